@@ -1,0 +1,53 @@
+import { createHash } from "node:crypto";
+import { stripVTControlCharacters } from "node:util";
+
+/** Shortens text to at most `max` characters by taking out its middle: failures show at both ends of an output. */
+export function clip(text: string, max: number): string {
+  if (text.length <= max) return text;
+  const gap = "\n[…]\n";
+  const room = Math.max(0, max - gap.length);
+  const head = Math.ceil(room / 2);
+  return `${text.slice(0, head)}${gap}${text.slice(text.length - (room - head))}`.slice(0, max).toWellFormed();
+}
+
+export function oneLine(text: string, max = 100): string {
+  const line = text.replace(/\s+/g, " ").trim();
+  return line.length <= max ? line : `${line.slice(0, max - 1).toWellFormed()}…`;
+}
+
+/** "a, b, c and 4 more". */
+export function listSome(items: readonly string[], max = 8): string {
+  const shown = items.slice(0, max).join(", ");
+  return items.length > max ? `${shown} and ${items.length - max} more` : shown;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Text that cannot move a terminal's cursor, retitle its window or reorder what it shows. */
+export function inert(text: string): string {
+  return stripVTControlCharacters(text)
+    .replace(/\r\n/g, "\n")
+    .replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, "\ufffd")
+    .toWellFormed();
+}
+
+/** One word for a POSIX shell. */
+export function shellWord(text: string): string {
+  return /^[\w./:@%+=,-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}
+
+/** JSON in which every string is well-formed Unicode. Strict parsers refuse an escaped lone surrogate. */
+export function wellFormedJson(value: unknown, indent?: number): string {
+  return JSON.stringify(value, (_key, item) => (typeof item === "string" ? item.toWellFormed() : item), indent);
+}
+
+export function digest(value: unknown): string {
+  return createHash("sha256").update(JSON.stringify(value)).digest("base64url");
+}
+
+/** Text that a Postgres `text` or `jsonb` value can hold. */
+export function storable(text: string): string {
+  return text.replaceAll("\0", "\ufffd").toWellFormed();
+}

@@ -1,0 +1,129 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import pg from "pg";
+import { BusyError, DatabaseError, messageOf } from "../base/errors.js";
+import { LEASE_LOST, migrate } from "./migrations.js";
+
+export type Query = <Row = Record<string, unknown>>(sql: string, values?: unknown[]) => Promise<Row[]>;
+
+/** How to reach a Postgres. This is all that differs between the embedded database and a server. */
+export interface Address {
+  /** For messages. Holds no password. */
+  label: string;
+  /** Called again after each lost connection, as the embedded helper comes back on a new socket. */
+  locate(): Promise<pg.PoolConfig>;
+  /** Whether a failure of the very first connection may heal. For a server it usually means a wrong URL. */
+  startsOnDemand: boolean;
+}
+
+const OUTAGE_LIMIT_MS = 60_000;
+const RECONNECT_PAUSE_MS = 200;
+
+class ConnectionLost extends Error {}
+
+/**
+ * A pool that connects and migrates on first use, and rides out an outage by sending the statement again.
+ * A lost connection hides whether a statement committed, so every statement must be safe to run twice.
+ */
+export class Database {
+  readonly label: string;
+  readonly #address: Address;
+  #pool: Promise<pg.Pool> | undefined;
+  #patient: boolean;
+  #downSince: number | undefined;
+
+  constructor(address: Address) {
+    this.label = address.label;
+    this.#address = address;
+    this.#patient = address.startsOnDemand;
+  }
+
+  readonly query: Query = (sql, values) => this.#retrying((query) => query(sql, values));
+
+  /** `work` must use the query it is given: the embedded database serves nobody else until it returns. */
+  transaction<T>(work: (query: Query) => Promise<T>): Promise<T> {
+    return this.#retrying((query) => inTransaction(query, work));
+  }
+
+  async close(): Promise<void> {
+    const pool = this.#pool;
+    this.#pool = undefined;
+    await pool?.then((open) => open.end()).catch(() => {});
+  }
+
+  async #retrying<T>(work: (query: Query) => Promise<T>): Promise<T> {
+    for (;;) {
+      this.#pool ??= this.#open();
+      const pool = this.#pool;
+      try {
+        const result = await withClient(await pool, work);
+        this.#patient = true;
+        this.#downSince = undefined;
+        return result;
+      } catch (error) {
+        if (!(error instanceof ConnectionLost)) throw error;
+        if (this.#pool === pool) void this.close();
+        this.#downSince ??= performance.now();
+        if (!this.#patient || performance.now() - this.#downSince > OUTAGE_LIMIT_MS) {
+          throw new DatabaseError(`Cannot reach ${this.label}: ${error.message}`, { cause: error.cause });
+        }
+        await sleep(RECONNECT_PAUSE_MS);
+      }
+    }
+  }
+
+  async #open(): Promise<pg.Pool> {
+    const pool = new pg.Pool({
+      max: 4,
+      keepAlive: true,
+      query_timeout: 120_000,
+      idleTimeoutMillis: 0,
+      allowExitOnIdle: true,
+      application_name: "longhaul",
+      ...(await this.#address.locate()),
+    });
+    // Without both listeners a dropped connection is an uncaught exception. The next statement finds out anyway.
+    pool.on("error", () => {});
+    pool.on("connect", (client) => client.on("error", () => {}));
+    try {
+      await withClient(pool, (query) => inTransaction(query, migrate));
+      return pool;
+    } catch (error) {
+      void pool.end();
+      throw error;
+    }
+  }
+}
+
+async function withClient<T>(pool: pg.Pool, work: (query: Query) => Promise<T>): Promise<T> {
+  const client = await pool.connect().catch(rethrow);
+  let broken = false;
+  try {
+    return await work(async (sql, values) => (await client.query(sql, values).catch(rethrow)).rows);
+  } catch (error) {
+    broken = error instanceof ConnectionLost;
+    throw error;
+  } finally {
+    client.release(broken);
+  }
+}
+
+async function inTransaction<T>(query: Query, work: (query: Query) => Promise<T>): Promise<T> {
+  await query("begin");
+  try {
+    const result = await work(query);
+    await query("commit");
+    return result;
+  } catch (error) {
+    if (!(error instanceof ConnectionLost)) await query("rollback");
+    throw error;
+  }
+}
+
+function rethrow(cause: unknown): never {
+  // Class 08 is a connection failure, 57P a shutdown or a start-up, and 53300 too many clients.
+  if (!(cause instanceof pg.DatabaseError) || /^(08|57P|53300)/.test(cause.code ?? "")) {
+    throw new ConnectionLost(messageOf(cause), { cause });
+  }
+  if (cause.code === LEASE_LOST) throw new BusyError("Another process owns this thread.", cause.detail ?? "");
+  throw new DatabaseError(`The database refused: ${cause.message}`, { cause });
+}

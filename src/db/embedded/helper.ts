@@ -1,0 +1,47 @@
+/** The process that owns a home's PGlite directory, serves it on a private socket, and exits when idle. */
+import { once } from "node:events";
+import { existsSync, rmSync } from "node:fs";
+import { mkdtemp, rename, rm, writeFile } from "node:fs/promises";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import { messageOf } from "../../base/errors.js";
+import { Front } from "./front.js";
+import { embeddedPaths } from "./launch.js";
+import { SOCKET_NAME, takeLock } from "./lock.js";
+
+const IDLE_EXIT_MS = 10_000;
+const UPKEEP_EVERY_MS = 60_000;
+/** Socket paths end at about 100 bytes, of which the folder and socket names take 25. */
+const MAX_ROOT_BYTES = 72;
+
+const paths = embeddedPaths(process.argv[2] ?? "");
+const fits = Buffer.byteLength(paths.root) <= MAX_ROOT_BYTES;
+const socketFolder = await mkdtemp(fits ? join(paths.root, "s-") : "/tmp/longhaul-");
+process.on("exit", () => rmSync(socketFolder, { recursive: true, force: true }));
+
+const front = new Front();
+await once(createServer((socket) => front.serve(socket)).listen(join(socketFolder, SOCKET_NAME)), "listening");
+if (!(await takeLock(paths.locks, socketFolder))) process.exit(0);
+await writeFile(join(paths.root, "helper.pid"), String(process.pid));
+
+try {
+  const { PGlite } = await import("@electric-sql/pglite");
+  if (!existsSync(paths.data)) {
+    // Built aside and renamed, so that a kill during the first start leaves nothing half made.
+    const draft = `${paths.data}.new`;
+    await rm(draft, { recursive: true, force: true });
+    await (await PGlite.create(draft)).close();
+    await rename(draft, paths.data);
+  }
+  front.open(await PGlite.create(paths.data));
+} catch (error) {
+  console.error(error);
+  front.refuse(`the embedded database cannot open (${messageOf(error)}). See ${paths.log}`);
+}
+
+// The socket keeps listening, and so keeps the lock, until the directory is closed.
+const shutDown = () => front.close().finally(() => process.exit(0));
+process.once("SIGTERM", shutDown);
+setInterval(() => front.idleMs > IDLE_EXIT_MS && shutDown(), 1000);
+// PGlite has no background workers. Without this its log of changes and its dead rows would grow without end.
+setInterval(() => front.upkeep(), UPKEEP_EVERY_MS);

@@ -1,0 +1,70 @@
+/** What the transcript stores. Rows of these shapes outlive releases, so fields may be added but not changed. */
+
+export interface Call {
+  /** The provider's id. It may be empty or repeated, so nothing is keyed on it: results follow calls by position. */
+  id: string;
+  name: string;
+  /** As the model wrote them, which need not be JSON. */
+  args: string;
+  /** Fields the provider wants back, such as thought signatures. */
+  extra?: Record<string, unknown>;
+}
+
+export interface Reply {
+  kind: "reply";
+  role: "planner" | "executor";
+  /** The thread's step count when the reply came. */
+  step: number;
+  text: string;
+  calls: Call[];
+  extra?: Record<string, unknown>;
+}
+
+/** One line on what a call did, which code carries through compactions. */
+export interface Receipt {
+  text: string;
+  /** `none` changed no snapshotted file, `files` did, and `outside` may have had effects that no restore undoes. */
+  reach: "none" | "files" | "outside";
+}
+
+export interface Result {
+  kind: "result";
+  tool: string;
+  ok: boolean;
+  text: string;
+  receipt?: Receipt;
+}
+
+/** Longhaul speaking to the model. */
+export interface Note {
+  kind: "note";
+  text: string;
+}
+
+/** A link in the chain that prompts are built from. */
+export type Entry = Reply | Result | Note;
+
+/** Something that happened, for logs and reports. Events stand beside the chain and are never shown to a model. */
+export interface Event {
+  kind:
+    | "plan"
+    | "milestone"
+    | "check_passed"
+    | "check_failed"
+    /** A check that passed before the work it is meant to prove, or that a replan dropped. */
+    | "weak_check"
+    | "tampering"
+    | "setback"
+    | "compaction"
+    /** Files were put back. `detail` is the command that recovers what they replaced. */
+    | "restore"
+    | "decision"
+    | "notice"
+    | "stop"
+    /** The job's final checks passed. `detail` binds the snapshot and the checks. */
+    | "verified";
+  text: string;
+  detail?: string;
+}
+
+export type Logged<Body extends Entry | Event = Entry | Event> = Body & { id: number; at: string };

@@ -1,0 +1,103 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, readlinkSync } from "node:fs";
+import { hostname } from "node:os";
+import { BusyError, codeOf } from "../base/errors.js";
+import type { Database, Query } from "./database.js";
+
+const LEASE_SECONDS = 20;
+const RENEW_EVERY_MS = 4000;
+
+interface Owner {
+  /** The host and its process namespace: the scope within which `pid` means something. */
+  machine: string;
+  pid: number;
+  /** Tells two claims by one process apart. */
+  claim: string;
+}
+
+/** The columns that `isLive` needs, for use in a select over `longhaul.threads`. */
+export const OWNERSHIP = "owner, lease_expires_at > now() as unexpired";
+export interface Ownership {
+  owner: Owner | null;
+  unexpired: boolean | null;
+}
+
+const PID_NAMESPACE = "/proc/self/ns/pid";
+const MACHINE = `${hostname()} ${existsSync(PID_NAMESPACE) ? readlinkSync(PID_NAMESPACE) : ""}`;
+
+/** An owner on another machine counts until its lease expires. One on this machine is dead as soon as it is gone. */
+export function isLive({ owner, unexpired }: Ownership): boolean {
+  if (!owner || !unexpired) return false;
+  if (owner.machine !== MACHINE) return true;
+  try {
+    return process.kill(owner.pid, 0);
+  } catch (error) {
+    return codeOf(error) === "EPERM";
+  }
+}
+
+/**
+ * The right to drive a thread. Its number rises with each claim and every write tests it with `longhaul.fence`,
+ * so an owner that stalls and wakes after a takeover can change nothing.
+ */
+export class Lease {
+  /** Running time over all of the thread's runs. It rides on the renewals, so a crash forgets a few seconds. */
+  get timeMs(): number {
+    return this.#earlierMs + performance.now() - this.#claimedAt;
+  }
+
+  readonly #claimedAt = performance.now();
+  readonly #earlierMs: number;
+  readonly #timer: NodeJS.Timeout;
+
+  private constructor(
+    readonly db: Database,
+    readonly thread: string,
+    readonly number: number,
+    earlierMs: number,
+    onLost: (error: unknown) => void,
+  ) {
+    this.#earlierMs = earlierMs;
+    this.#timer = setInterval(() => this.#renew().catch(onLost), RENEW_EVERY_MS).unref();
+  }
+
+  static async claim(db: Database, thread: string, onLost: (error: unknown) => void): Promise<Lease> {
+    const owner: Owner = { machine: MACHINE, pid: process.pid, claim: randomUUID() };
+    const row = await db.transaction(async (query) => {
+      await query("insert into longhaul.threads (id) values ($1) on conflict do nothing", [thread]);
+      const [held] = await query<Ownership>(`select ${OWNERSHIP} from longhaul.threads where id = $1 for update`, [
+        thread,
+      ]);
+      if (held && isLive(held) && held.owner?.claim !== owner.claim) {
+        throw new BusyError(`Process ${held.owner?.pid} is running this thread.`, thread);
+      }
+      const [claimed] = await query<{ lease: number; time_ms: number }>(
+        `update longhaul.threads set lease = lease + 1, owner = $2, lease_expires_at = now() + make_interval(secs => $3)
+         where id = $1 returning lease, time_ms`,
+        [thread, owner, LEASE_SECONDS],
+      );
+      return claimed as NonNullable<typeof claimed>;
+    });
+    return new Lease(db, thread, row.lease, row.time_ms, onLost);
+  }
+
+  /** Runs a statement in which `$1` is the thread and `$2` this lease, for it to pass to `longhaul.fence`. */
+  readonly query: Query = (sql, values = []) => this.db.query(sql, [this.thread, this.number, ...values]);
+
+  async release(): Promise<void> {
+    clearInterval(this.#timer);
+    await this.query(
+      "update longhaul.threads set owner = null, lease_expires_at = null, time_ms = $3 where id = $1 and lease = $2",
+      [this.timeMs],
+    );
+  }
+
+  async #renew(): Promise<void> {
+    const renewed = await this.query(
+      `update longhaul.threads set lease_expires_at = now() + make_interval(secs => $3), time_ms = $4
+       where id = $1 and lease = $2 and owner is not null returning 1`,
+      [LEASE_SECONDS, this.timeMs],
+    );
+    if (renewed.length === 0) throw new BusyError("Another process has taken over this thread.", this.thread);
+  }
+}

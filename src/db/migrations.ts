@@ -1,0 +1,171 @@
+import { DatabaseError } from "../base/errors.js";
+import type { Query } from "./database.js";
+
+/** The SQLSTATE that `longhaul.fence` raises. */
+export const LEASE_LOST = "LH001";
+
+/**
+ * The schema's version is the length of this list. Append to it; never edit a released entry.
+ * Free text is kept as JSON in `text` columns, because `jsonb` and bare `text` refuse NUL and lone surrogates.
+ */
+const MIGRATIONS = [
+  `
+  -- The three tables of the stock Postgres saver, whose reader Longhaul keeps. "seq" orders a thread without clocks.
+  create table longhaul.checkpoints (
+    thread_id text not null,
+    checkpoint_ns text not null,
+    checkpoint_id text not null,
+    parent_checkpoint_id text,
+    checkpoint jsonb not null,
+    metadata jsonb not null,
+    seq bigint generated always as identity,
+    primary key (thread_id, checkpoint_ns, checkpoint_id)
+  );
+  create index on longhaul.checkpoints (thread_id, seq);
+
+  create table longhaul.checkpoint_blobs (
+    thread_id text not null,
+    checkpoint_ns text not null,
+    channel text not null,
+    version text not null,
+    type text not null,
+    blob bytea,
+    primary key (thread_id, checkpoint_ns, channel, version)
+  );
+
+  create table longhaul.checkpoint_writes (
+    thread_id text not null,
+    checkpoint_ns text not null,
+    checkpoint_id text not null,
+    task_id text not null,
+    task_path text not null,
+    idx integer not null,
+    channel text not null,
+    type text,
+    blob bytea not null,
+    primary key (thread_id, checkpoint_ns, checkpoint_id, task_id, idx)
+  );
+
+  create table longhaul.threads (
+    id text primary key,
+    name text unique,
+    job text,
+    settings text not null default '{}',
+    created_at timestamptz not null default now(),
+    waits integer not null default 0,
+    lease integer not null default 0,
+    owner jsonb,
+    lease_expires_at timestamptz,
+    -- Running totals of the spend ledger, so that judging a budget reads one row.
+    steps integer not null default 0,
+    tokens float8 not null default 0,
+    cost numeric not null default 0,
+    unpriced boolean not null default false,
+    time_ms float8 not null default 0
+  );
+  create index on longhaul.threads (created_at);
+
+  -- Raises unless "held" is the thread's lease. With no lease, raises if someone else's is live.
+  -- The row lock makes a new claim wait until the write that passed the fence has committed.
+  create function longhaul.fence(thread text, held integer) returns boolean language plpgsql as $$
+  declare t record;
+  begin
+    select lease, owner, lease_expires_at into t from longhaul.threads where id = thread for key share;
+    if (held is null and t.lease_expires_at > now())
+      or (held is not null and (t.lease is distinct from held or t.owner is null)) then
+      raise exception 'lease lost' using errcode = '${LEASE_LOST}', detail = thread;
+    end if;
+    return true;
+  end $$;
+
+  create table longhaul.transcript (
+    id bigint generated always as identity primary key,
+    thread_id text not null,
+    parent bigint,
+    kind text not null,
+    at timestamptz not null default now(),
+    body text not null
+  );
+  create index on longhaul.transcript (thread_id, id);
+  create index on longhaul.transcript (thread_id, kind, id) where kind not in ('reply', 'result', 'note');
+
+  create table longhaul.outputs (
+    id bigint generated always as identity primary key,
+    thread_id text not null,
+    body bytea not null
+  );
+
+  create table longhaul.spend (
+    id uuid primary key,
+    thread_id text not null,
+    at timestamptz not null default now(),
+    role text not null,
+    model text not null,
+    settled boolean not null default false,
+    input_tokens float8 not null,
+    cached_tokens float8 not null default 0,
+    output_tokens float8 not null,
+    cost numeric
+  );
+  create index on longhaul.spend (thread_id);
+
+  create table longhaul.decisions (
+    thread_id text not null,
+    waiting_id text not null,
+    at timestamptz not null default now(),
+    body text not null,
+    primary key (thread_id, waiting_id)
+  );
+
+  create table longhaul.folders (
+    thread_id text primary key,
+    host text not null,
+    path text not null,
+    lease integer not null,
+    claimed_at timestamptz not null,
+    snapshot text,
+    call text,
+    in_flight boolean not null default false,
+    created text[] not null default '{}'
+  );
+  create index on longhaul.folders (host, path);
+
+  create table longhaul.packs (
+    thread_id text not null,
+    pack uuid not null,
+    part integer not null,
+    last boolean not null,
+    bytes bytea not null,
+    primary key (thread_id, pack, part)
+  );
+  `,
+];
+
+/** Brings the schema up to date. Runs inside a transaction, whose lock makes a second process wait for the first. */
+export async function migrate(query: Query): Promise<void> {
+  if ((await schemaVersion(query)) === MIGRATIONS.length) return;
+  await query("select pg_advisory_xact_lock(hashtext('longhaul.migrations'))");
+  // Asked first, because even "if not exists" needs a right on the database that the schema's owner may lack.
+  const schemas = await query("select from pg_namespace where nspname = 'longhaul'");
+  if (schemas.length === 0) await query("create schema longhaul");
+  await query("create table if not exists longhaul.migrations (version integer primary key)");
+  const version = await schemaVersion(query);
+  for (const [index, sql] of MIGRATIONS.entries()) {
+    if (index < version) continue;
+    await query(sql);
+    await query("insert into longhaul.migrations values ($1)", [index + 1]);
+  }
+}
+
+async function schemaVersion(query: Query): Promise<number> {
+  const tables = await query("select from pg_tables where schemaname = 'longhaul' and tablename = 'migrations'");
+  if (tables.length === 0) return 0;
+  const [row] = await query<{ version: number | null }>("select max(version) as version from longhaul.migrations");
+  const version = row?.version ?? 0;
+  if (version > MIGRATIONS.length) {
+    throw new DatabaseError(
+      `The database has schema version ${version}, and this Longhaul knows ${MIGRATIONS.length}. Upgrade Longhaul.`,
+    );
+  }
+  return version;
+}

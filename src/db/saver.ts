@@ -1,0 +1,160 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import {
+  type ChannelVersions,
+  type Checkpoint,
+  type CheckpointListOptions,
+  type CheckpointMetadata,
+  type CheckpointTuple,
+  type PendingWrite,
+  WRITES_IDX_MAP,
+} from "@langchain/langgraph-checkpoint";
+import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
+import type pg from "pg";
+import { storable } from "../base/text.js";
+import type { Database } from "./database.js";
+
+/** The key in `configurable` under which a run passes its lease's number. */
+export const LEASE_KEY = "__longhaul_lease";
+
+const PAGE = 100;
+
+interface Position {
+  thread_id: string;
+  checkpoint_ns: string;
+  checkpoint_id: string;
+  seq: string;
+}
+
+/**
+ * LangGraph's Postgres saver, with three changes. Writes are fenced by the thread's lease. Each write is one
+ * statement. Checkpoints are ordered by the database's sequence, not by ids made from the writers' clocks.
+ */
+export class Saver extends PostgresSaver {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    // The stock reader only calls `query`, so through this stand-in it too rides out a lost connection.
+    const pool = { query: async (sql: string, values: unknown[]) => ({ rows: await db.query(sql, values) }) };
+    super(pool as pg.Pool, undefined, { schema: "longhaul" });
+    this.#db = db;
+  }
+
+  /** The database migrates itself on first use. */
+  override async setup(): Promise<void> {}
+
+  override end(): Promise<void> {
+    return this.#db.close();
+  }
+
+  override async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
+    const { thread_id, checkpoint_ns = "", checkpoint_id } = config.configurable ?? {};
+    if (thread_id === undefined) return undefined;
+    if (checkpoint_id) return super.getTuple(config);
+    for await (const head of this.list({ configurable: { thread_id, checkpoint_ns } }, { limit: 1 })) return head;
+    return undefined;
+  }
+
+  /** Newest first, loaded as they are consumed, so a long history never sits in memory. */
+  override async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
+    const { thread_id, checkpoint_ns, checkpoint_id } = config.configurable ?? {};
+    const filter = options.filter && Object.keys(options.filter).length > 0 ? jsonb(options.filter) : null;
+    const before = options.before?.configurable?.checkpoint_id;
+    let below: string | undefined;
+    for (let left = options.limit ?? Number.POSITIVE_INFINITY; left > 0; left -= PAGE) {
+      const page: Position[] = await this.#db.query<Position>(
+        `select thread_id, checkpoint_ns, checkpoint_id, seq from longhaul.checkpoints
+         where ($1::text is null or thread_id = $1) and ($2::text is null or checkpoint_ns = $2)
+           and ($3::text is null or checkpoint_id = $3) and ($4::jsonb is null or metadata @> $4)
+           and ($5::text is null or seq < (
+             select max(seq) from longhaul.checkpoints
+             where ($1::text is null or thread_id = $1) and ($2::text is null or checkpoint_ns = $2)
+               and checkpoint_id = $5))
+           and ($6::bigint is null or seq < $6)
+         order by seq desc limit $7`,
+        [thread_id, checkpoint_ns, checkpoint_id || null, filter, before, below, Math.min(left, PAGE)],
+      );
+      for (const { seq, ...configurable } of page) {
+        const tuple = await super.getTuple({ configurable });
+        if (tuple) yield tuple;
+        below = seq;
+      }
+      if (page.length < PAGE) return;
+    }
+  }
+
+  override async put(
+    config: RunnableConfig,
+    checkpoint: Checkpoint,
+    metadata: CheckpointMetadata,
+    newVersions: ChannelVersions,
+  ): Promise<RunnableConfig> {
+    const { thread_id, checkpoint_ns, checkpoint_id: parent, lease } = target(config);
+    const { channel_values: values, ...rest } = checkpoint;
+    // An emptied channel gets no row: the reader treats a missing one as empty.
+    const channels = Object.keys(newVersions).filter((channel) => channel in values);
+    const blobs = await Promise.all(channels.map((channel) => this.serde.dumpsTyped(values[channel])));
+    await this.#db.query(
+      `with fence as materialized (select longhaul.fence($1, $2)),
+       blobs as (
+         insert into longhaul.checkpoint_blobs (thread_id, checkpoint_ns, channel, version, type, blob)
+         select $1, $3, b.* from fence, unnest($8::text[], $9::text[], $10::text[], $11::bytea[]) as b
+         on conflict do nothing)
+       insert into longhaul.checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata)
+       select $1, $3, $4, $5, $6, $7 from fence
+       on conflict (thread_id, checkpoint_ns, checkpoint_id)
+       do update set checkpoint = excluded.checkpoint, metadata = excluded.metadata`,
+      [
+        ...[thread_id, lease, checkpoint_ns, checkpoint.id, parent, jsonb(rest), jsonb(metadata)],
+        channels,
+        channels.map((channel) => String(newVersions[channel])),
+        ...typesAndBytes(blobs),
+      ],
+    );
+    return { configurable: { thread_id, checkpoint_ns, checkpoint_id: checkpoint.id } };
+  }
+
+  override async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, path = ""): Promise<void> {
+    const { thread_id, checkpoint_ns, checkpoint_id, lease } = target(config);
+    // Interrupts, resumes and errors have fixed negative indexes, and the latest one wins.
+    const byIndex = new Map(writes.map((write, index) => [WRITES_IDX_MAP[write[0]] ?? index, write]));
+    const kept = [...byIndex.values()];
+    const blobs = await Promise.all(kept.map(([, value]) => this.serde.dumpsTyped(value)));
+    await this.#db.query(
+      `insert into longhaul.checkpoint_writes
+         (thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type, blob)
+       select $1, $3, $4, $5, $6, w.* from unnest($7::int[], $8::text[], $9::text[], $10::bytea[]) as w
+       where (select longhaul.fence($1, $2))
+       on conflict (thread_id, checkpoint_ns, checkpoint_id, task_id, idx)
+       do update set channel = excluded.channel, type = excluded.type, blob = excluded.blob where excluded.idx < 0`,
+      [
+        ...[thread_id, lease, checkpoint_ns, checkpoint_id, taskId, path],
+        [...byIndex.keys()],
+        kept.map(([channel]) => channel),
+        ...typesAndBytes(blobs),
+      ],
+    );
+  }
+
+  override async deleteThread(threadId: string): Promise<void> {
+    await this.#db.transaction(async (query) => {
+      await query("select longhaul.fence($1, null)", [threadId]);
+      for (const table of ["checkpoints", "checkpoint_blobs", "checkpoint_writes"]) {
+        await query(`delete from longhaul.${table} where thread_id = $1`, [threadId]);
+      }
+    });
+  }
+}
+
+function target(config: RunnableConfig) {
+  const { thread_id, checkpoint_ns = "", checkpoint_id, [LEASE_KEY]: lease } = config.configurable ?? {};
+  if (!thread_id) throw new Error('Saving a checkpoint needs "thread_id" in "configurable".');
+  return { thread_id, checkpoint_ns, checkpoint_id, lease };
+}
+
+function typesAndBytes(blobs: [string, Uint8Array][]): [string[], Buffer[]] {
+  return [blobs.map(([type]) => type), blobs.map(([, bytes]) => Buffer.from(bytes))];
+}
+
+function jsonb(value: unknown): string {
+  return JSON.stringify(value, (_key, item) => (typeof item === "string" ? storable(item) : item));
+}

@@ -1,0 +1,110 @@
+import type { Query } from "./database.js";
+import type { Entry, Event, Logged } from "./entries.js";
+import type { Lease } from "./lease.js";
+
+/** The last `length` entries of the chain that ends at `head`. */
+export interface Span {
+  head: number | null;
+  length: number;
+}
+
+interface Row {
+  id: string;
+  at: Date;
+  body: string;
+}
+
+const logged = <Body extends Entry | Event>(row: Row): Logged<Body> => ({
+  ...JSON.parse(row.body),
+  id: Number(row.id),
+  at: row.at.toISOString(),
+});
+
+/**
+ * An append-only tree of entries. State points at one of them, so an entry written by a superstep that never
+ * committed is simply not on the path, and branches share their past.
+ */
+export class Transcript {
+  /** The span last read or written, which saves reading the window again at every step. */
+  #cached: Logged<Entry>[] = [];
+
+  constructor(
+    private readonly lease: Lease,
+    private readonly onWrite: (line: Logged) => void,
+  ) {}
+
+  async append(parent: number | null, entry: Entry): Promise<number> {
+    const saved = await this.#insert(parent, entry);
+    this.#cached = this.#cached.at(-1)?.id === parent ? [...this.#cached, saved] : [saved];
+    return saved.id;
+  }
+
+  async record(event: Event): Promise<void> {
+    await this.#insert(null, event);
+  }
+
+  async read({ head, length }: Span): Promise<Logged<Entry>[]> {
+    if (head === null || length === 0) return [];
+    if (this.#cached.at(-1)?.id !== head || this.#cached.length < length) {
+      const rows = await this.lease.db.query<Row>(
+        `with recursive chain as (
+           select id, parent, at, body, 1 as depth from longhaul.transcript where id = $1
+           union all
+           select t.id, t.parent, t.at, t.body, depth + 1
+           from chain, lateral (select * from longhaul.transcript where id = chain.parent limit 1) t where depth < $2)
+         select id, at, body from chain order by depth desc`,
+        [head, length],
+      );
+      this.#cached = rows.map(logged<Entry>);
+    }
+    this.#cached = this.#cached.slice(-length);
+    return this.#cached;
+  }
+
+  /** Stores a long output whole, and returns the number that its handle carries. */
+  async saveOutput(text: string): Promise<number> {
+    const [row] = await this.lease.query<{ id: string }>(
+      "insert into longhaul.outputs (thread_id, body) select $1, $3 where longhaul.fence($1, $2) returning id",
+      [Buffer.from(text)],
+    );
+    return Number(row?.id);
+  }
+
+  async readOutput(id: number): Promise<string | undefined> {
+    const [row] = await this.lease.db.query<{ body: Buffer }>(
+      "select body from longhaul.outputs where thread_id = $1 and id = $2",
+      [this.lease.thread, id],
+    );
+    return row?.body.toString();
+  }
+
+  async #insert<Body extends Entry | Event>(parent: number | null, body: Body): Promise<Logged<Body>> {
+    const json = JSON.stringify(body);
+    const [row] = await this.lease.query<Row>(
+      `insert into longhaul.transcript (thread_id, parent, kind, body)
+       select $1, $3, $4, $5 where longhaul.fence($1, $2) returning id, at`,
+      [parent, body.kind, json],
+    );
+    const saved = logged<Body>({ ...(row as Row), body: json });
+    this.onWrite(saved);
+    return saved;
+  }
+}
+
+/** A page of all that a thread has written, oldest first. */
+export async function readLog(query: Query, thread: string, after: number, limit: number): Promise<Logged[]> {
+  const rows = await query<Row>(
+    "select id, at, body from longhaul.transcript where thread_id = $1 and id > $2 order by id limit $3",
+    [thread, after, limit],
+  );
+  return rows.map(logged);
+}
+
+/** The newest events of one kind, oldest first. */
+export async function readEvents(query: Query, thread: string, kind: Event["kind"], limit: number) {
+  const rows = await query<Row>(
+    "select id, at, body from longhaul.transcript where thread_id = $1 and kind = $2 order by id desc limit $3",
+    [thread, kind, limit],
+  );
+  return rows.map(logged<Event>).reverse();
+}
