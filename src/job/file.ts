@@ -1,0 +1,85 @@
+import { createReadStream, readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, resolve } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { codeOf, messageOf, UsageError } from "../base/errors.js";
+import { JobError, jobJsonSchema, looseKey, type Path, parseJob, tidy } from "./parse.js";
+import { type Job, LIMITS } from "./schema.js";
+import { fillVars, type Vars } from "./vars.js";
+
+export interface JobFile {
+  job: Job;
+  /** Adds the file and line to an error about one of this job's keys. Other errors pass through. */
+  locate(error: unknown): unknown;
+}
+
+/** Reads a YAML or JSON job. Its workspace, by default the file's own folder, comes back as an absolute path. */
+export async function readJobFile(file: string, vars: Vars = {}): Promise<JobFile> {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(await readSource(file), { lineCounter, merge: true, prettyErrors: false });
+  const at = (offset: number) => `${file}:${lineCounter.linePos(offset).line}: `;
+  const locate = (error: unknown) =>
+    error instanceof JobError ? new JobError(error.problems, (path) => at(offsetOf(document, path))) : error;
+
+  const [syntax] = document.errors;
+  if (syntax) throw new UsageError(at(syntax.pos[0]) + syntax.message);
+  if (!isMap(document.contents)) throw new UsageError(`${at(0)}a job file is a set of keys, starting with "goal: …"`);
+  try {
+    const folder = dirname(resolve(file));
+    const written = fillVars(tidy(document.toJS(), jobJsonSchema), vars);
+    const job = parseJob(inlineSchemas(written, folder));
+    const path = (job.workspace.path ?? ".").replace(/^~(?=\/|$)/, homedir());
+    return { job: { ...job, workspace: { ...job.workspace, path: resolve(folder, path) } }, locate };
+  } catch (error) {
+    throw error instanceof UsageError ? locate(error) : new UsageError(`${file}: ${messageOf(error)}`);
+  }
+}
+
+async function readSource(file: string): Promise<string> {
+  const bytes = await buffer(createReadStream(file, { end: LIMITS.fileBytes })).catch((error) => {
+    const hint = codeOf(error) === "ENOENT" ? 'no such file. Write one with "longhaul init", or use --goal' : undefined;
+    throw new UsageError(`${file}: ${hint ?? messageOf(error)}`);
+  });
+  if (bytes.length > LIMITS.fileBytes) throw new UsageError(`${file}: a job file may have at most 1 MB`);
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replaceAll("\r\n", "\n");
+  } catch {
+    throw new UsageError(`${file}: is not UTF-8 text. Save it as UTF-8`);
+  }
+}
+
+/** A `json_schema` given as a path is read now, so that no model can loosen it by editing the file. */
+function inlineSchemas(value: unknown, folder: string, path: Path = []): unknown {
+  if (path.at(-1) === "json_schema") {
+    try {
+      if (typeof value !== "string") return value;
+      return JSON.parse(new TextDecoder().decode(readFileSync(resolve(folder, value))));
+    } catch (error) {
+      throw new JobError([{ path, message: messageOf(error) }]);
+    }
+  }
+  if (Array.isArray(value)) return value.map((item, index) => inlineSchemas(item, folder, [...path, index]));
+  if (typeof value !== "object" || value === null) return value;
+  const entries = Object.entries(value).map(([key, item]) => [key, inlineSchemas(item, folder, [...path, key])]);
+  return Object.fromEntries(entries);
+}
+
+/** Where a key is written or, if it is missing, the nearest thing that should hold it. */
+function offsetOf(document: Document, path: Path): number {
+  let node: unknown = document.contents;
+  let offset = 0;
+  for (const key of path) {
+    let marker: unknown;
+    if (isMap(node)) {
+      const pair = node.items.find((item) => isScalar(item.key) && looseKey(item.key.value) === looseKey(key));
+      [marker, node] = [pair?.key, pair?.value];
+    } else if (isSeq(node)) {
+      node = node.items.filter((item) => !isScalar(item) || item.value !== null)[Number(key)];
+      marker = node;
+    }
+    if (!isNode(marker)) break;
+    offset = marker.range?.[0] ?? offset;
+  }
+  return offset;
+}

@@ -1,0 +1,97 @@
+import { closest } from "fastest-levenshtein";
+import { z } from "zod";
+import { UsageError } from "../base/errors.js";
+import { type Job, jobSchema, LIMITS } from "./schema.js";
+
+export type Path = readonly PropertyKey[];
+export interface Problem {
+  path: Path;
+  message: string;
+}
+
+/** What is wrong with a job, by key. The file reader adds line numbers. */
+export class JobError extends UsageError {
+  constructor(
+    readonly problems: Problem[],
+    place: (path: Path) => string = () => "",
+  ) {
+    const lines = problems.map((problem) => place(problem.path) + describeProblem(problem));
+    super(lines.slice(0, 10).join("\n"));
+  }
+}
+
+export function describeProblem({ path, message }: Problem): string {
+  return path.length > 0 ? `${z.core.toDotPath([...path])}: ${message}` : message;
+}
+
+type Shape = z.core.JSONSchema.JSONSchema;
+
+/** The JSON Schema of a job file, as published in job.schema.json. */
+export const jobJsonSchema: Shape = z.toJSONSchema(jobSchema, {
+  io: "input",
+  override: ({ path, jsonSchema }) => {
+    if (path.join(".") === "properties.tools.properties.shell") jsonSchema.anyOf?.unshift({ const: true });
+  },
+});
+
+export function parseJob(input: unknown): Job {
+  const parsed = jobSchema.safeParse(tidy(input, jobJsonSchema), { reportInput: true });
+  if (!parsed.success) throw new JobError(problemsOf(parsed.error.issues, jobJsonSchema));
+  return parsed.data;
+}
+
+/** `doneWhen`, `Done-When` and `done_when` are one key. */
+export const looseKey = (key: unknown): string => String(key).toLowerCase().replace(/[-_ ]/g, "");
+
+const objectShape = (shape: Shape | undefined): Shape | undefined =>
+  shape?.anyOf?.find((option) => option.properties) ?? shape;
+
+function childShape(shape: Shape | undefined, key: PropertyKey): Shape | undefined {
+  return (typeof key === "number" ? shape?.items : objectShape(shape)?.properties?.[String(key)]) as Shape | undefined;
+}
+
+/** Respells keys and fixed words the schema's way, and drops what was left empty. Free-form values stay as they are. */
+export function tidy(value: unknown, shape: Shape | undefined, path: Path = []): unknown {
+  if (path.length > LIMITS.depth) {
+    throw new JobError([{ path: path.slice(0, 3), message: `is nested more than ${LIMITS.depth} deep` }]);
+  }
+  if (typeof value === "string") {
+    if (shape?.type === "boolean" && /^(yes|no|on|off)$/i.test(value)) return /^(yes|on)$/i.test(value);
+    return shape?.enum?.find((option) => option === value.trim().toLowerCase()) ?? value;
+  }
+  if (value instanceof Date) return value.toISOString();
+  if (Array.isArray(value)) {
+    const items = shape?.items ? value.filter((item) => item !== null) : value;
+    return items.map((item, index) => tidy(item, childShape(shape, index), [...path, index]));
+  }
+  if (typeof value !== "object" || value === null) return value;
+  const known = Object.keys(objectShape(shape)?.properties ?? {});
+  const result = new Map<string, unknown>();
+  for (const [written, item] of Object.entries(value)) {
+    const key = known.find((name) => looseKey(name) === looseKey(written));
+    if (key && (item === null || item === undefined)) continue;
+    if (key && result.has(key)) throw new JobError([{ path: [...path, key], message: "is given twice" }]);
+    result.set(key ?? written, tidy(item, key ? childShape(shape, key) : undefined, [...path, key ?? written]));
+  }
+  return Object.fromEntries(result);
+}
+
+/** Zod's issues in plain words. Needs a parse with `reportInput`, to tell a missing value from a wrong one. */
+export function problemsOf(issues: readonly z.core.$ZodIssue[], root: Shape, base: Path = []): Problem[] {
+  const problems = issues.flatMap((issue): Problem[] => {
+    const path = [...base, ...issue.path];
+    if (issue.code === "unrecognized_keys") {
+      const known = Object.keys(objectShape(path.reduce<Shape | undefined>(childShape, root))?.properties ?? {});
+      const hint = (key: string) => (known.length > 0 ? `. The nearest known key is "${closest(key, known)}"` : "");
+      return issue.keys.map((key) => ({ path: [...path, key], message: `unknown key${hint(key.toLowerCase())}` }));
+    }
+    if (issue.input === undefined && issue.code !== "custom") return [{ path, message: "is required" }];
+    if (issue.code === "invalid_union" && issue.message === "Invalid input") {
+      return problemsOf(issue.errors.at(-1) ?? [], root, path);
+    }
+    return [{ path, message: issue.message.replace(/^Invalid (input|option): /, "") }];
+  });
+  // A misspelt key also makes the right one go missing, and the misspelling is the cause.
+  const unknown = (problem: Problem) => Number(problem.message.startsWith("unknown key"));
+  return problems.sort((a, b) => unknown(b) - unknown(a));
+}

@@ -1,0 +1,159 @@
+import { z } from "zod";
+import { messageOf } from "../base/errors.js";
+import { durationMs, formatDuration, readAmount, readInstant } from "./units.js";
+
+/* Parsing is idempotent: a parsed job is valid input, and two spellings of one job parse to equal values. */
+
+export const LIMITS = { fileBytes: 1_000_000, depth: 40, goalChars: 100_000, milestones: 1000, checks: 100 };
+
+/** Turns a reader that throws into a step that reports. */
+function reading<In, Out>(read: (value: In) => Out) {
+  return (value: In, context: z.RefinementCtx): Out => {
+    try {
+      return read(value);
+    } catch (error) {
+      context.addIssue(messageOf(error));
+      return z.NEVER;
+    }
+  };
+}
+
+const numeric = (example: string) => z.union([z.number(), z.string()], `expected a value like ${example}`);
+const amount = numeric("15 or 2M").transform(reading(readAmount)).pipe(z.number().nonnegative());
+const count = amount.pipe(z.int("expected a whole number"));
+const positive = count.pipe(z.number().positive());
+const duration = numeric("90s or 1h30m").transform(reading((value) => formatDuration(durationMs(value))));
+const text = z.string().refine((value) => value.trim() !== "", "must not be empty");
+/** Text that YAML may have read as something else: `run: true`, `id: 1`, `contains: 42`. */
+const word = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String).pipe(text);
+const command = word.refine((value) => !value.includes("\0"), "a command cannot hold a NUL character");
+const variable = z.string().regex(/^[A-Za-z_]\w{0,63}$/, "expected the name of an environment variable, not its value");
+const inside = text
+  .refine((path) => !/^[/~!]|(^|\/)\.\.(\/|$)|\0/.test(path), "must be a relative path inside the workspace")
+  .transform((path) => path.replace(/^(\.\/)+(?=.)/, ""));
+
+const OPTIONS = { run: ["matches", "timeout"], file: ["contains", "min_words", "json_schema"] } as const;
+
+/** One object for every kind, as a union would make for vaguer errors and a tool schema that fewer models accept. */
+export const checkSchema = z
+  .strictObject({
+    run: command.optional().describe("A shell command that must exit 0."),
+    matches: word
+      .transform(reading((source: string) => new RegExp(source, "m") && source))
+      .optional()
+      .describe("A regular expression that the command's output must match."),
+    timeout: duration.optional(),
+    file: inside.optional().describe("A file that must exist."),
+    contains: word.optional().describe("Text that the file must contain."),
+    min_words: count.optional(),
+    json_schema: z.record(z.string(), z.unknown()).optional().describe("A JSON Schema that the file must fit."),
+  })
+  .superRefine((check, context) => {
+    if ((check.run === undefined) === (check.file === undefined)) {
+      return context.addIssue("a check has either `run` or `file`");
+    }
+    const other = check.run === undefined ? "run" : "file";
+    for (const key of OPTIONS[other]) {
+      if (check[key] !== undefined)
+        context.addIssue({ code: "custom", path: [key], message: `goes with \`${other}\`` });
+    }
+  });
+
+export const checksSchema = z.array(checkSchema).max(LIMITS.checks);
+export const patternsSchema = z.array(inside).max(1000);
+
+export const milestoneSchema = z.strictObject({
+  id: word.pipe(z.string().regex(/^[\p{L}\p{N}][\p{L}\p{N}_.-]{0,63}$/u, "use up to 64 letters, digits, - _ and .")),
+  title: text.max(500).optional(),
+  instructions: z.string().max(20_000).optional(),
+  checks: checksSchema.min(1, "a milestone needs at least one check"),
+  tools: z.array(z.string()).optional().describe("Limits the milestone to these tools."),
+  approve: z.boolean().optional().describe("Wait for a person once the checks have passed."),
+});
+
+const modelSchema = z.strictObject({
+  model: text.optional(),
+  base_url: z.string().optional().describe("An OpenAI-compatible endpoint, usually ending in /v1."),
+  api_key_env: variable.optional().describe("The variable that holds the key. Default: OPENAI_API_KEY."),
+  context_window: count.pipe(z.number().min(2000)).optional(),
+  max_output_tokens: positive.optional(),
+  price: z
+    .strictObject({ input: amount, cached: amount.optional(), output: amount })
+    .optional()
+    .describe("Per million tokens, in the budget's currency."),
+  extra_body: z.record(z.string(), z.unknown()).optional().describe("Added to every request."),
+});
+
+const shellSchema = z.strictObject({
+  timeout: duration.prefault("10m"),
+  network: z.boolean().default(false),
+  sandbox: z.enum(["auto", "required", "off"]).default("auto"),
+  env: z.array(variable).default([]).describe("Variables that commands may see, beyond the basic ones."),
+});
+
+export const budgetSchema = z.strictObject({
+  steps: positive.default(1000),
+  tokens: positive.default(20_000_000),
+  cost: amount.optional(),
+  currency: text.toUpperCase().default("USD"),
+  time: duration.prefault("8h").describe("Running time. Waiting does not count."),
+  deadline: z.string().transform(reading(readInstant)).optional(),
+  attempts: positive.default(3).describe("Tries at a milestone before a replan."),
+  replans: count.default(4).describe("Replans before a person is asked."),
+  milestone_steps: positive.default(80).describe("Steps for one attempt."),
+});
+
+export const jobSchema = z.strictObject({
+  $schema: z.string().optional(),
+  goal: text.max(LIMITS.goalChars).describe("What to achieve. Every prompt holds it word for word."),
+  workspace: z
+    .strictObject({
+      path: text.optional(),
+      protect: patternsSchema.optional().describe("Files that the model may not change."),
+      isolation: z.enum(["none"]).default("none"),
+    })
+    .prefault({}),
+  setup: command.optional().describe("Run once before the work starts, with the network on."),
+  models: z
+    .strictObject({
+      default: modelSchema.optional(),
+      planner: modelSchema.optional(),
+      executor: modelSchema.optional(),
+      summarizer: modelSchema.optional(),
+    })
+    .prefault({}),
+  context: z.strictObject({ max_tokens: count.pipe(z.number().min(1000)).default(60_000) }).prefault({}),
+  tools: z
+    .strictObject({
+      files: z.boolean().default(true),
+      shell: z
+        .preprocess((value) => (value === true ? {} : value), z.union([z.literal(false), shellSchema]))
+        .prefault({}),
+    })
+    .prefault({}),
+  milestones: z.array(milestoneSchema).min(1).max(LIMITS.milestones).superRefine(uniqueIds).optional(),
+  invariants: checksSchema.default([]).describe("Checked after every milestone."),
+  done_when: checksSchema.default([]).describe("Checked at the end. Decides whether the job is complete."),
+  approve: z.array(z.enum(["plan", "milestones"])).default(["plan"]),
+  budget: budgetSchema.prefault({}),
+});
+
+export function uniqueIds(milestones: { id: string }[], context: z.RefinementCtx): void {
+  const seen = new Set<string>();
+  for (const [index, { id }] of milestones.entries()) {
+    if (seen.has(id)) context.addIssue({ code: "custom", path: [index, "id"], message: `"${id}" is used twice` });
+    seen.add(id);
+  }
+}
+
+/** A job as it is written. */
+export type JobInput = z.input<typeof jobSchema>;
+/** A job with its defaults filled in. */
+export type Job = z.output<typeof jobSchema>;
+export type Check = z.output<typeof checkSchema>;
+export type Budget = Job["budget"];
+export type ModelConfig = z.output<typeof modelSchema>;
+export type ShellConfig = z.output<typeof shellSchema>;
+
+/** How commands run. Checks and `setup` are commands too, even where the model has no shell. */
+export const shellOf = (job: Job): ShellConfig => job.tools.shell || shellSchema.parse({});

@@ -1,0 +1,15 @@
+import type { Budget } from "./schema.js";
+
+/** What is chosen or learned about a thread after its job was fixed. It is not rewound with the checkpoints. */
+export interface Settings {
+  /** New totals, from `resume --budget`. */
+  budget?: Partial<Budget>;
+  /** From `--model`. Replaces the default model. */
+  model?: string;
+  /** From `--yes`. Plans and milestones are approved without asking. */
+  yes?: boolean;
+  /** The model variables of the last run, for a resume from a shell that lacks them. */
+  environment?: { model?: string; baseUrl?: string };
+  /** Context windows that providers turned out to have, by model. */
+  windows?: Record<string, number>;
+}

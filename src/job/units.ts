@@ -1,0 +1,48 @@
+import parseDuration from "parse-duration";
+import prettyMs from "pretty-ms";
+
+/** Readers for amounts, durations and dates as people type them. Each throws a sentence rather than guess. */
+
+const SCALES: Record<string, number> = { "": 1, k: 1e3, m: 1e6, b: 1e9 };
+
+/** `2000000`, `2_000_000`, `2,000,000`, `2M` and `1.5k`. */
+export function readAmount(value: string | number): number {
+  if (typeof value === "number") return value;
+  const match = /^(\d+(?:_\d+)*|[1-9]\d{0,2}(?:[, \u00a0\u202f]\d{3})+|)(\.\d+)?\s*([kmb]?)$/i.exec(value.trim());
+  const [, whole = "", fraction = "", scale = ""] = match ?? [];
+  if (!whole && !fraction) throw new Error(`"${value}" is not an amount. Write it like 1500, 1.5, 2_000_000 or 2M`);
+  return Number((Number(whole.replace(/\D/g, "") + fraction) * (SCALES[scale.toLowerCase()] ?? 1)).toPrecision(15));
+}
+
+const DURATION =
+  /^(\d+(\.\d+)?\s*(ms|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)(,? and |,? *))+$/i;
+
+/** `90 min`, `1h30m` and `1.5 hours`, in milliseconds. */
+export function durationMs(value: string | number): number {
+  const text = String(value).trim();
+  if (/^[\d.]+$/.test(text)) throw new Error(`${text} needs a unit: ${text}s, ${text}m or ${text}h`);
+  // The library finds a number in almost anything ("soon 5", "1:30"), so the shape is tested first.
+  const ms = text.length < 100 && DURATION.test(text) ? parseDuration(text) : null;
+  if (!ms || ms < 1) throw new Error(`"${text}" is not a duration. Write it like 45s, 90 min or 1h30m`);
+  return Math.round(ms);
+}
+
+/** The one spelling in which a duration is stored and shown. */
+export function formatDuration(ms: number): string {
+  return prettyMs(ms, { hideYear: true, separateMilliseconds: true });
+}
+
+/** A date with the year first or the month named, as an ISO instant. Without a zone it is local time. */
+export function readInstant(value: string): string {
+  const text = value.trim();
+  const numeric = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:(?:T|,?\s+)(.+))?$/i.exec(text);
+  const named = /(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)/i.test(text) && /\b\d{4}\b/.test(text);
+  const ms = numeric ? Date.parse(`${numeric.slice(1, 4).join("/")} ${numeric[4] ?? ""}`) : Date.parse(text);
+  // `Date.parse` turns February 30 into March.
+  const [year = 0, month = 1, day = 1] = numeric?.slice(1, 4).map(Number) ?? [];
+  const exists = new Date(Date.UTC(year, month - 1, day)).getUTCDate() === day;
+  if ((!numeric && !named) || !exists || Number.isNaN(ms)) {
+    throw new Error(`"${text}" is not a date that can be read only one way. Write it like 2027-01-04T09:00Z`);
+  }
+  return new Date(ms).toISOString();
+}

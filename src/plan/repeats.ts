@@ -1,0 +1,27 @@
+import { digest } from "../base/text.js";
+
+/** Loop detection. A step is stale when each of its calls has already given the same result on the same files twice. */
+export interface Repeats {
+  /** Fingerprints of the latest calls. */
+  seen: string[];
+  /** Stale steps in a row. */
+  stale: number;
+}
+
+export const NO_REPEATS: Repeats = { seen: [], stale: 0 };
+
+const REMEMBERED = 16;
+
+/** Notes one call. Seeing a result a second time is still fresh: rereading a file after a compaction is no loop. */
+export function observe(repeats: Repeats, call: unknown): { repeats: Repeats; fresh: boolean } {
+  const print = digest(call).slice(0, 6);
+  const fresh = repeats.seen.filter((seen) => seen === print).length < 2;
+  return { repeats: { ...repeats, seen: [...repeats.seen, print].slice(-REMEMBERED) }, fresh };
+}
+
+/** Closes a step. Two warnings precede the first failed attempt, and one precedes each further one. */
+export function endStep(repeats: Repeats, fresh: boolean): { repeats: Repeats; verdict: "fine" | "warn" | "fail" } {
+  const stale = fresh ? 0 : repeats.stale + 1;
+  const verdict = stale === 0 ? "fine" : stale >= 3 && stale % 2 === 1 ? "fail" : "warn";
+  return { repeats: { ...repeats, stale }, verdict };
+}

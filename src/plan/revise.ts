@@ -1,0 +1,86 @@
+import { z } from "zod";
+import { type Check, checksSchema, type Job, milestoneSchema, patternsSchema, uniqueIds } from "../job/schema.js";
+import { checkKey, distinct, doneWhen, type Milestone, newMilestone, type Plan } from "./plan.js";
+
+const MAX_PLANNED_MILESTONES = 200;
+
+/** The arguments of `submit_plan`. */
+export const submissionSchema = z.object({
+  milestones: z
+    .array(milestoneSchema.omit({ approve: true }).strip())
+    .min(1)
+    .max(MAX_PLANNED_MILESTONES)
+    .superRefine(uniqueIds),
+  done_when: checksSchema.optional(),
+  protect: patternsSchema.optional(),
+});
+
+export type Submission = z.output<typeof submissionSchema>;
+
+export interface Revision {
+  plan: Plan;
+  /** Checks that were still to pass, and that the new plan no longer holds. */
+  dropped: Check[];
+}
+
+/** Why a submitted plan cannot run, in words for the planner. */
+export function objections(job: Job, plan: Plan, submission: Submission, tools: string[]): string[] {
+  const found: string[] = [];
+  for (const { id, tools: named = [] } of submission.milestones) {
+    for (const tool of named.filter((name) => !tools.includes(name))) {
+      found.push(`Milestone "${id}" names the tool "${tool}", which does not exist. There are: ${tools.join(", ")}.`);
+    }
+  }
+  const finished = new Set(plan.milestones.filter(({ status }) => status === "done").map(({ id }) => id));
+  if (submission.milestones.every(({ id }) => finished.has(id))) {
+    found.push("These milestones are finished and will not run again. Submit new ones, with new ids.");
+  }
+  if (!job.tools.shell) {
+    // Otherwise a check would be a way round the owner's choice to give the model no shell.
+    const owners = [...job.done_when, ...job.invariants, ...(job.milestones ?? []).flatMap(({ checks }) => checks)];
+    const written = [...submission.milestones.flatMap(({ checks }) => checks), ...(submission.done_when ?? [])];
+    for (const { run } of written.filter(({ run }) => run && !owners.some((check) => check.run === run))) {
+      found.push(`This job has no shell, so \`${run}\` cannot be a check. Use file checks or the owner's commands.`);
+    }
+  }
+  return found;
+}
+
+/**
+ * Replaces the unfinished part of a plan. Finished milestones stay. The owner's milestones keep their checks and
+ * their order whatever was submitted, and only the first plan may propose `done_when` and `protect`.
+ */
+export function revise(job: Job, plan: Plan, submission: Submission): Revision {
+  const finished = plan.milestones.filter(({ status }) => status === "done");
+  const open = plan.milestones.filter(({ status }) => status !== "done");
+  const submitted = submission.milestones.filter(({ id }) => !finished.some((done) => done.id === id));
+
+  const owed = open.filter(({ author }) => author === "owner");
+  const next: Milestone[] = [];
+  const placeOwed = (count: number) => {
+    for (const milestone of owed.splice(0, count)) {
+      const advice = submitted.find(({ id }) => id === milestone.id)?.instructions;
+      const own = job.milestones?.find(({ id }) => id === milestone.id)?.instructions;
+      const instructions = [...new Set([own, advice])].filter(Boolean).join("\n\n") || undefined;
+      next.push({ ...milestone, instructions, status: "pending" });
+    }
+  };
+  for (const written of submitted) {
+    const earlier = open.find(({ id }) => id === written.id);
+    if (earlier?.author === "owner") placeOwed(owed.indexOf(earlier) + 1);
+    else next.push({ ...newMilestone(written, "planner"), attempts: earlier?.attempts ?? 0 });
+  }
+  placeOwed(owed.length);
+
+  const first = plan.milestones.length === 0;
+  const proposed = first
+    ? {
+        done_when: job.done_when.length > 0 ? [] : (submission.done_when ?? []),
+        protect: job.workspace.protect ? [] : (submission.protect ?? []),
+      }
+    : plan.proposed;
+  const revised = { ...plan, milestones: [...finished, ...next], proposed };
+  const kept = [...next.flatMap(({ checks }) => checks), ...doneWhen(job, revised), ...job.invariants].map(checkKey);
+  const dropped = distinct(open.flatMap(({ checks }) => checks)).filter((check) => !kept.includes(checkKey(check)));
+  return { plan: revised, dropped };
+}
