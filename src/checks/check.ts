@@ -1,0 +1,17 @@
+import { messageOf } from "../base/errors.js";
+import type { Check } from "../job/schema.js";
+import { checkFile } from "./file.js";
+import { type CheckContext, failed, type Outcome } from "./outcome.js";
+import { checkCommand } from "./run.js";
+
+/** A check that cannot be carried out has failed. Only a stop of the whole run is thrown. */
+export async function runCheck(check: Check, context: CheckContext): Promise<Outcome> {
+  try {
+    return await (check.run === undefined
+      ? checkFile(check.file ?? "", check, context)
+      : checkCommand(check.run, check, context));
+  } catch (error) {
+    context.signal?.throwIfAborted();
+    return failed(messageOf(error));
+  }
+}

@@ -1,0 +1,35 @@
+import type { Check } from "../job/schema.js";
+import { readRegularFile } from "../workspace/read.js";
+import { withinSeconds } from "./bounded.js";
+import { type CheckContext, failed, type Outcome, PASSED } from "./outcome.js";
+
+export async function checkFile(path: string, check: Check, context: CheckContext): Promise<Outcome> {
+  const { absolute } = await context.resolve(path);
+  const text = new TextDecoder().decode(await readRegularFile(absolute, path)).replaceAll("\r\n", "\n");
+
+  if (check.contains !== undefined && !text.includes(check.contains)) {
+    return failed(`${path} does not contain ${JSON.stringify(check.contains)}.`);
+  }
+  if (check.min_words !== undefined) {
+    const words = text.match(/\S+/g)?.length ?? 0;
+    if (words < check.min_words) return failed(`${path} has ${words} words, and needs ${check.min_words}.`);
+  }
+  if (check.json_schema) {
+    const validate = await compileSchema(check.json_schema);
+    if (!withinSeconds(10, () => validate(JSON.parse(text)))) {
+      const errors = validate.errors?.slice(0, 20).map((error) => `${error.instancePath || "/"} ${error.message}`);
+      return failed(`${path} does not fit the schema:\n${errors?.join("\n")}`);
+    }
+  }
+  return PASSED;
+}
+
+/** Throws if the schema is itself invalid. Draft 2020-12, unless `$schema` names draft 7. */
+export async function compileSchema(schema: Record<string, unknown>) {
+  const options = { allErrors: true, strict: false, logger: false } as const;
+  const ajv = String(schema.$schema).includes("draft-07")
+    ? new (await import("ajv")).Ajv(options)
+    : new (await import("ajv/dist/2020.js")).Ajv2020(options);
+  // With `$async` the validator would return a promise, which is truthy whatever the file holds.
+  return ajv.compile({ ...schema, $async: false });
+}

@@ -1,0 +1,20 @@
+import { stripVTControlCharacters } from "node:util";
+import type { Check } from "../job/schema.js";
+import { withinSeconds } from "./bounded.js";
+import { type CheckContext, failed, type Outcome, PASSED } from "./outcome.js";
+
+export async function checkCommand(command: string, check: Check, context: CheckContext): Promise<Outcome> {
+  const timeout = check.timeout ?? context.shell.timeout;
+  const finished = await context.shell.run(command, { timeout, signal: context.signal });
+  const output = stripVTControlCharacters(finished.output);
+  const because = (cause: string) => failed(`${cause}\n${output}`.trimEnd());
+
+  if (finished.timedOut) return because(`It timed out after ${timeout}.`);
+  if (finished.exitCode === 127) return because("Exit code 127: a program was not found.");
+  if (finished.exitCode !== 0) return because(`Exit code ${finished.exitCode}.`);
+  const { matches } = check;
+  if (matches !== undefined && !withinSeconds(10, () => new RegExp(matches, "m").test(output))) {
+    return because(`Its output does not match /${matches}/.`);
+  }
+  return PASSED;
+}

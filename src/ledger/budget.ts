@@ -1,0 +1,68 @@
+import type { Budget } from "../job/schema.js";
+import { durationMs } from "../job/units.js";
+import type { Price } from "../models/prices.js";
+
+export interface Spent {
+  steps: number;
+  tokens: number;
+  /** Of the calls whose price is known. */
+  cost: number;
+  /** Some call had no known price, so `cost` is not the whole. */
+  unpriced: boolean;
+  timeMs: number;
+}
+
+/** A reply limited to less than this is unlikely to be of use. */
+const MIN_OUTPUT_TOKENS = 256;
+
+export type Limit = "steps" | "tokens" | "cost" | "time" | "deadline";
+
+/** The most output that the budget can still pay for on top of this input, or the limit that forbids the call. */
+export function affordableOutput(
+  budget: Budget,
+  spent: Spent,
+  call: { inputTokens: number; maxOutputTokens: number; price: Price | undefined },
+): number | "tokens" | "cost" {
+  const least = Math.min(MIN_OUTPUT_TOKENS, call.maxOutputTokens);
+  let most = Math.min(call.maxOutputTokens, Math.floor(budget.tokens - spent.tokens - call.inputTokens));
+  if (most < least) return "tokens";
+  if (budget.cost === undefined) return most;
+
+  const left = budget.cost - spent.cost;
+  const fits = (output: number) => call.price && call.price({ input: call.inputTokens, cached: 0, output }) <= left;
+  while (most > least && !fits(most)) most = Math.max(least, Math.floor(most * 0.8));
+  return fits(most) ? most : "cost";
+}
+
+/** How long the thread may still run, and which limit ends it. */
+export function timeLeft(budget: Budget, spent: Spent, now: number): { ms: number; limit: "time" | "deadline" } {
+  const running = durationMs(budget.time) - spent.timeMs;
+  const untilDeadline = budget.deadline ? Date.parse(budget.deadline) - now : Number.POSITIVE_INFINITY;
+  return untilDeadline < running ? { ms: untilDeadline, limit: "deadline" } : { ms: running, limit: "time" };
+}
+
+/** The steps that the current attempt may still take: its own allowance, within the job's. */
+export function stepsLeft(budget: Budget, spent: Spent, attemptSteps: number): number {
+  return Math.min(budget.milestone_steps - attemptSteps, budget.steps - spent.steps);
+}
+
+export const formatCost = (cost: number, currency: string): string =>
+  `${cost.toLocaleString("en-US", { maximumFractionDigits: cost < 1 ? 4 : 2 })} ${currency}`;
+
+export function whyHalted(limit: Limit, budget: Budget): string {
+  const reasons: Record<Limit, string> = {
+    steps: `The budget of ${budget.steps} steps is spent.`,
+    tokens: `The budget of ${budget.tokens.toLocaleString("en-US")} tokens cannot cover another call.`,
+    cost: `The cost budget of ${formatCost(budget.cost ?? 0, budget.currency)} cannot cover another call.`,
+    time: `The time budget of ${budget.time} is spent.`,
+    deadline: `The deadline, ${budget.deadline}, has passed.`,
+  };
+  return reasons[limit];
+}
+
+/** A `--budget` value that would let a halted thread go on. */
+export function suggestRaise(limit: Limit, budget: Budget, now: number): string {
+  if (limit === "deadline") return `deadline=${new Date(now + 86_400_000).toISOString().slice(0, 16)}Z`;
+  if (limit === "time") return `time=${Math.ceil((durationMs(budget.time) * 2) / 60_000)}m`;
+  return `${limit}=${(budget[limit] || 0.5) * 2}`;
+}

@@ -1,0 +1,80 @@
+import type { Env } from "../base/environment.js";
+import { JobError } from "../job/parse.js";
+import type { Job, ModelConfig } from "../job/schema.js";
+import type { Settings } from "../job/settings.js";
+import { lookUp, type Price, statedPrice } from "./prices.js";
+
+export const ROLES = ["planner", "executor", "summarizer"] as const;
+export type Role = (typeof ROLES)[number];
+
+export const OPENAI_URL = "https://api.openai.com/v1";
+/** For a model that nobody has described. The provider's first complaint corrects it. */
+const ASSUMED_WINDOW = 128_000;
+
+export interface Model {
+  name: string;
+  baseUrl: string;
+  keyVariable: string;
+  key: string | undefined;
+  window: number;
+  windowKnown: boolean;
+  maxOutputTokens: number;
+  /** In the budget's currency. */
+  price: Price | undefined;
+  extraBody: Record<string, unknown>;
+}
+
+/** The model for a role: the role's own settings, over `--model`, over the job's default, over the environment. */
+export function resolveModel(role: Role, job: Job, settings: Settings, env: Env): Model {
+  const own: ModelConfig = job.models[role] ?? {};
+  const base: ModelConfig = job.models.default ?? {};
+  const config = { ...base, ...own };
+  const place = ["models", job.models[role] ? role : "default"];
+
+  const name = own.model ?? settings.model ?? base.model ?? (env.LONGHAUL_MODEL || settings.environment?.model);
+  if (!name) {
+    const message = "no model is named. Set LONGHAUL_MODEL (and OPENAI_BASE_URL, OPENAI_API_KEY), or name one here";
+    throw new JobError([{ path: [...place, "model"], message }]);
+  }
+  const baseUrl = config.base_url ?? (env.OPENAI_BASE_URL || settings.environment?.baseUrl) ?? OPENAI_URL;
+  if (!/^https?:\/\/[^/@]+(\/|$)/i.test(baseUrl) || !URL.canParse(baseUrl)) {
+    const message = `${config.base_url ? "" : "OPENAI_BASE_URL "}must be an http(s) URL, with no password in it`;
+    throw new JobError([{ path: config.base_url ? [...place, "base_url"] : [], message }]);
+  }
+
+  // What the default says of its own model describes another one only when nothing better is known.
+  const described = name === (base.model ?? (own.model ? undefined : name)) ? config : own;
+  const listed = described.price && described.context_window ? undefined : lookUp(name, baseUrl);
+  const budget = { ...job.budget, ...settings.budget };
+  const price =
+    (described.price && statedPrice(described.price)) ??
+    (budget.currency === "USD" ? listed?.price : undefined) ??
+    (base.price && statedPrice(base.price));
+  if (budget.cost !== undefined && !price) {
+    const message = `the price of "${name}" in ${budget.currency} is not known, so a cost budget cannot be kept. Set ${place.join(".")}.price`;
+    throw new JobError([{ path: ["budget", "cost"], message }]);
+  }
+
+  const stated = described.context_window ?? listed?.window ?? base.context_window;
+  const learned = settings.windows?.[name];
+  const window = Math.min(stated ?? learned ?? ASSUMED_WINDOW, learned ?? Number.POSITIVE_INFINITY);
+  const keyVariable = config.api_key_env ?? "OPENAI_API_KEY";
+  return {
+    name,
+    baseUrl,
+    keyVariable,
+    key: env[keyVariable]?.trim() || undefined,
+    window,
+    windowKnown: (stated ?? learned) !== undefined,
+    // Compaction starts at 60% of the window, and providers count the output limit against it too.
+    maxOutputTokens: Math.min(config.max_output_tokens ?? 8192, Math.floor(window * 0.3)),
+    price,
+    extraBody: config.extra_body ?? {},
+  };
+}
+
+/** A local server needs no key. A job that names a variable, or that goes to OpenAI, does. */
+export function missingKey(model: Model): string | undefined {
+  if (model.key || (model.keyVariable === "OPENAI_API_KEY" && model.baseUrl !== OPENAI_URL)) return undefined;
+  return `${model.keyVariable} is not set, and ${model.name} at ${model.baseUrl} needs it`;
+}

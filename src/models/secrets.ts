@@ -1,0 +1,19 @@
+import type { Env } from "../base/environment.js";
+import type { Job } from "../job/schema.js";
+
+/** Shorter values are placeholders such as "none" or "ollama", and blanking those would garble ordinary text. */
+const MIN_SECRET_CHARS = 8;
+
+/** The variables that hold Longhaul's own credentials for this job. */
+export function secretVariables(job: Job): string[] {
+  const named = Object.values(job.models).flatMap((model) => model?.api_key_env ?? []);
+  return [...new Set(["OPENAI_API_KEY", "LONGHAUL_DATABASE_URL", "LONGHAUL_API_TOKEN", ...named])];
+}
+
+/** Blanks those credentials out of text, as when the model reads a `.env` file or a provider echoes a key. */
+export function redactor(job: Job, env: Env): (text: string) => string {
+  const secrets = secretVariables(job)
+    .map((name) => ({ name, value: env[name]?.trim() ?? "" }))
+    .filter(({ value }) => value.length >= MIN_SECRET_CHARS);
+  return (text) => secrets.reduce((rest, { name, value }) => rest.replaceAll(value, `[secret ${name}]`), text);
+}

@@ -1,0 +1,28 @@
+import { z } from "zod";
+import { submissionSchema } from "../plan/revise.js";
+
+/* Calls that steer the graph. They have no `run`: the nodes act on them. */
+
+export const submitPlan = {
+  name: "submit_plan",
+  description: "Submit the plan. This ends planning.",
+  schema: submissionSchema,
+};
+
+export const finishMilestone = {
+  name: "finish_milestone",
+  description: "Say that the current milestone is done. Its checks are then run.",
+  schema: z.object({ summary: z.string().default("").describe("What was done, briefly") }),
+};
+
+export const giveUp = {
+  name: "give_up",
+  description: "Say that this milestone cannot be done as planned. Its changes are undone and the plan is revised.",
+  schema: z.object({ reason: z.string() }),
+};
+
+export const askHuman = {
+  name: "ask_human",
+  description: "Ask the owner something only they can know. All work waits for the answer.",
+  schema: z.object({ question: z.string().min(1).max(4000) }),
+};

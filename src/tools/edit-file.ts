@@ -1,0 +1,54 @@
+import { writeFile } from "node:fs/promises";
+import { z } from "zod";
+import { readRegularFile } from "../workspace/read.js";
+import { done, tool } from "./tool.js";
+
+export const editFileTool = tool({
+  name: "edit_file",
+  description: "Replace one passage of a file. old_text must occur exactly once.",
+  effect: "file",
+  schema: z.object({ path: z.string(), old_text: z.string().min(1), new_text: z.string() }),
+  async run({ path, old_text, new_text }, { workspace }) {
+    const { absolute, inside } = await workspace.resolve(path);
+    await writeFile(absolute, splice(await readRegularFile(absolute, path), old_text, new_text));
+    return done(`Edited ${inside}.`);
+  },
+});
+
+/** Blanks and carriage returns at the end of a line, which models neither see nor reproduce. */
+const LINE_END_NOISE = /(?<![ \t\r])[ \t\r]+(?=\n)/g;
+
+/** Replaces the one occurrence of `oldText`. Every byte outside it is kept, even those that are not valid UTF-8. */
+export function splice(file: Buffer, oldText: string, newText: string): Buffer {
+  // In latin1 a character is a byte, so positions in the string are positions in the file.
+  const bytes = file.toString("latin1");
+  const wanted = Buffer.from(oldText).toString("latin1");
+  let [start, end] = findOnce(bytes, wanted) ?? findLoosely(bytes, wanted) ?? [];
+  if (start === undefined || end === undefined) {
+    throw new Error("old_text was not found. Read the file and copy the passage exactly.");
+  }
+  if (bytes[start] === "\n" && bytes[start - 1] === "\r") start--;
+  const crlf = bytes.includes("\r\n") && !/(?<!\r)\n/.test(bytes);
+  const replacement = Buffer.from(crlf ? newText.replace(/\r?\n/g, "\r\n") : newText);
+  return Buffer.concat([file.subarray(0, start), replacement, file.subarray(end)]);
+}
+
+function findOnce(text: string, wanted: string): [number, number] | undefined {
+  const start = text.indexOf(wanted);
+  if (start === -1) return undefined;
+  if (text.includes(wanted, start + 1)) {
+    throw new Error("old_text occurs more than once. Include more of the lines around it.");
+  }
+  return [start, start + wanted.length];
+}
+
+function findLoosely(text: string, wanted: string): [number, number] | undefined {
+  const found = findOnce(text.replace(LINE_END_NOISE, ""), wanted.replace(LINE_END_NOISE, ""));
+  if (!found) return undefined;
+  let [start, end] = found;
+  for (const { index, 0: noise } of text.matchAll(LINE_END_NOISE)) {
+    if (index < start) start += noise.length;
+    if (index < end) end += noise.length;
+  }
+  return [start, end];
+}

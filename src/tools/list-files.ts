@@ -1,0 +1,23 @@
+import picomatch from "picomatch";
+import { z } from "zod";
+import type { Workspace } from "../workspace/workspace.js";
+import { done, tool } from "./tool.js";
+
+export const listFilesTool = tool({
+  name: "list_files",
+  description: "List the workspace's files, except those that git ignores.",
+  effect: "read",
+  schema: z.object({ pattern: z.string().max(500).optional().describe("A glob or a folder, such as src/**/*.ts") }),
+  async run({ pattern = "" }, { workspace }) {
+    const glob = pattern.replace(workspace.folder, "").replace(/^\.?\/+|^\.$|\/+$/g, "") || "**";
+    // Like .gitignore, and as models expect, a pattern without a slash matches at any depth.
+    const globs = glob.includes("/") ? [glob, `${glob}/**`] : [`**/${glob}`, `${glob}/**`];
+    const matches = picomatch(globs, { dot: true });
+    const files = (await listFiles(workspace)).filter((path) => matches(path));
+    return done(files.join("\n") || "No files match.");
+  },
+});
+
+export async function listFiles({ snapshots }: Workspace): Promise<string[]> {
+  return (await snapshots.git.records(["ls-files", "-z", "--cached", "--others", "--exclude-standard"])).sort();
+}

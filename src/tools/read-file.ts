@@ -1,0 +1,47 @@
+import { z } from "zod";
+import { readRegularFile } from "../workspace/read.js";
+import { handleNumber } from "./handles.js";
+import { done, type ToolContext, tool } from "./tool.js";
+
+/** Room for the line that says how to go on. */
+const FOOTER_CHARS = 100;
+
+export const readFileTool = tool({
+  name: "read_file",
+  description: "Read a text file, or a stored result by its handle. Long files come a page at a time.",
+  effect: "read",
+  schema: z.object({
+    path: z.string(),
+    offset: z.int().nonnegative().optional().describe("First line, counted from 1"),
+    limit: z.int().positive().optional().describe("Number of lines"),
+  }),
+  async run({ path, offset, limit = Number.POSITIVE_INFINITY }, context) {
+    const text = await load(path, context);
+    if (text === "") return done("[The file is empty.]");
+    const lines = text.split(/(?<=\n)/);
+    const first = Math.max(1, offset ?? 1);
+    if (first > lines.length) throw new Error(`${path} has only ${lines.length} lines.`);
+
+    // One line always goes in. If it is too long for a page, it ends up behind a handle like any long result.
+    let page = lines[first - 1] ?? "";
+    let last = first;
+    for (const line of lines.slice(first, first - 1 + limit)) {
+      if (page.length + line.length > context.maxChars - FOOTER_CHARS) break;
+      page += line;
+      last++;
+    }
+    const more =
+      last < lines.length ? `[Lines ${first}-${last} of ${lines.length}. Go on with offset ${last + 1}.]` : "";
+    return done(page + more);
+  },
+});
+
+async function load(path: string, context: ToolContext): Promise<string> {
+  const handle = handleNumber(path);
+  if (handle !== undefined) {
+    const output = await context.readOutput(handle);
+    if (output === undefined) throw new Error(`There is no stored result ${path}.`);
+    return output;
+  }
+  return (await readRegularFile((await context.workspace.resolve(path)).absolute, path)).toString();
+}

@@ -1,0 +1,36 @@
+import { z } from "zod";
+import type { Git } from "../workspace/git.js";
+import { done, tool } from "./tool.js";
+
+const MAX_OUTPUT_BYTES = 1024 * 1024;
+const TIME_LIMIT_MS = 60_000;
+
+export const searchFilesTool = tool({
+  name: "search_files",
+  description: "Find lines that contain some text, ignoring case. If none does, it is tried as a regular expression.",
+  effect: "read",
+  schema: z.object({ query: z.string().min(1).max(1000), path: z.string().optional().describe("A file or folder") }),
+  async run({ query, path = "." }, { workspace, signal }) {
+    const { inside } = await workspace.resolve(path);
+    const search = (syntax: string) =>
+      grep(workspace.snapshots.git, [syntax, "-e", query, "--", `./${inside}`], signal);
+    return done((await search("--fixed-strings")) || (await search("--perl-regexp")) || "No lines match.");
+  },
+});
+
+async function grep(git: Git, args: string[], signal: AbortSignal): Promise<string> {
+  const search = git.spawn(["-c", "core.quotePath=false", "grep", "--untracked", "-Iin", ...args], {
+    signal: AbortSignal.any([signal, AbortSignal.timeout(TIME_LIMIT_MS)]),
+  });
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of search.stdout) {
+    chunks.push(chunk);
+    bytes += chunk.length;
+    if (bytes > MAX_OUTPUT_BYTES) break;
+  }
+  const { isCanceled } = await search;
+  signal.throwIfAborted();
+  const stopped = isCanceled || bytes > MAX_OUTPUT_BYTES ? "\n[The search was cut short. Narrow it.]" : "";
+  return Buffer.concat(chunks).toString() + stopped;
+}

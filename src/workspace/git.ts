@@ -1,0 +1,86 @@
+import { existsSync } from "node:fs";
+import { mkdir, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { execa } from "execa";
+import { Stop } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
+
+/** Installed or generated files, left out of snapshots even where the project has no `.gitignore`. */
+const ALWAYS_IGNORED = ["node_modules/", ".venv/", "__pycache__/", ".pytest_cache/", ".DS_Store"];
+
+/** Overrides the project's `.gitattributes`, so that files are stored and restored byte for byte. */
+const ATTRIBUTES = "* -text -filter -ident -working-tree-encoding -export-ignore -export-subst !diff\n";
+
+export interface GitOptions {
+  input?: string | Buffer;
+  /** Another index file, for building a tree that is not the one on disk. */
+  index?: string;
+  /** Exit code 1 means "no match" for this command. */
+  mayFindNothing?: boolean;
+}
+
+/** A git directory of Longhaul's own over a workspace. It reads neither the user's `.git` nor their configuration. */
+export class Git {
+  private constructor(
+    readonly dir: string,
+    readonly folder: string,
+  ) {}
+
+  /** @param hidden Folders of the workspace, relative to it, to leave out. */
+  static async open(dir: string, folder: string, hidden: string[]): Promise<Git> {
+    const git = new Git(dir, folder);
+    await mkdir(join(dir, "info"), { recursive: true, mode: 0o700 });
+    // Only the thread's owner comes here, so a lock file is what a killed owner left behind.
+    for (const name of ["index", "scratch", "config", "HEAD"]) await rm(join(dir, `${name}.lock`), { force: true });
+    if (!["HEAD", "objects", "refs"].every((name) => existsSync(join(dir, name)))) {
+      await git.run(["init", "--quiet", "--template="]);
+    }
+    const excluded = [...ALWAYS_IGNORED, ...hidden.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&")}/`)];
+    await writeFile(join(dir, "info", "exclude"), `${excluded.join("\n")}\n`);
+    await writeFile(join(dir, "info", "attributes"), ATTRIBUTES);
+    return git;
+  }
+
+  /** Starts a command whose output is read as a stream. */
+  spawn(args: string[], options: GitOptions & { buffer?: boolean; signal?: AbortSignal } = {}) {
+    return execa("git", args, {
+      cwd: this.folder,
+      extendEnv: false,
+      env: {
+        PATH: process.env.PATH,
+        GIT_DIR: this.dir,
+        GIT_WORK_TREE: this.folder,
+        GIT_INDEX_FILE: join(this.dir, options.index ?? "index"),
+        GIT_CONFIG_GLOBAL: "/dev/null",
+        GIT_CONFIG_NOSYSTEM: "1",
+      },
+      input: options.input ?? "",
+      encoding: "buffer",
+      buffer: { stdout: options.buffer ?? false, stderr: true },
+      stripFinalNewline: false,
+      reject: false,
+      cancelSignal: options.signal,
+      // In a process group of its own, so that Ctrl-C at the terminal does not kill it in mid-snapshot.
+      detached: true,
+    });
+  }
+
+  async run(args: string[], options: GitOptions = {}): Promise<string> {
+    const result = await this.spawn(args, { ...options, buffer: true });
+    if (!(options.mayFindNothing && result.exitCode === 1)) assertSucceeded(result);
+    return Buffer.from(result.stdout ?? []).toString();
+  }
+
+  /** For commands that print NUL-terminated records. */
+  async records(args: string[], options?: GitOptions): Promise<string[]> {
+    return (await this.run(args, options)).split("\0").slice(0, -1);
+  }
+}
+
+export const nulTerminated = (records: string[]): string => records.map((record) => `${record}\0`).join("");
+
+export function assertSucceeded(result: { failed: boolean; stderr?: Uint8Array; shortMessage?: string }): void {
+  if (!result.failed) return;
+  const said = Buffer.from(result.stderr ?? []).toString() || result.shortMessage;
+  throw new Stop("failed", `git could not snapshot or restore the workspace: ${oneLine(said ?? "", 300)}`);
+}

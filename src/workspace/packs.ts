@@ -1,0 +1,51 @@
+import { randomUUID } from "node:crypto";
+import type { Lease } from "../db/lease.js";
+import { assertSucceeded, type Git } from "./git.js";
+
+const PART_BYTES = 4 * 1024 * 1024;
+
+/** Copies to Postgres the objects of `tree` that `stored`, a tree that is already there, lacks. */
+export async function storePack(lease: Lease, git: Git, tree: string, stored: string | null): Promise<void> {
+  const pack = randomUUID();
+  const input = `${tree}\n${stored ? `^${stored}\n` : ""}`;
+  const packing = git.spawn(["pack-objects", "--revs", "--stdout", "--quiet", "--window=0"], { input });
+  let part = 0;
+  let chunks: Uint8Array[] = [];
+  let bytes = 0;
+  const flush = async (last: boolean) => {
+    await lease.query(
+      `insert into longhaul.packs (thread_id, pack, part, last, bytes)
+       select $1, $3, $4, $5, $6 where longhaul.fence($1, $2) on conflict do nothing`,
+      [pack, part++, last, Buffer.concat(chunks)],
+    );
+    chunks = [];
+    bytes = 0;
+  };
+  for await (const chunk of packing.stdout) {
+    chunks.push(chunk);
+    bytes += chunk.length;
+    if (bytes >= PART_BYTES) await flush(false);
+  }
+  assertSucceeded(await packing);
+  await flush(true);
+}
+
+/** Refills a git directory that was lost. A pack whose last part never arrived is not one that state refers to. */
+export async function loadPacks(lease: Lease, git: Git): Promise<void> {
+  const { db, thread } = lease;
+  const packs = await db.query<{ pack: string; part: number }>(
+    "select pack, part from longhaul.packs where thread_id = $1 and last",
+    [thread],
+  );
+  for (const { pack, part: lastPart } of packs) {
+    const parts: Buffer[] = [];
+    for (let part = 0; part <= lastPart; part++) {
+      const rows = await db.query<{ bytes: Buffer }>(
+        "select bytes from longhaul.packs where thread_id = $1 and pack = $2 and part = $3",
+        [thread, pack, part],
+      );
+      parts.push(...rows.map(({ bytes }) => bytes));
+    }
+    await git.run(["unpack-objects", "-q"], { input: Buffer.concat(parts) });
+  }
+}

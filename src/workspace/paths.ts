@@ -1,0 +1,33 @@
+import { readlink, realpath } from "node:fs/promises";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import { codeOf } from "../base/errors.js";
+
+/** Whether `path` is `folder` or lies under it. Both are absolute. */
+export function isWithin(folder: string, path: string): boolean {
+  return !/^\.\.(\/|$)/.test(relative(folder, path));
+}
+
+/** Where a path really leads, whether or not its end exists yet. A dangling link leads to where it points. */
+export async function realTarget(path: string): Promise<string> {
+  try {
+    return await realpath(path);
+  } catch (error) {
+    if (codeOf(error) !== "ENOENT") throw error;
+  }
+  const last = join(await realTarget(dirname(path)), basename(path));
+  const link = await readlink(last).catch(() => undefined);
+  // Not `resolve`, which would fold a ".." in the link before the links ahead of it are followed.
+  return link === undefined ? last : realTarget(link.startsWith("/") ? link : `${dirname(last)}/${link}`);
+}
+
+/** Resolves a path that a model gave, and refuses one that leaves the workspace or enters a forbidden part of it. */
+export async function confine(folder: string, hidden: string[], path: string) {
+  if (path.includes("\0")) throw new Error("A path cannot hold a NUL character.");
+  const absolute = await realTarget(resolve(folder, path));
+  if (!isWithin(folder, absolute)) throw new Error(`${path} leads outside the workspace. Use a path inside it.`);
+  const inside = relative(folder, absolute);
+  if (/(^|\/)\.git(\/|$)/i.test(inside) || hidden.some((part) => isWithin(join(folder, part), absolute))) {
+    throw new Error(`${path} belongs to git or to Longhaul, and the file tools stay out of it.`);
+  }
+  return { absolute, inside };
+}

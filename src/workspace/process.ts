@@ -1,0 +1,74 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { constants } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { BoundedOutput } from "./output.js";
+
+/** A command's output is kept whole up to twice this. Past that its middle is dropped. */
+const OUTPUT_HALF_BYTES = 4 * 1024 * 1024;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/**
+ * Ties a command's life to this process. A watcher in the command's process group waits on a pipe that only this
+ * process holds, and kills the group when it closes, which the kernel sees to even after `kill -9`.
+ * Recording process ids for the next owner to kill would leave the command running until then, and ids get reused.
+ */
+const TETHER = '(read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&- 2>&1';
+
+export interface Finished {
+  /** 128 plus the signal's number if it was killed. */
+  exitCode: number;
+  timedOut: boolean;
+  /** Standard output and standard error, in the order written. */
+  output: string;
+}
+
+export interface ProcessOptions {
+  cwd: string;
+  env: Record<string, string>;
+  timeoutMs: number;
+  signal?: AbortSignal;
+}
+
+/** Runs a program with no input. Whatever it leaves running in its process group ends with it. */
+export async function runTethered(argv: string[], options: ProcessOptions): Promise<Finished> {
+  const { cwd, env, timeoutMs, signal } = options;
+  signal?.throwIfAborted();
+  const child = spawn("/bin/sh", ["-c", TETHER, "longhaul", ...argv], {
+    cwd,
+    env,
+    detached: true,
+    stdio: ["ignore", "pipe", "ignore", "pipe"],
+  });
+  await once(child, "spawn");
+  const output = new BoundedOutput(OUTPUT_HALF_BYTES);
+  child.stdout?.on("data", (chunk) => output.push(chunk));
+  const closed = once(child, "close");
+
+  const kill = () => {
+    try {
+      process.kill(-(child.pid as number), "SIGKILL");
+    } catch {
+      // The group is already gone.
+    }
+  };
+  let timedOut = false;
+  const timer = setTimeout(
+    () => {
+      timedOut = true;
+      kill();
+    },
+    Math.min(timeoutMs, MAX_TIMER_MS),
+  );
+  signal?.addEventListener("abort", kill);
+  if (signal?.aborted) kill();
+  const [code, killedBy] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
+  clearTimeout(timer);
+  signal?.removeEventListener("abort", kill);
+  kill();
+  // A daemon that left the group may hold the pipe open for ever.
+  await Promise.race([closed, sleep(1000, undefined, { ref: false })]);
+  for (const stream of child.stdio) stream?.destroy();
+  signal?.throwIfAborted();
+  return { exitCode: code ?? 128 + constants.signals[killedBy], timedOut, output: output.toString() };
+}

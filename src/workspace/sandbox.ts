@@ -1,0 +1,92 @@
+import { existsSync, lstatSync, realpathSync } from "node:fs";
+import { homedir, tmpdir } from "node:os";
+import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
+import type { Env } from "../base/environment.js";
+import { isWithin } from "./paths.js";
+
+/** What a sandboxed command may see and change. All paths are real and absolute. */
+export interface Policy {
+  folder: string;
+  cache: string;
+  /** Out of sight: home folders, temporary folders, service sockets and Longhaul's own data. */
+  hidden: string[];
+  /** Readable although they lie in a hidden folder. */
+  toolchains: string[];
+  /** Longhaul's data, which stays hidden even inside the workspace. */
+  data: string;
+}
+
+/** Version managers and language installs that live in a home folder. None of them holds credentials. */
+const HOME_TOOLCHAINS = `.nvm .fnm .volta .asdf .bun/bin .deno/bin .pyenv .rbenv .rvm .rustup .cargo/bin .cargo/registry
+  .sdkman .m2/repository .ghcup .opam .nix-profile go/pkg .local/lib .local/pipx .local/share/fnm .local/share/mise
+  .local/share/pipx .local/share/pnpm .local/share/uv/python .local/share/uv/tools`.split(/\s+/);
+
+const real = (paths: string[]) => [...new Set(paths.filter(existsSync).map((path) => realpathSync(path)))];
+
+export function policyFor(folder: string, data: string, cache: string, env: Env): Policy {
+  const home = env.HOME || homedir();
+  const hidden = real([home, data, tmpdir(), "/home", "/root", "/Users", "/tmp", "/var/tmp", "/run", "/mnt", "/media"])
+    .filter((path) => path !== "/")
+    .sort();
+  const onPath = (env.PATH ?? "").split(delimiter).filter(isAbsolute);
+  // A program in `prefix/bin` usually needs the rest of `prefix`, but ~/.cargo and its like also hold tokens.
+  const prefixes = onPath
+    .filter((path) => /^\.?bin$/.test(basename(path)) && dirname(dirname(path)) !== home)
+    .map(dirname);
+  // A package inside a monorepo resolves its dependencies, and finds its repository, further up.
+  const above: string[] = [];
+  for (let path = dirname(folder); path !== "/"; path = dirname(path)) {
+    above.push(join(path, "node_modules"), join(path, ".git"));
+  }
+  const toolchains = [...HOME_TOOLCHAINS.map((name) => join(home, name)), ...prefixes, ...onPath, ...above].filter(
+    (path) =>
+      existsSync(path) &&
+      // The model can turn anything in the workspace into a link to somewhere private.
+      !isWithin(folder, path) &&
+      hidden.some((secret) => isWithin(secret, path)) &&
+      !hidden.some((secret) => isWithin(realpathSync(path), secret)),
+  );
+  const outermost = [...new Set(toolchains)].filter(
+    (path, _, all) => !all.some((other) => other !== path && isWithin(other, path)),
+  );
+  return { folder, cache, hidden, toolchains: outermost, data };
+}
+
+export function bubblewrap(policy: Policy, network: boolean): string[] {
+  const { folder, cache, data } = policy;
+  const git = join(folder, ".git");
+  const gitEntry = lstatSync(git, { throwIfNoEntry: false });
+  const readOnly = (path: string) => ["--ro-bind-try", path, path];
+  return [
+    ...["bwrap", "--die-with-parent", "--new-session", "--unshare-all", "--cap-drop", "ALL"],
+    ...(network ? ["--share-net"] : []),
+    ...["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"],
+    ...policy.hidden.flatMap((path) => ["--tmpfs", path]),
+    ...policy.toolchains.flatMap(readOnly),
+    ...(network ? real(["/etc/resolv.conf"]).flatMap(readOnly) : []),
+    ...["--bind", folder, folder],
+    ...(isWithin(folder, data) ? ["--tmpfs", data] : []),
+    ...(gitEntry && !gitEntry.isSymbolicLink() ? readOnly(git) : []),
+    ...["--bind", cache, cache, "--chdir", folder, "--"],
+  ];
+}
+
+/** macOS. Later rules override earlier ones. Paths are passed as parameters, so they never become profile text. */
+export function seatbelt(policy: Policy, network: boolean): string[] {
+  const values: string[] = [];
+  const under = (paths: string[]) => paths.map((path) => `(subpath (param "P${values.push(path)}"))`).join(" ");
+  const profile = [
+    "(version 1) (allow default) (deny file-write*)",
+    `(deny file-read-data ${under(policy.hidden)})`,
+    `(allow file-read-data ${under([policy.folder, ...real(policy.toolchains)])})`,
+    `(allow file-write* (subpath "/dev") ${under([policy.folder])})`,
+    `(deny file-write* ${under([join(policy.folder, ".git")])})`,
+    isWithin(policy.folder, policy.data) ? `(deny file-read-data file-write* ${under([policy.data])})` : "",
+    `(allow file-read-data file-write* ${under([policy.cache])})`,
+    `(deny network-outbound (remote unix-socket))`,
+    network
+      ? '(allow network-outbound (literal "/private/var/run/mDNSResponder"))'
+      : '(deny network-outbound) (allow network-outbound (remote ip "localhost:*"))',
+  ].join("\n");
+  return ["sandbox-exec", ...values.flatMap((value, index) => ["-D", `P${index + 1}=${value}`]), "-p", profile];
+}

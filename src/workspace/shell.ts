@@ -1,0 +1,78 @@
+import { existsSync } from "node:fs";
+import { mkdir, realpath } from "node:fs/promises";
+import { join } from "node:path";
+import type { Env } from "../base/environment.js";
+import { digest, oneLine } from "../base/text.js";
+import type { ShellConfig } from "../job/schema.js";
+import { durationMs } from "../job/units.js";
+import { type Finished, runTethered } from "./process.js";
+import { bubblewrap, policyFor, seatbelt } from "./sandbox.js";
+
+/** Every other variable is withheld unless the job names it. */
+const PASSED = `PATH HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS
+  VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT NVM_DIR JAVA_HOME GOROOT RUSTUP_HOME`.split(/\s+/);
+
+const INTERPRETER = existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh";
+const MAC = process.platform === "darwin";
+
+export interface CommandOptions {
+  timeout?: string;
+  network?: boolean;
+  signal?: AbortSignal;
+}
+
+/** Runs every command of a job: the model's, the checks and `setup`. */
+export interface Shell {
+  sandbox: "bubblewrap" | "sandbox-exec" | undefined;
+  /** Why there is no sandbox, although the job wants one. */
+  problem: string | undefined;
+  /** Whether putting the files back undoes all that a command can do. */
+  confined: boolean;
+  timeout: string;
+  run(command: string, options?: CommandOptions): Promise<Finished>;
+}
+
+/** Tries the sandbox once, as an installed one may still be forbidden, for instance inside a container. */
+export async function openShell(config: ShellConfig, folder: string, home: string, env: Env): Promise<Shell> {
+  // One cache per folder: what a command plants there cannot reach the jobs of other projects.
+  const cacheName = join("cache", digest(folder).slice(0, 16));
+  await mkdir(join(home, cacheName), { recursive: true, mode: 0o700 });
+  const data = await realpath(home);
+  const cache = join(data, cacheName);
+  const policy = policyFor(folder, data, cache, env);
+  const variables = {
+    TERM: "dumb",
+    XDG_CACHE_HOME: cache,
+    npm_config_cache: join(cache, "npm"),
+    npm_config_update_notifier: "false",
+    ...(MAC && { TMPDIR: cache }),
+    ...Object.fromEntries([...PASSED, ...config.env].flatMap((name) => (env[name] ? [[name, env[name]]] : []))),
+  };
+
+  const run = (sandboxed: boolean, command: string, options: CommandOptions = {}) => {
+    const wrapper = sandboxed ? (MAC ? seatbelt : bubblewrap)(policy, options.network ?? config.network) : [];
+    return runTethered([...wrapper, INTERPRETER, "-c", "--", command], {
+      cwd: folder,
+      env: variables,
+      timeoutMs: durationMs(options.timeout ?? config.timeout),
+      signal: options.signal,
+    });
+  };
+
+  const trial = config.sandbox === "off" ? undefined : await run(true, "true", { timeout: "20s" });
+  const sandboxed = trial?.exitCode === 0;
+  const name = MAC ? "sandbox-exec" : "bubblewrap";
+  const cause = trial?.exitCode === 127 ? "is not installed" : `cannot start: ${oneLine(trial?.output ?? "", 200)}`;
+  return {
+    sandbox: sandboxed ? name : undefined,
+    problem: trial && !sandboxed ? `${name} ${cause}` : undefined,
+    confined: sandboxed && !config.network,
+    timeout: config.timeout,
+    run: (command, options) => run(sandboxed, command, options),
+  };
+}
+
+export function describeSandbox(shell: Shell): string {
+  if (shell.sandbox) return `${shell.sandbox}, network ${shell.confined ? "off" : "on"}`;
+  return `none (${shell.problem ?? "turned off"}). Commands can reach all that you can`;
+}
