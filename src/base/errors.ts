@@ -25,9 +25,11 @@ export type StopStatus = "halted" | "blocked" | "failed" | "paused";
 
 /** Thrown anywhere below a node to end the run. The node's work is dropped, and a resume runs it again. */
 export class Stop extends Error {
+  /** @param raise For `halted`: a `--budget` value that would let the thread go on. */
   constructor(
     readonly status: StopStatus,
     reason: string,
+    readonly raise?: string,
   ) {
     super(reason);
   }

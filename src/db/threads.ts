@@ -34,6 +34,10 @@ export async function createThread(query: Query, name: string | undefined, job: 
   return row as ThreadRow;
 }
 
+export async function findByName(query: Query, name: string): Promise<ThreadRow | undefined> {
+  return (await select(query, "where name = $1", [storable(name)]))[0];
+}
+
 /** Finds a thread by its id, its name, or a unique prefix of its id. */
 export async function findThread(query: Query, reference: string): Promise<ThreadRow> {
   const text = storable(reference);

@@ -91,13 +91,23 @@ export class Transcript {
   }
 }
 
+export interface LogPage {
+  /** The id of the last line already seen. */
+  after?: number;
+  limit?: number;
+  /** Takes the page from the end of the log. */
+  last?: boolean;
+}
+
 /** A page of all that a thread has written, oldest first. */
-export async function readLog(query: Query, thread: string, after: number, limit: number): Promise<Logged[]> {
+export async function readLog(query: Query, thread: string, page: LogPage): Promise<Logged[]> {
+  const { after = 0, limit = 500, last } = page;
   const rows = await query<Row>(
-    "select id, at, body from longhaul.transcript where thread_id = $1 and id > $2 order by id limit $3",
+    `select id, at, body from longhaul.transcript where thread_id = $1 and id > $2
+     order by id ${last ? "desc" : "asc"} limit $3`,
     [thread, after, limit],
   );
-  return rows.map(logged);
+  return (last ? rows.reverse() : rows).map(logged);
 }
 
 /** The newest events of one kind, oldest first. */

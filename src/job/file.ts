@@ -1,5 +1,4 @@
 import { createReadStream, readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
@@ -28,9 +27,8 @@ export async function readJobFile(file: string, vars: Vars = {}): Promise<JobFil
   try {
     const folder = dirname(resolve(file));
     const written = fillVars(tidy(document.toJS(), jobJsonSchema), vars);
-    const job = parseJob(inlineSchemas(written, folder));
-    const path = (job.workspace.path ?? ".").replace(/^~(?=\/|$)/, homedir());
-    return { job: { ...job, workspace: { ...job.workspace, path: resolve(folder, path) } }, locate };
+    const job = parseJob(inlineSchemas(written, folder), folder);
+    return { job: { ...job, workspace: { path: folder, ...job.workspace } }, locate };
   } catch (error) {
     throw error instanceof UsageError ? locate(error) : new UsageError(`${file}: ${messageOf(error)}`);
   }

@@ -1,3 +1,5 @@
+import { homedir } from "node:os";
+import { resolve } from "node:path";
 import { closest } from "fastest-levenshtein";
 import { z } from "zod";
 import { UsageError } from "../base/errors.js";
@@ -34,10 +36,13 @@ export const jobJsonSchema: Shape = z.toJSONSchema(jobSchema, {
   },
 });
 
-export function parseJob(input: unknown): Job {
+/** @param base What a relative workspace path starts from. It is made absolute, as a resume may come from anywhere. */
+export function parseJob(input: unknown, base = "."): Job {
   const parsed = jobSchema.safeParse(tidy(input, jobJsonSchema), { reportInput: true });
   if (!parsed.success) throw new JobError(problemsOf(parsed.error.issues, jobJsonSchema));
-  return parsed.data;
+  const job = parsed.data;
+  if (job.workspace.path) job.workspace.path = resolve(base, job.workspace.path.replace(/^~(?=\/|$)/, homedir()));
+  return job;
 }
 
 /** `doneWhen`, `Done-When` and `done_when` are one key. */

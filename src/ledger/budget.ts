@@ -1,3 +1,4 @@
+import { Stop } from "../base/errors.js";
 import type { Budget } from "../job/schema.js";
 import { durationMs } from "../job/units.js";
 import type { Price } from "../models/prices.js";
@@ -49,7 +50,7 @@ export function stepsLeft(budget: Budget, spent: Spent, attemptSteps: number): n
 export const formatCost = (cost: number, currency: string): string =>
   `${cost.toLocaleString("en-US", { maximumFractionDigits: cost < 1 ? 4 : 2 })} ${currency}`;
 
-export function whyHalted(limit: Limit, budget: Budget): string {
+export function halt(limit: Limit, budget: Budget): Stop {
   const reasons: Record<Limit, string> = {
     steps: `The budget of ${budget.steps} steps is spent.`,
     tokens: `The budget of ${budget.tokens.toLocaleString("en-US")} tokens cannot cover another call.`,
@@ -57,12 +58,11 @@ export function whyHalted(limit: Limit, budget: Budget): string {
     time: `The time budget of ${budget.time} is spent.`,
     deadline: `The deadline, ${budget.deadline}, has passed.`,
   };
-  return reasons[limit];
+  return new Stop("halted", reasons[limit], suggestRaise(limit, budget));
 }
 
-/** A `--budget` value that would let a halted thread go on. */
-export function suggestRaise(limit: Limit, budget: Budget, now: number): string {
-  if (limit === "deadline") return `deadline=${new Date(now + 86_400_000).toISOString().slice(0, 16)}Z`;
+function suggestRaise(limit: Limit, budget: Budget): string {
+  if (limit === "deadline") return `deadline=${new Date(Date.now() + 86_400_000).toISOString().slice(0, 16)}Z`;
   if (limit === "time") return `time=${Math.ceil((durationMs(budget.time) * 2) / 60_000)}m`;
   return `${limit}=${(budget[limit] || 0.5) * 2}`;
 }

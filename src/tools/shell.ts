@@ -3,11 +3,13 @@ import { z } from "zod";
 import type { Shell } from "../workspace/shell.js";
 import { tool } from "./tool.js";
 
+export const SHELL = "shell";
+
 const schema = z.object({ command: z.string().min(1).max(100_000) });
 
-export const shellTool = (shell: Pick<Shell, "timeout" | "confined" | "sandbox">) =>
+export const shellTool = (shell: Shell) =>
   tool({
-    name: "shell",
+    name: SHELL,
     description: [
       `Run a command in the workspace, with no input, for up to ${shell.timeout}.`,
       "Each call starts a new shell, and background processes end with it.",

@@ -37,6 +37,12 @@ export const tool = <Args>(definition: Tool<Args>): Tool<Args> => definition;
 
 export const done = (text: string): ToolResult => ({ ok: true, text });
 
+/** What a tool acts on, for logs and receipts. */
+export function subjectOf(args: unknown): string {
+  const { command, path, query, pattern, question, summary, reason } = (args ?? {}) as Record<string, unknown>;
+  return String(command ?? query ?? path ?? pattern ?? question ?? summary ?? reason ?? "");
+}
+
 const shapes = new WeakMap<z.ZodType, z.core.JSONSchema.JSONSchema>();
 
 /** The plainest JSON Schema that describes the arguments. Bounds cost tokens, and some providers refuse unions. */

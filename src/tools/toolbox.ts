@@ -5,21 +5,25 @@ import { editFileTool } from "./edit-file.js";
 import { listFilesTool } from "./list-files.js";
 import { readFileTool } from "./read-file.js";
 import { searchFilesTool } from "./search-files.js";
-import { shellTool } from "./shell.js";
+import { SHELL, shellTool } from "./shell.js";
 import type { Signature, Tool } from "./tool.js";
 import { writeFileTool } from "./write-file.js";
 
 export const CONTROLS: Signature[] = [askHuman, finishMilestone, giveUp];
+
+const FILE_TOOLS: Tool[] = [readFileTool, listFilesTool, searchFilesTool, writeFileTool, editFileTool];
 
 /**
  * The tools that a job gives its executor.
  * @param only A milestone's own list. Reading is never taken away by it.
  */
 export function toolsFor(job: Job, shell: Shell, only?: string[]): Tool[] {
-  const files = job.tools.files ? [readFileTool, listFilesTool, searchFilesTool, writeFileTool, editFileTool] : [];
-  const tools: Tool[] = [...files, ...(job.tools.shell ? [shellTool(shell)] : [])];
+  const tools: Tool[] = [...(job.tools.files ? FILE_TOOLS : []), ...(job.tools.shell ? [shellTool(shell)] : [])];
   return tools.filter(({ name, effect }) => !only?.length || effect === "read" || only.includes(name));
 }
 
-export const toolNames = (job: Job, shell: Shell): string[] =>
-  [...toolsFor(job, shell), ...CONTROLS].map(({ name }) => name);
+export const toolNames = (job: Job): string[] => [
+  ...(job.tools.files ? FILE_TOOLS : []).map(({ name }) => name),
+  ...(job.tools.shell ? [SHELL] : []),
+  ...CONTROLS.map(({ name }) => name),
+];

@@ -13,8 +13,8 @@ const ATTRIBUTES = "* -text -filter -ident -working-tree-encoding -export-ignore
 
 export interface GitOptions {
   input?: string | Buffer;
-  /** Another index file, for building a tree that is not the one on disk. */
-  index?: string;
+  /** Uses a spare index, for building a tree that is not the one on disk. */
+  scratch?: boolean;
   /** Exit code 1 means "no match" for this command. */
   mayFindNothing?: boolean;
 }
@@ -24,14 +24,19 @@ export class Git {
   private constructor(
     readonly dir: string,
     readonly folder: string,
+    private readonly index: string,
   ) {}
 
-  /** @param hidden Folders of the workspace, relative to it, to leave out. */
-  static async open(dir: string, folder: string, hidden: string[]): Promise<Git> {
-    const git = new Git(dir, folder);
+  /**
+   * @param hidden Folders of the workspace, relative to it, to leave out.
+   * @param index Whoever does not own the thread needs an index file of their own.
+   */
+  static async open(dir: string, folder: string, hidden: string[], index = "index"): Promise<Git> {
+    const git = new Git(dir, folder, index);
     await mkdir(join(dir, "info"), { recursive: true, mode: 0o700 });
-    // Only the thread's owner comes here, so a lock file is what a killed owner left behind.
-    for (const name of ["index", "scratch", "config", "HEAD"]) await rm(join(dir, `${name}.lock`), { force: true });
+    // A lock file here is what a killed process left behind.
+    for (const name of [index, `${index}-scratch`, "config", "HEAD"])
+      await rm(join(dir, `${name}.lock`), { force: true });
     if (!["HEAD", "objects", "refs"].every((name) => existsSync(join(dir, name)))) {
       await git.run(["init", "--quiet", "--template="]);
     }
@@ -50,7 +55,7 @@ export class Git {
         PATH: process.env.PATH,
         GIT_DIR: this.dir,
         GIT_WORK_TREE: this.folder,
-        GIT_INDEX_FILE: join(this.dir, options.index ?? "index"),
+        GIT_INDEX_FILE: join(this.dir, options.scratch ? `${this.index}-scratch` : this.index),
         GIT_CONFIG_GLOBAL: "/dev/null",
         GIT_CONFIG_NOSYSTEM: "1",
       },

@@ -30,9 +30,10 @@ export async function storePack(lease: Lease, git: Git, tree: string, stored: st
   await flush(true);
 }
 
-/** Refills a git directory that was lost. A pack whose last part never arrived is not one that state refers to. */
-export async function loadPacks(lease: Lease, git: Git): Promise<void> {
-  const { db, thread } = lease;
+/** Refills a git directory that lacks these trees. A pack whose last part never arrived is not one that state refers to. */
+export async function ensureTrees({ db, thread }: Pick<Lease, "db" | "thread">, git: Git, trees: string[]) {
+  const found = await git.run(["cat-file", "--batch-check"], { input: `${trees.join("\n")}\n` });
+  if (!found.includes("missing")) return;
   const packs = await db.query<{ pack: string; part: number }>(
     "select pack, part from longhaul.packs where thread_id = $1 and last",
     [thread],

@@ -10,14 +10,14 @@ export class Protection {
   readonly #groups: { patterns: string[]; ignore: string[] }[];
   readonly #matchers: ((path: string) => boolean)[];
 
-  constructor(written: readonly string[]) {
+  constructor(readonly patterns: readonly string[]) {
     // A folder's name covers what is in it.
-    const patterns = written.map((pattern) => pattern.replace(/\/+$/, "")).flatMap((name) => [name, `${name}/**`]);
+    const globs = patterns.map((pattern) => pattern.replace(/\/+$/, "")).flatMap((name) => [name, `${name}/**`]);
     // `**/*.test.js` does not mean the tests of installed packages, but `test/**` does mean `test/node_modules`.
     const anywhere = (pattern: string) => pattern.startsWith("*");
     this.#groups = [
-      { patterns: patterns.filter(anywhere), ignore: INSTALLED },
-      { patterns: patterns.filter((pattern) => !anywhere(pattern)), ignore: [] },
+      { patterns: globs.filter(anywhere), ignore: INSTALLED },
+      { patterns: globs.filter((pattern) => !anywhere(pattern)), ignore: [] },
     ].filter((group) => group.patterns.length > 0);
     this.#matchers = this.#groups.map((group) => picomatch(group.patterns, { dot: true, ignore: group.ignore }));
   }

@@ -1,5 +1,7 @@
 import { readFile, stat } from "node:fs/promises";
-import { MAX_FILE_BYTES } from "./snapshots.js";
+
+/** The largest file that is read, edited, checked or snapshotted. */
+export const MAX_FILE_BYTES = 32 * 1024 * 1024;
 
 /** Reads a file of bounded size. A pipe or a device, which could block for ever, is refused. */
 export async function readRegularFile(absolute: string, name: string): Promise<Buffer> {

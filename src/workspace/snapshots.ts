@@ -4,8 +4,8 @@ import { basename, dirname, join } from "node:path";
 import { Stop } from "../base/errors.js";
 import { type Git, nulTerminated } from "./git.js";
 import { isWithin } from "./paths.js";
+import { MAX_FILE_BYTES } from "./read.js";
 
-export const MAX_FILE_BYTES = 32 * 1024 * 1024;
 const MAX_NEW_FILES = 200_000;
 const MAX_NEW_BYTES = 2 * 1024 ** 3;
 
@@ -74,10 +74,10 @@ export class Snapshots {
   /** A tree with these changes made to it. The disk is not touched. */
   async overlay(tree: string, changes: Change[]): Promise<string> {
     if (changes.length === 0) return tree;
-    const index = "scratch";
-    await this.git.run(["read-tree", tree], { index });
-    await this.git.run(["update-index", "-z", "--index-info"], { index, input: indexInfo(changes) });
-    return (await this.git.run(["write-tree"], { index })).trim();
+    const scratch = true;
+    await this.git.run(["read-tree", tree], { scratch });
+    await this.git.run(["update-index", "-z", "--index-info"], { scratch, input: indexInfo(changes) });
+    return (await this.git.run(["write-tree"], { scratch })).trim();
   }
 
   /**

@@ -1,0 +1,8 @@
+# The model writes the plan too. The check does not give the answer away.
+goal: Read settings.ini, and write the port number that it names, and nothing else, to port.txt.
+workspace: { path: planned, protect: [settings.ini] }
+models:
+  default: { context_window: 8192, max_output_tokens: 300 }
+done_when:
+  - { run: 'grep -qx "port = $(cat port.txt)" settings.ini' }
+budget: { steps: 12, time: 15m, attempts: 2, replans: 1 }

@@ -1,0 +1,78 @@
+import { BusyError, DatabaseError } from "../base/errors.js";
+import type { DriveOptions } from "../runtime/drive.js";
+import type { Longhaul } from "../runtime/longhaul.js";
+import type { ThreadStatus } from "../runtime/status.js";
+import { EXIT_CODES, type JsonOption, print } from "./output.js";
+import { showProgress } from "./views/progress.js";
+import { handleOf, statusText } from "./views/status.js";
+
+type Start = (options: DriveOptions) => Promise<ThreadStatus>;
+
+const PAUSE_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+/** `npm` and `npx` pass a terminal's Ctrl-C on, so one key press can arrive twice. */
+const SAME_PRESS_MS = 300;
+
+/** Drives a thread in the foreground, asks in place on a terminal, prints the result and sets the exit code. */
+export async function attend(longhaul: Longhaul, start: Start, options: JsonOption): Promise<void> {
+  let latest: ThreadStatus | undefined;
+  const watched = (drive: Start) => showing(drive, (status) => (latest = status));
+  let status: ThreadStatus;
+  try {
+    status = await watched(start);
+    while (status.status === "needs_human" && status.waiting[0] && process.stdin.isTTY && process.stderr.isTTY) {
+      const decision = await (await import("./views/ask.js")).askInPlace(status.waiting[0]);
+      if (!decision) break;
+      const { thread } = await longhaul.decide(status.thread, decision);
+      status = await watched((driveOptions) => longhaul.resume(thread, driveOptions));
+    }
+  } catch (error) {
+    if (error instanceof BusyError) {
+      status = { ...(await longhaul.status(error.thread)), status: "running", reason: error.message };
+    } else if (error instanceof DatabaseError) {
+      const next = latest ? `longhaul resume ${handleOf(latest)}` : "longhaul doctor";
+      print(
+        options,
+        { ...latest, status: "blocked", reason: error.message },
+        `blocked. ${error.message}\n\nNext: ${next}`,
+      );
+      process.exitCode = EXIT_CODES.blocked;
+      return;
+    } else {
+      throw error;
+    }
+  }
+  print(options, status, statusText(status));
+  process.exitCode = EXIT_CODES[status.status];
+}
+
+/** The first Ctrl-C pauses. The second leaves at once, which is as safe as any other crash. */
+async function showing(drive: Start, onStatus: (status: ThreadStatus) => void): Promise<ThreadStatus> {
+  const progress = showProgress();
+  const pause = new AbortController();
+  let pausedAt: number | undefined;
+  const onSignal = () => {
+    if (pausedAt === undefined) {
+      pausedAt = performance.now();
+      progress.say("Pausing within a few seconds. Press Ctrl-C again to leave at once.");
+      pause.abort();
+    } else if (performance.now() - pausedAt > SAME_PRESS_MS) {
+      progress.stop();
+      process.exit(EXIT_CODES.paused);
+    }
+  };
+  for (const signal of PAUSE_SIGNALS) process.on(signal, onSignal);
+  try {
+    return await drive({
+      signal: pause.signal,
+      onLog: progress.onLog,
+      onActivity: progress.onActivity,
+      onStatus(status) {
+        onStatus(status);
+        progress.onStatus(status);
+      },
+    });
+  } finally {
+    for (const signal of PAUSE_SIGNALS) process.off(signal, onSignal);
+    progress.stop();
+  }
+}

@@ -1,0 +1,56 @@
+import { writeFile } from "node:fs/promises";
+import { codeOf, messageOf, UsageError } from "../../base/errors.js";
+import { shellWord } from "../../base/text.js";
+import { type JsonOption, print } from "../output.js";
+
+const TEMPLATE = `# A Longhaul job. Only "goal" is required. Paths are relative to this file.
+
+goal: Make the failing tests pass, without changing the tests.
+
+workspace:
+  path: .
+  # The model may not change, delete or add to these. Left out, the planner proposes a list.
+  protect: ["test/**", "package.json"]
+
+# The job is complete when these pass, and only then.
+done_when:
+  - run: npm test
+
+# setup: npm ci                 # run once before the work, with the network on
+# invariants:                   # must pass after every milestone
+#   - run: npm run lint
+
+# milestones:                   # left out, the planner writes them
+#   - id: parser
+#     title: Fix the parser
+#     checks: [{ run: npm test -- parser }]
+#     approve: true             # wait for you once its checks pass
+
+# models:                       # left out: LONGHAUL_MODEL, OPENAI_BASE_URL and OPENAI_API_KEY
+#   default: { model: my-model, base_url: "http://localhost:8080/v1", context_window: 32k }
+#   summarizer: { model: my-cheaper-model }
+
+# tools:
+#   shell: { timeout: 10m, network: false, sandbox: auto, env: [CI] }
+
+approve: [plan]                 # also "milestones", or [] for none
+
+budget:
+  steps: 300
+  tokens: 10M
+  time: 2h
+  # cost: 5                     # needs a known price: see "longhaul doctor"
+`;
+
+export async function init(given: string | undefined, flags: JsonOption): Promise<void> {
+  const file = given ?? "longhaul.yaml";
+  await writeFile(file, TEMPLATE, { flag: "wx" }).catch((error) => {
+    throw new UsageError(codeOf(error) === "EEXIST" ? `${file} already exists, and was left alone.` : messageOf(error));
+  });
+  const name = shellWord(file);
+  print(
+    flags,
+    { file },
+    `Wrote ${file}. Edit its goal and checks.\nNext: longhaul doctor ${name} && longhaul run ${name}`,
+  );
+}

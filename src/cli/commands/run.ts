@@ -1,0 +1,81 @@
+import { realpath } from "node:fs/promises";
+import { homeFolder } from "../../base/environment.js";
+import { UsageError } from "../../base/errors.js";
+import { type JobFile, readJobFile } from "../../job/file.js";
+import { parseJob } from "../../job/parse.js";
+import { type Job, shellOf } from "../../job/schema.js";
+import { fillVars } from "../../job/vars.js";
+import { ROLES, resolveModel } from "../../models/resolve.js";
+import { preflight } from "../../runtime/preflight.js";
+import { describeSandbox, openShell } from "../../workspace/shell.js";
+import { withLonghaul } from "../connect.js";
+import { type JsonOption, say } from "../output.js";
+import { describeBudget } from "../views/status.js";
+
+interface ResumeFlags extends JsonOption {
+  model?: string;
+  yes?: boolean;
+  budget?: Record<string, string>;
+}
+
+interface RunFlags extends ResumeFlags {
+  goal?: string;
+  check?: string[];
+  protect?: string[];
+  name?: string;
+  var?: Record<string, string>;
+  network?: boolean;
+}
+
+export async function run(file: string | undefined, flags: RunFlags): Promise<void> {
+  const { name, model, yes } = flags;
+  const { job: written, locate } = await jobFrom(file, flags);
+  const job = withFlags(written, flags);
+  try {
+    // A named thread may have finished before its deadline, and only the database can tell.
+    await preflight(job, { model }, process.env, name === undefined ? Date.now() : 0);
+    await sayWhatWillRun(job, model);
+    const { attend } = await import("../attend.js");
+    await withLonghaul((longhaul) =>
+      attend(longhaul, (options) => longhaul.run(job, { ...options, name, model, yes }), flags),
+    );
+  } catch (error) {
+    throw locate(error);
+  }
+}
+
+export async function resume(thread: string, flags: ResumeFlags): Promise<void> {
+  const { model, yes, budget } = flags;
+  const { attend } = await import("../attend.js");
+  await withLonghaul((longhaul) =>
+    attend(longhaul, (options) => longhaul.resume(thread, { ...options, model, yes, budget }), flags),
+  );
+}
+
+async function jobFrom(file: string | undefined, flags: RunFlags): Promise<JobFile> {
+  const { goal, check = [], protect } = flags;
+  if (file !== undefined) {
+    if (goal === undefined && check.length === 0 && !protect) return readJobFile(file, flags.var);
+    throw new UsageError("Give a job file or --goal, not both. --check and --protect go with --goal.");
+  }
+  if (goal === undefined)
+    throw new UsageError('Give a job file, or --goal "what to achieve". See: longhaul run --help');
+  const written = { goal, workspace: { path: ".", protect }, done_when: check.map((run) => ({ run })) };
+  return { job: parseJob(fillVars(written, flags.var ?? {})), locate: (error) => error };
+}
+
+function withFlags(job: Job, { network, budget }: RunFlags): Job {
+  const shell = job.tools.shell && network ? { ...job.tools.shell, network } : job.tools.shell;
+  return parseJob({ ...job, tools: { ...job.tools, shell }, budget: { ...job.budget, ...budget } });
+}
+
+async function sayWhatWillRun(job: Job, model: string | undefined): Promise<void> {
+  const { env } = process;
+  const folder = await realpath(job.workspace.path ?? ".");
+  const models = ROLES.map((role) => resolveModel(role, job, { model }, env));
+  const shell = await openShell(shellOf(job), folder, homeFolder(env), env);
+  say(`Folder   ${folder}`);
+  say(`Model    ${[...new Set(models.map(({ name, baseUrl }) => `${name} at ${baseUrl}`))].join(", ")}`);
+  say(`Sandbox  ${describeSandbox(shell)}`);
+  say(`Budget   ${describeBudget(job.budget)}`);
+}

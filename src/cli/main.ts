@@ -1,0 +1,127 @@
+#!/usr/bin/env node
+import { createRequire } from "node:module";
+import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/errors.js";
+import { BAD_USAGE, EXIT_CODES, say } from "./output.js";
+
+/* Each command's code is loaded when it runs, so that help and usage errors answer at once. */
+const running = () => import("./commands/run.js");
+const deciding = () => import("./commands/decide.js");
+const looking = () => import("./commands/inspect.js");
+
+const repeated = (value: string, earlier: string[] = []) => [...earlier, value];
+
+function pairs(value: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, key, text] = /^([\w-]+)=(.*)$/s.exec(value) ?? [];
+  if (key === undefined || text === undefined) throw new InvalidArgumentError("Write it as KEY=VALUE.");
+  return { ...earlier, [key]: text };
+}
+
+function count(value: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(value)) throw new InvalidArgumentError("It must be a whole number above 0.");
+  return Number(value);
+}
+
+const program = new Command("longhaul")
+  .description("Drives a goal to a checked result, across crashes and within a budget.")
+  .version(createRequire(import.meta.url)("../../package.json").version)
+  .showHelpAfterError("See: longhaul --help")
+  .exitOverride()
+  .addHelpText(
+    "after",
+    `
+Start with:  longhaul demo
+Then:        longhaul run --goal "fix the failing tests" --check "npm test"
+
+The model comes from LONGHAUL_MODEL, OPENAI_BASE_URL and OPENAI_API_KEY, or from the job file.
+A THREAD is a name, an id, or the start of an id.
+Exit codes: 0 complete, 1 failed, 2 bad usage, 3 needs a person, 4 halted by a budget,
+5 blocked, 7 running elsewhere, 130 paused.`,
+  );
+
+const command = (usage: string, description: string) =>
+  program.command(usage).description(description).option("--json", "print the result as JSON");
+
+const driving = (usage: string, description: string) =>
+  command(usage, description)
+    .option("--model <name>", "use this model as the default")
+    .option("-y, --yes", "approve plans and milestones without asking");
+
+command("demo", "watch a whole job, with no key and no set-up")
+  .option("--live", "use the configured model instead of the scripted one")
+  .action(async (options) => (await import("./commands/demo.js")).demo(options));
+
+command("init [file]", "write a commented job file (default: longhaul.yaml)").action(async (file, options) =>
+  (await import("./commands/init.js")).init(file, options),
+);
+
+command("doctor [job]", "try the job, database, sandbox, model and price")
+  .option("--var <KEY=VALUE>", "fill {KEY} in the job file", pairs)
+  .action(async (file, options) => (await import("./commands/doctor.js")).doctor(file, options));
+
+driving("run [job]", "run a job file, or a goal in the current folder")
+  .option("--goal <text>", "what to achieve")
+  .option("--check <command>", "with --goal: must pass for the job to be complete (repeatable)", repeated)
+  .option("--protect <glob>", "with --goal: files that the model may not change (repeatable)", repeated)
+  .option("--name <name>", "name the thread; running it again continues it")
+  .option("--var <KEY=VALUE>", "fill {KEY} in the job file (repeatable)", pairs)
+  .option("--budget <KEY=VALUE>", "set a budget, such as cost=5 or time=2h (repeatable)", pairs)
+  .option("--network", "let commands use the network")
+  .action(async (file, options) => (await running()).run(file, options));
+
+driving("resume <thread>", "continue a thread")
+  .option("--budget <KEY=VALUE>", "set a new total, such as steps=2000 (repeatable)", pairs)
+  .action(async (thread, options) => (await running()).resume(thread, options));
+
+command("approve <thread> [id]", "approve a plan or a milestone, or let a stuck thread try again").action(
+  async (thread, id, options) => (await deciding()).decide(thread, { id, decision: "approve" }, options),
+);
+
+command("reject <thread> [id]", "send a plan or a milestone back")
+  .requiredOption("-m, --message <why>", "what the model should do differently")
+  .action(async (thread, id, options) =>
+    (await deciding()).decide(thread, { id, decision: "reject", text: options.message }, options),
+  );
+
+command("answer <thread> <text...>", "answer a question, or give a stuck thread a hint").action(
+  async (thread, words, options) =>
+    (await deciding()).decide(thread, { decision: "answer", text: words.join(" ") }, options),
+);
+
+command("ls", "list threads, newest first")
+  .option("-n, --limit <count>", "how many", count, 50)
+  .action(async (options) => (await looking()).ls(options));
+
+command("status <thread>", "show where a thread stands")
+  .option("--watch", "keep showing it until it stops running")
+  .action(async (thread, options) => (await looking()).status(thread, options));
+
+command("logs <thread>", "show what a thread has done")
+  .option("-f, --follow", "keep printing until it stops running")
+  .action(async (thread, options) => (await looking()).logs(thread, options));
+
+command("report <thread>", "print a thread's report, in Markdown").action(async (thread, options) =>
+  (await looking()).report(thread, options),
+);
+
+command("verify <thread>", "run a thread's final checks again").action(async (thread, options) =>
+  (await looking()).verify(thread, options),
+);
+
+function exitCodeFor(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_USAGE;
+  const expected = [UsageError, BusyError, DatabaseError, Stop].some((kind) => error instanceof kind);
+  say(!expected && error instanceof Error ? String(error.stack) : messageOf(error));
+  if (error instanceof UsageError) return BAD_USAGE;
+  if (error instanceof BusyError) return EXIT_CODES.running;
+  return error instanceof DatabaseError ? EXIT_CODES.blocked : EXIT_CODES.failed;
+}
+
+// A reader that has gone away, as in `longhaul run job.yaml 2>&1 | head`, is no reason to crash a job.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.exitCode = exitCodeFor(error);
+}

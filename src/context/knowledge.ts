@@ -1,0 +1,64 @@
+import { clip } from "../base/text.js";
+import type { Entry, Receipt } from "../db/entries.js";
+import type { Sizes } from "./sizes.js";
+
+/** What remains of the turns that were folded. A model writes only `prose`: the rest is carried by code, verbatim. */
+export interface Knowledge {
+  prose: string;
+  /** Newest first. `milestone` is where each was earned. */
+  receipts: (Receipt & { milestone: string })[];
+  /** Newest first. */
+  deadEnds: string[];
+}
+
+export const NO_KNOWLEDGE: Knowledge = { prose: "", receipts: [], deadEnds: [] };
+
+const MAX_DEAD_ENDS = 8;
+
+/** What must not be done twice outlasts what could be looked up again. */
+const KEPT_LONGEST: Receipt["reach"][] = ["outside", "files", "none"];
+
+function fitReceipts(receipts: Knowledge["receipts"], maxChars: number): Knowledge["receipts"] {
+  const kept = new Set<Receipt>();
+  let room = maxChars;
+  for (const reach of KEPT_LONGEST) {
+    for (const receipt of receipts.filter((each) => each.reach === reach)) {
+      if (receipt.text.length + 3 > room) break;
+      room -= receipt.text.length + 3;
+      kept.add(receipt);
+    }
+  }
+  return receipts.filter((receipt) => kept.has(receipt));
+}
+
+export const receiptsIn = (entries: Entry[]): Receipt[] =>
+  entries.flatMap((entry) => (entry.kind === "result" && entry.receipt) || []);
+
+/** @param earned Oldest first, as they stand in the transcript. */
+export function addReceipts(knowledge: Knowledge, earned: Receipt[], milestone: string, sizes: Sizes): Knowledge {
+  const all = [...earned.map((receipt) => ({ ...receipt, milestone })).reverse(), ...knowledge.receipts];
+  const seen = new Set<string>();
+  const distinct = all.filter(({ text }) => !seen.has(text) && seen.add(text));
+  return { ...knowledge, receipts: fitReceipts(distinct, sizes.receiptChars) };
+}
+
+export function addDeadEnd(knowledge: Knowledge, text: string): Knowledge {
+  return { ...knowledge, deadEnds: [...new Set([text, ...knowledge.deadEnds])].slice(0, MAX_DEAD_ENDS) };
+}
+
+/** Forgets what a milestone did to the files, once they have been put back. What it did outside them stays true. */
+export function undoReceipts(knowledge: Knowledge, milestone: string): Knowledge {
+  const receipts = knowledge.receipts.filter((each) => each.milestone !== milestone || each.reach === "outside");
+  return { ...knowledge, receipts };
+}
+
+/** Bounded again here, since the window may have turned out smaller than it was when these were written. */
+export function renderKnowledge({ prose, receipts, deadEnds }: Knowledge, sizes: Sizes): string[] {
+  const list = (items: string[]) => items.map((item) => `- ${item}`).join("\n");
+  const done = fitReceipts(receipts, sizes.receiptChars).map(({ text }) => text);
+  return [
+    prose && `# Notes on earlier work\n${clip(prose, sizes.proseChars)}`,
+    done.length > 0 && `# Already done, newest first\n${list(done)}`,
+    deadEnds.length > 0 && `# Dead ends, not to be tried again\n${list(deadEnds).slice(0, sizes.deadEndChars)}`,
+  ].filter((section) => typeof section === "string" && section !== "") as string[];
+}

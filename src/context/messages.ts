@@ -1,0 +1,69 @@
+import type { Call, Entry, Logged } from "../db/entries.js";
+import type { Message, WireCall } from "../models/chat.js";
+
+/**
+ * The live turns as providers want them: each call followed by its result, under an id that is unique in the prompt.
+ * A message depends only on the entries before it, so each prompt extends the last and prefix caches hit.
+ */
+export function toMessages(entries: Logged<Entry>[]): Message[] {
+  const messages: Message[] = [];
+  const usedIds = new Set<string>();
+  let unanswered: string[] = [];
+  let heldNotes: Message[] = [];
+  const closeTurn = () => {
+    for (const id of unanswered) messages.push({ role: "tool", tool_call_id: id, content: "This call was not run." });
+    messages.push(...heldNotes);
+    unanswered = [];
+    heldNotes = [];
+  };
+
+  for (const entry of entries) {
+    if (entry.kind === "reply") {
+      closeTurn();
+      const calls = entry.calls.map((call, index) => toWire(call, `${entry.id}x${index}`, usedIds));
+      unanswered = calls.map(({ id }) => id);
+      // Providers refuse an assistant message with nothing in it.
+      const content = entry.text.trim() ? entry.text : calls.length > 0 ? null : "(no reply)";
+      messages.push({ ...entry.extra, role: "assistant", content, ...(calls.length > 0 && { tool_calls: calls }) });
+    } else if (entry.kind === "note") {
+      // A resume can put a note between two results of one reply.
+      heldNotes.push({ role: "user", content: entry.text });
+    } else {
+      const id = unanswered.shift();
+      if (id !== undefined) messages.push({ role: "tool", tool_call_id: id, content: entry.text });
+    }
+  }
+  closeTurn();
+  return messages;
+}
+
+function toWire(call: Call, spareId: string, usedIds: Set<string>): WireCall {
+  // Mistral wants exactly nine letters or digits.
+  const id = call.id && !usedIds.has(call.id) ? call.id : spareId.padStart(9, "c");
+  usedIds.add(id);
+  const name = call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed";
+  return { ...call.extra, id, type: "function", function: { name, arguments: isObject(call.args) ? call.args : "{}" } };
+}
+
+/** Servers that render history through a template fail on arguments that do not parse. */
+function isObject(json: string): boolean {
+  try {
+    return JSON.parse(json).constructor === Object;
+  } catch {
+    return false;
+  }
+}
+
+/** Joins neighbouring user messages, as many chat templates insist that roles alternate. */
+export function alternate(messages: Message[]): Message[] {
+  const joined: Message[] = [];
+  for (const message of messages) {
+    const last = joined.at(-1);
+    if (last?.role === "user" && message.role === "user") {
+      joined[joined.length - 1] = { role: "user", content: `${last.content}\n\n${message.content}` };
+    } else {
+      joined.push(message);
+    }
+  }
+  return joined;
+}

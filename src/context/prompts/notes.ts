@@ -1,0 +1,20 @@
+import { listSome } from "../../base/text.js";
+
+/** What Longhaul says to a model between its turns. */
+export const notes = {
+  noCall: (ending: string) =>
+    `Your reply called no tool, so nothing happened. Go on by calling a tool, and end with ${ending}.`,
+  cutOff:
+    "Your reply was cut off at the output limit, so nothing in it was run. Do less in one reply, and write a long file in parts.",
+  repeating:
+    "You are repeating yourself in a loop, and getting the same results. Do something different, or call give_up.",
+  attemptFailed: (cause: string, evidence: string) =>
+    `The milestone is not done: ${cause}\n${evidence}\n\nFind the cause and fix it, then call finish_milestone again.`,
+  personEdited: (paths: string[]) =>
+    `A person changed these files while you were stopped: ${listSome(paths, 20)}. Keep their changes, and read the files again before you edit them.`,
+  rejected: (what: string, why: string) => `The owner rejected ${what}: ${why}`,
+  hint: (text: string) => `The owner says: ${text}`,
+  unknownTool: (name: string, known: string[]) => `There is no tool "${name}". The tools are: ${known.join(", ")}.`,
+  interrupted:
+    "This command was interrupted. The files are back as they were before it, but its effects outside them are unknown. Check before you run it again.",
+};

@@ -1,0 +1,34 @@
+import type { Job } from "../job/schema.js";
+import type { Model } from "../models/resolve.js";
+
+/** How much of a prompt each part may take. All scale with the window, so that an 8k model still has room to work. */
+export interface Sizes {
+  /** Compaction starts above this. */
+  limitTokens: number;
+  /** No prompt can be longer than this. */
+  ceilingTokens: number;
+  resultChars: number;
+  proseChars: number;
+  receiptChars: number;
+  deadEndChars: number;
+}
+
+export function sizesFor(job: Job, model: Pick<Model, "window" | "maxOutputTokens">): Sizes {
+  const limitTokens = Math.min(job.context.max_tokens, Math.floor(model.window * 0.6));
+  const share = (fraction: number, max: number) => Math.min(max, Math.floor(limitTokens * BYTES_PER_TOKEN * fraction));
+  return {
+    limitTokens,
+    ceilingTokens: model.window - model.maxOutputTokens,
+    resultChars: Math.max(1000, share(0.14, 16_000)),
+    proseChars: share(0.12, 12_000),
+    receiptChars: share(0.1, 8000),
+    deadEndChars: share(0.06, 3000),
+  };
+}
+
+/** Prose runs to about four and code to about three. A real tokenizer would need a table per model, and a download. */
+const BYTES_PER_TOKEN = 3;
+
+export const byteSize = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
+
+export const estimateTokens = (value: unknown): number => Math.ceil(byteSize(value) / BYTES_PER_TOKEN);

@@ -1,0 +1,68 @@
+import { existsSync } from "node:fs";
+import { BusyError, DatabaseError, messageOf, Stop } from "../base/errors.js";
+import { listSome, oneLine } from "../base/text.js";
+import { notes } from "../context/prompts/notes.js";
+import type { Receipt } from "../db/entries.js";
+import type { Role } from "../models/resolve.js";
+import type { Files } from "../state.js";
+import { subjectOf, type Tool, type ToolResult } from "../tools/tool.js";
+import { adopt, pathsOf } from "./files.js";
+import type { Run } from "./run.js";
+
+export type Outcome = ToolResult & { receipt?: Receipt };
+
+export const refusal = (text: string): Outcome => ({ ok: false, text });
+
+/** A tool's own failure is a result for the model. Only what ends the whole run is thrown. */
+export async function runTool(run: Run, role: Role, tool: Tool, args: unknown): Promise<Outcome> {
+  const { workspace, shell, signal } = run;
+  run.observer.onActivity?.(`${tool.name} ${subjectOf(args)}`);
+  try {
+    const readOutput = (id: number) => run.transcript.readOutput(id);
+    return await tool.run(args, { workspace, shell, signal, readOutput, maxChars: run.sizes(role).resultChars });
+  } catch (error) {
+    signal.throwIfAborted();
+    if (error instanceof Stop || error instanceof BusyError || error instanceof DatabaseError) throw error;
+    return refusal(messageOf(error));
+  }
+}
+
+/**
+ * Runs a call that may change files, between a mark in the folder's record and a snapshot.
+ * With no outcome the call has not run: the file it aims at had to enter the snapshot first, or no restore could
+ * bring its old contents back.
+ *
+ * @param key The call's place in the transcript, by which a later run can tell that it was started.
+ */
+export async function runChange(run: Run, files: Files, key: string, tool: Tool, args: unknown) {
+  const { workspace } = run;
+  const subject = subjectOf(args);
+  const unconfined = tool.effect === "command" && !run.shell.confined;
+  const receipt = (what: string, reach: Receipt["reach"]): Receipt => ({
+    text: `${tool.name} \`${oneLine(run.redact(subject), 200)}\`: ${what}`,
+    reach: unconfined ? "outside" : reach,
+  });
+  const unchanged = (outcome: Outcome): { files: Files; outcome?: Outcome } => ({ files, outcome });
+
+  if (unconfined && workspace.record.call === key) {
+    return unchanged({ ...refusal(notes.interrupted), receipt: receipt("interrupted, outcome unknown", "outside") });
+  }
+  const target = tool.effect === "file" ? await workspace.resolve(subject).catch(() => undefined) : undefined;
+  if (target && workspace.protection.covers(target.inside)) {
+    await run.record({ kind: "tampering", text: `Refused ${tool.name} on the protected file ${target.inside}` });
+    return unchanged(refusal(`${target.inside} is protected, and was not changed. Make the checks pass without it.`));
+  }
+  if (target && existsSync(target.absolute) && (await workspace.leavesOut(target.inside))) {
+    const snapshot = await workspace.take([target.inside]);
+    if (snapshot !== files.snapshot) return { files: await adopt(files, snapshot, run) };
+  }
+
+  await workspace.begin(key);
+  const result = await runTool(run, "executor", tool, args);
+  const snapshot = await workspace.commit();
+  const changed = pathsOf(await workspace.snapshots.diff(files.snapshot, snapshot));
+  const what = oneLine(run.redact(result.text.slice(0, 4000)), 120);
+  const where = tool.effect === "command" && changed.length > 0 ? ` (changed ${listSome(changed, 5)})` : "";
+  const outcome: Outcome = { ...result, receipt: receipt(what + where, changed.length > 0 ? "files" : "none") };
+  return { files: { ...files, snapshot }, outcome };
+}

@@ -1,0 +1,37 @@
+import { alternate, toMessages } from "../context/messages.js";
+import { byteSize } from "../context/sizes.js";
+import type { Reply } from "../db/entries.js";
+import type { Answer, Message, Prompt } from "../models/chat.js";
+import type { Window } from "../state.js";
+import { type Signature, specOf } from "../tools/tool.js";
+import { ask } from "./ask.js";
+import type { Run } from "./run.js";
+import { append } from "./window.js";
+
+/** A prompt without its live turns. */
+export interface Frame {
+  role: Reply["role"];
+  opening: Message[];
+  closing: Message[];
+  tools: Signature[];
+}
+
+export function promptOf({ opening, closing, tools }: Frame, turns: Message[]): Prompt {
+  return { messages: alternate([...opening, ...turns, ...closing]), tools: tools.map(specOf) };
+}
+
+/** One model call on the live turns. With no answer, the prompt was too long and the window asks to be folded. */
+export async function converse(run: Run, frame: Frame, window: Window): Promise<{ window: Window; answer?: Answer }> {
+  const { role } = frame;
+  const prompt = promptOf(frame, toMessages(await run.transcript.read(window)));
+  const answer = await ask(run, role, prompt);
+  const limit = run.sizes(role).limitTokens;
+  // A server that drops old messages, or counts only what it had not cached, reports too little.
+  const atLeast = Math.ceil(byteSize(prompt) / 4);
+  if (answer === "overflow") return { window: { ...window, tokens: atLeast, limit, fold: "full" } };
+
+  const { text, calls, extra } = answer;
+  const reply: Reply = { kind: "reply", role, step: run.ledger.spent.steps, text, calls, extra };
+  const tokens = Math.max(atLeast, answer.usage?.input ?? 0);
+  return { window: await append(run, { ...window, tokens, limit }, reply), answer };
+}

@@ -1,0 +1,36 @@
+import { executorOpening, stepsWarning } from "../context/prompts/executor.js";
+import { plannerOpening } from "../context/prompts/planner.js";
+import { stepsLeft } from "../ledger/budget.js";
+import { currentMilestone, type Milestone } from "../plan/plan.js";
+import type { State } from "../state.js";
+import { submitPlan } from "../tools/control.js";
+import type { Tool } from "../tools/tool.js";
+import { CONTROLS, toolNames, toolsFor } from "../tools/toolbox.js";
+import type { Frame } from "./converse.js";
+import type { Run } from "./run.js";
+
+export function activeMilestone(state: State): Milestone {
+  const milestone = currentMilestone(state.plan);
+  if (!milestone) throw new Error("The plan has no open milestone.");
+  return milestone;
+}
+
+export const plannerTools = (run: Run): Tool[] =>
+  toolsFor(run.job, run.shell).filter(({ effect }) => effect === "read");
+
+export const executorTools = (state: State, run: Run): Tool[] =>
+  toolsFor(run.job, run.shell, activeMilestone(state).tools);
+
+/** The prompt of whichever role has the floor, without its live turns. */
+export function frameOf(state: State, run: Run): Frame {
+  if (state.planning) {
+    const opening = plannerOpening(state, state.planning, toolNames(run.job), run.sizes("planner"));
+    return { role: "planner", opening, closing: [], tools: [...plannerTools(run), submitPlan] };
+  }
+  return {
+    role: "executor",
+    opening: executorOpening(state, activeMilestone(state), run.sizes("executor")),
+    closing: stepsWarning(stepsLeft(run.budget, run.ledger.spent, state.turn.steps)),
+    tools: [...executorTools(state, run), ...CONTROLS],
+  };
+}

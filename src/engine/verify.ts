@@ -1,0 +1,85 @@
+import { clip, digest, listSome, oneLine } from "../base/text.js";
+import { runCheck } from "../checks/check.js";
+import type { Outcome } from "../checks/outcome.js";
+import type { Query } from "../db/database.js";
+import { readEvents } from "../db/transcript.js";
+import type { Check } from "../job/schema.js";
+import { currentMilestone, describeCheck, distinct, finalChecks } from "../plan/plan.js";
+import type { Files, State } from "../state.js";
+import { isByProduct } from "../workspace/protection.js";
+import type { Change } from "../workspace/snapshots.js";
+import { pathsOf, restore } from "./files.js";
+import type { Setback } from "./ladder.js";
+import type { Run } from "./run.js";
+import { presentable } from "./window.js";
+
+/** Runs one check. The caller marks the folder as in flight, since checks can change files. */
+export function tryCheck(run: Run, check: Check): Promise<Outcome> {
+  run.observer.onActivity?.(`checking: ${describeCheck(check)}`);
+  return runCheck(check, { shell: run.shell, resolve: (path) => run.workspace.resolve(path), signal: run.signal });
+}
+
+/** Runs checks between two looks at the protected files. They pass only if there is no setback. */
+export async function verify(run: Run, before: Files, checks: Check[]): Promise<{ files: Files; setback?: Setback }> {
+  const guardedBefore = await putBackProtected(run, before, ({ path }) => !isByProduct(path));
+  if (guardedBefore.setback) return guardedBefore;
+
+  await run.workspace.begin(null);
+  const failures: { check: string; evidence: string }[] = [];
+  for (const each of distinct(checks)) {
+    const { pass, evidence } = await tryCheck(run, each);
+    const check = describeCheck(each);
+    await run.record({ kind: pass ? "check_passed" : "check_failed", text: check, detail: evidence });
+    if (!pass) failures.push({ check, evidence: run.redact(evidence) });
+  }
+  const after = { ...before, snapshot: await run.workspace.commit() };
+
+  // The checks ran the model's code, which may have rewritten a test on its way. Tests do leave new files behind.
+  const guardedAfter = await putBackProtected(
+    run,
+    after,
+    ({ path, status }) => status !== "added" && !isByProduct(path),
+  );
+  const [first] = failures;
+  if (guardedAfter.setback || !first) return guardedAfter;
+  const cause = `the check ${oneLine(first.check, 200)} failed. ${oneLine(first.evidence.split("\n", 1).join(), 200)}`;
+  const evidence = failures.map(({ check, evidence }) => `Failed: ${check}\n${evidence}`).join("\n\n");
+  return { files: guardedAfter.files, setback: { cause, evidence: await presentable(run, "executor", evidence) } };
+}
+
+async function protectedChanges({ workspace }: Run, { baseline, snapshot }: Files): Promise<Change[]> {
+  if (workspace.protection.patterns.length === 0) return [];
+  return (await workspace.snapshots.diff(baseline, snapshot)).filter(({ path }) => workspace.protection.covers(path));
+}
+
+async function putBackProtected(run: Run, files: Files, blamed: (change: Change) => boolean) {
+  const { workspace } = run;
+  const changes = await protectedChanges(run, files);
+  if (changes.length === 0) return { files };
+
+  const changed = new Set(pathsOf(changes));
+  const undo = (await workspace.snapshots.diff(files.snapshot, files.baseline)).filter(({ path }) => changed.has(path));
+  const snapshot = await workspace.overlay(files.snapshot, undo);
+  await restore(run, snapshot, "Put back protected files");
+  const tampered = changes.filter(blamed).map(({ path, status }) => `${path} (${status})`);
+  if (tampered.length === 0) return { files: { ...files, snapshot } };
+
+  const list = clip(listSome(tampered, 20), 1000);
+  await run.record({ kind: "tampering", text: `Protected files were tampered with, and have been put back: ${list}` });
+  const setback: Setback = {
+    cause: `protected files were changed: ${oneLine(list, 200)}.`,
+    evidence: "They have been put back. The checks must pass with those files as they are.",
+  };
+  return { files: { ...files, snapshot }, setback };
+}
+
+/** Binds a verdict to the exact files and checks that earned it. */
+export const proofOf = ({ job, plan, files }: State): string =>
+  digest([files?.snapshot, finalChecks(job, plan).checks]);
+
+/** State can be edited by anyone who drives the graph, so "complete" counts only with the verifier's own record. */
+export async function isProven(query: Query, thread: string, state: State): Promise<boolean> {
+  if (currentMilestone(state.plan)) return false;
+  const proof = proofOf(state);
+  return (await readEvents(query, thread, "verified", 100)).some(({ detail }) => detail === proof);
+}

@@ -1,0 +1,36 @@
+import { CompiledStateGraph, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import { UsageError } from "../base/errors.js";
+import { LEASE_KEY } from "../db/saver.js";
+import { Run, type Services } from "../engine/run.js";
+import { admit } from "./input.js";
+
+/** The key in `configurable` under which nodes find their run. A driver that has opened one passes it here. */
+export const RUN_KEY = "__longhaul_run";
+
+export function runOf(config: LangGraphRunnableConfig): Run {
+  const run = config.configurable?.[RUN_KEY];
+  if (!(run instanceof Run)) throw new Error("This node was called outside a Longhaul graph.");
+  return run;
+}
+
+/**
+ * Makes every `invoke`, `stream` and `streamEvents` of a graph hold the thread's lease while it lasts, whoever calls
+ * it. All three go through `_streamIterator`, and a subclass survives `withConfig`, which a wrapper would not.
+ */
+export function owned<Graph extends object>(graph: Graph, services: Services): Graph {
+  class OwnedGraph extends CompiledStateGraph<unknown, unknown> {
+    override async *_streamIterator(input: unknown, options: LangGraphRunnableConfig = {}) {
+      const { thread_id: thread, [RUN_KEY]: given } = options.configurable ?? {};
+      if (!thread) throw new UsageError('A Longhaul graph needs "thread_id" in "configurable".');
+      const admitted = admit(input);
+      const run = given instanceof Run ? given : await Run.open(services, String(thread));
+      try {
+        const configurable = { ...options.configurable, [RUN_KEY]: run, [LEASE_KEY]: run.lease.number };
+        yield* super._streamIterator(admitted as null, { ...options, configurable });
+      } finally {
+        if (run !== given) await run.close();
+      }
+    }
+  }
+  return Object.setPrototypeOf(graph, OwnedGraph.prototype);
+}

@@ -1,0 +1,29 @@
+import { END } from "@langchain/langgraph";
+import { currentMilestone } from "../plan/plan.js";
+import type { State } from "../state.js";
+
+export type NodeName = "planner" | "executor" | "tools" | "verifier" | "compactor" | "human" | "reporter";
+
+/** Who acts next. It depends on state alone, so a resume, a replay and an edited state all find their way. */
+export function route({ status, waiting, turn, planning, plan, window }: State): NodeName {
+  if (status === "complete") return "reporter";
+  if (waiting[0]) return waiting[0].kind === "stopped" ? "reporter" : "human";
+  if (status !== "running") return "reporter";
+  if (planning) return window.fold ? "compactor" : "planner";
+
+  const milestone = currentMilestone(plan);
+  if (!milestone) return "verifier";
+  if (turn.reply !== undefined) return "tools";
+  if (turn.claim !== undefined) return "verifier";
+  if (window.fold) return "compactor";
+  return milestone.status === "pending" ? "verifier" : "executor";
+}
+
+/** Input to a thread that has started is a word from the person, never a new job. */
+export const fromStart = (state: State): "planner" | "human" => (state.version === 0 ? "planner" : "human");
+
+/** A decision that did not fit is asked for again, without a second report. */
+export const fromHuman = (state: State): NodeName =>
+  state.waiting.length > 0 && state.status !== "complete" ? "human" : route(state);
+
+export const fromReporter = (state: State): "human" | typeof END => (state.status === "complete" ? END : "human");

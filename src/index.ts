@@ -1,0 +1,23 @@
+import type { LonghaulGraph } from "./graph/build.js";
+import { readJobFile } from "./job/file.js";
+import type { JobInput } from "./job/schema.js";
+import { Longhaul, type LonghaulOptions } from "./runtime/longhaul.js";
+
+export { BusyError, DatabaseError, UsageError } from "./base/errors.js";
+export type { Logged as LogLine } from "./db/entries.js";
+export type { Decision } from "./engine/people.js";
+export type { JobInput as Job } from "./job/schema.js";
+export type { DriveOptions as ResumeOptions } from "./runtime/drive.js";
+export { Longhaul, type LonghaulOptions, type RunOptions } from "./runtime/longhaul.js";
+export type { Verdict } from "./runtime/recheck.js";
+export type { ThreadStatus } from "./runtime/status.js";
+
+/** The compiled graph with its Postgres saver, for those who drive it with LangGraph's own API. */
+export function buildGraph(options?: LonghaulOptions): LonghaulGraph {
+  return new Longhaul(options).graph;
+}
+
+/** Reads a YAML or JSON job file. `vars` fills its `{name}` placeholders. */
+export async function loadJob(file: string, vars?: Record<string, string>): Promise<JobInput> {
+  return (await readJobFile(file, vars)).job;
+}

@@ -1,0 +1,73 @@
+import { notes } from "../context/prompts/notes.js";
+import { fileListing } from "../context/prompts/planner.js";
+import type { Call } from "../db/entries.js";
+import { type Outcome, refusal, runTool } from "../engine/calls.js";
+import { converse } from "../engine/converse.js";
+import { frameOf, plannerTools } from "../engine/frames.js";
+import { stuck } from "../engine/ladder.js";
+import { propose, putIntoEffect } from "../engine/planning.js";
+import type { Run } from "../engine/run.js";
+import { appendResult, tell } from "../engine/window.js";
+import { newMilestone } from "../plan/plan.js";
+import { objections, type Revision, revise } from "../plan/revise.js";
+import type { State, Update } from "../state.js";
+import { submitPlan } from "../tools/control.js";
+import { listFiles } from "../tools/list-files.js";
+import { readArguments } from "../tools/tool.js";
+import { toolNames } from "../tools/toolbox.js";
+
+const MAX_TURNS = 30;
+/** Replies that neither look at a file nor submit a plan that can run. */
+const MAX_REFUSALS = 6;
+
+/** One planning call. Its tools only read, so they run in the same superstep. */
+export async function planner(state: State, run: Run): Promise<Update> {
+  const { job, planning } = state;
+  if (!planning) return {};
+  if (planning.why === "first" && job.milestones) {
+    const milestones = job.milestones.map((written) => newMilestone(written, "owner"));
+    return putIntoEffect(state, { ...state.plan, milestones });
+  }
+
+  let { window } = state;
+  if (planning.turns === 0 && job.tools.files) {
+    window = await tell(run, window, fileListing(await listFiles(run.workspace), run.sizes("planner").resultChars / 2));
+  }
+  const { answer, window: replied } = await converse(run, frameOf(state, run), window);
+  window = replied;
+  if (!answer) return { window, planning: { ...planning, turns: planning.turns + 1 } };
+
+  let revision: Revision | undefined;
+  let problem = answer.cutOff ? notes.cutOff : notes.noCall(submitPlan.name);
+  let progressed = false;
+  for (const call of answer.calls) {
+    const { submitted, ...outcome } = await runCall(state, run, call);
+    window = await appendResult(run, "planner", window, { tool: call.name, ...outcome });
+    revision = submitted ?? revision;
+    if (outcome.ok) progressed = true;
+    else problem = outcome.text;
+  }
+  if (answer.calls.length === 0) window = await tell(run, window, problem);
+
+  const next = { ...planning, turns: planning.turns + 1, refusals: progressed ? 0 : planning.refusals + 1 };
+  const update = { window, planning: next };
+  if (revision) return { ...update, ...(await propose({ ...state, window }, run, revision)) };
+  if (next.refusals < MAX_REFUSALS && next.turns < MAX_TURNS) return update;
+  const reason = `The planner gave no usable plan in ${next.turns} replies. Give it a hint, or write the milestones in a job file.`;
+  return { ...update, ...(await stuck(run, reason, progressed ? "" : `It was last told: ${run.redact(problem)}`)) };
+}
+
+async function runCall(state: State, run: Run, call: Call): Promise<Outcome & { submitted?: Revision }> {
+  if (call.name === submitPlan.name) {
+    const read = readArguments(submitPlan, call);
+    if ("error" in read) return refusal(read.error);
+    const found = objections(state.job, state.plan, read.args, toolNames(state.job));
+    if (found.length > 0) return refusal(`The plan was refused.\n${found.slice(0, 8).join("\n")}`);
+    return { ok: true, text: "Plan received.", submitted: revise(state.job, state.plan, read.args) };
+  }
+  const tools = plannerTools(run);
+  const tool = tools.find(({ name }) => name === call.name);
+  if (!tool) return refusal(notes.unknownTool(call.name, [...tools.map(({ name }) => name), submitPlan.name]));
+  const read = readArguments(tool, call);
+  return "error" in read ? refusal(read.error) : runTool(run, "planner", tool, read.args);
+}

@@ -1,0 +1,113 @@
+import { oneLine } from "../base/text.js";
+import { notes } from "../context/prompts/notes.js";
+import type { Call } from "../db/entries.js";
+import { type Outcome, refusal, runChange, runTool } from "../engine/calls.js";
+import { filesOf } from "../engine/files.js";
+import { executorTools } from "../engine/frames.js";
+import { failAttempt, type Setback } from "../engine/ladder.js";
+import { waitFor } from "../engine/people.js";
+import type { Run } from "../engine/run.js";
+import { appendResult, tell } from "../engine/window.js";
+import { endStep, observe } from "../plan/repeats.js";
+import type { State, Update } from "../state.js";
+import { askHuman, finishMilestone, giveUp } from "../tools/control.js";
+import { readArguments } from "../tools/tool.js";
+import { CONTROLS } from "../tools/toolbox.js";
+
+/** What came of one call. With no outcome it has not run, and its turn comes again after the checkpoint. */
+interface Step {
+  outcome?: Outcome;
+  update?: Update;
+  /** The call may have changed something, so a checkpoint must come before the next one. */
+  changed?: boolean;
+  setback?: Setback;
+}
+
+/** Runs the latest reply's calls in order, as far as the first one that changes something. */
+export async function tools(start: State, run: Run): Promise<Update> {
+  const reply = (await run.transcript.read(start.window)).find(({ id }) => id === start.turn.reply);
+  const calls = reply?.kind === "reply" ? reply.calls : [];
+  let update: Update = {};
+  let state = start;
+  const apply = (change: Update = {}) => {
+    update = { ...update, ...change };
+    state = { ...start, ...update };
+  };
+
+  let setback: Setback | undefined;
+  for (let cursor = state.turn.cursor ?? 0; cursor < calls.length; cursor++) {
+    const call = calls[cursor] as Call;
+    const step = setback ? { outcome: refusal("Not run, as you gave up.") } : await runCall(state, run, call, cursor);
+    apply(step.update);
+    if (!step.outcome) return update;
+    setback ??= step.setback;
+
+    const { ok, text } = step.outcome;
+    const { repeats, fresh } = observe(state.repeats, [call.name, call.args, text, state.files?.snapshot]);
+    const { answer: _used, ...turn } = state.turn;
+    apply({
+      repeats,
+      window: await appendResult(run, "executor", state.window, { tool: call.name, ...step.outcome }),
+      turn: { ...turn, cursor: cursor + 1, failed: turn.failed || !ok, fresh: turn.fresh || fresh },
+    });
+    if (step.changed && cursor + 1 < calls.length) return update;
+  }
+
+  if (calls.length === 0) {
+    const { repeats, fresh } = observe(state.repeats, ["no call", state.files?.snapshot]);
+    const reminder = state.turn.cutOff ? notes.cutOff : notes.noCall(finishMilestone.name);
+    apply({ repeats, window: await tell(run, state.window, reminder), turn: { ...state.turn, fresh } });
+  }
+  return { ...update, ...(await endOfStep(state, run, setback)) };
+}
+
+async function endOfStep(state: State, run: Run, gaveUp: Setback | undefined): Promise<Update> {
+  const { steps, preview = "", claim, fresh = false } = state.turn;
+  if (gaveUp) return failAttempt(state, run, gaveUp);
+  if (claim !== undefined) return { turn: { steps, preview, claim } };
+
+  const { repeats, verdict } = endStep(state.repeats, fresh);
+  const fail = async (cause: string) => ({ repeats, ...(await failAttempt(state, run, { cause })) });
+  if (verdict === "fail") return fail(`the model is in a loop, repeating ${preview || "an empty reply"}.`);
+  if (steps >= run.budget.milestone_steps) return fail(`the attempt used up its ${steps} steps.`);
+  const window = verdict === "warn" ? await tell(run, state.window, notes.repeating) : state.window;
+  return { repeats, window, turn: { steps, preview } };
+}
+
+async function runCall(state: State, run: Run, call: Call, cursor: number): Promise<Step> {
+  const { turn } = state;
+  if (call.name === finishMilestone.name) {
+    const read = readArguments(finishMilestone, call);
+    if ("error" in read) return { outcome: refusal(read.error) };
+    if (turn.failed) return { outcome: refusal("Not accepted, as an earlier call in this reply failed.") };
+    const update = { turn: { ...turn, claim: oneLine(read.args.summary, 500) } };
+    return { outcome: { ok: true, text: "The checks will now be run." }, update };
+  }
+  if (call.name === giveUp.name) {
+    const read = readArguments(giveUp, call);
+    if ("error" in read) return { outcome: refusal(read.error) };
+    const setback = { cause: `the model gave up: ${oneLine(read.args.reason, 400)}`, hopeless: true };
+    return { outcome: { ok: true, text: "Understood." }, setback };
+  }
+  if (call.name === askHuman.name) {
+    const read = readArguments(askHuman, call);
+    if ("error" in read) return { outcome: refusal(read.error) };
+    if (turn.answer !== undefined) return { outcome: { ok: true, text: turn.answer } };
+    const { question } = read.args;
+    return {
+      update: await waitFor(run, `The model asks: ${oneLine(question, 300)}`, { kind: "question", text: question }),
+    };
+  }
+
+  const available = executorTools(state, run);
+  const tool = available.find(({ name }) => name === call.name);
+  const names = [...available, ...CONTROLS].map(({ name }) => name);
+  if (!tool) return { outcome: refusal(notes.unknownTool(call.name, names)) };
+  const read = readArguments(tool, call);
+  if ("error" in read) return { outcome: refusal(read.error) };
+  if (tool.effect === "read") return { outcome: await runTool(run, "executor", tool, read.args) };
+
+  const before = filesOf(state);
+  const { files, outcome } = await runChange(run, before, `${turn.reply}:${cursor}`, tool, read.args);
+  return { outcome, changed: true, update: files.snapshot === before.snapshot ? {} : { files } };
+}

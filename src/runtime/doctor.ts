@@ -1,0 +1,102 @@
+import { realpath } from "node:fs/promises";
+import { execa } from "execa";
+import { type Env, homeFolder } from "../base/environment.js";
+import { messageOf } from "../base/errors.js";
+import { openDatabase } from "../db/open.js";
+import { type Job, shellOf } from "../job/schema.js";
+import { formatCost } from "../ledger/budget.js";
+import { openAiChat } from "../models/openai.js";
+import { type Model, missingKey, ROLES, resolveModel } from "../models/resolve.js";
+import { redactor } from "../models/secrets.js";
+import { finishMilestone } from "../tools/control.js";
+import { specOf } from "../tools/tool.js";
+import { describeSandbox, openShell } from "../workspace/shell.js";
+
+export interface Finding {
+  topic: string;
+  /** `blocked` and `failed` are the statuses in which a run would stop, and `invalid` is a job that would not start. */
+  level: "ok" | "warning" | "blocked" | "failed" | "invalid";
+  text: string;
+}
+
+const PROBE_LIMIT_MS = 120_000;
+const PROBE_OUTPUT_TOKENS = 1000;
+
+/** Tries all that a job depends on. Each distinct model is sent one very small request. */
+export async function* examine(job: Job, env: Env, onNotice: (text: string) => void): AsyncGenerator<Finding> {
+  const git = await execa("git", ["--version"], { reject: false });
+  yield git.failed
+    ? { topic: "git", level: "failed", text: "git is not installed, and snapshots need it" }
+    : { topic: "git", level: "ok", text: git.stdout };
+  yield await database(env, onNotice);
+  yield await sandbox(job, env);
+
+  const seen = new Set<string>();
+  for (const role of ROLES) {
+    let model: Model;
+    try {
+      model = resolveModel(role, job, {}, env);
+    } catch (error) {
+      yield { topic: "model", level: "invalid", text: messageOf(error) };
+      return;
+    }
+    const identity = JSON.stringify([model.name, model.baseUrl, model.keyVariable]);
+    if (seen.has(identity)) continue;
+    seen.add(identity);
+    const finding = await probe(model, role !== "summarizer");
+    yield { ...finding, text: redactor(job, env)(finding.text) };
+    yield* describe(model, job.budget.currency);
+  }
+}
+
+async function database(env: Env, onNotice: (text: string) => void): Promise<Finding> {
+  const db = openDatabase(env, onNotice);
+  try {
+    await db.query("select 1");
+    return { topic: "database", level: "ok", text: db.label };
+  } catch (error) {
+    return { topic: "database", level: "blocked", text: messageOf(error) };
+  } finally {
+    await db.close();
+  }
+}
+
+async function sandbox(job: Job, env: Env): Promise<Finding> {
+  const config = shellOf(job);
+  const shell = await openShell(config, await realpath(job.workspace.path ?? "."), homeFolder(env), env);
+  const level = shell.sandbox ? "ok" : config.sandbox === "required" ? "failed" : "warning";
+  return { topic: "sandbox", level, text: describeSandbox(shell) };
+}
+
+async function probe(model: Model, needsTools: boolean): Promise<Finding> {
+  const found = (level: Finding["level"], text: string) => ({ topic: "model", level, text });
+  const unkeyed = missingKey(model);
+  if (unkeyed) return found("blocked", unkeyed);
+
+  const where = `${model.name} at ${model.baseUrl}`;
+  const content = needsTools ? `Call ${finishMilestone.name} with the summary "ok".` : "Say ok.";
+  const prompt = { messages: [{ role: "user" as const, content }], tools: needsTools ? [specOf(finishMilestone)] : [] };
+  const limit = Math.min(PROBE_OUTPUT_TOKENS, model.maxOutputTokens);
+  const outcome = await openAiChat(model)(prompt, limit, AbortSignal.timeout(PROBE_LIMIT_MS)).catch(() => undefined);
+  if (outcome?.kind !== "answer")
+    return found("blocked", `${where}: ${outcome?.message ?? "no answer in two minutes"}`);
+  if (needsTools && outcome.calls.length === 0)
+    return found("warning", `${where} answers, but did not call a tool when asked`);
+  return found("ok", `${where} answers${needsTools ? " and calls tools" : ""}`);
+}
+
+function* describe({ name, price, window, windowKnown }: Model, currency: string): Generator<Finding> {
+  // A thousand tokens, as some prices rise for very long prompts.
+  const million = (input: number, output: number) =>
+    formatCost((price?.({ input, cached: 0, output }) ?? 0) * 1000, currency);
+  yield price
+    ? { topic: "price", level: "ok", text: `${million(1000, 0)} in, ${million(0, 1000)} out, per million tokens` }
+    : { topic: "price", level: "warning", text: `unknown for ${name}. A cost budget needs models.default.price` };
+  yield windowKnown
+    ? { topic: "window", level: "ok", text: `${window} tokens` }
+    : {
+        topic: "window",
+        level: "warning",
+        text: `unknown for ${name}. Set context_window if your server drops old messages silently, as Ollama does`,
+      };
+}

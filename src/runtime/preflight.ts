@@ -1,0 +1,57 @@
+import { statSync } from "node:fs";
+import type { Env } from "../base/environment.js";
+import { messageOf } from "../base/errors.js";
+import { compileSchema } from "../checks/file.js";
+import { JobError, type Path, type Problem } from "../job/parse.js";
+import { type Job, shellOf } from "../job/schema.js";
+import type { Settings } from "../job/settings.js";
+import { ROLES, resolveModel } from "../models/resolve.js";
+import { secretVariables } from "../models/secrets.js";
+import { toolNames } from "../tools/toolbox.js";
+
+/** Long enough that finding it in a job is no accident. */
+const CERTAIN_SECRET_CHARS = 16;
+
+/** What a job needs of this machine and this moment. Loads neither the graph nor the database, so it answers at once. */
+export async function preflight(job: Job, settings: Settings, env: Env, now = Date.now()): Promise<void> {
+  const problems: Problem[] = [];
+  const refuse = (path: Path, message: string) => problems.push({ path, message });
+
+  const folder = job.workspace.path;
+  const stats = folder === undefined ? undefined : statSync(folder, { throwIfNoEntry: false });
+  if (folder !== undefined && !stats?.isDirectory()) {
+    refuse(["workspace", "path"], `${folder} ${stats ? "is not a folder" : "does not exist"}`);
+  }
+  const { deadline } = job.budget;
+  if (deadline && Date.parse(deadline) <= now) refuse(["budget", "deadline"], `${deadline} is in the past`);
+
+  const tools = toolNames(job);
+  for (const [index, milestone] of (job.milestones ?? []).entries()) {
+    for (const name of milestone.tools?.filter((tool) => !tools.includes(tool)) ?? []) {
+      refuse(["milestones", index, "tools"], `there is no tool "${name}". There are: ${tools.join(", ")}`);
+    }
+  }
+  const groups = [
+    { path: ["done_when"], checks: job.done_when },
+    { path: ["invariants"], checks: job.invariants },
+    ...(job.milestones ?? []).map(({ checks }, index) => ({ path: ["milestones", index, "checks"], checks })),
+  ];
+  for (const { path, checks } of groups) {
+    for (const [index, { json_schema }] of checks.entries()) {
+      if (!json_schema) continue;
+      await compileSchema(json_schema).catch((error) => refuse([...path, index, "json_schema"], messageOf(error)));
+    }
+  }
+
+  for (const name of secretVariables(job)) {
+    const value = env[name] ?? "";
+    if (shellOf(job).env.includes(name)) {
+      refuse(["tools", "shell", "env"], `${name} is one of Longhaul's own secrets, and commands may not see it`);
+    }
+    if (value.length >= CERTAIN_SECRET_CHARS && JSON.stringify(job).includes(value)) {
+      refuse([], `the job holds the value of ${name}. Jobs are stored and shown to models, so take it out`);
+    }
+  }
+  if (problems.length > 0) throw new JobError(problems);
+  for (const role of ROLES) resolveModel(role, job, settings, env);
+}

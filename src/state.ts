@@ -1,0 +1,115 @@
+import type { BaseMessage } from "@langchain/core/messages";
+import { Annotation, type BaseChannel, type Messages, messagesStateReducer } from "@langchain/langgraph";
+import type { StopStatus } from "./base/errors.js";
+import { type Knowledge, NO_KNOWLEDGE } from "./context/knowledge.js";
+import type { Occasion } from "./context/prompts/planner.js";
+import type { Span } from "./db/transcript.js";
+import type { Job, JobInput } from "./job/schema.js";
+import { NO_PLAN, type Plan } from "./plan/plan.js";
+import { NO_REPEATS, type Repeats } from "./plan/repeats.js";
+
+/** Raise this, and migrate older states where they are read, whenever a channel changes its meaning. */
+export const STATE_VERSION = 1;
+
+export type Status = "running" | "complete" | "needs_human" | StopStatus;
+
+/** Something that only a person can move on. It is also the value of the graph's interrupt. */
+export interface Waiting {
+  /** Never used twice in a thread. A decision must name it. */
+  id: string;
+  kind: "plan" | "milestone" | "question" | "stuck" | "stopped";
+  /** All that a person needs in order to decide. */
+  text: string;
+  /** For `plan`: what approving puts into effect. */
+  plan?: Plan;
+  /** For `milestone`: its id. */
+  milestone?: string;
+  /** For a halted thread: a `--budget` value that would let it go on. */
+  raise?: string;
+}
+
+/** The live turns: a stretch of the transcript table. */
+export interface Window extends Span {
+  /** The size of the next prompt: the provider's last count, plus an estimate of what came after. */
+  tokens: number;
+  /** Zero until a model has been called on this window. */
+  limit: number;
+  /** Asks for a compaction. `milestone` names the one just verified, all of whose turns are folded. */
+  fold?: "full" | { milestone: string };
+}
+
+/** The executor's latest reply, and how far its calls have got. */
+export interface Turn {
+  /** Steps taken in this attempt. */
+  steps: number;
+  /** The reply's entry, for as long as the `tools` node has work to do on it. */
+  reply?: number;
+  preview?: string;
+  cursor?: number;
+  cutOff?: boolean;
+  /** One of the calls so far has failed. */
+  failed?: boolean;
+  /** One of the calls so far was no repeat. */
+  fresh?: boolean;
+  /** The person's answer to the `ask_human` call at the cursor. */
+  answer?: string;
+  /** The summary from `finish_milestone`. */
+  claim?: string;
+}
+
+/** Snapshots of the workspace. */
+export interface Files {
+  snapshot: string;
+  /** The files before the model's work, with people's edits. Protected files are compared with it. */
+  baseline: string;
+  /** The files after the last verified milestone, with people's edits. A replan starts from it. */
+  verified: string;
+}
+
+const MAX_MESSAGES = 40;
+
+const latest = <T>(initial: T) => Annotation<T>({ reducer: (_, next) => next, default: () => initial });
+
+/** Everything here is bounded. What grows with the steps is in tables: see db/transcript.ts and ledger/spend.ts. */
+export const StateAnnotation = Annotation.Root({
+  /** Zero until the thread has started. */
+  version: latest(0),
+  /** Fixed by the first input. Later input never replaces it. */
+  job: Annotation<Job>({ reducer: (first) => first }),
+  status: latest<Status>("running"),
+  reason: latest(""),
+  waiting: latest<Waiting[]>([]),
+  /** The owner's hints, answers and objections, which every prompt repeats word for word. */
+  steering: latest<string[]>([]),
+  plan: latest(NO_PLAN),
+  /** Set while the planner has the floor. */
+  planning: latest<(Occasion & { turns: number; refusals: number }) | null>({ why: "first", turns: 0, refusals: 0 }),
+  /** Failed attempts at this milestone since it was planned, or since a person last helped. */
+  setbacks: latest(0),
+  knowledge: latest<Knowledge>(NO_KNOWLEDGE),
+  window: latest<Window>({ head: null, length: 0, tokens: 0, limit: 0 }),
+  turn: latest<Turn>({ steps: 0 }),
+  repeats: latest<Repeats>(NO_REPEATS),
+  files: latest<Files | null>(null),
+  /** The conversation with the person, not with the model: the goal, questions, answers and reports. */
+  messages: Annotation<BaseMessage[], Messages>({
+    reducer: (old, added) => {
+      const all = messagesStateReducer(old, added);
+      return all.length > MAX_MESSAGES ? all.toSpliced(1, all.length - MAX_MESSAGES) : all;
+    },
+    default: () => [],
+  }),
+  /** The id of the last message from the person that has been acted on. */
+  heard: latest<string | null>(null),
+});
+
+/** One of the three is enough. graph/input.ts turns it into a parsed job before anything is saved. */
+export const InputAnnotation = Annotation.Root({
+  job: StateAnnotation.spec.job as BaseChannel<Job, JobInput>,
+  goal: Annotation<string>,
+  messages: StateAnnotation.spec.messages,
+});
+
+export type State = typeof StateAnnotation.State;
+/** What a node returns. `messages` are added, and every other channel is replaced. */
+export type Update = Partial<State>;
