@@ -29,7 +29,7 @@ export type LonghaulGraph = CompiledStateGraph<
   typeof StateAnnotation.Update,
   NodeName | typeof START,
   typeof InputAnnotation,
-  typeof StateAnnotation
+  typeof StateAnnotation.spec
 >;
 
 export function assembleGraph(services: Services): LonghaulGraph {
