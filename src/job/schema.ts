@@ -138,7 +138,7 @@ export const jobSchema = z.strictObject({
   budget: budgetSchema.prefault({}),
 });
 
-export function uniqueIds(milestones: { id: string }[], context: z.RefinementCtx): void {
+function uniqueIds(milestones: { id: string }[], context: z.RefinementCtx): void {
   const seen = new Set<string>();
   for (const [index, { id }] of milestones.entries()) {
     if (seen.has(id)) context.addIssue({ code: "custom", path: [index, "id"], message: `"${id}" is used twice` });

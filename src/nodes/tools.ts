@@ -86,6 +86,7 @@ async function runCall(state: State, run: Run, call: Call, cursor: number): Prom
   if (call.name === giveUp.name) {
     const read = readArguments(giveUp, call);
     if ("error" in read) return { outcome: refusal(read.error) };
+    if (turn.claim !== undefined) return { outcome: refusal("Ignored, as you also finished. The checks will decide.") };
     const setback = { cause: `the model gave up: ${oneLine(read.args.reason, 400)}`, hopeless: true };
     return { outcome: { ok: true, text: "Understood." }, setback };
   }

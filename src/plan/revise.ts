@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Check, checksSchema, type Job, milestoneSchema, patternsSchema, uniqueIds } from "../job/schema.js";
+import { type Check, checksSchema, type Job, milestoneSchema, patternsSchema } from "../job/schema.js";
 import { checkKey, distinct, doneWhen, type Milestone, newMilestone, type Plan } from "./plan.js";
 
 const MAX_PLANNED_MILESTONES = 200;
@@ -10,10 +10,24 @@ export const submissionSchema = z.object({
     .array(milestoneSchema.omit({ approve: true }).strip())
     .min(1)
     .max(MAX_PLANNED_MILESTONES)
-    .superRefine(uniqueIds),
+    .transform(mergeRepeats),
   done_when: checksSchema.optional(),
   protect: patternsSchema.optional(),
 });
+
+/** Small models list a milestone once for each of its checks, and go on doing so when told not to. */
+function mergeRepeats<Written extends { id: string; checks: Check[] }>(milestones: Written[]): Written[] {
+  const byId = new Map<string, Written>();
+  for (const milestone of milestones) {
+    const first = byId.get(milestone.id);
+    byId.set(milestone.id, {
+      ...milestone,
+      ...first,
+      checks: distinct([...(first?.checks ?? []), ...milestone.checks]),
+    });
+  }
+  return [...byId.values()];
+}
 
 export type Submission = z.output<typeof submissionSchema>;
 

@@ -54,7 +54,7 @@ test("a goal goes from plan to approval to question to a verified result, each s
 });
 
 test("--name continues an unfinished thread, reprints a finished one for free, and refuses a changed job", async () => {
-  const w = await world({ executor: [httpError(402, "Insufficient balance"), obliging] });
+  const w = await world({ executor: [httpError(402, "Insufficient balance", {}), obliging] });
   const args = w.runArgs({ milestones });
   const codes = [];
   for (let time = 0; time < 3; time++) codes.push((await w.cli(args)).exitCode);

@@ -283,3 +283,16 @@ test("a repeated command that changes the files each time is no loop, and ends a
   expect(status).toMatchObject({ steps: 12, reason: expect.stringContaining("used up its 12 steps") });
   expect(w.asked("executor").at(-1).body.messages.at(-1).content).toContain("1 step left");
 });
+
+test("a milestone listed twice is merged, and giving up beside finishing leaves it to the checks", async () => {
+  const w = await world({
+    planner: [plan([making("m"), { id: "m", checks: [{ file: "other" }] }])],
+    executor: [
+      [write("m"), finish(), giveUp("unsure")],
+      [write("other"), finish()],
+    ],
+  });
+
+  expect(await w.run()).toMatchObject({ status: "complete", milestones: [{ id: "m", title: "Make m", attempts: 2 }] });
+  w.model.assertFollowed();
+});

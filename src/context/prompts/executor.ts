@@ -19,11 +19,13 @@ export function executorOpening(situation: Situation, milestone: Milestone, size
   const brief = sections(
     `# Plan\n${outline(plan.milestones)}`,
     checkList("The whole job is done when these pass:", doneWhen(job, plan)),
-    protect.length > 0 && `Protected, so do not change, delete or add to: ${listSome(protect, 30)}`,
+    protect.length > 0 && `You may read these files, but not change them or add to them: ${listSome(protect, 30)}`,
     ...renderKnowledge(knowledge, sizes),
     `Current milestone: ${milestone.id}: ${milestone.title}`,
     milestone.instructions,
     checkList("Its checks:", [...milestone.checks, ...job.invariants]),
+    // Without a closing request, small models answer the brief by finishing at once.
+    "Now do the work: read what you need, then make the changes. Finish only after that.",
   );
   return [
     { role: "system", content: systemText(RULES, situation) },

@@ -72,7 +72,8 @@ export class Front {
       if (release) await this.#exec(simpleQuery("rollback")).finally(release);
       socket.destroy();
       this.#clients--;
-      this.#lastLeftAt = performance.now();
+      // Testing the lock connects too, and must not keep the helper alive.
+      if (greeted) this.#lastLeftAt = performance.now();
     }
   }
 
