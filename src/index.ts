@@ -4,13 +4,15 @@ import type { JobInput } from "./job/schema.js";
 import { Longhaul, type LonghaulOptions } from "./runtime/longhaul.js";
 
 export { BusyError, DatabaseError, UsageError } from "./base/errors.js";
+export { type CheckDefinition, defineCheck } from "./checks/custom.js";
 export type { Logged as LogLine } from "./db/entries.js";
-export type { Decision } from "./engine/people.js";
+export type { Decision } from "./engine/decisions.js";
+export type { ThreadStatus } from "./engine/status.js";
 export type { JobInput as Job } from "./job/schema.js";
 export type { DriveOptions as ResumeOptions } from "./runtime/drive.js";
 export { Longhaul, type LonghaulOptions, type RunOptions } from "./runtime/longhaul.js";
 export type { Verdict } from "./runtime/recheck.js";
-export type { ThreadStatus } from "./runtime/status.js";
+export { defineTool, type ToolDefinition } from "./tools/define.js";
 
 /** The compiled graph with its Postgres saver, for those who drive it with LangGraph's own API. */
 export function buildGraph(options?: LonghaulOptions): LonghaulGraph {

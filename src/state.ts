@@ -5,6 +5,7 @@ import { type Knowledge, NO_KNOWLEDGE } from "./context/knowledge.js";
 import type { Occasion } from "./context/prompts/planner.js";
 import type { Span } from "./db/transcript.js";
 import type { Job, JobInput } from "./job/schema.js";
+import type { UndoScope } from "./ledger/effects.js";
 import { NO_PLAN, type Plan } from "./plan/plan.js";
 import { NO_REPEATS, type Repeats } from "./plan/repeats.js";
 
@@ -17,7 +18,7 @@ export type Status = "running" | "complete" | "needs_human" | StopStatus;
 export interface Waiting {
   /** Never used twice in a thread. A decision must name it. */
   id: string;
-  kind: "plan" | "milestone" | "question" | "stuck" | "stopped";
+  kind: "plan" | "milestone" | "action" | "question" | "in_doubt" | "stuck" | "stopped";
   /** All that a person needs in order to decide. */
   text: string;
   /** For `plan`: what approving puts into effect. */
@@ -26,6 +27,46 @@ export interface Waiting {
   milestone?: string;
   /** For a halted thread: a `--budget` value that would let it go on. */
   raise?: string;
+  /** For a sleeping thread. */
+  wake_at?: string;
+  /** For `action` and `in_doubt`: the call, exactly as it will be made or was. */
+  tool?: string;
+  args?: Record<string, unknown>;
+  /** For `action`: its place among the reply's calls. */
+  index?: number;
+  /** For the first `action` of a batch: the batch's calls that will not be made, and why. */
+  skipped?: string[];
+  /** For `in_doubt`: its row in the ledger. */
+  effect?: string;
+  /** For `in_doubt`: it is the undoing of the action that is in doubt. */
+  undo?: boolean;
+}
+
+/** A person's word on one call of the current reply. */
+export interface Verdict {
+  approved: boolean;
+  /** Replaces the call's arguments. */
+  args?: Record<string, unknown>;
+  text?: string;
+}
+
+/** What this branch knows of the effect ledger. */
+export interface Effects {
+  /** The newest change to the ledger that it has taken account of. Later ones happened on another branch. */
+  seen: number;
+  /** Unkeyed irreversible tools that another branch used. A new call may be the same one reworded, so it is asked. */
+  suspect: string[];
+  /** Asks for the compensator, and says what it is to undo. */
+  undo?: UndoScope;
+}
+
+/** The branch that a thread working on a copy builds in the user's repository. */
+export interface Delivery {
+  branch: string;
+  /** Its last commit, at first the one that the copy was made from. */
+  tip: string | null;
+  /** The snapshot that `tip` stands for. */
+  snapshot: string;
 }
 
 /** The live turns: a stretch of the transcript table. */
@@ -45,6 +86,12 @@ export interface Turn {
   /** The reply's entry, for as long as the `tools` node has work to do on it. */
   reply?: number;
   preview?: string;
+  /** The thread's step count at this reply. */
+  step?: number;
+  /** The name of the checkpoint that this value first appears in, such as "step:12". */
+  point?: string;
+  /** By the call's place in the reply. */
+  verdicts?: Record<number, Verdict>;
   cursor?: number;
   cutOff?: boolean;
   /** One of the calls so far has failed. */
@@ -70,7 +117,7 @@ const MAX_MESSAGES = 40;
 
 const latest = <T>(initial: T) => Annotation<T>({ reducer: (_, next) => next, default: () => initial });
 
-/** Everything here is bounded. What grows with the steps is in tables: see db/transcript.ts and ledger/spend.ts. */
+/** Everything here is bounded. What grows with the steps is in tables: see db/transcript.ts and ledger/. */
 export const StateAnnotation = Annotation.Root({
   /** Zero until the thread has started. */
   version: latest(0),
@@ -91,6 +138,8 @@ export const StateAnnotation = Annotation.Root({
   turn: latest<Turn>({ steps: 0 }),
   repeats: latest<Repeats>(NO_REPEATS),
   files: latest<Files | null>(null),
+  effects: latest<Effects>({ seen: 0, suspect: [] }),
+  delivery: latest<Delivery | null>(null),
   /** The conversation with the person, not with the model: the goal, questions, answers and reports. */
   messages: Annotation<BaseMessage[], Messages>({
     reducer: (old, added) => {

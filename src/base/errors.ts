@@ -21,19 +21,22 @@ export class DatabaseError extends Error {
   override readonly name = "DatabaseError";
 }
 
-export type StopStatus = "halted" | "blocked" | "failed" | "paused";
+export type StopStatus = "halted" | "blocked" | "failed" | "paused" | "sleeping" | "cancelled";
 
 /** Thrown anywhere below a node to end the run. The node's work is dropped, and a resume runs it again. */
 export class Stop extends Error {
-  /** @param raise For `halted`: a `--budget` value that would let the thread go on. */
+  /** @param lifted For `halted`, a `--budget` value that would lift it. For `sleeping`, when it wakes. */
   constructor(
     readonly status: StopStatus,
     reason: string,
-    readonly raise?: string,
+    readonly lifted: { raise?: string; wake_at?: string } = {},
   ) {
     super(reason);
   }
 }
+
+export const sleepFor = (ms: number, reason: string): Stop =>
+  new Stop("sleeping", reason, { wake_at: new Date(Date.now() + ms).toISOString() });
 
 export function messageOf(error: unknown): string {
   // A refused connection to a host with several addresses is an AggregateError with an empty message.

@@ -1,5 +1,6 @@
 import { messageOf } from "../base/errors.js";
 import type { Check } from "../job/schema.js";
+import { checkCustom } from "./custom.js";
 import { checkFile } from "./file.js";
 import { type CheckContext, failed, type Outcome } from "./outcome.js";
 import { checkCommand } from "./run.js";
@@ -7,6 +8,7 @@ import { checkCommand } from "./run.js";
 /** A check that cannot be carried out has failed. Only a stop of the whole run is thrown. */
 export async function runCheck(check: Check, context: CheckContext): Promise<Outcome> {
   try {
+    if (check.use !== undefined) return await checkCustom(check.use, check, context);
     return await (check.run === undefined
       ? checkFile(check.file ?? "", check, context)
       : checkCommand(check.run, check, context));

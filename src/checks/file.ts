@@ -1,3 +1,5 @@
+import { createRequire } from "node:module";
+import type { Ajv, ValidateFunction } from "ajv";
 import type { Check } from "../job/schema.js";
 import { readRegularFile } from "../workspace/read.js";
 import { withinSeconds } from "./bounded.js";
@@ -15,7 +17,7 @@ export async function checkFile(path: string, check: Check, context: CheckContex
     if (words < check.min_words) return failed(`${path} has ${words} words, and needs ${check.min_words}.`);
   }
   if (check.json_schema) {
-    const validate = await compileSchema(check.json_schema);
+    const validate = compileSchema(check.json_schema);
     if (!withinSeconds(10, () => validate(JSON.parse(text)))) {
       const errors = validate.errors?.slice(0, 20).map((error) => `${error.instancePath || "/"} ${error.message}`);
       return failed(`${path} does not fit the schema:\n${errors?.join("\n")}`);
@@ -25,11 +27,10 @@ export async function checkFile(path: string, check: Check, context: CheckContex
 }
 
 /** Throws if the schema is itself invalid. Draft 2020-12, unless `$schema` names draft 7. */
-export async function compileSchema(schema: Record<string, unknown>) {
-  const options = { allErrors: true, strict: false, logger: false } as const;
-  const ajv = String(schema.$schema).includes("draft-07")
-    ? new (await import("ajv")).Ajv(options)
-    : new (await import("ajv/dist/2020.js")).Ajv2020(options);
+export function compileSchema(schema: Record<string, unknown>): ValidateFunction {
+  // Loaded on first use, as most jobs have no schema and every command starts faster without it.
+  const draft = String(schema.$schema).includes("draft-07") ? "ajv" : "ajv/dist/2020.js";
+  const Compiler: typeof Ajv = createRequire(import.meta.url)(draft);
   // With `$async` the validator would return a promise, which is truthy whatever the file holds.
-  return ajv.compile({ ...schema, $async: false });
+  return new Compiler({ allErrors: true, strict: false, logger: false }).compile({ ...schema, $async: false });
 }

@@ -9,7 +9,16 @@ export interface Outcome {
 export const PASSED: Outcome = { pass: true, evidence: "" };
 export const failed = (evidence: string): Outcome => ({ pass: false, evidence });
 
+/** A check that the host program supplies. */
+export interface CustomCheck {
+  name: string;
+  /** Throws if the arguments do not fit. */
+  accept(args: unknown): void;
+  run(args: unknown, context: { workspace: string; signal: AbortSignal | undefined }): Promise<Outcome>;
+}
+
 export interface CheckContext {
+  custom?: readonly CustomCheck[];
   shell: Shell;
   /** Confines a path to the workspace. */
   resolve(path: string): Promise<{ absolute: string }>;

@@ -1,8 +1,8 @@
 import { BusyError, DatabaseError } from "../base/errors.js";
+import type { ThreadStatus } from "../engine/status.js";
 import type { DriveOptions } from "../runtime/drive.js";
 import type { Longhaul } from "../runtime/longhaul.js";
-import type { ThreadStatus } from "../runtime/status.js";
-import { EXIT_CODES, type JsonOption, print } from "./output.js";
+import { EXIT_CODES, type JsonOption, print, whoAmI } from "./output.js";
 import { showProgress } from "./views/progress.js";
 import { handleOf, statusText } from "./views/status.js";
 
@@ -13,17 +13,21 @@ const PAUSE_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 const SAME_PRESS_MS = 300;
 
 /** Drives a thread in the foreground, asks in place on a terminal, prints the result and sets the exit code. */
-export async function attend(longhaul: Longhaul, start: Start, options: JsonOption): Promise<void> {
+export async function attend(
+  longhaul: Longhaul,
+  start: Start,
+  options: JsonOption & { wait?: boolean },
+): Promise<void> {
   let latest: ThreadStatus | undefined;
   const watched = (drive: Start) => showing(drive, (status) => (latest = status));
   let status: ThreadStatus;
   try {
     status = await watched(start);
     while (status.status === "needs_human" && status.waiting[0] && process.stdin.isTTY && process.stderr.isTTY) {
-      const decision = await (await import("./views/ask.js")).askInPlace(status.waiting[0]);
+      const decision = await (await import("./views/ask.js")).askInPlace(status);
       if (!decision) break;
-      const { thread } = await longhaul.decide(status.thread, decision);
-      status = await watched((driveOptions) => longhaul.resume(thread, driveOptions));
+      const { thread } = await longhaul.decide(status.thread, { ...decision, by: whoAmI() });
+      status = await watched((driveOptions) => longhaul.resume(thread, { ...driveOptions, wait: options.wait }));
     }
   } catch (error) {
     if (error instanceof BusyError) {

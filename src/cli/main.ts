@@ -9,6 +9,8 @@ const running = () => import("./commands/run.js");
 const deciding = () => import("./commands/decide.js");
 const looking = () => import("./commands/inspect.js");
 
+const travelling = () => import("./commands/travel.js");
+
 const repeated = (value: string, earlier: string[] = []) => [...earlier, value];
 
 function pairs(value: string, earlier: Record<string, string> = {}): Record<string, string> {
@@ -34,9 +36,9 @@ Start with:  longhaul demo
 Then:        longhaul run --goal "fix the failing tests" --check "npm test"
 
 The model comes from LONGHAUL_MODEL, OPENAI_BASE_URL and OPENAI_API_KEY, or from the job file.
-A THREAD is a name, an id, or the start of an id.
+A THREAD is a name, an id, or the start of an id. A POINT is step:N, milestone:ID or a checkpoint id.
 Exit codes: 0 complete, 1 failed, 2 bad usage, 3 needs a person, 4 halted by a budget,
-5 blocked, 7 running elsewhere, 130 paused.`,
+5 blocked, 6 cancelled, 7 running elsewhere, 8 sleeping, 130 paused.`,
   );
 
 const command = (usage: string, description: string) =>
@@ -45,7 +47,8 @@ const command = (usage: string, description: string) =>
 const driving = (usage: string, description: string) =>
   command(usage, description)
     .option("--model <name>", "use this model as the default")
-    .option("-y, --yes", "approve plans and milestones without asking");
+    .option("-y, --yes", "approve plans and milestones without asking (never actions)")
+    .option("--no-wait", "exit 8 when the thread goes to sleep, instead of waiting");
 
 command("demo", "watch a whole job, with no key and no set-up")
   .option("--live", "use the configured model instead of the scripted one")
@@ -66,6 +69,7 @@ driving("run [job]", "run a job file, or a goal in the current folder")
   .option("--name <name>", "name the thread; running it again continues it")
   .option("--var <KEY=VALUE>", "fill {KEY} in the job file (repeatable)", pairs)
   .option("--budget <KEY=VALUE>", "set a budget, such as cost=5 or time=2h (repeatable)", pairs)
+  .option("--dry-run", "list actions outside the workspace instead of making them")
   .option("--network", "let commands use the network")
   .action(async (file, options) => (await running()).run(file, options));
 
@@ -73,11 +77,13 @@ driving("resume <thread>", "continue a thread")
   .option("--budget <KEY=VALUE>", "set a new total, such as steps=2000 (repeatable)", pairs)
   .action(async (thread, options) => (await running()).resume(thread, options));
 
-command("approve <thread> [id]", "approve a plan or a milestone, or let a stuck thread try again").action(
-  async (thread, id, options) => (await deciding()).decide(thread, { id, decision: "approve" }, options),
-);
+command("approve <thread> [id]", "approve a plan, a milestone or actions, or let a stuck thread try again")
+  .option("--all", "approve the whole batch that the id belongs to")
+  .option("--except <ids>", "approve the batch but reject these, separated by commas", repeated)
+  .option("--edit <file>", "approve with the arguments or the plan in this YAML or JSON file")
+  .action(async (thread, id, options) => (await deciding()).approve(thread, id, options));
 
-command("reject <thread> [id]", "send a plan or a milestone back")
+command("reject <thread> [id]", "refuse an action, or send a plan or a milestone back")
   .requiredOption("-m, --message <why>", "what the model should do differently")
   .action(async (thread, id, options) =>
     (await deciding()).decide(thread, { id, decision: "reject", text: options.message }, options),
@@ -87,6 +93,23 @@ command("answer <thread> <text...>", "answer a question, or give a stuck thread 
   async (thread, words, options) =>
     (await deciding()).decide(thread, { decision: "answer", text: words.join(" ") }, options),
 );
+
+command("resolve <thread> [id]", "say whether an action that is in doubt happened")
+  .option("--happened", "it did")
+  .option("--not-happened", "it did not, so it is tried again")
+  .action(async (thread, id, options) => (await deciding()).resolve(thread, id, options));
+
+command("steer <thread> <text...>", "give a thread a note that every later prompt repeats").action(
+  async (thread, words, options) => (await deciding()).steer(thread, words.join(" "), options),
+);
+
+command("pause <thread>", "stop a thread after its current call").action(async (thread, options) =>
+  (await deciding()).pause(thread, options),
+);
+
+command("cancel <thread>", "end a thread for good")
+  .option("--undo", "also undo its reversible actions, newest first")
+  .action(async (thread, options) => (await deciding()).cancel(thread, options));
 
 command("ls", "list threads, newest first")
   .option("-n, --limit <count>", "how many", count, 50)
@@ -107,6 +130,27 @@ command("report <thread>", "print a thread's report, in Markdown").action(async 
 command("verify <thread>", "run a thread's final checks again").action(async (thread, options) =>
   (await looking()).verify(thread, options),
 );
+
+command("history <thread>", "list a thread's checkpoints, newest first")
+  .option("-n, --limit <count>", "how many", count, 50)
+  .option("--before <point>", "start below this point")
+  .action(async (thread, options) => (await travelling()).history(thread, options));
+
+command("show <thread> <point>", "print the state at a point, and the prompt that led to it").action(
+  async (thread, point, options) => (await travelling()).show(thread, point, options),
+);
+
+command("diff <thread> <point> [point]", "print how the files changed, from a point to another or to now").action(
+  async (thread, from, to, options) => (await travelling()).diff(thread, from, to, options),
+);
+
+command("rewind <thread> <point>", "take plan, conversation and files back to a point").action(
+  async (thread, point, options) => (await travelling()).rewind(thread, point, options),
+);
+
+command("fork <thread> <point>", "branch into a new thread with a folder of its own")
+  .option("--name <name>", "name the new thread")
+  .action(async (thread, point, options) => (await travelling()).fork(thread, point, options));
 
 function exitCodeFor(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_USAGE;

@@ -1,3 +1,4 @@
+import { hostname } from "node:os";
 import { inert, wellFormedJson } from "../base/text.js";
 import type { Status } from "../state.js";
 
@@ -9,7 +10,9 @@ export const EXIT_CODES: Record<Status, number> = {
   needs_human: 3,
   halted: 4,
   blocked: 5,
+  cancelled: 6,
   running: 7,
+  sleeping: 8,
   paused: 130,
 };
 
@@ -39,3 +42,7 @@ export function print({ json }: JsonOption, value: unknown, text: string): void 
   if (json) printJson(value);
   else printText(text);
 }
+
+/** Who is deciding, for the record. */
+export const whoAmI = (): string =>
+  `${process.env.USER ?? process.env.LOGNAME ?? `uid ${process.getuid?.()}`}@${hostname()}`;

@@ -35,7 +35,12 @@ export const receiptsIn = (entries: Entry[]): Receipt[] =>
   entries.flatMap((entry) => (entry.kind === "result" && entry.receipt) || []);
 
 /** @param earned Oldest first, as they stand in the transcript. */
-export function addReceipts(knowledge: Knowledge, earned: Receipt[], milestone: string, sizes: Sizes): Knowledge {
+export function addReceipts(
+  knowledge: Knowledge,
+  earned: Receipt[],
+  milestone: string,
+  sizes: Pick<Sizes, "receiptChars">,
+): Knowledge {
   const all = [...earned.map((receipt) => ({ ...receipt, milestone })).reverse(), ...knowledge.receipts];
   const seen = new Set<string>();
   const distinct = all.filter(({ text }) => !seen.has(text) && seen.add(text));

@@ -5,7 +5,7 @@ import type { Message, WireCall } from "../models/chat.js";
  * The live turns as providers want them: each call followed by its result, under an id that is unique in the prompt.
  * A message depends only on the entries before it, so each prompt extends the last and prefix caches hit.
  */
-export function toMessages(entries: Logged<Entry>[]): Message[] {
+export function toMessages(entries: Logged<Entry>[], model?: string): Message[] {
   const messages: Message[] = [];
   const usedIds = new Set<string>();
   let unanswered: string[] = [];
@@ -20,11 +20,17 @@ export function toMessages(entries: Logged<Entry>[]): Message[] {
   for (const entry of entries) {
     if (entry.kind === "reply") {
       closeTurn();
-      const calls = entry.calls.map((call, index) => toWire(call, `${entry.id}x${index}`, usedIds));
+      // One provider refuses another's signatures.
+      const own = <Source extends { extra?: object }>(source: Source) =>
+        entry.model === model ? source.extra : undefined;
+      const calls = entry.calls.map((call, index) => ({
+        ...own(call),
+        ...toWire(call, `${entry.id}x${index}`, usedIds),
+      }));
       unanswered = calls.map(({ id }) => id);
       // Providers refuse an assistant message with nothing in it.
       const content = entry.text.trim() ? entry.text : calls.length > 0 ? null : "(no reply)";
-      messages.push({ ...entry.extra, role: "assistant", content, ...(calls.length > 0 && { tool_calls: calls }) });
+      messages.push({ ...own(entry), role: "assistant", content, ...(calls.length > 0 && { tool_calls: calls }) });
     } else if (entry.kind === "note") {
       // A resume can put a note between two results of one reply.
       heldNotes.push({ role: "user", content: entry.text });
@@ -42,7 +48,7 @@ function toWire(call: Call, spareId: string, usedIds: Set<string>): WireCall {
   const id = call.id && !usedIds.has(call.id) ? call.id : spareId.padStart(9, "c");
   usedIds.add(id);
   const name = call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed";
-  return { ...call.extra, id, type: "function", function: { name, arguments: isObject(call.args) ? call.args : "{}" } };
+  return { id, type: "function", function: { name, arguments: isObject(call.args) ? call.args : "{}" } };
 }
 
 /** Servers that render history through a template fail on arguments that do not parse. */
@@ -54,8 +60,9 @@ function isObject(json: string): boolean {
   }
 }
 
-/** Joins neighbouring user messages, as many chat templates insist that roles alternate. */
-export function alternate(messages: Message[]): Message[] {
+/** A whole conversation. Neighbouring user messages are joined, as many chat templates insist that roles alternate. */
+export function assemble(opening: Message[], turns: Message[], closing: string | undefined): Message[] {
+  const messages = [...opening, ...turns, ...(closing ? [{ role: "user" as const, content: closing }] : [])];
   const joined: Message[] = [];
   for (const message of messages) {
     const last = joined.at(-1);

@@ -13,6 +13,8 @@ export interface Sizes {
   deadEndChars: number;
 }
 
+export const MAX_RECEIPT_CHARS = 8000;
+
 export function sizesFor(job: Job, model: Pick<Model, "window" | "maxOutputTokens">): Sizes {
   const limitTokens = Math.min(job.context.max_tokens, Math.floor(model.window * 0.6));
   const share = (fraction: number, max: number) => Math.min(max, Math.floor(limitTokens * BYTES_PER_TOKEN * fraction));
@@ -21,7 +23,7 @@ export function sizesFor(job: Job, model: Pick<Model, "window" | "maxOutputToken
     ceilingTokens: model.window - model.maxOutputTokens,
     resultChars: Math.max(1000, share(0.14, 16_000)),
     proseChars: share(0.12, 12_000),
-    receiptChars: share(0.1, 8000),
+    receiptChars: share(0.1, MAX_RECEIPT_CHARS),
     deadEndChars: share(0.06, 3000),
   };
 }

@@ -17,7 +17,11 @@ export interface Reply {
   step: number;
   text: string;
   calls: Call[];
+  /** Reasoning and signatures, which go back only to the model that wrote them. */
   extra?: Record<string, unknown>;
+  model: string;
+  /** What rebuilds the prompt: a stored output with its opening and tools, the entries before this one, its close. */
+  prompt: { frame: number; length: number; closing?: string };
 }
 
 /** One line on what a call did, which code carries through compactions. */
@@ -59,6 +63,10 @@ export interface Event {
     /** Files were put back. `detail` is the command that recovers what they replaced. */
     | "restore"
     | "decision"
+    /** An action outside the workspace was made, skipped or undone. */
+    | "effect"
+    /** An action that a dry run left unmade. */
+    | "dry_run"
     | "notice"
     | "stop"
     /** The job's final checks passed. `detail` binds the snapshot and the checks. */

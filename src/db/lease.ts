@@ -47,7 +47,7 @@ export class Lease {
   }
 
   readonly #claimedAt = performance.now();
-  readonly #earlierMs: number;
+  #earlierMs: number;
   readonly #timer: NodeJS.Timeout;
 
   private constructor(
@@ -83,6 +83,11 @@ export class Lease {
 
   /** Runs a statement in which `$1` is the thread and `$2` this lease, for it to pass to `longhaul.fence`. */
   readonly query: Query = (sql, values = []) => this.db.query(sql, [this.thread, this.number, ...values]);
+
+  /** Takes time spent waiting off the clock. */
+  discount(ms: number): void {
+    this.#earlierMs -= ms;
+  }
 
   async release(): Promise<void> {
     clearInterval(this.#timer);

@@ -19,9 +19,11 @@ const MIGRATIONS = [
     checkpoint jsonb not null,
     metadata jsonb not null,
     seq bigint generated always as identity,
+    point text,
     primary key (thread_id, checkpoint_ns, checkpoint_id)
   );
   create index on longhaul.checkpoints (thread_id, seq);
+  create index on longhaul.checkpoints (thread_id, point, seq) where point is not null;
 
   create table longhaul.checkpoint_blobs (
     thread_id text not null,
@@ -49,6 +51,10 @@ const MIGRATIONS = [
   create table longhaul.threads (
     id text primary key,
     name text unique,
+    -- The thread that this one, or its ancestor, was forked from. Null for a thread that is no fork.
+    root text,
+    -- What a person has asked of the thread from outside: pause, cancel or undo.
+    hold text,
     job text,
     settings text not null default '{}',
     created_at timestamptz not null default now(),
@@ -64,6 +70,13 @@ const MIGRATIONS = [
     time_ms float8 not null default 0
   );
   create index on longhaul.threads (created_at);
+  create index on longhaul.threads (root) where root is not null;
+
+  -- The threads whose stored outputs and snapshots this one may refer to.
+  create function longhaul.family(thread text) returns setof text language sql stable as $$
+    with mine as (select coalesce(root, id) as root from longhaul.threads where id = thread)
+    select root from mine union select t.id from longhaul.threads t join mine on t.root = mine.root
+  $$;
 
   -- Raises unless "held" is the thread's lease. With no lease, raises if someone else's is live.
   -- The row lock makes a new claim wait until the write that passed the fence has committed.
@@ -114,7 +127,45 @@ const MIGRATIONS = [
     waiting_id text not null,
     at timestamptz not null default now(),
     body text not null,
+    -- The checkpoint that it was given to. A replay of the same question elsewhere must ask again.
+    used_at text,
     primary key (thread_id, waiting_id)
+  );
+
+  create table longhaul.steering (
+    id bigint generated always as identity primary key,
+    thread_id text not null,
+    body text not null
+  );
+  create index on longhaul.steering (thread_id);
+
+  -- Rows are never deleted, as a key must hold for as long as its effect does.
+  create sequence longhaul.effect_changes;
+  create table longhaul.effects (
+    id uuid primary key,
+    key text not null,
+    keyed boolean not null,
+    thread_id text not null,
+    milestone text not null,
+    call text not null,
+    tool text not null,
+    reversible boolean not null,
+    args text not null,
+    state text not null check (state in ('intent', 'doubt', 'done', 'failed', 'undone')),
+    undo text check (undo in ('due', 'started', 'kept')),
+    result text,
+    made bigint not null default nextval('longhaul.effect_changes'),
+    changed bigint not null default nextval('longhaul.effect_changes'),
+    at timestamptz not null default now()
+  );
+  create unique index on longhaul.effects (key) where state in ('intent', 'doubt', 'done');
+  create index on longhaul.effects (key) where state = 'undone';
+  create index on longhaul.effects (thread_id, changed);
+  create index on longhaul.effects (thread_id, made) where undo in ('due', 'started');
+
+  create table longhaul.rates (
+    account text primary key,
+    next_at timestamptz not null
   );
 
   create table longhaul.folders (
@@ -123,6 +174,8 @@ const MIGRATIONS = [
     path text not null,
     lease integer not null,
     claimed_at timestamptz not null,
+    first text,
+    ready boolean not null default false,
     snapshot text,
     call text,
     in_flight boolean not null default false,

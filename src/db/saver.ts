@@ -11,7 +11,7 @@ import {
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
 import type pg from "pg";
 import { storable } from "../base/text.js";
-import type { Database } from "./database.js";
+import type { Database, Query } from "./database.js";
 
 /** The key in `configurable` under which a run passes its lease's number. */
 export const LEASE_KEY = "__longhaul_lease";
@@ -32,7 +32,11 @@ interface Position {
 export class Saver extends PostgresSaver {
   readonly #db: Database;
 
-  constructor(db: Database) {
+  /** @param pointOf Names a checkpoint, such as "step:12", from the channels that it changed. */
+  constructor(
+    db: Database,
+    private readonly pointOf: (changed: Record<string, unknown>) => string | undefined = () => undefined,
+  ) {
     // The stock reader only calls `query`, so through this stand-in it too rides out a lost connection.
     const pool = { query: async (sql: string, values: unknown[]) => ({ rows: await db.query(sql, values) }) };
     super(pool as pg.Pool, undefined, { schema: "longhaul" });
@@ -89,7 +93,10 @@ export class Saver extends PostgresSaver {
     newVersions: ChannelVersions,
   ): Promise<RunnableConfig> {
     const { thread_id, checkpoint_ns, checkpoint_id: parent, lease } = target(config);
-    const { channel_values: values, ...rest } = checkpoint;
+    const { channel_values: values, ...whole } = checkpoint;
+    // A resume copies every channel's version here, and makes the copy afresh before it is ever read.
+    const { __interrupt__: _rebuilt, ...versions_seen } = whole.versions_seen;
+    const rest = { ...whole, versions_seen };
     // An emptied channel gets no row: the reader treats a missing one as empty.
     const channels = Object.keys(newVersions).filter((channel) => channel in values);
     const blobs = await Promise.all(channels.map((channel) => this.serde.dumpsTyped(values[channel])));
@@ -99,8 +106,9 @@ export class Saver extends PostgresSaver {
          insert into longhaul.checkpoint_blobs (thread_id, checkpoint_ns, channel, version, type, blob)
          select $1, $3, b.* from fence, unnest($8::text[], $9::text[], $10::text[], $11::bytea[]) as b
          on conflict do nothing)
-       insert into longhaul.checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata)
-       select $1, $3, $4, $5, $6, $7 from fence
+       insert into longhaul.checkpoints
+         (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata, point)
+       select $1, $3, $4, $5, $6, $7, $12 from fence
        on conflict (thread_id, checkpoint_ns, checkpoint_id)
        do update set checkpoint = excluded.checkpoint, metadata = excluded.metadata`,
       [
@@ -108,6 +116,7 @@ export class Saver extends PostgresSaver {
         channels,
         channels.map((channel) => String(newVersions[channel])),
         ...typesAndBytes(blobs),
+        this.pointOf(Object.fromEntries(channels.map((channel) => [channel, values[channel]]))),
       ],
     );
     return { configurable: { thread_id, checkpoint_ns, checkpoint_id: checkpoint.id } };
@@ -143,6 +152,17 @@ export class Saver extends PostgresSaver {
       }
     });
   }
+}
+
+/** The newest checkpoint that has this name or this id, on any branch. */
+export async function findCheckpoint(query: Query, thread: string, point: string): Promise<string | undefined> {
+  const [row] = await query<{ checkpoint_id: string }>(
+    `select checkpoint_id from longhaul.checkpoints
+     where thread_id = $1 and checkpoint_ns = '' and ${point.includes(":") ? "point" : "checkpoint_id"} = $2
+     order by seq desc limit 1`,
+    [thread, storable(point)],
+  );
+  return row?.checkpoint_id;
 }
 
 function target(config: RunnableConfig) {

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { UsageError } from "../base/errors.js";
 import { storable } from "../base/text.js";
 import type { Query } from "./database.js";
+import type { Hold } from "./inbox.js";
 import { isLive, type Lease, OWNERSHIP, type Ownership } from "./lease.js";
 
 export interface ThreadRow {
@@ -11,24 +12,32 @@ export interface ThreadRow {
   job: string | null;
   /** JSON. */
   settings: string;
-  createdAt: Date;
+  /** Shared by a thread and all its forks. */
+  root: string;
+  hold: Hold | null;
   live: boolean;
 }
 
 async function select(query: Query, clause: string, values: unknown[]): Promise<ThreadRow[]> {
   const rows = await query<Omit<ThreadRow, "live"> & Ownership>(
-    `select id, name, job, settings, created_at as "createdAt", ${OWNERSHIP} from longhaul.threads ${clause}`,
+    `select id, name, job, settings, hold, coalesce(root, id) as root, ${OWNERSHIP} from longhaul.threads ${clause}`,
     values,
   );
   return rows.map(({ owner, unexpired, ...row }) => ({ ...row, live: isLive({ owner, unexpired }) }));
 }
 
 /** Creates a thread, or returns the one that already has this name. */
-export async function createThread(query: Query, name: string | undefined, job: string): Promise<ThreadRow> {
+export async function createThread(
+  query: Query,
+  name: string | undefined,
+  job: string,
+  settings: string,
+): Promise<ThreadRow> {
   const values = [randomUUID(), name && storable(name)];
-  await query("insert into longhaul.threads (id, name, job) values ($1, $2, $3) on conflict do nothing", [
+  await query("insert into longhaul.threads (id, name, job, settings) values ($1, $2, $3, $4) on conflict do nothing", [
     ...values,
     job,
+    settings,
   ]);
   const [row] = await select(query, "where id = $1 or name = $2", values);
   return row as ThreadRow;
@@ -57,28 +66,14 @@ export async function saveSettings(lease: Lease, settings: string): Promise<void
   await lease.query("update longhaul.threads set settings = $3 where id = $1 and longhaul.fence($1, $2)", [settings]);
 }
 
-/** Numbers what waits for a person. The counter is outside the checkpoints, so no number ever comes back. */
-export async function nextWaitNumber(lease: Lease): Promise<number> {
-  const [row] = await lease.query<{ waits: number }>(
-    "update longhaul.threads set waits = waits + 1 where id = $1 and longhaul.fence($1, $2) returning waits",
+/** Starts a thread with its parent's settings and spend. Undefined if the name is taken. */
+export async function forkThread(query: Query, parent: string, name: string | undefined) {
+  const id = randomUUID();
+  await query(
+    `insert into longhaul.threads (id, name, root, settings, waits, steps, tokens, cost, unpriced, time_ms)
+     select $1, $2, coalesce(root, id), settings, waits, steps, tokens, cost, unpriced, time_ms
+     from longhaul.threads where id = $3 on conflict do nothing`,
+    [id, name && storable(name), parent],
   );
-  return Number(row?.waits);
-}
-
-/** Files a decision in the thread's inbox unless one is there, and returns the one that stands. Both are JSON. */
-export async function fileDecision(query: Query, thread: string, id: string, body: string): Promise<string> {
-  const [row] = await query<{ body: string }>(
-    `insert into longhaul.decisions (thread_id, waiting_id, body) values ($1, $2, $3)
-     on conflict (thread_id, waiting_id) do update set body = decisions.body returning body`,
-    [thread, id, body],
-  );
-  return String(row?.body);
-}
-
-export async function readDecision(query: Query, thread: string, id: string): Promise<string | undefined> {
-  const [row] = await query<{ body: string }>(
-    "select body from longhaul.decisions where thread_id = $1 and waiting_id = $2",
-    [thread, storable(id)],
-  );
-  return row?.body;
+  return (await select(query, "where id = $1", [id]))[0];
 }

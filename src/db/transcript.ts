@@ -46,16 +46,7 @@ export class Transcript {
   async read({ head, length }: Span): Promise<Logged<Entry>[]> {
     if (head === null || length === 0) return [];
     if (this.#cached.at(-1)?.id !== head || this.#cached.length < length) {
-      const rows = await this.lease.db.query<Row>(
-        `with recursive chain as (
-           select id, parent, at, body, 1 as depth from longhaul.transcript where id = $1
-           union all
-           select t.id, t.parent, t.at, t.body, depth + 1
-           from chain, lateral (select * from longhaul.transcript where id = chain.parent limit 1) t where depth < $2)
-         select id, at, body from chain order by depth desc`,
-        [head, length],
-      );
-      this.#cached = rows.map(logged<Entry>);
+      this.#cached = await readChain(this.lease.db.query, { head, length });
     }
     this.#cached = this.#cached.slice(-length);
     return this.#cached;
@@ -68,14 +59,6 @@ export class Transcript {
       [Buffer.from(text)],
     );
     return Number(row?.id);
-  }
-
-  async readOutput(id: number): Promise<string | undefined> {
-    const [row] = await this.lease.db.query<{ body: Buffer }>(
-      "select body from longhaul.outputs where thread_id = $1 and id = $2",
-      [this.lease.thread, id],
-    );
-    return row?.body.toString();
   }
 
   async #insert<Body extends Entry | Event>(parent: number | null, body: Body): Promise<Logged<Body>> {
@@ -117,4 +100,34 @@ export async function readEvents(query: Query, thread: string, kind: Event["kind
     [thread, kind, limit],
   );
   return rows.map(logged<Event>).reverse();
+}
+
+/** @param toReply Stops early, at the newest reply. */
+export async function readChain(query: Query, { head, length }: Span, toReply = false): Promise<Logged<Entry>[]> {
+  if (head === null || length === 0) return [];
+  const rows = await query<Row>(
+    `with recursive chain as (
+       select id, parent, kind, at, body, 1 as depth from longhaul.transcript where id = $1
+       union all
+       select t.id, t.parent, t.kind, t.at, t.body, depth + 1
+       from chain, lateral (select * from longhaul.transcript where id = chain.parent limit 1) t
+       where depth < $2 and not ($3 and chain.kind = 'reply'))
+     select id, at, body from chain order by depth desc`,
+    [head, length, toReply],
+  );
+  return rows.map(logged<Entry>);
+}
+
+export async function readOutput(query: Query, thread: string, id: number): Promise<string | undefined> {
+  const [row] = await query<{ body: Buffer }>(
+    "select body from longhaul.outputs where id = $2 and thread_id in (select longhaul.family($1))",
+    [thread, id],
+  );
+  return row?.body.toString();
+}
+
+/** For what happens once a run has let go of its lease. */
+export async function logUnowned(query: Query, thread: string, event: Event): Promise<void> {
+  const sql = "insert into longhaul.transcript (thread_id, kind, body) values ($1, $2, $3)";
+  await query(sql, [thread, event.kind, JSON.stringify(event)]);
 }

@@ -1,16 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Stop } from "../base/errors.js";
+import { Stop, sleepFor } from "../base/errors.js";
 import { byteSize, estimateTokens } from "../context/sizes.js";
 import { formatDuration } from "../job/units.js";
 import { affordableOutput, halt } from "../ledger/budget.js";
+import { bookCall } from "../ledger/rate.js";
 import type { Answer, Failure, Prompt } from "../models/chat.js";
+import { langChainChat } from "../models/langchain.js";
 import { openAiChat } from "../models/openai.js";
-import { missingKey, type Role } from "../models/resolve.js";
+import { accountOf, type Model, missingKey, type Role } from "../models/resolve.js";
 import type { Run } from "./run.js";
 
 const TRIES = 7;
 const FIRST_BACKOFF_MS = 500;
-const LONGEST_WAIT_MS = 120_000;
+/** A longer wait is spent asleep, holding no process. */
+const LONGEST_WAIT_MS = 60_000;
 /** Below this the rules and the tools alone would not fit. */
 const SMALLEST_WINDOW = 1500;
 
@@ -32,12 +35,32 @@ export async function ask(run: Run, role: Role, prompt: Prompt, tries = TRIES): 
     if (outcome.kind === "refused") throw new Stop("blocked", `The provider refused the call to ${problem}`);
     const waitMs = Math.ceil(outcome.waitMs ?? FIRST_BACKOFF_MS * 2 ** (attempt - 1) * (0.75 + Math.random() / 4));
     const wait = formatDuration(waitMs);
-    if (waitMs > LONGEST_WAIT_MS) throw new Stop("blocked", `The provider asks for a wait of ${wait}. ${problem}`);
+    if (waitMs > LONGEST_WAIT_MS) throw sleepFor(waitMs, `The provider asks for a wait of ${wait}. ${problem}`);
     if (attempt >= tries) throw new Stop("blocked", `${tries} calls in a row failed. ${problem}`);
     await run.record({ kind: "notice", text: `Trying again in ${wait}. ${problem}` });
-    await sleep(waitMs, undefined, { signal: run.signal }).catch(() => run.signal.throwIfAborted());
-    if (run.pausing) throw run.pausing;
+    await waitInPlace(run, waitMs);
   }
+}
+
+async function waitInPlace(run: Run, ms: number): Promise<void> {
+  await sleep(ms, undefined, { signal: run.signal }).catch(() => run.signal.throwIfAborted());
+  if (run.pausing) throw run.pausing;
+}
+
+/** Keeps to the limits that the owner has set on the provider's account. */
+async function mindAccount(run: Run, model: Model): Promise<void> {
+  const balance = run.balances.get(accountOf(model));
+  if (balance !== undefined && model.minBalance !== undefined && balance < model.minBalance) {
+    throw new Stop(
+      "blocked",
+      `The balance at ${model.baseUrl} is ${balance}, below min_balance (${model.minBalance}).`,
+    );
+  }
+  if (model.requestsPerMinute === undefined) return;
+  const waitMs = await bookCall(run.services.db.query, model, model.requestsPerMinute);
+  if (waitMs === 0) return;
+  run.observer.onActivity?.("keeping to requests_per_minute");
+  await waitInPlace(run, waitMs);
 }
 
 async function callOnce(run: Run, role: Role, prompt: Prompt): Promise<Answer | Failure> {
@@ -47,14 +70,20 @@ async function callOnce(run: Run, role: Role, prompt: Prompt): Promise<Answer | 
   const output = affordableOutput(run.budget, run.ledger.spent, { ...model, inputTokens: input });
   if (typeof output === "string") throw halt(output, run.budget);
 
+  await mindAccount(run, model);
   run.signal.throwIfAborted();
   const reservation = await run.ledger.reserve(role, model, { input, cached: 0, output });
   run.observer.onActivity?.(`${role} is thinking (${model.name})`);
-  const outcome = await openAiChat(model)(prompt, output, run.signal);
+  const outcome = await (model.instance ? langChainChat(model.instance) : openAiChat(model))(
+    prompt,
+    output,
+    run.signal,
+  );
   if (outcome.kind !== "answer") {
     if (outcome.usage) await reservation.settle(outcome.usage, false);
     return outcome;
   }
+  if (outcome.balance !== undefined) run.balances.set(accountOf(model), outcome.balance);
   // A summarizer's prompts have no common start, so one says little about the next.
   if (outcome.usage && role !== "summarizer") run.counted.set(role, { bytes, tokens: outcome.usage.input });
   const guess = { input: estimateTokens(prompt), cached: 0, output: Math.min(output, estimateTokens(outcome)) };

@@ -3,9 +3,11 @@ import { BusyError, DatabaseError, messageOf, Stop } from "../base/errors.js";
 import { listSome, oneLine } from "../base/text.js";
 import { notes } from "../context/prompts/notes.js";
 import type { Receipt } from "../db/entries.js";
+import { readOutput } from "../db/transcript.js";
 import type { Role } from "../models/resolve.js";
-import type { Files } from "../state.js";
+import type { Files, Turn } from "../state.js";
 import { subjectOf, type Tool, type ToolResult } from "../tools/tool.js";
+import { ownersPrograms } from "../workspace/protection.js";
 import { adopt, pathsOf } from "./files.js";
 import type { Run } from "./run.js";
 
@@ -13,13 +15,23 @@ export type Outcome = ToolResult & { receipt?: Receipt };
 
 export const refusal = (text: string): Outcome => ({ ok: false, text });
 
+/** Names the call at the cursor by its place in the transcript, since a provider's ids cannot be trusted. */
+export const placeOf = (turn: Turn): string => `${turn.reply}:${turn.cursor ?? 0}`;
+
 /** A tool's own failure is a result for the model. Only what ends the whole run is thrown. */
 export async function runTool(run: Run, role: Role, tool: Tool, args: unknown): Promise<Outcome> {
   const { workspace, shell, signal } = run;
   run.observer.onActivity?.(`${tool.name} ${subjectOf(args)}`);
   try {
-    const readOutput = (id: number) => run.transcript.readOutput(id);
-    return await tool.run(args, { workspace, shell, signal, readOutput, maxChars: run.sizes(role).resultChars });
+    const { notices = [], ...result } = await tool.run(args, {
+      workspace,
+      shell,
+      signal,
+      readOutput: (id) => readOutput(run.services.db.query, run.lease.thread, id),
+      maxChars: run.sizes(role).resultChars,
+    });
+    for (const text of notices) await run.record({ kind: "notice", text });
+    return { ...result, text: [result.text, ...notices.map((text) => `[${text}]`)].join("\n") };
   } catch (error) {
     signal.throwIfAborted();
     if (error instanceof Stop || error instanceof BusyError || error instanceof DatabaseError) throw error;
@@ -48,7 +60,10 @@ export async function runChange(run: Run, files: Files, key: string, tool: Tool,
     return unchanged({ ...refusal(notes.interrupted), receipt: receipt("interrupted, outcome unknown", "outside") });
   }
   const target = tool.effect === "file" ? await workspace.resolve(subject).catch(() => undefined) : undefined;
-  if (target && workspace.protection.covers(target.inside)) {
+  if (
+    target &&
+    (workspace.protection.covers(target.inside) || ownersPrograms(run.job, workspace.folder).includes(target.absolute))
+  ) {
     await run.record({ kind: "tampering", text: `Refused ${tool.name} on the protected file ${target.inside}` });
     return unchanged(refusal(`${target.inside} is protected, and was not changed. Make the checks pass without it.`));
   }
@@ -62,7 +77,7 @@ export async function runChange(run: Run, files: Files, key: string, tool: Tool,
   const snapshot = await workspace.commit();
   const changed = pathsOf(await workspace.snapshots.diff(files.snapshot, snapshot));
   const what = oneLine(run.redact(result.text.slice(0, 4000)), 120);
-  const where = tool.effect === "command" && changed.length > 0 ? ` (changed ${listSome(changed, 5)})` : "";
+  const where = tool.effect !== "file" && changed.length > 0 ? ` (changed ${listSome(changed, 5)})` : "";
   const outcome: Outcome = { ...result, receipt: receipt(what + where, changed.length > 0 ? "files" : "none") };
   return { files: { ...files, snapshot }, outcome };
 }

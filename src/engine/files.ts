@@ -4,14 +4,15 @@ import { notes } from "../context/prompts/notes.js";
 import { shellOf } from "../job/schema.js";
 import { protectedPatterns } from "../plan/plan.js";
 import type { Files, State, Update } from "../state.js";
-import { Protection } from "../workspace/protection.js";
+import { hiddenIn, inPlace, realFolder } from "../workspace/location.js";
+import { ownersPrograms, Protection } from "../workspace/protection.js";
 import { openShell } from "../workspace/shell.js";
 import type { Change } from "../workspace/snapshots.js";
 import { Workspace } from "../workspace/workspace.js";
+import { beginDelivery } from "./delivery.js";
 import type { Run } from "./run.js";
 import { tell } from "./window.js";
 
-const SETUP = "setup";
 const SETUP_TIMEOUT = "30m";
 
 export const pathsOf = (changes: Change[]): string[] => changes.map(({ path }) => path);
@@ -29,12 +30,14 @@ export function filesOf(state: State): Files {
  * - The record names another snapshot: a lost checkpoint, or time travel. The files go back to the state's.
  * - Only the disk differs: a person's edit. State takes it in, and the model is told.
  */
-export async function openFiles(state: State, run: Run): Promise<Update> {
+export async function openFiles(state: State, run: Run, { keepEdits = true } = {}): Promise<Update> {
   const { home, env } = run.services;
   const workspace = await Workspace.open(run.lease, state.job, home);
   workspace.protection = new Protection(protectedPatterns(state.job, state.plan));
-  const config = shellOf(state.job);
-  const shell = await openShell(config, workspace.folder, home, env);
+  const written = shellOf(state.job);
+  // What a command does over the network cannot be listed instead of made.
+  const config = { ...written, network: written.network && !run.settings.dryRun };
+  const shell = await openShell(config, workspace.folder, home, env, ownersPrograms(state.job, workspace.folder));
   if (shell.problem && config.sandbox === "required") {
     throw new Stop("failed", `The job requires a sandbox, and ${shell.problem}.`);
   }
@@ -42,14 +45,23 @@ export async function openFiles(state: State, run: Run): Promise<Update> {
   run.place = { workspace, shell };
 
   if (!state.files) {
-    const snapshot = await setUp(run);
-    return { files: { snapshot, baseline: snapshot, verified: snapshot } };
+    const snapshot = await firstSnapshot(run);
+    return {
+      files: { snapshot, baseline: snapshot, verified: snapshot },
+      delivery: await beginDelivery(run, snapshot),
+    };
   }
   const { snapshot, baseline, verified } = state.files;
   await workspace.resumeFrom(snapshot, [baseline, verified]);
-  await undoUnsaved(state.files, run);
+  await (keepEdits ? undoUnsaved(state.files, run) : restore(run, snapshot, "Went back to the checkpoint's files"));
 
   const present = await workspace.take();
+  if (!workspace.record.ready) {
+    // A new folder for old files. They hold what `setup` once did to them, so only its ignored products are kept.
+    await runSetup(run);
+    await workspace.restore(present);
+    await workspace.markReady(snapshot);
+  }
   const edits = await workspace.snapshots.diff(snapshot, present);
   if (edits.length === 0) return {};
   await run.record({
@@ -63,9 +75,11 @@ export async function openFiles(state: State, run: Run): Promise<Update> {
 }
 
 /** Takes back whatever happened to the folder after the checkpoint that these files belong to. */
-export async function undoUnsaved({ snapshot }: Files, run: Run): Promise<void> {
+export async function undoUnsaved({ snapshot }: Pick<Files, "snapshot">, run: Run): Promise<void> {
   const { record } = run.workspace;
   if (!record.inFlight && (record.snapshot ?? snapshot) === snapshot) return;
+  // Filling a new private folder is no news.
+  if (!record.ready && !inPlace(run.job)) return void (await run.workspace.restore(snapshot));
   await restore(run, snapshot, record.inFlight ? "Undid an interrupted step" : "Went back to the checkpoint's files");
 }
 
@@ -90,23 +104,37 @@ export async function adopt(files: Files, present: string, { workspace }: Run): 
   };
 }
 
-/** Runs the job's `setup` unless an earlier run finished it, and returns the first snapshot. */
-async function setUp(run: Run): Promise<string> {
+/** Makes the folder ready for a thread whose state has no snapshot yet, and returns one. */
+async function firstSnapshot(run: Run): Promise<string> {
   const { workspace, job } = run;
-  const { call, inFlight, snapshot: before } = workspace.record;
-  if (call === SETUP && inFlight && before) {
-    await workspace.resumeFrom(before, []);
-    await restore(run, before, "Undid an interrupted setup");
+  const { first, inFlight, snapshot } = workspace.record;
+  const earlier = first ?? snapshot;
+  if (earlier) {
+    await workspace.resumeFrom(earlier, []);
+    await undoUnsaved({ snapshot: earlier }, run);
+  } else if (inFlight && job.workspace.path && !inPlace(job)) {
+    const source = await realFolder(job.workspace.path);
+    await workspace.copyFrom(source, hiddenIn(source, await realFolder(run.services.home)));
   }
-  const first = await workspace.commit();
-  if (job.setup === undefined || (call === SETUP && !inFlight)) return first;
+  if (!workspace.record.ready && job.setup !== undefined) {
+    await workspace.commit();
+    await runSetup(run);
+  }
+  const ready = await workspace.take();
+  await workspace.markReady(ready);
+  return ready;
+}
 
+async function runSetup(run: Run): Promise<void> {
+  const { workspace, job } = run;
+  if (job.setup === undefined) return;
   run.observer.onActivity?.(`setup: ${job.setup}`);
-  await workspace.begin(SETUP);
-  const result = await run.shell.run(job.setup, { network: true, timeout: SETUP_TIMEOUT, signal: run.signal });
-  if (result.exitCode === 0) return workspace.commit();
+  const before = await workspace.take();
   await workspace.begin(null);
-  await workspace.commit();
+  const result = await run.shell.run(job.setup, { network: true, timeout: SETUP_TIMEOUT, signal: run.signal });
+  if (result.exitCode === 0) return;
+  // Settled now, so that what a person does to mend the cause is not taken for the rest of a crash.
+  await restore(run, before, "Undid a failed setup");
   const ending = result.timedOut ? `timed out after ${SETUP_TIMEOUT}` : `exited with ${result.exitCode}`;
   throw new Stop("failed", `The setup command ${ending}.\n${clip(run.redact(result.output), 1500)}`.trimEnd());
 }

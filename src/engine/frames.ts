@@ -3,6 +3,7 @@ import { plannerOpening } from "../context/prompts/planner.js";
 import { stepsLeft } from "../ledger/budget.js";
 import { currentMilestone, type Milestone } from "../plan/plan.js";
 import type { State } from "../state.js";
+import type { Action } from "../tools/action.js";
 import { submitPlan } from "../tools/control.js";
 import type { Tool } from "../tools/tool.js";
 import { CONTROLS, toolNames, toolsFor } from "../tools/toolbox.js";
@@ -16,16 +17,16 @@ export function activeMilestone(state: State): Milestone {
 }
 
 export const plannerTools = (run: Run): Tool[] =>
-  toolsFor(run.job, run.shell).filter(({ effect }) => effect === "read");
+  toolsFor(run.job, run.shell, run.outside).filter((tool): tool is Tool => tool.effect === "read");
 
-export const executorTools = (state: State, run: Run): Tool[] =>
-  toolsFor(run.job, run.shell, activeMilestone(state).tools);
+export const executorTools = (state: State, run: Run): (Tool | Action)[] =>
+  toolsFor(run.job, run.shell, run.outside, activeMilestone(state).tools);
 
 /** The prompt of whichever role has the floor, without its live turns. */
 export function frameOf(state: State, run: Run): Frame {
   if (state.planning) {
-    const opening = plannerOpening(state, state.planning, toolNames(run.job), run.sizes("planner"));
-    return { role: "planner", opening, closing: [], tools: [...plannerTools(run), submitPlan] };
+    const opening = plannerOpening(state, state.planning, toolNames(run.job, run.outside), run.sizes("planner"));
+    return { role: "planner", opening, tools: [...plannerTools(run), submitPlan] };
   }
   return {
     role: "executor",

@@ -1,45 +1,77 @@
 import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/errors.js";
+import { notes } from "../context/prompts/notes.js";
+import { dropSteering, type Inbox, isCancel, readInbox } from "../db/inbox.js";
 import { halt, timeLeft } from "../ledger/budget.js";
+import { NOTHING_MORE } from "../ledger/effects.js";
 import { protectedPatterns } from "../plan/plan.js";
 import type { State, Update } from "../state.js";
 import { Protection } from "../workspace/protection.js";
+import { meetEffects } from "./arrival.js";
 import { openFiles, undoUnsaved } from "./files.js";
-import { stopped } from "./people.js";
+import { warnOfBudget } from "./notify.js";
+import { steer, stopped } from "./people.js";
 import type { Run } from "./run.js";
+import { tell } from "./window.js";
 
 export type Node = (state: State, run: Run) => Promise<Update>;
 
+interface Traits {
+  /** It lets a person's edit be checkpointed first, and runs in the next superstep. */
+  changesFiles?: boolean;
+  /** It must run even when the thread is cancelled, out of time, or has lost its folder. */
+  windsUp?: boolean;
+}
+
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
-/**
- * What every working node needs around it: the files agree with state, a pause or the clock can cut it off,
- * and whatever goes wrong becomes a stop that can be resumed.
- *
- * @param changesFiles Such a node lets a person's edit be checkpointed first, and runs in the next superstep.
- */
-export function guarded(node: Node, { changesFiles = false } = {}): Node {
-  return async (state, run) => {
-    let opened: Update = {};
-    let timer: NodeJS.Timeout | undefined;
-    const firstNode = !run.place;
-    try {
-      if (!firstNode) await catchUp(state, run);
-      if (run.pausing) throw run.pausing;
-      const { ms, limit } = timeLeft(run.budget, run.ledger.spent, Date.now());
-      if (ms <= 0) throw halt(limit, run.budget);
-      if (ms < MAX_TIMER_MS) timer = setTimeout(() => run.abort(halt(limit, run.budget)), ms);
+/** Hands the thread to the compensator, which undoes what was asked and then ends it. */
+export const cancelling = ({ effects }: State): Update => ({
+  status: "running",
+  reason: "",
+  waiting: [],
+  effects: { ...effects, undo: NOTHING_MORE },
+});
 
-      if (firstNode) opened = await openFiles(state, run);
-      if (opened.files && changesFiles) return opened;
-      return { ...opened, ...(await node({ ...state, ...opened }, run)) };
+/**
+ * What every working node needs around it: state agrees with the files and the effect ledger, people and the clock
+ * can get a word in, and whatever goes wrong becomes a stop that can be resumed.
+ */
+export function guarded(node: Node, { changesFiles, windsUp }: Traits = {}): Node {
+  return async (start, run) => {
+    let update: Update = {};
+    let timer: NodeJS.Timeout | undefined;
+    const state = () => ({ ...start, ...update });
+    const apply = (change: Update) => Object.assign(update, change);
+    try {
+      if (run.place) await catchUp(start, run);
+      const inbox = await readInbox(run.services.db.query, run.lease.thread);
+      if (isCancel(inbox.hold) && !windsUp) return cancelling(start);
+      if (inbox.hold === "pause") run.pause(false);
+      if (!run.arrived) apply(await meetEffects(start, run));
+      if (run.pausing) throw run.pausing;
+
+      if (!windsUp) {
+        const { ms, limit } = timeLeft(run.budget, run.ledger.spent, Date.now());
+        if (ms <= 0) throw halt(limit, run.budget);
+        if (ms < MAX_TIMER_MS) timer = setTimeout(() => run.abort(halt(limit, run.budget)), ms);
+        if (!run.place) apply(await openFiles(state(), run));
+        if (update.effects?.undo || (update.files && changesFiles)) return update;
+        await run.connect(run.signal);
+        apply(await takeSteering(state(), run, inbox));
+        await warnOfBudget(state(), run);
+      }
+      apply(await node(state(), run));
     } catch (error) {
       const stop = asStop(error, run);
       // Undone now and not at the resume, so that the files a person sees, and may edit, are the checkpoint's.
-      if (changesFiles && run.place && state.files) await undoUnsaved(state.files, run).catch(() => {});
-      return { ...opened, ...(await stopped(run, stop)) };
+      if (changesFiles && run.place && start.files && !update.files)
+        await undoUnsaved(start.files, run).catch(() => {});
+      update = { ...update, ...(stop.status === "cancelled" ? cancelling(state()) : await stopped(run, stop)) };
     } finally {
       clearTimeout(timer);
     }
+    const { effects } = state();
+    return run.effects.seen > effects.seen ? { ...update, effects: { ...effects, seen: run.effects.seen } } : update;
   };
 }
 
@@ -48,6 +80,24 @@ export async function catchUp({ job, plan, files }: State, { workspace }: Run): 
   const patterns = protectedPatterns(job, plan);
   if (workspace.protection.patterns !== patterns) workspace.protection = new Protection(patterns);
   if (files && !workspace.record.inFlight) await workspace.settle(files.snapshot);
+}
+
+/** A note leaves the inbox only once a checkpoint holds it. */
+async function takeSteering(state: State, run: Run, inbox: Inbox): Promise<Update> {
+  if (inbox.steering.length === 0) return {};
+  const saved = inbox.steering.filter(({ text }) => state.steering.includes(text));
+  if (saved.length > 0)
+    await dropSteering(
+      run.lease,
+      saved.map(({ id }) => id),
+    );
+  let { steering, window } = state;
+  for (const { text } of inbox.steering.filter((note) => !saved.includes(note))) {
+    await run.record({ kind: "decision", text: "Steering", detail: text });
+    steering = steer(steering, text);
+    window = await tell(run, window, notes.hint(text));
+  }
+  return { steering, window };
 }
 
 function asStop(error: unknown, run: Run): Stop {

@@ -51,6 +51,9 @@ export async function failAttempt(state: State, run: Run, setback: Setback): Pro
     ...replan(state, "replan", whole),
     knowledge,
     files: { ...files, snapshot: files.verified },
+    ...(run.outside.some(({ effect }) => effect === "reversible") && {
+      effects: { ...state.effects, undo: { milestone: milestone.id } },
+    }),
     window: emptied(state.window),
   };
 }

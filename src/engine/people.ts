@@ -1,50 +1,29 @@
 import { AIMessage } from "@langchain/core/messages";
-import { z } from "zod";
 import type { Stop } from "../base/errors.js";
-import { nextWaitNumber } from "../db/threads.js";
+import { takeWaitNumbers } from "../db/inbox.js";
 import type { Update, Waiting } from "../state.js";
 import type { Run } from "./run.js";
 
-export const MAX_NOTE_CHARS = 8000;
 const MAX_NOTES = 100;
 
-export const decisionSchema = z.object({
-  id: z.string(),
-  decision: z.enum(["approve", "reject", "answer", "continue"]),
-  text: z.string().max(MAX_NOTE_CHARS).optional(),
-});
+type Unnumbered = Omit<Waiting, "id">;
 
-/** A person's response to a `Waiting`. It is also the value that resumes the graph's interrupt. */
-export type Decision = z.output<typeof decisionSchema>;
-
-const ACCEPTED: Record<Waiting["kind"], Decision["decision"][]> = {
-  plan: ["approve", "reject"],
-  milestone: ["approve", "reject"],
-  question: ["answer", "reject"],
-  stuck: ["answer", "approve", "continue"],
-  stopped: ["continue"],
-};
-
-/** Why this decision does not settle what is waiting, if it does not. */
-export function misfit(waiting: Pick<Waiting, "id" | "kind">, { id, decision, text }: Decision): string | undefined {
-  if (id !== waiting.id) return `"${id}" is not waiting. What waits is ${waiting.id} (${waiting.kind}).`;
-  const accepted = ACCEPTED[waiting.kind];
-  if (!accepted.includes(decision)) return `${id} (${waiting.kind}) takes ${accepted.join(" or ")}, not ${decision}.`;
-  return decision === "answer" && !text?.trim() ? "An answer needs some text." : undefined;
+export async function numbered(run: Run, entries: Unnumbered[]): Promise<Waiting[]> {
+  const first = await takeWaitNumbers(run.lease, entries.length);
+  return entries.map((entry, index) => ({ ...entry, id: `${entry.kind[0]}${first + index}` }));
 }
 
-const newId = async (run: Run, kind: Waiting["kind"]) => `${kind[0]}${await nextWaitNumber(run.lease)}`;
-
-export async function waitFor(run: Run, reason: string, entry: Omit<Waiting, "id">): Promise<Update> {
-  const waiting = { id: await newId(run, entry.kind), ...entry };
-  await run.record({ kind: "stop", text: `needs_human (${waiting.id}): ${reason}` });
-  return { status: "needs_human", reason, waiting: [waiting], messages: [new AIMessage(entry.text)] };
+/** Stops for a person. Only actions come several at a time. */
+export async function waitFor(run: Run, reason: string, ...entries: Unnumbered[]): Promise<Update> {
+  const waiting = await numbered(run, entries);
+  await run.record({ kind: "stop", text: `needs_human (${waiting.map(({ id }) => id).join(", ")}): ${reason}` });
+  const message = waiting.map(({ id, text }) => (waiting.length > 1 ? `${id}: ${text}` : text)).join("\n");
+  return { status: "needs_human", reason, waiting, messages: [new AIMessage(message)] };
 }
 
-export async function stopped(run: Run, { status, message, raise }: Stop): Promise<Update> {
+export async function stopped(run: Run, { status, message, lifted }: Stop): Promise<Update> {
   const reason = run.redact(message);
-  const id = await newId(run, "stopped");
-  return { status, reason, waiting: [{ id, kind: "stopped", text: reason, ...(raise && { raise }) }] };
+  return { status, reason, waiting: await numbered(run, [{ kind: "stopped", text: reason, ...lifted }]) };
 }
 
 export const steer = (steering: string[], note: string): string[] =>

@@ -5,11 +5,13 @@ import type { Event } from "../db/entries.js";
 import { readEvents } from "../db/transcript.js";
 import { formatDuration } from "../job/units.js";
 import { formatCost } from "../ledger/budget.js";
+import { describeEffect, type Effect, recentEffects } from "../ledger/effects.js";
 import { readSpent, spendByRole } from "../ledger/spend.js";
 import { describeCheck, finalChecks, protectedPatterns } from "../plan/plan.js";
 import type { State } from "../state.js";
 
 const MAX_EVENTS = 20;
+const MAX_ACTIONS = 200;
 
 const section = (title: string, body: string | string[] | undefined): string | false =>
   body !== undefined && body.length > 0 && `## ${title}\n\n${Array.isArray(body) ? bullets(body) : body}`;
@@ -43,6 +45,9 @@ export async function buildReport(query: Query, thread: string, state: State, cu
     plan.milestones.length > 0 &&
       `Protected files: ${protect.map((pattern) => `\`${pattern}\``).join(", ") || "none"}.`,
     section("Last failing check", failure && `${failure.text}\n\n${verbatim(failure.detail ?? "")}`),
+    !!state.delivery && `The work is on the branch \`${state.delivery.branch}\`.`,
+    section("Actions outside the workspace", await actionLines(query, thread)),
+    section("Decisions", await lines("decision")),
     section("Tampering", await lines("tampering")),
     section("Checks that may prove little", await lines("weak_check")),
     section("Setbacks", await lines("setback")),
@@ -60,4 +65,22 @@ async function spendLines(query: Query, thread: string, currency: string): Promi
     return `${role}, ${model}: ${plural(calls, "call")}, ${plural(tokens, "token")}, ${price}${lost}`;
   });
   return [`${plural(steps, "step")} in ${formatDuration(Math.ceil(timeMs / 1000) * 1000)}`, ...byRole];
+}
+
+const STANDING: Record<Effect["state"], string> = {
+  done: "done",
+  undone: "undone",
+  failed: "failed",
+  intent: "outcome unknown",
+  doubt: "outcome unknown",
+};
+
+async function actionLines(query: Query, thread: string): Promise<string[]> {
+  const effects = await recentEffects(query, thread, MAX_ACTIONS);
+  const listed = await readEvents(query, thread, "dry_run", MAX_ACTIONS);
+  const lines = [
+    ...effects.map((effect) => `${STANDING[effect.state]}: ${describeEffect(effect)}`),
+    ...listed.map(({ text }) => text),
+  ];
+  return lines.length < MAX_ACTIONS ? lines : [`These are the newest ${MAX_ACTIONS}. The log has them all.`, ...lines];
 }

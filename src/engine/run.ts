@@ -1,25 +1,31 @@
-import type { Env } from "../base/environment.js";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Stop } from "../base/errors.js";
 import { clip } from "../base/text.js";
+import type { CustomCheck } from "../checks/outcome.js";
 import { type Sizes, sizesFor } from "../context/sizes.js";
 import type { Database } from "../db/database.js";
 import type { Event, Logged } from "../db/entries.js";
+import { isCancel, readInbox } from "../db/inbox.js";
 import { Lease } from "../db/lease.js";
-import { findThread, saveSettings } from "../db/threads.js";
+import { findThread, saveSettings, type ThreadRow } from "../db/threads.js";
 import { Transcript } from "../db/transcript.js";
 import type { Budget, Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
+import { EffectLedger } from "../ledger/effects.js";
 import { readSpent, SpendLedger } from "../ledger/spend.js";
-import { type Model, type Role, resolveModel } from "../models/resolve.js";
+import { type Model, type Providers, type Role, resolveModel } from "../models/resolve.js";
 import { redactor } from "../models/secrets.js";
+import type { OutsideTool } from "../tools/action.js";
+import type { Connected } from "../tools/mcp/tools.js";
 import type { Shell } from "../workspace/shell.js";
 import type { Workspace } from "../workspace/workspace.js";
 
 /** What all the runs of one process share. */
-export interface Services {
+export interface Services extends Providers {
   db: Database;
   home: string;
-  env: Env;
+  tools?: readonly OutsideTool[];
+  checks?: readonly CustomCheck[];
 }
 
 export interface Observer {
@@ -30,6 +36,7 @@ export interface Observer {
 
 /** How long a pause waits for the call in flight before it cuts it off. */
 const PAUSE_GRACE_MS = 5000;
+const CANCEL_POLL_MS = 500;
 const MAX_DETAIL_CHARS = 4000;
 
 /** One stretch of driving a thread. It holds the lease, and gives the nodes all that is not state. */
@@ -42,28 +49,44 @@ export class Run {
   /** Each role's last prompt as the provider counted it, to reserve for the next one by. */
   readonly counted = new Map<Role, { bytes: number; tokens: number }>();
 
+  readonly effects: EffectLedger;
+  /** Set once state has been compared with the effect ledger. */
+  arrived = false;
+  /** The last X-Balance-Available of each endpoint. */
+  readonly balances = new Map<string, number>();
+  /** The stored copy of the last prompt's opening and tools. */
+  frame: { json: string; id: number } | undefined;
+  /** Work that need not hold up a step, but must end before the run does. It never rejects. */
+  background: Promise<unknown> = Promise.resolve();
+
+  #servers: Connected | undefined;
+  readonly #controller = new AbortController();
+  readonly #final = new AbortController();
   #job: Job | undefined;
   #models = new Map<Role, Model>();
 
   private constructor(
     readonly services: Services,
+    readonly row: ThreadRow,
     readonly lease: Lease,
     readonly ledger: SpendLedger,
     public settings: Settings,
     readonly observer: Observer,
-    private readonly controller: AbortController,
   ) {
     this.transcript = new Transcript(lease, (line) => observer.onLog?.(line));
+    this.effects = new EffectLedger(lease);
+    void this.#watchForCancel();
   }
 
   /** Throws `BusyError` if another live process has the thread. */
   static async open(services: Services, thread: string, observer: Observer = {}): Promise<Run> {
     const { db } = services;
-    const controller = new AbortController();
-    const lease = await Lease.claim(db, thread, (error) => controller.abort(error));
+    let run: Run | undefined;
+    const lease = await Lease.claim(db, thread, (error) => run?.abort(error));
     const ledger = new SpendLedger(lease, await readSpent(db.query, thread));
-    const { settings } = await findThread(db.query, thread);
-    return new Run(services, lease, ledger, JSON.parse(settings), observer, controller);
+    const row = await findThread(db.query, thread);
+    run = new Run(services, row, lease, ledger, JSON.parse(row.settings), observer);
+    return run;
   }
 
   /** Known from the first superstep on, as it comes out of state. */
@@ -82,7 +105,12 @@ export class Run {
 
   /** Fires when the call in flight must end at once. Its reason is what to throw. */
   get signal(): AbortSignal {
-    return this.controller.signal;
+    return this.#controller.signal;
+  }
+
+  /** As `signal`, but not for a pause or a spent budget: those let an action finish, or it would be in doubt. */
+  get finalSignal(): AbortSignal {
+    return this.#final.signal;
   }
 
   get workspace(): Workspace {
@@ -93,8 +121,20 @@ export class Run {
     return this.#place().shell;
   }
 
+  /** The tools of the host program and, once `connect` has been called, of the job's MCP servers. */
+  get outside(): OutsideTool[] {
+    return [...(this.services.tools ?? []), ...(this.#servers?.tools ?? [])];
+  }
+
+  async connect(signal?: AbortSignal): Promise<void> {
+    if (this.#servers || Object.keys(this.job.mcp).length === 0) return;
+    this.observer.onActivity?.("starting MCP servers");
+    const { connectServers } = await import("../tools/mcp/tools.js");
+    this.#servers = await connectServers(this.job, this.services.env, signal);
+  }
+
   model(role: Role): Model {
-    const model = this.#models.get(role) ?? resolveModel(role, this.job, this.settings, this.services.env);
+    const model = this.#models.get(role) ?? resolveModel(role, this.job, this.settings, this.services);
     this.#models.set(role, model);
     return model;
   }
@@ -119,17 +159,30 @@ export class Run {
   }
 
   abort(reason: unknown): void {
-    this.controller.abort(reason);
+    this.#controller.abort(reason);
+    if (!(reason instanceof Stop) || reason.status === "cancelled") this.#final.abort(reason);
   }
 
-  pause(): void {
+  /** @param soon Cuts the call in flight off after a few seconds, instead of letting it finish. */
+  pause(soon: boolean): void {
     this.pausing ??= new Stop("paused", "It was paused on request.");
-    setTimeout(() => this.abort(this.pausing), PAUSE_GRACE_MS).unref();
+    if (soon) setTimeout(() => this.abort(this.pausing), PAUSE_GRACE_MS).unref();
   }
 
   async close(): Promise<void> {
     this.abort(new Error("The run has ended."));
+    await Promise.all([this.background, this.#servers?.close()]);
     await this.lease.release();
+  }
+
+  /** All else in the inbox is read between supersteps. A cancellation must also reach into a long call. */
+  async #watchForCancel(): Promise<void> {
+    while (!this.finalSignal.aborted) {
+      await sleep(CANCEL_POLL_MS, undefined, { ref: false });
+      if (this.finalSignal.aborted) return;
+      const inbox = await readInbox(this.services.db.query, this.lease.thread).catch(() => undefined);
+      if (inbox && isCancel(inbox.hold)) this.abort(new Stop("cancelled", "It was cancelled."));
+    }
   }
 
   #place() {

@@ -16,7 +16,12 @@ import { presentable } from "./window.js";
 /** Runs one check. The caller marks the folder as in flight, since checks can change files. */
 export function tryCheck(run: Run, check: Check): Promise<Outcome> {
   run.observer.onActivity?.(`checking: ${describeCheck(check)}`);
-  return runCheck(check, { shell: run.shell, resolve: (path) => run.workspace.resolve(path), signal: run.signal });
+  return runCheck(check, {
+    custom: run.services.checks,
+    shell: run.shell,
+    resolve: (path) => run.workspace.resolve(path),
+    signal: run.signal,
+  });
 }
 
 /** Runs checks between two looks at the protected files. They pass only if there is no setback. */

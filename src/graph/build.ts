@@ -4,13 +4,14 @@ import { Saver } from "../db/saver.js";
 import { guarded, type Node } from "../engine/guard.js";
 import type { Services } from "../engine/run.js";
 import { compactor } from "../nodes/compactor.js";
+import { compensator } from "../nodes/compensator.js";
 import { executor } from "../nodes/executor.js";
 import { human } from "../nodes/human.js";
 import { planner } from "../nodes/planner.js";
 import { reporter } from "../nodes/reporter.js";
 import { tools } from "../nodes/tools.js";
 import { verifier } from "../nodes/verifier.js";
-import { InputAnnotation, STATE_VERSION, type State, StateAnnotation } from "../state.js";
+import { InputAnnotation, STATE_VERSION, type State, StateAnnotation, type Turn } from "../state.js";
 import { owned, runOf } from "./owned.js";
 import { fromHuman, fromReporter, fromStart, type NodeName, route } from "./routes.js";
 
@@ -32,6 +33,10 @@ export type LonghaulGraph = CompiledStateGraph<
   typeof StateAnnotation.spec
 >;
 
+const WORK = ["planner", "executor", "tools", "verifier", "compactor"] as const;
+/** Any node can be stopped or cancelled. */
+const ASIDE = ["compensator", "reporter"] as const;
+
 export function assembleGraph(services: Services): LonghaulGraph {
   const graph = new StateGraph({ state: StateAnnotation, input: InputAnnotation })
     .addNode("planner", bind(guarded(planner)))
@@ -39,25 +44,22 @@ export function assembleGraph(services: Services): LonghaulGraph {
     .addNode("tools", bind(guarded(tools, { changesFiles: true })))
     .addNode("verifier", bind(guarded(verifier, { changesFiles: true })))
     .addNode("compactor", bind(guarded(compactor)))
+    .addNode("compensator", bind(guarded(compensator, { windsUp: true })))
     .addNode("human", bind(human))
     .addNode("reporter", bind(reporter))
     .addConditionalEdges(START, fromStart, ["planner", "human"])
-    .addConditionalEdges("planner", route, ["planner", "verifier", "compactor", "human", "reporter"])
-    .addConditionalEdges("executor", route, ["tools", "compactor", "reporter"])
-    .addConditionalEdges("tools", route, ["tools", "executor", "verifier", "compactor", "planner", "human", "reporter"])
-    .addConditionalEdges("verifier", route, ["executor", "verifier", "compactor", "planner", "human", "reporter"])
-    .addConditionalEdges("compactor", route, ["executor", "verifier", "planner", "reporter"])
-    .addConditionalEdges("human", fromHuman, [
-      "human",
-      "planner",
-      "executor",
-      "tools",
-      "verifier",
-      "compactor",
-      "reporter",
-    ])
+    .addConditionalEdges("planner", route, ["planner", "verifier", "compactor", "human", ...ASIDE])
+    .addConditionalEdges("executor", route, ["tools", "compactor", ...ASIDE])
+    .addConditionalEdges("tools", route, [...WORK, "human", ...ASIDE])
+    .addConditionalEdges("verifier", route, ["executor", "verifier", "compactor", "planner", "human", ...ASIDE])
+    .addConditionalEdges("compactor", route, ["executor", "verifier", "planner", ...ASIDE])
+    .addConditionalEdges("compensator", route, [...WORK, "human", ...ASIDE])
+    .addConditionalEdges("human", fromHuman, [...WORK, "human", ...ASIDE])
     .addConditionalEdges("reporter", fromReporter, ["human", END])
-    .compile({ checkpointer: new Saver(services.db), name: "longhaul" });
+    .compile({
+      checkpointer: new Saver(services.db, ({ turn }) => (turn as Turn | undefined)?.point),
+      name: "longhaul",
+    });
   // Carried by the graph because LangGraph's server passes neither. Budgets, not a count of supersteps, end a run.
   return owned(graph, services).withConfig({ durability: "sync", recursionLimit: Number.MAX_SAFE_INTEGER } as object);
 }

@@ -3,6 +3,7 @@ import { UsageError } from "../base/errors.js";
 import { LEASE_KEY } from "../db/saver.js";
 import { Run, type Services } from "../engine/run.js";
 import { admit } from "./input.js";
+import { announceStop } from "./threads.js";
 
 /** The key in `configurable` under which nodes find their run. A driver that has opened one passes it here. */
 export const RUN_KEY = "__longhaul_run";
@@ -30,6 +31,7 @@ export function owned<Graph extends object>(graph: Graph, services: Services): G
       } finally {
         if (run !== given) await run.close();
       }
+      if (run !== given) await announceStop({ ...services, graph: this }, run.lease.thread);
     }
   }
   return Object.setPrototypeOf(graph, OwnedGraph.prototype);

@@ -2,13 +2,15 @@ import { END } from "@langchain/langgraph";
 import { currentMilestone } from "../plan/plan.js";
 import type { State } from "../state.js";
 
-export type NodeName = "planner" | "executor" | "tools" | "verifier" | "compactor" | "human" | "reporter";
+export type NodeName =
+  "planner" | "executor" | "tools" | "verifier" | "compactor" | "compensator" | "human" | "reporter";
 
 /** Who acts next. It depends on state alone, so a resume, a replay and an edited state all find their way. */
-export function route({ status, waiting, turn, planning, plan, window }: State): NodeName {
+export function route({ status, waiting, turn, planning, plan, window, effects }: State): NodeName {
   if (status === "complete") return "reporter";
   if (waiting[0]) return waiting[0].kind === "stopped" ? "reporter" : "human";
   if (status !== "running") return "reporter";
+  if (effects.undo) return "compensator";
   if (planning) return window.fold ? "compactor" : "planner";
 
   const milestone = currentMilestone(plan);
@@ -26,4 +28,5 @@ export const fromStart = (state: State): "planner" | "human" => (state.version =
 export const fromHuman = (state: State): NodeName =>
   state.waiting.length > 0 && state.status !== "complete" ? "human" : route(state);
 
-export const fromReporter = (state: State): "human" | typeof END => (state.status === "complete" ? END : "human");
+export const fromReporter = (state: State): "human" | typeof END =>
+  state.status === "complete" || state.status === "cancelled" ? END : "human";

@@ -28,18 +28,27 @@ export async function readJobFile(file: string, vars: Vars = {}): Promise<JobFil
     const folder = dirname(resolve(file));
     const written = fillVars(tidy(document.toJS(), jobJsonSchema), vars);
     const job = parseJob(inlineSchemas(written, folder), folder);
-    return { job: { ...job, workspace: { path: folder, ...job.workspace } }, locate };
+    return { job: parseJob({ ...job, workspace: { path: folder, ...job.workspace } }), locate };
   } catch (error) {
     throw error instanceof UsageError ? locate(error) : new UsageError(`${file}: ${messageOf(error)}`);
   }
 }
 
+/** Reads any YAML or JSON file that holds a set of keys. */
+export async function readKeys(file: string): Promise<Record<string, unknown>> {
+  const document = parseDocument(await readSource(file));
+  const [syntax] = document.errors;
+  if (syntax || !isMap(document.contents))
+    throw new UsageError(`${file}: ${syntax?.message ?? "expected a set of keys"}`);
+  return document.toJS();
+}
+
 async function readSource(file: string): Promise<string> {
   const bytes = await buffer(createReadStream(file, { end: LIMITS.fileBytes })).catch((error) => {
-    const hint = codeOf(error) === "ENOENT" ? 'no such file. Write one with "longhaul init", or use --goal' : undefined;
+    const hint = codeOf(error) === "ENOENT" ? "no such file" : undefined;
     throw new UsageError(`${file}: ${hint ?? messageOf(error)}`);
   });
-  if (bytes.length > LIMITS.fileBytes) throw new UsageError(`${file}: a job file may have at most 1 MB`);
+  if (bytes.length > LIMITS.fileBytes) throw new UsageError(`${file}: may have at most 1 MB`);
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replaceAll("\r\n", "\n");
   } catch {

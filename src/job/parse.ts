@@ -36,12 +36,14 @@ export const jobJsonSchema: Shape = z.toJSONSchema(jobSchema, {
   },
 });
 
-/** @param base What a relative workspace path starts from. It is made absolute, as a resume may come from anywhere. */
+/** @param base What relative folders start from. They are made absolute, as a resume may come from anywhere. */
 export function parseJob(input: unknown, base = "."): Job {
   const parsed = jobSchema.safeParse(tidy(input, jobJsonSchema), { reportInput: true });
   if (!parsed.success) throw new JobError(problemsOf(parsed.error.issues, jobJsonSchema));
   const job = parsed.data;
   if (job.workspace.path) job.workspace.path = resolve(base, job.workspace.path.replace(/^~(?=\/|$)/, homedir()));
+  for (const program of [...Object.values(job.mcp), job.notify])
+    if (program) program.cwd = resolve(base, program.cwd ?? ".");
   return job;
 }
 
@@ -52,7 +54,10 @@ const objectShape = (shape: Shape | undefined): Shape | undefined =>
   shape?.anyOf?.find((option) => option.properties) ?? shape;
 
 function childShape(shape: Shape | undefined, key: PropertyKey): Shape | undefined {
-  return (typeof key === "number" ? shape?.items : objectShape(shape)?.properties?.[String(key)]) as Shape | undefined;
+  const object = objectShape(shape);
+  const child =
+    typeof key === "number" ? shape?.items : (object?.properties?.[String(key)] ?? object?.additionalProperties);
+  return typeof child === "object" ? (child as Shape) : undefined;
 }
 
 /** Respells keys and fixed words the schema's way, and drops what was left empty. Free-form values stay as they are. */
@@ -76,7 +81,7 @@ export function tidy(value: unknown, shape: Shape | undefined, path: Path = []):
     const key = known.find((name) => looseKey(name) === looseKey(written));
     if (key && (item === null || item === undefined)) continue;
     if (key && result.has(key)) throw new JobError([{ path: [...path, key], message: "is given twice" }]);
-    result.set(key ?? written, tidy(item, key ? childShape(shape, key) : undefined, [...path, key ?? written]));
+    result.set(key ?? written, tidy(item, childShape(shape, key ?? written), [...path, key ?? written]));
   }
   return Object.fromEntries(result);
 }
@@ -90,6 +95,7 @@ export function problemsOf(issues: readonly z.core.$ZodIssue[], root: Shape, bas
       const hint = (key: string) => (known.length > 0 ? `. The nearest known key is "${closest(key, known)}"` : "");
       return issue.keys.map((key) => ({ path: [...path, key], message: `unknown key${hint(key.toLowerCase())}` }));
     }
+    if (issue.code === "invalid_key") return problemsOf(issue.issues, root, path);
     if (issue.input === undefined && issue.code !== "custom") return [{ path, message: "is required" }];
     if (issue.code === "invalid_union" && issue.message === "Invalid input") {
       return problemsOf(issue.errors.at(-1) ?? [], root, path);

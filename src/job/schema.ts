@@ -32,7 +32,11 @@ const inside = text
   .refine((path) => !/^[/~!]|(^|\/)\.\.(\/|$)|\0/.test(path), "must be a relative path inside the workspace")
   .transform((path) => path.replace(/^(\.\/)+(?=.)/, ""));
 
-const OPTIONS = { run: ["matches", "timeout"], file: ["contains", "min_words", "json_schema"] } as const;
+const anyObject = z.record(z.string(), z.unknown());
+
+/** The kinds of check, and the keys that go with each. */
+const OPTIONS = { run: ["matches", "timeout"], file: ["contains", "min_words", "json_schema"], use: ["with"] } as const;
+const KINDS = ["run", "file", "use"] as const;
 
 /** One object for every kind, as a union would make for vaguer errors and a tool schema that fewer models accept. */
 export const checkSchema = z
@@ -46,16 +50,17 @@ export const checkSchema = z
     file: inside.optional().describe("A file that must exist."),
     contains: word.optional().describe("Text that the file must contain."),
     min_words: count.optional(),
-    json_schema: z.record(z.string(), z.unknown()).optional().describe("A JSON Schema that the file must fit."),
+    json_schema: anyObject.optional().describe("A JSON Schema that the file must fit."),
+    use: text.optional().describe("The name of a check made with defineCheck."),
+    with: anyObject.optional().describe("Its arguments."),
   })
   .superRefine((check, context) => {
-    if ((check.run === undefined) === (check.file === undefined)) {
-      return context.addIssue("a check has either `run` or `file`");
-    }
-    const other = check.run === undefined ? "run" : "file";
-    for (const key of OPTIONS[other]) {
-      if (check[key] !== undefined)
+    const [kind, second] = KINDS.filter((key) => check[key] !== undefined);
+    if (!kind || second) return context.addIssue("a check has either `run` or `file`");
+    for (const other of KINDS.filter((key) => key !== kind)) {
+      for (const key of OPTIONS[other].filter((option) => check[option] !== undefined)) {
         context.addIssue({ code: "custom", path: [key], message: `goes with \`${other}\`` });
+      }
     }
   });
 
@@ -77,11 +82,13 @@ const modelSchema = z.strictObject({
   api_key_env: variable.optional().describe("The variable that holds the key. Default: OPENAI_API_KEY."),
   context_window: count.pipe(z.number().min(2000)).optional(),
   max_output_tokens: positive.optional(),
+  requests_per_minute: amount.pipe(z.number().positive()).optional().describe("Across all that use this key."),
+  min_balance: amount.optional().describe("Stop when X-Balance-Available falls below this."),
   price: z
     .strictObject({ input: amount, cached: amount.optional(), output: amount })
     .optional()
     .describe("Per million tokens, in the budget's currency."),
-  extra_body: z.record(z.string(), z.unknown()).optional().describe("Added to every request."),
+  extra_body: anyObject.optional().describe("Added to every request."),
 });
 
 const shellSchema = z.strictObject({
@@ -90,6 +97,55 @@ const shellSchema = z.strictObject({
   sandbox: z.enum(["auto", "required", "off"]).default("auto"),
   env: z.array(variable).default([]).describe("Variables that commands may see, beyond the basic ones."),
 });
+
+const toolName = z.string().regex(/^[A-Za-z][\w-]{0,30}$/, "use up to 31 letters, digits, - and _");
+const otherTool = z.strictObject({ tool: text, args: anyObject.default({}) });
+const webAddress = z.string().regex(/^https?:\/\/[^/@\s]+(\/|$)/i, "must be an http(s) URL, with no password in it");
+const cwd = text.optional().describe("Where it runs. Default: the job file's folder.");
+
+const mcpToolSchema = z
+  .strictObject({
+    effect: z.enum(["read", "workspace", "reversible", "irreversible"]).optional(),
+    approve: z.boolean().optional().describe("Default: true for an irreversible tool."),
+    key: text.optional().describe("A business key, such as invoice:{customer}. It holds across threads."),
+    pass_key_as: text.optional().describe("The argument in which the target takes an idempotency key."),
+    reconcile: otherTool
+      .optional()
+      .describe('Asks whether the call happened. It must answer { "found": true | false }.'),
+    undo: otherTool.optional().describe("Its args may use {result.…}."),
+  })
+  .superRefine(({ effect, ...rest }, context) => {
+    if (effect === "reversible" && !rest.undo) context.addIssue("a reversible tool needs `undo`");
+    if (effect === "irreversible" && rest.undo) context.addIssue("a tool with `undo` is reversible");
+    if ((effect === "read" || effect === "workspace") && Object.keys(rest).length > 0) {
+      context.addIssue(`${Object.keys(rest).join(", ")} cannot go with \`effect: ${effect}\``);
+    }
+  });
+
+const mcpServerSchema = z
+  .strictObject({
+    command: z.array(command).min(1).optional().describe("A program and its arguments, spoken to over stdio."),
+    cwd,
+    env: z.array(variable).default([]).describe("Variables that it may see, beyond the basic ones."),
+    url: webAddress.optional().describe("A streamable HTTP endpoint."),
+    api_key_env: variable.optional().describe("With `url`: the variable that holds a bearer token."),
+    timeout: duration.prefault("1m"),
+    tools: z
+      .record(
+        z.string(),
+        z.preprocess((value) => value ?? {}, mcpToolSchema),
+      )
+      .optional()
+      .describe("Where given, only these exist."),
+  })
+  .refine(
+    ({ command, url }) => (command === undefined) !== (url === undefined),
+    "a server has either `command` or `url`",
+  );
+
+const notifySchema = z
+  .strictObject({ run: command.optional(), cwd, url: webAddress.optional() })
+  .refine(({ run, url }) => run !== undefined || url !== undefined, "needs `run` or `url`");
 
 export const budgetSchema = z.strictObject({
   steps: positive.default(1000),
@@ -110,7 +166,7 @@ export const jobSchema = z.strictObject({
     .strictObject({
       path: text.optional(),
       protect: patternsSchema.optional().describe("Files that the model may not change."),
-      isolation: z.enum(["none"]).default("none"),
+      isolation: z.enum(["none", "copy"]).default("none").describe("`copy` works aside and delivers a branch."),
     })
     .prefault({}),
   setup: command.optional().describe("Run once before the work starts, with the network on."),
@@ -131,11 +187,13 @@ export const jobSchema = z.strictObject({
         .prefault({}),
     })
     .prefault({}),
+  mcp: z.record(toolName, mcpServerSchema).default({}),
   milestones: z.array(milestoneSchema).min(1).max(LIMITS.milestones).superRefine(uniqueIds).optional(),
   invariants: checksSchema.default([]).describe("Checked after every milestone."),
   done_when: checksSchema.default([]).describe("Checked at the end. Decides whether the job is complete."),
   approve: z.array(z.enum(["plan", "milestones"])).default(["plan"]),
   budget: budgetSchema.prefault({}),
+  notify: notifySchema.optional().describe("Gets the status as JSON at each stop, and at 80% of a budget."),
 });
 
 function uniqueIds(milestones: { id: string }[], context: z.RefinementCtx): void {
@@ -153,6 +211,8 @@ export type Job = z.output<typeof jobSchema>;
 export type Check = z.output<typeof checkSchema>;
 export type Budget = Job["budget"];
 export type ModelConfig = z.output<typeof modelSchema>;
+export type McpConfig = z.output<typeof mcpServerSchema>;
+export type McpToolConfig = z.output<typeof mcpToolSchema>;
 export type ShellConfig = z.output<typeof shellSchema>;
 
 /** How commands run. Checks and `setup` are commands too, even where the model has no shell. */

@@ -8,6 +8,10 @@ export interface Settings {
   model?: string;
   /** From `--yes`. Plans and milestones are approved without asking. */
   yes?: boolean;
+  /** From `--dry-run`. Outside actions are listed and not made. */
+  dryRun?: boolean;
+  /** The budgets whose 80% mark has been announced. */
+  warned?: string[];
   /** The model variables of the last run, for a resume from a shell that lacks them. */
   environment?: { model?: string; baseUrl?: string };
   /** Context windows that providers turned out to have, by model. */

@@ -58,11 +58,22 @@ export function halt(limit: Limit, budget: Budget): Stop {
     time: `The time budget of ${budget.time} is spent.`,
     deadline: `The deadline, ${budget.deadline}, has passed.`,
   };
-  return new Stop("halted", reasons[limit], suggestRaise(limit, budget));
+  return new Stop("halted", reasons[limit], { raise: suggestRaise(limit, budget) });
 }
 
 function suggestRaise(limit: Limit, budget: Budget): string {
   if (limit === "deadline") return `deadline=${new Date(Date.now() + 86_400_000).toISOString().slice(0, 16)}Z`;
   if (limit === "time") return `time=${Math.ceil((durationMs(budget.time) * 2) / 60_000)}m`;
   return `${limit}=${(budget[limit] || 0.5) * 2}`;
+}
+
+/** The budgets of which four fifths are gone. Each is named with its total, so that a raised one counts anew. */
+export function nearlySpent(budget: Budget, spent: Spent): string[] {
+  const shares = {
+    steps: spent.steps / budget.steps,
+    tokens: spent.tokens / budget.tokens,
+    cost: spent.cost / (budget.cost ?? Number.POSITIVE_INFINITY),
+    time: spent.timeMs / durationMs(budget.time),
+  };
+  return Object.entries(shares).flatMap(([key, share]) => (share >= 0.8 ? `${key}=${budget[key as Limit]}` : []));
 }

@@ -28,6 +28,8 @@ export interface Usage {
   input: number;
   cached: number;
   output: number;
+  /** What the provider says that it charged, in US dollars. */
+  cost?: number;
 }
 
 export interface Answer {
@@ -38,6 +40,8 @@ export interface Answer {
   extra?: Record<string, unknown>;
   /** The reply ran into the output limit. Its calls have been dropped. */
   cutOff: boolean;
+  /** From the X-Balance-Available header. */
+  balance?: number;
   usage?: Usage;
 }
 

@@ -17,7 +17,7 @@ export function lookUp(model: string, baseUrl: string): { price: Price; window?:
     const found = quote({ input: 1e6, cached: 0, output: 1e6 });
     // An entry without prices must not pass for a free model.
     if (found?.total_price) {
-      return { price: (usage) => quote(usage)?.total_price ?? 0, window: found.model.context_window };
+      return { price: (usage) => usage.cost ?? quote(usage)?.total_price ?? 0, window: found.model.context_window };
     }
   }
   return undefined;

@@ -9,6 +9,7 @@ const usageSchema = z.object({
   prompt_tokens: z.number().positive(),
   completion_tokens: tokens,
   total_tokens: tokens,
+  cost: z.number().positive().optional().catch(undefined),
   prompt_tokens_details: z.object({ cached_tokens: tokens }).catch({ cached_tokens: 0 }),
 });
 
@@ -32,7 +33,7 @@ const bodySchema = z.object({
 });
 
 /** Fields that a provider refuses the next turn without. */
-const SENT_BACK = ["reasoning_content", "reasoning_details", "extra_content"];
+export const SENT_BACK = ["reasoning_content", "reasoning_details", "extra_content"];
 
 /** Reads the body of an HTTP 200, which may still be an error or hold nothing. */
 export function readReply(body: unknown): Answer | Failure {
@@ -44,7 +45,8 @@ export function readReply(body: unknown): Answer | Failure {
   const usage = parsed.data.usage && countUsage(parsed.data.usage);
   const [choice] = choices;
   if (error) {
-    const code = Number((error as { code?: unknown }).code);
+    const { code: given, status_code } = error as Record<string, unknown>;
+    const code = Number(status_code ?? given);
     const failure = classify(code >= 400 && code < 600 ? code : 500, error);
     return { ...failure, usage: usage ?? failure.usage };
   }
@@ -67,6 +69,7 @@ export function readReply(body: unknown): Answer | Failure {
 function countUsage(usage: z.output<typeof usageSchema>): Usage {
   return {
     input: usage.prompt_tokens,
+    cost: usage.cost,
     cached: Math.min(usage.prompt_tokens, usage.prompt_tokens_details.cached_tokens),
     output: Math.max(usage.completion_tokens, usage.total_tokens - usage.prompt_tokens),
   };

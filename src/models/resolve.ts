@@ -1,4 +1,6 @@
+import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import type { Env } from "../base/environment.js";
+import { digest } from "../base/text.js";
 import { JobError } from "../job/parse.js";
 import type { Job, ModelConfig } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
@@ -11,7 +13,21 @@ export const OPENAI_URL = "https://api.openai.com/v1";
 /** For a model that nobody has described. The provider's first complaint corrects it. */
 const ASSUMED_WINDOW = 128_000;
 
+/** Ollama's default, beyond which it drops old messages without a word. */
+const OLLAMA = { port: "11434", window: 4096 };
+
+/** LangChain chat models that a program supplies. They take the place of the job's endpoints. */
+export type SuppliedModels = Partial<Record<Role | "default", BaseChatModel>>;
+
+export interface Providers {
+  env: Env;
+  models?: SuppliedModels;
+}
+
 export interface Model {
+  instance: BaseChatModel | undefined;
+  requestsPerMinute: number | undefined;
+  minBalance: number | undefined;
   name: string;
   baseUrl: string;
   keyVariable: string;
@@ -25,13 +41,16 @@ export interface Model {
 }
 
 /** The model for a role: the role's own settings, over `--model`, over the job's default, over the environment. */
-export function resolveModel(role: Role, job: Job, settings: Settings, env: Env): Model {
+export function resolveModel(role: Role, job: Job, settings: Settings, { env, models }: Providers): Model {
   const own: ModelConfig = job.models[role] ?? {};
   const base: ModelConfig = job.models.default ?? {};
   const config = { ...base, ...own };
   const place = ["models", job.models[role] ? role : "default"];
 
-  const name = own.model ?? settings.model ?? base.model ?? (env.LONGHAUL_MODEL || settings.environment?.model);
+  const instance = models?.[role] ?? models?.default;
+  const supplied = instance && String((instance as { model?: unknown }).model ?? instance.getName());
+  const name =
+    supplied ?? own.model ?? settings.model ?? base.model ?? (env.LONGHAUL_MODEL || settings.environment?.model);
   if (!name) {
     const message = "no model is named. Set LONGHAUL_MODEL (and OPENAI_BASE_URL, OPENAI_API_KEY), or name one here";
     throw new JobError([{ path: [...place, "model"], message }]);
@@ -57,11 +76,15 @@ export function resolveModel(role: Role, job: Job, settings: Settings, env: Env)
 
   const stated = described.context_window ?? listed?.window ?? base.context_window;
   const learned = settings.windows?.[name];
-  const window = Math.min(stated ?? learned ?? ASSUMED_WINDOW, learned ?? Number.POSITIVE_INFINITY);
+  const assumed = new URL(baseUrl).port === OLLAMA.port ? OLLAMA.window : ASSUMED_WINDOW;
+  const window = Math.min(stated ?? learned ?? assumed, learned ?? Number.POSITIVE_INFINITY);
   const keyVariable = config.api_key_env ?? "OPENAI_API_KEY";
   return {
     name,
-    baseUrl,
+    instance,
+    requestsPerMinute: config.requests_per_minute,
+    minBalance: config.min_balance,
+    baseUrl: instance ? "this program" : baseUrl,
     keyVariable,
     key: env[keyVariable]?.trim() || undefined,
     window,
@@ -75,6 +98,10 @@ export function resolveModel(role: Role, job: Job, settings: Settings, env: Env)
 
 /** A local server needs no key. A job that names a variable, or that goes to OpenAI, does. */
 export function missingKey(model: Model): string | undefined {
-  if (model.key || (model.keyVariable === "OPENAI_API_KEY" && model.baseUrl !== OPENAI_URL)) return undefined;
+  if (model.instance || model.key || (model.keyVariable === "OPENAI_API_KEY" && model.baseUrl !== OPENAI_URL))
+    return undefined;
   return `${model.keyVariable} is not set, and ${model.name} at ${model.baseUrl} needs it`;
 }
+
+/** The same for all who share a key at an endpoint, and safe to store. */
+export const accountOf = ({ baseUrl, key }: Model): string => digest([baseUrl, key]);

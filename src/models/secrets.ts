@@ -10,9 +10,13 @@ export function secretVariables(job: Job): string[] {
   return [...new Set(["OPENAI_API_KEY", "LONGHAUL_DATABASE_URL", "LONGHAUL_API_TOKEN", ...named])];
 }
 
-/** Blanks those credentials out of text, as when the model reads a `.env` file or a provider echoes a key. */
+/** Blanks those credentials, and the MCP servers', out of text, as when the model reads a `.env` file or a provider echoes a key. */
 export function redactor(job: Job, env: Env): (text: string) => string {
-  const secrets = secretVariables(job)
+  const servers = Object.values(job.mcp).flatMap(({ env: named, api_key_env }) => [
+    ...named.filter((name) => /KEY|TOKEN|SECRET|PASSWORD/i.test(name)),
+    ...(api_key_env ? [api_key_env] : []),
+  ]);
+  const secrets = [...secretVariables(job), ...servers]
     .map((name) => ({ name, value: env[name]?.trim() ?? "" }))
     .filter(({ value }) => value.length >= MIN_SECRET_CHARS);
   return (text) => secrets.reduce((rest, { name, value }) => rest.replaceAll(value, `[secret ${name}]`), text);

@@ -55,7 +55,7 @@ async function summarize(state: State, run: Run, entries: Entry[], proseChars: n
       const answer = await ask(run, "summarizer", prompt, SUMMARIZER_TRIES - attempt);
       if (answer !== "overflow" && answer.text.trim()) return answer.text.trim();
     } catch (error) {
-      if (!(error instanceof Stop) || error.status === "halted" || error.status === "paused") throw error;
+      if (!(error instanceof Stop) || ["halted", "paused", "cancelled"].includes(error.status)) throw error;
       await run.record({ kind: "notice", text: `The summarizer failed. ${error.message}` });
       return undefined;
     }

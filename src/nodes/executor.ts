@@ -12,6 +12,12 @@ export async function executor(state: State, run: Run): Promise<Update> {
   if (!answer || window.head === null) return { window };
 
   const preview = oneLine(answer.calls.map(({ name, args }) => `${name} ${args}`).join("; ") || answer.text, 80);
-  const turn = { steps: state.turn.steps + 1, reply: window.head, preview, ...(answer.cutOff && { cutOff: true }) };
+  const turn = {
+    steps: state.turn.steps + 1,
+    step: run.ledger.spent.steps,
+    reply: window.head,
+    preview,
+    ...(answer.cutOff && { cutOff: true }),
+  };
   return { window, turn };
 }

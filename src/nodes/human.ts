@@ -1,89 +1,44 @@
 import { HumanMessage } from "@langchain/core/messages";
 import { interrupt } from "@langchain/langgraph";
-import { clip, oneLine } from "../base/text.js";
-import { notes } from "../context/prompts/notes.js";
-import { freshRound } from "../engine/ladder.js";
-import { type Decision, decisionSchema, MAX_NOTE_CHARS, misfit, steer } from "../engine/people.js";
-import { putIntoEffect } from "../engine/planning.js";
+import { clip } from "../base/text.js";
+import { readInbox } from "../db/inbox.js";
+import { applyDecision } from "../engine/consequences.js";
+import { askable, decisionSchema, MAX_NOTE_CHARS, misfit } from "../engine/decisions.js";
+import { cancelling } from "../engine/guard.js";
+import { steer } from "../engine/people.js";
 import type { Run } from "../engine/run.js";
-import { tell } from "../engine/window.js";
-import { updateMilestone } from "../plan/plan.js";
-import type { State, Update, Waiting } from "../state.js";
+import type { State, Update } from "../state.js";
 
 /**
- * The only node that interrupts. Nothing happens before the interrupt, so running it again is harmless.
+ * The only node that interrupts. It changes nothing before the interrupt, so running it again is harmless.
  * A decision that does not fit is never thrown: LangGraph would deliver it again, for ever.
  */
 export async function human(state: State, run: Run): Promise<Update> {
-  const [waiting] = state.waiting;
+  const waiting = askable(state.waiting);
+  const [first] = waiting;
   const said = state.messages.findLast((message) => message.type === "human");
   if (said?.id && said.id !== state.heard) {
     // A chat message answers or steers. It never approves.
-    const text = clip(said.text, MAX_NOTE_CHARS);
-    const answers = waiting && misfit(waiting, { id: waiting.id, decision: "answer", text }) === undefined;
-    const update = answers
-      ? await apply(state, run, waiting, { id: waiting.id, decision: "answer", text })
-      : { steering: text.trim() && text !== state.job.goal ? steer(state.steering, run.redact(text)) : state.steering };
-    return { ...update, heard: said.id };
+    const text = run.redact(clip(said.text, MAX_NOTE_CHARS));
+    const answer = { id: first?.id ?? "", decision: "answer" as const, text };
+    if (!misfit(waiting, answer)) return { ...(await applyDecision(state, run, answer)), heard: said.id };
+    return {
+      steering: text.trim() && text !== state.job.goal ? steer(state.steering, text) : state.steering,
+      heard: said.id,
+    };
   }
-  if (!waiting) return {};
+  if (!first) return {};
+  const { hold } = await readInbox(run.services.db.query, run.lease.thread);
+  if (hold === "cancel" || (hold === "undo" && !first.undo)) return cancelling(state);
 
-  const parsed = decisionSchema.safeParse(interrupt(waiting));
+  const parsed = decisionSchema.safeParse(interrupt(waiting.length > 1 ? { ...first, batch: waiting } : first));
   const problem = parsed.success ? misfit(waiting, parsed.data) : "It must look like { id, decision, text? }.";
   if (!parsed.success || problem) {
     await run.record({ kind: "notice", text: `Ignored a decision. ${problem}` });
     return {};
   }
-  const update = await apply(state, run, waiting, parsed.data);
+  const update = await applyDecision(state, run, parsed.data);
   if (!parsed.data.text) return update;
-  const heard = `decision-${waiting.id}`;
+  const heard = `decision-${parsed.data.id}`;
   return { ...update, heard, messages: [new HumanMessage({ id: heard, content: run.redact(parsed.data.text) })] };
-}
-
-async function apply(state: State, run: Run, waiting: Waiting, decision: Decision): Promise<Update> {
-  const text = run.redact(decision.text?.trim() ?? "");
-  await run.record({ kind: "decision", text: `${waiting.id}: ${decision.decision}`, detail: text });
-  return {
-    status: "running",
-    reason: "",
-    waiting: [],
-    ...(await consequences(state, run, waiting, decision.decision === "reject", text)),
-  };
-}
-
-async function consequences(
-  state: State,
-  run: Run,
-  waiting: Waiting,
-  rejected: boolean,
-  text: string,
-): Promise<Update> {
-  const passOn = async (note: string, window = state.window) => ({
-    steering: steer(state.steering, note),
-    window: await tell(run, window, note),
-  });
-  const why = text || "No reason was given.";
-
-  switch (waiting.kind) {
-    case "plan":
-      if (!rejected) return putIntoEffect(state, waiting.plan ?? state.plan);
-      return { ...freshRound(state), ...(await passOn(notes.rejected("a plan", why))) };
-    case "milestone": {
-      if (!rejected) return {};
-      const plan = updateMilestone(state.plan, waiting.milestone ?? "", { status: "active", summary: undefined });
-      // The work goes on, so its turns stay in the window.
-      const { fold: _calledOff, ...window } = state.window;
-      const note = notes.rejected(`milestone ${waiting.milestone}`, why);
-      return { ...freshRound({ ...state, plan }), ...(await passOn(note, window)) };
-    }
-    case "question": {
-      const answer = rejected ? `The owner declined to answer. ${text}`.trim() : text;
-      const steering = steer(state.steering, `Asked "${oneLine(waiting.text, 300)}": ${answer}`);
-      return { steering, turn: { ...state.turn, answer } };
-    }
-    case "stuck":
-      return { ...freshRound(state), ...(text && (await passOn(notes.hint(text)))) };
-    case "stopped":
-      return {};
-  }
 }

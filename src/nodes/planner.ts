@@ -61,7 +61,7 @@ async function runCall(state: State, run: Run, call: Call): Promise<Outcome & { 
   if (call.name === submitPlan.name) {
     const read = readArguments(submitPlan, call);
     if ("error" in read) return refusal(read.error);
-    const found = objections(state.job, state.plan, read.args, toolNames(state.job));
+    const found = objections(state.job, state.plan, read.args, toolNames(state.job, run.outside));
     if (found.length > 0) return refusal(`The plan was refused.\n${found.slice(0, 8).join("\n")}`);
     return { ok: true, text: "Plan received.", submitted: revise(state.job, state.plan, read.args) };
   }

@@ -11,7 +11,10 @@ const MAX_MESSAGE_CHARS = 12_000;
 /** Records how a run ended, and puts the report into the conversation with the person. */
 export async function reporter(state: State, run: Run): Promise<Update> {
   const { db, thread } = run.lease;
-  const genuine = state.status === "complete" ? await isProven(db.query, thread, state) : state.waiting.length > 0;
+  const genuine =
+    state.status === "complete"
+      ? await isProven(db.query, thread, state)
+      : state.status === "cancelled" || state.waiting.length > 0;
   if (!genuine) {
     await run.record({ kind: "notice", text: `State says ${state.status}, and no record bears that out. Going on.` });
     const [waiting] = state.waiting;
@@ -26,6 +29,7 @@ export async function reporter(state: State, run: Run): Promise<Update> {
     changed = changes.map(({ status, path }) => `${status.padEnd(8)}${path}`).join("\n") || "none";
   }
   await run.record({ kind: "stop", text: `${state.status}: ${state.reason}`, detail: changed });
+  if (state.status === "sleeping") return {};
   const report = await buildReport(db.query, thread, state, run.budget.currency);
   return { messages: [new AIMessage(clip(report, MAX_MESSAGE_CHARS))] };
 }

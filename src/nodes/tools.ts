@@ -1,16 +1,19 @@
+import { sleepFor } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import { notes } from "../context/prompts/notes.js";
 import type { Call } from "../db/entries.js";
-import { type Outcome, refusal, runChange, runTool } from "../engine/calls.js";
+import { type Outcome, placeOf, refusal, runChange, runTool } from "../engine/calls.js";
 import { filesOf } from "../engine/files.js";
 import { executorTools } from "../engine/frames.js";
+import { runAction } from "../engine/gate.js";
 import { failAttempt, type Setback } from "../engine/ladder.js";
-import { waitFor } from "../engine/people.js";
+import { stopped, waitFor } from "../engine/people.js";
 import type { Run } from "../engine/run.js";
 import { appendResult, tell } from "../engine/window.js";
-import { endStep, observe } from "../plan/repeats.js";
+import { endStep, NO_REPEATS, observe } from "../plan/repeats.js";
 import type { State, Update } from "../state.js";
-import { askHuman, finishMilestone, giveUp } from "../tools/control.js";
+import { isAction } from "../tools/action.js";
+import { askHuman, finishMilestone, giveUp, wait } from "../tools/control.js";
 import { readArguments } from "../tools/tool.js";
 import { CONTROLS } from "../tools/toolbox.js";
 
@@ -21,6 +24,7 @@ interface Step {
   /** The call may have changed something, so a checkpoint must come before the next one. */
   changed?: boolean;
   setback?: Setback;
+  sleepMs?: number;
 }
 
 /** Runs the latest reply's calls in order, as far as the first one that changes something. */
@@ -37,7 +41,7 @@ export async function tools(start: State, run: Run): Promise<Update> {
   let setback: Setback | undefined;
   for (let cursor = state.turn.cursor ?? 0; cursor < calls.length; cursor++) {
     const call = calls[cursor] as Call;
-    const step = setback ? { outcome: refusal("Not run, as you gave up.") } : await runCall(state, run, call, cursor);
+    const step = setback ? { outcome: refusal("Not run, as you gave up.") } : await runCall(state, run, calls, cursor);
     apply(step.update);
     if (!step.outcome) return update;
     setback ??= step.setback;
@@ -50,6 +54,7 @@ export async function tools(start: State, run: Run): Promise<Update> {
       window: await appendResult(run, "executor", state.window, { tool: call.name, ...step.outcome }),
       turn: { ...turn, cursor: cursor + 1, failed: turn.failed || !ok, fresh: turn.fresh || fresh },
     });
+    if (step.sleepMs) return { ...update, ...(await stopped(run, sleepFor(step.sleepMs, "The model is waiting."))) };
     if (step.changed && cursor + 1 < calls.length) return update;
   }
 
@@ -58,7 +63,9 @@ export async function tools(start: State, run: Run): Promise<Update> {
     const reminder = state.turn.cutOff ? notes.cutOff : notes.noCall(finishMilestone.name);
     apply({ repeats, window: await tell(run, state.window, reminder), turn: { ...state.turn, fresh } });
   }
-  return { ...update, ...(await endOfStep(state, run, setback)) };
+  const point = `step:${state.turn.step}`;
+  apply(await endOfStep(state, run, setback));
+  return { ...update, turn: { ...state.turn, point } };
 }
 
 async function endOfStep(state: State, run: Run, gaveUp: Setback | undefined): Promise<Update> {
@@ -74,8 +81,16 @@ async function endOfStep(state: State, run: Run, gaveUp: Setback | undefined): P
   return { repeats, window, turn: { steps, preview } };
 }
 
-async function runCall(state: State, run: Run, call: Call, cursor: number): Promise<Step> {
+async function runCall(state: State, run: Run, calls: Call[], cursor: number): Promise<Step> {
   const { turn } = state;
+  const call = calls[cursor] as Call;
+  if (call.name === wait.name) {
+    const read = readArguments(wait, call);
+    if ("error" in read) return { outcome: refusal(read.error) };
+    // Looking again after a wait is polling, not a loop.
+    const outcome = { ok: true, text: `Waited ${read.args.seconds} seconds.` };
+    return { outcome, sleepMs: read.args.seconds * 1000, update: read.args.seconds > 0 ? { repeats: NO_REPEATS } : {} };
+  }
   if (call.name === finishMilestone.name) {
     const read = readArguments(finishMilestone, call);
     if ("error" in read) return { outcome: refusal(read.error) };
@@ -104,11 +119,12 @@ async function runCall(state: State, run: Run, call: Call, cursor: number): Prom
   const tool = available.find(({ name }) => name === call.name);
   const names = [...available, ...CONTROLS].map(({ name }) => name);
   if (!tool) return { outcome: refusal(notes.unknownTool(call.name, names)) };
+  if (isAction(tool)) return { ...(await runAction(state, run, tool, calls, cursor)), changed: true };
   const read = readArguments(tool, call);
   if ("error" in read) return { outcome: refusal(read.error) };
   if (tool.effect === "read") return { outcome: await runTool(run, "executor", tool, read.args) };
 
   const before = filesOf(state);
-  const { files, outcome } = await runChange(run, before, `${turn.reply}:${cursor}`, tool, read.args);
+  const { files, outcome } = await runChange(run, before, placeOf(turn), tool, read.args);
   return { outcome, changed: true, update: files.snapshot === before.snapshot ? {} : { files } };
 }

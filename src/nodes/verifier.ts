@@ -1,5 +1,6 @@
 import { listSome } from "../base/text.js";
 import { checkList, sections } from "../context/prompts/shared.js";
+import { deliver, publish } from "../engine/delivery.js";
 import { adopt, filesOf, pathsOf, restore } from "../engine/files.js";
 import { failAttempt, failJob } from "../engine/ladder.js";
 import { waitFor } from "../engine/people.js";
@@ -45,7 +46,7 @@ async function open(state: State, run: Run, milestone: Milestone): Promise<Updat
   return {
     plan: updateMilestone(plan, milestone.id, { status: "active", attempts: milestone.attempts + 1 }),
     setbacks: 0,
-    turn: { steps: 0 },
+    turn: { steps: 0, ...(run.ledger.spent.steps === 0 && { point: "step:0" }) },
     repeats: NO_REPEATS,
   };
 }
@@ -60,7 +61,8 @@ async function verifyMilestone(state: State, run: Run, milestone: Milestone): Pr
   const passed: Update = {
     plan: updateMilestone(state.plan, milestone.id, { status: "done", summary: turn.claim }),
     files: { ...files, verified: files.snapshot },
-    turn: { steps: 0 },
+    ...(await deliver(state, run, files.snapshot, `${milestone.id}: ${milestone.title}`)),
+    turn: { steps: 0, point: `milestone:${milestone.id}` },
     window: { ...state.window, fold: { milestone: milestone.id } },
   };
   if (!milestone.approve && !job.approve.includes("milestones")) return passed;
@@ -82,7 +84,8 @@ async function verifyJob(state: State, run: Run): Promise<Update> {
   const { files, setback } = await verify(run, filesOf(state), checks);
   if (setback) return { files, ...(await failJob(state, run, setback)) };
 
-  const reason = `The ${author}'s checks passed.`;
+  await publish(state.delivery, run);
+  const reason = `The ${author}'s checks passed${run.settings.dryRun ? ", in a dry run" : ""}.`;
   await run.record({ kind: "verified", text: reason, detail: proofOf({ ...state, files }) });
   return { files, status: "complete", reason };
 }

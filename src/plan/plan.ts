@@ -68,6 +68,7 @@ export function distinct(checks: Check[]): Check[] {
 }
 
 export function describeCheck(check: Check): string {
+  if (check.use !== undefined) return `${check.use} ${oneLine(JSON.stringify(check.with ?? {}), 2000)}`;
   if (check.run !== undefined) {
     return `run \`${check.run}\`${check.matches === undefined ? "" : `, output matching /${check.matches}/`}`;
   }

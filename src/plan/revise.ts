@@ -4,14 +4,29 @@ import { checkKey, distinct, doneWhen, type Milestone, newMilestone, type Plan }
 
 const MAX_PLANNED_MILESTONES = 200;
 
+/** Small models write a command and a file into one check. Both are then checked. */
+function apart(checks: typeof checksSchema) {
+  const split = (check: Check) => {
+    if (!check?.run || !check.file) return [check];
+    const { run, matches, timeout, ...file } = check;
+    return [{ run, matches, timeout }, file];
+  };
+  return z.preprocess((value) => (Array.isArray(value) ? value.flatMap(split) : value), checks);
+}
+
 /** The arguments of `submit_plan`. */
 export const submissionSchema = z.object({
   milestones: z
-    .array(milestoneSchema.omit({ approve: true }).strip())
+    .array(
+      milestoneSchema
+        .omit({ approve: true })
+        .extend({ checks: apart(milestoneSchema.shape.checks) })
+        .strip(),
+    )
     .min(1)
     .max(MAX_PLANNED_MILESTONES)
     .transform(mergeRepeats),
-  done_when: checksSchema.optional(),
+  done_when: apart(checksSchema).optional(),
   protect: patternsSchema.optional(),
 });
 
@@ -49,10 +64,14 @@ export function objections(job: Job, plan: Plan, submission: Submission, tools: 
   if (submission.milestones.every(({ id }) => finished.has(id))) {
     found.push("These milestones are finished and will not run again. Submit new ones, with new ids.");
   }
+  const owners = [...job.done_when, ...job.invariants, ...(job.milestones ?? []).flatMap(({ checks }) => checks)];
+  const written = [...submission.milestones.flatMap(({ checks }) => checks), ...(submission.done_when ?? [])];
+  // A check of the host program runs outside the sandbox, so its arguments are never the model's to choose.
+  for (const { use } of written.filter((check) => check.use && !owners.map(checkKey).includes(checkKey(check)))) {
+    found.push(`"${use}" is not a check that you can use. Write run or file checks.`);
+  }
   if (!job.tools.shell) {
     // Otherwise a check would be a way round the owner's choice to give the model no shell.
-    const owners = [...job.done_when, ...job.invariants, ...(job.milestones ?? []).flatMap(({ checks }) => checks)];
-    const written = [...submission.milestones.flatMap(({ checks }) => checks), ...(submission.done_when ?? [])];
     for (const { run } of written.filter(({ run }) => run && !owners.some((check) => check.run === run))) {
       found.push(`This job has no shell, so \`${run}\` cannot be a check. Use file checks or the owner's commands.`);
     }

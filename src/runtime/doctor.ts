@@ -30,12 +30,13 @@ export async function* examine(job: Job, env: Env, onNotice: (text: string) => v
     : { topic: "git", level: "ok", text: git.stdout };
   yield await database(env, onNotice);
   yield await sandbox(job, env);
+  if (Object.keys(job.mcp).length > 0) yield await servers(job, env);
 
   const seen = new Set<string>();
   for (const role of ROLES) {
     let model: Model;
     try {
-      model = resolveModel(role, job, {}, env);
+      model = resolveModel(role, job, {}, { env });
     } catch (error) {
       yield { topic: "model", level: "invalid", text: messageOf(error) };
       return;
@@ -66,6 +67,16 @@ async function sandbox(job: Job, env: Env): Promise<Finding> {
   const shell = await openShell(config, await realpath(job.workspace.path ?? "."), homeFolder(env), env);
   const level = shell.sandbox ? "ok" : config.sandbox === "required" ? "failed" : "warning";
   return { topic: "sandbox", level, text: describeSandbox(shell) };
+}
+
+async function servers(job: Job, env: Env): Promise<Finding> {
+  try {
+    const { tools, close } = await (await import("../tools/mcp/tools.js")).connectServers(job, env);
+    await close();
+    return { topic: "mcp", level: "ok", text: tools.map(({ name, effect }) => `${name} (${effect})`).join(", ") };
+  } catch (error) {
+    return { topic: "mcp", level: "blocked", text: redactor(job, env)(messageOf(error)) };
+  }
 }
 
 async function probe(model: Model, needsTools: boolean): Promise<Finding> {

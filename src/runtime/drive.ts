@@ -1,25 +1,28 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Command, isGraphDrained, RunControl, type StateSnapshot } from "@langchain/langgraph";
-import { UsageError } from "../base/errors.js";
 import type { Logged } from "../db/entries.js";
-import { readDecision, type ThreadRow } from "../db/threads.js";
-import type { Decision } from "../engine/people.js";
+import { isCancel, readInbox, useDecisions } from "../db/inbox.js";
+import type { Decision } from "../engine/decisions.js";
+import { cancelling } from "../engine/guard.js";
 import { Run } from "../engine/run.js";
+import { describeState, type ThreadStatus } from "../engine/status.js";
 import { isProven } from "../engine/verify.js";
 import { RUN_KEY } from "../graph/owned.js";
-import { parseJob } from "../job/parse.js";
-import type { Budget, Job, JobInput } from "../job/schema.js";
-import type { Settings } from "../job/settings.js";
-import { ROLES, resolveModel } from "../models/resolve.js";
+import { announceStop, standingDecisions, type Thread } from "../graph/threads.js";
+import type { Budget, JobInput } from "../job/schema.js";
 import type { State } from "../state.js";
-import { type Context, describeState, type ThreadStatus } from "./status.js";
+import type { Context } from "./context.js";
+import { settingsFor } from "./settings.js";
 
 export interface DriveOptions {
   /** Replaces the job's default model, from now on. */
   model?: string;
   /** New totals, such as `{ steps: 2000, time: "12h" }`. */
   budget?: JobInput["budget"];
-  /** Approves plans and milestones without asking, from now on. */
+  /** Approves plans and milestones without asking, from now on. Never actions. */
   yes?: boolean;
+  /** With `false`, a thread that goes to sleep is returned as `sleeping` instead of waited for. */
+  wait?: boolean;
   /** Aborting it pauses the thread. */
   signal?: AbortSignal;
   /** Each line that is added to the thread's log. */
@@ -32,33 +35,39 @@ export interface DriveOptions {
 
 /** LangGraph's heap grows a little with each superstep of one call, so a long run is many calls. */
 const SLICE_SUPERSTEPS = 500;
+/** Through a sleep this short the run stays open, so that polling does not restart its MCP servers. */
+const NAP_MS = 60_000;
+const SLEEP_POLL_MS = 500;
 
-/** Drives a thread until it is complete or waits for something. */
-export async function drive(context: Context, row: ThreadRow, job: Job, options: DriveOptions): Promise<void> {
+/** Drives a thread until it ends or waits for something. */
+export async function drive(context: Context, { row, state }: Thread, options: DriveOptions): Promise<void> {
   const run = await Run.open(context, row.id, options);
-  const pause = () => run.pause();
+  const pause = () => run.pause(true);
   options.signal?.addEventListener("abort", pause);
   if (options.signal?.aborted) pause();
+  let moved = false;
   try {
-    run.job = job;
-    await run.changeSettings(settingsFor(run, options));
+    run.job = state.job;
+    // Cancelling needs no model.
+    if (!isCancel(run.row.hold)) await run.changeSettings(settingsFor(run, options));
     const configurable = { thread_id: row.id, [RUN_KEY]: run };
     let snapshot = await context.graph.getState({ configurable });
     // Only what was waiting before this run is lifted by it: a stop that it comes to itself ends it.
     const lifted = (snapshot.values as Partial<State>).waiting?.[0]?.id;
 
     for (;;) {
-      const input = await nextInput(run, snapshot, lifted, options);
-      if (input === undefined) return;
+      const input = await nextInput(run, snapshot, { ...options, lifted, moved });
+      if (input === undefined) break;
+      moved = true;
       const control = new RunControl();
       let supersteps = 0;
       try {
-        for await (const state of await context.graph.stream(input as null, {
+        for await (const values of await context.graph.stream(input as null, {
           configurable,
           control,
           streamMode: "values",
         })) {
-          if (state.job) options.onStatus?.(describeState(context.home, row, state, run.settings, run.ledger.spent));
+          if (values.job) options.onStatus?.(describeState(context.home, row, values, run.settings, run.ledger.spent));
           if (++supersteps >= SLICE_SUPERSTEPS) control.requestDrain();
         }
       } catch (error) {
@@ -70,51 +79,77 @@ export async function drive(context: Context, row: ThreadRow, job: Job, options:
     options.signal?.removeEventListener("abort", pause);
     await run.close();
   }
+  if (moved && state.job.notify) await announceStop(context, row.id);
 }
 
 /** What to give the graph next. `null` carries on from the checkpoint, and `undefined` means that the run is over. */
-async function nextInput(run: Run, snapshot: StateSnapshot, lifted: string | undefined, options: DriveOptions) {
+async function nextInput(
+  run: Run,
+  snapshot: StateSnapshot,
+  options: DriveOptions & { lifted?: string; moved: boolean },
+) {
   const { db, thread } = run.lease;
   const state: State = snapshot.values;
   if (!snapshot.createdAt) return { job: run.job };
   if (snapshot.tasks.length === 0) {
-    const finished = state.status === "complete" && (await isProven(db.query, thread, state));
-    return finished ? undefined : new Command({ goto: "reporter" });
+    if (state.status !== "cancelled") {
+      return state.status === "complete" && (await isProven(db.query, thread, state))
+        ? undefined
+        : new Command({ goto: "reporter" });
+    }
+    const lateUndo = run.row.hold === "undo" && !options.moved;
+    return lateUndo ? new Command({ update: cancelling(state), goto: "compensator" }) : undefined;
   }
   const [waiting] = state.waiting ?? [];
   if (!waiting || snapshot.tasks.every(({ interrupts }) => interrupts.length === 0)) return null;
+  const { hold } = await readInbox(db.query, thread);
+  if (hold === "cancel" || (hold === "undo" && !waiting.undo)) return null;
 
-  const { id, kind } = waiting;
+  const { id, kind, wake_at } = waiting;
   const resume = (decision: Decision) => new Command({ resume: decision });
-  const filed = await readDecision(db.query, thread, id);
-  if (filed) return resume(JSON.parse(filed));
-  if (run.settings.yes && (kind === "plan" || kind === "milestone")) return resume({ id, decision: "approve" });
+  const checkpoint = snapshot.config.configurable?.checkpoint_id;
+  const [filed] = await standingDecisions(run.services, { row: run.row, state, checkpoint });
+  if (filed) {
+    await useDecisions(run.lease, [filed.id], checkpoint);
+    // Exceptions that were decided one by one before it no longer wait.
+    return resume({
+      ...filed,
+      except: filed.except?.filter((other) => state.waiting.some((entry) => entry.id === other)),
+    });
+  }
+  if (run.settings.yes && (kind === "plan" || kind === "milestone"))
+    return resume({ id, decision: "approve", by: "--yes" });
+
+  const lifting = id === options.lifted;
+  if (wake_at && !(lifting && options.model)) {
+    const ms = msUntilWake(wake_at, run.budget);
+    if (ms > (options.wait === false ? 0 : NAP_MS)) return undefined;
+    const began = performance.now();
+    await sleepUntil(run.services, thread, wake_at, run.budget, options);
+    run.lease.discount(performance.now() - began);
+    return resume({ id, decision: "continue" });
+  }
   // Trying a stuck thread again unchanged would only spend more, for instance at every tick of a cron job.
   const goesOn = kind === "stopped" || (kind === "stuck" && (options.budget || options.model));
-  return id === lifted && goesOn ? resume({ id, decision: "continue" }) : undefined;
+  return lifting && goesOn ? resume({ id, decision: "continue" }) : undefined;
 }
 
-/** The settings of this run, refused before they are saved if they leave the thread without a usable model. */
-function settingsFor({ job, settings, services: { env } }: Run, options: DriveOptions): Settings {
-  const changed: Settings = {
-    ...settings,
-    model: options.model ?? settings.model,
-    yes: options.yes ?? settings.yes,
-    budget: options.budget ? raised(job, settings.budget, options.budget) : settings.budget,
-    environment: {
-      model: env.LONGHAUL_MODEL || settings.environment?.model,
-      baseUrl: env.OPENAI_BASE_URL || settings.environment?.baseUrl,
-    },
-  };
-  for (const role of ROLES) resolveModel(role, job, changed, env);
-  return changed;
-}
+/** A deadline wakes a thread early, for it to halt. */
+const msUntilWake = (wakeAt: string, { deadline = wakeAt }: Budget) =>
+  Math.min(Date.parse(wakeAt), Date.parse(deadline)) - Date.now();
 
-function raised(job: Job, earlier: Partial<Budget> | undefined, totals: NonNullable<JobInput["budget"]>): Budget {
-  const { budget } = parseJob({ goal: job.goal, budget: { ...job.budget, ...earlier, ...totals } });
-  if (budget.currency !== job.budget.currency) throw new UsageError("A thread's currency cannot be changed.");
-  if (totals.deadline && Date.parse(budget.deadline ?? "") <= Date.now()) {
-    throw new UsageError(`The deadline ${budget.deadline} is in the past.`);
+/** Returns false if a person cut the sleep short. It goes by the clock, so a laptop that was closed wakes on time. */
+export async function sleepUntil(
+  { db }: Pick<Context, "db">,
+  thread: string,
+  wakeAt: string,
+  budget: Budget,
+  options: DriveOptions,
+) {
+  options.onActivity?.(`sleeping until ${wakeAt}`);
+  for (let left = msUntilWake(wakeAt, budget); left > 0; left = msUntilWake(wakeAt, budget)) {
+    if (options.signal?.aborted || (await readInbox(db.query, thread)).hold) return false;
+    await sleep(Math.min(left, SLEEP_POLL_MS));
   }
-  return budget;
+  return true;
 }

@@ -1,7 +1,8 @@
 import { statSync } from "node:fs";
-import type { Env } from "../base/environment.js";
 import { messageOf } from "../base/errors.js";
+import { unknownCheck } from "../checks/custom.js";
 import { compileSchema } from "../checks/file.js";
+import type { Services } from "../engine/run.js";
 import { JobError, type Path, type Problem } from "../job/parse.js";
 import { type Job, shellOf } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
@@ -12,8 +13,11 @@ import { toolNames } from "../tools/toolbox.js";
 /** Long enough that finding it in a job is no accident. */
 const CERTAIN_SECRET_CHARS = 16;
 
+type Supplied = Omit<Services, "db" | "home">;
+
 /** What a job needs of this machine and this moment. Loads neither the graph nor the database, so it answers at once. */
-export async function preflight(job: Job, settings: Settings, env: Env, now = Date.now()): Promise<void> {
+export function preflight(job: Job, settings: Settings, supplied: Supplied, now = Date.now()): void {
+  const { env } = supplied;
   const problems: Problem[] = [];
   const refuse = (path: Path, message: string) => problems.push({ path, message });
 
@@ -25,9 +29,12 @@ export async function preflight(job: Job, settings: Settings, env: Env, now = Da
   const { deadline } = job.budget;
   if (deadline && Date.parse(deadline) <= now) refuse(["budget", "deadline"], `${deadline} is in the past`);
 
-  const tools = toolNames(job);
+  const tools = toolNames(job, supplied.tools ?? []);
+  const twice = tools.find((name, index) => tools.indexOf(name) !== index);
+  if (twice) refuse([], `two tools are called "${twice}"`);
+  const ofServer = (tool: string) => Object.keys(job.mcp).some((server) => tool.startsWith(`${server}__`));
   for (const [index, milestone] of (job.milestones ?? []).entries()) {
-    for (const name of milestone.tools?.filter((tool) => !tools.includes(tool)) ?? []) {
+    for (const name of milestone.tools?.filter((tool) => !tools.includes(tool) && !ofServer(tool)) ?? []) {
       refuse(["milestones", index, "tools"], `there is no tool "${name}". There are: ${tools.join(", ")}`);
     }
   }
@@ -37,9 +44,15 @@ export async function preflight(job: Job, settings: Settings, env: Env, now = Da
     ...(job.milestones ?? []).map(({ checks }, index) => ({ path: ["milestones", index, "checks"], checks })),
   ];
   for (const { path, checks } of groups) {
-    for (const [index, { json_schema }] of checks.entries()) {
-      if (!json_schema) continue;
-      await compileSchema(json_schema).catch((error) => refuse([...path, index, "json_schema"], messageOf(error)));
+    for (const [index, check] of checks.entries()) {
+      const custom = supplied.checks?.find(({ name }) => name === check.use);
+      try {
+        if (check.use !== undefined && !custom) throw new Error(unknownCheck(check.use));
+        if (check.json_schema) compileSchema(check.json_schema);
+        custom?.accept(check.with ?? {});
+      } catch (error) {
+        refuse([...path, index], messageOf(error));
+      }
     }
   }
 
@@ -53,5 +66,5 @@ export async function preflight(job: Job, settings: Settings, env: Env, now = Da
     }
   }
   if (problems.length > 0) throw new JobError(problems);
-  for (const role of ROLES) resolveModel(role, job, settings, env);
+  for (const role of ROLES) resolveModel(role, job, settings, supplied);
 }

@@ -10,10 +10,10 @@ import { Git } from "../workspace/git.js";
 import { locate } from "../workspace/location.js";
 import { ensureTrees } from "../workspace/packs.js";
 import { confine } from "../workspace/paths.js";
-import { isByProduct, Protection } from "../workspace/protection.js";
+import { isByProduct, ownersPrograms, Protection } from "../workspace/protection.js";
 import { openShell } from "../workspace/shell.js";
 import { Snapshots } from "../workspace/snapshots.js";
-import type { Context } from "./status.js";
+import type { Context } from "./context.js";
 
 export interface Verdict {
   thread: string;
@@ -22,14 +22,18 @@ export interface Verdict {
 }
 
 /** Runs a thread's final checks on the files as they are now. It takes no lease and changes no record. */
-export async function recheck({ db, home, env }: Context, thread: string, state: State): Promise<Verdict> {
+export async function recheck(
+  { db, home, env, checks: custom }: Context,
+  thread: string,
+  state: State,
+): Promise<Verdict> {
   const { job, plan, files } = state;
   const final = finalChecks(job, plan).checks;
   if (final.length === 0) throw new UsageError("This thread has no checks yet.");
   const { folder, hidden, gitDir } = await locate(job, home, thread);
   await assertFolderFree(db.query, thread, folder);
   const config = shellOf(job);
-  const shell = await openShell(config, folder, home, env);
+  const shell = await openShell(config, folder, home, env, ownersPrograms(job, folder));
   if (shell.problem && config.sandbox === "required")
     throw new UsageError(`The job requires a sandbox, and ${shell.problem}.`);
 
@@ -45,7 +49,11 @@ export async function recheck({ db, home, env }: Context, thread: string, state:
     checks.push({ check: "protected files are unchanged", pass: changed.length === 0, evidence });
   }
   for (const check of final) {
-    const { pass, evidence } = await runCheck(check, { shell, resolve: (path) => confine(folder, hidden, path) });
+    const { pass, evidence } = await runCheck(check, {
+      custom,
+      shell,
+      resolve: (path) => confine(folder, hidden, path),
+    });
     checks.push({ check: describeCheck(check), pass, evidence: clip(redactor(job, env)(evidence), 4000) });
   }
   return { thread, pass: checks.every(({ pass }) => pass), checks };

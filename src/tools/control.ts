@@ -26,3 +26,11 @@ export const askHuman = {
   description: "Ask the owner something only they can know. All work waits for the answer.",
   schema: z.object({ question: z.string().min(1).max(4000) }),
 };
+
+const MAX_WAIT_SECONDS = 30 * 86_400;
+
+export const wait = {
+  name: "wait",
+  description: "Sleep, at no cost, before looking again at something that takes time.",
+  schema: z.object({ seconds: z.number().nonnegative().max(MAX_WAIT_SECONDS) }),
+};

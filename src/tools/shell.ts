@@ -21,9 +21,11 @@ export const shellTool = (shell: Shell) =>
     effect: "command",
     schema,
     async run({ command }, context) {
-      const { exitCode, timedOut, output } = await context.shell.run(command, { signal: context.signal });
+      const finished = await context.shell.run(command, { signal: context.signal });
+      const { exitCode, timedOut, output } = finished;
       const ending = timedOut ? `Timed out after ${shell.timeout}` : `Exit code ${exitCode}`;
       const ok = exitCode === 0 && !timedOut;
-      return { ok, text: `${ending}\n${stripVTControlCharacters(output)}`.trimEnd() };
+      const notices = context.shell.explain(command, finished);
+      return { ok, text: `${ending}\n${stripVTControlCharacters(output)}`.trimEnd(), notices };
     },
   });

@@ -17,18 +17,22 @@ export interface ToolContext {
 export interface ToolResult {
   ok: boolean;
   text: string;
+  /** For the owner as well as the model. */
+  notices?: string[];
 }
 
 export interface Signature<Args = unknown> {
   name: string;
   description: string;
   schema: z.ZodType<Args>;
+  /** An outside tool's own JSON Schema. Its arguments are passed exactly as the model wrote them. */
+  parameters?: Record<string, unknown>;
 }
 
 /** A tool may throw: its error becomes a result for the model. */
 export interface Tool<Args = unknown> extends Signature<Args> {
-  /** `read` changes nothing, `file` changes the one file in its `path`, and `command` may change any. */
-  effect: "read" | "file" | "command";
+  /** `file` changes the one file in its `path`. `workspace` may change any, and so may `command`, which is a shell's. */
+  effect: "read" | "file" | "workspace" | "command";
   run(args: Args, context: ToolContext): Promise<ToolResult>;
 }
 
@@ -39,8 +43,13 @@ export const done = (text: string): ToolResult => ({ ok: true, text });
 
 /** What a tool acts on, for logs and receipts. */
 export function subjectOf(args: unknown): string {
-  const { command, path, query, pattern, question, summary, reason } = (args ?? {}) as Record<string, unknown>;
-  return String(command ?? query ?? path ?? pattern ?? question ?? summary ?? reason ?? "");
+  const { command, path, query, pattern, question, summary, reason, milestones } = (args ?? {}) as Record<
+    string,
+    unknown
+  >;
+  const subject = command ?? query ?? path ?? pattern ?? question ?? summary ?? reason;
+  if (typeof subject === "string") return subject;
+  return milestones ? "" : JSON.stringify(args).replace(/^\{\}$/, "");
 }
 
 const shapes = new WeakMap<z.ZodType, z.core.JSONSchema.JSONSchema>();
@@ -49,10 +58,11 @@ const shapes = new WeakMap<z.ZodType, z.core.JSONSchema.JSONSchema>();
 function shapeOf(schema: z.ZodType) {
   let shape = shapes.get(schema);
   if (!shape) {
-    const noise = ["$schema", "maxLength", "maxItems", "minimum", "maximum", "pattern", "propertyNames"];
+    const noise = ["$schema", "maxLength", "maxItems", "minimum", "maximum", "pattern"];
     shape = JSON.parse(JSON.stringify(z.toJSONSchema(schema, { io: "input" })), (key, value) => {
       if (noise.includes(key) && typeof value?.type !== "string") return undefined;
-      if (key === "propertyNames" || key === "additionalProperties") return undefined;
+      // The last three are left to the owner's checks. A small planner fills in whatever it is shown.
+      if (["propertyNames", "additionalProperties", "use", "with", "json_schema"].includes(key)) return undefined;
       if (value?.anyOf) return { ...value.anyOf[0], description: value.description };
       return Array.isArray(value?.type) ? { ...value, type: value.type[0] } : value;
     }) as z.core.JSONSchema.JSONSchema;
@@ -61,13 +71,16 @@ function shapeOf(schema: z.ZodType) {
   return shape;
 }
 
-export function specOf({ name, description, schema }: Signature): ToolSpec {
-  return { name, description, parameters: shapeOf(schema) };
+export function specOf({ name, description, schema, parameters }: Signature): ToolSpec {
+  return { name, description, parameters: parameters ?? shapeOf(schema) };
 }
 
 /** Reads a call's arguments whole or not at all. The error is written for the model. */
-export function readArguments<Args>(signature: Signature<Args>, call: Call): { args: Args } | { error: string } {
-  const shape = shapeOf(signature.schema);
+export function readArguments<Args>(
+  signature: Signature<Args>,
+  call: Pick<Call, "name" | "args">,
+): { args: Args } | { error: string } {
+  const shape = signature.parameters ? {} : shapeOf(signature.schema);
   let value: unknown;
   try {
     value = tidy(JSON.parse(call.args.trim() || "{}"), shape);

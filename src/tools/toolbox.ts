@@ -1,6 +1,7 @@
 import type { Job } from "../job/schema.js";
 import type { Shell } from "../workspace/shell.js";
-import { askHuman, finishMilestone, giveUp } from "./control.js";
+import type { Action, OutsideTool } from "./action.js";
+import { askHuman, finishMilestone, giveUp, wait } from "./control.js";
 import { editFileTool } from "./edit-file.js";
 import { listFilesTool } from "./list-files.js";
 import { readFileTool } from "./read-file.js";
@@ -9,7 +10,7 @@ import { SHELL, shellTool } from "./shell.js";
 import type { Signature, Tool } from "./tool.js";
 import { writeFileTool } from "./write-file.js";
 
-export const CONTROLS: Signature[] = [askHuman, finishMilestone, giveUp];
+export const CONTROLS: Signature[] = [askHuman, wait, finishMilestone, giveUp];
 
 const FILE_TOOLS: Tool[] = [readFileTool, listFilesTool, searchFilesTool, writeFileTool, editFileTool];
 
@@ -17,13 +18,13 @@ const FILE_TOOLS: Tool[] = [readFileTool, listFilesTool, searchFilesTool, writeF
  * The tools that a job gives its executor.
  * @param only A milestone's own list. Reading is never taken away by it.
  */
-export function toolsFor(job: Job, shell: Shell, only?: string[]): Tool[] {
-  const tools: Tool[] = [...(job.tools.files ? FILE_TOOLS : []), ...(job.tools.shell ? [shellTool(shell)] : [])];
+export function toolsFor(job: Job, shell: Shell, outside: OutsideTool[], only?: string[]): (Tool | Action)[] {
+  const tools = [...(job.tools.files ? FILE_TOOLS : []), ...(job.tools.shell ? [shellTool(shell)] : []), ...outside];
   return tools.filter(({ name, effect }) => !only?.length || effect === "read" || only.includes(name));
 }
 
-export const toolNames = (job: Job): string[] => [
+export const toolNames = (job: Job, outside: readonly OutsideTool[]): string[] => [
   ...(job.tools.files ? FILE_TOOLS : []).map(({ name }) => name),
   ...(job.tools.shell ? [SHELL] : []),
-  ...CONTROLS.map(({ name }) => name),
+  ...[...outside, ...CONTROLS].map(({ name }) => name),
 ];

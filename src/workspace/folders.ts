@@ -5,6 +5,10 @@ import { isLive, type Lease, OWNERSHIP, type Ownership } from "../db/lease.js";
 
 /** What a thread last did to its folder. It lives outside the checkpoints, so it can tell on them after a crash. */
 export interface FolderRecord {
+  /** The thread's first snapshot, for going back to before state had one. */
+  first: string | null;
+  /** `setup` has run in this folder. */
+  ready: boolean;
   snapshot: string | null;
   /** The last call that was started. */
   call: string | null;
@@ -47,17 +51,23 @@ export function claimFolder(lease: Lease, path: string): Promise<FolderRecord> {
     const [record] = await query<FolderRecord>(
       `insert into longhaul.folders (thread_id, host, path, lease, claimed_at) values ($1, $2, $3, $4, clock_timestamp())
        on conflict (thread_id) do update set host = $2, path = $3, lease = $4, claimed_at = clock_timestamp()
-       returning snapshot, call, in_flight as "inFlight", created`,
+       returning first, ready, snapshot, call, in_flight as "inFlight", created`,
       [...place, lease.number],
     );
     return record as FolderRecord;
   });
 }
 
+/** The machine on which the thread last worked, if that is not this one. */
+export async function otherHost({ db, thread }: Lease): Promise<string | undefined> {
+  const sql = "select host from longhaul.folders where thread_id = $1 and host <> $2";
+  return (await db.query<{ host: string }>(sql, [thread, hostname()]))[0]?.host;
+}
+
 export async function saveFolder(lease: Lease, record: FolderRecord): Promise<void> {
   await lease.query(
-    `update longhaul.folders set snapshot = $3, call = $4, in_flight = $5, created = $6
+    `update longhaul.folders set snapshot = $3, call = $4, in_flight = $5, created = $6, first = $7, ready = $8
      where thread_id = $1 and longhaul.fence($1, $2)`,
-    [record.snapshot, record.call, record.inFlight, record.created],
+    [record.snapshot, record.call, record.inFlight, record.created, record.first, record.ready],
   );
 }

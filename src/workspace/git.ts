@@ -28,10 +28,10 @@ export class Git {
   ) {}
 
   /**
-   * @param hidden Folders of the workspace, relative to it, to leave out.
+   * @param hidden Folders of the workspace, relative to it, to leave out. Undefined keeps the rules as they are.
    * @param index Whoever does not own the thread needs an index file of their own.
    */
-  static async open(dir: string, folder: string, hidden: string[], index = "index"): Promise<Git> {
+  static async open(dir: string, folder: string, hidden: string[] | undefined, index = "index"): Promise<Git> {
     const git = new Git(dir, folder, index);
     await mkdir(join(dir, "info"), { recursive: true, mode: 0o700 });
     // A lock file here is what a killed process left behind.
@@ -40,6 +40,7 @@ export class Git {
     if (!["HEAD", "objects", "refs"].every((name) => existsSync(join(dir, name)))) {
       await git.run(["init", "--quiet", "--template="]);
     }
+    if (!hidden) return git;
     const excluded = [...ALWAYS_IGNORED, ...hidden.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&")}/`)];
     await writeFile(join(dir, "info", "exclude"), `${excluded.join("\n")}\n`);
     await writeFile(join(dir, "info", "attributes"), ATTRIBUTES);

@@ -7,18 +7,30 @@ import { isWithin } from "./paths.js";
 /** Thread ids come from API clients too, so one is never used as a path as it is. */
 const fileName = (thread: string) => encodeURIComponent(thread).replaceAll(".", "%2E");
 
-/** A job that names no folder gets a private one. */
-export const folderOf = (job: Job, home: string, thread: string): string =>
-  job.workspace.path ?? join(home, "workspaces", fileName(thread));
+/** The folder that a job works in directly. Without one, a thread gets a private folder. */
+export const inPlace = ({ workspace }: Job): string | undefined =>
+  workspace.isolation === "none" ? workspace.path : undefined;
 
-/** The real paths of a thread's files and snapshots. `hidden` is Longhaul's home, if that lies in the workspace. */
-export async function locate(job: Job, home: string, thread: string) {
-  const path = folderOf(job, home, thread);
-  await mkdir(job.workspace.path ? home : path, { recursive: true, mode: 0o700 });
-  const folder = await realpath(path).catch(() => {
+export const folderOf = (job: Job, home: string, thread: string): string =>
+  inPlace(job) ?? join(home, "workspaces", fileName(thread));
+
+export const gitDirOf = (home: string, thread: string): string => join(home, "snapshots", `${fileName(thread)}.git`);
+
+export function realFolder(path: string): Promise<string> {
+  return realpath(path).catch(() => {
     throw new Stop("failed", `The workspace ${path} does not exist on this machine.`);
   });
+}
+
+/** Longhaul's home relative to a folder, if it lies in there. */
+export const hiddenIn = (folder: string, home: string): string[] =>
+  isWithin(folder, home) ? [relative(folder, home)] : [];
+
+/** The real paths of a thread's files and snapshots. A private folder need not exist yet. */
+export async function locate(job: Job, home: string, thread: string) {
+  await mkdir(home, { recursive: true, mode: 0o700 });
   const data = await realpath(home);
-  const hidden = isWithin(folder, data) ? [relative(folder, data)] : [];
-  return { folder, hidden, gitDir: join(data, "snapshots", `${fileName(thread)}.git`) };
+  const own = inPlace(job);
+  const folder = own ? await realFolder(own) : folderOf(job, data, thread);
+  return { folder, hidden: hiddenIn(folder, data), gitDir: gitDirOf(data, thread) };
 }

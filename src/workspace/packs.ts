@@ -34,16 +34,16 @@ export async function storePack(lease: Lease, git: Git, tree: string, stored: st
 export async function ensureTrees({ db, thread }: Pick<Lease, "db" | "thread">, git: Git, trees: string[]) {
   const found = await git.run(["cat-file", "--batch-check"], { input: `${trees.join("\n")}\n` });
   if (!found.includes("missing")) return;
-  const packs = await db.query<{ pack: string; part: number }>(
-    "select pack, part from longhaul.packs where thread_id = $1 and last",
+  const packs = await db.query<{ owner: string; pack: string; part: number }>(
+    "select thread_id as owner, pack, part from longhaul.packs where thread_id in (select longhaul.family($1)) and last",
     [thread],
   );
-  for (const { pack, part: lastPart } of packs) {
+  for (const { owner, pack, part: lastPart } of packs) {
     const parts: Buffer[] = [];
     for (let part = 0; part <= lastPart; part++) {
       const rows = await db.query<{ bytes: Buffer }>(
         "select bytes from longhaul.packs where thread_id = $1 and pack = $2 and part = $3",
-        [thread, pack, part],
+        [owner, pack, part],
       );
       parts.push(...rows.map(({ bytes }) => bytes));
     }

@@ -13,7 +13,28 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
  * process holds, and kills the group when it closes, which the kernel sees to even after `kill -9`.
  * Recording process ids for the next owner to kill would leave the command running until then, and ids get reused.
  */
-const TETHER = '(read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&- 2>&1';
+const TETHER = '(read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-';
+
+/** Starts a program in a process group of its own, which ends when this process does. */
+export function spawnTethered(argv: string[], options: Pick<ProcessOptions, "cwd" | "env">, mergeStderr: boolean) {
+  const child = spawn("/bin/sh", ["-c", TETHER + (mergeStderr ? " 2>&1" : ""), "longhaul", ...argv], {
+    cwd: options.cwd,
+    env: options.env,
+    detached: true,
+    stdio: ["pipe", "pipe", "pipe", "pipe"],
+  });
+  // A program is free not to read its input.
+  child.stdin.on("error", () => {});
+  const kill = () => {
+    try {
+      process.kill(-(child.pid as number), "SIGKILL");
+    } catch {
+      // The group is already gone.
+    }
+  };
+  child.once("exit", kill);
+  return { child, kill };
+}
 
 export interface Finished {
   /** 128 plus the signal's number if it was killed. */
@@ -28,30 +49,20 @@ export interface ProcessOptions {
   env: Record<string, string>;
   timeoutMs: number;
   signal?: AbortSignal;
+  input?: string;
 }
 
-/** Runs a program with no input. Whatever it leaves running in its process group ends with it. */
+/** Runs a program to its end. Whatever it leaves running in its process group ends with it. */
 export async function runTethered(argv: string[], options: ProcessOptions): Promise<Finished> {
-  const { cwd, env, timeoutMs, signal } = options;
+  const { timeoutMs, signal } = options;
   signal?.throwIfAborted();
-  const child = spawn("/bin/sh", ["-c", TETHER, "longhaul", ...argv], {
-    cwd,
-    env,
-    detached: true,
-    stdio: ["ignore", "pipe", "ignore", "pipe"],
-  });
+  const { child, kill } = spawnTethered(argv, options, true);
   await once(child, "spawn");
+  child.stdin.end(options.input);
   const output = new BoundedOutput(OUTPUT_HALF_BYTES);
-  child.stdout?.on("data", (chunk) => output.push(chunk));
+  child.stdout.on("data", (chunk) => output.push(chunk));
   const closed = once(child, "close");
 
-  const kill = () => {
-    try {
-      process.kill(-(child.pid as number), "SIGKILL");
-    } catch {
-      // The group is already gone.
-    }
-  };
   let timedOut = false;
   const timer = setTimeout(
     () => {
@@ -65,7 +76,6 @@ export async function runTethered(argv: string[], options: ProcessOptions): Prom
   const [code, killedBy] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
   clearTimeout(timer);
   signal?.removeEventListener("abort", kill);
-  kill();
   // A daemon that left the group may hold the pipe open for ever.
   await Promise.race([closed, sleep(1000, undefined, { ref: false })]);
   for (const stream of child.stdio) stream?.destroy();

@@ -1,5 +1,9 @@
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { resolve } from "node:path";
 import glob from "fast-glob";
 import picomatch from "picomatch";
+import type { Job } from "../job/schema.js";
+import { isWithin } from "./paths.js";
 
 /** Running tests creates these beside them. They are removed like any new file, but nobody is blamed. */
 const BY_PRODUCT = /(^|\/)(__pycache__|\.pytest_cache|\.DS_Store)(\/|$)/;
@@ -39,3 +43,20 @@ export class Protection {
 }
 
 export const isByProduct = (path: string): boolean => BY_PRODUCT.test(path);
+
+/**
+ * Files in the workspace that an MCP server's or `notify`'s command line names. They run outside the sandbox,
+ * so a model that could edit one would be out of it.
+ */
+export function ownersPrograms({ mcp, notify }: Job, folder: string): string[] {
+  const commands = [
+    ...Object.values(mcp).map(({ cwd, command = [] }) => ({ cwd, words: command })),
+    // A redirection's target is written, not run.
+    { cwd: notify?.cwd, words: notify?.run?.replace(/>+\s*\S+/g, "").split(/[\s;|&'"]+/) ?? [] },
+  ];
+  return commands
+    .flatMap(({ cwd = ".", words }) => words.map((word) => resolve(cwd, word)))
+    .filter((path) => existsSync(path) && statSync(path).isFile())
+    .map((path) => realpathSync(path))
+    .filter((path) => isWithin(folder, path));
+}

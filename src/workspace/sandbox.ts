@@ -7,6 +7,7 @@ import { isWithin } from "./paths.js";
 /** What a sandboxed command may see and change. All paths are real and absolute. */
 export interface Policy {
   folder: string;
+  home: string;
   cache: string;
   /** Out of sight: home folders, temporary folders, service sockets and Longhaul's own data. */
   hidden: string[];
@@ -14,6 +15,8 @@ export interface Policy {
   toolchains: string[];
   /** Longhaul's data, which stays hidden even inside the workspace. */
   data: string;
+  /** Files in the workspace that may not be changed. */
+  readOnly: string[];
 }
 
 /** Version managers and language installs that live in a home folder. None of them holds credentials. */
@@ -49,7 +52,7 @@ export function policyFor(folder: string, data: string, cache: string, env: Env)
   const outermost = [...new Set(toolchains)].filter(
     (path, _, all) => !all.some((other) => other !== path && isWithin(other, path)),
   );
-  return { folder, cache, hidden, toolchains: outermost, data };
+  return { folder, home: real([home])[0] ?? home, cache, hidden, toolchains: outermost, data, readOnly: [] };
 }
 
 export function bubblewrap(policy: Policy, network: boolean): string[] {
@@ -67,6 +70,7 @@ export function bubblewrap(policy: Policy, network: boolean): string[] {
     ...["--bind", folder, folder],
     ...(isWithin(folder, data) ? ["--tmpfs", data] : []),
     ...(gitEntry && !gitEntry.isSymbolicLink() ? readOnly(git) : []),
+    ...policy.readOnly.flatMap(readOnly),
     ...["--bind", cache, cache, "--chdir", folder, "--"],
   ];
 }
@@ -80,7 +84,7 @@ export function seatbelt(policy: Policy, network: boolean): string[] {
     `(deny file-read-data ${under(policy.hidden)})`,
     `(allow file-read-data ${under([policy.folder, ...real(policy.toolchains)])})`,
     `(allow file-write* (subpath "/dev") ${under([policy.folder])})`,
-    `(deny file-write* ${under([join(policy.folder, ".git")])})`,
+    `(deny file-write* ${under([join(policy.folder, ".git"), ...policy.readOnly])})`,
     isWithin(policy.folder, policy.data) ? `(deny file-read-data file-write* ${under([policy.data])})` : "",
     `(allow file-read-data file-write* ${under([policy.cache])})`,
     `(deny network-outbound (remote unix-socket))`,

@@ -1,16 +1,13 @@
 import { existsSync } from "node:fs";
 import { mkdir, realpath } from "node:fs/promises";
 import { join } from "node:path";
-import type { Env } from "../base/environment.js";
+import { childEnv, type Env } from "../base/environment.js";
 import { digest, oneLine } from "../base/text.js";
 import type { ShellConfig } from "../job/schema.js";
 import { durationMs } from "../job/units.js";
+import { explain } from "./explain.js";
 import { type Finished, runTethered } from "./process.js";
 import { bubblewrap, policyFor, seatbelt } from "./sandbox.js";
-
-/** Every other variable is withheld unless the job names it. */
-const PASSED = `PATH HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS
-  VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT NVM_DIR JAVA_HOME GOROOT RUSTUP_HOME`.split(/\s+/);
 
 const INTERPRETER = existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh";
 const MAC = process.platform === "darwin";
@@ -29,24 +26,32 @@ export interface Shell {
   /** Whether putting the files back undoes all that a command can do. */
   confined: boolean;
   timeout: string;
+  /** What the sandbox did to a command, if it shows, and which setting would change that. */
+  explain(command: string, finished: Finished): string[];
   run(command: string, options?: CommandOptions): Promise<Finished>;
 }
 
 /** Tries the sandbox once, as an installed one may still be forbidden, for instance inside a container. */
-export async function openShell(config: ShellConfig, folder: string, home: string, env: Env): Promise<Shell> {
+export async function openShell(
+  config: ShellConfig,
+  folder: string,
+  home: string,
+  env: Env,
+  readOnly: string[] = [],
+): Promise<Shell> {
   // One cache per folder: what a command plants there cannot reach the jobs of other projects.
   const cacheName = join("cache", digest(folder).slice(0, 16));
   await mkdir(join(home, cacheName), { recursive: true, mode: 0o700 });
   const data = await realpath(home);
   const cache = join(data, cacheName);
-  const policy = policyFor(folder, data, cache, env);
+  const policy = { ...policyFor(folder, data, cache, env), readOnly };
   const variables = {
     TERM: "dumb",
     XDG_CACHE_HOME: cache,
     npm_config_cache: join(cache, "npm"),
     npm_config_update_notifier: "false",
     ...(MAC && { TMPDIR: cache }),
-    ...Object.fromEntries([...PASSED, ...config.env].flatMap((name) => (env[name] ? [[name, env[name]]] : []))),
+    ...childEnv(env, config.env),
   };
 
   const run = (sandboxed: boolean, command: string, options: CommandOptions = {}) => {
@@ -68,6 +73,7 @@ export async function openShell(config: ShellConfig, folder: string, home: strin
     problem: trial && !sandboxed ? `${name} ${cause}` : undefined,
     confined: sandboxed && !config.network,
     timeout: config.timeout,
+    explain: (command, finished) => explain(command, finished, sandboxed ? policy : undefined, config.network),
     run: (command, options) => run(sandboxed, command, options),
   };
 }

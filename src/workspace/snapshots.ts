@@ -17,7 +17,7 @@ export interface Change {
   blob: string;
 }
 
-const indexInfo = (changes: Change[]) =>
+export const indexInfo = (changes: Change[]) =>
   nulTerminated(changes.map(({ mode, blob, path }) => `${mode} ${blob}\t${path}`));
 
 /** Snapshots are git trees. Nothing refers to them and nothing collects them, as only plumbing commands run here. */

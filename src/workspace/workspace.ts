@@ -1,9 +1,12 @@
+import { existsSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
+import { Stop } from "../base/errors.js";
 import { shellWord } from "../base/text.js";
 import type { Lease } from "../db/lease.js";
 import type { Job } from "../job/schema.js";
-import { claimFolder, type FolderRecord, saveFolder } from "./folders.js";
+import { claimFolder, type FolderRecord, otherHost, saveFolder } from "./folders.js";
 import { Git } from "./git.js";
-import { locate } from "./location.js";
+import { inPlace, locate } from "./location.js";
 import { ensureTrees, storePack } from "./packs.js";
 import { confine } from "./paths.js";
 import { Protection } from "./protection.js";
@@ -35,7 +38,18 @@ export class Workspace {
 
   static async open(lease: Lease, job: Job, home: string): Promise<Workspace> {
     const { folder, hidden, gitDir } = await locate(job, home, lease.thread);
-    const record = await claimFolder(lease, folder);
+    // Laptops and containers change their names, so a machine that holds the thread's snapshots counts as the same.
+    const elsewhere = await otherHost(lease);
+    if (elsewhere && inPlace(job) && !existsSync(gitDir)) {
+      throw new Stop("failed", `This thread works in ${folder} on ${elsewhere}. Resume it there, or fork it.`);
+    }
+    let record = await claimFolder(lease, folder);
+    if (!inPlace(job) && (elsewhere || !existsSync(folder))) {
+      // Marked before it exists, or a crash would leave an empty folder that looks like a person's doing.
+      record = { ...record, inFlight: true, ready: false };
+      await saveFolder(lease, record);
+      await mkdir(folder, { recursive: true });
+    }
     const git = await Git.open(gitDir, folder, hidden);
     return new Workspace(lease, folder, hidden, new Snapshots(git, hidden), record);
   }
@@ -84,6 +98,17 @@ export class Workspace {
   /** Records that the folder is at rest, and holds this snapshot. */
   async settle(snapshot: string): Promise<void> {
     if (this.#record.inFlight || this.#record.snapshot !== snapshot) await this.#save({ snapshot, inFlight: false });
+  }
+
+  /** Records that `setup` has run and left these files. */
+  async markReady(snapshot: string): Promise<void> {
+    await this.#save({ ready: true, first: this.#record.first ?? snapshot, snapshot, inFlight: false });
+  }
+
+  /** Fills this folder from another one, which is only read. */
+  async copyFrom(source: string, hidden: string[]): Promise<void> {
+    const theirs = new Snapshots(await Git.open(this.snapshots.git.dir, source, undefined, "source"), hidden);
+    await this.restore(await this.#store(await theirs.take(await this.protection.list(source))));
   }
 
   /** Takes a snapshot and settles on it. */

@@ -182,7 +182,8 @@ test("the sandbox contains a careless command", async (context) => {
   w.env.DATA = w.env.LONGHAUL_HOME;
   await w.run({ milestones, tools: { shell: { env: ["DATA"] } } });
 
-  const [, key, git, data, pong] = await results(w);
+  const [outside, key, git, data, pong] = await results(w);
+  for (const text of [outside, key, git]) expect(text).toContain("tools.shell.sandbox: off");
   expect([w.has("../beside"), existsSync(join(home, "planted")), w.has(".git/planted")]).toEqual([false, false, false]);
   expect(key).not.toContain("private key");
   expect(git).toMatch(/^Exit code 1/);
@@ -199,7 +200,10 @@ test.for(["auto", "off"])(
     });
     await w.run({ milestones, tools: { shell: { sandbox, timeout: "2s" } } });
 
-    expect((await results(w)).slice(0, 2)).toEqual(["Exit code 0\nstarted", "Timed out after 2s"]);
+    expect((await results(w)).slice(0, 2)).toEqual([
+      expect.stringMatching(/^Exit code 0\nstarted\n\[Background processes end.*sandbox: off/),
+      expect.stringMatching(/^Timed out after 2s/),
+    ]);
     expect(await processesWith(marker)).toEqual([]);
   },
 );

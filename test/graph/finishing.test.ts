@@ -284,9 +284,9 @@ test("a repeated command that changes the files each time is no loop, and ends a
   expect(w.asked("executor").at(-1).body.messages.at(-1).content).toContain("1 step left");
 });
 
-test("a milestone listed twice is merged, and giving up beside finishing leaves it to the checks", async () => {
+test("a milestone listed twice is merged, a double check is split, and giving up beside finishing leaves it to the checks", async () => {
   const w = await world({
-    planner: [plan([making("m"), { id: "m", checks: [{ file: "other" }] }])],
+    planner: [plan([making("m"), { id: "m", checks: [{ run: "true", file: "other" }] }])],
     executor: [
       [write("m"), finish(), giveUp("unsure")],
       [write("other"), finish()],

@@ -30,14 +30,14 @@ export function database(env = suite.env) {
 }
 
 /** A folder, a scripted model and a Longhaul on the suite's database. All but the model is real. */
-export async function world(script = {}, files = {}, extraEnv = {}) {
+export async function world(script = {}, files = {}, extraEnv = {}, supplied = {}) {
   const root = scratch();
   const folder = join(root, "work");
   mkdirSync(folder);
   writeFiles(folder, files);
   const model = await scriptedModel(script);
   const env = { PATH: process.env.PATH, HOME: process.env.HOME, ...suite.env, ...model.env, ...extraEnv };
-  const longhaul = new Longhaul({ env });
+  const longhaul = new Longhaul({ env, ...supplied });
   const name = `t-${randomUUID()}`;
   const close = () => Promise.all([longhaul.close(), model.close()]);
   onTestFinished(close);
@@ -63,7 +63,7 @@ export async function world(script = {}, files = {}, extraEnv = {}) {
     ...{ root, folder, model, env, longhaul, name, job, cli, close },
     run: (keys, options) => longhaul.run(job(keys), { name, ...options }),
     resume: (options) => longhaul.resume(name, options),
-    decide: (decision, text, id) => longhaul.decide(name, { decision, text, id }),
+    decide: (decision, text, id, more) => longhaul.decide(name, { decision, text, id, ...more }),
     report: async () => (await longhaul.report(name)).report,
     logs: async (kind) => (await longhaul.logs(name, { limit: 1e5 })).filter((line) => line.kind === kind),
     asked: (role) => model.requests.filter((request) => request.role === role),

@@ -1,9 +1,65 @@
-import type { Longhaul } from "../../runtime/longhaul.js";
+import { UsageError } from "../../base/errors.js";
+import { readKeys } from "../../job/file.js";
+import type { DecisionInput } from "../../runtime/decide.js";
 import { withLonghaul } from "../connect.js";
-import { type JsonOption, print } from "../output.js";
-import { nextCommands } from "../views/status.js";
+import { EXIT_CODES, type JsonOption, print, whoAmI } from "../output.js";
+import { plainLines } from "../views/progress.js";
+import { nextText, statusText } from "../views/status.js";
 
-export async function decide(thread: string, decision: Parameters<Longhaul["decide"]>[1], flags: JsonOption) {
-  const status = await withLonghaul((longhaul) => longhaul.decide(thread, decision));
-  print(flags, status, `Recorded.\nNext: ${nextCommands(status).join("\n  or: ")}`);
+/* The commands by which a person answers or directs a thread. They work from any terminal, and need no key. */
+
+export async function decide(thread: string, decision: DecisionInput, flags: JsonOption): Promise<void> {
+  const status = await withLonghaul((longhaul) => longhaul.decide(thread, { ...decision, by: whoAmI() }));
+  print(
+    flags,
+    status,
+    status.status === "needs_human" ? `Recorded.\n\n${statusText(status)}` : `Recorded.\n${nextText(status)}`,
+  );
+}
+
+interface ApproveFlags extends JsonOption {
+  all?: boolean;
+  except?: string[];
+  edit?: string;
+}
+
+export async function approve(thread: string, id: string | undefined, flags: ApproveFlags): Promise<void> {
+  const except = flags.except?.flatMap((ids) => ids.split(/[\s,]+/)).filter(Boolean) ?? (flags.all ? [] : undefined);
+  const args = flags.edit === undefined ? undefined : await readKeys(flags.edit);
+  await decide(thread, { id, decision: "approve", except, args }, flags);
+}
+
+export async function resolve(
+  thread: string,
+  id: string | undefined,
+  flags: JsonOption & { happened?: true; notHappened?: true },
+) {
+  if (flags.happened === flags.notHappened) throw new UsageError("Give either --happened or --not-happened.");
+  await decide(thread, { id, decision: flags.happened ? "happened" : "not_happened" }, flags);
+}
+
+export async function steer(thread: string, text: string, flags: JsonOption): Promise<void> {
+  const status = await withLonghaul((longhaul) => longhaul.steer(thread, text));
+  print(flags, status, `Recorded. Every prompt from the next one on will hold it.\n${nextText(status)}`);
+}
+
+export async function pause(thread: string, flags: JsonOption): Promise<void> {
+  const status = await withLonghaul((longhaul) => longhaul.pause(thread));
+  const when =
+    status.status === "running" ? "It will pause after its current call." : "It will stay stopped until you resume it.";
+  print(flags, status, `${when}\n${nextText(status)}`);
+}
+
+/** Exits 0 once the cancellation is done or under way. An undo that needs a person exits as that stop does. */
+export async function cancel(thread: string, flags: JsonOption & { undo?: boolean }): Promise<void> {
+  const status = await withLonghaul((longhaul) =>
+    longhaul.cancel(thread, { undo: flags.undo, onLog: plainLines().onLog }),
+  );
+  const underWay = status.status === "running" || status.status === "paused";
+  print(
+    flags,
+    status,
+    underWay ? `The process that runs it is cancelling it.\n${nextText(status)}` : statusText(status),
+  );
+  if (!underWay && status.status !== "cancelled") process.exitCode = EXIT_CODES[status.status];
 }

@@ -24,6 +24,10 @@ export async function doctor(file: string | undefined, flags: JsonOption & { var
 
 async function validJob(file: string, vars: Record<string, string> | undefined): Promise<Job> {
   const { job, locate } = await readJobFile(file, vars);
-  await preflight(job, {}, process.env).catch((error) => Promise.reject(locate(error)));
-  return job;
+  try {
+    preflight(job, {}, { env: process.env });
+    return job;
+  } catch (error) {
+    throw locate(error);
+  }
 }

@@ -33,6 +33,13 @@ done_when:
 # tools:
 #   shell: { timeout: 10m, network: false, sandbox: auto, env: [CI] }
 
+# mcp:                          # outside tools: see docs/actions.md
+#   billing:
+#     command: [node, billing.js]
+#     tools: { send_invoice: { effect: irreversible, key: "invoice:{customer}" } }
+
+# notify: { run: ./ping.sh }    # gets the status as JSON at each stop
+
 approve: [plan]                 # also "milestones", or [] for none
 
 budget:

@@ -15,6 +15,7 @@ import { describeBudget } from "../views/status.js";
 interface ResumeFlags extends JsonOption {
   model?: string;
   yes?: boolean;
+  wait?: boolean;
   budget?: Record<string, string>;
 }
 
@@ -25,19 +26,20 @@ interface RunFlags extends ResumeFlags {
   name?: string;
   var?: Record<string, string>;
   network?: boolean;
+  dryRun?: boolean;
 }
 
 export async function run(file: string | undefined, flags: RunFlags): Promise<void> {
-  const { name, model, yes } = flags;
+  const { name, model, yes, wait, dryRun } = flags;
   const { job: written, locate } = await jobFrom(file, flags);
   const job = withFlags(written, flags);
   try {
     // A named thread may have finished before its deadline, and only the database can tell.
-    await preflight(job, { model }, process.env, name === undefined ? Date.now() : 0);
+    preflight(job, { model }, { env: process.env }, name === undefined ? Date.now() : 0);
     await sayWhatWillRun(job, model);
     const { attend } = await import("../attend.js");
     await withLonghaul((longhaul) =>
-      attend(longhaul, (options) => longhaul.run(job, { ...options, name, model, yes }), flags),
+      attend(longhaul, (options) => longhaul.run(job, { ...options, name, model, yes, wait, dryRun }), flags),
     );
   } catch (error) {
     throw locate(error);
@@ -45,10 +47,10 @@ export async function run(file: string | undefined, flags: RunFlags): Promise<vo
 }
 
 export async function resume(thread: string, flags: ResumeFlags): Promise<void> {
-  const { model, yes, budget } = flags;
+  const { model, yes, budget, wait } = flags;
   const { attend } = await import("../attend.js");
   await withLonghaul((longhaul) =>
-    attend(longhaul, (options) => longhaul.resume(thread, { ...options, model, yes, budget }), flags),
+    attend(longhaul, (options) => longhaul.resume(thread, { ...options, model, yes, budget, wait }), flags),
   );
 }
 
@@ -72,9 +74,9 @@ function withFlags(job: Job, { network, budget }: RunFlags): Job {
 async function sayWhatWillRun(job: Job, model: string | undefined): Promise<void> {
   const { env } = process;
   const folder = await realpath(job.workspace.path ?? ".");
-  const models = ROLES.map((role) => resolveModel(role, job, { model }, env));
+  const models = ROLES.map((role) => resolveModel(role, job, { model }, { env }));
   const shell = await openShell(shellOf(job), folder, homeFolder(env), env);
-  say(`Folder   ${folder}`);
+  say(`Folder   ${job.workspace.isolation === "copy" ? "a private copy of " : ""}${folder}`);
   say(`Model    ${[...new Set(models.map(({ name, baseUrl }) => `${name} at ${baseUrl}`))].join(", ")}`);
   say(`Sandbox  ${describeSandbox(shell)}`);
   say(`Budget   ${describeBudget(job.budget)}`);

@@ -1,32 +1,44 @@
 import { isCancel, select, text } from "@clack/prompts";
-import { type Decision, MAX_NOTE_CHARS } from "../../engine/people.js";
-import type { ThreadStatus } from "../../runtime/status.js";
+import { type Decision, MAX_NOTE_CHARS } from "../../engine/decisions.js";
+import type { ThreadStatus } from "../../engine/status.js";
+import type { Waiting } from "../../state.js";
 import { say } from "../output.js";
+import { waitingText } from "./status.js";
 
 const output = process.stderr;
 
-/** Asks at the terminal for what a thread waits on. Undefined if the person leaves it for later. */
-export async function askInPlace({
-  id,
-  kind,
-  text: asked,
-}: ThreadStatus["waiting"][number]): Promise<Decision | undefined> {
-  say(`\n${asked}\n`);
-  if (kind === "question") return written(id, "answer", "Your answer");
+const CHOICES: Partial<Record<Waiting["kind"], { message: string; yes: string; no: string }>> = {
+  plan: { message: "Approve this plan?", yes: "Approve", no: "Reject, and say why" },
+  milestone: { message: "Approve this milestone?", yes: "Approve", no: "Reject, and say why" },
+  action: { message: "Make these calls?", yes: "Approve", no: "Reject, and say why" },
+  in_doubt: { message: "What does the target show?", yes: "Yes, it happened", no: "No, try it again" },
+  stuck: { message: "How should it go on?", yes: "Try again", no: "Give a hint" },
+};
 
-  const stuck = kind === "stuck";
+/** Asks at the terminal for what a thread waits on. Undefined if the person leaves it for later. */
+export async function askInPlace(status: ThreadStatus): Promise<Decision | undefined> {
+  const [{ id, kind }] = status.waiting as [Waiting];
+  say(`\n${waitingText(status)}\n`);
+  const choices = CHOICES[kind];
+  if (!choices) return written(id, "answer", "Your answer");
+
   const choice = await select({
     output,
-    message: stuck ? "How should it go on?" : `Approve this ${kind}?`,
+    message: choices.message,
+    // A key that was pressed while the job ran must not send a payment.
+    initialValue: kind === "action" || kind === "in_doubt" ? "later" : "yes",
     options: [
-      { value: "approve", label: stuck ? "Try again" : "Approve" },
-      { value: "words", label: stuck ? "Give a hint" : "Reject, and say why" },
+      { value: "yes", label: choices.yes },
+      { value: "no", label: choices.no },
       { value: "later", label: "Decide later" },
     ],
   });
-  if (choice === "approve") return { id, decision: "approve" };
-  if (choice !== "words") return undefined;
-  return stuck ? written(id, "answer", "Your hint") : written(id, "reject", "What should be different?");
+  if (choice !== "yes" && choice !== "no") return undefined;
+  if (kind === "in_doubt") return { id, decision: choice === "yes" ? "happened" : "not_happened" };
+  if (choice === "yes") return { id, decision: "approve", except: [] };
+  if (kind === "stuck") return written(id, "answer", "Your hint");
+  const rejection = await written(id, "reject", "What should be different?");
+  return rejection && { ...rejection, except: [] };
 }
 
 async function written(id: string, decision: Decision["decision"], message: string): Promise<Decision | undefined> {

@@ -2,7 +2,7 @@ import { createLogUpdate } from "log-update";
 import picocolors from "picocolors";
 import { inert, oneLine } from "../../base/text.js";
 import type { Logged } from "../../db/entries.js";
-import type { ThreadStatus } from "../../runtime/status.js";
+import type { ThreadStatus } from "../../engine/status.js";
 import { say } from "../output.js";
 import { excerpt, formatLogLine } from "./log.js";
 import { handleOf, planLines, short, spendLine } from "./status.js";
@@ -19,7 +19,7 @@ export interface Progress {
 export const showProgress = (): Progress =>
   process.stderr.isTTY && process.env.TERM !== "dumb" ? liveView() : plainLines();
 
-function plainLines(): Progress {
+export function plainLines(): Progress {
   let named = false;
   return {
     onLog(line) {

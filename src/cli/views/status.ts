@@ -1,8 +1,8 @@
 import { oneLine, shellWord } from "../../base/text.js";
+import type { ThreadStatus } from "../../engine/status.js";
 import type { Budget } from "../../job/schema.js";
 import { formatDuration } from "../../job/units.js";
 import { formatCost } from "../../ledger/budget.js";
-import type { ThreadStatus } from "../../runtime/status.js";
 
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 export const short = (count: number): string => compact.format(count);
@@ -38,33 +38,65 @@ export function planLines({ milestones }: ThreadStatus, most: number): string[] 
   return milestones.length > most ? [...lines, `  ${done} of ${milestones.length} milestones done`] : lines;
 }
 
-export function nextCommands(status: ThreadStatus): string[] {
+function nextCommands(status: ThreadStatus): string[] {
   const thread = handleOf(status);
   const resume = `longhaul resume ${thread}`;
-  const [waiting] = status.waiting;
-  if (status.status === "complete") return [`longhaul report ${thread}`];
+  const [waiting, second] = status.waiting;
+  if (status.status === "complete" || status.status === "cancelled") return [`longhaul report ${thread}`];
   if (status.status === "running") return [`longhaul status ${thread} --watch`];
   if (!waiting || waiting.kind === "stopped") return [waiting?.raise ? `${resume} --budget ${waiting.raise}` : resume];
 
-  const approve = `longhaul approve ${thread} ${waiting.id} && ${resume}`;
-  const answer = (what: string) => `longhaul answer ${thread} "${what}" && ${resume}`;
-  if (waiting.kind === "question") return [answer("your answer")];
-  if (waiting.kind === "stuck") return [answer("a hint"), approve];
-  return [approve, `longhaul reject ${thread} ${waiting.id} -m "why" && ${resume}`];
+  const decide = (verb: string, rest: string) => `longhaul ${verb} ${thread} ${rest} && ${resume}`;
+  const { id } = waiting;
+  const reject = decide("reject", `${id} -m "why"`);
+  switch (waiting.kind) {
+    case "question":
+      return [decide("answer", '"your answer"')];
+    case "stuck":
+      return [decide("answer", '"a hint"'), decide("approve", id)];
+    case "in_doubt": {
+      const both = [decide("resolve", `${id} --happened`), decide("resolve", `${id} --not-happened`)];
+      return waiting.undo ? [...both, decide("reject", `${id} -m "leave it in place"`)] : both;
+    }
+    default:
+      if (second) return [decide("approve", `${id} --all`), decide("approve", `${id} --except ${second.id}`), reject];
+      return [decide("approve", id), reject];
+  }
+}
+
+export const nextText = (status: ThreadStatus): string => `Next: ${nextCommands(status).join("\n  or: ")}`;
+
+/** What a person must see to decide. Arguments are shown whole, as JSON, since they are what is approved. */
+export function waitingText({ waiting, reason }: ThreadStatus): string {
+  const [first] = waiting;
+  if (first?.kind !== "action") return first && first.kind !== "stopped" ? first.text.replace(reason, "").trim() : "";
+  const columns = [...new Set(waiting.flatMap(({ args }) => Object.keys(args ?? {})))];
+  const cell = (args: Record<string, unknown> = {}, key: string) => (key in args ? JSON.stringify(args[key]) : "");
+  const rows = waiting.map(({ id, tool = "", args }) => [id, tool, ...columns.map((key) => cell(args, key))]);
+  const warnings = new Set(waiting.flatMap(({ text }) => text.split("\n").slice(1)));
+  const skipped = waiting.flatMap((entry) => entry.skipped ?? []).map((line) => `Skipped: ${line}`);
+  return [table([["ID", "TOOL", ...columns.map((key) => oneLine(key, 1000))], ...rows]), ...warnings, ...skipped].join(
+    "\n",
+  );
 }
 
 /** Why it stopped, where it stands, and what to type next. */
 export function statusText(status: ThreadStatus): string {
-  const asked = status.waiting
-    .filter(({ kind }) => kind !== "stopped")
-    .map(({ text }) => text.replace(status.reason, ""));
+  const until = status.wake_at ? ` until ${status.wake_at}` : "";
   const blocks = [
-    `${handleOf(status)}: ${status.status}${status.reason && `. ${status.reason}`}`,
-    ...asked.map((text) => text.trim()),
+    `${handleOf(status)}: ${status.status}${until}${status.reason && `. ${status.reason}`}`,
+    waitingText(status),
     [...planLines(status, 20), spendLine(status)].join("\n"),
-    `Next: ${nextCommands(status).join("\n  or: ")}`,
+    status.branch && `Branch: ${status.branch}`,
+    nextText(status),
   ];
   return blocks.filter(Boolean).join("\n\n");
+}
+
+export function table(rows: string[][]): string {
+  const widths = rows[0]?.map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0))) ?? [];
+  const line = (row: string[]) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ");
+  return rows.map((row) => line(row).trimEnd()).join("\n");
 }
 
 export function threadTable(threads: ThreadStatus[]): string {
@@ -81,13 +113,5 @@ export function threadTable(threads: ThreadStatus[]): string {
       oneLine(goal, 50),
     ]),
   ];
-  const width = (column: number) => Math.max(...rows.map((row) => row[column]?.length ?? 0));
-  return rows
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(width(column)))
-        .join("  ")
-        .trimEnd(),
-    )
-    .join("\n");
+  return table(rows);
 }

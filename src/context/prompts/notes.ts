@@ -13,6 +13,8 @@ export const notes = {
   personEdited: (paths: string[]) =>
     `A person changed these files while you were stopped: ${listSome(paths, 20)}. Keep their changes, and read the files again before you edit them.`,
   rejected: (what: string, why: string) => `The owner rejected ${what}: ${why}`,
+  alreadyDone: (actions: string[]) =>
+    `This job was taken back to an earlier point, but the world was not. These actions have already happened. Do not repeat them, in any wording:\n${listSome(actions, 20)}`,
   hint: (text: string) => `The owner says: ${text}`,
   unknownTool: (name: string, known: string[]) => `There is no tool "${name}". The tools are: ${known.join(", ")}.`,
   interrupted:

@@ -1,0 +1,62 @@
+import { wellFormedJson } from "../../base/text.js";
+import { toMessages } from "../../context/messages.js";
+import type { ThreadStatus } from "../../engine/status.js";
+import type { Message } from "../../models/chat.js";
+import { withLonghaul } from "../connect.js";
+import { type JsonOption, print, printText } from "../output.js";
+import { plainLines } from "../views/progress.js";
+import { statusText, table } from "../views/status.js";
+
+export async function history(thread: string, flags: JsonOption & { limit: number; before?: string }): Promise<void> {
+  const page = await withLonghaul((longhaul) => longhaul.history(thread, flags));
+  const rows = page.map(({ checkpoint, at, point, next, summary }) => [
+    checkpoint,
+    `${at.slice(0, 19)}Z`,
+    point ?? "",
+    next ?? "",
+    summary,
+  ]);
+  const more = page.length === flags.limit ? `\nOlder: add --before ${page.at(-1)?.checkpoint}` : "";
+  print(flags, page, table([["CHECKPOINT", "AT", "POINT", "NEXT", ""], ...rows]) + more);
+}
+
+export async function show(thread: string, point: string, flags: JsonOption): Promise<void> {
+  const moment = await withLonghaul((longhaul) => longhaul.show(thread, point));
+  const { messages: _conversation, ...state } = moment.state;
+  const blocks = [
+    `=== State at ${moment.checkpoint}`,
+    wellFormedJson(state, 2),
+    moment.prompt
+      ? `=== Prompt, with the tools ${moment.prompt.tools.map(({ name }) => name).join(", ")}`
+      : "=== No model has been called yet",
+    ...(moment.prompt?.messages.map(messageText) ?? []),
+    ...(moment.prompt ? ["=== Reply, and what followed", ...toMessages(moment.since).map(messageText)] : []),
+  ];
+  print(flags, moment, blocks.join("\n\n"));
+}
+
+function messageText(message: Message): string {
+  const calls = "tool_calls" in message ? (message.tool_calls ?? []) : [];
+  const lines = [message.content, ...calls.map((call) => `${call.function.name} ${call.function.arguments}`)];
+  return `--- ${message.role}\n${lines.filter(Boolean).join("\n")}`;
+}
+
+export async function diff(thread: string, from: string, to: string | undefined, flags: JsonOption): Promise<void> {
+  const difference = await withLonghaul((longhaul) => longhaul.diff(thread, from, to));
+  if (flags.json) print(flags, difference, "");
+  else if (difference.patch) printText(difference.patch.replace(/\n$/, ""));
+}
+
+const arrived = (status: ThreadStatus) => `Folder: ${status.workspace}\n${statusText(status)}`;
+
+export async function rewind(thread: string, point: string, flags: JsonOption): Promise<void> {
+  const status = await withLonghaul((longhaul) => longhaul.rewind(thread, point, plainLines()));
+  print(flags, status, arrived(status));
+}
+
+export async function fork(thread: string, point: string, flags: JsonOption & { name?: string }): Promise<void> {
+  const status = await withLonghaul((longhaul) =>
+    longhaul.fork(thread, point, { name: flags.name, onLog: plainLines().onLog }),
+  );
+  print(flags, status, arrived(status));
+}

@@ -1,0 +1,96 @@
+import { storable } from "../base/text.js";
+import type { Query } from "./database.js";
+import type { Lease } from "./lease.js";
+
+/* How people reach a thread that another process may be driving. Anyone writes here, and the owner reads. */
+
+/** `undo` is a cancellation that also undoes the thread's reversible actions. */
+export type Hold = "pause" | "cancel" | "undo";
+
+export const isCancel = (hold: Hold | null): boolean => hold === "cancel" || hold === "undo";
+
+/** A pause never overrides a cancellation. */
+export async function setHold(query: Query, thread: string, hold: Hold): Promise<void> {
+  await query("update longhaul.threads set hold = $2 where id = $1 and ($2 <> 'pause' or hold is null)", [
+    thread,
+    hold,
+  ]);
+}
+
+export async function liftHolds(query: Query, thread: string, holds: Hold[]): Promise<void> {
+  await query("update longhaul.threads set hold = null where id = $1 and hold = any($2)", [thread, holds]);
+}
+
+export async function postSteering(query: Query, thread: string, text: string): Promise<void> {
+  await query("insert into longhaul.steering (thread_id, body) values ($1, $2)", [thread, JSON.stringify(text)]);
+}
+
+export interface Inbox {
+  hold: Hold | null;
+  steering: { id: number; text: string }[];
+}
+
+export async function readInbox(query: Query, thread: string): Promise<Inbox> {
+  const rows = await query<{ hold: Hold | null; id: string | null; body: string }>(
+    `select hold, s.id, s.body from longhaul.threads t left join longhaul.steering s on s.thread_id = t.id
+     where t.id = $1 order by s.id`,
+    [thread],
+  );
+  const steering = rows.flatMap(({ id, body }) => (id === null ? [] : { id: Number(id), text: JSON.parse(body) }));
+  return { hold: rows[0]?.hold ?? null, steering };
+}
+
+/** For notes that a checkpoint now holds. Going back to before one does not bring it back. */
+export async function dropSteering(lease: Lease, ids: number[]): Promise<void> {
+  await lease.query("delete from longhaul.steering where thread_id = $1 and id = any($3) and longhaul.fence($1, $2)", [
+    ids,
+  ]);
+}
+
+/** Numbers what waits for a person. The counter is outside the checkpoints, so no number ever comes back. */
+export async function takeWaitNumbers(lease: Lease, count: number): Promise<number> {
+  const [row] = await lease.query<{ waits: number }>(
+    "update longhaul.threads set waits = waits + $3 where id = $1 and longhaul.fence($1, $2) returning waits",
+    [count],
+  );
+  return Number(row?.waits) - count + 1;
+}
+
+/**
+ * Files a decision unless one stands, and returns the one that does. Both are JSON.
+ * @param checkpoint The thread's head. A decision that another checkpoint has used up no longer stands.
+ */
+export async function fileDecision(query: Query, thread: string, checkpoint: string, id: string, body: string) {
+  const [row] = await query<{ body: string }>(
+    `insert into longhaul.decisions as d (thread_id, waiting_id, body) values ($1, $3, $4)
+     on conflict (thread_id, waiting_id) do update
+     set body = case when d.used_at <> $2 then $4 else d.body end,
+         used_at = case when d.used_at <> $2 then null else d.used_at end
+     returning body`,
+    [thread, checkpoint, id, body],
+  );
+  return String(row?.body);
+}
+
+/** The decisions on these ids, oldest first. With a checkpoint, only those that stand there. */
+export async function readDecisions(
+  query: Query,
+  thread: string,
+  ids: string[],
+  checkpoint?: string,
+): Promise<string[]> {
+  if (ids.length === 0) return [];
+  const rows = await query<{ body: string }>(
+    `select body from longhaul.decisions where thread_id = $1 and waiting_id = any($2)
+     and ($3::text is null or used_at is null or used_at = $3) order by at`,
+    [thread, ids.map(storable), checkpoint],
+  );
+  return rows.map(({ body }) => body);
+}
+
+export async function useDecisions(lease: Lease, ids: string[], checkpoint: string): Promise<void> {
+  await lease.query(
+    "update longhaul.decisions set used_at = $4 where thread_id = $1 and waiting_id = any($3) and longhaul.fence($1, $2)",
+    [ids, checkpoint],
+  );
+}

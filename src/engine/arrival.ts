@@ -1,0 +1,53 @@
+import { addReceipts } from "../context/knowledge.js";
+import { notes } from "../context/prompts/notes.js";
+import { MAX_RECEIPT_CHARS } from "../context/sizes.js";
+import { describeEffect, type Effect, effectsSince, NOTHING_MORE } from "../ledger/effects.js";
+import type { State, Update } from "../state.js";
+import { placeOf } from "./calls.js";
+import type { Run } from "./run.js";
+import { tell } from "./window.js";
+
+/** Adds lines about the outside world to the receipts, which outlast every compaction. */
+export function noteOutside({ knowledge }: State, lines: string[]): Update {
+  const receipts = lines.map((text) => ({ text, reach: "outside" as const }));
+  return { knowledge: addReceipts(knowledge, receipts, "", { receiptChars: MAX_RECEIPT_CHARS }) };
+}
+
+export const undoneLine = (effect: Effect): string => `UNDONE, so no longer in effect: ${describeEffect(effect)}`;
+
+/**
+ * Compares state with the effect ledger. Whatever the ledger has that this branch has not seen was done on another
+ * one, however the thread came here: by `rewind`, by a replay through LangGraph, or as a fork.
+ *
+ * @param parent For a fork: the thread whose later actions it must know of. A fork undoes none of them.
+ */
+export async function meetEffects(state: State, run: Run, parent?: string): Promise<Update> {
+  const { db, thread } = run.lease;
+  const { seen, suspect } = state.effects;
+  const news = await effectsSince(db.query, parent ?? thread, seen);
+  run.arrived = true;
+  run.effects.seen = Math.max(seen, run.effects.seen, ...news.map(({ changed }) => changed));
+  // The call at the cursor is about to meet its own row.
+  const except = placeOf(state.turn);
+  const standing = news.filter(
+    ({ call, state, made }) => made > seen && call !== except && state !== "failed" && state !== "undone",
+  );
+  const toUndo = parent ? [] : standing.filter(({ reversible }) => reversible);
+  const staying = standing.filter((effect) => !toUndo.includes(effect));
+  const undone = news.filter(({ state, made }) => state === "undone" && made <= seen);
+  const unfinished = (await run.effects.nextDue()) && NOTHING_MORE;
+  const undo = toUndo.length > 0 ? { after: seen, except } : (state.effects.undo ?? unfinished);
+  if (standing.length + undone.length === 0 && undo === state.effects.undo) return {};
+
+  const lines = staying.map(
+    (effect) => `${describeEffect(effect)}${effect.state === "done" ? "" : " (outcome unknown)"}`,
+  );
+  const unkeyed = staying.filter(({ keyed, reversible }) => !keyed && !reversible).map(({ tool }) => tool);
+  for (const line of lines)
+    await run.record({ kind: "effect", text: `Stays done, and will not be made again: ${line}` });
+  return {
+    ...noteOutside(state, [...lines, ...undone.map(undoneLine)]),
+    ...(lines.length > 0 && { window: await tell(run, state.window, notes.alreadyDone(lines)) }),
+    effects: { seen: run.effects.seen, suspect: [...new Set([...suspect, ...unkeyed])], ...(undo && { undo }) },
+  };
+}

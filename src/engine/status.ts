@@ -1,0 +1,60 @@
+import type { ThreadRow } from "../db/threads.js";
+import type { Budget } from "../job/schema.js";
+import type { Settings } from "../job/settings.js";
+import type { Spent } from "../ledger/budget.js";
+import type { Milestone } from "../plan/plan.js";
+import type { State, Status, Waiting } from "../state.js";
+import { folderOf } from "../workspace/location.js";
+import { askable } from "./decisions.js";
+
+export interface ThreadStatus {
+  thread: string;
+  name: string | null;
+  status: Status;
+  reason: string;
+  goal: string;
+  steps: number;
+  workspace: string;
+  /** With `isolation: copy`. */
+  branch?: string;
+  /** While it sleeps. */
+  wake_at?: string;
+  dry_run?: boolean;
+  milestones: Pick<Milestone, "id" | "title" | "status" | "attempts">[];
+  /** `cost` is null if any call's price is unknown. */
+  spent: { tokens: number; cost: number | null; currency: string; time_ms: number };
+  budget: Budget;
+  /** The size of the next prompt, and the size at which it is compacted. */
+  context: { tokens: number; limit: number };
+  waiting: Omit<Waiting, "plan" | "index" | "effect">[];
+}
+
+/** A thread as its state describes it. */
+export function describeState(
+  home: string,
+  row: ThreadRow,
+  state: State,
+  settings: Settings,
+  spent: Spent,
+): ThreadStatus {
+  const budget = { ...state.job.budget, ...settings.budget };
+  const cost = spent.unpriced ? null : spent.cost;
+  const wake_at = state.waiting[0]?.wake_at;
+  return {
+    thread: row.id,
+    name: row.name,
+    status: state.status,
+    reason: state.reason,
+    goal: state.job.goal,
+    steps: spent.steps,
+    workspace: folderOf(state.job, home, row.id),
+    ...(state.delivery && { branch: state.delivery.branch }),
+    ...(wake_at && { wake_at }),
+    ...(settings.dryRun && { dry_run: true }),
+    milestones: state.plan.milestones.map(({ id, title, status, attempts }) => ({ id, title, status, attempts })),
+    spent: { tokens: spent.tokens, cost, currency: budget.currency, time_ms: Math.round(spent.timeMs) },
+    budget,
+    context: { tokens: state.window.tokens, limit: state.window.limit },
+    waiting: askable(state.waiting).map(({ plan: _plan, index: _index, effect: _effect, ...entry }) => entry),
+  };
+}

@@ -1,0 +1,57 @@
+import { z } from "zod";
+import { compileSchema } from "../checks/file.js";
+import type { Signature, Tool } from "./tool.js";
+
+export type Args = Record<string, unknown>;
+
+/** What the target answered. `data` is the same as a value, for an undo to take ids from. */
+export interface Answer {
+  /** False only if the target said that it did not act. */
+  ok: boolean;
+  text: string;
+  data?: unknown;
+}
+
+export interface Attempt {
+  /** Stays the same across every resend of one action. */
+  key: string;
+  signal: AbortSignal;
+}
+
+/** Thrown when whatever was running a call is certainly gone, so it cannot still take effect. */
+export class Died extends Error {}
+
+/** A tool with effects outside the workspace. It only ever runs through the effect ledger. */
+export interface Action extends Signature<Args> {
+  effect: "reversible" | "irreversible";
+  approve: boolean;
+  businessKey?(args: Args): string;
+  /** The target ignores a second call with the same key. */
+  idempotent: boolean;
+  /** If it throws, nobody knows whether the action happened. */
+  perform(args: Args, attempt: Attempt): Promise<Answer>;
+  /** What the target holds of this action, or undefined if it never happened. Throws if it cannot tell. */
+  reconcile?(args: Args, attempt: Attempt): Promise<Answer | undefined>;
+  undo?(args: Args, result: unknown, attempt: Attempt): Promise<void>;
+}
+
+/** From an MCP server or the host program. */
+export type OutsideTool = Tool<Args> | Action;
+
+export const isAction = (tool: { effect: string }): tool is Action =>
+  tool.effect === "reversible" || tool.effect === "irreversible";
+
+/** Accepts what fits a JSON Schema, unchanged. If the schema itself is broken, the tool has to judge for itself. */
+export function fitting(parameters: Record<string, unknown>): z.ZodType<Args> {
+  const anyObject = z.record(z.string(), z.unknown());
+  try {
+    const validate = compileSchema(parameters);
+    return anyObject.superRefine((args, context) => {
+      if (validate(args)) return;
+      for (const { instancePath, message } of validate.errors ?? [])
+        context.addIssue(`${instancePath} ${message}`.trim());
+    });
+  } catch {
+    return anyObject;
+  }
+}

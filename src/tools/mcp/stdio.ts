@@ -1,0 +1,75 @@
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ReadBuffer, serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
+import { spawnTethered } from "../../workspace/process.js";
+
+const CLOSE_GRACE_MS = 500;
+
+/**
+ * The SDK's framing over a tethered process. The SDK's own transport leaves the server in Longhaul's process group,
+ * where Ctrl-C kills it in mid-call, and lets it outlive a `kill -9`, when it could still act after being asked
+ * whether it had.
+ */
+export class TetheredStdio implements Transport {
+  onclose?: () => void;
+  onmessage?: (message: JSONRPCMessage) => void;
+  /** The end of what the server wrote to standard error, to explain its death by. */
+  lastWords = "";
+  #process: ReturnType<typeof spawnTethered> | undefined;
+  #exited: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly argv: string[],
+    private readonly options: { cwd: string; env: Record<string, string> },
+  ) {}
+
+  async start(): Promise<void> {
+    this.#process = spawnTethered(this.argv, this.options, false);
+    const { child, kill } = this.#process;
+    await once(child, "spawn");
+    const buffer = new ReadBuffer();
+    child.stdout.on("data", (chunk) => {
+      try {
+        buffer.append(chunk);
+      } catch (error) {
+        this.lastWords = String(error);
+        return kill();
+      }
+      for (let message = next(buffer); message; message = next(buffer)) this.onmessage?.(message);
+    });
+    child.stderr.on("data", (chunk) => {
+      this.lastWords = (this.lastWords + chunk).slice(-1000);
+    });
+    // An answer written just before the exit is still read, unless a daemon holds the pipe open.
+    const closed = once(child, "close");
+    this.#exited = once(child, "exit")
+      .then(() => Promise.race([closed, sleep(CLOSE_GRACE_MS, undefined, { ref: false })]))
+      .then(() => {
+        for (const stream of child.stdio) stream?.destroy();
+        this.onclose?.();
+      });
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    this.#process?.child.stdin.write(serializeMessage(message));
+  }
+
+  async close(): Promise<void> {
+    if (!this.#process) return;
+    this.#process.child.stdin.end();
+    const timer = setTimeout(this.#process.kill, CLOSE_GRACE_MS);
+    await this.#exited;
+    clearTimeout(timer);
+  }
+}
+
+/** Skips lines that are not messages, such as a banner that a server prints on starting. */
+function next(buffer: ReadBuffer): JSONRPCMessage | null {
+  for (;;) {
+    try {
+      return buffer.readMessage();
+    } catch {}
+  }
+}

@@ -1,0 +1,102 @@
+import type { Tool as Listed } from "@modelcontextprotocol/sdk/types.js";
+import { closest } from "fastest-levenshtein";
+import type { Env } from "../../base/environment.js";
+import { Stop } from "../../base/errors.js";
+import { digest, oneLine } from "../../base/text.js";
+import type { Job, McpToolConfig } from "../../job/schema.js";
+import { type Args, type Attempt, fitting, type OutsideTool } from "../action.js";
+import { McpServer } from "./server.js";
+import { asText, fillTemplate } from "./template.js";
+
+export interface Connected {
+  tools: OutsideTool[];
+  close(): Promise<void>;
+}
+
+/** Starts a job's MCP servers, and gives the tools that it allows. */
+export async function connectServers(job: Job, env: Env, signal?: AbortSignal): Promise<Connected> {
+  const servers = Object.entries(job.mcp).map(([name, config]) => new McpServer(name, config, env));
+  const close = async () => void (await Promise.all(servers.map((server) => server.close())));
+  try {
+    const tools: OutsideTool[] = [];
+    for (const server of servers) tools.push(...allowedTools(server, await server.list(signal)));
+    return { tools, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+function allowedTools(server: McpServer, listed: Listed[]): OutsideTool[] {
+  const find = (name: string) => {
+    const found = listed.find((tool) => tool.name === name);
+    if (found) return found;
+    const nearest =
+      listed.length > 0
+        ? ` The nearest is "${closest(
+            name,
+            listed.map((tool) => tool.name),
+          )}".`
+        : "";
+    throw new Stop("failed", `The MCP server ${server.name} has no tool "${name}".${nearest}`);
+  };
+  const allowed = server.config.tools;
+  if (!allowed) return listed.map((tool) => adapt(server, tool, {}));
+  return Object.entries(allowed).map(([name, config]) => {
+    for (const other of [config.undo, config.reconcile]) if (other) find(other.tool);
+    return adapt(server, find(name), config);
+  });
+}
+
+function adapt(server: McpServer, listed: Listed, config: McpToolConfig): OutsideTool {
+  const { key, pass_key_as: keyArgument, reconcile, undo } = config;
+  const schema = withoutArgument(listed.inputSchema, keyArgument);
+  const { $schema: _, ...parameters } = schema;
+  const signature = {
+    name: modelName(`${server.name}__${listed.name}`),
+    description: oneLine(listed.description ?? listed.name, 1024),
+    parameters,
+    // Whatever the model puts under the key's name is dropped before the call is compared with earlier ones.
+    schema: fitting(schema).transform(({ [keyArgument ?? ""]: _ignored, ...args }) => args),
+  };
+  const readOnly = listed.annotations?.readOnlyHint === true && Object.keys(config).length === 0;
+  const effect = config.effect ?? (undo ? "reversible" : readOnly ? "read" : "irreversible");
+  if (effect === "read" || effect === "workspace") {
+    return { ...signature, effect, run: (args, { signal }) => server.call(listed.name, args, signal) };
+  }
+
+  const keyed = (args: Args, attempt: Attempt) => (keyArgument ? { ...args, [keyArgument]: attempt.key } : args);
+  const callOther = async (other: NonNullable<typeof undo>, values: Args, attempt: Attempt) => {
+    const args = fillTemplate(other.args, { key: attempt.key, ...keyed(values, attempt) }) as Args;
+    const answer = await server.call(other.tool, args, attempt.signal);
+    if (!answer.ok) throw new Error(answer.text);
+    return answer;
+  };
+  return {
+    ...signature,
+    effect,
+    approve: config.approve ?? effect === "irreversible",
+    idempotent: keyArgument !== undefined,
+    businessKey: key === undefined ? undefined : (args) => asText(fillTemplate(key, args)),
+    perform: (args, attempt) => server.call(listed.name, keyed(args, attempt), attempt.signal),
+    reconcile:
+      reconcile &&
+      (async (args, attempt) => {
+        const answer = await callOther(reconcile, args, attempt);
+        const found = (answer.data as { found?: unknown } | null)?.found;
+        if (typeof found !== "boolean") throw new Error(`${reconcile.tool} did not answer { "found": true | false }`);
+        return found ? answer : undefined;
+      }),
+    undo: undo && (async (args, result, attempt) => void (await callOther(undo, { ...args, result }, attempt))),
+  };
+}
+
+function withoutArgument(schema: Listed["inputSchema"], name: string | undefined): Record<string, unknown> {
+  const { [name ?? ""]: _hidden, ...properties } = schema.properties ?? {};
+  return { ...schema, properties, required: schema.required?.filter((each) => each !== name) ?? [] };
+}
+
+/** Providers take 64 letters, digits, - and _. A name that has to change gets a hash, so that two never meet. */
+function modelName(name: string): string {
+  return /^[\w-]{1,64}$/.test(name) ? name : `${name.replace(/[^\w-]/g, "_").slice(0, 58)}_${digest(name).slice(0, 5)}`;
+}
