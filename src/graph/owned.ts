@@ -1,4 +1,4 @@
-import { CompiledStateGraph, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import { CompiledStateGraph, isCommand, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { UsageError } from "../base/errors.js";
 import { LEASE_KEY } from "../db/saver.js";
 import { Run, type Services } from "../engine/run.js";
@@ -20,6 +20,16 @@ export function runOf(config: LangGraphRunnableConfig): Run {
  */
 export function owned<Graph extends object>(graph: Graph, services: Services): Graph {
   class OwnedGraph extends CompiledStateGraph<unknown, unknown> {
+    /** A past checkpoint keeps the answer that it was given, and LangGraph would deliver that instead of the new one. */
+    async forkIfPast(configurable: Record<string, unknown>) {
+      if (!configurable.checkpoint_id) return {};
+      const head = await this.getState({ configurable: { thread_id: configurable.thread_id } });
+      if (head.config.configurable?.checkpoint_id === configurable.checkpoint_id) return {};
+      await this.updateState({ configurable }, null, "__copy__");
+      // The copy is now the head.
+      return { checkpoint_id: undefined, checkpoint_map: undefined };
+    }
+
     override async *_streamIterator(input: unknown, options: LangGraphRunnableConfig = {}) {
       const { thread_id: thread, [RUN_KEY]: given } = options.configurable ?? {};
       if (!thread) throw new UsageError('A Longhaul graph needs "thread_id" in "configurable".');
@@ -27,6 +37,8 @@ export function owned<Graph extends object>(graph: Graph, services: Services): G
       const run = given instanceof Run ? given : await Run.open(services, String(thread));
       try {
         const configurable = { ...options.configurable, [RUN_KEY]: run, [LEASE_KEY]: run.lease.number };
+        if (isCommand(input) && input.resume !== undefined)
+          Object.assign(configurable, await this.forkIfPast(configurable));
         yield* super._streamIterator(admitted as null, { ...options, configurable });
       } finally {
         if (run !== given) await run.close();

@@ -10,8 +10,10 @@ const WINDOW = /(?:maximum (?:context|prompt) length is|tokens >|tokens allowed 
 /** Sorts an error by its body as well as its status, since providers disagree on what each status means. */
 export function classify(status: number, body: unknown, headers?: Headers): Failure {
   const whole = typeof body === "string" ? body : (JSON.stringify(body) ?? "");
-  const said = (body as { message?: unknown } | undefined)?.message;
-  const message = `HTTP ${status}: ${oneLine(typeof said === "string" ? said : whole, 500)}`;
+  // OpenRouter keeps the upstream provider's own words in `metadata.raw`.
+  const { message: own, metadata } = (body ?? {}) as { message?: unknown; metadata?: { raw?: unknown } };
+  const said = [own, metadata?.raw].filter((part) => typeof part === "string").join(": ");
+  const message = `HTTP ${status}: ${oneLine(said || whole, 500)}`;
   const failure = { message, usage: NO_USAGE };
   const waitMs = waitHint(whole, headers);
 
@@ -19,8 +21,9 @@ export function classify(status: number, body: unknown, headers?: Headers): Fail
     return { ...failure, kind: "overflow", window: Number(WINDOW.exec(whole)?.[1]) || undefined };
   }
   if (OUT_OF_MONEY.test(whole) && !(status === 402 && waitMs !== undefined)) return { ...failure, kind: "refused" };
-  // Groq answers 400 when the model garbles a call, which the next sample may well get right.
-  const passing = status >= 500 || [408, 409, 425, 429].includes(status) || /tool_use_failed/.test(whole);
+  // Some answer 400 when the model garbles a call or runs on too long, which the next sample may well not do.
+  const passing =
+    status >= 500 || [408, 409, 425, 429].includes(status) || /tool_use_failed|Token limit reached/.test(whole);
   return { ...failure, kind: passing || (status === 402 && waitMs !== undefined) ? "transient" : "refused", waitMs };
 }
 

@@ -11,6 +11,7 @@ import { messageOf } from "../base/errors.js";
 import { wellFormedJson } from "../base/text.js";
 import type { Answer, Chat, Message } from "./chat.js";
 import { classify } from "./failures.js";
+import { readUsage } from "./reply.js";
 
 /** The message's own content blocks and extras, which hold its reasoning and signatures. */
 type Kept = { langchain?: Pick<AIMessageFields, "content" | "additional_kwargs"> };
@@ -66,10 +67,11 @@ function answerOf(reply: AIMessage): Answer {
     calls: cutOff ? [] : calls,
     extra: cutOff ? undefined : kept,
     cutOff,
-    usage: usage && {
-      input: usage.input_tokens,
-      cached: usage.input_token_details?.cache_read ?? 0,
-      output: Math.max(usage.output_tokens, usage.total_tokens - usage.input_tokens),
-    },
+    usage: readUsage({
+      prompt_tokens: usage?.input_tokens,
+      completion_tokens: usage?.output_tokens,
+      total_tokens: usage?.total_tokens,
+      prompt_tokens_details: { cached_tokens: usage?.input_token_details?.cache_read },
+    }),
   };
 }

@@ -28,7 +28,7 @@ const choiceSchema = z.object({
 
 const bodySchema = z.object({
   choices: z.array(choiceSchema).catch([]),
-  usage: usageSchema.optional().catch(undefined),
+  usage: z.unknown().optional(),
   error: z.unknown().optional(),
 });
 
@@ -42,7 +42,7 @@ export function readReply(body: unknown): Answer | Failure {
     return { kind: "transient", message: `the reply is not a chat completion: ${oneLine(String(body), 200)}` };
   }
   const { choices, error } = parsed.data;
-  const usage = parsed.data.usage && countUsage(parsed.data.usage);
+  const usage = readUsage(parsed.data.usage);
   const [choice] = choices;
   if (error) {
     const { code: given, status_code } = error as Record<string, unknown>;
@@ -66,7 +66,9 @@ export function readReply(body: unknown): Answer | Failure {
 }
 
 /** Some providers leave reasoning out of `completion_tokens`, and it shows only in the total. */
-function countUsage(usage: z.output<typeof usageSchema>): Usage {
+export function readUsage(reported: unknown): Usage | undefined {
+  const usage = usageSchema.safeParse(reported).data;
+  if (!usage) return undefined;
   return {
     input: usage.prompt_tokens,
     cost: usage.cost,

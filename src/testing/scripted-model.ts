@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { messageOf } from "../base/errors.js";
-import { conversationFault, type RequestMessage } from "./strict.js";
+import { conversationFault, type RequestMessage, textOf } from "./strict.js";
 
 type Role = "planner" | "executor" | "summarizer";
 
@@ -114,7 +114,7 @@ function describe(
 ): ScriptedRequest {
   const tools = ((body.tools ?? []) as { function: { name: string } }[]).map((tool) => tool.function.name);
   const role = tools.includes("submit_plan") ? "planner" : tools.length > 0 ? "executor" : "summarizer";
-  const texts = body.messages.map(({ content }) => content ?? "");
+  const texts = body.messages.map(textOf);
   const text = texts.join("\n");
   const latest = texts.slice(body.messages.findLastIndex((message) => message.role === "assistant") + 1).join("\n");
   const milestone = /^Current milestone: ([^:]+):/m.exec(text)?.[1];

@@ -1,16 +1,19 @@
 export interface RequestMessage {
   role: string;
-  content?: string | null;
+  content?: string | { text: string }[] | null;
   tool_call_id?: string;
   tool_calls?: { id: string; function: { name: string; arguments: string } }[];
 }
+
+export const textOf = ({ content }: RequestMessage): string =>
+  Array.isArray(content) ? content.map(({ text }) => text).join("") : (content ?? "");
 
 /** The first thing about a conversation for which a real provider would answer 400. */
 export function conversationFault(messages: RequestMessage[]): string | undefined {
   const used = new Set<string>();
   let open: string[] = [];
   for (const message of messages) {
-    if (message.content && !message.content.isWellFormed()) return "a message holds a lone surrogate";
+    if (!textOf(message).isWellFormed()) return "a message holds a lone surrogate";
     if (message.role === "tool") {
       if (!open.includes(message.tool_call_id ?? "")) return "a tool result has no call";
       open = open.filter((id) => id !== message.tool_call_id);

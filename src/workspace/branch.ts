@@ -45,7 +45,8 @@ export class Repository {
    * @returns Why the branch did not move.
    */
   async publish(branch: string, commit: string): Promise<string | undefined> {
-    const [theirs, ours] = [`refs/heads/${branch}`, `refs/${branch}`];
+    // Not `refs/${branch}`, which git would take the branch's short name to mean.
+    const [theirs, ours] = [`refs/heads/${branch}`, `refs/delivered/${branch}`];
     const [current, last] = [await this.#resolve(theirs), await this.#resolve(ours)];
     if (current === commit) return undefined;
     const checkedOut = (await this.#git(["worktree", "list", "--porcelain"])).split("\n").includes(`branch ${theirs}`);

@@ -1,0 +1,42 @@
+import pg from "pg";
+import { onTestFinished, vi } from "vitest";
+
+/** Whatever a new run writes before its first superstep. */
+const ARRIVAL = /into longhaul\.(threads|folders|decisions)|set (lease|owner|settings|hold|used_at)|folders mine/;
+
+/**
+ * Stands in for `kill -9` within one process, which makes a sweep of hundreds of crashes quick enough for CI.
+ * From the moment of a cut, the database and the tools fail for good, so the run can save and do nothing more.
+ *
+ * @param atWrite Told of each write that has committed. Returning true cuts the run off there.
+ */
+export function cutter(atWrite) {
+  const send = pg.Client.prototype.query;
+  const death = Object.assign(new pg.DatabaseError("cut off", 0, "error"), { code: "XX000" });
+  const state = {
+    dead: false,
+    cuts: 0,
+    restore: () => spy.mockRestore(),
+    cut() {
+      state.dead = true;
+      state.cuts++;
+      throw death;
+    },
+    /** Drives until the work ends or is cut off. In that case, the next run finds its owner gone. */
+    async survive(db, name, work) {
+      const result = await work().catch((error) => (state.dead ? undefined : Promise.reject(error)));
+      if (!state.dead) return result;
+      state.dead = false;
+      await db.query("update longhaul.threads set lease_expires_at = now() where name = $1", [name]);
+    },
+  };
+  const spy = vi.spyOn(pg.Client.prototype, "query").mockImplementation(async function (sql, ...rest) {
+    if (state.dead && sql !== "rollback") throw death;
+    const result = await send.call(this, sql, ...rest);
+    const counts = /(insert into|update|delete from) longhaul\./.test(sql) && !ARRIVAL.test(sql);
+    if (counts && !state.dead && atWrite(sql)) state.cut();
+    return result;
+  });
+  onTestFinished(() => spy.mockRestore());
+  return state;
+}
