@@ -4,7 +4,7 @@ workspace: { path: planned, protect: [settings.ini] }
 models:
   default:
     context_window: 8192
-    max_output_tokens: 300
+    max_output_tokens: 500
     # Allowed a batch, a small model writes its answer in the same reply that reads the question.
     extra_body: { parallel_tool_calls: false, temperature: 0 }
 done_when:

@@ -52,8 +52,12 @@ export class Database {
 
   async #retrying<T>(work: (query: Query) => Promise<T>): Promise<T> {
     for (;;) {
-      this.#pool ??= this.#open();
-      const pool = this.#pool;
+      // A failure to open is not remembered: its cause may be mended while this process lives.
+      this.#pool ??= this.#open().catch((error) => {
+        if (this.#pool === pool) this.#pool = undefined;
+        throw error;
+      });
+      const pool: Promise<pg.Pool> = this.#pool;
       try {
         const result = await withClient(await pool, work);
         this.#patient = true;

@@ -1,4 +1,5 @@
 import { CompiledStateGraph, isCommand, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import { type BaseCheckpointSaver, uuid6 } from "@langchain/langgraph-checkpoint";
 import { UsageError } from "../base/errors.js";
 import { LEASE_KEY } from "../db/saver.js";
 import { Run, type Services } from "../engine/run.js";
@@ -20,16 +21,6 @@ export function runOf(config: LangGraphRunnableConfig): Run {
  */
 export function owned<Graph extends object>(graph: Graph, services: Services): Graph {
   class OwnedGraph extends CompiledStateGraph<unknown, unknown> {
-    /** A past checkpoint keeps the answer that it was given, and LangGraph would deliver that instead of the new one. */
-    async forkIfPast(configurable: Record<string, unknown>) {
-      if (!configurable.checkpoint_id) return {};
-      const head = await this.getState({ configurable: { thread_id: configurable.thread_id } });
-      if (head.config.configurable?.checkpoint_id === configurable.checkpoint_id) return {};
-      await this.updateState({ configurable }, null, "__copy__");
-      // The copy is now the head.
-      return { checkpoint_id: undefined, checkpoint_map: undefined };
-    }
-
     override async *_streamIterator(input: unknown, options: LangGraphRunnableConfig = {}) {
       const { thread_id: thread, [RUN_KEY]: given } = options.configurable ?? {};
       if (!thread) throw new UsageError('A Longhaul graph needs "thread_id" in "configurable".');
@@ -37,8 +28,9 @@ export function owned<Graph extends object>(graph: Graph, services: Services): G
       const run = given instanceof Run ? given : await Run.open(services, String(thread));
       try {
         const configurable = { ...options.configurable, [RUN_KEY]: run, [LEASE_KEY]: run.lease.number };
-        if (isCommand(input) && input.resume !== undefined)
-          Object.assign(configurable, await this.forkIfPast(configurable));
+        if (isCommand(input) && input.resume !== undefined && typeof this.checkpointer === "object") {
+          Object.assign(configurable, await forkIfPast(this.checkpointer, configurable));
+        }
         yield* super._streamIterator(admitted as null, { ...options, configurable });
       } finally {
         if (run !== given) await run.close();
@@ -47,4 +39,18 @@ export function owned<Graph extends object>(graph: Graph, services: Services): G
     }
   }
   return Object.setPrototypeOf(graph, OwnedGraph.prototype);
+}
+
+/**
+ * A past checkpoint keeps the answer that it was given, and LangGraph would deliver that instead of the new one.
+ * So it is copied to the head without its answer. Returns the change that makes the run start from the copy.
+ */
+async function forkIfPast(saver: BaseCheckpointSaver, configurable: Record<string, unknown>) {
+  if (!configurable.checkpoint_id) return {};
+  const past = await saver.getTuple({ configurable });
+  const head = await saver.getTuple({ configurable: { thread_id: configurable.thread_id } });
+  if (!past?.metadata || past.checkpoint.id === head?.checkpoint.id) return {};
+  const copy = { ...past.checkpoint, id: uuid6(-1), ts: new Date().toISOString() };
+  await saver.put({ configurable }, copy, { ...past.metadata, source: "fork", step: past.metadata.step + 1 }, {});
+  return { checkpoint_id: undefined, checkpoint_map: undefined };
 }

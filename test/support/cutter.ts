@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { onTestFinished, vi } from "vitest";
+import { until } from "./world.js";
 
 /** Whatever a new run writes before its first superstep. */
 const ARRIVAL = /into longhaul\.(threads|folders|decisions)|set (lease|owner|settings|hold|used_at)|folders mine/;
@@ -13,6 +15,7 @@ const ARRIVAL = /into longhaul\.(threads|folders|decisions)|set (lease|owner|set
 export function cutter(atWrite) {
   const send = pg.Client.prototype.query;
   const death = Object.assign(new pg.DatabaseError("cut off", 0, "error"), { code: "XX000" });
+  let sending = 0;
   const state = {
     dead: false,
     cuts: 0,
@@ -26,13 +29,17 @@ export function cutter(atWrite) {
     async survive(db, name, work) {
       const result = await work().catch((error) => (state.dead ? undefined : Promise.reject(error)));
       if (!state.dead) return result;
+      // LangGraph may have had a second write on its way, which must not outlive its process.
+      await until(() => sending === 0);
+      await sleep(5);
       state.dead = false;
       await db.query("update longhaul.threads set lease_expires_at = now() where name = $1", [name]);
     },
   };
   const spy = vi.spyOn(pg.Client.prototype, "query").mockImplementation(async function (sql, ...rest) {
     if (state.dead && sql !== "rollback") throw death;
-    const result = await send.call(this, sql, ...rest);
+    sending++;
+    const result = await send.call(this, sql, ...rest).finally(() => sending--);
     const counts = /(insert into|update|delete from) longhaul\./.test(sql) && !ARRIVAL.test(sql);
     if (counts && !state.dead && atWrite(sql)) state.cut();
     return result;

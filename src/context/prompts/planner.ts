@@ -37,7 +37,8 @@ export function plannerOpening(situation: Situation, occasion: Occasion, tools: 
 function task({ job, plan }: Situation, occasion: Occasion, sizes: Sizes): string {
   if (occasion.why === "first") {
     return sections(
-      "Write the plan.",
+      "Write the plan, briefly.",
+      job.done_when.length > 0 && "If the goal is small, submit one milestone whose checks are those above.",
       job.done_when.length === 0 && "Include done_when: the checks that prove the whole goal.",
       !job.workspace.protect &&
         "Include protect: globs for the existing tests, their configuration and their scripts, so that the agent cannot pass by changing them. Leave out files that the goal needs changed or created.",
