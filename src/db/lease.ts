@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, readlinkSync } from "node:fs";
+import { existsSync, readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { BusyError, codeOf } from "../base/errors.js";
 import type { Database, Query } from "./database.js";
@@ -29,6 +29,12 @@ const MACHINE = `${hostname()} ${existsSync(PID_NAMESPACE) ? readlinkSync(PID_NA
 export function isLive({ owner, unexpired }: Ownership): boolean {
   if (!owner || !unexpired) return false;
   if (owner.machine !== MACHINE) return true;
+  try {
+    // A killed process takes signals until its parent has collected it, which in a container may be never.
+    if (existsSync(PID_NAMESPACE) && /\) Z /.test(readFileSync(`/proc/${owner.pid}/stat`, "latin1"))) return false;
+  } catch {
+    // It is gone, or another user's and hidden. The signal tells which.
+  }
   try {
     return process.kill(owner.pid, 0);
   } catch (error) {

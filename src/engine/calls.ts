@@ -7,6 +7,7 @@ import { readOutput } from "../db/transcript.js";
 import type { Role } from "../models/resolve.js";
 import type { Files, Turn } from "../state.js";
 import { subjectOf, type Tool, type ToolResult } from "../tools/tool.js";
+import { assertRoom } from "../workspace/location.js";
 import { ownersPrograms } from "../workspace/protection.js";
 import { adopt, pathsOf } from "./files.js";
 import type { Run } from "./run.js";
@@ -74,6 +75,7 @@ export async function runChange(run: Run, files: Files, key: string, tool: Tool,
 
   await workspace.begin(key);
   const result = await runTool(run, "executor", tool, args);
+  if (!result.ok) await assertRoom(workspace.folder);
   const snapshot = await workspace.commit();
   const changed = pathsOf(await workspace.snapshots.diff(files.snapshot, snapshot));
   const what = oneLine(run.redact(result.text.slice(0, 4000)), 120);

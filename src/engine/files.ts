@@ -43,7 +43,26 @@ export async function openFiles(state: State, run: Run, { keepEdits = true } = {
   }
   if (shell.problem) await run.record({ kind: "notice", text: `Commands run without a sandbox: ${shell.problem}.` });
   run.place = { workspace, shell };
+  try {
+    return await reconcile(state, run, keepEdits);
+  } catch (error) {
+    // Until disk and state agree, nothing may record that they do.
+    run.place = undefined;
+    throw error;
+  }
+}
 
+/** Brings an open workspace up to what the last superstep saved. */
+export async function catchUp({ job, plan, files }: State, { place }: Run): Promise<void> {
+  if (!place) return;
+  const { workspace } = place;
+  const patterns = protectedPatterns(job, plan);
+  if (workspace.protection.patterns !== patterns) workspace.protection = new Protection(patterns);
+  if (files && !workspace.record.inFlight) await workspace.settle(files.snapshot);
+}
+
+async function reconcile(state: State, run: Run, keepEdits: boolean): Promise<Update> {
+  const { workspace } = run;
   if (!state.files) {
     const snapshot = await firstSnapshot(run);
     return {

@@ -1,11 +1,9 @@
 import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/errors.js";
 import { notes } from "../context/prompts/notes.js";
-import { dropSteering, type Inbox, isCancel, readInbox } from "../db/inbox.js";
+import { dropSteering, type Hold, type Inbox, isCancel, readInbox } from "../db/inbox.js";
 import { halt, timeLeft } from "../ledger/budget.js";
 import { NOTHING_MORE } from "../ledger/effects.js";
-import { protectedPatterns } from "../plan/plan.js";
 import type { State, Update } from "../state.js";
-import { Protection } from "../workspace/protection.js";
 import { meetEffects } from "./arrival.js";
 import { openFiles, undoUnsaved } from "./files.js";
 import { warnOfBudget } from "./notify.js";
@@ -32,6 +30,11 @@ export const cancelling = ({ effects }: State): Update => ({
   effects: { ...effects, undo: NOTHING_MORE },
 });
 
+/** Whether a cancellation sweeps aside what is waiting. It does not if its own undoing is what has stopped. */
+export function cancelsNow({ waiting: [first], effects }: State, hold: Hold | null): boolean {
+  return hold === "cancel" || (hold === "undo" && !first?.undo && !(first?.kind === "stopped" && effects.undo));
+}
+
 /**
  * What every working node needs around it: state agrees with the files and the effect ledger, people and the clock
  * can get a word in, and whatever goes wrong becomes a stop that can be resumed.
@@ -43,7 +46,6 @@ export function guarded(node: Node, { changesFiles, windsUp }: Traits = {}): Nod
     const state = () => ({ ...start, ...update });
     const apply = (change: Update) => Object.assign(update, change);
     try {
-      if (run.place) await catchUp(start, run);
       const inbox = await readInbox(run.services.db.query, run.lease.thread);
       if (isCancel(inbox.hold) && !windsUp) return cancelling(start);
       if (inbox.hold === "pause") run.pause(false);
@@ -73,13 +75,6 @@ export function guarded(node: Node, { changesFiles, windsUp }: Traits = {}): Nod
     const { effects } = state();
     return run.effects.seen > effects.seen ? { ...update, effects: { ...effects, seen: run.effects.seen } } : update;
   };
-}
-
-/** Brings an open workspace up to what the last superstep saved. */
-export async function catchUp({ job, plan, files }: State, { workspace }: Run): Promise<void> {
-  const patterns = protectedPatterns(job, plan);
-  if (workspace.protection.patterns !== patterns) workspace.protection = new Protection(patterns);
-  if (files && !workspace.record.inFlight) await workspace.settle(files.snapshot);
 }
 
 /** A note leaves the inbox only once a checkpoint holds it. */

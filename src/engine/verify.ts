@@ -6,6 +6,7 @@ import { readEvents } from "../db/transcript.js";
 import type { Check } from "../job/schema.js";
 import { currentMilestone, describeCheck, distinct, finalChecks } from "../plan/plan.js";
 import type { Files, State } from "../state.js";
+import { assertRoom } from "../workspace/location.js";
 import { isByProduct } from "../workspace/protection.js";
 import type { Change } from "../workspace/snapshots.js";
 import { pathsOf, restore } from "./files.js";
@@ -33,6 +34,7 @@ export async function verify(run: Run, before: Files, checks: Check[]): Promise<
   const failures: { check: string; evidence: string }[] = [];
   for (const each of distinct(checks)) {
     const { pass, evidence } = await tryCheck(run, each);
+    if (!pass) await assertRoom(run.workspace.folder);
     const check = describeCheck(each);
     await run.record({ kind: pass ? "check_passed" : "check_failed", text: check, detail: evidence });
     if (!pass) failures.push({ check, evidence: run.redact(evidence) });

@@ -1,6 +1,7 @@
 import { type CompiledStateGraph, END, type LangGraphRunnableConfig, START, StateGraph } from "@langchain/langgraph";
 import { UsageError } from "../base/errors.js";
 import { Saver } from "../db/saver.js";
+import { catchUp } from "../engine/files.js";
 import { guarded, type Node } from "../engine/guard.js";
 import type { Services } from "../engine/run.js";
 import { compactor } from "../nodes/compactor.js";
@@ -20,6 +21,7 @@ const bind = (node: Node) => async (state: State, config: LangGraphRunnableConfi
   if (state.version > STATE_VERSION) throw new UsageError("A newer Longhaul saved this thread. Upgrade to resume it.");
   const run = runOf(config);
   run.job = state.job;
+  await catchUp(state, run);
   const update = await node(state, run);
   if (state.version > 0) return update;
   return { ...update, version: STATE_VERSION, heard: state.messages.findLast(({ type }) => type === "human")?.id };

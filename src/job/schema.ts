@@ -18,11 +18,16 @@ function reading<In, Out>(read: (value: In) => Out) {
   };
 }
 
-const numeric = (example: string) => z.union([z.number(), z.string()], `expected a value like ${example}`);
-const amount = numeric("15 or 2M").transform(reading(readAmount)).pipe(z.number().nonnegative());
+// A model is shown only the first type of a union, so that is the one to write.
+const amount = z
+  .union([z.number(), z.string()], "expected a value like 15 or 2M")
+  .transform(reading(readAmount))
+  .pipe(z.number().nonnegative());
 const count = amount.pipe(z.int("expected a whole number"));
 const positive = count.pipe(z.number().positive());
-const duration = numeric("90s or 1h30m").transform(reading((value) => formatDuration(durationMs(value))));
+const duration = z
+  .union([z.string(), z.number()], "expected a value like 90s or 1h30m")
+  .transform(reading((value) => formatDuration(durationMs(value))));
 const text = z.string().refine((value) => value.trim() !== "", "must not be empty");
 /** Text that YAML may have read as something else: `run: true`, `id: 1`, `contains: 42`. */
 const word = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String).pipe(text);
@@ -46,7 +51,7 @@ export const checkSchema = z
       .transform(reading((source: string) => new RegExp(source, "m") && source))
       .optional()
       .describe("A regular expression that the command's output must match."),
-    timeout: duration.optional(),
+    timeout: duration.optional().describe("Such as 90s or 20m."),
     file: inside.optional().describe("A file that must exist."),
     contains: word.optional().describe("Text that the file must contain."),
     min_words: count.optional(),

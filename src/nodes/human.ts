@@ -4,7 +4,7 @@ import { clip } from "../base/text.js";
 import { readInbox } from "../db/inbox.js";
 import { applyDecision } from "../engine/consequences.js";
 import { askable, decisionSchema, MAX_NOTE_CHARS, misfit } from "../engine/decisions.js";
-import { cancelling } from "../engine/guard.js";
+import { cancelling, cancelsNow } from "../engine/guard.js";
 import { steer } from "../engine/people.js";
 import type { Run } from "../engine/run.js";
 import type { State, Update } from "../state.js";
@@ -29,7 +29,7 @@ export async function human(state: State, run: Run): Promise<Update> {
   }
   if (!first) return {};
   const { hold } = await readInbox(run.services.db.query, run.lease.thread);
-  if (hold === "cancel" || (hold === "undo" && !first.undo)) return cancelling(state);
+  if (cancelsNow(state, hold)) return cancelling(state);
 
   const parsed = decisionSchema.safeParse(interrupt(waiting.length > 1 ? { ...first, batch: waiting } : first));
   const problem = parsed.success ? misfit(waiting, parsed.data) : "It must look like { id, decision, text? }.";

@@ -1,6 +1,5 @@
 import { AIMessage } from "@langchain/core/messages";
 import { clip } from "../base/text.js";
-import { catchUp } from "../engine/guard.js";
 import { buildReport } from "../engine/report.js";
 import type { Run } from "../engine/run.js";
 import { isProven } from "../engine/verify.js";
@@ -24,7 +23,6 @@ export async function reporter(state: State, run: Run): Promise<Update> {
 
   let changed: string | undefined;
   if (run.place && state.files) {
-    await catchUp(state, run);
     const changes = await run.workspace.snapshots.diff(state.files.baseline, state.files.snapshot).catch(() => []);
     changed = changes.map(({ status, path }) => `${status.padEnd(8)}${path}`).join("\n") || "none";
   }

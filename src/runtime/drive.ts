@@ -3,7 +3,7 @@ import { Command, isGraphDrained, RunControl, type StateSnapshot } from "@langch
 import type { Logged } from "../db/entries.js";
 import { isCancel, readInbox, useDecisions } from "../db/inbox.js";
 import type { Decision } from "../engine/decisions.js";
-import { cancelling } from "../engine/guard.js";
+import { cancelling, cancelsNow } from "../engine/guard.js";
 import { Run } from "../engine/run.js";
 import { describeState, type ThreadStatus } from "../engine/status.js";
 import { isProven } from "../engine/verify.js";
@@ -103,7 +103,7 @@ async function nextInput(
   const [waiting] = state.waiting ?? [];
   if (!waiting || snapshot.tasks.every(({ interrupts }) => interrupts.length === 0)) return null;
   const { hold } = await readInbox(db.query, thread);
-  if (hold === "cancel" || (hold === "undo" && !waiting.undo)) return null;
+  if (cancelsNow(state, hold)) return null;
 
   const { id, kind, wake_at } = waiting;
   const resume = (decision: Decision) => new Command({ resume: decision });
@@ -121,6 +121,8 @@ async function nextInput(
     return resume({ id, decision: "approve", by: "--yes" });
 
   const lifting = id === options.lifted;
+  // Woken, it comes to the pause that was asked for.
+  if (wake_at && options.signal?.aborted) return resume({ id, decision: "continue" });
   if (wake_at && !(lifting && options.model)) {
     const ms = msUntilWake(wake_at, run.budget);
     if (ms > (options.wait === false ? 0 : NAP_MS)) return undefined;
@@ -138,7 +140,7 @@ async function nextInput(
 const msUntilWake = (wakeAt: string, { deadline = wakeAt }: Budget) =>
   Math.min(Date.parse(wakeAt), Date.parse(deadline)) - Date.now();
 
-/** Returns false if a person cut the sleep short. It goes by the clock, so a laptop that was closed wakes on time. */
+/** Returns false if another process has paused or cancelled the thread. It goes by the clock, so a laptop that was closed wakes on time. */
 export async function sleepUntil(
   { db }: Pick<Context, "db">,
   thread: string,
@@ -148,7 +150,8 @@ export async function sleepUntil(
 ) {
   options.onActivity?.(`sleeping until ${wakeAt}`);
   for (let left = msUntilWake(wakeAt, budget); left > 0; left = msUntilWake(wakeAt, budget)) {
-    if (options.signal?.aborted || (await readInbox(db.query, thread)).hold) return false;
+    if (options.signal?.aborted) break;
+    if ((await readInbox(db.query, thread)).hold) return false;
     await sleep(Math.min(left, SLEEP_POLL_MS));
   }
   return true;

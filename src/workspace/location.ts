@@ -1,4 +1,4 @@
-import { mkdir, realpath } from "node:fs/promises";
+import { mkdir, realpath, statfs } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { Stop } from "../base/errors.js";
 import type { Job } from "../job/schema.js";
@@ -33,4 +33,14 @@ export async function locate(job: Job, home: string, thread: string) {
   const own = inPlace(job);
   const folder = own ? await realFolder(own) : folderOf(job, data, thread);
   return { folder, hidden: hiddenIn(folder, data), gitDir: gitDirOf(data, thread) };
+}
+
+const NEARLY_FULL_BYTES = 64 * 1024;
+
+/** For after a failure. If the disk is full it is no fault of the model's, and no attempt should be spent on it. */
+export async function assertRoom(folder: string): Promise<void> {
+  const { bavail, blocks, bsize } = await statfs(folder);
+  if (blocks > 0 && bavail * bsize < NEARLY_FULL_BYTES) {
+    throw new Stop("failed", `The disk that holds ${folder} is full. Free some space, and resume.`);
+  }
 }

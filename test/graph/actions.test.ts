@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
+import { rmSync } from "node:fs";
 import { Command } from "@langchain/langgraph";
 import { expect, test } from "vitest";
 import { billing, draft, pay, RECONCILE, UNDO } from "../support/billing.js";
 import { call, giveUp, making, obliging, plan, write } from "../support/calls.js";
-import { writeFiles } from "../support/world.js";
+import { scratch, writeFiles } from "../support/world.js";
 
 const free = { approve: false };
 const ids = ({ waiting }) => waiting.map(({ id }) => id);
@@ -231,4 +232,16 @@ test("a dry run lists actions without asking, making them or taking their keys",
 
   const real = await billing({ executor: [pay("ann")] }, tools);
   expect((await real.start()).waiting).toMatchObject([{ kind: "action" }]);
+});
+
+test("`cancel --undo` with its server gone stops and says so, and a plain cancel still ends the thread", async () => {
+  const w = await billing({ executor: [[draft("x"), pay("ann")]] }, {}, { cwd: scratch() });
+  await w.start();
+  rmSync(w.keys().mcp.billing.cwd, { recursive: true });
+
+  expect(await w.longhaul.cancel(w.name, { undo: true })).toMatchObject({
+    status: "blocked",
+    reason: expect.stringContaining("cannot be reached"),
+  });
+  expect((await w.longhaul.cancel(w.name)).status).toBe("cancelled");
 });

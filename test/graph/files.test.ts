@@ -218,3 +218,14 @@ test.for([
   expect(status).toBe(expected);
   expect([reason, ...(await w.logs("notice")).map(({ text }) => text)].join()).toContain("is not installed");
 });
+
+test("edits made during two waits in a row are both kept", async () => {
+  const w = await world({ planner: () => plan(milestones), executor: obliging });
+  await w.run({ approve: ["plan"] });
+  for (const decision of ["reject", "approve"]) {
+    w.write({ [decision]: "mine" });
+    await w.decide(decision);
+    await w.resume();
+  }
+  expect(["reject", "approve", "m"].map(w.has)).toEqual([true, true, true]);
+});

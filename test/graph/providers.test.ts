@@ -149,3 +149,10 @@ test("Anthropic's models get cache marks, others do not, and a reported cost is 
     [false, false, false, false],
   ]);
 });
+
+test("Ctrl-C during a long sleep pauses", async () => {
+  const w = await world({ executor: [call("wait", { seconds: 3600 })] });
+  const pause = new AbortController();
+  const onActivity = (text) => text.startsWith("sleeping") && pause.abort();
+  expect((await w.run({ milestones }, { signal: pause.signal, onActivity })).status).toBe("paused");
+});

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Ajv2020 } from "ajv/dist/2020.js";
@@ -125,4 +125,11 @@ test("job.schema.json is the schema in use. Update it with: npx vitest run test/
   await expect(`${JSON.stringify(jobJsonSchema, null, 2)}\n`).toMatchFileSnapshot("../../job.schema.json");
   const validate = new Ajv2020({ strict: false }).compile(jobJsonSchema);
   expect([validate(await load(CLEAN)), validate({ goal: "x", nope: 1 })]).toEqual([true, false]);
+});
+
+test("the manual's job files are valid", async () => {
+  const pages = readdirSync("docs").map((name) => readFileSync(join("docs", name), "utf8"));
+  const sources = pages.flatMap((page) => [...page.matchAll(/```yaml\n(.*?)```/gs)].map(([, source]) => source));
+  expect(sources.length).toBeGreaterThan(1);
+  for (const source of sources) expect((await load(source)).goal).toBeTruthy();
 });

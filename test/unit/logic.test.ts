@@ -6,14 +6,17 @@ import { addReceipts, NO_KNOWLEDGE } from "../../src/context/knowledge.js";
 import { toMessages } from "../../src/context/messages.js";
 import { estimateTokens } from "../../src/context/sizes.js";
 import { exchanges } from "../../src/db/embedded/wire.js";
+import { route } from "../../src/graph/routes.js";
 import { parseJob } from "../../src/job/parse.js";
 import { affordableOutput } from "../../src/ledger/budget.js";
 import { statedPrice } from "../../src/models/prices.js";
 import { NO_PLAN, newMilestone } from "../../src/plan/plan.js";
 import { objections, revise } from "../../src/plan/revise.js";
 import { conversationFault } from "../../src/testing/strict.js";
+import { submitPlan } from "../../src/tools/control.js";
 import { splice } from "../../src/tools/edit-file.js";
 import { behindHandle } from "../../src/tools/handles.js";
+import { readArguments, specOf } from "../../src/tools/tool.js";
 import { BoundedOutput } from "../../src/workspace/output.js";
 import { holds } from "../support/property.js";
 
@@ -154,4 +157,33 @@ test("exchanges are the same however the bytes arrive", async () => {
     for await (const exchange of exchanges(chunks)) found.push(exchange);
     expect(found).toEqual(whole);
   }
+});
+
+test("a plan that fills in every field as the planner is shown it is accepted", () => {
+  const check = specOf(submitPlan).parameters.properties.milestones.items.properties.checks.items;
+  const sample = { string: "5m", number: 5 };
+  const filled = Object.fromEntries(Object.entries(check.properties).map(([key, { type }]) => [key, sample[type]]));
+  const args = JSON.stringify({ milestones: [{ id: "m", checks: [filled] }] });
+  expect(readArguments(submitPlan, { name: "submit_plan", args })).toHaveProperty("args");
+});
+
+test("a stopped thread is never routed to work, and a reply's calls run before the next model call", () => {
+  const milestone = fc.record({ status: fc.constantFrom("pending", "active", "done") });
+  const state = fc.record({
+    status: fc.constantFrom("running", "complete", "cancelled", "halted", "needs_human"),
+    waiting: fc.array(fc.record({ kind: fc.constantFrom("stopped", "action") }), { maxLength: 2 }),
+    turn: fc.record({ reply: fc.nat(), claim: fc.string() }, { requiredKeys: [] }),
+    planning: fc.constantFrom(null, {}),
+    plan: fc.record({ milestones: fc.array(milestone, { maxLength: 3 }) }),
+    window: fc.constantFrom({}, { fold: "full" }),
+    effects: fc.constantFrom({}, { undo: {} }),
+  });
+  holds(state, (given) => {
+    const next = route(given);
+    const stopped = given.status !== "running" || given.waiting.length > 0;
+    expect(["human", "reporter"].includes(next)).toBe(stopped);
+    if (next === "executor")
+      expect([given.turn.reply, given.turn.claim, given.effects.undo]).toEqual(Array(3).fill(undefined));
+    if (next === "compactor" && !given.planning) expect(given.turn.reply).toBeUndefined();
+  });
 });

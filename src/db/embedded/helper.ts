@@ -37,6 +37,8 @@ try {
 } catch (error) {
   console.error(error);
   front.refuse(`the embedded database cannot open (${messageOf(error)}). See ${paths.log}`);
+  // Long enough to tell whoever is waiting. The next command gets a new helper, as the cause may be mended by then.
+  setTimeout(() => process.exit(0), 500);
 }
 
 // The socket keeps listening, and so keeps the lock, until the directory is closed.
