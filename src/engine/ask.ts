@@ -4,9 +4,7 @@ import { byteSize, estimateTokens } from "../context/sizes.js";
 import { formatDuration } from "../job/units.js";
 import { affordableOutput, halt } from "../ledger/budget.js";
 import { bookCall } from "../ledger/rate.js";
-import type { Answer, Failure, Prompt } from "../models/chat.js";
-import { langChainChat } from "../models/langchain.js";
-import { openAiChat } from "../models/openai.js";
+import type { Answer, Chat, Failure, Prompt } from "../models/chat.js";
 import { accountOf, type Model, missingKey, type Role } from "../models/resolve.js";
 import type { Run } from "./run.js";
 
@@ -63,6 +61,12 @@ async function mindAccount(run: Run, model: Model): Promise<void> {
   await waitInPlace(run, waitMs);
 }
 
+/** Loaded on first use, so that the commands which only look at a thread start sooner. */
+async function chatFor(model: Model): Promise<Chat> {
+  if (model.instance) return (await import("../models/langchain.js")).langChainChat(model.instance);
+  return (await import("../models/openai.js")).openAiChat(model);
+}
+
 async function callOnce(run: Run, role: Role, prompt: Prompt): Promise<Answer | Failure> {
   const model = run.model(role);
   const bytes = byteSize(prompt);
@@ -70,15 +74,12 @@ async function callOnce(run: Run, role: Role, prompt: Prompt): Promise<Answer | 
   const output = affordableOutput(run.budget, run.ledger.spent, { ...model, inputTokens: input });
   if (typeof output === "string") throw halt(output, run.budget);
 
+  const chat = await chatFor(model);
   await mindAccount(run, model);
   run.signal.throwIfAborted();
   const reservation = await run.ledger.reserve(role, model, { input, cached: 0, output });
   run.observer.onActivity?.(`${role} is thinking (${model.name})`);
-  const outcome = await (model.instance ? langChainChat(model.instance) : openAiChat(model))(
-    prompt,
-    output,
-    run.signal,
-  );
+  const outcome = await chat(prompt, output, run.signal);
   if (outcome.kind !== "answer") {
     if (outcome.usage) await reservation.settle(outcome.usage, false);
     return outcome;

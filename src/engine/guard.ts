@@ -88,7 +88,7 @@ async function takeSteering(state: State, run: Run, inbox: Inbox): Promise<Updat
     );
   let { steering, window } = state;
   for (const { text } of inbox.steering.filter((note) => !saved.includes(note))) {
-    await run.record({ kind: "decision", text: "Steering", detail: text });
+    await run.record({ kind: "decision", text: `Steering: ${text}` });
     steering = steer(steering, text);
     window = await tell(run, window, notes.hint(text));
   }

@@ -216,3 +216,24 @@ test("on a terminal the plan is approved in place, and the live view shows the r
   expect(await screen()).toMatch(/complete\. .*exit 0/s);
   expect(await screen()).not.toContain("is thinking");
 });
+
+test("demo --live runs the same job on the configured model", async () => {
+  const fixes = [
+    write("src/money.js", 'export const toCents = (text) => Math.round(text.replace(",", "") * 100);'),
+    write(
+      "src/split.js",
+      "export const split = (c, n) => Array.from({ length: n }, (_, i) => Math.ceil((c - i) / n));",
+    ),
+    write("CHANGES.md", "Both faults are now mended."),
+    finish(),
+  ];
+  const w = await world({
+    planner: [plan([{ id: "fix", checks: [{ run: "node --test" }] }])],
+    executor: ({ body }) => fixes[body.messages.length / 2 - 1],
+  });
+  const { exitCode, stderr } = await w.cli(["demo", "--live"], { env: { TMPDIR: w.root } });
+
+  expect(exitCode).toBe(0);
+  expect(stderr).toMatch(/^This demo uses your configured model.*kill -9/s);
+  w.model.assertFollowed();
+});
