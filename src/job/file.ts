@@ -3,6 +3,7 @@ import { dirname, resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
 import { codeOf, messageOf, UsageError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
 import { JobError, jobJsonSchema, looseKey, type Path, parseJob, tidy } from "./parse.js";
 import { type Job, LIMITS } from "./schema.js";
 import { fillVars, type Vars } from "./vars.js";
@@ -16,13 +17,19 @@ export interface JobFile {
 /** Reads a YAML or JSON job. Its workspace, by default the file's own folder, comes back as an absolute path. */
 export async function readJobFile(file: string, vars: Vars = {}): Promise<JobFile> {
   const lineCounter = new LineCounter();
-  const document = parseDocument(await readSource(file), { lineCounter, merge: true, prettyErrors: false });
+  const source = await readSource(file);
+  const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false });
   const at = (offset: number) => `${file}:${lineCounter.linePos(offset).line}: `;
   const locate = (error: unknown) =>
     error instanceof JobError ? new JobError(error.problems, (path) => at(offsetOf(document, path))) : error;
 
   const [syntax] = document.errors;
-  if (syntax) throw new UsageError(at(syntax.pos[0]) + syntax.message);
+  if (syntax) {
+    // The parser's words seldom name a pasted code fence or no-break space, but the line shows them.
+    const line = source.split("\n")[lineCounter.linePos(syntax.pos[0]).line - 1] ?? "";
+    const shown = oneLine(line.replaceAll("\u00a0", "<no-break space>"));
+    throw new UsageError(`${at(syntax.pos[0])}${syntax.message}${shown && `, at: ${shown}`}`);
+  }
   if (!isMap(document.contents)) throw new UsageError(`${at(0)}a job file is a set of keys, starting with "goal: …"`);
   try {
     const folder = dirname(resolve(file));
@@ -50,7 +57,7 @@ async function readSource(file: string): Promise<string> {
   });
   if (bytes.length > LIMITS.fileBytes) throw new UsageError(`${file}: may have at most 1 MB`);
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replaceAll("\r\n", "\n");
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
   } catch {
     throw new UsageError(`${file}: is not UTF-8 text. Save it as UTF-8`);
   }

@@ -25,6 +25,7 @@ const CLEAN =
 test.for([
   ["a BOM", `\ufeff${CLEAN}`],
   ["CRLF", CLEAN.replaceAll("\n", "\r\n")],
+  ["CR", CLEAN.replaceAll("\n", "\r")],
   ["90 min", CLEAN.replace("90m", "90 min")],
   ["1h30m", CLEAN.replace("90m", "1h30m")],
   ["1.5 Hours", CLEAN.replace("90m", "1.5 Hours")],
@@ -52,6 +53,7 @@ test.for([
   ["gaol: x", ':1: gaol: unknown key. The nearest known key is "goal"'],
   ["goal: x\nGoal: y", "goal: is given twice"],
   ["goal: x\nbudget: [\n", ":3: "],
+  ["goal:\u00a0x\nsetup: y", "at: goal:<no-break space>x"],
   ["goal: x\nbudget: { time: 90 }", ":2: budget.time: 90 needs a unit"],
   ["goal: x\nbudget: { time: '1:30' }", "is not a duration"],
   ["goal: x\nbudget:\n  cost: 1,5", ':3: budget.cost: "1,5" is not an amount'],
