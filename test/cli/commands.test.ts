@@ -42,7 +42,7 @@ test("a goal goes from plan to approval to question to a verified result, each s
   const look = async (...args) => (await w.cli(args, keyless)).stdout;
   expect(JSON.parse(await look("status", status.thread.slice(0, 8), "--json"))).toEqual(status);
   expect(await look("ls")).toMatch(new RegExp(`${status.thread.slice(0, 8)} .* complete +1/1`));
-  expect(await look("logs", w.name, "-f")).toMatch(/q2: answer\n +deep blue.*step 2: write_file m/s);
+  expect(await look("logs", w.name, "-f")).toMatch(/q2: answer by .*\n +deep blue.*step 2: write_file m/s);
   expect(await w.cli(["verify", w.name], keyless)).toMatchObject({ exitCode: 0 });
   w.write({ spec: "weakened" });
   expect(await w.cli(["verify", w.name], keyless)).toMatchObject({

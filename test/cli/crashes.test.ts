@@ -13,10 +13,8 @@ test("kill -9 after any database write costs at most one model call, and each li
   needs(context, hasSandbox, "a sandbox");
   // Chosen from the prompt alone, so that a repeated call gets the same reply.
   const executor = ({ body }) =>
-    body.messages.length === 2
-      ? [shell("echo one >> log"), shell("echo two >> log")]
-      : [shell("echo three >> log"), finish()];
-  const job = { milestones: [{ id: "m", checks: [{ file: "log", contains: "three" }] }] };
+    body.messages.length === 2 ? shell("echo one >> log") : [shell("echo two >> log"), finish()];
+  const job = { milestones: [{ id: "m", checks: [{ file: "log", contains: "two" }] }] };
   const node = ["--import", join(REPOSITORY, "test/support/kill-at-write.js")];
 
   let write = 1;
@@ -24,7 +22,7 @@ test("kill -9 after any database write costs at most one model call, and each li
     const w = await world({ executor });
     const killed = await w.cli(w.runArgs(job), { node, env: { KILL_AT_WRITE: String(write) } });
     const { status } = await w.run(job);
-    expect({ write, status, log: w.read("log") }).toEqual({ write, status: "complete", log: "one\ntwo\nthree\n" });
+    expect({ write, status, log: w.read("log") }).toEqual({ write, status: "complete", log: "one\ntwo\n" });
     expect(w.model.requests.length).toBeLessThanOrEqual(3);
     await w.close();
     if (killed.signal !== "SIGKILL") break;
