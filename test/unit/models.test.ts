@@ -44,7 +44,7 @@ test("a role with another model takes that model's own price and window, and the
     goal: "g",
     models: { default: own, summarizer: { model: "gpt-4o" }, planner: { max_output_tokens: 9 } },
   });
-  const [summarizer, planner] = ["summarizer", "planner"].map((role) => resolveModel(role, job, {}, {}));
+  const [summarizer, planner] = ["summarizer", "planner"].map((role) => resolveModel(role, job, {}, { env: {} }));
 
   expect([summarizer.baseUrl, summarizer.window, perMillion(summarizer)]).toEqual([own.base_url, 128_000, 2.5]);
   expect([planner.name, planner.window, perMillion(planner), planner.maxOutputTokens]).toEqual(["big", 500_000, 50, 9]);
@@ -52,5 +52,5 @@ test("a role with another model takes that model's own price and window, and the
 
 test("the catalogue's dollar prices are not passed off as another currency", () => {
   const job = parseJob({ goal: "g", budget: { cost: 5, currency: "EUR" } });
-  expect(() => resolveModel("executor", job, {}, { LONGHAUL_MODEL: "gpt-4o" })).toThrow("in EUR is not known");
+  expect(() => resolveModel("executor", job, {}, { env: { LONGHAUL_MODEL: "gpt-4o" } })).toThrow("in EUR is not known");
 });
