@@ -44,7 +44,7 @@ const OPTIONS = { run: ["matches", "timeout"], file: ["contains", "min_words", "
 const KINDS = ["run", "file", "use"] as const;
 
 /** One object for every kind, as a union would make for vaguer errors and a tool schema that fewer models accept. */
-export const checkSchema = z
+const checkSchema = z
   .strictObject({
     run: command.optional().describe("A shell command that must exit 0."),
     matches: word
@@ -152,7 +152,7 @@ const notifySchema = z
   .strictObject({ run: command.optional(), cwd, url: webAddress.optional() })
   .refine(({ run, url }) => run !== undefined || url !== undefined, "needs `run` or `url`");
 
-export const budgetSchema = z.strictObject({
+const budgetSchema = z.strictObject({
   steps: positive.default(1000),
   tokens: positive.default(20_000_000),
   cost: amount.optional(),

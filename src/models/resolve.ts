@@ -9,7 +9,7 @@ import { lookUp, type Price, statedPrice } from "./prices.js";
 export const ROLES = ["planner", "executor", "summarizer"] as const;
 export type Role = (typeof ROLES)[number];
 
-export const OPENAI_URL = "https://api.openai.com/v1";
+const OPENAI_URL = "https://api.openai.com/v1";
 /** For a model that nobody has described. The provider's first complaint corrects it. */
 const ASSUMED_WINDOW = 128_000;
 

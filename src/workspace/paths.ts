@@ -8,7 +8,7 @@ export function isWithin(folder: string, path: string): boolean {
 }
 
 /** Where a path really leads, whether or not its end exists yet. A dangling link leads to where it points. */
-export async function realTarget(path: string): Promise<string> {
+async function realTarget(path: string): Promise<string> {
   try {
     return await realpath(path);
   } catch (error) {
