@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs the package outside the checkout, from a tarball and from a git URL, and runs the demo and the library.
+# It packs dist/ as it is, so build first. The git URL gives the last commit.
 set -euo pipefail
 repository=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -7,7 +8,7 @@ export LONGHAUL_HOME=$work/home
 unset LONGHAUL_DATABASE_URL
 trap 'kill "$(cat "$LONGHAUL_HOME/db/helper.pid")" 2> /dev/null && sleep 2; rm -rf "$work"' EXIT
 
-tarball=$(cd "$repository" && npm pack --silent --pack-destination "$work")
+tarball=$(cd "$repository" && npm pack --silent --ignore-scripts --pack-destination "$work")
 for source in "$work/$tarball" "git+file://$repository"; do
   cd "$(mktemp -d "$work/user-XXXX")"
   echo '{ "private": true, "type": "module" }' > package.json

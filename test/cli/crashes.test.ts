@@ -3,7 +3,18 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { finish, making, obliging, shell, write } from "../support/calls.js";
-import { CLI, database, gate, hasSandbox, needs, processesWith, REPOSITORY, until, world } from "../support/world.js";
+import {
+  CLI,
+  database,
+  gate,
+  hasSandbox,
+  needs,
+  onServer,
+  processesWith,
+  REPOSITORY,
+  until,
+  world,
+} from "../support/world.js";
 
 const milestones = [making("m")];
 
@@ -18,7 +29,8 @@ test("kill -9 after any database write costs at most one model call, and each li
   const node = ["--import", join(REPOSITORY, "test/support/kill-at-write.js")];
 
   let write = 1;
-  for (; ; write++) {
+  // Each kill costs a start-up, so a server gets every third. sweep.test.ts cuts at every write on both databases.
+  for (; ; write += onServer ? 3 : 1) {
     const w = await world({ executor });
     const killed = await w.cli(w.runArgs(job), { node, env: { KILL_AT_WRITE: String(write) } });
     const { status } = await w.run(job);
