@@ -47,6 +47,11 @@ export function settledBy(holder: Effect, draft: Draft): Outcome | undefined {
   return { ok: true, text: before + text, receipt };
 }
 
+export async function skip(run: Run, draft: Draft, outcome: Outcome): Promise<{ outcome: Outcome; update?: Update }> {
+  await run.record({ kind: "effect", text: `Not made again: ${describeEffect(draft)}` });
+  return { outcome };
+}
+
 /** Makes a call at most once: intent, call, receipt. What cannot be settled safely is handed to a person. */
 export async function perform(run: Run, action: Action, draft: Draft): Promise<{ outcome?: Outcome; update?: Update }> {
   const { effects, lease } = run;
@@ -57,10 +62,7 @@ export async function perform(run: Run, action: Action, draft: Draft): Promise<{
   for (let sends = 0; ; ) {
     const holder = await effects.holder(draft.key);
     const settled = holder && settledBy(holder, draft);
-    if (settled) {
-      if (sends === 0) await run.record({ kind: "effect", text: `Not made again: ${describeEffect(draft)}` });
-      return { outcome: settled };
-    }
+    if (settled) return sends === 0 ? skip(run, draft, settled) : { outcome: settled };
     if (holder && holder.thread !== lease.thread && (await findThread(lease.db.query, holder.thread)).live) {
       return { outcome: refusal("Another thread is making this call right now. Wait, and then ask again.") };
     }

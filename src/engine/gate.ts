@@ -6,7 +6,7 @@ import type { State, Update, Waiting } from "../state.js";
 import { type Action, isAction } from "../tools/action.js";
 import { readArguments } from "../tools/tool.js";
 import { type Outcome, placeOf, refusal } from "./calls.js";
-import { ALREADY_DONE, draftOf, perform, settledBy } from "./effects.js";
+import { ALREADY_DONE, draftOf, perform, settledBy, skip } from "./effects.js";
 import { filesOf } from "./files.js";
 import { activeMilestone, executorTools } from "./frames.js";
 import { waitFor } from "./people.js";
@@ -47,7 +47,8 @@ export async function runAction(
   }
   if (!settled && !verdict && isGated(state, action)) return { update: await askBatch(state, run, calls, cursor) };
 
-  const { outcome, update } = await perform(run, action, draft);
+  // A settled call has passed no gate, so it must not reach `perform`: another thread may free its key meanwhile.
+  const { outcome, update } = await (settled ? skip(run, draft, settled) : perform(run, action, draft));
   if (!outcome) return { update };
   // Not marked as in flight: a restore must not take back files that an action wrote, as it will not be made again.
   const files = filesOf(state);
