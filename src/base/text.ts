@@ -58,3 +58,11 @@ export function canonicalJson(value: unknown): string {
     item?.constructor === Object ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
   );
 }
+
+/** JSON that a `jsonb` value can hold. */
+export function storableJson(value: unknown): string {
+  return JSON.stringify(value, (_key, item) => {
+    if (item?.constructor !== Object) return typeof item === "string" ? storable(item) : item;
+    return Object.fromEntries(Object.entries(item).map(([key, field]) => [storable(key), field]));
+  });
+}

@@ -3,14 +3,13 @@ import type { ThreadStatus } from "../engine/status.js";
 import type { DriveOptions } from "../runtime/drive.js";
 import type { Longhaul } from "../runtime/longhaul.js";
 import { EXIT_CODES, type JsonOption, print, whoAmI } from "./output.js";
+import { SAME_PRESS_MS } from "./service.js";
 import { showProgress } from "./views/progress.js";
 import { handleOf, statusText } from "./views/status.js";
 
 type Start = (options: DriveOptions) => Promise<ThreadStatus>;
 
 const PAUSE_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
-/** `npm` and `npx` pass a terminal's Ctrl-C on, so one key press can arrive twice. */
-const SAME_PRESS_MS = 300;
 
 /** Drives a thread in the foreground, asks in place on a terminal, prints the result and sets the exit code. */
 export async function attend(

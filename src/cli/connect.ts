@@ -1,12 +1,15 @@
 import type { Longhaul } from "../runtime/longhaul.js";
 import { say } from "./output.js";
+import { startTelemetry } from "./telemetry.js";
 
 /** Loads the graph and the database for the length of one command. */
 export async function withLonghaul<T>(work: (longhaul: Longhaul) => Promise<T>): Promise<T> {
+  const stopTelemetry = await startTelemetry();
   const longhaul = new (await import("../runtime/longhaul.js")).Longhaul({ onNotice: say });
   try {
     return await work(longhaul);
   } finally {
+    await stopTelemetry();
     await longhaul.close();
   }
 }

@@ -24,6 +24,11 @@ function count(value: string): number {
   return Number(value);
 }
 
+const upTo = (most: number) => (value: string) => {
+  if (!/^\d+$/.test(value) || Number(value) > most) throw new InvalidArgumentError(`It must be from 0 to ${most}.`);
+  return Number(value);
+};
+
 const program = new Command("longhaul")
   .description("Drives a goal to a checked result, across crashes and within a budget.")
   .version(createRequire(import.meta.url)("../../package.json").version)
@@ -48,6 +53,7 @@ const driving = (usage: string, description: string) =>
   command(usage, description)
     .option("--model <name>", "use this model as the default")
     .option("-y, --yes", "approve plans and milestones without asking (never actions)")
+    .option("--detach", "leave it to a worker, and start one if none is alive")
     .option("--no-wait", "exit 8 when the thread goes to sleep, instead of waiting");
 
 command("demo", "watch a whole job, with no key and no set-up")
@@ -151,6 +157,32 @@ command("rewind <thread> <point>", "take plan, conversation and files back to a 
 command("fork <thread> <point>", "branch into a new thread with a folder of its own")
   .option("--name <name>", "name the new thread")
   .action(async (thread, point, options) => (await travelling()).fork(thread, point, options));
+
+command("rm <thread>", "delete a thread and its private folder; its forks and its ledgers stay").action(
+  async (thread, options) => (await travelling()).rm(thread, options),
+);
+
+const WORKERS = ["--workers <count>", "how many threads to work on at once"] as const;
+
+command("serve", "serve the LangGraph API, for Studio and the SDKs, and work on its threads")
+  .option("--host <address>", "any but a loopback address needs LONGHAUL_API_TOKEN", "127.0.0.1")
+  .option("--port <number>", "0 takes a free one", upTo(65_535), 2024)
+  .option(...WORKERS, upTo(1000), 10)
+  .option("--allow-workspace <folder>", "let jobs work in or under this folder (repeatable)", repeated)
+  .option("--allow-env <name>", "let jobs name this variable (repeatable)", repeated)
+  .option("--allow-url <url>", "let jobs use this model, MCP or notify address (repeatable)", repeated)
+  .option("--allow-command <line>", "let jobs run this MCP or notify command (repeatable)", repeated)
+  .option("--allow-network", "let jobs have `setup`, and give commands the network")
+  .option("--allow-unsandboxed", "let jobs turn the sandbox off")
+  .option("--allow-origin <origin>", "let this web page call the API (repeatable)", repeated)
+  .action(async (options) => (await import("./commands/serve.js")).serve(options));
+
+program
+  .command("worker")
+  .description("work on the database's queued, decided, woken and orphaned threads")
+  .option(...WORKERS, count, 10)
+  .option("--until-idle", "exit when there is nothing left to do")
+  .action(async (options) => (await import("./commands/worker.js")).worker(options));
 
 function exitCodeFor(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_USAGE;

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { BusyError, DatabaseError, messageOf } from "../base/errors.js";
-import { LEASE_LOST, migrate } from "./migrations.js";
+import { migrate } from "./migrations.js";
+import { LEASE_LOST } from "./schema/1-threads.js";
 
 export type Query = <Row = Record<string, unknown>>(sql: string, values?: unknown[]) => Promise<Row[]>;
 
@@ -44,6 +45,9 @@ export class Database {
     return this.#retrying((query) => inTransaction(query, work));
   }
 
+  /** For SQL that may open a transaction of its own, which a failure would leave open on a pooled connection. */
+  readonly script: Query = (sql, values) => this.#retrying((query) => orRollBack(query, () => query(sql, values)));
+
   async close(): Promise<void> {
     const pool = this.#pool;
     this.#pool = undefined;
@@ -77,7 +81,7 @@ export class Database {
 
   async #open(): Promise<pg.Pool> {
     const pool = new pg.Pool({
-      max: 4,
+      max: 8,
       keepAlive: true,
       query_timeout: 120_000,
       idleTimeoutMillis: 0,
@@ -102,7 +106,9 @@ async function withClient<T>(pool: pg.Pool, work: (query: Query) => Promise<T>):
   const client = await pool.connect().catch(rethrow);
   let broken = false;
   try {
-    return await work(async (sql, values) => (await client.query(sql, values).catch(rethrow)).rows);
+    return await work(async (sql, values) =>
+      [await client.query(sql, values).catch(rethrow)].flat().flatMap(({ rows }) => rows),
+    );
   } catch (error) {
     broken = error instanceof ConnectionLost;
     throw error;
@@ -111,12 +117,18 @@ async function withClient<T>(pool: pg.Pool, work: (query: Query) => Promise<T>):
   }
 }
 
-async function inTransaction<T>(query: Query, work: (query: Query) => Promise<T>): Promise<T> {
-  await query("begin");
-  try {
+function inTransaction<T>(query: Query, work: (query: Query) => Promise<T>): Promise<T> {
+  return orRollBack(query, async () => {
+    await query("begin");
     const result = await work(query);
     await query("commit");
     return result;
+  });
+}
+
+async function orRollBack<T>(query: Query, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
   } catch (error) {
     if (!(error instanceof ConnectionLost)) await query("rollback");
     throw error;

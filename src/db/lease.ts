@@ -27,16 +27,18 @@ const MACHINE = `${hostname()} ${existsSync(PID_NAMESPACE) ? readlinkSync(PID_NA
 
 /** An owner on another machine counts until its lease expires. One on this machine is dead as soon as it is gone. */
 export function isLive({ owner, unexpired }: Ownership): boolean {
-  if (!owner || !unexpired) return false;
-  if (owner.machine !== MACHINE) return true;
+  return owner !== null && unexpired === true && (owner.machine !== MACHINE || processLives(owner.pid));
+}
+
+export function processLives(pid: number): boolean {
   try {
     // A killed process takes signals until its parent has collected it, which in a container may be never.
-    if (existsSync(PID_NAMESPACE) && /\) Z /.test(readFileSync(`/proc/${owner.pid}/stat`, "latin1"))) return false;
+    if (existsSync(PID_NAMESPACE) && /\) Z /.test(readFileSync(`/proc/${pid}/stat`, "latin1"))) return false;
   } catch {
     // It is gone, or another user's and hidden. The signal tells which.
   }
   try {
-    return process.kill(owner.pid, 0);
+    return process.kill(pid, 0);
   } catch (error) {
     return codeOf(error) === "EPERM";
   }
@@ -95,12 +97,18 @@ export class Lease {
     this.#earlierMs -= ms;
   }
 
-  async release(): Promise<void> {
+  /** @param last Commits together with the release, and not at all if the lease has been lost. */
+  async release(last?: (query: Query) => Promise<unknown>): Promise<void> {
     clearInterval(this.#timer);
-    await this.query(
-      "update longhaul.threads set owner = null, lease_expires_at = null, time_ms = $3 where id = $1 and lease = $2",
-      [this.timeMs],
-    );
+    const release = async (query: Query) => {
+      const held = await query(
+        `update longhaul.threads set owner = null, lease_expires_at = null, time_ms = $3
+         where id = $1 and lease = $2 and owner is not null returning 1`,
+        [this.thread, this.number, this.timeMs],
+      );
+      if (held.length > 0) await last?.(query);
+    };
+    await (last ? this.db.transaction(release) : release(this.db.query));
   }
 
   async #renew(): Promise<void> {

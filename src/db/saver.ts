@@ -10,7 +10,7 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
 import type pg from "pg";
-import { storable } from "../base/text.js";
+import { storable, storableJson } from "../base/text.js";
 import type { Database, Query } from "./database.js";
 
 /** The key in `configurable` under which a run passes its lease's number. */
@@ -61,7 +61,7 @@ export class Saver extends PostgresSaver {
   /** Newest first, loaded as they are consumed, so a long history never sits in memory. */
   override async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
     const { thread_id, checkpoint_ns, checkpoint_id } = config.configurable ?? {};
-    const filter = options.filter && Object.keys(options.filter).length > 0 ? jsonb(options.filter) : null;
+    const filter = options.filter && Object.keys(options.filter).length > 0 ? storableJson(options.filter) : null;
     const before = options.before?.configurable?.checkpoint_id;
     let below: string | undefined;
     for (let left = options.limit ?? Number.POSITIVE_INFINITY; left > 0; left -= PAGE) {
@@ -105,18 +105,30 @@ export class Saver extends PostgresSaver {
        blobs as (
          insert into longhaul.checkpoint_blobs (thread_id, checkpoint_ns, channel, version, type, blob)
          select $1, $3, b.* from fence, unnest($8::text[], $9::text[], $10::text[], $11::bytea[]) as b
-         on conflict do nothing)
+         on conflict do nothing),
+       head as (
+         update longhaul.threads set status = $13, updated_at = now() from fence
+         where id = $1 and status is distinct from $13)
        insert into longhaul.checkpoints
          (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata, point)
        select $1, $3, $4, $5, $6, $7, $12 from fence
        on conflict (thread_id, checkpoint_ns, checkpoint_id)
        do update set checkpoint = excluded.checkpoint, metadata = excluded.metadata`,
       [
-        ...[thread_id, lease, checkpoint_ns, checkpoint.id, parent, jsonb(rest), jsonb(metadata)],
+        ...[
+          thread_id,
+          lease,
+          checkpoint_ns,
+          checkpoint.id,
+          parent,
+          storableJson(rest),
+          storableJson({ ...metadata, run_id: config.configurable?.run_id }),
+        ],
         channels,
         channels.map((channel) => String(newVersions[channel])),
         ...typesAndBytes(blobs),
         this.pointOf(Object.fromEntries(channels.map((channel) => [channel, values[channel]]))),
+        typeof values.status === "string" ? storable(values.status) : "running",
       ],
     );
     return { configurable: { thread_id, checkpoint_ns, checkpoint_id: checkpoint.id } };
@@ -175,6 +187,12 @@ function typesAndBytes(blobs: [string, Uint8Array][]): [string[], Buffer[]] {
   return [blobs.map(([type]) => type), blobs.map(([, bytes]) => Buffer.from(bytes))];
 }
 
-function jsonb(value: unknown): string {
-  return JSON.stringify(value, (_key, item) => (typeof item === "string" ? storable(item) : item));
+/** Whether a run has saved a step of its own, and so must not be given its input again. */
+export async function hasBegun(query: Query, thread: string, run: string, after: number): Promise<boolean> {
+  const rows = await query(
+    `select from longhaul.checkpoints
+     where thread_id = $1 and seq > $3 and metadata->>'run_id' = $2 and metadata->>'source' <> 'fork' limit 1`,
+    [thread, run, after],
+  );
+  return rows.length > 0;
 }

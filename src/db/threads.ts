@@ -4,6 +4,7 @@ import { storable } from "../base/text.js";
 import type { Query } from "./database.js";
 import type { Hold } from "./inbox.js";
 import { isLive, type Lease, OWNERSHIP, type Ownership } from "./lease.js";
+import { UNFINISHED } from "./runs.js";
 
 export interface ThreadRow {
   id: string;
@@ -15,12 +16,19 @@ export interface ThreadRow {
   /** Shared by a thread and all its forks. */
   root: string;
   hold: Hold | null;
+  /** As its head checkpoint has it. */
+  status: string | null;
+  adoptable: boolean;
   live: boolean;
+  /** Its oldest unfinished run is waiting for a worker, or has been taken by one. */
+  queued: "pending" | "running" | null;
 }
 
 async function select(query: Query, clause: string, values: unknown[]): Promise<ThreadRow[]> {
   const rows = await query<Omit<ThreadRow, "live"> & Ownership>(
-    `select id, name, job, settings, hold, coalesce(root, id) as root, ${OWNERSHIP} from longhaul.threads ${clause}`,
+    `select id, name, job, settings, hold, status, adoptable, coalesce(root, id) as root, ${OWNERSHIP},
+       (select r.status from longhaul.runs r where r.thread_id = t.id and ${UNFINISHED} order by seq limit 1) as queued
+     from (select * from longhaul.threads where not removed) t ${clause}`,
     values,
   );
   return rows.map(({ owner, unexpired, ...row }) => ({ ...row, live: isLive({ owner, unexpired }) }));
@@ -43,6 +51,10 @@ export async function createThread(
   return row as ThreadRow;
 }
 
+export async function findById(query: Query, id: string): Promise<ThreadRow | undefined> {
+  return (await select(query, "where id = $1", [storable(id)]))[0];
+}
+
 export async function findByName(query: Query, name: string): Promise<ThreadRow | undefined> {
   return (await select(query, "where name = $1", [storable(name)]))[0];
 }
@@ -62,6 +74,11 @@ export function listThreads(query: Query, limit: number): Promise<ThreadRow[]> {
   return select(query, "order by created_at desc limit $1", [limit]);
 }
 
+/** Gives a thread its job, unless it has one. */
+export async function offerJob(query: Query, thread: string, job: string): Promise<void> {
+  await query("update longhaul.threads set job = $2 where id = $1 and job is null and status is null", [thread, job]);
+}
+
 export async function saveSettings(lease: Lease, settings: string): Promise<void> {
   await lease.query("update longhaul.threads set settings = $3 where id = $1 and longhaul.fence($1, $2)", [settings]);
 }
@@ -70,10 +87,10 @@ export async function saveSettings(lease: Lease, settings: string): Promise<void
 export async function forkThread(query: Query, parent: string, name: string | undefined) {
   const id = randomUUID();
   await query(
-    `insert into longhaul.threads (id, name, root, settings, waits, steps, tokens, cost, unpriced, time_ms)
-     select $1, $2, coalesce(root, id), settings, waits, steps, tokens, cost, unpriced, time_ms
-     from longhaul.threads where id = $3 on conflict do nothing`,
+    `insert into longhaul.threads (id, name, root, metadata, settings, waits, steps, tokens, cost, unpriced, time_ms)
+     select $1, $2, coalesce(root, id), metadata, settings, waits, steps, tokens, cost, unpriced, time_ms
+     from longhaul.threads where id = $3 and not removed for share on conflict do nothing`,
     [id, name && storable(name), parent],
   );
-  return (await select(query, "where id = $1", [id]))[0];
+  return findById(query, id);
 }

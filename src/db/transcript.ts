@@ -131,3 +131,14 @@ export async function logUnowned(query: Query, thread: string, event: Event): Pr
   const sql = "insert into longhaul.transcript (thread_id, kind, body) values ($1, $2, $3)";
   await query(sql, [thread, event.kind, JSON.stringify(event)]);
 }
+
+/** Since the last milestone was verified or, before the first, since the thread was made. */
+export async function secondsSinceProgress(query: Query, thread: string): Promise<number> {
+  const [row] = await query<{ seconds: number }>(
+    `select extract(epoch from now() - coalesce((
+       select at from longhaul.transcript where thread_id = $1 and kind = 'milestone' and body like '%"text":"Verified %'
+       order by id desc limit 1), created_at))::float8 as seconds from longhaul.threads where id = $1`,
+    [thread],
+  );
+  return row?.seconds ?? 0;
+}

@@ -79,7 +79,9 @@ async function callOnce(run: Run, role: Role, prompt: Prompt): Promise<Answer | 
   run.signal.throwIfAborted();
   const reservation = await run.ledger.reserve(role, model, { input, cached: 0, output });
   run.observer.onActivity?.(`${role} is thinking (${model.name})`);
-  const outcome = await chat(prompt, output, run.signal);
+  const outcome = await run.telemetry.modelCall(role, model, run.budget.currency, () =>
+    chat(prompt, output, run.signal),
+  );
   if (outcome.kind !== "answer") {
     if (outcome.usage) await reservation.settle(outcome.usage, false);
     return outcome;

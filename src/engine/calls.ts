@@ -6,7 +6,7 @@ import type { Receipt } from "../db/entries.js";
 import { readOutput } from "../db/transcript.js";
 import type { Role } from "../models/resolve.js";
 import type { Files, Turn } from "../state.js";
-import { subjectOf, type Tool, type ToolResult } from "../tools/tool.js";
+import { subjectOf, type Tool, type ToolContext, type ToolResult } from "../tools/tool.js";
 import { assertRoom } from "../workspace/location.js";
 import { ownersPrograms } from "../workspace/protection.js";
 import { adopt, pathsOf } from "./files.js";
@@ -24,13 +24,14 @@ export async function runTool(run: Run, role: Role, tool: Tool, args: unknown): 
   const { workspace, shell, signal } = run;
   run.observer.onActivity?.(`${tool.name} ${subjectOf(args)}`);
   try {
-    const { notices = [], ...result } = await tool.run(args, {
+    const context: ToolContext = {
       workspace,
       shell,
       signal,
       readOutput: (id) => readOutput(run.services.db.query, run.lease.thread, id),
       maxChars: run.sizes(role).resultChars,
-    });
+    };
+    const { notices = [], ...result } = await run.telemetry.tool(tool.name, () => tool.run(args, context));
     for (const text of notices) await run.record({ kind: "notice", text });
     return { ...result, text: [result.text, ...notices.map((text) => `[${text}]`)].join("\n") };
   } catch (error) {

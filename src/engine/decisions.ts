@@ -30,6 +30,18 @@ const ACCEPTED: Record<Waiting["kind"], Decision["decision"][]> = {
   stopped: ["continue"],
 };
 
+/** Rejecting an undo leaves the action in place. */
+const acceptedFor = ({ kind, undo }: Waiting): Decision["decision"][] =>
+  undo ? [...ACCEPTED[kind], "reject"] : ACCEPTED[kind];
+
+/** Each decision that fits, ready to be copied into a client that knows nothing of Longhaul. */
+export const answersTo = (entry: Waiting): Decision[] =>
+  acceptedFor(entry).map((decision) => ({
+    id: entry.id,
+    decision,
+    ...((decision === "answer" || decision === "reject") && { text: "…" }),
+  }));
+
 /** After a rewind, what waited at that point queues behind the pause. */
 export const askable = (waiting: Waiting[]): Waiting[] =>
   waiting[0]?.kind === "stopped" ? waiting.slice(0, 1) : waiting;
@@ -48,8 +60,7 @@ export function misfit(waiting: Waiting[], { id, decision, text, args, except }:
     const others = waiting.map((each) => `${each.id} (${each.kind})`).join(", ");
     return `"${stranger}" is not waiting. ${others ? `What waits is ${others}.` : "Nothing is."}`;
   }
-  // Rejecting an undo leaves the action in place.
-  const accepted = [...ACCEPTED[entry.kind], ...(entry.undo ? ["reject"] : [])];
+  const accepted = acceptedFor(entry);
   if (!accepted.includes(decision)) return `${id} (${entry.kind}) takes ${accepted.join(" or ")}, not ${decision}.`;
   if (decision === "answer" && !text?.trim()) return "An answer needs some text.";
   if (except?.length && (decision !== "approve" || entry.kind !== "action"))

@@ -1,6 +1,6 @@
 import { messageOf } from "../base/errors.js";
 import { canonicalJson, clip, digest, oneLine, storable } from "../base/text.js";
-import { findThread } from "../db/threads.js";
+import { findById } from "../db/threads.js";
 import { type Draft, describeEffect, type Effect } from "../ledger/effects.js";
 import type { Update } from "../state.js";
 import { type Action, type Answer, type Args, type Attempt, Died } from "../tools/action.js";
@@ -63,7 +63,7 @@ export async function perform(run: Run, action: Action, draft: Draft): Promise<{
     const holder = await effects.holder(draft.key);
     const settled = holder && settledBy(holder, draft);
     if (settled) return sends === 0 ? skip(run, draft, settled) : { outcome: settled };
-    if (holder && holder.thread !== lease.thread && (await findThread(lease.db.query, holder.thread)).live) {
+    if (holder && holder.thread !== lease.thread && (await findById(lease.db.query, holder.thread))?.live) {
       return { outcome: refusal("Another thread is making this call right now. Wait, and then ask again.") };
     }
     const { milestone, call } = draft;
@@ -87,7 +87,7 @@ export async function perform(run: Run, action: Action, draft: Draft): Promise<{
     run.observer.onActivity?.(describeEffect(draft));
     let answer: Answer;
     try {
-      answer = await action.perform(args, attempt);
+      answer = await run.telemetry.tool(action.name, () => action.perform(args, attempt));
     } catch (error) {
       why = messageOf(error);
       if (!(error instanceof Died)) await effects.change(effect, { state: "doubt" });

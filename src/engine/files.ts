@@ -4,6 +4,7 @@ import { notes } from "../context/prompts/notes.js";
 import { shellOf } from "../job/schema.js";
 import { protectedPatterns } from "../plan/plan.js";
 import type { Files, State, Update } from "../state.js";
+import { lastPlace } from "../workspace/folders.js";
 import { hiddenIn, inPlace, realFolder } from "../workspace/location.js";
 import { ownersPrograms, Protection } from "../workspace/protection.js";
 import { openShell } from "../workspace/shell.js";
@@ -50,6 +51,17 @@ export async function openFiles(state: State, run: Run, { keepEdits = true } = {
     run.place = undefined;
     throw error;
   }
+}
+
+/** After a replay to a checkpoint that waits, a person should decide with that checkpoint's files before them. */
+export async function showFiles(state: State, run: Run): Promise<void> {
+  if (run.place || !state.files) return;
+  const { snapshot } = (await lastPlace(run.lease.db.query, run.lease.thread)) ?? {};
+  if (!snapshot || snapshot === state.files.snapshot) return;
+  await openFiles(state, run).catch((error) => {
+    // The first node after the decision tries again, and stops with the reason.
+    if (!(error instanceof Stop)) throw error;
+  });
 }
 
 /** Brings an open workspace up to what the last superstep saved. */

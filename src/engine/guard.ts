@@ -1,6 +1,7 @@
 import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/errors.js";
 import { notes } from "../context/prompts/notes.js";
 import { dropSteering, type Hold, type Inbox, isCancel, readInbox } from "../db/inbox.js";
+import { MAX_TIMER_MS } from "../job/units.js";
 import { halt, timeLeft } from "../ledger/budget.js";
 import { NOTHING_MORE } from "../ledger/effects.js";
 import type { State, Update } from "../state.js";
@@ -19,8 +20,6 @@ interface Traits {
   /** It must run even when the thread is cancelled, out of time, or has lost its folder. */
   windsUp?: boolean;
 }
-
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Hands the thread to the compensator, which undoes what was asked and then ends it. */
 export const cancelling = ({ effects }: State): Update => ({

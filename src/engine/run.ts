@@ -3,12 +3,12 @@ import { Stop } from "../base/errors.js";
 import { clip } from "../base/text.js";
 import type { CustomCheck } from "../checks/outcome.js";
 import { type Sizes, sizesFor } from "../context/sizes.js";
-import type { Database } from "../db/database.js";
+import type { Database, Query } from "../db/database.js";
 import type { Event, Logged } from "../db/entries.js";
 import { isCancel, readInbox } from "../db/inbox.js";
 import { Lease } from "../db/lease.js";
 import { findThread, saveSettings, type ThreadRow } from "../db/threads.js";
-import { Transcript } from "../db/transcript.js";
+import { secondsSinceProgress, Transcript } from "../db/transcript.js";
 import type { Budget, Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
 import { EffectLedger } from "../ledger/effects.js";
@@ -19,6 +19,7 @@ import type { OutsideTool } from "../tools/action.js";
 import type { Connected } from "../tools/mcp/tools.js";
 import type { Shell } from "../workspace/shell.js";
 import type { Workspace } from "../workspace/workspace.js";
+import { Telemetry } from "./telemetry.js";
 
 /** What all the runs of one process share. */
 export interface Services extends Providers {
@@ -42,6 +43,7 @@ const MAX_DETAIL_CHARS = 4000;
 /** One stretch of driving a thread. It holds the lease, and gives the nodes all that is not state. */
 export class Run {
   readonly transcript: Transcript;
+  readonly telemetry: Telemetry;
   /** Set by the first node that needs the files, once they agree with state. See files.ts. */
   place: { workspace: Workspace; shell: Shell } | undefined;
   /** Set once a pause has been asked for. */
@@ -75,6 +77,7 @@ export class Run {
   ) {
     this.transcript = new Transcript(lease, (line) => observer.onLog?.(line));
     this.effects = new EffectLedger(lease);
+    this.telemetry = new Telemetry(row.id, () => secondsSinceProgress(lease.db.query, row.id));
     void this.#watchForCancel();
   }
 
@@ -169,10 +172,15 @@ export class Run {
     if (soon) setTimeout(() => this.abort(this.pausing), PAUSE_GRACE_MS).unref();
   }
 
-  async close(): Promise<void> {
+  /** A run travels in the graph's config, which streams may print, and it holds the environment. */
+  toJSON(): undefined {}
+
+  /** @param last Commits together with the release of the lease. */
+  async close(last?: (query: Query) => Promise<unknown>): Promise<void> {
+    this.telemetry.close();
     this.abort(new Error("The run has ended."));
     await Promise.all([this.background, this.#servers?.close()]);
-    await this.lease.release();
+    await this.lease.release(last);
   }
 
   /** All else in the inbox is read between supersteps. A cancellation must also reach into a long call. */

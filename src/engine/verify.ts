@@ -1,9 +1,9 @@
 import { clip, digest, listSome, oneLine } from "../base/text.js";
 import { runCheck } from "../checks/check.js";
-import type { Outcome } from "../checks/outcome.js";
+import type { CheckContext, Outcome } from "../checks/outcome.js";
 import type { Query } from "../db/database.js";
 import { readEvents } from "../db/transcript.js";
-import type { Check } from "../job/schema.js";
+import { type Check, kindOf } from "../job/schema.js";
 import { currentMilestone, describeCheck, distinct, finalChecks } from "../plan/plan.js";
 import type { Files, State } from "../state.js";
 import { assertRoom } from "../workspace/location.js";
@@ -17,12 +17,13 @@ import { presentable } from "./window.js";
 /** Runs one check. The caller marks the folder as in flight, since checks can change files. */
 export function tryCheck(run: Run, check: Check): Promise<Outcome> {
   run.observer.onActivity?.(`checking: ${describeCheck(check)}`);
-  return runCheck(check, {
+  const context: CheckContext = {
     custom: run.services.checks,
     shell: run.shell,
     resolve: (path) => run.workspace.resolve(path),
     signal: run.signal,
-  });
+  };
+  return run.telemetry.check(kindOf(check), () => runCheck(check, context));
 }
 
 /** Runs checks between two looks at the protected files. They pass only if there is no setback. */

@@ -21,6 +21,7 @@ const bind = (node: Node) => async (state: State, config: LangGraphRunnableConfi
   if (state.version > STATE_VERSION) throw new UsageError("A newer Longhaul saved this thread. Upgrade to resume it.");
   const run = runOf(config);
   run.job = state.job;
+  run.telemetry.enter(String(config.metadata?.langgraph_node), state);
   await catchUp(state, run);
   const update = await node(state, run);
   if (state.version > 0) return update;

@@ -222,3 +222,5 @@ export type ShellConfig = z.output<typeof shellSchema>;
 
 /** How commands run. Checks and `setup` are commands too, even where the model has no shell. */
 export const shellOf = (job: Job): ShellConfig => job.tools.shell || shellSchema.parse({});
+
+export const kindOf = (check: Check) => KINDS.find((kind) => check[kind] !== undefined) ?? "file";

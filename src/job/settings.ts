@@ -14,6 +14,8 @@ export interface Settings {
   warned?: string[];
   /** The model variables of the last run, for a resume from a shell that lacks them. */
   environment?: { model?: string; baseUrl?: string };
+  /** The machine of the last `run` or `resume` that no worker made. Workers then keep to `environment`. */
+  host?: string;
   /** Context windows that providers turned out to have, by model. */
   windows?: Record<string, number>;
 }

@@ -46,3 +46,6 @@ export function readInstant(value: string): string {
   }
   return new Date(ms).toISOString();
 }
+
+/** A timer that is set for longer fires at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;

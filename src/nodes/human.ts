@@ -3,14 +3,15 @@ import { interrupt } from "@langchain/langgraph";
 import { clip } from "../base/text.js";
 import { readInbox } from "../db/inbox.js";
 import { applyDecision } from "../engine/consequences.js";
-import { askable, decisionSchema, MAX_NOTE_CHARS, misfit } from "../engine/decisions.js";
+import { answersTo, askable, decisionSchema, MAX_NOTE_CHARS, misfit } from "../engine/decisions.js";
+import { showFiles } from "../engine/files.js";
 import { cancelling, cancelsNow } from "../engine/guard.js";
 import { steer } from "../engine/people.js";
 import type { Run } from "../engine/run.js";
 import type { State, Update } from "../state.js";
 
 /**
- * The only node that interrupts. It changes nothing before the interrupt, so running it again is harmless.
+ * The only node that interrupts. It changes no state before the interrupt, so running it again is harmless.
  * A decision that does not fit is never thrown: LangGraph would deliver it again, for ever.
  */
 export async function human(state: State, run: Run): Promise<Update> {
@@ -31,7 +32,9 @@ export async function human(state: State, run: Run): Promise<Update> {
   const { hold } = await readInbox(run.services.db.query, run.lease.thread);
   if (cancelsNow(state, hold)) return cancelling(state);
 
-  const parsed = decisionSchema.safeParse(interrupt(waiting.length > 1 ? { ...first, batch: waiting } : first));
+  await showFiles(state, run);
+  const question = { ...first, ...(waiting.length > 1 && { batch: waiting }), resume_with: answersTo(first) };
+  const parsed = decisionSchema.safeParse(interrupt(question));
   const problem = parsed.success ? misfit(waiting, parsed.data) : "It must look like { id, decision, text? }.";
   if (!parsed.success || problem) {
     await run.record({ kind: "notice", text: `Ignored a decision. ${problem}` });

@@ -1,5 +1,6 @@
 import { UsageError } from "../base/errors.js";
 import { canonicalJson } from "../base/text.js";
+import { callWorker } from "../db/due.js";
 import { fileDecision, readDecisions } from "../db/inbox.js";
 import { askable, type Decision, decisionSchema, MAX_NOTE_CHARS, misfit, undecided } from "../engine/decisions.js";
 import { standingDecisions, type Thread } from "../graph/threads.js";
@@ -8,6 +9,9 @@ import type { Context } from "./context.js";
 
 /** Without an `id`, a decision covers all that waits: one thing, or one batch of actions. */
 export type DecisionInput = Omit<Decision, "id" | "at"> & { id?: string };
+
+/** A process that decides and then resumes the thread itself is not to be overtaken by a worker. */
+const RESUME_GRACE_MS = 1000;
 
 const gist = ({ decision, text, args, except = [] }: Decision) => canonicalJson({ decision, text, args, except });
 
@@ -35,6 +39,7 @@ export async function recordDecision(context: Context, thread: Thread, input: De
     if (problem)
       throw new UsageError(problem + (open[0]?.kind === "stopped" ? ` The thread is ${state.status}: resume it.` : ""));
     standing = await fileDecision(query, row.id, checkpoint, id, JSON.stringify(decision));
+    await callWorker(query, row.id, RESUME_GRACE_MS);
   }
   const earlier: Decision = JSON.parse(standing);
   if (gist(earlier) !== gist(decision)) throw new UsageError(`${id} has already been decided: ${earlier.decision}.`);

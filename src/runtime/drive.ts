@@ -1,5 +1,7 @@
+import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command, isGraphDrained, RunControl, type StateSnapshot } from "@langchain/langgraph";
+import { callWorker, setAdoptable } from "../db/due.js";
 import type { Logged } from "../db/entries.js";
 import { isCancel, readInbox, useDecisions } from "../db/inbox.js";
 import type { Decision } from "../engine/decisions.js";
@@ -23,6 +25,8 @@ export interface DriveOptions {
   yes?: boolean;
   /** With `false`, a thread that goes to sleep is returned as `sleeping` instead of waited for. */
   wait?: boolean;
+  /** Leaves the thread to `longhaul worker` or `longhaul serve`, and returns at once. */
+  detach?: boolean;
   /** Aborting it pauses the thread. */
   signal?: AbortSignal;
   /** Each line that is added to the thread's log. */
@@ -33,53 +37,110 @@ export interface DriveOptions {
   onStatus?(status: ThreadStatus): void;
 }
 
-/** LangGraph's heap grows a little with each superstep of one call, so a long run is many calls. */
-const SLICE_SUPERSTEPS = 500;
-/** Through a sleep this short the run stays open, so that polling does not restart its MCP servers. */
-const NAP_MS = 60_000;
-const SLEEP_POLL_MS = 500;
+/** How a run differs between the foreground and a worker. */
+export interface Errand {
+  /** What to give the graph first, and at which checkpoint. By default it goes on from the head. */
+  first?: { input: unknown; checkpoint?: string };
+  /** Whether a stop that the thread was in before this run is lifted by it. */
+  lifts: boolean;
+  /** Aborting it ends the run between two supersteps, and leaves the thread in mid-stride for another process. */
+  leave?: AbortSignal;
+  /** Calls the graph once, and follows it to its end. */
+  invoke(input: unknown, config: { configurable: Record<string, unknown>; control: RunControl }): Promise<void>;
+}
 
-/** Drives a thread until it ends or waits for something. */
+/** LangGraph's heap grows a little with each superstep of one call, so a long run is many calls. */
+const SLICE_MS = 60_000;
+/** Through a sleep this short a run stays open. In the foreground, polling then does not restart its MCP servers. */
+export const NAP_MS = 60_000;
+const SLEEP_POLL_MS = 500;
+/** A process that waits in place gets to wake its own thread. A worker steps in only if it does not. */
+const WAKE_GRACE_MS = 30_000;
+
+/** Whether any worker could go on with this process's threads. */
+export const isPlain = ({ tools, checks, models }: Context): boolean => !tools?.length && !checks?.length && !models;
+
+/** Drives a thread in this process until it ends or waits for something. */
 export async function drive(context: Context, { row, state }: Thread, options: DriveOptions): Promise<void> {
+  const { query } = context.db;
   const run = await Run.open(context, row.id, options);
-  const pause = () => run.pause(true);
-  options.signal?.addEventListener("abort", pause);
-  if (options.signal?.aborted) pause();
-  let moved = false;
+  const pause = () => {
+    run.pause(true);
+    // If this process is now killed for being slow to stop, that is no crash for a worker to make good.
+    run.background = run.background.then(() => setAdoptable(query, row.id, false)).catch(() => {});
+  };
+  let ending: Ending;
   try {
+    await setAdoptable(query, row.id, isPlain(context));
+    options.signal?.addEventListener("abort", pause);
+    if (options.signal?.aborted) pause();
     run.job = state.job;
     // Cancelling needs no model.
-    if (!isCancel(run.row.hold)) await run.changeSettings(settingsFor(run, options));
-    const configurable = { thread_id: row.id, [RUN_KEY]: run };
-    let snapshot = await context.graph.getState({ configurable });
-    // Only what was waiting before this run is lifted by it: a stop that it comes to itself ends it.
-    const lifted = (snapshot.values as Partial<State>).waiting?.[0]?.id;
-
-    for (;;) {
-      const input = await nextInput(run, snapshot, { ...options, lifted, moved });
-      if (input === undefined) break;
-      moved = true;
-      const control = new RunControl();
-      let supersteps = 0;
-      try {
-        for await (const values of await context.graph.stream(input as null, {
-          configurable,
-          control,
-          streamMode: "values",
-        })) {
+    if (!isCancel(run.row.hold)) await run.changeSettings({ ...settingsFor(run, options), host: hostname() });
+    ending = await follow(context, run, options, {
+      lifts: true,
+      async invoke(input, config) {
+        for await (const values of await context.graph.stream(input as null, { ...config, streamMode: "values" })) {
           if (values.job) options.onStatus?.(describeState(context.home, row, values, run.settings, run.ledger.spent));
-          if (++supersteps >= SLICE_SUPERSTEPS) control.requestDrain();
         }
-      } catch (error) {
-        if (!isGraphDrained(error)) throw error;
-      }
-      snapshot = await context.graph.getState({ configurable });
-    }
+      },
+    });
+    const grace = options.wait === false ? 0 : WAKE_GRACE_MS;
+    if (ending.sleepMs !== undefined) await callWorker(query, row.id, ending.sleepMs + grace);
   } finally {
     options.signal?.removeEventListener("abort", pause);
     await run.close();
   }
-  if (moved && state.job.notify) await announceStop(context, row.id);
+  if (ending.moved && state.job.notify) await announceStop(context, row.id);
+}
+
+export interface Ending {
+  moved: boolean;
+  /** It ended because `leave` said so. */
+  left: boolean;
+  /** Set if the thread is now asleep. */
+  sleepMs?: number;
+}
+
+/** Calls the graph again and again, for as long as there is something to give it. */
+export async function follow(context: Context, run: Run, options: DriveOptions, errand: Errand): Promise<Ending> {
+  const configurable = { thread_id: run.row.id, [RUN_KEY]: run };
+  let { first } = errand;
+  let snapshot = await context.graph.getState({ configurable: { ...configurable, checkpoint_id: first?.checkpoint } });
+  // A stop that the run comes to by itself ends it.
+  const lifted = errand.lifts ? (snapshot.values as Partial<State>).waiting?.[0]?.id : undefined;
+  for (let moved = false; ; moved = true) {
+    const input = first ? first.input : await nextInput(run, snapshot, { ...options, lifted, moved });
+    if (input === undefined) {
+      const wakeAt = (snapshot.values as State).waiting[0]?.wake_at;
+      return { moved, left: false, sleepMs: wakeAt ? Math.max(0, msUntilWake(wakeAt, run.budget)) : undefined };
+    }
+    const drained = await slice(errand, input, { ...configurable, checkpoint_id: first?.checkpoint });
+    if (drained && errand.leave?.aborted) return { moved: true, left: true };
+    first = undefined;
+    snapshot = await context.graph.getState({ configurable });
+    const atBreakpoint = !drained && snapshot.tasks.some(({ interrupts }) => interrupts.length === 0);
+    if (atBreakpoint) return { moved: true, left: false };
+  }
+}
+
+/** Returns true if the call was cut short. */
+async function slice({ invoke, leave }: Errand, input: unknown, configurable: Record<string, unknown>) {
+  const control = new RunControl();
+  const drain = () => control.requestDrain();
+  const timer = setTimeout(drain, SLICE_MS);
+  leave?.addEventListener("abort", drain);
+  if (leave?.aborted) drain();
+  try {
+    await invoke(input, { configurable, control });
+    return false;
+  } catch (error) {
+    if (isGraphDrained(error)) return true;
+    throw error;
+  } finally {
+    clearTimeout(timer);
+    leave?.removeEventListener("abort", drain);
+  }
 }
 
 /** What to give the graph next. `null` carries on from the checkpoint, and `undefined` means that the run is over. */
@@ -137,7 +198,7 @@ async function nextInput(
 }
 
 /** A deadline wakes a thread early, for it to halt. */
-const msUntilWake = (wakeAt: string, { deadline = wakeAt }: Budget) =>
+export const msUntilWake = (wakeAt: string, { deadline = wakeAt }: Budget) =>
   Math.min(Date.parse(wakeAt), Date.parse(deadline)) - Date.now();
 
 /** Returns false if another process has paused or cancelled the thread. It goes by the clock, so a laptop that was closed wakes on time. */

@@ -25,10 +25,12 @@ import { assertFolderFree } from "../workspace/folders.js";
 import { inPlace } from "../workspace/location.js";
 import { type Context, openThread, statusOf } from "./context.js";
 import { type DecisionInput, recordDecision } from "./decide.js";
+import { detach } from "./detach.js";
 import { type DriveOptions, drive, sleepUntil } from "./drive.js";
 import { type Checkpoint, type Difference, diffBetween, listHistory, type Moment, momentAt } from "./history.js";
 import { preflight } from "./preflight.js";
 import { recheck, type Verdict } from "./recheck.js";
+import { remove } from "./remove.js";
 import { fork, rewind } from "./travel.js";
 
 export interface LonghaulOptions {
@@ -61,6 +63,11 @@ function checkName(name: string | undefined): void {
   }
 }
 
+const contexts = new WeakMap<Longhaul, Context>();
+
+/** For the server and the workers. It is kept off the class, which is public. */
+export const contextOf = (longhaul: Longhaul): Context => contexts.get(longhaul) as Context;
+
 /**
  * The operations on threads. A thread is given by its id, a unique prefix of it, or its name.
  * A point is `step:N`, `milestone:ID` or a checkpoint's id.
@@ -79,6 +86,7 @@ export class Longhaul {
       models,
     };
     this.#context = { ...services, graph: assembleGraph(services) };
+    contexts.set(this, this.#context);
   }
 
   /** The compiled graph, with its Postgres saver. Driving it directly keeps every promise. */
@@ -226,6 +234,13 @@ export class Longhaul {
     return this.status(await fork(this.#context, await openThread(this.#context, thread), point, name, watching));
   }
 
+  /** Deletes a thread and its private folder. Its forks, and the record of its actions and its spend, stay. */
+  async remove(thread: string): Promise<{ thread: string }> {
+    const id = await this.#id(thread);
+    await remove(this.#context, id);
+    return { thread: id };
+  }
+
   close(): Promise<void> {
     return this.#context.db.close();
   }
@@ -236,9 +251,9 @@ export class Longhaul {
       const thread = await openThread(this.#context, id);
       const before = await readStatus(this.#context, thread);
       if (before.status === "complete" || before.status === "cancelled") return before;
-      await drive(this.#context, thread, options);
+      await (options.detach ? detach : drive)(this.#context, thread, options);
       const after = await this.status(id);
-      if (!after.wake_at || options.wait === false) return after;
+      if (!after.wake_at || options.wait === false || options.detach) return after;
       if (!(await sleepUntil(this.#context, id, after.wake_at, after.budget, options))) return this.#awoken(id);
     }
   }

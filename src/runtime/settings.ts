@@ -8,7 +8,10 @@ import { ROLES, resolveModel } from "../models/resolve.js";
 type Changes = Pick<Settings, "model" | "yes"> & Pick<JobInput, "budget">;
 
 /** The settings of a run, refused before they are saved if they leave the thread without a usable model. */
-export function settingsFor({ job, settings, services }: Run, changes: Changes): Settings {
+export function settingsFor(
+  { job, settings, services }: Pick<Run, "job" | "settings" | "services">,
+  changes: Changes,
+): Settings {
   const { env } = services;
   const changed: Settings = {
     ...settings,

@@ -58,10 +58,10 @@ export function claimFolder(lease: Lease, path: string): Promise<FolderRecord> {
   });
 }
 
-/** The machine on which the thread last worked, if that is not this one. */
-export async function otherHost({ db, thread }: Lease): Promise<string | undefined> {
-  const sql = "select host from longhaul.folders where thread_id = $1 and host <> $2";
-  return (await db.query<{ host: string }>(sql, [thread, hostname()]))[0]?.host;
+/** Where the thread last worked, and how it left the folder. */
+export async function lastPlace(query: Query, thread: string) {
+  const sql = 'select host, path, snapshot, in_flight as "inFlight" from longhaul.folders where thread_id = $1';
+  return (await query<{ host: string; path: string } & Pick<FolderRecord, "snapshot" | "inFlight">>(sql, [thread]))[0];
 }
 
 export async function saveFolder(lease: Lease, record: FolderRecord): Promise<void> {

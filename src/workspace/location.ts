@@ -1,4 +1,6 @@
+import { existsSync } from "node:fs";
 import { mkdir, realpath, statfs } from "node:fs/promises";
+import { hostname } from "node:os";
 import { join, relative } from "node:path";
 import { Stop } from "../base/errors.js";
 import type { Job } from "../job/schema.js";
@@ -11,8 +13,9 @@ const fileName = (thread: string) => encodeURIComponent(thread).replaceAll(".", 
 export const inPlace = ({ workspace }: Job): string | undefined =>
   workspace.isolation === "none" ? workspace.path : undefined;
 
-export const folderOf = (job: Job, home: string, thread: string): string =>
-  inPlace(job) ?? join(home, "workspaces", fileName(thread));
+export const privateFolder = (home: string, thread: string): string => join(home, "workspaces", fileName(thread));
+
+export const folderOf = (job: Job, home: string, thread: string): string => inPlace(job) ?? privateFolder(home, thread);
 
 export const gitDirOf = (home: string, thread: string): string => join(home, "snapshots", `${fileName(thread)}.git`);
 
@@ -44,3 +47,10 @@ export async function assertRoom(folder: string): Promise<void> {
     throw new Stop("failed", `The disk that holds ${folder} is full. Free some space, and resume.`);
   }
 }
+
+/**
+ * A thread that works in place is pinned to its machine. Laptops and containers change their names, so one that
+ * holds the thread's snapshots counts as the same.
+ */
+export const pinnedElsewhere = (job: Job, home: string, thread: string, host = hostname()): boolean =>
+  inPlace(job) !== undefined && host !== hostname() && !existsSync(gitDirOf(home, thread));

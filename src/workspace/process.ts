@@ -1,12 +1,14 @@
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import { digest } from "../base/text.js";
+import { MAX_TIMER_MS } from "../job/units.js";
 import { BoundedOutput } from "./output.js";
 
 /** A command's output is kept whole up to twice this. Past that its middle is dropped. */
 const OUTPUT_HALF_BYTES = 4 * 1024 * 1024;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * Ties a command's life to this process. A watcher in the command's process group waits on a pipe that only this
@@ -15,9 +17,34 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
  */
 const TETHER = '(read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-';
 
+/** Shows in the watcher's command line. */
+const labelOf = (folder?: string) => (folder ? `longhaul:${digest(folder)}` : "longhaul");
+
+/** Ends what a former owner of the folder is still running there. One that is frozen has not let go of its pipes. */
+export async function endCommandsIn(folder: string): Promise<void> {
+  const listing = promisify(execFile)("ps", ["-A", "-ww", "-o", "pgid=,args="], {
+    maxBuffer: Number.POSITIVE_INFINITY,
+  });
+  for (const line of (await listing.catch(() => ({ stdout: "" }))).stdout.split("\n")) {
+    if (line.includes(`${TETHER} 2>&1 ${labelOf(folder)} `)) killGroup(Number.parseInt(line, 10));
+  }
+}
+
+function killGroup(leader: number): void {
+  try {
+    process.kill(-leader, "SIGKILL");
+  } catch {
+    // The group is already gone.
+  }
+}
+
 /** Starts a program in a process group of its own, which ends when this process does. */
-export function spawnTethered(argv: string[], options: Pick<ProcessOptions, "cwd" | "env">, mergeStderr: boolean) {
-  const child = spawn("/bin/sh", ["-c", TETHER + (mergeStderr ? " 2>&1" : ""), "longhaul", ...argv], {
+export function spawnTethered(
+  argv: string[],
+  options: Pick<ProcessOptions, "cwd" | "env" | "folder">,
+  mergeStderr: boolean,
+) {
+  const child = spawn("/bin/sh", ["-c", TETHER + (mergeStderr ? " 2>&1" : ""), labelOf(options.folder), ...argv], {
     cwd: options.cwd,
     env: options.env,
     detached: true,
@@ -25,13 +52,7 @@ export function spawnTethered(argv: string[], options: Pick<ProcessOptions, "cwd
   });
   // A program is free not to read its input.
   child.stdin.on("error", () => {});
-  const kill = () => {
-    try {
-      process.kill(-(child.pid as number), "SIGKILL");
-    } catch {
-      // The group is already gone.
-    }
-  };
+  const kill = () => killGroup(child.pid as number);
   child.once("exit", kill);
   return { child, kill };
 }
@@ -50,6 +71,8 @@ export interface ProcessOptions {
   timeoutMs: number;
   signal?: AbortSignal;
   input?: string;
+  /** The workspace that it may change. */
+  folder?: string;
 }
 
 /** Runs a program to its end. Whatever it leaves running in its process group ends with it. */

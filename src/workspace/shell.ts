@@ -58,6 +58,7 @@ export async function openShell(
     const wrapper = sandboxed ? (MAC ? seatbelt : bubblewrap)(policy, options.network ?? config.network) : [];
     return runTethered([...wrapper, INTERPRETER, "-c", "--", command], {
       cwd: folder,
+      folder,
       env: variables,
       timeoutMs: durationMs(options.timeout ?? config.timeout),
       signal: options.signal,

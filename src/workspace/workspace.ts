@@ -1,14 +1,16 @@
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
+import { hostname } from "node:os";
 import { Stop } from "../base/errors.js";
 import { shellWord } from "../base/text.js";
 import type { Lease } from "../db/lease.js";
 import type { Job } from "../job/schema.js";
-import { claimFolder, type FolderRecord, otherHost, saveFolder } from "./folders.js";
+import { claimFolder, type FolderRecord, lastPlace, saveFolder } from "./folders.js";
 import { Git } from "./git.js";
-import { inPlace, locate } from "./location.js";
+import { inPlace, locate, pinnedElsewhere } from "./location.js";
 import { ensureTrees, storePack } from "./packs.js";
 import { confine } from "./paths.js";
+import { endCommandsIn } from "./process.js";
 import { Protection } from "./protection.js";
 import { type Change, Snapshots } from "./snapshots.js";
 
@@ -38,12 +40,13 @@ export class Workspace {
 
   static async open(lease: Lease, job: Job, home: string): Promise<Workspace> {
     const { folder, hidden, gitDir } = await locate(job, home, lease.thread);
-    // Laptops and containers change their names, so a machine that holds the thread's snapshots counts as the same.
-    const elsewhere = await otherHost(lease);
-    if (elsewhere && inPlace(job) && !existsSync(gitDir)) {
-      throw new Stop("failed", `This thread works in ${folder} on ${elsewhere}. Resume it there, or fork it.`);
+    const last = await lastPlace(lease.db.query, lease.thread);
+    if (pinnedElsewhere(job, home, lease.thread, last?.host)) {
+      throw new Stop("failed", `This thread works in ${folder} on ${last?.host}. Resume it there, or fork it.`);
     }
     let record = await claimFolder(lease, folder);
+    if (last?.inFlight) await endCommandsIn(folder);
+    const elsewhere = last && (last.host !== hostname() || last.path !== folder);
     if (!inPlace(job) && (elsewhere || !existsSync(folder))) {
       // Marked before it exists, or a crash would leave an empty folder that looks like a person's doing.
       record = { ...record, inFlight: true, ready: false };

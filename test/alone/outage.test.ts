@@ -1,8 +1,9 @@
 import { execa } from "execa";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { making, obliging, shell } from "../support/calls.js";
 import { stopHelper } from "../support/helper.js";
-import { database, needs, onServer, suite, world } from "../support/world.js";
+import { openSite } from "../support/site.js";
+import { database, gate, needs, onServer, suite, until, world } from "../support/world.js";
 
 async function ridesOut(outage) {
   const w = await world({
@@ -31,3 +32,25 @@ if (onServer) {
     await ridesOut(() => stopHelper(suite.env.LONGHAUL_HOME, "SIGKILL"));
   });
 }
+
+test("a worker with 20 runs dies, the database restarts during the takeover, and all 20 end", async (context) => {
+  const command = process.env.LONGHAUL_TEST_RESTART_COMMAND;
+  needs(context, !onServer || command, "LONGHAUL_TEST_RESTART_COMMAND");
+  const site = await openSite();
+  onTestFinished(() => site.close());
+  const restarted = gate();
+  const later = (request) => restarted.opened.then(() => obliging(request));
+  const jobs = Array.from({ length: 20 }, () => site.job([() => gate().opened, later]));
+  const threads = [];
+  for (const job of jobs) threads.push((await site.longhaul.run(job, { detach: true })).thread);
+
+  await site.worker(["--workers", "20"]);
+  await until(() => site.model.requests.length === 20);
+  await site.stopAll();
+  await site.timePasses();
+  await site.worker(["--workers", "20"]);
+  await until(async () => (await site.db.query("select from longhaul.runs where attempts = 2")).length > 0);
+  await (onServer ? execa("sh", ["-c", command], { stdio: "ignore" }) : stopHelper(site.env.LONGHAUL_HOME, "SIGKILL"));
+  restarted.open();
+  for (const thread of threads) expect((await site.reaches(thread, "complete")).steps).toBe(1);
+});

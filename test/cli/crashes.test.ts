@@ -18,7 +18,7 @@ import {
 
 const milestones = [making("m")];
 
-test("kill -9 after any database write costs at most one model call, and each line lands once", {
+test("kill -9 after a database write costs at most one model call, and each line lands once", {
   timeout: 900_000,
 }, async (context) => {
   needs(context, hasSandbox, "a sandbox");
@@ -28,9 +28,9 @@ test("kill -9 after any database write costs at most one model call, and each li
   const job = { milestones: [{ id: "m", checks: [{ file: "log", contains: "two" }] }] };
   const node = ["--import", join(REPOSITORY, "test/support/kill-at-write.js")];
 
-  let write = 1;
-  // Each kill costs a start-up, so a server gets every third. sweep.test.ts cuts at every write on both databases.
-  for (; ; write += onServer ? 3 : 1) {
+  let write = onServer ? 3 : 1;
+  // Each kill costs a start-up, so this takes every fifth. sweep.test.ts cuts at every write on both databases.
+  for (; ; write += 5) {
     const w = await world({ executor });
     const killed = await w.cli(w.runArgs(job), { node, env: { KILL_AT_WRITE: String(write) } });
     const { status } = await w.run(job);

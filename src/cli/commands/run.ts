@@ -1,21 +1,25 @@
 import { realpath } from "node:fs/promises";
 import { homeFolder } from "../../base/environment.js";
 import { UsageError } from "../../base/errors.js";
+import type { ThreadStatus } from "../../engine/status.js";
 import { type JobFile, readJobFile } from "../../job/file.js";
 import { parseJob } from "../../job/parse.js";
 import { type Job, shellOf } from "../../job/schema.js";
 import { fillVars } from "../../job/vars.js";
 import { ROLES, resolveModel } from "../../models/resolve.js";
+import type { DriveOptions } from "../../runtime/drive.js";
+import type { Longhaul } from "../../runtime/longhaul.js";
 import { preflight } from "../../runtime/preflight.js";
 import { describeSandbox, openShell } from "../../workspace/shell.js";
 import { withLonghaul } from "../connect.js";
-import { type JsonOption, say } from "../output.js";
-import { describeBudget } from "../views/status.js";
+import { EXIT_CODES, type JsonOption, print, say } from "../output.js";
+import { describeBudget, statusText } from "../views/status.js";
 
 interface ResumeFlags extends JsonOption {
   model?: string;
   yes?: boolean;
   wait?: boolean;
+  detach?: boolean;
   budget?: Record<string, string>;
 }
 
@@ -37,10 +41,7 @@ export async function run(file: string | undefined, flags: RunFlags): Promise<vo
     // A named thread may have finished before its deadline, and only the database can tell.
     preflight(job, { model }, { env: process.env }, name === undefined ? Date.now() : 0);
     await sayWhatWillRun(job, model);
-    const { attend } = await import("../attend.js");
-    await withLonghaul((longhaul) =>
-      attend(longhaul, (options) => longhaul.run(job, { ...options, name, model, yes, wait, dryRun }), flags),
-    );
+    await launch((longhaul, options) => longhaul.run(job, { ...options, name, model, yes, wait, dryRun }), flags);
   } catch (error) {
     throw locate(error);
   }
@@ -48,10 +49,18 @@ export async function run(file: string | undefined, flags: RunFlags): Promise<vo
 
 export async function resume(thread: string, flags: ResumeFlags): Promise<void> {
   const { model, yes, budget, wait } = flags;
-  const { attend } = await import("../attend.js");
-  await withLonghaul((longhaul) =>
-    attend(longhaul, (options) => longhaul.resume(thread, { ...options, model, yes, budget, wait }), flags),
-  );
+  await launch((longhaul, options) => longhaul.resume(thread, { ...options, model, yes, budget, wait }), flags);
+}
+
+function launch(start: (longhaul: Longhaul, options: DriveOptions) => Promise<ThreadStatus>, flags: ResumeFlags) {
+  return withLonghaul(async (longhaul) => {
+    if (!flags.detach)
+      return (await import("../attend.js")).attend(longhaul, (options) => start(longhaul, options), flags);
+    const status = await start(longhaul, { detach: true });
+    const handedOn = await (await import("./worker.js")).ensureWorker(longhaul, status.thread);
+    if (!handedOn) process.exitCode = EXIT_CODES[status.status];
+    print(flags, status, statusText(status));
+  });
 }
 
 async function jobFrom(file: string | undefined, flags: RunFlags): Promise<JobFile> {

@@ -5,8 +5,8 @@ import { endsIdle, exchanges, fatalError, simpleQuery, WELCOME } from "./wire.js
 /** A client that freezes inside a transaction would otherwise hold up everyone. */
 const IDLE_TRANSACTION_MS = 10_000;
 
-/** The tables whose rows are rewritten at every step. The others are only appended to. */
-const HOT_TABLES = "longhaul.threads, longhaul.folders";
+/** The tables whose rows are often rewritten or deleted. The last four are pg-boss's, and need not exist. */
+const HOT_TABLES = ["threads", "folders", "runs", "run_events", "job", "queue", "version", "instance"];
 
 /**
  * Lets many clients share PGlite's single backend, as a transaction pooler would: a client keeps the backend
@@ -79,7 +79,8 @@ export class Front {
 
   async upkeep(): Promise<void> {
     const release = await this.#acquire();
-    for (const sql of [`vacuum ${HOT_TABLES}`, "checkpoint"]) await this.#exec(simpleQuery(sql));
+    for (const table of HOT_TABLES) await this.#exec(simpleQuery(`vacuum analyze longhaul.${table}`));
+    await this.#exec(simpleQuery("checkpoint"));
     release();
   }
 

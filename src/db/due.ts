@@ -1,0 +1,52 @@
+import type { Query } from "./database.js";
+
+/*
+ * How any process asks for a worker without loading the queue: it marks the thread's row as due, and a worker moves
+ * the mark into pg-boss. A mark on a thread that has a live owner stays where it is until the owner has gone.
+ */
+
+export async function callWorker(query: Query, thread: string, afterMs = 0): Promise<void> {
+  await query("update longhaul.threads set due_at = least(due_at, now() + make_interval(secs => $2)) where id = $1", [
+    thread,
+    afterMs / 1000,
+  ]);
+}
+
+export async function setAdoptable(query: Query, thread: string, adoptable: boolean): Promise<void> {
+  await query("update longhaul.threads set adoptable = $2 where id = $1 and adoptable <> $2", [thread, adoptable]);
+}
+
+const BATCH = 200;
+
+/** Clears the marks, and says how long each thread is to wait. The same transaction must queue them. */
+export function takeDue(query: Query): Promise<{ thread: string; seconds: number }[]> {
+  return query(
+    `with due as (
+       select id, due_at from longhaul.threads
+       where due_at is not null and coalesce(lease_expires_at < now(), true)
+       order by due_at limit ${BATCH} for no key update skip locked)
+     update longhaul.threads t set due_at = null from due where t.id = due.id
+     returning t.id as thread, greatest(0, extract(epoch from due.due_at - now()))::float8 as seconds`,
+  );
+}
+
+/** Threads whose owner died outside the queue, such as a `longhaul run` that was killed. */
+export async function orphans(query: Query): Promise<string[]> {
+  const rows = await query<{ id: string }>(
+    `select id from longhaul.threads t
+     where owner is not null and lease_expires_at < now() and adoptable
+       and not exists (select from longhaul.runs where thread_id = t.id and status in ('pending', 'running'))
+     limit ${BATCH} for no key update skip locked`,
+  );
+  return rows.map(({ id }) => id);
+}
+
+/** Whether a worker has work, or can expect some from a thread that workers have driven and that now waits. */
+export async function workInSight(query: Query): Promise<boolean> {
+  const rows = await query(
+    `select from longhaul.runs r join longhaul.threads t on t.id = r.thread_id
+     where r.status in ('pending', 'running') or (t.adoptable and t.hold is null
+       and (t.status = 'sleeping' or (t.status = 'needs_human' and t.updated_at > now() - interval '1 day'))) limit 1`,
+  );
+  return rows.length > 0;
+}

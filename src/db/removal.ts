@@ -1,0 +1,28 @@
+import type { Query } from "./database.js";
+
+const OWN = ["checkpoints", "checkpoint_blobs", "checkpoint_writes", "decisions", "steering", "folders"];
+const QUEUED = ["runs", "run_events", "crons"];
+/** What a fork may refer to, whichever thread of its family wrote it. */
+const SHARED = ["transcript", "outputs", "packs"];
+
+/** Deletes a thread, in the caller's transaction. What its forks share goes with the last of them. Ledgers stay. */
+export async function deleteThreadRows(query: Query, thread: string): Promise<void> {
+  // Locked, so that a fork made at this moment is either seen here or finds its parent gone.
+  await query("select from longhaul.threads where id in (select longhaul.family($1)) order by id for no key update", [
+    thread,
+  ]);
+  for (const table of [...OWN, ...QUEUED]) await query(`delete from longhaul.${table} where thread_id = $1`, [thread]);
+  await query(
+    `update longhaul.threads set removed = true, name = null, job = null, metadata = '{}', adoptable = false, due_at = null
+     where id = $1`,
+    [thread],
+  );
+  const family = await query<{ id: string; removed: boolean }>(
+    "select id, removed from longhaul.threads where id in (select longhaul.family($1))",
+    [thread],
+  );
+  if (!family.every(({ removed }) => removed)) return;
+  const ids = family.map(({ id }) => id);
+  for (const table of SHARED) await query(`delete from longhaul.${table} where thread_id = any($1)`, [ids]);
+  await query("delete from longhaul.threads where id = any($1)", [ids]);
+}

@@ -1,0 +1,132 @@
+import { type Attributes, context, metrics, type Span, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
+import { Stop } from "../base/errors.js";
+import type { Usage } from "../models/chat.js";
+import type { Model, Role } from "../models/resolve.js";
+import { currentMilestone } from "../plan/plan.js";
+import type { State } from "../state.js";
+
+/*
+ * Spans and metrics in the words of OpenTelemetry's GenAI conventions. They cost nothing unless the process has an SDK.
+ * They carry names and numbers only: no prompt, argument, command, output or error text, so no secret either.
+ */
+
+const SCOPE = "longhaul";
+const meter = () => metrics.getMeter(SCOPE);
+
+/** One run's spans: the run holds milestones, a milestone holds steps and checks, and a step holds its calls. */
+export class Telemetry {
+  /** The first span of an earlier attempt at the same run, as "trace-span". This attempt then goes on in its trace. */
+  parent: string | undefined;
+  #run: Span | undefined;
+  #milestone: { id: string; span: Span } | undefined;
+  #step: Span | undefined;
+  #unwatch = () => {};
+
+  /** @param secondsSinceProgress Asked only when metrics are collected. */
+  constructor(
+    private readonly thread: string,
+    private readonly secondsSinceProgress: () => Promise<number>,
+  ) {}
+
+  /** What a later attempt takes as its `parent`. Undefined if nothing is being recorded. */
+  get position(): string | undefined {
+    const { traceId, spanId } = this.#root.spanContext();
+    return this.#root.isRecording() ? `${traceId}-${spanId}` : undefined;
+  }
+
+  /** Called before each node. A step runs from the executor's call to the last of its tools. */
+  enter(node: string, state: State): void {
+    if (node !== "tools") {
+      this.#step?.end();
+      this.#step = undefined;
+    }
+    const id = state.planning ? undefined : currentMilestone(state.plan)?.id;
+    if (id !== this.#milestone?.id) {
+      this.#milestone?.span.end();
+      this.#milestone = undefined;
+      if (id !== undefined) this.#milestone = { id, span: this.#start("milestone", { "longhaul.milestone.id": id }) };
+    }
+    if (node === "executor" || node === "tools") this.#step ??= this.#start("step", {});
+    this.#root.setAttribute("longhaul.status", state.status);
+  }
+
+  /** `call` reports its usage, if it learns of any. */
+  async modelCall<T extends { kind: string; usage?: Usage }>(
+    role: Role,
+    model: Model,
+    currency: string,
+    call: () => Promise<T>,
+  ) {
+    const attributes = {
+      "gen_ai.operation.name": "chat",
+      "gen_ai.provider.name": model.instance?.getName() ?? "openai",
+      "gen_ai.request.model": model.name,
+      "longhaul.role": role,
+    };
+    const span = this.#start(`chat ${model.name}`, attributes, SpanKind.CLIENT);
+    return ending(span, call, ({ kind, usage }) => {
+      if (usage) {
+        span.setAttributes({ "gen_ai.usage.input_tokens": usage.input, "gen_ai.usage.output_tokens": usage.output });
+        const tokens = meter().createHistogram("gen_ai.client.token.usage", { unit: "{token}" });
+        for (const type of ["input", "output"] as const)
+          tokens.record(usage[type], { ...attributes, "gen_ai.token.type": type });
+        const spend = meter().createCounter("longhaul.spend");
+        if (model.price) spend.add(model.price(usage), { ...attributes, "longhaul.currency": currency });
+      }
+      return kind === "answer" ? undefined : kind;
+    });
+  }
+
+  tool<T extends { ok: boolean }>(name: string, call: () => Promise<T>): Promise<T> {
+    const attributes = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name };
+    return ending(this.#start(`execute_tool ${name}`, attributes), call, ({ ok }) => (ok ? undefined : "tool_error"));
+  }
+
+  check<T extends { pass: boolean }>(kind: string, call: () => Promise<T>): Promise<T> {
+    const span = this.#start("check", { "longhaul.check.kind": kind });
+    return ending(span, call, ({ pass }) => void span.setAttribute("longhaul.check.passed", pass));
+  }
+
+  close(): void {
+    this.#unwatch();
+    for (const span of [this.#step, this.#milestone?.span, this.#run]) span?.end();
+  }
+
+  get #root(): Span {
+    if (this.#run) return this.#run;
+    const [traceId, spanId] = this.parent?.split("-") ?? [];
+    const within =
+      traceId && spanId ? trace.setSpanContext(context.active(), { traceId, spanId, traceFlags: 1 }) : undefined;
+    const thread = { "gen_ai.conversation.id": this.thread };
+    const attributes = { "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": SCOPE, ...thread };
+    this.#run = trace.getTracer(SCOPE).startSpan(`invoke_agent ${SCOPE}`, { attributes }, within);
+
+    const gauge = meter().createObservableGauge("longhaul.time_since_progress", { unit: "s" });
+    const observe: Parameters<typeof gauge.addCallback>[0] = async (result) =>
+      result.observe(await this.secondsSinceProgress(), thread);
+    gauge.addCallback(observe);
+    this.#unwatch = () => gauge.removeCallback(observe);
+    return this.#run;
+  }
+
+  #start(name: string, attributes: Attributes, kind = SpanKind.INTERNAL): Span {
+    const parent = this.#step ?? this.#milestone?.span ?? this.#root;
+    return trace.getTracer(SCOPE).startSpan(name, { attributes, kind }, trace.setSpan(context.active(), parent));
+  }
+}
+
+/** @param judge Names the kind of error, if the result is one. */
+async function ending<T>(span: Span, call: () => Promise<T>, judge: (result: T) => string | undefined): Promise<T> {
+  let fault: string | undefined;
+  try {
+    const result = await call();
+    fault = judge(result);
+    return result;
+  } catch (error) {
+    fault = error instanceof Stop ? error.status : "exception";
+    throw error;
+  } finally {
+    if (fault) span.setAttribute("error.type", fault).setStatus({ code: SpanStatusCode.ERROR });
+    span.end();
+  }
+}

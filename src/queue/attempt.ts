@@ -1,0 +1,112 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Command } from "@langchain/langgraph";
+import type { Env } from "../base/environment.js";
+import { BusyError, DatabaseError, messageOf, Stop } from "../base/errors.js";
+import type { Query } from "../db/database.js";
+import { callWorker, setAdoptable } from "../db/due.js";
+import { isCancel } from "../db/inbox.js";
+import { beginAttempt, finishRun, isCancelled, postponeRun, type QueuedRun, saveTrace } from "../db/runs.js";
+import { hasBegun } from "../db/saver.js";
+import { Run } from "../engine/run.js";
+import { announceStop, type Thread } from "../graph/threads.js";
+import type { Settings } from "../job/settings.js";
+import type { Context } from "../runtime/context.js";
+import { type Ending, type Errand, follow, NAP_MS } from "../runtime/drive.js";
+import { settingsFor } from "../runtime/settings.js";
+import { RunStream } from "./stream.js";
+
+const MAX_CRASHES = 3;
+const CANCEL_POLL_MS = 500;
+/** When another thread has the folder. */
+const TRY_AGAIN_MS = 3000;
+
+export interface Shift {
+  /** Aborted when the worker wants its place back. The run is then handed on. */
+  leave: AbortSignal;
+  onProgress(): void;
+}
+
+/** Takes a queued run as far as this worker can: to its end, to a short sleep, or to the end of the shift. */
+export async function attempt(worker: Context, { row, state }: Thread, pending: QueuedRun, shift: Shift) {
+  const context = { ...worker, env: environmentFor(JSON.parse(row.settings), worker.env) };
+  let stream: RunStream | undefined;
+  const run = await Run.open(context, row.id, {
+    onLog(line) {
+      if (line.kind === "result") shift.onProgress();
+      stream?.custom(line);
+    },
+  });
+  // The run's row changes together with the release of the lease, so whoever sees it ended finds the thread free.
+  let settle: ((query: Query) => Promise<void>) | undefined;
+  let stopped = false;
+  try {
+    const queued = await beginAttempt(run.lease, pending);
+    if (!queued) return;
+    run.job = state.job;
+    stream = new RunStream(context.graph, queued, run.lease);
+    const outcome = await carryOut(context, run, queued, { invoke: stream.invoke, leave: shift.leave }).catch(
+      (error) => {
+        if (error instanceof DatabaseError || (error instanceof BusyError && error.thread === row.id)) throw error;
+        return error instanceof BusyError ? { waitMs: TRY_AGAIN_MS } : { error };
+      },
+    );
+    if ("error" in outcome) {
+      stream.error(outcome.error);
+      await run.record({ kind: "notice", text: `A worker could not run it: ${messageOf(outcome.error)}` });
+    }
+    await stream.log.flush();
+    await stream.log.trim();
+    const { sleepMs, left, moved } = outcome as Partial<Ending>;
+    const waitMs = "waitMs" in outcome ? outcome.waitMs : left ? 0 : Number(sleepMs) <= NAP_MS ? sleepMs : undefined;
+    const error = "error" in outcome ? run.redact(messageOf(outcome.error)) : undefined;
+    stopped = moved === true && waitMs === undefined;
+    settle = (query) => (waitMs === undefined ? finishRun(query, queued, error) : postponeRun(query, queued, waitMs));
+  } finally {
+    await run.close(async (query) => {
+      await settle?.(query);
+      await callWorker(query, row.id);
+    });
+  }
+  if (stopped) await announceStop(context, row.id);
+}
+
+async function carryOut(context: Context, run: Run, queued: QueuedRun, errand: Pick<Errand, "invoke" | "leave">) {
+  const { query } = context.db;
+  const { id, thread, request, crashes } = queued;
+  run.telemetry.parent = queued.trace ?? undefined;
+  const { position } = run.telemetry;
+  if (position && !queued.trace) await saveTrace(query, id, position);
+  await setAdoptable(query, thread, true);
+
+  if (crashes >= MAX_CRASHES) {
+    run.pausing = new Stop(
+      "failed",
+      `Its worker died ${crashes} times in a row at this step. The log's last call may be the cause.`,
+    );
+  }
+  if (queued.cancelled) run.pause(true);
+  void pauseIfCancelled(run, id);
+
+  const fresh = queued.attempts === 1 || !(await hasBegun(query, thread, id, queued.firstHead));
+  const options = { ...(fresh && request.context), wait: false };
+  if (!isCancel(run.row.hold)) await run.changeSettings(settingsFor(run, options));
+  const input = request.command ? new Command(request.command as object) : (request.input ?? null);
+  const first = fresh && (input || request.checkpoint_id) ? { input, checkpoint: request.checkpoint_id } : undefined;
+  // A decision names what it lifts.
+  const lifts = fresh && !request.unasked && request.command?.resume === undefined;
+  return follow(context, run, options, { ...errand, first, lifts });
+}
+
+async function pauseIfCancelled(run: Run, id: string): Promise<void> {
+  while (!run.pausing && !run.finalSignal.aborted) {
+    if (await isCancelled(run.lease.db.query, id).catch(() => false)) run.pause(true);
+    await sleep(CANCEL_POLL_MS, undefined, { ref: false });
+  }
+}
+
+/** A thread that came from a person's shell keeps that shell's model. The worker's key goes to no other endpoint. */
+function environmentFor({ host, environment: { model, baseUrl } = {} }: Settings, env: Env): Env {
+  if (!host || !(model || baseUrl)) return env;
+  const key = baseUrl === (env.OPENAI_BASE_URL || undefined) ? env.OPENAI_API_KEY : undefined;
+  return { ...env, LONGHAUL_MODEL: model, OPENAI_BASE_URL: baseUrl, OPENAI_API_KEY: key };
+}

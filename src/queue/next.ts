@@ -1,0 +1,51 @@
+import { existsSync } from "node:fs";
+import { callWorker } from "../db/due.js";
+import { insertRun, type QueuedRun, unfinishedRuns } from "../db/runs.js";
+import { findById } from "../db/threads.js";
+import { loadThread, standingDecisions, type Thread } from "../graph/threads.js";
+import type { Settings } from "../job/settings.js";
+import type { Context } from "../runtime/context.js";
+import { msUntilWake } from "../runtime/drive.js";
+import { lastPlace } from "../workspace/folders.js";
+import { inPlace, pinnedElsewhere } from "../workspace/location.js";
+
+const ASK_OTHERS_MS = 1000;
+
+/** The run that this worker should attempt now, if any. Whatever is for later or for others is put back. */
+export async function nextRun(context: Context, id: string): Promise<{ thread: Thread; run: QueuedRun } | undefined> {
+  const { db, home } = context;
+  const later = (ms: number) => callWorker(db.query, id, ms).then(() => undefined);
+  const row = await findById(db.query, id);
+  if (row?.live) return later(0);
+  const thread = row && (await loadThread(context, row));
+  if (!row || !thread) return undefined;
+
+  const [oldest] = await unfinishedRuns(db.query, id);
+  const waitMs = oldest ? oldest.waitMs : await msUntilNeeded(context, thread);
+  if (waitMs === undefined) return undefined;
+  if (waitMs > 0) return later(waitMs);
+
+  const { job } = thread.state;
+  const host = (await lastPlace(db.query, id))?.host ?? (JSON.parse(row.settings) as Settings).host;
+  const folder = inPlace(job);
+  if (pinnedElsewhere(job, home, id, host) || (!host && folder && !existsSync(folder))) return later(ASK_OTHERS_MS);
+  if (oldest) return { thread, run: oldest };
+
+  await db.transaction(async (query) => {
+    await query("select from longhaul.threads where id = $1 for no key update", [id]);
+    if ((await unfinishedRuns(query, id)).length === 0)
+      await insertRun(query, { thread: id, request: { unasked: true } });
+  });
+  return undefined;
+}
+
+/** A thread with no run needs one if a person has decided, and when its sleep is over. */
+async function msUntilNeeded(context: Context, thread: Thread): Promise<number | undefined> {
+  const { row, state } = thread;
+  if (!row.adoptable || row.hold === "pause") return undefined;
+  if ((await standingDecisions(context, thread)).length > 0) return 0;
+  const wakeAt = state.waiting[0]?.wake_at;
+  return wakeAt
+    ? msUntilWake(wakeAt, { ...state.job.budget, ...(JSON.parse(row.settings) as Settings).budget })
+    : undefined;
+}

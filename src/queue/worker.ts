@@ -1,0 +1,129 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Job, PgBoss } from "pg-boss";
+import { BusyError, messageOf } from "../base/errors.js";
+import { callWorker } from "../db/due.js";
+import { expireEvents } from "../db/events.js";
+import { type Context, statusOf } from "../runtime/context.js";
+import { attempt } from "./attempt.js";
+import { CRONS, dispatch, openQueue, THREADS } from "./boss.js";
+import { fireCron } from "./crons.js";
+import { nextRun } from "./next.js";
+
+const POLL_MS = 250;
+const TOUCH_MS = 3000;
+const UPKEEP_MS = 3_600_000;
+/** A run is handed back this often, so that its job never expires and waiting runs get a turn. */
+const SHIFT_MS = 3_600_000;
+const SUSPECT_WAIT_MS = 2000;
+
+type Visit = Job<{ thread: string }>;
+
+/** Drives up to `places` threads at once, until it is stopped. */
+export class Worker {
+  readonly #busy = new Map<Visit, Promise<void>>();
+  readonly #shifts = new Set<AbortController>();
+  #stopping = false;
+  /** The one run here whose worker has died twice at the same step, until it gets past that step. */
+  #suspect: string | undefined;
+  #nudge = new AbortController();
+  readonly #loop: Promise<void>;
+  readonly #timers: NodeJS.Timeout[];
+
+  private constructor(
+    private readonly context: Context,
+    private readonly boss: PgBoss,
+    private readonly places: number,
+    private readonly say: (text: string) => void,
+  ) {
+    const every = (ms: number, work: () => Promise<unknown>) => setInterval(() => work().catch(this.#complain), ms);
+    this.#timers = [
+      every(TOUCH_MS, async () => this.#busy.size > 0 && boss.touch(THREADS, [...this.#busy.keys()])),
+      every(UPKEEP_MS, () => expireEvents(context.db.query)),
+    ];
+    this.#loop = this.#poll();
+  }
+
+  static async start(context: Context, places: number, say: (text: string) => void): Promise<Worker> {
+    const boss = await openQueue(context.db, "worker", say);
+    await expireEvents(context.db.query);
+    await boss.work<{ cron: string }>(CRONS, async (jobs) => {
+      for (const { id, data } of jobs) await fireCron(context.db, boss, data.cron, id);
+    });
+    return new Worker(context, boss, places, say);
+  }
+
+  get idle(): boolean {
+    return this.#busy.size === 0;
+  }
+
+  /** Looks for work now, and not at the next poll. */
+  readonly nudge = (): void => this.#nudge.abort();
+
+  /** Lets each run finish the call that it is in, and hands it on. */
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    for (const shift of this.#shifts) shift.abort();
+    this.nudge();
+    await this.#loop;
+    await Promise.all(this.#busy.values());
+    for (const timer of this.#timers) clearInterval(timer);
+    await this.boss.stop();
+  }
+
+  readonly #complain = (error: unknown) => this.say(messageOf(error));
+
+  async #poll(): Promise<void> {
+    while (!this.#stopping) {
+      this.#nudge = new AbortController();
+      await this.#fetch().catch(this.#complain);
+      await sleep(POLL_MS, undefined, { signal: this.#nudge.signal }).catch(() => {});
+    }
+  }
+
+  async #fetch(): Promise<void> {
+    await dispatch(this.context.db, this.boss);
+    const batchSize = this.places - this.#busy.size;
+    if (batchSize === 0) return;
+    for (const job of await this.boss.fetch<Visit["data"]>(THREADS, { batchSize })) {
+      const visit = this.#visit(job.data.thread)
+        .then(() => this.boss.complete(THREADS, job))
+        // A job that is no longer touched comes back by itself.
+        .then(() => {}, this.#complain)
+        .finally(() => {
+          this.#busy.delete(job);
+          this.nudge();
+        });
+      this.#busy.set(job, visit);
+    }
+  }
+
+  async #visit(id: string): Promise<void> {
+    const { context } = this;
+    const next = await nextRun(context, id);
+    if (!next) return;
+    // Runs that died together are tried apart, so that only the one which kills its worker is stopped for it.
+    if (next.run.status === "running" && next.run.crashes > 0) {
+      if (this.#suspect) return callWorker(context.db.query, id, SUSPECT_WAIT_MS);
+      this.#suspect = id;
+    }
+    const acquit = () => {
+      if (this.#suspect === id) this.#suspect = undefined;
+    };
+    const shift = new AbortController();
+    const timer = setTimeout(() => shift.abort(), SHIFT_MS);
+    this.#shifts.add(shift);
+    if (this.#stopping) shift.abort();
+    try {
+      await attempt(context, next.thread, next.run, { leave: shift.signal, onProgress: acquit });
+      const { status, reason } = await statusOf(context, id);
+      this.say(`${id} ${status}${reason && `: ${reason}`}`);
+    } catch (error) {
+      if (!(error instanceof BusyError)) throw error;
+      await callWorker(context.db.query, id);
+    } finally {
+      clearTimeout(timer);
+      this.#shifts.delete(shift);
+      acquit();
+    }
+  }
+}

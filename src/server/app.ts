@@ -1,0 +1,54 @@
+import type { MiddlewareHandler } from "hono";
+import { Hono } from "hono";
+import { DEFAULT_ASSISTANT } from "../db/runs.js";
+import { GRAPH_ID, upstream, upstreamContextStorage } from "../queue/upstream.js";
+import { access } from "./access.js";
+import type { Backend } from "./backend.js";
+import { langGraphRouters } from "./langgraph.js";
+import { assistants as assistantsOn } from "./ops/assistants.js";
+import { runs as runsOn } from "./ops/runs.js";
+import { threads } from "./ops/threads.js";
+import { errorResponse, finishing } from "./responses.js";
+import { cronRoutes } from "./routes/crons.js";
+import { longhaulRoutes } from "./routes/longhaul.js";
+import { missingRoutes } from "./routes/missing.js";
+import { storeRoutes } from "./routes/store.js";
+
+export interface Door {
+  token: string | undefined;
+  /** Web pages that may call the server, beside Studio. */
+  origins: string[];
+}
+
+/** LangGraph's routes over Longhaul's tables, with those that it lacks, behind one guard. */
+export async function buildApp(backend: Backend, { token, origins }: Door, say: (text: string) => void) {
+  const { contextStorage, getContext } = await upstreamContextStorage();
+  const assistants = assistantsOn(backend);
+  const runs = runsOn(backend, assistants, () => getContext().req.raw.signal);
+  const ops = { assistants, runs, threads: threads(backend) };
+  const system = { graph_id: GRAPH_ID, name: GRAPH_ID, config: {}, context: {}, metadata: { created_by: "system" } };
+  await assistants.put(DEFAULT_ASSISTANT, { ...system, if_exists: "do_nothing" }, undefined);
+
+  const routers = [
+    ...[longhaulRoutes(backend), cronRoutes(backend, assistants), storeRoutes(backend), missingRoutes(backend, runs)],
+    ...(await langGraphRouters(backend, ops)),
+  ];
+  const { ensureContentType } = await upstream<{ ensureContentType(): MiddlewareHandler }>("http/middleware");
+
+  const app = new Hono<{ Variables: { LANGGRAPH_OPS: typeof ops } }>()
+    .onError(errorResponse(say))
+    .notFound((c) => c.json({ detail: `${c.req.method} ${c.req.path} is not supported.` }, 404))
+    .use(...access(token, origins), finishing, contextStorage(), ensureContentType(), (c, next) => {
+      c.set("LANGGRAPH_OPS", ops);
+      return next();
+    })
+    .get("/ok", async (c) => c.json({ ok: (await backend.db.query("select 1")).length === 1 }))
+    .get("/info", async (c, next) => {
+      await next();
+      const info = (await c.res.json()) as { flags: object };
+      c.res = Response.json({ ...info, flags: { ...info.flags, crons: true } });
+    });
+  // Route by route, or a router from another copy of Hono would bring its own error handler.
+  for (const { method, path, handler } of routers.flatMap(({ routes }) => routes)) app.on(method, path, handler);
+  return app;
+}

@@ -1,0 +1,135 @@
+import { randomUUID } from "node:crypto";
+import type { AssistantsRepo, Run, RunsRepo } from "@langchain/langgraph-api/storage";
+import { UsageError } from "../../base/errors.js";
+import { findRun, listRuns, type QueuedRun } from "../../db/runs.js";
+import { findById, findThread } from "../../db/threads.js";
+import { interrupt, submit } from "../../queue/submit.js";
+import { GRAPH_ID } from "../../queue/upstream.js";
+import { type Backend, paging, readAs, refuse } from "../backend.js";
+import { vetRequest } from "../vetting.js";
+import { followRun, isOver } from "./follow.js";
+import { insertThread, labelThread } from "./threads.js";
+
+export const NO_ROLLBACK =
+  "`rollback` is not supported, as what a run has done outside cannot be taken back. Use `interrupt`.";
+
+function described(run: QueuedRun): Run {
+  const { id, thread, assistant, status, strategy, metadata, created_at, updated_at } = run;
+  const { stream, checkpoint_id, input, command, context } = run.request;
+  const config = {
+    configurable: { run_id: id, thread_id: thread, assistant_id: assistant, graph_id: GRAPH_ID, checkpoint_id },
+  };
+  const kwargs = { input, command: command as Run["kwargs"]["command"], context, config, resumable: true, ...stream };
+  return {
+    run_id: id,
+    thread_id: thread,
+    assistant_id: assistant,
+    status,
+    multitask_strategy: strategy,
+    metadata,
+    kwargs,
+    created_at,
+    updated_at,
+  };
+}
+
+/** `next`, `setStatus` and `publish` belong to LangGraph's own worker loop, which is not used. */
+type Used = Omit<RunsRepo, "next" | "setStatus" | "stream"> & { stream: Pick<RunsRepo["stream"], "join"> };
+
+/** @param leaving Fires when the client of the current request has gone. */
+export function runs(backend: Backend, assistants: AssistantsRepo, leaving: () => AbortSignal): Used {
+  const { db, graph } = backend;
+  const find = async (id: string, thread?: string) => {
+    const run = await findRun(db.query, id);
+    return thread === undefined || run?.thread === thread ? run : undefined;
+  };
+  const existing = async (id: string, thread?: string) =>
+    (await find(id, thread)) ?? refuse(404, `There is no run ${id}.`);
+
+  const cancel: Used["cancel"] = async (thread, ids, { action }) => {
+    if (action === "rollback") refuse(400, NO_ROLLBACK);
+    const found = await Promise.all(ids.map((id) => existing(id, thread)));
+    await db.transaction((query) => interrupt(query, found));
+  };
+
+  /** The state in which the run left its thread. It must not throw: the response has begun. */
+  const wait = async (id: string) => {
+    for await (const _ of followRun(db.query, id, undefined, leaving()));
+    const run = await find(id);
+    if (!run || run.error) return { __error__: { error: "Error", message: run?.error ?? "The run was deleted." } };
+    const { values, tasks } = await graph.getState({
+      configurable: { thread_id: run.thread, checkpoint_id: run.checkpoint ?? undefined },
+    });
+    const interrupts = tasks.flatMap((task) => task.interrupts);
+    return interrupts.length > 0 ? { ...values, __interrupt__: interrupts } : values;
+  };
+
+  return {
+    cancel,
+    wait,
+
+    /** A run without a thread gets one, and it is kept: the record of what was done and spent is in it. */
+    async put(id, assistantId, kwargs, options) {
+      const { threadId, multitaskStrategy: strategy = "enqueue", afterSeconds = 0, metadata = {} } = options;
+      if (strategy === "rollback") refuse(400, NO_ROLLBACK);
+      const assistant = await assistants.get(assistantId, undefined);
+      const row = threadId === undefined ? undefined : await findById(db.query, threadId);
+      if (!row && threadId !== undefined && options.ifNotExists !== "create")
+        refuse(404, `There is no thread ${threadId}.`);
+      const context = { ...Object(assistant.context), ...Object(kwargs.context) };
+      const request = await vetRequest(backend, row?.id, { ...kwargs, context });
+      const thread = threadId ?? randomUUID();
+
+      const run = await db.transaction(async (query) => {
+        await insertThread(query, thread, metadata);
+        const queued = await submit(query, {
+          id,
+          thread,
+          assistant: assistantId,
+          strategy,
+          request,
+          metadata,
+          waitMs: afterSeconds * 1000,
+        });
+        const { job, status } = await findThread(query, thread);
+        if (!job && !status) throw new UsageError("The input needs a job, a goal or a human message.");
+        await labelThread(query, thread, { assistant_id: assistantId });
+        return queued;
+      });
+      backend.nudge();
+      return [described(run)];
+    },
+
+    async get(id, thread) {
+      const run = await find(id, thread);
+      return run ? described(run) : null;
+    },
+
+    async search(thread, { status, limit, offset }) {
+      const page = readAs(paging, { limit: limit ?? undefined, offset: offset ?? undefined });
+      return (await listRuns(db.query, { thread, status: status ?? undefined, ...page })).map(described);
+    },
+
+    /** The checkpoints that it made stay. */
+    async delete(id, thread) {
+      const run = await existing(id, thread);
+      if (!isOver(run)) refuse(409, "The run has not ended. Cancel it first.");
+      await db.query("delete from longhaul.run_events where thread_id = $1 and run_id = $2", [run.thread, id]);
+      await db.query("delete from longhaul.runs where id = $1", [id]);
+      return id;
+    },
+
+    join: async (id, thread) => wait((await existing(id, thread)).id),
+
+    stream: {
+      async *join(id, thread, { lastEventId, cancelOnDisconnect }) {
+        const signal = leaving();
+        try {
+          yield* followRun(db.query, id, Number.parseInt(lastEventId ?? "", 10) || 0, signal);
+        } finally {
+          if (signal.aborted && cancelOnDisconnect) await cancel(thread, [id], {}, undefined);
+        }
+      },
+    },
+  };
+}

@@ -1,0 +1,81 @@
+import { realpathSync } from "node:fs";
+import type { Env } from "../base/environment.js";
+import { shellWord } from "../base/text.js";
+import { describeProblem, type Path, type Problem } from "../job/parse.js";
+import { type Job, shellOf } from "../job/schema.js";
+import { isWithin } from "../workspace/paths.js";
+
+/** What the operator lets a submitted job use. With nothing listed, it gets a private folder and the server's model. */
+export interface Policy {
+  /** Real paths. */
+  workspaces: string[];
+  variables: string[];
+  urls: string[];
+  commands: string[];
+  network: boolean;
+  unsandboxed: boolean;
+}
+
+/** Where a folder really is. One that does not exist is refused like any other, so that nobody can probe the disk. */
+function realOrNothing(path: string): string | undefined {
+  try {
+    return realpathSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The same endpoint, or a path under it. Compared after parsing, so that `..` and look-alike hosts gain nothing. */
+function isUnder(allowed: string, address: string): boolean {
+  if (!URL.canParse(allowed) || !URL.canParse(address)) return false;
+  const [base, url] = [new URL(allowed), new URL(address)];
+  return base.origin === url.origin && `${url.pathname}/`.startsWith(base.pathname.replace(/\/*$/, "/"));
+}
+
+/** All that the job asks for and may not have, each with the flag of `serve` that would allow it. */
+export function forbidden(job: Job, policy: Policy, env: Env): string[] {
+  const problems: Problem[] = [];
+  const need = (allowed: boolean, path: Path, flag: string) => {
+    if (!allowed) problems.push({ path, message: `this server does not allow it. Its operator can, with ${flag}` });
+  };
+  const folder = (path: Path, given?: string) => {
+    const real = given && realOrNothing(given);
+    const inside = policy.workspaces.some((root) => real && isWithin(root, real));
+    need(given === undefined || inside, path, "--allow-workspace and a folder that exists");
+  };
+  const variable = (path: Path, name?: string) =>
+    need(name === undefined || policy.variables.includes(name), path, `--allow-env ${name}`);
+  const url = (path: Path, address?: string, ...more: string[]) =>
+    need(
+      address === undefined || [...policy.urls, ...more].some((base) => isUnder(base, address)),
+      path,
+      "--allow-url",
+    );
+  // These run outside the sandbox. In another folder the same words could name a file that a model wrote.
+  const command = (path: Path, line: string | undefined, cwd: string | undefined) => {
+    if (line === undefined) return;
+    need(policy.commands.includes(line), path, `--allow-command ${shellWord(line)}`);
+    if (cwd !== process.cwd()) problems.push({ path, message: "runs in the server's own folder. Leave out `cwd`" });
+  };
+
+  folder(["workspace", "path"], job.workspace.path);
+  for (const [role, { api_key_env: key, base_url } = {}] of Object.entries(job.models)) {
+    if (key !== "OPENAI_API_KEY") variable(["models", role, "api_key_env"], key);
+    url(["models", role, "base_url"], base_url, env.OPENAI_BASE_URL ?? "");
+  }
+  for (const [name, server] of Object.entries(job.mcp)) {
+    command(["mcp", name, "command"], server.command?.map(shellWord).join(" "), server.cwd);
+    url(["mcp", name, "url"], server.url);
+    variable(["mcp", name, "api_key_env"], server.api_key_env);
+    for (const each of server.env) variable(["mcp", name, "env"], each);
+  }
+  command(["notify", "run"], job.notify?.run, job.notify?.cwd);
+  url(["notify", "url"], job.notify?.url);
+
+  const shell = shellOf(job);
+  for (const each of shell.env) variable(["tools", "shell", "env"], each);
+  need(policy.unsandboxed || shell.sandbox !== "off", ["tools", "shell", "sandbox"], "--allow-unsandboxed");
+  need(policy.network || !shell.network, ["tools", "shell", "network"], "--allow-network");
+  need(policy.network || job.setup === undefined, ["setup"], "--allow-network, as `setup` has the network");
+  return problems.map(describeProblem);
+}

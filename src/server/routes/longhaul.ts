@@ -1,0 +1,83 @@
+import { Hono } from "hono";
+import { z } from "zod";
+import { messageOf, UsageError } from "../../base/errors.js";
+import type { RunRequest } from "../../db/runs.js";
+import { findThread } from "../../db/threads.js";
+import { decisionSchema } from "../../engine/decisions.js";
+import { submit } from "../../queue/submit.js";
+import { serialiseAsDict } from "../../queue/upstream.js";
+import { type Backend, bodyAs, MAX_PAGE, readAs, refuse } from "../backend.js";
+import { vetRequest } from "../vetting.js";
+
+const limit = z.coerce.number().int().min(1).max(MAX_PAGE).optional();
+const point = z.string().min(1);
+
+/** Longhaul's own operations. Each answers what the command of the same name prints with `--json`. */
+export function longhaulRoutes(backend: Backend): Hono {
+  const { db, longhaul } = backend;
+
+  /** Leaves the thread to a worker, unless one has it or will. */
+  async function goOn(thread: string, request: RunRequest) {
+    const { live, queued } = await findThread(db.query, thread);
+    if (!request.unasked || !(live || queued))
+      await db.transaction((query) => submit(query, { thread, request, strategy: "reject" }));
+    backend.nudge();
+    return longhaul.status(thread);
+  }
+
+  const thread = new Hono<{ Variables: { id: string } }>()
+    .use(async (c, next) => {
+      const row = await findThread(db.query, c.req.param("thread") ?? "").catch((error) => {
+        if (error instanceof UsageError) refuse(404, messageOf(error));
+        throw error;
+      });
+      c.set("id", row.id);
+      await next();
+    })
+    .get("/", async (c) => c.json(await longhaul.status(c.var.id)))
+    .get("/report", async (c) => c.json(await longhaul.report(c.var.id)))
+    .get("/logs", async (c) => {
+      const schema = z.object({ limit, after: z.coerce.number().int().optional(), last: z.stringbool().optional() });
+      return c.json(await longhaul.logs(c.var.id, readAs(schema, c.req.query())));
+    })
+    .get("/history", async (c) =>
+      c.json(await longhaul.history(c.var.id, readAs(z.object({ limit, before: point.optional() }), c.req.query()))),
+    )
+    .get("/show", async (c) => {
+      const moment = await longhaul.show(c.var.id, readAs(z.object({ point }), c.req.query()).point);
+      return c.body(serialiseAsDict(moment), 200, { "content-type": "application/json" });
+    })
+    .get("/diff", async (c) => {
+      const { from, to } = readAs(z.object({ from: point, to: point.optional() }), c.req.query());
+      return c.json(await longhaul.diff(c.var.id, from, to));
+    })
+    .post("/decisions", async (c) => {
+      const decision = await bodyAs(decisionSchema.omit({ at: true }), c.req);
+      const status = await longhaul.decide(c.var.id, { by: "the API", ...decision });
+      return c.json(status.status === "paused" ? await goOn(c.var.id, { unasked: true }) : status);
+    })
+    .post("/steering", async (c) =>
+      c.json(await longhaul.steer(c.var.id, (await bodyAs(z.object({ text: z.string() }), c.req)).text)),
+    )
+    .post("/pause", async (c) => c.json(await longhaul.pause(c.var.id)))
+    .post("/resume", async (c) => {
+      const context = await bodyAs(z.unknown(), c.req);
+      const { status } = await longhaul.status(c.var.id);
+      if (status === "complete" || status === "cancelled") refuse(409, `The thread is ${status}.`);
+      return c.json(await goOn(c.var.id, await vetRequest(backend, c.var.id, { context })));
+    })
+    .post("/cancel", async (c) =>
+      c.json(await longhaul.cancel(c.var.id, await bodyAs(z.object({ undo: z.boolean().optional() }), c.req))),
+    )
+    .post("/rewind", async (c) =>
+      c.json(await longhaul.rewind(c.var.id, (await bodyAs(z.object({ point }), c.req)).point)),
+    )
+    .post("/fork", async (c) => {
+      const given = await bodyAs(z.object({ point, name: z.string().optional() }), c.req);
+      return c.json(await longhaul.fork(c.var.id, given.point, { name: given.name }));
+    });
+
+  return new Hono()
+    .get("/longhaul/threads", async (c) => c.json(await longhaul.list(readAs(z.object({ limit }), c.req.query()))))
+    .route("/longhaul/threads/:thread", thread);
+}

@@ -1,0 +1,46 @@
+import { once } from "node:events";
+import type { Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { createAdaptorServer } from "@hono/node-server";
+import { codeOf, messageOf, UsageError } from "../base/errors.js";
+import { openQueue } from "../queue/boss.js";
+import { Worker } from "../queue/worker.js";
+import { contextOf, type Longhaul } from "../runtime/longhaul.js";
+import { buildApp, type Door } from "./app.js";
+import type { Policy } from "./policy.js";
+
+export interface ServeOptions extends Door {
+  host: string;
+  port: number;
+  workers: number;
+  policy: Policy;
+}
+
+/** Listens, and works on up to `workers` threads at once. */
+export async function serve(longhaul: Longhaul, options: ServeOptions, say: (text: string) => void) {
+  const { host, port, workers, policy } = options;
+  const context = contextOf(longhaul);
+  const boss = await openQueue(context.db, "client", say);
+  let worker: Worker | undefined;
+  const app = await buildApp({ ...context, longhaul, boss, policy, nudge: () => worker?.nudge() }, options, say);
+  const server = createAdaptorServer({ fetch: app.fetch }) as Server;
+  const stop = async () => {
+    server.close();
+    // Streams stay open until their runs have been handed on. Their clients then rejoin at another server.
+    await worker?.stop();
+    server.closeAllConnections();
+    await boss.stop();
+  };
+  try {
+    await once(server.listen(port, host), "listening").catch((error) => {
+      throw new UsageError(
+        codeOf(error) === "EADDRINUSE" ? `Port ${port} is taken. Choose another with --port.` : messageOf(error),
+      );
+    });
+    if (workers > 0) worker = await Worker.start(context, workers, say);
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return { port: (server.address() as AddressInfo).port, stop };
+}

@@ -1,0 +1,120 @@
+import { randomUUID } from "node:crypto";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { Client } from "@langchain/langgraph-sdk";
+import { execa } from "execa";
+import pg from "pg";
+import { expect } from "vitest";
+import { openDatabase } from "../../src/db/open.js";
+import { Longhaul } from "../../src/index.js";
+import { scriptedModel } from "../../src/testing/index.js";
+import { making, obliging, plan } from "./calls.js";
+import { stopHelper } from "./helper.js";
+import { CLI, onServer, scratch, until } from "./world.js";
+
+/** An empty database of the suite's kind. Workers take any thread that they find, so they cannot share the suite's. */
+export async function emptyDatabase() {
+  const env = { LONGHAUL_HOME: join(scratch(), "home") };
+  if (!onServer) return { env, drop: () => stopHelper(env.LONGHAUL_HOME) };
+  const server = process.env.LONGHAUL_TEST_SERVER_URL;
+  const name = `longhaul_test_${randomUUID().slice(0, 8)}`;
+  const admin = async (sql) => {
+    const client = new pg.Client(server);
+    await client.connect();
+    await client.query(sql).finally(() => client.end());
+  };
+  await admin(`create database ${name}`);
+  env.LONGHAUL_DATABASE_URL = Object.assign(new URL(server), { pathname: `/${name}` }).href;
+  return { env, drop: () => admin(`drop database ${name} with (force)`) };
+}
+
+/** A database, one scripted model that tells jobs apart by their goals, and the processes that a test file starts. */
+export async function openSite() {
+  const database = await emptyDatabase();
+  const scripts = new Map();
+  const goalOf = ({ text }) => /^# Goal\n(.*)/m.exec(text)[1];
+  const asked = (goal) => model.requests.filter((request) => request.role === "executor" && goalOf(request) === goal);
+  const model = await scriptedModel({
+    planner: () => plan([making("m")]),
+    executor(request) {
+      const line = scripts.get(goalOf(request))?.[asked(goalOf(request)).length - 1] ?? obliging;
+      return typeof line === "function" ? line(request) : line;
+    },
+  });
+  const env = { PATH: process.env.PATH, HOME: process.env.HOME, ...database.env, ...model.env };
+  const db = openDatabase(env);
+  await db.query("select 1");
+  const longhaul = new Longhaul({ env });
+  const children = [];
+
+  function cli(args, more = {}) {
+    const options = { cwd: scratch(), env: { ...env, ...more }, extendEnv: false, reject: false, stdin: "ignore" };
+    const child = execa(process.execPath, [CLI, ...args], options);
+    children.push(child);
+    return child;
+  }
+  async function firstLine(child, stream, pattern) {
+    for await (const line of createInterface(child[stream]))
+      if (pattern.test(line)) return child[stream].resume() && line;
+    throw new Error((await child).stderr);
+  }
+  const stopAll = () => Promise.all(children.splice(0).map((child) => child.kill("SIGKILL") && child));
+
+  return {
+    ...{ env, db, longhaul, model, cli, asked, stopAll },
+    /** A job whose executor gives these replies, and after them does what the milestone asks. */
+    job(replies = [], keys = {}) {
+      const goal = `Job ${randomUUID()}`;
+      scripts.set(goal, replies);
+      return { goal, milestones: [making("m")], ...keys };
+    },
+    async serve(args = [], more = {}) {
+      const child = cli(["serve", "--port", "0", "--json", ...args], more);
+      const printed = JSON.parse(await firstLine(child, "stdout", /^\{/));
+      const client = new Client({
+        apiUrl: printed.url,
+        apiKey: more.LONGHAUL_API_TOKEN ?? null,
+        callerOptions: { maxRetries: 0 },
+      });
+      const http = async (method, path, body, headers) => {
+        const init = {
+          method,
+          body: JSON.stringify(body),
+          headers: { "content-type": "application/json", ...headers },
+        };
+        const response = await fetch(printed.url + path, init);
+        return { status: response.status, headers: response.headers, body: await response.json().catch(() => null) };
+      };
+      return { ...printed, child, client, http };
+    },
+    async worker(args = [], more = {}) {
+      const child = cli(["worker", ...args], more);
+      await firstLine(child, "stderr", /takes up to/);
+      return { child };
+    },
+    async reaches(thread, status) {
+      let seen = {};
+      await until(async () => {
+        seen = await longhaul.status(thread);
+        return seen.status === status;
+      }).catch(() => expect.fail(`It is ${seen.status}, not ${status}: ${seen.reason}`));
+      return seen;
+    },
+    /** Spares a test the wait for a dead worker's heartbeat and lease to run out. */
+    async timePasses() {
+      await db.query("update longhaul.job set heartbeat_on = now() - interval '1 minute' where state = 'active'");
+      await db.query("update longhaul.threads set lease_expires_at = now() where owner is not null");
+    },
+    async close() {
+      await stopAll();
+      await Promise.all([longhaul.close(), db.close(), model.close()]);
+      await database.drop();
+    },
+  };
+}
+
+export async function collect(stream) {
+  const events = [];
+  for await (const event of stream) events.push(event);
+  return events;
+}
