@@ -182,6 +182,7 @@ program
   .description("work on the database's queued, decided, woken and orphaned threads")
   .option(...WORKERS, count, 10)
   .option("--until-idle", "exit when there is nothing left to do")
+  .option("--check", "only exit 0 if a worker is alive on this machine, and 1 if not")
   .action(async (options) => (await import("./commands/worker.js")).worker(options));
 
 function exitCodeFor(error: unknown): number {

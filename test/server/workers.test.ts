@@ -33,11 +33,13 @@ test("--detach starts one worker, which goes on after a decision and exits when 
   expect([exitCode, status]).toEqual([0, "running"]);
   await site.reaches(thread, "needs_human");
 
+  expect((await site.cli(["worker", "--check"])).exitCode).toBe(0);
   const other = await site.cli(["run", jobFile(site.job()), "--detach", "--json"]);
   expect(other.stderr).not.toContain("Started worker");
   await site.longhaul.decide(thread, { decision: "answer", text: "That one." });
   for (const each of [thread, JSON.parse(other.stdout).thread]) await site.reaches(each, "complete");
   await until(() => !processLives(pid));
+  expect((await site.cli(["worker", "--check"])).exitCode).toBe(1);
 });
 
 test("a 429 with a wait of one hour parks and holds no worker, wakes by the queue, and never if cancelled", async () => {

@@ -13,8 +13,23 @@ import { sayWithTime, untilSignalled } from "../service.js";
 
 const IDLE_POLL_MS = 5000;
 
-export function worker({ workers, untilIdle }: { workers: number; untilIdle?: boolean }): Promise<void> {
+interface WorkerFlags {
+  workers: number;
+  untilIdle?: boolean;
+  check?: boolean;
+}
+
+async function anyAlive(longhaul: Longhaul, here: boolean): Promise<boolean> {
+  const boss = await openQueue(contextOf(longhaul).db, "client", say);
+  return hasWorker(boss, here).finally(() => boss.stop());
+}
+
+export function worker({ workers, untilIdle, check }: WorkerFlags): Promise<void> {
   return withLonghaul(async (longhaul) => {
+    if (check) {
+      process.exitCode = Number(!(await anyAlive(longhaul, true)));
+      return;
+    }
     const { Worker } = await import("../../queue/worker.js");
     const context = contextOf(longhaul);
     const stopping = new AbortController();
@@ -34,11 +49,10 @@ export function worker({ workers, untilIdle }: { workers: number; untilIdle?: bo
 /** Starts a worker in the background, unless one is alive that can take the thread. False if the thread needs none. */
 export async function ensureWorker(longhaul: Longhaul, thread: string): Promise<boolean> {
   const context = contextOf(longhaul);
-  const { db, home, env } = context;
+  const { home, env } = context;
   const { row, state } = await openThread(context, thread);
   if (!row.queued) return false;
-  const boss = await openQueue(db, "client", say);
-  if (await hasWorker(boss, inPlace(state.job) !== undefined).finally(() => boss.stop())) return true;
+  if (await anyAlive(longhaul, inPlace(state.job) !== undefined)) return true;
   await mkdir(home, { recursive: true, mode: 0o700 });
   const file = join(home, "worker.log");
   const log = await open(file, "a");
