@@ -19,7 +19,8 @@ import { billingServer, readJournal } from "../test/support/billing-server.js";
 
 const [mode = "chaos", count = mode === "chaos" ? "200" : "60"] = process.argv.slice(2);
 const STEPS = 50;
-const PLACES = "30";
+/** With fewer places than threads, a takeover would also have to wait for a place. */
+const PLACES = count;
 const root = mkdtempSync(join(tmpdir(), "longhaul-fleet-"));
 const journal = join(root, "journal");
 

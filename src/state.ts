@@ -25,6 +25,8 @@ export interface Waiting {
   plan?: Plan;
   /** For `milestone`: its id. */
   milestone?: string;
+  /** For `milestone`, when it is a `human` check that asks: the opinion that approving records. */
+  opinion?: string;
   /** For a halted thread: a `--budget` value that would let it go on. */
   raise?: string;
   /** For a sleeping thread. */
@@ -98,10 +100,19 @@ export interface Turn {
   failed?: boolean;
   /** One of the calls so far was no repeat. */
   fresh?: boolean;
-  /** The person's answer to the `ask_human` call at the cursor. */
+  /** The answer to the `ask_human` or `delegate` call at the cursor. */
   answer?: string;
   /** The summary from `finish_milestone`. */
   claim?: string;
+  /** Why a person said no to a `human` check. */
+  objection?: string;
+}
+
+/** A question that a sub-agent is working on, in a conversation of its own. */
+export interface Delegation {
+  question: string;
+  window: Window;
+  replies: number;
 }
 
 /** Snapshots of the workspace. */
@@ -136,6 +147,7 @@ export const StateAnnotation = Annotation.Root({
   knowledge: latest<Knowledge>(NO_KNOWLEDGE),
   window: latest<Window>({ head: null, length: 0, tokens: 0, limit: 0 }),
   turn: latest<Turn>({ steps: 0 }),
+  delegation: latest<Delegation | null>(null),
   repeats: latest<Repeats>(NO_REPEATS),
   files: latest<Files | null>(null),
   effects: latest<Effects>({ seen: 0, suspect: [] }),

@@ -38,9 +38,16 @@ export function shellWord(text: string): string {
   return /^[\w./:@%+=,-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }
 
-/** JSON in which every string is well-formed Unicode. Strict parsers refuse an escaped lone surrogate. */
+/** Mends JSON text for strict parsers. `JSON.stringify` escapes a surrogate only if it stands alone. */
+export function withoutLoneSurrogates(json: string): string {
+  return json.includes("\\ud")
+    ? json.replace(/\\\\|\\ud[89a-f][\da-f]{2}/g, (found) => (found.length === 2 ? found : "\ufffd"))
+    : json;
+}
+
+/** JSON in which every string is well-formed Unicode. */
 export function wellFormedJson(value: unknown, indent?: number): string {
-  return JSON.stringify(value, (_key, item) => (typeof item === "string" ? item.toWellFormed() : item), indent);
+  return withoutLoneSurrogates(JSON.stringify(value, undefined, indent));
 }
 
 export function digest(value: unknown): string {

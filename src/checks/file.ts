@@ -7,7 +7,7 @@ import { type CheckContext, failed, type Outcome, PASSED } from "./outcome.js";
 
 export async function checkFile(path: string, check: Check, context: CheckContext): Promise<Outcome> {
   const { absolute } = await context.resolve(path);
-  const text = new TextDecoder().decode(await readRegularFile(absolute, path)).replaceAll("\r\n", "\n");
+  const text = new TextDecoder().decode(readRegularFile(absolute, path)).replaceAll("\r\n", "\n");
 
   if (check.contains !== undefined && !text.includes(check.contains)) {
     return failed(`${path} does not contain ${JSON.stringify(check.contains)}.`);

@@ -8,8 +8,8 @@ import { BAD_USAGE, EXIT_CODES, say } from "./output.js";
 const running = () => import("./commands/run.js");
 const deciding = () => import("./commands/decide.js");
 const looking = () => import("./commands/inspect.js");
-
 const travelling = () => import("./commands/travel.js");
+const keeping = () => import("./commands/upkeep.js");
 
 const repeated = (value: string, earlier: string[] = []) => [...earlier, value];
 
@@ -159,8 +159,18 @@ command("fork <thread> <point>", "branch into a new thread with a folder of its 
   .action(async (thread, point, options) => (await travelling()).fork(thread, point, options));
 
 command("rm <thread>", "delete a thread and its private folder; its forks and its ledgers stay").action(
-  async (thread, options) => (await travelling()).rm(thread, options),
+  async (thread, options) => (await keeping()).rm(thread, options),
 );
+
+command("prune [thread]", "thin out old checkpoints, snapshots and stream logs (default: of every thread)")
+  .option("--keep <count>", "how many of the newest checkpoints stay, beside the milestones and forks", count, 20)
+  .action(async (thread, options) => (await keeping()).prune(thread, options));
+
+command("memories [project]", "list remembered facts, of one project or folder or of all")
+  .option("-n, --limit <count>", "how many", count, 200)
+  .action(async (project, options) => (await keeping()).memories(project, options));
+
+command("forget <id>", "delete a remembered fact").action(async (id, options) => (await keeping()).forget(id, options));
 
 const WORKERS = ["--workers <count>", "how many threads to work on at once"] as const;
 

@@ -31,6 +31,13 @@ export function sizesFor(job: Job, model: Pick<Model, "window" | "maxOutputToken
 /** Prose runs to about four and code to about three. A real tokenizer would need a table per model, and a download. */
 const BYTES_PER_TOKEN = 3;
 
-export const byteSize = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
+const measured = new WeakMap<object, number>();
 
-export const estimateTokens = (value: unknown): number => Math.ceil(byteSize(value) / BYTES_PER_TOKEN);
+/** The size of a value as JSON. A prompt is measured several times, and so is remembered. */
+export function byteSize(value: object): number {
+  const bytes = measured.get(value) ?? Buffer.byteLength(JSON.stringify(value));
+  measured.set(value, bytes);
+  return bytes;
+}
+
+export const estimateTokens = (value: object): number => Math.ceil(byteSize(value) / BYTES_PER_TOKEN);

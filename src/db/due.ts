@@ -19,14 +19,15 @@ export async function setAdoptable(query: Query, thread: string, adoptable: bool
 const BATCH = 200;
 
 /** Clears the marks, and says how long each thread is to wait. The same transaction must queue them. */
-export function takeDue(query: Query): Promise<{ thread: string; seconds: number }[]> {
+export function takeDue(query: Query): Promise<{ thread: string; seconds: number; orphaned: boolean }[]> {
   return query(
     `with due as (
        select id, due_at from longhaul.threads
        where due_at is not null and coalesce(lease_expires_at < now(), true)
        order by due_at limit ${BATCH} for no key update skip locked)
      update longhaul.threads t set due_at = null from due where t.id = due.id
-     returning t.id as thread, greatest(0, extract(epoch from due.due_at - now()))::float8 as seconds`,
+     returning t.id as thread, t.owner is not null as orphaned,
+ greatest(0, extract(epoch from due.due_at - now()))::float8 as seconds`,
   );
 }
 

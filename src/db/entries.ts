@@ -12,7 +12,7 @@ export interface Call {
 
 export interface Reply {
   kind: "reply";
-  role: "planner" | "executor";
+  role: "planner" | "executor" | "delegate";
   /** The thread's step count when the reply came. */
   step: number;
   text: string;
@@ -57,6 +57,8 @@ export interface Event {
     | "check_failed"
     /** A check that passed before the work it is meant to prove, or that a replan dropped. */
     | "weak_check"
+    /** A judge or a person has passed a check. `detail` binds the check and the snapshot. */
+    | "opinion"
     | "tampering"
     | "setback"
     | "compaction"

@@ -30,6 +30,8 @@ export interface Inbox {
   steering: { id: number; text: string }[];
 }
 
+export const EMPTY_INBOX: Inbox = { hold: null, steering: [] };
+
 export async function readInbox(query: Query, thread: string): Promise<Inbox> {
   const rows = await query<{ hold: Hold | null; id: string | null; body: string }>(
     `select hold, s.id, s.body from longhaul.threads t left join longhaul.steering s on s.thread_id = t.id

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
+import { setImmediate } from "node:timers/promises";
 import { BusyError, codeOf } from "../base/errors.js";
 import type { Database, Query } from "./database.js";
 
@@ -14,6 +15,12 @@ interface Owner {
   /** Tells two claims by one process apart. */
   claim: string;
 }
+
+/**
+ * A condition that lets a statement commit without waiting for the disk. For writes that count only once a
+ * checkpoint refers to them: Postgres flushes its log in order, so the checkpoint's own wait covers them.
+ */
+export const NO_FLUSH = "set_config('synchronous_commit', 'off', true) = 'off'";
 
 /** The columns that `isLive` needs, for use in a select over `longhaul.threads`. */
 export const OWNERSHIP = "owner, lease_expires_at > now() as unexpired";
@@ -51,7 +58,11 @@ export function processLives(pid: number): boolean {
 export class Lease {
   /** Running time over all of the thread's runs. It rides on the renewals, so a crash forgets a few seconds. */
   get timeMs(): number {
-    return this.#earlierMs + performance.now() - this.#claimedAt;
+    return this.#earlierMs + this.heldMs;
+  }
+
+  get heldMs(): number {
+    return performance.now() - this.#claimedAt;
   }
 
   readonly #claimedAt = performance.now();
@@ -90,7 +101,28 @@ export class Lease {
   }
 
   /** Runs a statement in which `$1` is the thread and `$2` this lease, for it to pass to `longhaul.fence`. */
-  readonly query: Query = (sql, values = []) => this.db.query(sql, [this.thread, this.number, ...values]);
+  readonly query: Query = async (sql, values) => {
+    await this.caughtUp();
+    return this.#send(sql, values);
+  };
+
+  /**
+   * Sends a write after those before it, while this process gets on with its own work. No node starts, and no other
+   * statement of this lease is sent, until it has committed. If it fails, so does everything after it.
+   */
+  async behind(write: (query: Query) => Promise<unknown>): Promise<void> {
+    this.#behind = this.#behind.then(() => write(this.#send));
+    this.#behind.catch(() => {});
+    // The pool hands out a connection only once the caller has let go of the event loop.
+    await setImmediate();
+  }
+
+  async caughtUp(): Promise<void> {
+    await this.#behind;
+  }
+
+  #behind: Promise<unknown> = Promise.resolve();
+  readonly #send: Query = (sql, values = []) => this.db.query(sql, [this.thread, this.number, ...values]);
 
   /** Takes time spent waiting off the clock. */
   discount(ms: number): void {
@@ -99,6 +131,7 @@ export class Lease {
 
   /** @param last Commits together with the release, and not at all if the lease has been lost. */
   async release(last?: (query: Query) => Promise<unknown>): Promise<void> {
+    await this.caughtUp().catch(() => {});
     clearInterval(this.#timer);
     const release = async (query: Query) => {
       const held = await query(
@@ -112,7 +145,7 @@ export class Lease {
   }
 
   async #renew(): Promise<void> {
-    const renewed = await this.query(
+    const renewed = await this.#send(
       `update longhaul.threads set lease_expires_at = now() + make_interval(secs => $3), time_ms = $4
        where id = $1 and lease = $2 and owner is not null returning 1`,
       [LEASE_SECONDS, this.timeMs],

@@ -138,7 +138,3 @@ export async function cancelRuns(query: Query, ids: string[]): Promise<void> {
     [ids],
   );
 }
-
-export async function isCancelled(query: Query, id: string): Promise<boolean> {
-  return (await query("select from longhaul.runs where id = $1 and cancelled", [id])).length > 0;
-}

@@ -4,33 +4,49 @@ import {
   type Checkpoint,
   type CheckpointListOptions,
   type CheckpointMetadata,
+  type CheckpointPendingWrite,
   type CheckpointTuple,
   type PendingWrite,
   WRITES_IDX_MAP,
 } from "@langchain/langgraph-checkpoint";
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
 import type pg from "pg";
+import { UsageError } from "../base/errors.js";
 import { storable, storableJson } from "../base/text.js";
 import type { Database, Query } from "./database.js";
 
 /** The key in `configurable` under which a run passes its lease's number. */
 export const LEASE_KEY = "__longhaul_lease";
 
+/** The key under which a run may pass a `Behind`. */
+export const BEHIND_KEY = "__longhaul_behind";
+/**
+ * Takes over the waiting for a checkpoint. To save round trips, the same statement writes the superstep's
+ * transcript entries and finds out whether the inbox is empty.
+ */
+export type Behind = (write: (entries: unknown[][]) => Promise<{ inboxIsEmpty: boolean }[]>) => Promise<void>;
+
 const PAGE = 100;
+const SUPERSTEP_VALUES = Array.from({ length: 19 }, (_, index) => `$${index + 1}`).join();
+/** What LangGraph files a command's writes under. */
+const NULL_TASK = "00000000-0000-0000-0000-000000000000";
 
 interface Position {
   thread_id: string;
   checkpoint_ns: string;
   checkpoint_id: string;
   seq: string;
+  task: string | null;
 }
 
 /**
- * LangGraph's Postgres saver, with three changes. Writes are fenced by the thread's lease. Each write is one
+ * LangGraph's Postgres saver, with three changes. Writes are fenced by the thread's lease. A superstep is one
  * statement. Checkpoints are ordered by the database's sequence, not by ids made from the writers' clocks.
  */
 export class Saver extends PostgresSaver {
   readonly #db: Database;
+  /** By the checkpoint that they follow, the tasks whose writes were left for the next checkpoint to hold. */
+  readonly #finished = new Map<string, string>();
 
   /** @param pointOf Names a checkpoint, such as "step:12", from the channels that it changed. */
   constructor(
@@ -53,6 +69,8 @@ export class Saver extends PostgresSaver {
   override async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
     const { thread_id, checkpoint_ns = "", checkpoint_id } = config.configurable ?? {};
     if (thread_id === undefined) return undefined;
+    if (checkpoint_id && config.configurable?.[LEASE_KEY] !== undefined)
+      await pin(this.#db.query, thread_id, checkpoint_id);
     if (checkpoint_id) return super.getTuple(config);
     for await (const head of this.list({ configurable: { thread_id, checkpoint_ns } }, { limit: 1 })) return head;
     return undefined;
@@ -64,9 +82,10 @@ export class Saver extends PostgresSaver {
     const filter = options.filter && Object.keys(options.filter).length > 0 ? storableJson(options.filter) : null;
     const before = options.before?.configurable?.checkpoint_id;
     let below: string | undefined;
+    let newer: { tuple: CheckpointTuple; task: string | null } | undefined;
     for (let left = options.limit ?? Number.POSITIVE_INFINITY; left > 0; left -= PAGE) {
       const page: Position[] = await this.#db.query<Position>(
-        `select thread_id, checkpoint_ns, checkpoint_id, seq from longhaul.checkpoints
+        `select thread_id, checkpoint_ns, checkpoint_id, seq, task from longhaul.checkpoints
          where ($1::text is null or thread_id = $1) and ($2::text is null or checkpoint_ns = $2)
            and ($3::text is null or checkpoint_id = $3) and ($4::jsonb is null or metadata @> $4)
            and ($5::text is null or seq < (
@@ -77,10 +96,15 @@ export class Saver extends PostgresSaver {
          order by seq desc limit $7`,
         [thread_id, checkpoint_ns, checkpoint_id || null, filter, before, below, Math.min(left, PAGE)],
       );
-      for (const { seq, ...configurable } of page) {
+      for (const { seq, task, ...configurable } of page) {
         const tuple = await super.getTuple({ configurable });
-        if (tuple) yield tuple;
         below = seq;
+        if (!tuple) continue;
+        if (newer?.task && newer.tuple.parentConfig?.configurable?.checkpoint_id === tuple.checkpoint.id) {
+          tuple.pendingWrites?.push(...writesBetween(tuple.checkpoint, newer.tuple.checkpoint, newer.task));
+        }
+        newer = { tuple, task };
+        yield tuple;
       }
       if (page.length < PAGE) return;
     }
@@ -97,45 +121,49 @@ export class Saver extends PostgresSaver {
     // A resume copies every channel's version here, and makes the copy afresh before it is ever read.
     const { __interrupt__: _rebuilt, ...versions_seen } = whole.versions_seen;
     const rest = { ...whole, versions_seen };
+    const task = this.#finished.get(parent);
+    this.#finished.delete(parent);
     // An emptied channel gets no row: the reader treats a missing one as empty.
     const channels = Object.keys(newVersions).filter((channel) => channel in values);
     const blobs = await Promise.all(channels.map((channel) => this.serde.dumpsTyped(values[channel])));
-    await this.#db.query(
-      `with fence as materialized (select longhaul.fence($1, $2)),
-       blobs as (
-         insert into longhaul.checkpoint_blobs (thread_id, checkpoint_ns, channel, version, type, blob)
-         select $1, $3, b.* from fence, unnest($8::text[], $9::text[], $10::text[], $11::bytea[]) as b
-         on conflict do nothing),
-       head as (
-         update longhaul.threads set status = $13, updated_at = now() from fence
-         where id = $1 and status is distinct from $13)
-       insert into longhaul.checkpoints
-         (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata, point)
-       select $1, $3, $4, $5, $6, $7, $12 from fence
-       on conflict (thread_id, checkpoint_ns, checkpoint_id)
-       do update set checkpoint = excluded.checkpoint, metadata = excluded.metadata`,
-      [
-        ...[
-          thread_id,
-          lease,
-          checkpoint_ns,
-          checkpoint.id,
-          parent,
-          storableJson(rest),
-          storableJson({ ...metadata, run_id: config.configurable?.run_id }),
+    const write = (entries: unknown[][] = [[], [], [], [], []]) =>
+      this.#db.query<{ inboxIsEmpty: boolean }>(
+        `select longhaul.save_superstep(${SUPERSTEP_VALUES}) as "inboxIsEmpty"`,
+        [
+          ...[
+            thread_id,
+            lease,
+            checkpoint_ns,
+            checkpoint.id,
+            parent,
+            storableJson(rest),
+            storableJson({ ...metadata, run_id: config.configurable?.run_id }),
+          ],
+          channels,
+          channels.map((channel) => String(newVersions[channel])),
+          ...typesAndBytes(blobs),
+          this.pointOf(Object.fromEntries(channels.map((channel) => [channel, values[channel]]))),
+          typeof values.status === "string" ? storable(values.status) : "running",
+          task,
+          ...entries,
         ],
-        channels,
-        channels.map((channel) => String(newVersions[channel])),
-        ...typesAndBytes(blobs),
-        this.pointOf(Object.fromEntries(channels.map((channel) => [channel, values[channel]]))),
-        typeof values.status === "string" ? storable(values.status) : "running",
-      ],
-    );
+      );
+    const behind: Behind | undefined = config.configurable?.[BEHIND_KEY];
+    await (behind ? behind(write) : write());
     return { configurable: { thread_id, checkpoint_ns, checkpoint_id: checkpoint.id } };
   }
 
   override async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, path = ""): Promise<void> {
     const { thread_id, checkpoint_ns, checkpoint_id, lease } = target(config);
+    // Longhaul's graph runs one task at a time and saves a checkpoint straight after it, which holds these values.
+    if (
+      config.configurable?.[BEHIND_KEY] &&
+      taskId !== NULL_TASK &&
+      writes.every(([channel]) => !(channel in WRITES_IDX_MAP))
+    ) {
+      this.#finished.set(checkpoint_id, taskId);
+      return;
+    }
     // Interrupts, resumes and errors have fixed negative indexes, and the latest one wins.
     const byIndex = new Map(writes.map((write, index) => [WRITES_IDX_MAP[write[0]] ?? index, write]));
     const kept = [...byIndex.values()];
@@ -175,6 +203,22 @@ export async function findCheckpoint(query: Query, thread: string, point: string
     [thread, storable(point)],
   );
   return row?.checkpoint_id;
+}
+
+/** Keeps a checkpoint from `prune`, as something is about to be built on it. */
+export async function pin(query: Query, thread: string, checkpoint: string): Promise<void> {
+  const pinned = await query(
+    "update longhaul.checkpoints set pinned = true where thread_id = $1 and checkpoint_ns = '' and checkpoint_id = $2 returning 1",
+    [thread, checkpoint],
+  );
+  if (pinned.length === 0) throw new UsageError(`The thread has no checkpoint ${checkpoint}. It may have been pruned.`);
+}
+
+/** What a task wrote, for a history to show. */
+function writesBetween(before: Checkpoint, after: Checkpoint, task: string): CheckpointPendingWrite[] {
+  return Object.entries(after.channel_values)
+    .filter(([channel]) => after.channel_versions[channel] !== before.channel_versions[channel])
+    .map(([channel, value]) => [task, channel, value]);
 }
 
 function target(config: RunnableConfig) {

@@ -51,7 +51,7 @@ export class Store extends BaseStore {
     }
     await this.query(
       `insert into longhaul.store (namespace, key, value) values ($1, $2, $3)
-       on conflict (namespace, key) do update set value = $3, updated_at = now()`,
+       on conflict (namespace, key) do update set value = $3, updated_at = now(), embedded_by = null`,
       [...place, json],
     );
   }

@@ -70,7 +70,7 @@ export async function findThread(query: Query, reference: string): Promise<Threa
   return only;
 }
 
-export function listThreads(query: Query, limit: number): Promise<ThreadRow[]> {
+export function listThreads(query: Query, limit: number | null): Promise<ThreadRow[]> {
   return select(query, "order by created_at desc limit $1", [limit]);
 }
 

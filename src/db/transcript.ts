@@ -1,6 +1,6 @@
 import type { Query } from "./database.js";
 import type { Entry, Event, Logged } from "./entries.js";
-import type { Lease } from "./lease.js";
+import { type Lease, NO_FLUSH } from "./lease.js";
 
 /** The last `length` entries of the chain that ends at `head`. */
 export interface Span {
@@ -27,6 +27,9 @@ const logged = <Body extends Entry | Event>(row: Row): Logged<Body> => ({
 export class Transcript {
   /** The span last read or written, which saves reading the window again at every step. */
   #cached: Logged<Entry>[] = [];
+  #appended: number | undefined;
+  #ids: string[] = [];
+  readonly #unsaved: unknown[][] = [];
 
   constructor(
     private readonly lease: Lease,
@@ -34,18 +37,33 @@ export class Transcript {
   ) {}
 
   async append(parent: number | null, entry: Entry): Promise<number> {
-    const saved = await this.#insert(parent, entry);
+    const saved = await this.#insert(parent, entry, parent !== this.#appended);
+    this.#appended = saved.id;
     this.#cached = this.#cached.at(-1)?.id === parent ? [...this.#cached, saved] : [saved];
     return saved.id;
   }
 
   async record(event: Event): Promise<void> {
     await this.#insert(null, event);
+    await this.flush();
+  }
+
+  /** The values for `save_entries`. Entries wait here for the next checkpoint, as they count only once it is saved. */
+  takeUnsaved(): unknown[][] {
+    const rows = this.#unsaved.splice(0);
+    return [0, 1, 2, 3, 4].map((column) => rows.map((row) => row[column]));
+  }
+
+  /** For whatever reads the table before the next checkpoint. */
+  async flush(): Promise<void> {
+    const sql = `select longhaul.save_entries($1, $3, $4, $5, $6, $7) where longhaul.fence($1, $2) and ${NO_FLUSH}`;
+    await (this.#unsaved.length > 0 ? this.lease.query(sql, this.takeUnsaved()) : this.lease.caughtUp());
   }
 
   async read({ head, length }: Span): Promise<Logged<Entry>[]> {
     if (head === null || length === 0) return [];
     if (this.#cached.at(-1)?.id !== head || this.#cached.length < length) {
+      await this.flush();
       this.#cached = await readChain(this.lease.db.query, { head, length });
     }
     this.#cached = this.#cached.slice(-length);
@@ -61,14 +79,16 @@ export class Transcript {
     return Number(row?.id);
   }
 
-  async #insert<Body extends Entry | Event>(parent: number | null, body: Body): Promise<Logged<Body>> {
+  /** Ids are drawn ahead, so that state can point at an entry that is not written yet. */
+  async #insert<Body extends Entry | Event>(parent: number | null, body: Body, jump = false): Promise<Logged<Body>> {
+    if (this.#ids.length === 0) {
+      const sql = "select nextval('longhaul.transcript_id_seq') as id from generate_series(1, 100) order by id";
+      this.#ids = (await this.lease.db.query<{ id: string }>(sql)).map(({ id }) => id);
+    }
+    const id = this.#ids.shift() as string;
     const json = JSON.stringify(body);
-    const [row] = await this.lease.query<Row>(
-      `insert into longhaul.transcript (thread_id, parent, kind, body)
-       select $1, $3, $4, $5 where longhaul.fence($1, $2) returning id, at`,
-      [parent, body.kind, json],
-    );
-    const saved = logged<Body>({ ...(row as Row), body: json });
+    this.#unsaved.push([id, parent, body.kind, json, jump]);
+    const saved = logged<Body>({ id, at: new Date(), body: json });
     this.onWrite(saved);
     return saved;
   }

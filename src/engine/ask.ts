@@ -46,7 +46,7 @@ async function waitInPlace(run: Run, ms: number): Promise<void> {
 }
 
 /** Keeps to the limits that the owner has set on the provider's account. */
-async function mindAccount(run: Run, model: Model): Promise<void> {
+export async function mindAccount(run: Run, model: Model): Promise<void> {
   const balance = run.balances.get(accountOf(model));
   if (balance !== undefined && model.minBalance !== undefined && balance < model.minBalance) {
     throw new Stop(
@@ -68,6 +68,7 @@ async function chatFor(model: Model): Promise<Chat> {
 }
 
 async function callOnce(run: Run, role: Role, prompt: Prompt): Promise<Answer | Failure> {
+  await run.lease.caughtUp();
   const model = run.model(role);
   const bytes = byteSize(prompt);
   const input = mostInputTokens(bytes, run.counted.get(role));
@@ -87,8 +88,9 @@ async function callOnce(run: Run, role: Role, prompt: Prompt): Promise<Answer | 
     return outcome;
   }
   if (outcome.balance !== undefined) run.balances.set(accountOf(model), outcome.balance);
-  // A summarizer's prompts have no common start, so one says little about the next.
-  if (outcome.usage && role !== "summarizer") run.counted.set(role, { bytes, tokens: outcome.usage.input });
+  // The other roles' prompts have no common start, so one says little about the next.
+  if (outcome.usage && (role === "planner" || role === "executor"))
+    run.counted.set(role, { bytes, tokens: outcome.usage.input });
   const guess = { input: estimateTokens(prompt), cached: 0, output: Math.min(output, estimateTokens(outcome)) };
   await reservation.settle(outcome.usage ?? guess, role === "executor");
   return outcome;

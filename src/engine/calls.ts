@@ -2,14 +2,16 @@ import { existsSync } from "node:fs";
 import { BusyError, DatabaseError, messageOf, Stop } from "../base/errors.js";
 import { listSome, oneLine } from "../base/text.js";
 import { notes } from "../context/prompts/notes.js";
-import type { Receipt } from "../db/entries.js";
+import type { Call, Receipt } from "../db/entries.js";
 import { readOutput } from "../db/transcript.js";
 import type { Role } from "../models/resolve.js";
 import type { Files, Turn } from "../state.js";
-import { subjectOf, type Tool, type ToolContext, type ToolResult } from "../tools/tool.js";
+import { readArguments, subjectOf, type Tool, type ToolContext, type ToolResult } from "../tools/tool.js";
 import { assertRoom } from "../workspace/location.js";
 import { ownersPrograms } from "../workspace/protection.js";
 import { adopt, pathsOf } from "./files.js";
+import { readingTools } from "./frames.js";
+import { recall } from "./memory.js";
 import type { Run } from "./run.js";
 
 export type Outcome = ToolResult & { receipt?: Receipt };
@@ -29,6 +31,8 @@ export async function runTool(run: Run, role: Role, tool: Tool, args: unknown): 
       shell,
       signal,
       readOutput: (id) => readOutput(run.services.db.query, run.lease.thread, id),
+      recall: (query) => recall(run, query, run.sizes(role).resultChars),
+      skills: run.guidance.skills,
       maxChars: run.sizes(role).resultChars,
     };
     const { notices = [], ...result } = await run.telemetry.tool(tool.name, () => tool.run(args, context));
@@ -39,6 +43,15 @@ export async function runTool(run: Run, role: Role, tool: Tool, args: unknown): 
     if (error instanceof Stop || error instanceof BusyError || error instanceof DatabaseError) throw error;
     return refusal(messageOf(error));
   }
+}
+
+/** Runs a call of a role that may only look. */
+export async function runReading(run: Run, role: Role, call: Call, otherTools: string[] = []): Promise<Outcome> {
+  const tools = readingTools(run);
+  const tool = tools.find(({ name }) => name === call.name);
+  if (!tool) return refusal(notes.unknownTool(call.name, [...tools.map(({ name }) => name), ...otherTools]));
+  const read = readArguments(tool, call);
+  return "error" in read ? refusal(read.error) : runTool(run, role, tool, read.args);
 }
 
 /**

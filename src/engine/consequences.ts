@@ -1,7 +1,7 @@
 import { oneLine } from "../base/text.js";
 import { notes } from "../context/prompts/notes.js";
 import { liftHolds } from "../db/inbox.js";
-import { updateMilestone } from "../plan/plan.js";
+import { findMilestone, isGroup, updateMilestone } from "../plan/plan.js";
 import { revise, submissionSchema } from "../plan/revise.js";
 import type { State, Update, Verdict, Waiting } from "../state.js";
 import { askable, covers, type Decision } from "./decisions.js";
@@ -58,11 +58,33 @@ async function consequences(
       // What an edit leaves out stays as proposed, so that it cannot drop the protection by accident.
       return putIntoEffect(
         state,
-        revise(state.job, state.plan, { ...entry.plan?.proposed, ...submissionSchema.parse(args) }).plan,
+        revise(
+          state.job,
+          state.plan,
+          { ...entry.plan?.proposed, ...submissionSchema.parse(args) },
+          state.planning?.within,
+        ).plan,
       );
     case "milestone": {
+      if (entry.opinion && rejected)
+        return { turn: { ...state.turn, objection: `${entry.text.split("\n", 1)}\n${why}` } };
+      if (entry.opinion)
+        await run.record({
+          kind: "opinion",
+          text: `A person said yes: ${entry.text.split("\n", 1)}`,
+          detail: entry.opinion,
+        });
       if (!rejected) return {};
       const plan = updateMilestone(state.plan, entry.milestone ?? "", { status: "active", summary: undefined });
+      const sentBack = findMilestone(plan, entry.milestone);
+      if (sentBack && isGroup(sentBack)) {
+        const evidence = notes.rejected(`milestone ${sentBack.id}`, why);
+        return {
+          plan,
+          planning: { why: "repair", evidence, within: sentBack.id, turns: 0, refusals: 0 },
+          steering: steer(state.steering, evidence),
+        };
+      }
       // The work goes on, so its turns stay in the window.
       const { fold: _calledOff, ...window } = state.window;
       return {

@@ -2,6 +2,7 @@ import { Stop } from "../base/errors.js";
 import { clip, listSome } from "../base/text.js";
 import { notes } from "../context/prompts/notes.js";
 import { shellOf } from "../job/schema.js";
+import { readGuidance } from "../memory/guidance.js";
 import { protectedPatterns } from "../plan/plan.js";
 import type { Files, State, Update } from "../state.js";
 import { lastPlace } from "../workspace/folders.js";
@@ -45,7 +46,9 @@ export async function openFiles(state: State, run: Run, { keepEdits = true } = {
   if (shell.problem) await run.record({ kind: "notice", text: `Commands run without a sandbox: ${shell.problem}.` });
   run.place = { workspace, shell };
   try {
-    return await reconcile(state, run, keepEdits);
+    const update = await reconcile(state, run, keepEdits);
+    run.guidance = await readGuidance(state.job, workspace);
+    return update;
   } catch (error) {
     // Until disk and state agree, nothing may record that they do.
     run.place = undefined;

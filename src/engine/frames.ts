@@ -1,12 +1,14 @@
 import { executorOpening, stepsWarning } from "../context/prompts/executor.js";
 import { plannerOpening } from "../context/prompts/planner.js";
+import { guidanceText } from "../context/prompts/shared.js";
 import { stepsLeft } from "../ledger/budget.js";
+import type { Role } from "../models/resolve.js";
 import { currentMilestone, type Milestone } from "../plan/plan.js";
 import type { State } from "../state.js";
 import type { Action } from "../tools/action.js";
 import { submitPlan } from "../tools/control.js";
 import type { Tool } from "../tools/tool.js";
-import { CONTROLS, toolNames, toolsFor } from "../tools/toolbox.js";
+import { controlsFor, toolNames, toolsFor } from "../tools/toolbox.js";
 import type { Frame } from "./converse.js";
 import type { Run } from "./run.js";
 
@@ -16,7 +18,7 @@ export function activeMilestone(state: State): Milestone {
   return milestone;
 }
 
-export const plannerTools = (run: Run): Tool[] =>
+export const readingTools = (run: Run): Tool[] =>
   toolsFor(run.job, run.shell, run.outside).filter((tool): tool is Tool => tool.effect === "read");
 
 export const executorTools = (state: State, run: Run): (Tool | Action)[] =>
@@ -24,14 +26,21 @@ export const executorTools = (state: State, run: Run): (Tool | Action)[] =>
 
 /** The prompt of whichever role has the floor, without its live turns. */
 export function frameOf(state: State, run: Run): Frame {
+  const guidance = (role: Role) => run.redact(guidanceText(run.guidance, run.sizes(role).resultChars));
   if (state.planning) {
-    const opening = plannerOpening(state, state.planning, toolNames(run.job, run.outside), run.sizes("planner"));
-    return { role: "planner", opening, tools: [...plannerTools(run), submitPlan] };
+    const opening = plannerOpening(
+      state,
+      state.planning,
+      toolNames(run.job, run.outside),
+      guidance("planner"),
+      run.sizes("planner"),
+    );
+    return { role: "planner", opening, tools: [...readingTools(run), submitPlan] };
   }
   return {
     role: "executor",
-    opening: executorOpening(state, activeMilestone(state), run.sizes("executor")),
+    opening: executorOpening(state, activeMilestone(state), guidance("executor"), run.sizes("executor")),
     closing: stepsWarning(stepsLeft(run.budget, run.ledger.spent, state.turn.steps)),
-    tools: [...executorTools(state, run), ...CONTROLS],
+    tools: [...executorTools(state, run), ...controlsFor(state.job, run.outside)],
   };
 }

@@ -1,6 +1,6 @@
 import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/errors.js";
 import { notes } from "../context/prompts/notes.js";
-import { dropSteering, type Hold, type Inbox, isCancel, readInbox } from "../db/inbox.js";
+import { dropSteering, EMPTY_INBOX, type Hold, type Inbox, isCancel, readInbox } from "../db/inbox.js";
 import { MAX_TIMER_MS } from "../job/units.js";
 import { halt, timeLeft } from "../ledger/budget.js";
 import { NOTHING_MORE } from "../ledger/effects.js";
@@ -45,7 +45,7 @@ export function guarded(node: Node, { changesFiles, windsUp }: Traits = {}): Nod
     const state = () => ({ ...start, ...update });
     const apply = (change: Update) => Object.assign(update, change);
     try {
-      const inbox = await readInbox(run.services.db.query, run.lease.thread);
+      const inbox = run.inboxIsEmpty ? EMPTY_INBOX : await readInbox(run.services.db.query, run.lease.thread);
       if (isCancel(inbox.hold) && !windsUp) return cancelling(start);
       if (inbox.hold === "pause") run.pause(false);
       if (!run.arrived) apply(await meetEffects(start, run));

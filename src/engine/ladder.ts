@@ -1,11 +1,13 @@
 import { clip, oneLine } from "../base/text.js";
 import { addDeadEnd, addReceipts, receiptsIn, undoReceipts } from "../context/knowledge.js";
 import { notes } from "../context/prompts/notes.js";
-import { currentMilestone, updateMilestone } from "../plan/plan.js";
+import type { Occasion } from "../context/prompts/planner.js";
+import { currentMilestone, type Milestone, updateMilestone } from "../plan/plan.js";
 import { NO_REPEATS } from "../plan/repeats.js";
 import type { State, Update } from "../state.js";
 import { filesOf, restore } from "./files.js";
 import { activeMilestone } from "./frames.js";
+import { afterItem } from "./items.js";
 import { waitFor } from "./people.js";
 import type { Run } from "./run.js";
 import { emptied, tell } from "./window.js";
@@ -32,10 +34,17 @@ export async function failAttempt(state: State, run: Run, setback: Setback): Pro
     return { ...anotherAttempt(state), setbacks, window: await told() };
   }
 
+  if (milestone.item) {
+    await record("Going on without it.");
+    const undone = await abandon(state, run, milestone);
+    return { ...undone, ...(await afterItem({ ...state, ...undone }, run, milestone, cause)) };
+  }
+
   const whole = `${milestone.id} (${milestone.title}): ${cause}\n${evidence}`.trimEnd();
   const tried = state.turn.claim ? ` Tried: ${oneLine(state.turn.claim, 150)}` : "";
   const deadEnd = oneLine(`${milestone.id} (${oneLine(milestone.title, 60)}): ${cause}${tried} ${evidence}`, 500);
-  let knowledge = addDeadEnd(state.knowledge, deadEnd);
+  const knowledge = addDeadEnd(state.knowledge, deadEnd);
+
   if (state.plan.replans >= run.budget.replans) {
     await record("No replans are left.");
     const waiting = await stuck(run, `Stuck on milestone ${milestone.id}: ${cause}`, evidence);
@@ -43,29 +52,51 @@ export async function failAttempt(state: State, run: Run, setback: Setback): Pro
   }
 
   await record("Replanning.");
+  const again = replan(state, { why: "replan", evidence: whole, within: milestone.parent });
+  return { ...again, ...(await abandon({ ...state, knowledge }, run, milestone)) };
+}
+
+/** Takes back what a milestone did: its files, its turns and, through the compensator, its reversible actions. */
+async function abandon(state: State, run: Run, { id, since = 0 }: Milestone): Promise<Update> {
   const files = filesOf(state);
-  await restore(run, files.verified, `Undid the work on ${milestone.id}`);
+  await restore(run, files.verified, `Undid the work on ${id}`);
   const earned = receiptsIn(await run.transcript.read(state.window));
-  knowledge = undoReceipts(addReceipts(knowledge, earned, milestone.id, run.sizes("executor")), milestone.id);
   return {
-    ...replan(state, "replan", whole),
-    knowledge,
+    knowledge: undoReceipts(addReceipts(state.knowledge, earned, id, run.sizes("executor")), id),
     files: { ...files, snapshot: files.verified },
     ...(run.outside.some(({ effect }) => effect === "reversible") && {
-      effects: { ...state.effects, undo: { milestone: milestone.id } },
+      effects: { ...state.effects, undo: { milestone: id, after: since } },
     }),
     window: emptied(state.window),
   };
 }
 
-/** Every milestone passed and the job's own checks did not. The work stays, and the planner adds to it. */
-export async function failJob(state: State, run: Run, { cause, evidence = "" }: Setback): Promise<Update> {
+/**
+ * Every milestone passed, and the checks of the whole did not. The work stays, and the planner adds to it.
+ * @param within The expanded milestone that is the whole. By default it is the job.
+ */
+export function repair(state: State, run: Run, { cause, evidence = "" }: Setback, within?: string): Promise<Update> {
+  return planAgain(state, run, cause, { why: "repair", evidence: `${cause}\n${evidence}`, within });
+}
+
+/** A replan that undoes nothing. With none left, it waits for a person's help first. */
+export async function planAgain(
+  state: State,
+  run: Run,
+  cause: string,
+  occasion: Occasion & { evidence: string },
+): Promise<Update> {
   const exhausted = state.plan.replans >= run.budget.replans;
-  const next = exhausted ? "No replans are left." : "Planning a repair.";
-  await run.record({ kind: "setback", text: `final checks: ${cause} ${next}` });
-  const repair = replan(state, "repair", `${cause}\n${evidence}`);
-  if (!exhausted) return repair;
-  return { ...repair, plan: state.plan, ...(await stuck(run, `Stuck on the final checks: ${cause}`, evidence)) };
+  const { within, why, evidence } = occasion;
+  const next = exhausted ? "No replans are left." : why === "repair" ? "Planning a repair." : "Replanning.";
+  await run.record({ kind: "setback", text: `${within ?? "final checks"}: ${cause} ${next}` });
+  if (!exhausted) return replan(state, occasion);
+  const waiting = await stuck(
+    run,
+    `Stuck on ${within ?? "the final checks"}: ${cause}`,
+    evidence.replace(cause, "").trim(),
+  );
+  return { ...replan(state, occasion), plan: state.plan, ...waiting };
 }
 
 export function stuck(run: Run, reason: string, evidence: string): Promise<Update> {
@@ -83,10 +114,10 @@ function anotherAttempt(state: State): Update {
   return { plan: updateMilestone(state.plan, id, { attempts: attempts + 1 }), turn: { steps: 0 } };
 }
 
-function replan({ plan }: State, why: "replan" | "repair", evidence: string): Update {
+function replan({ plan }: State, occasion: Occasion): Update {
   return {
     plan: { ...plan, replans: plan.replans + 1 },
-    planning: { why, evidence, turns: 0, refusals: 0 },
+    planning: { ...occasion, turns: 0, refusals: 0 },
     turn: { steps: 0 },
   };
 }

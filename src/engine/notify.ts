@@ -1,6 +1,6 @@
 import { messageOf } from "../base/errors.js";
 import { oneLine, wellFormedJson } from "../base/text.js";
-import { logUnowned } from "../db/transcript.js";
+import type { Event } from "../db/entries.js";
 import type { Job } from "../job/schema.js";
 import { nearlySpent } from "../ledger/budget.js";
 import { redactor, secretVariables } from "../models/secrets.js";
@@ -13,10 +13,11 @@ const LIMIT_MS = 10_000;
 
 /** Tells the owner's hook. It never throws: a failure goes into the thread's log. */
 export async function notify(
-  { db, env }: Services,
+  { env }: Services,
   job: Job,
   status: ThreadStatus,
   event: "stop" | "budget",
+  record: (event: Event) => Promise<void>,
 ): Promise<void> {
   const { run, url, cwd = "." } = job.notify ?? {};
   const body = `${wellFormedJson({ ...status, event })}\n`;
@@ -44,7 +45,7 @@ export async function notify(
   for (const result of await Promise.allSettled([run && command(run), url && post(url)])) {
     if (result.status === "fulfilled") continue;
     const text = `notify failed: ${oneLine(redactor(job, env)(messageOf(result.reason)), 300)}`;
-    await logUnowned(db.query, status.thread, { kind: "notice", text }).catch(() => {});
+    await record({ kind: "notice", text }).catch(() => {});
   }
 }
 
@@ -57,5 +58,7 @@ export async function warnOfBudget(state: State, run: Run): Promise<void> {
   const reason = `80% of the budget is spent: ${fresh.join(", ")}`;
   await run.record({ kind: "notice", text: reason });
   const status = describeState(run.services.home, run.row, { ...state, reason }, run.settings, run.ledger.spent);
-  run.background = run.background.then(() => notify(run.services, run.job, status, "budget"));
+  run.background = run.background.then(() =>
+    notify(run.services, run.job, status, "budget", (event) => run.record(event)),
+  );
 }

@@ -1,7 +1,15 @@
 import { listSome, plural } from "../base/text.js";
 import { bullets, checkList, sections } from "../context/prompts/shared.js";
 import type { Check, Job } from "../job/schema.js";
-import { describeCheck, doneWhen, type Plan, protectedPatterns } from "../plan/plan.js";
+import {
+  childrenOf,
+  describeCheck,
+  doneWhen,
+  inReadingOrder,
+  type Milestone,
+  type Plan,
+  protectedPatterns,
+} from "../plan/plan.js";
 import type { Revision } from "../plan/revise.js";
 import type { State, Update } from "../state.js";
 import { waitFor } from "./people.js";
@@ -12,10 +20,11 @@ import { emptied } from "./window.js";
 export async function propose(state: State, run: Run, { plan, dropped }: Revision): Promise<Update> {
   const first = state.plan.milestones.length === 0;
   const text = describePlan(state.job, plan, dropped);
-  const open = plan.milestones.filter(({ status }) => status !== "done").length;
+  const within = state.planning?.within;
+  const open = childrenOf(plan, within).filter(({ status }) => status !== "done").length;
   await run.record({
     kind: "plan",
-    text: `${first ? "Plan" : "New plan"}: ${plural(open, "milestone")}`,
+    text: `${within ? `Plan for ${within}` : first ? "Plan" : "New plan"}: ${plural(open, "milestone")}`,
     detail: text,
   });
   for (const check of dropped)
@@ -30,11 +39,17 @@ export function putIntoEffect(state: State, plan: Plan): Update {
   return { plan, planning: null, window: emptied(state.window) };
 }
 
+function manner({ expand, for_each: source }: Partial<Milestone>): string {
+  if (!source) return expand ? " (planned when it is reached)" : "";
+  return ` (for each of ${typeof source === "string" ? source : Array.isArray(source) ? listSome(source) : source.count})`;
+}
+
 function describePlan(job: Job, plan: Plan, dropped: Check[]): string {
-  const milestones = plan.milestones
+  const milestones = inReadingOrder(plan)
     .filter(({ status }) => status !== "done")
     .map(
-      ({ id, title, checks }) => `${id}: ${title}\n${checks.map((c) => `    check: ${describeCheck(c)}`).join("\n")}`,
+      ({ id, title, checks, ...rest }) =>
+        `${id}: ${title}${manner(rest)}\n${checks.map((c) => `    check: ${describeCheck(c)}`).join("\n")}`,
     );
   const protect = protectedPatterns(job, plan);
   return sections(

@@ -7,7 +7,8 @@ import { formatDuration } from "../job/units.js";
 import { formatCost } from "../ledger/budget.js";
 import { describeEffect, type Effect, recentEffects } from "../ledger/effects.js";
 import { readSpent, spendByRole } from "../ledger/spend.js";
-import { describeCheck, finalChecks, protectedPatterns } from "../plan/plan.js";
+import { describeItems } from "../plan/items.js";
+import { describeCheck, finalChecks, inReadingOrder, protectedPatterns } from "../plan/plan.js";
 import type { State } from "../state.js";
 
 const MAX_EVENTS = 20;
@@ -25,9 +26,9 @@ export async function buildReport(query: Query, thread: string, state: State, cu
   const events = (kind: Event["kind"], limit = MAX_EVENTS) => readEvents(query, thread, kind, limit);
   const lines = async (kind: Event["kind"]) => [...new Set((await events(kind)).map(({ text }) => oneLine(text, 400)))];
 
-  const milestones = plan.milestones.map(({ id, title, status, attempts }) => {
+  const milestones = inReadingOrder(plan).map(({ id, title, status, attempts, items }) => {
     const tries = attempts > 0 ? ` (${plural(attempts, "attempt")})` : "";
-    return `[${status === "done" ? "x" : " "}] ${id}: ${title}${tries}`;
+    return `[${status === "done" ? "x" : " "}] ${id}: ${title}${tries}${items ? `. ${describeItems(items)}` : ""}`;
   });
   const { checks, author } = finalChecks(job, plan);
   const verdict = status === "complete" ? "passed" : "have not passed";
@@ -47,6 +48,7 @@ export async function buildReport(query: Query, thread: string, state: State, cu
     section("Last failing check", failure && `${failure.text}\n\n${verbatim(failure.detail ?? "")}`),
     !!state.delivery && `The work is on the branch \`${state.delivery.branch}\`.`,
     section("Actions outside the workspace", await actionLines(query, thread)),
+    section("Opinions, which are not proof", await lines("opinion")),
     section("Decisions", await lines("decision")),
     section("Tampering", await lines("tampering")),
     section("Checks that may prove little", await lines("weak_check")),

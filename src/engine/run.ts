@@ -1,20 +1,22 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Stop } from "../base/errors.js";
 import { clip } from "../base/text.js";
 import type { CustomCheck } from "../checks/outcome.js";
 import { type Sizes, sizesFor } from "../context/sizes.js";
 import type { Database, Query } from "../db/database.js";
 import type { Event, Logged } from "../db/entries.js";
-import { isCancel, readInbox } from "../db/inbox.js";
+import { isCancel } from "../db/inbox.js";
 import { Lease } from "../db/lease.js";
 import { findThread, saveSettings, type ThreadRow } from "../db/threads.js";
 import { secondsSinceProgress, Transcript } from "../db/transcript.js";
+import { watch } from "../db/watch.js";
 import type { Budget, Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
 import { EffectLedger } from "../ledger/effects.js";
 import { readSpent, SpendLedger } from "../ledger/spend.js";
+import type { Guidance } from "../memory/guidance.js";
 import { type Model, type Providers, type Role, resolveModel } from "../models/resolve.js";
 import { redactor } from "../models/secrets.js";
+import type { Item } from "../plan/plan.js";
 import type { OutsideTool } from "../tools/action.js";
 import type { Connected } from "../tools/mcp/tools.js";
 import type { Shell } from "../workspace/shell.js";
@@ -37,7 +39,6 @@ export interface Observer {
 
 /** How long a pause waits for the call in flight before it cuts it off. */
 const PAUSE_GRACE_MS = 5000;
-const CANCEL_POLL_MS = 500;
 const MAX_DETAIL_CHARS = 4000;
 
 /** One stretch of driving a thread. It holds the lease, and gives the nodes all that is not state. */
@@ -46,6 +47,12 @@ export class Run {
   readonly telemetry: Telemetry;
   /** Set by the first node that needs the files, once they agree with state. See files.ts. */
   place: { workspace: Workspace; shell: Shell } | undefined;
+  /** Read when the files are opened. */
+  guidance: Guidance = { agents: "", skills: [] };
+  /** The end of the transcript's branch when this superstep began. */
+  head: number | null = null;
+  /** The list that `for_each` is going through. */
+  items: { row: number; list: Item[] } | undefined;
   /** Set once a pause has been asked for. */
   pausing: Stop | undefined;
   /** Each role's last prompt as the provider counted it, to reserve for the next one by. */
@@ -61,6 +68,11 @@ export class Run {
   /** Work that need not hold up a step, but must end before the run does. It never rejects. */
   background: Promise<unknown> = Promise.resolve();
 
+  /** As of the checkpoint that was saved a moment ago. */
+  inboxIsEmpty = false;
+  /** Its id, if it is an attempt at a queued run. */
+  queuedAs: string | undefined;
+  readonly #unwatch: () => void;
   #servers: Connected | undefined;
   readonly #controller = new AbortController();
   readonly #final = new AbortController();
@@ -78,7 +90,10 @@ export class Run {
     this.transcript = new Transcript(lease, (line) => observer.onLog?.(line));
     this.effects = new EffectLedger(lease);
     this.telemetry = new Telemetry(row.id, () => secondsSinceProgress(lease.db.query, row.id));
-    void this.#watchForCancel();
+    this.#unwatch = watch(lease.db, row.id, ({ hold, cancelledRun }) => {
+      if (isCancel(hold)) this.abort(new Stop("cancelled", "It was cancelled."));
+      if (cancelledRun === this.queuedAs && !this.pausing) this.pause(true);
+    });
   }
 
   /** Throws `BusyError` if another live process has the thread. */
@@ -177,20 +192,11 @@ export class Run {
 
   /** @param last Commits together with the release of the lease. */
   async close(last?: (query: Query) => Promise<unknown>): Promise<void> {
+    this.#unwatch();
     this.telemetry.close();
     this.abort(new Error("The run has ended."));
     await Promise.all([this.background, this.#servers?.close()]);
     await this.lease.release(last);
-  }
-
-  /** All else in the inbox is read between supersteps. A cancellation must also reach into a long call. */
-  async #watchForCancel(): Promise<void> {
-    while (!this.finalSignal.aborted) {
-      await sleep(CANCEL_POLL_MS, undefined, { ref: false });
-      if (this.finalSignal.aborted) return;
-      const inbox = await readInbox(this.services.db.query, this.lease.thread).catch(() => undefined);
-      if (inbox && isCancel(inbox.hold)) this.abort(new Stop("cancelled", "It was cancelled."));
-    }
   }
 
   #place() {

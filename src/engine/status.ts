@@ -2,7 +2,7 @@ import type { ThreadRow } from "../db/threads.js";
 import type { Budget } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
 import type { Spent } from "../ledger/budget.js";
-import type { Milestone } from "../plan/plan.js";
+import { inReadingOrder, type Milestone } from "../plan/plan.js";
 import type { State, Status, Waiting } from "../state.js";
 import { folderOf } from "../workspace/location.js";
 import { askable } from "./decisions.js";
@@ -20,7 +20,10 @@ export interface ThreadStatus {
   /** While it sleeps. */
   wake_at?: string;
   dry_run?: boolean;
-  milestones: Pick<Milestone, "id" | "title" | "status" | "attempts">[];
+  /** Parents come before their children. The children of a finished milestone are no longer listed. */
+  milestones: (Pick<Milestone, "id" | "title" | "status" | "attempts" | "parent"> & {
+    items?: { total: number; done: number; failed: number };
+  })[];
   /** `cost` is null if any call's price is unknown. */
   spent: { tokens: number; cost: number | null; currency: string; time_ms: number };
   budget: Budget;
@@ -51,7 +54,14 @@ export function describeState(
     ...(state.delivery && { branch: state.delivery.branch }),
     ...(wake_at && { wake_at }),
     ...(settings.dryRun && { dry_run: true }),
-    milestones: state.plan.milestones.map(({ id, title, status, attempts }) => ({ id, title, status, attempts })),
+    milestones: inReadingOrder(state.plan).map(({ id, title, status, attempts, parent, items }) => ({
+      id,
+      title,
+      status,
+      attempts,
+      ...(parent !== undefined && { parent }),
+      ...(items && { items: { total: items.total, done: items.done, failed: items.failed.count } }),
+    })),
     spent: { tokens: spent.tokens, cost, currency: budget.currency, time_ms: Math.round(spent.timeMs) },
     budget,
     context: { tokens: state.window.tokens, limit: state.window.limit },

@@ -11,6 +11,7 @@ import type { State } from "../state.js";
  */
 
 const SCOPE = "longhaul";
+const agent = (name: string) => ({ "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name });
 const meter = () => metrics.getMeter(SCOPE);
 
 /** One run's spans: the run holds milestones, a milestone holds steps and checks, and a step holds its calls. */
@@ -20,6 +21,7 @@ export class Telemetry {
   #run: Span | undefined;
   #milestone: { id: string; span: Span } | undefined;
   #step: Span | undefined;
+  #delegate: Span | undefined;
   #unwatch = () => {};
 
   /** @param secondsSinceProgress Asked only when metrics are collected. */
@@ -36,7 +38,11 @@ export class Telemetry {
 
   /** Called before each node. A step runs from the executor's call to the last of its tools. */
   enter(node: string, state: State): void {
-    if (node !== "tools") {
+    if (node !== "delegate") {
+      this.#delegate?.end();
+      this.#delegate = undefined;
+    }
+    if (node !== "tools" && node !== "delegate") {
       this.#step?.end();
       this.#step = undefined;
     }
@@ -47,6 +53,7 @@ export class Telemetry {
       if (id !== undefined) this.#milestone = { id, span: this.#start("milestone", { "longhaul.milestone.id": id }) };
     }
     if (node === "executor" || node === "tools") this.#step ??= this.#start("step", {});
+    if (node === "delegate") this.#delegate ??= this.#start("invoke_agent delegate", agent("delegate"));
     this.#root.setAttribute("longhaul.status", state.status);
   }
 
@@ -57,13 +64,14 @@ export class Telemetry {
     currency: string,
     call: () => Promise<T>,
   ) {
+    const operation = role === "embeddings" ? role : "chat";
     const attributes = {
-      "gen_ai.operation.name": "chat",
+      "gen_ai.operation.name": operation,
       "gen_ai.provider.name": model.instance?.getName() ?? "openai",
       "gen_ai.request.model": model.name,
       "longhaul.role": role,
     };
-    const span = this.#start(`chat ${model.name}`, attributes, SpanKind.CLIENT);
+    const span = this.#start(`${operation} ${model.name}`, attributes, SpanKind.CLIENT);
     return ending(span, call, ({ kind, usage }) => {
       if (usage) {
         span.setAttributes({ "gen_ai.usage.input_tokens": usage.input, "gen_ai.usage.output_tokens": usage.output });
@@ -73,7 +81,7 @@ export class Telemetry {
         const spend = meter().createCounter("longhaul.spend");
         if (model.price) spend.add(model.price(usage), { ...attributes, "longhaul.currency": currency });
       }
-      return kind === "answer" ? undefined : kind;
+      return kind === "answer" || kind === "vectors" ? undefined : kind;
     });
   }
 
@@ -89,7 +97,7 @@ export class Telemetry {
 
   close(): void {
     this.#unwatch();
-    for (const span of [this.#step, this.#milestone?.span, this.#run]) span?.end();
+    for (const span of [this.#delegate, this.#step, this.#milestone?.span, this.#run]) span?.end();
   }
 
   get #root(): Span {
@@ -98,7 +106,7 @@ export class Telemetry {
     const within =
       traceId && spanId ? trace.setSpanContext(context.active(), { traceId, spanId, traceFlags: 1 }) : undefined;
     const thread = { "gen_ai.conversation.id": this.thread };
-    const attributes = { "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": SCOPE, ...thread };
+    const attributes = { ...agent(SCOPE), ...thread };
     this.#run = trace.getTracer(SCOPE).startSpan(`invoke_agent ${SCOPE}`, { attributes }, within);
 
     const gauge = meter().createObservableGauge("longhaul.time_since_progress", { unit: "s" });
@@ -110,7 +118,7 @@ export class Telemetry {
   }
 
   #start(name: string, attributes: Attributes, kind = SpanKind.INTERNAL): Span {
-    const parent = this.#step ?? this.#milestone?.span ?? this.#root;
+    const parent = this.#delegate ?? this.#step ?? this.#milestone?.span ?? this.#root;
     return trace.getTracer(SCOPE).startSpan(name, { attributes, kind }, trace.setSpan(context.active(), parent));
   }
 }

@@ -3,14 +3,15 @@ import { runCheck } from "../checks/check.js";
 import type { CheckContext, Outcome } from "../checks/outcome.js";
 import type { Query } from "../db/database.js";
 import { readEvents } from "../db/transcript.js";
-import { type Check, kindOf } from "../job/schema.js";
+import { type Check, isOpinion, kindOf } from "../job/schema.js";
 import { currentMilestone, describeCheck, distinct, finalChecks } from "../plan/plan.js";
-import type { Files, State } from "../state.js";
+import type { Files, State, Update } from "../state.js";
 import { assertRoom } from "../workspace/location.js";
 import { isByProduct } from "../workspace/protection.js";
 import type { Change } from "../workspace/snapshots.js";
-import { pathsOf, restore } from "./files.js";
+import { filesOf, pathsOf, restore } from "./files.js";
 import type { Setback } from "./ladder.js";
+import { askOpinions } from "./opinions.js";
 import type { Run } from "./run.js";
 import { presentable } from "./window.js";
 
@@ -26,8 +27,43 @@ export function tryCheck(run: Run, check: Check): Promise<Outcome> {
   return run.telemetry.check(kindOf(check), () => runCheck(check, context));
 }
 
+export interface Verification {
+  files: Files;
+  setback?: Setback;
+  /** All else has passed, and a person must now be asked. */
+  waiting?: Update;
+}
+
+/** Past this many, more failures would tell the model nothing. */
+const MAX_FAILURES = 20;
+
+/**
+ * Programs first, then judges, then people, each only if all before have passed.
+ * @param since The snapshot before the work that is being checked.
+ */
+export async function verify(state: State, run: Run, checks: Check[], since: string): Promise<Verification> {
+  const before = filesOf(state);
+  const { objection } = state.turn;
+  if (objection !== undefined) return { files: before, setback: { cause: "the owner said no.", evidence: objection } };
+  const verified = await runPrograms(
+    run,
+    before,
+    checks.filter((check) => !isOpinion(check)),
+  );
+  if (verified.setback) return verified;
+  const opinions = await askOpinions(run, distinct(checks.filter(isOpinion)), {
+    since,
+    snapshot: before.snapshot,
+    after: verified.files.snapshot,
+  });
+  if (!opinions.waiting) return { ...verified, ...opinions };
+  // The answer is bound to these files, and the checks will run again after it.
+  await restore(run, before.snapshot, "Undid what the checks changed");
+  return { files: before, ...opinions };
+}
+
 /** Runs checks between two looks at the protected files. They pass only if there is no setback. */
-export async function verify(run: Run, before: Files, checks: Check[]): Promise<{ files: Files; setback?: Setback }> {
+async function runPrograms(run: Run, before: Files, checks: Check[]): Promise<Verification> {
   const guardedBefore = await putBackProtected(run, before, ({ path }) => !isByProduct(path));
   if (guardedBefore.setback) return guardedBefore;
 
@@ -38,10 +74,9 @@ export async function verify(run: Run, before: Files, checks: Check[]): Promise<
     if (!pass) await assertRoom(run.workspace.folder);
     const check = describeCheck(each);
     await run.record({ kind: pass ? "check_passed" : "check_failed", text: check, detail: evidence });
-    if (!pass) failures.push({ check, evidence: run.redact(evidence) });
+    if (!pass && failures.push({ check, evidence: run.redact(evidence) }) === MAX_FAILURES) break;
   }
   const after = { ...before, snapshot: await run.workspace.commit() };
-
   // The checks ran the model's code, which may have rewritten a test on its way. Tests do leave new files behind.
   const guardedAfter = await putBackProtected(
     run,

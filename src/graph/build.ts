@@ -6,6 +6,7 @@ import { guarded, type Node } from "../engine/guard.js";
 import type { Services } from "../engine/run.js";
 import { compactor } from "../nodes/compactor.js";
 import { compensator } from "../nodes/compensator.js";
+import { delegate } from "../nodes/delegate.js";
 import { executor } from "../nodes/executor.js";
 import { human } from "../nodes/human.js";
 import { planner } from "../nodes/planner.js";
@@ -20,7 +21,10 @@ import { fromHuman, fromReporter, fromStart, type NodeName, route } from "./rout
 const bind = (node: Node) => async (state: State, config: LangGraphRunnableConfig) => {
   if (state.version > STATE_VERSION) throw new UsageError("A newer Longhaul saved this thread. Upgrade to resume it.");
   const run = runOf(config);
+  // The checkpoint that this node starts from is on disk before it does anything.
+  await run.lease.caughtUp();
   run.job = state.job;
+  run.head = state.window.head;
   run.telemetry.enter(String(config.metadata?.langgraph_node), state);
   await catchUp(state, run);
   const update = await node(state, run);
@@ -36,7 +40,7 @@ export type LonghaulGraph = CompiledStateGraph<
   typeof StateAnnotation.spec
 >;
 
-const WORK = ["planner", "executor", "tools", "verifier", "compactor"] as const;
+const WORK = ["planner", "executor", "tools", "delegate", "verifier", "compactor"] as const;
 /** Any node can be stopped or cancelled. */
 const ASIDE = ["compensator", "reporter"] as const;
 
@@ -45,6 +49,7 @@ export function assembleGraph(services: Services): LonghaulGraph {
     .addNode("planner", bind(guarded(planner)))
     .addNode("executor", bind(guarded(executor)))
     .addNode("tools", bind(guarded(tools, { changesFiles: true })))
+    .addNode("delegate", bind(guarded(delegate)))
     .addNode("verifier", bind(guarded(verifier, { changesFiles: true })))
     .addNode("compactor", bind(guarded(compactor)))
     .addNode("compensator", bind(guarded(compensator, { windsUp: true })))
@@ -54,6 +59,7 @@ export function assembleGraph(services: Services): LonghaulGraph {
     .addConditionalEdges("planner", route, ["planner", "verifier", "compactor", "human", ...ASIDE])
     .addConditionalEdges("executor", route, ["tools", "compactor", ...ASIDE])
     .addConditionalEdges("tools", route, [...WORK, "human", ...ASIDE])
+    .addConditionalEdges("delegate", route, ["delegate", "tools", ...ASIDE])
     .addConditionalEdges("verifier", route, ["executor", "verifier", "compactor", "planner", "human", ...ASIDE])
     .addConditionalEdges("compactor", route, ["executor", "verifier", "planner", ...ASIDE])
     .addConditionalEdges("compensator", route, [...WORK, "human", ...ASIDE])

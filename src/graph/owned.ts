@@ -1,7 +1,7 @@
 import { CompiledStateGraph, isCommand, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { type BaseCheckpointSaver, uuid6 } from "@langchain/langgraph-checkpoint";
 import { UsageError } from "../base/errors.js";
-import { LEASE_KEY } from "../db/saver.js";
+import { BEHIND_KEY, type Behind, LEASE_KEY } from "../db/saver.js";
 import { Run, type Services } from "../engine/run.js";
 import { admit } from "./input.js";
 import { announceStop } from "./threads.js";
@@ -26,14 +26,24 @@ export function owned<Graph extends object>(graph: Graph, services: Services): G
       if (!thread) throw new UsageError('A Longhaul graph needs "thread_id" in "configurable".');
       const admitted = admit(input);
       const run = given instanceof Run ? given : await Run.open(services, String(thread));
+      run.inboxIsEmpty = false;
       try {
         const configurable = { ...options.configurable, [RUN_KEY]: run, [LEASE_KEY]: run.lease.number };
         if (isCommand(input) && input.resume !== undefined && typeof this.checkpointer === "object") {
           Object.assign(configurable, await forkIfPast(this.checkpointer, configurable));
         }
-        yield* super._streamIterator(admitted as null, { ...options, configurable });
+        const behind: Behind = (write) => {
+          const entries = run.transcript.takeUnsaved();
+          return run.lease.behind(async () => {
+            run.inboxIsEmpty = (await write(entries))[0]?.inboxIsEmpty === true;
+          });
+        };
+        yield* super._streamIterator(admitted as null, {
+          ...options,
+          configurable: { ...configurable, [BEHIND_KEY]: behind },
+        });
       } finally {
-        if (run !== given) await run.close();
+        await run.lease.caughtUp().finally(() => run !== given && run.close());
       }
       if (run !== given) await announceStop({ ...services, graph: this }, run.lease.thread);
     }

@@ -1,12 +1,12 @@
 import { END } from "@langchain/langgraph";
-import { currentMilestone } from "../plan/plan.js";
+import { currentMilestone, isGroup } from "../plan/plan.js";
 import type { State } from "../state.js";
 
 export type NodeName =
-  "planner" | "executor" | "tools" | "verifier" | "compactor" | "compensator" | "human" | "reporter";
+  "planner" | "executor" | "tools" | "delegate" | "verifier" | "compactor" | "compensator" | "human" | "reporter";
 
 /** Who acts next. It depends on state alone, so a resume, a replay and an edited state all find their way. */
-export function route({ status, waiting, turn, planning, plan, window, effects }: State): NodeName {
+export function route({ status, waiting, turn, planning, plan, window, effects, delegation }: State): NodeName {
   if (status === "complete") return "reporter";
   if (waiting[0]) return waiting[0].kind === "stopped" ? "reporter" : "human";
   if (status !== "running") return "reporter";
@@ -15,10 +15,11 @@ export function route({ status, waiting, turn, planning, plan, window, effects }
 
   const milestone = currentMilestone(plan);
   if (!milestone) return "verifier";
+  if (delegation) return "delegate";
   if (turn.reply !== undefined) return "tools";
   if (turn.claim !== undefined) return "verifier";
   if (window.fold) return "compactor";
-  return milestone.status === "pending" ? "verifier" : "executor";
+  return milestone.status === "pending" || isGroup(milestone) ? "verifier" : "executor";
 }
 
 /** Input to a thread that has started is a word from the person, never a new job. */

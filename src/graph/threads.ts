@@ -2,6 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import type { BaseChannel, StateSnapshot } from "@langchain/langgraph";
 import { readDecisions } from "../db/inbox.js";
 import { findThread, type ThreadRow } from "../db/threads.js";
+import { logUnowned } from "../db/transcript.js";
 import { askable, type Decision, undecided } from "../engine/decisions.js";
 import { notify } from "../engine/notify.js";
 import type { Services } from "../engine/run.js";
@@ -76,5 +77,7 @@ export async function readStatus(services: Services, thread: Thread): Promise<Th
 export async function announceStop(reader: Reader, id: string): Promise<void> {
   const thread = await loadThread(reader, await findThread(reader.db.query, id));
   if (!thread?.state.job.notify || thread.state.status === "running") return;
-  await notify(reader, thread.state.job, await readStatus(reader, thread), "stop");
+  await notify(reader, thread.state.job, await readStatus(reader, thread), "stop", (event) =>
+    logUnowned(reader.db.query, id, event),
+  );
 }

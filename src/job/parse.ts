@@ -41,7 +41,9 @@ export function parseJob(input: unknown, base = "."): Job {
   const parsed = jobSchema.safeParse(tidy(input, jobJsonSchema), { reportInput: true });
   if (!parsed.success) throw new JobError(problemsOf(parsed.error.issues, jobJsonSchema));
   const job = parsed.data;
-  if (job.workspace.path) job.workspace.path = resolve(base, job.workspace.path.replace(/^~(?=\/|$)/, homedir()));
+  const absolute = (path: string) => resolve(base, path.replace(/^~(?=\/|$)/, homedir()));
+  job.workspace.path &&= absolute(job.workspace.path);
+  job.skills &&= job.skills.map(absolute);
   for (const program of [...Object.values(job.mcp), job.notify])
     if (program) program.cwd = resolve(base, program.cwd ?? ".");
   return job;

@@ -4,7 +4,14 @@ import { durationMs, formatDuration, readAmount, readInstant } from "./units.js"
 
 /* Parsing is idempotent: a parsed job is valid input, and two spellings of one job parse to equal values. */
 
-export const LIMITS = { fileBytes: 1_000_000, depth: 40, goalChars: 100_000, milestones: 1000, checks: 100 };
+export const LIMITS = {
+  fileBytes: 1_000_000,
+  depth: 40,
+  goalChars: 100_000,
+  milestones: 1000,
+  checks: 100,
+  items: 200_000,
+};
 
 /** Turns a reader that throws into a step that reports. */
 function reading<In, Out>(read: (value: In) => Out) {
@@ -40,8 +47,19 @@ const inside = text
 const anyObject = z.record(z.string(), z.unknown());
 
 /** The kinds of check, and the keys that go with each. */
-const OPTIONS = { run: ["matches", "timeout"], file: ["contains", "min_words", "json_schema"], use: ["with"] } as const;
-const KINDS = ["run", "file", "use"] as const;
+export const CHECK_OPTIONS = {
+  run: ["matches", "timeout"],
+  file: ["contains", "min_words", "json_schema"],
+  use: ["with"],
+  citations: [],
+  judge: ["files"],
+  human: [],
+} as const;
+const KINDS = Object.keys(CHECK_OPTIONS) as (keyof typeof CHECK_OPTIONS)[];
+
+/** A list, which may be written without its brackets if it has one entry. */
+const oneOrMore = <T extends z.ZodType<string>>(entry: T) =>
+  z.union([z.array(entry).min(1).max(1000), entry.transform((only) => [only])]);
 
 /** One object for every kind, as a union would make for vaguer errors and a tool schema that fewer models accept. */
 const checkSchema = z
@@ -58,12 +76,20 @@ const checkSchema = z
     json_schema: anyObject.optional().describe("A JSON Schema that the file must fit."),
     use: text.optional().describe("The name of a check made with defineCheck."),
     with: anyObject.optional().describe("Its arguments."),
+    citations: z
+      .strictObject({ file: inside, sources: oneOrMore(inside).describe("Folders or globs of text files and PDFs.") })
+      .optional()
+      .describe("Every quotation in the file must be on the page that it cites."),
+    judge: text.max(8000).optional().describe("Only where no command can tell: what a second model must find true."),
+    files: oneOrMore(inside).optional().describe("What the judge is shown. Default: the files that were changed."),
+    human: text.max(8000).optional().describe("A question that a person must answer with yes."),
   })
   .superRefine((check, context) => {
     const [kind, second] = KINDS.filter((key) => check[key] !== undefined);
-    if (!kind || second) return context.addIssue("a check has either `run` or `file`");
+    if (!kind || second)
+      return context.addIssue("a check has either `run` or `file`, or one of `citations`, `judge`, `human` and `use`");
     for (const other of KINDS.filter((key) => key !== kind)) {
-      for (const key of OPTIONS[other].filter((option) => check[option] !== undefined)) {
+      for (const key of CHECK_OPTIONS[other].filter((option) => check[option] !== undefined)) {
         context.addIssue({ code: "custom", path: [key], message: `goes with \`${other}\`` });
       }
     }
@@ -72,12 +98,35 @@ const checkSchema = z
 export const checksSchema = z.array(checkSchema).max(LIMITS.checks);
 export const patternsSchema = z.array(inside).max(1000);
 
+const itemCount = positive.pipe(z.number().max(LIMITS.items));
+const itemsSchema = z.union(
+  [
+    inside.transform((glob) => (/^[1-9]\d{0,4}$/.test(glob) ? { count: Number(glob) } : glob)),
+    z
+      .array(word.pipe(z.string().max(4000)))
+      .min(1)
+      .max(LIMITS.items),
+    z
+      .number()
+      .pipe(z.int().positive().max(LIMITS.items))
+      .transform((count) => ({ count })),
+    z.strictObject({ count: itemCount }),
+  ],
+  "expected a glob inside the workspace, a list, or { count: N } with N up to 200,000",
+);
+
 export const milestoneSchema = z.strictObject({
   id: word.pipe(z.string().regex(/^[\p{L}\p{N}][\p{L}\p{N}_.-]{0,63}$/u, "use up to 64 letters, digits, - _ and .")),
   title: text.max(500).optional(),
   instructions: z.string().max(20_000).optional(),
   checks: checksSchema.min(1, "a milestone needs at least one check"),
   tools: z.array(z.string()).optional().describe("Limits the milestone to these tools."),
+  for_each: itemsSchema
+    .optional()
+    .describe(
+      "Repeats the milestone for each file of a glob, or N times. Write {item} or {stem} in its title and checks.",
+    ),
+  expand: z.boolean().optional().describe("It is large, and is to be planned in detail when it is reached."),
   approve: z.boolean().optional().describe("Wait for a person once the checks have passed."),
 });
 
@@ -181,19 +230,31 @@ export const jobSchema = z.strictObject({
       planner: modelSchema.optional(),
       executor: modelSchema.optional(),
       summarizer: modelSchema.optional(),
+      judge: modelSchema.optional(),
+      embeddings: modelSchema
+        .required({ model: true })
+        .optional()
+        .describe("With it, remembered facts are found by meaning."),
     })
     .prefault({}),
   context: z.strictObject({ max_tokens: count.pipe(z.number().min(1000)).default(60_000) }).prefault({}),
   tools: z
     .strictObject({
       files: z.boolean().default(true),
+      memory: z.boolean().optional().describe("`recall` and `remember`. Default: true."),
+      delegate: z.boolean().optional().describe("Default: true."),
       shell: z
         .preprocess((value) => (value === true ? {} : value), z.union([z.literal(false), shellSchema]))
         .prefault({}),
     })
     .prefault({}),
+  skills: oneOrMore(text).optional().describe("Folders of skills, each with a SKILL.md."),
+  project: text
+    .max(500)
+    .optional()
+    .describe("Threads of one project share what they remember. Default: the workspace."),
   mcp: z.record(toolName, mcpServerSchema).default({}),
-  milestones: z.array(milestoneSchema).min(1).max(LIMITS.milestones).superRefine(uniqueIds).optional(),
+  milestones: z.array(milestoneSchema).min(1).max(LIMITS.milestones).superRefine(fitTogether).optional(),
   invariants: checksSchema.default([]).describe("Checked after every milestone."),
   done_when: checksSchema.default([]).describe("Checked at the end. Decides whether the job is complete."),
   approve: z.array(z.enum(["plan", "milestones"])).default(["plan"]),
@@ -201,12 +262,21 @@ export const jobSchema = z.strictObject({
   notify: notifySchema.optional().describe("Gets the status as JSON at each stop, and at 80% of a budget."),
 });
 
-function uniqueIds(milestones: { id: string }[], context: z.RefinementCtx): void {
+function fitTogether(milestones: z.output<typeof milestoneSchema>[], context: z.RefinementCtx): void {
+  for (const { index, key, message } of clashes(milestones))
+    context.addIssue({ code: "custom", path: [index, key], message });
+}
+
+/** What keeps these milestones from standing in one plan. An item takes its milestone's id, a period and its number. */
+export function clashes(milestones: { id: string; for_each?: unknown; expand?: boolean }[]) {
+  const repeated = new Set(milestones.filter(({ for_each }) => for_each).map(({ id }) => id));
   const seen = new Set<string>();
-  for (const [index, { id }] of milestones.entries()) {
-    if (seen.has(id)) context.addIssue({ code: "custom", path: [index, "id"], message: `"${id}" is used twice` });
+  return milestones.flatMap(({ id, for_each, expand }, index) => {
+    const taken = seen.has(id) || repeated.has(/^(.+)\.\d+$/.exec(id)?.[1] ?? "");
     seen.add(id);
-  }
+    if (taken) return { index, key: "id", message: `"${id}" is used twice` };
+    return for_each && expand ? { index, key: "expand", message: `"${id}" cannot have both for_each and expand` } : [];
+  });
 }
 
 /** A job as it is written. */
@@ -224,3 +294,6 @@ export type ShellConfig = z.output<typeof shellSchema>;
 export const shellOf = (job: Job): ShellConfig => job.tools.shell || shellSchema.parse({});
 
 export const kindOf = (check: Check) => KINDS.find((kind) => check[kind] !== undefined) ?? "file";
+
+/** A judge's or a person's word, as against what a program finds. */
+export const isOpinion = (check: Check): boolean => check.judge !== undefined || check.human !== undefined;

@@ -16,6 +16,8 @@ export interface Settings {
   environment?: { model?: string; baseUrl?: string };
   /** The machine of the last `run` or `resume` that no worker made. Workers then keep to `environment`. */
   host?: string;
+  /** Whose remembered facts a fork shares, as it no longer has its parent's folder. */
+  project?: string;
   /** Context windows that providers turned out to have, by model. */
   windows?: Record<string, number>;
 }

@@ -6,22 +6,30 @@ export type Vars = Readonly<Record<string, string>>;
 /** `{name}`, but not the shell's own `${name}`. */
 const PLACEHOLDER = /(?<!\$)\{(\w+)\}/g;
 
-/** Fills `{name}` in every string of a job as it was written. Braces that name no variable stay. */
+/** Fills `--var` values into a job as it was written. */
 export function fillVars(job: unknown, vars: Vars): unknown {
-  const unused = new Set(Object.keys(vars));
-  const fill = (value: unknown, key: string): unknown => {
+  const used = new Set([...JSON.stringify(job).matchAll(PLACEHOLDER)].map(([, name]) => name));
+  const unused = Object.keys(vars).find((name) => !used.has(name));
+  if (unused) throw new UsageError(`--var ${unused} is not used: the job has no {${unused}}`);
+  return fill(job, vars);
+}
+
+/**
+ * Fills `{name}` in every string. Braces that name no variable stay.
+ * @param inPattern How a value enters a regular expression.
+ */
+export function fill<T>(whole: T, vars: Vars, inPattern = (value: string) => value): T {
+  const within = (value: unknown, key: string): unknown => {
     if (typeof value === "string") {
-      for (const [, name = ""] of value.matchAll(PLACEHOLDER)) unused.delete(name);
       if (key === "run" || key === "setup") return fillCommand(value, vars);
-      return value.replace(PLACEHOLDER, (whole, name) => (Object.hasOwn(vars, name) ? String(vars[name]) : whole));
+      const enter = key === "matches" ? inPattern : String;
+      return value.replace(PLACEHOLDER, (text, name) => (Object.hasOwn(vars, name) ? enter(String(vars[name])) : text));
     }
-    if (Array.isArray(value)) return value.map((item) => fill(item, key));
+    if (Array.isArray(value)) return value.map((item) => within(item, key));
     if (typeof value !== "object" || value === null) return value;
-    return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, fill(item, name)]));
+    return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, within(item, name)]));
   };
-  const filled = fill(job, "");
-  for (const name of unused) throw new UsageError(`--var ${name} is not used: the job has no {${name}}`);
-  return filled;
+  return within(whole, "") as T;
 }
 
 /**

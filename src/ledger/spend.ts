@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { storable } from "../base/text.js";
 import type { Query } from "../db/database.js";
-import type { Lease } from "../db/lease.js";
+import { type Lease, NO_FLUSH } from "../db/lease.js";
 import type { Usage } from "../models/chat.js";
 import type { Model, Role } from "../models/resolve.js";
 import type { Spent } from "./budget.js";
 
-const TOTALS = `steps, tokens, threads.cost::float8, unpriced, time_ms as "timeMs"`;
+const TOTALS = `steps, tokens, cost::float8, unpriced, time_ms as "timeMs"`;
 
 export async function readSpent(query: Query, thread: string): Promise<Spent> {
   const [row] = await query<Spent>(`select ${TOTALS} from longhaul.threads where id = $1`, [thread]);
@@ -33,38 +33,26 @@ export class SpendLedger {
   async reserve(role: Role, model: Model, most: Usage): Promise<Reservation> {
     const id = randomUUID();
     const reservedCost = model.price?.(most) ?? null;
-    await this.#write(
-      `with call as (
-         insert into longhaul.spend (id, thread_id, role, model, input_tokens, output_tokens, cost)
-         select $3, $1, $4, $5, $6, $7, $8 where longhaul.fence($1, $2) on conflict do nothing
-         returning input_tokens + output_tokens as added, cost as paid)
-       update longhaul.threads
-       set tokens = tokens + added, cost = cost + coalesce(paid, 0), unpriced = unpriced or paid is null
-       from call where id = $1 returning ${TOTALS}`,
-      [id, role, storable(model.name), most.input, most.output, reservedCost],
-    );
+    const reserved = most.input + most.output;
+    await this.#write(this.lease.query, "reserve($1, $2, $3, $4, $5, $6, $7, $8)", [
+      ...[id, role, storable(model.name), most.input, most.output, reservedCost],
+    ]);
+    const settle = (query: Query, usage: Usage, isStep: boolean) =>
+      this.#write(query, `settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) where ${NO_FLUSH}`, [
+        ...[id, usage.input, usage.cached, usage.output, model.price?.(usage) ?? null],
+        ...[reserved, reservedCost, Number(isStep)],
+      ]);
     return {
-      settle: (usage, isStep) =>
-        this.#write(
-          `with call as (
-             update longhaul.spend
-             set settled = true, input_tokens = $4, cached_tokens = $5, output_tokens = $6, cost = $7
-             where id = $3 and not settled and longhaul.fence($1, $2)
-             returning input_tokens + output_tokens - $8 as added, cost - $9 as paid)
-           update longhaul.threads set tokens = tokens + added, cost = cost + coalesce(paid, 0), steps = steps + $10
-           from call where id = $1 returning ${TOTALS}`,
-          [
-            ...[id, usage.input, usage.cached, usage.output, model.price?.(usage) ?? null],
-            ...[most.input + most.output, reservedCost, Number(isStep)],
-          ],
-        ),
+      settle: (usage, isStep) => {
+        this.totals = { ...this.totals, steps: this.totals.steps + Number(isStep) };
+        return this.lease.behind((query) => settle(query, usage, isStep));
+      },
     };
   }
 
-  /** A statement that is sent again after a lost connection changes nothing the second time, and returns no row. */
-  async #write(sql: string, values: unknown[]): Promise<void> {
-    const [totals] = await this.lease.query<Spent>(sql, values);
-    this.totals = totals ?? (await readSpent(this.lease.db.query, this.lease.thread));
+  async #write(query: Query, call: string, values: unknown[]): Promise<void> {
+    const [totals] = await query<Spent>(`select ${TOTALS} from longhaul.${call}`, values);
+    this.totals = totals as Spent;
   }
 }
 

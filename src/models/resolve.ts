@@ -6,8 +6,13 @@ import type { Job, ModelConfig } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
 import { lookUp, type Price, statedPrice } from "./prices.js";
 
-export const ROLES = ["planner", "executor", "summarizer"] as const;
-export type Role = (typeof ROLES)[number];
+export type Role = "planner" | "executor" | "summarizer" | "delegate" | "judge" | "embeddings";
+
+/** The roles whose models a job names or takes from its default. A delegate uses the executor's. */
+export const rolesOf = ({ models }: Job): Role[] => [
+  ...(["planner", "executor", "summarizer"] as const),
+  ...(["judge", "embeddings"] as const).filter((role) => models[role]),
+];
 
 const OPENAI_URL = "https://api.openai.com/v1";
 /** For a model that nobody has described. The provider's first complaint corrects it. */
@@ -17,7 +22,7 @@ const ASSUMED_WINDOW = 128_000;
 const OLLAMA = { port: "11434", window: 4096 };
 
 /** LangChain chat models that a program supplies. They take the place of the job's endpoints. */
-export type SuppliedModels = Partial<Record<Role | "default", BaseChatModel>>;
+export type SuppliedModels = Partial<Record<Exclude<Role, "delegate" | "embeddings"> | "default", BaseChatModel>>;
 
 export interface Providers {
   env: Env;
@@ -32,6 +37,8 @@ export interface Model {
   baseUrl: string;
   keyVariable: string;
   key: string | undefined;
+  /** Which of an OpenAI key's organizations and projects is billed. */
+  account: { organization?: string; project?: string };
   window: number;
   windowKnown: boolean;
   maxOutputTokens: number;
@@ -41,13 +48,16 @@ export interface Model {
 }
 
 /** The model for a role: the role's own settings, over `--model`, over the job's default, over the environment. */
-export function resolveModel(role: Role, job: Job, settings: Settings, { env, models }: Providers): Model {
+export function resolveModel(role: Role, job: Job, settings: Settings, providers: Providers): Model {
+  const { env, models } = providers;
+  if (role === "delegate") return resolveModel("executor", job, settings, providers);
+  if (role === "judge" && !job.models.judge && !models?.judge) return resolveModel("planner", job, settings, providers);
   const own: ModelConfig = job.models[role] ?? {};
   const base: ModelConfig = job.models.default ?? {};
   const config = { ...base, ...own };
   const place = ["models", job.models[role] ? role : "default"];
 
-  const instance = models?.[role] ?? models?.default;
+  const instance = role === "embeddings" ? undefined : (models?.[role] ?? models?.default);
   const supplied = instance && String((instance as { model?: unknown }).model ?? instance.getName());
   const name =
     supplied ?? own.model ?? settings.model ?? base.model ?? (env.LONGHAUL_MODEL || settings.environment?.model);
@@ -87,12 +97,13 @@ export function resolveModel(role: Role, job: Job, settings: Settings, { env, mo
     baseUrl: instance ? "this program" : baseUrl,
     keyVariable,
     key: env[keyVariable]?.trim() || undefined,
+    account: { organization: env.OPENAI_ORGANIZATION || env.OPENAI_ORG_ID, project: env.OPENAI_PROJECT_ID },
     window,
     windowKnown: (stated ?? learned) !== undefined,
     // Compaction starts at 60% of the window, and providers count the output limit against it too.
     maxOutputTokens: Math.min(config.max_output_tokens ?? 8192, Math.floor(window * 0.3)),
     price,
-    extraBody: config.extra_body ?? {},
+    extraBody: (role === "embeddings" ? own : config).extra_body ?? {},
   };
 }
 

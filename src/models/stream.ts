@@ -13,10 +13,12 @@ interface Chunk {
   error?: unknown;
 }
 
-/** Reads a body that did not come labelled as JSON. Some gateways send an event stream whatever was asked for. */
+/** Reads a body, whatever it is labelled as. Some gateways send an event stream whatever was asked for. */
 export function fromText(text: string): unknown {
+  const whole = parse(text);
+  if (whole) return whole;
   const events = [...text.matchAll(/^data: ?(\{.*)$/gm)].map(([, json = ""]) => parse(json));
-  return events.length > 0 ? assemble(events as (Chunk | undefined)[]) : (parse(text) ?? text);
+  return events.length > 0 ? assemble(events as (Chunk | undefined)[]) : text;
 }
 
 function parse(json: string): unknown {

@@ -1,10 +1,11 @@
 import { notes } from "../context/prompts/notes.js";
 import { fileListing } from "../context/prompts/planner.js";
 import type { Call } from "../db/entries.js";
-import { type Outcome, refusal, runTool } from "../engine/calls.js";
+import { type Outcome, refusal, runReading } from "../engine/calls.js";
 import { converse } from "../engine/converse.js";
-import { frameOf, plannerTools } from "../engine/frames.js";
+import { frameOf } from "../engine/frames.js";
 import { stuck } from "../engine/ladder.js";
+import { remind } from "../engine/memory.js";
 import { propose, putIntoEffect } from "../engine/planning.js";
 import type { Run } from "../engine/run.js";
 import { appendResult, tell } from "../engine/window.js";
@@ -33,6 +34,7 @@ export async function planner(state: State, run: Run): Promise<Update> {
   if (planning.turns === 0 && job.tools.files) {
     window = await tell(run, window, fileListing(await listFiles(run.workspace), run.sizes("planner").resultChars / 2));
   }
+  if (planning.turns === 0) window = await remind(run, window, job.goal);
   const { answer, window: replied } = await converse(run, frameOf(state, run), window);
   window = replied;
   if (!answer) return { window, planning: { ...planning, turns: planning.turns + 1 } };
@@ -61,13 +63,19 @@ async function runCall(state: State, run: Run, call: Call): Promise<Outcome & { 
   if (call.name === submitPlan.name) {
     const read = readArguments(submitPlan, call);
     if ("error" in read) return refusal(read.error);
-    const found = objections(state.job, state.plan, read.args, toolNames(state.job, run.outside));
+    const found = objections(
+      state.job,
+      state.plan,
+      read.args,
+      toolNames(state.job, run.outside),
+      state.planning?.within,
+    );
     if (found.length > 0) return refusal(`The plan was refused.\n${found.slice(0, 8).join("\n")}`);
-    return { ok: true, text: "Plan received.", submitted: revise(state.job, state.plan, read.args) };
+    return {
+      ok: true,
+      text: "Plan received.",
+      submitted: revise(state.job, state.plan, read.args, state.planning?.within),
+    };
   }
-  const tools = plannerTools(run);
-  const tool = tools.find(({ name }) => name === call.name);
-  if (!tool) return refusal(notes.unknownTool(call.name, [...tools.map(({ name }) => name), submitPlan.name]));
-  const read = readArguments(tool, call);
-  return "error" in read ? refusal(read.error) : runTool(run, "planner", tool, read.args);
+  return runReading(run, "planner", call, [submitPlan.name]);
 }

@@ -7,15 +7,16 @@ import { filesOf } from "../engine/files.js";
 import { executorTools } from "../engine/frames.js";
 import { runAction } from "../engine/gate.js";
 import { failAttempt, type Setback } from "../engine/ladder.js";
+import { keepFact } from "../engine/memory.js";
 import { stopped, waitFor } from "../engine/people.js";
 import type { Run } from "../engine/run.js";
-import { appendResult, tell } from "../engine/window.js";
+import { appendResult, emptied, tell } from "../engine/window.js";
 import { endStep, NO_REPEATS, observe } from "../plan/repeats.js";
 import type { State, Update } from "../state.js";
 import { isAction } from "../tools/action.js";
-import { askHuman, finishMilestone, giveUp, wait } from "../tools/control.js";
+import { askHuman, delegate, finishMilestone, giveUp, remember, wait } from "../tools/control.js";
 import { readArguments } from "../tools/tool.js";
-import { CONTROLS } from "../tools/toolbox.js";
+import { controlsFor } from "../tools/toolbox.js";
 
 /** What came of one call. With no outcome it has not run, and its turn comes again after the checkpoint. */
 interface Step {
@@ -115,9 +116,21 @@ async function runCall(state: State, run: Run, calls: Call[], cursor: number): P
     };
   }
 
+  const controls = controlsFor(state.job, run.outside);
+  if (call.name === remember.name && controls.includes(remember)) {
+    const read = readArguments(remember, call);
+    return { outcome: "error" in read ? refusal(read.error) : await keepFact(state, run, read.args.fact) };
+  }
+  if (call.name === delegate.name && controls.includes(delegate)) {
+    const read = readArguments(delegate, call);
+    if ("error" in read) return { outcome: refusal(read.error) };
+    if (turn.answer !== undefined) return { outcome: { ok: true, text: turn.answer } };
+    return { update: { delegation: { question: read.args.question, window: emptied(state.window), replies: 0 } } };
+  }
+
   const available = executorTools(state, run);
   const tool = available.find(({ name }) => name === call.name);
-  const names = [...available, ...CONTROLS].map(({ name }) => name);
+  const names = [...available, ...controls].map(({ name }) => name);
   if (!tool) return { outcome: refusal(notes.unknownTool(call.name, names)) };
   if (isAction(tool)) return { ...(await runAction(state, run, tool, calls, cursor)), changed: true };
   const read = readArguments(tool, call);

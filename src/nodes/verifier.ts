@@ -1,89 +1,96 @@
-import { listSome } from "../base/text.js";
+import { listSome, oneLine } from "../base/text.js";
 import { checkList, sections } from "../context/prompts/shared.js";
 import { deliver, publish } from "../engine/delivery.js";
-import { adopt, filesOf, pathsOf, restore } from "../engine/files.js";
-import { failAttempt, failJob } from "../engine/ladder.js";
+import { filesOf, pathsOf } from "../engine/files.js";
+import { afterItem, anotherRound, decidingChecks, nextItem } from "../engine/items.js";
+import { failAttempt, repair, stuck } from "../engine/ladder.js";
+import { open } from "../engine/opening.js";
 import { waitFor } from "../engine/people.js";
 import type { Run } from "../engine/run.js";
-import { proofOf, tryCheck, verify } from "../engine/verify.js";
+import { proofOf, verify } from "../engine/verify.js";
+import { describeItems } from "../plan/items.js";
 import {
+  childrenOf,
   currentMilestone,
-  describeCheck,
   distinct,
-  doneWhen,
   finalChecks,
+  type Items,
+  isGroup,
   type Milestone,
   updateMilestone,
+  withChildren,
 } from "../plan/plan.js";
-import { NO_REPEATS } from "../plan/repeats.js";
-import type { State, Update } from "../state.js";
+import type { Files, State, Update } from "../state.js";
 
-/** The only node that can finish a milestone or the job. It also opens each milestone, by trying its checks first. */
+/** The only node that can finish a milestone or the job. It also opens each milestone. */
 export function verifier(state: State, run: Run): Promise<Update> {
   const milestone = currentMilestone(state.plan);
   if (!milestone) return verifyJob(state, run);
-  return milestone.status === "pending" ? open(state, run, milestone) : verifyMilestone(state, run, milestone);
-}
-
-async function open(state: State, run: Run, milestone: Milestone): Promise<Update> {
-  const { job, plan } = state;
-  const { workspace } = run;
-  // The plan may have brought `protect` patterns, and with them ignored files that no snapshot has held so far.
-  const snapshot = await workspace.take();
-  if (snapshot !== filesOf(state).snapshot) return { files: await adopt(filesOf(state), snapshot, run) };
-
-  const first = plan.replans === 0 && milestone === plan.milestones[0];
-  await workspace.begin(null);
-  for (const check of distinct([...milestone.checks, ...(first ? doneWhen(job, plan) : [])])) {
-    if (!(await tryCheck(run, check)).pass) continue;
-    await run.record({
-      kind: "weak_check",
-      text: `${describeCheck(check)} already passed before ${milestone.id} began`,
-    });
-  }
-  await restore(run, snapshot, "Undid what a trial of the checks changed");
-  await run.record({ kind: "milestone", text: `Started ${milestone.id}: ${milestone.title}` });
-  return {
-    plan: updateMilestone(plan, milestone.id, { status: "active", attempts: milestone.attempts + 1 }),
-    setbacks: 0,
-    turn: { steps: 0, ...(run.ledger.spent.steps === 0 && { point: "step:0" }) },
-    repeats: NO_REPEATS,
-  };
+  if (milestone.status === "pending" || (milestone.for_each && !milestone.items)) return open(state, run, milestone);
+  return milestone.items ? endRound(state, run, milestone, milestone.items) : verifyMilestone(state, run, milestone);
 }
 
 async function verifyMilestone(state: State, run: Run, milestone: Milestone): Promise<Update> {
-  const { job, turn } = state;
-  const checks = distinct([...milestone.checks, ...job.invariants]);
-  const { files, setback } = await verify(run, filesOf(state), checks);
-  if (setback) return { files, ...(await failAttempt({ ...state, files }, run, setback)) };
+  const { baseline, verified } = filesOf(state);
+  const checks = distinct([...milestone.checks, ...state.job.invariants]);
+  const { files, setback, waiting } = await verify(state, run, checks, milestone.expand ? baseline : verified);
+  if (waiting) return waiting;
+  const checked = { ...state, files };
+  if (setback)
+    return {
+      files,
+      ...(await (milestone.expand ? repair(checked, run, setback, milestone.id) : failAttempt(checked, run, setback))),
+    };
+  const parts = childrenOf(state.plan, milestone.id).map(({ title }) => title);
+  return finish(state, run, milestone, files, milestone.expand ? oneLine(parts.join("; "), 500) : state.turn.claim);
+}
 
-  await run.record({ kind: "milestone", text: `Verified ${milestone.id}: ${milestone.title}` });
+/** Each item has passed its own checks, or failed. One that failed keeps the whole from passing. */
+async function endRound(state: State, run: Run, group: Milestone, items: Items): Promise<Update> {
+  if (items.done === items.total) return finish(state, run, group, filesOf(state), describeItems(items));
+  if (group.attempts > items.attempt) return nextItem(state, run, group, await anotherRound(run, group, items));
+  const reason = `Stuck on milestone ${group.id}: ${items.total - items.done} of its ${items.total} items are not done.`;
+  return stuck(run, reason, `${describeItems(items)}\nApproving, or a hint, tries only those again.`);
+}
+
+async function finish(state: State, run: Run, milestone: Milestone, files: Files, summary?: string): Promise<Update> {
+  const { id, title } = milestone;
+  await run.record({ kind: "milestone", text: `Verified ${id}: ${title}` });
+  const turn = { steps: 0, point: `milestone:${id}` };
   const passed: Update = {
-    plan: updateMilestone(state.plan, milestone.id, { status: "done", summary: turn.claim }),
+    // A finished subtree collapses to its summary.
+    plan: updateMilestone(withChildren(state.plan, id, []), id, { status: "done", summary }),
     files: { ...files, verified: files.snapshot },
-    ...(await deliver(state, run, files.snapshot, `${milestone.id}: ${milestone.title}`)),
-    turn: { steps: 0, point: `milestone:${milestone.id}` },
-    window: { ...state.window, fold: { milestone: milestone.id } },
+    ...(!(isGroup(milestone) && files.snapshot === files.verified) &&
+      (await deliver(state, run, files.snapshot, `${id}: ${title}`))),
+    turn,
   };
-  if (!milestone.approve && !job.approve.includes("milestones")) return passed;
+  if (milestone.item) return { ...passed, ...(await afterItem({ ...state, ...passed }, run, milestone)), turn };
 
-  const changed = pathsOf(await run.workspace.snapshots.diff(files.verified, files.snapshot));
-  const text = sections(
-    `${milestone.id}: ${milestone.title}`,
-    checkList("Passed:", checks),
-    `Changed: ${listSome(changed, 30) || "nothing"}`,
-    turn.claim && `The model says: ${turn.claim}`,
+  passed.window = { ...state.window, fold: { milestone: id } };
+  // The parts of an expanded milestone are approved with it.
+  if (!milestone.approve && (milestone.parent !== undefined || !state.job.approve.includes("milestones")))
+    return passed;
+  const changed = pathsOf(
+    await run.workspace.snapshots.diff(isGroup(milestone) ? files.baseline : files.verified, files.snapshot),
   );
-  const reason = `Milestone ${milestone.id} passed its checks, and needs approval.`;
-  return { ...passed, ...(await waitFor(run, reason, { kind: "milestone", text, milestone: milestone.id })) };
+  const text = sections(
+    `${id}: ${title}`,
+    checkList("Passed:", distinct([...milestone.checks, ...state.job.invariants])),
+    `Changed${isGroup(milestone) ? " so far" : ""}: ${listSome(changed, 30) || "nothing"}`,
+    summary && (isGroup(milestone) ? summary : `The model says: ${summary}`),
+  );
+  const reason = `Milestone ${id} passed its checks, and needs approval.`;
+  return { ...passed, ...(await waitFor(run, reason, { kind: "milestone", text, milestone: id })) };
 }
 
 async function verifyJob(state: State, run: Run): Promise<Update> {
   const { checks, author } = finalChecks(state.job, state.plan);
-  if (checks.length === 0) return failJob(state, run, { cause: "there is nothing to check." });
-  const { files, setback } = await verify(run, filesOf(state), checks);
-  if (setback) return { files, ...(await failJob(state, run, setback)) };
-
+  if (checks.length === 0) return repair(state, run, { cause: "there is nothing to check." });
+  const deciding = await decidingChecks(run.lease.db.query, run.lease.thread, state);
+  const { files, setback, waiting } = await verify(state, run, deciding, filesOf(state).baseline);
+  if (waiting) return waiting;
+  if (setback) return { files, ...(await repair(state, run, setback)) };
   await publish(state.delivery, run);
   const reason = `The ${author}'s checks passed${run.settings.dryRun ? ", in a dry run" : ""}.`;
   await run.record({ kind: "verified", text: reason, detail: proofOf({ ...state, files }) });

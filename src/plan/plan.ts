@@ -3,6 +3,10 @@ import type { Check, Job } from "../job/schema.js";
 
 export type Author = "owner" | "planner";
 
+/**
+ * The plan is a tree kept as a flat list, in which children stand just before their parent. So the first milestone
+ * that is not done is always the one to work on, and a parent comes up again once its children are done.
+ */
 export interface Milestone {
   id: string;
   title: string;
@@ -17,6 +21,45 @@ export interface Milestone {
   attempts: number;
   /** The executor's own words on finishing. */
   summary?: string;
+  parent?: string;
+  /** Its children are planned when it is reached. */
+  expand?: boolean;
+  /** The totals by which an expanded milestone should be done. */
+  share?: Share;
+  /** Its children are made from it, one item at a time. */
+  for_each?: Written["for_each"];
+  /** How far `for_each` has got. */
+  items?: Items;
+  /** For such a child: which item it is. */
+  item?: Item;
+  /** The newest change to the effect ledger when it began. Ids come back in other branches of the tree. */
+  since?: number;
+}
+
+/** Its number, counted from 1, and its text. */
+export type Item = [number, string];
+
+/** The lists themselves are stored rows, so this is as small for 100,000 items as for three. */
+export interface Items {
+  /** All the items, and how many they are. */
+  all: number;
+  total: number;
+  /** The items of this round, and how many of them have been begun. */
+  round: number;
+  begun: number;
+  /** The parent's attempts when the round began. A person's help adds one, which starts the next. */
+  attempt: number;
+  done: number;
+  /** `last` is a row with one item and the row before it. `names` are the first few. */
+  failed: { count: number; inARow: number; last: number | null; names: string[] };
+}
+
+export interface Share {
+  steps: number;
+  tokens: number;
+  cost?: number;
+  timeMs: number;
+  deadline?: string;
 }
 
 export interface Plan {
@@ -31,7 +74,17 @@ export const NO_PLAN: Plan = { milestones: [], proposed: { done_when: [], protec
 type Written = NonNullable<Job["milestones"]>[number];
 
 export function newMilestone(written: Written, author: Author): Milestone {
-  return { ...written, title: oneLine(written.title ?? written.id, 500), author, status: "pending", attempts: 0 };
+  // A long list would be saved again with every change to the plan. The job has it.
+  const items = author === "owner" &&
+    Array.isArray(written.for_each) && { for_each: { count: written.for_each.length } };
+  return {
+    ...written,
+    ...items,
+    title: oneLine(written.title ?? written.id, 500),
+    author,
+    status: "pending",
+    attempts: 0,
+  };
 }
 
 export const currentMilestone = (plan: Plan): Milestone | undefined =>
@@ -40,6 +93,43 @@ export const currentMilestone = (plan: Plan): Milestone | undefined =>
 export function updateMilestone(plan: Plan, id: string, change: Partial<Milestone>): Plan {
   return { ...plan, milestones: plan.milestones.map((each) => (each.id === id ? { ...each, ...change } : each)) };
 }
+
+export const isGroup = ({ expand, for_each }: Milestone): boolean => Boolean(expand || for_each);
+
+export const findMilestone = (plan: Plan, id: string | undefined): Milestone | undefined =>
+  plan.milestones.find((milestone) => milestone.id === id);
+
+/** From its parent up to the top. */
+export function ancestors(plan: Plan, { parent }: Pick<Milestone, "parent">): Milestone[] {
+  const found = findMilestone(plan, parent);
+  // Looking only further down the list ends the walk even in a plan that was edited into a circle.
+  return found
+    ? [found, ...ancestors({ ...plan, milestones: plan.milestones.slice(plan.milestones.indexOf(found) + 1) }, found)]
+    : [];
+}
+
+/** Parents first, as a person reads a tree. */
+export function inReadingOrder(plan: Plan): Milestone[] {
+  return [...new Set(plan.milestones.flatMap((milestone) => [...ancestors(plan, milestone).reverse(), milestone]))];
+}
+
+/** Replaces a milestone's children. With no parent, the whole plan. */
+export function withChildren(plan: Plan, parent: string | undefined, children: Milestone[]): Plan {
+  if (parent === undefined) return { ...plan, milestones: children };
+  const others = plan.milestones.filter((milestone) => milestone.parent !== parent);
+  const placed = children.map((child) => ({ ...child, parent }));
+  return {
+    ...plan,
+    milestones: others.toSpliced(
+      others.findIndex(({ id }) => id === parent),
+      0,
+      ...placed,
+    ),
+  };
+}
+
+export const childrenOf = (plan: Plan, parent: string | undefined): Milestone[] =>
+  plan.milestones.filter((milestone) => milestone.parent === parent);
 
 export const protectedPatterns = (job: Job, plan: Plan): string[] => job.workspace.protect ?? plan.proposed.protect;
 
@@ -69,6 +159,13 @@ export function distinct(checks: Check[]): Check[] {
 
 export function describeCheck(check: Check): string {
   if (check.use !== undefined) return `${check.use} ${oneLine(JSON.stringify(check.with ?? {}), 2000)}`;
+  if (check.human !== undefined) return `a person says yes to: ${check.human}`;
+  if (check.judge !== undefined)
+    return `a judge's opinion of ${check.files?.join(", ") ?? "the changed files"}: ${check.judge}`;
+  if (check.citations) {
+    const { file, sources } = check.citations;
+    return `each quotation in \`${file}\`, written like "exact words" (name.pdf, p. 3), is on that page of a file in ${sources.join(", ")}`;
+  }
   if (check.run !== undefined) {
     return `run \`${check.run}\`${check.matches === undefined ? "" : `, output matching /${check.matches}/`}`;
   }

@@ -1,15 +1,35 @@
 import { z } from "zod";
-import { type Check, checksSchema, type Job, milestoneSchema, patternsSchema } from "../job/schema.js";
-import { checkKey, distinct, doneWhen, type Milestone, newMilestone, type Plan } from "./plan.js";
+import {
+  CHECK_OPTIONS,
+  type Check,
+  checksSchema,
+  clashes,
+  type Job,
+  milestoneSchema,
+  patternsSchema,
+} from "../job/schema.js";
+import {
+  ancestors,
+  checkKey,
+  childrenOf,
+  distinct,
+  doneWhen,
+  type Milestone,
+  newMilestone,
+  type Plan,
+  withChildren,
+} from "./plan.js";
 
 const MAX_PLANNED_MILESTONES = 200;
+/** How many expanded milestones may lie within one another. */
+export const MAX_DEPTH = 3;
 
-/** Small models write a command and a file into one check. Both are then checked. */
+/** Small models write a command, a file and a rubric into one check. Each is then checked. */
 function apart(checks: typeof checksSchema) {
   const split = (check: Check) => {
-    if (!check?.run || !check.file) return [check];
-    const { run, matches, timeout, ...file } = check;
-    return [{ run, matches, timeout }, file];
+    const kinds = (["run", "file", "judge"] as const).filter((kind) => check?.[kind]);
+    if (kinds.length < 2) return [check];
+    return kinds.map((kind) => Object.fromEntries([kind, ...CHECK_OPTIONS[kind]].map((key) => [key, check[key]])));
   };
   return z.preprocess((value) => (Array.isArray(value) ? value.flatMap(split) : value), checks);
 }
@@ -52,15 +72,31 @@ export interface Revision {
   dropped: Check[];
 }
 
-/** Why a submitted plan cannot run, in words for the planner. */
-export function objections(job: Job, plan: Plan, submission: Submission, tools: string[]): string[] {
+/**
+ * Why a submitted plan cannot run, in words for the planner.
+ * @param within The milestone whose children are being planned.
+ */
+export function objections(job: Job, plan: Plan, submission: Submission, tools: string[], within?: string): string[] {
   const found: string[] = [];
-  for (const { id, tools: named = [] } of submission.milestones) {
+  const deepest = ancestors(plan, { parent: within }).length >= MAX_DEPTH;
+  for (const { id, tools: named = [], expand } of submission.milestones) {
     for (const tool of named.filter((name) => !tools.includes(name))) {
       found.push(`Milestone "${id}" names the tool "${tool}", which does not exist. There are: ${tools.join(", ")}.`);
     }
+    if (expand && deepest)
+      found.push(`The plan is as deep as it may be, so "${id}" cannot have expand. Plan its work now.`);
   }
-  const finished = new Set(plan.milestones.filter(({ status }) => status === "done").map(({ id }) => id));
+  const outside = plan.milestones.filter(({ parent }) => parent !== within);
+  found.push(
+    ...clashes([...outside, ...submission.milestones])
+      .filter(({ index }) => index >= outside.length)
+      .map(({ message }) => `${message}.`),
+  );
+  const finished = new Set(
+    childrenOf(plan, within)
+      .filter(({ status }) => status === "done")
+      .map(({ id }) => id),
+  );
   if (submission.milestones.every(({ id }) => finished.has(id))) {
     found.push("These milestones are finished and will not run again. Submit new ones, with new ids.");
   }
@@ -80,12 +116,12 @@ export function objections(job: Job, plan: Plan, submission: Submission, tools: 
 }
 
 /**
- * Replaces the unfinished part of a plan. Finished milestones stay. The owner's milestones keep their checks and
+ * Replaces the unfinished part of a plan, or of one milestone's children. Finished milestones stay. The owner's milestones keep their checks and
  * their order whatever was submitted, and only the first plan may propose `done_when` and `protect`.
  */
-export function revise(job: Job, plan: Plan, submission: Submission): Revision {
-  const finished = plan.milestones.filter(({ status }) => status === "done");
-  const open = plan.milestones.filter(({ status }) => status !== "done");
+export function revise(job: Job, plan: Plan, submission: Submission, within?: string): Revision {
+  const finished = childrenOf(plan, within).filter(({ status }) => status === "done");
+  const open = childrenOf(plan, within).filter(({ status }) => status !== "done");
   const submitted = submission.milestones.filter(({ id }) => !finished.some((done) => done.id === id));
 
   const owed = open.filter(({ author }) => author === "owner");
@@ -112,8 +148,12 @@ export function revise(job: Job, plan: Plan, submission: Submission): Revision {
         protect: job.workspace.protect ? [] : (submission.protect ?? []),
       }
     : plan.proposed;
-  const revised = { ...plan, milestones: [...finished, ...next], proposed };
-  const kept = [...next.flatMap(({ checks }) => checks), ...doneWhen(job, revised), ...job.invariants].map(checkKey);
+  const revised = { ...withChildren(plan, within, [...finished, ...next]), proposed };
+  const kept = [
+    ...[...next, ...ancestors(plan, { parent: within })].flatMap(({ checks }) => checks),
+    ...doneWhen(job, revised),
+    ...job.invariants,
+  ].map(checkKey);
   const dropped = distinct(open.flatMap(({ checks }) => checks)).filter((check) => !kept.includes(checkKey(check)));
   return { plan: revised, dropped };
 }

@@ -1,11 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Command } from "@langchain/langgraph";
 import type { Env } from "../base/environment.js";
 import { BusyError, DatabaseError, messageOf, Stop } from "../base/errors.js";
 import type { Query } from "../db/database.js";
 import { callWorker, setAdoptable } from "../db/due.js";
 import { isCancel } from "../db/inbox.js";
-import { beginAttempt, finishRun, isCancelled, postponeRun, type QueuedRun, saveTrace } from "../db/runs.js";
+import { beginAttempt, finishRun, postponeRun, type QueuedRun, saveTrace } from "../db/runs.js";
 import { hasBegun } from "../db/saver.js";
 import { Run } from "../engine/run.js";
 import { announceStop, type Thread } from "../graph/threads.js";
@@ -16,7 +15,6 @@ import { settingsFor } from "../runtime/settings.js";
 import { RunStream } from "./stream.js";
 
 const MAX_CRASHES = 3;
-const CANCEL_POLL_MS = 500;
 /** When another thread has the folder. */
 const TRY_AGAIN_MS = 3000;
 
@@ -85,7 +83,7 @@ async function carryOut(context: Context, run: Run, queued: QueuedRun, errand: P
     );
   }
   if (queued.cancelled) run.pause(true);
-  void pauseIfCancelled(run, id);
+  run.queuedAs = id;
 
   const fresh = queued.attempts === 1 || !(await hasBegun(query, thread, id, queued.firstHead));
   const options = { ...(fresh && request.context), wait: false };
@@ -95,13 +93,6 @@ async function carryOut(context: Context, run: Run, queued: QueuedRun, errand: P
   // A decision names what it lifts.
   const lifts = fresh && !request.unasked && request.command?.resume === undefined;
   return follow(context, run, options, { ...errand, first, lifts });
-}
-
-async function pauseIfCancelled(run: Run, id: string): Promise<void> {
-  while (!run.pausing && !run.finalSignal.aborted) {
-    if (await isCancelled(run.lease.db.query, id).catch(() => false)) run.pause(true);
-    await sleep(CANCEL_POLL_MS, undefined, { ref: false });
-  }
 }
 
 /** A thread that came from a person's shell keeps that shell's model. The worker's key goes to no other endpoint. */

@@ -64,11 +64,15 @@ export async function openQueue(db: Database, role: "worker" | "client", onError
   return boss;
 }
 
-/** Moves every call for a worker into the queue, each with its delay. */
+/** Moves every call for a worker into the queue, each with its delay. Work that was cut off goes first. */
 export function dispatch(db: Database, boss: PgBoss): Promise<void> {
   return db.transaction(async (query) => {
     for (const thread of await orphans(query)) await insertRun(query, { thread, request: { unasked: true } });
-    const jobs = (await takeDue(query)).map(({ thread, seconds }) => ({ data: { thread }, startAfter: seconds }));
+    const jobs = (await takeDue(query)).map(({ thread, seconds, orphaned }) => ({
+      data: { thread },
+      startAfter: seconds,
+      priority: Number(orphaned),
+    }));
     if (jobs.length > 0) await boss.insert(THREADS, jobs, { db: adapted(query) });
   });
 }

@@ -38,8 +38,10 @@ export async function recordDecision(context: Context, thread: Thread, input: De
     const problem = misfit(open, decision);
     if (problem)
       throw new UsageError(problem + (open[0]?.kind === "stopped" ? ` The thread is ${state.status}: resume it.` : ""));
-    standing = await fileDecision(query, row.id, checkpoint, id, JSON.stringify(decision));
-    await callWorker(query, row.id, RESUME_GRACE_MS);
+    standing = await context.db.transaction(async (query) => {
+      await callWorker(query, row.id, RESUME_GRACE_MS);
+      return fileDecision(query, row.id, checkpoint, id, JSON.stringify(decision));
+    });
   }
   const earlier: Decision = JSON.parse(standing);
   if (gist(earlier) !== gist(decision)) throw new UsageError(`${id} has already been decided: ${earlier.decision}.`);

@@ -5,8 +5,9 @@ import { messageOf } from "../base/errors.js";
 import { openDatabase } from "../db/open.js";
 import { type Job, shellOf } from "../job/schema.js";
 import { formatCost } from "../ledger/budget.js";
+import { embed } from "../models/embeddings.js";
 import { openAiChat } from "../models/openai.js";
-import { type Model, missingKey, ROLES, resolveModel } from "../models/resolve.js";
+import { type Model, missingKey, resolveModel, rolesOf } from "../models/resolve.js";
 import { redactor } from "../models/secrets.js";
 import { finishMilestone } from "../tools/control.js";
 import { specOf } from "../tools/tool.js";
@@ -33,7 +34,7 @@ export async function* examine(job: Job, env: Env, onNotice: (text: string) => v
   if (Object.keys(job.mcp).length > 0) yield await servers(job, env);
 
   const seen = new Set<string>();
-  for (const role of ROLES) {
+  for (const role of rolesOf(job)) {
     let model: Model;
     try {
       model = resolveModel(role, job, {}, { env });
@@ -44,9 +45,9 @@ export async function* examine(job: Job, env: Env, onNotice: (text: string) => v
     const identity = JSON.stringify([model.name, model.baseUrl, model.keyVariable]);
     if (seen.has(identity)) continue;
     seen.add(identity);
-    const finding = await probe(model, role !== "summarizer");
+    const finding = await (role === "embeddings" ? probeEmbeddings(model) : probe(model, role !== "summarizer"));
     yield { ...finding, text: redactor(job, env)(finding.text) };
-    yield* describe(model, job.budget.currency);
+    if (role !== "embeddings") yield* describe(model, job.budget.currency);
   }
 }
 
@@ -94,6 +95,13 @@ async function probe(model: Model, needsTools: boolean): Promise<Finding> {
   if (needsTools && outcome.calls.length === 0)
     return found("warning", `${where} answers, but did not call a tool when asked`);
   return found("ok", `${where} answers${needsTools ? " and calls tools" : ""}`);
+}
+
+async function probeEmbeddings(model: Model): Promise<Finding> {
+  const outcome = await embed(model, ["ok"], AbortSignal.timeout(PROBE_LIMIT_MS)).catch(() => undefined);
+  const where = `${model.name} at ${model.baseUrl}`;
+  if (outcome?.kind === "vectors") return { topic: "model", level: "ok", text: `${where} embeds` };
+  return { topic: "model", level: "blocked", text: `${where}: ${outcome?.message ?? "no answer in two minutes"}` };
 }
 
 function* describe({ name, price, window, windowKnown }: Model, currency: string): Generator<Finding> {

@@ -178,7 +178,7 @@ async function nextInput(
       except: filed.except?.filter((other) => state.waiting.some((entry) => entry.id === other)),
     });
   }
-  if (run.settings.yes && (kind === "plan" || kind === "milestone"))
+  if (run.settings.yes && (kind === "plan" || (kind === "milestone" && !waiting.opinion)))
     return resume({ id, decision: "approve", by: "--yes" });
 
   const lifting = id === options.lifted;

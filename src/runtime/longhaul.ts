@@ -17,6 +17,7 @@ import { loadThread, readStatus, type Thread } from "../graph/threads.js";
 import { parseJob } from "../job/parse.js";
 import type { JobInput } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
+import { type Fact, forgetFact, listFacts } from "../memory/facts.js";
 import type { SuppliedModels } from "../models/resolve.js";
 import { redactor } from "../models/secrets.js";
 import type { OutsideTool } from "../tools/action.js";
@@ -29,6 +30,7 @@ import { detach } from "./detach.js";
 import { type DriveOptions, drive, sleepUntil } from "./drive.js";
 import { type Checkpoint, type Difference, diffBetween, listHistory, type Moment, momentAt } from "./history.js";
 import { preflight } from "./preflight.js";
+import { type Pruned, prune } from "./prune.js";
 import { recheck, type Verdict } from "./recheck.js";
 import { remove } from "./remove.js";
 import { fork, rewind } from "./travel.js";
@@ -239,6 +241,25 @@ export class Longhaul {
     const id = await this.#id(thread);
     await remove(this.#context, id);
     return { thread: id };
+  }
+
+  /** Thins out the checkpoints, snapshots and stream logs of a thread, or of all. The newest `keep` checkpoints stay. */
+  async prune(thread?: string, { keep = 20 } = {}): Promise<Pruned[]> {
+    if (!Number.isInteger(keep) || keep < 1) throw new UsageError("At least one checkpoint must be kept.");
+    const ids =
+      thread === undefined
+        ? (await listThreads(this.#context.db.query, null)).map(({ id }) => id)
+        : [await this.#id(thread)];
+    return prune(this.#context, ids, keep);
+  }
+
+  /** What threads have remembered, newest first. A project is a job's `project`, or its workspace's absolute path. */
+  memories({ project, limit = 200 }: { project?: string; limit?: number } = {}): Promise<Fact[]> {
+    return listFacts(this.#context.db.query, project, limit);
+  }
+
+  forget(id: string): Promise<void> {
+    return forgetFact(this.#context.db.query, id);
   }
 
   close(): Promise<void> {

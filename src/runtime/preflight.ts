@@ -6,7 +6,8 @@ import type { Services } from "../engine/run.js";
 import { JobError, type Path, type Problem } from "../job/parse.js";
 import { type Job, shellOf } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
-import { ROLES, resolveModel } from "../models/resolve.js";
+import { listSkills } from "../memory/guidance.js";
+import { resolveModel, rolesOf } from "../models/resolve.js";
 import { secretVariables } from "../models/secrets.js";
 import { toolNames } from "../tools/toolbox.js";
 
@@ -25,6 +26,11 @@ export function preflight(job: Job, settings: Settings, supplied: Supplied, now 
   const stats = folder === undefined ? undefined : statSync(folder, { throwIfNoEntry: false });
   if (folder !== undefined && !stats?.isDirectory()) {
     refuse(["workspace", "path"], `${folder} ${stats ? "is not a folder" : "does not exist"}`);
+  }
+  try {
+    listSkills(job);
+  } catch (error) {
+    refuse(["skills"], messageOf(error));
   }
   const { deadline } = job.budget;
   if (deadline && Date.parse(deadline) <= now) refuse(["budget", "deadline"], `${deadline} is in the past`);
@@ -66,5 +72,5 @@ export function preflight(job: Job, settings: Settings, supplied: Supplied, now 
     }
   }
   if (problems.length > 0) throw new JobError(problems);
-  for (const role of ROLES) resolveModel(role, job, settings, supplied);
+  for (const role of rolesOf(job)) resolveModel(role, job, settings, supplied);
 }

@@ -1,7 +1,8 @@
 import { UsageError } from "../base/errors.js";
 import { clip } from "../base/text.js";
 import { runCheck } from "../checks/check.js";
-import { shellOf } from "../job/schema.js";
+import { decidingChecks } from "../engine/items.js";
+import { isOpinion, shellOf } from "../job/schema.js";
 import { redactor } from "../models/secrets.js";
 import { describeCheck, finalChecks, protectedPatterns } from "../plan/plan.js";
 import type { State } from "../state.js";
@@ -28,8 +29,7 @@ export async function recheck(
   state: State,
 ): Promise<Verdict> {
   const { job, plan, files } = state;
-  const final = finalChecks(job, plan).checks;
-  if (final.length === 0) throw new UsageError("This thread has no checks yet.");
+  if (finalChecks(job, plan).checks.length === 0) throw new UsageError("This thread has no checks yet.");
   const { folder, hidden, gitDir } = await locate(job, home, thread);
   await assertFolderFree(db.query, thread, folder);
   const config = shellOf(job);
@@ -48,7 +48,7 @@ export async function recheck(
     const evidence = changed.map(({ path, status }) => `${path} (${status})`).join("\n");
     checks.push({ check: "protected files are unchanged", pass: changed.length === 0, evidence });
   }
-  for (const check of final) {
+  for (const check of (await decidingChecks(db.query, thread, state)).filter((each) => !isOpinion(each))) {
     const { pass, evidence } = await runCheck(check, {
       custom,
       shell,

@@ -3,7 +3,7 @@ import type { Run } from "../engine/run.js";
 import { parseJob } from "../job/parse.js";
 import type { Budget, Job, JobInput } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
-import { ROLES, resolveModel } from "../models/resolve.js";
+import { resolveModel, rolesOf } from "../models/resolve.js";
 
 type Changes = Pick<Settings, "model" | "yes"> & Pick<JobInput, "budget">;
 
@@ -23,7 +23,7 @@ export function settingsFor(
       baseUrl: env.OPENAI_BASE_URL || settings.environment?.baseUrl,
     },
   };
-  for (const role of ROLES) resolveModel(role, job, changed, services);
+  for (const role of rolesOf(job)) resolveModel(role, job, changed, services);
   return changed;
 }
 

@@ -1,6 +1,6 @@
 import { Stop, UsageError } from "../base/errors.js";
 import { liftHolds } from "../db/inbox.js";
-import { LEASE_KEY } from "../db/saver.js";
+import { LEASE_KEY, pin } from "../db/saver.js";
 import { forkThread } from "../db/threads.js";
 import { meetEffects } from "../engine/arrival.js";
 import { branchName, publish } from "../engine/delivery.js";
@@ -8,6 +8,7 @@ import { openFiles } from "../engine/files.js";
 import { numbered } from "../engine/people.js";
 import { type Observer, Run } from "../engine/run.js";
 import type { Thread } from "../graph/threads.js";
+import { projectOf } from "../memory/facts.js";
 import { compensator } from "../nodes/compensator.js";
 import type { State, Update } from "../state.js";
 import { assertFolderFree } from "../workspace/folders.js";
@@ -64,12 +65,14 @@ export async function fork(
   name: string | undefined,
   observer: Observer,
 ) {
-  const { state: source } = await stateAt(context, parent.row.id, point);
+  const { checkpoint, state: source } = await stateAt(context, parent.row.id, point);
   snapshotOf(source, point);
+  await pin(context.db.query, parent.row.id, checkpoint);
   const row = await forkThread(context.db.query, parent.row.id, name);
   if (!row) throw new UsageError(`The name "${name}" is taken.`);
   const run = await Run.open(context, row.id, observer);
   try {
+    await run.changeSettings({ project: projectOf(source.job, run.settings, row.root) });
     const { path: _parents, ...workspace } = source.job.workspace;
     run.job = inPlace(source.job) ? { ...source.job, workspace } : source.job;
     const delivery = source.delivery && { ...source.delivery, branch: branchName(run) };
@@ -96,7 +99,8 @@ async function pausedAt(state: State, run: Run, reason: string): Promise<Update>
 }
 
 /** As the reporter, after which comes `human`. */
-async function save({ graph }: Context, { lease }: Run, update: Update, from?: string): Promise<void> {
+async function save({ graph }: Context, { lease, transcript }: Run, update: Update, from?: string): Promise<void> {
+  await transcript.flush();
   const configurable = { thread_id: lease.thread, checkpoint_id: from, [LEASE_KEY]: lease.number };
   await graph.updateState({ configurable }, update, "reporter");
 }

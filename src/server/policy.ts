@@ -59,6 +59,7 @@ export function forbidden(job: Job, policy: Policy, env: Env): string[] {
   };
 
   folder(["workspace", "path"], job.workspace.path);
+  for (const each of job.skills ?? []) folder(["skills"], each);
   for (const [role, { api_key_env: key, base_url } = {}] of Object.entries(job.models)) {
     if (key !== "OPENAI_API_KEY") variable(["models", role, "api_key_env"], key);
     url(["models", role, "base_url"], base_url, env.OPENAI_BASE_URL ?? "");

@@ -1,13 +1,10 @@
 import type { ErrorHandler, MiddlewareHandler } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { BusyError, DatabaseError, Stop, UsageError } from "../base/errors.js";
+import { withoutLoneSurrogates } from "../base/text.js";
 
 /** Proxies, and Node's own `fetch`, drop a response that stays silent for as long as one command can take. */
 const HEARTBEAT_MS = 15_000;
-
-/** `JSON.stringify` writes an escape for a surrogate only if it stands alone, and strict parsers refuse that. */
-const wellFormed = (json: string) =>
-  json.replace(/\\\\|\\ud[89a-f][\da-f]{2}/g, (found) => (found.length === 2 ? found : "\\ufffd"));
 
 export const finishing: MiddlewareHandler = async (c, next) => {
   await next();
@@ -15,7 +12,7 @@ export const finishing: MiddlewareHandler = async (c, next) => {
   const type = headers.get("content-type") ?? "";
   if (!body) return;
   if (type.startsWith("application/json")) {
-    c.res = new Response(wellFormed(await c.res.text()), c.res);
+    c.res = new Response(withoutLoneSurrogates(await c.res.text()), c.res);
     return;
   }
   const isEvents = type.startsWith("text/event-stream");
@@ -36,7 +33,7 @@ export const finishing: MiddlewareHandler = async (c, next) => {
     start(out) {
       if (isEvents) timer = setInterval(() => beat(out), HEARTBEAT_MS);
     },
-    transform: (chunk, out) => out.enqueue(Buffer.from(wellFormed(Buffer.from(chunk).toString()))),
+    transform: (chunk, out) => out.enqueue(Buffer.from(withoutLoneSurrogates(Buffer.from(chunk).toString()))),
     flush: () => clearInterval(timer),
   });
   c.res = new Response(body.pipeThrough(mended), c.res);

@@ -5,7 +5,14 @@ import { json } from "node:stream/consumers";
 import { messageOf } from "../base/errors.js";
 import { conversationFault, type RequestMessage, textOf } from "./strict.js";
 
-type Role = "planner" | "executor" | "summarizer";
+type Role = "planner" | "executor" | "summarizer" | "judge" | "delegate";
+
+/** A request's role shows in the tool that ends it. */
+const ENDINGS = [
+  ["submit_plan", "planner"],
+  ["finish_milestone", "executor"],
+  ["submit_verdict", "judge"],
+] as const;
 
 export interface ScriptedRequest {
   role: Role;
@@ -54,7 +61,7 @@ const refusal = (message: string) => ({ status: 400, body: { error: { message } 
 /** A stand-in for a model: an OpenAI-compatible server on loopback that follows a script, as strictly as a real one. */
 export async function scriptedModel(script: Script): Promise<ScriptedModel> {
   const requests: ScriptedRequest[] = [];
-  const asked: Record<Role, number> = { planner: 0, executor: 0, summarizer: 0 };
+  const asked: Record<Role, number> = { planner: 0, executor: 0, summarizer: 0, judge: 0, delegate: 0 };
   const faults: string[] = [];
 
   async function respond(body: ScriptedRequest["body"], headers: ScriptedRequest["headers"]) {
@@ -113,7 +120,7 @@ function describe(
   asked: Record<Role, number>,
 ): ScriptedRequest {
   const tools = ((body.tools ?? []) as { function: { name: string } }[]).map((tool) => tool.function.name);
-  const role = tools.includes("submit_plan") ? "planner" : tools.length > 0 ? "executor" : "summarizer";
+  const role = ENDINGS.find(([name]) => tools.includes(name))?.[1] ?? (tools.length > 0 ? "delegate" : "summarizer");
   const texts = body.messages.map(textOf);
   const text = texts.join("\n");
   const latest = texts.slice(body.messages.findLastIndex((message) => message.role === "assistant") + 1).join("\n");

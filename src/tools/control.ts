@@ -34,3 +34,22 @@ export const wait = {
   description: "Sleep, at no cost, before looking again at something that takes time.",
   schema: z.object({ seconds: z.number().nonnegative().max(MAX_WAIT_SECONDS) }),
 };
+
+export const remember = {
+  name: "remember",
+  description: "Keep one fact that later jobs on this project should know.",
+  schema: z.object({ fact: z.string().trim().min(1).max(2000) }),
+};
+
+export const delegate = {
+  name: "delegate",
+  description:
+    "Have a helper answer one question that takes much reading. It can only read, and knows nothing of your work.",
+  schema: z.object({ question: z.string().trim().min(1).max(4000) }),
+};
+
+export const submitVerdict = {
+  name: "submit_verdict",
+  description: "Give your verdict.",
+  schema: z.object({ reason: z.string().default("").describe("What in the files decides it"), pass: z.boolean() }),
+};

@@ -10,7 +10,7 @@ export const editFileTool = tool({
   schema: z.object({ path: z.string(), old_text: z.string().min(1), new_text: z.string() }),
   async run({ path, old_text, new_text }, { workspace }) {
     const { absolute, inside } = await workspace.resolve(path);
-    await writeFile(absolute, splice(await readRegularFile(absolute, path), old_text, new_text));
+    await writeFile(absolute, splice(readRegularFile(absolute, path), old_text, new_text));
     return done(`Edited ${inside}.`);
   },
 });

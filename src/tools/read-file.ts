@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { inSkill } from "../memory/guidance.js";
+import { isPdf, pdfPages } from "../workspace/pdf.js";
 import { readRegularFile } from "../workspace/read.js";
 import { handleNumber } from "./handles.js";
 import { done, type ToolContext, tool } from "./tool.js";
@@ -8,19 +10,24 @@ const FOOTER_CHARS = 100;
 
 export const readFileTool = tool({
   name: "read_file",
-  description: "Read a text file, or a stored result by its handle. Long files come a page at a time.",
+  description: "Read a text file, a PDF, or a stored result by its handle. Long files come a part at a time.",
   effect: "read",
   schema: z.object({
     path: z.string(),
-    offset: z.int().nonnegative().optional().describe("First line, counted from 1"),
-    limit: z.int().positive().optional().describe("Number of lines"),
+    offset: z.int().nonnegative().optional().describe("First line, or page of a PDF, counted from 1"),
+    limit: z.int().positive().optional().describe("Number of lines or pages"),
   }),
   async run({ path, offset, limit = Number.POSITIVE_INFINITY }, context) {
-    const text = await load(path, context);
-    if (text === "") return done("[The file is empty.]");
-    const lines = text.split(/(?<=\n)/);
+    const bytes = await load(path, context);
+    if (bytes.length === 0) return done("[The file is empty.]");
+    const [unit, lines] = isPdf(bytes)
+      ? [
+          "Pages",
+          (await pdfPages(bytes, path)).map((page, index) => `[Page ${index + 1}]\n${page || "[It has no text.]"}\n`),
+        ]
+      : ["Lines", bytes.toString().split(/(?<=\n)/)];
     const first = Math.max(1, offset ?? 1);
-    if (first > lines.length) throw new Error(`${path} has only ${lines.length} lines.`);
+    if (first > lines.length) throw new Error(`${path} has only ${lines.length} ${unit.toLowerCase()}.`);
 
     // One line always goes in. If it is too long for a page, it ends up behind a handle like any long result.
     let page = lines[first - 1] ?? "";
@@ -31,17 +38,18 @@ export const readFileTool = tool({
       last++;
     }
     const more =
-      last < lines.length ? `[Lines ${first}-${last} of ${lines.length}. Go on with offset ${last + 1}.]` : "";
+      last < lines.length ? `[${unit} ${first}-${last} of ${lines.length}. Go on with offset ${last + 1}.]` : "";
     return done(page + more);
   },
 });
 
-async function load(path: string, context: ToolContext): Promise<string> {
+async function load(path: string, context: ToolContext): Promise<Buffer> {
   const handle = handleNumber(path);
   if (handle !== undefined) {
     const output = await context.readOutput(handle);
     if (output === undefined) throw new Error(`There is no stored result ${path}.`);
-    return output;
+    return Buffer.from(output);
   }
-  return (await readRegularFile((await context.workspace.resolve(path)).absolute, path)).toString();
+  const { absolute } = await (inSkill(context.skills, path) ?? context.workspace.resolve(path));
+  return readRegularFile(absolute, path);
 }

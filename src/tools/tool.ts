@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Call } from "../db/entries.js";
 import { describeProblem, problemsOf, tidy } from "../job/parse.js";
+import type { Skill } from "../memory/guidance.js";
 import type { ToolSpec } from "../models/chat.js";
 import type { Shell } from "../workspace/shell.js";
 import type { Workspace } from "../workspace/workspace.js";
@@ -11,6 +12,8 @@ export interface ToolContext {
   /** The longest result that is shown whole. */
   maxChars: number;
   readOutput(id: number): Promise<string | undefined>;
+  recall(query: string): Promise<string>;
+  skills: Skill[];
   signal: AbortSignal;
 }
 
@@ -43,11 +46,11 @@ export const done = (text: string): ToolResult => ({ ok: true, text });
 
 /** What a tool acts on, for logs and receipts. */
 export function subjectOf(args: unknown): string {
-  const { command, path, query, pattern, question, summary, reason, milestones } = (args ?? {}) as Record<
+  const { command, path, query, pattern, question, fact, summary, reason, milestones } = (args ?? {}) as Record<
     string,
     unknown
   >;
-  const subject = command ?? query ?? path ?? pattern ?? question ?? summary ?? reason;
+  const subject = command ?? query ?? path ?? pattern ?? question ?? fact ?? summary ?? reason;
   if (typeof subject === "string") return subject;
   return milestones ? "" : JSON.stringify(args).replace(/^\{\}$/, "");
 }
@@ -61,8 +64,9 @@ function shapeOf(schema: z.ZodType) {
     const noise = ["$schema", "maxLength", "maxItems", "minimum", "maximum", "pattern"];
     shape = JSON.parse(JSON.stringify(z.toJSONSchema(schema, { io: "input" })), (key, value) => {
       if (noise.includes(key) && typeof value?.type !== "string") return undefined;
-      // The last three are left to the owner's checks. A small planner fills in whatever it is shown.
-      if (["propertyNames", "additionalProperties", "use", "with", "json_schema"].includes(key)) return undefined;
+      // The last five are left to the owner's checks. A small planner fills in whatever it is shown.
+      if (["propertyNames", "additionalProperties", "use", "with", "json_schema", "citations", "human"].includes(key))
+        return undefined;
       if (value?.anyOf) return { ...value.anyOf[0], description: value.description };
       return Array.isArray(value?.type) ? { ...value, type: value.type[0] } : value;
     }) as z.core.JSONSchema.JSONSchema;

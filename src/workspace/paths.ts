@@ -1,4 +1,5 @@
-import { readlink, realpath } from "node:fs/promises";
+import { realpathSync } from "node:fs";
+import { readlink } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { codeOf } from "../base/errors.js";
 
@@ -10,7 +11,7 @@ export function isWithin(folder: string, path: string): boolean {
 /** Where a path really leads, whether or not its end exists yet. A dangling link leads to where it points. */
 async function realTarget(path: string): Promise<string> {
   try {
-    return await realpath(path);
+    return realpathSync.native(path);
   } catch (error) {
     if (codeOf(error) !== "ENOENT") throw error;
   }

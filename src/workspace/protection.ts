@@ -60,3 +60,17 @@ export function ownersPrograms({ mcp, notify }: Job, folder: string): string[] {
     .map((path) => realpathSync(path))
     .filter((path) => isWithin(folder, path));
 }
+
+const natural = new Intl.Collator("en", { numeric: true });
+
+/**
+ * The files under these globs or folders, with chapter 2 before chapter 10.
+ * @param confine Throws for a path that is not the job's to see.
+ */
+export async function filesMatching(folder: string, patterns: string[], confine: (path: string) => Promise<unknown>) {
+  const found: string[] = [];
+  for (const path of await new Protection(patterns.map((pattern) => (pattern === "." ? "**" : pattern))).list(folder)) {
+    if (!isByProduct(path) && (await confine(path).catch(() => false))) found.push(path);
+  }
+  return found.sort(natural.compare);
+}

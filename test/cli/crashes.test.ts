@@ -29,8 +29,8 @@ test("kill -9 after a database write costs at most one model call, and each line
   const node = ["--import", join(REPOSITORY, "test/support/kill-at-write.js")];
 
   let write = onServer ? 3 : 1;
-  // Each kill costs a start-up, so this takes every fifth. sweep.test.ts cuts at every write on both databases.
-  for (; ; write += 5) {
+  // Each kill costs a start-up, so this takes every fourth. sweep.test.ts cuts at every write on both databases.
+  for (; ; write += 4) {
     const w = await world({ executor });
     const killed = await w.cli(w.runArgs(job), { node, env: { KILL_AT_WRITE: String(write) } });
     const { status } = await w.run(job);
@@ -39,7 +39,7 @@ test("kill -9 after a database write costs at most one model call, and each line
     await w.close();
     if (killed.signal !== "SIGKILL") break;
   }
-  expect(write).toBeGreaterThan(40);
+  expect(write).toBeGreaterThan(25);
 });
 
 test.for(["auto", "off"])(

@@ -62,7 +62,7 @@ async function finishDespite(when, { executor, keys, approve = true, ...options 
   const onlyOnce = (place) => !struck.has(place) && struck.add(place);
   const knife = cutter((sql) => {
     const place = { superstep, write: write++ };
-    if (sql.includes("into longhaul.checkpoints")) [superstep, write] = [superstep + 1, 0];
+    if (sql.includes("save_superstep")) [superstep, write] = [superstep + 1, 0];
     return when.write === place.write && onlyOnce(place.superstep);
   });
   const { journal, tools } = target((side, line) => {

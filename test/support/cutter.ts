@@ -4,7 +4,8 @@ import { onTestFinished, vi } from "vitest";
 import { until } from "./world.js";
 
 /** Whatever a new run writes before its first superstep. */
-const ARRIVAL = /into longhaul\.(threads|folders|decisions)|set (lease|owner|settings|hold|used_at)|folders mine/;
+const ARRIVAL =
+  /into longhaul\.(threads|folders|decisions)|set (lease|owner|settings|hold|used_at|due_at|adoptable|pinned)|folders mine/;
 
 /**
  * Stands in for `kill -9` within one process, which makes a sweep of hundreds of crashes quick enough for CI.
@@ -40,7 +41,8 @@ export function cutter(atWrite) {
     if (state.dead && sql !== "rollback") throw death;
     sending++;
     const result = await send.call(this, sql, ...rest).finally(() => sending--);
-    const counts = /(insert into|update|delete from) longhaul\./.test(sql) && !ARRIVAL.test(sql);
+    const counts =
+      /(insert into|update|delete from) longhaul\.|longhaul\.(save_|reserve|settle)/.test(sql) && !ARRIVAL.test(sql);
     if (counts && !state.dead && atWrite(sql)) state.cut();
     return result;
   });

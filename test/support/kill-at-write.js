@@ -6,6 +6,7 @@ let left = Number(process.env.KILL_AT_WRITE);
 
 pg.Client.prototype.query = async function (sql, ...rest) {
   const result = await send.call(this, sql, ...rest);
-  if (/(insert into|update) longhaul\./.test(sql) && --left === 0) process.kill(process.pid, "SIGKILL");
+  if (/(insert into|update) longhaul\.|longhaul\.(save_|reserve|settle)/.test(sql) && --left === 0)
+    process.kill(process.pid, "SIGKILL");
   return result;
 };

@@ -6,7 +6,7 @@ import { type JobFile, readJobFile } from "../../job/file.js";
 import { parseJob } from "../../job/parse.js";
 import { type Job, shellOf } from "../../job/schema.js";
 import { fillVars } from "../../job/vars.js";
-import { ROLES, resolveModel } from "../../models/resolve.js";
+import { resolveModel, rolesOf } from "../../models/resolve.js";
 import type { DriveOptions } from "../../runtime/drive.js";
 import type { Longhaul } from "../../runtime/longhaul.js";
 import { preflight } from "../../runtime/preflight.js";
@@ -83,7 +83,7 @@ function withFlags(job: Job, { network, budget }: RunFlags): Job {
 async function sayWhatWillRun(job: Job, model: string | undefined): Promise<void> {
   const { env } = process;
   const folder = await realpath(job.workspace.path ?? ".");
-  const models = ROLES.map((role) => resolveModel(role, job, { model }, { env }));
+  const models = rolesOf(job).map((role) => resolveModel(role, job, { model }, { env }));
   const shell = await openShell(shellOf(job), folder, homeFolder(env), env);
   say(`Folder   ${job.workspace.isolation === "copy" ? "a private copy of " : ""}${folder}`);
   say(`Model    ${[...new Set(models.map(({ name, baseUrl }) => `${name} at ${baseUrl}`))].join(", ")}`);

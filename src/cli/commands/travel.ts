@@ -60,8 +60,3 @@ export async function fork(thread: string, point: string, flags: JsonOption & { 
   );
   print(flags, status, arrived(status));
 }
-
-export async function rm(thread: string, flags: JsonOption): Promise<void> {
-  const removed = await withLonghaul((longhaul) => longhaul.remove(thread));
-  print(flags, removed, `Deleted ${removed.thread}.`);
-}

@@ -8,12 +8,13 @@ const indent = (text: string) => text.replace(/^(?=.)/gm, "    ");
 export function formatLogLine(line: Logged): string | undefined {
   switch (line.kind) {
     case "reply": {
-      const who = line.role === "planner" ? "planner" : `step ${line.step}`;
+      const who = line.role === "executor" ? `step ${line.step}` : line.role;
       return `${who}: ${line.calls.map(formatCall).join("; ") || `says "${oneLine(line.text)}"`}`;
     }
     case "result":
       return line.ok ? undefined : `  ${line.tool} failed: ${oneLine(line.text, 160)}`;
     case "note":
+    case "opinion":
       return undefined;
     case "check_passed":
       return `check passed: ${line.text}`;

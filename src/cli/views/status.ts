@@ -31,9 +31,16 @@ const MARKS = { done: "✓", active: "▸", pending: "·" };
 /** The milestones around the current one. */
 export function planLines({ milestones }: ThreadStatus, most: number): string[] {
   const done = milestones.filter(({ status }) => status === "done").length;
+  const indent = (parent?: string, depth = 0): string =>
+    parent === undefined || depth > 5
+      ? ""
+      : `  ${indent(milestones.find(({ id }) => id === parent)?.parent, depth + 1)}`;
   const from = Math.max(0, Math.min(done - 2, milestones.length - most));
-  const lines = milestones.slice(from, from + most).map(({ id, title, status, attempts }) => {
-    return `${MARKS[status]} ${id}: ${oneLine(title)}${attempts > 1 ? ` (attempt ${attempts})` : ""}`;
+  const lines = milestones.slice(from, from + most).map(({ id, title, status, attempts, parent, items }) => {
+    const count = items
+      ? ` (${items.done} of ${items.total} done${items.failed > 0 ? `, ${items.failed} failed` : ""})`
+      : "";
+    return `${MARKS[status]} ${indent(parent)}${id}: ${oneLine(title)}${count}${attempts > 1 ? ` (attempt ${attempts})` : ""}`;
   });
   return milestones.length > most ? [...lines, `  ${done} of ${milestones.length} milestones done`] : lines;
 }

@@ -15,6 +15,8 @@ export const notes = {
   rejected: (what: string, why: string) => `The owner rejected ${what}: ${why}`,
   alreadyDone: (actions: string[]) =>
     `This job was taken back to an earlier point, but the world was not. These actions have already happened. Do not repeat them, in any wording:\n${listSome(actions, 20)}`,
+  remembered: (facts: string[]) =>
+    `Earlier work on this project noted these. They may be out of date:\n${facts.map((fact) => `- ${fact}`).join("\n")}`,
   hint: (text: string) => `The owner says: ${text}`,
   unknownTool: (name: string, known: string[]) => `There is no tool "${name}". The tools are: ${known.join(", ")}.`,
   interrupted:

@@ -1,6 +1,14 @@
-import { oneLine } from "../../base/text.js";
+import { clip, oneLine } from "../../base/text.js";
 import type { Check, Job } from "../../job/schema.js";
-import { describeCheck, type Milestone, type Plan } from "../../plan/plan.js";
+import type { Guidance } from "../../memory/guidance.js";
+import {
+  ancestors,
+  currentMilestone,
+  describeCheck,
+  inReadingOrder,
+  type Milestone,
+  type Plan,
+} from "../../plan/plan.js";
 import type { Knowledge } from "../knowledge.js";
 
 /** The part of a thread's state that prompts are made from. */
@@ -23,17 +31,28 @@ export function systemText(rules: string, { job, steering }: Situation): string 
   return sections(rules, `# Goal\n${job.goal}`, steering.length > 0 && `# From the owner\n${bullets(steering)}`);
 }
 
+/** What the project says of itself. It stands first in a brief, as it is the same at every step. */
+export function guidanceText({ agents, skills }: Guidance, maxChars: number): string {
+  const listed = skills.map(({ name, description, path }) => `${name} (${path}): ${description}`);
+  return sections(
+    agents && `# The project's AGENTS.md\n${clip(agents, maxChars)}`,
+    skills.length > 0 &&
+      `# Skills\nBefore work that one of these describes, read it with read_file.\n${clip(bullets(listed), maxChars)}`,
+  );
+}
+
 const SHOWN_BEHIND = 5;
 const SHOWN_AHEAD = 10;
 
 /** The milestones around the current one. */
-export function outline(milestones: Milestone[]): string {
-  const open = milestones.findIndex(({ status }) => status !== "done");
+export function outline(plan: Plan): string {
+  const milestones = inReadingOrder(plan);
+  const open = milestones.indexOf(currentMilestone(plan) as Milestone);
   const at = open === -1 ? milestones.length : open;
   const from = Math.max(0, at - SHOWN_BEHIND);
   const later = milestones.length - at - SHOWN_AHEAD;
-  const lines = milestones.slice(from, at + SHOWN_AHEAD).map(({ id, title, status, summary }) => {
-    return `- [${status === "done" ? "x" : " "}] ${id}: ${title}${summary ? ` (${oneLine(summary, 160)})` : ""}`;
+  const lines = milestones.slice(from, at + SHOWN_AHEAD).map(({ id, title, status, summary, parent }) => {
+    return `${"  ".repeat(ancestors(plan, { parent }).length)}- [${status === "done" ? "x" : " "}] ${id}: ${title}${summary ? ` (${oneLine(summary, 160)})` : ""}`;
   });
   return [from > 0 && `(${from} earlier ones are done)`, ...lines, later > 0 && `(${later} more follow)`]
     .filter(Boolean)

@@ -33,7 +33,8 @@ try {
     await (await PGlite.create(draft)).close();
     await rename(draft, paths.data);
   }
-  front.open(await PGlite.create(paths.data));
+  const { vector } = await import("@electric-sql/pglite-pgvector");
+  front.open(await PGlite.create(paths.data, { extensions: { vector } }));
 } catch (error) {
   console.error(error);
   front.refuse(`the embedded database cannot open (${messageOf(error)}). See ${paths.log}`);

@@ -5,7 +5,7 @@ import { z } from "zod";
 import { UsageError } from "../../base/errors.js";
 import { endOfStream } from "../../db/events.js";
 import { listRuns } from "../../db/runs.js";
-import { type Backend, bodyAs, MAX_PAGE, readAs, refuse } from "../backend.js";
+import { type Backend, bodyAs, MAX_PAGE, readAs } from "../backend.js";
 import { followThread } from "../ops/follow.js";
 import { existingThread } from "../ops/threads.js";
 
@@ -38,12 +38,12 @@ export function missingRoutes({ db, longhaul }: Backend, runs: Pick<RunsRepo, "c
     })
     .post("/threads/prune", async (c) => {
       const { thread_ids, strategy } = await bodyAs(
-        z.object({ thread_ids: ids, strategy: z.string().default("delete") }),
+        z.object({ thread_ids: ids, strategy: z.enum(["delete", "keep_latest"]).default("delete") }),
         c.req,
       );
-      if (strategy !== "delete") refuse(400, "Only the strategy `delete` is supported.");
       for (const id of thread_ids) await existingThread(db.query, id);
-      for (const id of new Set(thread_ids)) await longhaul.remove(id);
+      for (const id of new Set(thread_ids))
+        await (strategy === "delete" ? longhaul.remove(id) : longhaul.prune(id, { keep: 1 }));
       return c.json({ pruned_count: new Set(thread_ids).size });
     });
 }

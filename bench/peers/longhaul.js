@@ -1,0 +1,12 @@
+import { Longhaul } from "../../dist/index.js";
+import { task, work } from "./child.js";
+
+const longhaul = new Longhaul();
+const job = {
+  goal: "Read every file.",
+  workspace: { path: task.folder },
+  milestones: [{ id: "read", checks: [{ file: "f0" }] }],
+  context: { max_tokens: task.contextTokens },
+  budget: { steps: "1M", milestone_steps: "1M", tokens: "1000B" },
+};
+await work(() => longhaul.run(job, { name: task.thread }));

@@ -1,0 +1,51 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { oneLine, plural } from "../../base/text.js";
+import { withLonghaul } from "../connect.js";
+import { type JsonOption, print } from "../output.js";
+import { table } from "../views/status.js";
+
+/* The commands that decide what the database goes on holding. */
+
+export async function rm(thread: string, flags: JsonOption): Promise<void> {
+  const removed = await withLonghaul((longhaul) => longhaul.remove(thread));
+  print(flags, removed, `Deleted ${removed.thread}.`);
+}
+
+export async function prune(thread: string | undefined, flags: JsonOption & { keep: number }): Promise<void> {
+  const results = await withLonghaul((longhaul) => longhaul.prune(thread, flags));
+  const total = (key: "removed" | "kept") => results.reduce((sum, { checkpoints }) => sum + checkpoints[key], 0);
+  const busy = results.filter(({ snapshots_thinned }) => !snapshots_thinned).length;
+  const left =
+    busy > 0 ? ` The snapshots of ${plural(busy, "running or crashed thread")} were left for next time.` : "";
+  print(
+    flags,
+    results,
+    `Removed ${plural(total("removed"), "checkpoint")} of ${plural(results.length, "thread")}, and kept ${total("kept")}.${left}`,
+  );
+}
+
+export async function memories(project: string | undefined, flags: JsonOption & { limit: number }): Promise<void> {
+  const facts = await withLonghaul(async (longhaul) => {
+    const named = await longhaul.memories({ project, limit: flags.limit });
+    return named.length === 0 && project && existsSync(project)
+      ? longhaul.memories({ project: resolve(project), limit: flags.limit })
+      : named;
+  });
+  const rows = facts.map(({ id, project, source, fact }) => [
+    id,
+    String(project),
+    `${source?.thread.slice(0, 8)} step:${source?.step}`,
+    oneLine(String(fact), 2000),
+  ]);
+  print(
+    flags,
+    facts,
+    facts.length > 0 ? table([["ID", "PROJECT", "SOURCE", "FACT"], ...rows]) : "Nothing has been remembered.",
+  );
+}
+
+export async function forget(id: string, flags: JsonOption): Promise<void> {
+  await withLonghaul((longhaul) => longhaul.forget(id));
+  print(flags, { id }, `Forgot ${id}.`);
+}

@@ -1,0 +1,42 @@
+import type { Database } from "./database.js";
+import type { Hold } from "./inbox.js";
+
+/* The inbox is read between supersteps. A cancellation must also reach into a long call, so it is polled for. */
+
+const POLL_MS = 500;
+
+export interface Word {
+  hold: Hold | null;
+  cancelledRun: string | null;
+}
+
+interface Watcher {
+  thread: string;
+  onWord(word: Word): void;
+}
+
+const watchers = new Map<Database, Set<Watcher>>();
+
+/** One statement serves all the runs of a process. The result ends the watching. */
+export function watch(db: Database, thread: string, onWord: Watcher["onWord"]): () => void {
+  const watcher = { thread, onWord };
+  const all = watchers.get(db) ?? new Set();
+  if (!watchers.has(db)) setTimeout(poll, POLL_MS, db, all).unref();
+  watchers.set(db, all.add(watcher));
+  return () => void all.delete(watcher);
+}
+
+async function poll(db: Database, all: Set<Watcher>): Promise<void> {
+  const asking = [...all];
+  if (asking.length === 0) return void watchers.delete(db);
+  const words = await db
+    .query<Word & { id: string }>(
+      `select t.id, hold, r.id as "cancelledRun" from longhaul.threads t
+       left join longhaul.runs r on r.thread_id = t.id and r.status = 'running' and r.cancelled
+       where t.id = any($1) and (hold is not null or r.id is not null)`,
+      [asking.map(({ thread }) => thread)],
+    )
+    .catch(() => []);
+  for (const word of words) for (const { thread, onWord } of asking) if (thread === word.id) onWord(word);
+  setTimeout(poll, POLL_MS, db, all).unref();
+}

@@ -1,0 +1,41 @@
+import { clip } from "../base/text.js";
+import { delegateOpening, LAST_REPLY } from "../context/prompts/delegate.js";
+import { refusal, runReading } from "../engine/calls.js";
+import { converse } from "../engine/converse.js";
+import { readingTools } from "../engine/frames.js";
+import type { Run } from "../engine/run.js";
+import { appendResult } from "../engine/window.js";
+import type { State, Update } from "../state.js";
+
+const MAX_REPLIES = 12;
+const MAX_ANSWER_CHARS = 3000;
+
+/** One model call of a sub-agent, with its reading. It is never compacted: when its window is full, it must answer. */
+export async function delegate(state: State, run: Run): Promise<Update> {
+  const { delegation, turn } = state;
+  if (!delegation) return {};
+  const last = delegation.replies + 1 >= MAX_REPLIES || delegation.window.fold !== undefined;
+  const opening = delegateOpening(state, delegation.question);
+  const frame = {
+    role: "delegate" as const,
+    opening,
+    tools: readingTools(run),
+    closing: last ? LAST_REPLY : undefined,
+  };
+  let { window, answer } = await converse(run, frame, delegation.window);
+
+  if (!answer || answer.calls.length === 0 || last) {
+    const text = answer?.calls.length === 0 && clip(answer.text.trim(), MAX_ANSWER_CHARS);
+    return {
+      delegation: null,
+      turn: { ...turn, answer: text || "The helper found no answer. Ask something narrower, or look yourself." },
+    };
+  }
+  for (const call of answer.calls) {
+    const outcome = window.fold
+      ? refusal("Not run, as there is no room left.")
+      : await runReading(run, "delegate", call);
+    window = await appendResult(run, "delegate", window, { tool: call.name, ...outcome });
+  }
+  return { delegation: { ...delegation, window, replies: delegation.replies + 1 } };
+}

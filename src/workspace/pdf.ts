@@ -1,0 +1,55 @@
+import { createHash } from "node:crypto";
+import { messageOf } from "../base/errors.js";
+
+const MAX_PAGES = 2000;
+/** A PDF is read a few pages at a time, and cited again and again. */
+const KEPT_DOCUMENTS = 8;
+const kept = new Map<string, string[]>();
+
+/** Papers set in TeX's bitmap fonts carry no Unicode, and these come out as control characters. */
+const TEX_CODES: Record<number, string> = {
+  16: "“",
+  17: "”",
+  21: "–",
+  22: "—",
+  27: "ff",
+  28: "fi",
+  29: "fl",
+  30: "ffi",
+  31: "ffl",
+};
+
+export const isPdf = (bytes: Buffer): boolean => bytes.subarray(0, 5).toString() === "%PDF-";
+
+/** The text of each page. A scanned page has none. */
+export async function pdfPages(bytes: Buffer, name: string): Promise<string[]> {
+  const key = createHash("sha256").update(bytes).digest("hex");
+  const pages =
+    kept.get(key) ??
+    (await extract(bytes).catch((error) => {
+      throw new Error(`${name} cannot be read as a PDF: ${messageOf(error)}`);
+    }));
+  kept.delete(key);
+  kept.set(key, pages);
+  for (const old of [...kept.keys()].slice(0, -KEPT_DOCUMENTS)) kept.delete(old);
+  return pages;
+}
+
+async function extract(bytes: Buffer): Promise<string[]> {
+  const { extractText, getDocumentProxy } = await import("unpdf");
+  // Its warnings would go to standard output.
+  const document = await getDocumentProxy(new Uint8Array(bytes), { verbosity: 0 });
+  try {
+    if (document.numPages > MAX_PAGES) throw new Error(`it has more than ${MAX_PAGES} pages`);
+    return (await extractText(document)).text.map((page) =>
+      page.replace(/[^\P{Cc}\n\t]/gu, (code) => TEX_CODES[code.charCodeAt(0)] ?? ""),
+    );
+  } finally {
+    await document.loadingTask.destroy();
+  }
+}
+
+/** In a text file, a form feed starts a page. */
+export async function pagesOf(bytes: Buffer, name: string): Promise<string[]> {
+  return isPdf(bytes) ? pdfPages(bytes, name) : new TextDecoder().decode(bytes).split("\f");
+}
