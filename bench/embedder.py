@@ -1,6 +1,7 @@
 """Serves all-MiniLM-L6-v2 (by Sentence Transformers, Apache 2.0) as an OpenAI-compatible /embeddings, on loopback.
 
-Needs: pip install onnxruntime tokenizers huggingface_hub numpy. Prints its address, and exits when its input closes.
+Needs: pip install onnxruntime "tokenizers<0.23" huggingface_hub numpy
+Prints its address, and exits when its input closes.
 """
 
 import json

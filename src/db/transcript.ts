@@ -54,7 +54,7 @@ export class Transcript {
     return [0, 1, 2, 3, 4].map((column) => rows.map((row) => row[column]));
   }
 
-  /** For whatever reads the table before the next checkpoint. */
+  /** Waits for all that has been written so far. Entries that no checkpoint has taken along are written now. */
   async flush(): Promise<void> {
     const sql = `select longhaul.save_entries($1, $3, $4, $5, $6, $7) where longhaul.fence($1, $2) and ${NO_FLUSH}`;
     await (this.#unsaved.length > 0 ? this.lease.query(sql, this.takeUnsaved()) : this.lease.caughtUp());

@@ -22,7 +22,7 @@ const bind = (node: Node) => async (state: State, config: LangGraphRunnableConfi
   if (state.version > STATE_VERSION) throw new UsageError("A newer Longhaul saved this thread. Upgrade to resume it.");
   const run = runOf(config);
   // The checkpoint that this node starts from is on disk before it does anything.
-  await run.lease.caughtUp();
+  await run.transcript.flush();
   run.job = state.job;
   run.head = state.window.head;
   run.telemetry.enter(String(config.metadata?.langgraph_node), state);

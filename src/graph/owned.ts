@@ -43,7 +43,7 @@ export function owned<Graph extends object>(graph: Graph, services: Services): G
           configurable: { ...configurable, [BEHIND_KEY]: behind },
         });
       } finally {
-        await run.lease.caughtUp().finally(() => run !== given && run.close());
+        await run.transcript.flush().finally(() => run !== given && run.close());
       }
       if (run !== given) await announceStop({ ...services, graph: this }, run.lease.thread);
     }

@@ -97,7 +97,7 @@ export function updateMilestone(plan: Plan, id: string, change: Partial<Mileston
 export const isGroup = ({ expand, for_each }: Milestone): boolean => Boolean(expand || for_each);
 
 export const findMilestone = (plan: Plan, id: string | undefined): Milestone | undefined =>
-  plan.milestones.find((milestone) => milestone.id === id);
+  id === undefined ? undefined : plan.milestones.find((milestone) => milestone.id === id);
 
 /** From its parent up to the top. */
 export function ancestors(plan: Plan, { parent }: Pick<Milestone, "parent">): Milestone[] {

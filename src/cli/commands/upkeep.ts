@@ -35,7 +35,7 @@ export async function memories(project: string | undefined, flags: JsonOption & 
   const rows = facts.map(({ id, project, source, fact }) => [
     id,
     String(project),
-    `${source?.thread.slice(0, 8)} step:${source?.step}`,
+    source ? `${String(source.thread).slice(0, 8)} step:${source.step}` : "-",
     oneLine(String(fact), 2000),
   ]);
   print(

@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { AssistantsRepo, Run, RunsRepo } from "@langchain/langgraph-api/storage";
-import { UsageError } from "../../base/errors.js";
 import { findRun, listRuns, type QueuedRun } from "../../db/runs.js";
-import { findById, findThread } from "../../db/threads.js";
+import { findById } from "../../db/threads.js";
 import { interrupt, submit } from "../../queue/submit.js";
 import { GRAPH_ID } from "../../queue/upstream.js";
 import { type Backend, paging, readAs, refuse } from "../backend.js";
@@ -91,8 +90,7 @@ export function runs(backend: Backend, assistants: AssistantsRepo, leaving: () =
           metadata,
           waitMs: afterSeconds * 1000,
         });
-        const { job, status } = await findThread(query, thread);
-        if (!job && !status) throw new UsageError("The input needs a job, a goal or a human message.");
+        
         await labelThread(query, thread, { assistant_id: assistantId });
         return queued;
       });

@@ -10,7 +10,7 @@ import { nextOccurrence, scheduleCron } from "../../queue/crons.js";
 import { GRAPH_ID } from "../../queue/upstream.js";
 import { anyObject, type Backend, bodyAs, paging, refuse } from "../backend.js";
 import { existingThread } from "../ops/threads.js";
-import { vetRequest } from "../vetting.js";
+import { stateOf, vetRequest } from "../vetting.js";
 
 const assistantId = z.string().transform((id) => (id === GRAPH_ID ? DEFAULT_ASSISTANT : id));
 
@@ -53,7 +53,8 @@ export function cronRoutes(backend: Backend, assistants: AssistantsRepo): Hono {
   ) {
     const kwargs = { input: input ?? old.request.input, context: { ...old.request.context, ...context }, webhook };
     const request = await vetRequest(backend, old.thread_id ?? undefined, { ...kwargs, stream_mode: ["values"] });
-    if (!request.input && !old.thread_id) throw new UsageError("A cron without a thread needs an input.");
+    const started = old.thread_id !== null && (await stateOf(backend, old.thread_id));
+    if (!request.input && !started) throw new UsageError("A cron needs an input, or a thread that has started.");
     await scheduleCron(db, boss, { ...old, ...change, request, strategy: multitask_strategy ?? old.strategy });
     return described(await existing(old.cron_id));
   }
