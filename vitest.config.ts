@@ -8,7 +8,9 @@ export default defineConfig({
     globalSetup: "test/support/global-setup.ts",
     projects: [
       { test: { ...shared, name: "unit", include: ["test/unit/*.test.ts"] } },
-      { test: { ...shared, name: "system", include: ["test/{graph,cli,db,server}/*.test.ts"], isolate: false } },
+      {
+        test: { ...shared, name: "system", include: ["test/{graph,cli,db,server,examples}/*.test.ts"], isolate: false },
+      },
       // These empty or restart the shared database, so they run last and by themselves.
       {
         test: {

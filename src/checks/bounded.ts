@@ -4,3 +4,7 @@ import { runInNewContext } from "node:vm";
 export function withinSeconds<T>(seconds: number, work: () => T): T {
   return runInNewContext("work()", { work }, { timeout: seconds * 1000 });
 }
+
+/** True where there is no pattern. */
+export const fits = (pattern: string | undefined, text: string): boolean =>
+  pattern === undefined || withinSeconds(10, () => new RegExp(pattern, "m").test(text));

@@ -1,5 +1,6 @@
 import { messageOf } from "../base/errors.js";
 import type { Check } from "../job/schema.js";
+import { checkCall } from "./call.js";
 import { checkCitations } from "./citations.js";
 import { checkCustom } from "./custom.js";
 import { checkFile } from "./file.js";
@@ -10,6 +11,7 @@ import { checkCommand } from "./run.js";
 export async function runCheck(check: Check, context: CheckContext): Promise<Outcome> {
   try {
     if (check.use !== undefined) return await checkCustom(check.use, check, context);
+    if (check.call !== undefined) return await checkCall(check.call, check, context);
     if (check.citations) return await checkCitations(check.citations, context);
     return await (check.run === undefined
       ? checkFile(check.file ?? "", check, context)

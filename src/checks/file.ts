@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 import type { Ajv, ValidateFunction } from "ajv";
 import type { Check } from "../job/schema.js";
 import { readRegularFile } from "../workspace/read.js";
-import { withinSeconds } from "./bounded.js";
+import { fits, withinSeconds } from "./bounded.js";
 import { type CheckContext, failed, type Outcome, PASSED } from "./outcome.js";
 
 export async function checkFile(path: string, check: Check, context: CheckContext): Promise<Outcome> {
@@ -12,10 +12,11 @@ export async function checkFile(path: string, check: Check, context: CheckContex
   if (check.contains !== undefined && !text.includes(check.contains)) {
     return failed(`${path} does not contain ${JSON.stringify(check.contains)}.`);
   }
-  if (check.min_words !== undefined) {
-    const words = text.match(/\S+/g)?.length ?? 0;
-    if (words < check.min_words) return failed(`${path} has ${words} words, and needs ${check.min_words}.`);
-  }
+  if (!fits(check.matches, text)) return failed(`${path} does not match /${check.matches}/.`);
+  const { min_words = 0, max_words = Number.POSITIVE_INFINITY } = check;
+  const words = (check.min_words ?? check.max_words) === undefined ? 0 : (text.match(/\S+/g)?.length ?? 0);
+  if (words < min_words) return failed(`${path} has ${words} words, and needs ${min_words}.`);
+  if (words > max_words) return failed(`${path} has ${words} words, and may have ${max_words}.`);
   if (check.json_schema) {
     const validate = compileSchema(check.json_schema);
     if (!withinSeconds(10, () => validate(JSON.parse(text)))) {

@@ -20,6 +20,8 @@ export interface CustomCheck {
 export interface CheckContext {
   custom?: readonly CustomCheck[];
   shell: Shell;
+  /** Calls a read-only outside tool. Undefined if there is none of that name. */
+  call?(name: string, args: Record<string, unknown>): Promise<{ ok: boolean; text: string }> | undefined;
   /** Confines a path to the workspace. */
   resolve(path: string): Promise<{ absolute: string }>;
   signal?: AbortSignal;

@@ -9,7 +9,10 @@ export interface Quotation {
 /** Shorter words in quotation marks are taken for a title or a term, unless they are cited. */
 const MIN_UNCITED_WORDS = 8;
 const QUOTED = /"([^"]+)"|“([^“”]+)”|„([^„“]+)“|«([^«»]+)»/g;
-const BRACKETED = /^[*_\s.,;:]*[([]([^()[\]]{1,300})[)\]]/;
+/** A file's name may have brackets of its own, as in "Smith (2020).pdf". */
+const IN_BRACKETS = /[([]((?:[^()[\]]|[([][^()[\]]{0,100}[)\]]){1,300})[)\]]/.source;
+const BRACKETED = new RegExp(`^[*_\\s.,;:]*${IN_BRACKETS}`);
+const ENDING = new RegExp(`${IN_BRACKETS}\\.?$|\\n(?:—|–|--)\\s*(.{1,300})$`);
 const PAGES = /(?:[,;\s]+(?:pp?\.?|pages?)\s*|#page=|:\s*)(\d+)(?:\s*[-–—]+\s*(\d+))?\.?$/i;
 
 function readCitation(written: string): Quotation["cited"] {
@@ -36,7 +39,7 @@ export function quotationsIn(markdown: string): Quotation[] {
 }
 
 function blockQuotation(paragraph: string): Quotation {
-  const ending = /[([]([^()[\]]{1,300})[)\]]\.?$|\n(?:—|–|--)\s*(.{1,300})$/.exec(paragraph);
+  const ending = ENDING.exec(paragraph);
   const cited = readCitation(ending?.[1] ?? ending?.[2] ?? "");
   return { text: cited ? paragraph.slice(0, ending?.index).trim() : paragraph, cited };
 }

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import type { Check } from "../job/schema.js";
-import { withinSeconds } from "./bounded.js";
+import { fits } from "./bounded.js";
 import { type CheckContext, failed, type Outcome, PASSED } from "./outcome.js";
 
 export async function checkCommand(command: string, check: Check, context: CheckContext): Promise<Outcome> {
@@ -12,9 +12,5 @@ export async function checkCommand(command: string, check: Check, context: Check
   if (finished.timedOut) return because(`It timed out after ${timeout}.`);
   if (finished.exitCode === 127) return because("Exit code 127: a program was not found.");
   if (finished.exitCode !== 0) return because(`Exit code ${finished.exitCode}.`);
-  const { matches } = check;
-  if (matches !== undefined && !withinSeconds(10, () => new RegExp(matches, "m").test(output))) {
-    return because(`Its output does not match /${matches}/.`);
-  }
-  return PASSED;
+  return fits(check.matches, output) ? PASSED : because(`Its output does not match /${check.matches}/.`);
 }

@@ -60,9 +60,9 @@ command("demo", "watch a whole job, with no key and no set-up")
   .option("--live", "use the configured model instead of the scripted one")
   .action(async (options) => (await import("./commands/demo.js")).demo(options));
 
-command("init [file]", "write a commented job file (default: longhaul.yaml)").action(async (file, options) =>
-  (await import("./commands/init.js")).init(file, options),
-);
+command("init [file]", "write a commented job file (default: longhaul.yaml)")
+  .option("--template <name>", "write an example into a folder instead: migrate, review, novel or invoices")
+  .action(async (file, options) => (await import("./commands/init.js")).init(file, options));
 
 command("doctor [job]", "try the job, database, sandbox, model and price")
   .option("--var <KEY=VALUE>", "fill {KEY} in the job file", pairs)
@@ -171,6 +171,10 @@ command("memories [project]", "list remembered facts, of one project or folder o
   .action(async (project, options) => (await keeping()).memories(project, options));
 
 command("forget <id>", "delete a remembered fact").action(async (id, options) => (await keeping()).forget(id, options));
+
+command("eval <suite>", "measure jobs over many trials, with or without faults").action(async (file, options) =>
+  (await import("./commands/eval.js")).evaluate(file, options),
+);
 
 const WORKERS = ["--workers <count>", "how many threads to work on at once"] as const;
 

@@ -51,7 +51,7 @@ export class Database {
   async close(): Promise<void> {
     const pool = this.#pool;
     this.#pool = undefined;
-    await pool?.then((open) => open.end()).catch(() => {});
+    await pool?.then(retire).catch(() => {});
   }
 
   async #retrying<T>(work: (query: Query) => Promise<T>): Promise<T> {
@@ -102,8 +102,31 @@ export class Database {
   }
 }
 
+/** A pool that has been ended never answers those who were waiting for a connection. */
+const waiting = new WeakMap<pg.Pool, Set<(error: Error) => void>>();
+
+function retire(pool: pg.Pool): Promise<void> {
+  for (const reject of waiting.get(pool) ?? []) reject(new Error("the connection was lost"));
+  waiting.delete(pool);
+  return pool.end();
+}
+
+function connect(pool: pg.Pool): Promise<pg.PoolClient> {
+  const queue = waiting.get(pool) ?? new Set();
+  return new Promise((resolve, reject) => {
+    waiting.set(pool, queue.add(reject));
+    pool.connect((error, client) => {
+      queue.delete(reject);
+      if (!client) return reject(error);
+      if (!pool.ending) return resolve(client);
+      client.release(true);
+      reject(new Error("the connection was lost"));
+    });
+  });
+}
+
 async function withClient<T>(pool: pg.Pool, work: (query: Query) => Promise<T>): Promise<T> {
-  const client = await pool.connect().catch(rethrow);
+  const client = await connect(pool).catch(rethrow);
   let broken = false;
   try {
     return await work(async (sql, values) =>

@@ -16,12 +16,6 @@ interface Owner {
   claim: string;
 }
 
-/**
- * A condition that lets a statement commit without waiting for the disk. For writes that count only once a
- * checkpoint refers to them: Postgres flushes its log in order, so the checkpoint's own wait covers them.
- */
-export const NO_FLUSH = "set_config('synchronous_commit', 'off', true) = 'off'";
-
 /** The columns that `isLive` needs, for use in a select over `longhaul.threads`. */
 export const OWNERSHIP = "owner, lease_expires_at > now() as unexpired";
 export interface Ownership {

@@ -1,6 +1,6 @@
 import type { Query } from "./database.js";
 import type { Entry, Event, Logged } from "./entries.js";
-import { type Lease, NO_FLUSH } from "./lease.js";
+import type { Lease } from "./lease.js";
 
 /** The last `length` entries of the chain that ends at `head`. */
 export interface Span {
@@ -56,7 +56,7 @@ export class Transcript {
 
   /** Waits for all that has been written so far. Entries that no checkpoint has taken along are written now. */
   async flush(): Promise<void> {
-    const sql = `select longhaul.save_entries($1, $3, $4, $5, $6, $7) where longhaul.fence($1, $2) and ${NO_FLUSH}`;
+    const sql = "select longhaul.save_entries($1, $3, $4, $5, $6, $7) where longhaul.fence($1, $2)";
     await (this.#unsaved.length > 0 ? this.lease.query(sql, this.takeUnsaved()) : this.lease.caughtUp());
   }
 

@@ -75,7 +75,7 @@ async function callOnce(run: Run, role: Role, prompt: Prompt): Promise<Answer | 
   const output = affordableOutput(run.budget, run.ledger.spent, { ...model, inputTokens: input });
   if (typeof output === "string") throw halt(output, run.budget);
 
-  const chat = await chatFor(model);
+  const chat = await chatFor(model).then(run.services.wrap?.chat);
   await mindAccount(run, model);
   run.signal.throwIfAborted();
   const reservation = await run.ledger.reserve(role, model, { input, cached: 0, output });

@@ -20,7 +20,8 @@ export function draftOf(run: Run, action: Action, args: Args, place: Pick<Draft,
   const own = action.businessKey?.(args);
   if (own !== undefined && (!own || own.length > MAX_KEY_CHARS))
     throw new Error(`its key must have 1 to ${MAX_KEY_CHARS} characters`);
-  const key = own === undefined ? digest([run.row.root, action.name, json]) : storable(own);
+  const key =
+    own === undefined ? digest([run.row.root, action.name, json]) : storable((run.settings.keyScope ?? "") + own);
   return {
     ...place,
     key,

@@ -14,6 +14,7 @@ import type { Settings } from "../job/settings.js";
 import { EffectLedger } from "../ledger/effects.js";
 import { readSpent, SpendLedger } from "../ledger/spend.js";
 import type { Guidance } from "../memory/guidance.js";
+import type { Chat } from "../models/chat.js";
 import { type Model, type Providers, type Role, resolveModel } from "../models/resolve.js";
 import { redactor } from "../models/secrets.js";
 import type { Item } from "../plan/plan.js";
@@ -29,6 +30,8 @@ export interface Services extends Providers {
   home: string;
   tools?: readonly OutsideTool[];
   checks?: readonly CustomCheck[];
+  /** Stands between a run and the outside. An evaluation puts its faults here. */
+  wrap?: { chat(chat: Chat): Chat; tool(tool: OutsideTool): OutsideTool };
 }
 
 export interface Observer {
@@ -148,7 +151,8 @@ export class Run {
     if (this.#servers || Object.keys(this.job.mcp).length === 0) return;
     this.observer.onActivity?.("starting MCP servers");
     const { connectServers } = await import("../tools/mcp/tools.js");
-    this.#servers = await connectServers(this.job, this.services.env, signal);
+    const { tools, close } = await connectServers(this.job, this.services.env, signal);
+    this.#servers = { tools: tools.map((tool) => this.services.wrap?.tool(tool) ?? tool), close };
   }
 
   model(role: Role): Model {

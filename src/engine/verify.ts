@@ -6,6 +6,7 @@ import { readEvents } from "../db/transcript.js";
 import { type Check, isOpinion, kindOf } from "../job/schema.js";
 import { currentMilestone, describeCheck, distinct, finalChecks } from "../plan/plan.js";
 import type { Files, State, Update } from "../state.js";
+import { callReadOnly } from "../tools/action.js";
 import { assertRoom } from "../workspace/location.js";
 import { isByProduct } from "../workspace/protection.js";
 import type { Change } from "../workspace/snapshots.js";
@@ -21,6 +22,7 @@ export function tryCheck(run: Run, check: Check): Promise<Outcome> {
   const context: CheckContext = {
     custom: run.services.checks,
     shell: run.shell,
+    call: (name, args) => callReadOnly(run.outside, name, args, run.signal),
     resolve: (path) => run.workspace.resolve(path),
     signal: run.signal,
   };

@@ -26,12 +26,12 @@ function reading<In, Out>(read: (value: In) => Out) {
 }
 
 // A model is shown only the first type of a union, so that is the one to write.
-const amount = z
+export const amount = z
   .union([z.number(), z.string()], "expected a value like 15 or 2M")
   .transform(reading(readAmount))
   .pipe(z.number().nonnegative());
 const count = amount.pipe(z.int("expected a whole number"));
-const positive = count.pipe(z.number().positive());
+export const positive = count.pipe(z.number().positive());
 const duration = z
   .union([z.string(), z.number()], "expected a value like 90s or 1h30m")
   .transform(reading((value) => formatDuration(durationMs(value))));
@@ -49,8 +49,9 @@ const anyObject = z.record(z.string(), z.unknown());
 /** The kinds of check, and the keys that go with each. */
 export const CHECK_OPTIONS = {
   run: ["matches", "timeout"],
-  file: ["contains", "min_words", "json_schema"],
+  file: ["contains", "matches", "min_words", "max_words", "json_schema"],
   use: ["with"],
+  call: ["with", "matches"],
   citations: [],
   judge: ["files"],
   human: [],
@@ -68,13 +69,17 @@ const checkSchema = z
     matches: word
       .transform(reading((source: string) => new RegExp(source, "m") && source))
       .optional()
-      .describe("A regular expression that the command's output must match."),
+      .describe("A regular expression that the output or the file must match."),
     timeout: duration.optional().describe("Such as 90s or 20m."),
     file: inside.optional().describe("A file that must exist."),
     contains: word.optional().describe("Text that the file must contain."),
     min_words: count.optional(),
+    max_words: count.optional(),
     json_schema: anyObject.optional().describe("A JSON Schema that the file must fit."),
     use: text.optional().describe("The name of a check made with defineCheck."),
+    call: text
+      .optional()
+      .describe("A read-only outside tool, such as billing__totals, that must answer without an error."),
     with: anyObject.optional().describe("Its arguments."),
     citations: z
       .strictObject({ file: inside, sources: oneOrMore(inside).describe("Folders or globs of text files and PDFs.") })
@@ -87,9 +92,12 @@ const checkSchema = z
   .superRefine((check, context) => {
     const [kind, second] = KINDS.filter((key) => check[key] !== undefined);
     if (!kind || second)
-      return context.addIssue("a check has either `run` or `file`, or one of `citations`, `judge`, `human` and `use`");
+      return context.addIssue(
+        "a check has either `run` or `file`, or one of `call`, `citations`, `judge`, `human` and `use`",
+      );
+    const own: readonly string[] = CHECK_OPTIONS[kind];
     for (const other of KINDS.filter((key) => key !== kind)) {
-      for (const key of CHECK_OPTIONS[other].filter((option) => check[option] !== undefined)) {
+      for (const key of CHECK_OPTIONS[other].filter((option) => check[option] !== undefined && !own.includes(option))) {
         context.addIssue({ code: "custom", path: [key], message: `goes with \`${other}\`` });
       }
     }

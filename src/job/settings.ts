@@ -18,6 +18,8 @@ export interface Settings {
   host?: string;
   /** Whose remembered facts a fork shares, as it no longer has its parent's folder. */
   project?: string;
+  /** Put before business keys, so that each trial of an evaluation has its own. */
+  keyScope?: string;
   /** Context windows that providers turned out to have, by model. */
   windows?: Record<string, number>;
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { storable } from "../base/text.js";
 import type { Query } from "../db/database.js";
-import { type Lease, NO_FLUSH } from "../db/lease.js";
+import type { Lease } from "../db/lease.js";
 import type { Usage } from "../models/chat.js";
 import type { Model, Role } from "../models/resolve.js";
 import type { Spent } from "./budget.js";
@@ -38,7 +38,7 @@ export class SpendLedger {
       ...[id, role, storable(model.name), most.input, most.output, reservedCost],
     ]);
     const settle = (query: Query, usage: Usage, isStep: boolean) =>
-      this.#write(query, `settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) where ${NO_FLUSH}`, [
+      this.#write(query, "settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)", [
         ...[id, usage.input, usage.cached, usage.output, model.price?.(usage) ?? null],
         ...[reserved, reservedCost, Number(isStep)],
       ]);

@@ -162,17 +162,20 @@ export function describeCheck(check: Check): string {
   if (check.human !== undefined) return `a person says yes to: ${check.human}`;
   if (check.judge !== undefined)
     return `a judge's opinion of ${check.files?.join(", ") ?? "the changed files"}: ${check.judge}`;
+  const matching = check.matches === undefined ? "" : `, output matching /${check.matches}/`;
+  if (check.call !== undefined)
+    return `call ${check.call} ${oneLine(JSON.stringify(check.with ?? {}), 2000)}${matching}`;
   if (check.citations) {
     const { file, sources } = check.citations;
     return `each quotation in \`${file}\`, written like "exact words" (name.pdf, p. 3), is on that page of a file in ${sources.join(", ")}`;
   }
-  if (check.run !== undefined) {
-    return `run \`${check.run}\`${check.matches === undefined ? "" : `, output matching /${check.matches}/`}`;
-  }
+  if (check.run !== undefined) return `run \`${check.run}\`${matching}`;
   return [
     `file \`${check.file}\``,
     check.contains !== undefined && `containing ${JSON.stringify(check.contains)}`,
+    check.matches !== undefined && `matching /${check.matches}/`,
     check.min_words !== undefined && `at least ${check.min_words} words`,
+    check.max_words !== undefined && `at most ${check.max_words} words`,
     check.json_schema && `fitting the JSON Schema ${oneLine(JSON.stringify(check.json_schema), 2000)}`,
   ]
     .filter(Boolean)

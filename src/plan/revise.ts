@@ -103,8 +103,10 @@ export function objections(job: Job, plan: Plan, submission: Submission, tools: 
   const owners = [...job.done_when, ...job.invariants, ...(job.milestones ?? []).flatMap(({ checks }) => checks)];
   const written = [...submission.milestones.flatMap(({ checks }) => checks), ...(submission.done_when ?? [])];
   // A check of the host program runs outside the sandbox, so its arguments are never the model's to choose.
-  for (const { use } of written.filter((check) => check.use && !owners.map(checkKey).includes(checkKey(check)))) {
-    found.push(`"${use}" is not a check that you can use. Write run or file checks.`);
+  for (const { use, call } of written.filter(
+    (check) => (check.use || check.call) && !owners.map(checkKey).includes(checkKey(check)),
+  )) {
+    found.push(`"${use ?? call}" is not a check that you can use. Write run or file checks.`);
   }
   if (!job.tools.shell) {
     // Otherwise a check would be a way round the owner's choice to give the model no shell.

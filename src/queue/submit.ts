@@ -15,7 +15,8 @@ export async function submit(query: Query, run: NewRun): Promise<QueuedRun> {
   await query("select from longhaul.threads where id = $1 for no key update", [thread]);
   const row = await findById(query, thread);
   if (!row) throw new UsageError(`There is no thread "${thread}".`);
-  if (!request.input && !row.job && !row.status) throw new UsageError("The input needs a job, a goal or a human message.");
+  if (!request.input && !row.job && !row.status)
+    throw new UsageError("The input needs a job, a goal or a human message.");
   const others = (await unfinishedRuns(query, thread)).filter(({ id }) => id !== run.id);
   if (strategy === "reject" && (row.live || others.length > 0)) {
     throw new BusyError("The thread is already running. Wait, or choose another multitask_strategy.", thread);

@@ -58,7 +58,8 @@ const SLEEP_POLL_MS = 500;
 const WAKE_GRACE_MS = 30_000;
 
 /** Whether any worker could go on with this process's threads. */
-export const isPlain = ({ tools, checks, models }: Context): boolean => !tools?.length && !checks?.length && !models;
+export const isPlain = ({ tools, checks, models, wrap }: Context): boolean =>
+  !tools?.length && !checks?.length && !models && !wrap;
 
 /** Drives a thread in this process until it ends or waits for something. */
 export async function drive(context: Context, { row, state }: Thread, options: DriveOptions): Promise<void> {

@@ -54,6 +54,8 @@ export function preflight(job: Job, settings: Settings, supplied: Supplied, now 
       const custom = supplied.checks?.find(({ name }) => name === check.use);
       try {
         if (check.use !== undefined && !custom) throw new Error(unknownCheck(check.use));
+        if (check.call !== undefined && !tools.includes(check.call) && !ofServer(check.call))
+          throw new Error(`there is no tool "${check.call}"`);
         if (check.json_schema) compileSchema(check.json_schema);
         custom?.accept(check.with ?? {});
       } catch (error) {

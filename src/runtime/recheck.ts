@@ -6,6 +6,7 @@ import { isOpinion, shellOf } from "../job/schema.js";
 import { redactor } from "../models/secrets.js";
 import { describeCheck, finalChecks, protectedPatterns } from "../plan/plan.js";
 import type { State } from "../state.js";
+import { callReadOnly } from "../tools/action.js";
 import { assertFolderFree } from "../workspace/folders.js";
 import { Git } from "../workspace/git.js";
 import { locate } from "../workspace/location.js";
@@ -24,7 +25,7 @@ export interface Verdict {
 
 /** Runs a thread's final checks on the files as they are now. It takes no lease and changes no record. */
 export async function recheck(
-  { db, home, env, checks: custom }: Context,
+  { db, home, env, checks: custom, tools = [] }: Context,
   thread: string,
   state: State,
 ): Promise<Verdict> {
@@ -48,13 +49,21 @@ export async function recheck(
     const evidence = changed.map(({ path, status }) => `${path} (${status})`).join("\n");
     checks.push({ check: "protected files are unchanged", pass: changed.length === 0, evidence });
   }
-  for (const check of (await decidingChecks(db.query, thread, state)).filter((each) => !isOpinion(each))) {
+  const programs = (await decidingChecks(db.query, thread, state)).filter((check) => !isOpinion(check));
+  const servers = programs.some(({ call }) => call)
+    ? await (await import("../tools/mcp/tools.js")).connectServers(job, env)
+    : undefined;
+  const outside = [...tools, ...(servers?.tools ?? [])];
+  const { signal } = new AbortController();
+  for (const check of programs) {
     const { pass, evidence } = await runCheck(check, {
       custom,
       shell,
       resolve: (path) => confine(folder, hidden, path),
+      call: (name, args) => callReadOnly(outside, name, args, signal),
     });
     checks.push({ check: describeCheck(check), pass, evidence: clip(redactor(job, env)(evidence), 4000) });
   }
+  await servers?.close();
   return { thread, pass: checks.every(({ pass }) => pass), checks };
 }

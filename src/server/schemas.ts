@@ -13,7 +13,9 @@ const planSchema = z.looseObject({
   milestones: z.array(
     z.looseObject({
       ...milestoneSchema.shape,
+      id: z.string(),
       title: z.string(),
+      checks: checksSchema,
       author: z.enum(["owner", "planner"]),
       status: z.enum(["pending", "active", "done"]),
       attempts: count,

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { compileSchema } from "../checks/file.js";
-import type { Signature, Tool } from "./tool.js";
+import type { Signature, Tool, ToolContext } from "./tool.js";
 
 export type Args = Record<string, unknown>;
 
@@ -54,4 +54,10 @@ export function fitting(parameters: Record<string, unknown>): z.ZodType<Args> {
   } catch {
     return anyObject;
   }
+}
+
+/** For checks. An outside tool takes nothing from its context but the signal. */
+export function callReadOnly(tools: readonly OutsideTool[], name: string, args: Args, signal: AbortSignal) {
+  const tool = tools.find((each) => each.name === name);
+  return tool?.effect === "read" ? tool.run(tool.schema.parse(args), { signal } as ToolContext) : undefined;
 }

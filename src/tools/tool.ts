@@ -64,8 +64,20 @@ function shapeOf(schema: z.ZodType) {
     const noise = ["$schema", "maxLength", "maxItems", "minimum", "maximum", "pattern"];
     shape = JSON.parse(JSON.stringify(z.toJSONSchema(schema, { io: "input" })), (key, value) => {
       if (noise.includes(key) && typeof value?.type !== "string") return undefined;
-      // The last five are left to the owner's checks. A small planner fills in whatever it is shown.
-      if (["propertyNames", "additionalProperties", "use", "with", "json_schema", "citations", "human"].includes(key))
+      // The last seven are left to the owner's checks. A small planner fills in whatever it is shown.
+      if (
+        [
+          "propertyNames",
+          "additionalProperties",
+          "use",
+          "with",
+          "json_schema",
+          "citations",
+          "human",
+          "call",
+          "max_words",
+        ].includes(key)
+      )
         return undefined;
       if (value?.anyOf) return { ...value.anyOf[0], description: value.description };
       return Array.isArray(value?.type) ? { ...value, type: value.type[0] } : value;

@@ -54,3 +54,15 @@ test("a worker with 20 runs dies, the database restarts during the takeover, and
   restarted.open();
   for (const thread of threads) expect((await site.reaches(thread, "complete")).steps).toBe(1);
 });
+
+test("statements that are waiting for a connection when it is lost are sent again", async () => {
+  const db = database();
+  await db.query("select 1");
+  const many = Array.from({ length: 30 }, (_, index) => db.query("select $1::int as index, pg_sleep(0.05)", [index]));
+  await many[0];
+  const others = "datname = current_database() and pid <> pg_backend_pid() and query like '%pg_sleep%'";
+  await (onServer
+    ? database().query(`select pg_terminate_backend(pid) from pg_stat_activity where ${others}`)
+    : stopHelper(suite.env.LONGHAUL_HOME, "SIGKILL"));
+  expect((await Promise.all(many)).map(([{ index }]) => index)).toEqual([...many.keys()]);
+});

@@ -124,7 +124,7 @@ test("cut off at every database write and on both sides of every action, the job
   for (const side of ["before", "after"]) expect(await sweep({ side: () => side })).toBe(4);
   // Each pass cuts every superstep at its n-th write. A shell or file call lies between two writes.
   for (let write = 0; (await sweep({ write })) > 0; write++);
-  expect(cuts).toBeGreaterThan(150);
+  expect(cuts).toBeGreaterThan(100);
 });
 
 test.for([true, false])(

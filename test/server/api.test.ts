@@ -39,7 +39,7 @@ test("Studio finds the assistant, the real edges, and a form that asks only for 
   const [{ assistant_id: id }] = await client.assistants.search({ metadata: { created_by: "system" } });
   const { nodes, edges } = await client.assistants.getGraph(id, { xray: true });
   const targets = (node) => edges.filter(({ source }) => source === node).map(({ target }) => target);
-  expect(nodes).toHaveLength(10);
+  expect(nodes).toHaveLength(11);
   expect(targets("executor").sort()).toEqual(["compactor", "compensator", "reporter", "tools"]);
   const { input_schema, state_schema } = await client.assistants.getSchemas(id);
   expect(Object.keys(input_schema.properties)).toEqual(["goal", "job", "messages"]);
@@ -352,6 +352,11 @@ test("a thread survives kill -9 at an interrupt, and is resumed, forked with an 
   expect(files()).toEqual(["two", "x"]);
 
   const history = await client.threads.getHistory(thread, { limit: 100 });
+  const older = await client.threads.getHistory(thread, { limit: 1, before: { configurable: history[2].checkpoint } });
+  expect([older[0].checkpoint, history[1].tasks[0].result]).toEqual([
+    history[3].checkpoint,
+    { messages: expect.any(Array) },
+  ]);
   const asking = history.find(({ next }) => next[0] === "human");
   const replayed = await client.runs.wait(thread, "longhaul", { input: null, checkpoint: asking.checkpoint });
   expect([replayed.__interrupt__[0].value.id, files()]).toEqual([id, ["one", false]]);

@@ -146,7 +146,10 @@ test("with a token only the health check is open, and a run's trace is whole and
 
   // The sleep hands the run back, so the trace has to span two attempts.
   const models = { default: { price: { input: 1, output: 2 } } };
-  const job = site.job([shell(`sleep 1; echo ${key}`), call("wait", { seconds: 1 })], { models });
+  const job = site.job(
+    [shell(`sleep 1; echo ${key}`), call("wait", { seconds: 1 }), call("delegate", { question: "Is it so?" })],
+    { models },
+  );
   const messages = [{ role: "user", content: `My key is ${key}` }];
   const options = { input: { job, messages }, config: { configurable: { secret: TOKEN } } };
   expect((await client.runs.wait(null, "longhaul", options)).status).toBe("complete");
@@ -166,9 +169,12 @@ test("with a token only the health check is open, and a run's trace is whole and
   ]).toEqual([1, 1]);
   expect(spans.map(pathOf)).toEqual(
     expect.arrayContaining(
-      ["step > chat scripted", "step > execute_tool shell", "check"].map(
-        (end) => `invoke_agent longhaul > milestone > ${end}`,
-      ),
+      [
+        "step > chat scripted",
+        "step > execute_tool shell",
+        "step > invoke_agent delegate > chat scripted",
+        "check",
+      ].map((end) => `invoke_agent longhaul > milestone > ${end}`),
     ),
   );
   const everything = JSON.stringify(received);

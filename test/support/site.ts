@@ -35,6 +35,7 @@ export async function openSite() {
   const goalOf = ({ text }) => /^# Goal\n(.*)/m.exec(text)[1];
   const asked = (goal) => model.requests.filter((request) => request.role === "executor" && goalOf(request) === goal);
   const model = await scriptedModel({
+    delegate: () => "It is so.",
     planner: () => plan([making("m")]),
     executor(request) {
       const line = scripts.get(goalOf(request))?.[asked(goalOf(request)).length - 1] ?? obliging;

@@ -1,4 +1,6 @@
-import { writeFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { cp, readdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { codeOf, messageOf, UsageError } from "../../base/errors.js";
 import { shellWord } from "../../base/text.js";
 import { type JsonOption, print } from "../output.js";
@@ -49,7 +51,25 @@ budget:
   # cost: 5                     # needs a known price: see "longhaul doctor"
 `;
 
-export async function init(given: string | undefined, flags: JsonOption): Promise<void> {
+const EXAMPLES = ["migrate", "review", "novel", "invoices"];
+
+async function copyExample(name: string, folder: string, flags: JsonOption): Promise<void> {
+  if (!EXAMPLES.includes(name))
+    throw new UsageError(`There is no template "${name}". There are: ${EXAMPLES.join(", ")}.`);
+  if (existsSync(folder) && (await readdir(folder).catch(() => [folder])).length > 0) {
+    throw new UsageError(`${folder} already exists, and was left alone. Name a new or an empty folder.`);
+  }
+  await cp(join(import.meta.dirname, "../../../examples", name), folder, { recursive: true });
+  print(
+    flags,
+    { file: join(folder, "longhaul.yaml") },
+    `Wrote ${folder}.\nNext: read ${shellWord(join(folder, "README.md"))}`,
+  );
+}
+
+export async function init(given: string | undefined, flags: JsonOption & { template?: string }): Promise<void> {
+  const template = flags.template?.toLowerCase();
+  if (template !== undefined) return copyExample(template, given ?? template, flags);
   const file = given ?? "longhaul.yaml";
   await writeFile(file, TEMPLATE, { flag: "wx" }).catch((error) => {
     throw new UsageError(codeOf(error) === "EEXIST" ? `${file} already exists, and was left alone.` : messageOf(error));
@@ -58,6 +78,6 @@ export async function init(given: string | undefined, flags: JsonOption): Promis
   print(
     flags,
     { file },
-    `Wrote ${file}. Edit its goal and checks.\nNext: longhaul doctor ${name} && longhaul run ${name}`,
+    `Wrote ${file}. Edit its goal and checks.\nNext: longhaul doctor ${name} && longhaul run ${name}\n  or: longhaul init --template ${EXAMPLES.join("|")}`,
   );
 }

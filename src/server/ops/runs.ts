@@ -90,7 +90,7 @@ export function runs(backend: Backend, assistants: AssistantsRepo, leaving: () =
           metadata,
           waitMs: afterSeconds * 1000,
         });
-        
+
         await labelThread(query, thread, { assistant_id: assistantId });
         return queued;
       });

@@ -5,7 +5,7 @@ import { z } from "zod";
 import { UsageError } from "../../base/errors.js";
 import { endOfStream } from "../../db/events.js";
 import { listRuns } from "../../db/runs.js";
-import { type Backend, bodyAs, MAX_PAGE, readAs } from "../backend.js";
+import { anyObject, type Backend, bodyAs, MAX_PAGE, readAs } from "../backend.js";
 import { followThread } from "../ops/follow.js";
 import { existingThread } from "../ops/threads.js";
 
@@ -23,6 +23,13 @@ export function missingRoutes({ db, longhaul }: Backend, runs: Pick<RunsRepo, "c
           await stream.writeSSE({ id, event, data: JSON.stringify(data) });
         }
       });
+    })
+    .post("/threads/:thread/history", async (c, next) => {
+      // The SDKs page with a whole config, and LangGraph's route takes only an id.
+      const { before, ...rest } = await bodyAs(anyObject, c.req);
+      const id = typeof before === "object" ? (Object(before).configurable ?? before).checkpoint_id : before;
+      Object.assign(c.req.bodyCache, { text: Promise.resolve(JSON.stringify({ ...rest, before: id })) });
+      await next();
     })
     .post("/runs/cancel", async (c) => {
       const schema = z

@@ -1,0 +1,13 @@
+import type { Check } from "../job/schema.js";
+import { fits } from "./bounded.js";
+import { type CheckContext, failed, type Outcome, PASSED } from "./outcome.js";
+
+/** Asks the outside world itself, which a command in the sandbox cannot reach. */
+export async function checkCall(name: string, check: Check, context: CheckContext): Promise<Outcome> {
+  const answer = await context.call?.(name, check.with ?? {});
+  if (!answer) return failed(`There is no read-only outside tool "${name}".`);
+  if (!answer.ok) return failed(`It answered with an error.\n${answer.text}`);
+  return fits(check.matches, answer.text)
+    ? PASSED
+    : failed(`Its answer does not match /${check.matches}/.\n${answer.text}`);
+}

@@ -1,0 +1,77 @@
+import { Stop } from "../../base/errors.js";
+import { plural } from "../../base/text.js";
+import { runSuite } from "../../eval/evaluate.js";
+import {
+  type Measures,
+  measure,
+  percent,
+  type Rate,
+  type Spread,
+  shortfalls,
+  type Trial,
+} from "../../eval/measures.js";
+import { readSuite } from "../../eval/suite.js";
+import { formatCost } from "../../ledger/budget.js";
+import { contextOf } from "../../runtime/longhaul.js";
+import { withLonghaul } from "../connect.js";
+import { EXIT_CODES, type JsonOption, print, say } from "../output.js";
+import { short, table } from "../views/status.js";
+
+/** Exits 1 on a threshold that is not met, and as a run would if a budget or a provider ends it early. */
+export async function evaluate(file: string, flags: JsonOption): Promise<void> {
+  const { suite, jobs } = await readSuite(file, process.env);
+  const trials: Trial[] = [];
+  let stop: Stop | undefined;
+  await withLonghaul(async (longhaul) => {
+    for await (const trial of runSuite(contextOf(longhaul), suite, jobs)) {
+      const outcome = trial.status === "complete" && !trial.correct ? "complete, but wrong" : trial.status;
+      const struck = trial.faults.length > 0 ? `, ${plural(trial.faults.length, "fault")}` : "";
+      say(
+        `${trials.push(trial)}/${jobs.length * suite.trials}  ${trial.variant} ${trial.job}: ${outcome}${struck}  (thread ${trial.thread.slice(0, 8)})`,
+      );
+    }
+  }).catch((error) => {
+    if (!(error instanceof Stop)) throw error;
+    stop = error;
+  });
+
+  const measured = Object.keys(suite.variants).map(
+    (name) => [name, measure(trials.filter(({ variant }) => variant === name))] as const,
+  );
+  const unmet = stop
+    ? []
+    : measured.flatMap(([name, measures]) => shortfalls(measures, suite.require).map((text) => `${name}: ${text}`));
+  const currency = jobs[0]?.budget.currency ?? "";
+  const ending = stop ? [`Unfinished. ${stop.message}`] : unmet.map((text) => `FAILED ${text}`);
+  const result = {
+    finished: !stop,
+    reason: stop?.message,
+    unmet,
+    currency,
+    variants: Object.fromEntries(measured),
+    trials,
+  };
+  print(flags, result, [comparison(measured, currency), ...ending].join("\n"));
+  process.exitCode = stop ? EXIT_CODES[stop.status] : Number(unmet.length > 0);
+}
+
+function comparison(measured: (readonly [string, Measures])[], currency: string): string {
+  const share = ({ count, of, rate }: Rate) =>
+    rate === null ? "not measured" : `${percent(rate)} (${count} of ${of})`;
+  const three = (spread: Spread, format: (value: number) => string) =>
+    spread ? Object.values(spread).map(format).join(" / ") : "unknown";
+  const rows: Record<string, (measures: Measures) => string> = {
+    Completion: ({ completion }) => share(completion),
+    "  95% interval": ({ completion }) => completion.interval.map(percent).join(" to "),
+    "Complete, but wrong": ({ false_done }) => share(false_done),
+    "False claims caught": ({ false_claims_caught }) => String(false_claims_caught),
+    "Faults injected": ({ faults }) => String(faults),
+    Recovery: ({ recovery }) => share(recovery),
+    "Duplicate actions": ({ duplicates }) => share(duplicates),
+    "Tokens, p50 / p95 / max": ({ tokens }) => three(tokens, short),
+    "Cost, the same": ({ cost }) => three(cost, (value) => formatCost(value, currency)),
+    "Time, the same": ({ time_ms }) => three(time_ms, (ms) => `${(ms / 1000).toFixed(1)}s`),
+  };
+  const cells = Object.entries(rows).map(([name, cell]) => [name, ...measured.map(([, measures]) => cell(measures))]);
+  return table([["", ...measured.map(([name]) => name)], ...cells]);
+}

@@ -1,0 +1,184 @@
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { cp, mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { execa, execaNode } from "execa";
+import { childEnv } from "../base/environment.js";
+import { Stop } from "../base/errors.js";
+import { digest, oneLine } from "../base/text.js";
+import { createThread, findByName } from "../db/threads.js";
+import { readEvents } from "../db/transcript.js";
+import type { Job } from "../job/schema.js";
+import type { Settings } from "../job/settings.js";
+import { type Context, openThread, statusOf } from "../runtime/context.js";
+import { recheck } from "../runtime/recheck.js";
+import { isWithin } from "../workspace/paths.js";
+import type { Trial } from "./measures.js";
+import { type Entry, jobFor, type Suite } from "./suite.js";
+import type { Orders } from "./trial.js";
+
+/** Then the trial goes on without kills, so that a high chance cannot keep it from ending. */
+const MAX_KILLS = 10;
+const TOTALS = ["steps", "tokens", "cost"] as const;
+/** What verification says when it sends a claim back. */
+const CAUGHT = /: (the check |the judge |protected files )/;
+
+/**
+ * Runs every trial that has no result yet, and yields all. An evaluation that was cut off is taken up by the same
+ * suite, and one that has ended is never reused: its workspaces may have changed since.
+ * Throws a `Stop` if the total budget or a provider ends it early.
+ */
+export async function* runSuite(context: Context, suite: Suite, jobs: Job[]): AsyncGenerator<Trial> {
+  const { budget: _mayBeRaised, require: _mayChange, ...identity } = suite;
+  const pointer = join(
+    context.home,
+    "evals",
+    `unfinished-${digest([identity, jobs, context.env.LONGHAUL_MODEL]).slice(0, 16)}`,
+  );
+  await mkdir(dirname(pointer), { recursive: true });
+  if (!existsSync(pointer)) await writeWhole(pointer, randomUUID().slice(0, 8));
+  const id = await readFile(pointer, "utf8");
+
+  const left: Partial<Record<(typeof TOTALS)[number], number>> = { ...suite.budget };
+  // Round by round, so that an evaluation that ends early has treated its variants alike.
+  for (let number = 1; number <= suite.trials; number++) {
+    for (const entry of suite.jobs) {
+      for (const variant of Object.keys(suite.variants)) {
+        const name = `eval-${id}-${variant}-${entry.name}-${number}`;
+        const folder = join(dirname(pointer), id, variant, entry.name, String(number));
+        const file = join(folder, "result.json");
+        if (!existsSync(file))
+          await writeWhole(
+            file,
+            JSON.stringify(await runTrial(context, suite, { name, folder, entry, variant, number }, left)),
+          );
+        const trial: Trial = JSON.parse(await readFile(file, "utf8"));
+        for (const key of TOTALS) if (left[key] !== undefined) left[key] -= trial[key] ?? 0;
+        yield trial;
+      }
+    }
+  }
+  await rm(pointer);
+}
+
+async function writeWhole(file: string, text: string): Promise<void> {
+  await writeFile(`${file}.new`, text);
+  await rename(`${file}.new`, file);
+}
+
+interface Place {
+  name: string;
+  folder: string;
+  entry: Entry;
+  variant: string;
+  number: number;
+}
+
+async function runTrial(
+  context: Context,
+  suite: Suite,
+  place: Place,
+  left: Record<string, number | undefined>,
+): Promise<Trial> {
+  const { name, folder, entry, variant, number } = place;
+  const spent = TOTALS.find((key) => (left[key] ?? 1) <= 0);
+  if (spent) throw overBudget(spent);
+  const thread = (await findByName(context.db.query, name))?.id ?? (await prepare(context, suite, place));
+  const own = (await openThread(context, thread)).state.job.budget;
+  const lowered = TOTALS.filter((key) => (left[key] ?? Number.NaN) < (own[key] ?? Number.POSITIVE_INFINITY));
+  const totals = TOTALS.map((key) => [key, lowered.includes(key) ? left[key] : own[key]]);
+  const faultLog = join(folder, "faults.log");
+  const faultsSoFar = async () => (existsSync(faultLog) ? lines(await readFile(faultLog, "utf8")) : []);
+
+  for (let killed = true; killed; ) {
+    const before = await faultsSoFar();
+    const kills = before.filter((fault) => fault === "kill").length;
+    const faults = { ...suite.faults, ...(kills >= MAX_KILLS && { kill: 0 }) };
+    const life = `${entry.name} ${number} ${kills}`;
+    const orders: Orders = {
+      thread,
+      budget: Object.fromEntries(totals),
+      faults,
+      life,
+      faultLog,
+      approveActions: suite.test_doubles,
+    };
+    const ended = await execaNode(join(import.meta.dirname, "trial.js"), [JSON.stringify(orders)], {
+      env: context.env,
+      reject: false,
+    });
+    killed = ended.signal === "SIGKILL" && (await faultsSoFar()).slice(before.length).includes("kill");
+    if (ended.failed && !killed)
+      throw new Stop(
+        "failed",
+        `${name} could not be run: ${oneLine(ended.stderr || String(ended.shortMessage), 1000)}`,
+      );
+  }
+
+  const { status, reason, steps, spent: used, waiting } = await statusOf(context, thread);
+  const cause = lowered.find((key) => waiting[0]?.raise?.startsWith(`${key}=`));
+  if (cause) throw overBudget(cause);
+  // A key that has expired says nothing about the job.
+  if (status === "blocked" && !reason.includes("an injected fault")) throw new Stop("blocked", `${name}: ${reason}`);
+  const setbacks = await readEvents(context.db.query, thread, "setback", 1_000_000);
+  return {
+    ...{
+      variant,
+      job: entry.name,
+      trial: number,
+      thread,
+      status,
+      steps,
+      tokens: used.tokens,
+      cost: used.cost,
+      time_ms: used.time_ms,
+    },
+    correct: status === "complete" && (await graded(context, thread, entry)),
+    false_claims_caught: setbacks.filter(({ text }) => CAUGHT.test(text)).length,
+    faults: await faultsSoFar(),
+    actions: await countActions(context, place),
+  };
+}
+
+const overBudget = (key: string) =>
+  new Stop("halted", `The suite's budget.${key} is spent. Raise it and run the suite again, to go on from here.`);
+
+const lines = (text: string) => text.split(/\r?\n/).filter((line) => line.trim());
+
+/** Copies the job's folder, without the suite, whose grades the agent must not see. */
+async function prepare(context: Context, suite: Suite, { name, folder, entry, variant }: Place): Promise<string> {
+  const copy = join(folder, "copy");
+  await rm(folder, { recursive: true, force: true });
+  const filter = (path: string) => path !== suite.file;
+  // Entry by entry, as `cp` refuses a folder that holds its destination, and Longhaul's home may lie in there.
+  for (const part of await readdir(dirname(entry.file))) {
+    const from = join(dirname(entry.file), part);
+    if (!isWithin(from, context.home))
+      await cp(from, join(copy, part), { recursive: true, verbatimSymlinks: true, filter });
+  }
+  const job = await jobFor(join(copy, basename(entry.file)), entry, suite.variants[variant] ?? {});
+  const settings: Settings = { keyScope: `${name}:` };
+  return (await createThread(context.db.query, name, JSON.stringify(job), JSON.stringify(settings))).id;
+}
+
+async function graded(context: Context, thread: string, { grade }: Entry): Promise<boolean> {
+  if (grade.length === 0) return true;
+  const { state } = await openThread(context, thread);
+  return (await recheck(context, thread, { ...state, job: { ...state.job, done_when: grade, invariants: [] } })).pass;
+}
+
+/** As the target has them, and not as Longhaul's own ledger does. */
+async function countActions({ env }: Context, { name, folder, entry }: Place): Promise<Trial["actions"]> {
+  if (entry.actions === undefined) return null;
+  const options = {
+    cwd: join(folder, "copy"),
+    env: childEnv(env, []),
+    extendEnv: false,
+    timeout: 60_000,
+    reject: false,
+  };
+  const { failed, stdout, stderr } = await execa("/bin/sh", ["-c", entry.actions], options);
+  if (failed) throw new Stop("failed", `The \`actions\` command of ${name} failed. ${oneLine(stderr, 500)}`);
+  const made = lines(stdout);
+  return { made: made.length, duplicates: made.length - new Set(made).size };
+}

@@ -1,0 +1,63 @@
+import { createHash } from "node:crypto";
+import type { Services } from "../engine/run.js";
+import { type Answer, NO_USAGE } from "../models/chat.js";
+import { isAction } from "../tools/action.js";
+import type { Faults } from "./suite.js";
+
+export type Fault = Exclude<keyof Faults, "seed">;
+
+/**
+ * Wraps a trial's model and MCP tools. Each fault strikes by its chance at each call, as a seeded draw decides.
+ * @param life Names the trial, and how often its process has been started. A restart must not meet the same kill.
+ * @param onFault Must have recorded the fault by the time that it returns.
+ */
+export function faulty(faults: Faults, life: string, onFault: (fault: Fault) => void): NonNullable<Services["wrap"]> {
+  let draws = 0;
+  const draw = () => createHash("sha256").update(`${faults.seed} ${life} ${draws++}`).digest().readUInt32BE() / 2 ** 32;
+  const strikes = (fault: Fault, weight = 1) => {
+    const hit = draw() < faults[fault] * weight;
+    if (hit) onFault(fault);
+    return hit;
+  };
+  /** Half of the kills come before the call, and half after it, when its result is not yet saved. */
+  async function mortal<T>(call: () => Promise<T>): Promise<T> {
+    if (strikes("kill", 0.5)) process.kill(process.pid, "SIGKILL");
+    const result = await call();
+    if (strikes("kill", 0.5)) process.kill(process.pid, "SIGKILL");
+    return result;
+  }
+  /** Half of the calls that time out have reached their target. */
+  async function unreliable<T>(call: () => Promise<T>): Promise<T> {
+    if (!strikes("tool_timeout")) return mortal(call);
+    if (draw() < 0.5) await call();
+    throw new Error("it timed out");
+  }
+
+  let last: Answer["calls"] = [];
+  const outside = new Set<string>();
+  return {
+    chat: (chat) => async (prompt, maxOutputTokens, signal) => {
+      if (strikes("provider_error"))
+        return { kind: "transient", message: "HTTP 503: an injected fault", waitMs: 10, usage: NO_USAGE };
+      // The model is made to ask for its last outside calls a second time.
+      const calls = last.filter(({ name }) => prompt.tools.some((tool) => tool.name === name));
+      if (calls.length > 0 && strikes("retry")) {
+        last = [];
+        return { kind: "answer", text: "", calls, cutOff: false, usage: NO_USAGE };
+      }
+      const outcome = await mortal(() => chat(prompt, maxOutputTokens, signal));
+      if (outcome.kind === "answer") last = outcome.calls.filter(({ name }) => outside.has(name));
+      return outcome;
+    },
+    tool(tool) {
+      outside.add(tool.name);
+      if (isAction(tool)) return { ...tool, perform: (args, attempt) => unreliable(() => tool.perform(args, attempt)) };
+      // A check's call has no workspace. Faults are for the agent, and not for the measuring.
+      return {
+        ...tool,
+        run: (args, context) =>
+          context.workspace ? unreliable(() => tool.run(args, context)) : tool.run(args, context),
+      };
+    },
+  };
+}

@@ -1,0 +1,82 @@
+import type { Status } from "../state.js";
+import type { Suite } from "./suite.js";
+
+export interface Trial {
+  variant: string;
+  job: string;
+  trial: number;
+  thread: string;
+  status: Status;
+  /** It is complete, and the suite's own checks agree. */
+  correct: boolean;
+  false_claims_caught: number;
+  steps: number;
+  tokens: number;
+  cost: number | null;
+  time_ms: number;
+  faults: string[];
+  /** Null if the suite has no way to count them. */
+  actions: { made: number; duplicates: number } | null;
+}
+
+/** `rate` is null where there was nothing to measure. That is never taken for 0 or for 1. */
+export interface Rate {
+  count: number;
+  of: number;
+  rate: number | null;
+}
+
+export type Spread = { p50: number; p95: number; max: number } | null;
+
+const rate = (count: number, of: number): Rate => ({ count, of, rate: of === 0 ? null : count / of });
+const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
+
+/** Wilson's 95% interval, which stays honest for few trials and for rates near 0 and 1. */
+export function interval({ count, of }: Rate): [number, number] {
+  const z2 = 1.96 ** 2;
+  const middle = (count + z2 / 2) / (of + z2);
+  const half = Math.sqrt(z2 * ((count * (of - count)) / Math.max(1, of) + z2 / 4)) / (of + z2);
+  return [Math.max(0, middle - half), Math.min(1, middle + half)];
+}
+
+/** By nearest rank, so each figure is one that a trial really had. */
+export function spread(values: (number | null)[]): Spread {
+  if (values.length === 0 || values.includes(null)) return null;
+  const sorted = (values as number[]).toSorted((a, b) => a - b);
+  const at = (percent: number) => sorted[Math.ceil((sorted.length * percent) / 100) - 1] as number;
+  return { p50: at(50), p95: at(95), max: at(100) };
+}
+
+export function measure(trials: Trial[]) {
+  const correct = (some: Trial[]) => rate(some.filter((trial) => trial.correct).length, some.length);
+  const complete = trials.filter(({ status }) => status === "complete");
+  const counted = trials.flatMap(({ actions }) => actions ?? []);
+  return {
+    completion: { ...correct(trials), interval: interval(correct(trials)) },
+    false_done: rate(complete.filter((trial) => !trial.correct).length, trials.length),
+    false_claims_caught: sum(trials.map((trial) => trial.false_claims_caught)),
+    faults: sum(trials.map(({ faults }) => faults.length)),
+    recovery: correct(trials.filter(({ faults }) => faults.length > 0)),
+    duplicates: rate(sum(counted.map(({ duplicates }) => duplicates)), sum(counted.map(({ made }) => made))),
+    tokens: spread(trials.map(({ tokens }) => tokens)),
+    cost: spread(trials.map(({ cost }) => cost)),
+    time_ms: spread(trials.map(({ time_ms }) => time_ms)),
+  };
+}
+
+export type Measures = ReturnType<typeof measure>;
+
+/** The thresholds that are not met. One that could not be measured is not. */
+export function shortfalls(measures: Measures, required: Suite["require"]): string[] {
+  return (["completion", "recovery", "duplicates", "false_done"] as const).flatMap((key) => {
+    const [bound, found] = [required[key], measures[key].rate];
+    if (bound === undefined) return [];
+    if (found === null) return `${key} could not be measured`;
+    const atLeast = key === "completion" || key === "recovery";
+    return (atLeast ? found >= bound : found <= bound)
+      ? []
+      : `${key} is ${percent(found)}, and must be ${atLeast ? "at least" : "at most"} ${percent(bound)}`;
+  });
+}
+
+export const percent = (share: number): string => `${Number((share * 100).toFixed(1))}%`;

@@ -1,0 +1,25 @@
+/** The process of one trial, so that a kill is a real one. It drives the trial's thread until that stops for good. */
+import { appendFileSync } from "node:fs";
+import { contextOf, Longhaul } from "../runtime/longhaul.js";
+import { faulty } from "./faults.js";
+import type { Faults } from "./suite.js";
+
+export interface Orders {
+  thread: string;
+  budget: Record<string, number>;
+  faults: Faults;
+  life: string;
+  faultLog: string;
+  approveActions: boolean;
+}
+
+const { thread, budget, faults, life, faultLog, approveActions }: Orders = JSON.parse(process.argv[2] ?? "");
+const longhaul = new Longhaul();
+contextOf(longhaul).wrap = faulty(faults, life, (fault) => appendFileSync(faultLog, `${fault}\n`));
+
+let { waiting } = await longhaul.resume(thread, { yes: true, budget });
+while (approveActions && waiting[0]?.kind === "action") {
+  await longhaul.decide(thread, { decision: "approve", by: "eval" });
+  ({ waiting } = await longhaul.resume(thread));
+}
+await longhaul.close();
