@@ -90,7 +90,8 @@ console.table(pick("row"));
 const { longhaul: own, ...peers } = pick("row");
 const fastest = Math.min(...Object.values(peers).map((row) => row["ms a step"]));
 if (own) {
-  console.log(`Time a step against the faster peer: ${round(own["ms a step"] / fastest, 2)}`);
+  if (Number.isFinite(fastest))
+    console.log(`Time a step against the faster peer: ${round(own["ms a step"] / fastest, 2)}`);
   const longhaul = new Longhaul({ env });
   await longhaul.prune(root);
   console.log(

@@ -55,7 +55,7 @@ await drive("long", steps, 19_000, async (step, body, agent) => {
   if (!recall) {
     const ms = performance.now() - began;
     thousands.push({ ms, bytes: await schemaBytes(db, "longhaul"), ...(await agent.usage(true)) });
-    console.error(`step ${step}: ${round(ms / 1000)} ms a step`);
+    if (step > 0) console.error(`step ${step}: ${round(ms / 1000)} ms a step`);
   }
   if (!recall && (step === 5000 || step === steps)) {
     recall = { at: performance.now(), forgotten: !body.includes("48213") };

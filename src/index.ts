@@ -9,7 +9,7 @@ export type { Logged as LogLine } from "./db/entries.js";
 export type { Decision } from "./engine/decisions.js";
 export type { ThreadStatus } from "./engine/status.js";
 export type { JobInput as Job } from "./job/schema.js";
-export type { DriveOptions as ResumeOptions } from "./runtime/drive.js";
+export type { DriveOptions as ResumeOptions } from "./runtime/follow.js";
 export { Longhaul, type LonghaulOptions, type RunOptions } from "./runtime/longhaul.js";
 export type { Verdict } from "./runtime/recheck.js";
 export { defineTool, type ToolDefinition } from "./tools/define.js";

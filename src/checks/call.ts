@@ -1,4 +1,4 @@
-import type { Check } from "../job/schema.js";
+import type { Check } from "../job/checks.js";
 import { fits } from "./bounded.js";
 import { type CheckContext, failed, type Outcome, PASSED } from "./outcome.js";
 

@@ -1,5 +1,5 @@
 import { messageOf } from "../base/errors.js";
-import type { Check } from "../job/schema.js";
+import type { Check } from "../job/checks.js";
 import { checkCall } from "./call.js";
 import { checkCitations } from "./citations.js";
 import { checkCustom } from "./custom.js";

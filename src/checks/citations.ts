@@ -1,6 +1,6 @@
 import { basename, parse } from "node:path";
 import { listSome, oneLine, plural } from "../base/text.js";
-import type { Check } from "../job/schema.js";
+import type { Check } from "../job/checks.js";
 import { pagesOf } from "../workspace/pdf.js";
 import { filesMatching } from "../workspace/protection.js";
 import { readRegularFile } from "../workspace/read.js";

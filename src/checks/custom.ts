@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Check } from "../job/schema.js";
+import type { Check } from "../job/checks.js";
 import { type CheckContext, type CustomCheck, failed, type Outcome } from "./outcome.js";
 
 export interface CheckDefinition<Args> {

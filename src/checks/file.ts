@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type { Ajv, ValidateFunction } from "ajv";
-import type { Check } from "../job/schema.js";
+import type { Check } from "../job/checks.js";
 import { readRegularFile } from "../workspace/read.js";
 import { fits, withinSeconds } from "./bounded.js";
 import { type CheckContext, failed, type Outcome, PASSED } from "./outcome.js";

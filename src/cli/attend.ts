@@ -1,6 +1,6 @@
 import { BusyError, DatabaseError } from "../base/errors.js";
 import type { ThreadStatus } from "../engine/status.js";
-import type { DriveOptions } from "../runtime/drive.js";
+import type { DriveOptions } from "../runtime/follow.js";
 import type { Longhaul } from "../runtime/longhaul.js";
 import { EXIT_CODES, type JsonOption, print, whoAmI } from "./output.js";
 import { SAME_PRESS_MS } from "./service.js";

@@ -11,9 +11,9 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
 import type pg from "pg";
-import { UsageError } from "../base/errors.js";
 import { storable, storableJson } from "../base/text.js";
-import type { Database, Query } from "./database.js";
+import { pin } from "./checkpoints.js";
+import type { Database } from "./database.js";
 
 /** The key in `configurable` under which a run passes its lease's number. */
 export const LEASE_KEY = "__longhaul_lease";
@@ -130,15 +130,8 @@ export class Saver extends PostgresSaver {
       this.#db.query<{ inboxIsEmpty: boolean }>(
         `select longhaul.save_superstep(${SUPERSTEP_VALUES}) as "inboxIsEmpty"`,
         [
-          ...[
-            thread_id,
-            lease,
-            checkpoint_ns,
-            checkpoint.id,
-            parent,
-            storableJson(rest),
-            storableJson({ ...metadata, run_id: config.configurable?.run_id }),
-          ],
+          ...[thread_id, lease, checkpoint_ns, checkpoint.id, parent, storableJson(rest)],
+          storableJson({ ...metadata, run_id: config.configurable?.run_id }),
           channels,
           channels.map((channel) => String(newVersions[channel])),
           ...typesAndBytes(blobs),
@@ -194,26 +187,6 @@ export class Saver extends PostgresSaver {
   }
 }
 
-/** The newest checkpoint that has this name or this id, on any branch. */
-export async function findCheckpoint(query: Query, thread: string, point: string): Promise<string | undefined> {
-  const [row] = await query<{ checkpoint_id: string }>(
-    `select checkpoint_id from longhaul.checkpoints
-     where thread_id = $1 and checkpoint_ns = '' and ${point.includes(":") ? "point" : "checkpoint_id"} = $2
-     order by seq desc limit 1`,
-    [thread, storable(point)],
-  );
-  return row?.checkpoint_id;
-}
-
-/** Keeps a checkpoint from `prune`, as something is about to be built on it. */
-export async function pin(query: Query, thread: string, checkpoint: string): Promise<void> {
-  const pinned = await query(
-    "update longhaul.checkpoints set pinned = true where thread_id = $1 and checkpoint_ns = '' and checkpoint_id = $2 returning 1",
-    [thread, checkpoint],
-  );
-  if (pinned.length === 0) throw new UsageError(`The thread has no checkpoint ${checkpoint}. It may have been pruned.`);
-}
-
 /** What a task wrote, for a history to show. */
 function writesBetween(before: Checkpoint, after: Checkpoint, task: string): CheckpointPendingWrite[] {
   return Object.entries(after.channel_values)
@@ -229,14 +202,4 @@ function target(config: RunnableConfig) {
 
 function typesAndBytes(blobs: [string, Uint8Array][]): [string[], Buffer[]] {
   return [blobs.map(([type]) => type), blobs.map(([, bytes]) => Buffer.from(bytes))];
-}
-
-/** Whether a run has saved a step of its own, and so must not be given its input again. */
-export async function hasBegun(query: Query, thread: string, run: string, after: number): Promise<boolean> {
-  const rows = await query(
-    `select from longhaul.checkpoints
-     where thread_id = $1 and seq > $3 and metadata->>'run_id' = $2 and metadata->>'source' <> 'fork' limit 1`,
-    [thread, run, after],
-  );
-  return rows.length > 0;
 }

@@ -1,4 +1,4 @@
-import { isOpinion } from "../job/schema.js";
+import { isOpinion } from "../job/checks.js";
 import { describeShare, overrun, shareFor } from "../ledger/share.js";
 import { describeCheck, distinct, doneWhen, findMilestone, type Milestone, updateMilestone } from "../plan/plan.js";
 import { NO_REPEATS } from "../plan/repeats.js";

@@ -4,7 +4,7 @@ import type { Outcome } from "../checks/outcome.js";
 import { judgePrompt } from "../context/prompts/judge.js";
 import { estimateTokens } from "../context/sizes.js";
 import { readEvents } from "../db/transcript.js";
-import type { Check } from "../job/schema.js";
+import type { Check } from "../job/checks.js";
 import { checkKey, describeCheck } from "../plan/plan.js";
 import type { Update } from "../state.js";
 import { submitVerdict } from "../tools/control.js";

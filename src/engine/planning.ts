@@ -1,6 +1,7 @@
 import { listSome, plural } from "../base/text.js";
 import { bullets, checkList, sections } from "../context/prompts/shared.js";
-import type { Check, Job } from "../job/schema.js";
+import type { Check } from "../job/checks.js";
+import type { Job } from "../job/schema.js";
 import {
   childrenOf,
   describeCheck,

@@ -3,7 +3,7 @@ import { runCheck } from "../checks/check.js";
 import type { CheckContext, Outcome } from "../checks/outcome.js";
 import type { Query } from "../db/database.js";
 import { readEvents } from "../db/transcript.js";
-import { type Check, isOpinion, kindOf } from "../job/schema.js";
+import { type Check, isOpinion, kindOf } from "../job/checks.js";
 import { currentMilestone, describeCheck, distinct, finalChecks } from "../plan/plan.js";
 import type { Files, State, Update } from "../state.js";
 import { callReadOnly } from "../tools/action.js";

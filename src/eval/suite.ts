@@ -2,9 +2,11 @@ import { basename, dirname, resolve } from "node:path";
 import { z } from "zod";
 import type { Env } from "../base/environment.js";
 import { UsageError } from "../base/errors.js";
+import { checksSchema, isOpinion } from "../job/checks.js";
+import { amount, positive } from "../job/fields.js";
 import { readJobFile, readKeys } from "../job/file.js";
 import { describeProblem, JobError, jobJsonSchema, parseJob, problemsOf, tidy } from "../job/parse.js";
-import { amount, checksSchema, isOpinion, type Job, positive } from "../job/schema.js";
+import type { Job } from "../job/schema.js";
 import { preflight } from "../runtime/preflight.js";
 import { isWithin } from "../workspace/paths.js";
 

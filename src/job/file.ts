@@ -4,8 +4,9 @@ import { buffer } from "node:stream/consumers";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
 import { codeOf, messageOf, UsageError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
+import { LIMITS } from "./fields.js";
 import { JobError, jobJsonSchema, looseKey, type Path, parseJob, tidy } from "./parse.js";
-import { type Job, LIMITS } from "./schema.js";
+import type { Job } from "./schema.js";
 import { fillVars, type Vars } from "./vars.js";
 
 export interface JobFile {

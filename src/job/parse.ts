@@ -3,7 +3,8 @@ import { resolve } from "node:path";
 import { closest } from "fastest-levenshtein";
 import { z } from "zod";
 import { UsageError } from "../base/errors.js";
-import { type Job, jobSchema, LIMITS } from "./schema.js";
+import { LIMITS } from "./fields.js";
+import { type Job, jobSchema } from "./schema.js";
 
 export type Path = readonly PropertyKey[];
 export interface Problem {

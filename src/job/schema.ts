@@ -1,109 +1,24 @@
 import { z } from "zod";
-import { messageOf } from "../base/errors.js";
-import { durationMs, formatDuration, readAmount, readInstant } from "./units.js";
+import { checksSchema } from "./checks.js";
+import {
+  amount,
+  anyObject,
+  command,
+  count,
+  duration,
+  inside,
+  LIMITS,
+  oneOrMore,
+  positive,
+  reading,
+  text,
+  variable,
+  word,
+} from "./fields.js";
+import { readInstant } from "./units.js";
 
 /* Parsing is idempotent: a parsed job is valid input, and two spellings of one job parse to equal values. */
 
-export const LIMITS = {
-  fileBytes: 1_000_000,
-  depth: 40,
-  goalChars: 100_000,
-  milestones: 1000,
-  checks: 100,
-  items: 200_000,
-};
-
-/** Turns a reader that throws into a step that reports. */
-function reading<In, Out>(read: (value: In) => Out) {
-  return (value: In, context: z.RefinementCtx): Out => {
-    try {
-      return read(value);
-    } catch (error) {
-      context.addIssue(messageOf(error));
-      return z.NEVER;
-    }
-  };
-}
-
-// A model is shown only the first type of a union, so that is the one to write.
-export const amount = z
-  .union([z.number(), z.string()], "expected a value like 15 or 2M")
-  .transform(reading(readAmount))
-  .pipe(z.number().nonnegative());
-const count = amount.pipe(z.int("expected a whole number"));
-export const positive = count.pipe(z.number().positive());
-const duration = z
-  .union([z.string(), z.number()], "expected a value like 90s or 1h30m")
-  .transform(reading((value) => formatDuration(durationMs(value))));
-const text = z.string().refine((value) => value.trim() !== "", "must not be empty");
-/** Text that YAML may have read as something else: `run: true`, `id: 1`, `contains: 42`. */
-const word = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String).pipe(text);
-const command = word.refine((value) => !value.includes("\0"), "a command cannot hold a NUL character");
-const variable = z.string().regex(/^[A-Za-z_]\w{0,63}$/, "expected the name of an environment variable, not its value");
-const inside = text
-  .refine((path) => !/^[/~!]|(^|\/)\.\.(\/|$)|\0/.test(path), "must be a relative path inside the workspace")
-  .transform((path) => path.replace(/^(\.\/)+(?=.)/, ""));
-
-const anyObject = z.record(z.string(), z.unknown());
-
-/** The kinds of check, and the keys that go with each. */
-export const CHECK_OPTIONS = {
-  run: ["matches", "timeout"],
-  file: ["contains", "matches", "min_words", "max_words", "json_schema"],
-  use: ["with"],
-  call: ["with", "matches"],
-  citations: [],
-  judge: ["files"],
-  human: [],
-} as const;
-const KINDS = Object.keys(CHECK_OPTIONS) as (keyof typeof CHECK_OPTIONS)[];
-
-/** A list, which may be written without its brackets if it has one entry. */
-const oneOrMore = <T extends z.ZodType<string>>(entry: T) =>
-  z.union([z.array(entry).min(1).max(1000), entry.transform((only) => [only])]);
-
-/** One object for every kind, as a union would make for vaguer errors and a tool schema that fewer models accept. */
-const checkSchema = z
-  .strictObject({
-    run: command.optional().describe("A shell command that must exit 0."),
-    matches: word
-      .transform(reading((source: string) => new RegExp(source, "m") && source))
-      .optional()
-      .describe("A regular expression that the output or the file must match."),
-    timeout: duration.optional().describe("Such as 90s or 20m."),
-    file: inside.optional().describe("A file that must exist."),
-    contains: word.optional().describe("Text that the file must contain."),
-    min_words: count.optional(),
-    max_words: count.optional(),
-    json_schema: anyObject.optional().describe("A JSON Schema that the file must fit."),
-    use: text.optional().describe("The name of a check made with defineCheck."),
-    call: text
-      .optional()
-      .describe("A read-only outside tool, such as billing__totals, that must answer without an error."),
-    with: anyObject.optional().describe("Its arguments."),
-    citations: z
-      .strictObject({ file: inside, sources: oneOrMore(inside).describe("Folders or globs of text files and PDFs.") })
-      .optional()
-      .describe("Every quotation in the file must be on the page that it cites."),
-    judge: text.max(8000).optional().describe("Only where no command can tell: what a second model must find true."),
-    files: oneOrMore(inside).optional().describe("What the judge is shown. Default: the files that were changed."),
-    human: text.max(8000).optional().describe("A question that a person must answer with yes."),
-  })
-  .superRefine((check, context) => {
-    const [kind, second] = KINDS.filter((key) => check[key] !== undefined);
-    if (!kind || second)
-      return context.addIssue(
-        "a check has either `run` or `file`, or one of `call`, `citations`, `judge`, `human` and `use`",
-      );
-    const own: readonly string[] = CHECK_OPTIONS[kind];
-    for (const other of KINDS.filter((key) => key !== kind)) {
-      for (const key of CHECK_OPTIONS[other].filter((option) => check[option] !== undefined && !own.includes(option))) {
-        context.addIssue({ code: "custom", path: [key], message: `goes with \`${other}\`` });
-      }
-    }
-  });
-
-export const checksSchema = z.array(checkSchema).max(LIMITS.checks);
 export const patternsSchema = z.array(inside).max(1000);
 
 const itemCount = positive.pipe(z.number().max(LIMITS.items));
@@ -291,7 +206,6 @@ export function clashes(milestones: { id: string; for_each?: unknown; expand?: b
 export type JobInput = z.input<typeof jobSchema>;
 /** A job with its defaults filled in. */
 export type Job = z.output<typeof jobSchema>;
-export type Check = z.output<typeof checkSchema>;
 export type Budget = Job["budget"];
 export type ModelConfig = z.output<typeof modelSchema>;
 export type McpConfig = z.output<typeof mcpServerSchema>;
@@ -300,8 +214,3 @@ export type ShellConfig = z.output<typeof shellSchema>;
 
 /** How commands run. Checks and `setup` are commands too, even where the model has no shell. */
 export const shellOf = (job: Job): ShellConfig => job.tools.shell || shellSchema.parse({});
-
-export const kindOf = (check: Check) => KINDS.find((kind) => check[kind] !== undefined) ?? "file";
-
-/** A judge's or a person's word, as against what a program finds. */
-export const isOpinion = (check: Check): boolean => check.judge !== undefined || check.human !== undefined;

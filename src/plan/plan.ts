@@ -1,5 +1,6 @@
 import { oneLine } from "../base/text.js";
-import type { Check, Job } from "../job/schema.js";
+import type { Check } from "../job/checks.js";
+import type { Job } from "../job/schema.js";
 
 export type Author = "owner" | "planner";
 

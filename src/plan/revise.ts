@@ -1,13 +1,6 @@
 import { z } from "zod";
-import {
-  CHECK_OPTIONS,
-  type Check,
-  checksSchema,
-  clashes,
-  type Job,
-  milestoneSchema,
-  patternsSchema,
-} from "../job/schema.js";
+import { CHECK_OPTIONS, type Check, checksSchema } from "../job/checks.js";
+import { clashes, type Job, milestoneSchema, patternsSchema } from "../job/schema.js";
 import {
   ancestors,
   checkKey,
@@ -22,7 +15,7 @@ import {
 
 const MAX_PLANNED_MILESTONES = 200;
 /** How many expanded milestones may lie within one another. */
-export const MAX_DEPTH = 3;
+const MAX_DEPTH = 3;
 
 /** Small models write a command, a file and a rubric into one check. Each is then checked. */
 function apart(checks: typeof checksSchema) {

@@ -1,16 +1,16 @@
 import { Command } from "@langchain/langgraph";
 import type { Env } from "../base/environment.js";
 import { BusyError, DatabaseError, messageOf, Stop } from "../base/errors.js";
+import { hasBegun } from "../db/checkpoints.js";
 import type { Query } from "../db/database.js";
 import { callWorker, setAdoptable } from "../db/due.js";
 import { isCancel } from "../db/inbox.js";
 import { beginAttempt, finishRun, postponeRun, type QueuedRun, saveTrace } from "../db/runs.js";
-import { hasBegun } from "../db/saver.js";
 import { Run } from "../engine/run.js";
 import { announceStop, type Thread } from "../graph/threads.js";
 import type { Settings } from "../job/settings.js";
 import type { Context } from "../runtime/context.js";
-import { type Ending, type Errand, follow, NAP_MS } from "../runtime/drive.js";
+import { type Ending, type Errand, follow, NAP_MS } from "../runtime/follow.js";
 import { settingsFor } from "../runtime/settings.js";
 import { RunStream } from "./stream.js";
 
@@ -79,7 +79,7 @@ async function carryOut(context: Context, run: Run, queued: QueuedRun, errand: P
   if (crashes >= MAX_CRASHES) {
     run.pausing = new Stop(
       "failed",
-      `Its worker died ${crashes} times in a row at this step. The log's last call may be the cause.`,
+      `Its worker died ${crashes + 1} times in a row at this step. The log's last call may be the cause.`,
     );
   }
   if (queued.cancelled) run.pause(true);

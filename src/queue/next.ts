@@ -5,7 +5,7 @@ import { findById } from "../db/threads.js";
 import { loadThread, standingDecisions, type Thread } from "../graph/threads.js";
 import type { Settings } from "../job/settings.js";
 import type { Context } from "../runtime/context.js";
-import { msUntilWake } from "../runtime/drive.js";
+import { msUntilWake } from "../runtime/follow.js";
 import { lastPlace } from "../workspace/folders.js";
 import { inPlace, pinnedElsewhere } from "../workspace/location.js";
 

@@ -3,7 +3,7 @@ import { EventLog } from "../db/events.js";
 import type { Lease } from "../db/lease.js";
 import type { QueuedRun } from "../db/runs.js";
 import type { LonghaulGraph } from "../graph/build.js";
-import type { Errand } from "../runtime/drive.js";
+import type { Errand } from "../runtime/follow.js";
 import { GRAPH_ID, serialiseAsDict, upstream } from "./upstream.js";
 
 export interface StreamEvent {

@@ -5,7 +5,8 @@ import { insertRun } from "../db/runs.js";
 import { saveSettings } from "../db/threads.js";
 import type { Thread } from "../graph/threads.js";
 import type { Context } from "./context.js";
-import { type DriveOptions, isPlain } from "./drive.js";
+import { isPlain } from "./drive.js";
+import type { DriveOptions } from "./follow.js";
 import { settingsFor } from "./settings.js";
 
 /** Leaves a thread to the workers, with the settings that a run from here would have had. */

@@ -1,8 +1,8 @@
 import { UsageError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import { assemble, toMessages } from "../context/messages.js";
+import { findCheckpoint } from "../db/checkpoints.js";
 import type { Entry, Logged } from "../db/entries.js";
-import { findCheckpoint } from "../db/saver.js";
 import { readChain, readOutput } from "../db/transcript.js";
 import type { Thread } from "../graph/threads.js";
 import type { Prompt } from "../models/chat.js";

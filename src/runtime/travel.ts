@@ -1,6 +1,7 @@
 import { Stop, UsageError } from "../base/errors.js";
+import { pin } from "../db/checkpoints.js";
 import { liftHolds } from "../db/inbox.js";
-import { LEASE_KEY, pin } from "../db/saver.js";
+import { LEASE_KEY } from "../db/saver.js";
 import { forkThread } from "../db/threads.js";
 import { meetEffects } from "../engine/arrival.js";
 import { branchName, publish } from "../engine/delivery.js";

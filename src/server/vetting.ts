@@ -3,8 +3,8 @@ import { type BaseMessageLike, coerceMessageLikeToMessage } from "@langchain/cor
 import type { RunKwargs } from "@langchain/langgraph-api/storage";
 import { messageOf, UsageError } from "../base/errors.js";
 import { canonicalJson } from "../base/text.js";
+import { findCheckpoint } from "../db/checkpoints.js";
 import type { RunRequest } from "../db/runs.js";
-import { findCheckpoint } from "../db/saver.js";
 import { admit } from "../graph/input.js";
 import { parseJob } from "../job/parse.js";
 import type { Job } from "../job/schema.js";

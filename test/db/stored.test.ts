@@ -7,15 +7,15 @@ import { z } from "zod";
 import { embeddedAddress } from "../../src/db/embedded/launch.js";
 import { defineTool } from "../../src/index.js";
 import { finish, shell } from "../support/calls.js";
-import { emptyDatabase } from "../support/site.js";
-import { database, hasSandbox, REPOSITORY, world } from "../support/world.js";
+import { emptyDatabase } from "../support/empty-database.js";
+import { database, hasSandbox, REPOSITORY, scratch, world } from "../support/world.js";
 
 const folder = join(REPOSITORY, "test/stored");
 
 test.for(readdirSync(folder).filter((name) => name.endsWith(".sql.gz")))(
   "what %s stored opens whole, and resumes",
   async (name) => {
-    const { env, drop } = await emptyDatabase();
+    const { env, drop } = await emptyDatabase(scratch());
     onTestFinished(drop);
     const client = new pg.Client(env.LONGHAUL_DATABASE_URL ?? (await embeddedAddress(env.LONGHAUL_HOME).locate()));
     await client.connect();

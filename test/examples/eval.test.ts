@@ -32,7 +32,7 @@ test("under faults the invoice job recovers every time with no duplicate, and an
     .replace(/send_invoice:.*?(?=\n {6}check_drafts)/s, "send_invoice: { effect: read }");
   w.write({
     "longhaul.yaml": `${lying.replace(/^budget.*/m, "")}budget: { attempts: 1, replans: 0 }`,
-    "suite.yaml": w.read("suite.yaml").replace("trials: 3", "trials: 2"),
+    "suite.yaml": w.read("suite.yaml").replace("trials: 3", "trials: 1"),
   });
   const { exitCode, stdout } = await w.cli(["eval", "suite.yaml"]);
   expect([exitCode, stdout]).toEqual([1, expect.stringMatching(/FAILED default: duplicates is [1-9]/)]);

@@ -1,36 +1,19 @@
 import { randomUUID } from "node:crypto";
-import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Client } from "@langchain/langgraph-sdk";
 import { execa } from "execa";
-import pg from "pg";
 import { expect } from "vitest";
 import { openDatabase } from "../../src/db/open.js";
 import { Longhaul } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing/index.js";
 import { making, obliging, plan } from "./calls.js";
-import { stopHelper } from "./helper.js";
-import { CLI, onServer, scratch, until } from "./world.js";
-
-/** An empty database of the suite's kind. Workers take any thread that they find, so they cannot share the suite's. */
-export async function emptyDatabase() {
-  const env = { LONGHAUL_HOME: join(scratch(), "home") };
-  if (!onServer) return { env, drop: () => stopHelper(env.LONGHAUL_HOME) };
-  const server = process.env.LONGHAUL_TEST_SERVER_URL;
-  const name = `longhaul_test_${randomUUID().slice(0, 8)}`;
-  const admin = async (sql) => {
-    const client = new pg.Client(server);
-    await client.connect();
-    await client.query(sql).finally(() => client.end());
-  };
-  await admin(`create database ${name}`);
-  env.LONGHAUL_DATABASE_URL = Object.assign(new URL(server), { pathname: `/${name}` }).href;
-  return { env, drop: () => admin(`drop database ${name} with (force)`) };
-}
+import { emptyDatabase } from "./empty-database.js";
+import { CLI, scratch, until } from "./world.js";
 
 /** A database, one scripted model that tells jobs apart by their goals, and the processes that a test file starts. */
 export async function openSite() {
-  const database = await emptyDatabase();
+  // Workers take any thread that they find, so they cannot share the suite's database.
+  const database = await emptyDatabase(scratch());
   const scripts = new Map();
   const goalOf = ({ text }) => /^# Goal\n(.*)/m.exec(text)[1];
   const asked = (goal) => model.requests.filter((request) => request.role === "executor" && goalOf(request) === goal);

@@ -7,7 +7,7 @@ import { parseJob } from "../../job/parse.js";
 import { type Job, shellOf } from "../../job/schema.js";
 import { fillVars } from "../../job/vars.js";
 import { resolveModel, rolesOf } from "../../models/resolve.js";
-import type { DriveOptions } from "../../runtime/drive.js";
+import type { DriveOptions } from "../../runtime/follow.js";
 import type { Longhaul } from "../../runtime/longhaul.js";
 import { preflight } from "../../runtime/preflight.js";
 import { describeSandbox, openShell } from "../../workspace/shell.js";

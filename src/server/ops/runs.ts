@@ -9,7 +9,7 @@ import { vetRequest } from "../vetting.js";
 import { followRun, isOver } from "./follow.js";
 import { insertThread, labelThread } from "./threads.js";
 
-export const NO_ROLLBACK =
+const NO_ROLLBACK =
   "`rollback` is not supported, as what a run has done outside cannot be taken back. Use `interrupt`.";
 
 function described(run: QueuedRun): Run {

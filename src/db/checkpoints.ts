@@ -1,0 +1,35 @@
+import { UsageError } from "../base/errors.js";
+import { storable } from "../base/text.js";
+import type { Query } from "./database.js";
+
+/* Questions about checkpoints that LangGraph's saver has no word for. */
+
+/** The newest checkpoint that has this name or this id, on any branch. */
+export async function findCheckpoint(query: Query, thread: string, point: string): Promise<string | undefined> {
+  const [row] = await query<{ checkpoint_id: string }>(
+    `select checkpoint_id from longhaul.checkpoints
+     where thread_id = $1 and checkpoint_ns = '' and ${point.includes(":") ? "point" : "checkpoint_id"} = $2
+     order by seq desc limit 1`,
+    [thread, storable(point)],
+  );
+  return row?.checkpoint_id;
+}
+
+/** Keeps a checkpoint from `prune`, as something is about to be built on it. */
+export async function pin(query: Query, thread: string, checkpoint: string): Promise<void> {
+  const pinned = await query(
+    "update longhaul.checkpoints set pinned = true where thread_id = $1 and checkpoint_ns = '' and checkpoint_id = $2 returning 1",
+    [thread, checkpoint],
+  );
+  if (pinned.length === 0) throw new UsageError(`The thread has no checkpoint ${checkpoint}. It may have been pruned.`);
+}
+
+/** Whether a run has saved a step of its own, and so must not be given its input again. */
+export async function hasBegun(query: Query, thread: string, run: string, after: number): Promise<boolean> {
+  const rows = await query(
+    `select from longhaul.checkpoints
+     where thread_id = $1 and seq > $3 and metadata->>'run_id' = $2 and metadata->>'source' <> 'fork' limit 1`,
+    [thread, run, after],
+  );
+  return rows.length > 0;
+}

@@ -1,0 +1,62 @@
+import { z } from "zod";
+import { anyObject, command, count, duration, inside, LIMITS, oneOrMore, reading, text, word } from "./fields.js";
+
+/** The kinds of check, and the keys that go with each. */
+export const CHECK_OPTIONS = {
+  run: ["matches", "timeout"],
+  file: ["contains", "matches", "min_words", "max_words", "json_schema"],
+  use: ["with"],
+  call: ["with", "matches"],
+  citations: [],
+  judge: ["files"],
+  human: [],
+} as const;
+const KINDS = Object.keys(CHECK_OPTIONS) as (keyof typeof CHECK_OPTIONS)[];
+
+/** One object for every kind, as a union would make for vaguer errors and a tool schema that fewer models accept. */
+const checkSchema = z
+  .strictObject({
+    run: command.optional().describe("A shell command that must exit 0."),
+    matches: word
+      .transform(reading((source: string) => new RegExp(source, "m") && source))
+      .optional()
+      .describe("A regular expression that the output or the file must match."),
+    timeout: duration.optional().describe("Such as 90s or 20m."),
+    file: inside.optional().describe("A file that must exist."),
+    contains: word.optional().describe("Text that the file must contain."),
+    min_words: count.optional(),
+    max_words: count.optional(),
+    json_schema: anyObject.optional().describe("A JSON Schema that the file must fit."),
+    use: text.optional().describe("The name of a check made with defineCheck."),
+    call: text
+      .optional()
+      .describe("A read-only outside tool, such as billing__totals, that must answer without an error."),
+    with: anyObject.optional().describe("Its arguments."),
+    citations: z
+      .strictObject({ file: inside, sources: oneOrMore(inside).describe("Folders or globs of text files and PDFs.") })
+      .optional()
+      .describe("Every quotation in the file must be on the page that it cites."),
+    judge: text.max(8000).optional().describe("Only where no command can tell: what a second model must find true."),
+    files: oneOrMore(inside).optional().describe("What the judge is shown. Default: the files that were changed."),
+    human: text.max(8000).optional().describe("A question that a person must answer with yes."),
+  })
+  .superRefine((check, context) => {
+    const [kind, second] = KINDS.filter((key) => check[key] !== undefined);
+    if (!kind || second)
+      return context.addIssue(
+        "a check has either `run` or `file`, or one of `call`, `citations`, `judge`, `human` and `use`",
+      );
+    const own: readonly string[] = CHECK_OPTIONS[kind];
+    for (const other of KINDS.filter((key) => key !== kind)) {
+      for (const key of CHECK_OPTIONS[other].filter((option) => check[option] !== undefined && !own.includes(option))) {
+        context.addIssue({ code: "custom", path: [key], message: `goes with \`${other}\`` });
+      }
+    }
+  });
+
+export const checksSchema = z.array(checkSchema).max(LIMITS.checks);
+export type Check = z.output<typeof checkSchema>;
+export const kindOf = (check: Check) => KINDS.find((kind) => check[kind] !== undefined) ?? "file";
+
+/** A judge's or a person's word, as against what a program finds. */
+export const isOpinion = (check: Check): boolean => check.judge !== undefined || check.human !== undefined;

@@ -1,0 +1,53 @@
+import { z } from "zod";
+import { messageOf } from "../base/errors.js";
+import { durationMs, formatDuration, readAmount } from "./units.js";
+
+/* The kinds of value in a job, each read as people write it. */
+
+export const LIMITS = {
+  fileBytes: 1_000_000,
+  depth: 40,
+  goalChars: 100_000,
+  milestones: 1000,
+  checks: 100,
+  items: 200_000,
+};
+
+/** Turns a reader that throws into a step that reports. */
+export function reading<In, Out>(read: (value: In) => Out) {
+  return (value: In, context: z.RefinementCtx): Out => {
+    try {
+      return read(value);
+    } catch (error) {
+      context.addIssue(messageOf(error));
+      return z.NEVER;
+    }
+  };
+}
+
+// A model is shown only the first type of a union, so that is the one to write.
+export const amount = z
+  .union([z.number(), z.string()], "expected a value like 15 or 2M")
+  .transform(reading(readAmount))
+  .pipe(z.number().nonnegative());
+export const count = amount.pipe(z.int("expected a whole number"));
+export const positive = count.pipe(z.number().positive());
+export const duration = z
+  .union([z.string(), z.number()], "expected a value like 90s or 1h30m")
+  .transform(reading((value) => formatDuration(durationMs(value))));
+export const text = z.string().refine((value) => value.trim() !== "", "must not be empty");
+/** Text that YAML may have read as something else: `run: true`, `id: 1`, `contains: 42`. */
+export const word = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String).pipe(text);
+export const command = word.refine((value) => !value.includes("\0"), "a command cannot hold a NUL character");
+export const variable = z
+  .string()
+  .regex(/^[A-Za-z_]\w{0,63}$/, "expected the name of an environment variable, not its value");
+export const inside = text
+  .refine((path) => !/^[/~!]|(^|\/)\.\.(\/|$)|\0/.test(path), "must be a relative path inside the workspace")
+  .transform((path) => path.replace(/^(\.\/)+(?=.)/, ""));
+
+export const anyObject = z.record(z.string(), z.unknown());
+
+/** A list, which may be written without its brackets if it has one entry. */
+export const oneOrMore = <T extends z.ZodType<string>>(entry: T) =>
+  z.union([z.array(entry).min(1).max(1000), entry.transform((only) => [only])]);
