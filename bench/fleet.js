@@ -17,10 +17,9 @@ import { Longhaul } from "../dist/index.js";
 import { scriptedModel } from "../dist/testing/index.js";
 import { billingServer, readJournal } from "../test/support/billing-server.js";
 
-const [mode = "chaos", count = mode === "chaos" ? "200" : "60"] = process.argv.slice(2);
+const [mode = "chaos", count = mode === "chaos" ? "200" : "20"] = process.argv.slice(2);
 const STEPS = 50;
-/** With fewer places than threads, a takeover would also have to wait for a place. */
-const PLACES = count;
+const PLACES = "10";
 const root = mkdtempSync(join(tmpdir(), "longhaul-fleet-"));
 const journal = join(root, "journal");
 

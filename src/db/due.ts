@@ -1,4 +1,5 @@
 import type { Query } from "./database.js";
+import { OVERDUE_WITH_SECONDS_LEFT } from "./lease.js";
 
 /*
  * How any process asks for a worker without loading the queue: it marks the thread's row as due, and a worker moves
@@ -31,15 +32,25 @@ export function takeDue(query: Query): Promise<{ thread: string; seconds: number
   );
 }
 
-/** Threads whose owner died outside the queue, such as a `longhaul run` that was killed. */
-export async function orphans(query: Query): Promise<string[]> {
-  const rows = await query<{ id: string }>(
-    `select id from longhaul.threads t
-     where owner is not null and lease_expires_at < now() and adoptable
-       and not exists (select from longhaul.runs where thread_id = t.id and status in ('pending', 'running'))
-     limit ${BATCH} for no key update skip locked`,
+/**
+ * Marks the threads whose lease has run out, once each, and returns those that no run stands for, such as a
+ * `longhaul run` that was killed. The queue hands a dead worker's job out again too, but behind all that are waiting.
+ */
+export async function markOrphans(query: Query): Promise<string[]> {
+  const rows = await query<{ id: string; queued: boolean }>(
+    `update longhaul.threads t set lease_expires_at = null, due_at = now() where id in (
+       select id from longhaul.threads where owner is not null and lease_expires_at < now() and adoptable
+       limit ${BATCH} for no key update skip locked)
+     returning id, exists (select from longhaul.runs where thread_id = t.id and status in ('pending', 'running')) as queued`,
   );
-  return rows.map(({ id }) => id);
+  return rows.filter(({ queued }) => !queued).map(({ id }) => id);
+}
+
+/** Threads whose owner has missed a renewal, and which will soon need a worker if it is dead. */
+export async function countOverdue(query: Query): Promise<number> {
+  const sql = `select count(*)::int from longhaul.threads
+               where owner is not null and adoptable and lease_expires_at < now() + make_interval(secs => $1)`;
+  return Number((await query(sql, [OVERDUE_WITH_SECONDS_LEFT]))[0]?.count);
 }
 
 /** Whether a worker has work, or can expect some from a thread that workers have driven and that now waits. */

@@ -7,6 +7,7 @@ import type { Database, Query } from "./database.js";
 
 const LEASE_SECONDS = 20;
 const RENEW_EVERY_MS = 4000;
+export const OVERDUE_WITH_SECONDS_LEFT = LEASE_SECONDS - RENEW_EVERY_MS / 1000 - 1;
 
 interface Owner {
   /** The host and its process namespace: the scope within which `pid` means something. */

@@ -98,13 +98,18 @@ export async function beginAttempt(lease: Lease, run: QueuedRun): Promise<Queued
   const head = `coalesce((select seq ${HEAD}), 0)`;
   await lease.query(
     `update longhaul.runs r set status = 'running', attempts = attempts + 1, updated_at = now(),
-       crashes = case when status = 'running' and last_head = ${head} then crashes + 1 else 0 end,
+       crashes = case when status = 'running' and last_head = ${head} then crashes + at_work::int else 0 end, at_work = false,
        first_head = coalesce(first_head, ${head}), last_head = ${head}
      where id = $3 and attempts = $4 and ${UNFINISHED} and (select longhaul.fence($1, $2))`,
     [run.id, run.attempts],
   );
   const begun = await findRun(lease.db.query, run.id);
   return begun?.status === "running" ? begun : undefined;
+}
+
+/** A worker that dies before this has not been killed by the run. */
+export async function markAtWork(lease: Lease, id: string): Promise<void> {
+  await lease.query("update longhaul.runs set at_work = true where id = $3 and (select longhaul.fence($1, $2))", [id]);
 }
 
 export async function saveTrace(query: Query, id: string, trace: string): Promise<void> {

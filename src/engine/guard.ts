@@ -61,6 +61,8 @@ export function guarded(node: Node, { changesFiles, windsUp }: Traits = {}): Nod
         apply(await takeSteering(state(), run, inbox));
         await warnOfBudget(state(), run);
       }
+      await run.beforeWork?.();
+      run.beforeWork = undefined;
       apply(await node(state(), run));
     } catch (error) {
       const stop = asStop(error, run);

@@ -75,6 +75,8 @@ export class Run {
   inboxIsEmpty = false;
   /** Its id, if it is an attempt at a queued run. */
   queuedAs: string | undefined;
+  /** Awaited once, when the run is ready for its first node. */
+  beforeWork: (() => Promise<void>) | undefined;
   readonly #unwatch: () => void;
   #servers: Connected | undefined;
   readonly #controller = new AbortController();

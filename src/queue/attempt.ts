@@ -5,7 +5,7 @@ import { hasBegun } from "../db/checkpoints.js";
 import type { Query } from "../db/database.js";
 import { callWorker, setAdoptable } from "../db/due.js";
 import { isCancel } from "../db/inbox.js";
-import { beginAttempt, finishRun, postponeRun, type QueuedRun, saveTrace } from "../db/runs.js";
+import { beginAttempt, finishRun, markAtWork, postponeRun, type QueuedRun, saveTrace } from "../db/runs.js";
 import { Run } from "../engine/run.js";
 import { announceStop, type Thread } from "../graph/threads.js";
 import type { Settings } from "../job/settings.js";
@@ -84,6 +84,7 @@ async function carryOut(context: Context, run: Run, queued: QueuedRun, errand: P
   }
   if (queued.cancelled) run.pause(true);
   run.queuedAs = id;
+  run.beforeWork = () => markAtWork(run.lease, id);
 
   const fresh = queued.attempts === 1 || !(await hasBegun(query, thread, id, queued.firstHead));
   const options = { ...(fresh && request.context), wait: false };

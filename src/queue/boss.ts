@@ -2,7 +2,7 @@ import { hostname } from "node:os";
 import { PgBoss } from "pg-boss";
 import { DatabaseError, messageOf } from "../base/errors.js";
 import type { Database, Query } from "../db/database.js";
-import { orphans, takeDue } from "../db/due.js";
+import { markOrphans, takeDue } from "../db/due.js";
 import { processLives } from "../db/lease.js";
 import { insertRun } from "../db/runs.js";
 
@@ -12,6 +12,8 @@ import { insertRun } from "../db/runs.js";
  */
 export const THREADS = "threads";
 export const CRONS = "crons";
+/** The priority of a thread whose owner has died. */
+export const TAKEOVER = 1;
 
 /** The least that pg-boss allows. A dead worker's jobs are handed out again this long after it last touched them. */
 const HEARTBEAT_SECONDS = 10;
@@ -67,11 +69,11 @@ export async function openQueue(db: Database, role: "worker" | "client", onError
 /** Moves every call for a worker into the queue, each with its delay. Work that was cut off goes first. */
 export function dispatch(db: Database, boss: PgBoss): Promise<void> {
   return db.transaction(async (query) => {
-    for (const thread of await orphans(query)) await insertRun(query, { thread, request: { unasked: true } });
+    for (const thread of await markOrphans(query)) await insertRun(query, { thread, request: { unasked: true } });
     const jobs = (await takeDue(query)).map(({ thread, seconds, orphaned }) => ({
       data: { thread },
       startAfter: seconds,
-      priority: Number(orphaned),
+      priority: orphaned ? TAKEOVER : 0,
     }));
     if (jobs.length > 0) await boss.insert(THREADS, jobs, { db: adapted(query) });
   });

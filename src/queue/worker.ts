@@ -1,15 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Job, PgBoss } from "pg-boss";
 import { BusyError, messageOf } from "../base/errors.js";
-import { callWorker } from "../db/due.js";
+import { callWorker, countOverdue } from "../db/due.js";
 import { expireEvents } from "../db/events.js";
 import { type Context, statusOf } from "../runtime/context.js";
 import { attempt } from "./attempt.js";
-import { CRONS, dispatch, openQueue, THREADS } from "./boss.js";
+import { CRONS, dispatch, openQueue, TAKEOVER, THREADS } from "./boss.js";
 import { fireCron } from "./crons.js";
 import { nextRun } from "./next.js";
 
 const POLL_MS = 250;
+/** Starting a run costs far more than a step. Taking a few at a time also leaves some for the other workers. */
+const AT_ONCE = 3;
 const TOUCH_MS = 3000;
 const UPKEEP_MS = 3_600_000;
 /** A run is handed back this often, so that its job never expires and waiting runs get a turn. */
@@ -82,9 +84,12 @@ export class Worker {
 
   async #fetch(): Promise<void> {
     await dispatch(this.context.db, this.boss);
-    const batchSize = this.places - this.#busy.size;
-    if (batchSize === 0) return;
-    for (const job of await this.boss.fetch<Visit["data"]>(THREADS, { batchSize })) {
+    const take = async (room: number, minPriority?: number) =>
+      room > 0 ? this.boss.fetch<Visit["data"]>(THREADS, { batchSize: Math.min(AT_ONCE, room), minPriority }) : [];
+    // Places are kept free for a dead worker's threads. If they were not, those may take as many again.
+    const free = this.places - this.#busy.size;
+    const room = free > 0 ? free - (await countOverdue(this.context.db.query)) : 0;
+    for (const job of await (room > 0 ? take(room) : take(free + this.places, TAKEOVER))) {
       const visit = this.#visit(job.data.thread)
         .then(() => this.boss.complete(THREADS, job))
         // A job that is no longer touched comes back by itself.

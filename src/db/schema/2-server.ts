@@ -34,8 +34,10 @@ export const SERVER = `
     not_before timestamptz not null,
     cancelled boolean not null default false,
     attempts integer not null default 0,
-    -- Attempts in a row whose process died before the thread had moved.
+    -- Attempts in a row whose process died at work, before the thread had moved.
     crashes integer not null default 0,
+    -- The latest attempt got past fetching its files and starting its servers.
+    at_work boolean not null default false,
     -- The "seq" of the thread's head at the first attempt, and at the latest.
     first_head bigint,
     last_head bigint,
