@@ -3,6 +3,7 @@
 //   node bench/waiting.js [threads]      Set LONGHAUL_DATABASE_URL to an empty database to measure a server.
 //
 // A hundred threads are really run to a question. The rest are copies of their rows, under new ids.
+
 import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -10,6 +11,7 @@ import { Client } from "@langchain/langgraph-sdk";
 import { execaNode } from "execa";
 import { openDatabase } from "../dist/db/open.js";
 import { scriptedModel } from "../dist/testing/index.js";
+import { median } from "./harness.js";
 
 const many = Number(process.argv[2] ?? 10_000);
 const model = await scriptedModel({ executor: () => ({ name: "ask_human", args: { question: "Which?" } }) });
@@ -47,7 +49,7 @@ async function medians() {
       await operation();
       times.push(performance.now() - began);
     }
-    result[name] = times.sort((a, b) => a - b)[20];
+    result[name] = median(times);
   }
   return result;
 }

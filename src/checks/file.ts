@@ -1,13 +1,13 @@
 import { createRequire } from "node:module";
 import type { Ajv, ValidateFunction } from "ajv";
 import type { Check } from "../job/checks.js";
-import { readRegularFile } from "../workspace/read.js";
+import { readText } from "../workspace/read.js";
 import { fits, withinSeconds } from "./bounded.js";
 import { type CheckContext, failed, type Outcome, PASSED } from "./outcome.js";
 
 export async function checkFile(path: string, check: Check, context: CheckContext): Promise<Outcome> {
   const { absolute } = await context.resolve(path);
-  const text = new TextDecoder().decode(readRegularFile(absolute, path)).replaceAll("\r\n", "\n");
+  const text = readText(absolute, path);
 
   if (check.contains !== undefined && !text.includes(check.contains)) {
     return failed(`${path} does not contain ${JSON.stringify(check.contains)}.`);

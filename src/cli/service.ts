@@ -1,4 +1,4 @@
-import { say } from "./output.js";
+import { EXIT_CODES, say } from "./output.js";
 
 /* What `serve` and `worker` share. */
 
@@ -14,7 +14,7 @@ export function untilSignalled(): Promise<void> {
     const onSignal = () => {
       if (first === undefined) say("Handing each run on once its call has finished. Signal again to leave at once.");
       first ??= performance.now();
-      if (performance.now() - first > SAME_PRESS_MS) process.exit(130);
+      if (performance.now() - first > SAME_PRESS_MS) process.exit(EXIT_CODES.paused);
       resolve();
     };
     for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, onSignal);

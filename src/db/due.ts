@@ -28,7 +28,7 @@ export function takeDue(query: Query): Promise<{ thread: string; seconds: number
        order by due_at limit ${BATCH} for no key update skip locked)
      update longhaul.threads t set due_at = null from due where t.id = due.id
      returning t.id as thread, t.owner is not null as orphaned,
- greatest(0, extract(epoch from due.due_at - now()))::float8 as seconds`,
+       greatest(0, extract(epoch from due.due_at - now()))::float8 as seconds`,
   );
 }
 

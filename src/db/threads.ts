@@ -74,6 +74,11 @@ export function listThreads(query: Query, limit: number | null): Promise<ThreadR
   return select(query, "order by created_at desc limit $1", [limit]);
 }
 
+/** Makes others who would queue a run on this thread wait for the end of the caller's transaction. */
+export async function lockThread(query: Query, id: string): Promise<void> {
+  await query("select from longhaul.threads where id = $1 for no key update", [id]);
+}
+
 /** Gives a thread its job, unless it has one. */
 export async function offerJob(query: Query, thread: string, job: string): Promise<void> {
   await query("update longhaul.threads set job = $2 where id = $1 and job is null and status is null", [thread, job]);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { anyObject } from "../job/fields.js";
 import { describeProblem, problemsOf } from "../job/parse.js";
 import { submissionSchema } from "../plan/revise.js";
 import type { Waiting } from "../state.js";
@@ -10,7 +11,7 @@ export const decisionSchema = z.object({
   decision: z.enum(["approve", "reject", "answer", "happened", "not_happened", "continue"]),
   text: z.string().max(MAX_NOTE_CHARS).optional(),
   /** With `approve`: an action's new arguments, or a new plan. */
-  args: z.record(z.string(), z.unknown()).optional(),
+  args: anyObject.optional(),
   /** Extends the decision to the whole batch. An approval rejects the ids listed here. */
   except: z.array(z.string()).optional(),
   by: z.string().max(200).optional(),

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Env } from "../base/environment.js";
 import { UsageError } from "../base/errors.js";
 import { checksSchema, isOpinion } from "../job/checks.js";
-import { amount, positive } from "../job/fields.js";
+import { amount, anyObject, positive } from "../job/fields.js";
 import { readJobFile, readKeys } from "../job/file.js";
 import { describeProblem, JobError, jobJsonSchema, parseJob, problemsOf, tidy } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
@@ -36,7 +36,7 @@ const suiteSchema = z.strictObject({
   variants: z
     .record(
       label,
-      z.preprocess((value) => value ?? {}, z.record(z.string(), z.unknown())),
+      z.preprocess((value) => value ?? {}, anyObject),
     )
     .default({}),
   budget: z

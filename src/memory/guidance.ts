@@ -5,7 +5,7 @@ import { messageOf, Stop } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import type { Job } from "../job/schema.js";
 import { confine, isWithin } from "../workspace/paths.js";
-import { readRegularFile } from "../workspace/read.js";
+import { readText } from "../workspace/read.js";
 import type { Workspace } from "../workspace/workspace.js";
 
 /* How things are done here: the workspace's AGENTS.md, and skills in the Agent Skills format. */
@@ -26,8 +26,6 @@ export interface Guidance {
 const FILE = "SKILL.md";
 const MAX_SKILLS = 200;
 
-const readText = (absolute: string) =>
-  new TextDecoder().decode(readRegularFile(absolute, absolute)).replaceAll("\r\n", "\n");
 const named = (folder: string, name: string) =>
   readdirSync(folder).find((entry) => entry.toLowerCase() === name.toLowerCase());
 

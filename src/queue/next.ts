@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { callWorker } from "../db/due.js";
 import { insertRun, type QueuedRun, unfinishedRuns } from "../db/runs.js";
-import { findById } from "../db/threads.js";
+import { findById, lockThread } from "../db/threads.js";
 import { loadThread, standingDecisions, type Thread } from "../graph/threads.js";
 import type { Settings } from "../job/settings.js";
 import type { Context } from "../runtime/context.js";
@@ -32,7 +32,7 @@ export async function nextRun(context: Context, id: string): Promise<{ thread: T
   if (oldest) return { thread, run: oldest };
 
   await db.transaction(async (query) => {
-    await query("select from longhaul.threads where id = $1 for no key update", [id]);
+    await lockThread(query, id);
     if ((await unfinishedRuns(query, id)).length === 0)
       await insertRun(query, { thread: id, request: { unasked: true } });
   });

@@ -3,7 +3,7 @@ import type { Query } from "../db/database.js";
 import { callWorker } from "../db/due.js";
 import { liftHolds, setHold } from "../db/inbox.js";
 import { cancelRuns, insertRun, listRuns, type NewRun, type QueuedRun, unfinishedRuns } from "../db/runs.js";
-import { findById, offerJob } from "../db/threads.js";
+import { findById, lockThread, offerJob } from "../db/threads.js";
 import { admit } from "../graph/input.js";
 
 /** More than this on one thread is a client in a loop, or a cron that comes faster than its runs end. */
@@ -12,7 +12,7 @@ const MAX_WAITING_RUNS = 100;
 /** Queues a run behind the thread's others, or instead of them, or not at all. It needs a transaction. */
 export async function submit(query: Query, run: NewRun): Promise<QueuedRun> {
   const { thread, strategy, request } = run;
-  await query("select from longhaul.threads where id = $1 for no key update", [thread]);
+  await lockThread(query, thread);
   const row = await findById(query, thread);
   if (!row) throw new UsageError(`There is no thread "${thread}".`);
   if (!request.input && !row.job && !row.status)
@@ -39,8 +39,8 @@ export async function interrupt(query: Query, runs: QueuedRun[]): Promise<void> 
     runs.map(({ id }) => id),
   );
   for (const { id, thread, status, attempts } of runs) {
-    const [latest] = await listRuns(query, { thread, limit: 1 });
-    const parked = status === "success" && latest?.id === id && (await findById(query, thread))?.status === "sleeping";
+    const [latest] = status === "success" ? await listRuns(query, { thread, limit: 1 }) : [];
+    const parked = latest?.id === id && (await findById(query, thread))?.status === "sleeping";
     // It is asleep or between two workers, and must not be woken.
     if (parked || (status === "pending" && attempts > 0)) await setHold(query, thread, "pause");
     await callWorker(query, thread);

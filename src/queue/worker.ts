@@ -54,10 +54,6 @@ export class Worker {
     return new Worker(context, boss, places, say);
   }
 
-  get idle(): boolean {
-    return this.#busy.size === 0;
-  }
-
   /** Looks for work now, and not at the next poll. */
   readonly nudge = (): void => this.#nudge.abort();
 

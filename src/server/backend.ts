@@ -40,7 +40,6 @@ export async function bodyAs<T>(schema: z.ZodType<T>, request: { text(): Promise
 }
 
 export const MAX_PAGE = 1000;
-export const anyObject = z.record(z.string(), z.unknown());
 export const paging = z.object({
   limit: z.coerce.number().int().min(1).max(MAX_PAGE).default(10),
   offset: z.coerce.number().int().min(0).default(0),

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { checksSchema } from "../job/checks.js";
+import { anyObject } from "../job/fields.js";
 import { jobJsonSchema } from "../job/parse.js";
 import { milestoneSchema, patternsSchema } from "../job/schema.js";
-import { anyObject } from "./backend.js";
 
 /* The graph as a client sees it. Studio builds its forms from these. */
 

@@ -6,13 +6,14 @@ import { canonicalJson } from "../base/text.js";
 import { findCheckpoint } from "../db/checkpoints.js";
 import type { RunRequest } from "../db/runs.js";
 import { admit } from "../graph/input.js";
+import { anyObject } from "../job/fields.js";
 import { parseJob } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
 import { redactor } from "../models/secrets.js";
 import { serialiseAsDict } from "../queue/upstream.js";
 import { preflight } from "../runtime/preflight.js";
 import type { State, Update } from "../state.js";
-import { anyObject, type Backend, readAs, refuse } from "./backend.js";
+import { type Backend, readAs, refuse } from "./backend.js";
 import { forbidden } from "./policy.js";
 import { contextSchema, editSchema } from "./schemas.js";
 

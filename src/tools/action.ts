@@ -1,5 +1,6 @@
-import { z } from "zod";
+import type { z } from "zod";
 import { compileSchema } from "../checks/file.js";
+import { anyObject } from "../job/fields.js";
 import type { Signature, Tool, ToolContext } from "./tool.js";
 
 export type Args = Record<string, unknown>;
@@ -43,7 +44,6 @@ export const isAction = (tool: { effect: string }): tool is Action =>
 
 /** Accepts what fits a JSON Schema, unchanged. If the schema itself is broken, the tool has to judge for itself. */
 export function fitting(parameters: Record<string, unknown>): z.ZodType<Args> {
-  const anyObject = z.record(z.string(), z.unknown());
   try {
     const validate = compileSchema(parameters);
     return anyObject.superRefine((args, context) => {

@@ -12,3 +12,7 @@ export function readRegularFile(absolute: string, name: string): Buffer {
   if (stats.size > MAX_FILE_BYTES) throw new Error(`${name} is larger than ${MAX_FILE_BYTES / 1024 ** 2} MB.`);
   return readFileSync(absolute);
 }
+
+/** Its text, without a BOM and with plain line ends. */
+export const readText = (absolute: string, name = absolute): string =>
+  new TextDecoder().decode(readRegularFile(absolute, name)).replaceAll("\r\n", "\n");

@@ -1,4 +1,5 @@
 import { listSome } from "../../base/text.js";
+import { bullets } from "./shared.js";
 
 /** What Longhaul says to a model between its turns. */
 export const notes = {
@@ -16,7 +17,7 @@ export const notes = {
   alreadyDone: (actions: string[]) =>
     `This job was taken back to an earlier point, but the world was not. These actions have already happened. Do not repeat them, in any wording:\n${listSome(actions, 20)}`,
   remembered: (facts: string[]) =>
-    `Earlier work on this project noted these. They may be out of date:\n${facts.map((fact) => `- ${fact}`).join("\n")}`,
+    `Earlier work on this project noted these. They may be out of date:\n${bullets(facts)}`,
   hint: (text: string) => `The owner says: ${text}`,
   unknownTool: (name: string, known: string[]) => `There is no tool "${name}". The tools are: ${known.join(", ")}.`,
   interrupted:

@@ -5,10 +5,11 @@ import { z } from "zod";
 import { UsageError } from "../../base/errors.js";
 import { type Cron, deleteCron, findCrons } from "../../db/crons.js";
 import { DEFAULT_ASSISTANT } from "../../db/runs.js";
+import { anyObject } from "../../job/fields.js";
 import { CRONS } from "../../queue/boss.js";
 import { nextOccurrence, scheduleCron } from "../../queue/crons.js";
 import { GRAPH_ID } from "../../queue/upstream.js";
-import { anyObject, type Backend, bodyAs, paging, refuse } from "../backend.js";
+import { type Backend, bodyAs, paging, refuse } from "../backend.js";
 import { existingThread } from "../ops/threads.js";
 import { stateOf, vetRequest } from "../vetting.js";
 

@@ -5,7 +5,8 @@ import { z } from "zod";
 import { UsageError } from "../../base/errors.js";
 import { endOfStream } from "../../db/events.js";
 import { listRuns } from "../../db/runs.js";
-import { anyObject, type Backend, bodyAs, MAX_PAGE, readAs } from "../backend.js";
+import { anyObject } from "../../job/fields.js";
+import { type Backend, bodyAs, MAX_PAGE, readAs } from "../backend.js";
 import { followThread } from "../ops/follow.js";
 import { existingThread } from "../ops/threads.js";
 

@@ -2,7 +2,8 @@ import type { Item } from "@langchain/langgraph-checkpoint";
 import { Hono } from "hono";
 import { z } from "zod";
 import { Store } from "../../db/store.js";
-import { anyObject, type Backend, bodyAs, paging, readAs } from "../backend.js";
+import { anyObject } from "../../job/fields.js";
+import { type Backend, bodyAs, paging, readAs } from "../backend.js";
 
 const labels = z.array(z.string().regex(/^[^.]+$/, "a label is not empty, and has no period")).max(20);
 const place = z.object({ namespace: labels.min(1), key: z.string() });
