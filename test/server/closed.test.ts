@@ -147,7 +147,7 @@ test("with a token only the health check is open, and a run's trace is whole and
   // The sleep hands the run back, so the trace has to span two attempts.
   const models = { default: { price: { input: 1, output: 2 } } };
   const job = site.job(
-    [shell(`sleep 1; echo ${key}`), call("wait", { seconds: 1 }), call("delegate", { question: "Is it so?" })],
+    [shell(`sleep 1; echo ${key}`), call("delegate", { question: "Is it so?" }), call("wait", { seconds: 1 })],
     { models },
   );
   const messages = [{ role: "user", content: `My key is ${key}` }];
