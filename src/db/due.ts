@@ -18,6 +18,8 @@ export async function setAdoptable(query: Query, thread: string, adoptable: bool
 }
 
 const BATCH = 200;
+/** A queued run counts before its thread is marked adoptable, as a worker can die just after its claim. */
+const QUEUED = "exists (select from longhaul.runs where thread_id = t.id and status in ('pending', 'running'))";
 
 /** Clears the marks, and says how long each thread is to wait. The same transaction must queue them. */
 export function takeDue(query: Query): Promise<{ thread: string; seconds: number; orphaned: boolean }[]> {
@@ -39,17 +41,17 @@ export function takeDue(query: Query): Promise<{ thread: string; seconds: number
 export async function markOrphans(query: Query): Promise<string[]> {
   const rows = await query<{ id: string; queued: boolean }>(
     `update longhaul.threads t set lease_expires_at = null, due_at = now() where id in (
-       select id from longhaul.threads where owner is not null and lease_expires_at < now() and adoptable
+       select id from longhaul.threads t where owner is not null and lease_expires_at < now() and (adoptable or ${QUEUED})
        limit ${BATCH} for no key update skip locked)
-     returning id, exists (select from longhaul.runs where thread_id = t.id and status in ('pending', 'running')) as queued`,
+     returning id, ${QUEUED} as queued`,
   );
   return rows.filter(({ queued }) => !queued).map(({ id }) => id);
 }
 
 /** Threads whose owner has missed a renewal, and which will soon need a worker if it is dead. */
 export async function countOverdue(query: Query): Promise<number> {
-  const sql = `select count(*)::int from longhaul.threads
-               where owner is not null and adoptable and lease_expires_at < now() + make_interval(secs => $1)`;
+  const sql = `select count(*)::int from longhaul.threads t
+               where owner is not null and (adoptable or ${QUEUED}) and lease_expires_at < now() + make_interval(secs => $1)`;
   return Number((await query(sql, [OVERDUE_WITH_SECONDS_LEFT]))[0]?.count);
 }
 

@@ -5,8 +5,8 @@ import { setImmediate } from "node:timers/promises";
 import { BusyError, codeOf } from "../base/errors.js";
 import type { Database, Query } from "./database.js";
 
-const LEASE_SECONDS = 20;
-const RENEW_EVERY_MS = 4000;
+const LEASE_SECONDS = 15;
+const RENEW_EVERY_MS = 3000;
 export const OVERDUE_WITH_SECONDS_LEFT = LEASE_SECONDS - RENEW_EVERY_MS / 1000 - 1;
 
 interface Owner {

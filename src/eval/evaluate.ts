@@ -149,16 +149,18 @@ const lines = (text: string) => text.split(/\r?\n/).filter((line) => line.trim()
 async function prepare(context: Context, suite: Suite, { name, folder, entry, variant }: Place): Promise<string> {
   const copy = join(folder, "copy");
   await rm(folder, { recursive: true, force: true });
-  const filter = (path: string) => path !== suite.file;
-  // Entry by entry, as `cp` refuses a folder that holds its destination, and Longhaul's home may lie in there.
-  for (const part of await readdir(dirname(entry.file))) {
-    const from = join(dirname(entry.file), part);
-    if (!isWithin(from, context.home))
-      await cp(from, join(copy, part), { recursive: true, verbatimSymlinks: true, filter });
-  }
+  await copyWithout([suite.file, context.home], dirname(entry.file), copy);
   const job = await jobFor(join(copy, basename(entry.file)), entry, suite.variants[variant] ?? {});
   const settings: Settings = { keyScope: `${name}:` };
   return (await createThread(context.db.query, name, JSON.stringify(job), JSON.stringify(settings))).id;
+}
+
+/** Not `cp`'s own filter, as it refuses a folder that holds its destination, and Longhaul's home may lie in there. */
+async function copyWithout(left: string[], from: string, to: string): Promise<void> {
+  if (left.includes(from)) return;
+  if (!left.some((path) => isWithin(from, path))) return cp(from, to, { recursive: true, verbatimSymlinks: true });
+  await mkdir(to, { recursive: true });
+  for (const part of await readdir(from)) await copyWithout(left, join(from, part), join(to, part));
 }
 
 async function graded(context: Context, thread: string, { grade }: Entry): Promise<boolean> {

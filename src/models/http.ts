@@ -17,10 +17,10 @@ export async function post(
   body: object,
   signal: AbortSignal,
 ): Promise<{ text: string; headers: Headers } | Failure> {
+  signal.throwIfAborted();
   const call = new AbortController();
   const cutOff = () => call.abort(new Error("there was no answer in 20 minutes"));
   const timer = setTimeout(cutOff, CALL_LIMIT_MS);
-  signal.throwIfAborted();
   signal.addEventListener("abort", cutOff);
   try {
     const response = await request(`${baseUrl.replace(/\/+$/, "")}/${path}`, {

@@ -67,6 +67,7 @@ export async function vetRequest(backend: Backend, thread: string | undefined, k
   if (problems.length > 0) refuse(403, problems.join("\n"));
   // So that a link which is changed later cannot lead elsewhere.
   if (job.workspace.path) job.workspace.path = realpathSync(job.workspace.path);
+  job.skills &&= job.skills.map((folder) => realpathSync(folder));
   if (!state) preflight(job, { model: context.model }, backend);
   return { ...request, input: withoutSecrets(backend, state?.job ?? job, { job, messages }) };
 }

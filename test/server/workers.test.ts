@@ -195,3 +195,12 @@ test("a worker keeps to the model of the shell that started a thread, and sends 
     headers: { authorization: "Bearer none" },
   });
 });
+
+test("a worker that dies just after its claim leaves an orphan like any other", async () => {
+  const thread = await queue(site.job());
+  const owner = { machine: "far", pid: 1, claim: "" };
+  const sql = "update longhaul.threads set owner = $2, lease_expires_at = now(), due_at = null where id = $1";
+  await site.db.query(sql, [thread, owner]);
+  await site.worker();
+  await site.reaches(thread, "complete");
+});
