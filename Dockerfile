@@ -2,6 +2,7 @@ FROM node:24-bookworm-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json tsconfig.json ./
 COPY src src
+COPY scripts scripts
 RUN npm ci && npm prune --omit=dev --ignore-scripts
 
 # Jobs run their commands in this image. Build on it to add the compilers and tools that yours need.

@@ -129,9 +129,9 @@ command("logs <thread>", "show what a thread has done")
   .option("-f, --follow", "keep printing until it stops running")
   .action(async (thread, options) => (await looking()).logs(thread, options));
 
-command("report <thread>", "print a thread's report, in Markdown").action(async (thread, options) =>
-  (await looking()).report(thread, options),
-);
+command("report <thread> [file]", "print a thread's report in Markdown, or write it to a file")
+  .option("--html", "as one web page, with its charts")
+  .action(async (thread, file, options) => (await looking()).report(thread, file, options));
 
 command("verify <thread>", "run a thread's final checks again").action(async (thread, options) =>
   (await looking()).verify(thread, options),
@@ -178,7 +178,7 @@ command("eval <suite>", "measure jobs over many trials, with or without faults")
 
 const WORKERS = ["--workers <count>", "how many threads to work on at once"] as const;
 
-command("serve", "serve the LangGraph API, for Studio and the SDKs, and work on its threads")
+command("serve", "serve the web page and the LangGraph API, and work on their threads")
   .option("--host <address>", "any but a loopback address needs LONGHAUL_API_TOKEN", "127.0.0.1")
   .option("--port <number>", "0 takes a free one", upTo(65_535), 2024)
   .option(...WORKERS, upTo(1000), 10)

@@ -15,6 +15,33 @@ export async function findCheckpoint(query: Query, thread: string, point: string
   return row?.checkpoint_id;
 }
 
+/** The checkpoints that have a name, newest first. @param before A checkpoint's id. */
+export function listPoints(query: Query, thread: string, limit: number, before?: string) {
+  return query<{ checkpoint: string; point: string; at: string }>(
+    `select checkpoint_id as checkpoint, point, checkpoint->>'ts' as at from longhaul.checkpoints
+     where thread_id = $1 and point is not null and seq < coalesce(
+       (select seq from longhaul.checkpoints where thread_id = $1 and checkpoint_ns = '' and checkpoint_id = $3), ${Number.MAX_SAFE_INTEGER})
+     order by seq desc limit $2`,
+    [thread, limit, before],
+  );
+}
+
+/** The nearest ancestor that has a name. */
+export async function pointBefore(query: Query, thread: string, checkpoint: string): Promise<string | undefined> {
+  const own = "from longhaul.checkpoints where thread_id = $1 and checkpoint_ns = ''";
+  const [row] = await query<{ id: string }>(
+    `with recursive chain as (
+       select checkpoint_id as id, parent_checkpoint_id as parent, false as named ${own} and checkpoint_id = $2
+       union all
+       select above.* from chain, lateral (
+         select checkpoint_id, parent_checkpoint_id, point is not null ${own} and checkpoint_id = chain.parent limit 1) above
+       where not chain.named)
+     select id from chain where named`,
+    [thread, checkpoint],
+  );
+  return row?.id;
+}
+
 /** Keeps a checkpoint from `prune`, as something is about to be built on it. */
 export async function pin(query: Query, thread: string, checkpoint: string): Promise<void> {
   const pinned = await query(

@@ -70,11 +70,17 @@ export interface Event {
     /** An action that a dry run left unmade. */
     | "dry_run"
     | "notice"
+    /** The thread was taken over from a process that had died. */
+    | "crash"
     | "stop"
     /** The job's final checks passed. `detail` binds the snapshot and the checks. */
     | "verified";
   text: string;
   detail?: string;
+  /** For checks, opinions and setbacks. It is empty for the job's final checks. */
+  milestone?: string;
+  /** For a crash: the thread's step count. */
+  step?: number;
 }
 
 export type Logged<Body extends Entry | Event = Entry | Event> = Body & { id: number; at: string };

@@ -68,6 +68,8 @@ export class Lease {
     readonly db: Database,
     readonly thread: string,
     readonly number: number,
+    /** The owner before never let go. */
+    readonly tookOver: boolean,
     earlierMs: number,
     onLost: (error: unknown) => void,
   ) {
@@ -90,9 +92,12 @@ export class Lease {
          where id = $1 returning lease, time_ms`,
         [thread, owner, LEASE_SECONDS],
       );
-      return claimed as NonNullable<typeof claimed>;
+      return {
+        ...(claimed as NonNullable<typeof claimed>),
+        tookOver: ![undefined, owner.claim].includes(held?.owner?.claim),
+      };
     });
-    return new Lease(db, thread, row.lease, row.time_ms, onLost);
+    return new Lease(db, thread, row.lease, row.tookOver, row.time_ms, onLost);
   }
 
   /** Runs a statement in which `$1` is the thread and `$2` this lease, for it to pass to `longhaul.fence`. */

@@ -5,6 +5,7 @@ import type { Query } from "./database.js";
 import type { Hold } from "./inbox.js";
 import { isLive, type Lease, OWNERSHIP, type Ownership } from "./lease.js";
 import { UNFINISHED } from "./runs.js";
+import { NEED } from "./schema/5-page.js";
 
 export interface ThreadRow {
   id: string;
@@ -72,6 +73,12 @@ export async function findThread(query: Query, reference: string): Promise<Threa
 
 export function listThreads(query: Query, limit: number | null): Promise<ThreadRow[]> {
   return select(query, "order by created_at desc limit $1", [limit]);
+}
+
+/** Those that need a person first, and among equals the latest to change. A thread with no job yet is left out. */
+export function listByNeed(query: Query, limit: number, offset: number): Promise<ThreadRow[]> {
+  const clause = `where job is not null or status is not null order by ${NEED} desc, updated_at desc limit $1 offset $2`;
+  return select(query, clause, [limit, offset]);
 }
 
 /** Makes others who would queue a run on this thread wait for the end of the caller's transaction. */

@@ -1,6 +1,7 @@
 import type { Query } from "./database.js";
 import type { Entry, Event, Logged } from "./entries.js";
 import type { Lease } from "./lease.js";
+import { ATTEMPTS, MILESTONE_OF } from "./schema/5-page.js";
 
 /** The last `length` entries of the chain that ends at `head`. */
 export interface Span {
@@ -97,6 +98,8 @@ export class Transcript {
 export interface LogPage {
   /** The id of the last line already seen. */
   after?: number;
+  /** The id of the first line that is not wanted. */
+  before?: number;
   limit?: number;
   /** Takes the page from the end of the log. */
   last?: boolean;
@@ -104,11 +107,11 @@ export interface LogPage {
 
 /** A page of all that a thread has written, oldest first. */
 export async function readLog(query: Query, thread: string, page: LogPage): Promise<Logged[]> {
-  const { after = 0, limit = 500, last } = page;
+  const { after = 0, before = Number.MAX_SAFE_INTEGER, limit = 500, last } = page;
   const rows = await query<Row>(
-    `select id, at, body from longhaul.transcript where thread_id = $1 and id > $2
+    `select id, at, body from longhaul.transcript where thread_id = $1 and id > $2 and id < $4
      order by id ${last ? "desc" : "asc"} limit $3`,
-    [thread, after, limit],
+    [thread, after, limit, before],
   );
   return (last ? rows.reverse() : rows).map(logged);
 }
@@ -120,6 +123,16 @@ export async function readEvents(query: Query, thread: string, kind: Event["kind
     [thread, kind, limit],
   );
   return rows.map(logged<Event>).reverse();
+}
+
+/** How a milestone's attempts went, newest first. */
+export async function readAttempts(query: Query, thread: string, milestone: string, limit: number) {
+  const rows = await query<Row>(
+    `select id, at, body from longhaul.transcript where thread_id = $1 and ${ATTEMPTS} and ${MILESTONE_OF} = $2
+     order by id desc limit $3`,
+    [thread, milestone, limit],
+  );
+  return rows.map(logged<Event>);
 }
 
 /** @param toReply Stops early, at the newest reply. */

@@ -15,6 +15,13 @@ export function noteOutside({ knowledge }: State, lines: string[]): Update {
 
 export const undoneLine = (effect: Effect): string => `UNDONE, so no longer in effect: ${describeEffect(effect)}`;
 
+/** Those that stand, and that this state did not make. The call at the cursor is about to meet its own row. */
+export const strandedEffects = ({ effects, turn }: State, news: Effect[]): Effect[] =>
+  news.filter(
+    ({ call, state, made }) =>
+      made > effects.seen && call !== placeOf(turn) && state !== "failed" && state !== "undone",
+  );
+
 /**
  * Compares state with the effect ledger. Whatever the ledger has that this branch has not seen was done on another
  * one, however the thread came here: by `rewind`, by a replay through LangGraph, or as a fork.
@@ -27,16 +34,12 @@ export async function meetEffects(state: State, run: Run, parent?: string): Prom
   const news = await effectsSince(db.query, parent ?? thread, seen);
   run.arrived = true;
   run.effects.seen = Math.max(seen, run.effects.seen, ...news.map(({ changed }) => changed));
-  // The call at the cursor is about to meet its own row.
-  const except = placeOf(state.turn);
-  const standing = news.filter(
-    ({ call, state, made }) => made > seen && call !== except && state !== "failed" && state !== "undone",
-  );
+  const standing = strandedEffects(state, news);
   const toUndo = parent ? [] : standing.filter(({ reversible }) => reversible);
   const staying = standing.filter((effect) => !toUndo.includes(effect));
   const undone = news.filter(({ state, made }) => state === "undone" && made <= seen);
   const unfinished = (await run.effects.nextDue()) && NOTHING_MORE;
-  const undo = toUndo.length > 0 ? { after: seen, except } : (state.effects.undo ?? unfinished);
+  const undo = toUndo.length > 0 ? { after: seen, except: placeOf(state.turn) } : (state.effects.undo ?? unfinished);
   if (standing.length + undone.length === 0 && undo === state.effects.undo) return {};
 
   const lines = staying.map(

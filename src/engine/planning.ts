@@ -5,9 +5,9 @@ import type { Job } from "../job/schema.js";
 import {
   childrenOf,
   describeCheck,
+  describeManner,
   doneWhen,
   inReadingOrder,
-  type Milestone,
   type Plan,
   protectedPatterns,
 } from "../plan/plan.js";
@@ -40,17 +40,14 @@ export function putIntoEffect(state: State, plan: Plan): Update {
   return { plan, planning: null, window: emptied(state.window) };
 }
 
-function manner({ expand, for_each: source }: Partial<Milestone>): string {
-  if (!source) return expand ? " (planned when it is reached)" : "";
-  return ` (for each of ${typeof source === "string" ? source : Array.isArray(source) ? listSome(source) : source.count})`;
-}
-
 function describePlan(job: Job, plan: Plan, dropped: Check[]): string {
   const milestones = inReadingOrder(plan)
     .filter(({ status }) => status !== "done")
-    .map(
-      ({ id, title, checks, ...rest }) =>
-        `${id}: ${title}${manner(rest)}\n${checks.map((c) => `    check: ${describeCheck(c)}`).join("\n")}`,
+    .map((milestone) =>
+      [
+        `${milestone.id}: ${milestone.title}${describeManner(milestone)}`,
+        ...milestone.checks.map((check) => `    check: ${describeCheck(check)}`),
+      ].join("\n"),
     );
   const protect = protectedPatterns(job, plan);
   return sections(

@@ -14,14 +14,32 @@ import type { State } from "../state.js";
 const MAX_EVENTS = 20;
 const MAX_ACTIONS = 200;
 
-const section = (title: string, body: string | string[] | undefined): string | false =>
-  body !== undefined && body.length > 0 && `## ${title}\n\n${Array.isArray(body) ? bullets(body) : body}`;
+/** Its parts stand in this order. In `text` and `items`, backticks mark code. */
+export interface Section {
+  title?: string;
+  text?: string;
+  items?: string[];
+  verbatim?: string;
+}
 
-/** Indented, as no text can close that kind of Markdown code block. */
-const verbatim = (text: string) => text.replace(/^/gm, "    ");
+export interface Report {
+  title: string;
+  sections: Section[];
+}
 
-/** A thread's report in Markdown. It comes from Longhaul's records: nothing in it rests on the model's word. */
-export async function buildReport(query: Query, thread: string, state: State, currency: string): Promise<string> {
+export function asMarkdown(report: Report): string {
+  const parts = report.sections.flatMap(({ title, text, items, verbatim }) => [
+    title && `## ${title}`,
+    text,
+    items && bullets(items),
+    // Indented, as no text can close that kind of code block.
+    verbatim?.replace(/^/gm, "    "),
+  ]);
+  return sections(`# ${report.title}`, ...parts);
+}
+
+/** A thread's report. It comes from Longhaul's records: nothing in it rests on the model's word. */
+export async function readReport(query: Query, thread: string, state: State, currency: string): Promise<Report> {
   const { job, plan, status, reason } = state;
   const events = (kind: Event["kind"], limit = MAX_EVENTS) => readEvents(query, thread, kind, limit);
   const lines = async (kind: Event["kind"]) => [...new Set((await events(kind)).map(({ text }) => oneLine(text, 400)))];
@@ -32,31 +50,38 @@ export async function buildReport(query: Query, thread: string, state: State, cu
   });
   const { checks, author } = finalChecks(job, plan);
   const verdict = status === "complete" ? "passed" : "have not passed";
-  const deciding = `These are the ${author}'s checks, and they ${verdict}.\n\n${bullets(checks.map(describeCheck))}`;
   const protect = protectedPatterns(job, plan);
   const [failure] = status === "complete" ? [] : await events("check_failed", 1);
   const changed = (await events("stop")).findLast(({ detail }) => detail)?.detail;
   const restores = (await events("restore", 5)).map(({ text, detail }) => `${oneLine(text, 300)}\n  \`${detail}\``);
 
-  return sections(
-    `# ${status}: ${oneLine(job.goal, 100)}`,
-    reason,
-    section("Milestones", milestones),
-    checks.length > 0 && section("Final checks", deciding),
-    plan.milestones.length > 0 &&
-      `Protected files: ${protect.map((pattern) => `\`${pattern}\``).join(", ") || "none"}.`,
-    section("Last failing check", failure && `${failure.text}\n\n${verbatim(failure.detail ?? "")}`),
-    !!state.delivery && `The work is on the branch \`${state.delivery.branch}\`.`,
-    section("Actions outside the workspace", await actionLines(query, thread)),
-    section("Opinions, which are not proof", await lines("opinion")),
-    section("Decisions", await lines("decision")),
-    section("Tampering", await lines("tampering")),
-    section("Checks that may prove little", await lines("weak_check")),
-    section("Setbacks", await lines("setback")),
-    section("Changed files", changed && verbatim(changed)),
-    section("Files put back, and how to recover what they replaced", restores),
-    section("Spend", await spendLines(query, thread, currency)),
-  );
+  const all: (Section | false | undefined | null)[] = [
+    { text: reason },
+    { title: "Milestones", items: milestones },
+    checks.length > 0 && {
+      title: "Final checks",
+      text: `These are the ${author}'s checks, and they ${verdict}.`,
+      items: checks.map(describeCheck),
+    },
+    plan.milestones.length > 0 && {
+      text: `Protected files: ${protect.map((pattern) => `\`${pattern}\``).join(", ") || "none"}.`,
+    },
+    failure && { title: "Last failing check", text: failure.text, verbatim: failure.detail },
+    state.delivery && { text: `The work is on the branch \`${state.delivery.branch}\`.` },
+    { title: "Actions outside the workspace", items: await actionLines(query, thread) },
+    { title: "Opinions, which are not proof", items: await lines("opinion") },
+    { title: "Decisions", items: await lines("decision") },
+    { title: "Tampering", items: await lines("tampering") },
+    { title: "Checks that may prove little", items: await lines("weak_check") },
+    { title: "Setbacks", items: await lines("setback") },
+    { title: "Changed files", verbatim: changed },
+    { title: "Files put back, and how to recover what they replaced", items: restores },
+    { title: "Spend", items: await spendLines(query, thread, currency) },
+  ];
+  return {
+    title: `${status}: ${oneLine(job.goal, 100)}`,
+    sections: all.flatMap((part) => (part && (part.text || part.items?.length || part.verbatim) ? part : [])),
+  };
 }
 
 async function spendLines(query: Query, thread: string, currency: string): Promise<string[]> {

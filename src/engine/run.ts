@@ -6,6 +6,7 @@ import type { Database, Query } from "../db/database.js";
 import type { Event, Logged } from "../db/entries.js";
 import { isCancel } from "../db/inbox.js";
 import { Lease } from "../db/lease.js";
+import { ATTEMPT_KINDS } from "../db/schema/5-page.js";
 import { findThread, saveSettings, type ThreadRow } from "../db/threads.js";
 import { secondsSinceProgress, Transcript } from "../db/transcript.js";
 import { watch } from "../db/watch.js";
@@ -54,6 +55,8 @@ export class Run {
   guidance: Guidance = { agents: "", skills: [] };
   /** The end of the transcript's branch when this superstep began. */
   head: number | null = null;
+  /** The id of the milestone that was current then. */
+  milestone = "";
   /** The list that `for_each` is going through. */
   items: { row: number; list: Item[] } | undefined;
   /** Set once a pause has been asked for. */
@@ -109,6 +112,12 @@ export class Run {
     const ledger = new SpendLedger(lease, await readSpent(db.query, thread));
     const row = await findThread(db.query, thread);
     run = new Run(services, row, lease, ledger, JSON.parse(row.settings), observer);
+    if (lease.tookOver)
+      await run.transcript.record({
+        kind: "crash",
+        text: "Taken over from a process that died.",
+        step: ledger.spent.steps,
+      });
     return run;
   }
 
@@ -173,7 +182,8 @@ export class Run {
 
   record({ kind, text, detail }: Event): Promise<void> {
     const safe = (value: string) => clip(this.redact(value), MAX_DETAIL_CHARS);
-    return this.transcript.record({ kind, text: safe(text), detail: detail ? safe(detail) : undefined });
+    const milestone = ATTEMPT_KINDS.includes(kind) ? this.milestone : undefined;
+    return this.transcript.record({ kind, text: safe(text), detail: detail ? safe(detail) : undefined, milestone });
   }
 
   async changeSettings(change: Settings): Promise<void> {

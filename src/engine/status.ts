@@ -20,6 +20,8 @@ export interface ThreadStatus {
   /** While it sleeps. */
   wake_at?: string;
   dry_run?: boolean;
+  /** It is paused because the process that ran it died. */
+  crashed?: boolean;
   /** Parents come before their children. The children of a finished milestone are no longer listed. */
   milestones: (Pick<Milestone, "id" | "title" | "status" | "attempts" | "parent"> & {
     items?: { total: number; done: number; failed: number };

@@ -13,6 +13,7 @@ import { planner } from "../nodes/planner.js";
 import { reporter } from "../nodes/reporter.js";
 import { tools } from "../nodes/tools.js";
 import { verifier } from "../nodes/verifier.js";
+import { currentMilestone } from "../plan/plan.js";
 import { InputAnnotation, STATE_VERSION, type State, StateAnnotation, type Turn } from "../state.js";
 import { owned, runOf } from "./owned.js";
 import { fromHuman, fromReporter, fromStart, type NodeName, route } from "./routes.js";
@@ -25,6 +26,7 @@ const bind = (node: Node) => async (state: State, config: LangGraphRunnableConfi
   await run.transcript.flush();
   run.job = state.job;
   run.head = state.window.head;
+  run.milestone = currentMilestone(state.plan)?.id ?? "";
   run.telemetry.enter(String(config.metadata?.langgraph_node), state);
   await catchUp(state, run);
   const update = await node(state, run);

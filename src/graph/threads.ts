@@ -61,15 +61,17 @@ export async function readStatus(services: Services, thread: Thread): Promise<Th
     wake_at: undefined,
   });
 
+  const crashed = (reason: string) => ({ ...instead("paused", reason), crashed: true });
+
   if (state.status === "cancelled" || (state.status === "complete" && (await isProven(query, row.id, state))))
     return described;
   if (row.live && state.status !== "sleeping") return instead("running", "");
-  if (row.queued === "running") return instead("paused", "Its worker has died. The next one will take it over.");
+  if (row.queued === "running") return crashed("Its worker has died. The next one will take it over.");
   if (row.queued && state.status !== "sleeping") return instead("running", "It is waiting for a worker.");
   if (state.status === "complete")
     return instead("paused", "Its state says that it is done, but no checks bear that out.");
   if (state.status === "sleeping" && row.hold) return instead("paused", "It was paused while it slept.");
-  if (state.waiting.length === 0) return instead("paused", "The process that ran it ended without a word.");
+  if (state.waiting.length === 0) return crashed("The process that ran it ended without a word.");
   return waiting.length === 0 ? instead("paused", "The decision is recorded.") : described;
 }
 

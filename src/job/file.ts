@@ -17,8 +17,28 @@ export interface JobFile {
 
 /** Reads a YAML or JSON job. Its workspace, by default the file's own folder, comes back as an absolute path. */
 export async function readJobFile(file: string, vars: Vars = {}): Promise<JobFile> {
+  const { value, locate } = parseSource(await readSource(file), file);
+  try {
+    const folder = dirname(resolve(file));
+    const job = parseJob(inlineSchemas(fillVars(value(), vars), folder), folder);
+    return { job: parseJob({ ...job, workspace: { path: folder, ...job.workspace } }), locate };
+  } catch (error) {
+    throw error instanceof UsageError ? locate(error) : new UsageError(`${file}: ${messageOf(error)}`);
+  }
+}
+
+/** Reads a job that was typed or pasted. It has no folder, so nothing is read from the disk. */
+export function readJobText(text: string): Job {
+  const { value, locate } = parseSource(text, "job");
+  try {
+    return parseJob(value());
+  } catch (error) {
+    throw error instanceof UsageError ? locate(error) : new UsageError(messageOf(error));
+  }
+}
+
+function parseSource(source: string, file: string) {
   const lineCounter = new LineCounter();
-  const source = await readSource(file);
   const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false });
   const at = (offset: number) => `${file}:${lineCounter.linePos(offset).line}: `;
   const locate = (error: unknown) =>
@@ -32,14 +52,7 @@ export async function readJobFile(file: string, vars: Vars = {}): Promise<JobFil
     throw new UsageError(`${at(syntax.pos[0])}${syntax.message}${shown && `, at: ${shown}`}`);
   }
   if (!isMap(document.contents)) throw new UsageError(`${at(0)}a job file is a set of keys, starting with "goal: …"`);
-  try {
-    const folder = dirname(resolve(file));
-    const written = fillVars(tidy(document.toJS(), jobJsonSchema), vars);
-    const job = parseJob(inlineSchemas(written, folder), folder);
-    return { job: parseJob({ ...job, workspace: { path: folder, ...job.workspace } }), locate };
-  } catch (error) {
-    throw error instanceof UsageError ? locate(error) : new UsageError(`${file}: ${messageOf(error)}`);
-  }
+  return { value: () => tidy(document.toJS(), jobJsonSchema), locate };
 }
 
 /** Reads any YAML or JSON file that holds a set of keys. */

@@ -74,3 +74,29 @@ export function spendByRole(query: Query, thread: string): Promise<SpendLine[]> 
     [thread],
   );
 }
+
+export interface StepSpend {
+  step: number;
+  /** The size of its prompt. */
+  context: number;
+  /** The thread's totals after it. `cost` is null if this call had no price. */
+  tokens: number;
+  cost: number | null;
+}
+
+/** At most `count` steps, evenly spaced, each found through the index. @param recent Takes the last `count`. */
+export function sampleSteps(query: Query, thread: string, count: number, recent: boolean): Promise<StepSpend[]> {
+  return query<StepSpend>(
+    `with span as materialized (
+       select greatest((select min(steps_before) from longhaul.spend where thread_id = $1), case when $3 then steps - $2::int end) as first,
+         steps - 1 as last from longhaul.threads where id = $1),
+     wanted as (select distinct (first + (last - first)::bigint * n / ($2::int - 1))::int as before from span, generate_series(0, $2::int - 1) n)
+     select call.* from wanted, lateral (
+       select steps_before + 1 as step, input_tokens as context, tokens_before + input_tokens + output_tokens as tokens,
+         cost_before + cost::float8 as cost
+       from longhaul.spend where thread_id = $1 and steps_before = wanted.before and role = 'executor' and settled
+       order by at desc limit 1) call
+     order by step`,
+    [thread, count, recent],
+  );
+}

@@ -1,6 +1,6 @@
 import { AIMessage } from "@langchain/core/messages";
 import { clip } from "../base/text.js";
-import { buildReport } from "../engine/report.js";
+import { asMarkdown, readReport } from "../engine/report.js";
 import type { Run } from "../engine/run.js";
 import { isProven } from "../engine/verify.js";
 import type { State, Update } from "../state.js";
@@ -28,6 +28,6 @@ export async function reporter(state: State, run: Run): Promise<Update> {
   }
   await run.record({ kind: "stop", text: `${state.status}: ${state.reason}`, detail: changed });
   if (state.status === "sleeping") return {};
-  const report = await buildReport(db.query, thread, state, run.budget.currency);
+  const report = asMarkdown(await readReport(db.query, thread, state, run.budget.currency));
   return { messages: [new AIMessage(clip(report, MAX_MESSAGE_CHARS))] };
 }

@@ -59,7 +59,11 @@ async function finish(state: State, run: Run, milestone: Milestone, files: Files
   const turn = { steps: 0, point: `milestone:${id}` };
   const passed: Update = {
     // A finished subtree collapses to its summary.
-    plan: updateMilestone(withChildren(state.plan, id, []), id, { status: "done", summary }),
+    plan: updateMilestone(withChildren(state.plan, id, []), id, {
+      status: "done",
+      summary,
+      step: run.ledger.spent.steps,
+    }),
     files: { ...files, verified: files.snapshot },
     ...(!(isGroup(milestone) && files.snapshot === files.verified) &&
       (await deliver(state, run, files.snapshot, `${id}: ${title}`))),

@@ -1,4 +1,4 @@
-import { oneLine } from "../base/text.js";
+import { listSome, oneLine } from "../base/text.js";
 import type { Check } from "../job/checks.js";
 import type { Job } from "../job/schema.js";
 
@@ -22,6 +22,8 @@ export interface Milestone {
   attempts: number;
   /** The executor's own words on finishing. */
   summary?: string;
+  /** The thread's step count when it was verified. */
+  step?: number;
   parent?: string;
   /** Its children are planned when it is reached. */
   expand?: boolean;
@@ -156,6 +158,12 @@ export const checkKey = ({ timeout: _, ...check }: Check): string => JSON.string
 export function distinct(checks: Check[]): Check[] {
   const seen = new Set<string>();
   return checks.filter((check) => !seen.has(checkKey(check)) && seen.add(checkKey(check)));
+}
+
+/** How it is worked through, to follow its title. */
+export function describeManner({ expand, for_each: source }: Milestone): string {
+  if (!source) return expand ? " (planned when it is reached)" : "";
+  return ` (for each of ${typeof source === "string" ? source : Array.isArray(source) ? listSome(source) : source.count})`;
 }
 
 export function describeCheck(check: Check): string {

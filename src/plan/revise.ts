@@ -117,7 +117,13 @@ export function objections(job: Job, plan: Plan, submission: Submission, tools: 
 export function revise(job: Job, plan: Plan, submission: Submission, within?: string): Revision {
   const finished = childrenOf(plan, within).filter(({ status }) => status === "done");
   const open = childrenOf(plan, within).filter(({ status }) => status !== "done");
-  const submitted = submission.milestones.filter(({ id }) => !finished.some((done) => done.id === id));
+  const alone = within === undefined && finished.length + submission.milestones.length === 1;
+  const submitted = submission.milestones
+    .filter(({ id }) => !finished.some((done) => done.id === id))
+    // A title such as "work" would hide the goal from a small model, which heeds the end of its prompt.
+    .map((written) =>
+      alone && (written.title ?? written.id) === written.id ? { ...written, title: job.goal } : written,
+    );
 
   const owed = open.filter(({ author }) => author === "owner");
   const next: Milestone[] = [];
@@ -144,11 +150,13 @@ export function revise(job: Job, plan: Plan, submission: Submission, within?: st
       }
     : plan.proposed;
   const revised = { ...withChildren(plan, within, [...finished, ...next]), proposed };
-  const kept = [
-    ...[...next, ...ancestors(plan, { parent: within })].flatMap(({ checks }) => checks),
-    ...doneWhen(job, revised),
-    ...job.invariants,
-  ].map(checkKey);
-  const dropped = distinct(open.flatMap(({ checks }) => checks)).filter((check) => !kept.includes(checkKey(check)));
-  return { plan: revised, dropped };
+  return { plan: revised, dropped: droppedChecks(job, plan, revised) };
+}
+
+/** The checks that were still to pass, and that nothing unfinished in the new plan holds. */
+export function droppedChecks(job: Job, before: Plan, after: Plan): Check[] {
+  const toPass = ({ milestones }: Plan) =>
+    milestones.flatMap(({ status, checks }) => (status === "done" ? [] : checks));
+  const kept = new Set([...toPass(after), ...doneWhen(job, after), ...job.invariants].map(checkKey));
+  return distinct(toPass(before)).filter((check) => !kept.has(checkKey(check)));
 }

@@ -122,14 +122,22 @@ export async function diffBetween(
   from: string,
   to?: string,
 ): Promise<Difference> {
-  const { db, home } = context;
   const before = snapshotOf((await stateAt(context, row.id, from)).state, from);
   const after =
     to === undefined ? snapshotOf(state, "The head") : snapshotOf((await stateAt(context, row.id, to)).state, to);
-  const dir = gitDirOf(home, row.id);
+  return diffSnapshots(context, row.id, before, after);
+}
+
+export async function diffSnapshots(
+  { db, home }: Context,
+  thread: string,
+  before: string,
+  after: string,
+): Promise<Difference> {
+  const dir = gitDirOf(home, thread);
   // Trees are compared, so any folder will do for a work tree.
   const git = await Git.open(dir, dir, undefined, "diff");
-  await ensureTrees({ db, thread: row.id }, git, [before, after]);
+  await ensureTrees({ db, thread }, git, [before, after]);
   const changes = await new Snapshots(git, []).diff(before, after);
   const patch = await git.run(["-c", "core.quotePath=false", "diff-tree", "-r", "-p", before, after]);
   return { files: changes.map(({ path, status }) => ({ path, status })), patch };

@@ -10,7 +10,7 @@ import { openDatabase } from "../db/open.js";
 import { createThread, findByName, findThread, listThreads } from "../db/threads.js";
 import { type LogPage, readLog } from "../db/transcript.js";
 import { MAX_NOTE_CHARS } from "../engine/decisions.js";
-import { buildReport } from "../engine/report.js";
+import { asMarkdown, readReport } from "../engine/report.js";
 import type { ThreadStatus } from "../engine/status.js";
 import { assembleGraph, type LonghaulGraph } from "../graph/build.js";
 import { loadThread, readStatus, type Thread } from "../graph/threads.js";
@@ -60,7 +60,7 @@ type Watching = Pick<DriveOptions, "onLog" | "onActivity">;
 
 const MAX_NAME_CHARS = 200;
 
-function checkName(name: string | undefined): void {
+export function checkName(name: string | undefined): void {
   if (name !== undefined && (!name.trim() || name.length > MAX_NAME_CHARS)) {
     throw new UsageError(`A name has 1 to ${MAX_NAME_CHARS} characters.`);
   }
@@ -187,13 +187,13 @@ export class Longhaul {
     const loaded = await openThread(this.#context, thread);
     const current = await readStatus(this.#context, loaded);
     const { status, reason, budget } = current;
-    const report = await buildReport(
+    const report = await readReport(
       this.#context.db.query,
       current.thread,
       { ...loaded.state, status, reason },
       budget.currency,
     );
-    return { ...current, report };
+    return { ...current, report: asMarkdown(report) };
   }
 
   /** Runs the final checks again, on the files as they are now. */

@@ -9,6 +9,9 @@ export const STUDIO = "https://smith.langchain.com";
 const STUDIOS = [STUDIO, "https://eu.smith.langchain.com"];
 const MAX_BODY_BYTES = 2_000_000;
 
+/** The rest of its policy is in the page. In a frame, another site could steer a click onto "Approve". */
+const PAGE_HEADERS = { "content-security-policy": "frame-ancestors 'none'", "cache-control": "no-cache" };
+
 export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
 
 const matches = (given: string | undefined, token: string) =>
@@ -18,7 +21,7 @@ const matches = (given: string | undefined, token: string) =>
  * Whoever can start a run can run commands. With a token, that is who has it. Without one it is any program on this
  * machine, but no web page: a page cannot hide its Origin, and one that points its own name at 127.0.0.1 shows in Host.
  */
-export function access(token: string | undefined, origins: string[]): MiddlewareHandler[] {
+export function access(token: string | undefined, origins: string[], page: string): MiddlewareHandler[] {
   const admitted = [...STUDIOS, ...origins];
 
   const noStrangers: MiddlewareHandler = async (c, next) => {
@@ -36,11 +39,13 @@ export function access(token: string | undefined, origins: string[]): Middleware
     }
   };
 
-  const onlyWithToken: MiddlewareHandler = (c, next) => {
+  const onlyWithToken: MiddlewareHandler = async (c, next) => {
     const bearer = /^bearer +(.*)$/i.exec(c.req.header("authorization") ?? "")?.[1];
-    if (!token || c.req.path === "/ok" || matches(c.req.header("x-api-key"), token) || matches(bearer, token))
-      return next();
-    c.header("www-authenticate", "Bearer");
+    const known = !token || matches(c.req.header("x-api-key"), token) || matches(bearer, token);
+    if (!known && c.req.path !== "/ok") c.header("www-authenticate", "Bearer");
+    // A browser cannot send the token for the page itself, which holds no data and begins by asking for it.
+    if (c.req.path === "/" && c.req.method === "GET") return c.html(page, known ? 200 : 401, PAGE_HEADERS);
+    if (known || c.req.path === "/ok") return next();
     refuse(401, "Send the server's LONGHAUL_API_TOKEN, as x-api-key or as a bearer token.");
   };
 

@@ -2,6 +2,7 @@ import type { MiddlewareHandler } from "hono";
 import { Hono } from "hono";
 import { DEFAULT_ASSISTANT } from "../db/runs.js";
 import { GRAPH_ID, upstream, upstreamContextStorage } from "../queue/upstream.js";
+import { readPage } from "../runtime/views/report.js";
 import { access } from "./access.js";
 import type { Backend } from "./backend.js";
 import { langGraphRouters } from "./langgraph.js";
@@ -12,6 +13,7 @@ import { errorResponse, finishing } from "./responses.js";
 import { cronRoutes } from "./routes/crons.js";
 import { longhaulRoutes } from "./routes/longhaul.js";
 import { missingRoutes } from "./routes/missing.js";
+import { pageRoutes } from "./routes/page.js";
 import { storeRoutes } from "./routes/store.js";
 
 export interface Door {
@@ -30,7 +32,8 @@ export async function buildApp(backend: Backend, { token, origins }: Door, say: 
   await assistants.put(DEFAULT_ASSISTANT, { ...system, if_exists: "do_nothing" }, undefined);
 
   const routers = [
-    ...[longhaulRoutes(backend), cronRoutes(backend, assistants), storeRoutes(backend), missingRoutes(backend, runs)],
+    ...[longhaulRoutes(backend), pageRoutes(backend)],
+    ...[cronRoutes(backend, assistants), storeRoutes(backend), missingRoutes(backend, runs)],
     ...(await langGraphRouters(backend, ops)),
   ];
   const { ensureContentType } = await upstream<{ ensureContentType(): MiddlewareHandler }>("http/middleware");
@@ -38,7 +41,7 @@ export async function buildApp(backend: Backend, { token, origins }: Door, say: 
   const app = new Hono<{ Variables: { LANGGRAPH_OPS: typeof ops } }>()
     .onError(errorResponse(say))
     .notFound((c) => c.json({ detail: `${c.req.method} ${c.req.path} is not supported.` }, 404))
-    .use(...access(token, origins), finishing, contextStorage(), ensureContentType(), (c, next) => {
+    .use(...access(token, origins, await readPage()), finishing, contextStorage(), ensureContentType(), (c, next) => {
       c.set("LANGGRAPH_OPS", ops);
       return next();
     })

@@ -16,12 +16,13 @@ export async function openSite() {
   const database = await emptyDatabase(scratch());
   const scripts = new Map();
   const goalOf = ({ text }) => /^# Goal\n(.*)/m.exec(text)[1];
-  const asked = (goal) => model.requests.filter((request) => request.role === "executor" && goalOf(request) === goal);
+  const asked = (goal) => model.requests.filter((request) => request.role === "executor" && request.goal === goal);
   const model = await scriptedModel({
     delegate: () => "It is so.",
-    planner: () => plan([making("m")]),
+    planner: (request) => scripts.get(goalOf(request))?.plans.shift() ?? plan([making("m")]),
     executor(request) {
-      const line = scripts.get(goalOf(request))?.[asked(goalOf(request)).length - 1] ?? obliging;
+      request.goal = goalOf(request);
+      const line = scripts.get(request.goal)?.replies[asked(request.goal).length - 1] ?? obliging;
       return typeof line === "function" ? line(request) : line;
     },
   });
@@ -47,9 +48,9 @@ export async function openSite() {
   return {
     ...{ env, db, longhaul, model, cli, asked, stopAll },
     /** A job whose executor gives these replies, and after them does what the milestone asks. */
-    job(replies = [], keys = {}) {
+    job(replies = [], keys = {}, plans = []) {
       const goal = `Job ${randomUUID()}`;
-      scripts.set(goal, replies);
+      scripts.set(goal, { replies, plans });
       return { goal, milestones: [making("m")], ...keys };
     },
     async serve(args = [], more = {}) {

@@ -1,6 +1,10 @@
+import { writeFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf, UsageError } from "../../base/errors.js";
 import type { Logged } from "../../db/entries.js";
-import type { Longhaul } from "../../runtime/longhaul.js";
+import { openThread } from "../../runtime/context.js";
+import { contextOf, type Longhaul } from "../../runtime/longhaul.js";
+import { reportAsHtml } from "../../runtime/views/report.js";
 import { withLonghaul } from "../connect.js";
 import { EXIT_CODES, type JsonOption, print, printJson, printText } from "../output.js";
 import { formatLogLine } from "../views/log.js";
@@ -69,9 +73,25 @@ async function drain(longhaul: Longhaul, thread: string, after: number, onLine: 
   }
 }
 
-export async function report(thread: string, flags: JsonOption): Promise<void> {
-  const result = await withLonghaul((longhaul) => longhaul.report(thread));
-  print(flags, result, result.report);
+export async function report(thread: string, file: string | undefined, flags: JsonOption & { html?: boolean }) {
+  const result = await withLonghaul(async (longhaul) => {
+    if (!flags.html) return longhaul.report(thread);
+    const context = contextOf(longhaul);
+    return {
+      ...(await longhaul.status(thread)),
+      report: await reportAsHtml(context, await openThread(context, thread)),
+    };
+  });
+  // A page is of no use on a terminal.
+  const path =
+    file ??
+    (flags.html && !flags.json && process.stdout.isTTY ? `longhaul-${result.thread.slice(0, 8)}.html` : undefined);
+  if (path === undefined)
+    return flags.html && !flags.json ? void process.stdout.write(result.report) : print(flags, result, result.report);
+  await writeFile(path, result.report).catch((error) => {
+    throw new UsageError(`${path}: ${messageOf(error)}`);
+  });
+  print(flags, { ...result, file: path }, `Wrote ${path}`);
 }
 
 export async function verify(thread: string, flags: JsonOption): Promise<void> {

@@ -48,7 +48,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     const stopping = untilSignalled();
     const url = `http://${/^(0\.0\.0\.0|::)$/.test(host) ? "127.0.0.1" : isIPv6(host) ? `[${host}]` : host}:${port}`;
     const studio = `${STUDIO}/studio?baseUrl=${url}`;
-    print(flags, { url, studio }, `API      ${url}\nStudio   ${studio}`);
+    print(flags, { url, studio }, `Page     ${url}/\nAPI      ${url}\nStudio   ${studio}`);
     await stopping;
     await stop();
   });

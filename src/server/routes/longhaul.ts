@@ -10,7 +10,19 @@ import { type Backend, bodyAs, MAX_PAGE, readAs, refuse } from "../backend.js";
 import { vetRequest } from "../vetting.js";
 
 const limit = z.coerce.number().int().min(1).max(MAX_PAGE).optional();
+const line = z.coerce.number().int().optional();
 const point = z.string().min(1);
+
+/** For routes under `/:thread`, which may be a name or the start of an id. They get the whole id. */
+export const threadRoutes = ({ db }: Backend) =>
+  new Hono<{ Variables: { id: string } }>().use(async (c, next) => {
+    const row = await findThread(db.query, c.req.param("thread") ?? "").catch((error) => {
+      if (error instanceof UsageError) refuse(404, messageOf(error));
+      throw error;
+    });
+    c.set("id", row.id);
+    await next();
+  });
 
 /** Longhaul's own operations. Each answers what the command of the same name prints with `--json`. */
 export function longhaulRoutes(backend: Backend): Hono {
@@ -25,19 +37,11 @@ export function longhaulRoutes(backend: Backend): Hono {
     return longhaul.status(thread);
   }
 
-  const thread = new Hono<{ Variables: { id: string } }>()
-    .use(async (c, next) => {
-      const row = await findThread(db.query, c.req.param("thread") ?? "").catch((error) => {
-        if (error instanceof UsageError) refuse(404, messageOf(error));
-        throw error;
-      });
-      c.set("id", row.id);
-      await next();
-    })
+  const thread = threadRoutes(backend)
     .get("/", async (c) => c.json(await longhaul.status(c.var.id)))
     .get("/report", async (c) => c.json(await longhaul.report(c.var.id)))
     .get("/logs", async (c) => {
-      const schema = z.object({ limit, after: z.coerce.number().int().optional(), last: z.stringbool().optional() });
+      const schema = z.object({ limit, after: line, before: line, last: z.stringbool().optional() });
       return c.json(await longhaul.logs(c.var.id, readAs(schema, c.req.query())));
     })
     .get("/history", async (c) =>

@@ -1,0 +1,51 @@
+import type { Job } from "../job/schema.js";
+import {
+  checkKey,
+  describeCheck,
+  describeManner,
+  distinct,
+  findMilestone,
+  inReadingOrder,
+  type Milestone,
+  type Plan,
+} from "./plan.js";
+import { droppedChecks } from "./revise.js";
+
+export type Change = "added" | "removed" | "same";
+
+export interface MilestoneChange {
+  id: string;
+  change: Change | "changed";
+  /** Its title, how it is worked through, and its instructions. */
+  lines: { text: string; change: Change }[];
+  /** A check is `weakened` if nothing that is still to come tests it. */
+  checks: { text: string; change: Change | "weakened" }[];
+}
+
+const changeOf = (was: boolean, is: boolean): Change => (was && is ? "same" : is ? "added" : "removed");
+
+const linesOf = (milestone: Milestone | undefined): string[] =>
+  milestone ? [milestone.title + describeManner(milestone), milestone.instructions ?? []].flat() : [];
+
+/** What a new plan does to each unfinished milestone. Those that it removes come last. */
+export function comparePlans(job: Job, before: Plan, after: Plan): MilestoneChange[] {
+  const dropped = new Set(droppedChecks(job, before, after).map(checkKey));
+  const open = [...inReadingOrder(after), ...inReadingOrder(before)].filter(({ status }) => status !== "done");
+  return [...new Set(open.map(({ id }) => id))].map((id) => {
+    const [was, is] = [findMilestone(before, id), findMilestone(after, id)];
+    const lines = [...new Set([...linesOf(was), ...linesOf(is)])].map((text) => ({
+      text,
+      change: changeOf(linesOf(was).includes(text), linesOf(is).includes(text)),
+    }));
+    const checks = distinct([...(was?.checks ?? []), ...(is?.checks ?? [])]).map((check) => {
+      const key = checkKey(check);
+      const holds = (milestone?: Milestone) => milestone?.checks.some((own) => checkKey(own) === key) ?? false;
+      return {
+        text: describeCheck(check),
+        change: dropped.has(key) ? ("weakened" as const) : changeOf(holds(was), holds(is)),
+      };
+    });
+    const edited = was && is && [...lines, ...checks].some(({ change }) => change !== "same");
+    return { id, change: edited ? "changed" : changeOf(Boolean(was), Boolean(is)), lines, checks };
+  });
+}

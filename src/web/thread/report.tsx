@@ -1,0 +1,92 @@
+import type { ReportView } from "../../runtime/views/report.js";
+import { request, useLoaded, viewOf } from "../api.js";
+import { nameOf } from "../format.js";
+import { Condition } from "../parts/condition.js";
+import { Form } from "../parts/form.js";
+import { Pending, Prose, Title } from "../parts/text.js";
+import { Charts } from "./charts.js";
+import { Spend } from "./spend.js";
+
+export function LiveReport({ id }: { id: string }) {
+  const loaded = useLoaded<ReportView>(viewOf(id, "/report"));
+  if (!loaded.data) return <Pending {...loaded} />;
+  async function save() {
+    const href = URL.createObjectURL(new Blob([await request<string>(viewOf(id, "/report-file"))]));
+    Object.assign(document.createElement("a"), { href, download: `longhaul-${id.slice(0, 8)}.html` }).click();
+  }
+  return (
+    <>
+      <Report view={loaded.data} />
+      <Form send={save}>
+        <button type="submit">Save as one file</button>
+      </Form>
+    </>
+  );
+}
+
+export function ReportFile({ view }: { view: ReportView }) {
+  return (
+    <main>
+      <div class="heading">
+        <Title>{nameOf(view.overview)}</Title>
+        <Condition of={view.overview} />
+      </div>
+      <p class="lines">{view.overview.goal}</p>
+      <Report view={view} />
+    </main>
+  );
+}
+
+function Report({ view: { overview, report, chart } }: { view: ReportView }) {
+  return (
+    <div class="columns">
+      <article class="card report">
+        {report.sections.map(({ title, text, items, verbatim }) => (
+          <section key={title ?? text}>
+            {title && <h2>{title}</h2>}
+            {text && (
+              <p class="lines">
+                <Prose text={text} />
+              </p>
+            )}
+            {items && (
+              <ul>
+                {items.map((item, index) => (
+                  <Item key={index} text={item} />
+                ))}
+              </ul>
+            )}
+            {verbatim && <pre>{verbatim}</pre>}
+          </section>
+        ))}
+      </article>
+      <div>
+        <Spend thread={overview} />
+        <section class="card">
+          <Charts chart={chart} currency={overview.spent.currency} />
+        </section>
+      </div>
+    </div>
+  );
+}
+
+function Item({ text }: { text: string }) {
+  const [, box, rest = text] = /^\[([x ])\] (.*)/s.exec(text) ?? [];
+  const mark =
+    box &&
+    (box === "x" ? (
+      <span class="mark done" role="img" aria-label="Verified">
+        ✓
+      </span>
+    ) : (
+      <span class="mark" role="img" aria-label="Not verified">
+        ○
+      </span>
+    ));
+  return (
+    <li class={box ? "boxed" : undefined}>
+      {mark}
+      <Prose text={rest} />
+    </li>
+  );
+}

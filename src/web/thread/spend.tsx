@@ -1,0 +1,48 @@
+import type { Overview } from "../../runtime/views/thread.js";
+import { compact, count, moment, money, span } from "../format.js";
+
+export function Spend({ thread }: { thread: Overview }) {
+  const { spent, budget, steps } = thread;
+  return (
+    <section class="card">
+      <h2>Spend</h2>
+      <dl class="spend">
+        <Gauge label="Cost" used={spent.cost} of={budget.cost} show={(cost) => money(cost, spent.currency)} />
+        <Gauge label="Tokens" used={spent.tokens} of={budget.tokens} show={compact} />
+        <Gauge label="Steps" used={steps} of={budget.steps} show={count} />
+        <Gauge label="Running time" used={spent.time_ms} of={thread.time_budget_ms} show={span} />
+        {budget.deadline && (
+          <div>
+            <dt>Deadline</dt>
+            <dd>{moment(budget.deadline)}</dd>
+          </div>
+        )}
+      </dl>
+    </section>
+  );
+}
+
+function Gauge({
+  label,
+  used,
+  of,
+  show,
+}: {
+  label: string;
+  used: number | null;
+  of?: number;
+  show(value: number): string;
+}) {
+  return (
+    <div>
+      <dt>{label}</dt>
+      <dd>
+        {used === null ? "price unknown" : show(used)}
+        {used !== null && <span class="quiet"> {of === undefined ? "with no limit" : `of ${show(of)}`}</span>}
+        {used !== null && of !== undefined && (
+          <meter aria-label={label} value={used} max={of} high={of * 0.8} optimum={0} />
+        )}
+      </dd>
+    </div>
+  );
+}
