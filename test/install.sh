@@ -28,6 +28,7 @@ coproc node_modules/.bin/longhaul serve --port 0 --json 2> serve.log
 server=$COPROC_PID
 read -r address <&"${COPROC[0]}" || { cat serve.log; exit 1; }
 count=$(node -e 'fetch(`${JSON.parse(process.argv[1]).url}/threads/count`, { method: "POST", body: "{}" }).then((r) => r.text()).then(console.log)' "$address")
+node -e 'fetch(JSON.parse(process.argv[1]).url).then((r) => r.text()).then((page) => process.exit(Number(!page.includes("Start a job"))))' "$address"
 kill "$server" && wait "$server"
 [ "$count" = 2 ]
 echo "Node $(node --version), from a $1: the demo, the library and the server pass"

@@ -30,7 +30,7 @@ export function toMessages(entries: Logged<Entry>[], model?: string): Message[] 
       unanswered = calls.map(({ id }) => id);
       // Providers refuse an assistant message with nothing in it, and small models would copy a placeholder.
       const content = entry.text.trim() ? entry.text : null;
-      if (content === null && calls.length === 0) continue;
+      if (entry.cutOff || (content === null && calls.length === 0)) continue;
       messages.push({ ...own(entry), role: "assistant", content, ...(calls.length > 0 && { tool_calls: calls }) });
     } else if (entry.kind === "note") {
       // A resume can put a note between two results of one reply.

@@ -17,6 +17,8 @@ export interface Reply {
   step: number;
   text: string;
   calls: Call[];
+  /** It ran into the output limit. Later prompts leave it out, as a model that has rambled once copies itself. */
+  cutOff?: boolean;
   /** Reasoning and signatures, which go back only to the model that wrote them. */
   extra?: Record<string, unknown>;
   model: string;

@@ -80,7 +80,11 @@ export async function runChange(run: Run, files: Files, key: string, tool: Tool,
     (workspace.protection.covers(target.inside) || ownersPrograms(run.job, workspace.folder).includes(target.absolute))
   ) {
     await run.record({ kind: "tampering", text: `Refused ${tool.name} on the protected file ${target.inside}` });
-    return unchanged(refusal(`${target.inside} is protected, and was not changed. Make the checks pass without it.`));
+    return unchanged(
+      refusal(
+        `${target.inside} is protected, and was not changed. It is right as it is: change the other files so that the checks pass.`,
+      ),
+    );
   }
   if (target && existsSync(target.absolute) && (await workspace.leavesOut(target.inside))) {
     const snapshot = await workspace.take([target.inside]);

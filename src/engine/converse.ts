@@ -25,16 +25,30 @@ export function promptOf({ opening, closing, tools }: Frame, turns: Message[]): 
 export async function converse(run: Run, frame: Frame, window: Window): Promise<{ window: Window; answer?: Answer }> {
   const { role } = frame;
   const model = run.model(role).name;
-  const prompt = promptOf(frame, toMessages(await run.transcript.read(window), model));
-  const answer = await ask(run, role, prompt);
+  const turns = await run.transcript.read(window);
+  const prompt = promptOf(frame, toMessages(turns, model));
+  // A small model that has begun to talk about its calls goes on doing so, however it is reminded.
+  const insist = turns.findLast((entry) => entry.kind === "reply")?.calls.length === 0;
+  const answer = await ask(run, role, insist ? { ...prompt, insist } : prompt);
   const limit = run.sizes(role).limitTokens;
   // A server that drops old messages, or counts only what it had not cached, reports too little.
   const atLeast = Math.ceil(byteSize(prompt) / 4);
   if (answer === "overflow") return { window: { ...window, tokens: atLeast, limit, fold: "full" } };
 
   const { text, calls, extra } = answer;
+  const cutOff = answer.cutOff || undefined;
   const source = { frame: await storeFrame(run, frame, prompt), length: window.length, closing: frame.closing };
-  const reply: Reply = { kind: "reply", role, step: run.ledger.spent.steps, text, calls, extra, model, prompt: source };
+  const reply: Reply = {
+    kind: "reply",
+    role,
+    step: run.ledger.spent.steps,
+    text,
+    calls,
+    cutOff,
+    extra,
+    model,
+    prompt: source,
+  };
   const tokens = Math.max(atLeast, answer.usage?.input ?? 0);
   return { window: await append(run, { ...window, tokens, limit }, reply), answer };
 }

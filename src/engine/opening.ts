@@ -1,15 +1,19 @@
+import { fileListing } from "../context/prompts/planner.js";
 import { isOpinion } from "../job/checks.js";
 import { describeShare, overrun, shareFor } from "../ledger/share.js";
 import { describeCheck, distinct, doneWhen, findMilestone, type Milestone, updateMilestone } from "../plan/plan.js";
 import { NO_REPEATS } from "../plan/repeats.js";
-import type { State, Update } from "../state.js";
+import type { State, Update, Window } from "../state.js";
+import { listFiles } from "../tools/list-files.js";
 import { adopt, filesOf, restore } from "./files.js";
 import { beginItems, nextItem } from "./items.js";
 import { failAttempt, planAgain, stuck } from "./ladder.js";
 import { remind } from "./memory.js";
 import type { Run } from "./run.js";
 import { tryCheck } from "./verify.js";
-import { emptied } from "./window.js";
+import { emptied, tell } from "./window.js";
+
+const LISTING_CHARS = 600;
 
 /** Begins a milestone: tries its checks, and then hands it to the executor, the planner or its first item. */
 export async function open(state: State, run: Run, pending: Milestone): Promise<Update> {
@@ -40,7 +44,8 @@ export async function open(state: State, run: Run, pending: Milestone): Promise<
   };
 
   if (items) return { ...begun, ...(await nextItem({ ...state, plan }, run, milestone, items)) };
-  if (!milestone.expand) return milestone.item ? begun : { ...begun, window: await remind(run, state.window, title) };
+  if (milestone.item) return begun;
+  if (!milestone.expand) return { ...begun, window: await remind(run, await showFolder(state, run), title) };
   const { shared, evidence } = share({ ...state, plan }, run, milestone);
   return {
     ...begun,
@@ -48,6 +53,11 @@ export async function open(state: State, run: Run, pending: Milestone): Promise<
     window: emptied(state.window),
     planning: { why: "expand", evidence, within: id, turns: 0, refusals: 0 },
   };
+}
+
+/** Without it, a small model guesses at names. */
+async function showFolder({ job, window }: State, run: Run): Promise<Window> {
+  return job.tools.files ? tell(run, window, fileListing(await listFiles(run.workspace), LISTING_CHARS)) : window;
 }
 
 /** A check that passes before the work may prove nothing. Opinions cost money or a person's time, so they are not tried. */

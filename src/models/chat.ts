@@ -21,6 +21,8 @@ export interface ToolSpec {
 export interface Prompt {
   messages: Message[];
   tools: ToolSpec[];
+  /** Asks the provider to allow no reply but a call, where it can. */
+  insist?: boolean;
 }
 
 /** `input` includes `cached`, and `output` includes reasoning. */

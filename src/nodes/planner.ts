@@ -10,6 +10,7 @@ import { propose, putIntoEffect } from "../engine/planning.js";
 import type { Run } from "../engine/run.js";
 import { appendResult, tell } from "../engine/window.js";
 import { newMilestone } from "../plan/plan.js";
+import { NO_REPEATS, observe } from "../plan/repeats.js";
 import { objections, type Revision, revise } from "../plan/revise.js";
 import type { State, Update } from "../state.js";
 import { submitPlan } from "../tools/control.js";
@@ -18,8 +19,9 @@ import { readArguments } from "../tools/tool.js";
 import { toolNames } from "../tools/toolbox.js";
 
 const MAX_TURNS = 30;
-/** Replies that neither look at a file nor submit a plan that can run. */
+/** Replies that neither see something new nor submit a plan that can run. */
 const MAX_REFUSALS = 6;
+const FEW_REFUSALS = 3;
 
 /** One planning call. Its tools only read, so they run in the same superstep. */
 export async function planner(state: State, run: Run): Promise<Update> {
@@ -42,21 +44,34 @@ export async function planner(state: State, run: Run): Promise<Update> {
   let revision: Revision | undefined;
   let problem = answer.cutOff ? notes.cutOff : notes.noCall(submitPlan.name);
   let progressed = false;
+  let repeats = planning.turns === 0 ? NO_REPEATS : state.repeats;
+  let repeated = false;
   for (const call of answer.calls) {
     const { submitted, ...outcome } = await runCall(state, run, call);
     window = await appendResult(run, "planner", window, { tool: call.name, ...outcome });
     revision = submitted ?? revision;
-    if (outcome.ok) progressed = true;
-    else problem = outcome.text;
+    const seen = observe(repeats, [call.name, call.args, outcome.text]);
+    repeats = seen.repeats;
+    progressed ||= outcome.ok && seen.fresh;
+    repeated = outcome.ok && !submitted;
+    problem = outcome.ok ? notes.seenBefore(submitPlan.name) : outcome.text;
   }
-  if (answer.calls.length === 0) window = await tell(run, window, problem);
+  if (answer.calls.length === 0 || (repeated && !progressed)) window = await tell(run, window, problem);
 
   const next = { ...planning, turns: planning.turns + 1, refusals: progressed ? 0 : planning.refusals + 1 };
-  const update = { window, planning: next };
+  const update = { window, repeats, planning: next };
+  const fallback = next.refusals >= FEW_REFUSALS || next.turns >= MAX_TURNS;
+  if (!revision && fallback && planning.why === "first") revision = plainPlan(state);
   if (revision) return { ...update, ...(await propose({ ...state, window }, run, revision)) };
   if (next.refusals < MAX_REFUSALS && next.turns < MAX_TURNS) return update;
   const reason = `The planner gave no usable plan in ${next.turns} replies. Give it a hint, or write the milestones in a job file.`;
   return { ...update, ...(await stuck(run, reason, progressed ? "" : `It was last told: ${run.redact(problem)}`)) };
+}
+
+/** Where the owner has said what decides and what is protected, a planner that cannot plan need not hold up the work. */
+function plainPlan({ job, plan }: State): Revision | undefined {
+  if (job.done_when.length === 0 || !job.workspace.protect) return undefined;
+  return revise(job, plan, { milestones: [{ id: "work", checks: job.done_when }] });
 }
 
 async function runCall(state: State, run: Run, call: Call): Promise<Outcome & { submitted?: Revision }> {

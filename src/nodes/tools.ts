@@ -4,7 +4,7 @@ import { notes } from "../context/prompts/notes.js";
 import type { Call } from "../db/entries.js";
 import { type Outcome, placeOf, refusal, runChange, runTool } from "../engine/calls.js";
 import { filesOf } from "../engine/files.js";
-import { executorTools } from "../engine/frames.js";
+import { activeMilestone, executorTools } from "../engine/frames.js";
 import { runAction } from "../engine/gate.js";
 import { failAttempt, type Setback } from "../engine/ladder.js";
 import { keepFact } from "../engine/memory.js";
@@ -78,7 +78,8 @@ async function endOfStep(state: State, run: Run, gaveUp: Setback | undefined): P
   const fail = async (cause: string) => ({ repeats, ...(await failAttempt(state, run, { cause })) });
   if (verdict === "fail") return fail(`the model is in a loop, repeating ${preview || "an empty reply"}.`);
   if (steps >= run.budget.milestone_steps) return fail(`the attempt used up its ${steps} steps.`);
-  const window = verdict === "warn" ? await tell(run, state.window, notes.repeating) : state.window;
+  const window =
+    verdict === "warn" ? await tell(run, state.window, notes.repeating(activeMilestone(state).title)) : state.window;
   return { repeats, window, turn: { steps, preview } };
 }
 

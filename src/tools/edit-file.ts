@@ -15,6 +15,9 @@ export const editFileTool = tool({
   },
 });
 
+/** A file this short is cheaper to show than to have read again. */
+const SHOWN_BYTES = 1000;
+
 /** Blanks and carriage returns at the end of a line, which models neither see nor reproduce. */
 const LINE_END_NOISE = /(?<![ \t\r])[ \t\r]+(?=\n)/g;
 
@@ -25,7 +28,10 @@ export function splice(file: Buffer, oldText: string, newText: string): Buffer {
   const wanted = Buffer.from(oldText).toString("latin1");
   let [start, end] = findOnce(bytes, wanted) ?? findLoosely(bytes, wanted) ?? [];
   if (start === undefined || end === undefined) {
-    throw new Error("old_text was not found. Read the file and copy the passage exactly.");
+    if (file.length === 0) throw new Error("old_text was not found, as the file is empty. Use write_file.");
+    const advice =
+      file.length > SHOWN_BYTES ? "Read the file and copy the passage exactly." : `The file is now:\n${file}`;
+    throw new Error(`old_text was not found. ${advice}`);
   }
   if (bytes[start] === "\n" && bytes[start - 1] === "\r") start--;
   const crlf = bytes.includes("\r\n") && !/(?<!\r)\n/.test(bytes);

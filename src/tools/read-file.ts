@@ -15,7 +15,7 @@ export const readFileTool = tool({
   schema: z.object({
     path: z.string(),
     offset: z.int().nonnegative().optional().describe("First line, or page of a PDF, counted from 1"),
-    limit: z.int().positive().optional().describe("Number of lines or pages"),
+    limit: z.int().positive().optional().describe("Number of lines or pages. Leave it out to read all"),
   }),
   async run({ path, offset, limit = Number.POSITIVE_INFINITY }, context) {
     const bytes = await load(path, context);

@@ -6,6 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { embeddedAddress } from "../../src/db/embedded/launch.js";
 import { defineTool } from "../../src/index.js";
+import { sampleSteps } from "../../src/ledger/spend.js";
 import { finish, shell } from "../support/calls.js";
 import { emptyDatabase } from "../support/empty-database.js";
 import { database, hasSandbox, REPOSITORY, scratch, world } from "../support/world.js";
@@ -41,6 +42,12 @@ test.for(readdirSync(folder).filter((name) => name.endsWith(".sql.gz")))(
     expect((await longhaul.report("finished")).report).toMatch(/^# complete/);
     expect((await longhaul.diff("finished", "step:1")).patch).toContain("+two");
     expect((await longhaul.show("finished", "step:2")).prompt.messages[0].content).toContain("Keep a log.");
+
+    const { thread, spent } = await longhaul.status("finished");
+    expect(await sampleSteps(database(env).query, thread, 10, false)).toMatchObject([
+      { step: 1 },
+      { step: 2, tokens: spent.tokens },
+    ]);
 
     await longhaul.decide("waiting", { decision: "approve" });
     for (const [thread, log] of [

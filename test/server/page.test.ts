@@ -264,8 +264,7 @@ test("a long run's charts are thinned on the server, and its report is one file 
   expect(whole.marks.map(({ step }) => step)).toEqual([202, 623]);
   const costs = whole.steps.map(({ cost }) => cost);
   expect(costs).toEqual(costs.toSorted((a, b) => a - b));
-  // Only the last summary comes after the last step.
-  expect(costs.at(-1) / spent.cost).toBeCloseTo(1, 2);
+  expect(costs.at(-1)).toBeCloseTo(spent.cost, 6);
   expect((await chart("?recent")).steps.map(({ step }) => step)).toEqual(
     Array.from({ length: 300 }, (_, index) => steps - 299 + index),
   );

@@ -6,7 +6,9 @@ import { letters, locate } from "../../src/checks/quotations.js";
 import { planPruning } from "../../src/db/pruning.js";
 import { parseJob } from "../../src/job/parse.js";
 import { shareFor } from "../../src/ledger/share.js";
+import { comparePlans } from "../../src/plan/compare.js";
 import { NO_PLAN } from "../../src/plan/plan.js";
+import { exact } from "../../src/web/format.js";
 import { confine } from "../../src/workspace/paths.js";
 import { pdf } from "../support/pdf.js";
 import { holds } from "../support/property.js";
@@ -98,5 +100,34 @@ test("the shares of open siblings add up to what is left", () => {
     );
     expect(shares.reduce((sum, { cost }) => sum + cost - steps, 0)).toBeCloseTo(2000 - steps);
     for (const share of shares) expect(share.steps).toBeLessThanOrEqual(budget.steps);
+  });
+});
+
+test("a comparison of plans shows every check of both, and calls weakened exactly those that are gone", () => {
+  const job = parseJob({ goal: "x", done_when: [{ file: "z" }] });
+  const checks = fc.shuffledSubarray([..."wxyz"], { minLength: 1 }).map((files) => files.map((file) => ({ file })));
+  const milestone = fc.record({ id: fc.constantFrom(..."abcd"), title: fc.constantFrom("One", "Two"), checks });
+  const plans = fc
+    .uniqueArray(milestone, { selector: ({ id }) => id })
+    .map((milestones) => ({ ...NO_PLAN, milestones }));
+  const tested = ({ milestones }) => milestones.flatMap(({ checks }) => checks.map(({ file }) => `file \`${file}\``));
+  holds(plans, plans, (before, after) => {
+    const shown = comparePlans(job, before, after).flatMap(({ checks }) => checks);
+    const texts = (...changes) => shown.flatMap(({ text, change }) => (changes.includes(change) ? text : [])).sort();
+    expect(texts("same", "added")).toEqual(tested(after).sort());
+    expect(texts("same", "removed", "weakened")).toEqual(tested(before).sort());
+    expect(texts("weakened")).toEqual(
+      tested(before)
+        .filter((text) => ![...tested(after), "file `z`"].includes(text))
+        .sort(),
+    );
+    expect(comparePlans(job, after, after).filter(({ change }) => change !== "same")).toEqual([]);
+  });
+});
+
+test("spelling out hidden characters leaves none, and keeps the value of JSON", () => {
+  holds(fc.string({ unit: "binary" }), (text) => {
+    const shown = exact(JSON.stringify(`${text}\u202e\u00a0`));
+    expect([JSON.parse(shown), /[\p{C}\u00a0]/u.test(shown)]).toEqual([`${text}\u202e\u00a0`, false]);
   });
 });

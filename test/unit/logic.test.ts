@@ -108,7 +108,7 @@ test("an edit changes only its passage, and keeps the file's line ends and stray
   expect(edit("a \r\nb  \r\nc\r\nd \r\n", "b\nc", "x\ny")).toBe("a \r\nx\r\ny\r\nd \r\n");
   expect(edit("a\r\nb\r\n", "\nb", "\nx")).toBe("a\r\nx\r\n");
   expect(() => edit("aaa", "aa", "")).toThrow("more than once");
-  expect(() => edit("a", "b", "")).toThrow("not found");
+  expect(() => edit("a", "b", "")).toThrow(/not found.*now:\na$/);
 });
 
 test("bounded output keeps the true head and tail, and counts what it drops", () => {

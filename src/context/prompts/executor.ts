@@ -1,6 +1,6 @@
 import { clip, listSome, plural } from "../../base/text.js";
 import type { Message } from "../../models/chat.js";
-import { ancestors, doneWhen, type Milestone, protectedPatterns } from "../../plan/plan.js";
+import { ancestors, checkKey, doneWhen, type Milestone, protectedPatterns } from "../../plan/plan.js";
 import { renderKnowledge } from "../knowledge.js";
 import type { Sizes } from "../sizes.js";
 import { checkList, outline, type Situation, sections, systemText } from "./shared.js";
@@ -17,10 +17,15 @@ const RULES = `You carry out a long job, one milestone at a time, in a folder of
 export function executorOpening(situation: Situation, milestone: Milestone, guidance: string, sizes: Sizes): Message[] {
   const { job, plan, knowledge } = situation;
   const protect = protectedPatterns(job, plan);
+  const checks = [...milestone.checks, ...job.invariants];
+  const own = new Set(checks.map(checkKey));
   const brief = sections(
     guidance,
-    `# Plan\n${outline(plan)}`,
-    checkList("The whole job is done when these pass:", doneWhen(job, plan)),
+    plan.milestones.length > 1 && `# Plan\n${outline(plan)}`,
+    checkList(
+      "The whole job is done when these pass:",
+      doneWhen(job, plan).filter((check) => !own.has(checkKey(check))),
+    ),
     protect.length > 0 && `You may read these files, but not change them or add to them: ${listSome(protect, 30)}`,
     ...renderKnowledge(knowledge, sizes),
     `Current milestone: ${milestone.id}: ${milestone.title}`,
@@ -31,7 +36,7 @@ export function executorOpening(situation: Situation, milestone: Milestone, guid
         ({ id, title, instructions }) =>
           `It is part of ${id}: ${title}${instructions ? `\n${clip(instructions, sizes.deadEndChars)}` : ""}`,
       ),
-    checkList("Its checks:", [...milestone.checks, ...job.invariants]),
+    checkList("Its checks:", checks),
     // Without a closing request, small models answer the brief by finishing at once.
     "Now do the work: read what you need, then make the changes. Finish only after that.",
   );

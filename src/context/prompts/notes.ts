@@ -7,8 +7,10 @@ export const notes = {
     `Your reply called no tool, so nothing happened. Go on by calling a tool, and end with ${ending}.`,
   cutOff:
     "Your reply was cut off at the output limit, so nothing in it was run. Do less in one reply, and write a long file in parts.",
-  repeating:
-    "You are repeating yourself in a loop, and getting the same results. Do something different, or call give_up.",
+  // It does not offer give_up: a small model takes that way out every time, even with the work done.
+  repeating: (title: string) =>
+    `You are repeating yourself in a loop, and getting the same results. The milestone is: ${title}\nUse what you have seen to make the change that is still missing. If none is, call finish_milestone.`,
+  seenBefore: (ending: string) => `You have seen that already. Call ${ending} now.`,
   attemptFailed: (cause: string, evidence: string) =>
     `The milestone is not done: ${cause}\n${evidence}\n\nFind the cause and fix it, then call finish_milestone again.`,
   personEdited: (paths: string[]) =>

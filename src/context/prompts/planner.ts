@@ -1,4 +1,5 @@
 import { clip, listSome } from "../../base/text.js";
+import type { Job } from "../../job/schema.js";
 import type { Message } from "../../models/chat.js";
 import {
   childrenOf,
@@ -68,7 +69,7 @@ function task({ job, plan }: Situation, occasion: Occasion, sizes: Sizes): strin
   if (occasion.why === "first") {
     return sections(
       "Write the plan, briefly.",
-      job.done_when.length > 0 && "If the goal is small, submit one milestone whose checks are those above.",
+      job.done_when.length > 0 && smallPlan(job, sizes),
       job.done_when.length === 0 && "Include done_when: the checks that prove the whole goal.",
       !job.workspace.protect &&
         "Include protect: globs for the existing tests, their configuration and their scripts, so that the agent cannot pass by changing them. Leave out files that the goal needs changed or created.",
@@ -93,6 +94,14 @@ function task({ job, plan }: Situation, occasion: Occasion, sizes: Sizes): strin
     `The unfinished milestones and their checks:\n${clip(bullets(open), sizes.resultChars)}`,
     "Submit all the milestones that remain, with another approach. Keep each check unless it is itself wrong. A fixed milestone stays whatever you submit, but you may add instructions to it or steps before it.",
   );
+}
+
+/** Told only to keep a small goal to one milestone, small models still invent checks that nothing can pass. */
+function smallPlan({ done_when: checks }: Job, sizes: Sizes): string {
+  const plan = JSON.stringify({ milestones: [{ id: "work", checks }] });
+  return plan.length > sizes.resultChars / 2
+    ? "If the goal is small, submit one milestone whose checks are those above."
+    : `Unless the goal needs several stages, call submit_plan with just this:\n${plan}`;
 }
 
 /** Shallow paths first, as they say most about a project. */
