@@ -11,7 +11,7 @@ budget: { cost: 5 }`;
 async function start({ name, text, goal, check, path, protect, cost }: Values) {
   const job = {
     goal,
-    workspace: { path, protect: protect && [protect] },
+    workspace: { path, protect: protect?.trim().split(/\s*\n\s*/) },
     done_when: check && [{ run: check }],
     budget: { cost },
   };
@@ -48,7 +48,14 @@ export function NewJob() {
             code
             hint="A whole path on the server, under one of its --allow-workspace folders. Without one, the job gets an empty folder."
           />
-          <Field name="protect" label="Files that it may not change" code placeholder="test/**" />
+          <Field
+            name="protect"
+            label="Files that it may not change"
+            code
+            rows={2}
+            placeholder="test/**"
+            hint="One glob to a line."
+          />
           <Field name="cost" label="Most that it may cost, in USD" />
         </fieldset>
         <fieldset hidden={!whole} disabled={!whole}>

@@ -138,7 +138,7 @@ test("a replan shows what it weakens, and a batch, a doubt, a budget and a rewin
 
   await is("Out of budget");
   await press("Raise a budget…");
-  expect(await page.getByLabel("steps", { exact: true }).inputValue()).toBe("8");
+  expect(await page.getByRole("textbox", { name: "Steps" }).inputValue()).toBe("8");
   await fits("budget");
   await press("Save and resume");
   await is("Complete");

@@ -88,15 +88,17 @@ interface AskProps extends FormProps {
   title: string;
   confirm: string;
   danger?: boolean;
+  /** It is the way on from here. */
+  urged?: boolean;
 }
 
 /** A button that opens a form in a dialog. */
-export function Ask({ label, title, confirm, danger, send, children }: AskProps) {
+export function Ask({ label, title, confirm, danger, urged, send, children }: AskProps) {
   const dialog = useRef<HTMLDialogElement>(null);
   const close = () => dialog.current?.close();
   return (
     <>
-      <button type="button" onClick={() => dialog.current?.showModal()}>
+      <button type="button" class={urged ? "primary" : undefined} onClick={() => dialog.current?.showModal()}>
         {label}
       </button>
       <dialog ref={dialog} aria-label={title}>

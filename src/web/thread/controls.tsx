@@ -3,6 +3,8 @@ import { apiOf, request } from "../api.js";
 import { isOver } from "../parts/condition.js";
 import { Ask, Field, Form } from "../parts/form.js";
 
+const BUDGETS = { cost: "Cost", tokens: "Tokens", steps: "Steps", time: "Running time", deadline: "Deadline" };
+
 export function Controls({ thread }: { thread: Overview }) {
   if (isOver(thread)) return null;
   const post = (operation: string, body = {}) => request(apiOf(thread.thread, `/${operation}`), body);
@@ -25,17 +27,18 @@ export function Controls({ thread }: { thread: Overview }) {
       {thread.status !== "running" && (
         <Ask
           key={raised}
+          urged={Boolean(raised)}
           label="Raise a budget…"
           title="Raise a budget"
           confirm="Save and resume"
           send={(budget) => post("resume", { budget })}
         >
           <p>Give new totals. What you leave empty stays as it is.</p>
-          {(["cost", "tokens", "steps", "time", "deadline"] as const).map((key) => (
+          {(Object.keys(BUDGETS) as (keyof typeof BUDGETS)[]).map((key) => (
             <Field
               key={key}
               name={key}
-              label={key === "cost" ? `cost, in ${thread.budget.currency}` : key}
+              label={key === "cost" ? `Cost, in ${thread.budget.currency}` : BUDGETS[key]}
               placeholder={String(thread.budget[key] ?? "none")}
               defaultValue={key === raised ? suggestion : undefined}
             />

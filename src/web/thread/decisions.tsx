@@ -1,6 +1,7 @@
 import type { Decision } from "../../engine/decisions.js";
 import type { Overview } from "../../runtime/views/thread.js";
 import { apiOf, request } from "../api.js";
+import { exact } from "../format.js";
 import { Ask, Field, Form } from "../parts/form.js";
 import { Actions } from "./actions.js";
 import { Proposal } from "./proposal.js";
@@ -32,7 +33,7 @@ export function Decisions({ thread }: { thread: Overview }) {
           {first.kind === "plan" && thread.proposal ? (
             <Proposal {...thread.proposal} first={thread.plan.length === 0} />
           ) : (
-            <p class="lines">{first.text}</p>
+            <p class="lines">{first.tool ? exact(first.text) : first.text}</p>
           )}
           <Choices entry={first} decide={decide} />
         </div>
