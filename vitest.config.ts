@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config";
 
 // The time limits only catch a hang. No test asserts on speed.
-const shared = { testTimeout: 180_000, hookTimeout: 180_000, maxWorkers: 2 };
+const shared = { testTimeout: 180_000, hookTimeout: 180_000, maxWorkers: 3 };
 
 export default defineConfig({
   test: {

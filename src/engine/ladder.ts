@@ -75,27 +75,23 @@ async function abandon(state: State, run: Run, { id, since = 0 }: Milestone): Pr
  * Every milestone passed, and the checks of the whole did not. The work stays, and the planner adds to it.
  * @param within The expanded milestone that is the whole. By default it is the job.
  */
-export function repair(state: State, run: Run, { cause, evidence = "" }: Setback, within?: string): Promise<Update> {
-  return planAgain(state, run, cause, { why: "repair", evidence: `${cause}\n${evidence}`, within });
+export function repair(state: State, run: Run, setback: Setback, within?: string): Promise<Update> {
+  return planAgain(state, run, setback, { why: "repair", within });
 }
 
 /** A replan that undoes nothing. With none left, it waits for a person's help first. */
 export async function planAgain(
   state: State,
   run: Run,
-  cause: string,
-  occasion: Occasion & { evidence: string },
+  { cause, evidence = "" }: Setback,
+  { why, within }: { why: "repair" | "overrun"; within?: string },
 ): Promise<Update> {
   const exhausted = state.plan.replans >= run.budget.replans;
-  const { within, why, evidence } = occasion;
+  const occasion = { why, within, evidence: `${cause}\n${evidence}` };
   const next = exhausted ? "No replans are left." : why === "repair" ? "Planning a repair." : "Replanning.";
   await run.record({ kind: "setback", text: `${within ?? "final checks"}: ${cause} ${next}` });
   if (!exhausted) return replan(state, occasion);
-  const waiting = await stuck(
-    run,
-    `Stuck on ${within ?? "the final checks"}: ${cause}`,
-    evidence.replace(cause, "").trim(),
-  );
+  const waiting = await stuck(run, `Stuck on ${within ?? "the final checks"}: ${cause}`, evidence);
   return { ...replan(state, occasion), plan: state.plan, ...waiting };
 }
 

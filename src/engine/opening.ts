@@ -99,6 +99,6 @@ function share({ plan }: State, run: Run, milestone: Milestone) {
 function trim(state: State, run: Run, parent: Milestone, part: string): Promise<Update> {
   const cause = `it has used up its share of the ${part}.`;
   const { shared, evidence } = share(state, run, parent);
-  const told = `${cause} Plan the shortest way to finish it. ${evidence}`;
-  return planAgain({ ...state, plan: shared }, run, cause, { why: "overrun", evidence: told, within: parent.id });
+  const told = `Plan the shortest way to finish it. ${evidence}`;
+  return planAgain({ ...state, plan: shared }, run, { cause, evidence: told }, { why: "overrun", within: parent.id });
 }

@@ -20,6 +20,7 @@ export function Thread({ id, tab = "", point }: { id: string; tab?: string; poin
   if (!thread) return <Pending {...loaded} />;
   return (
     <>
+      {loaded.error && <Pending {...loaded} />}
       <div class="heading">
         <Title prefix={needsPerson(thread) ? "◆ " : ""}>{nameOf(thread)}</Title>
         <span role="status">
