@@ -19,7 +19,9 @@ function useLatest<T>(target: EventTarget, type: string, read: (event?: Event) =
   return value;
 }
 
-const readRoute = () => location.hash.split("/").slice(1).map(decodeURIComponent);
+/** Unlike `decodeURIComponent`, it leaves a stray "%" as it is. */
+const decode = (part: string) => new URLSearchParams(`=${part}`).get("") ?? part;
+const readRoute = () => location.hash.split("/").slice(1).map(decode);
 const readLink = (event?: Event): Link => (event as CustomEvent | undefined)?.detail ?? "up";
 
 function App() {

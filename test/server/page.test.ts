@@ -243,6 +243,9 @@ test("threads that need a person come first, and stuck, sleeping, dead and worki
   await press("Cancel…");
   await press("Cancel it");
   await is("Cancelled");
+
+  await page.goto(`${url}/#/threads/100%`);
+  await page.getByText(/no thread.*100%/i).waitFor();
 });
 
 test("a long run's charts are thinned on the server, and its report is one file that needs nothing else", async (context) => {
