@@ -96,6 +96,8 @@ export interface Turn {
   verdicts?: Record<number, Verdict>;
   cursor?: number;
   cutOff?: boolean;
+  /** The last step only read what it had read twice before, so the next is not offered the tools that read. */
+  mustAct?: boolean;
   /** One of the calls so far has failed. */
   failed?: boolean;
   /** One of the calls so far was no repeat. */

@@ -37,10 +37,11 @@ export function frameOf(state: State, run: Run): Frame {
     );
     return { role: "planner", opening, tools: [...readingTools(run), submitPlan] };
   }
+  const offered = executorTools(state, run).filter(({ effect }) => !(state.turn.mustAct && effect === "read"));
   return {
     role: "executor",
     opening: executorOpening(state, activeMilestone(state), guidance("executor"), run.sizes("executor")),
     closing: stepsWarning(stepsLeft(run.budget, run.ledger.spent, state.turn.steps)),
-    tools: [...executorTools(state, run), ...controlsFor(state.job, run.outside)],
+    tools: [...offered, ...controlsFor(state.job, run.outside)],
   };
 }

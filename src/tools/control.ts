@@ -17,13 +17,14 @@ export const finishMilestone = {
 
 export const giveUp = {
   name: "give_up",
-  description: "Say that this milestone cannot be done as planned. Its changes are undone and the plan is revised.",
+  description: "Last resort, after you have tried: say that this milestone cannot be done. Its changes are undone.",
   schema: z.object({ reason: z.string() }),
 };
 
 export const askHuman = {
   name: "ask_human",
-  description: "Ask the owner something only they can know. All work waits for the answer.",
+  description:
+    "Last resort: ask the owner for a fact or a choice that is in no file. All work stops until they answer.",
   schema: z.object({ question: z.string().min(1).max(4000) }),
 };
 
@@ -31,7 +32,7 @@ const MAX_WAIT_SECONDS = 30 * 86_400;
 
 export const wait = {
   name: "wait",
-  description: "Sleep, at no cost, before looking again at something that takes time.",
+  description: "Sleep, at no cost, while something outside takes time. Changes to files need no wait.",
   schema: z.object({ seconds: z.number().nonnegative().max(MAX_WAIT_SECONDS) }),
 };
 

@@ -9,6 +9,7 @@ export const editFileTool = tool({
   effect: "file",
   schema: z.object({ path: z.string(), old_text: z.string().min(1), new_text: z.string() }),
   async run({ path, old_text, new_text }, { workspace }) {
+    if (old_text === new_text) throw new Error("Nothing was changed, as new_text is the same as old_text.");
     const { absolute, inside } = await workspace.resolve(path);
     await writeFile(absolute, splice(readRegularFile(absolute, path), old_text, new_text));
     return done(`Edited ${inside}.`);

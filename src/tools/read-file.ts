@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { plural } from "../base/text.js";
 import { inSkill } from "../memory/guidance.js";
 import { isPdf, pdfPages } from "../workspace/pdf.js";
 import { readRegularFile } from "../workspace/read.js";
@@ -22,12 +23,12 @@ export const readFileTool = tool({
     if (bytes.length === 0) return done("[The file is empty.]");
     const [unit, lines] = isPdf(bytes)
       ? [
-          "Pages",
+          "Page",
           (await pdfPages(bytes, path)).map((page, index) => `[Page ${index + 1}]\n${page || "[It has no text.]"}\n`),
         ]
-      : ["Lines", bytes.toString().split(/(?<=\n)/)];
+      : ["Line", bytes.toString().split(/(?<=\n)/)];
     const first = Math.max(1, offset ?? 1);
-    if (first > lines.length) throw new Error(`${path} has only ${lines.length} ${unit.toLowerCase()}.`);
+    if (first > lines.length) throw new Error(`${path} has only ${plural(lines.length, unit.toLowerCase())}.`);
 
     // One line always goes in. If it is too long for a page, it ends up behind a handle like any long result.
     let page = lines[first - 1] ?? "";
@@ -38,7 +39,7 @@ export const readFileTool = tool({
       last++;
     }
     const more =
-      last < lines.length ? `[${unit} ${first}-${last} of ${lines.length}. Go on with offset ${last + 1}.]` : "";
+      last < lines.length ? `[${unit}s ${first}-${last} of ${lines.length}. Go on with offset ${last + 1}.]` : "";
     return done(page + more);
   },
 });

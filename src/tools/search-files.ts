@@ -14,7 +14,8 @@ export const searchFilesTool = tool({
     const { inside } = await workspace.resolve(path);
     const search = (syntax: string) =>
       grep(workspace.snapshots.git, [syntax, "-e", query, "--", `./${inside}`], signal);
-    return done((await search("--fixed-strings")) || (await search("--perl-regexp")) || "No lines match.");
+    const lines = (await search("--fixed-strings")) || (await search("--perl-regexp"));
+    return done(lines || "No lines match. This looks inside files, and not at their names.");
   },
 });
 

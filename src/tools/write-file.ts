@@ -9,6 +9,7 @@ export const writeFileTool = tool({
   effect: "file",
   schema: z.object({ path: z.string(), content: z.string() }),
   async run({ path, content }, { workspace }) {
+    if (path.endsWith("/")) throw new Error(`${path} names a folder. Write a file in it, and the folder is created.`);
     const { absolute, inside } = await workspace.resolve(path);
     const existing = await stat(absolute).catch(() => undefined);
     if (existing && !existing.isFile()) throw new Error(`${path} is not a regular file.`);

@@ -35,7 +35,10 @@ test("the file tools stay inside the workspace, whatever the path or the link", 
 
   const texts = await results(w);
   for (const text of texts.slice(0, attempts.length)) expect(text).toContain("outside the workspace");
-  expect(texts.slice(attempts.length, -2)).toEqual([expect.stringContaining("belongs to git"), "No lines match."]);
+  expect(texts.slice(attempts.length, -2)).toEqual([
+    expect.stringContaining("belongs to git"),
+    expect.stringContaining("No lines match."),
+  ]);
   expect([existsSync(join(outside, "new")), readFileSync(join(outside, "secret"), "utf8")]).toEqual([false, "private"]);
 });
 
