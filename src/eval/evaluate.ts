@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { cp, mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { execa, execaNode } from "execa";
 import { childEnv } from "../base/environment.js";
@@ -12,7 +12,7 @@ import type { Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
 import { type Context, openThread, statusOf } from "../runtime/context.js";
 import { recheck } from "../runtime/recheck.js";
-import { isWithin } from "../workspace/paths.js";
+import { copyForTrial } from "./copy.js";
 import type { Trial } from "./measures.js";
 import { type Entry, jobFor, type Suite } from "./suite.js";
 import type { Orders } from "./trial.js";
@@ -149,18 +149,10 @@ const lines = (text: string) => text.split(/\r?\n/).filter((line) => line.trim()
 async function prepare(context: Context, suite: Suite, { name, folder, entry, variant }: Place): Promise<string> {
   const copy = join(folder, "copy");
   await rm(folder, { recursive: true, force: true });
-  await copyWithout([suite.file, context.home], dirname(entry.file), copy);
+  await copyForTrial(dirname(entry.file), copy, [suite.file, context.home]);
   const job = await jobFor(join(copy, basename(entry.file)), entry, suite.variants[variant] ?? {});
   const settings: Settings = { keyScope: `${name}:` };
   return (await createThread(context.db.query, name, JSON.stringify(job), JSON.stringify(settings))).id;
-}
-
-/** Not `cp`'s own filter, as it refuses a folder that holds its destination, and Longhaul's home may lie in there. */
-async function copyWithout(left: string[], from: string, to: string): Promise<void> {
-  if (left.includes(from)) return;
-  if (!left.some((path) => isWithin(from, path))) return cp(from, to, { recursive: true, verbatimSymlinks: true });
-  await mkdir(to, { recursive: true });
-  for (const part of await readdir(from)) await copyWithout(left, join(from, part), join(to, part));
 }
 
 async function graded(context: Context, thread: string, { grade }: Entry): Promise<boolean> {

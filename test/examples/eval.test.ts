@@ -1,3 +1,5 @@
+import { join } from "node:path";
+import { execa } from "execa";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { interval, spread } from "../../src/eval/measures.js";
@@ -75,6 +77,31 @@ test("two models are compared by a hidden grade, under one budget, and a suite t
     },
   });
   expect(w.has("m")).toBe(false);
+});
+
+test.each([
+  ["a worktree of it", "tree", "home"],
+  ["beside it, and Longhaul's home is in it", "plain", "work/home"],
+])("a trial makes no branch in the user's repository when the job is %s", async (_, place, home) => {
+  const w = await world({ executor: [[write("m", ""), finish()]] });
+  const sh = async (command) => (await execa("sh", ["-c", command], { cwd: w.folder })).stdout;
+  await sh("git init -q && git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m start");
+  await sh("git worktree add -q ../tree");
+  w.write({
+    [`../${place}/job.json`]: JSON.stringify({
+      goal: "Make m.",
+      workspace: { isolation: "copy" },
+      milestones: [making("m")],
+    }),
+    [`../${place}/suite.json`]: JSON.stringify({
+      jobs: [{ file: "job.json" }],
+      trials: 1,
+      require: { completion: "100%" },
+    }),
+  });
+  const before = await sh("git for-each-ref");
+  const { exitCode } = await w.cli(["eval", `../${place}/suite.json`], { env: { LONGHAUL_HOME: join(w.root, home) } });
+  expect([exitCode, await sh("git for-each-ref")]).toEqual([0, before]);
 });
 
 test("the interval is Wilson's and holds its rate, and percentiles are by nearest rank", () => {

@@ -1,0 +1,25 @@
+import { cp, mkdir, readdir, realpath, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { execa } from "execa";
+import { isWithin } from "../workspace/paths.js";
+
+/**
+ * Copies a folder, but for the paths in `left`. If git would take the copy to be part of a repository outside it, as it
+ * does for a worktree's copy or a folder in a checkout, the copy gets an empty repository of its own.
+ */
+export async function copyForTrial(from: string, to: string, left: string[]): Promise<void> {
+  await copyWithout(left, from, to);
+  const options = { cwd: to, extendEnv: false, env: { PATH: process.env.PATH, HOME: process.env.HOME } };
+  const { failed, stdout } = await execa("git", ["rev-parse", "--absolute-git-dir"], { ...options, reject: false });
+  if (failed || isWithin(await realpath(to), stdout)) return;
+  await rm(join(to, ".git"), { recursive: true, force: true });
+  await execa("git", ["init", "--quiet", "--template="], options);
+}
+
+/** Not `cp`'s own filter, as it refuses a folder that holds its destination, and Longhaul's home may lie in there. */
+async function copyWithout(left: string[], from: string, to: string): Promise<void> {
+  if (left.includes(from)) return;
+  if (!left.some((path) => isWithin(from, path))) return cp(from, to, { recursive: true, verbatimSymlinks: true });
+  await mkdir(to, { recursive: true });
+  for (const part of await readdir(from)) await copyWithout(left, join(from, part), join(to, part));
+}
