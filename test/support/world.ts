@@ -78,10 +78,13 @@ export async function world(script = {}, files = {}, extraEnv = {}, supplied = {
   };
 }
 
+/** A costly condition, such as a query, is asked less often, so that it leaves the cores to what it waits for. */
 export async function until(condition) {
-  for (let tries = 0; tries < 6000; tries++) {
+  const giveUpAt = performance.now() + 150_000;
+  while (performance.now() < giveUpAt) {
+    const asked = performance.now();
     if (await condition()) return;
-    await sleep(20);
+    await sleep(20 + Math.min(10 * (performance.now() - asked), 300));
   }
   throw new Error(`Never came true: ${condition}`);
 }
