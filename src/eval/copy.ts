@@ -1,6 +1,7 @@
 import { cp, mkdir, readdir, realpath, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
+import { childEnv } from "../base/environment.js";
 import { isWithin } from "../workspace/paths.js";
 
 /**
@@ -9,7 +10,7 @@ import { isWithin } from "../workspace/paths.js";
  */
 export async function copyForTrial(from: string, to: string, left: string[]): Promise<void> {
   await copyWithout(left, from, to);
-  const options = { cwd: to, extendEnv: false, env: { PATH: process.env.PATH, HOME: process.env.HOME } };
+  const options = { cwd: to, extendEnv: false, env: childEnv(process.env, []) };
   const { failed, stdout } = await execa("git", ["rev-parse", "--absolute-git-dir"], { ...options, reject: false });
   if (failed || isWithin(await realpath(to), stdout)) return;
   await rm(join(to, ".git"), { recursive: true, force: true });
