@@ -37,7 +37,7 @@ test("the file tools stay inside the workspace, whatever the path or the link", 
   for (const text of texts.slice(0, attempts.length)) expect(text).toContain("outside the workspace");
   expect(texts.slice(attempts.length, -2)).toEqual([
     expect.stringContaining("belongs to git"),
-    expect.stringContaining("No lines match."),
+    "No lines match. This looks inside files, and not at their names.",
   ]);
   expect([existsSync(join(outside, "new")), readFileSync(join(outside, "secret"), "utf8")]).toEqual([false, "private"]);
 });

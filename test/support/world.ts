@@ -80,7 +80,7 @@ export async function world(script = {}, files = {}, extraEnv = {}, supplied = {
 
 /** A costly condition, such as a query, is asked less often, so that it leaves the cores to what it waits for. */
 export async function until(condition) {
-  const giveUpAt = performance.now() + 150_000;
+  const giveUpAt = performance.now() + 120_000;
   while (performance.now() < giveUpAt) {
     const asked = performance.now();
     if (await condition()) return;
