@@ -9,7 +9,12 @@ export default defineConfig({
     projects: [
       { test: { ...shared, name: "unit", include: ["test/unit/*.test.ts"] } },
       {
-        test: { ...shared, name: "system", include: ["test/{graph,cli,db,server,examples}/*.test.ts"], isolate: false },
+        test: {
+          ...shared,
+          name: "system",
+          include: ["test/{graph,models,cli,db,server,examples}/*.test.ts"],
+          isolate: false,
+        },
       },
       // These empty or restart the shared database, so they run last and by themselves.
       {

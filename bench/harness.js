@@ -22,7 +22,7 @@ export async function schemaBytes(db, schema) {
 }
 
 /**
- * A scripted model that answers at once, and counts a token for four bytes.
+ * A scripted model that answers at once, in a stream if it is asked to, and counts a token for four bytes.
  * @param onStep Gets each request that offers tools, and returns the call to make. The others get a summary.
  */
 export async function instantModel(onStep) {
@@ -40,15 +40,42 @@ export async function instantModel(onStep) {
     const message = { role: "assistant", ...(call ? { content: null, tool_calls } : { content: randomText() }) };
     const prompt_tokens = Math.ceil(bytes.length / 4);
     const usage = { prompt_tokens, completion_tokens: 20, total_tokens: prompt_tokens + 20 };
-    const choices = [{ index: 0, message, finish_reason: call ? "tool_calls" : "stop" }];
-    response.setHeader("content-type", "application/json");
-    response.end(JSON.stringify({ id: `reply_${serial++}`, object: "chat.completion", choices, usage }));
+    const finish_reason = call ? "tool_calls" : "stop";
+    const id = `reply_${serial++}`;
+    if (!bytes.includes('"stream":true')) {
+      response.setHeader("content-type", "application/json");
+      response.end(
+        JSON.stringify({ id, object: "chat.completion", choices: [{ index: 0, message, finish_reason }], usage }),
+      );
+      return;
+    }
+    const choices = [
+      ...deltasOf(message).map((delta) => [{ index: 0, delta }]),
+      [{ index: 0, delta: {}, finish_reason }],
+    ];
+    const chunks = [...choices.map((each) => ({ choices: each })), { choices: [], usage }];
+    response.setHeader("content-type", "text/event-stream");
+    for (const chunk of chunks)
+      response.write(`data: ${JSON.stringify({ id, object: "chat.completion.chunk", ...chunk })}\n\n`);
+    response.end("data: [DONE]\n\n");
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   return {
     env: { LONGHAUL_MODEL: "scripted", OPENAI_BASE_URL: `http://127.0.0.1:${server.address().port}/v1` },
     close: () => server.close().closeAllConnections(),
   };
+}
+
+/** A message in the pieces of a stream: four characters at a time for a call, and 200 for a summary. */
+function deltasOf({ content, tool_calls }) {
+  if (!tool_calls) return content.match(/.{1,200}/g).map((piece) => ({ role: "assistant", content: piece }));
+  const [{ function: called, ...call }] = tool_calls;
+  return [
+    { role: "assistant", tool_calls: [{ index: 0, ...call, function: { name: called.name, arguments: "" } }] },
+    ...called.arguments
+      .match(/.{1,4}/g)
+      .map((piece) => ({ tool_calls: [{ index: 0, function: { arguments: piece } }] })),
+  ];
 }
 
 /** Starts one of the agents in `peers/`. `ready` is when it has loaded its code and begins to work. */

@@ -79,6 +79,8 @@ export interface Window extends Span {
   limit: number;
   /** Asks for a compaction. `milestone` names the one just verified, all of whose turns are folded. */
   fold?: "full" | { milestone: string };
+  /** Digests of the owner's notes that came during these turns. They join the opening at the next compaction. */
+  steered?: string[];
 }
 
 /** The executor's latest reply, and how far its calls have got. */
@@ -96,8 +98,6 @@ export interface Turn {
   verdicts?: Record<number, Verdict>;
   cursor?: number;
   cutOff?: boolean;
-  /** The last step only read what it had read twice before, so the next is not offered the tools that read. */
-  mustAct?: boolean;
   /** One of the calls so far has failed. */
   failed?: boolean;
   /** One of the calls so far was no repeat. */

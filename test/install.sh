@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the package outside the checkout, from a tarball or from a git URL, and runs the demo, the library and the server.
+# Installs the package outside the checkout, from a tarball or from a git URL, and runs the demo, the library, the server,
+# and the README's command over each model protocol.
 # It packs dist/ as it is, so build first. The git URL gives the last commit.
 set -euo pipefail
 repository=$(cd "$(dirname "$0")/.." && pwd)
@@ -31,4 +32,6 @@ count=$(node -e 'fetch(`${JSON.parse(process.argv[1]).url}/threads/count`, { met
 node -e 'fetch(JSON.parse(process.argv[1]).url).then((r) => r.text()).then((page) => process.exit(Number(!page.includes("Start a job"))))' "$address"
 kill "$server" && wait "$server"
 [ "$count" = 2 ]
-echo "Node $(node --version), from a $1: the demo, the library and the server pass"
+
+node "$repository/test/install-protocols.js" "$PWD/node_modules/.bin/longhaul"
+echo "Node $(node --version), from a $1: the demo, the library, the server and the five protocols pass"

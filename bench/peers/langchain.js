@@ -4,8 +4,14 @@ import { ChatOpenAICompletions } from "@langchain/openai";
 import pg from "pg";
 import { task, work } from "./child.js";
 
-export const model = new ChatOpenAICompletions({
+/** A streaming `invoke` counts its tokens with a table that it would download. It is spared that work. */
+class Model extends ChatOpenAICompletions {
+  getNumTokens = async () => 0;
+}
+
+export const model = new Model({
   model: "scripted",
+  streaming: true,
   apiKey: "none",
   configuration: { baseURL: process.env.OPENAI_BASE_URL },
 });

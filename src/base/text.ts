@@ -73,3 +73,12 @@ export function storableJson(value: unknown): string {
     return Object.fromEntries(Object.entries(item).map(([key, field]) => [storable(key), field]));
   });
 }
+
+/** Undefined for text that is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

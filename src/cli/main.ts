@@ -19,6 +19,9 @@ function pairs(value: string, earlier: Record<string, string> = {}): Record<stri
   return { ...earlier, [key]: text };
 }
 
+const pairList = (value: string, earlier: Record<string, string> = {}) =>
+  value.split(/,\s*(?=[\w-]+=)/).reduce((all, pair) => pairs(pair.trim(), all), earlier);
+
 function count(value: string): number {
   if (!/^[1-9]\d{0,8}$/.test(value)) throw new InvalidArgumentError("It must be a whole number above 0.");
   return Number(value);
@@ -40,7 +43,7 @@ const program = new Command("longhaul")
 Start with:  longhaul demo
 Then:        longhaul run --goal "fix the failing tests" --check "npm test"
 
-The model comes from LONGHAUL_MODEL, OPENAI_BASE_URL and OPENAI_API_KEY, or from the job file.
+The model comes from --model, the job file or LONGHAUL_MODEL, and its key from the provider's usual variable.
 A THREAD is a name, an id, or the start of an id. A POINT is step:N, milestone:ID or a checkpoint id.
 Exit codes: 0 complete, 1 failed, 2 bad usage, 3 needs a person, 4 halted by a budget,
 5 blocked, 6 cancelled, 7 running elsewhere, 8 sleeping, 130 paused.`,
@@ -51,7 +54,8 @@ const command = (usage: string, description: string) =>
 
 const driving = (usage: string, description: string) =>
   command(usage, description)
-    .option("--model <name>", "use this model as the default")
+    .option("--model <name>", "use this model as the default, such as claude-sonnet-5-5 or ollama:qwen3")
+    .option("--price <rates>", "per million tokens, such as input=3,cached=0.3,cache_write=3.75,output=15", pairList)
     .option("-y, --yes", "approve plans and milestones without asking (never actions)")
     .option("--detach", "leave it to a worker, and start one if none is alive")
     .option("--no-wait", "exit 8 when the thread goes to sleep, instead of waiting");

@@ -57,6 +57,11 @@ export function undoReceipts(knowledge: Knowledge, milestone: string): Knowledge
   return { ...knowledge, receipts };
 }
 
+/** All but the record of outside actions, which keeps them from being made twice. */
+export function onlyActions({ receipts }: Knowledge): Knowledge {
+  return { ...NO_KNOWLEDGE, receipts: receipts.filter(({ reach }) => reach === "outside") };
+}
+
 /** Bounded again here, since the window may have turned out smaller than it was when these were written. */
 export function renderKnowledge({ prose, receipts, deadEnds }: Knowledge, sizes: Sizes): string[] {
   const list = (items: string[]) => items.map((item) => `- ${item}`).join("\n");

@@ -1,77 +1,109 @@
-import type { Call, Entry, Logged } from "../db/entries.js";
-import type { Message, WireCall } from "../models/chat.js";
+import { digest, parseJson } from "../base/text.js";
+import type { Call, Entry, Logged, Reply } from "../db/entries.js";
+import {
+  type AssistantMessage,
+  blocksOfType,
+  type CallBlock,
+  type Message,
+  type Prompt,
+  type ReplyBlock,
+  type ToolSpec,
+  type UserBlock,
+} from "../models/chat.js";
+import { withoutRefused } from "./set-aside.js";
 
-/**
- * The live turns as providers want them: each call followed by its result, under an id that is unique in the prompt.
- * A message depends only on the entries before it, so each prompt extends the last and prefix caches hit.
- */
-export function toMessages(entries: Logged<Entry>[], model?: string): Message[] {
+/** All that stands before the live turns. It stays the same from one compaction to the next, so that caches hit. */
+export interface Prefix {
+  system: string;
+  brief: string;
+  tools: ToolSpec[];
+}
+
+export const digestOfPrefix = ({ system, brief, tools }: Prefix): string => digest([system, brief, tools]).slice(0, 16);
+
+export function prefixAsStored({ system, brief, tools }: Prefix): string {
+  const messages = [
+    { role: "system", content: system },
+    { role: "user", content: brief },
+  ];
+  return JSON.stringify({ messages, tools });
+}
+
+export function storedPrefix(json: string): Prefix {
+  const { messages, tools } = JSON.parse(json);
+  return { system: messages[0].content, brief: messages[1].content, tools };
+}
+
+/** A whole conversation. A message depends only on the entries before it, so each prompt extends the last. */
+export function promptOf(prefix: Prefix, turns: Logged<Entry>[]): Prompt {
+  const messages = toMessages(turns, digestOfPrefix(prefix), [{ type: "text", text: prefix.brief }]);
+  return { system: prefix.system, messages, tools: prefix.tools };
+}
+
+/** The live turns as providers want them: each call followed by its result, under an id that is unique in the prompt. */
+export function toMessages(turns: Logged<Entry>[], prefix?: string, opening: UserBlock[] = []): Message[] {
   const messages: Message[] = [];
   const usedIds = new Set<string>();
-  let unanswered: string[] = [];
-  let heldNotes: Message[] = [];
+  const lastSetAside = turns.findLastIndex((entry) => entry.kind === "note" && entry.setAside);
+  let unanswered: CallBlock[] = [];
+  let results: UserBlock[] = [];
+  // A resume can put a note between two results of one reply, and results must come first.
+  let notes = [...opening];
+  const answer = (text: string) => {
+    const call = unanswered.shift();
+    if (call) results.push({ type: "result", id: call.id, name: call.name, text });
+  };
   const closeTurn = () => {
-    for (const id of unanswered) messages.push({ role: "tool", tool_call_id: id, content: "This call was not run." });
-    messages.push(...heldNotes);
-    unanswered = [];
-    heldNotes = [];
+    while (unanswered.length > 0) answer("This call was not run.");
+    if (results.length + notes.length > 0) messages.push({ role: "user", blocks: [...results, ...notes] });
+    results = [];
+    notes = [];
   };
 
-  for (const entry of entries) {
-    if (entry.kind === "reply") {
+  for (const [position, entry] of withoutRefused(turns).entries()) {
+    if (entry.kind === "note") notes.push({ type: "text", text: entry.text });
+    else if (entry.kind === "result") answer(entry.text);
+    // Providers refuse a reply with nothing in it, and small models would copy a placeholder.
+    else if (!entry.cutOff && (entry.text.trim() || entry.calls.length > 0)) {
       closeTurn();
-      // One provider refuses another's signatures.
-      const own = <Source extends { extra?: object }>(source: Source) =>
-        entry.model === model ? source.extra : undefined;
-      const calls = entry.calls.map((call, index) => ({
-        ...own(call),
-        ...toWire(call, `${entry.id}x${index}`, usedIds),
-      }));
-      unanswered = calls.map(({ id }) => id);
-      // Providers refuse an assistant message with nothing in it, and small models would copy a placeholder.
-      const content = entry.text.trim() ? entry.text : null;
-      if (entry.cutOff || (content === null && calls.length === 0)) continue;
-      messages.push({ ...own(entry), role: "assistant", content, ...(calls.length > 0 && { tool_calls: calls }) });
-    } else if (entry.kind === "note") {
-      // A resume can put a note between two results of one reply.
-      heldNotes.push({ role: "user", content: entry.text });
-    } else {
-      const id = unanswered.shift();
-      if (id !== undefined) messages.push({ role: "tool", tool_call_id: id, content: entry.text });
+      const samePrefix = entry.signed ? entry.signed.prefix === prefix && entry.prompt.length === position : true;
+      const reply = replyMessage(entry, samePrefix && position > lastSetAside, usedIds);
+      unanswered = blocksOfType(reply.blocks, "call");
+      messages.push(reply);
     }
   }
   closeTurn();
   return messages;
 }
 
-function toWire(call: Call, spareId: string, usedIds: Set<string>): WireCall {
+/** @param signaturesHold All that stood before the reply when it was written stands before it now. */
+function replyMessage(reply: Logged<Reply>, signaturesHold: boolean, usedIds: Set<string>): AssistantMessage {
+  const { author, blocks: stored } = reply.signed ?? inPlainOrder(reply);
+  const calls = reply.calls.map((call, index) => sendable(call, `${reply.id}x${index}`, usedIds));
+  const blocks = stored.flatMap((block): ReplyBlock | [] => {
+    if (block.type === "opaque") return signaturesHold || block.unsigned ? block : [];
+    const extra = signaturesHold ? block.extra : undefined;
+    if (block.type === "text") return block.text.trim() ? { ...block, extra } : [];
+    return { ...(calls.shift() as CallBlock), extra };
+  });
+  return { role: "assistant", blocks, author };
+}
+
+/** The blocks of a reply that was stored without them. It has opaque data only if it is from schema 5 or before. */
+function inPlainOrder({ text, calls, extra, model }: Reply) {
+  const blocks: NonNullable<Reply["signed"]>["blocks"] = [
+    ...(extra ? [{ type: "opaque" as const, data: extra }] : []),
+    { type: "text", text },
+    ...calls.map((call) => ({ type: "call" as const, extra: call.extra })),
+  ];
+  return { author: `${extra?.langchain ? "langchain" : "openai-compatible"}:${model}`, blocks };
+}
+
+function sendable(call: Call, spareId: string, usedIds: Set<string>): CallBlock {
   // Mistral wants exactly nine letters or digits.
   const id = call.id && !usedIds.has(call.id) ? call.id : spareId.padStart(9, "c");
   usedIds.add(id);
   const name = call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed";
-  return { id, type: "function", function: { name, arguments: isObject(call.args) ? call.args : "{}" } };
-}
-
-/** Servers that render history through a template fail on arguments that do not parse. */
-function isObject(json: string): boolean {
-  try {
-    return JSON.parse(json).constructor === Object;
-  } catch {
-    return false;
-  }
-}
-
-/** A whole conversation. Neighbouring user messages are joined, as many chat templates insist that roles alternate. */
-export function assemble(opening: Message[], turns: Message[], closing: string | undefined): Message[] {
-  const messages = [...opening, ...turns, ...(closing ? [{ role: "user" as const, content: closing }] : [])];
-  const joined: Message[] = [];
-  for (const message of messages) {
-    const last = joined.at(-1);
-    if (last?.role === "user" && message.role === "user") {
-      joined[joined.length - 1] = { role: "user", content: `${last.content}\n\n${message.content}` };
-    } else {
-      joined.push(message);
-    }
-  }
-  return joined;
+  // Servers that render history through a template fail on arguments that do not parse.
+  return { type: "call", id, name, args: parseJson(call.args)?.constructor === Object ? call.args : "{}" };
 }

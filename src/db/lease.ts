@@ -53,15 +53,12 @@ export function processLives(pid: number): boolean {
 export class Lease {
   /** Running time over all of the thread's runs. It rides on the renewals, so a crash forgets a few seconds. */
   get timeMs(): number {
-    return this.#earlierMs + this.heldMs;
-  }
-
-  get heldMs(): number {
-    return performance.now() - this.#claimedAt;
+    return this.#earlierMs + (this.#idleSince ?? performance.now()) - this.#claimedAt;
   }
 
   readonly #claimedAt = performance.now();
   #earlierMs: number;
+  #idleSince: number | undefined;
   readonly #timer: NodeJS.Timeout;
 
   private constructor(
@@ -124,9 +121,21 @@ export class Lease {
   #behind: Promise<unknown> = Promise.resolve();
   readonly #send: Query = (sql, values = []) => this.db.query(sql, [this.thread, this.number, ...values]);
 
-  /** Takes time spent waiting off the clock. */
-  discount(ms: number): void {
-    this.#earlierMs -= ms;
+  /** Stops the clock of running time for the length of a wait. */
+  async offTheClock<T>(wait: () => Promise<T>): Promise<T> {
+    const since = performance.now();
+    this.#idleSince = since;
+    try {
+      return await wait();
+    } finally {
+      this.#earlierMs -= performance.now() - since;
+      this.#idleSince = undefined;
+    }
+  }
+
+  /** Takes this whole claim off the clock, as it was for upkeep and not for the job. */
+  countAsIdle(): void {
+    this.#idleSince = this.#claimedAt;
   }
 
   /** @param last Commits together with the release, and not at all if the lease has been lost. */

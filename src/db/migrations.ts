@@ -5,12 +5,13 @@ import { SERVER } from "./schema/2-server.js";
 import { MEMORY } from "./schema/3-memory.js";
 import { STEP } from "./schema/4-step.js";
 import { PAGE } from "./schema/5-page.js";
+import { MODELS } from "./schema/6-models.js";
 
 /**
  * The schema's version is the length of this list. Append to it; never edit a released entry.
  * Free text is kept as JSON in `text` columns, because `jsonb` and bare `text` refuse NUL and lone surrogates.
  */
-const MIGRATIONS = [THREADS, SERVER, MEMORY, STEP, PAGE];
+const MIGRATIONS = [THREADS, SERVER, MEMORY, STEP, PAGE, MODELS];
 
 /** Brings the schema up to date. Runs inside a transaction, whose lock makes a second process wait for the first. */
 export async function migrate(query: Query): Promise<void> {

@@ -99,8 +99,10 @@ export async function saveSettings(lease: Lease, settings: string): Promise<void
 export async function forkThread(query: Query, parent: string, name: string | undefined) {
   const id = randomUUID();
   await query(
-    `insert into longhaul.threads (id, name, root, metadata, settings, waits, steps, tokens, cost, unpriced, time_ms)
-     select $1, $2, coalesce(root, id), metadata, settings, waits, steps, tokens, cost, unpriced, time_ms
+    `insert into longhaul.threads (id, name, root, metadata, settings, waits, steps, tokens, cost, unpriced, time_ms,
+       input_tokens, cached_tokens)
+     select $1, $2, coalesce(root, id), metadata, settings, waits, steps, tokens, cost, unpriced, time_ms,
+       input_tokens, cached_tokens
      from longhaul.threads where id = $3 and not removed for share on conflict do nothing`,
     [id, name && storable(name), parent],
   );

@@ -7,9 +7,9 @@ import type { State, Update, Verdict, Waiting } from "../state.js";
 import { askable, covers, type Decision } from "./decisions.js";
 import { resultJson } from "./effects.js";
 import { freshRound } from "./ladder.js";
-import { steer } from "./people.js";
 import { putIntoEffect } from "./planning.js";
 import type { Run } from "./run.js";
+import { addNote, steer } from "./steering.js";
 import { tell } from "./window.js";
 
 /** What a decision that fits does to the thread. */
@@ -46,10 +46,8 @@ async function consequences(
   const { text, args } = decision;
   const rejected = decision.decision === "reject";
   const why = text || "No reason was given.";
-  const passOn = async (note: string, window = state.window) => ({
-    steering: steer(state.steering, note),
-    window: await tell(run, window, note),
-  });
+  const passOn = async (note: string, window = state.window) =>
+    steer(state.steering, await tell(run, window, note), note);
 
   switch (entry.kind) {
     case "plan":
@@ -82,7 +80,7 @@ async function consequences(
         return {
           plan,
           planning: { why: "repair", evidence, within: sentBack.id, turns: 0, refusals: 0 },
-          steering: steer(state.steering, evidence),
+          steering: addNote(state.steering, evidence),
         };
       }
       // The work goes on, so its turns stay in the window.
@@ -102,8 +100,9 @@ async function consequences(
     }
     case "question": {
       const answer = rejected ? `The owner declined to answer. ${text}`.trim() : text;
-      const steering = steer(state.steering, `Asked "${oneLine(entry.text, 300)}": ${answer}`);
-      return { steering, turn: { ...state.turn, answer } };
+      // The model gets the answer as its call's result.
+      const steered = steer(state.steering, state.window, `Asked "${oneLine(entry.text, 300)}": ${answer}`);
+      return { ...steered, turn: { ...state.turn, answer } };
     }
     case "in_doubt":
       await resolve(run, entry, decision.decision);

@@ -4,12 +4,14 @@ import { dropSteering, EMPTY_INBOX, type Hold, type Inbox, isCancel, readInbox }
 import { MAX_TIMER_MS } from "../job/units.js";
 import { halt, timeLeft } from "../ledger/budget.js";
 import { NOTHING_MORE } from "../ledger/effects.js";
-import type { State, Update } from "../state.js";
+import type { State, Update, Window } from "../state.js";
 import { meetEffects } from "./arrival.js";
 import { openFiles, undoUnsaved } from "./files.js";
+import { learnOllamaWindows } from "./limits.js";
 import { warnOfBudget } from "./notify.js";
-import { steer, stopped } from "./people.js";
+import { stopped } from "./people.js";
 import type { Run } from "./run.js";
+import { steer } from "./steering.js";
 import { tell } from "./window.js";
 
 export type Node = (state: State, run: Run) => Promise<Update>;
@@ -41,7 +43,7 @@ export function cancelsNow({ waiting: [first], effects }: State, hold: Hold | nu
 export function guarded(node: Node, { changesFiles, windsUp }: Traits = {}): Node {
   return async (start, run) => {
     let update: Update = {};
-    let timer: NodeJS.Timeout | undefined;
+    let stopWatching = () => {};
     const state = () => ({ ...start, ...update });
     const apply = (change: Update) => Object.assign(update, change);
     try {
@@ -54,7 +56,8 @@ export function guarded(node: Node, { changesFiles, windsUp }: Traits = {}): Nod
       if (!windsUp) {
         const { ms, limit } = timeLeft(run.budget, run.ledger.spent, Date.now());
         if (ms <= 0) throw halt(limit, run.budget);
-        if (ms < MAX_TIMER_MS) timer = setTimeout(() => run.abort(halt(limit, run.budget)), ms);
+        stopWatching = watchTheClock(run);
+        await learnOllamaWindows(run);
         if (!run.place) apply(await openFiles(state(), run));
         if (update.effects?.undo || (update.files && changesFiles)) return update;
         await run.connect(run.signal);
@@ -71,7 +74,7 @@ export function guarded(node: Node, { changesFiles, windsUp }: Traits = {}): Nod
         await undoUnsaved(start.files, run).catch(() => {});
       update = { ...update, ...(stop.status === "cancelled" ? cancelling(state()) : await stopped(run, stop)) };
     } finally {
-      clearTimeout(timer);
+      stopWatching();
     }
     const { effects } = state();
     return run.effects.seen > effects.seen ? { ...update, effects: { ...effects, seen: run.effects.seen } } : update;
@@ -87,13 +90,26 @@ async function takeSteering(state: State, run: Run, inbox: Inbox): Promise<Updat
       run.lease,
       saved.map(({ id }) => id),
     );
-  let { steering, window } = state;
+  let { steering, window, delegation } = state;
   for (const { text } of inbox.steering.filter((note) => !saved.includes(note))) {
     await run.record({ kind: "decision", text: `Steering: ${text}` });
-    steering = steer(steering, text);
-    window = await tell(run, window, notes.hint(text));
+    const told = async (turns: Window) => steer(steering, await tell(run, turns, notes.hint(text)), text);
+    if (delegation) delegation = { ...delegation, window: (await told(delegation.window)).window };
+    ({ steering, window } = await told(window));
   }
-  return { steering, window };
+  return { steering, window, delegation };
+}
+
+/** Cuts the node off when its time is up. The clock stands still during an outage, so the timer looks again. */
+function watchTheClock(run: Run): () => void {
+  let timer: NodeJS.Timeout | undefined;
+  const look = () => {
+    const { ms, limit } = timeLeft(run.budget, run.ledger.spent, Date.now());
+    if (ms <= 0) run.abort(halt(limit, run.budget));
+    else timer = setTimeout(look, Math.min(ms, MAX_TIMER_MS));
+  };
+  look();
+  return () => clearTimeout(timer);
 }
 
 function asStop(error: unknown, run: Run): Stop {

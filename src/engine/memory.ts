@@ -8,7 +8,7 @@ import { factsByMeaning, factsByWords, projectOf, saveEmbedding, saveFact, unemb
 import { currentMilestone } from "../plan/plan.js";
 import type { State, Window } from "../state.js";
 import { done, type ToolResult } from "../tools/tool.js";
-import { mindAccount } from "./ask.js";
+import { mindAccount } from "./paid-call.js";
 import type { Run } from "./run.js";
 import { tell } from "./window.js";
 

@@ -1,6 +1,7 @@
 import { Stop } from "../base/errors.js";
 import { digest, listSome, oneLine } from "../base/text.js";
 import type { Outcome } from "../checks/outcome.js";
+import { promptOf } from "../context/messages.js";
 import { judgePrompt } from "../context/prompts/judge.js";
 import { estimateTokens } from "../context/sizes.js";
 import { readEvents } from "../db/transcript.js";
@@ -102,10 +103,12 @@ async function judge(run: Run, { judge: rubric = "", files: patterns }: Check, c
     room -= estimateTokens([text]);
     if (room < 0) return tooLong;
   }
-  const prompt = { messages: judgePrompt(run.job.goal, rubric, files), tools: [specOf(submitVerdict)] };
+  const prompt = promptOf({ ...judgePrompt(run.job.goal, rubric, files), tools: [specOf(submitVerdict)] }, []);
   for (let attempt = 0; attempt < JUDGE_TRIES; attempt++) {
     const answer = await ask(run, "judge", prompt);
-    if (answer === "overflow") return tooLong;
+    if (answer.kind === "overflow") return tooLong;
+    if (answer.kind !== "answer")
+      return { pass: false, evidence: run.redact(`The provider refused to judge these files: ${answer.message}`) };
     const call = answer.calls.find(({ name }) => name === submitVerdict.name);
     const read = call && readArguments(submitVerdict, call);
     if (read && "args" in read) return { pass: read.args.pass, evidence: run.redact(read.args.reason) };

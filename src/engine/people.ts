@@ -4,8 +4,6 @@ import { takeWaitNumbers } from "../db/inbox.js";
 import type { Update, Waiting } from "../state.js";
 import type { Run } from "./run.js";
 
-const MAX_NOTES = 100;
-
 type Unnumbered = Omit<Waiting, "id">;
 
 export async function numbered(run: Run, entries: Unnumbered[]): Promise<Waiting[]> {
@@ -25,6 +23,3 @@ export async function stopped(run: Run, { status, message, lifted }: Stop): Prom
   const reason = run.redact(message);
   return { status, reason, waiting: await numbered(run, [{ kind: "stopped", text: reason, ...lifted }]) };
 }
-
-export const steer = (steering: string[], note: string): string[] =>
-  [...new Set([...steering, note])].slice(-MAX_NOTES);

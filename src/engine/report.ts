@@ -4,7 +4,7 @@ import type { Query } from "../db/database.js";
 import type { Event } from "../db/entries.js";
 import { readEvents } from "../db/transcript.js";
 import { formatDuration } from "../job/units.js";
-import { formatCost } from "../ledger/budget.js";
+import { cacheShare, formatCost } from "../ledger/budget.js";
 import { describeEffect, type Effect, recentEffects } from "../ledger/effects.js";
 import { readSpent, spendByRole } from "../ledger/spend.js";
 import { describeItems } from "../plan/items.js";
@@ -85,13 +85,16 @@ export async function readReport(query: Query, thread: string, state: State, cur
 }
 
 async function spendLines(query: Query, thread: string, currency: string): Promise<string[]> {
-  const { steps, timeMs } = await readSpent(query, thread);
-  const byRole = (await spendByRole(query, thread)).map(({ role, model, calls, unsettled, tokens, cost }) => {
+  const { steps, timeMs, inputTokens, cachedTokens } = await readSpent(query, thread);
+  const byRole = (await spendByRole(query, thread)).map((line) => {
+    const { role, model, calls, unsettled, tokens, cost } = line;
     const price = cost === null ? "price unknown" : formatCost(cost, currency);
+    const cached = line.cachedTokens > 0 ? `, ${cacheShare(line.cachedTokens, line.inputTokens)}` : "";
     const lost = unsettled > 0 ? ` (${plural(unsettled, "lost call")} charged at the reserved amount)` : "";
-    return `${role}, ${model}: ${plural(calls, "call")}, ${plural(tokens, "token")}, ${price}${lost}`;
+    return `${role}, ${model}: ${plural(calls, "call")}, ${plural(tokens, "token")}, ${price}${cached}${lost}`;
   });
-  return [`${plural(steps, "step")} in ${formatDuration(Math.ceil(timeMs / 1000) * 1000)}`, ...byRole];
+  const time = formatDuration(Math.ceil(timeMs / 1000) * 1000);
+  return [`${plural(steps, "step")} in ${time}, with ${cacheShare(cachedTokens, inputTokens)}`, ...byRole];
 }
 
 const STANDING: Record<Effect["state"], string> = {

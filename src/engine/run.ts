@@ -1,4 +1,5 @@
-import { Stop } from "../base/errors.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Stop, sleepFor } from "../base/errors.js";
 import { clip } from "../base/text.js";
 import type { CustomCheck } from "../checks/outcome.js";
 import { type Sizes, sizesFor } from "../context/sizes.js";
@@ -31,6 +32,8 @@ export interface Services extends Providers {
   home: string;
   tools?: readonly OutsideTool[];
   checks?: readonly CustomCheck[];
+  /** `budget.outage` for a job that sets none. Without either, a failing call is tried seven times. */
+  outage?: string;
   /** Stands between a run and the outside. An evaluation puts its faults here. */
   wrap?: { chat(chat: Chat): Chat; tool(tool: OutsideTool): OutsideTool };
 }
@@ -61,6 +64,12 @@ export class Run {
   items: { row: number; list: Item[] } | undefined;
   /** Set once a pause has been asked for. */
   pausing: Stop | undefined;
+  /** Aborted when a worker wants its place back. */
+  leave: AbortSignal | undefined;
+  /** By model: how much more than its listed price a gateway has charged, to reserve for the next call by. */
+  readonly markups = new Map<string, number>();
+  /** Set once Ollama has been asked for the windows of its models. */
+  askedForWindows = false;
   /** Each role's last prompt as the provider counted it, to reserve for the next one by. */
   readonly counted = new Map<Role, { bytes: number; tokens: number }>();
 
@@ -70,7 +79,7 @@ export class Run {
   /** The last X-Balance-Available of each endpoint. */
   readonly balances = new Map<string, number>();
   /** The stored copy of the last prompt's opening and tools. */
-  frame: { json: string; id: number } | undefined;
+  frame: { digest: string; id: number } | undefined;
   /** Work that need not hold up a step, but must end before the run does. It never rejects. */
   background: Promise<unknown> = Promise.resolve();
 
@@ -83,6 +92,7 @@ export class Run {
   readonly #unwatch: () => void;
   #servers: Connected | undefined;
   readonly #controller = new AbortController();
+  readonly #pauseAsked = new AbortController();
   readonly #final = new AbortController();
   #job: Job | undefined;
   #models = new Map<Role, Model>();
@@ -100,6 +110,7 @@ export class Run {
     this.telemetry = new Telemetry(row.id, () => secondsSinceProgress(lease.db.query, row.id));
     this.#unwatch = watch(lease.db, row.id, ({ hold, cancelledRun }) => {
       if (isCancel(hold)) this.abort(new Stop("cancelled", "It was cancelled."));
+      if (hold === "pause") this.#pauseAsked.abort();
       if (cancelledRun === this.queuedAs && !this.pausing) this.pause(true);
     });
   }
@@ -200,7 +211,19 @@ export class Run {
   /** @param soon Cuts the call in flight off after a few seconds, instead of letting it finish. */
   pause(soon: boolean): void {
     this.pausing ??= new Stop("paused", "It was paused on request.");
+    this.#pauseAsked.abort();
     if (soon) setTimeout(() => this.abort(this.pausing), PAUSE_GRACE_MS).unref();
+  }
+
+  /** Waits between two calls. Whatever would end the run ends the wait at once, and a worker hands the thread on. */
+  async wait(ms: number, reason: string): Promise<void> {
+    const endsAt = Date.now() + ms;
+    const signals = [this.signal, this.#pauseAsked.signal, ...(this.leave ? [this.leave] : [])];
+    await sleep(ms, undefined, { signal: AbortSignal.any(signals) }).catch(() => {});
+    this.signal.throwIfAborted();
+    if (this.#pauseAsked.signal.aborted) this.pause(false);
+    if (this.pausing) throw this.pausing;
+    if (this.leave?.aborted) throw sleepFor(endsAt - Date.now(), reason);
   }
 
   /** A run travels in the graph's config, which streams may print, and it holds the environment. */

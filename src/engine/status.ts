@@ -1,6 +1,6 @@
 import type { ThreadRow } from "../db/threads.js";
 import type { Budget } from "../job/schema.js";
-import type { Settings } from "../job/settings.js";
+import type { Outage, Settings } from "../job/settings.js";
 import type { Spent } from "../ledger/budget.js";
 import { inReadingOrder, type Milestone } from "../plan/plan.js";
 import type { State, Status, Waiting } from "../state.js";
@@ -19,6 +19,8 @@ export interface ThreadStatus {
   branch?: string;
   /** While it sleeps. */
   wake_at?: string;
+  /** While it runs and waits for a provider that is failing. */
+  outage?: Outage;
   dry_run?: boolean;
   /** It is paused because the process that ran it died. */
   crashed?: boolean;
@@ -26,8 +28,15 @@ export interface ThreadStatus {
   milestones: (Pick<Milestone, "id" | "title" | "status" | "attempts" | "parent"> & {
     items?: { total: number; done: number; failed: number };
   })[];
-  /** `cost` is null if any call's price is unknown. */
-  spent: { tokens: number; cost: number | null; currency: string; time_ms: number };
+  /** `cost` is null if any call's price is unknown. `cached_tokens` of the `input_tokens` came from a cache. */
+  spent: {
+    tokens: number;
+    input_tokens: number;
+    cached_tokens: number;
+    cost: number | null;
+    currency: string;
+    time_ms: number;
+  };
   budget: Budget;
   /** The size of the next prompt, and the size at which it is compacted. */
   context: { tokens: number; limit: number };
@@ -64,7 +73,14 @@ export function describeState(
       ...(parent !== undefined && { parent }),
       ...(items && { items: { total: items.total, done: items.done, failed: items.failed.count } }),
     })),
-    spent: { tokens: spent.tokens, cost, currency: budget.currency, time_ms: Math.round(spent.timeMs) },
+    spent: {
+      tokens: spent.tokens,
+      input_tokens: spent.inputTokens,
+      cached_tokens: spent.cachedTokens,
+      cost,
+      currency: budget.currency,
+      time_ms: Math.round(spent.timeMs),
+    },
     budget,
     context: { tokens: state.window.tokens, limit: state.window.limit },
     waiting: askable(state.waiting).map(({ plan: _plan, index: _index, effect: _effect, ...entry }) => entry),

@@ -10,6 +10,14 @@ import type { State } from "../state.js";
  * They carry names and numbers only: no prompt, argument, command, output or error text, so no secret either.
  */
 
+const PROVIDER_NAMES: Record<Model["provider"], string> = {
+  openai: "openai",
+  "openai-compatible": "openai",
+  anthropic: "anthropic",
+  google: "gcp.gemini",
+  ollama: "ollama",
+};
+
 const SCOPE = "longhaul";
 const agent = (name: string) => ({ "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name });
 const meter = () => metrics.getMeter(SCOPE);
@@ -67,7 +75,7 @@ export class Telemetry {
     const operation = role === "embeddings" ? role : "chat";
     const attributes = {
       "gen_ai.operation.name": operation,
-      "gen_ai.provider.name": model.instance?.getName() ?? "openai",
+      "gen_ai.provider.name": model.instance?.getName() ?? PROVIDER_NAMES[model.provider],
       "gen_ai.request.model": model.name,
       "longhaul.role": role,
     };

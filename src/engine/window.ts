@@ -13,7 +13,7 @@ export async function append(run: Run, window: Window, entry: Entry): Promise<Wi
   const head = await run.transcript.append(window.head, entry);
   const tokens = window.tokens + estimateTokens(entry);
   const fold = window.fold ?? (window.limit > 0 && tokens > window.limit ? "full" : undefined);
-  return { head, length: window.length + 1, tokens, limit: window.limit, ...(fold && { fold }) };
+  return { ...window, head, length: window.length + 1, tokens, ...(fold && { fold }) };
 }
 
 export function tell(run: Run, window: Window, text: string): Promise<Window> {

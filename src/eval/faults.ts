@@ -36,7 +36,7 @@ export function faulty(faults: Faults, life: string, onFault: (fault: Fault) => 
   let last: Answer["calls"] = [];
   const outside = new Set<string>();
   return {
-    chat: (chat) => async (prompt, maxOutputTokens, signal) => {
+    chat: (chat) => async (prompt, options) => {
       if (strikes("provider_error"))
         return { kind: "transient", message: "HTTP 503: an injected fault", waitMs: 10, usage: NO_USAGE };
       // The model is made to ask for its last outside calls a second time.
@@ -45,7 +45,7 @@ export function faulty(faults: Faults, life: string, onFault: (fault: Fault) => 
         last = [];
         return { kind: "answer", text: "", calls, cutOff: false, usage: NO_USAGE };
       }
-      const outcome = await mortal(() => chat(prompt, maxOutputTokens, signal));
+      const outcome = await mortal(() => chat(prompt, options));
       if (outcome.kind === "answer") last = outcome.calls.filter(({ name }) => outside.has(name));
       return outcome;
     },

@@ -5,9 +5,11 @@ import { findThread, type ThreadRow } from "../db/threads.js";
 import { logUnowned } from "../db/transcript.js";
 import { askable, type Decision, undecided } from "../engine/decisions.js";
 import { notify } from "../engine/notify.js";
+import { describeOutage } from "../engine/retries.js";
 import type { Services } from "../engine/run.js";
 import { describeState, type ThreadStatus } from "../engine/status.js";
 import { isProven } from "../engine/verify.js";
+import type { Settings } from "../job/settings.js";
 import { readSpent } from "../ledger/spend.js";
 import type { State, Status } from "../state.js";
 
@@ -46,13 +48,8 @@ export async function readStatus(services: Services, thread: Thread): Promise<Th
   const { row, state } = thread;
   const { query } = services.db;
   const waiting = undecided(askable(state.waiting), await standingDecisions(services, thread));
-  const described = describeState(
-    services.home,
-    row,
-    { ...state, waiting },
-    JSON.parse(row.settings),
-    await readSpent(query, row.id),
-  );
+  const settings: Settings = JSON.parse(row.settings);
+  const described = describeState(services.home, row, { ...state, waiting }, settings, await readSpent(query, row.id));
   const instead = (status: Status, reason: string) => ({
     ...described,
     status,
@@ -65,7 +62,10 @@ export async function readStatus(services: Services, thread: Thread): Promise<Th
 
   if (state.status === "cancelled" || (state.status === "complete" && (await isProven(query, row.id, state))))
     return described;
-  if (row.live && state.status !== "sleeping") return instead("running", "");
+  if (row.live && state.status !== "sleeping") {
+    const { outage } = settings;
+    return outage ? { ...instead("running", describeOutage(outage)), outage } : instead("running", "");
+  }
   if (row.queued === "running") return crashed("Its worker has died. The next one will take it over.");
   if (row.queued && state.status !== "sleeping") return instead("running", "It is waiting for a worker.");
   if (state.status === "complete")

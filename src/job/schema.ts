@@ -53,18 +53,30 @@ export const milestoneSchema = z.strictObject({
   approve: z.boolean().optional().describe("Wait for a person once the checks have passed."),
 });
 
+export const PROVIDER_NAMES = ["openai", "anthropic", "google", "ollama", "openai-compatible"] as const;
+
+export const ratesSchema = z.strictObject({
+  input: amount,
+  cached: amount.optional(),
+  cache_write: amount.optional(),
+  output: amount,
+});
+
 const modelSchema = z.strictObject({
-  model: text.optional(),
-  base_url: z.string().optional().describe("An OpenAI-compatible endpoint, usually ending in /v1."),
-  api_key_env: variable.optional().describe("The variable that holds the key. Default: OPENAI_API_KEY."),
+  model: text.optional().describe("Its name, which may start with its provider, as in anthropic:NAME."),
+  provider: z.enum(PROVIDER_NAMES).optional().describe("Default: by the address, or else by the model's name."),
+  base_url: z
+    .string()
+    .optional()
+    .describe("As in the provider's own SDK. Without a provider: an OpenAI-compatible one."),
+  api_key_env: variable.optional().describe("The variable that holds the key. Default: the provider's usual one."),
+  reasoning: z.enum(["none", "minimal", "low", "medium", "high", "xhigh", "max"]).optional().describe("The effort."),
+  stall_timeout: duration.optional().describe("How long a reply may stand still before it is asked for again."),
   context_window: count.pipe(z.number().min(2000)).optional(),
   max_output_tokens: positive.optional(),
   requests_per_minute: amount.pipe(z.number().positive()).optional().describe("Across all that use this key."),
   min_balance: amount.optional().describe("Stop when X-Balance-Available falls below this."),
-  price: z
-    .strictObject({ input: amount, cached: amount.optional(), output: amount })
-    .optional()
-    .describe("Per million tokens, in the budget's currency."),
+  price: ratesSchema.optional().describe("Per million tokens, in the budget's currency."),
   extra_body: anyObject.optional().describe("Added to every request."),
 });
 
@@ -131,6 +143,7 @@ const budgetSchema = z.strictObject({
   currency: text.toUpperCase().default("USD"),
   time: duration.prefault("8h").describe("Running time. Waiting does not count."),
   deadline: z.string().transform(reading(readInstant)).optional(),
+  outage: duration.optional().describe("How long a provider that has answered may keep failing. Default: 6h."),
   attempts: positive.default(3).describe("Tries at a milestone before a replan."),
   replans: count.default(4).describe("Replans before a person is asked."),
   milestone_steps: positive.default(80).describe("Steps for one attempt."),
@@ -208,6 +221,9 @@ export type JobInput = z.input<typeof jobSchema>;
 export type Job = z.output<typeof jobSchema>;
 export type Budget = Job["budget"];
 export type ModelConfig = z.output<typeof modelSchema>;
+export type Provider = (typeof PROVIDER_NAMES)[number];
+/** Per million tokens. */
+export type Rates = z.output<typeof ratesSchema>;
 export type McpConfig = z.output<typeof mcpServerSchema>;
 export type McpToolConfig = z.output<typeof mcpToolSchema>;
 export type ShellConfig = z.output<typeof shellSchema>;

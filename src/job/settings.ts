@@ -1,4 +1,4 @@
-import type { Budget } from "./schema.js";
+import type { Budget, Provider, Rates } from "./schema.js";
 
 /** What is chosen or learned about a thread after its job was fixed. It is not rewound with the checkpoints. */
 export interface Settings {
@@ -6,14 +6,16 @@ export interface Settings {
   budget?: Partial<Budget>;
   /** From `--model`. Replaces the default model. */
   model?: string;
+  /** From `--price`, by model. */
+  prices?: Record<string, Rates>;
   /** From `--yes`. Plans and milestones are approved without asking. */
   yes?: boolean;
   /** From `--dry-run`. Outside actions are listed and not made. */
   dryRun?: boolean;
   /** The budgets whose 80% mark has been announced. */
   warned?: string[];
-  /** The model variables of the last run, for a resume from a shell that lacks them. */
-  environment?: { model?: string; baseUrl?: string };
+  /** The model variables of the last run, for a resume from a shell that lacks them. `baseUrl` is OpenAI's. */
+  environment?: { model?: string; baseUrl?: string; addresses?: Partial<Record<Provider, string>> };
   /** The machine of the last `run` or `resume` that no worker made. Workers then keep to `environment`. */
   host?: string;
   /** Whose remembered facts a fork shares, as it no longer has its parent's folder. */
@@ -22,4 +24,20 @@ export interface Settings {
   keyScope?: string;
   /** Context windows that providers turned out to have, by model. */
   windows?: Record<string, number>;
+  /** By model: the output limit that its reasoning has needed, and the highest that its provider takes. */
+  outputLimits?: Record<string, { raisedTo?: number; cap?: number }>;
+  /** The addresses that have answered this thread. A failure at any other is no outage. */
+  answered?: string[];
+  /** Set while a provider's failures are being waited out. */
+  outage?: Outage;
 }
+
+export interface Outage {
+  since: string;
+  next_try: string;
+  /** The model, its address and the last failure. */
+  problem: string;
+}
+
+/** `budget.outage` on the command line, the server and the workers, where no program is waiting for a call to return. */
+export const DEFAULT_OUTAGE = "6h";

@@ -1,11 +1,14 @@
 import { Stop } from "../base/errors.js";
 import type { Budget } from "../job/schema.js";
 import { durationMs } from "../job/units.js";
-import type { Price } from "../models/prices.js";
+import { dearestUsage, type Price } from "../models/prices.js";
 
 export interface Spent {
   steps: number;
   tokens: number;
+  /** The input of the settled calls, and how much of it was read from a provider's cache. */
+  inputTokens: number;
+  cachedTokens: number;
   /** Of the calls whose price is known. */
   cost: number;
   /** Some call had no known price, so `cost` is not the whole. */
@@ -30,7 +33,7 @@ export function affordableOutput(
   if (budget.cost === undefined) return most;
 
   const left = budget.cost - spent.cost;
-  const fits = (output: number) => call.price && call.price({ input: call.inputTokens, cached: 0, output }) <= left;
+  const fits = (output: number) => call.price && call.price(dearestUsage(call.price, call.inputTokens, output)) <= left;
   while (most > least && !fits(most)) most = Math.max(least, Math.floor(most * 0.8));
   return fits(most) ? most : "cost";
 }
@@ -50,7 +53,11 @@ export function stepsLeft(budget: Budget, spent: Spent, attemptSteps: number): n
 export const formatCost = (cost: number, currency: string): string =>
   `${cost.toLocaleString("en-US", { maximumFractionDigits: cost < 1 ? 4 : 2 })} ${currency}`;
 
-export function halt(limit: Limit, budget: Budget): Stop {
+export const cacheShare = (cached: number, input: number): string =>
+  `${input > 0 ? Math.floor((100 * cached) / input) : 0}% of input from the cache`;
+
+/** @param detail What the budget could not cover, if that is more than another call. */
+export function halt(limit: Limit, budget: Budget, detail = ""): Stop {
   const reasons: Record<Limit, string> = {
     steps: `The budget of ${budget.steps} steps is spent.`,
     tokens: `The budget of ${budget.tokens.toLocaleString("en-US")} tokens cannot cover another call.`,
@@ -58,7 +65,7 @@ export function halt(limit: Limit, budget: Budget): Stop {
     time: `The time budget of ${budget.time} is spent.`,
     deadline: `The deadline, ${budget.deadline}, has passed.`,
   };
-  return new Stop("halted", reasons[limit], { raise: suggestRaise(limit, budget) });
+  return new Stop("halted", `${reasons[limit]} ${detail}`.trim(), { raise: suggestRaise(limit, budget) });
 }
 
 function suggestRaise(limit: Limit, budget: Budget): string {

@@ -6,7 +6,8 @@ import type { Usage } from "../models/chat.js";
 import type { Model, Role } from "../models/resolve.js";
 import type { Spent } from "./budget.js";
 
-const TOTALS = `steps, tokens, cost::float8, unpriced, time_ms as "timeMs"`;
+const TOTALS = `steps, tokens, cost::float8, unpriced, time_ms as "timeMs",
+  input_tokens as "inputTokens", cached_tokens as "cachedTokens"`;
 
 export async function readSpent(query: Query, thread: string): Promise<Spent> {
   const [row] = await query<Spent>(`select ${TOTALS} from longhaul.threads where id = $1`, [thread]);
@@ -63,13 +64,17 @@ export interface SpendLine {
   /** Calls whose outcome was lost, and which stay charged at their reservation. */
   unsettled: number;
   tokens: number;
+  /** Of the settled calls. */
+  inputTokens: number;
+  cachedTokens: number;
   cost: number | null;
 }
 
 export function spendByRole(query: Query, thread: string): Promise<SpendLine[]> {
   return query<SpendLine>(
     `select role, model, count(*)::int as calls, (count(*) filter (where not settled))::int as unsettled,
-            sum(input_tokens + output_tokens) as tokens, sum(cost)::float8 as cost
+            sum(input_tokens + output_tokens) as tokens, sum(cost)::float8 as cost,
+            coalesce(sum(input_tokens) filter (where settled), 0) as "inputTokens", sum(cached_tokens) as "cachedTokens"
      from longhaul.spend where thread_id = $1 group by role, model order by min(at)`,
     [thread],
   );

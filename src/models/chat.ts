@@ -1,16 +1,43 @@
-import type { Call } from "../db/entries.js";
+import type { Call, Opaque, OpaqueBlock, TextBlock } from "../db/entries.js";
 
-/** A Chat Completions message as it is sent. Assistant messages may carry a provider's own fields too. */
-export type Message =
-  | { role: "system" | "user"; content: string }
-  | { role: "assistant"; content: string | null; tool_calls?: WireCall[] }
-  | { role: "tool"; tool_call_id: string; content: string };
+/* A conversation in no provider's format. Each adapter maps it to one protocol. */
 
-export interface WireCall {
-  id: string;
-  type: "function";
-  function: { name: string; arguments: string };
+export interface ImageBlock {
+  type: "image";
+  mime: string;
+  base64: string;
 }
+
+export interface CallBlock extends Call {
+  type: "call";
+  extra?: Opaque;
+}
+
+export interface ResultBlock {
+  type: "result";
+  /** The id and the name of the call that it answers. */
+  id: string;
+  name: string;
+  text: string;
+}
+
+export type UserBlock = TextBlock | ImageBlock | ResultBlock;
+export type ReplyBlock = TextBlock | CallBlock | OpaqueBlock;
+
+/** Results stand first among its blocks. */
+export interface UserMessage {
+  role: "user";
+  blocks: UserBlock[];
+}
+
+export interface AssistantMessage {
+  role: "assistant";
+  blocks: ReplyBlock[];
+  /** The protocol and the model that wrote its opaque data. No other is sent that data. */
+  author: string;
+}
+
+export type Message = UserMessage | AssistantMessage;
 
 export interface ToolSpec {
   name: string;
@@ -19,27 +46,40 @@ export interface ToolSpec {
 }
 
 export interface Prompt {
+  system: string;
+  /** The roles alternate, and the user's is first. */
   messages: Message[];
   tools: ToolSpec[];
   /** Asks the provider to allow no reply but a call, where it can. */
   insist?: boolean;
 }
 
-/** `input` includes `cached`, and `output` includes reasoning. */
+export const userSays = (text: string): UserMessage => ({ role: "user", blocks: [{ type: "text", text }] });
+
+export const dataUrl = ({ mime, base64 }: ImageBlock): string => `data:${mime};base64,${base64}`;
+
+export function blocksOfType<Block extends { type: string }, Type extends Block["type"]>(blocks: Block[], type: Type) {
+  return blocks.filter((block): block is Extract<Block, { type: Type }> => block.type === type);
+}
+
+/** `input` includes what was read from the cache and written to it, and `output` includes reasoning. */
 export interface Usage {
   input: number;
   cached: number;
+  written?: number;
   output: number;
   /** What the provider says that it charged, in US dollars. */
   cost?: number;
 }
 
+export const NO_USAGE: Usage = { input: 0, cached: 0, output: 0 };
+
 export interface Answer {
   kind: "answer";
   text: string;
   calls: Call[];
-  /** Reasoning and signatures, which some providers refuse to go on without. */
-  extra?: Record<string, unknown>;
+  /** The reply in its order, with its reasoning and signatures. Absent if it has neither. */
+  signed?: { author: string; blocks: ReplyBlock[] };
   /** The reply ran into the output limit. Its calls have been dropped. */
   cutOff: boolean;
   /** From the X-Balance-Available header. */
@@ -47,18 +87,46 @@ export interface Answer {
   usage?: Usage;
 }
 
+export type FailureKind =
+  /** It may pass if it is tried again. */
+  | "transient"
+  /** The prompt does not fit in the context window. */
+  | "overflow"
+  /** HTTP 413 with no word of a context window, which a proxy can send for reasons of its own. */
+  | "too_large"
+  /** The provider will not take something in the prompt. */
+  | "rejected"
+  /** The provider's filter stopped the reply, or the model declined to give one. */
+  | "filtered"
+  /** Reasoning used up the output limit before the model had said anything. */
+  | "exhausted"
+  /** Only the owner can mend it: a key, credit, a model's name or a setting. */
+  | "refused";
+
 export interface Failure {
-  /** `transient` may pass if tried again, `overflow` needs a shorter prompt, and `refused` needs a person. */
-  kind: "transient" | "overflow" | "refused";
+  kind: FailureKind;
+  /** In the provider's words. */
   message: string;
+  /** For `refused`: what the owner must look at. */
+  cause?: "key" | "credit" | "model" | "setting";
+  /** For `transient`: no connection could be made, or it broke before any answer. */
+  network?: "unreachable" | "dropped";
   /** How long the provider asked to be left alone. */
   waitMs?: number;
   /** The context window that the provider named. */
   window?: number;
+  /** The highest output limit that the provider takes, if it has refused a higher one. */
+  outputCap?: number;
   /** Absent when the provider may have done work that it never reported. */
   usage?: Usage;
 }
 
-export const NO_USAGE: Usage = { input: 0, cached: 0, output: 0 };
+export interface CallOptions {
+  maxOutputTokens: number;
+  signal: AbortSignal;
+  /** Told how many bytes of the reply have arrived. */
+  onProgress?(bytes: number): void;
+}
 
-export type Chat = (prompt: Prompt, maxOutputTokens: number, signal: AbortSignal) => Promise<Answer | Failure>;
+/** One attempt at one call. The caller owns retries, as each attempt must be reserved and charged. */
+export type Chat = (prompt: Prompt, options: CallOptions) => Promise<Answer | Failure>;

@@ -1,25 +1,40 @@
+import { OpenAIEmbeddings } from "@langchain/openai";
 import { z } from "zod";
+import type { Provider } from "../job/schema.js";
+import { withExtras } from "./adapters/adapter.js";
+import { completionsUsage } from "./adapters/completions-reply.js";
+import { openAiFields } from "./adapters/openai-client.js";
 import type { Failure, Usage } from "./chat.js";
-import { post } from "./http.js";
-import { readUsage } from "./reply.js";
+import { Exchange } from "./exchange.js";
 import type { Model } from "./resolve.js";
-import { fromText } from "./stream.js";
+
+/** Where providers with a protocol of their own serve OpenAI's embeddings. */
+const COMPATIBLE_PATHS: Partial<Record<Provider, string>> = { google: "/v1beta/openai", ollama: "/v1" };
 
 const replySchema = z.object({
   data: z.array(z.object({ index: z.number().default(0), embedding: z.array(z.number()).min(1).max(16_000) })),
-  usage: z.unknown().optional(),
+  usage: z.looseObject({}).optional().catch(undefined),
 });
 
+/** The reply is read from the exchange, as LangChain's has no usage and ignores each vector's index. */
 export async function embed(
   model: Model,
   input: string[],
   signal: AbortSignal,
 ): Promise<{ kind: "vectors"; vectors: number[][]; usage?: Usage } | Failure> {
-  const response = await post(model, "embeddings", { model: model.name, input, ...model.extraBody }, signal);
-  if (!("text" in response)) return response;
-  const reply = replySchema.safeParse(fromText(response.text)).data;
+  const exchange = new Exchange(model, { signal });
+  const baseUrl = model.baseUrl + (COMPATIBLE_PATHS[model.provider] ?? "");
+  const fetch = exchange.fetch({ amend: (body) => withExtras(body, model.extraBody) });
+  const fields = openAiFields({ ...model, baseUrl }, fetch);
+  const client = new OpenAIEmbeddings({ ...fields, encodingFormat: "float", stripNewLines: false, batchSize: 2048 });
+  const thrown = await client.embedDocuments(input).catch((error) => error);
+  exchange.close();
+  signal.throwIfAborted();
+
+  const reply = replySchema.safeParse(exchange.events[0]).data;
+  if (!exchange.headers) return exchange.failure(thrown);
   if (reply?.data.length !== input.length)
     return { kind: "transient", message: "the reply does not hold one embedding for each text" };
   const vectors = reply.data.toSorted((a, b) => a.index - b.index).map(({ embedding }) => embedding);
-  return { kind: "vectors", vectors, usage: readUsage(reply.usage) };
+  return { kind: "vectors", vectors, usage: completionsUsage(reply.usage) };
 }

@@ -1,23 +1,46 @@
 import { calcPrice } from "@pydantic/genai-prices";
-import type { ModelConfig } from "../job/schema.js";
+import type { Rates } from "../job/schema.js";
 import type { Usage } from "./chat.js";
 
 export type Price = (usage: Usage) => number;
 
-export function statedPrice(price: NonNullable<ModelConfig["price"]>): Price {
-  return ({ input, cached, output }) =>
-    ((input - cached) * price.input + cached * (price.cached ?? price.input) + output * price.output) / 1e6;
+/** What Anthropic and OpenAI charge for a cache write, as a multiple of plain input. */
+const USUAL_WRITE_FACTOR = 1.25;
+
+export const FREE: Price = () => 0;
+
+export function statedPrice(rates: Rates): Price {
+  const { cached: readRate = rates.input, cache_write: writeRate = rates.input * USUAL_WRITE_FACTOR } = rates;
+  return ({ input, cached, written = 0, output }) =>
+    ((input - cached - written) * rates.input + cached * readRate + written * writeRate + output * rates.output) / 1e6;
+}
+
+/** For a budget in US dollars, where a gateway's own figure is the bill. */
+export const preferringReported =
+  (price: Price): Price =>
+  (usage) =>
+    usage.cost ?? price(usage);
+
+/** The dearest way in which a call of this size can be billed. Its input may or may not be written to the cache. */
+export function dearestUsage(price: Price | undefined, input: number, output: number): Usage {
+  const plain = { input, cached: 0, output };
+  const written = { ...plain, written: input };
+  return price && price(written) > price(plain) ? written : plain;
 }
 
 /** What the bundled catalogue knows of a model. Its prices are in US dollars. Nothing is fetched. */
-export function lookUp(model: string, baseUrl: string): { price: Price; window?: number } | undefined {
-  for (const options of [{ providerApiUrl: baseUrl }, {}, { providerId: "openrouter" }]) {
-    const quote = ({ input, cached, output }: Usage) =>
-      calcPrice({ input_tokens: input, cache_read_tokens: cached, output_tokens: output }, model, options);
+export function lookUp(model: string, address: string): { price: Price; window?: number } | undefined {
+  for (const options of [{ providerApiUrl: address }, {}, { providerId: "openrouter" }]) {
+    const quote = ({ input, cached, written = 0, output }: Usage) =>
+      calcPrice(
+        { input_tokens: input, cache_read_tokens: cached, cache_write_tokens: written, output_tokens: output },
+        model,
+        options,
+      );
     const found = quote({ input: 1e6, cached: 0, output: 1e6 });
     // An entry without prices must not pass for a free model.
     if (found?.total_price) {
-      return { price: (usage) => usage.cost ?? quote(usage)?.total_price ?? 0, window: found.model.context_window };
+      return { price: (usage) => quote(usage)?.total_price ?? 0, window: found.model.context_window };
     }
   }
   return undefined;

@@ -1,10 +1,14 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import type { Env } from "../base/environment.js";
 import { digest } from "../base/text.js";
-import { JobError } from "../job/parse.js";
-import type { Job, ModelConfig } from "../job/schema.js";
+import { JobError, type Path } from "../job/parse.js";
+import type { Job, ModelConfig, Provider } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
-import { lookUp, type Price, statedPrice } from "./prices.js";
+import { durationMs } from "../job/units.js";
+import { type Endpoint, endpointFor, isLocal } from "./endpoint.js";
+import { FREE, lookUp, type Price, preferringReported, statedPrice } from "./prices.js";
+import { GATEWAYS, OLLAMA_PORT, PROVIDERS, providerByAddress, splitPrefix } from "./providers.js";
+import { withRemembered } from "./remembered.js";
 
 export type Role = "planner" | "executor" | "summarizer" | "delegate" | "judge" | "embeddings";
 
@@ -14,12 +18,14 @@ export const rolesOf = ({ models }: Job): Role[] => [
   ...(["judge", "embeddings"] as const).filter((role) => models[role]),
 ];
 
-const OPENAI_URL = "https://api.openai.com/v1";
 /** For a model that nobody has described. The provider's first complaint corrects it. */
 const ASSUMED_WINDOW = 128_000;
-
-/** Ollama's default, beyond which it drops old messages without a word. */
-const OLLAMA = { port: "11434", window: 4096 };
+/** Ollama sets memory aside for the whole window, so a model gets no more than this unless its owner says so. */
+const OLLAMA_WINDOW = 32_768;
+/** Ollama's default. Over Chat Completions it cannot be changed, and past it old messages are dropped without a word. */
+const OLLAMA_COMPLETIONS_WINDOW = 4096;
+const REASONING_OUTPUT_TOKENS = 32_000;
+const MOST_OUTPUT_TOKENS = 128_000;
 
 /** LangChain chat models that a program supplies. They take the place of the job's endpoints. */
 export type SuppliedModels = Partial<Record<Exclude<Role, "delegate" | "embeddings"> | "default", BaseChatModel>>;
@@ -30,88 +36,146 @@ export interface Providers {
 }
 
 export interface Model {
-  instance: BaseChatModel | undefined;
-  requestsPerMinute: number | undefined;
-  minBalance: number | undefined;
+  provider: Provider;
   name: string;
+  instance: BaseChatModel | undefined;
+  /** Its address without the query string, which may hold a secret and is never shown. */
   baseUrl: string;
-  keyVariable: string;
+  query: string;
+  keyVariable: string | undefined;
   key: string | undefined;
-  /** Which of an OpenAI key's organizations and projects is billed. */
-  account: { organization?: string; project?: string };
+  /** A local server needs no key. A hosted provider does, and so does a job that names a variable. */
+  needsKey: boolean;
+  /** Where proxies, and OpenAI's organization and project, are read from. */
+  env: Env;
   window: number;
   windowKnown: boolean;
   maxOutputTokens: number;
+  /** How far `maxOutputTokens` may be raised for a model whose reasoning fills it. */
+  mostOutputTokens: number;
+  reasoning: string | undefined;
   /** In the budget's currency. */
   price: Price | undefined;
+  requestsPerMinute: number | undefined;
+  minBalance: number | undefined;
+  /** From `stall_timeout`: how long it may go without adding to its reply. */
+  stallMs: number | undefined;
+  /** How long a reply that has begun may send nothing at all. */
+  silenceMs: number;
   extraBody: Record<string, unknown>;
 }
 
 /** The model for a role: the role's own settings, over `--model`, over the job's default, over the environment. */
 export function resolveModel(role: Role, job: Job, settings: Settings, providers: Providers): Model {
-  const { env, models } = providers;
+  const { models } = providers;
   if (role === "delegate") return resolveModel("executor", job, settings, providers);
   if (role === "judge" && !job.models.judge && !models?.judge) return resolveModel("planner", job, settings, providers);
-  const own: ModelConfig = job.models[role] ?? {};
-  const base: ModelConfig = job.models.default ?? {};
-  const config = { ...base, ...own };
+  const env = withRemembered(providers.env, settings);
   const place = ["models", job.models[role] ? role : "default"];
-
   const instance = role === "embeddings" ? undefined : (models?.[role] ?? models?.default);
-  const supplied = instance && String((instance as { model?: unknown }).model ?? instance.getName());
-  const name =
-    supplied ?? own.model ?? settings.model ?? base.model ?? (env.LONGHAUL_MODEL || settings.environment?.model);
-  if (!name) {
-    const message = "no model is named. Set LONGHAUL_MODEL (and OPENAI_BASE_URL, OPENAI_API_KEY), or name one here";
-    throw new JobError([{ path: [...place, "model"], message }]);
-  }
-  const baseUrl = config.base_url ?? (env.OPENAI_BASE_URL || settings.environment?.baseUrl) ?? OPENAI_URL;
-  if (!/^https?:\/\/[^/@]+(\/|$)/i.test(baseUrl) || !URL.canParse(baseUrl)) {
-    const message = `${config.base_url ? "" : "OPENAI_BASE_URL "}must be an http(s) URL, with no password in it`;
-    throw new JobError([{ path: config.base_url ? [...place, "base_url"] : [], message }]);
+  const endpoint = locate(instance, job.models[role] ?? {}, job.models.default ?? {}, settings, env, place);
+  const { provider, name, keyVariable, own, base } = endpoint;
+  const config = { ...base, ...own };
+  const url = new URL(endpoint.address);
+  if (role === "embeddings" && provider === "anthropic") {
+    throw new JobError([
+      { path: [...place, "provider"], message: "Anthropic has no embeddings. Name another provider" },
+    ]);
   }
 
   // What the default says of its own model describes another one only when nothing better is known.
-  const described = name === (base.model ?? (own.model ? undefined : name)) ? config : own;
-  const listed = described.price && described.context_window ? undefined : lookUp(name, baseUrl);
+  const defaultName = base.model ? splitPrefix(base.model).name : undefined;
+  const described = name === (defaultName ?? (own.model ? undefined : name)) ? config : own;
+  const local = !instance && isLocal(endpoint);
+  const listed = local || (described.price && described.context_window) ? undefined : lookUp(name, endpoint.address);
+
   const budget = { ...job.budget, ...settings.budget };
-  const price =
-    (described.price && statedPrice(described.price)) ??
-    (budget.currency === "USD" ? listed?.price : undefined) ??
-    (base.price && statedPrice(base.price));
+  const inDollars = budget.currency === "USD";
+  const rates = settings.prices?.[name] ?? described.price;
+  const known = (local ? FREE : undefined) ?? (inDollars ? listed?.price : undefined);
+  const price = (rates && statedPrice(rates)) ?? known ?? (base.price && statedPrice(base.price));
   if (budget.cost !== undefined && !price) {
-    const message = `the price of "${name}" in ${budget.currency} is not known, so a cost budget cannot be kept. Set ${place.join(".")}.price`;
+    const message = `the price of "${name}" in ${budget.currency} is not known, so a cost budget cannot be kept. Give it per million tokens, as in --price input=3,output=15, or in ${place.join(".")}.price`;
     throw new JobError([{ path: ["budget", "cost"], message }]);
   }
 
   const stated = described.context_window ?? listed?.window ?? base.context_window;
   const learned = settings.windows?.[name];
-  const assumed = new URL(baseUrl).port === OLLAMA.port ? OLLAMA.window : ASSUMED_WINDOW;
-  const window = Math.min(stated ?? learned ?? assumed, learned ?? Number.POSITIVE_INFINITY);
-  const keyVariable = config.api_key_env ?? "OPENAI_API_KEY";
+  const window = Math.min(stated ?? learned ?? assumedWindow(endpoint), learned ?? Number.POSITIVE_INFINITY);
+  const stallMs = config.stall_timeout === undefined ? undefined : durationMs(config.stall_timeout);
   return {
+    provider,
     name,
     instance,
-    requestsPerMinute: config.requests_per_minute,
-    minBalance: config.min_balance,
-    baseUrl: instance ? "this program" : baseUrl,
+    baseUrl: instance ? "this program" : url.origin + url.pathname.replace(/\/+$/, ""),
+    query: url.search,
     keyVariable,
-    key: env[keyVariable]?.trim() || undefined,
-    account: { organization: env.OPENAI_ORGANIZATION || env.OPENAI_ORG_ID, project: env.OPENAI_PROJECT_ID },
+    key: (keyVariable && env[keyVariable]?.trim()) || undefined,
+    needsKey: !instance && (isHosted(url) || ![undefined, "OPENAI_API_KEY"].includes(config.api_key_env)),
+    env,
     window,
     windowKnown: (stated ?? learned) !== undefined,
-    // Compaction starts at 60% of the window, and providers count the output limit against it too.
-    maxOutputTokens: Math.min(config.max_output_tokens ?? 8192, Math.floor(window * 0.3)),
-    price,
+    ...outputLimits(provider, config, window, settings.outputLimits?.[name]),
+    reasoning: config.reasoning,
+    price: price && inDollars ? preferringReported(price) : price,
+    requestsPerMinute: config.requests_per_minute,
+    minBalance: config.min_balance,
+    stallMs,
+    silenceMs: stallMs ?? PROVIDERS[provider].silenceMs,
     extraBody: (role === "embeddings" ? own : config).extra_body ?? {},
   };
 }
 
-/** A local server needs no key. A job that names a variable, or that goes to OpenAI, does. */
-export function missingKey(model: Model): string | undefined {
-  if (model.instance || model.key || (model.keyVariable === "OPENAI_API_KEY" && model.baseUrl !== OPENAI_URL))
-    return undefined;
-  return `${model.keyVariable} is not set, and ${model.name} at ${model.baseUrl} needs it`;
+function locate(
+  instance: BaseChatModel | undefined,
+  own: ModelConfig,
+  base: ModelConfig,
+  settings: Settings,
+  env: Env,
+  place: Path,
+): Endpoint {
+  if (instance) {
+    const name = String((instance as { model?: unknown }).model ?? instance.getName());
+    return { provider: "openai", name, address: PROVIDERS.openai.address, keyVariable: undefined, own, base };
+  }
+  const named = own.model ?? settings.model ?? base.model ?? env.LONGHAUL_MODEL ?? "";
+  const endpoint = endpointFor(named.trim(), own, base, env);
+  if (!endpoint.name) {
+    const message = "no model is named. Give --model, set LONGHAUL_MODEL, or name one here";
+    throw new JobError([{ path: [...place, "model"], message }]);
+  }
+  if (!/^https?:\/\/[^/@?]+([/?]|$)/i.test(endpoint.address) || !URL.canParse(endpoint.address)) {
+    const inJob = endpoint.own.base_url ?? endpoint.base.base_url;
+    const variable = inJob ? "" : `${PROVIDERS[endpoint.provider].addressVariables[0]} `;
+    const message = `${variable}must be an http(s) URL, with no password in it`;
+    throw new JobError([{ path: inJob ? [...place, "base_url"] : [], message }]);
+  }
+  return endpoint;
+}
+
+function isHosted({ href, hostname, port }: URL): boolean {
+  const isProvidersOwn = providerByAddress(href) !== undefined && port !== OLLAMA_PORT;
+  return isProvidersOwn || GATEWAYS.some(({ host }) => host.test(hostname));
+}
+
+function assumedWindow({ provider, address }: Endpoint): number {
+  if (provider === "ollama") return OLLAMA_WINDOW;
+  return providerByAddress(address) === "ollama" ? OLLAMA_COMPLETIONS_WINDOW : ASSUMED_WINDOW;
+}
+
+/** Compaction starts at 60% of the window, and providers count the output limit against the window too. */
+function outputLimits(provider: Provider, config: ModelConfig, window: number, learned: LearnedLimit = {}) {
+  const usual = config.reasoning ? REASONING_OUTPUT_TOKENS : PROVIDERS[provider].outputTokens;
+  const first = Math.min(config.max_output_tokens ?? usual, Math.floor(window * 0.3));
+  const allowed = Math.min(config.max_output_tokens ?? MOST_OUTPUT_TOKENS, Math.floor(window * 0.4));
+  const mostOutputTokens = Math.min(allowed, learned.cap ?? allowed);
+  return { maxOutputTokens: Math.min(learned.raisedTo ?? first, mostOutputTokens), mostOutputTokens };
+}
+
+type LearnedLimit = NonNullable<Settings["outputLimits"]>[string];
+
+export function missingKey({ needsKey, key, keyVariable, name, baseUrl }: Model): string | undefined {
+  return needsKey && !key ? `${keyVariable} is not set, and ${name} at ${baseUrl} needs it` : undefined;
 }
 
 /** The same for all who share a key at an endpoint, and safe to store. */

@@ -1,13 +1,15 @@
 import type { Env } from "../base/environment.js";
+import type { Problem } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
+import { KEY_VARIABLES } from "./providers.js";
 
 /** Shorter values are placeholders such as "none" or "ollama", and blanking those would garble ordinary text. */
 const MIN_SECRET_CHARS = 8;
 
-/** The variables that hold Longhaul's own credentials for this job. */
+/** The variables that hold Longhaul's own credentials, whichever provider the job uses. */
 export function secretVariables(job: Job): string[] {
   const named = Object.values(job.models).flatMap((model) => model?.api_key_env ?? []);
-  return [...new Set(["OPENAI_API_KEY", "LONGHAUL_DATABASE_URL", "LONGHAUL_API_TOKEN", ...named])];
+  return [...new Set([...KEY_VARIABLES, "LONGHAUL_DATABASE_URL", "LONGHAUL_API_TOKEN", ...named])];
 }
 
 /** Blanks those credentials, and the MCP servers', out of text, as when the model reads a `.env` file or a provider echoes a key. */
@@ -21,3 +23,8 @@ export function redactor(job: Job, env: Env): (text: string) => string {
     .filter(({ value }) => value.length >= MIN_SECRET_CHARS);
   return (text) => secrets.reduce((rest, { name, value }) => rest.replaceAll(value, `[secret ${name}]`), text);
 }
+
+export const shownSecret = (name: string): Problem => ({
+  path: ["tools", "shell", "env"],
+  message: `${name} is one of Longhaul's own secrets, and commands may not see it`,
+});

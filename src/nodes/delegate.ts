@@ -1,9 +1,11 @@
 import { clip } from "../base/text.js";
 import { delegateOpening, LAST_REPLY } from "../context/prompts/delegate.js";
+import { notes } from "../context/prompts/notes.js";
 import { refusal, runReading } from "../engine/calls.js";
 import { converse } from "../engine/converse.js";
 import { readingTools } from "../engine/frames.js";
 import type { Run } from "../engine/run.js";
+import { openingNotes } from "../engine/steering.js";
 import { appendResult } from "../engine/window.js";
 import type { State, Update } from "../state.js";
 
@@ -15,14 +17,16 @@ export async function delegate(state: State, run: Run): Promise<Update> {
   const { delegation, turn } = state;
   if (!delegation) return {};
   const last = delegation.replies + 1 >= MAX_REPLIES || delegation.window.fold !== undefined;
-  const opening = delegateOpening(state, delegation.question);
+  const { steering } = state;
   const frame = {
     role: "delegate" as const,
-    opening,
+    opening: delegateOpening({ ...state, steering: openingNotes(steering, delegation.window) }, delegation.question),
+    steering,
     tools: readingTools(run),
-    closing: last ? LAST_REPLY : undefined,
+    reminder: last ? LAST_REPLY : undefined,
   };
-  let { window, answer } = await converse(run, frame, delegation.window);
+  let { window, answer, refusal: refused } = await converse(run, frame, delegation.window);
+  if (refused) return { delegation: null, turn: { ...turn, answer: notes.helperRefused } };
 
   if (!answer || answer.calls.length === 0 || last) {
     const text = answer?.calls.length === 0 && clip(answer.text.trim(), MAX_ANSWER_CHARS);

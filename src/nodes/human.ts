@@ -1,13 +1,15 @@
 import { HumanMessage } from "@langchain/core/messages";
 import { interrupt } from "@langchain/langgraph";
 import { clip } from "../base/text.js";
+import { notes } from "../context/prompts/notes.js";
 import { readInbox } from "../db/inbox.js";
 import { applyDecision } from "../engine/consequences.js";
 import { answersTo, askable, decisionSchema, MAX_NOTE_CHARS, misfit } from "../engine/decisions.js";
 import { showFiles } from "../engine/files.js";
 import { cancelling, cancelsNow } from "../engine/guard.js";
-import { steer } from "../engine/people.js";
 import type { Run } from "../engine/run.js";
+import { steer } from "../engine/steering.js";
+import { tell } from "../engine/window.js";
 import type { State, Update } from "../state.js";
 
 /**
@@ -23,10 +25,8 @@ export async function human(state: State, run: Run): Promise<Update> {
     const text = run.redact(clip(said.text, MAX_NOTE_CHARS));
     const answer = { id: first?.id ?? "", decision: "answer" as const, text };
     if (!misfit(waiting, answer)) return { ...(await applyDecision(state, run, answer)), heard: said.id };
-    return {
-      steering: text.trim() && text !== state.job.goal ? steer(state.steering, text) : state.steering,
-      heard: said.id,
-    };
+    if (!text.trim() || text === state.job.goal || state.steering.includes(text)) return { heard: said.id };
+    return { ...steer(state.steering, await tell(run, state.window, notes.hint(text)), text), heard: said.id };
   }
   if (!first) return {};
   const { hold } = await readInbox(run.services.db.query, run.lease.thread);

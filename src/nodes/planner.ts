@@ -2,8 +2,7 @@ import { notes } from "../context/prompts/notes.js";
 import { fileListing } from "../context/prompts/planner.js";
 import type { Call } from "../db/entries.js";
 import { type Outcome, refusal, runReading } from "../engine/calls.js";
-import { converse } from "../engine/converse.js";
-import { frameOf } from "../engine/frames.js";
+import { takeTurn } from "../engine/frames.js";
 import { stuck } from "../engine/ladder.js";
 import { remind } from "../engine/memory.js";
 import { propose, putIntoEffect } from "../engine/planning.js";
@@ -37,9 +36,10 @@ export async function planner(state: State, run: Run): Promise<Update> {
     window = await tell(run, window, fileListing(await listFiles(run.workspace), run.sizes("planner").resultChars / 2));
   }
   if (planning.turns === 0) window = await remind(run, window, job.goal);
-  const { answer, window: replied } = await converse(run, frameOf(state, run), window);
-  window = replied;
-  if (!answer) return { window, planning: { ...planning, turns: planning.turns + 1 } };
+  const { update: taken, answer } = await takeTurn({ ...state, window }, run);
+  window = taken.window;
+  const occasion = { ...(taken.planning ?? planning), turns: planning.turns + 1 };
+  if (!answer) return { ...taken, planning: occasion };
 
   let revision: Revision | undefined;
   let problem = answer.cutOff ? notes.cutOff : notes.noCall(submitPlan.name);
@@ -58,8 +58,8 @@ export async function planner(state: State, run: Run): Promise<Update> {
   }
   if (answer.calls.length === 0 || (repeated && !progressed)) window = await tell(run, window, problem);
 
-  const next = { ...planning, turns: planning.turns + 1, refusals: progressed ? 0 : planning.refusals + 1 };
-  const update = { window, repeats, planning: next };
+  const next = { ...occasion, refusals: progressed ? 0 : planning.refusals + 1 };
+  const update = { ...taken, window, repeats, planning: next };
   const fallback = next.refusals >= FEW_REFUSALS || next.turns >= MAX_TURNS;
   if (!revision && fallback && planning.why === "first") revision = plainPlan(state);
   if (revision) return { ...update, ...(await propose({ ...state, window }, run, revision)) };

@@ -4,7 +4,7 @@ import { notes } from "../context/prompts/notes.js";
 import type { Call } from "../db/entries.js";
 import { type Outcome, placeOf, refusal, runChange, runTool } from "../engine/calls.js";
 import { filesOf } from "../engine/files.js";
-import { activeMilestone, executorTools, readingTools } from "../engine/frames.js";
+import { activeMilestone, executorTools } from "../engine/frames.js";
 import { runAction } from "../engine/gate.js";
 import { failAttempt, type Setback } from "../engine/ladder.js";
 import { keepFact } from "../engine/memory.js";
@@ -65,11 +65,11 @@ export async function tools(start: State, run: Run): Promise<Update> {
     apply({ repeats, window: await tell(run, state.window, reminder), turn: { ...state.turn, fresh } });
   }
   const point = `step:${state.turn.step}`;
-  apply(await endOfStep(state, run, calls, setback));
+  apply(await endOfStep(state, run, setback));
   return { ...update, turn: { ...state.turn, point } };
 }
 
-async function endOfStep(state: State, run: Run, calls: Call[], gaveUp: Setback | undefined): Promise<Update> {
+async function endOfStep(state: State, run: Run, gaveUp: Setback | undefined): Promise<Update> {
   const { steps, preview = "", claim, fresh = false } = state.turn;
   if (gaveUp) return failAttempt(state, run, gaveUp);
   if (claim !== undefined) return { turn: { steps, preview, claim } };
@@ -79,10 +79,8 @@ async function endOfStep(state: State, run: Run, calls: Call[], gaveUp: Setback 
   if (verdict === "fail") return fail(`the model is in a loop, repeating ${preview || "an empty reply"}.`);
   if (steps >= run.budget.milestone_steps) return fail(`the attempt used up its ${steps} steps.`);
   if (verdict === "fine") return { repeats, turn: { steps, preview } };
-  const reading = readingTools(run).map(({ name }) => name);
-  const mustAct = calls.length > 0 && calls.every(({ name }) => reading.includes(name));
   const window = await tell(run, state.window, notes.repeating(activeMilestone(state).title));
-  return { repeats, window, turn: { steps, preview, mustAct } };
+  return { repeats, window, turn: { steps, preview } };
 }
 
 async function runCall(state: State, run: Run, calls: Call[], cursor: number): Promise<Step> {

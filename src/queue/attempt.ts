@@ -1,5 +1,4 @@
 import { Command } from "@langchain/langgraph";
-import type { Env } from "../base/environment.js";
 import { BusyError, DatabaseError, messageOf, Stop } from "../base/errors.js";
 import { hasBegun } from "../db/checkpoints.js";
 import type { Query } from "../db/database.js";
@@ -8,7 +7,7 @@ import { isCancel } from "../db/inbox.js";
 import { beginAttempt, finishRun, markAtWork, postponeRun, type QueuedRun, saveTrace } from "../db/runs.js";
 import { Run } from "../engine/run.js";
 import { announceStop, type Thread } from "../graph/threads.js";
-import type { Settings } from "../job/settings.js";
+import { workerEnvironment } from "../models/remembered.js";
 import type { Context } from "../runtime/context.js";
 import { type Ending, type Errand, follow, NAP_MS } from "../runtime/follow.js";
 import { settingsFor } from "../runtime/settings.js";
@@ -26,7 +25,7 @@ export interface Shift {
 
 /** Takes a queued run as far as this worker can: to its end, to a short sleep, or to the end of the shift. */
 export async function attempt(worker: Context, { row, state }: Thread, pending: QueuedRun, shift: Shift) {
-  const context = { ...worker, env: environmentFor(JSON.parse(row.settings), worker.env) };
+  const context = { ...worker, env: workerEnvironment(worker.env, JSON.parse(row.settings)) };
   let stream: RunStream | undefined;
   const run = await Run.open(context, row.id, {
     onLog(line) {
@@ -94,11 +93,4 @@ async function carryOut(context: Context, run: Run, queued: QueuedRun, errand: P
   // A decision names what it lifts.
   const lifts = fresh && !request.unasked && request.command?.resume === undefined;
   return follow(context, run, options, { ...errand, first, lifts });
-}
-
-/** A thread that came from a person's shell keeps that shell's model. The worker's key goes to no other endpoint. */
-function environmentFor({ host, environment: { model, baseUrl } = {} }: Settings, env: Env): Env {
-  if (!host || !(model || baseUrl)) return env;
-  const key = baseUrl === (env.OPENAI_BASE_URL || undefined) ? env.OPENAI_API_KEY : undefined;
-  return { ...env, LONGHAUL_MODEL: model, OPENAI_BASE_URL: baseUrl, OPENAI_API_KEY: key };
 }

@@ -3,11 +3,14 @@ import { execa } from "execa";
 import { type Env, homeFolder } from "../base/environment.js";
 import { messageOf } from "../base/errors.js";
 import { openDatabase } from "../db/open.js";
+import { nextStep } from "../engine/ask.js";
 import { type Job, shellOf } from "../job/schema.js";
 import { formatCost } from "../ledger/budget.js";
+import { chatWith } from "../models/call.js";
+import { userSays } from "../models/chat.js";
 import { embed } from "../models/embeddings.js";
-import { openAiChat } from "../models/openai.js";
-import { type Model, missingKey, resolveModel, rolesOf } from "../models/resolve.js";
+import { askOllamaForWindow } from "../models/ollama-window.js";
+import { type Model, missingKey, type Role, resolveModel, rolesOf } from "../models/resolve.js";
 import { redactor } from "../models/secrets.js";
 import { finishMilestone } from "../tools/control.js";
 import { specOf } from "../tools/tool.js";
@@ -21,9 +24,9 @@ export interface Finding {
 }
 
 const PROBE_LIMIT_MS = 120_000;
-const PROBE_OUTPUT_TOKENS = 1000;
+const PROBE_OUTPUT_TOKENS = 4000;
 
-/** Tries all that a job depends on. Each distinct model is sent one very small request. */
+/** Tries all that a job depends on. Roles that share a model and its settings share one very small request. */
 export async function* examine(job: Job, env: Env, onNotice: (text: string) => void): AsyncGenerator<Finding> {
   const git = await execa("git", ["--version"], { reject: false });
   yield git.failed
@@ -33,22 +36,36 @@ export async function* examine(job: Job, env: Env, onNotice: (text: string) => v
   yield await sandbox(job, env);
   if (Object.keys(job.mcp).length > 0) yield await servers(job, env);
 
-  const seen = new Set<string>();
+  const tried = new Map<string, { model: Model; roles: Role[] }>();
   for (const role of rolesOf(job)) {
-    let model: Model;
     try {
-      model = resolveModel(role, job, {}, { env });
+      const model = resolveModel(role, job, {}, { env });
+      const { provider, name, baseUrl, keyVariable, reasoning, extraBody } = model;
+      const identity = JSON.stringify([provider, name, baseUrl, keyVariable, reasoning, extraBody]);
+      tried.set(identity, { model, roles: [...(tried.get(identity)?.roles ?? []), role] });
     } catch (error) {
       yield { topic: "model", level: "invalid", text: messageOf(error) };
       return;
     }
-    const identity = JSON.stringify([model.name, model.baseUrl, model.keyVariable]);
-    if (seen.has(identity)) continue;
-    seen.add(identity);
-    const finding = await (role === "embeddings" ? probeEmbeddings(model) : probe(model, role !== "summarizer"));
-    yield { ...finding, text: redactor(job, env)(finding.text) };
-    if (role !== "embeddings") yield* describe(model, job.budget.currency);
   }
+  for (const { model: assumed, roles } of tried.values()) {
+    const embeds = roles.includes("embeddings");
+    const model = embeds ? assumed : await withRealWindow(assumed);
+    const finding = await (embeds
+      ? probeEmbeddings(model)
+      : probe(
+          model,
+          roles.some((role) => role !== "summarizer"),
+        ));
+    yield { ...finding, text: redactor(job, env)(`${finding.text} (${roles.join(", ")})`) };
+    if (!embeds) yield* describe(model, job.budget.currency);
+  }
+}
+
+async function withRealWindow(model: Model): Promise<Model> {
+  if (model.provider !== "ollama" || model.windowKnown) return model;
+  const window = await askOllamaForWindow(model, AbortSignal.timeout(PROBE_LIMIT_MS));
+  return window ? { ...model, window, windowKnown: true } : model;
 }
 
 async function database(env: Env, onNotice: (text: string) => void): Promise<Finding> {
@@ -86,12 +103,24 @@ async function probe(model: Model, needsTools: boolean): Promise<Finding> {
   if (unkeyed) return found("blocked", unkeyed);
 
   const where = `${model.name} at ${model.baseUrl}`;
-  const content = needsTools ? `Call ${finishMilestone.name} with the summary "ok".` : "Say ok.";
-  const prompt = { messages: [{ role: "user" as const, content }], tools: needsTools ? [specOf(finishMilestone)] : [] };
-  const limit = Math.min(PROBE_OUTPUT_TOKENS, model.maxOutputTokens);
-  const outcome = await openAiChat(model)(prompt, limit, AbortSignal.timeout(PROBE_LIMIT_MS)).catch(() => undefined);
-  if (outcome?.kind !== "answer")
-    return found("blocked", `${where}: ${outcome?.message ?? "no answer in two minutes"}`);
+  const request = userSays(needsTools ? `Call ${finishMilestone.name} with the summary "ok".` : "Say ok.");
+  const prompt = {
+    system: "This is a test of the connection.",
+    messages: [request],
+    tools: needsTools ? [specOf(finishMilestone)] : [],
+  };
+  const options = {
+    maxOutputTokens: Math.min(PROBE_OUTPUT_TOKENS, model.maxOutputTokens),
+    signal: AbortSignal.timeout(PROBE_LIMIT_MS),
+  };
+  const outcome = await chatWith(model)(prompt, options).catch(() => undefined);
+  if (!outcome) return found("blocked", `${where}: no answer in two minutes`);
+  if (outcome.kind === "exhausted") return found("warning", `${where} answers, but ${outcome.message}`);
+  if (outcome.kind !== "answer")
+    return found(
+      "blocked",
+      `${where}: ${outcome.message} ${outcome.kind === "rejected" ? "" : nextStep(model, outcome)}`.trim(),
+    );
   if (needsTools && outcome.calls.length === 0)
     return found("warning", `${where} answers, but did not call a tool when asked`);
   return found("ok", `${where} answers${needsTools ? " and calls tools" : ""}`);
@@ -110,12 +139,16 @@ function* describe({ name, price, window, windowKnown }: Model, currency: string
     formatCost((price?.({ input, cached: 0, output }) ?? 0) * 1000, currency);
   yield price
     ? { topic: "price", level: "ok", text: `${million(1000, 0)} in, ${million(0, 1000)} out, per million tokens` }
-    : { topic: "price", level: "warning", text: `unknown for ${name}. A cost budget needs models.default.price` };
+    : {
+        topic: "price",
+        level: "warning",
+        text: `unknown for ${name}. A cost budget needs --price, or models.default.price`,
+      };
   yield windowKnown
     ? { topic: "window", level: "ok", text: `${window} tokens` }
     : {
         topic: "window",
         level: "warning",
-        text: `unknown for ${name}. Set context_window if your server drops old messages silently, as Ollama does`,
+        text: `unknown for ${name}. Set context_window if your server drops old messages silently`,
       };
 }

@@ -14,10 +14,12 @@ import type { State } from "../state.js";
 import type { Context } from "./context.js";
 
 export interface DriveOptions {
-  /** Replaces the job's default model, from now on. */
+  /** Replaces the job's default model, from now on. What was learned of the models' limits is forgotten. */
   model?: string;
   /** New totals, such as `{ steps: 2000, time: "12h" }`. */
   budget?: JobInput["budget"];
+  /** Per million tokens, for the models that have no known price, or else for the executor's. */
+  price?: NonNullable<NonNullable<JobInput["models"]>["default"]>["price"];
   /** Approves plans and milestones without asking, from now on. Never actions. */
   yes?: boolean;
   /** With `false`, a thread that goes to sleep is returned as `sleeping` instead of waited for. */
@@ -63,6 +65,7 @@ export interface Ending {
 export async function follow(context: Context, run: Run, options: DriveOptions, errand: Errand): Promise<Ending> {
   const configurable = { thread_id: run.row.id, [RUN_KEY]: run };
   let { first } = errand;
+  run.leave = errand.leave;
   let snapshot = await context.graph.getState({ configurable: { ...configurable, checkpoint_id: first?.checkpoint } });
   // A stop that the run comes to by itself ends it.
   const lifted = errand.lifts ? (snapshot.values as Partial<State>).waiting?.[0]?.id : undefined;
@@ -144,9 +147,7 @@ async function nextInput(
   if (wake_at && !(lifting && options.model)) {
     const ms = msUntilWake(wake_at, run.budget);
     if (ms > (options.wait === false ? 0 : NAP_MS)) return undefined;
-    const began = performance.now();
-    await sleepUntil(run.services, thread, wake_at, run.budget, options);
-    run.lease.discount(performance.now() - began);
+    await run.lease.offTheClock(() => sleepUntil(run.services, thread, wake_at, run.budget, options));
     return resume({ id, decision: "continue" });
   }
   // Trying a stuck thread again unchanged would only spend more, for instance at every tick of a cron job.

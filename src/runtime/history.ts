@@ -1,11 +1,13 @@
 import { UsageError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
-import { assemble, toMessages } from "../context/messages.js";
+import { promptOf, storedPrefix } from "../context/messages.js";
 import { findCheckpoint } from "../db/checkpoints.js";
 import type { Entry, Logged } from "../db/entries.js";
 import { readChain, readOutput } from "../db/transcript.js";
 import type { Thread } from "../graph/threads.js";
-import type { Prompt } from "../models/chat.js";
+import { addressedTo } from "../models/authorship.js";
+import type { ToolSpec } from "../models/chat.js";
+import { type PlainMessage, plainMessages } from "../models/plain-messages.js";
 import { currentMilestone } from "../plan/plan.js";
 import type { State } from "../state.js";
 import { Git } from "../workspace/git.js";
@@ -32,8 +34,8 @@ export interface Checkpoint {
 export interface Moment {
   checkpoint: string;
   state: State;
-  /** The last prompt that a planner or an executor was sent on the way here, exactly. */
-  prompt: Prompt | null;
+  /** The last prompt that a planner or an executor was sent on the way here, in the form of Chat Completions. */
+  prompt: { messages: PlainMessage[]; tools: ToolSpec[] } | null;
   /** Its reply, and what followed. */
   since: Logged<Entry>[];
 }
@@ -100,14 +102,11 @@ export async function momentAt(context: Context, thread: string, point: string):
   if (reply?.kind !== "reply") return { checkpoint, state, prompt: null, since };
 
   const { frame, length, closing } = reply.prompt;
-  const { messages, tools }: Prompt = JSON.parse((await readOutput(query, thread, frame)) ?? "{}");
+  const prefix = storedPrefix((await readOutput(query, thread, frame)) ?? "{}");
   const turns = (await readChain(query, { head: reply.id, length: length + 1 })).slice(0, -1);
-  return {
-    checkpoint,
-    state,
-    prompt: { messages: assemble(messages, toMessages(turns, reply.model), closing), tools },
-    since,
-  };
+  if (closing) turns.push({ kind: "note", text: closing, id: 0, at: reply.at });
+  const prompt = addressedTo(`openai-compatible:${reply.model}`, promptOf(prefix, turns));
+  return { checkpoint, state, prompt: { messages: plainMessages(prompt), tools: prefix.tools }, since };
 }
 
 export function snapshotOf({ files }: State, point: string): string {

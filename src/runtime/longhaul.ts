@@ -100,12 +100,12 @@ export class Longhaul {
   /** Starts a job and drives it until it ends or waits. A stop is a status, not an error. */
   async run(input: JobInput, options: RunOptions = {}): Promise<ThreadStatus> {
     const { query } = this.#context.db;
-    const { name, model, dryRun = false } = options;
+    const { name, model, price, dryRun = false } = options;
     checkName(name);
     const job = parseJob(input);
     let row = name === undefined ? undefined : await findByName(query, name);
     if (!row) {
-      preflight(job, { model }, this.#context);
+      preflight(job, { model, price }, this.#context);
       const folder = inPlace(job);
       if (folder) await assertFolderFree(query, "", await realpath(folder));
       row = await createThread(query, name, JSON.stringify(job), JSON.stringify({ dryRun } satisfies Settings));
@@ -269,7 +269,7 @@ export class Longhaul {
 
   /** A long sleep is waited out between two runs, holding neither the lease nor the folder. */
   async #driveOn(id: string, given: DriveOptions): Promise<ThreadStatus> {
-    for (let options = given; ; options = { ...given, model: undefined, budget: undefined }) {
+    for (let options = given; ; options = { ...given, model: undefined, budget: undefined, price: undefined }) {
       const thread = await openThread(this.#context, id);
       const before = await readStatus(this.#context, thread);
       if (before.status === "complete" || before.status === "cancelled") return before;

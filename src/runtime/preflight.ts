@@ -5,11 +5,11 @@ import { compileSchema } from "../checks/file.js";
 import type { Services } from "../engine/run.js";
 import { JobError, type Path, type Problem } from "../job/parse.js";
 import { type Job, shellOf } from "../job/schema.js";
-import type { Settings } from "../job/settings.js";
 import { listSkills } from "../memory/guidance.js";
-import { resolveModel, rolesOf } from "../models/resolve.js";
-import { secretVariables } from "../models/secrets.js";
+import { KEY_VARIABLES } from "../models/providers.js";
+import { secretVariables, shownSecret } from "../models/secrets.js";
 import { toolNames } from "../tools/toolbox.js";
+import { type Changes, settingsFor } from "./settings.js";
 
 /** Long enough that finding it in a job is no accident. */
 const CERTAIN_SECRET_CHARS = 16;
@@ -17,7 +17,7 @@ const CERTAIN_SECRET_CHARS = 16;
 type Supplied = Omit<Services, "db" | "home">;
 
 /** What a job needs of this machine and this moment. Loads neither the graph nor the database, so it answers at once. */
-export function preflight(job: Job, settings: Settings, supplied: Supplied, now = Date.now()): void {
+export function preflight(job: Job, changes: Changes, supplied: Supplied, now = Date.now()): void {
   const { env } = supplied;
   const problems: Problem[] = [];
   const refuse = (path: Path, message: string) => problems.push({ path, message });
@@ -66,13 +66,13 @@ export function preflight(job: Job, settings: Settings, supplied: Supplied, now 
 
   for (const name of secretVariables(job)) {
     const value = env[name] ?? "";
-    if (shellOf(job).env.includes(name)) {
-      refuse(["tools", "shell", "env"], `${name} is one of Longhaul's own secrets, and commands may not see it`);
-    }
+    // The project's own commands may need the key of a provider that the job does not use.
+    if (shellOf(job).env.includes(name) && (name === "OPENAI_API_KEY" || !KEY_VARIABLES.includes(name)))
+      problems.push(shownSecret(name));
     if (value.length >= CERTAIN_SECRET_CHARS && JSON.stringify(job).includes(value)) {
       refuse([], `the job holds the value of ${name}. Jobs are stored and shown to models, so take it out`);
     }
   }
   if (problems.length > 0) throw new JobError(problems);
-  for (const role of rolesOf(job)) resolveModel(role, job, settings, supplied);
+  settingsFor({ job, settings: {}, services: supplied }, changes);
 }

@@ -62,7 +62,7 @@ async function thinSnapshots({ db, home }: Context, thread: string): Promise<boo
     throw error;
   } finally {
     for (const lease of leases) {
-      lease.discount(lease.heldMs);
+      lease.countAsIdle();
       await lease.release();
     }
   }

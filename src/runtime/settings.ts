@@ -1,30 +1,50 @@
+import { z } from "zod";
 import { UsageError } from "../base/errors.js";
 import type { Run } from "../engine/run.js";
-import { parseJob } from "../job/parse.js";
-import type { Budget, Job, JobInput } from "../job/schema.js";
+import { describeProblem, JobError, parseJob, problemsOf } from "../job/parse.js";
+import { type Budget, type Job, type JobInput, ratesSchema, shellOf } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
-import { resolveModel, rolesOf } from "../models/resolve.js";
+import { rememberedFrom } from "../models/remembered.js";
+import { type Providers, type Role, resolveModel, rolesOf } from "../models/resolve.js";
+import { shownSecret } from "../models/secrets.js";
+import type { DriveOptions } from "./follow.js";
 
-type Changes = Pick<Settings, "model" | "yes"> & Pick<JobInput, "budget">;
+export type Changes = Pick<DriveOptions, "model" | "yes" | "budget" | "price">;
 
 /** The settings of a run, refused before they are saved if they leave the thread without a usable model. */
 export function settingsFor(
-  { job, settings, services }: Pick<Run, "job" | "settings" | "services">,
+  { job, settings, services }: Pick<Run, "job" | "settings"> & { services: Providers },
   changes: Changes,
 ): Settings {
-  const { env } = services;
   const changed: Settings = {
     ...settings,
-    model: changes.model ?? settings.model,
+    ...(changes.model !== undefined && { model: changes.model, windows: undefined, outputLimits: undefined }),
     yes: changes.yes ?? settings.yes,
     budget: changes.budget ? raised(job, settings.budget, changes.budget) : settings.budget,
-    environment: {
-      model: env.LONGHAUL_MODEL || settings.environment?.model,
-      baseUrl: env.OPENAI_BASE_URL || settings.environment?.baseUrl,
-    },
+    environment: rememberedFrom(services.env, settings),
   };
-  for (const role of rolesOf(job)) resolveModel(role, job, changed, services);
+  if (changes.price) changed.prices = withPrice(job, changed, services, changes.price);
+  for (const role of rolesOf(job)) {
+    const { keyVariable } = resolveModel(role, job, changed, services);
+    if (keyVariable && shellOf(job).env.includes(keyVariable)) throw new JobError([shownSecret(keyVariable)]);
+  }
   return changed;
+}
+
+/** A price is kept by the name of the model that it was given for, so that it never passes to another. */
+function withPrice(job: Job, settings: Settings, services: Providers, price: NonNullable<Changes["price"]>) {
+  const parsed = ratesSchema.safeParse(price, { reportInput: true });
+  if (!parsed.success) {
+    const problems = problemsOf(parsed.error.issues, z.toJSONSchema(ratesSchema, { io: "input" })).map(describeProblem);
+    throw new UsageError(`The price must look like input=3,output=15, per million tokens. ${problems.join(". ")}`);
+  }
+  const unlimited = { ...settings, budget: { ...settings.budget, cost: undefined } };
+  const modelOf = (role: Role) => resolveModel(role, job, unlimited, services);
+  const unpriced = rolesOf(job)
+    .map(modelOf)
+    .filter((model) => !model.price);
+  const names = (unpriced.length > 0 ? unpriced : [modelOf("executor")]).map(({ name }) => name);
+  return { ...settings.prices, ...Object.fromEntries(names.map((name) => [name, parsed.data])) };
 }
 
 function raised(job: Job, earlier: Partial<Budget> | undefined, totals: NonNullable<JobInput["budget"]>): Budget {

@@ -3,6 +3,8 @@ import type { Env } from "../base/environment.js";
 import { shellWord } from "../base/text.js";
 import { describeProblem, type Path, type Problem } from "../job/parse.js";
 import { type Job, shellOf } from "../job/schema.js";
+import { statedProvider } from "../models/endpoint.js";
+import { addressIn, PROVIDERS, vendorOf } from "../models/providers.js";
 import { isWithin } from "../workspace/paths.js";
 
 /** What the operator lets a submitted job use. With nothing listed, it gets a private folder and the server's model. */
@@ -60,9 +62,18 @@ export function forbidden(job: Job, policy: Policy, env: Env): string[] {
 
   folder(["workspace", "path"], job.workspace.path);
   for (const each of job.skills ?? []) folder(["skills"], each);
-  for (const [role, { api_key_env: key, base_url } = {}] of Object.entries(job.models)) {
-    if (key !== "OPENAI_API_KEY") variable(["models", role, "api_key_env"], key);
-    url(["models", role, "base_url"], base_url, env.OPENAI_BASE_URL ?? "");
+  for (const [role, own = {}] of Object.entries(job.models)) {
+    const base = job.models.default ?? {};
+    const { base_url, api_key_env } = { ...base, ...own };
+    const vendor = vendorOf(statedProvider(own) ?? statedProvider(base) ?? "openai");
+    const operators = addressIn(env, vendor) ?? "";
+    url(["models", role, "base_url"], own.base_url, operators);
+
+    // OpenAI's key may go to any allowed address. Another provider's goes only to its own, unless it is allowed by name.
+    const { keyVariables } = PROVIDERS[vendor];
+    const key = api_key_env ?? keyVariables.find((name) => env[name]);
+    const staysHome = vendor === "openai" || base_url === undefined || isUnder(operators, base_url);
+    if (key && !(keyVariables.includes(key) && staysHome)) variable(["models", role, "api_key_env"], key);
   }
   for (const [name, server] of Object.entries(job.mcp)) {
     command(["mcp", name, "command"], server.command?.map(shellWord).join(" "), server.cwd);

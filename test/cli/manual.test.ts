@@ -45,7 +45,7 @@ test("the README's commands are npm's scripts, or fix a project's tests as it sa
     extendEnv: false,
   });
   expect(stdout).toMatch(/complete/);
-  expect(w.model.requests[0].body.model).toBe("gpt-5");
+  expect(w.model.requests[0].body.model).toBe("gpt-6-sol");
   expect(readFileSync(join(home, "your-project/test/sum.js"), "utf8")).toContain("assert");
 });
 

@@ -44,6 +44,7 @@ test.for(readdirSync(folder).filter((name) => name.endsWith(".sql.gz")))(
     expect((await longhaul.show("finished", "step:2")).prompt.messages[0].content).toContain("Keep a log.");
 
     const { thread, spent } = await longhaul.status("finished");
+    expect(spent.input_tokens).toBeGreaterThan(spent.tokens / 2);
     expect(await sampleSteps(database(env).query, thread, 10, false)).toMatchObject([
       { step: 1 },
       { step: 2, tokens: spent.tokens },

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { call, finish, httpError, making, obliging, plan, rawReply, read, shell, write } from "../support/calls.js";
+import { call, finish, httpError, making, obliging, plan, rawReply, read, write } from "../support/calls.js";
 import { world } from "../support/world.js";
 
 /* Each case is something that SmolLM3-3B did. */
@@ -59,14 +59,4 @@ test.for([
   const w = await world({ executor: [mistake, obliging] }, { a: "one\n" });
   await w.run({ milestones });
   expect(w.asked("executor")[1].latest).toContain(told);
-});
-
-test.for([
-  ["reading is not offered the tools that read for one step", read("a"), "yes yes yes no yes"],
-  ["running commands keeps them", shell("true"), "yes yes yes yes yes"],
-])("a model that is in a loop of %s", async ([, repeated, offered]) => {
-  const w = await world({ executor: [repeated, repeated, repeated, write("m"), finish()] }, { a: "one\n" });
-  expect((await w.run({ milestones })).status).toBe("complete");
-  const canRead = ({ body }) => (body.tools.some((tool) => tool.function.name === "read_file") ? "yes" : "no");
-  expect(w.model.requests.map(canRead).join(" ")).toBe(offered);
 });

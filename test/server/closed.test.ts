@@ -105,7 +105,12 @@ test("the policy refuses each way out, and names the flag that opens it", () => 
   expect(problems({}, closed)).toBe("");
   for (const [keys, flag] of allowable)
     expect([problems(keys, closed), problems(keys, open)]).toEqual([expect.stringContaining(flag), ""]);
+  const toOthers = { models: { default: { provider: "anthropic", base_url: url } } };
+  const keyed = (keys) => forbidden(parseJob({ goal: "x", ...keys }), open, { ANTHROPIC_API_KEY: "k" }).join();
+  expect(keyed({ models: { default: { model: "anthropic:any" } } })).toBe("");
+  expect(keyed(toOthers)).toContain("--allow-env ANTHROPIC_API_KEY");
   const lookAlikes = [
+    { models: { default: { provider: "google" }, judge: { api_key_env: "OPENAI_API_KEY" } } },
     { workspace: { path: join(root, "link") } },
     { workspace: { path: join(root, "..") } },
     { notify: { url: "http://127.0.0.1:1/v1/../admin" } },

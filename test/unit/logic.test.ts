@@ -4,11 +4,14 @@ import { clip, inert } from "../../src/base/text.js";
 import { planCut } from "../../src/context/cut.js";
 import { addReceipts, NO_KNOWLEDGE } from "../../src/context/knowledge.js";
 import { toMessages } from "../../src/context/messages.js";
+import { suspects } from "../../src/context/set-aside.js";
 import { estimateTokens } from "../../src/context/sizes.js";
 import { exchanges } from "../../src/db/embedded/wire.js";
+import { backoffMs } from "../../src/engine/retries.js";
 import { route } from "../../src/graph/routes.js";
 import { parseJob } from "../../src/job/parse.js";
 import { affordableOutput } from "../../src/ledger/budget.js";
+import { plainTurns } from "../../src/models/plain-messages.js";
 import { statedPrice } from "../../src/models/prices.js";
 import { NO_PLAN, newMilestone } from "../../src/plan/plan.js";
 import { objections, revise } from "../../src/plan/revise.js";
@@ -43,8 +46,44 @@ test("a cut never parts a call from its result, and what stays fits and is accep
     expect(count("result")).toHaveLength(count("reply").flatMap(({ calls }) => calls).length);
     const tokens = kept.reduce((sum, entry) => sum + estimateTokens(entry), 0);
     expect(tokens).toBeLessThanOrEqual(count("reply").length > 1 ? keep : Math.max(keep, most));
-    expect(conversationFault(toMessages(kept))).toBeUndefined();
+    expect(conversationFault(plainTurns(toMessages(kept)))).toBeUndefined();
     expect(planCut(all, 1e9, 1e9)).toBe(0);
+  });
+});
+
+test("each prompt extends the last, once that one has been answered", () => {
+  holds(entries, entries, turn, (earlier, later, answer) => {
+    const numbered = (all) => all.map((entry, id) => ({ ...entry, id }));
+    const before = toMessages(numbered(earlier));
+    const [reply, ...results] = answer;
+    const after = toMessages(numbered([...earlier, { ...reply, text: "Said." }, ...results, ...later]));
+    expect(after.slice(0, before.length)).toEqual(before);
+  });
+});
+
+test("the guesses at what a provider refused end with all but the owner's words, and each gives a valid prompt", () => {
+  holds(entries, words, (all, owners) => {
+    const turns = [...all, { kind: "note", text: `The owner says: ${owners}`, id: all.length }];
+    const guesses = suspects(turns, "refused", [owners]);
+    const open = all.filter(({ kind, text }) => kind !== "note" || !text.includes(owners));
+    expect(guesses.length).toBeLessThanOrEqual(9);
+    expect(new Set(guesses.flat())).toEqual(new Set(open.map(({ id }) => id)));
+    for (const setAside of guesses) {
+      const messages = plainTurns(toMessages([...turns, { kind: "note", text: "Set aside.", setAside }]));
+      expect([conversationFault(messages), messages.at(-1).content]).toEqual([
+        undefined,
+        expect.stringContaining(owners),
+      ]);
+    }
+  });
+});
+
+test("a backoff is capped, keeps to the provider's hint, and never settles on a hint of a moment", () => {
+  const hint = fc.option(fc.nat(120_000), { nil: undefined });
+  holds(fc.integer({ min: 1, max: 5000 }), hint, fc.nat(100), (failures, hintMs, percent) => {
+    const ms = backoffMs(failures, hintMs, percent / 100);
+    expect(ms).toBeGreaterThanOrEqual(failures > 13 ? 22_500 : (hintMs ?? 375));
+    expect(ms).toBeLessThanOrEqual(Math.max(30_000, hintMs ?? 0));
   });
 });
 
@@ -56,7 +95,7 @@ test("a reservation never exceeds what is left of any budget", () => {
     const output = affordableOutput(budget, spent, { inputTokens, maxOutputTokens: 8192, price });
     const fits = (count) =>
       tokens + inputTokens + count <= 50_000 &&
-      price({ input: inputTokens, cached: 0, output: count }) <= 0.3 - spent.cost;
+      price({ input: inputTokens, cached: 0, written: inputTokens, output: count }) <= 0.3 - spent.cost;
     expect(typeof output === "number" ? fits(output) : !fits(256)).toBe(true);
   });
 });

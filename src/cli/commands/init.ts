@@ -28,9 +28,9 @@ done_when:
 #     checks: [{ run: npm test -- parser }]
 #     approve: true             # wait for you once its checks pass
 
-# models:                       # left out: LONGHAUL_MODEL, OPENAI_BASE_URL and OPENAI_API_KEY
-#   default: { model: my-model, base_url: "http://localhost:8080/v1", context_window: 32k }
-#   summarizer: { model: my-cheaper-model }
+# models:                       # left out: --model or LONGHAUL_MODEL. See docs/models.md
+#   default: { model: claude-sonnet-5-5, reasoning: high }
+#   summarizer: { model: my-local-model, base_url: "http://localhost:8080/v1", context_window: 32k }
 
 # tools:
 #   shell: { timeout: 10m, network: false, sandbox: auto, env: [CI] }

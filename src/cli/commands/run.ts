@@ -10,6 +10,7 @@ import { resolveModel, rolesOf } from "../../models/resolve.js";
 import type { DriveOptions } from "../../runtime/follow.js";
 import type { Longhaul } from "../../runtime/longhaul.js";
 import { preflight } from "../../runtime/preflight.js";
+import { type Changes, settingsFor } from "../../runtime/settings.js";
 import { describeSandbox, openShell } from "../../workspace/shell.js";
 import { withLonghaul } from "../connect.js";
 import { EXIT_CODES, type JsonOption, print, say } from "../output.js";
@@ -17,6 +18,7 @@ import { describeBudget, statusText } from "../views/status.js";
 
 interface ResumeFlags extends JsonOption {
   model?: string;
+  price?: DriveOptions["price"];
   yes?: boolean;
   wait?: boolean;
   detach?: boolean;
@@ -34,22 +36,25 @@ interface RunFlags extends ResumeFlags {
 }
 
 export async function run(file: string | undefined, flags: RunFlags): Promise<void> {
-  const { name, model, yes, wait, dryRun } = flags;
+  const { name, model, price, yes, wait, dryRun } = flags;
   const { job: written, locate } = await jobFrom(file, flags);
   const job = withFlags(written, flags);
   try {
     // A named thread may have finished before its deadline, and only the database can tell.
-    preflight(job, { model }, { env: process.env }, name === undefined ? Date.now() : 0);
-    await sayWhatWillRun(job, model);
-    await launch((longhaul, options) => longhaul.run(job, { ...options, name, model, yes, wait, dryRun }), flags);
+    preflight(job, { model, price }, { env: process.env }, name === undefined ? Date.now() : 0);
+    await sayWhatWillRun(job, { model, price });
+    await launch(
+      (longhaul, options) => longhaul.run(job, { ...options, name, model, price, yes, wait, dryRun }),
+      flags,
+    );
   } catch (error) {
     throw locate(error);
   }
 }
 
 export async function resume(thread: string, flags: ResumeFlags): Promise<void> {
-  const { model, yes, budget, wait } = flags;
-  await launch((longhaul, options) => longhaul.resume(thread, { ...options, model, yes, budget, wait }), flags);
+  const { model, price, yes, budget, wait } = flags;
+  await launch((longhaul, options) => longhaul.resume(thread, { ...options, model, price, yes, budget, wait }), flags);
 }
 
 function launch(start: (longhaul: Longhaul, options: DriveOptions) => Promise<ThreadStatus>, flags: ResumeFlags) {
@@ -80,10 +85,11 @@ function withFlags(job: Job, { network, budget }: RunFlags): Job {
   return parseJob({ ...job, tools: { ...job.tools, shell }, budget: { ...job.budget, ...budget } });
 }
 
-async function sayWhatWillRun(job: Job, model: string | undefined): Promise<void> {
+async function sayWhatWillRun(job: Job, changes: Changes): Promise<void> {
   const { env } = process;
   const folder = await realpath(job.workspace.path ?? ".");
-  const models = rolesOf(job).map((role) => resolveModel(role, job, { model }, { env }));
+  const settings = settingsFor({ job, settings: {}, services: { env } }, changes);
+  const models = rolesOf(job).map((role) => resolveModel(role, job, settings, { env }));
   const shell = await openShell(shellOf(job), folder, homeFolder(env), env);
   say(`Folder   ${job.workspace.isolation === "copy" ? "a private copy of " : ""}${folder}`);
   say(`Model    ${[...new Set(models.map(({ name, baseUrl }) => `${name} at ${baseUrl}`))].join(", ")}`);

@@ -1,7 +1,7 @@
 import { wellFormedJson } from "../../base/text.js";
 import { toMessages } from "../../context/messages.js";
 import type { ThreadStatus } from "../../engine/status.js";
-import type { Message } from "../../models/chat.js";
+import { type PlainMessage, plainTurns } from "../../models/plain-messages.js";
 import { withLonghaul } from "../connect.js";
 import { type JsonOption, print, printText } from "../output.js";
 import { plainLines } from "../views/progress.js";
@@ -30,12 +30,14 @@ export async function show(thread: string, point: string, flags: JsonOption): Pr
       ? `=== Prompt, with the tools ${moment.prompt.tools.map(({ name }) => name).join(", ")}`
       : "=== No model has been called yet",
     ...(moment.prompt?.messages.map(messageText) ?? []),
-    ...(moment.prompt ? ["=== Reply, and what followed", ...toMessages(moment.since).map(messageText)] : []),
+    ...(moment.prompt
+      ? ["=== Reply, and what followed", ...plainTurns(toMessages(moment.since)).map(messageText)]
+      : []),
   ];
   print(flags, moment, blocks.join("\n\n"));
 }
 
-function messageText(message: Message): string {
+function messageText(message: PlainMessage): string {
   const calls = "tool_calls" in message ? (message.tool_calls ?? []) : [];
   const lines = [message.content, ...calls.map((call) => `${call.function.name} ${call.function.arguments}`)];
   return `--- ${message.role}\n${lines.filter(Boolean).join("\n")}`;

@@ -87,7 +87,9 @@ function liveView(): Progress {
       if (text) above(text);
     },
     onActivity(text) {
-      activity = { text, since: performance.now() };
+      // What follows a colon only counts a reply's bytes, and is the same activity.
+      const goesOn = activity.text.split(":")[0] === text.split(":")[0] && text.includes(" is answering");
+      activity = { text, since: goesOn ? activity.since : performance.now() };
     },
     onStatus(latest) {
       status = latest;

@@ -2,7 +2,7 @@ import { oneLine, shellWord } from "../../base/text.js";
 import type { ThreadStatus } from "../../engine/status.js";
 import type { Budget } from "../../job/schema.js";
 import { formatDuration } from "../../job/units.js";
-import { formatCost } from "../../ledger/budget.js";
+import { cacheShare, formatCost } from "../../ledger/budget.js";
 
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 export const short = (count: number): string => compact.format(count);
@@ -23,6 +23,7 @@ export function spendLine({ steps, spent, budget }: ThreadStatus): string {
     `${short(spent.tokens)}/${short(budget.tokens)} tokens`,
     budget.cost === undefined ? cost : `${cost} of ${budget.cost}`,
     `${formatDuration(Math.ceil(spent.time_ms / 1000) * 1000)} of ${budget.time}`,
+    ...(spent.input_tokens > 0 ? [cacheShare(spent.cached_tokens, spent.input_tokens)] : []),
   ].join(" · ");
 }
 

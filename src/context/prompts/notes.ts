@@ -20,6 +20,15 @@ export const notes = {
     `This job was taken back to an earlier point, but the world was not. These actions have already happened. Do not repeat them, in any wording:\n${listSome(actions, 20)}`,
   remembered: (facts: string[]) =>
     `Earlier work on this project noted these. They may be out of date:\n${bullets(facts)}`,
+  filtered: (reason: string) =>
+    `The provider withheld your last reply (${reason}), so nothing in it was run. Go on in another way.`,
+  // They do not quote the provider, whose words may hold the very text that it refuses.
+  setAside:
+    "The provider refused the last prompt, so the parts of it that are marked as set aside were taken out. Do not ask for the same text again. Go on without it, or look at it in another way.",
+  reasoningSetAside: "The provider no longer accepts your earlier reasoning, so it was set aside. Go on from here.",
+  earlierWorkSetAside:
+    "The provider refused the notes on earlier work, so they were set aside. Look at the files instead.",
+  helperRefused: "The provider refused the helper's prompt, so it was set aside. Ask in another way, or look yourself.",
   hint: (text: string) => `The owner says: ${text}`,
   unknownTool: (name: string, known: string[]) => `There is no tool "${name}". The tools are: ${known.join(", ")}.`,
   interrupted:

@@ -1,6 +1,5 @@
 import { clip, listSome } from "../../base/text.js";
 import type { Job } from "../../job/schema.js";
-import type { Message } from "../../models/chat.js";
 import {
   childrenOf,
   describeCheck,
@@ -11,7 +10,7 @@ import {
 } from "../../plan/plan.js";
 import { renderKnowledge } from "../knowledge.js";
 import type { Sizes } from "../sizes.js";
-import { bullets, checkList, outline, type Situation, sections, systemText } from "./shared.js";
+import { bullets, checkList, type Opening, outline, type Situation, sections, systemText } from "./shared.js";
 
 /** Why the planner was called. */
 export type Occasion = ({ why: "first" } | { why: "expand" | "replan" | "repair" | "overrun"; evidence: string }) & {
@@ -33,7 +32,7 @@ export function plannerOpening(
   tools: string[],
   guidance: string,
   sizes: Sizes,
-): Message[] {
+): Opening {
   const { job, plan, knowledge } = situation;
   const protect = protectedPatterns(job, plan);
   const brief = sections(
@@ -48,10 +47,7 @@ export function plannerOpening(
     scope(findMilestone(plan, occasion.within)),
     task(situation, occasion, sizes),
   );
-  return [
-    { role: "system", content: systemText(RULES, situation) },
-    { role: "user", content: brief },
-  ];
+  return { system: systemText(RULES, situation), brief };
 }
 
 function scope(parent: Milestone | undefined): string | undefined {

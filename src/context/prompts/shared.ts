@@ -20,6 +20,12 @@ export interface Situation {
   knowledge: Knowledge;
 }
 
+/** What a prompt starts with: the system prompt, and the first message. */
+export interface Opening {
+  system: string;
+  brief: string;
+}
+
 export const sections = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join("\n\n");
 
 export const bullets = (items: string[]): string => items.map((item) => `- ${item}`).join("\n");

@@ -1,6 +1,6 @@
 import { clip, oneLine } from "../../base/text.js";
 import type { Entry } from "../../db/entries.js";
-import type { Prompt } from "../../models/chat.js";
+import { type Prompt, userSays } from "../../models/chat.js";
 import { byteSize } from "../sizes.js";
 import { type Situation, sections, systemText } from "./shared.js";
 
@@ -26,13 +26,7 @@ export function summarizerPrompt(
     turns = turns.map((turn) => clip(turn, each));
   }
   const user = sections(notes, `# Turns\n${clip(turns.join("\n"), room)}`, "Write the new notes.");
-  return {
-    messages: [
-      { role: "system", content: system },
-      { role: "user", content: user },
-    ],
-    tools: [],
-  };
+  return { system, messages: [userSays(user)], tools: [] };
 }
 
 function asText(entry: Entry): string {

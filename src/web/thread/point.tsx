@@ -1,5 +1,5 @@
 import { useEffect, useRef } from "preact/hooks";
-import type { Message } from "../../models/chat.js";
+import type { PlainMessage } from "../../models/plain-messages.js";
 import type { PointView } from "../../runtime/views/points.js";
 import type { Overview } from "../../runtime/views/thread.js";
 import { apiOf, linkTo, request, useLoaded, viewOf } from "../api.js";
@@ -98,7 +98,7 @@ export function PointDetail({ thread, at }: { thread: Overview; at: string }) {
   );
 }
 
-function textOf(message: Message): string {
+function textOf(message: PlainMessage): string {
   const calls = message.role === "assistant" ? (message.tool_calls ?? []) : [];
   return [message.content, ...calls.map((call) => `${call.function.name} ${call.function.arguments}`)]
     .filter(Boolean)

@@ -11,6 +11,12 @@ export function Spend({ thread }: { thread: Overview }) {
         <Gauge label="Tokens" used={spent.tokens} of={budget.tokens} show={compact} />
         <Gauge label="Steps" used={steps} of={budget.steps} show={count} />
         <Gauge label="Running time" used={spent.time_ms} of={thread.time_budget_ms} show={span} />
+        {spent.input_tokens > 0 && (
+          <div>
+            <dt>Input from the cache</dt>
+            <dd>{Math.floor((100 * spent.cached_tokens) / spent.input_tokens)}%</dd>
+          </div>
+        )}
         {budget.deadline && (
           <div>
             <dt>Deadline</dt>

@@ -1,0 +1,79 @@
+import type { Opaque } from "../../db/entries.js";
+import type { Failure, Prompt, ReplyBlock, ToolSpec, Usage } from "../chat.js";
+import type { Body, Exchange } from "../exchange.js";
+import type { Model } from "../resolve.js";
+
+/** A way in which an endpoint departs from the usual request. */
+export type Quirk =
+  | "needs_responses"
+  | "needs_max_completion_tokens"
+  | "needs_reasoning_field"
+  | "needs_thinking_budget"
+  | "no_tool_choice"
+  | "no_stream_options"
+  | "no_stream"
+  | "no_encrypted_reasoning";
+
+export interface ModelRequest {
+  model: Model;
+  /** It holds no opaque data but this model's own. */
+  prompt: Prompt;
+  maxOutputTokens: number;
+  quirks: ReadonlySet<Quirk>;
+  exchange: Exchange;
+}
+
+export interface Reading {
+  blocks: ReplyBlock[];
+  /** Undefined if the provider never said how the reply ended. */
+  ending: "finished" | "limit" | "filtered" | "failed" | undefined;
+  /** For `filtered` and `failed`, in the provider's words. */
+  reason?: string;
+  usage?: Usage;
+}
+
+/** Maps the neutral conversation to one LangChain chat model, and its reply back. */
+export interface Adapter {
+  ask(request: ModelRequest): Promise<Reading>;
+  /** The departures that would explain a refusal, the likeliest first. */
+  quirksIn?(failure: Failure, request: ModelRequest): Quirk[];
+}
+
+/** The quirks whose sign is in the provider's message. */
+export const quirksMatching = (message: string, signs: Partial<Record<Quirk, RegExp | false>>): Quirk[] =>
+  (Object.keys(signs) as Quirk[]).filter((quirk) => signs[quirk] instanceof RegExp && signs[quirk].test(message));
+
+/** The graph's callbacks are left out: its `messages` stream is the conversation with the person. */
+export const QUIETLY = { callbacks: [], tags: ["nostream"] };
+
+/** The SDKs refuse to start without a key, and a local server takes any. */
+export const keyOf = (model: Model): string => model.key ?? "none";
+
+/** Stands in for a thought signature on a call that Gemini 3 did not write, as Google documents. */
+export const UNSIGNED_CALL = "skip_thought_signature_validator";
+
+/** Those of the fields that have a value, or undefined if none has. */
+export function pick(source: Body, fields: string[]): Opaque | undefined {
+  const entries = fields.filter((field) => source[field] != null).map((field) => [field, source[field]]);
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+/** Lays a job's `extra_body` over a request. An object, such as Ollama's `options`, adds to the one that is there. */
+export function withExtras(body: Body, extras: Body): Body {
+  const merged = Object.entries(extras).map(([key, value]) => {
+    const bothObjects = value?.constructor === Object && body[key]?.constructor === Object;
+    return [key, bothObjects ? withExtras(body[key], value) : value];
+  });
+  return { ...body, ...Object.fromEntries(merged) };
+}
+
+/** Anthropic and OpenAI refuse a union at the top of a schema. The tool checks its own arguments, so it is widened. */
+export function asObjectSchema({ anyOf, oneOf, allOf, ...schema }: ToolSpec["parameters"]): ToolSpec["parameters"] {
+  const branches = [anyOf, oneOf, allOf].flatMap((union) => (Array.isArray(union) ? union : []));
+  if (branches.length === 0) return { ...schema, type: "object" };
+  const properties = Object.assign({}, ...branches.map((branch) => branch.properties), schema.properties);
+  return { ...schema, type: "object", properties };
+}
+
+export const functionTools = ({ tools }: Prompt) =>
+  tools.map((tool) => ({ type: "function", function: { ...tool, parameters: asObjectSchema(tool.parameters) } }));

@@ -1,0 +1,64 @@
+import type { AIMessageChunk } from "@langchain/core/messages";
+import { ChatOllama } from "@langchain/ollama";
+import { blocksOfType, type Prompt, type ReplyBlock } from "../chat.js";
+import type { Body } from "../exchange.js";
+import { readUsage } from "../usage.js";
+import { type Adapter, functionTools, QUIETLY, type Reading, withExtras } from "./adapter.js";
+import { langChainMessages } from "./langchain-messages.js";
+
+/** Ollama's own API, which alone can set the context window. Past that window it is told to refuse, and not to forget. */
+export const adapter: Adapter = {
+  async ask({ model, prompt, maxOutputTokens, exchange }) {
+    const think = model.reasoning === "none" ? false : model.reasoning;
+    const amend = (body: Body) =>
+      withExtras({ ...body, messages: restored(body.messages, prompt), think, truncate: false }, model.extraBody);
+    const chat = new ChatOllama({
+      model: model.name,
+      baseUrl: model.baseUrl,
+      headers: model.key ? { Authorization: `Bearer ${model.key}` } : {},
+      fetch: exchange.fetch({ amend }),
+      numCtx: model.window,
+      numPredict: maxOutputTokens,
+    });
+    const chunks: AIMessageChunk[] = [];
+    for await (const chunk of await chat.stream(langChainMessages(prompt), {
+      ...QUIETLY,
+      tools: functionTools(prompt),
+    })) {
+      chunks.push(chunk);
+    }
+    return read(chunks);
+  },
+};
+
+/** Puts back what LangChain leaves out: each reply's thinking, and the tool that each result is from. */
+function restored(sent: Body[], { messages }: Prompt): Body[] {
+  const replies = messages.filter((message) => message.role === "assistant");
+  const results = messages.flatMap((message) =>
+    message.role === "user" ? blocksOfType(message.blocks, "result") : [],
+  );
+  return sent.map((message) => {
+    if (message.role === "tool") return { ...message, tool_name: results.shift()?.name };
+    if (message.role !== "assistant") return message;
+    return { ...message, ...blocksOfType(replies.shift()?.blocks ?? [], "opaque")[0]?.data };
+  });
+}
+
+/** The chunks are not merged by LangChain, which gives every call the same index. */
+function read(chunks: AIMessageChunk[]): Reading {
+  const thinking = chunks.map((chunk) => chunk.additional_kwargs.reasoning_content ?? "").join("");
+  const calls = chunks.flatMap((chunk) => chunk.tool_call_chunks ?? []);
+  const blocks: ReplyBlock[] = [
+    ...(thinking ? [{ type: "opaque" as const, data: { thinking }, unsigned: true }] : []),
+    { type: "text", text: chunks.map((chunk) => chunk.text).join("") },
+    ...calls.map(({ name = "", args = "{}" }) => ({ type: "call" as const, id: "", name, args })),
+  ];
+  const last: Body = chunks.at(-1)?.response_metadata ?? {};
+  const usage = readUsage({
+    input: last.prompt_eval_count,
+    cached: last.prompt_eval_cached_count,
+    output: last.eval_count,
+  });
+  if (!last.done) return { blocks, ending: undefined };
+  return { blocks, ending: last.done_reason === "length" ? "limit" : "finished", usage };
+}

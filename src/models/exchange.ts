@@ -1,0 +1,178 @@
+import { ReadableStream } from "node:stream/web";
+import { request } from "undici";
+import { codeOf, messageOf } from "../base/errors.js";
+import { oneLine, parseJson, withoutLoneSurrogates } from "../base/text.js";
+import { formatDuration } from "../job/units.js";
+import { type CallOptions, type Failure, NO_USAGE } from "./chat.js";
+import { dispatcherFor } from "./connections.js";
+import { classify, classifyInStream } from "./failures.js";
+import type { Model } from "./resolve.js";
+
+/** A model may think, or a laptop read a prompt, for this long before the first byte. Pings keep it no longer. */
+const LONGEST_THOUGHT_MS = 20 * 60_000;
+const KEEP_ALIVE = /^(:.*|event: ?(ping|keepalive)|data: ?\{"type": ?"(ping|keepalive)".*)$/gm;
+const NEVER_SENT = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT|CERT|SSL|TLS|PRX|UND_ERR_ABORTED/;
+
+// biome-ignore lint/suspicious/noExplicitAny: A request body in any provider's format.
+export type Body = Record<string, any>;
+
+export interface Translation {
+  /** Adds to a request what LangChain has no field for. */
+  amend?(body: Body): Body;
+  /** The events in which a reply that came as plain JSON would have been streamed. */
+  asEvents?(body: Body): Body[];
+}
+
+/**
+ * One request to a model and its reply. A LangChain package is handed `fetch`, which shows Longhaul what the package
+ * would hide: the status, the headers, an error's own words, and a stream that has stalled.
+ */
+export class Exchange {
+  headers: Headers | undefined;
+  #failure: Failure | undefined;
+  readonly #received: Buffer[] = [];
+  readonly #ended = new AbortController();
+  #silence: NodeJS.Timeout | undefined;
+  #thought: NodeJS.Timeout | undefined;
+  #sent = false;
+
+  constructor(
+    private readonly model: Model,
+    private readonly options: Pick<CallOptions, "signal" | "onProgress">,
+  ) {}
+
+  /** It follows no redirect, so that a key goes only where it was told to. */
+  fetch(translation: Translation = {}): typeof fetch {
+    return async (input, init) => {
+      const [address, headers, body] =
+        input instanceof Request
+          ? [input.url, input.headers, await input.text()]
+          : [String(input), init?.headers, String(init?.body)];
+      try {
+        return await this.#send(new URL(address), new Headers(headers), body, translation);
+      } catch (error) {
+        this.#noteBreak(error);
+        throw error;
+      }
+    };
+  }
+
+  /** What has arrived, as the provider sent it: the events of a stream, or one whole reply. */
+  get events(): Body[] {
+    const text = this.#text;
+    const whole = parseJson(text);
+    const values = whole ? [whole].flat() : text.split("\n").map((line) => parseJson(line.replace(/^data:/, "")));
+    return values.filter((value): value is Body => value instanceof Object);
+  }
+
+  /** Why there is no finished reply. @param thrown What the package made of it. */
+  failure(thrown?: unknown): Failure {
+    if (!this.#sent && !this.#failure) {
+      return { kind: "refused", cause: "setting", message: messageOf(thrown), usage: NO_USAGE };
+    }
+    const { events } = this;
+    const reported = events.map(errorIn).find(Boolean);
+    if (this.#failure && !(reported && this.headers)) return this.#failure;
+    if (reported) return classifyInStream(reported);
+    if (events.length === 0) {
+      return { kind: "transient", message: `the reply is not a model's: ${oneLine(this.#text, 200) || "it is empty"}` };
+    }
+    return { kind: "transient", message: "the reply ended before it was finished" };
+  }
+
+  close(): void {
+    clearTimeout(this.#silence);
+    clearTimeout(this.#thought);
+    this.options.signal.removeEventListener("abort", this.#hangUp);
+    this.#hangUp();
+  }
+
+  readonly #hangUp = () => this.#ended.abort("ended");
+
+  get #text(): string {
+    return new TextDecoder().decode(Buffer.concat(this.#received));
+  }
+
+  async #send(url: URL, headers: Headers, json: string, { amend, asEvents }: Translation): Promise<Response> {
+    const { model, options } = this;
+    options.signal.throwIfAborted();
+    options.signal.addEventListener("abort", this.#hangUp);
+    for (const [name, value] of new URLSearchParams(model.query)) url.searchParams.set(name, value);
+    const body = withoutLoneSurrogates(amend ? JSON.stringify(amend(JSON.parse(json))) : json);
+    const dispatcher = dispatcherFor(url, model.env);
+
+    this.#sent = true;
+    this.#thought = this.#giveUpAfter(model.stallMs ?? LONGEST_THOUGHT_MS);
+    const response = await request(url, { method: "POST", headers, body, dispatcher, signal: this.#ended.signal });
+    const replyHeaders = new Headers(response.headers as Record<string, string>);
+    if (response.statusCode >= 300) {
+      const text = await response.body.text().catch(() => "");
+      const [error = text] = [parseJson(text)].flat();
+      this.#failure = classify(response.statusCode, Object(error).error ?? error, replyHeaders);
+      throw new Error(this.#failure.message);
+    }
+    this.headers = replyHeaders;
+    const chunks = this.#watch(response.body);
+    return new Response(streamOf(asEvents ? asEventStream(chunks, asEvents) : chunks));
+  }
+
+  async *#watch(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    let bytes = 0;
+    try {
+      for await (const chunk of chunks) {
+        this.#received.push(chunk);
+        this.#silence?.refresh();
+        if (chunk.toString("latin1").replace(KEEP_ALIVE, "").trim()) {
+          this.#silence ??= this.#giveUpAfter(this.model.silenceMs);
+          this.#thought?.refresh();
+          bytes += chunk.length;
+          this.options.onProgress?.(bytes);
+        }
+        yield chunk;
+      }
+    } catch (error) {
+      // The stream just ends for the package, which then has no finish reason to give.
+      this.#noteBreak(error);
+    }
+  }
+
+  #giveUpAfter(ms: number): NodeJS.Timeout {
+    return setTimeout(() => {
+      this.#failure ??= { kind: "transient", message: `the reply stalled: nothing came for ${formatDuration(ms)}` };
+      this.#hangUp();
+    }, ms);
+  }
+
+  #noteBreak(error: unknown): void {
+    const broken = { kind: "transient" as const, message: messageOf(error) };
+    if (this.headers) this.#failure ??= broken;
+    else if (NEVER_SENT.test(codeOf(error) ?? ""))
+      this.#failure ??= { ...broken, network: "unreachable", usage: NO_USAGE };
+    else if (this.#sent) this.#failure ??= { ...broken, network: "dropped" };
+  }
+}
+
+const streamOf = (chunks: AsyncIterable<Buffer>) => ReadableStream.from(chunks) as globalThis.ReadableStream;
+
+/** Where each protocol puts an error that comes inside an HTTP 200. */
+const errorIn = (event: Body): unknown =>
+  event.error ?? event.response?.error ?? event.choices?.[0]?.error ?? (event.type === "error" ? event : undefined);
+
+/** Passes server-sent events on, and turns a plain JSON reply into them. Servers label either as the other. */
+async function* asEventStream(chunks: AsyncIterable<Buffer>, asEvents: (body: Body) => Body[]) {
+  const held: Buffer[] = [];
+  let isJson: boolean | undefined;
+  for await (const chunk of chunks) {
+    const first = isJson === undefined ? chunk.toString().trim()[0] : undefined;
+    if (first) isJson = first === "{" || first === "[";
+    if (isJson) held.push(chunk);
+    else yield chunk;
+  }
+  const bodies = [parseJson(new TextDecoder().decode(Buffer.concat(held))) ?? []].flat() as Body[];
+  const events = bodies.flatMap((body) => (body.error && !body.output ? body : asEvents(body)));
+  const lines = events.map(
+    (event) => `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`,
+  );
+  // The empty line ends a last event that the server left open.
+  yield Buffer.from(`\n\n${lines.join("")}`);
+}
