@@ -6,6 +6,7 @@ import type { Model } from "../models/resolve.js";
 import type { Run } from "./run.js";
 
 const TRIES = 7;
+const BUSY_STATUSES = [429, 503, 529];
 const FIRST_BACKOFF_MS = 500;
 const LONGEST_BACKOFF_MS = 30_000;
 /** A longer wait, which only a provider asks for, is spent asleep, holding no process. */
@@ -90,8 +91,8 @@ export class Retries {
   }
 
   /** Undefined if the tries are counted instead. A job that sets `outage` also waits for a first answer from a busy provider. */
-  #patienceMs({ message }: Failure): number | undefined {
-    const isBusy = this.run.budget.outage !== undefined && /^HTTP (429|503|529)/.test(message);
+  #patienceMs({ status = 0 }: Failure): number | undefined {
+    const isBusy = this.run.budget.outage !== undefined && BUSY_STATUSES.includes(status);
     return this.#outage && (this.#hasAnswered || isBusy) ? durationMs(this.#outage) : undefined;
   }
 

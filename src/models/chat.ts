@@ -107,6 +107,8 @@ export interface Failure {
   kind: FailureKind;
   /** In the provider's words. */
   message: string;
+  /** The HTTP status, or the one that an error inside a stream stands for. */
+  status?: number;
   /** For `refused`: what the owner must look at. */
   cause?: "key" | "credit" | "model" | "setting";
   /** For `transient`: no connection could be made, or it broke before any answer. */

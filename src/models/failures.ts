@@ -26,7 +26,7 @@ export function classify(status: number, body: unknown, headers?: Headers): Fail
   const { message: own, metadata } = (body ?? {}) as { message?: unknown; metadata?: { raw?: unknown } };
   const said = [own, metadata?.raw].filter((part) => typeof part === "string").join(": ");
   const message = `HTTP ${status}: ${oneLine(said || whole, 500)}`;
-  return { ...diagnose(status, whole, waitHint(whole, headers)), message, usage: NO_USAGE };
+  return { ...diagnose(status, whole, waitHint(whole, headers)), message, status, usage: NO_USAGE };
 }
 
 function diagnose(status: number, body: string, waitMs: number | undefined): Omit<Failure, "message"> {

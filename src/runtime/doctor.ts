@@ -41,7 +41,15 @@ export async function* examine(job: Job, env: Env, onNotice: (text: string) => v
     try {
       const model = resolveModel(role, job, {}, { env });
       const { provider, name, baseUrl, keyVariable, reasoning, extraBody } = model;
-      const identity = JSON.stringify([provider, name, baseUrl, keyVariable, reasoning, extraBody]);
+      const identity = JSON.stringify([
+        role === "embeddings",
+        provider,
+        name,
+        baseUrl,
+        keyVariable,
+        reasoning,
+        extraBody,
+      ]);
       tried.set(identity, { model, roles: [...(tried.get(identity)?.roles ?? []), role] });
     } catch (error) {
       yield { topic: "model", level: "invalid", text: messageOf(error) };

@@ -87,9 +87,7 @@ function liveView(): Progress {
       if (text) above(text);
     },
     onActivity(text) {
-      // What follows a colon only counts a reply's bytes, and is the same activity.
-      const goesOn = activity.text.split(":")[0] === text.split(":")[0] && text.includes(" is answering");
-      activity = { text, since: goesOn ? activity.since : performance.now() };
+      activity = { text, since: performance.now() };
     },
     onStatus(latest) {
       status = latest;

@@ -43,6 +43,9 @@ export interface Adapter {
 export const quirksMatching = (message: string, signs: Partial<Record<Quirk, RegExp | false>>): Quirk[] =>
   (Object.keys(signs) as Quirk[]).filter((quirk) => signs[quirk] instanceof RegExp && signs[quirk].test(message));
 
+export const REFUSES_TO_STREAM =
+  /verified to stream|cannot use tools with stream|unsupported \w+: .stream.|stream(ing)?.? (is|does) not support/i;
+
 /** The graph's callbacks are left out: its `messages` stream is the conversation with the person. */
 export const QUIETLY = { callbacks: [], tags: ["nostream"] };
 

@@ -6,6 +6,7 @@ import {
   functionTools,
   type ModelRequest,
   quirksMatching,
+  REFUSES_TO_STREAM,
   UNSIGNED_CALL,
   withExtras,
 } from "./adapter.js";
@@ -41,16 +42,18 @@ export const adapter: Adapter = {
     });
   },
 
-  quirksIn({ kind, message }, { prompt }) {
+  quirksIn({ kind, message, status }, { prompt }) {
     const isBadRequest = kind === "rejected" || kind === "refused";
-    return quirksMatching(message, {
+    const quirks = quirksMatching(message, {
       needs_responses: isBadRequest && /\/responses\b|responses (api|endpoint)/i,
       needs_max_completion_tokens: isBadRequest && /max_completion_tokens/,
       needs_reasoning_field: isBadRequest && /reasoning_content.*(passed back|missing)|missing.*reasoning_content/i,
       no_stream_options: isBadRequest && /stream_options/,
-      no_stream: /^HTTP (4|50[01]).*(\bto stream|['`"]stream['`"]|with stream\b|stream(ing)? is not)/i,
-      no_tool_choice: Boolean(prompt.insist) && kind !== "overflow" && /^HTTP (400|422)|tool_choice/,
+      no_stream: REFUSES_TO_STREAM,
     });
+    // Servers refuse `tool_choice` in too many words to list.
+    const mayBeTheChoice = kind !== "overflow" && (status === 400 || status === 422 || /tool_choice/.test(message));
+    return prompt.insist && mayBeTheChoice ? [...quirks, "no_tool_choice"] : quirks;
   },
 };
 

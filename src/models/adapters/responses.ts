@@ -3,7 +3,15 @@ import { digest } from "../../base/text.js";
 import { blocksOfType, dataUrl, type Message, type ReplyBlock } from "../chat.js";
 import type { Body } from "../exchange.js";
 import { readUsage } from "../usage.js";
-import { type Adapter, functionTools, pick, quirksMatching, type Reading, withExtras } from "./adapter.js";
+import {
+  type Adapter,
+  functionTools,
+  pick,
+  quirksMatching,
+  REFUSES_TO_STREAM,
+  type Reading,
+  withExtras,
+} from "./adapter.js";
 import { openAiFields } from "./openai-client.js";
 
 const LEAST_OUTPUT_TOKENS = 16;
@@ -50,10 +58,10 @@ export const adapter: Adapter = {
     return { blocks: output.flatMap(blocksOf), ...endingOf(response, output), usage: usageOf(response.usage) };
   },
 
-  quirksIn: ({ kind, message }, { prompt }) =>
+  quirksIn: ({ message }, { prompt }) =>
     quirksMatching(message, {
       no_encrypted_reasoning: /encrypted content is not supported/i,
-      no_stream: kind !== "transient" && /\bto stream|['`"]stream['`"]|stream(ing)? is not/i,
+      no_stream: REFUSES_TO_STREAM,
       no_tool_choice: Boolean(prompt.insist) && /tool_choice/,
     }),
 };
