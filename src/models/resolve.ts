@@ -141,7 +141,7 @@ function locate(
   const named = own.model ?? settings.model ?? base.model ?? env.LONGHAUL_MODEL ?? "";
   const endpoint = endpointFor(named.trim(), own, base, env);
   if (!endpoint.name) {
-    const message = "no model is named. Give --model, set LONGHAUL_MODEL, or name one here";
+    const message = "no model is named. Set LONGHAUL_MODEL, give --model, or name one here";
     throw new JobError([{ path: [...place, "model"], message }]);
   }
   if (!/^https?:\/\/[^/@?]+([/?]|$)/i.test(endpoint.address) || !URL.canParse(endpoint.address)) {
