@@ -14,7 +14,7 @@ test("steering from another terminal is in the very next prompt, and a rewind to
   const steering = async () => (await w.cli(["steer", w.name, "Use", "tabs."])) && write("a");
   const w = await world({ executor: [write("first"), steering, obliging, obliging] });
   await w.run({ milestones });
-  expect(w.asked("executor")[2].body.messages[0].content).toContain("# From the owner\n- Use tabs.");
+  expect(w.asked("executor")[2].latest).toContain("The owner says: Use tabs.");
   expect((await w.cli(["steer", w.name, "Too late."])).exitCode).toBe(2);
 
   await w.longhaul.rewind(w.name, "step:1");

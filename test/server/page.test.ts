@@ -202,7 +202,7 @@ test("by keyboard alone a goal is started and answered, and the page outlasts a 
   await is("Paused");
   await press("Resume");
   await is("Complete");
-  expect(site.asked(goal).at(-1).text).toMatch(/Mind the gap\..*The left one\./s);
+  expect(site.asked(goal).at(-1).text).toMatch(/The left one\..*Mind the gap\./s);
 });
 
 test("threads that need a person come first, and stuck, sleeping, dead and working ones differ", async (context) => {
