@@ -72,7 +72,8 @@ export function refusedCall(model: Model, failure: Failure): Stop {
 
 export function nextStep({ keyVariable, provider, name }: Model, { kind, cause, network }: Failure): string {
   if (network) return "Check the address, and that its server is running.";
-  if (kind === "rejected" || kind === "filtered") return "Resume with another --model, or rewind to before it.";
+  if (kind === "rejected" || kind === "filtered")
+    return "Try the model with `longhaul doctor`, resume with another --model, or rewind.";
   if (cause === "key") return `Check ${keyVariable ?? "api_key_env"}.`;
   if (cause === "credit") return "Add credit or raise the account's limit, or give another --model.";
   if (cause === "model")

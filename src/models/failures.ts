@@ -13,7 +13,8 @@ const OUT_OF_MONEY =
   /insufficient[_ ](quota|balance|credits|funds)|credit balance|budget has been exceeded|billing[_ ](error|hard_limit|not_active)|specified (workspace )?API usage limits|spend(ing)? (cap|limit)/i;
 const BAD_KEY = /api[_ -]?key|authentication/i;
 const UNKNOWN_MODEL = /model[_ ]not[_ ]found|(invalid|unknown) model|not a valid model|does not support tools/i;
-const BAD_SETTING = /(unsupported|unknown|unrecognized)[_ ](parameter|value|request argument)|extra inputs/i;
+const BAD_SETTING =
+  /(unsupported|unknown|unrecognized)[_ ](parameter|value|request argument)|extra inputs|does not support param/i;
 const FILTERED = /content[_ ](filter|policy|management)|moderation|flagged/i;
 /** Some answer 400 when the model garbles a call or runs on too long, which the next sample may well not do. */
 const BAD_SAMPLE = /tool_use_failed|Token limit reached/;

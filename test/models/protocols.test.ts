@@ -205,11 +205,27 @@ test("HTTPS_PROXY carries the calls", async () => {
 });
 
 test.for([
-  ["stream_options", "Extra inputs are not permitted: stream_options", ({ body }) => body.stream_options],
-  ["streaming", "Your organization must be verified to stream this model.", ({ body }) => body.stream],
-])("an endpoint that refuses %s is asked without", async ([, message, asksForIt]) => {
+  [
+    "openai",
+    "prompt_cache_key",
+    "does not support parameters: [prompt_cache_key]",
+    ({ body }) => body.prompt_cache_key,
+  ],
+  [
+    "openai-compatible",
+    "stream_options",
+    "Extra inputs are not permitted: stream_options",
+    ({ body }) => body.stream_options,
+  ],
+  [
+    "openai-compatible",
+    "streaming",
+    "Your organization must be verified to stream this model.",
+    ({ body }) => body.stream,
+  ],
+])("an %s endpoint that refuses %s is asked without", async ([protocol, , message, asksForIt]) => {
   const executor = (request) => (asksForIt(request) ? { error: 400, message } : obliging(request));
-  const w = await hosted("openai-compatible", { executor });
+  const w = await hosted(protocol, { executor });
   expect(await w.run({ milestones })).toMatchObject({
     status: "complete",
     spent: { input_tokens: expect.any(Number) },

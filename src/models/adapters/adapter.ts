@@ -12,6 +12,7 @@ export type Quirk =
   | "no_tool_choice"
   | "no_stream_options"
   | "no_stream"
+  | "no_cache_key"
   | "no_encrypted_reasoning";
 
 export interface ModelRequest {

@@ -30,7 +30,7 @@ export const adapter: Adapter = {
       maxTokens: Math.max(LEAST_OUTPUT_TOKENS, maxOutputTokens),
       zdrEnabled: true,
       // Requests with one key are sent to one cache.
-      promptCacheKey: digest(prompt.system),
+      promptCacheKey: quirks.has("no_cache_key") ? undefined : digest(prompt.system),
       modelKwargs: {
         ...(model.reasoning && { reasoning: { effort: model.reasoning } }),
         ...(prompt.insist && !quirks.has("no_tool_choice") && { tool_choice: "required" }),
@@ -60,6 +60,7 @@ export const adapter: Adapter = {
 
   quirksIn: ({ message }, { prompt }) =>
     quirksMatching(message, {
+      no_cache_key: /prompt_cache_key/,
       no_encrypted_reasoning: /encrypted content is not supported/i,
       no_stream: REFUSES_TO_STREAM,
       no_tool_choice: Boolean(prompt.insist) && /tool_choice/,
