@@ -242,3 +242,16 @@ test("a key is withheld from commands only if the job uses its provider, and is 
   expect((await w.run(keys)).status).toBe("complete");
   expect(w.model.requests[1].latest).toContain("ANTHROPIC_API_KEY=[secret ANTHROPIC_API_KEY]");
 });
+
+test.for([
+  ["ollama", 'think value "high" is not supported for this model', ({ think }) => think, true],
+  ["anthropic", "adaptive thinking is not supported on this model", ({ thinking }) => thinking.type, "enabled"],
+])(
+  "a model at %s that takes no effort is asked to think in the way that it does take",
+  async ([protocol, message, wayIn, way]) => {
+    const options = protocol === "anthropic" ? { model: "claude-haiku-4-5" } : {};
+    const executor = (request) => (wayIn(request.body) === way ? obliging(request) : { error: 400, message });
+    const w = await hosted(protocol, { executor }, options);
+    expect((await w.run({ milestones, models: { default: { reasoning: "high" } } })).status).toBe("complete");
+  },
+);

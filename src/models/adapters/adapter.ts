@@ -9,6 +9,7 @@ export type Quirk =
   | "needs_max_completion_tokens"
   | "needs_reasoning_field"
   | "needs_thinking_budget"
+  | "no_thinking_levels"
   | "no_tool_choice"
   | "no_stream_options"
   | "no_stream"

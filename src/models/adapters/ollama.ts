@@ -3,13 +3,13 @@ import { ChatOllama } from "@langchain/ollama";
 import { blocksOfType, type Prompt, type ReplyBlock } from "../chat.js";
 import type { Body } from "../exchange.js";
 import { readUsage } from "../usage.js";
-import { type Adapter, functionTools, QUIETLY, type Reading, withExtras } from "./adapter.js";
+import { type Adapter, functionTools, QUIETLY, quirksMatching, type Reading, withExtras } from "./adapter.js";
 import { langChainMessages } from "./langchain-messages.js";
 
 /** Ollama's own API, which alone can set the context window. Past that window it is told to refuse, and not to forget. */
 export const adapter: Adapter = {
-  async ask({ model, prompt, maxOutputTokens, exchange }) {
-    const think = model.reasoning === "none" ? false : model.reasoning;
+  async ask({ model, prompt, maxOutputTokens, quirks, exchange }) {
+    const think = thinkingFor(model.reasoning, quirks.has("no_thinking_levels"));
     const amend = (body: Body) =>
       withExtras({ ...body, messages: restored(body.messages, prompt), think, truncate: false }, model.extraBody);
     const chat = new ChatOllama({
@@ -29,7 +29,16 @@ export const adapter: Adapter = {
     }
     return read(chunks);
   },
+
+  quirksIn: ({ message }, { model }) =>
+    quirksMatching(message, { no_thinking_levels: Boolean(model.reasoning) && /think/ }),
 };
+
+/** Some models take a level, and the others only on or off. */
+function thinkingFor(effort: string | undefined, onOrOff: boolean): string | boolean | undefined {
+  if (effort === undefined) return undefined;
+  return effort === "none" || onOrOff ? effort !== "none" : effort;
+}
 
 /** Puts back what LangChain leaves out: each reply's thinking, and the tool that each result is from. */
 function restored(sent: Body[], { messages }: Prompt): Body[] {
