@@ -1,17 +1,17 @@
 import type { LonghaulGraph } from "./graph/build.js";
 import { readJobFile } from "./job/file.js";
 import type { JobInput } from "./job/schema.js";
-import { Longhaul, type LonghaulOptions } from "./runtime/longhaul.js";
+import { Longhaul, type LonghaulOptions } from "./threads/longhaul.js";
 
 export { BusyError, DatabaseError, UsageError } from "./base/errors.js";
 export { type CheckDefinition, defineCheck } from "./checks/custom.js";
 export type { Logged as LogLine } from "./db/entries.js";
-export type { Decision } from "./engine/decisions.js";
-export type { ThreadStatus } from "./engine/status.js";
 export type { JobInput as Job } from "./job/schema.js";
-export type { DriveOptions as ResumeOptions } from "./runtime/follow.js";
-export { Longhaul, type LonghaulOptions, type RunOptions } from "./runtime/longhaul.js";
-export type { Verdict } from "./runtime/recheck.js";
+export type { Decision } from "./status/decisions.js";
+export type { ThreadStatus } from "./status/describe.js";
+export type { DriveOptions as ResumeOptions } from "./threads/drive.js";
+export { Longhaul, type LonghaulOptions, type RunOptions } from "./threads/longhaul.js";
+export type { Verdict } from "./threads/recheck.js";
 export { defineTool, type ToolDefinition } from "./tools/define.js";
 
 /** The compiled graph with its Postgres saver, for those who drive it with LangGraph's own API. */

@@ -2,10 +2,10 @@ import type { BaseMessage } from "@langchain/core/messages";
 import { Annotation, type BaseChannel, type Messages, messagesStateReducer } from "@langchain/langgraph";
 import type { StopStatus } from "./base/errors.js";
 import { type Knowledge, NO_KNOWLEDGE } from "./context/knowledge.js";
-import type { Occasion } from "./context/prompts/planner.js";
+import type { PlanningReason } from "./context/prompts/planner.js";
+import type { UndoScope } from "./db/effects.js";
 import type { Span } from "./db/transcript.js";
 import type { Job, JobInput } from "./job/schema.js";
-import type { UndoScope } from "./ledger/effects.js";
 import { NO_PLAN, type Plan } from "./plan/plan.js";
 import { NO_REPEATS, type Repeats } from "./plan/repeats.js";
 
@@ -45,7 +45,7 @@ export interface Waiting {
 }
 
 /** A person's word on one call of the current reply. */
-export interface Verdict {
+export interface Approval {
   approved: boolean;
   /** Replaces the call's arguments. */
   args?: Record<string, unknown>;
@@ -95,7 +95,7 @@ export interface Turn {
   /** The name of the checkpoint that this value first appears in, such as "step:12". */
   point?: string;
   /** By the call's place in the reply. */
-  verdicts?: Record<number, Verdict>;
+  verdicts?: Record<number, Approval>;
   cursor?: number;
   cutOff?: boolean;
   /** One of the calls so far has failed. */
@@ -143,7 +143,11 @@ export const StateAnnotation = Annotation.Root({
   steering: latest<string[]>([]),
   plan: latest(NO_PLAN),
   /** Set while the planner has the floor. */
-  planning: latest<(Occasion & { turns: number; refusals: number }) | null>({ why: "first", turns: 0, refusals: 0 }),
+  planning: latest<(PlanningReason & { turns: number; refusals: number }) | null>({
+    why: "first",
+    turns: 0,
+    refusals: 0,
+  }),
   /** Failed attempts at this milestone since it was planned, or since a person last helped. */
   setbacks: latest(0),
   knowledge: latest<Knowledge>(NO_KNOWLEDGE),

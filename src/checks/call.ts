@@ -1,9 +1,9 @@
 import type { Check } from "../job/checks.js";
 import { fits } from "./bounded.js";
-import { type CheckContext, failed, type Outcome, PASSED } from "./outcome.js";
+import { type CheckContext, type CheckOutcome, failed, PASSED } from "./outcome.js";
 
 /** Asks the outside world itself, which a command in the sandbox cannot reach. */
-export async function checkCall(name: string, check: Check, context: CheckContext): Promise<Outcome> {
+export async function checkCall(name: string, check: Check, context: CheckContext): Promise<CheckOutcome> {
   const answer = await context.call?.(name, check.with ?? {});
   if (!answer) return failed(`There is no read-only outside tool "${name}".`);
   if (!answer.ok) return failed(`It answered with an error.\n${answer.text}`);

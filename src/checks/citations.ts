@@ -4,7 +4,7 @@ import type { Check } from "../job/checks.js";
 import { pagesOf } from "../workspace/pdf.js";
 import { filesMatching } from "../workspace/protection.js";
 import { readRegularFile } from "../workspace/read.js";
-import { type CheckContext, failed, type Outcome, PASSED } from "./outcome.js";
+import { type CheckContext, type CheckOutcome, failed, PASSED } from "./outcome.js";
 import { letters, locate, type Quotation, quotationsIn } from "./quotations.js";
 
 const FORM = 'Write each like "exact words" (name.pdf, p. 3).';
@@ -15,7 +15,7 @@ type Pages = ReturnType<typeof letters>[];
 export async function checkCitations(
   { file, sources }: NonNullable<Check["citations"]>,
   context: CheckContext,
-): Promise<Outcome> {
+): Promise<CheckOutcome> {
   const read = async (path: string) => readRegularFile((await context.resolve(path)).absolute, path);
   const quotations = quotationsIn(new TextDecoder().decode(await read(file)));
   if (quotations.length === 0) return failed(`${file} has no quotation. ${FORM}`);

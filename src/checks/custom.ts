@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Check } from "../job/checks.js";
-import { type CheckContext, type CustomCheck, failed, type Outcome } from "./outcome.js";
+import { type CheckContext, type CheckOutcome, type CustomCheck, failed } from "./outcome.js";
 
 export interface CheckDefinition<Args> {
   /** A job refers to it as `{ use: name, with: args }`. */
@@ -33,7 +33,7 @@ export function defineCheck<Args = unknown>({ name, schema, run }: CheckDefiniti
 export const unknownCheck = (name: string): string =>
   `there is no check "${name}". It must be made with defineCheck, and given to the program that drives the thread`;
 
-export async function checkCustom(name: string, check: Check, context: CheckContext): Promise<Outcome> {
+export async function checkCustom(name: string, check: Check, context: CheckContext): Promise<CheckOutcome> {
   const custom = context.custom?.find((each) => each.name === name);
   if (!custom) return failed(unknownCheck(name));
   return custom.run(check.with ?? {}, { workspace: (await context.resolve(".")).absolute, signal: context.signal });

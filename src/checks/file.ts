@@ -3,9 +3,9 @@ import type { Ajv, ValidateFunction } from "ajv";
 import type { Check } from "../job/checks.js";
 import { readText } from "../workspace/read.js";
 import { fits, withinSeconds } from "./bounded.js";
-import { type CheckContext, failed, type Outcome, PASSED } from "./outcome.js";
+import { type CheckContext, type CheckOutcome, failed, PASSED } from "./outcome.js";
 
-export async function checkFile(path: string, check: Check, context: CheckContext): Promise<Outcome> {
+export async function checkFile(path: string, check: Check, context: CheckContext): Promise<CheckOutcome> {
   const { absolute } = await context.resolve(path);
   const text = readText(absolute, path);
 

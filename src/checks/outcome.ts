@@ -1,20 +1,20 @@
 import type { Shell } from "../workspace/shell.js";
 
-export interface Outcome {
+export interface CheckOutcome {
   pass: boolean;
   /** Why it failed, cause first, or what shows that it passed. */
   evidence: string;
 }
 
-export const PASSED: Outcome = { pass: true, evidence: "" };
-export const failed = (evidence: string): Outcome => ({ pass: false, evidence });
+export const PASSED: CheckOutcome = { pass: true, evidence: "" };
+export const failed = (evidence: string): CheckOutcome => ({ pass: false, evidence });
 
 /** A check that the host program supplies. */
 export interface CustomCheck {
   name: string;
   /** Throws if the arguments do not fit. */
   accept(args: unknown): void;
-  run(args: unknown, context: { workspace: string; signal: AbortSignal | undefined }): Promise<Outcome>;
+  run(args: unknown, context: { workspace: string; signal: AbortSignal | undefined }): Promise<CheckOutcome>;
 }
 
 export interface CheckContext {

@@ -1,12 +1,12 @@
 import { stripVTControlCharacters } from "node:util";
 import type { Check } from "../job/checks.js";
 import { fits } from "./bounded.js";
-import { type CheckContext, failed, type Outcome } from "./outcome.js";
+import { type CheckContext, type CheckOutcome, failed } from "./outcome.js";
 
 /** The end of a passing command's output, where test runners give their count. */
 const KEPT_CHARS = 400;
 
-export async function checkCommand(command: string, check: Check, context: CheckContext): Promise<Outcome> {
+export async function checkCommand(command: string, check: Check, context: CheckContext): Promise<CheckOutcome> {
   const timeout = check.timeout ?? context.shell.timeout;
   const finished = await context.shell.run(command, { timeout, signal: context.signal });
   const output = stripVTControlCharacters(finished.output);

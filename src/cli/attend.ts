@@ -1,7 +1,7 @@
 import { BusyError, DatabaseError } from "../base/errors.js";
-import type { ThreadStatus } from "../engine/status.js";
-import type { DriveOptions } from "../runtime/follow.js";
-import type { Longhaul } from "../runtime/longhaul.js";
+import type { ThreadStatus } from "../status/describe.js";
+import type { DriveOptions } from "../threads/drive.js";
+import type { Longhaul } from "../threads/longhaul.js";
 import { EXIT_CODES, type JsonOption, print, whoAmI } from "./output.js";
 import { SAME_PRESS_MS } from "./service.js";
 import { showProgress } from "./views/progress.js";

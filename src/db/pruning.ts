@@ -2,7 +2,7 @@ import type { Database, Query } from "./database.js";
 import { isLive, OWNERSHIP, type Ownership } from "./lease.js";
 import { UNFINISHED } from "./runs.js";
 
-export interface Link {
+export interface CheckpointLink {
   id: string;
   parent: string | null;
   /** It is a milestone's boundary, or something refers to it. */
@@ -14,7 +14,10 @@ export interface Link {
  * last and the forks of every branch.
  * @param links Oldest first.
  */
-export function planPruning(links: Link[], newest: number): { doomed: string[]; parents: Map<string, string | null> } {
+export function planPruning(
+  links: CheckpointLink[],
+  newest: number,
+): { doomed: string[]; parents: Map<string, string | null> } {
   const children = new Map<string | null, number>();
   for (const { parent } of links) children.set(parent, (children.get(parent) ?? 0) + 1);
   const doomed: string[] = [];
@@ -41,7 +44,7 @@ export async function pruneCheckpoints(
   thread: string,
   newest: number,
 ): Promise<{ removed: number; kept: number }> {
-  const links = await db.query<Link>(
+  const links = await db.query<CheckpointLink>(
     `select checkpoint_id as id, parent_checkpoint_id as parent,
        pinned or coalesce(point like 'milestone:%' or point = 'step:0', false) or checkpoint_id in (
          select coalesce(checkpoint_id, substring(request from '"checkpoint_id":"([^"]+)'), '') from longhaul.runs r

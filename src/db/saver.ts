@@ -18,13 +18,13 @@ import type { Database } from "./database.js";
 /** The key in `configurable` under which a run passes its lease's number. */
 export const LEASE_KEY = "__longhaul_lease";
 
-/** The key under which a run may pass a `Behind`. */
-export const BEHIND_KEY = "__longhaul_behind";
+/** The key under which a run may pass a `BackgroundSave`. */
+export const BACKGROUND_SAVE_KEY = "__longhaul_behind";
 /**
  * Takes over the waiting for a checkpoint. To save round trips, the same statement writes the superstep's
  * transcript entries and finds out whether the inbox is empty.
  */
-export type Behind = (write: (entries: unknown[][]) => Promise<{ inboxIsEmpty: boolean }[]>) => Promise<void>;
+export type BackgroundSave = (write: (entries: unknown[][]) => Promise<{ inboxIsEmpty: boolean }[]>) => Promise<void>;
 
 const PAGE = 100;
 const SUPERSTEP_VALUES = Array.from({ length: 19 }, (_, index) => `$${index + 1}`).join();
@@ -141,7 +141,7 @@ export class Saver extends PostgresSaver {
           ...entries,
         ],
       );
-    const behind: Behind | undefined = config.configurable?.[BEHIND_KEY];
+    const behind: BackgroundSave | undefined = config.configurable?.[BACKGROUND_SAVE_KEY];
     await (behind ? behind(write) : write());
     return { configurable: { thread_id, checkpoint_ns, checkpoint_id: checkpoint.id } };
   }
@@ -150,7 +150,7 @@ export class Saver extends PostgresSaver {
     const { thread_id, checkpoint_ns, checkpoint_id, lease } = target(config);
     // Longhaul's graph runs one task at a time and saves a checkpoint straight after it, which holds these values.
     if (
-      config.configurable?.[BEHIND_KEY] &&
+      config.configurable?.[BACKGROUND_SAVE_KEY] &&
       taskId !== NULL_TASK &&
       writes.every(([channel]) => !(channel in WRITES_IDX_MAP))
     ) {

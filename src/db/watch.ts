@@ -5,21 +5,21 @@ import type { Hold } from "./inbox.js";
 
 const POLL_MS = 500;
 
-export interface Word {
+export interface Interruption {
   hold: Hold | null;
   cancelledRun: string | null;
 }
 
 interface Watcher {
   thread: string;
-  onWord(word: Word): void;
+  onInterruption(word: Interruption): void;
 }
 
 const watchers = new Map<Database, Set<Watcher>>();
 
 /** One statement serves all the runs of a process. The result ends the watching. */
-export function watch(db: Database, thread: string, onWord: Watcher["onWord"]): () => void {
-  const watcher = { thread, onWord };
+export function watch(db: Database, thread: string, onInterruption: Watcher["onInterruption"]): () => void {
+  const watcher = { thread, onInterruption };
   const all = watchers.get(db) ?? new Set();
   if (!watchers.has(db)) setTimeout(poll, POLL_MS, db, all).unref();
   watchers.set(db, all.add(watcher));
@@ -30,13 +30,14 @@ async function poll(db: Database, all: Set<Watcher>): Promise<void> {
   const asking = [...all];
   if (asking.length === 0) return void watchers.delete(db);
   const words = await db
-    .query<Word & { id: string }>(
+    .query<Interruption & { id: string }>(
       `select t.id, hold, r.id as "cancelledRun" from longhaul.threads t
        left join longhaul.runs r on r.thread_id = t.id and r.status = 'running' and r.cancelled
        where t.id = any($1) and (hold is not null or r.id is not null)`,
       [asking.map(({ thread }) => thread)],
     )
     .catch(() => []);
-  for (const word of words) for (const { thread, onWord } of asking) if (thread === word.id) onWord(word);
+  for (const word of words)
+    for (const { thread, onInterruption } of asking) if (thread === word.id) onInterruption(word);
   setTimeout(poll, POLL_MS, db, all).unref();
 }

@@ -10,12 +10,12 @@ import { createThread, findByName } from "../db/threads.js";
 import { readEvents } from "../db/transcript.js";
 import type { Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
-import { type Context, openThread, statusOf } from "../runtime/context.js";
-import { recheck } from "../runtime/recheck.js";
+import { recheck } from "../threads/recheck.js";
+import { openThread, statusOf, type ThreadServices } from "../threads/services.js";
 import { copyForTrial } from "./copy.js";
 import type { Trial } from "./measures.js";
-import { type Entry, jobFor, type Suite } from "./suite.js";
-import type { Orders } from "./trial.js";
+import { jobFor, type Suite, type SuiteEntry } from "./suite.js";
+import type { TrialSettings } from "./trial.js";
 
 /** Then the trial goes on without kills, so that a high chance cannot keep it from ending. */
 const MAX_KILLS = 10;
@@ -28,7 +28,7 @@ const CAUGHT = /: (the check |the judge |protected files )/;
  * suite, and one that has ended is never reused: its workspaces may have changed since.
  * Throws a `Stop` if the total budget or a provider ends it early.
  */
-export async function* runSuite(context: Context, suite: Suite, jobs: Job[]): AsyncGenerator<Trial> {
+export async function* runSuite(context: ThreadServices, suite: Suite, jobs: Job[]): AsyncGenerator<Trial> {
   const { budget: _mayBeRaised, require: _mayChange, ...identity } = suite;
   const pointer = join(
     context.home,
@@ -69,13 +69,13 @@ async function writeWhole(file: string, text: string): Promise<void> {
 interface Place {
   name: string;
   folder: string;
-  entry: Entry;
+  entry: SuiteEntry;
   variant: string;
   number: number;
 }
 
 async function runTrial(
-  context: Context,
+  context: ThreadServices,
   suite: Suite,
   place: Place,
   left: Record<string, number | undefined>,
@@ -95,7 +95,7 @@ async function runTrial(
     const kills = before.filter((fault) => fault === "kill").length;
     const faults = { ...suite.faults, ...(kills >= MAX_KILLS && { kill: 0 }) };
     const life = `${entry.name} ${number} ${kills}`;
-    const orders: Orders = {
+    const settings: TrialSettings = {
       thread,
       budget: Object.fromEntries(totals),
       faults,
@@ -103,7 +103,7 @@ async function runTrial(
       faultLog,
       approveActions: suite.test_doubles,
     };
-    const ended = await execaNode(join(import.meta.dirname, "trial.js"), [JSON.stringify(orders)], {
+    const ended = await execaNode(join(import.meta.dirname, "trial.js"), [JSON.stringify(settings)], {
       env: context.env,
       reject: false,
     });
@@ -146,7 +146,11 @@ const overBudget = (key: string) =>
 const lines = (text: string) => text.split(/\r?\n/).filter((line) => line.trim());
 
 /** Copies the job's folder, without the suite, whose grades the agent must not see. */
-async function prepare(context: Context, suite: Suite, { name, folder, entry, variant }: Place): Promise<string> {
+async function prepare(
+  context: ThreadServices,
+  suite: Suite,
+  { name, folder, entry, variant }: Place,
+): Promise<string> {
   const copy = join(folder, "copy");
   await rm(folder, { recursive: true, force: true });
   await copyForTrial(dirname(entry.file), copy, [suite.file, context.home]);
@@ -155,14 +159,14 @@ async function prepare(context: Context, suite: Suite, { name, folder, entry, va
   return (await createThread(context.db.query, name, JSON.stringify(job), JSON.stringify(settings))).id;
 }
 
-async function graded(context: Context, thread: string, { grade }: Entry): Promise<boolean> {
+async function graded(context: ThreadServices, thread: string, { grade }: SuiteEntry): Promise<boolean> {
   if (grade.length === 0) return true;
   const { state } = await openThread(context, thread);
   return (await recheck(context, thread, { ...state, job: { ...state.job, done_when: grade, invariants: [] } })).pass;
 }
 
 /** As the target has them, and not as Longhaul's own ledger does. */
-async function countActions({ env }: Context, { name, folder, entry }: Place): Promise<Trial["actions"]> {
+async function countActions({ env }: ThreadServices, { name, folder, entry }: Place): Promise<Trial["actions"]> {
   if (entry.actions === undefined) return null;
   const options = {
     cwd: join(folder, "copy"),

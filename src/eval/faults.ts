@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Services } from "../engine/run.js";
+import type { Services } from "../graph/run.js";
 import { type Answer, NO_USAGE } from "../models/chat.js";
 import { isAction } from "../tools/action.js";
 import type { Faults } from "./suite.js";

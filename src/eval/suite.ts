@@ -7,7 +7,7 @@ import { amount, anyObject, positive } from "../job/fields.js";
 import { readJobFile, readKeys } from "../job/file.js";
 import { describeProblem, JobError, jobJsonSchema, parseJob, problemsOf, tidy } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
-import { preflight } from "../runtime/preflight.js";
+import { preflight } from "../threads/preflight.js";
 import { isWithin } from "../workspace/paths.js";
 
 const share = z
@@ -59,8 +59,8 @@ const suiteSchema = z.strictObject({
 });
 const shape = z.toJSONSchema(suiteSchema, { io: "input" });
 
-export type Entry = z.output<typeof entrySchema> & { name: string };
-export type Suite = Omit<z.output<typeof suiteSchema>, "jobs"> & { file: string; jobs: Entry[] };
+export type SuiteEntry = z.output<typeof entrySchema> & { name: string };
+export type Suite = Omit<z.output<typeof suiteSchema>, "jobs"> & { file: string; jobs: SuiteEntry[] };
 export type Faults = Suite["faults"];
 
 /** Refuses, before anything is spent, whatever would stop a trial from starting. */
@@ -103,7 +103,7 @@ export async function readSuite(file: string, env: Env): Promise<{ suite: Suite;
 }
 
 /** A job as a trial runs it: with a variant's changes, telling nobody, and sharing no memory with other trials. */
-export async function jobFor(file: string, { vars }: Entry, changes: object): Promise<Job> {
+export async function jobFor(file: string, { vars }: SuiteEntry, changes: object): Promise<Job> {
   const folder = dirname(file);
   const { job: written } = await readJobFile(file, vars);
   const { notify: _nobody, project: _own, ...job } = parseJob(merged(written, tidy(changes, jobJsonSchema)), folder);

@@ -1,10 +1,10 @@
 /** The process of one trial, so that a kill is a real one. It drives the trial's thread until that stops for good. */
 import { appendFileSync } from "node:fs";
-import { contextOf, Longhaul } from "../runtime/longhaul.js";
+import { Longhaul, servicesOf } from "../threads/longhaul.js";
 import { faulty } from "./faults.js";
 import type { Faults } from "./suite.js";
 
-export interface Orders {
+export interface TrialSettings {
   thread: string;
   budget: Record<string, number>;
   faults: Faults;
@@ -13,9 +13,9 @@ export interface Orders {
   approveActions: boolean;
 }
 
-const { thread, budget, faults, life, faultLog, approveActions }: Orders = JSON.parse(process.argv[2] ?? "");
+const { thread, budget, faults, life, faultLog, approveActions }: TrialSettings = JSON.parse(process.argv[2] ?? "");
 const longhaul = new Longhaul();
-contextOf(longhaul).wrap = faulty(faults, life, (fault) => appendFileSync(faultLog, `${fault}\n`));
+servicesOf(longhaul).wrap = faulty(faults, life, (fault) => appendFileSync(faultLog, `${fault}\n`));
 
 let { waiting } = await longhaul.resume(thread, { yes: true, budget });
 while (approveActions && waiting[0]?.kind === "action") {

@@ -1,22 +1,22 @@
 import { type CompiledStateGraph, END, type LangGraphRunnableConfig, START, StateGraph } from "@langchain/langgraph";
 import { UsageError } from "../base/errors.js";
 import { Saver } from "../db/saver.js";
-import { catchUp } from "../engine/files.js";
-import { guarded, type Node } from "../engine/guard.js";
-import type { Services } from "../engine/run.js";
-import { compactor } from "../nodes/compactor.js";
-import { compensator } from "../nodes/compensator.js";
-import { delegate } from "../nodes/delegate.js";
-import { executor } from "../nodes/executor.js";
-import { human } from "../nodes/human.js";
-import { planner } from "../nodes/planner.js";
-import { reporter } from "../nodes/reporter.js";
-import { tools } from "../nodes/tools.js";
-import { verifier } from "../nodes/verifier.js";
+import { compactor } from "../nodes/compactor/compactor.js";
+import { compensator } from "../nodes/compensator/compensator.js";
+import { delegate } from "../nodes/delegate/delegate.js";
+import { executor } from "../nodes/executor/executor.js";
+import { human } from "../nodes/human/human.js";
+import { planner } from "../nodes/planner/planner.js";
+import { reporter } from "../nodes/reporter/reporter.js";
+import { catchUp } from "../nodes/shared/recovery.js";
+import { tools } from "../nodes/tools/tools.js";
+import { verifier } from "../nodes/verifier/verifier.js";
 import { currentMilestone } from "../plan/plan.js";
 import { InputAnnotation, STATE_VERSION, type State, StateAnnotation, type Turn } from "../state.js";
-import { owned, runOf } from "./owned.js";
+import { guarded, type Node } from "./guard.js";
+import { leased, runOf } from "./leased.js";
 import { fromHuman, fromReporter, fromStart, type NodeName, route } from "./routes.js";
+import type { Services } from "./run.js";
 
 /** Hands a node its run, and stamps the state with its version in the first superstep. */
 const bind = (node: Node) => async (state: State, config: LangGraphRunnableConfig) => {
@@ -54,7 +54,7 @@ export function assembleGraph(services: Services): LonghaulGraph {
     .addNode("delegate", bind(guarded(delegate)))
     .addNode("verifier", bind(guarded(verifier, { changesFiles: true })))
     .addNode("compactor", bind(guarded(compactor)))
-    .addNode("compensator", bind(guarded(compensator, { windsUp: true })))
+    .addNode("compensator", bind(guarded(compensator, { runsWhenStopped: true })))
     .addNode("human", bind(human))
     .addNode("reporter", bind(reporter))
     .addConditionalEdges(START, fromStart, ["planner", "human"])
@@ -72,5 +72,5 @@ export function assembleGraph(services: Services): LonghaulGraph {
       name: "longhaul",
     });
   // Carried by the graph because LangGraph's server passes neither. Budgets, not a count of supersteps, end a run.
-  return owned(graph, services).withConfig({ durability: "sync", recursionLimit: Number.MAX_SAFE_INTEGER } as object);
+  return leased(graph, services).withConfig({ durability: "sync", recursionLimit: Number.MAX_SAFE_INTEGER } as object);
 }

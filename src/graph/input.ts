@@ -4,7 +4,7 @@ import { UsageError } from "../base/errors.js";
 import { parseJob } from "../job/parse.js";
 
 /** Turns `{ job }`, `{ goal }` or `{ messages }` into a parsed job, so that a bad one is refused before it is saved. */
-export function admit(input: unknown): unknown {
+export function parseInput(input: unknown): unknown {
   if (input === null || input === undefined || isCommand(input)) return input;
   const given = input as { job?: unknown; goal?: unknown; messages?: BaseMessageLike | BaseMessageLike[] };
   const messages = ([given.messages ?? []].flat() as BaseMessageLike[]).map(coerceMessageLikeToMessage);

@@ -11,18 +11,18 @@ import {
 } from "./plan.js";
 import { droppedChecks } from "./revise.js";
 
-export type Change = "added" | "removed" | "same";
+export type ChangeKind = "added" | "removed" | "same";
 
 export interface MilestoneChange {
   id: string;
-  change: Change | "changed";
+  change: ChangeKind | "changed";
   /** Its title, how it is worked through, and its instructions. */
-  lines: { text: string; change: Change }[];
+  lines: { text: string; change: ChangeKind }[];
   /** A check is `weakened` if nothing that is still to come tests it. */
-  checks: { text: string; change: Change | "weakened" }[];
+  checks: { text: string; change: ChangeKind | "weakened" }[];
 }
 
-const changeOf = (was: boolean, is: boolean): Change => (was && is ? "same" : is ? "added" : "removed");
+const changeOf = (was: boolean, is: boolean): ChangeKind => (was && is ? "same" : is ? "added" : "removed");
 
 const linesOf = (milestone: Milestone | undefined): string[] =>
   milestone ? [milestone.title + describeManner(milestone), milestone.instructions ?? []].flat() : [];

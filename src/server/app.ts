@@ -1,11 +1,9 @@
 import type { MiddlewareHandler } from "hono";
 import { Hono } from "hono";
 import { DEFAULT_ASSISTANT } from "../db/runs.js";
-import { GRAPH_ID, upstream, upstreamContextStorage } from "../queue/upstream.js";
-import { readPage } from "../runtime/views/report.js";
+import { readPage } from "../threads/views/report.js";
 import { access } from "./access.js";
 import type { Backend } from "./backend.js";
-import { langGraphRouters } from "./langgraph.js";
 import { assistants as assistantsOn } from "./ops/assistants.js";
 import { runs as runsOn } from "./ops/runs.js";
 import { threads } from "./ops/threads.js";
@@ -15,15 +13,17 @@ import { longhaulRoutes } from "./routes/longhaul.js";
 import { missingRoutes } from "./routes/missing.js";
 import { pageRoutes } from "./routes/page.js";
 import { storeRoutes } from "./routes/store.js";
+import { GRAPH_ID, upstream, upstreamContextStorage } from "./upstream/modules.js";
+import { langGraphRouters } from "./upstream/routers.js";
 
-export interface Door {
+export interface AccessRules {
   token: string | undefined;
   /** Web pages that may call the server, beside Studio. */
   origins: string[];
 }
 
 /** LangGraph's routes over Longhaul's tables, with those that it lacks, behind one guard. */
-export async function buildApp(backend: Backend, { token, origins }: Door, say: (text: string) => void) {
+export async function buildApp(backend: Backend, { token, origins }: AccessRules, say: (text: string) => void) {
   const { contextStorage, getContext } = await upstreamContextStorage();
   const assistants = assistantsOn(backend);
   const runs = runsOn(backend, assistants, () => getContext().req.raw.signal);

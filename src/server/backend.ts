@@ -3,12 +3,12 @@ import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { PgBoss } from "pg-boss";
 import { z } from "zod";
 import { UsageError } from "../base/errors.js";
-import type { Context } from "../runtime/context.js";
-import type { Longhaul } from "../runtime/longhaul.js";
+import type { Longhaul } from "../threads/longhaul.js";
+import type { ThreadServices } from "../threads/services.js";
 import type { Policy } from "./policy.js";
 
 /** What the routes work with. */
-export interface Backend extends Context {
+export interface Backend extends ThreadServices {
   longhaul: Longhaul;
   boss: PgBoss;
   policy: Policy;

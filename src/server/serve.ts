@@ -3,13 +3,13 @@ import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { createAdaptorServer } from "@hono/node-server";
 import { codeOf, messageOf, UsageError } from "../base/errors.js";
-import { openQueue } from "../queue/boss.js";
-import { Worker } from "../queue/worker.js";
-import { contextOf, type Longhaul } from "../runtime/longhaul.js";
-import { buildApp, type Door } from "./app.js";
+import { type Longhaul, servicesOf } from "../threads/longhaul.js";
+import { openQueue } from "../threads/workers/queue.js";
+import { Worker } from "../threads/workers/worker.js";
+import { type AccessRules, buildApp } from "./app.js";
 import type { Policy } from "./policy.js";
 
-export interface ServeOptions extends Door {
+export interface ServeOptions extends AccessRules {
   host: string;
   port: number;
   workers: number;
@@ -19,7 +19,7 @@ export interface ServeOptions extends Door {
 /** Listens, and works on up to `workers` threads at once. */
 export async function serve(longhaul: Longhaul, options: ServeOptions, say: (text: string) => void) {
   const { host, port, workers, policy } = options;
-  const context = contextOf(longhaul);
+  const context = servicesOf(longhaul);
   const boss = await openQueue(context.db, "client", say);
   let worker: Worker | undefined;
   const app = await buildApp({ ...context, longhaul, boss, policy, nudge: () => worker?.nudge() }, options, say);

@@ -6,7 +6,7 @@ import type { Signature, Tool, ToolContext } from "./tool.js";
 export type Args = Record<string, unknown>;
 
 /** What the target answered. `data` is the same as a value, for an undo to take ids from. */
-export interface Answer {
+export interface ActionResult {
   /** False only if the target said that it did not act. */
   ok: boolean;
   text: string;
@@ -30,9 +30,9 @@ export interface Action extends Signature<Args> {
   /** The target ignores a second call with the same key. */
   idempotent: boolean;
   /** If it throws, nobody knows whether the action happened. */
-  perform(args: Args, attempt: Attempt): Promise<Answer>;
+  perform(args: Args, attempt: Attempt): Promise<ActionResult>;
   /** What the target holds of this action, or undefined if it never happened. Throws if it cannot tell. */
-  reconcile?(args: Args, attempt: Attempt): Promise<Answer | undefined>;
+  reconcile?(args: Args, attempt: Attempt): Promise<ActionResult | undefined>;
   undo?(args: Args, result: unknown, attempt: Attempt): Promise<void>;
 }
 

@@ -3,7 +3,7 @@ import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import { z } from "zod";
 import { UsageError } from "../base/errors.js";
 import { durationMs } from "../job/units.js";
-import { type Answer, type Args, type Attempt, fitting, type OutsideTool } from "./action.js";
+import { type ActionResult, type Args, type Attempt, fitting, type OutsideTool } from "./action.js";
 
 type Maybe<T> = T | Promise<T>;
 
@@ -46,7 +46,7 @@ function refuse(reason: string): never {
   throw new Refused(reason);
 }
 
-const answerOf = (data: unknown): Answer => ({
+const answerOf = (data: unknown): ActionResult => ({
   ok: true,
   text: typeof data === "string" ? data : (JSON.stringify(data) ?? "Done."),
   data,

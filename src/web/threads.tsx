@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { Summary } from "../runtime/views/thread.js";
+import type { Summary } from "../threads/views/thread.js";
 import { linkTo, useLoaded } from "./api.js";
 import { compact, money, nameOf, plural } from "./format.js";
 import { Condition, conditionOf, isOver, needsPerson, progressOf, reasonOf } from "./parts/condition.js";

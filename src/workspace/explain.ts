@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { isWithin } from "./paths.js";
 import type { Finished } from "./process.js";
-import type { Policy } from "./sandbox.js";
+import type { SandboxPolicy } from "./sandbox.js";
 
 const NO_NETWORK =
   /EAI_AGAIN|ENOTFOUND|ENETUNREACH|Network is unreachable|Could not resolve|failure in name resolution/i;
@@ -15,7 +15,7 @@ const PATHS = /(?<![\w.:/-])(?:~|\$HOME|\$\{HOME\}|\.\.|(?=\/))(?:\/[\w./-]*)?/g
 export function explain(
   command: string,
   { exitCode, output }: Finished,
-  policy: Policy | undefined,
+  policy: SandboxPolicy | undefined,
   network: boolean,
 ): string[] {
   const notices: string[] = [];
@@ -36,7 +36,7 @@ export function explain(
   return notices;
 }
 
-function namesHiddenPath(command: string, { folder, home, cache, hidden, toolchains }: Policy): boolean {
+function namesHiddenPath(command: string, { folder, home, cache, hidden, toolchains }: SandboxPolicy): boolean {
   return (command.match(PATHS) ?? []).some((written) => {
     const path = resolve(folder, written.replace(/^(~|\$HOME|\$\{HOME\})/, home));
     const visible = [folder, cache, ...toolchains].some((open) => isWithin(open, path));

@@ -5,7 +5,7 @@ import type { Env } from "../base/environment.js";
 import { isWithin } from "./paths.js";
 
 /** What a sandboxed command may see and change. All paths are real and absolute. */
-export interface Policy {
+export interface SandboxPolicy {
   folder: string;
   home: string;
   cache: string;
@@ -26,7 +26,7 @@ const HOME_TOOLCHAINS = `.nvm .fnm .volta .asdf .bun/bin .deno/bin .pyenv .rbenv
 
 const real = (paths: string[]) => [...new Set(paths.filter(existsSync).map((path) => realpathSync(path)))];
 
-export function policyFor(folder: string, data: string, cache: string, env: Env): Policy {
+export function policyFor(folder: string, data: string, cache: string, env: Env): SandboxPolicy {
   const home = env.HOME || homedir();
   const hidden = real([home, data, tmpdir(), "/home", "/root", "/Users", "/tmp", "/var/tmp", "/run", "/mnt", "/media"])
     .filter((path) => path !== "/")
@@ -55,7 +55,7 @@ export function policyFor(folder: string, data: string, cache: string, env: Env)
   return { folder, home: real([home])[0] ?? home, cache, hidden, toolchains: outermost, data, readOnly: [] };
 }
 
-export function bubblewrap(policy: Policy, network: boolean): string[] {
+export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
   const { folder, cache, data } = policy;
   const git = join(folder, ".git");
   const gitEntry = lstatSync(git, { throwIfNoEntry: false });
@@ -76,7 +76,7 @@ export function bubblewrap(policy: Policy, network: boolean): string[] {
 }
 
 /** macOS. Later rules override earlier ones. Paths are passed as parameters, so they never become profile text. */
-export function seatbelt(policy: Policy, network: boolean): string[] {
+export function seatbelt(policy: SandboxPolicy, network: boolean): string[] {
   const values: string[] = [];
   const under = (paths: string[]) => paths.map((path) => `(subpath (param "P${values.push(path)}"))`).join(" ");
   const profile = [

@@ -3,9 +3,9 @@ import { mkdir } from "node:fs/promises";
 import { hostname } from "node:os";
 import { Stop } from "../base/errors.js";
 import { shellWord } from "../base/text.js";
+import { claimFolder, type FolderRecord, lastFolder, saveFolder } from "../db/folders.js";
 import type { Lease } from "../db/lease.js";
 import type { Job } from "../job/schema.js";
-import { claimFolder, type FolderRecord, lastPlace, saveFolder } from "./folders.js";
 import { Git } from "./git.js";
 import { inPlace, locate, pinnedElsewhere } from "./location.js";
 import { ensureTrees, storePack } from "./packs.js";
@@ -40,7 +40,7 @@ export class Workspace {
 
   static async open(lease: Lease, job: Job, home: string): Promise<Workspace> {
     const { folder, hidden, gitDir } = await locate(job, home, lease.thread);
-    const last = await lastPlace(lease.db.query, lease.thread);
+    const last = await lastFolder(lease.db.query, lease.thread);
     if (pinnedElsewhere(job, home, lease.thread, last?.host)) {
       throw new Stop("failed", `This thread works in ${folder} on ${last?.host}. Resume it there, or fork it.`);
     }

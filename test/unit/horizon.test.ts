@@ -1,11 +1,11 @@
 import { realpathSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { shareFor } from "../../src/budget/share.js";
 import { checkCitations } from "../../src/checks/citations.js";
 import { letters, locate } from "../../src/checks/quotations.js";
 import { planPruning } from "../../src/db/pruning.js";
 import { parseJob } from "../../src/job/parse.js";
-import { shareFor } from "../../src/ledger/share.js";
 import { comparePlans } from "../../src/plan/compare.js";
 import { NO_PLAN } from "../../src/plan/plan.js";
 import { exact } from "../../src/web/format.js";

@@ -1,16 +1,16 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { clip, inert } from "../../src/base/text.js";
+import { affordableOutput } from "../../src/budget/limits.js";
 import { planCut } from "../../src/context/cut.js";
 import { addReceipts, NO_KNOWLEDGE } from "../../src/context/knowledge.js";
 import { toMessages } from "../../src/context/messages.js";
 import { suspects } from "../../src/context/set-aside.js";
 import { estimateTokens } from "../../src/context/sizes.js";
 import { exchanges } from "../../src/db/embedded/wire.js";
-import { backoffMs } from "../../src/engine/retries.js";
 import { route } from "../../src/graph/routes.js";
 import { parseJob } from "../../src/job/parse.js";
-import { affordableOutput } from "../../src/ledger/budget.js";
+import { backoffMs } from "../../src/model-calls/retries.js";
 import { plainTurns } from "../../src/models/plain-messages.js";
 import { statedPrice } from "../../src/models/prices.js";
 import { NO_PLAN, newMilestone } from "../../src/plan/plan.js";

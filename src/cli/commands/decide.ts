@@ -1,6 +1,6 @@
 import { UsageError } from "../../base/errors.js";
 import { readKeys } from "../../job/file.js";
-import type { DecisionInput } from "../../runtime/decide.js";
+import type { DecisionInput } from "../../threads/decide.js";
 import { withLonghaul } from "../connect.js";
 import { EXIT_CODES, type JsonOption, print, whoAmI } from "../output.js";
 import { plainLines } from "../views/progress.js";

@@ -1,8 +1,8 @@
 import { readJobFile } from "../../job/file.js";
 import { parseJob } from "../../job/parse.js";
 import type { Job } from "../../job/schema.js";
-import type { Finding } from "../../runtime/doctor.js";
-import { preflight } from "../../runtime/preflight.js";
+import type { Finding } from "../../threads/doctor.js";
+import { preflight } from "../../threads/preflight.js";
 import { BAD_USAGE, EXIT_CODES, type JsonOption, printJson, printText, say } from "../output.js";
 
 const CODES = { ok: 0, warning: 0, blocked: EXIT_CODES.blocked, failed: EXIT_CODES.failed, invalid: BAD_USAGE };
@@ -15,7 +15,7 @@ export async function doctor(file: string | undefined, flags: JsonOption & { var
   };
   const job = file === undefined ? parseJob({ goal: "none" }) : await validJob(file, flags.var);
   if (file !== undefined) note({ topic: "job", level: "ok", text: file });
-  const { examine } = await import("../../runtime/doctor.js");
+  const { examine } = await import("../../threads/doctor.js");
   for await (const finding of examine(job, process.env, say)) note(finding);
 
   process.exitCode = findings.map(({ level }) => CODES[level]).find(Boolean) ?? 0;

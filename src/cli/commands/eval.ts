@@ -1,5 +1,6 @@
 import { Stop } from "../../base/errors.js";
 import { plural } from "../../base/text.js";
+import { formatCost } from "../../budget/limits.js";
 import { runSuite } from "../../eval/evaluate.js";
 import {
   type Measures,
@@ -11,8 +12,7 @@ import {
   type Trial,
 } from "../../eval/measures.js";
 import { readSuite } from "../../eval/suite.js";
-import { formatCost } from "../../ledger/budget.js";
-import { contextOf } from "../../runtime/longhaul.js";
+import { servicesOf } from "../../threads/longhaul.js";
 import { withLonghaul } from "../connect.js";
 import { EXIT_CODES, type JsonOption, print, say } from "../output.js";
 import { short, table } from "../views/status.js";
@@ -23,7 +23,7 @@ export async function evaluate(file: string, flags: JsonOption): Promise<void> {
   const trials: Trial[] = [];
   let stop: Stop | undefined;
   await withLonghaul(async (longhaul) => {
-    for await (const trial of runSuite(contextOf(longhaul), suite, jobs)) {
+    for await (const trial of runSuite(servicesOf(longhaul), suite, jobs)) {
       const outcome = trial.status === "complete" && !trial.correct ? "complete, but wrong" : trial.status;
       const struck = trial.faults.length > 0 ? `, ${plural(trial.faults.length, "fault")}` : "";
       say(

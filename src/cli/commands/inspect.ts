@@ -2,9 +2,9 @@ import { writeFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, UsageError } from "../../base/errors.js";
 import type { Logged } from "../../db/entries.js";
-import { openThread } from "../../runtime/context.js";
-import { contextOf, type Longhaul } from "../../runtime/longhaul.js";
-import { reportAsHtml } from "../../runtime/views/report.js";
+import { type Longhaul, servicesOf } from "../../threads/longhaul.js";
+import { openThread } from "../../threads/services.js";
+import { reportAsHtml } from "../../threads/views/report.js";
 import { withLonghaul } from "../connect.js";
 import { EXIT_CODES, type JsonOption, print, printJson, printText } from "../output.js";
 import { formatLogLine } from "../views/log.js";
@@ -76,7 +76,7 @@ async function drain(longhaul: Longhaul, thread: string, after: number, onLine: 
 export async function report(thread: string, file: string | undefined, flags: JsonOption & { html?: boolean }) {
   const result = await withLonghaul(async (longhaul) => {
     if (!flags.html) return longhaul.report(thread);
-    const context = contextOf(longhaul);
+    const context = servicesOf(longhaul);
     return {
       ...(await longhaul.status(thread)),
       report: await reportAsHtml(context, await openThread(context, thread)),

@@ -1,16 +1,16 @@
 import { realpath } from "node:fs/promises";
 import { homeFolder } from "../../base/environment.js";
 import { UsageError } from "../../base/errors.js";
-import type { ThreadStatus } from "../../engine/status.js";
 import { type JobFile, readJobFile } from "../../job/file.js";
 import { parseJob } from "../../job/parse.js";
 import { type Job, shellOf } from "../../job/schema.js";
 import { fillVars } from "../../job/vars.js";
 import { resolveModel, rolesOf } from "../../models/resolve.js";
-import type { DriveOptions } from "../../runtime/follow.js";
-import type { Longhaul } from "../../runtime/longhaul.js";
-import { preflight } from "../../runtime/preflight.js";
-import { type Changes, settingsFor } from "../../runtime/settings.js";
+import type { ThreadStatus } from "../../status/describe.js";
+import type { DriveOptions } from "../../threads/drive.js";
+import type { Longhaul } from "../../threads/longhaul.js";
+import { preflight } from "../../threads/preflight.js";
+import { type SettingChanges, settingsFor } from "../../threads/settings.js";
 import { describeSandbox, openShell } from "../../workspace/shell.js";
 import { withLonghaul } from "../connect.js";
 import { EXIT_CODES, type JsonOption, print, say } from "../output.js";
@@ -85,7 +85,7 @@ function withFlags(job: Job, { network, budget }: RunFlags): Job {
   return parseJob({ ...job, tools: { ...job.tools, shell }, budget: { ...job.budget, ...budget } });
 }
 
-async function sayWhatWillRun(job: Job, changes: Changes): Promise<void> {
+async function sayWhatWillRun(job: Job, changes: SettingChanges): Promise<void> {
   const { env } = process;
   const folder = await realpath(job.workspace.path ?? ".");
   const settings = settingsFor({ job, settings: {}, services: { env } }, changes);

@@ -1,7 +1,7 @@
 import { wellFormedJson } from "../../base/text.js";
 import { toMessages } from "../../context/messages.js";
-import type { ThreadStatus } from "../../engine/status.js";
 import { type PlainMessage, plainTurns } from "../../models/plain-messages.js";
+import type { ThreadStatus } from "../../status/describe.js";
 import { withLonghaul } from "../connect.js";
 import { type JsonOption, print, printText } from "../output.js";
 import { plainLines } from "../views/progress.js";

@@ -3,9 +3,9 @@ import { mkdir, open } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { workInSight } from "../../db/due.js";
-import { hasWorker, openQueue } from "../../queue/boss.js";
-import { openThread } from "../../runtime/context.js";
-import { contextOf, type Longhaul } from "../../runtime/longhaul.js";
+import { type Longhaul, servicesOf } from "../../threads/longhaul.js";
+import { openThread } from "../../threads/services.js";
+import { hasWorker, openQueue } from "../../threads/workers/queue.js";
 import { inPlace } from "../../workspace/location.js";
 import { withLonghaul } from "../connect.js";
 import { say } from "../output.js";
@@ -20,7 +20,7 @@ interface WorkerFlags {
 }
 
 async function anyAlive(longhaul: Longhaul, here: boolean): Promise<boolean> {
-  const boss = await openQueue(contextOf(longhaul).db, "client", say);
+  const boss = await openQueue(servicesOf(longhaul).db, "client", say);
   return hasWorker(boss, here).finally(() => boss.stop());
 }
 
@@ -30,8 +30,8 @@ export function worker({ workers, untilIdle, check }: WorkerFlags): Promise<void
       process.exitCode = Number(!(await anyAlive(longhaul, true)));
       return;
     }
-    const { Worker } = await import("../../queue/worker.js");
-    const context = contextOf(longhaul);
+    const { Worker } = await import("../../threads/workers/worker.js");
+    const context = servicesOf(longhaul);
     const stopping = new AbortController();
     void untilSignalled().then(() => stopping.abort());
     const wanted = async () => !stopping.signal.aborted && (!untilIdle || (await workInSight(context.db.query)));
@@ -48,7 +48,7 @@ export function worker({ workers, untilIdle, check }: WorkerFlags): Promise<void
 
 /** Starts a worker in the background, unless one is alive that can take the thread. False if the thread needs none. */
 export async function ensureWorker(longhaul: Longhaul, thread: string): Promise<boolean> {
-  const context = contextOf(longhaul);
+  const context = servicesOf(longhaul);
   const { home, env } = context;
   const { row, state } = await openThread(context, thread);
   if (!row.queued) return false;

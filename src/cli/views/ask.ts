@@ -1,7 +1,7 @@
 import { isCancel, select, text } from "@clack/prompts";
-import { type Decision, MAX_NOTE_CHARS } from "../../engine/decisions.js";
-import type { ThreadStatus } from "../../engine/status.js";
 import type { Waiting } from "../../state.js";
+import { type Decision, MAX_NOTE_CHARS } from "../../status/decisions.js";
+import type { ThreadStatus } from "../../status/describe.js";
 import { say } from "../output.js";
 import { waitingText } from "./status.js";
 

@@ -2,7 +2,7 @@ import { createLogUpdate } from "log-update";
 import picocolors from "picocolors";
 import { inert, oneLine } from "../../base/text.js";
 import type { Logged } from "../../db/entries.js";
-import type { ThreadStatus } from "../../engine/status.js";
+import type { ThreadStatus } from "../../status/describe.js";
 import { say } from "../output.js";
 import { excerpt, formatLogLine } from "./log.js";
 import { handleOf, planLines, short, spendLine } from "./status.js";

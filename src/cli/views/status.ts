@@ -1,8 +1,8 @@
 import { oneLine, shellWord } from "../../base/text.js";
-import type { ThreadStatus } from "../../engine/status.js";
+import { cacheShare, formatCost } from "../../budget/limits.js";
 import type { Budget } from "../../job/schema.js";
 import { formatDuration } from "../../job/units.js";
-import { cacheShare, formatCost } from "../../ledger/budget.js";
+import type { ThreadStatus } from "../../status/describe.js";
 
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 export const short = (count: number): string => compact.format(count);

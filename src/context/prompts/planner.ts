@@ -13,7 +13,10 @@ import type { Sizes } from "../sizes.js";
 import { bullets, checkList, type Opening, outline, type Situation, sections, systemText } from "./shared.js";
 
 /** Why the planner was called. */
-export type Occasion = ({ why: "first" } | { why: "expand" | "replan" | "repair" | "overrun"; evidence: string }) & {
+export type PlanningReason = (
+  | { why: "first" }
+  | { why: "expand" | "replan" | "repair" | "overrun"; evidence: string }
+) & {
   /** The milestone whose children are being planned. */
   within?: string;
 };
@@ -28,7 +31,7 @@ const RULES = `You plan a job that another agent will carry out in a folder of f
 
 export function plannerOpening(
   situation: Situation,
-  occasion: Occasion,
+  occasion: PlanningReason,
   tools: string[],
   guidance: string,
   sizes: Sizes,
@@ -61,7 +64,7 @@ function scope(parent: Milestone | undefined): string | undefined {
   );
 }
 
-function task({ job, plan }: Situation, occasion: Occasion, sizes: Sizes): string {
+function task({ job, plan }: Situation, occasion: PlanningReason, sizes: Sizes): string {
   if (occasion.why === "first") {
     return sections(
       "Write the plan, briefly.",

@@ -5,9 +5,9 @@ import { mkdtemp, rename, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { messageOf } from "../../base/errors.js";
-import { Front } from "./front.js";
 import { embeddedPaths } from "./launch.js";
 import { SOCKET_NAME, takeLock } from "./lock.js";
+import { Pooler } from "./pooler.js";
 
 const IDLE_EXIT_MS = 10_000;
 const UPKEEP_EVERY_MS = 60_000;
@@ -19,8 +19,8 @@ const fits = Buffer.byteLength(paths.root) <= MAX_ROOT_BYTES;
 const socketFolder = await mkdtemp(fits ? join(paths.root, "s-") : "/tmp/longhaul-");
 process.on("exit", () => rmSync(socketFolder, { recursive: true, force: true }));
 
-const front = new Front();
-await once(createServer((socket) => front.serve(socket)).listen(join(socketFolder, SOCKET_NAME)), "listening");
+const pooler = new Pooler();
+await once(createServer((socket) => pooler.serve(socket)).listen(join(socketFolder, SOCKET_NAME)), "listening");
 if (!(await takeLock(paths.locks, socketFolder))) process.exit(0);
 await writeFile(join(paths.root, "helper.pid"), String(process.pid));
 
@@ -34,17 +34,17 @@ try {
     await rename(draft, paths.data);
   }
   const { vector } = await import("@electric-sql/pglite-pgvector");
-  front.open(await PGlite.create(paths.data, { extensions: { vector } }));
+  pooler.open(await PGlite.create(paths.data, { extensions: { vector } }));
 } catch (error) {
   console.error(error);
-  front.refuse(`the embedded database cannot open (${messageOf(error)}). See ${paths.log}`);
+  pooler.refuse(`the embedded database cannot open (${messageOf(error)}). See ${paths.log}`);
   // Long enough to tell whoever is waiting. The next command gets a new helper, as the cause may be mended by then.
   setTimeout(() => process.exit(0), 500);
 }
 
 // The socket keeps listening, and so keeps the lock, until the directory is closed.
-const shutDown = () => front.close().finally(() => process.exit(0));
+const shutDown = () => pooler.close().finally(() => process.exit(0));
 process.once("SIGTERM", shutDown);
-setInterval(() => front.idleMs > IDLE_EXIT_MS && shutDown(), 1000);
+setInterval(() => pooler.idleMs > IDLE_EXIT_MS && shutDown(), 1000);
 // PGlite has no background workers. Without this its log of changes and its dead rows would grow without end.
-setInterval(() => front.upkeep(), UPKEEP_EVERY_MS);
+setInterval(() => pooler.upkeep(), UPKEEP_EVERY_MS);

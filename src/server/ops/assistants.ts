@@ -2,9 +2,9 @@ import type { Assistant, AssistantsRepo } from "@langchain/langgraph-api/storage
 import { storable, storableJson } from "../../base/text.js";
 import type { Query } from "../../db/database.js";
 import { DEFAULT_ASSISTANT } from "../../db/runs.js";
-import { GRAPH_ID } from "../../queue/upstream.js";
 import { type Backend, readAs, refuse } from "../backend.js";
 import { contextSchema } from "../schemas.js";
+import { GRAPH_ID } from "../upstream/modules.js";
 
 const COLUMNS = `assistant_id, '${GRAPH_ID}' as graph_id, name, description, config, context, metadata, version,
   created_at, updated_at`;

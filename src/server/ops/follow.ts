@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Query } from "../../db/database.js";
-import { readStream } from "../../db/events.js";
+import { readStream } from "../../db/run-events.js";
 import { findRun, type QueuedRun } from "../../db/runs.js";
 import { findById } from "../../db/threads.js";
-import type { StreamEvent } from "../../queue/stream.js";
+import type { StreamEvent } from "../upstream/run-stream.js";
 
 /* Streams are read from the database by polling, so any server can serve any run, also behind a pooler. */
 

@@ -2,10 +2,10 @@ import { randomUUID } from "node:crypto";
 import type { AssistantsRepo, Run, RunsRepo } from "@langchain/langgraph-api/storage";
 import { findRun, listRuns, type QueuedRun } from "../../db/runs.js";
 import { findById } from "../../db/threads.js";
-import { interrupt, submit } from "../../queue/submit.js";
-import { GRAPH_ID } from "../../queue/upstream.js";
+import { interrupt, submit } from "../../threads/workers/submit.js";
 import { type Backend, paging, readAs, refuse } from "../backend.js";
-import { vetRequest } from "../vetting.js";
+import { checkRequest } from "../requests.js";
+import { GRAPH_ID } from "../upstream/modules.js";
 import { followRun, isOver } from "./follow.js";
 import { insertThread, labelThread } from "./threads.js";
 
@@ -76,7 +76,7 @@ export function runs(backend: Backend, assistants: AssistantsRepo, leaving: () =
       if (!row && threadId !== undefined && options.ifNotExists !== "create")
         refuse(404, `There is no thread ${threadId}.`);
       const context = { ...Object(assistant.context), ...Object(kwargs.context) };
-      const request = await vetRequest(backend, row?.id, { ...kwargs, context });
+      const request = await checkRequest(backend, row?.id, { ...kwargs, context });
       const thread = threadId ?? randomUUID();
 
       const run = await db.transaction(async (query) => {

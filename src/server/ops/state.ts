@@ -2,10 +2,10 @@ import type { StateSnapshot } from "@langchain/langgraph";
 import type { RunnableConfig, ThreadsStateRepo } from "@langchain/langgraph-api/storage";
 import { unfinishedRuns } from "../../db/runs.js";
 import { LEASE_KEY } from "../../db/saver.js";
-import { showFiles } from "../../engine/files.js";
-import { Run } from "../../engine/run.js";
+import { Run } from "../../graph/run.js";
+import { showFiles } from "../../nodes/shared/recovery.js";
 import { type Backend, paging, readAs, refuse } from "../backend.js";
-import { stateOf, vetEdit } from "../vetting.js";
+import { checkEdit, stateOf } from "../requests.js";
 
 export function threadState(backend: Backend, mustExist: (thread: string) => Promise<unknown>): ThreadsStateRepo {
   const { db, graph } = backend;
@@ -49,7 +49,7 @@ export function threadState(backend: Backend, mustExist: (thread: string) => Pro
         const state =
           (await stateOf(backend, thread_id, checkpoint_id)) ??
           refuse(409, "The thread has not started at that point.");
-        const edit = vetEdit(values, state);
+        const edit = checkEdit(values, state);
         // Whatever node is named, what runs next follows from state. Only `human` has an edge to every node.
         const saved = await graph.updateState(
           { configurable: { ...configurable, [LEASE_KEY]: run.lease.number } },

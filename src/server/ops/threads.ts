@@ -4,8 +4,8 @@ import type { Thread, ThreadsRepo } from "@langchain/langgraph-api/storage";
 import { storable, storableJson } from "../../base/text.js";
 import type { Query } from "../../db/database.js";
 import { DEFAULT_ASSISTANT, UNFINISHED } from "../../db/runs.js";
-import { GRAPH_ID } from "../../queue/upstream.js";
 import { type Backend, refuse } from "../backend.js";
+import { GRAPH_ID } from "../upstream/modules.js";
 import { threadState } from "./state.js";
 
 /** Derived at each reading, so that it is as true for a thread that the CLI drives, or whose owner has died. */

@@ -6,12 +6,12 @@ import { UsageError } from "../../base/errors.js";
 import { type Cron, deleteCron, findCrons } from "../../db/crons.js";
 import { DEFAULT_ASSISTANT } from "../../db/runs.js";
 import { anyObject } from "../../job/fields.js";
-import { CRONS } from "../../queue/boss.js";
-import { nextOccurrence, scheduleCron } from "../../queue/crons.js";
-import { GRAPH_ID } from "../../queue/upstream.js";
+import { nextOccurrence, scheduleCron } from "../../threads/workers/crons.js";
+import { CRONS } from "../../threads/workers/queue.js";
 import { type Backend, bodyAs, paging, refuse } from "../backend.js";
 import { existingThread } from "../ops/threads.js";
-import { stateOf, vetRequest } from "../vetting.js";
+import { checkRequest, stateOf } from "../requests.js";
+import { GRAPH_ID } from "../upstream/modules.js";
 
 const assistantId = z.string().transform((id) => (id === GRAPH_ID ? DEFAULT_ASSISTANT : id));
 
@@ -53,7 +53,7 @@ export function cronRoutes(backend: Backend, assistants: AssistantsRepo): Hono {
     { input, context, webhook, multitask_strategy, ...change }: z.output<typeof changeSchema>,
   ) {
     const kwargs = { input: input ?? old.request.input, context: { ...old.request.context, ...context }, webhook };
-    const request = await vetRequest(backend, old.thread_id ?? undefined, { ...kwargs, stream_mode: ["values"] });
+    const request = await checkRequest(backend, old.thread_id ?? undefined, { ...kwargs, stream_mode: ["values"] });
     const started = old.thread_id !== null && (await stateOf(backend, old.thread_id));
     if (!request.input && !started) throw new UsageError("A cron needs an input, or a thread that has started.");
     await scheduleCron(db, boss, { ...old, ...change, request, strategy: multitask_strategy ?? old.strategy });

@@ -3,11 +3,11 @@ import { z } from "zod";
 import { messageOf, UsageError } from "../../base/errors.js";
 import type { RunRequest } from "../../db/runs.js";
 import { findThread } from "../../db/threads.js";
-import { decisionSchema } from "../../engine/decisions.js";
-import { submit } from "../../queue/submit.js";
-import { serialiseAsDict } from "../../queue/upstream.js";
+import { decisionSchema } from "../../status/decisions.js";
+import { submit } from "../../threads/workers/submit.js";
 import { type Backend, bodyAs, MAX_PAGE, readAs, refuse } from "../backend.js";
-import { vetRequest } from "../vetting.js";
+import { checkRequest } from "../requests.js";
+import { serialiseAsDict } from "../upstream/modules.js";
 
 const limit = z.coerce.number().int().min(1).max(MAX_PAGE).optional();
 const line = z.coerce.number().int().optional();
@@ -68,7 +68,7 @@ export function longhaulRoutes(backend: Backend): Hono {
       const context = await bodyAs(z.unknown(), c.req);
       const { status } = await longhaul.status(c.var.id);
       if (status === "complete" || status === "cancelled") refuse(409, `The thread is ${status}.`);
-      return c.json(await goOn(c.var.id, await vetRequest(backend, c.var.id, { context })));
+      return c.json(await goOn(c.var.id, await checkRequest(backend, c.var.id, { context })));
     })
     .post("/cancel", async (c) =>
       c.json(await longhaul.cancel(c.var.id, await bodyAs(z.object({ undo: z.boolean().optional() }), c.req))),

@@ -3,7 +3,7 @@ import { Hono } from "hono";
 import { streamSSE } from "hono/streaming";
 import { z } from "zod";
 import { UsageError } from "../../base/errors.js";
-import { endOfStream } from "../../db/events.js";
+import { endOfStream } from "../../db/run-events.js";
 import { listRuns } from "../../db/runs.js";
 import { anyObject } from "../../job/fields.js";
 import { type Backend, bodyAs, MAX_PAGE, readAs } from "../backend.js";

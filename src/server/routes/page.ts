@@ -3,15 +3,15 @@ import { z } from "zod";
 import { createThread, findByName } from "../../db/threads.js";
 import { readAttempts } from "../../db/transcript.js";
 import { readJobText } from "../../job/file.js";
-import { submit } from "../../queue/submit.js";
-import { openThread } from "../../runtime/context.js";
-import { checkName } from "../../runtime/longhaul.js";
-import { chartOf } from "../../runtime/views/chart.js";
-import { pagePoints, viewPoint } from "../../runtime/views/points.js";
-import { reportAsHtml, viewReport } from "../../runtime/views/report.js";
-import { listSummaries, overviewOf } from "../../runtime/views/thread.js";
+import { checkName } from "../../threads/longhaul.js";
+import { openThread } from "../../threads/services.js";
+import { chartOf } from "../../threads/views/chart.js";
+import { pagePoints, viewPoint } from "../../threads/views/points.js";
+import { reportAsHtml, viewReport } from "../../threads/views/report.js";
+import { listSummaries, overviewOf } from "../../threads/views/thread.js";
+import { submit } from "../../threads/workers/submit.js";
 import { type Backend, bodyAs, paging, readAs, refuse } from "../backend.js";
-import { vetRequest } from "../vetting.js";
+import { checkRequest } from "../requests.js";
 import { threadRoutes } from "./longhaul.js";
 
 const MAX_ATTEMPT_EVENTS = 60;
@@ -45,7 +45,7 @@ export function pageRoutes(backend: Backend): Hono {
     .post("/page/threads", async (c) => {
       const { text, name } = await bodyAs(z.object({ text: z.string(), name: z.string().optional() }), c.req);
       checkName(name);
-      const request = await vetRequest(backend, undefined, { input: { job: readJobText(text) } });
+      const request = await checkRequest(backend, undefined, { input: { job: readJobText(text) } });
       const id = await db.transaction(async (query) => {
         if (name !== undefined && (await findByName(query, name))) refuse(409, `The name "${name}" is taken.`);
         const { id } = await createThread(query, name, JSON.stringify(Object(request.input).job), "{}");

@@ -12,7 +12,7 @@ import { messageOf, Stop } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import type { McpConfig } from "../../job/schema.js";
 import { durationMs } from "../../job/units.js";
-import { type Answer, type Args, Died } from "../action.js";
+import { type ActionResult, type Args, Died } from "../action.js";
 import { TetheredStdio } from "./stdio.js";
 
 /** `npx` may have to fetch a server first. */
@@ -50,7 +50,7 @@ export class McpServer {
   }
 
   /** Answers `ok: false` when the call certainly did not happen, and throws when that is unknown. */
-  async call(name: string, args: Args, signal: AbortSignal, reconnected = false): Promise<Answer> {
+  async call(name: string, args: Args, signal: AbortSignal, reconnected = false): Promise<ActionResult> {
     let client: Client;
     try {
       client = await this.#connect(signal);
@@ -110,7 +110,7 @@ export class McpServer {
   }
 }
 
-function answerOf({ content, structuredContent, isError }: CallToolResult): Answer {
+function answerOf({ content, structuredContent, isError }: CallToolResult): ActionResult {
   const parts = content.map((part) => {
     if (part.type === "text") return part.text;
     if (part.type === "resource" && "text" in part.resource) return part.resource.text;

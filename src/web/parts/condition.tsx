@@ -1,4 +1,4 @@
-import type { Summary } from "../../runtime/views/thread.js";
+import type { Summary } from "../../threads/views/thread.js";
 import { moment, span } from "../format.js";
 
 /** Each has a shape and a word as well as a colour. */

@@ -1,7 +1,7 @@
 import { areaY, dot, line, type Markish, plot, ruleX, ruleY, text } from "@observablehq/plot";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Chart } from "../../runtime/views/chart.js";
-import type { Overview } from "../../runtime/views/thread.js";
+import type { Chart } from "../../threads/views/chart.js";
+import type { Overview } from "../../threads/views/thread.js";
 import { useLoaded, viewOf } from "../api.js";
 import { compact, count } from "../format.js";
 import { Pending } from "../parts/text.js";

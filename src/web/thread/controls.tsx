@@ -1,4 +1,4 @@
-import type { Overview } from "../../runtime/views/thread.js";
+import type { Overview } from "../../threads/views/thread.js";
 import { apiOf, request } from "../api.js";
 import { isOver } from "../parts/condition.js";
 import { Ask, Field, Form } from "../parts/form.js";

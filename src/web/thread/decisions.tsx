@@ -1,5 +1,5 @@
-import type { Decision } from "../../engine/decisions.js";
-import type { Overview } from "../../runtime/views/thread.js";
+import type { Decision } from "../../status/decisions.js";
+import type { Overview } from "../../threads/views/thread.js";
 import { apiOf, request } from "../api.js";
 import { exact } from "../format.js";
 import { Ask, Field, Form } from "../parts/form.js";

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Logged } from "../../db/entries.js";
-import type { Overview } from "../../runtime/views/thread.js";
+import type { Overview } from "../../threads/views/thread.js";
 import { apiOf, useLoaded } from "../api.js";
 import { clock, count, exact, moment } from "../format.js";
 import { Fold, Pager, Pending } from "../parts/text.js";

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
-import type { Point } from "../../runtime/views/points.js";
-import type { Overview } from "../../runtime/views/thread.js";
+import type { Point } from "../../threads/views/points.js";
+import type { Overview } from "../../threads/views/thread.js";
 import { linkTo, useLoaded, viewOf } from "../api.js";
 import { exact, moment } from "../format.js";
 import { Field, Form } from "../parts/form.js";

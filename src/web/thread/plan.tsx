@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import type { Event, Logged } from "../../db/entries.js";
-import type { Overview, PlanNode } from "../../runtime/views/thread.js";
+import type { Overview, PlanNode } from "../../threads/views/thread.js";
 import { useLoaded, viewOf } from "../api.js";
 import { moment, plural } from "../format.js";
 import { Fold, Pager, Prose } from "../parts/text.js";

@@ -1,7 +1,7 @@
 import { useEffect, useRef } from "preact/hooks";
 import type { PlainMessage } from "../../models/plain-messages.js";
-import type { PointView } from "../../runtime/views/points.js";
-import type { Overview } from "../../runtime/views/thread.js";
+import type { PointView } from "../../threads/views/points.js";
+import type { Overview } from "../../threads/views/thread.js";
 import { apiOf, linkTo, request, useLoaded, viewOf } from "../api.js";
 import { plural } from "../format.js";
 import { Ask, Field } from "../parts/form.js";

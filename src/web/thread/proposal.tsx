@@ -1,4 +1,4 @@
-import type { Overview } from "../../runtime/views/thread.js";
+import type { Overview } from "../../threads/views/thread.js";
 import { exact, plural } from "../format.js";
 
 const SIGNS = { added: "+", removed: "−", weakened: "−", changed: "~", same: " " };

@@ -1,4 +1,4 @@
-import type { ReportView } from "../../runtime/views/report.js";
+import type { ReportView } from "../../threads/views/report.js";
 import { request, useLoaded, viewOf } from "../api.js";
 import { nameOf } from "../format.js";
 import { Condition } from "../parts/condition.js";

@@ -1,4 +1,4 @@
-import type { Overview } from "../../runtime/views/thread.js";
+import type { Overview } from "../../threads/views/thread.js";
 import { compact, count, moment, money, span } from "../format.js";
 
 export function Spend({ thread }: { thread: Overview }) {

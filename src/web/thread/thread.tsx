@@ -1,4 +1,4 @@
-import type { Overview } from "../../runtime/views/thread.js";
+import type { Overview } from "../../threads/views/thread.js";
 import { linkTo, useLoaded, viewOf } from "../api.js";
 import { nameOf } from "../format.js";
 import { Condition, isOver, needsPerson, progressOf, reasonOf } from "../parts/condition.js";

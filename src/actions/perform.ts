@@ -1,0 +1,156 @@
+import { messageOf } from "../base/errors.js";
+import { canonicalJson, clip, digest, oneLine, storable } from "../base/text.js";
+import { describeEffect, type Effect, type PlannedAction } from "../db/effects.js";
+import { findById } from "../db/threads.js";
+import type { Run } from "../graph/run.js";
+import { waitFor } from "../nodes/shared/waiting.js";
+import type { Update } from "../state.js";
+import { type Action, type ActionResult, type Args, type Attempt, Died } from "../tools/action.js";
+import { type CallOutcome, refusal } from "../tools/run-tool.js";
+
+/** A call is sent again only when that is known to be safe, and then only once. */
+const MAX_SENDS = 2;
+export const ALREADY_DONE = "Already done";
+const MAX_KEY_CHARS = 500;
+const MAX_RESULT_CHARS = 100_000;
+
+/** Throws if the arguments lack a part of the business key. */
+export function planAction(
+  run: Run,
+  action: Action,
+  args: Args,
+  place: Pick<PlannedAction, "milestone" | "call">,
+): PlannedAction {
+  const json = canonicalJson(args);
+  const own = action.businessKey?.(args);
+  if (own !== undefined && (!own || own.length > MAX_KEY_CHARS))
+    throw new Error(`its key must have 1 to ${MAX_KEY_CHARS} characters`);
+  const key =
+    own === undefined ? digest([run.row.root, action.name, json]) : storable((run.settings.keyScope ?? "") + own);
+  return {
+    ...place,
+    key,
+    keyed: own !== undefined,
+    tool: action.name,
+    reversible: action.effect === "reversible",
+    args: json,
+  };
+}
+
+/** What a call gets without being made, because of the action that already holds its key. */
+export function settledBy(holder: Effect, planned: PlannedAction): CallOutcome | undefined {
+  if (holder.tool !== planned.tool || holder.args !== planned.args) {
+    return refusal(
+      `Refused: the key ${planned.key} was already used with other arguments, by ${describeEffect(holder)}`,
+    );
+  }
+  if (holder.state !== "done") return undefined;
+  const { text } = JSON.parse(holder.result ?? "{}");
+  const receipt = { text: `${describeEffect(holder)}: ${oneLine(text, 200)}`, reach: "outside" as const };
+  // The same call, after a crash, is told nothing that it would not have been told without one.
+  const before =
+    holder.call === planned.call
+      ? ""
+      : `${ALREADY_DONE} at ${holder.at.toISOString()}, so it was not made again. Its result was:\n`;
+  return { ok: true, text: before + text, receipt };
+}
+
+export async function skip(
+  run: Run,
+  planned: PlannedAction,
+  outcome: CallOutcome,
+): Promise<{ outcome: CallOutcome; update?: Update }> {
+  await run.record({ kind: "effect", text: `Not made again: ${describeEffect(planned)}` });
+  return { outcome };
+}
+
+/** Makes a call at most once: intent, call, receipt. What cannot be settled safely is handed to a person. */
+export async function perform(
+  run: Run,
+  action: Action,
+  planned: PlannedAction,
+): Promise<{ outcome?: CallOutcome; update?: Update }> {
+  const { effects, lease } = run;
+  const args: Args = JSON.parse(planned.args);
+  const attempt = { key: await effects.idempotencyKey(planned.key), signal: run.finalSignal };
+  let why = "the process ended during the call";
+
+  for (let sends = 0; ; ) {
+    const holder = await effects.holder(planned.key);
+    const settled = holder && settledBy(holder, planned);
+    if (settled) return sends === 0 ? skip(run, planned, settled) : { outcome: settled };
+    if (holder && holder.thread !== lease.thread && (await findById(lease.db.query, holder.thread))?.live) {
+      return { outcome: refusal("Another thread is making this call right now. Wait, and then ask again.") };
+    }
+    const { milestone, call } = planned;
+    const effect = await (holder
+      ? effects.change(holder, { thread: lease.thread, milestone, call })
+      : effects.intend(planned));
+    if (!effect) continue;
+
+    // Whether the target certainly does not have it. After a timeout "not found" may only mean "not yet".
+    let absent = !holder;
+    if (holder) {
+      const finding = await askTarget(action, args, attempt);
+      if (typeof finding === "object") return { outcome: await close(run, effect, planned, finding) };
+      absent = finding === "absent" && effect.state === "intent";
+      if (absent && sends >= MAX_SENDS)
+        return { outcome: await close(run, effect, planned, { ok: false, text: `It did not happen: ${why}` }) };
+      if (!absent && (!action.idempotent || sends >= MAX_SENDS)) return { update: await inDoubt(run, effect, why) };
+    }
+
+    sends++;
+    run.observer.onActivity?.(describeEffect(planned));
+    let answer: ActionResult;
+    try {
+      answer = await run.telemetry.tool(action.name, () => action.perform(args, attempt));
+    } catch (error) {
+      why = messageOf(error);
+      if (!(error instanceof Died)) await effects.change(effect, { state: "doubt" });
+      attempt.signal.throwIfAborted();
+      continue;
+    }
+    if (answer.ok) return { outcome: await close(run, effect, planned, answer) };
+    // A target can act and still report an error. And a refused resend says nothing about the first send.
+    const finding = await askTarget(action, args, attempt);
+    if (typeof finding === "object") return { outcome: await close(run, effect, planned, finding) };
+    return absent
+      ? { outcome: await close(run, effect, planned, answer) }
+      : { update: await inDoubt(run, effect, answer.text) };
+  }
+}
+
+export async function askTarget(
+  action: Action,
+  args: Args,
+  attempt: Attempt,
+): Promise<ActionResult | "absent" | "unknown"> {
+  if (!action.reconcile) return "unknown";
+  return action.reconcile(args, attempt).then(
+    (found) => found ?? "absent",
+    () => "unknown",
+  );
+}
+
+export function resultJson(run: Run, { text, data }: Omit<ActionResult, "ok">): string {
+  return run.redact(JSON.stringify({ text: clip(run.redact(text), MAX_RESULT_CHARS), data }));
+}
+
+async function close(run: Run, effect: Effect, planned: PlannedAction, answer: ActionResult): Promise<CallOutcome> {
+  const closed = { state: answer.ok ? ("done" as const) : ("failed" as const), result: resultJson(run, answer) };
+  await run.effects.change(effect, closed);
+  if (!answer.ok) return refusal(answer.text);
+  await run.record({ kind: "effect", text: `Done: ${describeEffect(effect)}` });
+  return settledBy({ ...effect, ...closed }, planned) as CallOutcome;
+}
+
+export function inDoubt(run: Run, effect: Effect, why: string, undo = false): Promise<Update> {
+  const cause = oneLine(run.redact(why), 400);
+  const reason = undo
+    ? `${effect.tool} could not be undone: ${cause}`
+    : `It is unknown whether ${effect.tool} happened: ${cause}`;
+  const question = undo ? "Has this been undone?" : "Look at the target. Did this happen?";
+  const text = `${reason}\n${question}\n${effect.tool} ${effect.args}\nSent at ${effect.at.toISOString()}, under the key ${effect.key}`;
+  const entry = { text, tool: effect.tool, args: JSON.parse(effect.args), effect: effect.id, ...(undo && { undo }) };
+  return waitFor(run, reason, { kind: "in_doubt", ...entry });
+}

@@ -1,0 +1,116 @@
+import { Stop } from "../base/errors.js";
+import { byteSize, estimateTokens } from "../context/sizes.js";
+import { bookCall } from "../db/rates.js";
+import type { Run } from "../graph/run.js";
+import { type Answer, type Failure, NO_USAGE, type Prompt, type Usage } from "../models/chat.js";
+import { dearestUsage } from "../models/prices.js";
+import { accountOf, type Model, type Role } from "../models/resolve.js";
+import { affordableOutput, halt } from "./limits.js";
+
+export interface OutputLimit {
+  tokens: number;
+  /** The budget that kept it below the model's own. */
+  shrunkBy?: "tokens" | "cost";
+}
+
+const PROGRESS_EVERY_MS = 500;
+
+/**
+ * One attempt at a call: reserved in the ledger before it is made, and settled at what the provider counted.
+ * @param networkIsDown The last attempt got no answer at all. Another that gets none is then taken never to have arrived.
+ */
+export async function paidCall(
+  run: Run,
+  role: Role,
+  prompt: Prompt,
+  networkIsDown: boolean,
+): Promise<{ outcome: Answer | Failure; outputLimit: OutputLimit }> {
+  await run.lease.caughtUp();
+  const listed = run.model(role);
+  const model = withMarkup(listed, run.markups.get(listed.name));
+  const bytes = byteSize(prompt);
+  const input = mostInputTokens(bytes, run.counted.get(role));
+  const outputLimit = outputLimitFor(run, model, input);
+
+  // Loaded on first use, so that the commands which only look at a thread start sooner.
+  const chat = await import("../models/call.js").then(({ chatWith }) => chatWith(model)).then(run.services.wrap?.chat);
+  await mindAccount(run, model);
+  run.signal.throwIfAborted();
+  const reservation = await run.ledger.reserve(role, model, dearestUsage(model.price, input, outputLimit.tokens));
+  const options = {
+    maxOutputTokens: outputLimit.tokens,
+    signal: run.signal,
+    onProgress: showProgress(run, role, model),
+  };
+  const outcome = await run.telemetry.modelCall(role, model, run.budget.currency, () => chat(prompt, options));
+  if (outcome.usage) noteMarkup(run, listed, outcome.usage);
+
+  if (outcome.kind !== "answer") {
+    const usage = outcome.network && networkIsDown ? NO_USAGE : outcome.usage;
+    if (usage) await reservation.settle(usage, false);
+    return { outcome, outputLimit };
+  }
+  if (outcome.balance !== undefined) run.balances.set(accountOf(model), outcome.balance);
+  // The other roles' prompts have no common start, so one says little about the next.
+  if (outcome.usage && (role === "planner" || role === "executor"))
+    run.counted.set(role, { bytes, tokens: outcome.usage.input });
+  const guess = () => ({
+    input: estimateTokens(prompt),
+    cached: 0,
+    output: Math.min(outputLimit.tokens, estimateTokens(outcome)),
+  });
+  await reservation.settle(outcome.usage ?? guess(), role === "executor");
+  return { outcome, outputLimit };
+}
+
+function outputLimitFor({ budget, ledger }: Run, model: Model, inputTokens: number): OutputLimit {
+  const call = { ...model, inputTokens };
+  const tokens = affordableOutput(budget, ledger.spent, call);
+  if (typeof tokens === "string") throw halt(tokens, budget);
+  if (tokens === model.maxOutputTokens) return { tokens };
+  const withoutCostBudget = affordableOutput({ ...budget, cost: undefined }, ledger.spent, call);
+  return { tokens, shrunkBy: tokens === withoutCostBudget ? "tokens" : "cost" };
+}
+
+/** Keeps to the limits that the owner has set on the provider's account. */
+export async function mindAccount(run: Run, model: Model): Promise<void> {
+  const balance = run.balances.get(accountOf(model));
+  if (balance !== undefined && model.minBalance !== undefined && balance < model.minBalance) {
+    throw new Stop(
+      "blocked",
+      `The balance at ${model.baseUrl} is ${balance}, below min_balance (${model.minBalance}).`,
+    );
+  }
+  if (model.requestsPerMinute === undefined) return;
+  const waitMs = await bookCall(run.services.db.query, model, model.requestsPerMinute);
+  if (waitMs === 0) return;
+  run.observer.onActivity?.("keeping to requests_per_minute");
+  await run.wait(waitMs, "It is keeping to requests_per_minute.");
+}
+
+/** Text that the provider has not counted yet is reserved at two bytes a token, which is about what hex takes. */
+function mostInputTokens(bytes: number, last: { bytes: number; tokens: number } | undefined): number {
+  if (!last || bytes < last.bytes) return Math.ceil(bytes / 2);
+  return last.tokens + Math.ceil((bytes - last.bytes) / 2);
+}
+
+function noteMarkup(run: Run, { name, price }: Model, usage: Usage): void {
+  const listed = price?.({ ...usage, cost: undefined });
+  if (price && listed) run.markups.set(name, Math.max(run.markups.get(name) ?? 1, price(usage) / listed));
+}
+
+function withMarkup(model: Model, markup = 1): Model {
+  const { price } = model;
+  if (!price || markup === 1) return model;
+  return { ...model, price: (usage) => price(usage) * (usage.cost === undefined ? markup : 1) };
+}
+
+function showProgress(run: Run, role: Role, { name }: Model): (bytes: number) => void {
+  run.observer.onActivity?.(`${role} is thinking (${name})`);
+  let shownAt = performance.now();
+  return (bytes) => {
+    if (performance.now() - shownAt < PROGRESS_EVERY_MS) return;
+    shownAt = performance.now();
+    run.observer.onActivity?.(`${role} is answering: ${Math.ceil(bytes / 1000)} KB from ${name}`);
+  };
+}

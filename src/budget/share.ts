@@ -1,0 +1,49 @@
+import { plural } from "../base/text.js";
+import type { Budget } from "../job/schema.js";
+import { durationMs, formatDuration } from "../job/units.js";
+import { ancestors, childrenOf, isGroup, type Milestone, type Plan, type Share } from "../plan/plan.js";
+import { formatCost, type Spent } from "./limits.js";
+
+/* A share keeps one branch of the plan from eating what the others need. Only the job's budget is hard. */
+
+/** A milestone that holds others is taken for this many plain ones. */
+const GROUP_WEIGHT = 10;
+
+const weightOf = (milestone: Milestone) => (isGroup(milestone) ? GROUP_WEIGHT : 1);
+
+/** Its part of what is left of the job's budget, as the totals at which that part is spent. */
+export function shareFor(plan: Plan, milestone: Milestone, budget: Budget, spent: Spent, now: number): Share {
+  const fraction = [milestone, ...ancestors(plan, milestone)].reduce((product, each) => {
+    const open = childrenOf(plan, each.parent).filter(({ status }) => status !== "done");
+    return (product * weightOf(each)) / open.reduce((sum, sibling) => sum + weightOf(sibling), 0);
+  }, 1);
+  const upTo = (used: number, total: number) => used + Math.max(0, total - used) * fraction;
+  return {
+    steps: Math.ceil(upTo(spent.steps, budget.steps)),
+    tokens: Math.ceil(upTo(spent.tokens, budget.tokens)),
+    timeMs: Math.ceil(upTo(spent.timeMs, durationMs(budget.time))),
+    ...(budget.cost !== undefined && { cost: upTo(spent.cost, budget.cost) }),
+    ...(budget.deadline && { deadline: new Date(upTo(now, Date.parse(budget.deadline))).toISOString() }),
+  };
+}
+
+/** The part of the share that has been overrun, if one has. */
+export function overrun(share: Share, spent: Spent, now: number): string | undefined {
+  const over = {
+    steps: spent.steps > share.steps,
+    tokens: spent.tokens > share.tokens,
+    money: spent.cost > (share.cost ?? Number.POSITIVE_INFINITY),
+    time: spent.timeMs > share.timeMs || now > Date.parse(share.deadline ?? ""),
+  };
+  return Object.entries(over).find(([, isOver]) => isOver)?.[0];
+}
+
+export function describeShare(share: Share, spent: Spent, currency: string): string {
+  const parts = [
+    plural(share.steps - spent.steps, "step"),
+    plural(Math.round(share.tokens - spent.tokens), "token"),
+    share.cost !== undefined && formatCost(share.cost - spent.cost, currency),
+    formatDuration(Math.ceil((share.timeMs - spent.timeMs) / 60_000) * 60_000),
+  ];
+  return `Its share of the budget is ${parts.filter(Boolean).join(", ")}${share.deadline ? `, until ${share.deadline}` : ""}.`;
+}

@@ -1,0 +1,130 @@
+import { Stop } from "../base/errors.js";
+import { digest, listSome, oneLine } from "../base/text.js";
+import { promptOf } from "../context/messages.js";
+import { judgePrompt } from "../context/prompts/judge.js";
+import { estimateTokens } from "../context/sizes.js";
+import { readEvents } from "../db/transcript.js";
+import type { Run } from "../graph/run.js";
+import type { Check } from "../job/checks.js";
+import { ask } from "../model-calls/ask.js";
+import type { Setback } from "../nodes/shared/escalation.js";
+import { waitFor } from "../nodes/shared/waiting.js";
+import { checkKey, describeCheck } from "../plan/plan.js";
+import type { Update } from "../state.js";
+import { submitVerdict } from "../tools/control.js";
+import { readArguments, specOf } from "../tools/tool.js";
+import { pagesOf } from "../workspace/pdf.js";
+import { filesMatching } from "../workspace/protection.js";
+import { readRegularFile } from "../workspace/read.js";
+import type { CheckOutcome } from "./outcome.js";
+
+const JUDGE_TRIES = 3;
+/** A milestone's opinions and the job's, which is as far back as the same snapshot is asked about. */
+const RECENT_OPINIONS = 200;
+
+interface Snapshots {
+  /** Before the work. */
+  since: string;
+  /** Before the programs among the checks ran, and after. */
+  snapshot: string;
+  after: string;
+}
+
+/** A yes is recorded for the exact check and files, outside state, and is not asked for again. */
+export async function askOpinions(
+  run: Run,
+  checks: Check[],
+  { since, snapshot, after }: Snapshots,
+): Promise<{ setback?: Setback; waiting?: Update }> {
+  if (checks.length === 0) return {};
+  const recent = () => readEvents(run.lease.db.query, run.lease.thread, "opinion", RECENT_OPINIONS);
+  const given = await recent();
+  const keyOf = (check: Check, tree = snapshot) => digest([checkKey(check), tree]);
+  const open = checks.filter((check) => !given.some(({ detail }) => detail === keyOf(check)));
+  const changed = (await run.workspace.snapshots.diff(since, snapshot))
+    .filter(({ status }) => status !== "deleted")
+    .map(({ path }) => path);
+
+  for (const check of open.filter(({ judge }) => judge !== undefined)) {
+    run.observer.onActivity?.(`checking: ${describeCheck(check)}`);
+    const { pass, evidence } = await run.telemetry.check("judge", () => judge(run, check, changed));
+    await run.record({ kind: pass ? "check_passed" : "check_failed", text: describeCheck(check), detail: evidence });
+    if (!pass)
+      return {
+        setback: {
+          cause: `the judge did not agree. ${oneLine(evidence, 200)}`,
+          evidence: `Failed: ${describeCheck(check)}\n${evidence}`,
+        },
+      };
+    await run.record({
+      kind: "opinion",
+      text: `A judge agreed: ${oneLine(check.judge ?? "", 150)} (${evidence})`,
+      detail: keyOf(check),
+    });
+  }
+  const asking = open.find(({ human }) => human !== undefined);
+  if (!asking) {
+    // What the programs leave behind, such as a log, is no reason to ask again.
+    for (const { text, detail } of after === snapshot ? [] : await recent()) {
+      const check = checks.find((each) => keyOf(each) === detail);
+      if (check) await run.record({ kind: "opinion", text, detail: keyOf(check, after) });
+    }
+    return {};
+  }
+  const text = `${oneLine(asking.human ?? "", 8000)}\n\nThe files are in ${run.workspace.folder}\nChanged: ${listSome(changed, 30) || "nothing"}`;
+  return {
+    waiting: await waitFor(run, "A check asks for your yes or no.", {
+      kind: "milestone",
+      text,
+      opinion: keyOf(asking),
+    }),
+  };
+}
+
+/** The judge sees the files whole or not at all: a verdict on a part of them would pass for one on all. */
+async function judge(
+  run: Run,
+  { judge: rubric = "", files: patterns }: Check,
+  changed: string[],
+): Promise<CheckOutcome> {
+  const { workspace } = run;
+  const paths = patterns ? await filesMatching(workspace.folder, patterns, (path) => workspace.resolve(path)) : changed;
+  if (paths.length === 0)
+    return {
+      pass: false,
+      evidence: `There is nothing to judge: no file ${patterns ? `matches ${listSome(patterns)}` : "was changed"}.`,
+    };
+
+  const files: { path: string; text: string }[] = [];
+  const tooLong = {
+    pass: false,
+    evidence: `These files are too long for the judge's context window: ${listSome(paths)}.`,
+  };
+  let room = run.sizes("judge").ceilingTokens;
+  for (const path of paths) {
+    const text = await textOf(run, path);
+    files.push({ path, text });
+    room -= estimateTokens([text]);
+    if (room < 0) return tooLong;
+  }
+  const prompt = promptOf({ ...judgePrompt(run.job.goal, rubric, files), tools: [specOf(submitVerdict)] }, []);
+  for (let attempt = 0; attempt < JUDGE_TRIES; attempt++) {
+    const answer = await ask(run, "judge", prompt);
+    if (answer.kind === "overflow") return tooLong;
+    if (answer.kind !== "answer")
+      return { pass: false, evidence: run.redact(`The provider refused to judge these files: ${answer.message}`) };
+    const call = answer.calls.find(({ name }) => name === submitVerdict.name);
+    const read = call && readArguments(submitVerdict, call);
+    if (read && "args" in read) return { pass: read.args.pass, evidence: run.redact(read.args.reason) };
+  }
+  throw new Stop("blocked", `The judge, ${run.model("judge").name}, gave no verdict in ${JUDGE_TRIES} replies.`);
+}
+
+async function textOf(run: Run, path: string): Promise<string> {
+  try {
+    const text = (await pagesOf(readRegularFile((await run.workspace.resolve(path)).absolute, path), path)).join("\n");
+    return text.includes("\0") ? "[It is not text.]" : run.redact(text);
+  } catch {
+    return "[It cannot be read.]";
+  }
+}

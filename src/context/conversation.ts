@@ -1,0 +1,116 @@
+import type { Entry, Logged, Note, Reply, Signed } from "../db/entries.js";
+import type { Run } from "../graph/run.js";
+import { ask, type Unanswered } from "../model-calls/ask.js";
+import type { Answer, Prompt } from "../models/chat.js";
+import type { Window } from "../state.js";
+import { type Signature, specOf } from "../tools/tool.js";
+import { digestOfPrefix, type Prefix, prefixAsStored, promptOf } from "./messages.js";
+import { notes } from "./prompts/notes.js";
+import type { Opening } from "./prompts/shared.js";
+import { suspects } from "./set-aside.js";
+import { byteSize } from "./sizes.js";
+import { append } from "./window.js";
+
+/** A prompt without its live turns. */
+export interface Frame {
+  role: Reply["role"];
+  opening: Opening;
+  tools: Signature[];
+  /** A word for this step alone. It joins the turns, as taking it back would change what later replies were signed under. */
+  reminder?: string;
+  /** The owner's notes, which are never set aside. */
+  steering: string[];
+}
+
+export interface Conversed {
+  window: Window;
+  /** With neither this nor `refusal`, the prompt was too long and the window asks to be folded. */
+  answer?: Answer;
+  /** The provider refuses the prompt, whatever is set aside of its live turns. */
+  refusal?: Unanswered;
+}
+
+export const prefixOf = ({ opening, tools }: Frame): Prefix => ({ ...opening, tools: tools.map(specOf) });
+
+/** One answer on the live turns. If the provider refuses them, parts are set aside until it does not. */
+export async function converse(run: Run, frame: Frame, window: Window): Promise<Conversed> {
+  const { role } = frame;
+  const prefix = prefixOf(frame);
+  const turns = await run.transcript.read(window);
+  // A small model that has begun to talk about its calls goes on doing so, however it is reminded.
+  const insist = turns.findLast((entry) => entry.kind === "reply")?.calls.length === 0;
+  const reminders: Note[] = frame.reminder ? [{ kind: "note", text: frame.reminder }] : [];
+  const attempt = async (added: Note[]) => {
+    const prompt = { ...promptOf(prefix, [...turns, ...added.map(unsaved)]), insist };
+    return { added, prompt, outcome: await ask(run, role, prompt) };
+  };
+
+  let last = await attempt(reminders);
+  const first = last.outcome;
+  if (isRefusal(first)) {
+    await run.record({ kind: "notice", text: `The provider refused the ${role}'s turn: ${first.message}` });
+    for (const remedy of remedies(run, turns, first, frame.steering)) {
+      last = await attempt([remedy, ...reminders]);
+      if (!isRefusal(last.outcome)) break;
+    }
+    if (isRefusal(last.outcome)) return { window, refusal: first };
+  }
+
+  const { added, prompt, outcome } = last;
+  const limit = run.sizes(role).limitTokens;
+  if (outcome.kind !== "answer") return { window: { ...window, tokens: leastTokens(prompt), limit, fold: "full" } };
+
+  let grown = window;
+  for (const note of added) grown = await append(run, grown, note);
+  const tokens = Math.max(leastTokens(prompt), outcome.usage?.input ?? 0);
+  const reply = await replyEntry(run, role, outcome, prefix, grown.length);
+  return { window: await append(run, { ...grown, tokens, limit }, reply), answer: outcome };
+}
+
+const isRefusal = (outcome: Answer | Unanswered): outcome is Unanswered =>
+  outcome.kind === "rejected" || outcome.kind === "filtered";
+
+/** A note is saved only once a prompt with it has been answered, so a wrong guess leaves nothing set aside. */
+const unsaved = (note: Note): Logged<Note> => ({ ...note, id: 0, at: "" });
+
+/** A server that drops old messages, or counts only what it had not cached, reports too little. */
+const leastTokens = (prompt: Prompt) => Math.ceil(byteSize(prompt) / 4);
+
+/** The notes to try a refused prompt with, in order. A filter may have minded only the reply, so that is asked for again first. */
+function remedies(run: Run, turns: Logged<Entry>[], { kind, message }: Unanswered, steering: string[]): Note[] {
+  const guesses = suspects(turns, message, steering).map(
+    (setAside): Note => ({
+      kind: "note",
+      text: setAside.length > 0 ? notes.setAside : notes.reasoningSetAside,
+      setAside,
+    }),
+  );
+  return kind === "filtered" ? [{ kind: "note", text: notes.filtered(run.redact(message)) }, ...guesses] : guesses;
+}
+
+async function replyEntry(
+  run: Run,
+  role: Reply["role"],
+  answer: Answer,
+  prefix: Prefix,
+  length: number,
+): Promise<Reply> {
+  const { text, calls, signed } = answer;
+  const digest = digestOfPrefix(prefix);
+  // A prefix changes only at a compaction or a new milestone, so keeping every prompt costs one row now and then.
+  if (run.frame?.digest !== digest) run.frame = { digest, id: await run.transcript.saveOutput(prefixAsStored(prefix)) };
+  const blocks = signed?.blocks.map((block): Signed["blocks"][number] =>
+    block.type === "call" ? { type: "call", extra: block.extra } : block,
+  );
+  return {
+    kind: "reply",
+    role,
+    step: run.ledger.spent.steps,
+    text,
+    calls,
+    cutOff: answer.cutOff || undefined,
+    model: run.model(role).name,
+    prompt: { frame: run.frame.id, length },
+    signed: signed && blocks && { author: signed.author, prefix: digest, blocks },
+  };
+}

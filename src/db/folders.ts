@@ -1,0 +1,73 @@
+import { hostname } from "node:os";
+import { BusyError } from "../base/errors.js";
+import type { Query } from "./database.js";
+import { isLive, type Lease, OWNERSHIP, type Ownership } from "./lease.js";
+
+/** What a thread last did to its folder. It lives outside the checkpoints, so it can tell on them after a crash. */
+export interface FolderRecord {
+  /** The thread's first snapshot, for going back to before state had one. */
+  first: string | null;
+  /** `setup` has run in this folder. */
+  ready: boolean;
+  snapshot: string | null;
+  /** The last call that was started. */
+  call: string | null;
+  inFlight: boolean;
+  /** Files that the file tools created although git ignores them. A restore may delete these. */
+  created: string[];
+}
+
+/** The same folder, or one inside the other. */
+const OVERLAPS = `f.host = $2 and f.thread_id <> $1
+  and (starts_with(f.path || '/', $3 || '/') or starts_with($3 || '/', f.path || '/'))`;
+
+export async function assertFolderFree(query: Query, thread: string, path: string): Promise<void> {
+  const others = await query<Ownership & { id: string; path: string }>(
+    `select t.id, f.path, ${OWNERSHIP} from longhaul.folders f
+     join longhaul.threads t on t.id = f.thread_id and t.lease = f.lease and t.owner is not null where ${OVERLAPS}`,
+    [thread, hostname(), path],
+  );
+  const other = others.find(isLive);
+  if (other) throw new BusyError(`Thread ${other.id} is working in ${other.path}.`, other.id);
+}
+
+/**
+ * Takes the folder for as long as the lease lasts. If another thread has worked there since this one did, the
+ * record no longer explains the disk, and comes back without its snapshot: what is there is then somebody's work.
+ */
+export function claimFolder(lease: Lease, path: string): Promise<FolderRecord> {
+  const place = [lease.thread, hostname(), path];
+  return lease.db.transaction(async (query) => {
+    await query("select longhaul.fence($1, $2), pg_advisory_xact_lock(hashtext('longhaul.folders'))", [
+      lease.thread,
+      lease.number,
+    ]);
+    await assertFolderFree(query, lease.thread, path);
+    await query(
+      `update longhaul.folders mine set snapshot = null, in_flight = false where thread_id = $1
+       and exists (select from longhaul.folders f where ${OVERLAPS} and f.claimed_at > mine.claimed_at)`,
+      place,
+    );
+    const [record] = await query<FolderRecord>(
+      `insert into longhaul.folders (thread_id, host, path, lease, claimed_at) values ($1, $2, $3, $4, clock_timestamp())
+       on conflict (thread_id) do update set host = $2, path = $3, lease = $4, claimed_at = clock_timestamp()
+       returning first, ready, snapshot, call, in_flight as "inFlight", created`,
+      [...place, lease.number],
+    );
+    return record as FolderRecord;
+  });
+}
+
+/** Where the thread last worked, and how it left the folder. */
+export async function lastFolder(query: Query, thread: string) {
+  const sql = 'select host, path, snapshot, in_flight as "inFlight" from longhaul.folders where thread_id = $1';
+  return (await query<{ host: string; path: string } & Pick<FolderRecord, "snapshot" | "inFlight">>(sql, [thread]))[0];
+}
+
+export async function saveFolder(lease: Lease, record: FolderRecord): Promise<void> {
+  await lease.query(
+    `update longhaul.folders set snapshot = $3, call = $4, in_flight = $5, created = $6, first = $7, ready = $8
+     where thread_id = $1 and longhaul.fence($1, $2)`,
+    [record.snapshot, record.call, record.inFlight, record.created, record.first, record.ready],
+  );
+}

@@ -1,0 +1,66 @@
+import { CompiledStateGraph, isCommand, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import { type BaseCheckpointSaver, uuid6 } from "@langchain/langgraph-checkpoint";
+import { UsageError } from "../base/errors.js";
+import { BACKGROUND_SAVE_KEY, type BackgroundSave, LEASE_KEY } from "../db/saver.js";
+import { announceStop } from "../status/read.js";
+import { parseInput } from "./input.js";
+import { Run, type Services } from "./run.js";
+
+/** The key in `configurable` under which nodes find their run. A driver that has opened one passes it here. */
+export const RUN_KEY = "__longhaul_run";
+
+export function runOf(config: LangGraphRunnableConfig): Run {
+  const run = config.configurable?.[RUN_KEY];
+  if (!(run instanceof Run)) throw new Error("This node was called outside a Longhaul graph.");
+  return run;
+}
+
+/**
+ * Makes every `invoke`, `stream` and `streamEvents` of a graph hold the thread's lease while it lasts, whoever calls
+ * it. All three go through `_streamIterator`, and a subclass survives `withConfig`, which a wrapper would not.
+ */
+export function leased<Graph extends object>(graph: Graph, services: Services): Graph {
+  class LeasedGraph extends CompiledStateGraph<unknown, unknown> {
+    override async *_streamIterator(input: unknown, options: LangGraphRunnableConfig = {}) {
+      const { thread_id: thread, [RUN_KEY]: given } = options.configurable ?? {};
+      if (!thread) throw new UsageError('A Longhaul graph needs "thread_id" in "configurable".');
+      const admitted = parseInput(input);
+      const run = given instanceof Run ? given : await Run.open(services, String(thread));
+      run.inboxIsEmpty = false;
+      try {
+        const configurable = { ...options.configurable, [RUN_KEY]: run, [LEASE_KEY]: run.lease.number };
+        if (isCommand(input) && input.resume !== undefined && typeof this.checkpointer === "object") {
+          Object.assign(configurable, await forkIfPast(this.checkpointer, configurable));
+        }
+        const behind: BackgroundSave = (write) => {
+          const entries = run.transcript.takeUnsaved();
+          return run.lease.behind(async () => {
+            run.inboxIsEmpty = (await write(entries))[0]?.inboxIsEmpty === true;
+          });
+        };
+        yield* super._streamIterator(admitted as null, {
+          ...options,
+          configurable: { ...configurable, [BACKGROUND_SAVE_KEY]: behind },
+        });
+      } finally {
+        await run.transcript.flush().finally(() => run !== given && run.close());
+      }
+      if (run !== given) await announceStop({ ...services, graph: this }, run.lease.thread);
+    }
+  }
+  return Object.setPrototypeOf(graph, LeasedGraph.prototype);
+}
+
+/**
+ * A past checkpoint keeps the answer that it was given, and LangGraph would deliver that instead of the new one.
+ * So it is copied to the head without its answer. Returns the change that makes the run start from the copy.
+ */
+async function forkIfPast(saver: BaseCheckpointSaver, configurable: Record<string, unknown>) {
+  if (!configurable.checkpoint_id) return {};
+  const past = await saver.getTuple({ configurable });
+  const head = await saver.getTuple({ configurable: { thread_id: configurable.thread_id } });
+  if (!past?.metadata || past.checkpoint.id === head?.checkpoint.id) return {};
+  const copy = { ...past.checkpoint, id: uuid6(-1), ts: new Date().toISOString() };
+  await saver.put({ configurable }, copy, { ...past.metadata, source: "fork", step: past.metadata.step + 1 }, {});
+  return { checkpoint_id: undefined, checkpoint_map: undefined };
+}

@@ -1,0 +1,82 @@
+import { Stop } from "../base/errors.js";
+import { paidCall } from "../budget/paid-call.js";
+import type { Run } from "../graph/run.js";
+import type { Answer, Failure, Prompt } from "../models/chat.js";
+import { type Model, missingKey, type Role } from "../models/resolve.js";
+import { isLarge, learnOutputCap, learnWindow, raiseOutputLimit } from "./learned-limits.js";
+import { Retries } from "./retries.js";
+
+/** The failures that only a different prompt can mend. */
+export type Unanswered = Failure & { kind: "overflow" | "rejected" | "filtered" };
+
+/** Reasoning is not always as long, so a limit that cannot be raised gets this many chances. */
+const MOST_EXHAUSTED = 3;
+
+/**
+ * Gets one answer from a role's model, through whatever trying again can mend. What needs the owner is thrown as a `Stop`.
+ * @param tries Gives up after this many, and waits out no outage.
+ */
+export async function ask(run: Run, role: Role, prompt: Prompt, tries?: number): Promise<Answer | Unanswered> {
+  const unkeyed = missingKey(run.model(role));
+  if (unkeyed) throw new Stop("blocked", `${unkeyed}.`);
+
+  const retries = new Retries(run, run.model(role), tries);
+  let exhausted = 0;
+  let wasTooLarge = false;
+  for (;;) {
+    const { outcome, outputLimit } = await paidCall(run, role, prompt, retries.networkIsDown);
+    if (outcome.kind === "transient") {
+      await retries.waitAfter(outcome);
+      continue;
+    }
+    await retries.end(outcome.kind === "answer");
+    switch (outcome.kind) {
+      case "answer":
+        return outcome;
+      case "rejected":
+      case "filtered":
+        return { ...outcome, kind: outcome.kind };
+      case "too_large":
+        // One 413 proves nothing. A second does, but of the window only if the prompt is long enough to be the cause.
+        if (wasTooLarge)
+          return isLarge(prompt) ? learnWindow(run, role, prompt, outcome) : { ...outcome, kind: "rejected" };
+        wasTooLarge = true;
+        break;
+      case "overflow":
+        return learnWindow(run, role, prompt, outcome);
+      case "exhausted":
+        if (!(await raiseOutputLimit(run, role, outputLimit)) && ++exhausted >= MOST_EXHAUSTED)
+          throw outOfOutput(run, role, outputLimit.tokens);
+        break;
+      case "refused":
+        if (!(await learnOutputCap(run, role, outcome, outputLimit.tokens)))
+          throw refusedCall(run.model(role), outcome);
+    }
+  }
+}
+
+function outOfOutput(run: Run, role: Role, limit: number): Stop {
+  return new Stop(
+    "blocked",
+    `The reasoning of ${run.model(role).name} filled its output limit of ${limit} tokens ${MOST_EXHAUSTED} times, and the limit cannot grow. Raise max_output_tokens or lower reasoning in the job, or resume with another --model.`,
+  );
+}
+
+export function refusedCall(model: Model, failure: Failure): Stop {
+  const said = failure.message.replace(/\.?$/, ".");
+  return new Stop(
+    "blocked",
+    `The provider refused the call to ${model.name} at ${model.baseUrl}: ${said} ${nextStep(model, failure)}`,
+  );
+}
+
+export function nextStep({ keyVariable, provider, name }: Model, { kind, cause, network }: Failure): string {
+  if (network) return "Check the address, and that its server is running.";
+  if (kind === "rejected" || kind === "filtered")
+    return "Try the model with `longhaul doctor`, resume with another --model, or rewind.";
+  if (cause === "key") return `Check ${keyVariable ?? "api_key_env"}.`;
+  if (cause === "credit") return "Add credit or raise the account's limit, or give another --model.";
+  if (cause === "model")
+    return `${provider === "ollama" ? `Run \`ollama pull ${name}\`` : "Check its name and address"}, or give another --model.`;
+  return kind === "refused" ? "Check the model's settings with `longhaul doctor`." : "";
+}

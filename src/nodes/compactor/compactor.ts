@@ -1,0 +1,78 @@
+import { Stop } from "../../base/errors.js";
+import { clip } from "../../base/text.js";
+import { prefixOf } from "../../context/conversation.js";
+import { planCut } from "../../context/cut.js";
+import { addReceipts, receiptsIn } from "../../context/knowledge.js";
+import { promptOf } from "../../context/messages.js";
+import { digestOf, summarizerPrompt } from "../../context/prompts/summarizer.js";
+import { blanked, withoutRefused } from "../../context/set-aside.js";
+import { estimateTokens } from "../../context/sizes.js";
+import type { Entry } from "../../db/entries.js";
+import type { Run } from "../../graph/run.js";
+import { ask } from "../../model-calls/ask.js";
+import { currentMilestone } from "../../plan/plan.js";
+import type { State, Update } from "../../state.js";
+import { frameOf } from "../shared/frames.js";
+
+/** The share of the free room that the newest turns keep. The rest is the sawtooth's next rise. */
+const KEPT_SHARE = 0.25;
+const SUMMARIZER_TRIES = 2;
+
+/** Folds old turns into the knowledge block, when the window is full and after each milestone. */
+export async function compactor(state: State, run: Run): Promise<Update> {
+  const { fold, ...window } = state.window;
+  const entries = withoutRefused(await run.transcript.read(window));
+  const frame = frameOf(state, run);
+  const sizes = run.sizes(frame.role);
+  // Leaves room for the knowledge block to grow to its bound.
+  const fixed =
+    estimateTokens(promptOf(prefixOf(frame), [])) + Math.max(0, sizes.proseChars - state.knowledge.prose.length) / 3;
+  const cut =
+    typeof fold === "object"
+      ? entries.findLastIndex(({ kind }) => kind !== "note") + 1
+      : planCut(entries, (sizes.limitTokens - fixed) * KEPT_SHARE, sizes.ceilingTokens - fixed);
+  if (cut === 0) return { window };
+
+  const [folded, kept] = [entries.slice(0, cut), entries.slice(cut)];
+  const { summary, refused } = await summarize(state, run, folded, sizes.proseChars);
+  // A digest quotes the turns, so it would carry what was refused into every later prompt.
+  const quotable = refused ? folded.map(blanked) : folded;
+  const milestone = typeof fold === "object" ? fold.milestone : (currentMilestone(state.plan)?.id ?? "");
+  const knowledge = {
+    ...addReceipts(state.knowledge, receiptsIn(folded), milestone, sizes),
+    prose: summary ? clip(summary, sizes.proseChars) : digestOf(state.knowledge.prose, quotable, sizes.proseChars),
+  };
+  const { steered: _nowInTheOpening, ...rest } = { ...window, length: kept.length };
+  const tokens = estimateTokens(promptOf(prefixOf(frameOf({ ...state, knowledge, window: rest }, run)), kept));
+  const how = summary ? "a summary" : "a digest, as the summarizer gave none";
+  await run.record({
+    kind: "compaction",
+    text: `Compacted ${cut} messages into ${how}. The prompt is about ${tokens} tokens.`,
+  });
+  return { knowledge, window: { ...rest, tokens } };
+}
+
+/** Gives nothing rather than stop the job, unless the reason would stop every other call too. */
+async function summarize(
+  state: State,
+  run: Run,
+  entries: Entry[],
+  proseChars: number,
+): Promise<{ summary?: string; refused?: boolean }> {
+  for (let attempt = 0; attempt < SUMMARIZER_TRIES; attempt++) {
+    const prompt = summarizerPrompt(state, entries, proseChars, run.sizes("summarizer").ceilingTokens * 2.5);
+    try {
+      const answer = await ask(run, "summarizer", prompt, SUMMARIZER_TRIES - attempt);
+      if (answer.kind === "answer" && answer.text.trim()) return { summary: answer.text.trim() };
+      if (answer.kind === "rejected" || answer.kind === "filtered") {
+        await run.record({ kind: "notice", text: `The summarizer failed. ${answer.message}` });
+        return { refused: true };
+      }
+    } catch (error) {
+      if (!(error instanceof Stop) || ["halted", "paused", "cancelled"].includes(error.status)) throw error;
+      await run.record({ kind: "notice", text: `The summarizer failed. ${error.message}` });
+      return {};
+    }
+  }
+  return {};
+}

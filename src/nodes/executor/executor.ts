@@ -1,0 +1,23 @@
+import { oneLine } from "../../base/text.js";
+import { halt } from "../../budget/limits.js";
+import type { Run } from "../../graph/run.js";
+import type { State, Update } from "../../state.js";
+import { takeTurn } from "../shared/frames.js";
+
+/** One model call on the current milestone. Its reply is checkpointed before any of its calls runs. */
+export async function executor(state: State, run: Run): Promise<Update> {
+  if (run.ledger.spent.steps >= run.budget.steps) throw halt("steps", run.budget);
+  const { update, answer } = await takeTurn(state, run);
+  const { head } = update.window;
+  if (!answer || head === null) return update;
+
+  const preview = oneLine(answer.calls.map(({ name, args }) => `${name} ${args}`).join("; ") || answer.text, 80);
+  const turn = {
+    steps: state.turn.steps + 1,
+    step: run.ledger.spent.steps,
+    reply: head,
+    preview,
+    ...(answer.cutOff && { cutOff: true }),
+  };
+  return { ...update, turn };
+}

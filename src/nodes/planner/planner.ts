@@ -1,0 +1,96 @@
+import { notes } from "../../context/prompts/notes.js";
+import { fileListing } from "../../context/prompts/planner.js";
+import { appendResult, tell } from "../../context/window.js";
+import type { Call } from "../../db/entries.js";
+import type { Run } from "../../graph/run.js";
+import { remind } from "../../memory/recall.js";
+import { newMilestone } from "../../plan/plan.js";
+import { NO_REPEATS, observe } from "../../plan/repeats.js";
+import { objections, type Revision, revise } from "../../plan/revise.js";
+import type { State, Update } from "../../state.js";
+import { submitPlan } from "../../tools/control.js";
+import { listFiles } from "../../tools/list-files.js";
+import { type CallOutcome, refusal, runReading } from "../../tools/run-tool.js";
+import { readArguments } from "../../tools/tool.js";
+import { toolNames } from "../../tools/toolbox.js";
+import { stuck } from "../shared/escalation.js";
+import { takeTurn } from "../shared/frames.js";
+import { propose, putIntoEffect } from "./proposal.js";
+
+const MAX_TURNS = 30;
+/** Replies that neither see something new nor submit a plan that can run. */
+const MAX_REFUSALS = 6;
+const FEW_REFUSALS = 3;
+
+/** One planning call. Its tools only read, so they run in the same superstep. */
+export async function planner(state: State, run: Run): Promise<Update> {
+  const { job, planning } = state;
+  if (!planning) return {};
+  if (planning.why === "first" && job.milestones) {
+    const milestones = job.milestones.map((written) => newMilestone(written, "owner"));
+    return putIntoEffect(state, { ...state.plan, milestones });
+  }
+
+  let { window } = state;
+  if (planning.turns === 0 && job.tools.files) {
+    window = await tell(run, window, fileListing(await listFiles(run.workspace), run.sizes("planner").resultChars / 2));
+  }
+  if (planning.turns === 0) window = await remind(run, window, job.goal);
+  const { update: taken, answer } = await takeTurn({ ...state, window }, run);
+  window = taken.window;
+  const occasion = { ...(taken.planning ?? planning), turns: planning.turns + 1 };
+  if (!answer) return { ...taken, planning: occasion };
+
+  let revision: Revision | undefined;
+  let problem = answer.cutOff ? notes.cutOff : notes.noCall(submitPlan.name);
+  let progressed = false;
+  let repeats = planning.turns === 0 ? NO_REPEATS : state.repeats;
+  let repeated = false;
+  for (const call of answer.calls) {
+    const { submitted, ...outcome } = await runCall(state, run, call);
+    window = await appendResult(run, "planner", window, { tool: call.name, ...outcome });
+    revision = submitted ?? revision;
+    const seen = observe(repeats, [call.name, call.args, outcome.text]);
+    repeats = seen.repeats;
+    progressed ||= outcome.ok && seen.fresh;
+    repeated = outcome.ok && !submitted;
+    problem = outcome.ok ? notes.seenBefore(submitPlan.name) : outcome.text;
+  }
+  if (answer.calls.length === 0 || (repeated && !progressed)) window = await tell(run, window, problem);
+
+  const next = { ...occasion, refusals: progressed ? 0 : planning.refusals + 1 };
+  const update = { ...taken, window, repeats, planning: next };
+  const fallback = next.refusals >= FEW_REFUSALS || next.turns >= MAX_TURNS;
+  if (!revision && fallback && planning.why === "first") revision = plainPlan(state);
+  if (revision) return { ...update, ...(await propose({ ...state, window }, run, revision)) };
+  if (next.refusals < MAX_REFUSALS && next.turns < MAX_TURNS) return update;
+  const reason = `The planner gave no usable plan in ${next.turns} replies. Give it a hint, or write the milestones in a job file.`;
+  return { ...update, ...(await stuck(run, reason, progressed ? "" : `It was last told: ${run.redact(problem)}`)) };
+}
+
+/** Where the owner has said what decides and what is protected, a planner that cannot plan need not hold up the work. */
+function plainPlan({ job, plan }: State): Revision | undefined {
+  if (job.done_when.length === 0 || !job.workspace.protect) return undefined;
+  return revise(job, plan, { milestones: [{ id: "work", checks: job.done_when }] });
+}
+
+async function runCall(state: State, run: Run, call: Call): Promise<CallOutcome & { submitted?: Revision }> {
+  if (call.name === submitPlan.name) {
+    const read = readArguments(submitPlan, call);
+    if ("error" in read) return refusal(read.error);
+    const found = objections(
+      state.job,
+      state.plan,
+      read.args,
+      toolNames(state.job, run.outside),
+      state.planning?.within,
+    );
+    if (found.length > 0) return refusal(`The plan was refused.\n${found.slice(0, 8).join("\n")}`);
+    return {
+      ok: true,
+      text: "Plan received.",
+      submitted: revise(state.job, state.plan, read.args, state.planning?.within),
+    };
+  }
+  return runReading(run, "planner", call, [submitPlan.name]);
+}

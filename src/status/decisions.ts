@@ -1,0 +1,76 @@
+import { z } from "zod";
+import { anyObject } from "../job/fields.js";
+import { describeProblem, problemsOf } from "../job/parse.js";
+import { submissionSchema } from "../plan/revise.js";
+import type { Waiting } from "../state.js";
+
+export const MAX_NOTE_CHARS = 8000;
+
+export const decisionSchema = z.object({
+  id: z.string(),
+  decision: z.enum(["approve", "reject", "answer", "happened", "not_happened", "continue"]),
+  text: z.string().max(MAX_NOTE_CHARS).optional(),
+  /** With `approve`: an action's new arguments, or a new plan. */
+  args: anyObject.optional(),
+  /** Extends the decision to the whole batch. An approval rejects the ids listed here. */
+  except: z.array(z.string()).optional(),
+  by: z.string().max(200).optional(),
+  at: z.iso.datetime().optional(),
+});
+
+/** A person's response to a `Waiting`. It is also the value that resumes the graph's interrupt. */
+export type Decision = z.output<typeof decisionSchema>;
+
+const ACCEPTED: Record<Waiting["kind"], Decision["decision"][]> = {
+  plan: ["approve", "reject"],
+  milestone: ["approve", "reject"],
+  action: ["approve", "reject"],
+  question: ["answer", "reject"],
+  in_doubt: ["happened", "not_happened"],
+  stuck: ["answer", "approve", "continue"],
+  stopped: ["continue"],
+};
+
+/** Rejecting an undo leaves the action in place. */
+const acceptedFor = ({ kind, undo }: Waiting): Decision["decision"][] =>
+  undo ? [...ACCEPTED[kind], "reject"] : ACCEPTED[kind];
+
+/** Each decision that fits, ready to be copied into a client that knows nothing of Longhaul. */
+export const answersTo = (entry: Waiting): Decision[] =>
+  acceptedFor(entry).map((decision) => ({
+    id: entry.id,
+    decision,
+    ...((decision === "answer" || decision === "reject") && { text: "…" }),
+  }));
+
+/** After a rewind, what waited at that point queues behind the pause. */
+export const answerable = (waiting: Waiting[]): Waiting[] =>
+  waiting[0]?.kind === "stopped" ? waiting.slice(0, 1) : waiting;
+
+export const covers = (decision: Decision, { id }: Waiting): boolean =>
+  decision.except !== undefined || decision.id === id;
+
+export const undecided = (waiting: Waiting[], decisions: Decision[]): Waiting[] =>
+  waiting.filter((entry) => !decisions.some((decision) => covers(decision, entry)));
+
+/** Why this decision does not settle anything that is waiting, if it does not. */
+export function problemWith(waiting: Waiting[], { id, decision, text, args, except }: Decision): string | undefined {
+  const stranger = [id, ...(except ?? [])].find((named) => !waiting.some((entry) => entry.id === named));
+  const entry = waiting.find((each) => each.id === id);
+  if (!entry || stranger !== undefined) {
+    const others = waiting.map((each) => `${each.id} (${each.kind})`).join(", ");
+    return `"${stranger}" is not waiting. ${others ? `What waits is ${others}.` : "Nothing is."}`;
+  }
+  const accepted = acceptedFor(entry);
+  if (!accepted.includes(decision)) return `${id} (${entry.kind}) takes ${accepted.join(" or ")}, not ${decision}.`;
+  if (decision === "answer" && !text?.trim()) return "An answer needs some text.";
+  if (except?.length && (decision !== "approve" || entry.kind !== "action"))
+    return "Exceptions go with approving actions.";
+  if (!args) return undefined;
+
+  if (decision !== "approve" || !["action", "plan"].includes(entry.kind))
+    return "An edit goes with approving an action or a plan.";
+  if (except && waiting.length > 1) return "An edit changes one action. Name it by its id.";
+  const plan = entry.kind === "plan" ? submissionSchema.safeParse(args, { reportInput: true }) : undefined;
+  return plan?.error && problemsOf(plan.error.issues, {}).map(describeProblem).join("\n");
+}

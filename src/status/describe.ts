@@ -1,0 +1,88 @@
+import type { Spent } from "../budget/limits.js";
+import type { ThreadRow } from "../db/threads.js";
+import type { Budget } from "../job/schema.js";
+import type { Outage, Settings } from "../job/settings.js";
+import { inReadingOrder, type Milestone } from "../plan/plan.js";
+import type { State, Status, Waiting } from "../state.js";
+import { folderOf } from "../workspace/location.js";
+import { answerable } from "./decisions.js";
+
+export interface ThreadStatus {
+  thread: string;
+  name: string | null;
+  status: Status;
+  reason: string;
+  goal: string;
+  steps: number;
+  workspace: string;
+  /** With `isolation: copy`. */
+  branch?: string;
+  /** While it sleeps. */
+  wake_at?: string;
+  /** While it runs and waits for a provider that is failing. */
+  outage?: Outage;
+  dry_run?: boolean;
+  /** It is paused because the process that ran it died. */
+  crashed?: boolean;
+  /** Parents come before their children. The children of a finished milestone are no longer listed. */
+  milestones: (Pick<Milestone, "id" | "title" | "status" | "attempts" | "parent"> & {
+    items?: { total: number; done: number; failed: number };
+  })[];
+  /** `cost` is null if any call's price is unknown. `cached_tokens` of the `input_tokens` came from a cache. */
+  spent: {
+    tokens: number;
+    input_tokens: number;
+    cached_tokens: number;
+    cost: number | null;
+    currency: string;
+    time_ms: number;
+  };
+  budget: Budget;
+  /** The size of the next prompt, and the size at which it is compacted. */
+  context: { tokens: number; limit: number };
+  waiting: Omit<Waiting, "plan" | "index" | "effect">[];
+}
+
+/** A thread as its state describes it. */
+export function describeState(
+  home: string,
+  row: ThreadRow,
+  state: State,
+  settings: Settings,
+  spent: Spent,
+): ThreadStatus {
+  const budget = { ...state.job.budget, ...settings.budget };
+  const cost = spent.unpriced ? null : spent.cost;
+  const wake_at = state.waiting[0]?.wake_at;
+  return {
+    thread: row.id,
+    name: row.name,
+    status: state.status,
+    reason: state.reason,
+    goal: state.job.goal,
+    steps: spent.steps,
+    workspace: folderOf(state.job, home, row.id),
+    ...(state.delivery && { branch: state.delivery.branch }),
+    ...(wake_at && { wake_at }),
+    ...(settings.dryRun && { dry_run: true }),
+    milestones: inReadingOrder(state.plan).map(({ id, title, status, attempts, parent, items }) => ({
+      id,
+      title,
+      status,
+      attempts,
+      ...(parent !== undefined && { parent }),
+      ...(items && { items: { total: items.total, done: items.done, failed: items.failed.count } }),
+    })),
+    spent: {
+      tokens: spent.tokens,
+      input_tokens: spent.inputTokens,
+      cached_tokens: spent.cachedTokens,
+      cost,
+      currency: budget.currency,
+      time_ms: Math.round(spent.timeMs),
+    },
+    budget,
+    context: { tokens: state.window.tokens, limit: state.window.limit },
+    waiting: answerable(state.waiting).map(({ plan: _plan, index: _index, effect: _effect, ...entry }) => entry),
+  };
+}

@@ -1,0 +1,162 @@
+import { realpath } from "node:fs/promises";
+import { execa } from "execa";
+import { type Env, homeFolder } from "../base/environment.js";
+import { messageOf } from "../base/errors.js";
+import { formatCost } from "../budget/limits.js";
+import { openDatabase } from "../db/open.js";
+import { type Job, shellOf } from "../job/schema.js";
+import { nextStep } from "../model-calls/ask.js";
+import { chatWith } from "../models/call.js";
+import { userSays } from "../models/chat.js";
+import { embed } from "../models/embeddings.js";
+import { askOllamaForWindow } from "../models/ollama-window.js";
+import { type Model, missingKey, type Role, resolveModel, rolesOf } from "../models/resolve.js";
+import { redactor } from "../models/secrets.js";
+import { finishMilestone } from "../tools/control.js";
+import { specOf } from "../tools/tool.js";
+import { describeSandbox, openShell } from "../workspace/shell.js";
+
+export interface Finding {
+  topic: string;
+  /** `blocked` and `failed` are the statuses in which a run would stop, and `invalid` is a job that would not start. */
+  level: "ok" | "warning" | "blocked" | "failed" | "invalid";
+  text: string;
+}
+
+const PROBE_LIMIT_MS = 120_000;
+const PROBE_OUTPUT_TOKENS = 4000;
+
+/** Tries all that a job depends on. Roles that share a model and its settings share one very small request. */
+export async function* examine(job: Job, env: Env, onNotice: (text: string) => void): AsyncGenerator<Finding> {
+  const git = await execa("git", ["--version"], { reject: false });
+  yield git.failed
+    ? { topic: "git", level: "failed", text: "git is not installed, and snapshots need it" }
+    : { topic: "git", level: "ok", text: git.stdout };
+  yield await database(env, onNotice);
+  yield await sandbox(job, env);
+  if (Object.keys(job.mcp).length > 0) yield await servers(job, env);
+
+  const tried = new Map<string, { model: Model; roles: Role[] }>();
+  for (const role of rolesOf(job)) {
+    try {
+      const model = resolveModel(role, job, {}, { env });
+      const { provider, name, baseUrl, keyVariable, reasoning, extraBody } = model;
+      const identity = JSON.stringify([
+        role === "embeddings",
+        provider,
+        name,
+        baseUrl,
+        keyVariable,
+        reasoning,
+        extraBody,
+      ]);
+      tried.set(identity, { model, roles: [...(tried.get(identity)?.roles ?? []), role] });
+    } catch (error) {
+      yield { topic: "model", level: "invalid", text: messageOf(error) };
+      return;
+    }
+  }
+  for (const { model: assumed, roles } of tried.values()) {
+    const embeds = roles.includes("embeddings");
+    const model = embeds ? assumed : await withRealWindow(assumed);
+    const finding = await (embeds
+      ? probeEmbeddings(model)
+      : probe(
+          model,
+          roles.some((role) => role !== "summarizer"),
+        ));
+    yield { ...finding, text: redactor(job, env)(`${finding.text} (${roles.join(", ")})`) };
+    if (!embeds) yield* describe(model, job.budget.currency);
+  }
+}
+
+async function withRealWindow(model: Model): Promise<Model> {
+  if (model.provider !== "ollama" || model.windowKnown) return model;
+  const window = await askOllamaForWindow(model, AbortSignal.timeout(PROBE_LIMIT_MS));
+  return window ? { ...model, window, windowKnown: true } : model;
+}
+
+async function database(env: Env, onNotice: (text: string) => void): Promise<Finding> {
+  const db = openDatabase(env, onNotice);
+  try {
+    await db.query("select 1");
+    return { topic: "database", level: "ok", text: db.label };
+  } catch (error) {
+    return { topic: "database", level: "blocked", text: messageOf(error) };
+  } finally {
+    await db.close();
+  }
+}
+
+async function sandbox(job: Job, env: Env): Promise<Finding> {
+  const config = shellOf(job);
+  const shell = await openShell(config, await realpath(job.workspace.path ?? "."), homeFolder(env), env);
+  const level = shell.sandbox ? "ok" : config.sandbox === "required" ? "failed" : "warning";
+  return { topic: "sandbox", level, text: describeSandbox(shell) };
+}
+
+async function servers(job: Job, env: Env): Promise<Finding> {
+  try {
+    const { tools, close } = await (await import("../tools/mcp/tools.js")).connectServers(job, env);
+    await close();
+    return { topic: "mcp", level: "ok", text: tools.map(({ name, effect }) => `${name} (${effect})`).join(", ") };
+  } catch (error) {
+    return { topic: "mcp", level: "blocked", text: redactor(job, env)(messageOf(error)) };
+  }
+}
+
+async function probe(model: Model, needsTools: boolean): Promise<Finding> {
+  const found = (level: Finding["level"], text: string) => ({ topic: "model", level, text });
+  const unkeyed = missingKey(model);
+  if (unkeyed) return found("blocked", unkeyed);
+
+  const where = `${model.name} at ${model.baseUrl}`;
+  const request = userSays(needsTools ? `Call ${finishMilestone.name} with the summary "ok".` : "Say ok.");
+  const prompt = {
+    system: "This is a test of the connection.",
+    messages: [request],
+    tools: needsTools ? [specOf(finishMilestone)] : [],
+  };
+  const options = {
+    maxOutputTokens: Math.min(PROBE_OUTPUT_TOKENS, model.maxOutputTokens),
+    signal: AbortSignal.timeout(PROBE_LIMIT_MS),
+  };
+  const outcome = await chatWith(model)(prompt, options).catch(() => undefined);
+  if (!outcome) return found("blocked", `${where}: no answer in two minutes`);
+  if (outcome.kind === "exhausted") return found("warning", `${where} answers, but ${outcome.message}`);
+  if (outcome.kind !== "answer")
+    return found(
+      "blocked",
+      `${where}: ${outcome.message} ${outcome.kind === "rejected" ? "" : nextStep(model, outcome)}`.trim(),
+    );
+  if (needsTools && outcome.calls.length === 0)
+    return found("warning", `${where} answers, but did not call a tool when asked`);
+  return found("ok", `${where} answers${needsTools ? " and calls tools" : ""}`);
+}
+
+async function probeEmbeddings(model: Model): Promise<Finding> {
+  const outcome = await embed(model, ["ok"], AbortSignal.timeout(PROBE_LIMIT_MS)).catch(() => undefined);
+  const where = `${model.name} at ${model.baseUrl}`;
+  if (outcome?.kind === "vectors") return { topic: "model", level: "ok", text: `${where} embeds` };
+  return { topic: "model", level: "blocked", text: `${where}: ${outcome?.message ?? "no answer in two minutes"}` };
+}
+
+function* describe({ name, price, window, windowKnown }: Model, currency: string): Generator<Finding> {
+  // A thousand tokens, as some prices rise for very long prompts.
+  const million = (input: number, output: number) =>
+    formatCost((price?.({ input, cached: 0, output }) ?? 0) * 1000, currency);
+  yield price
+    ? { topic: "price", level: "ok", text: `${million(1000, 0)} in, ${million(0, 1000)} out, per million tokens` }
+    : {
+        topic: "price",
+        level: "warning",
+        text: `unknown for ${name}. A cost budget needs --price, or models.default.price`,
+      };
+  yield windowKnown
+    ? { topic: "window", level: "ok", text: `${window} tokens` }
+    : {
+        topic: "window",
+        level: "warning",
+        text: `unknown for ${name}. Set context_window if your server drops old messages silently`,
+      };
+}

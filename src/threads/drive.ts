@@ -1,0 +1,182 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Command, isGraphDrained, RunControl, type StateSnapshot } from "@langchain/langgraph";
+import { isProven } from "../checks/verify.js";
+import type { Logged } from "../db/entries.js";
+import { readInbox, useDecisions } from "../db/inbox.js";
+import { cancelling, cancelsNow } from "../graph/guard.js";
+import { RUN_KEY } from "../graph/leased.js";
+import type { Run } from "../graph/run.js";
+import type { Budget, JobInput } from "../job/schema.js";
+import type { State } from "../state.js";
+import type { Decision } from "../status/decisions.js";
+import type { ThreadStatus } from "../status/describe.js";
+import { standingDecisions } from "../status/read.js";
+import type { ThreadServices } from "./services.js";
+
+export interface DriveOptions {
+  /** Replaces the job's default model, from now on. What was learned of the models' limits is forgotten. */
+  model?: string;
+  /** New totals, such as `{ steps: 2000, time: "12h" }`. */
+  budget?: JobInput["budget"];
+  /** Per million tokens, for the models that have no known price, or else for the executor's. */
+  price?: NonNullable<NonNullable<JobInput["models"]>["default"]>["price"];
+  /** Approves plans and milestones without asking, from now on. Never actions. */
+  yes?: boolean;
+  /** With `false`, a thread that goes to sleep is returned as `sleeping` instead of waited for. */
+  wait?: boolean;
+  /** Leaves the thread to `longhaul worker` or `longhaul serve`, and returns at once. */
+  detach?: boolean;
+  /** Aborting it pauses the thread. */
+  signal?: AbortSignal;
+  /** Each line that is added to the thread's log. */
+  onLog?(line: Logged): void;
+  /** What is about to take time. */
+  onActivity?(text: string): void;
+  /** After each superstep. */
+  onStatus?(status: ThreadStatus): void;
+}
+
+/** How a run differs between the foreground and a worker. */
+export interface Driver {
+  /** What to give the graph first, and at which checkpoint. By default it goes on from the head. */
+  first?: { input: unknown; checkpoint?: string };
+  /** Whether a stop that the thread was in before this run is lifted by it. */
+  lifts: boolean;
+  /** Aborting it ends the run between two supersteps, and leaves the thread in mid-stride for another process. */
+  leave?: AbortSignal;
+  /** Calls the graph once, and follows it to its end. */
+  invoke(input: unknown, config: { configurable: Record<string, unknown>; control: RunControl }): Promise<void>;
+}
+
+/** LangGraph's heap grows a little with each superstep of one call, so a long run is many calls. */
+const SLICE_MS = 60_000;
+/** Through a sleep this short a run stays open. In the foreground, polling then does not restart its MCP servers. */
+export const SHORT_SLEEP_MS = 60_000;
+const SLEEP_POLL_MS = 500;
+export interface Ending {
+  moved: boolean;
+  /** It ended because `leave` said so. */
+  left: boolean;
+  /** Set if the thread is now asleep. */
+  sleepMs?: number;
+}
+
+/** Calls the graph again and again, for as long as there is something to give it. */
+export async function follow(
+  services: ThreadServices,
+  run: Run,
+  options: DriveOptions,
+  driver: Driver,
+): Promise<Ending> {
+  const configurable = { thread_id: run.row.id, [RUN_KEY]: run };
+  let { first } = driver;
+  run.leave = driver.leave;
+  let snapshot = await services.graph.getState({ configurable: { ...configurable, checkpoint_id: first?.checkpoint } });
+  // A stop that the run comes to by itself ends it.
+  const lifted = driver.lifts ? (snapshot.values as Partial<State>).waiting?.[0]?.id : undefined;
+  for (let moved = false; ; moved = true) {
+    const input = first ? first.input : await nextInput(run, snapshot, { ...options, lifted, moved });
+    if (input === undefined) {
+      const wakeAt = (snapshot.values as State).waiting[0]?.wake_at;
+      return { moved, left: false, sleepMs: wakeAt ? Math.max(0, msUntilWake(wakeAt, run.budget)) : undefined };
+    }
+    const drained = await slice(driver, input, { ...configurable, checkpoint_id: first?.checkpoint });
+    if (drained && driver.leave?.aborted) return { moved: true, left: true };
+    first = undefined;
+    snapshot = await services.graph.getState({ configurable });
+    const atBreakpoint = !drained && snapshot.tasks.some(({ interrupts }) => interrupts.length === 0);
+    if (atBreakpoint) return { moved: true, left: false };
+  }
+}
+
+/** Returns true if the call was cut short. */
+async function slice({ invoke, leave }: Driver, input: unknown, configurable: Record<string, unknown>) {
+  const control = new RunControl();
+  const drain = () => control.requestDrain();
+  const timer = setTimeout(drain, SLICE_MS);
+  leave?.addEventListener("abort", drain);
+  if (leave?.aborted) drain();
+  try {
+    await invoke(input, { configurable, control });
+    return false;
+  } catch (error) {
+    if (isGraphDrained(error)) return true;
+    throw error;
+  } finally {
+    clearTimeout(timer);
+    leave?.removeEventListener("abort", drain);
+  }
+}
+
+/** What to give the graph next. `null` carries on from the checkpoint, and `undefined` means that the run is over. */
+async function nextInput(
+  run: Run,
+  snapshot: StateSnapshot,
+  options: DriveOptions & { lifted?: string; moved: boolean },
+) {
+  const { db, thread } = run.lease;
+  const state: State = snapshot.values;
+  if (!snapshot.createdAt) return { job: run.job };
+  if (snapshot.tasks.length === 0) {
+    if (state.status !== "cancelled") {
+      return state.status === "complete" && (await isProven(db.query, thread, state))
+        ? undefined
+        : new Command({ goto: "reporter" });
+    }
+    const lateUndo = run.row.hold === "undo" && !options.moved;
+    return lateUndo ? new Command({ update: cancelling(state), goto: "compensator" }) : undefined;
+  }
+  const [waiting] = state.waiting ?? [];
+  if (!waiting || snapshot.tasks.every(({ interrupts }) => interrupts.length === 0)) return null;
+  const { hold } = await readInbox(db.query, thread);
+  if (cancelsNow(state, hold)) return null;
+
+  const { id, kind, wake_at } = waiting;
+  const resume = (decision: Decision) => new Command({ resume: decision });
+  const checkpoint = snapshot.config.configurable?.checkpoint_id;
+  const [filed] = await standingDecisions(run.services, { row: run.row, state, checkpoint });
+  if (filed) {
+    await useDecisions(run.lease, [filed.id], checkpoint);
+    // Exceptions that were decided one by one before it no longer wait.
+    return resume({
+      ...filed,
+      except: filed.except?.filter((other) => state.waiting.some((entry) => entry.id === other)),
+    });
+  }
+  if (run.settings.yes && (kind === "plan" || (kind === "milestone" && !waiting.opinion)))
+    return resume({ id, decision: "approve", by: "--yes" });
+
+  const lifting = id === options.lifted;
+  // Woken, it comes to the pause that was asked for.
+  if (wake_at && options.signal?.aborted) return resume({ id, decision: "continue" });
+  if (wake_at && !(lifting && options.model)) {
+    const ms = msUntilWake(wake_at, run.budget);
+    if (ms > (options.wait === false ? 0 : SHORT_SLEEP_MS)) return undefined;
+    await run.lease.offTheClock(() => sleepUntil(run.services, thread, wake_at, run.budget, options));
+    return resume({ id, decision: "continue" });
+  }
+  // Trying a stuck thread again unchanged would only spend more, for instance at every tick of a cron job.
+  const goesOn = kind === "stopped" || (kind === "stuck" && (options.budget || options.model));
+  return lifting && goesOn ? resume({ id, decision: "continue" }) : undefined;
+}
+
+/** A deadline wakes a thread early, for it to halt. */
+export const msUntilWake = (wakeAt: string, { deadline = wakeAt }: Budget) =>
+  Math.min(Date.parse(wakeAt), Date.parse(deadline)) - Date.now();
+
+/** Returns false if another process has paused or cancelled the thread. It goes by the clock, so a laptop that was closed wakes on time. */
+export async function sleepUntil(
+  { db }: Pick<ThreadServices, "db">,
+  thread: string,
+  wakeAt: string,
+  budget: Budget,
+  options: DriveOptions,
+) {
+  options.onActivity?.(`sleeping until ${wakeAt}`);
+  for (let left = msUntilWake(wakeAt, budget); left > 0; left = msUntilWake(wakeAt, budget)) {
+    if (options.signal?.aborted) break;
+    if ((await readInbox(db.query, thread)).hold) return false;
+    await sleep(Math.min(left, SLEEP_POLL_MS));
+  }
+  return true;
+}

@@ -1,0 +1,50 @@
+import { hostname } from "node:os";
+import { callWorker, setAdoptable } from "../db/due.js";
+import { isCancel } from "../db/inbox.js";
+import { Run } from "../graph/run.js";
+import { describeState } from "../status/describe.js";
+import { announceStop, type Thread } from "../status/read.js";
+import { type DriveOptions, type Ending, follow } from "./drive.js";
+import type { ThreadServices } from "./services.js";
+import { settingsFor } from "./settings.js";
+
+/** A process that waits in place gets to wake its own thread. A worker steps in only if it does not. */
+const WAKE_GRACE_MS = 30_000;
+
+/** Whether any worker could go on with this process's threads. */
+export const suitsAnyWorker = ({ tools, checks, models, wrap }: ThreadServices): boolean =>
+  !tools?.length && !checks?.length && !models && !wrap;
+
+/** Drives a thread in this process until it ends or waits for something. */
+export async function drive(services: ThreadServices, { row, state }: Thread, options: DriveOptions): Promise<void> {
+  const { query } = services.db;
+  const run = await Run.open(services, row.id, options);
+  const pause = () => {
+    run.pause(true);
+    // If this process is now killed for being slow to stop, that is no crash for a worker to make good.
+    run.background = run.background.then(() => setAdoptable(query, row.id, false)).catch(() => {});
+  };
+  let ending: Ending;
+  try {
+    await setAdoptable(query, row.id, suitsAnyWorker(services));
+    options.signal?.addEventListener("abort", pause);
+    if (options.signal?.aborted) pause();
+    run.job = state.job;
+    // Cancelling needs no model.
+    if (!isCancel(run.row.hold)) await run.changeSettings({ ...settingsFor(run, options), host: hostname() });
+    ending = await follow(services, run, options, {
+      lifts: true,
+      async invoke(input, config) {
+        for await (const values of await services.graph.stream(input as null, { ...config, streamMode: "values" })) {
+          if (values.job) options.onStatus?.(describeState(services.home, row, values, run.settings, run.ledger.spent));
+        }
+      },
+    });
+    const grace = options.wait === false ? 0 : WAKE_GRACE_MS;
+    if (ending.sleepMs !== undefined) await callWorker(query, row.id, ending.sleepMs + grace);
+  } finally {
+    options.signal?.removeEventListener("abort", pause);
+    await run.close();
+  }
+  if (ending.moved && state.job.notify) await announceStop(services, row.id);
+}

@@ -1,0 +1,143 @@
+import { UsageError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
+import { promptOf, storedPrefix } from "../context/messages.js";
+import { findCheckpoint } from "../db/checkpoints.js";
+import type { Entry, Logged } from "../db/entries.js";
+import { readChain, readOutput } from "../db/transcript.js";
+import { addressedTo } from "../models/authorship.js";
+import type { ToolSpec } from "../models/chat.js";
+import { type PlainMessage, plainMessages } from "../models/plain-messages.js";
+import { currentMilestone } from "../plan/plan.js";
+import type { State } from "../state.js";
+import type { Thread } from "../status/read.js";
+import { Git } from "../workspace/git.js";
+import { gitDirOf } from "../workspace/location.js";
+import { ensureTrees } from "../workspace/packs.js";
+import { Snapshots } from "../workspace/snapshots.js";
+import type { ThreadServices } from "./services.js";
+
+/* Looking at a thread's past. Nothing here takes the lease. */
+
+export interface Checkpoint {
+  checkpoint: string;
+  parent: string | null;
+  at: string;
+  /** Such as "step:12" or "milestone:parser". */
+  point: string | null;
+  status: State["status"];
+  milestone: string | null;
+  /** The node that runs next. */
+  next: string | null;
+  summary: string;
+}
+
+export interface Moment {
+  checkpoint: string;
+  state: State;
+  /** The last prompt that a planner or an executor was sent on the way here, in the form of Chat Completions. */
+  prompt: { messages: PlainMessage[]; tools: ToolSpec[] } | null;
+  /** Its reply, and what followed. */
+  since: Logged<Entry>[];
+}
+
+export interface Difference {
+  files: { path: string; status: "added" | "changed" | "deleted" }[];
+  patch: string;
+}
+
+const LONGEST_TURN = 10_000;
+
+export async function stateAt(
+  services: ThreadServices,
+  thread: string,
+  point: string,
+): Promise<{ checkpoint: string; state: State }> {
+  const name = point.trim().replace(/^(step|milestone):/i, (prefix) => prefix.toLowerCase());
+  const checkpoint = await findCheckpoint(services.db.query, thread, name);
+  if (!checkpoint) {
+    throw new UsageError(
+      `There is no point "${point}". Give step:N, milestone:ID or a checkpoint id. See: longhaul history ${thread}`,
+    );
+  }
+  const { values } = await services.graph.getState({ configurable: { thread_id: thread, checkpoint_id: checkpoint } });
+  return { checkpoint, state: values };
+}
+
+/** Newest first, across all branches. */
+export async function listHistory(
+  services: ThreadServices,
+  thread: string,
+  limit: number,
+  before?: string,
+): Promise<Checkpoint[]> {
+  const below = before && { configurable: { checkpoint_id: (await stateAt(services, thread, before)).checkpoint } };
+  const config = { configurable: { thread_id: thread, checkpoint_ns: "" } };
+  const page: Checkpoint[] = [];
+  for await (const snapshot of services.graph.getStateHistory(config, { limit, before: below || undefined })) {
+    const { status, reason, turn, plan }: State = snapshot.values;
+    page.push({
+      checkpoint: snapshot.config.configurable?.checkpoint_id,
+      parent: snapshot.parentConfig?.configurable?.checkpoint_id ?? null,
+      at: snapshot.createdAt ?? "",
+      point: turn.point ?? null,
+      status,
+      milestone: currentMilestone(plan)?.id ?? null,
+      next: snapshot.next[0] ?? null,
+      summary: oneLine(reason || turn.preview || ""),
+    });
+  }
+  // State keeps a point's name until the next step, but it belongs to the checkpoint that first had it.
+  for (const entry of page) {
+    if (entry.point && (await findCheckpoint(services.db.query, thread, entry.point)) !== entry.checkpoint)
+      entry.point = null;
+  }
+  return page;
+}
+
+export async function momentAt(services: ThreadServices, thread: string, point: string): Promise<Moment> {
+  const { query } = services.db;
+  const { checkpoint, state } = await stateAt(services, thread, point);
+  const since = await readChain(query, { head: state.window.head, length: LONGEST_TURN }, true);
+  const [reply] = since;
+  if (reply?.kind !== "reply") return { checkpoint, state, prompt: null, since };
+
+  const { frame, length, closing } = reply.prompt;
+  const prefix = storedPrefix((await readOutput(query, thread, frame)) ?? "{}");
+  const turns = (await readChain(query, { head: reply.id, length: length + 1 })).slice(0, -1);
+  if (closing) turns.push({ kind: "note", text: closing, id: 0, at: reply.at });
+  const prompt = addressedTo(`openai-compatible:${reply.model}`, promptOf(prefix, turns));
+  return { checkpoint, state, prompt: { messages: plainMessages(prompt), tools: prefix.tools }, since };
+}
+
+export function snapshotOf({ files }: State, point: string): string {
+  if (!files) throw new UsageError(`${point} is before the first snapshot. The earliest point with files is step:0.`);
+  return files.snapshot;
+}
+
+/** How the files changed between two points, or from one to the head. */
+export async function diffBetween(
+  services: ThreadServices,
+  { row, state }: Thread,
+  from: string,
+  to?: string,
+): Promise<Difference> {
+  const before = snapshotOf((await stateAt(services, row.id, from)).state, from);
+  const after =
+    to === undefined ? snapshotOf(state, "The head") : snapshotOf((await stateAt(services, row.id, to)).state, to);
+  return diffSnapshots(services, row.id, before, after);
+}
+
+export async function diffSnapshots(
+  { db, home }: ThreadServices,
+  thread: string,
+  before: string,
+  after: string,
+): Promise<Difference> {
+  const dir = gitDirOf(home, thread);
+  // Trees are compared, so any folder will do for a work tree.
+  const git = await Git.open(dir, dir, undefined, "diff");
+  await ensureTrees({ db, thread }, git, [before, after]);
+  const changes = await new Snapshots(git, []).diff(before, after);
+  const patch = await git.run(["-c", "core.quotePath=false", "diff-tree", "-r", "-p", before, after]);
+  return { files: changes.map(({ path, status }) => ({ path, status })), patch };
+}

@@ -1,0 +1,302 @@
+import { realpath } from "node:fs/promises";
+import type { StructuredToolInterface } from "@langchain/core/tools";
+import { type Env, homeFolder } from "../base/environment.js";
+import { BusyError, UsageError } from "../base/errors.js";
+import { canonicalJson } from "../base/text.js";
+import type { CustomCheck } from "../checks/outcome.js";
+import type { Logged } from "../db/entries.js";
+import { assertFolderFree } from "../db/folders.js";
+import { isCancel, liftHolds, postSteering, setHold } from "../db/inbox.js";
+import { openDatabase } from "../db/open.js";
+import { createThread, findByName, findThread, listThreads } from "../db/threads.js";
+import { type LogPage, readLog } from "../db/transcript.js";
+import { assembleGraph, type LonghaulGraph } from "../graph/build.js";
+import { parseJob } from "../job/parse.js";
+import type { JobInput } from "../job/schema.js";
+import type { Settings } from "../job/settings.js";
+import { type Fact, forgetFact, listFacts } from "../memory/facts.js";
+import type { SuppliedModels } from "../models/resolve.js";
+import { redactor } from "../models/secrets.js";
+import { MAX_NOTE_CHARS } from "../status/decisions.js";
+import type { ThreadStatus } from "../status/describe.js";
+import { loadThread, readStatus, type Thread } from "../status/read.js";
+import { asMarkdown, readReport } from "../status/report.js";
+import type { OutsideTool } from "../tools/action.js";
+import { asOutsideTool } from "../tools/define.js";
+import { inPlace } from "../workspace/location.js";
+import { type DecisionInput, recordDecision } from "./decide.js";
+import { detach } from "./detach.js";
+import { type DriveOptions, sleepUntil } from "./drive.js";
+import { drive } from "./foreground.js";
+import { type Checkpoint, type Difference, diffBetween, listHistory, type Moment, momentAt } from "./history.js";
+import { preflight } from "./preflight.js";
+import { type Pruned, prune } from "./prune.js";
+import { recheck, type Verdict } from "./recheck.js";
+import { remove } from "./remove.js";
+import { openThread, statusOf, type ThreadServices } from "./services.js";
+import { fork, rewind } from "./travel.js";
+
+export interface LonghaulOptions {
+  /** Where `LONGHAUL_HOME`, `LONGHAUL_DATABASE_URL`, the model and its key are read from. Default: `process.env`. */
+  env?: Env;
+  /** From `defineTool`, or LangChain tools, which count as irreversible. Every job gets them. */
+  tools?: (OutsideTool | StructuredToolInterface)[];
+  /** From `defineCheck`. */
+  checks?: CustomCheck[];
+  /** LangChain chat models by role, in place of the job's endpoints. */
+  models?: SuppliedModels;
+  /** Told of a wait that belongs to no thread, such as the creation of the embedded database. */
+  onNotice?(text: string): void;
+}
+
+export interface RunOptions extends Omit<DriveOptions, "budget"> {
+  /** Unique in the database. Running the same job under the same name continues its thread. */
+  name?: string;
+  /** Lists outside actions instead of making them. It holds for the thread's whole life. */
+  dryRun?: boolean;
+}
+
+type Watching = Pick<DriveOptions, "onLog" | "onActivity">;
+
+const MAX_NAME_CHARS = 200;
+
+export function checkName(name: string | undefined): void {
+  if (name !== undefined && (!name.trim() || name.length > MAX_NAME_CHARS)) {
+    throw new UsageError(`A name has 1 to ${MAX_NAME_CHARS} characters.`);
+  }
+}
+
+const contexts = new WeakMap<Longhaul, ThreadServices>();
+
+/** For the server and the workers. It is kept off the class, which is public. */
+export const servicesOf = (longhaul: Longhaul): ThreadServices => contexts.get(longhaul) as ThreadServices;
+
+/**
+ * The operations on threads. A thread is given by its id, a unique prefix of it, or its name.
+ * A point is `step:N`, `milestone:ID` or a checkpoint's id.
+ */
+export class Longhaul {
+  readonly #services: ThreadServices;
+
+  /** Connects to nothing until it is used. */
+  constructor({ env = process.env, tools = [], checks, models, onNotice }: LonghaulOptions = {}) {
+    const services = {
+      db: openDatabase(env, onNotice),
+      home: homeFolder(env),
+      env,
+      tools: tools.map(asOutsideTool),
+      checks,
+      models,
+    };
+    this.#services = { ...services, graph: assembleGraph(services) };
+    contexts.set(this, this.#services);
+  }
+
+  /** The compiled graph, with its Postgres saver. Driving it directly keeps every promise. */
+  get graph(): LonghaulGraph {
+    return this.#services.graph;
+  }
+
+  /** Starts a job and drives it until it ends or waits. A stop is a status, not an error. */
+  async run(input: JobInput, options: RunOptions = {}): Promise<ThreadStatus> {
+    const { query } = this.#services.db;
+    const { name, model, price, dryRun = false } = options;
+    checkName(name);
+    const job = parseJob(input);
+    let row = name === undefined ? undefined : await findByName(query, name);
+    if (!row) {
+      preflight(job, { model, price }, this.#services);
+      const folder = inPlace(job);
+      if (folder) await assertFolderFree(query, "", await realpath(folder));
+      row = await createThread(query, name, JSON.stringify(job), JSON.stringify({ dryRun } satisfies Settings));
+    }
+    // Parsed again, so that a default added by a later release does not count as a change.
+    if (!row.job || canonicalJson(parseJob(JSON.parse(row.job))) !== canonicalJson(job)) {
+      throw new UsageError(`The job has changed since "${name}" started. Resume that thread, or choose another name.`);
+    }
+    if (dryRun !== Boolean(JSON.parse(row.settings).dryRun)) {
+      throw new UsageError(`"${name}" is ${dryRun ? "not " : ""}a dry run. Choose another name.`);
+    }
+    return row.hold === "pause" ? this.status(row.id) : this.#driveOn(row.id, options);
+  }
+
+  /** Continues a thread. Throws `BusyError` if another live process has it or its folder. */
+  async resume(thread: string, options: DriveOptions = {}): Promise<ThreadStatus> {
+    const { id, live } = await findThread(this.#services.db.query, thread);
+    if (!live) await liftHolds(this.#services.db.query, id, ["pause"]);
+    return this.#driveOn(id, options);
+  }
+
+  /** Records a decision, for the next `resume` to act on. Sending the same one twice is harmless. */
+  async decide(thread: string, decision: DecisionInput): Promise<ThreadStatus> {
+    await recordDecision(this.#services, await openThread(this.#services, thread), decision);
+    return this.status(thread);
+  }
+
+  /** Adds a note that every later prompt repeats. A running thread takes it in before its next call. */
+  async steer(thread: string, text: string): Promise<ThreadStatus> {
+    if (!text.trim() || text.length > MAX_NOTE_CHARS)
+      throw new UsageError(`A note has 1 to ${MAX_NOTE_CHARS} characters.`);
+    const { row, state } = await this.#unfinished(thread);
+    await postSteering(this.#services.db.query, row.id, redactor(state.job, this.#services.env)(text));
+    return this.status(row.id);
+  }
+
+  /** Stops a thread once its call in flight has finished. Only `resume` lifts this. */
+  async pause(thread: string): Promise<ThreadStatus> {
+    const { row } = await this.#unfinished(thread);
+    await setHold(this.#services.db.query, row.id, "pause");
+    return this.status(row.id);
+  }
+
+  /** Ends a thread, cutting off its call in flight. If another process is running it, that one winds it up. */
+  async cancel(
+    thread: string,
+    { undo = false, ...watching }: { undo?: boolean } & Watching = {},
+  ): Promise<ThreadStatus> {
+    const loaded = await openThread(this.#services, thread);
+    if (loaded.state.status !== "cancelled") await this.#unfinished(thread);
+    await setHold(this.#services.db.query, loaded.row.id, undo ? "undo" : "cancel");
+    await drive(this.#services, loaded, watching).catch((error) => {
+      if (!(error instanceof BusyError)) throw error;
+    });
+    return this.status(loaded.row.id);
+  }
+
+  status(thread: string): Promise<ThreadStatus> {
+    return statusOf(this.#services, thread);
+  }
+
+  /** The newest threads first. */
+  async list({ limit = 50 } = {}): Promise<ThreadStatus[]> {
+    const statuses: ThreadStatus[] = [];
+    for (const row of await listThreads(this.#services.db.query, limit)) {
+      const thread = await loadThread(this.#services, row);
+      if (thread) statuses.push(await readStatus(this.#services, thread));
+    }
+    return statuses;
+  }
+
+  /** A page of the thread's log, oldest first. */
+  async logs(thread: string, page: LogPage = {}): Promise<Logged[]> {
+    return readLog(this.#services.db.query, await this.#id(thread), page);
+  }
+
+  /** The status, with the report in Markdown. */
+  async report(thread: string): Promise<ThreadStatus & { report: string }> {
+    const loaded = await openThread(this.#services, thread);
+    const current = await readStatus(this.#services, loaded);
+    const { status, reason, budget } = current;
+    const report = await readReport(
+      this.#services.db.query,
+      current.thread,
+      { ...loaded.state, status, reason },
+      budget.currency,
+    );
+    return { ...current, report: asMarkdown(report) };
+  }
+
+  /** Runs the final checks again, on the files as they are now. */
+  async verify(thread: string): Promise<Verdict> {
+    const { row, state } = await openThread(this.#services, thread);
+    if (row.live) throw new BusyError("The thread is running, so its files may change under the checks.", row.id);
+    return recheck(this.#services, row.id, state);
+  }
+
+  /** Checkpoints, newest first. `before` is a point. */
+  async history(
+    thread: string,
+    { limit = 50, before }: { limit?: number; before?: string } = {},
+  ): Promise<Checkpoint[]> {
+    return listHistory(this.#services, await this.#id(thread), limit, before);
+  }
+
+  /** The state at a point, and the exact prompt that led to it. */
+  async show(thread: string, point: string): Promise<Moment> {
+    return momentAt(this.#services, await this.#id(thread), point);
+  }
+
+  /** How the files changed between two points, or from one to the head. */
+  async diff(thread: string, from: string, to?: string): Promise<Difference> {
+    return diffBetween(this.#services, await openThread(this.#services, thread), from, to);
+  }
+
+  /** Takes plan, conversation and files back to a point, undoes later reversible actions, and leaves it paused. */
+  async rewind(thread: string, point: string, watching: Watching = {}): Promise<ThreadStatus> {
+    await rewind(this.#services, await openThread(this.#services, thread), point, watching);
+    return this.status(thread);
+  }
+
+  /** Branches into a new, paused thread with a folder of its own. It undoes nothing. */
+  async fork(
+    thread: string,
+    point: string,
+    { name, ...watching }: { name?: string } & Watching = {},
+  ): Promise<ThreadStatus> {
+    checkName(name);
+    return this.status(await fork(this.#services, await openThread(this.#services, thread), point, name, watching));
+  }
+
+  /** Deletes a thread and its private folder. Its forks, and the record of its actions and its spend, stay. */
+  async remove(thread: string): Promise<{ thread: string }> {
+    const id = await this.#id(thread);
+    await remove(this.#services, id);
+    return { thread: id };
+  }
+
+  /** Thins out the checkpoints, snapshots and stream logs of a thread, or of all. The newest `keep` checkpoints stay. */
+  async prune(thread?: string, { keep = 20 } = {}): Promise<Pruned[]> {
+    if (!Number.isInteger(keep) || keep < 1) throw new UsageError("At least one checkpoint must be kept.");
+    const ids =
+      thread === undefined
+        ? (await listThreads(this.#services.db.query, null)).map(({ id }) => id)
+        : [await this.#id(thread)];
+    return prune(this.#services, ids, keep);
+  }
+
+  /** What threads have remembered, newest first. A project is a job's `project`, or its workspace's absolute path. */
+  memories({ project, limit = 200 }: { project?: string; limit?: number } = {}): Promise<Fact[]> {
+    return listFacts(this.#services.db.query, project, limit);
+  }
+
+  forget(id: string): Promise<void> {
+    return forgetFact(this.#services.db.query, id);
+  }
+
+  close(): Promise<void> {
+    return this.#services.db.close();
+  }
+
+  /** A long sleep is waited out between two runs, holding neither the lease nor the folder. */
+  async #driveOn(id: string, given: DriveOptions): Promise<ThreadStatus> {
+    for (let options = given; ; options = { ...given, model: undefined, budget: undefined, price: undefined }) {
+      const thread = await openThread(this.#services, id);
+      const before = await readStatus(this.#services, thread);
+      if (before.status === "complete" || before.status === "cancelled") return before;
+      await (options.detach ? detach : drive)(this.#services, thread, options);
+      const after = await this.status(id);
+      if (!after.wake_at || options.wait === false || options.detach) return after;
+      if (!(await sleepUntil(this.#services, id, after.wake_at, after.budget, options))) return this.#awoken(id);
+    }
+  }
+
+  /** The status after a person has cut a sleep short. Whoever cancelled it may still be winding it up. */
+  async #awoken(id: string): Promise<ThreadStatus> {
+    const { hold } = await findThread(this.#services.db.query, id);
+    const status = await this.status(id);
+    return isCancel(hold)
+      ? { ...status, status: "cancelled", reason: "It was cancelled on request.", waiting: [] }
+      : status;
+  }
+
+  async #id(thread: string): Promise<string> {
+    return (await findThread(this.#services.db.query, thread)).id;
+  }
+
+  async #unfinished(reference: string): Promise<Thread> {
+    const thread = await openThread(this.#services, reference);
+    const { status } = await readStatus(this.#services, thread);
+    if (status === "complete" || status === "cancelled") throw new UsageError(`The thread is ${status}.`);
+    return thread;
+  }
+}

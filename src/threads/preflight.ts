@@ -1,0 +1,78 @@
+import { statSync } from "node:fs";
+import { messageOf } from "../base/errors.js";
+import { unknownCheck } from "../checks/custom.js";
+import { compileSchema } from "../checks/file.js";
+import type { Services } from "../graph/run.js";
+import { JobError, type Path, type Problem } from "../job/parse.js";
+import { type Job, shellOf } from "../job/schema.js";
+import { listSkills } from "../memory/guidance.js";
+import { KEY_VARIABLES } from "../models/providers.js";
+import { secretVariables, shownSecret } from "../models/secrets.js";
+import { toolNames } from "../tools/toolbox.js";
+import { type SettingChanges, settingsFor } from "./settings.js";
+
+/** Long enough that finding it in a job is no accident. */
+const CERTAIN_SECRET_CHARS = 16;
+
+type Supplied = Omit<Services, "db" | "home">;
+
+/** What a job needs of this machine and this moment. Loads neither the graph nor the database, so it answers at once. */
+export function preflight(job: Job, changes: SettingChanges, supplied: Supplied, now = Date.now()): void {
+  const { env } = supplied;
+  const problems: Problem[] = [];
+  const refuse = (path: Path, message: string) => problems.push({ path, message });
+
+  const folder = job.workspace.path;
+  const stats = folder === undefined ? undefined : statSync(folder, { throwIfNoEntry: false });
+  if (folder !== undefined && !stats?.isDirectory()) {
+    refuse(["workspace", "path"], `${folder} ${stats ? "is not a folder" : "does not exist"}`);
+  }
+  try {
+    listSkills(job);
+  } catch (error) {
+    refuse(["skills"], messageOf(error));
+  }
+  const { deadline } = job.budget;
+  if (deadline && Date.parse(deadline) <= now) refuse(["budget", "deadline"], `${deadline} is in the past`);
+
+  const tools = toolNames(job, supplied.tools ?? []);
+  const twice = tools.find((name, index) => tools.indexOf(name) !== index);
+  if (twice) refuse([], `two tools are called "${twice}"`);
+  const ofServer = (tool: string) => Object.keys(job.mcp).some((server) => tool.startsWith(`${server}__`));
+  for (const [index, milestone] of (job.milestones ?? []).entries()) {
+    for (const name of milestone.tools?.filter((tool) => !tools.includes(tool) && !ofServer(tool)) ?? []) {
+      refuse(["milestones", index, "tools"], `there is no tool "${name}". There are: ${tools.join(", ")}`);
+    }
+  }
+  const groups = [
+    { path: ["done_when"], checks: job.done_when },
+    { path: ["invariants"], checks: job.invariants },
+    ...(job.milestones ?? []).map(({ checks }, index) => ({ path: ["milestones", index, "checks"], checks })),
+  ];
+  for (const { path, checks } of groups) {
+    for (const [index, check] of checks.entries()) {
+      const custom = supplied.checks?.find(({ name }) => name === check.use);
+      try {
+        if (check.use !== undefined && !custom) throw new Error(unknownCheck(check.use));
+        if (check.call !== undefined && !tools.includes(check.call) && !ofServer(check.call))
+          throw new Error(`there is no tool "${check.call}"`);
+        if (check.json_schema) compileSchema(check.json_schema);
+        custom?.accept(check.with ?? {});
+      } catch (error) {
+        refuse([...path, index], messageOf(error));
+      }
+    }
+  }
+
+  for (const name of secretVariables(job)) {
+    const value = env[name] ?? "";
+    // The project's own commands may need the key of a provider that the job does not use.
+    if (shellOf(job).env.includes(name) && (name === "OPENAI_API_KEY" || !KEY_VARIABLES.includes(name)))
+      problems.push(shownSecret(name));
+    if (value.length >= CERTAIN_SECRET_CHARS && JSON.stringify(job).includes(value)) {
+      refuse([], `the job holds the value of ${name}. Jobs are stored and shown to models, so take it out`);
+    }
+  }
+  if (problems.length > 0) throw new JobError(problems);
+  settingsFor({ job, settings: {}, services: supplied }, changes);
+}

@@ -1,0 +1,70 @@
+import { UsageError } from "../base/errors.js";
+import { clip } from "../base/text.js";
+import { runCheck } from "../checks/check.js";
+import { assertFolderFree } from "../db/folders.js";
+import { isOpinion } from "../job/checks.js";
+import { shellOf } from "../job/schema.js";
+import { redactor } from "../models/secrets.js";
+import { decidingChecks } from "../nodes/shared/items.js";
+import { describeCheck, finalChecks, protectedPatterns } from "../plan/plan.js";
+import type { State } from "../state.js";
+import { callReadOnly } from "../tools/action.js";
+import { Git } from "../workspace/git.js";
+import { locate } from "../workspace/location.js";
+import { ensureTrees } from "../workspace/packs.js";
+import { confine } from "../workspace/paths.js";
+import { isByProduct, ownersPrograms, Protection } from "../workspace/protection.js";
+import { openShell } from "../workspace/shell.js";
+import { Snapshots } from "../workspace/snapshots.js";
+import type { ThreadServices } from "./services.js";
+
+export interface Verdict {
+  thread: string;
+  pass: boolean;
+  checks: { check: string; pass: boolean; evidence: string }[];
+}
+
+/** Runs a thread's final checks on the files as they are now. It takes no lease and changes no record. */
+export async function recheck(
+  { db, home, env, checks: custom, tools = [] }: ThreadServices,
+  thread: string,
+  state: State,
+): Promise<Verdict> {
+  const { job, plan, files } = state;
+  if (finalChecks(job, plan).checks.length === 0) throw new UsageError("This thread has no checks yet.");
+  const { folder, hidden, gitDir } = await locate(job, home, thread);
+  await assertFolderFree(db.query, thread, folder);
+  const config = shellOf(job);
+  const shell = await openShell(config, folder, home, env, ownersPrograms(job, folder));
+  if (shell.problem && config.sandbox === "required")
+    throw new UsageError(`The job requires a sandbox, and ${shell.problem}.`);
+
+  const checks: Verdict["checks"] = [];
+  const protection = new Protection(protectedPatterns(job, plan));
+  if (files && protection.patterns.length > 0) {
+    const snapshots = new Snapshots(await Git.open(gitDir, folder, hidden, "recheck"), hidden);
+    await ensureTrees({ db, thread }, snapshots.git, [files.baseline]);
+    await snapshots.startFrom(files.baseline);
+    const changes = await snapshots.diff(files.baseline, await snapshots.take(await protection.list(folder)));
+    const changed = changes.filter(({ path }) => protection.covers(path) && !isByProduct(path));
+    const evidence = changed.map(({ path, status }) => `${path} (${status})`).join("\n");
+    checks.push({ check: "protected files are unchanged", pass: changed.length === 0, evidence });
+  }
+  const programs = (await decidingChecks(db.query, thread, state)).filter((check) => !isOpinion(check));
+  const servers = programs.some(({ call }) => call)
+    ? await (await import("../tools/mcp/tools.js")).connectServers(job, env)
+    : undefined;
+  const outside = [...tools, ...(servers?.tools ?? [])];
+  const { signal } = new AbortController();
+  for (const check of programs) {
+    const { pass, evidence } = await runCheck(check, {
+      custom,
+      shell,
+      resolve: (path) => confine(folder, hidden, path),
+      call: (name, args) => callReadOnly(outside, name, args, signal),
+    });
+    checks.push({ check: describeCheck(check), pass, evidence: clip(redactor(job, env)(evidence), 4000) });
+  }
+  await servers?.close();
+  return { thread, pass: checks.every(({ pass }) => pass), checks };
+}

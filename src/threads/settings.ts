@@ -1,0 +1,57 @@
+import { z } from "zod";
+import { UsageError } from "../base/errors.js";
+import type { Run } from "../graph/run.js";
+import { describeProblem, JobError, parseJob, problemsOf } from "../job/parse.js";
+import { type Budget, type Job, type JobInput, ratesSchema, shellOf } from "../job/schema.js";
+import type { Settings } from "../job/settings.js";
+import { rememberedFrom } from "../models/remembered.js";
+import { type Providers, type Role, resolveModel, rolesOf } from "../models/resolve.js";
+import { shownSecret } from "../models/secrets.js";
+import type { DriveOptions } from "./drive.js";
+
+export type SettingChanges = Pick<DriveOptions, "model" | "yes" | "budget" | "price">;
+
+/** The settings of a run, refused before they are saved if they leave the thread without a usable model. */
+export function settingsFor(
+  { job, settings, services }: Pick<Run, "job" | "settings"> & { services: Providers },
+  changes: SettingChanges,
+): Settings {
+  const changed: Settings = {
+    ...settings,
+    ...(changes.model !== undefined && { model: changes.model, windows: undefined, outputLimits: undefined }),
+    yes: changes.yes ?? settings.yes,
+    budget: changes.budget ? raised(job, settings.budget, changes.budget) : settings.budget,
+    environment: rememberedFrom(services.env, settings),
+  };
+  if (changes.price) changed.prices = withPrice(job, changed, services, changes.price);
+  for (const role of rolesOf(job)) {
+    const { keyVariable } = resolveModel(role, job, changed, services);
+    if (keyVariable && shellOf(job).env.includes(keyVariable)) throw new JobError([shownSecret(keyVariable)]);
+  }
+  return changed;
+}
+
+/** A price is kept by the name of the model that it was given for, so that it never passes to another. */
+function withPrice(job: Job, settings: Settings, services: Providers, price: NonNullable<SettingChanges["price"]>) {
+  const parsed = ratesSchema.safeParse(price, { reportInput: true });
+  if (!parsed.success) {
+    const problems = problemsOf(parsed.error.issues, z.toJSONSchema(ratesSchema, { io: "input" })).map(describeProblem);
+    throw new UsageError(`The price must look like input=3,output=15, per million tokens. ${problems.join(". ")}`);
+  }
+  const unlimited = { ...settings, budget: { ...settings.budget, cost: undefined } };
+  const modelOf = (role: Role) => resolveModel(role, job, unlimited, services);
+  const unpriced = rolesOf(job)
+    .map(modelOf)
+    .filter((model) => !model.price);
+  const names = (unpriced.length > 0 ? unpriced : [modelOf("executor")]).map(({ name }) => name);
+  return { ...settings.prices, ...Object.fromEntries(names.map((name) => [name, parsed.data])) };
+}
+
+function raised(job: Job, earlier: Partial<Budget> | undefined, totals: NonNullable<JobInput["budget"]>): Budget {
+  const { budget } = parseJob({ goal: job.goal, budget: { ...job.budget, ...earlier, ...totals } });
+  if (budget.currency !== job.budget.currency) throw new UsageError("A thread's currency cannot be changed.");
+  if (totals.deadline && Date.parse(budget.deadline ?? "") <= Date.now()) {
+    throw new UsageError(`The deadline ${budget.deadline} is in the past.`);
+  }
+  return budget;
+}

@@ -1,0 +1,117 @@
+import { reconcileEffects } from "../actions/branches.js";
+import { Stop, UsageError } from "../base/errors.js";
+import { pin } from "../db/checkpoints.js";
+import { assertFolderFree } from "../db/folders.js";
+import { liftHolds } from "../db/inbox.js";
+import { LEASE_KEY } from "../db/saver.js";
+import { forkThread } from "../db/threads.js";
+import { type Observer, Run } from "../graph/run.js";
+import { projectOf } from "../memory/facts.js";
+import { compensator } from "../nodes/compensator/compensator.js";
+import { branchName, publish } from "../nodes/shared/delivery.js";
+import { openFiles } from "../nodes/shared/recovery.js";
+import { numbered } from "../nodes/shared/waiting.js";
+import type { State, Update } from "../state.js";
+import type { Thread } from "../status/read.js";
+import { inPlace, locate } from "../workspace/location.js";
+import { snapshotOf, stateAt } from "./history.js";
+import type { ThreadServices } from "./services.js";
+
+/*
+ * Both operations first save a paused checkpoint, and then do at once what its first node would do on a resume.
+ * So a crash in between loses nothing, and a replay through LangGraph's own API comes to the same place.
+ */
+
+export async function rewind(
+  services: ThreadServices,
+  { row }: Thread,
+  point: string,
+  observer: Observer,
+): Promise<void> {
+  const { checkpoint, state } = await stateAt(services, row.id, point);
+  snapshotOf(state, point);
+  const run = await Run.open(services, row.id, observer);
+  try {
+    run.job = state.job;
+    await assertFolderFree(services.db.query, row.id, (await locate(state.job, services.home, row.id)).folder);
+    await liftHolds(services.db.query, row.id, ["cancel", "undo"]);
+    await run.record({ kind: "notice", text: `Rewound to ${point}.` });
+    const pause = await pausedAt(state, run, `It was rewound to ${point}.`);
+    await save(services, run, pause, checkpoint);
+
+    // Unlike a resume, a rewind does not keep a person's later edits in place. They can be recovered.
+    await openFiles(state, run, { keepEdits: false });
+    await publish(state.delivery, run);
+    await save(services, run, await undoAbandoned({ ...state, ...pause }, run));
+  } finally {
+    await run.close();
+  }
+}
+
+/** An undo that fails stays due, and the next resume takes it to a person. */
+async function undoAbandoned(state: State, run: Run): Promise<Update> {
+  let update = await reconcileEffects(state, run);
+  while ((update.effects ?? state.effects).undo) {
+    const step = await compensator({ ...state, ...update }, run).catch((error) => {
+      if (error instanceof Stop) return { waiting: [], reason: error.message };
+      throw error;
+    });
+    if (step.waiting)
+      return { ...update, reason: `${state.reason} Resume it to settle this: ${run.redact(step.reason ?? "")}` };
+    update = { ...update, ...step };
+  }
+  return { ...update, effects: { ...(update.effects ?? state.effects), seen: run.effects.seen } };
+}
+
+/** Returns the new thread's id. */
+export async function fork(
+  services: ThreadServices,
+  parent: Thread,
+  point: string,
+  name: string | undefined,
+  observer: Observer,
+) {
+  const { checkpoint, state: source } = await stateAt(services, parent.row.id, point);
+  snapshotOf(source, point);
+  await pin(services.db.query, parent.row.id, checkpoint);
+  const row = await forkThread(services.db.query, parent.row.id, name);
+  if (!row) throw new UsageError(`The name "${name}" is taken.`);
+  const run = await Run.open(services, row.id, observer);
+  try {
+    await run.changeSettings({ project: projectOf(source.job, run.settings, row.root) });
+    const { path: _parents, ...workspace } = source.job.workspace;
+    run.job = inPlace(source.job) ? { ...source.job, workspace } : source.job;
+    const delivery = source.delivery && { ...source.delivery, branch: branchName(run) };
+    let state: State = { ...source, job: run.job, delivery };
+    await run.record({ kind: "notice", text: `Forked from ${parent.row.id} at ${point}.` });
+    state = { ...state, ...(await reconcileEffects(state, run, parent.row.id)) };
+    state = { ...state, ...(await pausedAt(state, run, `It was forked at ${point}.`)) };
+    await save(services, run, state);
+
+    await openFiles(state, run).catch(async (error) => {
+      if (!(error instanceof Stop)) throw error;
+      await run.record({ kind: "notice", text: `${error.message}\nA resume will try again.` });
+    });
+    return row.id;
+  } finally {
+    await run.close();
+  }
+}
+
+/** Whatever waited at that point waits again behind the pause, under a new id: the old answer is not this one's. */
+async function pausedAt(state: State, run: Run, reason: string): Promise<Update> {
+  const again = state.waiting.filter(({ kind }) => kind !== "stopped");
+  return { status: "paused", reason, waiting: await numbered(run, [{ kind: "stopped", text: reason }, ...again]) };
+}
+
+/** As the reporter, after which comes `human`. */
+async function save(
+  { graph }: ThreadServices,
+  { lease, transcript }: Run,
+  update: Update,
+  from?: string,
+): Promise<void> {
+  await transcript.flush();
+  const configurable = { thread_id: lease.thread, checkpoint_id: from, [LEASE_KEY]: lease.number };
+  await graph.updateState({ configurable }, update, "reporter");
+}

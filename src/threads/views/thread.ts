@@ -1,0 +1,83 @@
+import { listByNeed } from "../../db/threads.js";
+import { secondsSinceProgress } from "../../db/transcript.js";
+import { durationMs } from "../../job/units.js";
+import { comparePlans, type MilestoneChange } from "../../plan/compare.js";
+import { describeItems } from "../../plan/items.js";
+import {
+  ancestors,
+  describeCheck,
+  describeManner,
+  distinct,
+  doneWhen,
+  finalChecks,
+  inReadingOrder,
+  type Milestone,
+  protectedPatterns,
+} from "../../plan/plan.js";
+import type { ThreadStatus } from "../../status/describe.js";
+import { loadThread, readStatus, type Thread } from "../../status/read.js";
+import type { ThreadServices } from "../services.js";
+
+/* What the page shows of threads. Nothing here grows with a thread's steps. */
+
+export interface Summary extends ThreadStatus {
+  /** Since a milestone was last verified or, before the first, since the thread was made. */
+  seconds_since_progress: number;
+}
+
+export interface PlanNode extends Pick<Milestone, "id" | "title" | "status" | "attempts" | "summary"> {
+  depth: number;
+  items?: string;
+  checks: string[];
+}
+
+export interface Overview extends Summary {
+  time_budget_ms: number;
+  plan: PlanNode[];
+  final_checks: string[];
+  steering: string[];
+  /** The plan that waits for approval, against the one in force. */
+  proposal?: { milestones: MilestoneChange[]; done_when: string[]; protect: string[] };
+}
+
+async function summarize(services: ThreadServices, thread: Thread): Promise<Summary> {
+  const seconds_since_progress = await secondsSinceProgress(services.db.query, thread.row.id);
+  return { ...(await readStatus(services, thread)), seconds_since_progress };
+}
+
+/** A page of threads, with those that need a person first. */
+export async function listSummaries(services: ThreadServices, limit: number, offset: number): Promise<Summary[]> {
+  const summaries: Summary[] = [];
+  for (const row of await listByNeed(services.db.query, limit, offset)) {
+    const thread = await loadThread(services, row);
+    if (thread) summaries.push(await summarize(services, thread));
+  }
+  return summaries;
+}
+
+export async function overviewOf(services: ThreadServices, thread: Thread): Promise<Overview> {
+  const { job, plan, steering, waiting } = thread.state;
+  const summary = await summarize(services, thread);
+  const proposed = waiting[0]?.plan;
+  return {
+    ...summary,
+    time_budget_ms: durationMs(summary.budget.time),
+    plan: inReadingOrder(plan).map((milestone) => ({
+      id: milestone.id,
+      title: milestone.title + describeManner(milestone),
+      status: milestone.status,
+      attempts: milestone.attempts,
+      summary: milestone.summary,
+      depth: ancestors(plan, milestone).length,
+      items: milestone.items && describeItems(milestone.items),
+      checks: distinct([...milestone.checks, ...job.invariants]).map(describeCheck),
+    })),
+    final_checks: finalChecks(job, plan).checks.map(describeCheck),
+    steering,
+    proposal: proposed && {
+      milestones: comparePlans(job, plan, proposed),
+      done_when: doneWhen(job, proposed).map(describeCheck),
+      protect: protectedPatterns(job, proposed),
+    },
+  };
+}

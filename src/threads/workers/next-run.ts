@@ -1,0 +1,54 @@
+import { existsSync } from "node:fs";
+import { callWorker } from "../../db/due.js";
+import { lastFolder } from "../../db/folders.js";
+import { insertRun, type QueuedRun, unfinishedRuns } from "../../db/runs.js";
+import { findById, lockThread } from "../../db/threads.js";
+import type { Settings } from "../../job/settings.js";
+import { loadThread, standingDecisions, type Thread } from "../../status/read.js";
+import { inPlace, pinnedElsewhere } from "../../workspace/location.js";
+import { msUntilWake } from "../drive.js";
+import type { ThreadServices } from "../services.js";
+
+const ASK_OTHERS_MS = 1000;
+
+/** The run that this worker should attempt now, if any. Whatever is for later or for others is put back. */
+export async function nextRun(
+  services: ThreadServices,
+  id: string,
+): Promise<{ thread: Thread; run: QueuedRun } | undefined> {
+  const { db, home } = services;
+  const later = (ms: number) => callWorker(db.query, id, ms).then(() => undefined);
+  const row = await findById(db.query, id);
+  if (row?.live) return later(0);
+  const thread = row && (await loadThread(services, row));
+  if (!row || !thread) return undefined;
+
+  const [oldest] = await unfinishedRuns(db.query, id);
+  const waitMs = oldest ? oldest.waitMs : await msUntilNeeded(services, thread);
+  if (waitMs === undefined) return undefined;
+  if (waitMs > 0) return later(waitMs);
+
+  const { job } = thread.state;
+  const host = (await lastFolder(db.query, id))?.host ?? (JSON.parse(row.settings) as Settings).host;
+  const folder = inPlace(job);
+  if (pinnedElsewhere(job, home, id, host) || (!host && folder && !existsSync(folder))) return later(ASK_OTHERS_MS);
+  if (oldest) return { thread, run: oldest };
+
+  await db.transaction(async (query) => {
+    await lockThread(query, id);
+    if ((await unfinishedRuns(query, id)).length === 0)
+      await insertRun(query, { thread: id, request: { unasked: true } });
+  });
+  return undefined;
+}
+
+/** A thread with no run needs one if a person has decided, and when its sleep is over. */
+async function msUntilNeeded(services: ThreadServices, thread: Thread): Promise<number | undefined> {
+  const { row, state } = thread;
+  if (!row.adoptable || row.hold === "pause") return undefined;
+  if ((await standingDecisions(services, thread)).length > 0) return 0;
+  const wakeAt = state.waiting[0]?.wake_at;
+  return wakeAt
+    ? msUntilWake(wakeAt, { ...state.job.budget, ...(JSON.parse(row.settings) as Settings).budget })
+    : undefined;
+}

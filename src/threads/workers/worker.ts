@@ -1,0 +1,130 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Job, PgBoss } from "pg-boss";
+import { BusyError, messageOf } from "../../base/errors.js";
+import { callWorker, countOverdue } from "../../db/due.js";
+import { expireEvents } from "../../db/run-events.js";
+import { statusOf, type ThreadServices } from "../services.js";
+import { attempt } from "./attempt.js";
+import { fireCron } from "./crons.js";
+import { nextRun } from "./next-run.js";
+import { CRONS, dispatch, openQueue, TAKEOVER, THREADS } from "./queue.js";
+
+const POLL_MS = 250;
+/** Starting a run costs far more than a step. Taking a few at a time also leaves some for the other workers. */
+const AT_ONCE = 3;
+const TOUCH_MS = 3000;
+const UPKEEP_MS = 3_600_000;
+/** A run is handed back this often, so that its job never expires and waiting runs get a turn. */
+const ASSIGNMENT_MS = 3_600_000;
+const SUSPECT_WAIT_MS = 2000;
+
+type QueueJob = Job<{ thread: string }>;
+
+/** Drives up to `places` threads at once, until it is stopped. */
+export class Worker {
+  readonly #busy = new Map<QueueJob, Promise<void>>();
+  readonly #assignments = new Set<AbortController>();
+  #stopping = false;
+  /** The one run here whose worker has died twice at the same step, until it gets past that step. */
+  #suspect: string | undefined;
+  #nudge = new AbortController();
+  readonly #loop: Promise<void>;
+  readonly #timers: NodeJS.Timeout[];
+
+  private constructor(
+    private readonly services: ThreadServices,
+    private readonly boss: PgBoss,
+    private readonly places: number,
+    private readonly say: (text: string) => void,
+  ) {
+    const every = (ms: number, work: () => Promise<unknown>) => setInterval(() => work().catch(this.#complain), ms);
+    this.#timers = [
+      every(TOUCH_MS, async () => this.#busy.size > 0 && boss.touch(THREADS, [...this.#busy.keys()])),
+      every(UPKEEP_MS, () => expireEvents(services.db.query)),
+    ];
+    this.#loop = this.#poll();
+  }
+
+  static async start(services: ThreadServices, places: number, say: (text: string) => void): Promise<Worker> {
+    const boss = await openQueue(services.db, "worker", say);
+    await expireEvents(services.db.query);
+    await boss.work<{ cron: string }>(CRONS, async (jobs) => {
+      for (const { id, data } of jobs) await fireCron(services.db, boss, data.cron, id);
+    });
+    return new Worker(services, boss, places, say);
+  }
+
+  /** Looks for work now, and not at the next poll. */
+  readonly nudge = (): void => this.#nudge.abort();
+
+  /** Lets each run finish the call that it is in, and hands it on. */
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    for (const assignment of this.#assignments) assignment.abort();
+    this.nudge();
+    await this.#loop;
+    await Promise.all(this.#busy.values());
+    for (const timer of this.#timers) clearInterval(timer);
+    await this.boss.stop();
+  }
+
+  readonly #complain = (error: unknown) => this.say(messageOf(error));
+
+  async #poll(): Promise<void> {
+    while (!this.#stopping) {
+      this.#nudge = new AbortController();
+      await this.#fetch().catch(this.#complain);
+      await sleep(POLL_MS, undefined, { signal: this.#nudge.signal }).catch(() => {});
+    }
+  }
+
+  async #fetch(): Promise<void> {
+    await dispatch(this.services.db, this.boss);
+    const take = async (room: number, minPriority?: number) =>
+      room > 0 ? this.boss.fetch<QueueJob["data"]>(THREADS, { batchSize: Math.min(AT_ONCE, room), minPriority }) : [];
+    // Places are kept free for a dead worker's threads. If they were not, those may take as many again.
+    const free = this.places - this.#busy.size;
+    const room = free > 0 ? free - (await countOverdue(this.services.db.query)) : 0;
+    for (const job of await (room > 0 ? take(room) : take(free + this.places, TAKEOVER))) {
+      const visit = this.#visit(job.data.thread)
+        .then(() => this.boss.complete(THREADS, job))
+        // A job that is no longer touched comes back by itself.
+        .then(() => {}, this.#complain)
+        .finally(() => {
+          this.#busy.delete(job);
+          this.nudge();
+        });
+      this.#busy.set(job, visit);
+    }
+  }
+
+  async #visit(id: string): Promise<void> {
+    const { services } = this;
+    const next = await nextRun(services, id);
+    if (!next) return;
+    // Runs that died together are tried apart, so that only the one which kills its worker is stopped for it.
+    if (next.run.status === "running" && next.run.crashes > 0) {
+      if (this.#suspect) return callWorker(services.db.query, id, SUSPECT_WAIT_MS);
+      this.#suspect = id;
+    }
+    const clearSuspect = () => {
+      if (this.#suspect === id) this.#suspect = undefined;
+    };
+    const assignment = new AbortController();
+    const timer = setTimeout(() => assignment.abort(), ASSIGNMENT_MS);
+    this.#assignments.add(assignment);
+    if (this.#stopping) assignment.abort();
+    try {
+      await attempt(services, next.thread, next.run, { leave: assignment.signal, onProgress: clearSuspect });
+      const { status, reason } = await statusOf(services, id);
+      this.say(`${id} ${status}${reason && `: ${reason}`}`);
+    } catch (error) {
+      if (!(error instanceof BusyError)) throw error;
+      await callWorker(services.db.query, id);
+    } finally {
+      clearTimeout(timer);
+      this.#assignments.delete(assignment);
+      clearSuspect();
+    }
+  }
+}
