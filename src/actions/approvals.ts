@@ -1,138 +1,132 @@
 import { messageOf } from "../base/errors.js";
 import { oneLine, plural } from "../base/text.js";
-import { describeEffect, type PlannedAction } from "../db/effects.js";
-import type { Call } from "../db/entries.js";
-import type { Run } from "../graph/run.js";
-import { activeMilestone, executorTools } from "../nodes/shared/frames.js";
-import { filesOf } from "../nodes/shared/recovery.js";
-import { waitFor } from "../nodes/shared/waiting.js";
-import type { State, Update, Waiting } from "../state.js";
+import type { PlannedAction } from "../db/effects.js";
+import type { Call, Result } from "../db/entries.js";
+import type { RunContext, Using } from "../run/context.js";
+import { type Calling, callPosition, type Turn } from "../run/turn.js";
+import type { ActionApproval, PersonNeeded } from "../run/waiting.js";
 import { type Action, isAction } from "../tools/action.js";
-import { type CallOutcome, callPosition, refusal } from "../tools/run-tool.js";
-import { readArguments } from "../tools/tool.js";
-import { ALREADY_DONE, perform, planAction, settledBy, skip } from "./perform.js";
+import { type CallOutcome, refusal } from "../tools/run-tool.js";
+import { readArguments, type Tool } from "../tools/tool.js";
+import { describeEffect } from "./describe.js";
+import { type ActionOutcome, perform, planAction, settledBy, skip } from "./perform.js";
 
 const MAX_BATCH = 200;
+const REWORDED = "This tool was used before the thread went back. Make sure that this is not the same action reworded.";
 
-/** Takes the call at the cursor past a person, if it needs one, and then through the ledger. */
-export async function runAction(
-  state: State,
-  run: Run,
-  action: Action,
-  calls: Call[],
-  cursor: number,
-): Promise<{ outcome?: CallOutcome; update?: Update }> {
-  const call = calls[cursor] as Call;
-  const verdict = state.turn.verdicts?.[cursor];
-  if (verdict && !verdict.approved) {
-    return { outcome: refusal(`The owner rejected this call, and it was not made. ${verdict.text ?? ""}`.trim()) };
+/** A reply whose call at the cursor is an action. */
+export interface ReplyInProgress {
+  turn: Turn & Calling;
+  calls: Call[];
+  /** The results of the calls before the cursor. */
+  results: Result[];
+  tools: (Tool | Action)[];
+  milestone: string;
+  /** The tools that need approval on this branch, whatever the job says. */
+  suspect: string[];
+}
+
+/** Takes the call at the cursor past the owner, if it needs approval, and then through the ledger. */
+export async function runAction(run: RunContext, action: Action, reply: ReplyInProgress): Promise<ActionOutcome> {
+  const { cursor, verdicts } = reply.turn;
+  const call = reply.calls[cursor] as Call;
+  const approval = verdicts?.[cursor];
+  if (approval && !approval.approved) {
+    return { outcome: refusal(`The owner rejected this call, and it was not made. ${approval.text ?? ""}`.trim()) };
   }
   const planned = tryPlanning(
-    state,
     run,
+    reply,
     action,
-    verdict?.args ? { ...call, args: JSON.stringify(verdict.args) } : call,
+    approval?.args ? { ...call, args: JSON.stringify(approval.args) } : call,
   );
   if (typeof planned === "string") {
-    return verdict?.args
-      ? { update: await askBatch(state, run, calls, cursor, `Your edit does not fit. ${planned}`) }
-      : { outcome: refusal(planned) };
+    if (!approval?.args) return { outcome: refusal(planned) };
+    return { personNeeded: await askAboutBatch(run, reply, `Your edit does not fit. ${planned}`) };
   }
   const settled = await alreadySettled(run, planned);
-  if (!settled && run.settings.dryRun) {
-    await run.record({ kind: "dry_run", text: `Dry run, not made: ${planned.tool} ${planned.args}` });
-    const receipt = { text: `${describeEffect(planned)}: listed in a dry run`, reach: "outside" as const };
-    return {
-      outcome: {
-        ok: true,
-        text: "This is a dry run. The call was noted and not made. Go on as if it had succeeded.",
-        receipt,
-      },
-    };
-  }
-  if (!settled && !verdict && isGated(state, action)) return { update: await askBatch(state, run, calls, cursor) };
+  if (!settled && run.settings.dryRun) return { outcome: await listInDryRun(run, planned) };
+  if (!settled && !approval && needsApproval(reply, action)) return { personNeeded: await askAboutBatch(run, reply) };
 
-  // A settled call has passed no gate, so it must not reach `perform`: another thread may free its key meanwhile.
-  const { outcome, update } = await (settled ? skip(run, planned, settled) : perform(run, action, planned));
-  if (!outcome) return { update };
-  // Not marked as in flight: a restore must not take back files that an action wrote, as it will not be made again.
-  const files = filesOf(state);
-  const snapshot = await run.workspace.take();
-  const edited = verdict?.args ? `The owner changed the arguments to ${planned.args}\n` : "";
+  // A settled call has not been approved, so it must not reach `perform`: another thread may free its key meanwhile.
+  const made = await (settled ? skip(run, planned, settled) : perform(run, action, planned));
+  if (!made.outcome || !approval?.args) return made;
   return {
-    outcome: { ...outcome, text: edited + outcome.text },
-    update: snapshot === files.snapshot ? {} : { files: { ...files, snapshot } },
+    outcome: { ...made.outcome, text: `The owner changed the arguments to ${planned.args}\n${made.outcome.text}` },
   };
 }
 
-const isGated = (state: State, action: Action): boolean =>
-  action.approve || state.effects.suspect.includes(action.name);
+const needsApproval = ({ suspect }: ReplyInProgress, action: Action): boolean =>
+  action.approve || suspect.includes(action.name);
 
 /** The planned action, or what is wrong with the call. */
-function tryPlanning(state: State, run: Run, action: Action, call: Call): PlannedAction | string {
+function tryPlanning(
+  run: Using<"settings" | "thread">,
+  { milestone, turn }: ReplyInProgress,
+  action: Action,
+  call: Call,
+): PlannedAction | string {
   const read = readArguments(action, call);
   if ("error" in read) return read.error;
   try {
-    return planAction(run, action, read.args, { milestone: activeMilestone(state).id, call: callPosition(state.turn) });
+    return planAction(run, action, read.args, { milestone, call: callPosition(turn) });
   } catch (error) {
     return `${action.name} was not run: ${messageOf(error)}.`;
   }
 }
 
-async function alreadySettled(run: Run, planned: PlannedAction): Promise<CallOutcome | undefined> {
+async function alreadySettled(run: Using<"effects">, planned: PlannedAction): Promise<CallOutcome | undefined> {
   const holder = await run.effects.holder(planned.key);
   return holder && settledBy(holder, planned);
 }
 
-/** Asks at once about the gated call at the cursor and those that follow it directly. */
-async function askBatch(state: State, run: Run, calls: Call[], cursor: number, problem?: string): Promise<Update> {
-  const tools = executorTools(state, run);
-  const entries: Omit<Waiting, "id">[] = [];
-  const skipped: string[] = [];
+async function listInDryRun(run: Using<"record">, planned: PlannedAction): Promise<CallOutcome> {
+  await run.record({ type: "action_listed", tool: planned.tool, args: planned.args });
+  return {
+    ok: true,
+    text: "This is a dry run. The call was noted and not made. Go on as if it had succeeded.",
+    receipt: { text: `${describeEffect(planned)}: listed in a dry run`, reach: "outside" },
+  };
+}
+
+/** Asks at once about the call at the cursor and the calls that follow it directly and need approval too. */
+async function askAboutBatch(
+  run: Using<"effects" | "settings" | "thread">,
+  reply: ReplyInProgress,
+  problem?: string,
+): Promise<PersonNeeded> {
+  const { calls, tools, suspect, turn } = reply;
+  const needs: (ActionApproval & { text: string })[] = [];
+  const skipped = repeatedBefore(reply);
   const keys = new Set<string>();
-  for (const [index, call] of [...calls.entries()].slice(cursor, problem ? cursor + 1 : cursor + MAX_BATCH)) {
+  for (const [index, call] of [...calls.entries()].slice(turn.cursor, turn.cursor + (problem ? 1 : MAX_BATCH))) {
     const action = tools.find(({ name }) => name === call.name);
-    if (!action || !isAction(action) || !isGated(state, action)) break;
-    const planned = tryPlanning(state, run, action, call);
+    if (!action || !isAction(action) || !needsApproval(reply, action)) break;
+    const planned = tryPlanning(run, reply, action, call);
     if (typeof planned === "string") continue;
 
-    const settled = index > cursor ? await alreadySettled(run, planned) : undefined;
+    const settled = index > turn.cursor ? await alreadySettled(run, planned) : undefined;
     if (settled || keys.has(planned.key)) {
-      skipped.push(
-        `${describeEffect(planned)}: ${settled ? oneLine(settled.text, 300) : "it has the key of an earlier call in this batch"}`,
-      );
+      const why = settled ? oneLine(settled.text, 300) : "it has the key of an earlier call in this batch";
+      skipped.push(`${describeEffect(planned)}: ${why}`);
       continue;
     }
     keys.add(planned.key);
-    const doubtful = state.effects.suspect.includes(action.name);
-    const warning = doubtful
-      ? "\nThis tool was used before the thread went back. Make sure that this is not the same action reworded."
-      : "";
-    entries.push({
-      kind: "action",
-      text: `${planned.tool} ${planned.args}${warning}`,
-      tool: planned.tool,
-      args: JSON.parse(planned.args),
-      index,
-    });
+    const { tool, args } = planned;
+    const warning = suspect.includes(action.name) ? REWORDED : undefined;
+    const text = [`${tool} ${args}`, warning].filter(Boolean).join("\n");
+    needs.push({ kind: "action", text, tool, args: JSON.parse(args), index, ...(warning && { warning }) });
   }
-  const [first, ...rest] = entries as [Omit<Waiting, "id">];
-  const reason = problem ?? `${plural(entries.length, "action")} to approve.`;
-  return waitFor(
-    run,
-    reason,
-    { ...first, skipped: [...(await skippedBefore(state, run, calls, cursor)), ...skipped] },
-    ...rest,
-  );
+  return {
+    reason: problem ?? `${plural(needs.length, "action")} to approve.`,
+    needs: needs.map((need, index) => (index === 0 ? { ...need, skipped } : need)),
+  };
 }
 
-/** Repeats just ahead of the cursor were answered from the ledger without asking, but they belong to the picture. */
-async function skippedBefore(state: State, run: Run, calls: Call[], cursor: number): Promise<string[]> {
-  const results = (await run.transcript.read(state.window)).filter((entry) => entry.kind === "result");
-  return calls.slice(0, cursor).flatMap(({ name, args }, index) => {
-    const result = results.at(index - cursor);
-    return result?.text.startsWith(ALREADY_DONE)
-      ? `${describeEffect({ tool: name, args })}: ${oneLine(result.text, 300)}`
-      : [];
+/** Repeats before the cursor were answered from the ledger without asking. The owner is shown them with the batch. */
+function repeatedBefore({ calls, results }: ReplyInProgress): string[] {
+  return results.flatMap(({ repeated, text }, index) => {
+    const { name, args } = calls[index] as Call;
+    return repeated ? `${describeEffect({ tool: name, args })}: ${oneLine(text, 300)}` : [];
   });
 }

@@ -1,22 +1,25 @@
 import { messageOf } from "../base/errors.js";
 import { canonicalJson, clip, digest, oneLine, storable } from "../base/text.js";
-import { describeEffect, type Effect, type PlannedAction } from "../db/effects.js";
+import type { Exclusive } from "../base/types.js";
+import type { Effect, PlannedAction } from "../db/effects.js";
 import { findById } from "../db/threads.js";
-import type { Run } from "../graph/run.js";
-import { waitFor } from "../nodes/shared/waiting.js";
-import type { Update } from "../state.js";
+import type { RunContext, Using } from "../run/context.js";
+import type { PersonNeeded } from "../run/waiting.js";
 import { type Action, type ActionResult, type Args, type Attempt, Died } from "../tools/action.js";
 import { type CallOutcome, refusal } from "../tools/run-tool.js";
+import { describeEffect } from "./describe.js";
 
 /** A call is sent again only when that is known to be safe, and then only once. */
 const MAX_SENDS = 2;
-export const ALREADY_DONE = "Already done";
 const MAX_KEY_CHARS = 500;
 const MAX_RESULT_CHARS = 100_000;
 
+/** A call either has its result, or must wait for a person. */
+export type ActionOutcome = Exclusive<{ outcome: CallOutcome } | { personNeeded: PersonNeeded }>;
+
 /** Throws if the arguments lack a part of the business key. */
 export function planAction(
-  run: Run,
+  run: Using<"settings" | "thread">,
   action: Action,
   args: Args,
   place: Pick<PlannedAction, "milestone" | "call">,
@@ -26,7 +29,7 @@ export function planAction(
   if (own !== undefined && (!own || own.length > MAX_KEY_CHARS))
     throw new Error(`its key must have 1 to ${MAX_KEY_CHARS} characters`);
   const key =
-    own === undefined ? digest([run.row.root, action.name, json]) : storable((run.settings.keyScope ?? "") + own);
+    own === undefined ? digest([run.thread.root, action.name, json]) : storable((run.settings.keyScope ?? "") + own);
   return {
     ...place,
     key,
@@ -51,25 +54,17 @@ export function settledBy(holder: Effect, planned: PlannedAction): CallOutcome |
   const before =
     holder.call === planned.call
       ? ""
-      : `${ALREADY_DONE} at ${holder.at.toISOString()}, so it was not made again. Its result was:\n`;
-  return { ok: true, text: before + text, receipt };
+      : `Already done at ${holder.at.toISOString()}, so it was not made again. Its result was:\n`;
+  return { ok: true, text: before + text, receipt, ...(before && { repeated: true }) };
 }
 
-export async function skip(
-  run: Run,
-  planned: PlannedAction,
-  outcome: CallOutcome,
-): Promise<{ outcome: CallOutcome; update?: Update }> {
-  await run.record({ kind: "effect", text: `Not made again: ${describeEffect(planned)}` });
+export async function skip(run: Using<"record">, planned: PlannedAction, outcome: CallOutcome): Promise<ActionOutcome> {
+  await run.record({ type: "action_not_repeated", action: describeEffect(planned) });
   return { outcome };
 }
 
 /** Makes a call at most once: intent, call, receipt. What cannot be settled safely is handed to a person. */
-export async function perform(
-  run: Run,
-  action: Action,
-  planned: PlannedAction,
-): Promise<{ outcome?: CallOutcome; update?: Update }> {
+export async function perform(run: RunContext, action: Action, planned: PlannedAction): Promise<ActionOutcome> {
   const { effects, lease } = run;
   const args: Args = JSON.parse(planned.args);
   const attempt = { key: await effects.idempotencyKey(planned.key), signal: run.finalSignal };
@@ -96,11 +91,11 @@ export async function perform(
       absent = finding === "absent" && effect.state === "intent";
       if (absent && sends >= MAX_SENDS)
         return { outcome: await close(run, effect, planned, { ok: false, text: `It did not happen: ${why}` }) };
-      if (!absent && (!action.idempotent || sends >= MAX_SENDS)) return { update: await inDoubt(run, effect, why) };
+      if (!absent && (!action.idempotent || sends >= MAX_SENDS)) return { personNeeded: inDoubt(run, effect, why) };
     }
 
     sends++;
-    run.observer.onActivity?.(describeEffect(planned));
+    run.showActivity(describeEffect(planned));
     let answer: ActionResult;
     try {
       answer = await run.telemetry.tool(action.name, () => action.perform(args, attempt));
@@ -116,7 +111,7 @@ export async function perform(
     if (typeof finding === "object") return { outcome: await close(run, effect, planned, finding) };
     return absent
       ? { outcome: await close(run, effect, planned, answer) }
-      : { update: await inDoubt(run, effect, answer.text) };
+      : { personNeeded: inDoubt(run, effect, answer.text) };
   }
 }
 
@@ -132,19 +127,24 @@ export async function askTarget(
   );
 }
 
-export function resultJson(run: Run, { text, data }: Omit<ActionResult, "ok">): string {
+export function resultJson(run: Using<"redact">, { text, data }: Omit<ActionResult, "ok">): string {
   return run.redact(JSON.stringify({ text: clip(run.redact(text), MAX_RESULT_CHARS), data }));
 }
 
-async function close(run: Run, effect: Effect, planned: PlannedAction, answer: ActionResult): Promise<CallOutcome> {
+async function close(
+  run: Using<"effects" | "record" | "redact">,
+  effect: Effect,
+  planned: PlannedAction,
+  answer: ActionResult,
+): Promise<CallOutcome> {
   const closed = { state: answer.ok ? ("done" as const) : ("failed" as const), result: resultJson(run, answer) };
   await run.effects.change(effect, closed);
   if (!answer.ok) return refusal(answer.text);
-  await run.record({ kind: "effect", text: `Done: ${describeEffect(effect)}` });
+  await run.record({ type: "action_done", action: describeEffect(effect) });
   return settledBy({ ...effect, ...closed }, planned) as CallOutcome;
 }
 
-export function inDoubt(run: Run, effect: Effect, why: string, undo = false): Promise<Update> {
+export function inDoubt(run: Using<"redact">, effect: Effect, why: string, undo = false): PersonNeeded {
   const cause = oneLine(run.redact(why), 400);
   const reason = undo
     ? `${effect.tool} could not be undone: ${cause}`
@@ -152,5 +152,5 @@ export function inDoubt(run: Run, effect: Effect, why: string, undo = false): Pr
   const question = undo ? "Has this been undone?" : "Look at the target. Did this happen?";
   const text = `${reason}\n${question}\n${effect.tool} ${effect.args}\nSent at ${effect.at.toISOString()}, under the key ${effect.key}`;
   const entry = { text, tool: effect.tool, args: JSON.parse(effect.args), effect: effect.id, ...(undo && { undo }) };
-  return waitFor(run, reason, { kind: "in_doubt", ...entry });
+  return { reason, needs: [{ kind: "in_doubt", ...entry }] };
 }

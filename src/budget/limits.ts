@@ -1,20 +1,8 @@
 import { Stop } from "../base/errors.js";
+import type { Spent } from "../db/spend.js";
 import type { Budget } from "../job/schema.js";
 import { durationMs } from "../job/units.js";
 import { dearestUsage, type Price } from "../models/prices.js";
-
-export interface Spent {
-  steps: number;
-  tokens: number;
-  /** The input of the settled calls, and how much of it was read from a provider's cache. */
-  inputTokens: number;
-  cachedTokens: number;
-  /** Of the calls whose price is known. */
-  cost: number;
-  /** Some call had no known price, so `cost` is not the whole. */
-  unpriced: boolean;
-  timeMs: number;
-}
 
 /** A reply limited to less than this is unlikely to be of use. */
 const MIN_OUTPUT_TOKENS = 256;

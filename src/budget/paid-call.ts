@@ -1,10 +1,10 @@
 import { Stop } from "../base/errors.js";
 import { byteSize, estimateTokens } from "../context/sizes.js";
 import { bookCall } from "../db/rates.js";
-import type { Run } from "../graph/run.js";
-import { type Answer, type Failure, NO_USAGE, type Prompt, type Usage } from "../models/chat.js";
+import { type Answer, type Failure, NO_USAGE, type Prompt } from "../models/chat.js";
 import { dearestUsage } from "../models/prices.js";
 import { accountOf, type Model, type Role } from "../models/resolve.js";
+import type { RunContext, Using } from "../run/context.js";
 import { affordableOutput, halt } from "./limits.js";
 
 export interface OutputLimit {
@@ -20,16 +20,15 @@ const PROGRESS_EVERY_MS = 500;
  * @param networkIsDown The last attempt got no answer at all. Another that gets none is then taken never to have arrived.
  */
 export async function paidCall(
-  run: Run,
+  run: RunContext,
   role: Role,
   prompt: Prompt,
   networkIsDown: boolean,
 ): Promise<{ outcome: Answer | Failure; outputLimit: OutputLimit }> {
   await run.lease.caughtUp();
-  const listed = run.model(role);
-  const model = withMarkup(listed, run.markups.get(listed.name));
+  const model = run.estimates.withMarkup(run.model(role));
   const bytes = byteSize(prompt);
-  const input = mostInputTokens(bytes, run.counted.get(role));
+  const input = run.estimates.mostInputTokens(role, bytes);
   const outputLimit = outputLimitFor(run, model, input);
 
   // Loaded on first use, so that the commands which only look at a thread start sooner.
@@ -43,17 +42,13 @@ export async function paidCall(
     onProgress: showProgress(run, role, model),
   };
   const outcome = await run.telemetry.modelCall(role, model, run.budget.currency, () => chat(prompt, options));
-  if (outcome.usage) noteMarkup(run, listed, outcome.usage);
+  run.estimates.learnFrom(outcome, role, run.model(role), bytes);
 
   if (outcome.kind !== "answer") {
     const usage = outcome.network && networkIsDown ? NO_USAGE : outcome.usage;
     if (usage) await reservation.settle(usage, false);
     return { outcome, outputLimit };
   }
-  if (outcome.balance !== undefined) run.balances.set(accountOf(model), outcome.balance);
-  // The other roles' prompts have no common start, so one says little about the next.
-  if (outcome.usage && (role === "planner" || role === "executor"))
-    run.counted.set(role, { bytes, tokens: outcome.usage.input });
   const guess = () => ({
     input: estimateTokens(prompt),
     cached: 0,
@@ -63,7 +58,11 @@ export async function paidCall(
   return { outcome, outputLimit };
 }
 
-function outputLimitFor({ budget, ledger }: Run, model: Model, inputTokens: number): OutputLimit {
+function outputLimitFor(
+  { budget, ledger }: Using<"budget" | "ledger">,
+  model: Model,
+  inputTokens: number,
+): OutputLimit {
   const call = { ...model, inputTokens };
   const tokens = affordableOutput(budget, ledger.spent, call);
   if (typeof tokens === "string") throw halt(tokens, budget);
@@ -73,8 +72,11 @@ function outputLimitFor({ budget, ledger }: Run, model: Model, inputTokens: numb
 }
 
 /** Keeps to the limits that the owner has set on the provider's account. */
-export async function mindAccount(run: Run, model: Model): Promise<void> {
-  const balance = run.balances.get(accountOf(model));
+export async function mindAccount(
+  run: Using<"estimates" | "query" | "showActivity" | "wait">,
+  model: Model,
+): Promise<void> {
+  const balance = run.estimates.balanceAt(model);
   if (balance !== undefined && model.minBalance !== undefined && balance < model.minBalance) {
     throw new Stop(
       "blocked",
@@ -82,35 +84,18 @@ export async function mindAccount(run: Run, model: Model): Promise<void> {
     );
   }
   if (model.requestsPerMinute === undefined) return;
-  const waitMs = await bookCall(run.services.db.query, model, model.requestsPerMinute);
+  const waitMs = await bookCall(run.query, accountOf(model), model.requestsPerMinute);
   if (waitMs === 0) return;
-  run.observer.onActivity?.("keeping to requests_per_minute");
+  run.showActivity("keeping to requests_per_minute");
   await run.wait(waitMs, "It is keeping to requests_per_minute.");
 }
 
-/** Text that the provider has not counted yet is reserved at two bytes a token, which is about what hex takes. */
-function mostInputTokens(bytes: number, last: { bytes: number; tokens: number } | undefined): number {
-  if (!last || bytes < last.bytes) return Math.ceil(bytes / 2);
-  return last.tokens + Math.ceil((bytes - last.bytes) / 2);
-}
-
-function noteMarkup(run: Run, { name, price }: Model, usage: Usage): void {
-  const listed = price?.({ ...usage, cost: undefined });
-  if (price && listed) run.markups.set(name, Math.max(run.markups.get(name) ?? 1, price(usage) / listed));
-}
-
-function withMarkup(model: Model, markup = 1): Model {
-  const { price } = model;
-  if (!price || markup === 1) return model;
-  return { ...model, price: (usage) => price(usage) * (usage.cost === undefined ? markup : 1) };
-}
-
-function showProgress(run: Run, role: Role, { name }: Model): (bytes: number) => void {
-  run.observer.onActivity?.(`${role} is thinking (${name})`);
+function showProgress(run: Using<"showActivity">, role: Role, { name }: Model): (bytes: number) => void {
+  run.showActivity(`${role} is thinking (${name})`);
   let shownAt = performance.now();
   return (bytes) => {
     if (performance.now() - shownAt < PROGRESS_EVERY_MS) return;
     shownAt = performance.now();
-    run.observer.onActivity?.(`${role} is answering: ${Math.ceil(bytes / 1000)} KB from ${name}`);
+    run.showActivity(`${role} is answering: ${Math.ceil(bytes / 1000)} KB from ${name}`);
   };
 }

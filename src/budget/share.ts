@@ -1,8 +1,9 @@
 import { plural } from "../base/text.js";
+import type { Spent } from "../db/spend.js";
 import type { Budget } from "../job/schema.js";
 import { durationMs, formatDuration } from "../job/units.js";
 import { ancestors, childrenOf, isGroup, type Milestone, type Plan, type Share } from "../plan/plan.js";
-import { formatCost, type Spent } from "./limits.js";
+import { formatCost } from "./limits.js";
 
 /* A share keeps one branch of the plan from eating what the others need. Only the job's budget is hard. */
 

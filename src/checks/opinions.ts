@@ -4,19 +4,17 @@ import { promptOf } from "../context/messages.js";
 import { judgePrompt } from "../context/prompts/judge.js";
 import { estimateTokens } from "../context/sizes.js";
 import { readEvents } from "../db/transcript.js";
-import type { Run } from "../graph/run.js";
 import type { Check } from "../job/checks.js";
 import { ask } from "../model-calls/ask.js";
-import type { Setback } from "../nodes/shared/escalation.js";
-import { waitFor } from "../nodes/shared/waiting.js";
 import { checkKey, describeCheck } from "../plan/plan.js";
-import type { Update } from "../state.js";
+import type { RunContext, Using } from "../run/context.js";
+import type { PersonNeeded } from "../run/waiting.js";
 import { submitVerdict } from "../tools/control.js";
 import { readArguments, specOf } from "../tools/tool.js";
 import { pagesOf } from "../workspace/pdf.js";
 import { filesMatching } from "../workspace/protection.js";
 import { readRegularFile } from "../workspace/read.js";
-import type { CheckOutcome } from "./outcome.js";
+import type { CheckOutcome, Setback } from "./outcome.js";
 
 const JUDGE_TRIES = 3;
 /** A milestone's opinions and the job's, which is as far back as the same snapshot is asked about. */
@@ -32,23 +30,22 @@ interface Snapshots {
 
 /** A yes is recorded for the exact check and files, outside state, and is not asked for again. */
 export async function askOpinions(
-  run: Run,
+  run: RunContext,
   checks: Check[],
   { since, snapshot, after }: Snapshots,
-): Promise<{ setback?: Setback; waiting?: Update }> {
+): Promise<{ setback?: Setback; personNeeded?: PersonNeeded }> {
   if (checks.length === 0) return {};
-  const recent = () => readEvents(run.lease.db.query, run.lease.thread, "opinion", RECENT_OPINIONS);
-  const given = await recent();
+  const given = await recentOpinions(run);
   const keyOf = (check: Check, tree = snapshot) => digest([checkKey(check), tree]);
-  const open = checks.filter((check) => !given.some(({ detail }) => detail === keyOf(check)));
+  const open = checks.filter((check) => !given.some(({ key }) => key === keyOf(check)));
   const changed = (await run.workspace.snapshots.diff(since, snapshot))
     .filter(({ status }) => status !== "deleted")
     .map(({ path }) => path);
 
   for (const check of open.filter(({ judge }) => judge !== undefined)) {
-    run.observer.onActivity?.(`checking: ${describeCheck(check)}`);
+    run.showActivity(`checking: ${describeCheck(check)}`);
     const { pass, evidence } = await run.telemetry.check("judge", () => judge(run, check, changed));
-    await run.record({ kind: pass ? "check_passed" : "check_failed", text: describeCheck(check), detail: evidence });
+    await run.record({ type: "checked", check: describeCheck(check), pass, evidence });
     if (!pass)
       return {
         setback: {
@@ -57,33 +54,35 @@ export async function askOpinions(
         },
       };
     await run.record({
-      kind: "opinion",
-      text: `A judge agreed: ${oneLine(check.judge ?? "", 150)} (${evidence})`,
-      detail: keyOf(check),
+      type: "judge_agreed",
+      rubric: oneLine(check.judge ?? "", 150),
+      reason: evidence,
+      key: keyOf(check),
     });
   }
   const asking = open.find(({ human }) => human !== undefined);
   if (!asking) {
     // What the programs leave behind, such as a log, is no reason to ask again.
-    for (const { text, detail } of after === snapshot ? [] : await recent()) {
-      const check = checks.find((each) => keyOf(each) === detail);
-      if (check) await run.record({ kind: "opinion", text, detail: keyOf(check, after) });
+    for (const { text, key } of after === snapshot ? [] : await recentOpinions(run)) {
+      const check = checks.find((each) => keyOf(each) === key);
+      if (check) await run.record({ type: "opinion_kept", opinion: text, key: keyOf(check, after) });
     }
     return {};
   }
-  const text = `${oneLine(asking.human ?? "", 8000)}\n\nThe files are in ${run.workspace.folder}\nChanged: ${listSome(changed, 30) || "nothing"}`;
-  return {
-    waiting: await waitFor(run, "A check asks for your yes or no.", {
-      kind: "milestone",
-      text,
-      opinion: keyOf(asking),
-    }),
-  };
+  const question = oneLine(asking.human ?? "", 8000);
+  const text = `${question}\n\nThe files are in ${run.workspace.folder}\nChanged: ${listSome(changed, 30) || "nothing"}`;
+  const need = { kind: "milestone" as const, text, question, opinion: keyOf(asking) };
+  return { personNeeded: { reason: "A check asks for your yes or no.", needs: [need] } };
+}
+
+async function recentOpinions(run: Using<"query" | "thread">): Promise<{ text: string; key: string }[]> {
+  const events = await readEvents(run.query, run.thread.id, "opinion", RECENT_OPINIONS);
+  return events.flatMap(({ text, fields }) => (fields && "key" in fields ? { text, key: fields.key } : []));
 }
 
 /** The judge sees the files whole or not at all: a verdict on a part of them would pass for one on all. */
 async function judge(
-  run: Run,
+  run: RunContext,
   { judge: rubric = "", files: patterns }: Check,
   changed: string[],
 ): Promise<CheckOutcome> {
@@ -120,7 +119,7 @@ async function judge(
   throw new Stop("blocked", `The judge, ${run.model("judge").name}, gave no verdict in ${JUDGE_TRIES} replies.`);
 }
 
-async function textOf(run: Run, path: string): Promise<string> {
+async function textOf(run: Using<"redact" | "workspace">, path: string): Promise<string> {
   try {
     const text = (await pagesOf(readRegularFile((await run.workspace.resolve(path)).absolute, path), path)).join("\n");
     return text.includes("\0") ? "[It is not text.]" : run.redact(text);

@@ -26,3 +26,14 @@ export interface CheckContext {
   resolve(path: string): Promise<{ absolute: string }>;
   signal?: AbortSignal;
 }
+
+/** Why an attempt at a milestone has failed. */
+export interface Setback {
+  /** One line. */
+  cause: string;
+  evidence?: string;
+  /** The model has given up, so trying again is pointless. */
+  hopeless?: boolean;
+  /** The work was said to be done, and a check showed that it was not. */
+  falseClaim?: boolean;
+}

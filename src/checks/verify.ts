@@ -1,24 +1,21 @@
-import { clip, digest, listSome, oneLine } from "../base/text.js";
+import { clip, listSome, oneLine } from "../base/text.js";
 import { presentable } from "../context/window.js";
-import type { Query } from "../db/database.js";
-import { readEvents } from "../db/transcript.js";
-import type { Run } from "../graph/run.js";
 import { type Check, isOpinion, kindOf } from "../job/checks.js";
-import type { Setback } from "../nodes/shared/escalation.js";
-import { filesOf, pathsOf, restore } from "../nodes/shared/recovery.js";
-import { currentMilestone, describeCheck, distinct, finalChecks } from "../plan/plan.js";
-import type { Files, State, Update } from "../state.js";
+import { describeCheck, distinct } from "../plan/plan.js";
+import type { RunContext, Using } from "../run/context.js";
+import { type Files, restore } from "../run/files.js";
+import type { PersonNeeded } from "../run/waiting.js";
 import { callReadOnly } from "../tools/action.js";
 import { assertRoom } from "../workspace/location.js";
 import { isByProduct } from "../workspace/protection.js";
-import type { Change } from "../workspace/snapshots.js";
+import { type Change, pathsOf } from "../workspace/snapshots.js";
 import { runCheck } from "./check.js";
 import { askOpinions } from "./opinions.js";
-import type { CheckContext, CheckOutcome } from "./outcome.js";
+import type { CheckContext, CheckOutcome, Setback } from "./outcome.js";
 
 /** Runs one check. The caller marks the folder as in flight, since checks can change files. */
-export function tryCheck(run: Run, check: Check): Promise<CheckOutcome> {
-  run.observer.onActivity?.(`checking: ${describeCheck(check)}`);
+export function tryCheck(run: RunContext, check: Check): Promise<CheckOutcome> {
+  run.showActivity(`checking: ${describeCheck(check)}`);
   const context: CheckContext = {
     custom: run.services.checks,
     shell: run.shell,
@@ -33,7 +30,7 @@ export interface Verification {
   files: Files;
   setback?: Setback;
   /** All else has passed, and a person must now be asked. */
-  waiting?: Update;
+  personNeeded?: PersonNeeded;
 }
 
 /** Past this many, more failures would tell the model nothing. */
@@ -43,10 +40,7 @@ const MAX_FAILURES = 20;
  * Programs first, then judges, then people, each only if all before have passed.
  * @param since The snapshot before the work that is being checked.
  */
-export async function verify(state: State, run: Run, checks: Check[], since: string): Promise<Verification> {
-  const before = filesOf(state);
-  const { objection } = state.turn;
-  if (objection !== undefined) return { files: before, setback: { cause: "the owner said no.", evidence: objection } };
+export async function verify(run: RunContext, before: Files, checks: Check[], since: string): Promise<Verification> {
   const verified = await runPrograms(
     run,
     before,
@@ -58,14 +52,14 @@ export async function verify(state: State, run: Run, checks: Check[], since: str
     snapshot: before.snapshot,
     after: verified.files.snapshot,
   });
-  if (!opinions.waiting) return { ...verified, ...opinions };
+  if (!opinions.personNeeded) return { ...verified, ...opinions };
   // The answer is bound to these files, and the checks will run again after it.
-  await restore(run, before.snapshot, "Undid what the checks changed");
+  await restore(run, before.snapshot, "checks");
   return { files: before, ...opinions };
 }
 
 /** Runs checks between two looks at the protected files. They pass only if there is no setback. */
-async function runPrograms(run: Run, before: Files, checks: Check[]): Promise<Verification> {
+async function runPrograms(run: RunContext, before: Files, checks: Check[]): Promise<Verification> {
   const guardedBefore = await putBackProtected(run, before, ({ path }) => !isByProduct(path));
   if (guardedBefore.setback) return guardedBefore;
 
@@ -75,7 +69,7 @@ async function runPrograms(run: Run, before: Files, checks: Check[]): Promise<Ve
     const { pass, evidence } = await tryCheck(run, each);
     if (!pass) await assertRoom(run.workspace.folder);
     const check = describeCheck(each);
-    await run.record({ kind: pass ? "check_passed" : "check_failed", text: check, detail: evidence });
+    await run.record({ type: "checked", check, pass, evidence });
     if (!pass && failures.push({ check, evidence: run.redact(evidence) }) === MAX_FAILURES) break;
   }
   const after = { ...before, snapshot: await run.workspace.commit() };
@@ -92,12 +86,12 @@ async function runPrograms(run: Run, before: Files, checks: Check[]): Promise<Ve
   return { files: guardedAfter.files, setback: { cause, evidence: await presentable(run, "executor", evidence) } };
 }
 
-async function protectedChanges({ workspace }: Run, { baseline, snapshot }: Files): Promise<Change[]> {
+async function protectedChanges({ workspace }: Using<"workspace">, { baseline, snapshot }: Files): Promise<Change[]> {
   if (workspace.protection.patterns.length === 0) return [];
   return (await workspace.snapshots.diff(baseline, snapshot)).filter(({ path }) => workspace.protection.covers(path));
 }
 
-async function putBackProtected(run: Run, files: Files, blamed: (change: Change) => boolean) {
+async function putBackProtected(run: Using<"record" | "workspace">, files: Files, blamed: (change: Change) => boolean) {
   const { workspace } = run;
   const changes = await protectedChanges(run, files);
   if (changes.length === 0) return { files };
@@ -105,26 +99,15 @@ async function putBackProtected(run: Run, files: Files, blamed: (change: Change)
   const changed = new Set(pathsOf(changes));
   const undo = (await workspace.snapshots.diff(files.snapshot, files.baseline)).filter(({ path }) => changed.has(path));
   const snapshot = await workspace.overlay(files.snapshot, undo);
-  await restore(run, snapshot, "Put back protected files");
+  await restore(run, snapshot, "protected_files");
   const tampered = changes.filter(blamed).map(({ path, status }) => `${path} (${status})`);
   if (tampered.length === 0) return { files: { ...files, snapshot } };
 
   const list = clip(listSome(tampered, 20), 1000);
-  await run.record({ kind: "tampering", text: `Protected files were tampered with, and have been put back: ${list}` });
+  await run.record({ type: "protected_files_changed", paths: list });
   const setback: Setback = {
     cause: `protected files were changed: ${oneLine(list, 200)}.`,
     evidence: "They have been put back. The checks must pass with those files as they are.",
   };
   return { files: { ...files, snapshot }, setback };
-}
-
-/** Binds a verdict to the exact files and checks that earned it. */
-export const proofOf = ({ job, plan, files }: State): string =>
-  digest([files?.snapshot, finalChecks(job, plan).checks]);
-
-/** State can be edited by anyone who drives the graph, so "complete" counts only with the verifier's own record. */
-export async function isProven(query: Query, thread: string, state: State): Promise<boolean> {
-  if (currentMilestone(state.plan)) return false;
-  const proof = proofOf(state);
-  return (await readEvents(query, thread, "verified", 100)).some(({ detail }) => detail === proof);
 }

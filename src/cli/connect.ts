@@ -1,4 +1,6 @@
+import { homeFolder } from "../base/environment.js";
 import { DEFAULT_OUTAGE } from "../job/settings.js";
+import type { Services } from "../run/context.js";
 import type { Longhaul } from "../threads/longhaul.js";
 import { say } from "./output.js";
 import { startTelemetry } from "./telemetry.js";
@@ -6,13 +8,23 @@ import { startTelemetry } from "./telemetry.js";
 /** Loads the graph and the database for the length of one command. */
 export async function withLonghaul<T>(work: (longhaul: Longhaul) => Promise<T>): Promise<T> {
   const stopTelemetry = await startTelemetry();
-  const { Longhaul, servicesOf } = await import("../threads/longhaul.js");
-  const longhaul = new Longhaul({ onNotice: say });
-  servicesOf(longhaul).outage = DEFAULT_OUTAGE;
+  const { longhaulWith } = await import("../threads/longhaul.js");
+  const longhaul = longhaulWith({ onNotice: say }, { outage: DEFAULT_OUTAGE });
   try {
     return await work(longhaul);
   } finally {
     await stopTelemetry();
     await longhaul.close();
+  }
+}
+
+/** For the commands that need only the database. They start several times as fast. */
+export async function withDatabase<T>(work: (services: Services) => Promise<T>): Promise<T> {
+  const { env } = process;
+  const db = (await import("../db/open.js")).openDatabase(env, say);
+  try {
+    return await work({ db, env, home: homeFolder(env) });
+  } finally {
+    await db.close();
   }
 }

@@ -1,7 +1,8 @@
 #!/usr/bin/env node
-import { createRequire } from "node:module";
+import { readFileSync } from "node:fs";
 import { Command, CommanderError, InvalidArgumentError } from "commander";
 import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/errors.js";
+import { packageFile } from "../base/package.js";
 import { BAD_USAGE, EXIT_CODES, say } from "./output.js";
 
 /* Each command's code is loaded when it runs, so that help and usage errors answer at once. */
@@ -34,7 +35,7 @@ const upTo = (most: number) => (value: string) => {
 
 const program = new Command("longhaul")
   .description("Drives a goal to a checked result, across crashes and within a budget.")
-  .version(createRequire(import.meta.url)("../../package.json").version)
+  .version(JSON.parse(readFileSync(packageFile("package.json"), "utf8")).version)
   .showHelpAfterError("See: longhaul --help")
   .exitOverride()
   .addHelpText(
@@ -138,7 +139,7 @@ command("report <thread> [file]", "print a thread's report in Markdown, or write
   .action(async (thread, file, options) => (await looking()).report(thread, file, options));
 
 command("verify <thread>", "run a thread's final checks again").action(async (thread, options) =>
-  (await looking()).verify(thread, options),
+  (await travelling()).verify(thread, options),
 );
 
 command("history <thread>", "list a thread's checkpoints, newest first")

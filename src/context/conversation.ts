@@ -1,15 +1,14 @@
 import type { Entry, Logged, Note, Reply, Signed } from "../db/entries.js";
-import type { Run } from "../graph/run.js";
 import { ask, type Unanswered } from "../model-calls/ask.js";
 import type { Answer, Prompt } from "../models/chat.js";
-import type { Window } from "../state.js";
+import type { RunContext, Using } from "../run/context.js";
 import { type Signature, specOf } from "../tools/tool.js";
 import { digestOfPrefix, type Prefix, prefixAsStored, promptOf } from "./messages.js";
 import { notes } from "./prompts/notes.js";
 import type { Opening } from "./prompts/shared.js";
 import { suspects } from "./set-aside.js";
 import { byteSize } from "./sizes.js";
-import { append } from "./window.js";
+import { append, type Window } from "./window.js";
 
 /** A prompt without its live turns. */
 export interface Frame {
@@ -33,7 +32,7 @@ export interface Conversed {
 export const prefixOf = ({ opening, tools }: Frame): Prefix => ({ ...opening, tools: tools.map(specOf) });
 
 /** One answer on the live turns. If the provider refuses them, parts are set aside until it does not. */
-export async function converse(run: Run, frame: Frame, window: Window): Promise<Conversed> {
+export async function converse(run: RunContext, frame: Frame, window: Window): Promise<Conversed> {
   const { role } = frame;
   const prefix = prefixOf(frame);
   const turns = await run.transcript.read(window);
@@ -48,7 +47,7 @@ export async function converse(run: Run, frame: Frame, window: Window): Promise<
   let last = await attempt(reminders);
   const first = last.outcome;
   if (isRefusal(first)) {
-    await run.record({ kind: "notice", text: `The provider refused the ${role}'s turn: ${first.message}` });
+    await run.record({ type: "turn_refused", role, problem: first.message });
     for (const remedy of remedies(run, turns, first, frame.steering)) {
       last = await attempt([remedy, ...reminders]);
       if (!isRefusal(last.outcome)) break;
@@ -77,7 +76,12 @@ const unsaved = (note: Note): Logged<Note> => ({ ...note, id: 0, at: "" });
 const leastTokens = (prompt: Prompt) => Math.ceil(byteSize(prompt) / 4);
 
 /** The notes to try a refused prompt with, in order. A filter may have minded only the reply, so that is asked for again first. */
-function remedies(run: Run, turns: Logged<Entry>[], { kind, message }: Unanswered, steering: string[]): Note[] {
+function remedies(
+  run: Using<"redact">,
+  turns: Logged<Entry>[],
+  { kind, message }: Unanswered,
+  steering: string[],
+): Note[] {
   const guesses = suspects(turns, message, steering).map(
     (setAside): Note => ({
       kind: "note",
@@ -89,16 +93,15 @@ function remedies(run: Run, turns: Logged<Entry>[], { kind, message }: Unanswere
 }
 
 async function replyEntry(
-  run: Run,
+  run: Using<"ledger" | "model" | "transcript">,
   role: Reply["role"],
   answer: Answer,
   prefix: Prefix,
   length: number,
 ): Promise<Reply> {
   const { text, calls, signed } = answer;
-  const digest = digestOfPrefix(prefix);
   // A prefix changes only at a compaction or a new milestone, so keeping every prompt costs one row now and then.
-  if (run.frame?.digest !== digest) run.frame = { digest, id: await run.transcript.saveOutput(prefixAsStored(prefix)) };
+  const frame = await run.transcript.savePrefix(prefixAsStored(prefix));
   const blocks = signed?.blocks.map((block): Signed["blocks"][number] =>
     block.type === "call" ? { type: "call", extra: block.extra } : block,
   );
@@ -110,7 +113,7 @@ async function replyEntry(
     calls,
     cutOff: answer.cutOff || undefined,
     model: run.model(role).name,
-    prompt: { frame: run.frame.id, length },
-    signed: signed && blocks && { author: signed.author, prefix: digest, blocks },
+    prompt: { frame, length },
+    signed: signed && blocks && { author: signed.author, prefix: digestOfPrefix(prefix), blocks },
   };
 }

@@ -1,6 +1,6 @@
 import { clip } from "../base/text.js";
 import type { Entry, Receipt } from "../db/entries.js";
-import type { Sizes } from "./sizes.js";
+import { MAX_RECEIPT_CHARS, type Sizes } from "./sizes.js";
 
 /** What remains of the turns that were folded. A model writes only `prose`: the rest is carried by code, verbatim. */
 export interface Knowledge {
@@ -45,6 +45,12 @@ export function addReceipts(
   const seen = new Set<string>();
   const distinct = all.filter(({ text }) => !seen.has(text) && seen.add(text));
   return { ...knowledge, receipts: fitReceipts(distinct, sizes.receiptChars) };
+}
+
+/** Adds lines about the outside world to the receipts, which outlast every compaction. */
+export function withOutsideReceipts(knowledge: Knowledge, lines: string[]): Knowledge {
+  const receipts = lines.map((text) => ({ text, reach: "outside" as const }));
+  return addReceipts(knowledge, receipts, "", { receiptChars: MAX_RECEIPT_CHARS });
 }
 
 export function addDeadEnd(knowledge: Knowledge, text: string): Knowledge {

@@ -1,5 +1,5 @@
 import { digest } from "../base/text.js";
-import type { State, Window } from "../state.js";
+import type { Window } from "./window.js";
 
 /*
  * Every prompt holds the owner's notes word for word. A new one stands among the live turns at first, and moves to the
@@ -14,7 +14,7 @@ export const addNote = (steering: string[], note: string): string[] =>
   [...new Set([...steering, note])].slice(-MAX_NOTES);
 
 /** Adds a note of which the caller tells the model among the live turns of `window`. */
-export function steer(steering: string[], window: Window, note: string): Pick<State, "steering" | "window"> {
+export function steer(steering: string[], window: Window, note: string): { steering: string[]; window: Window } {
   if (steering.includes(note)) return { steering, window };
   const steered = [...(window.steered ?? []), markOf(note)].slice(-MAX_NOTES);
   return { steering: addNote(steering, note), window: { ...window, steered } };

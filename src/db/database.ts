@@ -17,9 +17,12 @@ export interface Address {
 }
 
 const OUTAGE_LIMIT_MS = 60_000;
+const STATEMENT_LIMIT_MS = 120_000;
 const RECONNECT_PAUSE_MS = 200;
 
 class ConnectionLost extends Error {}
+/** The statement may still be running, so its connection cannot be used again, and sending it again would only add to the load. */
+class TimedOut extends ConnectionLost {}
 
 /**
  * A pool that connects and migrates on first use, and rides out an outage by sending the statement again.
@@ -48,6 +51,11 @@ export class Database {
   /** For SQL that may open a transaction of its own, which a failure would leave open on a pooled connection. */
   readonly script: Query = (sql, values) => this.#retrying((query) => orRollBack(query, () => query(sql, values)));
 
+  /** Connects and migrates, or throws why it cannot. */
+  async check(): Promise<void> {
+    await this.query("select 1");
+  }
+
   async close(): Promise<void> {
     const pool = this.#pool;
     this.#pool = undefined;
@@ -55,6 +63,8 @@ export class Database {
   }
 
   async #retrying<T>(work: (query: Query) => Promise<T>): Promise<T> {
+    // Kept for each statement too, as one that breaks its connection every time does not make the others fail.
+    let failingSince: number | undefined;
     for (;;) {
       // A failure to open is not remembered: its cause may be mended while this process lives.
       this.#pool ??= this.#open().catch((error) => {
@@ -70,8 +80,14 @@ export class Database {
       } catch (error) {
         if (!(error instanceof ConnectionLost)) throw error;
         if (this.#pool === pool) void this.close();
+        if (error instanceof TimedOut) {
+          throw new DatabaseError(
+            `A statement got no answer in time from ${this.label}. Check its load and its locks.`,
+          );
+        }
         this.#downSince ??= performance.now();
-        if (!this.#patient || performance.now() - this.#downSince > OUTAGE_LIMIT_MS) {
+        failingSince ??= this.#downSince;
+        if (!this.#patient || performance.now() - failingSince > OUTAGE_LIMIT_MS) {
           throw new DatabaseError(`Cannot reach ${this.label}: ${error.message}`, { cause: error.cause });
         }
         await sleep(RECONNECT_PAUSE_MS);
@@ -83,7 +99,7 @@ export class Database {
     const pool = new pg.Pool({
       max: 8,
       keepAlive: true,
-      query_timeout: 120_000,
+      query_timeout: STATEMENT_LIMIT_MS,
       idleTimeoutMillis: 0,
       allowExitOnIdle: true,
       application_name: "longhaul",
@@ -159,6 +175,8 @@ async function orRollBack<T>(query: Query, work: () => Promise<T>): Promise<T> {
 }
 
 function rethrow(cause: unknown): never {
+  // The driver marks its time limit by this message alone.
+  if (messageOf(cause) === "Query read timeout") throw new TimedOut();
   // Class 08 is a connection failure, 57P a shutdown or a start-up, and 53300 too many clients.
   if (!(cause instanceof pg.DatabaseError) || /^(08|57P|53300)/.test(cause.code ?? "")) {
     throw new ConnectionLost(messageOf(cause), { cause });

@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-import { oneLine } from "../base/text.js";
 import type { Query } from "./database.js";
 import type { Lease } from "./lease.js";
 
@@ -71,10 +70,18 @@ export async function recentEffects(query: Query, thread: string, limit: number)
 }
 
 export class EffectLedger {
-  /** The newest change that this run has made or taken account of. */
-  seen = 0;
+  #seen = 0;
 
   constructor(private readonly lease: Lease) {}
+
+  /** The newest change that this run has made or taken account of. */
+  get seen(): number {
+    return this.#seen;
+  }
+
+  markSeen(change: number): void {
+    this.#seen = Math.max(this.#seen, change);
+  }
 
   async holder(key: string): Promise<Effect | undefined> {
     return (await select(this.lease.db.query, `where key = $1 and ${HOLDS_KEY}`, [key]))[0];
@@ -137,10 +144,7 @@ export class EffectLedger {
   }
 
   #saw(effect: Effect | undefined): Effect | undefined {
-    this.seen = Math.max(this.seen, effect?.changed ?? 0);
+    this.markSeen(effect?.changed ?? 0);
     return effect;
   }
 }
-
-export const describeEffect = ({ tool, args }: Pick<Effect, "tool" | "args">): string =>
-  `${tool} ${oneLine(args, 300)}`;

@@ -1,4 +1,6 @@
-/** What the transcript stores. Rows of these shapes outlive releases, so fields may be added but not changed. */
+import type { WordedEvent } from "../events/events.js";
+
+/* What the transcript stores. Rows of these shapes outlive releases, so fields may be added but not changed. */
 
 /** Reasoning or a signature, which only the provider that wrote it can read. */
 export type Opaque = Record<string, unknown>;
@@ -66,6 +68,8 @@ export interface Result {
   ok: boolean;
   text: string;
   receipt?: Receipt;
+  /** The action had been made before, so this is its earlier result. */
+  repeated?: boolean;
 }
 
 /** Longhaul speaking to the model. */
@@ -79,39 +83,5 @@ export interface Note {
 /** A link in the chain that prompts are built from. */
 export type Entry = Reply | Result | Note;
 
-/** Something that happened, for logs and reports. Events stand beside the chain and are never shown to a model. */
-export interface Event {
-  kind:
-    | "plan"
-    | "milestone"
-    | "check_passed"
-    | "check_failed"
-    /** A check that passed before the work it is meant to prove, or that a replan dropped. */
-    | "weak_check"
-    /** A judge or a person has passed a check. `detail` binds the check and the snapshot. */
-    | "opinion"
-    | "tampering"
-    | "setback"
-    | "compaction"
-    /** Files were put back. `detail` is the command that recovers what they replaced. */
-    | "restore"
-    | "decision"
-    /** An action outside the workspace was made, skipped or undone. */
-    | "effect"
-    /** An action that a dry run left unmade. */
-    | "dry_run"
-    | "notice"
-    /** The thread was taken over from a process that had died. */
-    | "crash"
-    | "stop"
-    /** The job's final checks passed. `detail` binds the snapshot and the checks. */
-    | "verified";
-  text: string;
-  detail?: string;
-  /** For checks, opinions and setbacks. It is empty for the job's final checks. */
-  milestone?: string;
-  /** For a crash: the thread's step count. */
-  step?: number;
-}
-
-export type Logged<Body extends Entry | Event = Entry | Event> = Body & { id: number; at: string };
+/** A line of a thread's log. Events stand beside the chain, and are never shown to a model. */
+export type Logged<Body extends Entry | WordedEvent = Entry | WordedEvent> = Body & { id: number; at: string };

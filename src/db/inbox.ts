@@ -1,5 +1,6 @@
 import { storable } from "../base/text.js";
 import type { Query } from "./database.js";
+import { drawId } from "./ids.js";
 import type { Lease } from "./lease.js";
 
 /* How people reach a thread that another process may be driving. Anyone writes here, and the owner reads. */
@@ -22,7 +23,10 @@ export async function liftHolds(query: Query, thread: string, holds: Hold[]): Pr
 }
 
 export async function postSteering(query: Query, thread: string, text: string): Promise<void> {
-  await query("insert into longhaul.steering (thread_id, body) values ($1, $2)", [thread, JSON.stringify(text)]);
+  await query(
+    "insert into longhaul.steering (id, thread_id, body) overriding system value values ($1, $2, $3) on conflict do nothing",
+    [await drawId(query, "steering"), thread, JSON.stringify(text)],
+  );
 }
 
 export interface Inbox {

@@ -1,4 +1,5 @@
 import type { Query } from "./database.js";
+import { IdSupply } from "./ids.js";
 import type { Lease } from "./lease.js";
 
 /* What runs have streamed, kept for a while so that a client can rejoin from any server. */
@@ -13,11 +14,14 @@ export class EventLog {
   #waiting: string[] = [];
   #writing: Promise<void> = Promise.resolve();
   #written = 0;
+  readonly #ids: IdSupply;
 
   constructor(
     private readonly lease: Lease,
     private readonly run: string,
-  ) {}
+  ) {
+    this.#ids = new IdSupply(lease.db.query, "run_events");
+  }
 
   push(body: string): void {
     if (this.#waiting.push(body) > 1) return;
@@ -32,9 +36,9 @@ export class EventLog {
 
   async #write(bodies: string[]): Promise<void> {
     await this.lease.query(
-      `insert into longhaul.run_events (thread_id, run_id, body)
-       select $1, $3, body from unnest($4::text[]) as body where (select longhaul.fence($1, $2))`,
-      [this.run, bodies],
+      `insert into longhaul.run_events (thread_id, run_id, id, body) overriding system value
+       select $1, $3, * from unnest($4::bigint[], $5::text[]) where (select longhaul.fence($1, $2)) on conflict do nothing`,
+      [this.run, await this.#ids.take(bodies.length), bodies],
     );
     const bytes = bodies.reduce((sum, body) => sum + body.length, 0);
     this.#written += Math.max(bodies.length / KEPT.events, bytes / KEPT.bytes);

@@ -6,6 +6,8 @@ import type { Lease } from "./lease.js";
 
 /* Runs that have been left to workers. A thread's runs are carried out one at a time, in the order of their making. */
 
+export const GRAPH_ID = "longhaul";
+
 /** The id that LangGraph's server derives from the graph's name. */
 export const DEFAULT_ASSISTANT = "825e6633-8b86-5901-ad12-4d1af05ba206";
 
@@ -142,4 +144,10 @@ export async function cancelRuns(query: Query, ids: string[]): Promise<void> {
      where id = any($1) and ${UNFINISHED}`,
     [ids],
   );
+}
+
+/** With what it streamed. The checkpoints that it made stay. */
+export async function deleteRun(query: Query, { id, thread }: QueuedRun): Promise<void> {
+  await query("delete from longhaul.run_events where thread_id = $1 and run_id = $2", [thread, id]);
+  await query("delete from longhaul.runs where id = $1", [id]);
 }

@@ -1,10 +1,18 @@
-import { randomUUID } from "node:crypto";
 import { storable } from "../base/text.js";
-import type { Spent } from "../budget/limits.js";
-import type { Usage } from "../models/chat.js";
-import type { Model, Role } from "../models/resolve.js";
 import type { Query } from "./database.js";
-import type { Lease } from "./lease.js";
+
+export interface Spent {
+  steps: number;
+  tokens: number;
+  /** The input of the settled calls, and how much of it was read from a provider's cache. */
+  inputTokens: number;
+  cachedTokens: number;
+  /** Of the calls whose price is known. */
+  cost: number;
+  /** Some call had no known price, so `cost` is not the whole. */
+  unpriced: boolean;
+  timeMs: number;
+}
 
 const TOTALS = `steps, tokens, cost::float8, unpriced, time_ms as "timeMs",
   input_tokens as "inputTokens", cached_tokens as "cachedTokens"`;
@@ -14,51 +22,41 @@ export async function readSpent(query: Query, thread: string): Promise<Spent> {
   return row as Spent;
 }
 
-export interface Reservation {
-  /** Replaces the reserved amount with the real one. A reservation that is never settled stays charged. */
-  settle(usage: Usage, isStep: boolean): Promise<void>;
+export interface Charge {
+  input: number;
+  cached: number;
+  output: number;
+  cost: number | null;
 }
 
-/** One row per model call, outside the checkpoints: money that was spent stays spent when a thread goes back. */
-export class SpendLedger {
-  constructor(
-    private readonly lease: Lease,
-    private totals: Spent,
-  ) {}
+/** Returns the thread's new totals. @param query A lease's, which fills in the thread and the lease. */
+export async function reserveCall(query: Query, id: string, role: string, model: string, most: Charge): Promise<Spent> {
+  const values = [id, role, storable(model), most.input, most.output, most.cost];
+  return (
+    await query<Spent>(`select ${TOTALS} from longhaul.reserve($1, $2, $3, $4, $5, $6, $7, $8)`, values)
+  )[0] as Spent;
+}
 
-  get spent(): Spent {
-    return { ...this.totals, timeMs: this.lease.timeMs };
-  }
-
-  /** Charges the most that a call can cost, before it is made. */
-  async reserve(role: Role, model: Model, most: Usage): Promise<Reservation> {
-    const id = randomUUID();
-    const reservedCost = model.price?.(most) ?? null;
-    const reserved = most.input + most.output;
-    await this.#write(this.lease.query, "reserve($1, $2, $3, $4, $5, $6, $7, $8)", [
-      ...[id, role, storable(model.name), most.input, most.output, reservedCost],
-    ]);
-    const settle = (query: Query, usage: Usage, isStep: boolean) =>
-      this.#write(query, "settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)", [
-        ...[id, usage.input, usage.cached, usage.output, model.price?.(usage) ?? null],
-        ...[reserved, reservedCost, Number(isStep)],
-      ]);
-    return {
-      settle: (usage, isStep) => {
-        this.totals = { ...this.totals, steps: this.totals.steps + Number(isStep) };
-        return this.lease.behind((query) => settle(query, usage, isStep));
-      },
-    };
-  }
-
-  async #write(query: Query, call: string, values: unknown[]): Promise<void> {
-    const [totals] = await query<Spent>(`select ${TOTALS} from longhaul.${call}`, values);
-    this.totals = totals as Spent;
-  }
+/** As `reserveCall`. */
+export async function settleCall(
+  query: Query,
+  id: string,
+  reserved: Charge,
+  used: Charge,
+  steps: number,
+): Promise<Spent> {
+  const [totals] = await query<Spent>(
+    `select ${TOTALS} from longhaul.settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+    [
+      ...[id, used.input, used.cached, used.output, used.cost],
+      ...[reserved.input + reserved.output, reserved.cost, steps],
+    ],
+  );
+  return totals as Spent;
 }
 
 export interface SpendLine {
-  role: Role;
+  role: string;
   model: string;
   calls: number;
   /** Calls whose outcome was lost, and which stay charged at their reservation. */

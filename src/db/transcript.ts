@@ -1,5 +1,8 @@
+import { type Event, type EventKind, type WordedEvent, wordEvent } from "../events/events.js";
+import { fieldsOf, wordsOf } from "../events/stored.js";
 import type { Query } from "./database.js";
-import type { Entry, Event, Logged } from "./entries.js";
+import type { Entry, Logged } from "./entries.js";
+import { drawId, IdSupply } from "./ids.js";
 import type { Lease } from "./lease.js";
 import { ATTEMPTS, MILESTONE_OF } from "./schema/5-page.js";
 
@@ -9,17 +12,19 @@ export interface Span {
   length: number;
 }
 
+const ENTRY_KINDS = ["reply", "result", "note"];
+
 interface Row {
   id: string;
+  kind: string;
   at: Date;
   body: string;
 }
 
-const logged = <Body extends Entry | Event>(row: Row): Logged<Body> => ({
-  ...JSON.parse(row.body),
-  id: Number(row.id),
-  at: row.at.toISOString(),
-});
+const stamped = <Body>(body: Body, { id, at }: Row) => ({ ...body, id: Number(id), at: at.toISOString() });
+const entryIn = (row: Row): Logged<Entry> => stamped(JSON.parse(row.body), row);
+const eventIn = (row: Row): Logged<WordedEvent> => stamped(wordsOf(JSON.parse(row.body)), row);
+const lineIn = (row: Row): Logged => (ENTRY_KINDS.includes(row.kind) ? entryIn(row) : eventIn(row));
 
 /**
  * An append-only tree of entries. State points at one of them, so an entry written by a superstep that never
@@ -29,23 +34,29 @@ export class Transcript {
   /** The span last read or written, which saves reading the window again at every step. */
   #cached: Logged<Entry>[] = [];
   #appended: number | undefined;
-  #ids: string[] = [];
+  readonly #ids: IdSupply;
+  /** The prompt prefix and the list that were used last. Each is needed at every step, and seldom changes. */
+  #prefix: { json: string; id: number } | undefined;
+  #list: { id: number; items: unknown[] } | undefined;
   readonly #unsaved: unknown[][] = [];
 
   constructor(
     private readonly lease: Lease,
     private readonly onWrite: (line: Logged) => void,
-  ) {}
+  ) {
+    this.#ids = new IdSupply(lease.db.query, "transcript");
+  }
 
   async append(parent: number | null, entry: Entry): Promise<number> {
-    const saved = await this.#insert(parent, entry, parent !== this.#appended);
+    const saved = entryIn(await this.#insert(parent, entry.kind, entry, parent !== this.#appended));
+    this.onWrite(saved);
     this.#appended = saved.id;
     this.#cached = this.#cached.at(-1)?.id === parent ? [...this.#cached, saved] : [saved];
     return saved.id;
   }
 
   async record(event: Event): Promise<void> {
-    await this.#insert(null, event);
+    this.onWrite(eventIn(await this.#insert(null, wordEvent(event).kind, event)));
     await this.flush();
   }
 
@@ -73,25 +84,34 @@ export class Transcript {
 
   /** Stores a long output whole, and returns the number that its handle carries. */
   async saveOutput(text: string): Promise<number> {
-    const [row] = await this.lease.query<{ id: string }>(
-      "insert into longhaul.outputs (thread_id, body) select $1, $3 where longhaul.fence($1, $2) returning id",
-      [Buffer.from(text)],
+    const id = await drawId(this.lease.db.query, "outputs");
+    await this.lease.query(
+      `insert into longhaul.outputs (thread_id, id, body) overriding system value
+       select $1, $3, $4 where longhaul.fence($1, $2) on conflict do nothing`,
+      [id, Buffer.from(text)],
     );
-    return Number(row?.id);
+    return Number(id);
+  }
+
+  /** Stores a prompt's opening and tools, unless they are those of the last prompt. */
+  async savePrefix(json: string): Promise<number> {
+    if (this.#prefix?.json !== json) this.#prefix = { json, id: await this.saveOutput(json) };
+    return this.#prefix.id;
+  }
+
+  /** A stored output that is a JSON list. */
+  async readList<Item>(id: number): Promise<Item[]> {
+    const { db, thread } = this.lease;
+    if (this.#list?.id !== id) this.#list = { id, items: JSON.parse(String(await readOutput(db.query, thread, id))) };
+    return this.#list.items as Item[];
   }
 
   /** Ids are drawn ahead, so that state can point at an entry that is not written yet. */
-  async #insert<Body extends Entry | Event>(parent: number | null, body: Body, jump = false): Promise<Logged<Body>> {
-    if (this.#ids.length === 0) {
-      const sql = "select nextval('longhaul.transcript_id_seq') as id from generate_series(1, 100) order by id";
-      this.#ids = (await this.lease.db.query<{ id: string }>(sql)).map(({ id }) => id);
-    }
-    const id = this.#ids.shift() as string;
-    const json = JSON.stringify(body);
-    this.#unsaved.push([id, parent, body.kind, json, jump]);
-    const saved = logged<Body>({ id, at: new Date(), body: json });
-    this.onWrite(saved);
-    return saved;
+  async #insert(parent: number | null, kind: string, value: Entry | Event, jump = false): Promise<Row> {
+    const [id] = (await this.#ids.take(1)) as [string];
+    const body = JSON.stringify(value);
+    this.#unsaved.push([id, parent, kind, body, jump]);
+    return { id, kind, at: new Date(), body };
   }
 }
 
@@ -109,30 +129,30 @@ export interface LogPage {
 export async function readLog(query: Query, thread: string, page: LogPage): Promise<Logged[]> {
   const { after = 0, before = Number.MAX_SAFE_INTEGER, limit = 500, last } = page;
   const rows = await query<Row>(
-    `select id, at, body from longhaul.transcript where thread_id = $1 and id > $2 and id < $4
+    `select id, kind, at, body from longhaul.transcript where thread_id = $1 and id > $2 and id < $4
      order by id ${last ? "desc" : "asc"} limit $3`,
     [thread, after, limit, before],
   );
-  return (last ? rows.reverse() : rows).map(logged);
+  return (last ? rows.reverse() : rows).map(lineIn);
 }
 
-/** The newest events of one kind, oldest first. */
-export async function readEvents(query: Query, thread: string, kind: Event["kind"], limit: number) {
+/** The newest events of one kind, oldest first. Their words are for people, and their `fields` for code. */
+export async function readEvents(query: Query, thread: string, kind: EventKind, limit: number) {
   const rows = await query<Row>(
-    "select id, at, body from longhaul.transcript where thread_id = $1 and kind = $2 order by id desc limit $3",
+    "select id, kind, at, body from longhaul.transcript where thread_id = $1 and kind = $2 order by id desc limit $3",
     [thread, kind, limit],
   );
-  return rows.map(logged<Event>).reverse();
+  return rows.map((row) => ({ ...eventIn(row), fields: fieldsOf(JSON.parse(row.body)) })).reverse();
 }
 
 /** How a milestone's attempts went, newest first. */
 export async function readAttempts(query: Query, thread: string, milestone: string, limit: number) {
   const rows = await query<Row>(
-    `select id, at, body from longhaul.transcript where thread_id = $1 and ${ATTEMPTS} and ${MILESTONE_OF} = $2
+    `select id, kind, at, body from longhaul.transcript where thread_id = $1 and ${ATTEMPTS} and ${MILESTONE_OF} = $2
      order by id desc limit $3`,
     [thread, milestone, limit],
   );
-  return rows.map(logged<Event>);
+  return rows.map(eventIn);
 }
 
 /** @param toReply Stops early, at the newest reply. */
@@ -145,10 +165,10 @@ export async function readChain(query: Query, { head, length }: Span, toReply = 
        select t.id, t.parent, t.kind, t.at, t.body, depth + 1
        from chain, lateral (select * from longhaul.transcript where id = chain.parent limit 1) t
        where depth < $2 and not ($3 and chain.kind = 'reply'))
-     select id, at, body from chain order by depth desc`,
+     select id, kind, at, body from chain order by depth desc`,
     [head, length, toReply],
   );
-  return rows.map(logged<Entry>);
+  return rows.map(entryIn);
 }
 
 export async function readOutput(query: Query, thread: string, id: number): Promise<string | undefined> {
@@ -161,15 +181,17 @@ export async function readOutput(query: Query, thread: string, id: number): Prom
 
 /** For what happens once a run has let go of its lease. */
 export async function logUnowned(query: Query, thread: string, event: Event): Promise<void> {
-  const sql = "insert into longhaul.transcript (thread_id, kind, body) values ($1, $2, $3)";
-  await query(sql, [thread, event.kind, JSON.stringify(event)]);
+  await query(
+    "insert into longhaul.transcript (id, thread_id, kind, body) overriding system value values ($1, $2, $3, $4) on conflict do nothing",
+    [await drawId(query, "transcript"), thread, wordEvent(event).kind, JSON.stringify(event)],
+  );
 }
 
 /** Since the last milestone was verified or, before the first, since the thread was made. */
 export async function secondsSinceProgress(query: Query, thread: string): Promise<number> {
   const [row] = await query<{ seconds: number }>(
     `select extract(epoch from now() - coalesce((
-       select at from longhaul.transcript where thread_id = $1 and kind = 'milestone' and body like '%"text":"Verified %'
+       select at from longhaul.transcript where thread_id = $1 and kind = 'milestone' and body like '%"type":"milestone_verified"%'
        order by id desc limit 1), created_at))::float8 as seconds from longhaul.threads where id = $1`,
     [thread],
   );

@@ -5,14 +5,17 @@ import { basename, dirname, join } from "node:path";
 import { execa, execaNode } from "execa";
 import { childEnv } from "../base/environment.js";
 import { Stop } from "../base/errors.js";
+import { packageFile } from "../base/package.js";
 import { digest, oneLine } from "../base/text.js";
 import { createThread, findByName } from "../db/threads.js";
 import { readEvents } from "../db/transcript.js";
 import type { Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
+import { openThread, statusOf } from "../status/read.js";
 import { recheck } from "../threads/recheck.js";
-import { openThread, statusOf, type ThreadServices } from "../threads/services.js";
+import type { ThreadServices } from "../threads/services.js";
 import { copyForTrial } from "./copy.js";
+import { INJECTED_FAULT } from "./faults.js";
 import type { Trial } from "./measures.js";
 import { jobFor, type Suite, type SuiteEntry } from "./suite.js";
 import type { TrialSettings } from "./trial.js";
@@ -20,8 +23,6 @@ import type { TrialSettings } from "./trial.js";
 /** Then the trial goes on without kills, so that a high chance cannot keep it from ending. */
 const MAX_KILLS = 10;
 const TOTALS = ["steps", "tokens", "cost"] as const;
-/** What verification says when it sends a claim back. */
-const CAUGHT = /: (the check |the judge |protected files )/;
 
 /**
  * Runs every trial that has no result yet, and yields all. An evaluation that was cut off is taken up by the same
@@ -103,7 +104,7 @@ async function runTrial(
       faultLog,
       approveActions: suite.test_doubles,
     };
-    const ended = await execaNode(join(import.meta.dirname, "trial.js"), [JSON.stringify(settings)], {
+    const ended = await execaNode(packageFile("dist/eval/trial.js"), [JSON.stringify(settings)], {
       env: context.env,
       reject: false,
     });
@@ -119,7 +120,7 @@ async function runTrial(
   const cause = lowered.find((key) => waiting[0]?.raise?.startsWith(`${key}=`));
   if (cause) throw overBudget(cause);
   // A key that has expired says nothing about the job.
-  if (status === "blocked" && !reason.includes("an injected fault")) throw new Stop("blocked", `${name}: ${reason}`);
+  if (status === "blocked" && !reason.includes(INJECTED_FAULT)) throw new Stop("blocked", `${name}: ${reason}`);
   const setbacks = await readEvents(context.db.query, thread, "setback", 1_000_000);
   return {
     ...{
@@ -134,7 +135,7 @@ async function runTrial(
       time_ms: used.time_ms,
     },
     correct: status === "complete" && (await graded(context, thread, entry)),
-    false_claims_caught: setbacks.filter(({ text }) => CAUGHT.test(text)).length,
+    false_claims_caught: setbacks.filter(({ fields }) => fields?.type === "setback" && fields.falseClaim).length,
     faults: await faultsSoFar(),
     actions: await countActions(context, place),
   };

@@ -1,8 +1,11 @@
 import { createHash } from "node:crypto";
-import type { Services } from "../graph/run.js";
 import { type Answer, NO_USAGE } from "../models/chat.js";
+import type { Services } from "../run/context.js";
 import { isAction } from "../tools/action.js";
 import type { Faults } from "./suite.js";
+
+/** Marks a failure as the evaluation's own doing. */
+export const INJECTED_FAULT = "an injected fault";
 
 export type Fault = Exclude<keyof Faults, "seed">;
 
@@ -38,7 +41,7 @@ export function faulty(faults: Faults, life: string, onFault: (fault: Fault) => 
   return {
     chat: (chat) => async (prompt, options) => {
       if (strikes("provider_error"))
-        return { kind: "transient", message: "HTTP 503: an injected fault", waitMs: 10, usage: NO_USAGE };
+        return { kind: "transient", message: `HTTP 503: ${INJECTED_FAULT}`, waitMs: 10, usage: NO_USAGE };
       // The model is made to ask for its last outside calls a second time.
       const calls = last.filter(({ name }) => prompt.tools.some((tool) => tool.name === name));
       if (calls.length > 0 && strikes("retry")) {

@@ -1,6 +1,6 @@
 /** The process of one trial, so that a kill is a real one. It drives the trial's thread until that stops for good. */
 import { appendFileSync } from "node:fs";
-import { Longhaul, servicesOf } from "../threads/longhaul.js";
+import { longhaulWith } from "../threads/longhaul.js";
 import { faulty } from "./faults.js";
 import type { Faults } from "./suite.js";
 
@@ -14,8 +14,7 @@ export interface TrialSettings {
 }
 
 const { thread, budget, faults, life, faultLog, approveActions }: TrialSettings = JSON.parse(process.argv[2] ?? "");
-const longhaul = new Longhaul();
-servicesOf(longhaul).wrap = faulty(faults, life, (fault) => appendFileSync(faultLog, `${fault}\n`));
+const longhaul = longhaulWith({}, { wrap: faulty(faults, life, (fault) => appendFileSync(faultLog, `${fault}\n`)) });
 
 let { waiting } = await longhaul.resume(thread, { yes: true, budget });
 while (approveActions && waiting[0]?.kind === "action") {

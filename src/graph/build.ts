@@ -1,5 +1,4 @@
-import { type CompiledStateGraph, END, type LangGraphRunnableConfig, START, StateGraph } from "@langchain/langgraph";
-import { UsageError } from "../base/errors.js";
+import { type CompiledStateGraph, END, START, StateGraph } from "@langchain/langgraph";
 import { Saver } from "../db/saver.js";
 import { compactor } from "../nodes/compactor/compactor.js";
 import { compensator } from "../nodes/compensator/compensator.js";
@@ -8,31 +7,14 @@ import { executor } from "../nodes/executor/executor.js";
 import { human } from "../nodes/human/human.js";
 import { planner } from "../nodes/planner/planner.js";
 import { reporter } from "../nodes/reporter/reporter.js";
-import { catchUp } from "../nodes/shared/recovery.js";
 import { tools } from "../nodes/tools/tools.js";
 import { verifier } from "../nodes/verifier/verifier.js";
-import { currentMilestone } from "../plan/plan.js";
-import { InputAnnotation, STATE_VERSION, type State, StateAnnotation, type Turn } from "../state.js";
-import { guarded, type Node } from "./guard.js";
-import { leased, runOf } from "./leased.js";
+import type { Services } from "../run/context.js";
+import type { Turn } from "../run/turn.js";
+import { InputAnnotation, type State, StateAnnotation } from "../state.js";
+import { graphNode } from "./guard.js";
+import { leased } from "./leased.js";
 import { fromHuman, fromReporter, fromStart, type NodeName, route } from "./routes.js";
-import type { Services } from "./run.js";
-
-/** Hands a node its run, and stamps the state with its version in the first superstep. */
-const bind = (node: Node) => async (state: State, config: LangGraphRunnableConfig) => {
-  if (state.version > STATE_VERSION) throw new UsageError("A newer Longhaul saved this thread. Upgrade to resume it.");
-  const run = runOf(config);
-  // The checkpoint that this node starts from is on disk before it does anything.
-  await run.transcript.flush();
-  run.job = state.job;
-  run.head = state.window.head;
-  run.milestone = currentMilestone(state.plan)?.id ?? "";
-  run.telemetry.enter(String(config.metadata?.langgraph_node), state);
-  await catchUp(state, run);
-  const update = await node(state, run);
-  if (state.version > 0) return update;
-  return { ...update, version: STATE_VERSION, heard: state.messages.findLast(({ type }) => type === "human")?.id };
-};
 
 export type LonghaulGraph = CompiledStateGraph<
   State,
@@ -48,15 +30,15 @@ const ASIDE = ["compensator", "reporter"] as const;
 
 export function assembleGraph(services: Services): LonghaulGraph {
   const graph = new StateGraph({ state: StateAnnotation, input: InputAnnotation })
-    .addNode("planner", bind(guarded(planner)))
-    .addNode("executor", bind(guarded(executor)))
-    .addNode("tools", bind(guarded(tools, { changesFiles: true })))
-    .addNode("delegate", bind(guarded(delegate)))
-    .addNode("verifier", bind(guarded(verifier, { changesFiles: true })))
-    .addNode("compactor", bind(guarded(compactor)))
-    .addNode("compensator", bind(guarded(compensator, { runsWhenStopped: true })))
-    .addNode("human", bind(human))
-    .addNode("reporter", bind(reporter))
+    .addNode("planner", graphNode(planner))
+    .addNode("executor", graphNode(executor))
+    .addNode("tools", graphNode(tools, { changesFiles: true }))
+    .addNode("delegate", graphNode(delegate))
+    .addNode("verifier", graphNode(verifier, { changesFiles: true }))
+    .addNode("compactor", graphNode(compactor))
+    .addNode("compensator", graphNode(compensator, { runsWhenStopped: true }))
+    .addNode("human", graphNode(human, { unguarded: true }))
+    .addNode("reporter", graphNode(reporter, { unguarded: true }))
     .addConditionalEdges(START, fromStart, ["planner", "human"])
     .addConditionalEdges("planner", route, ["planner", "verifier", "compactor", "human", ...ASIDE])
     .addConditionalEdges("executor", route, ["tools", "compactor", ...ASIDE])

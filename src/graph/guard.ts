@@ -1,88 +1,116 @@
-import { reconcileEffects } from "../actions/branches.js";
+import type { LangGraphRunnableConfig } from "@langchain/langgraph";
 import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/errors.js";
-import { halt, timeLeft } from "../budget/limits.js";
+import { halt, nearlySpent, timeLeft } from "../budget/limits.js";
 import { notes } from "../context/prompts/notes.js";
 import { steer } from "../context/steering.js";
-import { tell } from "../context/window.js";
-import { ONLY_WHAT_IS_DUE } from "../db/effects.js";
-import { dropSteering, EMPTY_INBOX, type Hold, type Inbox, isCancel, readInbox } from "../db/inbox.js";
+import { tell, type Window } from "../context/window.js";
+import { dropSteering, type Inbox, isCancel } from "../db/inbox.js";
+import { wordEvent } from "../events/events.js";
 import { MAX_TIMER_MS } from "../job/units.js";
 import { learnOllamaWindows } from "../model-calls/learned-limits.js";
-import { openFiles, undoUnsaved } from "../nodes/shared/recovery.js";
+import { cancelling } from "../nodes/shared/cancellation.js";
+import { catchUp, openFiles, reconcileEffects } from "../nodes/shared/recovery.js";
 import { stopped } from "../nodes/shared/waiting.js";
-import type { State, Update, Window } from "../state.js";
-import { warnOfBudget } from "../status/notify.js";
+import { currentMilestone } from "../plan/plan.js";
+import type { RunContext, Using } from "../run/context.js";
+import { undoUnsaved } from "../run/files.js";
+import { STATE_VERSION, type State, type Update } from "../state.js";
+import { describeState } from "../status/describe.js";
+import { notify } from "../status/notify.js";
+import { runOf } from "./leased.js";
 import type { Run } from "./run.js";
+import type { Stopper } from "./stopper.js";
 
-export type Node = (state: State, run: Run) => Promise<Update>;
+export type Node = (state: State, run: RunContext) => Promise<Update>;
 
-interface Traits {
+export interface Traits {
+  /** It only asks or reports, and needs none of the guard's work before it. */
+  unguarded?: boolean;
   /** It lets a person's edit be checkpointed first, and runs in the next superstep. */
   changesFiles?: boolean;
   /** It must run even when the thread is cancelled, out of time, or has lost its folder. */
   runsWhenStopped?: boolean;
 }
 
-/** Hands the thread to the compensator, which undoes what was asked and then ends it. */
-export const cancelling = ({ effects }: State): Update => ({
-  status: "running",
-  reason: "",
-  waiting: [],
-  effects: { ...effects, undo: ONLY_WHAT_IS_DUE },
-});
-
-/** Whether a cancellation sweeps aside what is waiting. It does not if its own undoing is what has stopped. */
-export function cancelsNow({ waiting: [first], effects }: State, hold: Hold | null): boolean {
-  return hold === "cancel" || (hold === "undo" && !first?.undo && !(first?.kind === "stopped" && effects.undo));
-}
-
-/**
- * What every working node needs around it: state agrees with the files and the effect ledger, people and the clock
- * can get a word in, and whatever goes wrong becomes a stop that can be resumed.
- */
-export function guarded(node: Node, { changesFiles, runsWhenStopped }: Traits = {}): Node {
-  return async (start, run) => {
-    let update: Update = {};
-    let stopWatching = () => {};
-    const state = () => ({ ...start, ...update });
-    const apply = (change: Update) => Object.assign(update, change);
-    try {
-      const inbox = run.inboxIsEmpty ? EMPTY_INBOX : await readInbox(run.services.db.query, run.lease.thread);
-      if (isCancel(inbox.hold) && !runsWhenStopped) return cancelling(start);
-      if (inbox.hold === "pause") run.pause(false);
-      if (!run.arrived) apply(await reconcileEffects(start, run));
-      if (run.pausing) throw run.pausing;
-
-      if (!runsWhenStopped) {
-        const { ms, limit } = timeLeft(run.budget, run.ledger.spent, Date.now());
-        if (ms <= 0) throw halt(limit, run.budget);
-        stopWatching = watchTheClock(run);
-        await learnOllamaWindows(run);
-        if (!run.place) apply(await openFiles(state(), run));
-        if (update.effects?.undo || (update.files && changesFiles)) return update;
-        await run.connect(run.signal);
-        apply(await takeSteering(state(), run, inbox));
-        await warnOfBudget(state(), run);
-      }
-      await run.beforeWork?.();
-      run.beforeWork = undefined;
-      apply(await node(state(), run));
-    } catch (error) {
-      const stop = asStop(error, run);
-      // Undone now and not at the resume, so that the files a person sees, and may edit, are the checkpoint's.
-      if (changesFiles && run.place && start.files && !update.files)
-        await undoUnsaved(start.files, run).catch(() => {});
-      update = { ...update, ...(stop.status === "cancelled" ? cancelling(state()) : await stopped(run, stop)) };
-    } finally {
-      stopWatching();
-    }
-    const { effects } = state();
-    return run.effects.seen > effects.seen ? { ...update, effects: { ...effects, seen: run.effects.seen } } : update;
+/** Makes a node one of the graph's: it starts from a saved checkpoint, gets its context, and runs inside the guard. */
+export function graphNode(node: Node, traits: Traits = {}) {
+  return async (state: State, config: LangGraphRunnableConfig): Promise<Update> => {
+    if (state.version > STATE_VERSION)
+      throw new UsageError("A newer Longhaul saved this thread. Upgrade to resume it.");
+    const run = runOf(config);
+    await run.transcript.flush();
+    const context = run.contextFor(state);
+    const milestone = state.planning ? undefined : currentMilestone(state.plan)?.id;
+    run.telemetry.enter(String(config.metadata?.langgraph_node), state.status, milestone);
+    await catchUp(state, context);
+    const update = await (traits.unguarded ? node(state, context) : guard(node, traits, state, run, context));
+    if (state.version > 0) return update;
+    return { ...update, version: STATE_VERSION, heard: state.messages.findLast(({ type }) => type === "human")?.id };
   };
 }
 
+/**
+ * What every working node needs around it: state agrees with the files and the action ledger, the owner and the clock
+ * can stop it, and whatever goes wrong becomes a stop that can be resumed.
+ */
+async function guard(node: Node, traits: Traits, start: State, run: Run, context: RunContext): Promise<Update> {
+  const { changesFiles, runsWhenStopped } = traits;
+  const { stopper } = run;
+  let update: Update = {};
+  let stopWatching = () => {};
+  const state = () => ({ ...start, ...update });
+  const apply = (change: Update | undefined) => Object.assign(update, change);
+  try {
+    const inbox = await run.readInbox();
+    if (isCancel(inbox.hold) && !runsWhenStopped) return cancelling(start);
+    if (inbox.hold === "pause") stopper.pause();
+    apply(await run.once("reconcile effects", () => reconcileEffects(start, context)));
+    if (stopper.pending) throw stopper.pending;
+
+    if (!runsWhenStopped) {
+      stopWatching = watchTheClock(context, stopper);
+      await run.once("learn windows", () => learnOllamaWindows(context));
+      if (!context.folder.isOpen) apply(await openFiles(state(), context));
+      if (update.effects?.undo || (update.files && changesFiles)) return update;
+      await context.connect(context.signal);
+      apply(await takeSteering(state(), context, inbox));
+      await warnOfBudget(state(), run, context);
+    }
+    await run.beginWork();
+    apply(await node(state(), context));
+  } catch (error) {
+    const stop = asStop(error, context.signal);
+    // Undone now and not at the resume, so that the files a person sees, and may edit, are the checkpoint's.
+    if (changesFiles && context.folder.isOpen && start.files && !update.files)
+      await undoUnsaved(start.files, context).catch(() => {});
+    update = { ...update, ...(stop.status === "cancelled" ? cancelling(state()) : await stopped(context, stop)) };
+  } finally {
+    stopWatching();
+  }
+  const { effects } = state();
+  return run.effects.seen > effects.seen ? { ...update, effects: { ...effects, seen: run.effects.seen } } : update;
+}
+
+/** Throws if the time is up, and cuts the node off when it will be. The clock stands still in an outage, so the timer looks again. */
+function watchTheClock(context: Using<"budget" | "ledger">, stopper: Stopper): () => void {
+  const left = () => timeLeft(context.budget, context.ledger.spent, Date.now());
+  if (left().ms <= 0) throw halt(left().limit, context.budget);
+  let timer: NodeJS.Timeout | undefined;
+  const look = () => {
+    const { ms, limit } = left();
+    if (ms <= 0) stopper.abort(halt(limit, context.budget));
+    else timer = setTimeout(look, Math.min(ms, MAX_TIMER_MS));
+  };
+  look();
+  return () => clearTimeout(timer);
+}
+
 /** A note leaves the inbox only once a checkpoint holds it. */
-async function takeSteering(state: State, run: Run, inbox: Inbox): Promise<Update> {
+async function takeSteering(
+  state: State,
+  run: Using<"lease" | "record" | "redact" | "transcript">,
+  inbox: Inbox,
+): Promise<Update> {
   if (inbox.steering.length === 0) return {};
   const saved = inbox.steering.filter(({ text }) => state.steering.includes(text));
   if (saved.length > 0)
@@ -92,7 +120,7 @@ async function takeSteering(state: State, run: Run, inbox: Inbox): Promise<Updat
     );
   let { steering, window, delegation } = state;
   for (const { text } of inbox.steering.filter((note) => !saved.includes(note))) {
-    await run.record({ kind: "decision", text: `Steering: ${text}` });
+    await run.record({ type: "steered", note: text });
     const told = async (turns: Window) => steer(steering, await tell(run, turns, notes.hint(text)), text);
     if (delegation) delegation = { ...delegation, window: (await told(delegation.window)).window };
     ({ steering, window } = await told(window));
@@ -100,22 +128,27 @@ async function takeSteering(state: State, run: Run, inbox: Inbox): Promise<Updat
   return { steering, window, delegation };
 }
 
-/** Cuts the node off when its time is up. The clock stands still during an outage, so the timer looks again. */
-function watchTheClock(run: Run): () => void {
-  let timer: NodeJS.Timeout | undefined;
-  const look = () => {
-    const { ms, limit } = timeLeft(run.budget, run.ledger.spent, Date.now());
-    if (ms <= 0) run.abort(halt(limit, run.budget));
-    else timer = setTimeout(look, Math.min(ms, MAX_TIMER_MS));
-  };
-  look();
-  return () => clearTimeout(timer);
+/** Tells the log and the owner's hook, once, when four fifths of a budget are gone. */
+async function warnOfBudget(
+  state: State,
+  run: Run,
+  context: Using<"budget" | "changeSettings" | "record" | "settings">,
+): Promise<void> {
+  const { warned = [] } = context.settings;
+  const fresh = nearlySpent(context.budget, run.ledger.spent).filter((budget) => !warned.includes(budget));
+  if (fresh.length === 0) return;
+  await context.changeSettings({ warned: [...warned, ...fresh] });
+  const event = { type: "budget_nearly_spent" as const, budgets: fresh.join(", ") };
+  await context.record(event);
+  const reason = wordEvent(event).text;
+  const status = describeState(run.services.home, run.row, { ...state, reason }, context.settings, run.ledger.spent);
+  run.inBackground(() => notify(run.services.env, state.job, status, "budget", context.record));
 }
 
-function asStop(error: unknown, run: Run): Stop {
+function asStop(error: unknown, signal: AbortSignal): Stop {
   if (error instanceof Stop) return error;
   // With no lease or no database nothing can be saved, and a driver that aborted is no longer listening.
   if (error instanceof BusyError || error instanceof DatabaseError) throw error;
-  if (run.signal.aborted && !(run.signal.reason instanceof Stop)) throw run.signal.reason;
+  if (signal.aborted && !(signal.reason instanceof Stop)) throw signal.reason;
   return new Stop(error instanceof UsageError ? "blocked" : "failed", messageOf(error));
 }

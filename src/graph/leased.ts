@@ -1,10 +1,11 @@
 import { CompiledStateGraph, isCommand, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { type BaseCheckpointSaver, uuid6 } from "@langchain/langgraph-checkpoint";
 import { UsageError } from "../base/errors.js";
-import { BACKGROUND_SAVE_KEY, type BackgroundSave, LEASE_KEY } from "../db/saver.js";
-import { announceStop } from "../status/read.js";
+import { BACKGROUND_SAVE_KEY, LEASE_KEY } from "../db/saver.js";
+import type { Services } from "../run/context.js";
+import { announceStop } from "../status/notify.js";
 import { parseInput } from "./input.js";
-import { Run, type Services } from "./run.js";
+import { Run } from "./run.js";
 
 /** The key in `configurable` under which nodes find their run. A driver that has opened one passes it here. */
 export const RUN_KEY = "__longhaul_run";
@@ -26,26 +27,23 @@ export function leased<Graph extends object>(graph: Graph, services: Services): 
       if (!thread) throw new UsageError('A Longhaul graph needs "thread_id" in "configurable".');
       const admitted = parseInput(input);
       const run = given instanceof Run ? given : await Run.open(services, String(thread));
-      run.inboxIsEmpty = false;
       try {
         const configurable = { ...options.configurable, [RUN_KEY]: run, [LEASE_KEY]: run.lease.number };
         if (isCommand(input) && input.resume !== undefined && typeof this.checkpointer === "object") {
           Object.assign(configurable, await forkIfPast(this.checkpointer, configurable));
         }
-        const behind: BackgroundSave = (write) => {
-          const entries = run.transcript.takeUnsaved();
-          return run.lease.behind(async () => {
-            run.inboxIsEmpty = (await write(entries))[0]?.inboxIsEmpty === true;
-          });
-        };
         yield* super._streamIterator(admitted as null, {
           ...options,
-          configurable: { ...configurable, [BACKGROUND_SAVE_KEY]: behind },
+          configurable: { ...configurable, [BACKGROUND_SAVE_KEY]: run.backgroundSave() },
         });
       } finally {
         await run.transcript.flush().finally(() => run !== given && run.close());
       }
-      if (run !== given) await announceStop({ ...services, graph: this }, run.lease.thread);
+      if (run === given) return;
+      // Asked of the graph, as a host such as `langgraphjs dev` may have given it another checkpointer.
+      const { values, config } = await this.getState({ configurable: { thread_id: thread } });
+      if (values.job)
+        await announceStop(services, run.row.id, { state: values, checkpoint: config.configurable?.checkpoint_id });
     }
   }
   return Object.setPrototypeOf(graph, LeasedGraph.prototype);

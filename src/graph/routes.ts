@@ -16,13 +16,13 @@ export function route({ status, waiting, turn, planning, plan, window, effects, 
   const milestone = currentMilestone(plan);
   if (!milestone) return "verifier";
   if (delegation) return "delegate";
-  if (turn.reply !== undefined) return "tools";
-  if (turn.claim !== undefined) return "verifier";
+  if (turn.phase === "calling") return "tools";
+  if (turn.phase === "verifying") return "verifier";
   if (window.fold) return "compactor";
   return milestone.status === "pending" || isGroup(milestone) ? "verifier" : "executor";
 }
 
-/** Input to a thread that has started is a word from the person, never a new job. */
+/** Input to a thread that has started is a message from the owner, never a new job. */
 export const fromStart = (state: State): "planner" | "human" => (state.version === 0 ? "planner" : "human");
 
 /** A decision that did not fit is asked for again, without a second report. */

@@ -1,4 +1,4 @@
-import type { Budget, Provider, Rates } from "./schema.js";
+import type { Budget, Job, Provider, Rates } from "./schema.js";
 
 /** What is chosen or learned about a thread after its job was fixed. It is not rewound with the checkpoints. */
 export interface Settings {
@@ -41,3 +41,6 @@ export interface Outage {
 
 /** `budget.outage` on the command line, the server and the workers, where no program is waiting for a call to return. */
 export const DEFAULT_OUTAGE = "6h";
+
+/** The job's budget, with the totals that were raised since it started. */
+export const budgetOf = (job: Job, settings: Settings): Budget => ({ ...job.budget, ...settings.budget });

@@ -4,62 +4,64 @@ import { mindAccount } from "../budget/paid-call.js";
 import { notes } from "../context/prompts/notes.js";
 import { bullets, sections } from "../context/prompts/shared.js";
 import { byteSize } from "../context/sizes.js";
-import { tell } from "../context/window.js";
-import type { Run } from "../graph/run.js";
-import { currentMilestone } from "../plan/plan.js";
-import type { State, Window } from "../state.js";
+import { tell, type Window } from "../context/window.js";
+import { factsByMeaning, factsByWords, saveEmbedding, unembedded } from "../db/facts.js";
+import type { RunContext, Using } from "../run/context.js";
 import { done, type ToolResult } from "../tools/tool.js";
 import { searchBranch } from "./episodes.js";
-import { factsByMeaning, factsByWords, projectOf, saveEmbedding, saveFact, unembedded } from "./facts.js";
+import { namespaceOf, projectOf, saveFact } from "./facts.js";
 
 const FACTS_SHOWN = 5;
 const EMBEDDED_AT_ONCE = 100;
 
-const projectFor = (run: Run) => projectOf(run.job, run.settings, run.row.root);
+const projectFor = (run: Using<"job" | "settings" | "thread">) => projectOf(run.job, run.settings, run.thread.root);
 
-export async function recall(run: Run, text: string, maxChars: number): Promise<string> {
+const factsOf = (run: Using<"job" | "settings" | "thread">) => namespaceOf(projectFor(run));
+
+export async function recall(run: RunContext, text: string, maxChars: number): Promise<string> {
   const facts = await findFacts(run, text);
   const turns =
-    run.head === null
-      ? []
-      : await searchBranch(run.lease.db.query, run.head, text, Math.min(1200, Math.floor(maxChars / 8)));
+    run.head === null ? [] : await searchBranch(run.query, run.head, text, Math.min(1200, Math.floor(maxChars / 8)));
   const remembered =
     facts.length > 0 && `Remembered in this project:\n${clip(bullets(facts), Math.floor(maxChars / 4))}`;
   return sections(remembered, ...turns) || "Nothing was found. Try other words.";
 }
 
-export async function keepFact({ plan, turn }: State, run: Run, fact: string): Promise<ToolResult> {
+export async function keepFact(
+  run: RunContext,
+  fact: string,
+  from: { milestone: string; step: number },
+): Promise<ToolResult> {
   if (run.settings.dryRun) return done("This is a dry run, so it was not kept.");
-  const source = { thread: run.row.id, milestone: currentMilestone(plan)?.id ?? "", step: turn.step ?? 0 };
-  await saveFact(run.lease.db.query, { fact: run.redact(fact), project: projectFor(run), source });
+  const source = { thread: run.thread.id, ...from };
+  await saveFact(run.query, { fact: run.redact(fact), project: projectFor(run), source });
   if (run.job.models.embeddings) await embedWith(run, []);
   return done("Remembered.");
 }
 
-/** A model does not ask for what it does not know is there, so facts that share words with its task are offered. */
-export async function remind(run: Run, window: Window, task: string): Promise<Window> {
-  const facts =
-    run.job.tools.memory === false ? [] : await factsByWords(run.lease.db.query, projectFor(run), task, FACTS_SHOWN);
+/** Offers the model the remembered facts that share words with its task, as it would not think to ask for them. */
+export async function remind(run: RunContext, window: Window, task: string): Promise<Window> {
+  const facts = run.job.tools.memory === false ? [] : await factsByWords(run.query, factsOf(run), task, FACTS_SHOWN);
   return facts.length > 0
     ? tell(run, window, clip(notes.remembered(facts), run.sizes("executor").deadEndChars))
     : window;
 }
 
-async function findFacts(run: Run, text: string): Promise<string[]> {
-  const { query } = run.lease.db;
-  const byWords = await factsByWords(query, projectFor(run), text, FACTS_SHOWN);
+async function findFacts(run: RunContext, text: string): Promise<string[]> {
+  const { query } = run;
+  const byWords = await factsByWords(query, factsOf(run), text, FACTS_SHOWN);
   const [vector] = run.job.models.embeddings ? await embedWith(run, [run.redact(text)]) : [];
   if (!vector) return byWords;
   // An embedding is poor at names and numbers, so the best match by words is kept too.
-  const byMeaning = await factsByMeaning(query, projectFor(run), run.model("embeddings").name, vector, FACTS_SHOWN);
+  const byMeaning = await factsByMeaning(query, factsOf(run), run.model("embeddings").name, vector, FACTS_SHOWN);
   return [...new Set([...byMeaning, ...byWords.slice(0, 1)])];
 }
 
 /** Embeds these texts, and in the same call any facts that lack a vector. A provider's failure gives none, and a notice. */
-async function embedWith(run: Run, texts: string[]): Promise<number[][]> {
-  const { query } = run.lease.db;
+async function embedWith(run: RunContext, texts: string[]): Promise<number[][]> {
+  const { query } = run;
   const model = run.model("embeddings");
-  const facts = await unembedded(query, projectFor(run), model.name, EMBEDDED_AT_ONCE);
+  const facts = await unembedded(query, factsOf(run), model.name, EMBEDDED_AT_ONCE);
   const input = [...facts.map(({ fact }) => fact), ...texts];
   if (input.length === 0) return [];
 
@@ -79,13 +81,10 @@ async function embedWith(run: Run, texts: string[]): Promise<number[][]> {
   );
   await reservation.settle(outcome.usage ?? most, false);
   if (outcome.kind !== "vectors") {
-    await run.record({
-      kind: "notice",
-      text: `Facts are found by words only, as ${model.name} failed: ${outcome.message}`,
-    });
+    await run.record({ type: "embeddings_failed", model: model.name, problem: outcome.message });
     return [];
   }
   for (const [index, { key }] of facts.entries())
-    await saveEmbedding(query, projectFor(run), key, model.name, outcome.vectors[index] ?? []);
+    await saveEmbedding(query, factsOf(run), key, model.name, outcome.vectors[index] ?? []);
   return outcome.vectors.slice(facts.length);
 }

@@ -1,8 +1,8 @@
 import { Stop } from "../base/errors.js";
 import { paidCall } from "../budget/paid-call.js";
-import type { Run } from "../graph/run.js";
 import type { Answer, Failure, Prompt } from "../models/chat.js";
 import { type Model, missingKey, type Role } from "../models/resolve.js";
+import type { RunContext, Using } from "../run/context.js";
 import { isLarge, learnOutputCap, learnWindow, raiseOutputLimit } from "./learned-limits.js";
 import { Retries } from "./retries.js";
 
@@ -16,7 +16,7 @@ const MOST_EXHAUSTED = 3;
  * Gets one answer from a role's model, through whatever trying again can mend. What needs the owner is thrown as a `Stop`.
  * @param tries Gives up after this many, and waits out no outage.
  */
-export async function ask(run: Run, role: Role, prompt: Prompt, tries?: number): Promise<Answer | Unanswered> {
+export async function ask(run: RunContext, role: Role, prompt: Prompt, tries?: number): Promise<Answer | Unanswered> {
   const unkeyed = missingKey(run.model(role));
   if (unkeyed) throw new Stop("blocked", `${unkeyed}.`);
 
@@ -55,7 +55,7 @@ export async function ask(run: Run, role: Role, prompt: Prompt, tries?: number):
   }
 }
 
-function outOfOutput(run: Run, role: Role, limit: number): Stop {
+function outOfOutput(run: Using<"model">, role: Role, limit: number): Stop {
   return new Stop(
     "blocked",
     `The reasoning of ${run.model(role).name} filled its output limit of ${limit} tokens ${MOST_EXHAUSTED} times, and the limit cannot grow. Raise max_output_tokens or lower reasoning in the job, or resume with another --model.`,

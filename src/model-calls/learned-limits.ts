@@ -2,9 +2,9 @@ import { Stop } from "../base/errors.js";
 import { halt } from "../budget/limits.js";
 import type { OutputLimit } from "../budget/paid-call.js";
 import { byteSize, estimateTokens } from "../context/sizes.js";
-import type { Run } from "../graph/run.js";
 import type { Failure, Prompt } from "../models/chat.js";
 import { type Role, rolesOf } from "../models/resolve.js";
+import type { Using } from "../run/context.js";
 
 /* What a thread learns of its models' context windows and output limits. `resume --model` forgets it. */
 
@@ -16,7 +16,12 @@ const LARGE_PROMPT_TOKENS = 8000;
 export const isLarge = (prompt: Prompt): boolean => estimateTokens(prompt) > LARGE_PROMPT_TOKENS;
 
 /** The window shrinks with every overflow, so compacting and trying again cannot go on for ever. */
-export async function learnWindow(run: Run, role: Role, prompt: Prompt, failure: Failure) {
+export async function learnWindow(
+  run: Using<"changeSettings" | "model" | "record" | "settings">,
+  role: Role,
+  prompt: Prompt,
+  failure: Failure,
+) {
   const { name, window: believed, maxOutputTokens } = run.model(role);
   const asked = Math.min(believed, estimateTokens(prompt) + maxOutputTokens);
   const window = failure.window && failure.window < believed ? failure.window : Math.floor(asked * 0.75);
@@ -25,17 +30,14 @@ export async function learnWindow(run: Run, role: Role, prompt: Prompt, failure:
     throw new Stop("failed", `The goal and the tools do not fit in the context window of ${name}. ${failure.message}`);
   }
   await run.changeSettings({ windows: { ...run.settings.windows, [name]: window } });
-  await run.record({
-    kind: "notice",
-    text: `${name} refused a prompt as too long. Its window now counts as ${window}, until a resume with --model.`,
-  });
+  await run.record({ type: "window_learned", model: name, window });
   return { ...failure, kind: "overflow" as const };
 }
 
 /** Ollama's models have no catalogue, and their windows decide how long the first prompt may be. */
-export async function learnOllamaWindows(run: Run): Promise<void> {
-  if (run.askedForWindows) return;
-  run.askedForWindows = true;
+export async function learnOllamaWindows(
+  run: Using<"changeSettings" | "job" | "model" | "settings" | "signal">,
+): Promise<void> {
   for (const role of rolesOf(run.job).filter((each) => each !== "embeddings")) {
     const model = run.model(role);
     if (model.provider !== "ollama" || model.windowKnown) continue;
@@ -48,7 +50,11 @@ export async function learnOllamaWindows(run: Run): Promise<void> {
  * Doubles an output limit that reasoning has filled. Returns false if it is as high as it may be, and halts the thread
  * if it was the budget that kept it low.
  */
-export async function raiseOutputLimit(run: Run, role: Role, filled: OutputLimit): Promise<boolean> {
+export async function raiseOutputLimit(
+  run: Using<"budget" | "changeSettings" | "model" | "record" | "settings">,
+  role: Role,
+  filled: OutputLimit,
+): Promise<boolean> {
   const { name, maxOutputTokens, mostOutputTokens } = run.model(role);
   if (filled.shrunkBy) {
     const detail = `The reasoning of ${name} filled the output limit of ${filled.tokens} tokens that it could still cover.`;
@@ -57,21 +63,27 @@ export async function raiseOutputLimit(run: Run, role: Role, filled: OutputLimit
   if (maxOutputTokens >= mostOutputTokens) return false;
   const raisedTo = Math.min(mostOutputTokens, maxOutputTokens * 2);
   await changeOutputLimit(run, name, { raisedTo });
-  await run.record({
-    kind: "notice",
-    text: `The reasoning of ${name} filled its output limit, which is now ${raisedTo}.`,
-  });
+  await run.record({ type: "output_limit_raised", model: name, limit: raisedTo });
   return true;
 }
 
 /** Returns true if the provider refused only the output limit, which is now one that it takes. */
-export async function learnOutputCap(run: Run, role: Role, { outputCap: cap }: Failure, refused: number) {
+export async function learnOutputCap(
+  run: Using<"changeSettings" | "model" | "settings">,
+  role: Role,
+  { outputCap: cap }: Failure,
+  refused: number,
+) {
   if (!cap || cap >= refused) return false;
   await changeOutputLimit(run, run.model(role).name, { cap });
   return true;
 }
 
-function changeOutputLimit(run: Run, model: string, change: { raisedTo?: number; cap?: number }): Promise<void> {
+function changeOutputLimit(
+  run: Using<"changeSettings" | "settings">,
+  model: string,
+  change: { raisedTo?: number; cap?: number },
+): Promise<void> {
   const { outputLimits = {} } = run.settings;
   return run.changeSettings({ outputLimits: { ...outputLimits, [model]: { ...outputLimits[model], ...change } } });
 }

@@ -1,9 +1,9 @@
 import { Stop, sleepFor } from "../base/errors.js";
-import type { Run } from "../graph/run.js";
-import type { Outage } from "../job/settings.js";
 import { durationMs, formatDuration } from "../job/units.js";
 import type { Failure } from "../models/chat.js";
 import type { Model } from "../models/resolve.js";
+import type { RunContext } from "../run/context.js";
+import { describeOutage } from "./outage.js";
 
 const TRIES = 7;
 const BUSY_STATUSES = [429, 503, 529];
@@ -13,9 +13,6 @@ const LONGEST_BACKOFF_MS = 30_000;
 const LONGEST_WAIT_MS = 60_000;
 /** An outage goes on through a sleep or a crash. One that was last seen longer ago than this is over. */
 const SAME_OUTAGE_MS = 5 * 60_000;
-
-export const describeOutage = ({ since, next_try, problem }: Outage): string =>
-  `The provider has been failing since ${since}. The next try is at ${next_try}. ${problem}`;
 
 /**
  * The wait after so many failures in a row. The provider's own hint is kept to exactly at first, and then only as
@@ -36,7 +33,7 @@ export class Retries {
 
   /** @param tries Gives up after this many, and waits out no outage. */
   constructor(
-    private readonly run: Run,
+    private readonly run: RunContext,
     private readonly model: Model,
     private readonly tries?: number,
   ) {}
@@ -68,8 +65,8 @@ export class Retries {
     const wait = formatDuration(waitMs);
     if (waitMs > LONGEST_WAIT_MS)
       throw sleepFor(waitMs, `The provider asks for a wait of ${wait}. ${describeOutage(outage)}`);
-    await run.record({ kind: "notice", text: `Trying again in ${wait}. ${problem}` });
-    run.observer.onActivity?.(`waiting for ${model.name}, which has been failing since ${outage.since}`);
+    await run.record({ type: "retrying", wait, problem });
+    run.showActivity(`waiting for ${model.name}, which has been failing since ${outage.since}`);
     await run.lease.offTheClock(() => run.wait(waitMs, describeOutage(outage)));
   }
 

@@ -3,7 +3,7 @@ import type { Env } from "../base/environment.js";
 import { digest } from "../base/text.js";
 import { JobError, type Path } from "../job/parse.js";
 import type { Job, ModelConfig, Provider } from "../job/schema.js";
-import type { Settings } from "../job/settings.js";
+import { budgetOf, type Settings } from "../job/settings.js";
 import { durationMs } from "../job/units.js";
 import { type Endpoint, endpointFor, isLocal } from "./endpoint.js";
 import { FREE, lookUp, type Price, preferringReported, statedPrice } from "./prices.js";
@@ -89,7 +89,7 @@ export function resolveModel(role: Role, job: Job, settings: Settings, providers
   const local = !instance && isLocal(endpoint);
   const listed = local || (described.price && described.context_window) ? undefined : lookUp(name, endpoint.address);
 
-  const budget = { ...job.budget, ...settings.budget };
+  const budget = budgetOf(job, settings);
   const inDollars = budget.currency === "USD";
   const rates = settings.prices?.[name] ?? described.price;
   const known = (local ? FREE : undefined) ?? (inDollars ? listed?.price : undefined);

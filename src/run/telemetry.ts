@@ -2,8 +2,6 @@ import { type Attributes, context, metrics, type Span, SpanKind, SpanStatusCode,
 import { Stop } from "../base/errors.js";
 import type { Usage } from "../models/chat.js";
 import type { Model, Role } from "../models/resolve.js";
-import { currentMilestone } from "../plan/plan.js";
-import type { State } from "../state.js";
 
 /*
  * Spans and metrics in the words of OpenTelemetry's GenAI conventions. They cost nothing unless the process has an SDK.
@@ -24,8 +22,7 @@ const meter = () => metrics.getMeter(SCOPE);
 
 /** One run's spans: the run holds milestones, a milestone holds steps and checks, and a step holds its calls. */
 export class Telemetry {
-  /** The first span of an earlier attempt at the same run, as "trace-span". This attempt then goes on in its trace. */
-  parent: string | undefined;
+  #parent: string | undefined;
   #run: Span | undefined;
   #milestone: { id: string; span: Span } | undefined;
   #step: Span | undefined;
@@ -38,14 +35,19 @@ export class Telemetry {
     private readonly secondsSinceProgress: () => Promise<number>,
   ) {}
 
-  /** What a later attempt takes as its `parent`. Undefined if nothing is being recorded. */
+  /** Goes on in the trace of an earlier attempt at the same run. @param position That attempt's. */
+  continueTrace(position: string): void {
+    this.#parent = position;
+  }
+
+  /** This run's first span, as "trace-span". Undefined if nothing is being recorded. */
   get position(): string | undefined {
     const { traceId, spanId } = this.#root.spanContext();
     return this.#root.isRecording() ? `${traceId}-${spanId}` : undefined;
   }
 
-  /** Called before each node. A step runs from the executor's call to the last of its tools. */
-  enter(node: string, state: State): void {
+  /** Called before each node. A step runs from the executor's call to the last of its tools. @param id The milestone at work. */
+  enter(node: string, status: string, id: string | undefined): void {
     if (node !== "delegate") {
       this.#delegate?.end();
       this.#delegate = undefined;
@@ -54,7 +56,6 @@ export class Telemetry {
       this.#step?.end();
       this.#step = undefined;
     }
-    const id = state.planning ? undefined : currentMilestone(state.plan)?.id;
     if (id !== this.#milestone?.id) {
       this.#milestone?.span.end();
       this.#milestone = undefined;
@@ -62,7 +63,7 @@ export class Telemetry {
     }
     if (node === "executor" || node === "tools") this.#step ??= this.#start("step", {});
     if (node === "delegate") this.#delegate ??= this.#start("invoke_agent delegate", agent("delegate"));
-    this.#root.setAttribute("longhaul.status", state.status);
+    this.#root.setAttribute("longhaul.status", status);
   }
 
   /** `call` reports its usage, if it learns of any. */
@@ -110,7 +111,7 @@ export class Telemetry {
 
   get #root(): Span {
     if (this.#run) return this.#run;
-    const [traceId, spanId] = this.parent?.split("-") ?? [];
+    const [traceId, spanId] = this.#parent?.split("-") ?? [];
     const within =
       traceId && spanId ? trace.setSpanContext(context.active(), { traceId, spanId, traceFlags: 1 }) : undefined;
     const thread = { "gen_ai.conversation.id": this.thread };

@@ -1,6 +1,5 @@
-import type { MiddlewareHandler } from "hono";
 import { Hono } from "hono";
-import { DEFAULT_ASSISTANT } from "../db/runs.js";
+import { DEFAULT_ASSISTANT, GRAPH_ID } from "../db/runs.js";
 import { readPage } from "../threads/views/report.js";
 import { access } from "./access.js";
 import type { Backend } from "./backend.js";
@@ -13,7 +12,7 @@ import { longhaulRoutes } from "./routes/longhaul.js";
 import { missingRoutes } from "./routes/missing.js";
 import { pageRoutes } from "./routes/page.js";
 import { storeRoutes } from "./routes/store.js";
-import { GRAPH_ID, upstream, upstreamContextStorage } from "./upstream/modules.js";
+import { upstreamMiddleware } from "./upstream/middleware.js";
 import { langGraphRouters } from "./upstream/routers.js";
 
 export interface AccessRules {
@@ -24,9 +23,9 @@ export interface AccessRules {
 
 /** LangGraph's routes over Longhaul's tables, with those that it lacks, behind one guard. */
 export async function buildApp(backend: Backend, { token, origins }: AccessRules, say: (text: string) => void) {
-  const { contextStorage, getContext } = await upstreamContextStorage();
+  const { middleware, currentSignal } = await upstreamMiddleware();
   const assistants = assistantsOn(backend);
-  const runs = runsOn(backend, assistants, () => getContext().req.raw.signal);
+  const runs = runsOn(backend, assistants, currentSignal);
   const ops = { assistants, runs, threads: threads(backend) };
   const system = { graph_id: GRAPH_ID, name: GRAPH_ID, config: {}, context: {}, metadata: { created_by: "system" } };
   await assistants.put(DEFAULT_ASSISTANT, { ...system, if_exists: "do_nothing" }, undefined);
@@ -36,16 +35,15 @@ export async function buildApp(backend: Backend, { token, origins }: AccessRules
     ...[cronRoutes(backend, assistants), storeRoutes(backend), missingRoutes(backend, runs)],
     ...(await langGraphRouters(backend, ops)),
   ];
-  const { ensureContentType } = await upstream<{ ensureContentType(): MiddlewareHandler }>("http/middleware");
 
   const app = new Hono<{ Variables: { LANGGRAPH_OPS: typeof ops } }>()
     .onError(errorResponse(say))
     .notFound((c) => c.json({ detail: `${c.req.method} ${c.req.path} is not supported.` }, 404))
-    .use(...access(token, origins, await readPage()), finishing, contextStorage(), ensureContentType(), (c, next) => {
+    .use(...access(token, origins, await readPage()), finishing, ...middleware, (c, next) => {
       c.set("LANGGRAPH_OPS", ops);
       return next();
     })
-    .get("/ok", async (c) => c.json({ ok: (await backend.db.query("select 1")).length === 1 }))
+    .get("/ok", async (c) => backend.db.check().then(() => c.json({ ok: true })))
     .get("/info", async (c, next) => {
       await next();
       const info = (await c.res.json()) as { flags: object };

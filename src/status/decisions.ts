@@ -2,7 +2,7 @@ import { z } from "zod";
 import { anyObject } from "../job/fields.js";
 import { describeProblem, problemsOf } from "../job/parse.js";
 import { submissionSchema } from "../plan/revise.js";
-import type { Waiting } from "../state.js";
+import type { Waiting } from "../run/waiting.js";
 
 export const MAX_NOTE_CHARS = 8000;
 
@@ -42,16 +42,6 @@ export const answersTo = (entry: Waiting): Decision[] =>
     decision,
     ...((decision === "answer" || decision === "reject") && { text: "…" }),
   }));
-
-/** After a rewind, what waited at that point queues behind the pause. */
-export const answerable = (waiting: Waiting[]): Waiting[] =>
-  waiting[0]?.kind === "stopped" ? waiting.slice(0, 1) : waiting;
-
-export const covers = (decision: Decision, { id }: Waiting): boolean =>
-  decision.except !== undefined || decision.id === id;
-
-export const undecided = (waiting: Waiting[], decisions: Decision[]): Waiting[] =>
-  waiting.filter((entry) => !decisions.some((decision) => covers(decision, entry)));
 
 /** Why this decision does not settle anything that is waiting, if it does not. */
 export function problemWith(waiting: Waiting[], { id, decision, text, args, except }: Decision): string | undefined {

@@ -1,11 +1,11 @@
-import type { Spent } from "../budget/limits.js";
+import type { Spent } from "../db/spend.js";
 import type { ThreadRow } from "../db/threads.js";
 import type { Budget } from "../job/schema.js";
-import type { Outage, Settings } from "../job/settings.js";
+import { budgetOf, type Outage, type Settings } from "../job/settings.js";
 import { inReadingOrder, type Milestone } from "../plan/plan.js";
-import type { State, Status, Waiting } from "../state.js";
+import { answerable, type Waiting } from "../run/waiting.js";
+import type { State, Status } from "../state.js";
 import { folderOf } from "../workspace/location.js";
-import { answerable } from "./decisions.js";
 
 export interface ThreadStatus {
   thread: string;
@@ -40,7 +40,7 @@ export interface ThreadStatus {
   budget: Budget;
   /** The size of the next prompt, and the size at which it is compacted. */
   context: { tokens: number; limit: number };
-  waiting: Omit<Waiting, "plan" | "index" | "effect">[];
+  waiting: Omit<Waiting, "plan" | "index" | "effect" | "question">[];
 }
 
 /** A thread as its state describes it. */
@@ -51,7 +51,7 @@ export function describeState(
   settings: Settings,
   spent: Spent,
 ): ThreadStatus {
-  const budget = { ...state.job.budget, ...settings.budget };
+  const budget = budgetOf(state.job, settings);
   const cost = spent.unpriced ? null : spent.cost;
   const wake_at = state.waiting[0]?.wake_at;
   return {
@@ -83,6 +83,8 @@ export function describeState(
     },
     budget,
     context: { tokens: state.window.tokens, limit: state.window.limit },
-    waiting: answerable(state.waiting).map(({ plan: _plan, index: _index, effect: _effect, ...entry }) => entry),
+    waiting: answerable(state.waiting).map(
+      ({ plan: _plan, index: _index, effect: _effect, question: _question, ...entry }) => entry,
+    ),
   };
 }

@@ -1,19 +1,20 @@
+import type { Env } from "../base/environment.js";
 import { messageOf } from "../base/errors.js";
 import { oneLine, wellFormedJson } from "../base/text.js";
-import { nearlySpent } from "../budget/limits.js";
-import type { Event } from "../db/entries.js";
-import type { Run, Services } from "../graph/run.js";
+import { findThread } from "../db/threads.js";
+import { logUnowned } from "../db/transcript.js";
+import type { Event } from "../events/events.js";
 import type { Job } from "../job/schema.js";
 import { redactor, secretVariables } from "../models/secrets.js";
-import type { State } from "../state.js";
 import { runTethered } from "../workspace/process.js";
-import { describeState, type ThreadStatus } from "./describe.js";
+import type { ThreadStatus } from "./describe.js";
+import { loadThread, type Reader, readStatus, type Thread } from "./read.js";
 
 const LIMIT_MS = 10_000;
 
 /** Tells the owner's hook. It never throws: a failure goes into the thread's log. */
 export async function notify(
-  { env }: Services,
+  env: Env,
   job: Job,
   status: ThreadStatus,
   event: "stop" | "budget",
@@ -44,21 +45,20 @@ export async function notify(
   };
   for (const result of await Promise.allSettled([run && command(run), url && post(url)])) {
     if (result.status === "fulfilled") continue;
-    const text = `notify failed: ${oneLine(redactor(job, env)(messageOf(result.reason)), 300)}`;
-    await record({ kind: "notice", text }).catch(() => {});
+    const problem = oneLine(redactor(job, env)(messageOf(result.reason)), 300);
+    await record({ type: "notify_failed", problem }).catch(() => {});
   }
 }
 
-/** Says so, once, when four fifths of a budget are gone. */
-export async function warnOfBudget(state: State, run: Run): Promise<void> {
-  const { warned = [] } = run.settings;
-  const fresh = nearlySpent(run.budget, run.ledger.spent).filter((budget) => !warned.includes(budget));
-  if (fresh.length === 0) return;
-  await run.changeSettings({ warned: [...warned, ...fresh] });
-  const reason = `80% of the budget is spent: ${fresh.join(", ")}`;
-  await run.record({ kind: "notice", text: reason });
-  const status = describeState(run.services.home, run.row, { ...state, reason }, run.settings, run.ledger.spent);
-  run.background = run.background.then(() =>
-    notify(run.services, run.job, status, "budget", (event) => run.record(event)),
-  );
+/** Tells the owner's hook of a stop. By now the lease is free and the checkpoint saved, so the hook can act on it. */
+export async function announceStop(
+  services: Reader & { env: Env },
+  id: string,
+  head?: Omit<Thread, "row">,
+): Promise<void> {
+  const row = await findThread(services.db.query, id);
+  const thread = head ? { ...head, row } : await loadThread(services, row);
+  if (!thread?.state.job.notify || thread.state.status === "running") return;
+  const status = await readStatus(services, thread);
+  await notify(services.env, thread.state.job, status, "stop", (event) => logUnowned(services.db.query, id, event));
 }

@@ -1,24 +1,23 @@
-import type { RunnableConfig } from "@langchain/core/runnables";
-import type { BaseChannel, StateSnapshot } from "@langchain/langgraph";
-import { isProven } from "../checks/verify.js";
+import { UsageError } from "../base/errors.js";
+import { isProven } from "../checks/proof.js";
+import { readHead } from "../db/head.js";
 import { readDecisions } from "../db/inbox.js";
 import { readSpent } from "../db/spend.js";
 import { findThread, type ThreadRow } from "../db/threads.js";
-import { logUnowned } from "../db/transcript.js";
-import type { Services } from "../graph/run.js";
+import { INITIAL } from "../initial-state.js";
 import type { Settings } from "../job/settings.js";
-import { describeOutage } from "../model-calls/retries.js";
+import { describeOutage } from "../model-calls/outage.js";
+import type { Services } from "../run/context.js";
+import { upgradeTurn } from "../run/turn.js";
+import { answerable, covers, upgradeWaiting, type Waiting } from "../run/waiting.js";
 import type { State, Status } from "../state.js";
-import { answerable, type Decision, undecided } from "./decisions.js";
+import type { Decision } from "./decisions.js";
 import { describeState, type ThreadStatus } from "./describe.js";
-import { notify } from "./notify.js";
 
 /** All that it takes to read a thread. */
-export interface Reader extends Services {
-  graph: { getState(config: RunnableConfig): Promise<StateSnapshot>; channels: Record<string, BaseChannel> };
-}
+export type Reader = Pick<Services, "db" | "home">;
 
-/** A thread at its head. */
+/** A thread at its head. Its state lacks `messages`. */
 export interface Thread {
   row: ThreadRow;
   state: State;
@@ -26,25 +25,43 @@ export interface Thread {
 }
 
 /** Undefined for a thread of which nothing is known, as when another checkpointer holds its state. */
-export async function loadThread({ graph }: Reader, row: ThreadRow): Promise<Thread | undefined> {
-  const { values, config } = await graph.getState({ configurable: { thread_id: row.id } });
-  if (values.job) return { row, state: values, checkpoint: config.configurable?.checkpoint_id };
-  if (!row.job) return undefined;
-  // It was cut off before its first checkpoint.
-  const blank = Object.entries(graph.channels).flatMap(([key, channel]) =>
-    channel.isAvailable() ? [[key, channel.get()]] : [],
-  );
-  return { row, state: { ...Object.fromEntries(blank), job: JSON.parse(row.job) }, checkpoint: "" };
+export async function loadThread({ db }: Pick<Reader, "db">, row: ThreadRow): Promise<Thread | undefined> {
+  const { checkpoint, values } = await readHead(db.query, row.id);
+  // A thread that was cut off before its first checkpoint has its job only in its row.
+  const job = values.job ?? JSON.parse(row.job ?? "null");
+  if (!job) return undefined;
+  const state: State = { ...INITIAL, messages: [], ...values, job };
+  return {
+    row,
+    checkpoint,
+    state: { ...state, turn: upgradeTurn(state.turn), waiting: state.waiting.map(upgradeWaiting) },
+  };
 }
 
+export async function openThread(services: Reader, reference: string): Promise<Thread> {
+  const row = await findThread(services.db.query, reference);
+  const thread = await loadThread(services, row);
+  if (!thread) throw new UsageError(`Thread ${row.id} has no checkpoint in this database.`);
+  return thread;
+}
+
+export const statusOf = async (services: Reader, reference: string): Promise<ThreadStatus> =>
+  readStatus(services, await openThread(services, reference));
+
+export const undecided = (waiting: Waiting[], decisions: Decision[]): Waiting[] =>
+  waiting.filter((entry) => !decisions.some((decision) => covers(decision, entry)));
+
 /** The decisions that have been filed on what is waiting, and that no run has acted on yet. */
-export async function standingDecisions({ db }: Services, { row, state, checkpoint }: Thread): Promise<Decision[]> {
+export async function standingDecisions(
+  { db }: Pick<Reader, "db">,
+  { row, state, checkpoint }: Thread,
+): Promise<Decision[]> {
   const ids = answerable(state.waiting).map(({ id }) => id);
   return (await readDecisions(db.query, row.id, ids, checkpoint)).map((json) => JSON.parse(json));
 }
 
 /** A thread as it really is. State cannot know that its owner died, that a person has decided, or that it was edited. */
-export async function readStatus(services: Services, thread: Thread): Promise<ThreadStatus> {
+export async function readStatus(services: Reader, thread: Thread): Promise<ThreadStatus> {
   const { row, state } = thread;
   const { query } = services.db;
   const waiting = undecided(answerable(state.waiting), await standingDecisions(services, thread));
@@ -73,13 +90,4 @@ export async function readStatus(services: Services, thread: Thread): Promise<Th
   if (state.status === "sleeping" && row.hold) return instead("paused", "It was paused while it slept.");
   if (state.waiting.length === 0) return crashed("The process that ran it ended without a word.");
   return waiting.length === 0 ? instead("paused", "The decision is recorded.") : described;
-}
-
-/** Tells the owner's hook of a stop. By now the lease is free and the checkpoint saved, so the hook can act on it. */
-export async function announceStop(reader: Reader, id: string): Promise<void> {
-  const thread = await loadThread(reader, await findThread(reader.db.query, id));
-  if (!thread?.state.job.notify || thread.state.status === "running") return;
-  await notify(reader, thread.state.job, await readStatus(reader, thread), "stop", (event) =>
-    logUnowned(reader.db.query, id, event),
-  );
 }

@@ -1,11 +1,12 @@
+import { describeEffect } from "../actions/describe.js";
 import { oneLine, plural } from "../base/text.js";
 import { cacheShare, formatCost } from "../budget/limits.js";
 import { bullets, sections } from "../context/prompts/shared.js";
 import type { Query } from "../db/database.js";
-import { describeEffect, type Effect, recentEffects } from "../db/effects.js";
-import type { Event } from "../db/entries.js";
+import { type Effect, recentEffects } from "../db/effects.js";
 import { readSpent, spendByRole } from "../db/spend.js";
 import { readEvents } from "../db/transcript.js";
+import type { EventKind } from "../events/events.js";
 import { formatDuration } from "../job/units.js";
 import { describeItems } from "../plan/items.js";
 import { describeCheck, finalChecks, inReadingOrder, protectedPatterns } from "../plan/plan.js";
@@ -19,6 +20,7 @@ export interface Section {
   title?: string;
   text?: string;
   items?: string[];
+  checklist?: { done: boolean; text: string }[];
   verbatim?: string;
 }
 
@@ -28,10 +30,11 @@ export interface Report {
 }
 
 export function asMarkdown(report: Report): string {
-  const parts = report.sections.flatMap(({ title, text, items, verbatim }) => [
+  const parts = report.sections.flatMap(({ title, text, items, checklist, verbatim }) => [
     title && `## ${title}`,
     text,
     items && bullets(items),
+    checklist && bullets(checklist.map((item) => `[${item.done ? "x" : " "}] ${item.text}`)),
     // Indented, as no text can close that kind of code block.
     verbatim?.replace(/^/gm, "    "),
   ]);
@@ -41,12 +44,12 @@ export function asMarkdown(report: Report): string {
 /** A thread's report. It comes from Longhaul's records: nothing in it rests on the model's word. */
 export async function readReport(query: Query, thread: string, state: State, currency: string): Promise<Report> {
   const { job, plan, status, reason } = state;
-  const events = (kind: Event["kind"], limit = MAX_EVENTS) => readEvents(query, thread, kind, limit);
-  const lines = async (kind: Event["kind"]) => [...new Set((await events(kind)).map(({ text }) => oneLine(text, 400)))];
+  const events = (kind: EventKind, limit = MAX_EVENTS) => readEvents(query, thread, kind, limit);
+  const lines = async (kind: EventKind) => [...new Set((await events(kind)).map(({ text }) => oneLine(text, 400)))];
 
   const milestones = inReadingOrder(plan).map(({ id, title, status, attempts, items }) => {
     const tries = attempts > 0 ? ` (${plural(attempts, "attempt")})` : "";
-    return `[${status === "done" ? "x" : " "}] ${id}: ${title}${tries}${items ? `. ${describeItems(items)}` : ""}`;
+    return { done: status === "done", text: `${id}: ${title}${tries}${items ? `. ${describeItems(items)}` : ""}` };
   });
   const { checks, author } = finalChecks(job, plan);
   const verdict = status === "complete" ? "passed" : "have not passed";
@@ -57,7 +60,7 @@ export async function readReport(query: Query, thread: string, state: State, cur
 
   const all: (Section | false | undefined | null)[] = [
     { text: reason },
-    { title: "Milestones", items: milestones },
+    { title: "Milestones", checklist: milestones },
     checks.length > 0 && {
       title: "Final checks",
       text: `These are the ${author}'s checks, and they ${verdict}.`,
@@ -80,7 +83,9 @@ export async function readReport(query: Query, thread: string, state: State, cur
   ];
   return {
     title: `${status}: ${oneLine(job.goal, 100)}`,
-    sections: all.flatMap((part) => (part && (part.text || part.items?.length || part.verbatim) ? part : [])),
+    sections: all.flatMap((part) =>
+      part && (part.text || part.items?.length || part.checklist?.length || part.verbatim) ? part : [],
+    ),
   };
 }
 

@@ -1,18 +1,23 @@
 import { UsageError } from "../base/errors.js";
 import { canonicalJson } from "../base/text.js";
 import { callWorker } from "../db/due.js";
-import { fileDecision, readDecisions } from "../db/inbox.js";
+import { fileDecision, postSteering, readDecisions, setHold } from "../db/inbox.js";
 import { redactor } from "../models/secrets.js";
+import type { Services } from "../run/context.js";
+import { answerable } from "../run/waiting.js";
+import { type Decision, decisionSchema, MAX_NOTE_CHARS, problemWith } from "../status/decisions.js";
+import type { ThreadStatus } from "../status/describe.js";
 import {
-  answerable,
-  type Decision,
-  decisionSchema,
-  MAX_NOTE_CHARS,
-  problemWith,
+  openThread,
+  type Reader,
+  readStatus,
+  standingDecisions,
+  statusOf,
+  type Thread,
   undecided,
-} from "../status/decisions.js";
-import { standingDecisions, type Thread } from "../status/read.js";
-import type { ThreadServices } from "./services.js";
+} from "../status/read.js";
+
+/* What the owner can tell a thread from any process: decisions, notes and pauses. Nothing here loads the graph. */
 
 /** Without an `id`, a decision covers all that waits: one thing, or one batch of actions. */
 export type DecisionInput = Omit<Decision, "id" | "at"> & { id?: string };
@@ -23,7 +28,8 @@ const RESUME_GRACE_MS = 1000;
 const gist = ({ decision, text, args, except = [] }: Decision) => canonicalJson({ decision, text, args, except });
 
 /** Puts a decision in the thread's inbox. The same one twice is harmless, and a different one is refused. */
-export async function recordDecision(services: ThreadServices, thread: Thread, input: DecisionInput): Promise<void> {
+export async function decide(services: Services, reference: string, input: DecisionInput): Promise<ThreadStatus> {
+  const thread = await openThread(services, reference);
   const { row, state, checkpoint } = thread;
   const { query } = services.db;
   const waiting = answerable(state.waiting);
@@ -52,4 +58,26 @@ export async function recordDecision(services: ThreadServices, thread: Thread, i
   }
   const earlier: Decision = JSON.parse(standing);
   if (gist(earlier) !== gist(decision)) throw new UsageError(`${id} has already been decided: ${earlier.decision}.`);
+  return statusOf(services, row.id);
+}
+
+export async function steer(services: Services, reference: string, text: string): Promise<ThreadStatus> {
+  if (!text.trim() || text.length > MAX_NOTE_CHARS)
+    throw new UsageError(`A note has 1 to ${MAX_NOTE_CHARS} characters.`);
+  const { row, state } = await openUnfinished(services, reference);
+  await postSteering(services.db.query, row.id, redactor(state.job, services.env)(text));
+  return statusOf(services, row.id);
+}
+
+export async function pause(services: Services, reference: string): Promise<ThreadStatus> {
+  const { row } = await openUnfinished(services, reference);
+  await setHold(services.db.query, row.id, "pause");
+  return statusOf(services, row.id);
+}
+
+export async function openUnfinished(reader: Reader, reference: string): Promise<Thread> {
+  const thread = await openThread(reader, reference);
+  const { status } = await readStatus(reader, thread);
+  if (status === "complete" || status === "cancelled") throw new UsageError(`The thread is ${status}.`);
+  return thread;
 }

@@ -12,7 +12,7 @@ import { settingsFor } from "./settings.js";
 /** Leaves a thread to the workers, with the settings that a run from here would have had. */
 export async function detach(services: ThreadServices, { row, state }: Thread, options: DriveOptions): Promise<void> {
   if (!suitsAnyWorker(services)) throw new UsageError("A worker would lack this program's tools, checks and models.");
-  const settings = settingsFor({ job: state.job, settings: JSON.parse(row.settings), services }, options);
+  const settings = settingsFor(state.job, JSON.parse(row.settings), services, options);
   if (row.live) throw new BusyError("Another process is running this thread.", row.id);
   const lease = await Lease.claim(services.db, row.id, () => {});
   await saveSettings(lease, JSON.stringify({ ...settings, host: hostname() }));

@@ -79,7 +79,7 @@ async function withRealWindow(model: Model): Promise<Model> {
 async function database(env: Env, onNotice: (text: string) => void): Promise<Finding> {
   const db = openDatabase(env, onNotice);
   try {
-    await db.query("select 1");
+    await db.check();
     return { topic: "database", level: "ok", text: db.label };
   } catch (error) {
     return { topic: "database", level: "blocked", text: messageOf(error) };

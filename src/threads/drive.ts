@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command, isGraphDrained, RunControl, type StateSnapshot } from "@langchain/langgraph";
-import { isProven } from "../checks/verify.js";
+import { isProven } from "../checks/proof.js";
 import type { Logged } from "../db/entries.js";
 import { readInbox, useDecisions } from "../db/inbox.js";
-import { cancelling, cancelsNow } from "../graph/guard.js";
+import type { LonghaulGraph } from "../graph/build.js";
 import { RUN_KEY } from "../graph/leased.js";
 import type { Run } from "../graph/run.js";
-import type { Budget, JobInput } from "../job/schema.js";
+import type { Budget, Job, JobInput } from "../job/schema.js";
+import { budgetOf } from "../job/settings.js";
+import { cancelling, cancelsNow } from "../nodes/shared/cancellation.js";
 import type { State } from "../state.js";
 import type { Decision } from "../status/decisions.js";
 import type { ThreadStatus } from "../status/describe.js";
@@ -42,81 +44,86 @@ export interface Driver {
   first?: { input: unknown; checkpoint?: string };
   /** Whether a stop that the thread was in before this run is lifted by it. */
   lifts: boolean;
-  /** Aborting it ends the run between two supersteps, and leaves the thread in mid-stride for another process. */
-  leave?: AbortSignal;
   /** Calls the graph once, and follows it to its end. */
   invoke(input: unknown, config: { configurable: Record<string, unknown>; control: RunControl }): Promise<void>;
 }
 
 /** LangGraph's heap grows a little with each superstep of one call, so a long run is many calls. */
 const SLICE_MS = 60_000;
-/** Through a sleep this short a run stays open. In the foreground, polling then does not restart its MCP servers. */
+/** A run stays open through a sleep this short, so that a model that polls does not restart its MCP servers each time. */
 export const SHORT_SLEEP_MS = 60_000;
 const SLEEP_POLL_MS = 500;
+
 export interface Ending {
+  /** The graph was called at least once. */
   moved: boolean;
-  /** It ended because `leave` said so. */
+  /** It ended because its worker had to leave. */
   left: boolean;
   /** Set if the thread is now asleep. */
   sleepMs?: number;
 }
 
 /** Calls the graph again and again, for as long as there is something to give it. */
-export async function follow(
-  services: ThreadServices,
+export async function drive(
+  graph: LonghaulGraph,
   run: Run,
+  job: Job,
   options: DriveOptions,
   driver: Driver,
 ): Promise<Ending> {
   const configurable = { thread_id: run.row.id, [RUN_KEY]: run };
+  const { leave } = run.stopper;
   let { first } = driver;
-  run.leave = driver.leave;
-  let snapshot = await services.graph.getState({ configurable: { ...configurable, checkpoint_id: first?.checkpoint } });
-  // A stop that the run comes to by itself ends it.
+  let snapshot = await graph.getState({ configurable: { ...configurable, checkpoint_id: first?.checkpoint } });
+  // Only the stop that the thread was in is lifted. One that this run comes to ends it.
   const lifted = driver.lifts ? (snapshot.values as Partial<State>).waiting?.[0]?.id : undefined;
   for (let moved = false; ; moved = true) {
-    const input = first ? first.input : await nextInput(run, snapshot, { ...options, lifted, moved });
+    const input = first ? first.input : await nextInput(run, job, snapshot, { ...options, lifted, moved });
     if (input === undefined) {
       const wakeAt = (snapshot.values as State).waiting[0]?.wake_at;
-      return { moved, left: false, sleepMs: wakeAt ? Math.max(0, msUntilWake(wakeAt, run.budget)) : undefined };
+      const sleepMs = wakeAt ? Math.max(0, msUntilWake(wakeAt, budgetOf(job, run.settings.current))) : undefined;
+      return { moved, left: false, sleepMs };
     }
-    const drained = await slice(driver, input, { ...configurable, checkpoint_id: first?.checkpoint });
-    if (drained && driver.leave?.aborted) return { moved: true, left: true };
+    const { control, dispose } = sliceControl(leave);
+    const drained = await driver
+      .invoke(input, { configurable: { ...configurable, checkpoint_id: first?.checkpoint }, control })
+      .then(
+        () => false,
+        (error) => isGraphDrained(error) || Promise.reject(error),
+      )
+      .finally(dispose);
+    if (drained && leave?.aborted) return { moved: true, left: true };
     first = undefined;
-    snapshot = await services.graph.getState({ configurable });
+    snapshot = await graph.getState({ configurable });
     const atBreakpoint = !drained && snapshot.tasks.some(({ interrupts }) => interrupts.length === 0);
     if (atBreakpoint) return { moved: true, left: false };
   }
 }
 
-/** Returns true if the call was cut short. */
-async function slice({ invoke, leave }: Driver, input: unknown, configurable: Record<string, unknown>) {
+/** Ends one call of the graph between two supersteps, when its time is up or the worker must leave. */
+function sliceControl(leave: AbortSignal | undefined) {
   const control = new RunControl();
   const drain = () => control.requestDrain();
   const timer = setTimeout(drain, SLICE_MS);
   leave?.addEventListener("abort", drain);
   if (leave?.aborted) drain();
-  try {
-    await invoke(input, { configurable, control });
-    return false;
-  } catch (error) {
-    if (isGraphDrained(error)) return true;
-    throw error;
-  } finally {
+  const dispose = () => {
     clearTimeout(timer);
     leave?.removeEventListener("abort", drain);
-  }
+  };
+  return { control, dispose };
 }
 
 /** What to give the graph next. `null` carries on from the checkpoint, and `undefined` means that the run is over. */
 async function nextInput(
   run: Run,
+  job: Job,
   snapshot: StateSnapshot,
   options: DriveOptions & { lifted?: string; moved: boolean },
 ) {
   const { db, thread } = run.lease;
   const state: State = snapshot.values;
-  if (!snapshot.createdAt) return { job: run.job };
+  if (!snapshot.createdAt) return { job };
   if (snapshot.tasks.length === 0) {
     if (state.status !== "cancelled") {
       return state.status === "complete" && (await isProven(db.query, thread, state))
@@ -143,16 +150,17 @@ async function nextInput(
       except: filed.except?.filter((other) => state.waiting.some((entry) => entry.id === other)),
     });
   }
-  if (run.settings.yes && (kind === "plan" || (kind === "milestone" && !waiting.opinion)))
+  if (run.settings.current.yes && (kind === "plan" || (kind === "milestone" && !waiting.opinion)))
     return resume({ id, decision: "approve", by: "--yes" });
 
+  const budget = budgetOf(job, run.settings.current);
   const lifting = id === options.lifted;
-  // Woken, it comes to the pause that was asked for.
+  // A pause was asked for. Waking the thread lets its next node make that stop.
   if (wake_at && options.signal?.aborted) return resume({ id, decision: "continue" });
   if (wake_at && !(lifting && options.model)) {
-    const ms = msUntilWake(wake_at, run.budget);
+    const ms = msUntilWake(wake_at, budget);
     if (ms > (options.wait === false ? 0 : SHORT_SLEEP_MS)) return undefined;
-    await run.lease.offTheClock(() => sleepUntil(run.services, thread, wake_at, run.budget, options));
+    await run.lease.offTheClock(() => sleepUntil(run.services, thread, wake_at, budget, options));
     return resume({ id, decision: "continue" });
   }
   // Trying a stuck thread again unchanged would only spend more, for instance at every tick of a cron job.

@@ -3,8 +3,9 @@ import { callWorker, setAdoptable } from "../db/due.js";
 import { isCancel } from "../db/inbox.js";
 import { Run } from "../graph/run.js";
 import { describeState } from "../status/describe.js";
-import { announceStop, type Thread } from "../status/read.js";
-import { type DriveOptions, type Ending, follow } from "./drive.js";
+import { announceStop } from "../status/notify.js";
+import type { Thread } from "../status/read.js";
+import { type DriveOptions, drive, type Ending } from "./drive.js";
 import type { ThreadServices } from "./services.js";
 import { settingsFor } from "./settings.js";
 
@@ -16,27 +17,35 @@ export const suitsAnyWorker = ({ tools, checks, models, wrap }: ThreadServices):
   !tools?.length && !checks?.length && !models && !wrap;
 
 /** Drives a thread in this process until it ends or waits for something. */
-export async function drive(services: ThreadServices, { row, state }: Thread, options: DriveOptions): Promise<void> {
+export async function runInForeground(
+  services: ThreadServices,
+  { row, state }: Thread,
+  options: DriveOptions,
+): Promise<void> {
   const { query } = services.db;
   const run = await Run.open(services, row.id, options);
   const pause = () => {
-    run.pause(true);
+    run.stopper.pauseSoon();
     // If this process is now killed for being slow to stop, that is no crash for a worker to make good.
-    run.background = run.background.then(() => setAdoptable(query, row.id, false)).catch(() => {});
+    run.inBackground(() => setAdoptable(query, row.id, false));
   };
   let ending: Ending;
   try {
     await setAdoptable(query, row.id, suitsAnyWorker(services));
     options.signal?.addEventListener("abort", pause);
     if (options.signal?.aborted) pause();
-    run.job = state.job;
     // Cancelling needs no model.
-    if (!isCancel(run.row.hold)) await run.changeSettings({ ...settingsFor(run, options), host: hostname() });
-    ending = await follow(services, run, options, {
+    if (!isCancel(run.row.hold))
+      await run.settings.change({
+        ...settingsFor(state.job, run.settings.current, services, options),
+        host: hostname(),
+      });
+    ending = await drive(services.graph, run, state.job, options, {
       lifts: true,
       async invoke(input, config) {
         for await (const values of await services.graph.stream(input as null, { ...config, streamMode: "values" })) {
-          if (values.job) options.onStatus?.(describeState(services.home, row, values, run.settings, run.ledger.spent));
+          if (values.job)
+            options.onStatus?.(describeState(services.home, row, values, run.settings.current, run.ledger.spent));
         }
       },
     });

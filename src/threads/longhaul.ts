@@ -6,7 +6,7 @@ import { canonicalJson } from "../base/text.js";
 import type { CustomCheck } from "../checks/outcome.js";
 import type { Logged } from "../db/entries.js";
 import { assertFolderFree } from "../db/folders.js";
-import { isCancel, liftHolds, postSteering, setHold } from "../db/inbox.js";
+import { isCancel, liftHolds, setHold } from "../db/inbox.js";
 import { openDatabase } from "../db/open.js";
 import { createThread, findByName, findThread, listThreads } from "../db/threads.js";
 import { type LogPage, readLog } from "../db/transcript.js";
@@ -16,24 +16,23 @@ import type { JobInput } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
 import { type Fact, forgetFact, listFacts } from "../memory/facts.js";
 import type { SuppliedModels } from "../models/resolve.js";
-import { redactor } from "../models/secrets.js";
-import { MAX_NOTE_CHARS } from "../status/decisions.js";
+import type { Services } from "../run/context.js";
 import type { ThreadStatus } from "../status/describe.js";
-import { loadThread, readStatus, type Thread } from "../status/read.js";
-import { asMarkdown, readReport } from "../status/report.js";
+import { openThread, readStatus, statusOf } from "../status/read.js";
 import type { OutsideTool } from "../tools/action.js";
 import { asOutsideTool } from "../tools/define.js";
 import { inPlace } from "../workspace/location.js";
-import { type DecisionInput, recordDecision } from "./decide.js";
+import { type DecisionInput, decide, openUnfinished, pause, steer } from "./decide.js";
 import { detach } from "./detach.js";
 import { type DriveOptions, sleepUntil } from "./drive.js";
-import { drive } from "./foreground.js";
+import { runInForeground } from "./foreground.js";
 import { type Checkpoint, type Difference, diffBetween, listHistory, type Moment, momentAt } from "./history.js";
+import { listStatuses, statusWithReport } from "./inspect.js";
 import { preflight } from "./preflight.js";
 import { type Pruned, prune } from "./prune.js";
 import { recheck, type Verdict } from "./recheck.js";
 import { remove } from "./remove.js";
-import { openThread, statusOf, type ThreadServices } from "./services.js";
+import type { ThreadServices } from "./services.js";
 import { fork, rewind } from "./travel.js";
 
 export interface LonghaulOptions {
@@ -66,10 +65,16 @@ export function checkName(name: string | undefined): void {
   }
 }
 
-const contexts = new WeakMap<Longhaul, ThreadServices>();
+/** What Longhaul's own commands may set, and programs may not. */
+type Internals = Pick<Services, "outage" | "wrap">;
 
-/** For the server and the workers. It is kept off the class, which is public. */
-export const servicesOf = (longhaul: Longhaul): ThreadServices => contexts.get(longhaul) as ThreadServices;
+const INTERNALS = Symbol("internals");
+const servicesByInstance = new WeakMap<Longhaul, ThreadServices>();
+
+/* These two are kept off the class, which is public. */
+export const servicesOf = (longhaul: Longhaul): ThreadServices => servicesByInstance.get(longhaul) as ThreadServices;
+export const longhaulWith = (options: LonghaulOptions, internals: Internals): Longhaul =>
+  new Longhaul({ ...options, [INTERNALS]: internals } as LonghaulOptions);
 
 /**
  * The operations on threads. A thread is given by its id, a unique prefix of it, or its name.
@@ -79,8 +84,10 @@ export class Longhaul {
   readonly #services: ThreadServices;
 
   /** Connects to nothing until it is used. */
-  constructor({ env = process.env, tools = [], checks, models, onNotice }: LonghaulOptions = {}) {
+  constructor(options: LonghaulOptions = {}) {
+    const { env = process.env, tools = [], checks, models, onNotice } = options;
     const services = {
+      ...(options as { [INTERNALS]?: Internals })[INTERNALS],
       db: openDatabase(env, onNotice),
       home: homeFolder(env),
       env,
@@ -89,7 +96,7 @@ export class Longhaul {
       models,
     };
     this.#services = { ...services, graph: assembleGraph(services) };
-    contexts.set(this, this.#services);
+    servicesByInstance.set(this, this.#services);
   }
 
   /** The compiled graph, with its Postgres saver. Driving it directly keeps every promise. */
@@ -117,36 +124,29 @@ export class Longhaul {
     if (dryRun !== Boolean(JSON.parse(row.settings).dryRun)) {
       throw new UsageError(`"${name}" is ${dryRun ? "not " : ""}a dry run. Choose another name.`);
     }
-    return row.hold === "pause" ? this.status(row.id) : this.#driveOn(row.id, options);
+    return row.hold === "pause" ? this.status(row.id) : this.#runToStop(row.id, options);
   }
 
   /** Continues a thread. Throws `BusyError` if another live process has it or its folder. */
   async resume(thread: string, options: DriveOptions = {}): Promise<ThreadStatus> {
     const { id, live } = await findThread(this.#services.db.query, thread);
     if (!live) await liftHolds(this.#services.db.query, id, ["pause"]);
-    return this.#driveOn(id, options);
+    return this.#runToStop(id, options);
   }
 
   /** Records a decision, for the next `resume` to act on. Sending the same one twice is harmless. */
-  async decide(thread: string, decision: DecisionInput): Promise<ThreadStatus> {
-    await recordDecision(this.#services, await openThread(this.#services, thread), decision);
-    return this.status(thread);
+  decide(thread: string, decision: DecisionInput): Promise<ThreadStatus> {
+    return decide(this.#services, thread, decision);
   }
 
   /** Adds a note that every later prompt repeats. A running thread takes it in before its next call. */
-  async steer(thread: string, text: string): Promise<ThreadStatus> {
-    if (!text.trim() || text.length > MAX_NOTE_CHARS)
-      throw new UsageError(`A note has 1 to ${MAX_NOTE_CHARS} characters.`);
-    const { row, state } = await this.#unfinished(thread);
-    await postSteering(this.#services.db.query, row.id, redactor(state.job, this.#services.env)(text));
-    return this.status(row.id);
+  steer(thread: string, text: string): Promise<ThreadStatus> {
+    return steer(this.#services, thread, text);
   }
 
   /** Stops a thread once its call in flight has finished. Only `resume` lifts this. */
-  async pause(thread: string): Promise<ThreadStatus> {
-    const { row } = await this.#unfinished(thread);
-    await setHold(this.#services.db.query, row.id, "pause");
-    return this.status(row.id);
+  pause(thread: string): Promise<ThreadStatus> {
+    return pause(this.#services, thread);
   }
 
   /** Ends a thread, cutting off its call in flight. If another process is running it, that one winds it up. */
@@ -155,9 +155,9 @@ export class Longhaul {
     { undo = false, ...watching }: { undo?: boolean } & Watching = {},
   ): Promise<ThreadStatus> {
     const loaded = await openThread(this.#services, thread);
-    if (loaded.state.status !== "cancelled") await this.#unfinished(thread);
+    if (loaded.state.status !== "cancelled") await openUnfinished(this.#services, thread);
     await setHold(this.#services.db.query, loaded.row.id, undo ? "undo" : "cancel");
-    await drive(this.#services, loaded, watching).catch((error) => {
+    await runInForeground(this.#services, loaded, watching).catch((error) => {
       if (!(error instanceof BusyError)) throw error;
     });
     return this.status(loaded.row.id);
@@ -168,13 +168,8 @@ export class Longhaul {
   }
 
   /** The newest threads first. */
-  async list({ limit = 50 } = {}): Promise<ThreadStatus[]> {
-    const statuses: ThreadStatus[] = [];
-    for (const row of await listThreads(this.#services.db.query, limit)) {
-      const thread = await loadThread(this.#services, row);
-      if (thread) statuses.push(await readStatus(this.#services, thread));
-    }
-    return statuses;
+  list({ limit = 50 } = {}): Promise<ThreadStatus[]> {
+    return listStatuses(this.#services, limit);
   }
 
   /** A page of the thread's log, oldest first. */
@@ -183,17 +178,8 @@ export class Longhaul {
   }
 
   /** The status, with the report in Markdown. */
-  async report(thread: string): Promise<ThreadStatus & { report: string }> {
-    const loaded = await openThread(this.#services, thread);
-    const current = await readStatus(this.#services, loaded);
-    const { status, reason, budget } = current;
-    const report = await readReport(
-      this.#services.db.query,
-      current.thread,
-      { ...loaded.state, status, reason },
-      budget.currency,
-    );
-    return { ...current, report: asMarkdown(report) };
+  report(thread: string): Promise<ThreadStatus & { report: string }> {
+    return statusWithReport(this.#services, thread);
   }
 
   /** Runs the final checks again, on the files as they are now. */
@@ -268,20 +254,21 @@ export class Longhaul {
   }
 
   /** A long sleep is waited out between two runs, holding neither the lease nor the folder. */
-  async #driveOn(id: string, given: DriveOptions): Promise<ThreadStatus> {
+  async #runToStop(id: string, given: DriveOptions): Promise<ThreadStatus> {
     for (let options = given; ; options = { ...given, model: undefined, budget: undefined, price: undefined }) {
       const thread = await openThread(this.#services, id);
       const before = await readStatus(this.#services, thread);
       if (before.status === "complete" || before.status === "cancelled") return before;
-      await (options.detach ? detach : drive)(this.#services, thread, options);
+      await (options.detach ? detach : runInForeground)(this.#services, thread, options);
       const after = await this.status(id);
       if (!after.wake_at || options.wait === false || options.detach) return after;
-      if (!(await sleepUntil(this.#services, id, after.wake_at, after.budget, options))) return this.#awoken(id);
+      if (!(await sleepUntil(this.#services, id, after.wake_at, after.budget, options)))
+        return this.#statusAfterWaking(id);
     }
   }
 
   /** The status after a person has cut a sleep short. Whoever cancelled it may still be winding it up. */
-  async #awoken(id: string): Promise<ThreadStatus> {
+  async #statusAfterWaking(id: string): Promise<ThreadStatus> {
     const { hold } = await findThread(this.#services.db.query, id);
     const status = await this.status(id);
     return isCancel(hold)
@@ -291,12 +278,5 @@ export class Longhaul {
 
   async #id(thread: string): Promise<string> {
     return (await findThread(this.#services.db.query, thread)).id;
-  }
-
-  async #unfinished(reference: string): Promise<Thread> {
-    const thread = await openThread(this.#services, reference);
-    const { status } = await readStatus(this.#services, thread);
-    if (status === "complete" || status === "cancelled") throw new UsageError(`The thread is ${status}.`);
-    return thread;
   }
 }

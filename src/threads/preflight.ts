@@ -2,12 +2,12 @@ import { statSync } from "node:fs";
 import { messageOf } from "../base/errors.js";
 import { unknownCheck } from "../checks/custom.js";
 import { compileSchema } from "../checks/file.js";
-import type { Services } from "../graph/run.js";
 import { JobError, type Path, type Problem } from "../job/parse.js";
 import { type Job, shellOf } from "../job/schema.js";
 import { listSkills } from "../memory/guidance.js";
 import { KEY_VARIABLES } from "../models/providers.js";
 import { secretVariables, shownSecret } from "../models/secrets.js";
+import type { Services } from "../run/context.js";
 import { toolNames } from "../tools/toolbox.js";
 import { type SettingChanges, settingsFor } from "./settings.js";
 
@@ -74,5 +74,5 @@ export function preflight(job: Job, changes: SettingChanges, supplied: Supplied,
     }
   }
   if (problems.length > 0) throw new JobError(problems);
-  settingsFor({ job, settings: {}, services: supplied }, changes);
+  settingsFor(job, {}, supplied, changes);
 }

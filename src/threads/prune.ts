@@ -3,6 +3,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { BusyError } from "../base/errors.js";
 import { Lease } from "../db/lease.js";
+import { listFamily, listPacks } from "../db/packs.js";
 import { pruneCheckpoints, pruneEvents, reclaim, snapshotsInUse } from "../db/pruning.js";
 import { Git } from "../workspace/git.js";
 import { gitDirOf } from "../workspace/location.js";
@@ -31,22 +32,13 @@ export async function prune(services: ThreadServices, threads: string[], keep: n
 }
 
 async function thinSnapshots({ db, home }: ThreadServices, thread: string): Promise<boolean> {
-  const family = "in (select longhaul.family($1))";
-  if (
-    (await db.query(`select distinct pack from longhaul.packs where thread_id ${family} limit 2`, [thread])).length < 2
-  )
-    return true;
+  if ((await listPacks(db.query, thread)).length < 2) return true;
+  const family = await listFamily(db.query, thread);
   // An owner that died is left on record, for a worker to find.
-  if ((await db.query(`select from longhaul.threads where id ${family} and owner is not null`, [thread])).length > 0)
-    return false;
+  if (family.some(({ held }) => held)) return false;
   const leases: Lease[] = [];
   try {
-    for (const { id } of await db.query<{ id: string }>(
-      `select id from longhaul.threads where id ${family} order by id = $1 desc`,
-      [thread],
-    )) {
-      leases.push(await Lease.claim(db, id, () => {}));
-    }
+    for (const { id } of family) leases.push(await Lease.claim(db, id, () => {}));
     const [own] = leases as [Lease];
     const dir = gitDirOf(home, thread);
     const wasHere = existsSync(dir);

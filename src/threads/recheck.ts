@@ -1,11 +1,11 @@
 import { UsageError } from "../base/errors.js";
 import { clip } from "../base/text.js";
 import { runCheck } from "../checks/check.js";
+import { decidingChecks } from "../checks/final.js";
 import { assertFolderFree } from "../db/folders.js";
 import { isOpinion } from "../job/checks.js";
 import { shellOf } from "../job/schema.js";
 import { redactor } from "../models/secrets.js";
-import { decidingChecks } from "../nodes/shared/items.js";
 import { describeCheck, finalChecks, protectedPatterns } from "../plan/plan.js";
 import type { State } from "../state.js";
 import { callReadOnly } from "../tools/action.js";

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { UsageError } from "../base/errors.js";
-import type { Run } from "../graph/run.js";
 import { describeProblem, JobError, parseJob, problemsOf } from "../job/parse.js";
 import { type Budget, type Job, type JobInput, ratesSchema, shellOf } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
@@ -12,10 +11,7 @@ import type { DriveOptions } from "./drive.js";
 export type SettingChanges = Pick<DriveOptions, "model" | "yes" | "budget" | "price">;
 
 /** The settings of a run, refused before they are saved if they leave the thread without a usable model. */
-export function settingsFor(
-  { job, settings, services }: Pick<Run, "job" | "settings"> & { services: Providers },
-  changes: SettingChanges,
-): Settings {
+export function settingsFor(job: Job, settings: Settings, services: Providers, changes: SettingChanges): Settings {
   const changed: Settings = {
     ...settings,
     ...(changes.model !== undefined && { model: changes.model, windows: undefined, outputLimits: undefined }),

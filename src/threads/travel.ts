@@ -1,4 +1,3 @@
-import { reconcileEffects } from "../actions/branches.js";
 import { Stop, UsageError } from "../base/errors.js";
 import { pin } from "../db/checkpoints.js";
 import { assertFolderFree } from "../db/folders.js";
@@ -9,8 +8,9 @@ import { type Observer, Run } from "../graph/run.js";
 import { projectOf } from "../memory/facts.js";
 import { compensator } from "../nodes/compensator/compensator.js";
 import { branchName, publish } from "../nodes/shared/delivery.js";
-import { openFiles } from "../nodes/shared/recovery.js";
+import { openFiles, reconcileEffects } from "../nodes/shared/recovery.js";
 import { numbered } from "../nodes/shared/waiting.js";
+import type { RunContext, Using } from "../run/context.js";
 import type { State, Update } from "../state.js";
 import type { Thread } from "../status/read.js";
 import { inPlace, locate } from "../workspace/location.js";
@@ -32,24 +32,24 @@ export async function rewind(
   snapshotOf(state, point);
   const run = await Run.open(services, row.id, observer);
   try {
-    run.job = state.job;
+    const context = run.contextFor(state);
     await assertFolderFree(services.db.query, row.id, (await locate(state.job, services.home, row.id)).folder);
     await liftHolds(services.db.query, row.id, ["cancel", "undo"]);
-    await run.record({ kind: "notice", text: `Rewound to ${point}.` });
-    const pause = await pausedAt(state, run, `It was rewound to ${point}.`);
+    await context.record({ type: "rewound", point });
+    const pause = await pausedAt(state, context, `It was rewound to ${point}.`);
     await save(services, run, pause, checkpoint);
 
     // Unlike a resume, a rewind does not keep a person's later edits in place. They can be recovered.
-    await openFiles(state, run, { keepEdits: false });
-    await publish(state.delivery, run);
-    await save(services, run, await undoAbandoned({ ...state, ...pause }, run));
+    await openFiles(state, context, { keepEdits: false });
+    await publish(state.delivery, context);
+    await save(services, run, await undoAbandoned({ ...state, ...pause }, context));
   } finally {
     await run.close();
   }
 }
 
 /** An undo that fails stays due, and the next resume takes it to a person. */
-async function undoAbandoned(state: State, run: Run): Promise<Update> {
+async function undoAbandoned(state: State, run: RunContext): Promise<Update> {
   let update = await reconcileEffects(state, run);
   while ((update.effects ?? state.effects).undo) {
     const step = await compensator({ ...state, ...update }, run).catch((error) => {
@@ -78,19 +78,20 @@ export async function fork(
   if (!row) throw new UsageError(`The name "${name}" is taken.`);
   const run = await Run.open(services, row.id, observer);
   try {
-    await run.changeSettings({ project: projectOf(source.job, run.settings, row.root) });
+    await run.settings.change({ project: projectOf(source.job, run.settings.current, row.root) });
     const { path: _parents, ...workspace } = source.job.workspace;
-    run.job = inPlace(source.job) ? { ...source.job, workspace } : source.job;
-    const delivery = source.delivery && { ...source.delivery, branch: branchName(run) };
-    let state: State = { ...source, job: run.job, delivery };
-    await run.record({ kind: "notice", text: `Forked from ${parent.row.id} at ${point}.` });
-    state = { ...state, ...(await reconcileEffects(state, run, parent.row.id)) };
-    state = { ...state, ...(await pausedAt(state, run, `It was forked at ${point}.`)) };
+    const job = inPlace(source.job) ? { ...source.job, workspace } : source.job;
+    const context = run.contextFor({ ...source, job });
+    const delivery = source.delivery && { ...source.delivery, branch: branchName(context) };
+    let state: State = { ...source, job, delivery };
+    await context.record({ type: "forked", parent: parent.row.id, point });
+    state = { ...state, ...(await reconcileEffects(state, context, parent.row.id)) };
+    state = { ...state, ...(await pausedAt(state, context, `It was forked at ${point}.`)) };
     await save(services, run, state);
 
-    await openFiles(state, run).catch(async (error) => {
+    await openFiles(state, context).catch(async (error) => {
       if (!(error instanceof Stop)) throw error;
-      await run.record({ kind: "notice", text: `${error.message}\nA resume will try again.` });
+      await context.record({ type: "fork_not_ready", problem: error.message });
     });
     return row.id;
   } finally {
@@ -99,12 +100,12 @@ export async function fork(
 }
 
 /** Whatever waited at that point waits again behind the pause, under a new id: the old answer is not this one's. */
-async function pausedAt(state: State, run: Run, reason: string): Promise<Update> {
+async function pausedAt(state: State, run: Using<"lease">, reason: string): Promise<Update> {
   const again = state.waiting.filter(({ kind }) => kind !== "stopped");
   return { status: "paused", reason, waiting: await numbered(run, [{ kind: "stopped", text: reason }, ...again]) };
 }
 
-/** As the reporter, after which comes `human`. */
+/** Saves an update as if the reporter had made it, so that `human` is the next node. */
 async function save(
   { graph }: ThreadServices,
   { lease, transcript }: Run,

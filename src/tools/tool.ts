@@ -44,17 +44,6 @@ export const tool = <Args>(definition: Tool<Args>): Tool<Args> => definition;
 
 export const done = (text: string): ToolResult => ({ ok: true, text });
 
-/** What a tool acts on, for logs and receipts. */
-export function subjectOf(args: unknown): string {
-  const { command, path, query, pattern, question, fact, summary, reason, milestones } = (args ?? {}) as Record<
-    string,
-    unknown
-  >;
-  const subject = command ?? query ?? path ?? pattern ?? question ?? fact ?? summary ?? reason;
-  if (typeof subject === "string") return subject;
-  return milestones ? "" : JSON.stringify(args).replace(/^\{\}$/, "");
-}
-
 const shapes = new WeakMap<z.ZodType, z.core.JSONSchema.JSONSchema>();
 
 /** The plainest JSON Schema that describes the arguments. Bounds cost tokens, and some providers refuse unions. */

@@ -1,11 +1,14 @@
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import type { Query } from "../db/database.js";
 import type { Lease } from "../db/lease.js";
+import { deletePacks, listPacks, readPackParts, type StoredPack, savePackPart } from "../db/packs.js";
 import { assertSucceeded, type Git } from "./git.js";
 
 const PART_BYTES = 4 * 1024 * 1024;
+const BATCH_BYTES = 4 * PART_BYTES;
 
 /** Copies to Postgres the objects of `tree` that `stored`, a tree that is already there, lacks. */
 export function storePack(lease: Lease, git: Git, tree: string, stored: string | null): Promise<void> {
@@ -14,17 +17,11 @@ export function storePack(lease: Lease, git: Git, tree: string, stored: string |
 
 /** Replaces all the packs of a thread's family by one that holds just these trees. None of them may be running. */
 export async function repack(lease: Lease, git: Git, trees: string[]): Promise<void> {
-  const family = "thread_id in (select longhaul.family($1))";
   // Listed first: a fork that is made meanwhile stores packs of its own.
-  const old = await lease.db.query<{ pack: string }>(`select distinct pack from longhaul.packs where ${family}`, [
-    lease.thread,
-  ]);
+  const old = await listPacks(lease.db.query, lease.thread);
   await ensureTrees(lease, git, trees);
   await writePack(lease, git, trees, "--window=10");
-  await lease.query(
-    `delete from longhaul.packs where ${family} and pack = any($3) and (select longhaul.fence($1, $2))`,
-    [old.map(({ pack }) => pack)],
-  );
+  await deletePacks(lease, old);
 }
 
 async function writePack(lease: Lease, git: Git, revisions: string[], effort: string): Promise<void> {
@@ -35,11 +32,7 @@ async function writePack(lease: Lease, git: Git, revisions: string[], effort: st
   let chunks: Uint8Array[] = [];
   let bytes = 0;
   const flush = async (last: boolean) => {
-    await lease.query(
-      `insert into longhaul.packs (thread_id, pack, part, last, bytes)
-       select $1, $3, $4, $5, $6 where longhaul.fence($1, $2) on conflict do nothing`,
-      [pack, part++, last, Buffer.concat(chunks)],
-    );
+    await savePackPart(lease, pack, part++, last, Buffer.concat(chunks));
     chunks = [];
     bytes = 0;
   };
@@ -59,20 +52,47 @@ export async function ensureTrees({ db, thread }: Pick<Lease, "db" | "thread">, 
   const mark = join(git.dir, "refilling");
   if (!found.includes("missing") && !existsSync(mark)) return;
   await writeFile(mark, "");
-  const packs = await db.query<{ owner: string; pack: string; part: number }>(
-    "select thread_id as owner, pack, part from longhaul.packs where thread_id in (select longhaul.family($1)) and last",
-    [thread],
-  );
-  for (const { owner, pack, part: lastPart } of packs) {
-    const parts: Buffer[] = [];
-    for (let part = 0; part <= lastPart; part++) {
-      const rows = await db.query<{ bytes: Buffer }>(
-        "select bytes from longhaul.packs where thread_id = $1 and pack = $2 and part = $3",
-        [owner, pack, part],
-      );
-      parts.push(...rows.map(({ bytes }) => bytes));
-    }
-    await git.run(["unpack-objects", "-q"], { input: Buffer.concat(parts) });
+  const packs = (await listPacks(db.query, thread)).filter(({ whole }) => whole);
+  for (const batch of inBatches(packs)) {
+    await git.run(["unpack-objects", "-q"], { input: joinPacks(await readPacks(db.query, batch)) });
   }
   await rm(mark, { force: true });
+}
+
+/** A step stores a pack of its own, and most are tiny. Read one by one, they would cost a query and a git process each. */
+function inBatches(packs: StoredPack[]): StoredPack[][] {
+  const batches: StoredPack[][] = [];
+  let room = 0;
+  for (const pack of packs) {
+    if (pack.bytes > room) {
+      batches.push([]);
+      room = BATCH_BYTES;
+    }
+    batches.at(-1)?.push(pack);
+    room -= pack.bytes;
+  }
+  return batches;
+}
+
+/** Small packs come in one query, and a large one a few parts at a time. */
+async function readPacks(query: Query, packs: StoredPack[]): Promise<Buffer[]> {
+  const parts = new Map<string, Buffer[]>();
+  const limit = packs.length + BATCH_BYTES / PART_BYTES;
+  for (let offset = 0, more = true; more; offset += limit) {
+    const rows = await readPackParts(query, packs, limit, offset);
+    for (const { pack, bytes } of rows) parts.set(pack, [...(parts.get(pack) ?? []), bytes]);
+    more = rows.length === limit;
+  }
+  return [...parts.values()].map((each) => Buffer.concat(each));
+}
+
+/** A pack is 12 bytes that end in its number of objects, then the objects, and then the SHA-1 of all that. */
+function joinPacks(packs: Buffer[]): Buffer {
+  const header = Buffer.from("PACK\0\0\0\x02\0\0\0\0", "latin1");
+  header.writeUInt32BE(
+    packs.reduce((count, pack) => count + pack.readUInt32BE(8), 0),
+    8,
+  );
+  const body = Buffer.concat([header, ...packs.map((pack) => pack.subarray(12, -20))]);
+  return Buffer.concat([body, createHash("sha1").update(body).digest()]);
 }

@@ -151,3 +151,5 @@ export class Snapshots {
     }
   }
 }
+
+export const pathsOf = (changes: Change[]): string[] => changes.map(({ path }) => path);

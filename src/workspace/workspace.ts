@@ -17,13 +17,14 @@ import { type Change, Snapshots } from "./snapshots.js";
 /** What a restore replaced. */
 export interface Rescue {
   paths: string[];
+  snapshot: string;
   /** Writes the replaced files to a tar archive. */
   command: string;
 }
 
 /** A thread's folder while it holds it: its snapshots, and the record that lets a crash be undone. */
 export class Workspace {
-  protection = new Protection([]);
+  #protection = new Protection([]);
   /** Trees known to be in Postgres. Only the latest matter, so this is kept short. */
   #stored: string[] = [];
   #record: FolderRecord;
@@ -59,6 +60,15 @@ export class Workspace {
 
   get record(): Readonly<FolderRecord> {
     return this.#record;
+  }
+
+  get protection(): Protection {
+    return this.#protection;
+  }
+
+  /** Sets the patterns of the files that the model may not change. */
+  protect(patterns: string[]): void {
+    if (this.#protection.patterns !== patterns) this.#protection = new Protection(patterns);
   }
 
   resolve(path: string) {
@@ -140,6 +150,7 @@ export class Workspace {
     if (changes.length === 0) return undefined;
     return {
       paths: changes.map(({ path }) => path),
+      snapshot: present,
       command: `git --git-dir ${shellWord(this.snapshots.git.dir)} archive -o rescued.tar ${present}`,
     };
   }

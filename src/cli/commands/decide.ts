@@ -1,7 +1,8 @@
 import { UsageError } from "../../base/errors.js";
 import { readKeys } from "../../job/file.js";
 import type { DecisionInput } from "../../threads/decide.js";
-import { withLonghaul } from "../connect.js";
+import * as inbox from "../../threads/decide.js";
+import { withDatabase, withLonghaul } from "../connect.js";
 import { EXIT_CODES, type JsonOption, print, whoAmI } from "../output.js";
 import { plainLines } from "../views/progress.js";
 import { nextText, statusText } from "../views/status.js";
@@ -9,7 +10,7 @@ import { nextText, statusText } from "../views/status.js";
 /* The commands by which a person answers or directs a thread. They work from any terminal, and need no key. */
 
 export async function decide(thread: string, decision: DecisionInput, flags: JsonOption): Promise<void> {
-  const status = await withLonghaul((longhaul) => longhaul.decide(thread, { ...decision, by: whoAmI() }));
+  const status = await withDatabase((services) => inbox.decide(services, thread, { ...decision, by: whoAmI() }));
   print(
     flags,
     status,
@@ -39,12 +40,12 @@ export async function resolve(
 }
 
 export async function steer(thread: string, text: string, flags: JsonOption): Promise<void> {
-  const status = await withLonghaul((longhaul) => longhaul.steer(thread, text));
+  const status = await withDatabase((services) => inbox.steer(services, thread, text));
   print(flags, status, `Recorded. Every prompt from the next one on will hold it.\n${nextText(status)}`);
 }
 
 export async function pause(thread: string, flags: JsonOption): Promise<void> {
-  const status = await withLonghaul((longhaul) => longhaul.pause(thread));
+  const status = await withDatabase((services) => inbox.pause(services, thread));
   const when =
     status.status === "running" ? "It will pause after its current call." : "It will stay stopped until you resume it.";
   print(flags, status, `${when}\n${nextText(status)}`);

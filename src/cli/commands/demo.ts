@@ -3,15 +3,14 @@ import { cp, mkdtemp, readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import type { Env } from "../../base/environment.js";
+import { CLI_FILE, packageFile } from "../../base/package.js";
 import { scriptedModel } from "../../testing/index.js";
 import { demoScript, KILL_AT_STEP } from "../demo-script.js";
 import { EXIT_CODES, type JsonOption, say } from "../output.js";
 
-const CLI = fileURLToPath(new URL("../main.js", import.meta.url));
-const PROJECT = fileURLToPath(new URL("../../../examples/demo", import.meta.url));
+const PROJECT = packageFile("examples/demo");
 
 /** A real model may finish in fewer steps than the script takes. */
 const LIVE_KILL_AT_STEP = 2;
@@ -26,7 +25,7 @@ export async function demo(flags: JsonOption & { live?: boolean }): Promise<void
   const model = flags.live ? undefined : await scriptedModel(demoScript());
   const env: Env = model ? { ...model.env, OPENAI_API_KEY: "" } : {};
   const longhaul = (...args: string[]) =>
-    execa(process.execPath, [CLI, ...args], { env, reject: false, stdin: "ignore", all: true });
+    execa(process.execPath, [CLI_FILE, ...args], { env, reject: false, stdin: "ignore", all: true });
 
   say(
     model

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { cp, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf, messageOf, UsageError } from "../../base/errors.js";
+import { packageFile } from "../../base/package.js";
 import { shellWord } from "../../base/text.js";
 import { type JsonOption, print } from "../output.js";
 
@@ -59,7 +60,7 @@ async function copyExample(name: string, folder: string, flags: JsonOption): Pro
   if (existsSync(folder) && (await readdir(folder).catch(() => [folder])).length > 0) {
     throw new UsageError(`${folder} already exists, and was left alone. Name a new or an empty folder.`);
   }
-  await cp(join(import.meta.dirname, "../../../examples", name), folder, { recursive: true });
+  await cp(packageFile(`examples/${name}`), folder, { recursive: true });
   print(
     flags,
     { file: join(folder, "longhaul.yaml") },

@@ -62,7 +62,7 @@ function launch(start: (longhaul: Longhaul, options: DriveOptions) => Promise<Th
     if (!flags.detach)
       return (await import("../attend.js")).attend(longhaul, (options) => start(longhaul, options), flags);
     const status = await start(longhaul, { detach: true });
-    const handedOn = await (await import("./worker.js")).ensureWorker(longhaul, status.thread);
+    const handedOn = await (await import("../background-worker.js")).ensureWorker(longhaul, status.thread);
     if (!handedOn) process.exitCode = EXIT_CODES[status.status];
     print(flags, status, statusText(status));
   });
@@ -88,7 +88,7 @@ function withFlags(job: Job, { network, budget }: RunFlags): Job {
 async function sayWhatWillRun(job: Job, changes: SettingChanges): Promise<void> {
   const { env } = process;
   const folder = await realpath(job.workspace.path ?? ".");
-  const settings = settingsFor({ job, settings: {}, services: { env } }, changes);
+  const settings = settingsFor(job, {}, { env }, changes);
   const models = rolesOf(job).map((role) => resolveModel(role, job, settings, { env }));
   const shell = await openShell(shellOf(job), folder, homeFolder(env), env);
   say(`Folder   ${job.workspace.isolation === "copy" ? "a private copy of " : ""}${folder}`);

@@ -3,7 +3,7 @@ import { toMessages } from "../../context/messages.js";
 import { type PlainMessage, plainTurns } from "../../models/plain-messages.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import { withLonghaul } from "../connect.js";
-import { type JsonOption, print, printText } from "../output.js";
+import { EXIT_CODES, type JsonOption, print, printText } from "../output.js";
 import { plainLines } from "../views/progress.js";
 import { statusText, table } from "../views/status.js";
 
@@ -61,4 +61,13 @@ export async function fork(thread: string, point: string, flags: JsonOption & { 
     longhaul.fork(thread, point, { name: flags.name, onLog: plainLines().onLog }),
   );
   print(flags, status, arrived(status));
+}
+
+export async function verify(thread: string, flags: JsonOption): Promise<void> {
+  const verdict = await withLonghaul((longhaul) => longhaul.verify(thread));
+  const lines = verdict.checks.map(({ check, pass, evidence }) =>
+    pass ? `passed: ${check}` : `FAILED: ${check}\n${evidence.replace(/^/gm, "    ")}`,
+  );
+  print(flags, verdict, lines.join("\n"));
+  process.exitCode = verdict.pass ? EXIT_CODES.complete : EXIT_CODES.failed;
 }

@@ -1,5 +1,5 @@
 import { isCancel, select, text } from "@clack/prompts";
-import type { Waiting } from "../../state.js";
+import type { Waiting } from "../../run/waiting.js";
 import { type Decision, MAX_NOTE_CHARS } from "../../status/decisions.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import { say } from "../output.js";

@@ -1,6 +1,6 @@
 import { clip, oneLine } from "../../base/text.js";
 import type { Call, Logged } from "../../db/entries.js";
-import { subjectOf } from "../../tools/tool.js";
+import { subjectOf } from "../../tools/subject.js";
 
 const indent = (text: string) => text.replace(/^(?=.)/gm, "    ");
 

@@ -81,7 +81,7 @@ export function waitingText({ waiting, reason }: ThreadStatus): string {
   const columns = [...new Set(waiting.flatMap(({ args }) => Object.keys(args ?? {})))];
   const cell = (args: Record<string, unknown> = {}, key: string) => (key in args ? JSON.stringify(args[key]) : "");
   const rows = waiting.map(({ id, tool = "", args }) => [id, tool, ...columns.map((key) => cell(args, key))]);
-  const warnings = new Set(waiting.flatMap(({ text }) => text.split("\n").slice(1)));
+  const warnings = new Set(waiting.flatMap(({ warning }) => warning ?? []));
   const skipped = waiting.flatMap((entry) => entry.skipped ?? []).map((line) => `Skipped: ${line}`);
   return [table([["ID", "TOOL", ...columns.map((key) => oneLine(key, 1000))], ...rows]), ...warnings, ...skipped].join(
     "\n",

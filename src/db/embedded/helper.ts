@@ -1,4 +1,7 @@
-/** The process that owns a home's PGlite directory, serves it on a private socket, and exits when idle. */
+/*
+ * The process that owns a home's PGlite directory and serves it on a private socket. It exits when it is idle, or when
+ * the home has been deleted. Usage: helper.js HOME [IDLE_MS]
+ */
 import { once } from "node:events";
 import { existsSync, rmSync } from "node:fs";
 import { mkdtemp, rename, rm, writeFile } from "node:fs/promises";
@@ -9,12 +12,15 @@ import { embeddedPaths } from "./launch.js";
 import { SOCKET_NAME, takeLock } from "./lock.js";
 import { Pooler } from "./pooler.js";
 
-const IDLE_EXIT_MS = 10_000;
+/** Starting takes over a second, so it waits for the next command for as long as a person may read the last one's output. */
+const IDLE_EXIT_MS = 5 * 60_000;
 const UPKEEP_EVERY_MS = 60_000;
 /** Socket paths end at about 100 bytes, of which the folder and socket names take 25. */
 const MAX_ROOT_BYTES = 72;
 
-const paths = embeddedPaths(process.argv[2] ?? "");
+const [home = "", idleArgument] = process.argv.slice(2);
+const idleExitMs = Number(idleArgument ?? IDLE_EXIT_MS);
+const paths = embeddedPaths(home);
 const fits = Buffer.byteLength(paths.root) <= MAX_ROOT_BYTES;
 const socketFolder = await mkdtemp(fits ? join(paths.root, "s-") : "/tmp/longhaul-");
 process.on("exit", () => rmSync(socketFolder, { recursive: true, force: true }));
@@ -45,6 +51,6 @@ try {
 // The socket keeps listening, and so keeps the lock, until the directory is closed.
 const shutDown = () => pooler.close().finally(() => process.exit(0));
 process.once("SIGTERM", shutDown);
-setInterval(() => pooler.idleMs > IDLE_EXIT_MS && shutDown(), 1000);
+setInterval(() => (pooler.idleMs > idleExitMs || !existsSync(paths.root)) && shutDown(), 1000);
 // PGlite has no background workers. Without this its log of changes and its dead rows would grow without end.
 setInterval(() => pooler.upkeep(), UPKEEP_EVERY_MS);

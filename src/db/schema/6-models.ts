@@ -8,6 +8,13 @@ export const MODELS = `
         from longhaul.spend where settled group by thread_id) as totals
   where totals.thread_id = t.id;
 
+  -- Two kinds of event get the fields that code reads, which until now it had to find in their words.
+  update longhaul.transcript set body = '{"type":"milestone_verified",' || substr(body, 2)
+  where kind = 'milestone' and body like '%"text":"Verified %';
+  update longhaul.transcript
+  set body = '{"rescued":"' || substring(body from 'rescued[.]tar ([0-9a-f]{40})') || '",' || substr(body, 2)
+  where kind = 'restore' and body ~ 'rescued[.]tar [0-9a-f]{40}';
+
   create or replace function longhaul.settle(
     thread text, held integer, call_id uuid, used_in float8, used_cached float8, used_out float8, paid numeric,
     reserved_tokens float8, reserved_cost numeric, new_steps integer

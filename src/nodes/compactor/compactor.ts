@@ -8,18 +8,18 @@ import { digestOf, summarizerPrompt } from "../../context/prompts/summarizer.js"
 import { blanked, withoutRefused } from "../../context/set-aside.js";
 import { estimateTokens } from "../../context/sizes.js";
 import type { Entry } from "../../db/entries.js";
-import type { Run } from "../../graph/run.js";
 import { ask } from "../../model-calls/ask.js";
 import { currentMilestone } from "../../plan/plan.js";
+import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { frameOf } from "../shared/frames.js";
 
-/** The share of the free room that the newest turns keep. The rest is the sawtooth's next rise. */
+/** The share of the free room that the newest turns keep. The rest is left for new turns. */
 const KEPT_SHARE = 0.25;
 const SUMMARIZER_TRIES = 2;
 
 /** Folds old turns into the knowledge block, when the window is full and after each milestone. */
-export async function compactor(state: State, run: Run): Promise<Update> {
+export async function compactor(state: State, run: RunContext): Promise<Update> {
   const { fold, ...window } = state.window;
   const entries = withoutRefused(await run.transcript.read(window));
   const frame = frameOf(state, run);
@@ -44,18 +44,14 @@ export async function compactor(state: State, run: Run): Promise<Update> {
   };
   const { steered: _nowInTheOpening, ...rest } = { ...window, length: kept.length };
   const tokens = estimateTokens(promptOf(prefixOf(frameOf({ ...state, knowledge, window: rest }, run)), kept));
-  const how = summary ? "a summary" : "a digest, as the summarizer gave none";
-  await run.record({
-    kind: "compaction",
-    text: `Compacted ${cut} messages into ${how}. The prompt is about ${tokens} tokens.`,
-  });
+  await run.record({ type: "compacted", messages: cut, summarized: Boolean(summary), tokens });
   return { knowledge, window: { ...rest, tokens } };
 }
 
 /** Gives nothing rather than stop the job, unless the reason would stop every other call too. */
 async function summarize(
   state: State,
-  run: Run,
+  run: RunContext,
   entries: Entry[],
   proseChars: number,
 ): Promise<{ summary?: string; refused?: boolean }> {
@@ -65,12 +61,12 @@ async function summarize(
       const answer = await ask(run, "summarizer", prompt, SUMMARIZER_TRIES - attempt);
       if (answer.kind === "answer" && answer.text.trim()) return { summary: answer.text.trim() };
       if (answer.kind === "rejected" || answer.kind === "filtered") {
-        await run.record({ kind: "notice", text: `The summarizer failed. ${answer.message}` });
+        await run.record({ type: "summarizer_failed", problem: answer.message });
         return { refused: true };
       }
     } catch (error) {
       if (!(error instanceof Stop) || ["halted", "paused", "cancelled"].includes(error.status)) throw error;
-      await run.record({ kind: "notice", text: `The summarizer failed. ${error.message}` });
+      await run.record({ type: "summarizer_failed", problem: error.message });
       return {};
     }
   }

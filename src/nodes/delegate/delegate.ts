@@ -4,18 +4,19 @@ import { delegateOpening, LAST_REPLY } from "../../context/prompts/delegate.js";
 import { notes } from "../../context/prompts/notes.js";
 import { openingNotes } from "../../context/steering.js";
 import { appendResult } from "../../context/window.js";
-import type { Run } from "../../graph/run.js";
+import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
-import { refusal, runReading } from "../../tools/run-tool.js";
-import { readingTools } from "../shared/frames.js";
+import { readingTools, refusal, runReading } from "../../tools/run-tool.js";
+import { callingTurn } from "../shared/current.js";
 
 const MAX_REPLIES = 12;
 const MAX_ANSWER_CHARS = 3000;
 
 /** One model call of a sub-agent, with its reading. It is never compacted: when its window is full, it must answer. */
-export async function delegate(state: State, run: Run): Promise<Update> {
-  const { delegation, turn } = state;
+export async function delegate(state: State, run: RunContext): Promise<Update> {
+  const { delegation } = state;
   if (!delegation) return {};
+  const turn = callingTurn(state);
   const last = delegation.replies + 1 >= MAX_REPLIES || delegation.window.fold !== undefined;
   const { steering } = state;
   const frame = {

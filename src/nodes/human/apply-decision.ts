@@ -4,27 +4,32 @@ import { notes } from "../../context/prompts/notes.js";
 import { addNote, steer } from "../../context/steering.js";
 import { tell } from "../../context/window.js";
 import { liftHolds } from "../../db/inbox.js";
-import type { Run } from "../../graph/run.js";
 import { findMilestone, isGroup, updateMilestone } from "../../plan/plan.js";
 import { revise, submissionSchema } from "../../plan/revise.js";
-import type { Approval, State, Update, Waiting } from "../../state.js";
-import { answerable, covers, type Decision } from "../../status/decisions.js";
+import type { RunContext, Using } from "../../run/context.js";
+import type { Approval } from "../../run/turn.js";
+import { answerable, covers, type Waiting } from "../../run/waiting.js";
+import type { State, Update } from "../../state.js";
+import type { Decision } from "../../status/decisions.js";
 import { putIntoEffect } from "../planner/proposal.js";
+import { callingTurn } from "../shared/current.js";
 import { freshRound } from "../shared/escalation.js";
 
 /** What a decision that fits does to the thread. */
-export async function applyDecision(state: State, run: Run, given: Decision): Promise<Update> {
+export async function applyDecision(state: State, run: RunContext, given: Decision): Promise<Update> {
   const decision = { ...given, text: run.redact(given.text?.trim() ?? "") };
   const settled = answerable(state.waiting).filter((entry) => covers(decision, entry));
   const waiting = state.waiting.filter((entry) => !settled.includes(entry));
-  const who = `${decision.by ? ` by ${decision.by}` : ""} at ${decision.at ?? new Date().toISOString()}`;
   for (const { id, kind, tool, args } of settled.filter(({ kind }) => kind !== "stopped")) {
-    const word = decision.except?.includes(id) ? "reject" : decision.decision;
-    const what = tool ? `${tool} ${JSON.stringify(decision.args ?? args)}` : kind;
     await run.record({
-      kind: "decision",
-      text: `${id}: ${word}${decision.args ? ", edited," : ""}${who} (${what})`,
-      detail: decision.text,
+      type: "decided",
+      waiting: id,
+      decision: decision.except?.includes(id) ? "reject" : decision.decision,
+      edited: decision.args !== undefined,
+      by: decision.by,
+      when: decision.at ?? new Date().toISOString(),
+      subject: tool ? `${tool} ${JSON.stringify(decision.args ?? args)}` : kind,
+      note: decision.text,
     });
   }
   return {
@@ -38,7 +43,7 @@ export async function applyDecision(state: State, run: Run, given: Decision): Pr
 
 async function consequences(
   state: State,
-  run: Run,
+  run: RunContext,
   settled: Waiting[],
   decision: Decision & { text: string },
 ): Promise<Update> {
@@ -52,28 +57,27 @@ async function consequences(
   switch (entry.kind) {
     case "plan":
       if (rejected) return { ...freshRound(state), ...(await passOn(notes.rejected("a plan", why))) };
-      if (!args) return putIntoEffect(state, entry.plan ?? state.plan);
+      if (!args) return putIntoEffect(state, entry.plan);
       // What an edit leaves out stays as proposed, so that it cannot drop the protection by accident.
       return putIntoEffect(
         state,
         revise(
           state.job,
           state.plan,
-          { ...entry.plan?.proposed, ...submissionSchema.parse(args) },
+          { ...entry.plan.proposed, ...submissionSchema.parse(args) },
           state.planning?.within,
         ).plan,
       );
     case "milestone": {
-      if (entry.opinion && rejected)
-        return { turn: { ...state.turn, objection: `${entry.text.split("\n", 1)}\n${why}` } };
-      if (entry.opinion)
-        await run.record({
-          kind: "opinion",
-          text: `A person said yes: ${entry.text.split("\n", 1)}`,
-          detail: entry.opinion,
-        });
+      if (entry.opinion !== undefined) {
+        const { steps, preview, point, claim } = state.turn;
+        const objection = `${entry.question}\n${why}`;
+        if (rejected) return { turn: { phase: "verifying", steps, preview, point, claim, objection } };
+        await run.record({ type: "person_agreed", question: entry.question, key: entry.opinion });
+        return {};
+      }
       if (!rejected) return {};
-      const plan = updateMilestone(state.plan, entry.milestone ?? "", { status: "active", summary: undefined });
+      const plan = updateMilestone(state.plan, entry.milestone, { status: "active", summary: undefined });
       const sentBack = findMilestone(plan, entry.milestone);
       if (sentBack && isGroup(sentBack)) {
         const evidence = notes.rejected(`milestone ${sentBack.id}`, why);
@@ -96,13 +100,13 @@ async function consequences(
         const verdict: Approval = { approved: !rejected && !decision.except?.includes(id) };
         verdicts[index] = { ...verdict, ...(args && { args }), ...(text && { text }) };
       }
-      return { turn: { ...state.turn, verdicts } };
+      return { turn: { ...callingTurn(state), verdicts } };
     }
     case "question": {
       const answer = rejected ? `The owner declined to answer. ${text}`.trim() : text;
       // The model gets the answer as its call's result.
       const steered = steer(state.steering, state.window, `Asked "${oneLine(entry.text, 300)}": ${answer}`);
-      return { ...steered, turn: { ...state.turn, answer } };
+      return { ...steered, turn: { ...callingTurn(state), answer } };
     }
     case "in_doubt":
       await resolve(run, entry, decision.decision);
@@ -110,13 +114,13 @@ async function consequences(
     case "stuck":
       return { ...freshRound(state), ...(text && (await passOn(notes.hint(text)))) };
     case "stopped":
-      if (state.status === "paused") await liftHolds(run.services.db.query, run.lease.thread, ["pause"]);
+      if (state.status === "paused") await liftHolds(run.query, run.thread.id, ["pause"]);
       return {};
   }
 }
 
 /** Writes a person's finding into the ledger. A row that has been settled meanwhile stays as it is. */
-async function resolve(run: Run, entry: Waiting, finding: Decision["decision"]): Promise<void> {
+async function resolve(run: Using<"effects" | "redact">, entry: Waiting, finding: Decision["decision"]): Promise<void> {
   const effect = await run.effects.get(entry.effect ?? "");
   if (!effect || effect.state === "failed" || effect.state === "undone") return;
   const result =

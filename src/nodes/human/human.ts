@@ -5,10 +5,11 @@ import { notes } from "../../context/prompts/notes.js";
 import { steer } from "../../context/steering.js";
 import { tell } from "../../context/window.js";
 import { readInbox } from "../../db/inbox.js";
-import { cancelling, cancelsNow } from "../../graph/guard.js";
-import type { Run } from "../../graph/run.js";
+import type { RunContext } from "../../run/context.js";
+import { answerable } from "../../run/waiting.js";
 import type { State, Update } from "../../state.js";
-import { answerable, answersTo, decisionSchema, MAX_NOTE_CHARS, problemWith } from "../../status/decisions.js";
+import { answersTo, decisionSchema, MAX_NOTE_CHARS, problemWith } from "../../status/decisions.js";
+import { cancelling, cancelsNow } from "../shared/cancellation.js";
 import { showFiles } from "../shared/recovery.js";
 import { applyDecision } from "./apply-decision.js";
 
@@ -16,7 +17,7 @@ import { applyDecision } from "./apply-decision.js";
  * The only node that interrupts. It changes no state before the interrupt, so running it again is harmless.
  * A decision that does not fit is never thrown: LangGraph would deliver it again, for ever.
  */
-export async function human(state: State, run: Run): Promise<Update> {
+export async function human(state: State, run: RunContext): Promise<Update> {
   const waiting = answerable(state.waiting);
   const [first] = waiting;
   const said = state.messages.findLast((message) => message.type === "human");
@@ -29,7 +30,7 @@ export async function human(state: State, run: Run): Promise<Update> {
     return { ...steer(state.steering, await tell(run, state.window, notes.hint(text)), text), heard: said.id };
   }
   if (!first) return {};
-  const { hold } = await readInbox(run.services.db.query, run.lease.thread);
+  const { hold } = await readInbox(run.query, run.thread.id);
   if (cancelsNow(state, hold)) return cancelling(state);
 
   await showFiles(state, run);
@@ -37,7 +38,7 @@ export async function human(state: State, run: Run): Promise<Update> {
   const parsed = decisionSchema.safeParse(interrupt(question));
   const problem = parsed.success ? problemWith(waiting, parsed.data) : "It must look like { id, decision, text? }.";
   if (!parsed.success || problem) {
-    await run.record({ kind: "notice", text: `Ignored a decision. ${problem}` });
+    await run.record({ type: "decision_ignored", problem: String(problem) });
     return {};
   }
   const update = await applyDecision(state, run, parsed.data);

@@ -2,11 +2,11 @@ import { notes } from "../../context/prompts/notes.js";
 import { fileListing } from "../../context/prompts/planner.js";
 import { appendResult, tell } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";
-import type { Run } from "../../graph/run.js";
 import { remind } from "../../memory/recall.js";
 import { newMilestone } from "../../plan/plan.js";
 import { NO_REPEATS, observe } from "../../plan/repeats.js";
 import { objections, type Revision, revise } from "../../plan/revise.js";
+import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { submitPlan } from "../../tools/control.js";
 import { listFiles } from "../../tools/list-files.js";
@@ -23,7 +23,7 @@ const MAX_REFUSALS = 6;
 const FEW_REFUSALS = 3;
 
 /** One planning call. Its tools only read, so they run in the same superstep. */
-export async function planner(state: State, run: Run): Promise<Update> {
+export async function planner(state: State, run: RunContext): Promise<Update> {
   const { job, planning } = state;
   if (!planning) return {};
   if (planning.why === "first" && job.milestones) {
@@ -74,7 +74,7 @@ function plainPlan({ job, plan }: State): Revision | undefined {
   return revise(job, plan, { milestones: [{ id: "work", checks: job.done_when }] });
 }
 
-async function runCall(state: State, run: Run, call: Call): Promise<CallOutcome & { submitted?: Revision }> {
+async function runCall(state: State, run: RunContext, call: Call): Promise<CallOutcome & { submitted?: Revision }> {
   if (call.name === submitPlan.name) {
     const read = readArguments(submitPlan, call);
     if ("error" in read) return refusal(read.error);

@@ -1,7 +1,6 @@
-import { listSome, plural } from "../../base/text.js";
+import { listSome } from "../../base/text.js";
 import { bullets, checkList, sections } from "../../context/prompts/shared.js";
 import { emptied } from "../../context/window.js";
-import type { Run } from "../../graph/run.js";
 import type { Check } from "../../job/checks.js";
 import type { Job } from "../../job/schema.js";
 import {
@@ -14,26 +13,26 @@ import {
   protectedPatterns,
 } from "../../plan/plan.js";
 import type { Revision } from "../../plan/revise.js";
+import type { Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { waitFor } from "../shared/waiting.js";
 
 /** A first plan needs approval. A later one does only if it drops a check, so that a night is not spent waiting. */
-export async function propose(state: State, run: Run, { plan, dropped }: Revision): Promise<Update> {
+export async function propose(
+  state: State,
+  run: Using<"lease" | "record">,
+  { plan, dropped }: Revision,
+): Promise<Update> {
   const first = state.plan.milestones.length === 0;
   const text = describePlan(state.job, plan, dropped);
   const within = state.planning?.within;
   const open = childrenOf(plan, within).filter(({ status }) => status !== "done").length;
-  await run.record({
-    kind: "plan",
-    text: `${within ? `Plan for ${within}` : first ? "Plan" : "New plan"}: ${plural(open, "milestone")}`,
-    detail: text,
-  });
-  for (const check of dropped)
-    await run.record({ kind: "weak_check", text: `A replan dropped ${describeCheck(check)}` });
+  await run.record({ type: "plan_proposed", first, within, milestones: open, plan: text });
+  for (const check of dropped) await run.record({ type: "check_dropped", check: describeCheck(check) });
 
   if (!state.job.approve.includes("plan") || (!first && dropped.length === 0)) return putIntoEffect(state, plan);
   const reason = first ? "The plan needs approval." : "The new plan drops or changes a check, and needs approval.";
-  return waitFor(run, reason, { kind: "plan", text, plan });
+  return waitFor(run, { reason, needs: [{ kind: "plan", text, plan }] });
 }
 
 export function putIntoEffect(state: State, plan: Plan): Update {

@@ -1,32 +1,35 @@
 import { AIMessage } from "@langchain/core/messages";
 import { clip } from "../../base/text.js";
-import { isProven } from "../../checks/verify.js";
-import type { Run } from "../../graph/run.js";
+import { isProven } from "../../checks/proof.js";
+import type { Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { asMarkdown, readReport } from "../../status/report.js";
 
 const MAX_MESSAGE_CHARS = 12_000;
 
 /** Records how a run ended, and puts the report into the conversation with the person. */
-export async function reporter(state: State, run: Run): Promise<Update> {
+export async function reporter(
+  state: State,
+  run: Using<"budget" | "folder" | "lease" | "record" | "workspace">,
+): Promise<Update> {
   const { db, thread } = run.lease;
   const genuine =
     state.status === "complete"
       ? await isProven(db.query, thread, state)
       : state.status === "cancelled" || state.waiting.length > 0;
   if (!genuine) {
-    await run.record({ kind: "notice", text: `State says ${state.status}, and no record bears that out. Going on.` });
+    await run.record({ type: "unproven_status", status: state.status });
     const [waiting] = state.waiting;
     if (!waiting) return { status: "running", reason: "" };
     return { status: waiting.kind === "stopped" ? "paused" : "needs_human" };
   }
 
   let changed: string | undefined;
-  if (run.place && state.files) {
+  if (run.folder.isOpen && state.files) {
     const changes = await run.workspace.snapshots.diff(state.files.baseline, state.files.snapshot).catch(() => []);
     changed = changes.map(({ status, path }) => `${status.padEnd(8)}${path}`).join("\n") || "none";
   }
-  await run.record({ kind: "stop", text: `${state.status}: ${state.reason}`, detail: changed });
+  await run.record({ type: "stopped", status: state.status, reason: state.reason, changed });
   if (state.status === "sleeping") return {};
   const report = asMarkdown(await readReport(db.query, thread, state, run.budget.currency));
   return { messages: [new AIMessage(clip(report, MAX_MESSAGE_CHARS))] };

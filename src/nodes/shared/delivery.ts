@@ -1,39 +1,40 @@
-import type { Run } from "../../graph/run.js";
+import type { Using } from "../../run/context.js";
 import type { Delivery, State, Update } from "../../state.js";
 import { Repository } from "../../workspace/branch.js";
 
 /* For `isolation: copy`: the branch that the work is handed over on. */
 
-function repositoryOf(run: Run): Repository | undefined {
+function repositoryOf(run: Using<"job" | "settings" | "workspace">): Repository | undefined {
   const { path, isolation } = run.job.workspace;
   return path && isolation === "copy" && !run.settings.dryRun
     ? new Repository(path, run.workspace.snapshots.git)
     : undefined;
 }
 
-export function branchName({ row }: Run): string {
-  const words = [row.name?.slice(0, 40), row.id.slice(0, 8)].join(" ").match(/[A-Za-z0-9]+/g) ?? ["thread"];
+export function branchName({ thread }: Using<"thread">): string {
+  const words = [thread.name?.slice(0, 40), thread.id.slice(0, 8)].join(" ").match(/[A-Za-z0-9]+/g) ?? ["thread"];
   return `longhaul/${words.join("-")}`;
 }
 
-export async function beginDelivery(run: Run, snapshot: string): Promise<Delivery | null> {
+export async function beginDelivery(
+  run: Using<"job" | "record" | "settings" | "thread" | "workspace">,
+  snapshot: string,
+): Promise<Delivery | null> {
   const repository = repositoryOf(run);
   if (!repository) return null;
   const head = await repository.head();
-  const notice = (text: string) => run.record({ kind: "notice", text });
-  if (!head)
-    await notice(
-      `The workspace is no git repository, so there will be no branch. The work stays in ${run.workspace.folder}`,
-    );
-  if (head?.dirty)
-    await notice(
-      "Your uncommitted changes are in the copy. They reach the branch only in files that the model changes.",
-    );
+  if (!head) await run.record({ type: "no_repository", folder: run.workspace.folder });
+  if (head?.dirty) await run.record({ type: "uncommitted_changes" });
   return head ? { branch: branchName(run), tip: head.commit, snapshot } : null;
 }
 
 /** Commits what has changed since the last commit. A repeat after a crash replaces the commit, as state names its parent. */
-export async function deliver({ delivery }: State, run: Run, snapshot: string, subject: string): Promise<Update> {
+export async function deliver(
+  { delivery }: State,
+  run: Using<"job" | "record" | "settings" | "workspace">,
+  snapshot: string,
+  subject: string,
+): Promise<Update> {
   const repository = repositoryOf(run);
   if (!delivery || !repository) return {};
   const { snapshots, record } = run.workspace;
@@ -46,7 +47,10 @@ export async function deliver({ delivery }: State, run: Run, snapshot: string, s
 }
 
 /** Moves the branch to where state says that it is. */
-export async function publish(delivery: Delivery | null, run: Run): Promise<void> {
+export async function publish(
+  delivery: Delivery | null,
+  run: Using<"job" | "record" | "settings" | "workspace">,
+): Promise<void> {
   const problem = delivery?.tip && (await repositoryOf(run)?.publish(delivery.branch, delivery.tip));
-  if (problem) await run.record({ kind: "notice", text: problem });
+  if (problem) await run.record({ type: "branch_not_moved", problem });
 }

@@ -1,41 +1,37 @@
 import { clip, oneLine } from "../../base/text.js";
+import type { Setback } from "../../checks/outcome.js";
 import { addDeadEnd, addReceipts, receiptsIn, undoReceipts } from "../../context/knowledge.js";
 import { notes } from "../../context/prompts/notes.js";
 import type { PlanningReason } from "../../context/prompts/planner.js";
 import { emptied, tell } from "../../context/window.js";
-import type { Run } from "../../graph/run.js";
+import type { AfterSetback } from "../../events/events.js";
 import { currentMilestone, type Milestone, updateMilestone } from "../../plan/plan.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
+import type { RunContext, Using } from "../../run/context.js";
+import { restore } from "../../run/files.js";
+import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { activeMilestone } from "./frames.js";
+import { activeMilestone, filesOf } from "./current.js";
 import { afterItem } from "./items.js";
-import { filesOf, restore } from "./recovery.js";
 import { waitFor } from "./waiting.js";
 
-/* Every failure climbs the same ladder: try again with the evidence, then replan, then ask a person. */
+/* Every failure escalates in the same way: try again with the evidence, then replan, then ask a person. */
 
-export interface Setback {
-  /** One line. */
-  cause: string;
-  evidence?: string;
-  /** The model has given up, so trying again is pointless. */
-  hopeless?: boolean;
-}
-
-export async function failAttempt(state: State, run: Run, setback: Setback): Promise<Update> {
-  const { cause, evidence = "", hopeless } = setback;
+export async function failAttempt(state: State, run: RunContext, setback: Setback): Promise<Update> {
+  const { cause, evidence = "", hopeless, falseClaim } = setback;
   const milestone = activeMilestone(state);
   const setbacks = state.setbacks + 1;
-  const record = (next: string) => run.record({ kind: "setback", text: `${milestone.id}: ${cause} ${next}` });
+  const record = (next: AfterSetback) =>
+    run.record({ type: "setback", subject: milestone.id, cause, next, attempt: milestone.attempts + 1, falseClaim });
   const told = () => tell(run, state.window, notes.attemptFailed(cause, evidence));
 
   if (!hopeless && setbacks < run.budget.attempts) {
-    await record(`Sent back for attempt ${milestone.attempts + 1}.`);
+    await record("retry");
     return { ...anotherAttempt(state), setbacks, window: await told() };
   }
 
   if (milestone.item) {
-    await record("Going on without it.");
+    await record("skip");
     const undone = await abandon(state, run, milestone);
     return { ...undone, ...(await afterItem({ ...state, ...undone }, run, milestone, cause)) };
   }
@@ -46,20 +42,24 @@ export async function failAttempt(state: State, run: Run, setback: Setback): Pro
   const knowledge = addDeadEnd(state.knowledge, deadEnd);
 
   if (state.plan.replans >= run.budget.replans) {
-    await record("No replans are left.");
+    await record("stuck");
     const waiting = await stuck(run, `Stuck on milestone ${milestone.id}: ${cause}`, evidence);
-    return { ...waiting, knowledge, turn: { steps: 0 }, window: await told() };
+    return { ...waiting, knowledge, turn: NEW_ATTEMPT, window: await told() };
   }
 
-  await record("Replanning.");
+  await record("replan");
   const again = replan(state, { why: "replan", evidence: whole, within: milestone.parent });
   return { ...again, ...(await abandon({ ...state, knowledge }, run, milestone)) };
 }
 
 /** Takes back what a milestone did: its files, its turns and, through the compensator, its reversible actions. */
-async function abandon(state: State, run: Run, { id, since = 0 }: Milestone): Promise<Update> {
+async function abandon(
+  state: State,
+  run: Using<"outside" | "record" | "sizes" | "transcript" | "workspace">,
+  { id, since = 0 }: Milestone,
+): Promise<Update> {
   const files = filesOf(state);
-  await restore(run, files.verified, `Undid the work on ${id}`);
+  await restore(run, files.verified, "failed_milestone", id);
   const earned = receiptsIn(await run.transcript.read(state.window));
   return {
     knowledge: undoReceipts(addReceipts(state.knowledge, earned, id, run.sizes("executor")), id),
@@ -75,28 +75,34 @@ async function abandon(state: State, run: Run, { id, since = 0 }: Milestone): Pr
  * Every milestone passed, and the checks of the whole did not. The work stays, and the planner adds to it.
  * @param within The expanded milestone that is the whole. By default it is the job.
  */
-export function repair(state: State, run: Run, setback: Setback, within?: string): Promise<Update> {
+export function repair(
+  state: State,
+  run: Using<"budget" | "lease" | "record">,
+  setback: Setback,
+  within?: string,
+): Promise<Update> {
   return planAgain(state, run, setback, { why: "repair", within });
 }
 
 /** A replan that undoes nothing. With none left, it waits for a person's help first. */
 export async function planAgain(
   state: State,
-  run: Run,
-  { cause, evidence = "" }: Setback,
+  run: Using<"budget" | "lease" | "record">,
+  { cause, evidence = "", falseClaim }: Setback,
   { why, within }: { why: "repair" | "overrun"; within?: string },
 ): Promise<Update> {
   const exhausted = state.plan.replans >= run.budget.replans;
-  const occasion = { why, within, evidence: `${cause}\n${evidence}` };
-  const next = exhausted ? "No replans are left." : why === "repair" ? "Planning a repair." : "Replanning.";
-  await run.record({ kind: "setback", text: `${within ?? "final checks"}: ${cause} ${next}` });
-  if (!exhausted) return replan(state, occasion);
+  const reason = { why, within, evidence: `${cause}\n${evidence}` };
+  const replanning = why === "repair" ? "repair" : "replan";
+  const next = exhausted ? "stuck" : replanning;
+  await run.record({ type: "setback", subject: within ?? "final checks", cause, next, falseClaim });
+  if (!exhausted) return replan(state, reason);
   const waiting = await stuck(run, `Stuck on ${within ?? "the final checks"}: ${cause}`, evidence);
-  return { ...replan(state, occasion), plan: state.plan, ...waiting };
+  return { ...replan(state, reason), plan: state.plan, ...waiting };
 }
 
-export function stuck(run: Run, reason: string, evidence: string): Promise<Update> {
-  return waitFor(run, reason, { kind: "stuck", text: `${reason}\n${clip(evidence, 2000)}`.trimEnd() });
+export function stuck(run: Using<"lease" | "record">, reason: string, evidence: string): Promise<Update> {
+  return waitFor(run, { reason, needs: [{ kind: "stuck", text: `${reason}\n${clip(evidence, 2000)}`.trimEnd() }] });
 }
 
 /** A person's help earns a fresh round of attempts, for the planner or the executor as the case may be. */
@@ -107,13 +113,13 @@ export function freshRound(state: State): Update {
 
 function anotherAttempt(state: State): Update {
   const { id, attempts } = activeMilestone(state);
-  return { plan: updateMilestone(state.plan, id, { attempts: attempts + 1 }), turn: { steps: 0 } };
+  return { plan: updateMilestone(state.plan, id, { attempts: attempts + 1 }), turn: NEW_ATTEMPT };
 }
 
-function replan({ plan }: State, occasion: PlanningReason): Update {
+function replan({ plan }: State, reason: PlanningReason): Update {
   return {
     plan: { ...plan, replans: plan.replans + 1 },
-    planning: { ...occasion, turns: 0, refusals: 0 },
-    turn: { steps: 0 },
+    planning: { ...reason, turns: 0, refusals: 0 },
+    turn: NEW_ATTEMPT,
   };
 }

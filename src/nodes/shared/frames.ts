@@ -7,32 +7,24 @@ import { plannerOpening } from "../../context/prompts/planner.js";
 import { guidanceText } from "../../context/prompts/shared.js";
 import { SET_ASIDE } from "../../context/set-aside.js";
 import { openingNotes } from "../../context/steering.js";
-import type { Run } from "../../graph/run.js";
 import { refusedCall } from "../../model-calls/ask.js";
 import type { Answer } from "../../models/chat.js";
 import type { Role } from "../../models/resolve.js";
-import { currentMilestone, type Milestone } from "../../plan/plan.js";
+import type { RunContext, Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import type { Action } from "../../tools/action.js";
 import { submitPlan } from "../../tools/control.js";
+import { readingTools } from "../../tools/run-tool.js";
 import type { Tool } from "../../tools/tool.js";
 import { controlsFor, toolNames, toolsFor } from "../../tools/toolbox.js";
+import { activeMilestone } from "./current.js";
 
-export function activeMilestone(state: State): Milestone {
-  const milestone = currentMilestone(state.plan);
-  if (!milestone) throw new Error("The plan has no open milestone.");
-  return milestone;
-}
-
-export const readingTools = (run: Run): Tool[] =>
-  toolsFor(run.job, run.shell, run.outside).filter((tool): tool is Tool => tool.effect === "read");
-
-export const executorTools = (state: State, run: Run): (Tool | Action)[] =>
+export const executorTools = (state: State, run: Using<"job" | "outside" | "shell">): (Tool | Action)[] =>
   toolsFor(run.job, run.shell, run.outside, activeMilestone(state).tools);
 
-/** The prompt of whichever role has the floor, without its live turns. */
-export function frameOf(state: State, run: Run): Frame {
-  const guidance = (role: Role) => run.redact(guidanceText(run.guidance, run.sizes(role).resultChars));
+/** The prompt of the planner or the executor, whichever is at work, without its live turns. */
+export function frameOf(state: State, run: RunContext): Frame {
+  const guidance = (role: Role) => run.redact(guidanceText(run.folder.guidance, run.sizes(role).resultChars));
   const { steering } = state;
   const situation = { ...state, steering: openingNotes(steering, state.window) };
   if (state.planning) {
@@ -55,12 +47,12 @@ export function frameOf(state: State, run: Run): Frame {
 }
 
 /**
- * One answer from whichever role has the floor. A prompt that is refused even without its live turns is tried once
+ * One answer from the planner or the executor, whichever is at work. A prompt that is refused even without its live turns is tried once
  * more, without the summaries and the evidence that its opening carries from earlier turns.
  */
 export async function takeTurn(
   state: State,
-  run: Run,
+  run: RunContext,
 ): Promise<{ update: Update & Pick<State, "window">; answer?: Answer }> {
   const frame = frameOf(state, run);
   const { window, answer, refusal } = await converse(run, frame, state.window);

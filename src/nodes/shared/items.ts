@@ -1,14 +1,13 @@
 import { Stop } from "../../base/errors.js";
 import { addReceipts, receiptsIn } from "../../context/knowledge.js";
 import { emptied } from "../../context/window.js";
-import type { Query } from "../../db/database.js";
 import { readOutput } from "../../db/transcript.js";
-import type { Run } from "../../graph/run.js";
-import { type Check, isOpinion } from "../../job/checks.js";
 import { LIMITS } from "../../job/fields.js";
 import { milestoneFor, NO_FAILURES, withFailure, withItem } from "../../plan/items.js";
-import { doneWhen, finalChecks, findMilestone, type Item, type Items, type Milestone } from "../../plan/plan.js";
+import { findMilestone, type Item, type Items, type Milestone } from "../../plan/plan.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
+import type { Using } from "../../run/context.js";
+import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { filesMatching } from "../../workspace/protection.js";
 
@@ -17,27 +16,17 @@ import { filesMatching } from "../../workspace/protection.js";
 /** So many failures in a row have one cause, and every further item would only pay for it again. */
 const MAX_IN_A_ROW = 20;
 
-const save = (run: Run, value: unknown) => run.transcript.saveOutput(JSON.stringify(value));
-
-async function load<T>(query: Query, thread: string, row: number): Promise<T> {
-  return JSON.parse(String(await readOutput(query, thread, row)));
-}
-
-async function listAt(run: Run, row: number): Promise<Item[]> {
-  if (run.items?.row !== row) run.items = { row, list: await load(run.lease.db.query, run.lease.thread, row) };
-  return run.items.list;
-}
+const save = (run: Using<"transcript">, value: unknown) => run.transcript.saveOutput(JSON.stringify(value));
 
 /** Reads the items from their source. Undefined if a glob matches nothing. */
-export async function beginItems({ job }: State, run: Run, group: Milestone): Promise<Items | undefined> {
+export async function beginItems(
+  { job }: State,
+  run: Using<"transcript" | "workspace">,
+  group: Milestone,
+): Promise<Items | undefined> {
   const own = group.author === "owner" ? job.milestones?.find(({ id }) => id === group.id)?.for_each : undefined;
   const source = own ?? group.for_each ?? [];
-  const texts =
-    typeof source === "string"
-      ? await filesMatching(run.workspace.folder, [source], (path) => run.workspace.resolve(path))
-      : Array.isArray(source)
-        ? source
-        : Array.from({ length: source.count }, (_, index) => String(index + 1));
+  const texts = await itemsOf(run, source);
   if (texts.length > LIMITS.items)
     throw new Stop("failed", `${group.id} has ${texts.length} items, and may have 200,000.`);
   if (texts.length === 0) return undefined;
@@ -48,25 +37,42 @@ export async function beginItems({ job }: State, run: Run, group: Milestone): Pr
   return { all, total: texts.length, round: all, begun: 0, attempt: group.attempts, done: 0, failed: NO_FAILURES };
 }
 
+async function itemsOf(
+  { workspace }: Using<"workspace">,
+  source: NonNullable<Milestone["for_each"]>,
+): Promise<string[]> {
+  if (typeof source === "string") return filesMatching(workspace.folder, [source], (path) => workspace.resolve(path));
+  return Array.isArray(source) ? source : Array.from({ length: source.count }, (_, index) => String(index + 1));
+}
+
 /** After a person's help: the items that failed, and then those that were not reached. */
-export async function anotherRound(run: Run, group: Milestone, items: Items): Promise<Items> {
+export async function anotherRound(
+  run: Using<"query" | "thread" | "transcript">,
+  group: Milestone,
+  items: Items,
+): Promise<Items> {
   const failed: Item[] = [];
   for (let row = items.failed.last; row !== null; ) {
-    const [item, before] = await load<[Item, number | null]>(run.lease.db.query, run.lease.thread, row);
+    const [item, before] = JSON.parse(String(await readOutput(run.query, run.thread.id, row)));
     failed.push(item);
     row = before;
   }
-  const list = [...failed.reverse(), ...(await listAt(run, items.round)).slice(items.begun)];
+  const list = [...failed.reverse(), ...(await run.transcript.readList<Item>(items.round)).slice(items.begun)];
   return { ...items, round: await save(run, list), begun: 0, attempt: group.attempts, failed: NO_FAILURES };
 }
 
 /** Puts the next item into the plan, if there is one. Only a round's first has its checks tried before the work. */
-export async function nextItem({ plan, effects }: State, run: Run, group: Milestone, items: Items): Promise<Update> {
-  const item = items.failed.inARow < MAX_IN_A_ROW ? (await listAt(run, items.round))[items.begun] : undefined;
+export async function nextItem(
+  { plan, effects }: State,
+  run: Using<"effects" | "transcript">,
+  group: Milestone,
+  items: Items,
+): Promise<Update> {
+  const item =
+    items.failed.inARow < MAX_IN_A_ROW ? (await run.transcript.readList<Item>(items.round))[items.begun] : undefined;
   if (!item) return { plan: withItem(plan, group, items, undefined) };
-  const next = milestoneFor(group, item);
-  if (items.begun > 0)
-    Object.assign(next, { status: "active", attempts: 1, since: Math.max(effects.seen, run.effects.seen) });
+  const started = { status: "active" as const, attempts: 1, since: Math.max(effects.seen, run.effects.seen) };
+  const next = { ...milestoneFor(group, item), ...(items.begun > 0 && started) };
   return { plan: withItem(plan, group, { ...items, begun: items.begun + 1 }, next) };
 }
 
@@ -74,7 +80,12 @@ export async function nextItem({ plan, effects }: State, run: Run, group: Milest
  * Moves on from an item, with a fresh context. Only what it did outside the workspace is carried over.
  * @param cause Why it failed, if it did.
  */
-export async function afterItem(state: State, run: Run, child: Milestone, cause?: string): Promise<Update> {
+export async function afterItem(
+  state: State,
+  run: Using<"effects" | "sizes" | "transcript">,
+  child: Milestone,
+  cause?: string,
+): Promise<Update> {
   const group = findMilestone(state.plan, child.parent);
   if (!group?.items || !child.item) throw new Error(`The plan has lost the milestone that ${child.id} is an item of.`);
   const { done, failed } = group.items;
@@ -88,19 +99,7 @@ export async function afterItem(state: State, run: Run, child: Milestone, cause?
     ...(outside.length > 0 && { knowledge: addReceipts(state.knowledge, outside, child.id, run.sizes("executor")) }),
     ...(state.setbacks > 0 && { setbacks: 0 }),
     window: emptied(state.window),
-    turn: { steps: 0 },
+    turn: NEW_ATTEMPT,
     repeats: NO_REPEATS,
   };
-}
-
-/** The job's final checks. If they are those of a `for_each`, programs check every item again, and opinions stand. */
-export async function decidingChecks(query: Query, thread: string, { job, plan }: State): Promise<Check[]> {
-  const last = plan.milestones.at(-1);
-  if (!last?.for_each || doneWhen(job, plan).length > 0) return finalChecks(job, plan).checks;
-  if (!last.items) throw new Stop("failed", `The items of ${last.id} have not been listed yet.`);
-  const all = await load<Item[]>(query, thread, last.items.all);
-  return [
-    ...all.flatMap((item) => milestoneFor(last, item).checks.filter((check) => !isOpinion(check))),
-    ...job.invariants,
-  ];
 }

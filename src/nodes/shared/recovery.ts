@@ -1,28 +1,24 @@
+import { compareWithLedger } from "../../actions/branches.js";
 import { Stop } from "../../base/errors.js";
 import { clip, listSome } from "../../base/text.js";
+import { withOutsideReceipts } from "../../context/knowledge.js";
 import { notes } from "../../context/prompts/notes.js";
 import { tell } from "../../context/window.js";
 import { lastFolder } from "../../db/folders.js";
-import type { Run } from "../../graph/run.js";
 import { shellOf } from "../../job/schema.js";
-import { readGuidance } from "../../memory/guidance.js";
 import { protectedPatterns } from "../../plan/plan.js";
-import type { Files, State, Update } from "../../state.js";
+import type { RunContext, Using } from "../../run/context.js";
+import { adopt, restore, undoUnsaved } from "../../run/files.js";
+import { callPosition } from "../../run/turn.js";
+import type { State, Update } from "../../state.js";
 import { hiddenIn, inPlace, realFolder } from "../../workspace/location.js";
-import { ownersPrograms, Protection } from "../../workspace/protection.js";
+import { ownersPrograms } from "../../workspace/protection.js";
 import { openShell } from "../../workspace/shell.js";
-import type { Change } from "../../workspace/snapshots.js";
+import { pathsOf } from "../../workspace/snapshots.js";
 import { Workspace } from "../../workspace/workspace.js";
 import { beginDelivery } from "./delivery.js";
 
 const SETUP_TIMEOUT = "30m";
-
-export const pathsOf = (changes: Change[]): string[] => changes.map(({ path }) => path);
-
-export function filesOf(state: State): Files {
-  if (!state.files) throw new Error("The workspace has no snapshot yet.");
-  return state.files;
-}
 
 /**
  * Opens the workspace, once per run, and makes the disk and the state agree. Three things can have come between
@@ -32,10 +28,10 @@ export function filesOf(state: State): Files {
  * - The record names another snapshot: a lost checkpoint, or time travel. The files go back to the state's.
  * - Only the disk differs: a person's edit. State takes it in, and the model is told.
  */
-export async function openFiles(state: State, run: Run, { keepEdits = true } = {}): Promise<Update> {
+export async function openFiles(state: State, run: RunContext, { keepEdits = true } = {}): Promise<Update> {
   const { home, env } = run.services;
   const workspace = await Workspace.open(run.lease, state.job, home);
-  workspace.protection = new Protection(protectedPatterns(state.job, state.plan));
+  workspace.protect(protectedPatterns(state.job, state.plan));
   const written = shellOf(state.job);
   // What a command does over the network cannot be listed instead of made.
   const config = { ...written, network: written.network && !run.settings.dryRun };
@@ -43,23 +39,14 @@ export async function openFiles(state: State, run: Run, { keepEdits = true } = {
   if (shell.problem && config.sandbox === "required") {
     throw new Stop("failed", `The job requires a sandbox, and ${shell.problem}.`);
   }
-  if (shell.problem) await run.record({ kind: "notice", text: `Commands run without a sandbox: ${shell.problem}.` });
-  run.place = { workspace, shell };
-  try {
-    const update = await reconcile(state, run, keepEdits);
-    run.guidance = await readGuidance(state.job, workspace);
-    return update;
-  } catch (error) {
-    // Until disk and state agree, nothing may record that they do.
-    run.place = undefined;
-    throw error;
-  }
+  if (shell.problem) await run.record({ type: "no_sandbox", problem: shell.problem });
+  return run.folder.open(state.job, workspace, shell, () => reconcile(state, run, keepEdits));
 }
 
 /** After a replay to a checkpoint that waits, a person should decide with that checkpoint's files before them. */
-export async function showFiles(state: State, run: Run): Promise<void> {
-  if (run.place || !state.files) return;
-  const { snapshot } = (await lastFolder(run.lease.db.query, run.lease.thread)) ?? {};
+export async function showFiles(state: State, run: RunContext): Promise<void> {
+  if (run.folder.isOpen || !state.files) return;
+  const { snapshot } = (await lastFolder(run.query, run.thread.id)) ?? {};
   if (!snapshot || snapshot === state.files.snapshot) return;
   await openFiles(state, run).catch((error) => {
     // The first node after the decision tries again, and stops with the reason.
@@ -68,15 +55,14 @@ export async function showFiles(state: State, run: Run): Promise<void> {
 }
 
 /** Brings an open workspace up to what the last superstep saved. */
-export async function catchUp({ job, plan, files }: State, { place }: Run): Promise<void> {
-  if (!place) return;
-  const { workspace } = place;
-  const patterns = protectedPatterns(job, plan);
-  if (workspace.protection.patterns !== patterns) workspace.protection = new Protection(patterns);
+export async function catchUp({ job, plan, files }: State, { folder }: Using<"folder">): Promise<void> {
+  if (!folder.isOpen) return;
+  const { workspace } = folder.opened;
+  workspace.protect(protectedPatterns(job, plan));
   if (files && !workspace.record.inFlight) await workspace.settle(files.snapshot);
 }
 
-async function reconcile(state: State, run: Run, keepEdits: boolean): Promise<Update> {
+async function reconcile(state: State, run: RunContext, keepEdits: boolean): Promise<Update> {
   const { workspace } = run;
   if (!state.files) {
     const snapshot = await firstSnapshot(run);
@@ -87,7 +73,7 @@ async function reconcile(state: State, run: Run, keepEdits: boolean): Promise<Up
   }
   const { snapshot, baseline, verified } = state.files;
   await workspace.resumeFrom(snapshot, [baseline, verified]);
-  await (keepEdits ? undoUnsaved(state.files, run) : restore(run, snapshot, "Went back to the checkpoint's files"));
+  await (keepEdits ? undoUnsaved(state.files, run) : restore(run, snapshot, "checkpoint"));
 
   const present = await workspace.take();
   if (!workspace.record.ready) {
@@ -98,48 +84,15 @@ async function reconcile(state: State, run: Run, keepEdits: boolean): Promise<Up
   }
   const edits = await workspace.snapshots.diff(snapshot, present);
   if (edits.length === 0) return {};
-  await run.record({
-    kind: "notice",
-    text: `Kept changes made while the thread was stopped: ${listSome(pathsOf(edits))}`,
-  });
+  await run.record({ type: "edits_kept", paths: listSome(pathsOf(edits)) });
   return {
     files: await adopt(state.files, present, run),
     window: await tell(run, state.window, notes.personEdited(pathsOf(edits))),
   };
 }
 
-/** Takes back whatever happened to the folder after the checkpoint that these files belong to. */
-export async function undoUnsaved({ snapshot }: Pick<Files, "snapshot">, run: Run): Promise<void> {
-  const { record } = run.workspace;
-  if (!record.inFlight && (record.snapshot ?? snapshot) === snapshot) return;
-  // Filling a new private folder is no news.
-  if (!record.ready && !inPlace(run.job)) return void (await run.workspace.restore(snapshot));
-  await restore(run, snapshot, record.inFlight ? "Undid an interrupted step" : "Went back to the checkpoint's files");
-}
-
-export async function restore(run: Run, target: string, why: string): Promise<void> {
-  const rescue = await run.workspace.restore(target);
-  if (rescue) await run.record({ kind: "restore", text: `${why}: ${listSome(rescue.paths)}`, detail: rescue.command });
-}
-
-/**
- * Takes in differences that are not the model's doing. Only those paths enter the baseline, so a person's edit to
- * one file does not launder the model's edit to another, and a replan does not roll it back.
- *
- * The folder's record is left behind on purpose, and catches up after the checkpoint. Were it ahead, a crash in
- * between would look like a lost step, and the edit would be undone.
- */
-export async function adopt(files: Files, present: string, { workspace }: Run): Promise<Files> {
-  const changes = await workspace.snapshots.diff(files.snapshot, present);
-  return {
-    snapshot: present,
-    baseline: await workspace.overlay(files.baseline, changes),
-    verified: await workspace.overlay(files.verified, changes),
-  };
-}
-
 /** Makes the folder ready for a thread whose state has no snapshot yet, and returns one. */
-async function firstSnapshot(run: Run): Promise<string> {
+async function firstSnapshot(run: RunContext): Promise<string> {
   const { workspace, job } = run;
   const { first, inFlight, snapshot } = workspace.record;
   const earlier = first ?? snapshot;
@@ -159,16 +112,31 @@ async function firstSnapshot(run: Run): Promise<string> {
   return ready;
 }
 
-async function runSetup(run: Run): Promise<void> {
+async function runSetup(run: RunContext): Promise<void> {
   const { workspace, job } = run;
   if (job.setup === undefined) return;
-  run.observer.onActivity?.(`setup: ${job.setup}`);
+  run.showActivity(`setup: ${job.setup}`);
   const before = await workspace.take();
   await workspace.begin(null);
   const result = await run.shell.run(job.setup, { network: true, timeout: SETUP_TIMEOUT, signal: run.signal });
   if (result.exitCode === 0) return;
   // Settled now, so that what a person does to mend the cause is not taken for the rest of a crash.
-  await restore(run, before, "Undid a failed setup");
+  await restore(run, before, "failed_setup");
   const ending = result.timedOut ? `timed out after ${SETUP_TIMEOUT}` : `exited with ${result.exitCode}`;
   throw new Stop("failed", `The setup command ${ending}.\n${clip(run.redact(result.output), 1500)}`.trimEnd());
+}
+
+/**
+ * Makes state agree with the action ledger, and tells the model what was done on branches that it has not seen.
+ * @param parent For a fork: the thread whose later actions it must know of.
+ */
+export async function reconcileEffects(state: State, run: RunContext, parent?: string): Promise<Update> {
+  const found = await compareWithLedger(run, state.effects, callPosition(state.turn), parent);
+  if (!found) return {};
+  const { effects, staying, undone } = found;
+  return {
+    effects,
+    knowledge: withOutsideReceipts(state.knowledge, [...staying, ...undone]),
+    ...(staying.length > 0 && { window: await tell(run, state.window, notes.alreadyDone(staying)) }),
+  };
 }

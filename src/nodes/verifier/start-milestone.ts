@@ -1,28 +1,30 @@
 import { describeShare, overrun, shareFor } from "../../budget/share.js";
 import { tryCheck } from "../../checks/verify.js";
 import { fileListing } from "../../context/prompts/planner.js";
-import { emptied, tell } from "../../context/window.js";
-import type { Run } from "../../graph/run.js";
+import { emptied, tell, type Window } from "../../context/window.js";
 import { isOpinion } from "../../job/checks.js";
 import { remind } from "../../memory/recall.js";
 import { describeCheck, distinct, doneWhen, findMilestone, type Milestone, updateMilestone } from "../../plan/plan.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
-import type { State, Update, Window } from "../../state.js";
+import type { RunContext, Using } from "../../run/context.js";
+import { adopt, restore } from "../../run/files.js";
+import { NEW_ATTEMPT } from "../../run/turn.js";
+import type { State, Update } from "../../state.js";
 import { listFiles } from "../../tools/list-files.js";
+import { filesOf } from "../shared/current.js";
 import { failAttempt, planAgain, stuck } from "../shared/escalation.js";
 import { beginItems, nextItem } from "../shared/items.js";
-import { adopt, filesOf, restore } from "../shared/recovery.js";
 
 const LISTING_CHARS = 600;
 
 /** Begins a milestone: tries its checks, and then hands it to the executor, the planner or its first item. */
-export async function open(state: State, run: Run, pending: Milestone): Promise<Update> {
+export async function startMilestone(state: State, run: RunContext, pending: Milestone): Promise<Update> {
   // The plan may have brought `protect` patterns, and with them ignored files that no snapshot has held so far.
   const snapshot = await run.workspace.take();
   if (snapshot !== filesOf(state).snapshot) return { files: await adopt(filesOf(state), snapshot, run) };
   const parent = findMilestone(state.plan, pending.parent);
   const spentPart = parent?.share && overrun(parent.share, run.ledger.spent, Date.now());
-  if (parent && spentPart) return trim(state, run, parent, spentPart);
+  if (parent && spentPart) return replanOverrun(state, run, parent, spentPart);
 
   const milestone: Milestone = {
     ...pending,
@@ -34,19 +36,19 @@ export async function open(state: State, run: Run, pending: Milestone): Promise<
   const items = milestone.for_each && (await beginItems(state, run, milestone));
   if (milestone.for_each && !items) return noItems(state, run, milestone);
   await tryChecks(state, run, pending);
-  await run.record({ kind: "milestone", text: `Started ${id}: ${title}` });
+  await run.record({ type: "milestone_started", name: id, title });
   const plan = updateMilestone(state.plan, id, milestone);
   const begun = {
     plan,
     setbacks: 0,
-    turn: { steps: 0, ...(run.ledger.spent.steps === 0 && { point: "step:0" }) },
+    turn: { ...NEW_ATTEMPT, ...(run.ledger.spent.steps === 0 && { point: "step:0" }) },
     repeats: NO_REPEATS,
   };
 
   if (items) return { ...begun, ...(await nextItem({ ...state, plan }, run, milestone, items)) };
   if (milestone.item) return begun;
   if (!milestone.expand) return { ...begun, window: await remind(run, await showFolder(state, run), title) };
-  const { shared, evidence } = share({ ...state, plan }, run, milestone);
+  const { shared, evidence } = withShare({ ...state, plan }, run, milestone);
   return {
     ...begun,
     plan: shared,
@@ -55,13 +57,13 @@ export async function open(state: State, run: Run, pending: Milestone): Promise<
   };
 }
 
-/** Without it, a small model guesses at names. */
-async function showFolder({ job, window }: State, run: Run): Promise<Window> {
+/** Lists the folder's files for the executor, as a small model would otherwise guess at their names. */
+async function showFolder({ job, window }: State, run: Using<"redact" | "transcript" | "workspace">): Promise<Window> {
   return job.tools.files ? tell(run, window, fileListing(await listFiles(run.workspace), LISTING_CHARS)) : window;
 }
 
 /** A check that passes before the work may prove nothing. Opinions cost money or a person's time, so they are not tried. */
-async function tryChecks(state: State, run: Run, milestone: Milestone): Promise<void> {
+async function tryChecks(state: State, run: RunContext, milestone: Milestone): Promise<void> {
   const { job, plan } = state;
   const first = plan.replans === 0 && milestone === plan.milestones[0] && milestone.parent === undefined;
   await run.workspace.begin(null);
@@ -70,23 +72,20 @@ async function tryChecks(state: State, run: Run, milestone: Milestone): Promise<
     ...(first ? doneWhen(job, plan) : []),
   ])) {
     if (isOpinion(check) || !(await tryCheck(run, check)).pass) continue;
-    await run.record({
-      kind: "weak_check",
-      text: `${describeCheck(check)} already passed before ${milestone.id} began`,
-    });
+    await run.record({ type: "check_passed_early", check: describeCheck(check), before: milestone.id });
   }
-  await restore(run, filesOf(state).snapshot, "Undid what a trial of the checks changed");
+  await restore(run, filesOf(state).snapshot, "trial_of_checks");
 }
 
-/** Nothing to do is not the same as done. */
-function noItems(state: State, run: Run, { id, for_each, author }: Milestone): Promise<Update> {
+/** A glob that matches no file is a mistake, and does not make its milestone done. */
+function noItems(state: State, run: RunContext, { id, for_each, author }: Milestone): Promise<Update> {
   const cause = `no file matches ${for_each}.`;
   return author === "owner"
     ? stuck(run, `Stuck on milestone ${id}: ${cause}`, "")
     : failAttempt(state, run, { cause, hopeless: true });
 }
 
-function share({ plan }: State, run: Run, milestone: Milestone) {
+function withShare({ plan }: State, run: Using<"budget" | "ledger">, milestone: Milestone) {
   const { spent } = run.ledger;
   const part = shareFor(plan, milestone, run.budget, spent, Date.now());
   return {
@@ -96,9 +95,14 @@ function share({ plan }: State, run: Run, milestone: Milestone) {
 }
 
 /** Between two of its children, a milestone that has overrun its share is planned anew, with a share of what is left. */
-function trim(state: State, run: Run, parent: Milestone, part: string): Promise<Update> {
+function replanOverrun(
+  state: State,
+  run: Using<"budget" | "lease" | "ledger" | "record">,
+  parent: Milestone,
+  part: string,
+): Promise<Update> {
   const cause = `it has used up its share of the ${part}.`;
-  const { shared, evidence } = share(state, run, parent);
+  const { shared, evidence } = withShare(state, run, parent);
   const told = `Plan the shortest way to finish it. ${evidence}`;
   return planAgain({ ...state, plan: shared }, run, { cause, evidence: told }, { why: "overrun", within: parent.id });
 }

@@ -1,7 +1,9 @@
 import { listSome, oneLine } from "../../base/text.js";
-import { proofOf, verify } from "../../checks/verify.js";
+import { decidingChecks } from "../../checks/final.js";
+import { proofOf } from "../../checks/proof.js";
+import { type Verification, verify } from "../../checks/verify.js";
 import { checkList, sections } from "../../context/prompts/shared.js";
-import type { Run } from "../../graph/run.js";
+import type { Check } from "../../job/checks.js";
 import { describeItems } from "../../plan/items.js";
 import {
   childrenOf,
@@ -14,27 +16,41 @@ import {
   updateMilestone,
   withChildren,
 } from "../../plan/plan.js";
-import type { Files, State, Update } from "../../state.js";
+import type { RunContext } from "../../run/context.js";
+import type { Files } from "../../run/files.js";
+import { NEW_ATTEMPT } from "../../run/turn.js";
+import type { State, Update } from "../../state.js";
+import { pathsOf } from "../../workspace/snapshots.js";
+import { filesOf } from "../shared/current.js";
 import { deliver, publish } from "../shared/delivery.js";
 import { failAttempt, repair, stuck } from "../shared/escalation.js";
-import { afterItem, anotherRound, decidingChecks, nextItem } from "../shared/items.js";
-import { filesOf, pathsOf } from "../shared/recovery.js";
+import { afterItem, anotherRound, nextItem } from "../shared/items.js";
 import { waitFor } from "../shared/waiting.js";
-import { open } from "./start-milestone.js";
+import { startMilestone } from "./start-milestone.js";
 
-/** The only node that can finish a milestone or the job. It also opens each milestone. */
-export function verifier(state: State, run: Run): Promise<Update> {
+/** The only node that can finish a milestone or the job. It also starts each milestone. */
+export function verifier(state: State, run: RunContext): Promise<Update> {
   const milestone = currentMilestone(state.plan);
   if (!milestone) return verifyJob(state, run);
-  if (milestone.status === "pending" || (milestone.for_each && !milestone.items)) return open(state, run, milestone);
+  if (milestone.status === "pending" || (milestone.for_each && !milestone.items))
+    return startMilestone(state, run, milestone);
   return milestone.items ? endRound(state, run, milestone, milestone.items) : verifyMilestone(state, run, milestone);
 }
 
-async function verifyMilestone(state: State, run: Run, milestone: Milestone): Promise<Update> {
+/** The owner's no to a `human` check has already decided, so then nothing is run. */
+async function runChecks(state: State, run: RunContext, checks: Check[], since: string): Promise<Verification> {
+  const files = filesOf(state);
+  const { objection } = state.turn;
+  if (objection !== undefined) return { files, setback: { cause: "the owner said no.", evidence: objection } };
+  const { setback, ...verified } = await verify(run, files, checks, since);
+  return { ...verified, setback: setback && { ...setback, falseClaim: true } };
+}
+
+async function verifyMilestone(state: State, run: RunContext, milestone: Milestone): Promise<Update> {
   const { baseline, verified } = filesOf(state);
   const checks = distinct([...milestone.checks, ...state.job.invariants]);
-  const { files, setback, waiting } = await verify(state, run, checks, milestone.expand ? baseline : verified);
-  if (waiting) return waiting;
+  const { files, setback, personNeeded } = await runChecks(state, run, checks, milestone.expand ? baseline : verified);
+  if (personNeeded) return waitFor(run, personNeeded);
   const checked = { ...state, files };
   if (setback)
     return {
@@ -46,17 +62,23 @@ async function verifyMilestone(state: State, run: Run, milestone: Milestone): Pr
 }
 
 /** Each item has passed its own checks, or failed. One that failed keeps the whole from passing. */
-async function endRound(state: State, run: Run, group: Milestone, items: Items): Promise<Update> {
+async function endRound(state: State, run: RunContext, group: Milestone, items: Items): Promise<Update> {
   if (items.done === items.total) return finish(state, run, group, filesOf(state), describeItems(items));
   if (group.attempts > items.attempt) return nextItem(state, run, group, await anotherRound(run, group, items));
   const reason = `Stuck on milestone ${group.id}: ${items.total - items.done} of its ${items.total} items are not done.`;
   return stuck(run, reason, `${describeItems(items)}\nApproving, or a hint, tries only those again.`);
 }
 
-async function finish(state: State, run: Run, milestone: Milestone, files: Files, summary?: string): Promise<Update> {
+async function finish(
+  state: State,
+  run: RunContext,
+  milestone: Milestone,
+  files: Files,
+  summary?: string,
+): Promise<Update> {
   const { id, title } = milestone;
-  await run.record({ kind: "milestone", text: `Verified ${id}: ${title}` });
-  const turn = { steps: 0, point: `milestone:${id}` };
+  await run.record({ type: "milestone_verified", name: id, title });
+  const turn = { ...NEW_ATTEMPT, point: `milestone:${id}` };
   const passed: Update = {
     // A finished subtree collapses to its summary.
     plan: updateMilestone(withChildren(state.plan, id, []), id, {
@@ -85,18 +107,18 @@ async function finish(state: State, run: Run, milestone: Milestone, files: Files
     summary && (isGroup(milestone) ? summary : `The model says: ${summary}`),
   );
   const reason = `Milestone ${id} passed its checks, and needs approval.`;
-  return { ...passed, ...(await waitFor(run, reason, { kind: "milestone", text, milestone: id })) };
+  return { ...passed, ...(await waitFor(run, { reason, needs: [{ kind: "milestone", text, milestone: id }] })) };
 }
 
-async function verifyJob(state: State, run: Run): Promise<Update> {
+async function verifyJob(state: State, run: RunContext): Promise<Update> {
   const { checks, author } = finalChecks(state.job, state.plan);
   if (checks.length === 0) return repair(state, run, { cause: "there is nothing to check." });
-  const deciding = await decidingChecks(run.lease.db.query, run.lease.thread, state);
-  const { files, setback, waiting } = await verify(state, run, deciding, filesOf(state).baseline);
-  if (waiting) return waiting;
+  const deciding = await decidingChecks(run.query, run.thread.id, state);
+  const { files, setback, personNeeded } = await runChecks(state, run, deciding, filesOf(state).baseline);
+  if (personNeeded) return waitFor(run, personNeeded);
   if (setback) return { files, ...(await repair(state, run, setback)) };
   await publish(state.delivery, run);
   const reason = `The ${author}'s checks passed${run.settings.dryRun ? ", in a dry run" : ""}.`;
-  await run.record({ kind: "verified", text: reason, detail: proofOf({ ...state, files }) });
+  await run.record({ type: "job_verified", reason, proof: proofOf({ ...state, files }) });
   return { files, status: "complete", reason };
 }

@@ -1,13 +1,12 @@
 import { randomUUID } from "node:crypto";
 import type { AssistantsRepo, Run, RunsRepo } from "@langchain/langgraph-api/storage";
-import { findRun, listRuns, type QueuedRun } from "../../db/runs.js";
+import { insertThread, labelThread } from "../../db/api-threads.js";
+import { deleteRun, findRun, GRAPH_ID, listRuns, type QueuedRun } from "../../db/runs.js";
 import { findById } from "../../db/threads.js";
 import { interrupt, submit } from "../../threads/workers/submit.js";
 import { type Backend, paging, readAs, refuse } from "../backend.js";
 import { checkRequest } from "../requests.js";
-import { GRAPH_ID } from "../upstream/modules.js";
 import { followRun, isOver } from "./follow.js";
-import { insertThread, labelThread } from "./threads.js";
 
 const NO_ROLLBACK =
   "`rollback` is not supported, as what a run has done outside cannot be taken back. Use `interrupt`.";
@@ -112,8 +111,7 @@ export function runs(backend: Backend, assistants: AssistantsRepo, leaving: () =
     async delete(id, thread) {
       const run = await existing(id, thread);
       if (!isOver(run)) refuse(409, "The run has not ended. Cancel it first.");
-      await db.query("delete from longhaul.run_events where thread_id = $1 and run_id = $2", [run.thread, id]);
-      await db.query("delete from longhaul.runs where id = $1", [id]);
+      await deleteRun(db.query, run);
       return id;
     },
 

@@ -56,12 +56,9 @@ export function threadState(backend: Backend, mustExist: (thread: string) => Pro
           edit,
           "human",
         );
-        run.job = state.job;
-        await run.record({
-          kind: "decision",
-          text: `State was edited: ${Object.keys(edit).join(", ") || "no change"}`,
-        });
-        await showFiles({ ...state, ...edit }, run);
+        const context = run.contextFor(state);
+        await context.record({ type: "state_edited", channels: Object.keys(edit).join(", ") });
+        await showFiles({ ...state, ...edit }, context);
         return { checkpoint: { ...configurable, checkpoint_id: saved.configurable?.checkpoint_id } };
       } finally {
         await run.close();

@@ -4,14 +4,13 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { UsageError } from "../../base/errors.js";
 import { type Cron, deleteCron, findCrons } from "../../db/crons.js";
-import { DEFAULT_ASSISTANT } from "../../db/runs.js";
+import { DEFAULT_ASSISTANT, GRAPH_ID } from "../../db/runs.js";
 import { anyObject } from "../../job/fields.js";
 import { nextOccurrence, scheduleCron } from "../../threads/workers/crons.js";
 import { CRONS } from "../../threads/workers/queue.js";
 import { type Backend, bodyAs, paging, refuse } from "../backend.js";
 import { existingThread } from "../ops/threads.js";
 import { checkRequest, stateOf } from "../requests.js";
-import { GRAPH_ID } from "../upstream/modules.js";
 
 const assistantId = z.string().transform((id) => (id === GRAPH_ID ? DEFAULT_ASSISTANT : id));
 

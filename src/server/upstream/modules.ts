@@ -7,18 +7,10 @@ import { pathToFileURL } from "node:url";
  * loaded one by one. They are not public: the package is pinned exactly, and test/server drives them with the SDKs.
  */
 
-export const GRAPH_ID = "longhaul";
-
-const manifest = createRequire(import.meta.url).resolve("@langchain/langgraph-api/package.json");
+export const manifest = createRequire(import.meta.url).resolve("@langchain/langgraph-api/package.json");
 
 /** @param path Under the package's `dist`. */
 export const upstream = <Module>(path: string): Promise<Module> =>
   import(new URL(`dist/${path}.mjs`, pathToFileURL(manifest)).href);
-
-/** The copy that its routers use, which need not be ours. It keeps the current request in a variable of its own. */
-export function upstreamContextStorage(): Promise<typeof import("hono/context-storage")> {
-  const commonJs = createRequire(manifest).resolve("hono/context-storage");
-  return import(pathToFileURL(commonJs.replace(/([\\/]dist)[\\/]cjs(?=[\\/]middleware)/, "$1")).href);
-}
 
 export const { serialiseAsDict } = await upstream<{ serialiseAsDict(value: unknown): string }>("utils/serde");

@@ -1,7 +1,8 @@
 import type { Handler, Hono } from "hono";
+import { GRAPH_ID } from "../../db/runs.js";
 import { type Backend, refuse } from "../backend.js";
 import { GRAPH_SCHEMAS } from "../schemas.js";
-import { GRAPH_ID, upstream } from "./modules.js";
+import { upstream } from "./modules.js";
 
 /* LangGraph's own routers, and the few places where they have to be set right. */
 

@@ -1,10 +1,11 @@
 import { messageOf } from "../../base/errors.js";
 import type { Lease } from "../../db/lease.js";
 import { EventLog } from "../../db/run-events.js";
-import type { QueuedRun } from "../../db/runs.js";
+import { GRAPH_ID, type QueuedRun } from "../../db/runs.js";
 import type { LonghaulGraph } from "../../graph/build.js";
 import type { Driver } from "../../threads/drive.js";
-import { GRAPH_ID, serialiseAsDict, upstream } from "./modules.js";
+import type { OpenStream, RunStream } from "../../threads/workers/attempt.js";
+import { serialiseAsDict, upstream } from "./modules.js";
 
 export interface StreamEvent {
   event: string;
@@ -16,7 +17,7 @@ const { streamState } = await upstream<{
 }>("stream");
 
 /** Calls the graph for a queued run, and logs what LangGraph's server would have streamed of it. */
-export class RunStream {
+class UpstreamRunStream implements RunStream {
   readonly log: EventLog;
   readonly #modes: unknown[];
   #announced = false;
@@ -61,3 +62,5 @@ export class RunStream {
     this.log.push(serialiseAsDict(event));
   }
 }
+
+export const openRunStream: OpenStream = (graph, queued, lease) => new UpstreamRunStream(graph, queued, lease);

@@ -1,7 +1,6 @@
 import { type StepSpend, sampleSteps } from "../../db/spend.js";
 import { readEvents } from "../../db/transcript.js";
-import type { Thread } from "../../status/read.js";
-import type { ThreadServices } from "../services.js";
+import type { Reader, Thread } from "../../status/read.js";
 
 const MAX_POINTS = 300;
 const MAX_CRASHES = 100;
@@ -15,7 +14,7 @@ export interface Chart {
 }
 
 /** @param recent Takes the latest steps, every one of them, and not a sample of all. */
-export async function chartOf({ db }: ThreadServices, { row, state }: Thread, recent = false): Promise<Chart> {
+export async function chartOf({ db }: Reader, { row, state }: Thread, recent = false): Promise<Chart> {
   const steps = await sampleSteps(db.query, row.id, MAX_POINTS, recent);
   const crashes = await readEvents(db.query, row.id, "crash", MAX_CRASHES);
   // A finished subtree has collapsed into its parent, so even 100,000 items make one mark.

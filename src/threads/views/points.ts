@@ -1,8 +1,10 @@
 import { strandedEffects } from "../../actions/branches.js";
+import { describeEffect } from "../../actions/describe.js";
 import { clip } from "../../base/text.js";
 import { findCheckpoint, listPoints, pointBefore } from "../../db/checkpoints.js";
-import { describeEffect, effectsSince } from "../../db/effects.js";
+import { effectsSince } from "../../db/effects.js";
 import { currentMilestone, findMilestone } from "../../plan/plan.js";
+import { callPosition } from "../../run/turn.js";
 import type { Thread } from "../../status/read.js";
 import { type Difference, diffSnapshots, type Moment, momentAt, stateAt } from "../history.js";
 import type { ThreadServices } from "../services.js";
@@ -62,7 +64,11 @@ export async function viewPoint(services: ThreadServices, { row }: Thread, refer
   const { files, patch } =
     from && state.files ? await diffSnapshots(services, row.id, from, state.files.snapshot) : { files: [], patch: "" };
 
-  const made = strandedEffects(state, await effectsSince(query, row.id, state.effects.seen));
+  const made = strandedEffects(
+    state.effects,
+    callPosition(state.turn),
+    await effectsSince(query, row.id, state.effects.seen),
+  );
   const listed = (reversible: boolean) => {
     const own = made.filter((effect) => effect.reversible === reversible);
     return { count: own.length, some: own.slice(0, MAX_LISTED).map(describeEffect) };

@@ -1,8 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { wellFormedJson } from "../../base/text.js";
-import type { Thread } from "../../status/read.js";
+import type { Reader, Thread } from "../../status/read.js";
 import { type Report, readReport } from "../../status/report.js";
-import type { ThreadServices } from "../services.js";
 import { type Chart, chartOf } from "./chart.js";
 import { type Overview, overviewOf } from "./thread.js";
 
@@ -12,7 +11,7 @@ export interface ReportView {
   chart: Chart;
 }
 
-export async function viewReport(services: ThreadServices, thread: Thread): Promise<ReportView> {
+export async function viewReport(services: Reader, thread: Thread): Promise<ReportView> {
   const overview = await overviewOf(services, thread);
   const { status, reason, budget } = overview;
   const report = await readReport(
@@ -28,7 +27,7 @@ export async function viewReport(services: ThreadServices, thread: Thread): Prom
 export const readPage = (): Promise<string> => readFile(new URL(import.meta.resolve("#page")), "utf8");
 
 /** The page with one report in it, which it then shows without calling any server. */
-export async function reportAsHtml(services: ThreadServices, thread: Thread): Promise<string> {
+export async function reportAsHtml(services: Reader, thread: Thread): Promise<string> {
   const json = wellFormedJson(await viewReport(services, thread)).replaceAll("<", "\\u003c");
   return (await readPage()).replace(
     "<!--report-->",

@@ -15,8 +15,7 @@ import {
   protectedPatterns,
 } from "../../plan/plan.js";
 import type { ThreadStatus } from "../../status/describe.js";
-import { loadThread, readStatus, type Thread } from "../../status/read.js";
-import type { ThreadServices } from "../services.js";
+import { loadThread, type Reader, readStatus, type Thread } from "../../status/read.js";
 
 /* What the page shows of threads. Nothing here grows with a thread's steps. */
 
@@ -40,13 +39,13 @@ export interface Overview extends Summary {
   proposal?: { milestones: MilestoneChange[]; done_when: string[]; protect: string[] };
 }
 
-async function summarize(services: ThreadServices, thread: Thread): Promise<Summary> {
+async function summarize(services: Reader, thread: Thread): Promise<Summary> {
   const seconds_since_progress = await secondsSinceProgress(services.db.query, thread.row.id);
   return { ...(await readStatus(services, thread)), seconds_since_progress };
 }
 
 /** A page of threads, with those that need a person first. */
-export async function listSummaries(services: ThreadServices, limit: number, offset: number): Promise<Summary[]> {
+export async function listSummaries(services: Reader, limit: number, offset: number): Promise<Summary[]> {
   const summaries: Summary[] = [];
   for (const row of await listByNeed(services.db.query, limit, offset)) {
     const thread = await loadThread(services, row);
@@ -55,7 +54,7 @@ export async function listSummaries(services: ThreadServices, limit: number, off
   return summaries;
 }
 
-export async function overviewOf(services: ThreadServices, thread: Thread): Promise<Overview> {
+export async function overviewOf(services: Reader, thread: Thread): Promise<Overview> {
   const { job, plan, steering, waiting } = thread.state;
   const summary = await summarize(services, thread);
   const proposed = waiting[0]?.plan;

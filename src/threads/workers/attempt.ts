@@ -1,15 +1,20 @@
 import { Command } from "@langchain/langgraph";
 import { BusyError, DatabaseError, messageOf, Stop } from "../../base/errors.js";
 import { hasBegun } from "../../db/checkpoints.js";
-import type { Query } from "../../db/database.js";
 import { callWorker, setAdoptable } from "../../db/due.js";
+import type { Logged } from "../../db/entries.js";
 import { isCancel } from "../../db/inbox.js";
-import { beginAttempt, finishRun, markAtWork, postponeRun, type QueuedRun, saveTrace } from "../../db/runs.js";
+import type { Lease } from "../../db/lease.js";
+import type { EventLog } from "../../db/run-events.js";
+import { beginAttempt, finishRun, postponeRun, type QueuedRun, saveTrace } from "../../db/runs.js";
+import type { LonghaulGraph } from "../../graph/build.js";
 import { Run } from "../../graph/run.js";
+import type { Job } from "../../job/schema.js";
 import { workerEnvironment } from "../../models/remembered.js";
-import { RunStream } from "../../server/upstream/run-stream.js";
-import { announceStop, type Thread } from "../../status/read.js";
-import { type Driver, type Ending, follow, SHORT_SLEEP_MS } from "../drive.js";
+import type { Using } from "../../run/context.js";
+import { announceStop } from "../../status/notify.js";
+import type { Thread } from "../../status/read.js";
+import { type Driver, drive, type Ending, SHORT_SLEEP_MS } from "../drive.js";
 import type { ThreadServices } from "../services.js";
 import { settingsFor } from "../settings.js";
 
@@ -17,91 +22,105 @@ const MAX_CRASHES = 3;
 /** When another thread has the folder. */
 const TRY_AGAIN_MS = 3000;
 
+/** Calls the graph for a queued run, and logs what its clients are to be streamed. */
+export interface RunStream {
+  readonly log: EventLog;
+  invoke: Driver["invoke"];
+  /** A line of the thread's log. */
+  custom(line: Logged): void;
+  error(error: unknown): void;
+}
+
+export type OpenStream = (graph: LonghaulGraph, queued: QueuedRun, lease: Lease) => RunStream;
+
 export interface Assignment {
+  thread: Thread;
+  pending: QueuedRun;
+  openStream: OpenStream;
   /** Aborted when the worker wants its place back. The run is then handed on. */
   leave: AbortSignal;
   onProgress(): void;
 }
 
-/** Takes a queued run as far as this worker can: to its end, to a short sleep, or to the end of the assignment. */
-export async function attempt(
-  worker: ThreadServices,
-  { row, state }: Thread,
-  pending: QueuedRun,
-  assignment: Assignment,
-) {
+/** What is to become of a queued run after an attempt. */
+type Sequel = { postponeMs: number } | { finished: true; stopped: boolean; error?: string };
+
+/** Takes a queued run as far as this worker can: to its end, to a short sleep, or until the worker must leave. */
+export async function attempt(worker: ThreadServices, { thread, pending, openStream, leave, onProgress }: Assignment) {
+  const { row, state } = thread;
   const services = { ...worker, env: workerEnvironment(worker.env, JSON.parse(row.settings)) };
   let stream: RunStream | undefined;
-  const run = await Run.open(services, row.id, {
-    onLog(line) {
-      if (line.kind === "result") assignment.onProgress();
-      stream?.custom(line);
-    },
-  });
-  // The run's row changes together with the release of the lease, so whoever sees it ended finds the thread free.
-  let settle: ((query: Query) => Promise<void>) | undefined;
-  let stopped = false;
+  const onLog = (line: Logged) => {
+    if (line.kind === "result") onProgress();
+    stream?.custom(line);
+  };
+  const run = await Run.open(services, row.id, { onLog }, leave);
+  let queued: QueuedRun | undefined;
+  let sequel: Sequel | undefined;
   try {
-    const queued = await beginAttempt(run.lease, pending);
+    queued = await beginAttempt(run.lease, pending);
     if (!queued) return;
-    run.job = state.job;
-    stream = new RunStream(services.graph, queued, run.lease);
-    const outcome = await carryOut(services, run, queued, { invoke: stream.invoke, leave: assignment.leave }).catch(
-      (error) => {
-        if (error instanceof DatabaseError || (error instanceof BusyError && error.thread === row.id)) throw error;
-        return error instanceof BusyError ? { waitMs: TRY_AGAIN_MS } : { error };
-      },
+    const opened = openStream(services.graph, queued, run.lease);
+    stream = opened;
+    const next = await driveQueued(services, run, state.job, queued, opened).then(afterEnding, (error) =>
+      afterError(error, run.contextFor(state), opened),
     );
-    if ("error" in outcome) {
-      stream.error(outcome.error);
-      await run.record({ kind: "notice", text: `A worker could not run it: ${messageOf(outcome.error)}` });
-    }
-    await stream.log.flush();
-    await stream.log.trim();
-    const { sleepMs, left, moved } = outcome as Partial<Ending>;
-    const waitMs =
-      "waitMs" in outcome ? outcome.waitMs : left ? 0 : Number(sleepMs) <= SHORT_SLEEP_MS ? sleepMs : undefined;
-    const error = "error" in outcome ? run.redact(messageOf(outcome.error)) : undefined;
-    stopped = moved === true && waitMs === undefined;
-    settle = (query) => (waitMs === undefined ? finishRun(query, queued, error) : postponeRun(query, queued, waitMs));
+    await opened.log.flush();
+    await opened.log.trim();
+    sequel = next;
   } finally {
+    // The run's row changes together with the release of the lease, so whoever sees it ended finds the thread free.
     await run.close(async (query) => {
-      await settle?.(query);
+      if (queued && sequel)
+        await ("postponeMs" in sequel
+          ? postponeRun(query, queued, sequel.postponeMs)
+          : finishRun(query, queued, sequel.error));
       await callWorker(query, row.id);
     });
   }
-  if (stopped) await announceStop(services, row.id);
+  if ("finished" in sequel && sequel.stopped) await announceStop(services, row.id);
 }
 
-async function carryOut(
-  services: ThreadServices,
-  run: Run,
-  queued: QueuedRun,
-  driver: Pick<Driver, "invoke" | "leave">,
-) {
+function afterEnding({ left, moved, sleepMs }: Ending): Sequel {
+  if (left) return { postponeMs: 0 };
+  if (sleepMs !== undefined && sleepMs <= SHORT_SLEEP_MS) return { postponeMs: sleepMs };
+  return { finished: true, stopped: moved };
+}
+
+/** Without the lease or the database nothing can be recorded, so those errors are thrown on. */
+async function afterError(
+  error: unknown,
+  run: Using<"record" | "redact" | "thread">,
+  stream: RunStream,
+): Promise<Sequel> {
+  if (error instanceof DatabaseError || (error instanceof BusyError && error.thread === run.thread.id)) throw error;
+  if (error instanceof BusyError) return { postponeMs: TRY_AGAIN_MS };
+  stream.error(error);
+  await run.record({ type: "worker_failed", problem: messageOf(error) });
+  return { finished: true, stopped: false, error: run.redact(messageOf(error)) };
+}
+
+async function driveQueued(services: ThreadServices, run: Run, job: Job, queued: QueuedRun, { invoke }: RunStream) {
   const { query } = services.db;
   const { id, thread, request, crashes } = queued;
-  run.telemetry.parent = queued.trace ?? undefined;
+  if (queued.trace) run.telemetry.continueTrace(queued.trace);
   const { position } = run.telemetry;
   if (position && !queued.trace) await saveTrace(query, id, position);
   await setAdoptable(query, thread, true);
 
   if (crashes >= MAX_CRASHES) {
-    run.pausing = new Stop(
-      "failed",
-      `Its worker died ${crashes + 1} times in a row at this step. The log's last call may be the cause.`,
-    );
+    const reason = `Its worker died ${crashes + 1} times in a row at this step. The log's last call may be the cause.`;
+    run.stopper.stopBeforeNextNode(new Stop("failed", reason));
   }
-  if (queued.cancelled) run.pause(true);
-  run.queuedAs = id;
-  run.beforeWork = () => markAtWork(run.lease, id);
+  if (queued.cancelled) run.stopper.pauseSoon();
+  run.attemptFor(id);
 
   const fresh = queued.attempts === 1 || !(await hasBegun(query, thread, id, queued.firstHead));
   const options = { ...(fresh && request.context), wait: false };
-  if (!isCancel(run.row.hold)) await run.changeSettings(settingsFor(run, options));
+  if (!isCancel(run.row.hold)) await run.settings.change(settingsFor(job, run.settings.current, services, options));
   const input = request.command ? new Command(request.command as object) : (request.input ?? null);
   const first = fresh && (input || request.checkpoint_id) ? { input, checkpoint: request.checkpoint_id } : undefined;
-  // A decision names what it lifts.
+  // A run that brings a decision lifts only the stop that the decision names.
   const lifts = fresh && !request.unasked && request.command?.resume === undefined;
-  return follow(services, run, options, { ...driver, first, lifts });
+  return drive(services.graph, run, job, options, { invoke, first, lifts });
 }

@@ -1,10 +1,9 @@
 import type { PgBoss } from "pg-boss";
 import { BusyError, messageOf, UsageError } from "../../base/errors.js";
-import { storableJson } from "../../base/text.js";
+import { insertThread } from "../../db/api-threads.js";
 import { type Cron, findCrons, saveCron } from "../../db/crons.js";
 import type { Database } from "../../db/database.js";
-import { findRun } from "../../db/runs.js";
-import { GRAPH_ID } from "../../server/upstream/modules.js";
+import { findRun, GRAPH_ID } from "../../db/runs.js";
 import { CRONS } from "./queue.js";
 import { submit } from "./submit.js";
 
@@ -34,8 +33,7 @@ export async function fireCron(db: Database, boss: PgBoss, key: string, id: stri
   await db
     .transaction(async (query) => {
       if (await findRun(query, id)) return;
-      const labels = storableJson({ ...metadata, graph_id: GRAPH_ID, assistant_id: assistant });
-      if (!thread_id) await query("insert into longhaul.threads (id, metadata) values ($1, $2)", [id, labels]);
+      if (!thread_id) await insertThread(query, id, { ...metadata, graph_id: GRAPH_ID, assistant_id: assistant });
       await submit(query, { id, thread: thread_id ?? id, assistant, strategy, request, metadata });
     })
     .catch((error) => {

@@ -3,7 +3,7 @@ import { callWorker } from "../../db/due.js";
 import { lastFolder } from "../../db/folders.js";
 import { insertRun, type QueuedRun, unfinishedRuns } from "../../db/runs.js";
 import { findById, lockThread } from "../../db/threads.js";
-import type { Settings } from "../../job/settings.js";
+import { budgetOf, type Settings } from "../../job/settings.js";
 import { loadThread, standingDecisions, type Thread } from "../../status/read.js";
 import { inPlace, pinnedElsewhere } from "../../workspace/location.js";
 import { msUntilWake } from "../drive.js";
@@ -48,7 +48,5 @@ async function msUntilNeeded(services: ThreadServices, thread: Thread): Promise<
   if (!row.adoptable || row.hold === "pause") return undefined;
   if ((await standingDecisions(services, thread)).length > 0) return 0;
   const wakeAt = state.waiting[0]?.wake_at;
-  return wakeAt
-    ? msUntilWake(wakeAt, { ...state.job.budget, ...(JSON.parse(row.settings) as Settings).budget })
-    : undefined;
+  return wakeAt ? msUntilWake(wakeAt, budgetOf(state.job, JSON.parse(row.settings))) : undefined;
 }

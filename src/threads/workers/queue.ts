@@ -32,7 +32,7 @@ const adapted = (query: Query) => ({
 /** pg-boss on Longhaul's own pool and in its schema. Only a worker's instance keeps time and watches heartbeats. */
 export async function openQueue(db: Database, role: "worker" | "client", onError: (text: string) => void) {
   // Longhaul's migration makes the schema, and its errors say more.
-  await db.query("select 1");
+  await db.check();
   const works = role === "worker";
   const boss = new PgBoss({
     db: adapted(db.script),

@@ -3,8 +3,9 @@ import type { Job, PgBoss } from "pg-boss";
 import { BusyError, messageOf } from "../../base/errors.js";
 import { callWorker, countOverdue } from "../../db/due.js";
 import { expireEvents } from "../../db/run-events.js";
-import { statusOf, type ThreadServices } from "../services.js";
-import { attempt } from "./attempt.js";
+import { statusOf } from "../../status/read.js";
+import type { ThreadServices } from "../services.js";
+import { attempt, type OpenStream } from "./attempt.js";
 import { fireCron } from "./crons.js";
 import { nextRun } from "./next-run.js";
 import { CRONS, dispatch, openQueue, TAKEOVER, THREADS } from "./queue.js";
@@ -35,6 +36,7 @@ export class Worker {
     private readonly services: ThreadServices,
     private readonly boss: PgBoss,
     private readonly places: number,
+    private readonly openStream: OpenStream,
     private readonly say: (text: string) => void,
   ) {
     const every = (ms: number, work: () => Promise<unknown>) => setInterval(() => work().catch(this.#complain), ms);
@@ -45,13 +47,18 @@ export class Worker {
     this.#loop = this.#poll();
   }
 
-  static async start(services: ThreadServices, places: number, say: (text: string) => void): Promise<Worker> {
+  static async start(
+    services: ThreadServices,
+    places: number,
+    openStream: OpenStream,
+    say: (text: string) => void,
+  ): Promise<Worker> {
     const boss = await openQueue(services.db, "worker", say);
     await expireEvents(services.db.query);
     await boss.work<{ cron: string }>(CRONS, async (jobs) => {
       for (const { id, data } of jobs) await fireCron(services.db, boss, data.cron, id);
     });
-    return new Worker(services, boss, places, say);
+    return new Worker(services, boss, places, openStream, say);
   }
 
   /** Looks for work now, and not at the next poll. */
@@ -86,7 +93,7 @@ export class Worker {
     const free = this.places - this.#busy.size;
     const room = free > 0 ? free - (await countOverdue(this.services.db.query)) : 0;
     for (const job of await (room > 0 ? take(room) : take(free + this.places, TAKEOVER))) {
-      const visit = this.#visit(job.data.thread)
+      const working = this.#workOn(job.data.thread)
         .then(() => this.boss.complete(THREADS, job))
         // A job that is no longer touched comes back by itself.
         .then(() => {}, this.#complain)
@@ -94,11 +101,11 @@ export class Worker {
           this.#busy.delete(job);
           this.nudge();
         });
-      this.#busy.set(job, visit);
+      this.#busy.set(job, working);
     }
   }
 
-  async #visit(id: string): Promise<void> {
+  async #workOn(id: string): Promise<void> {
     const { services } = this;
     const next = await nextRun(services, id);
     if (!next) return;
@@ -115,7 +122,13 @@ export class Worker {
     this.#assignments.add(assignment);
     if (this.#stopping) assignment.abort();
     try {
-      await attempt(services, next.thread, next.run, { leave: assignment.signal, onProgress: clearSuspect });
+      await attempt(services, {
+        thread: next.thread,
+        pending: next.run,
+        openStream: this.openStream,
+        leave: assignment.signal,
+        onProgress: clearSuspect,
+      });
       const { status, reason } = await statusOf(services, id);
       this.say(`${id} ${status}${reason && `: ${reason}`}`);
     } catch (error) {

@@ -6,9 +6,6 @@ import type { Decide, Entry } from "./decisions.js";
 
 const argumentsOf = ({ args }: Entry) => exact(JSON.stringify(args, null, 2));
 
-/** Its text is the call on one line, and then any warning. */
-const warningOf = ({ text }: Entry) => text.split("\n")[1];
-
 export function Actions({ entries, decide }: { entries: Entry[]; decide: Decide }) {
   const [unticked, setUnticked] = useState<string[]>([]);
   const except = entries.map(({ id }) => id).filter((id) => unticked.includes(id));
@@ -32,7 +29,7 @@ export function Actions({ entries, decide }: { entries: Entry[]; decide: Decide 
                 Include {entry.id}
               </label>
             )}
-            {warningOf(entry) && <p class="error">{warningOf(entry)}</p>}
+            {entry.warning && <p class="error">{entry.warning}</p>}
             <pre class="whole">
               <b>{entry.tool}</b> {argumentsOf(entry)}
             </pre>

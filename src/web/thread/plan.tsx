@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import type { Event, Logged } from "../../db/entries.js";
+import type { Logged } from "../../db/entries.js";
+import type { WordedEvent } from "../../events/events.js";
 import type { Overview, PlanNode } from "../../threads/views/thread.js";
 import { useLoaded, viewOf } from "../api.js";
 import { moment, plural } from "../format.js";
@@ -72,7 +73,7 @@ function Node({ node, startsOpen, children }: { node: PlanNode; startsOpen: bool
 
 function Evidence({ thread, node }: { thread: string; node: PlanNode }) {
   const path = viewOf(thread, `/attempts?milestone=${encodeURIComponent(node.id)}`);
-  const events = useLoaded<Logged<Event>[]>(path, 2000).data ?? [];
+  const events = useLoaded<Logged<WordedEvent>[]>(path, 2000).data ?? [];
   // A milestone that is still to do may have had a life on a branch that was rewound.
   const begun = node.id === "" || node.attempts > 0;
   const latest = (check: string) => (begun ? events.find(({ text }) => text === check) : undefined);

@@ -41,7 +41,7 @@ function Report({ view: { overview, report, chart } }: { view: ReportView }) {
   return (
     <div class="columns">
       <article class="card report">
-        {report.sections.map(({ title, text, items, verbatim }) => (
+        {report.sections.map(({ title, text, items, checklist, verbatim }) => (
           <section key={title ?? text}>
             {title && <h2>{title}</h2>}
             {text && (
@@ -52,7 +52,16 @@ function Report({ view: { overview, report, chart } }: { view: ReportView }) {
             {items && (
               <ul>
                 {items.map((item, index) => (
-                  <Item key={index} text={item} />
+                  <li key={index}>
+                    <Prose text={item} />
+                  </li>
+                ))}
+              </ul>
+            )}
+            {checklist && (
+              <ul>
+                {checklist.map((item) => (
+                  <CheckedItem key={item.text} {...item} />
                 ))}
               </ul>
             )}
@@ -70,23 +79,13 @@ function Report({ view: { overview, report, chart } }: { view: ReportView }) {
   );
 }
 
-function Item({ text }: { text: string }) {
-  const [, box, rest = text] = /^\[([x ])\] (.*)/s.exec(text) ?? [];
-  const mark =
-    box &&
-    (box === "x" ? (
-      <span class="mark done" role="img" aria-label="Verified">
-        ✓
-      </span>
-    ) : (
-      <span class="mark" role="img" aria-label="Not verified">
-        ○
-      </span>
-    ));
+function CheckedItem({ done, text }: { done: boolean; text: string }) {
   return (
-    <li class={box ? "boxed" : undefined}>
-      {mark}
-      <Prose text={rest} />
+    <li class="boxed">
+      <span class={done ? "mark done" : "mark"} role="img" aria-label={done ? "Verified" : "Not verified"}>
+        {done ? "✓" : "○"}
+      </span>
+      <Prose text={text} />
     </li>
   );
 }

@@ -1,0 +1,52 @@
+import type { Query } from "./database.js";
+import type { Lease } from "./lease.js";
+
+/* The git objects of snapshots. A pack is stored in parts, and counts only once its last part is there. */
+
+const FAMILY = "in (select longhaul.family($1))";
+
+export interface StoredPack {
+  owner: string;
+  pack: string;
+  bytes: number;
+}
+
+export async function savePackPart(lease: Lease, pack: string, part: number, last: boolean, bytes: Buffer) {
+  await lease.query(
+    `insert into longhaul.packs (thread_id, pack, part, last, bytes)
+     select $1, $3, $4, $5, $6 where longhaul.fence($1, $2) on conflict do nothing`,
+    [pack, part, last, bytes],
+  );
+}
+
+/** Those of a thread and its forks. */
+export function listPacks(query: Query, thread: string): Promise<(StoredPack & { whole: boolean })[]> {
+  return query(
+    `select thread_id as owner, pack, sum(octet_length(bytes))::float8 as bytes, bool_or(last) as whole
+     from longhaul.packs where thread_id ${FAMILY} group by thread_id, pack`,
+    [thread],
+  );
+}
+
+/** The parts of these packs, in order, so many at a time. */
+export function readPackParts(query: Query, packs: StoredPack[], limit: number, offset: number) {
+  return query<{ pack: string; bytes: Buffer }>(
+    `select pack, bytes from longhaul.packs join unnest($1::text[], $2::uuid[]) as wanted(thread_id, pack) using (thread_id, pack)
+     order by pack, part limit $3 offset $4`,
+    [packs.map(({ owner }) => owner), packs.map(({ pack }) => pack), limit, offset],
+  );
+}
+
+export async function deletePacks(lease: Lease, packs: StoredPack[]): Promise<void> {
+  await lease.query(
+    `delete from longhaul.packs where thread_id ${FAMILY} and pack = any($3) and (select longhaul.fence($1, $2))`,
+    [packs.map(({ pack }) => pack)],
+  );
+}
+
+/** A thread and its forks, with the thread first. `held` is true also of one whose owner has died. */
+export function listFamily(query: Query, thread: string): Promise<{ id: string; held: boolean }[]> {
+  return query(`select id, owner is not null as held from longhaul.threads where id ${FAMILY} order by id = $1 desc`, [
+    thread,
+  ]);
+}

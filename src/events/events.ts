@@ -1,0 +1,203 @@
+import { plural } from "../base/text.js";
+
+/*
+ * All that can happen to a thread, apart from its conversation. An event is stored as its type and its fields, and is
+ * worded only when a person reads it. Code reads the fields and never the words, so the words may change at any time.
+ * Stored events outlive releases: a type or a field may be added, but not changed or removed.
+ */
+
+export type EventKind =
+  | "plan"
+  | "milestone"
+  | "check_passed"
+  | "check_failed"
+  /** A check that passed before the work it is meant to prove, or that a replan dropped. */
+  | "weak_check"
+  /** A judge or a person has passed a check. */
+  | "opinion"
+  | "tampering"
+  | "setback"
+  | "compaction"
+  /** Files were put back. `detail` is the command that recovers what they replaced. */
+  | "restore"
+  | "decision"
+  /** An action outside the workspace was made, skipped or undone. */
+  | "effect"
+  /** An action that a dry run left unmade. */
+  | "dry_run"
+  | "notice"
+  /** The thread was taken over from a process that had died. */
+  | "crash"
+  | "stop"
+  /** The job's final checks passed. */
+  | "verified";
+
+/** An event as logs, reports and the library show it. */
+export interface WordedEvent {
+  kind: EventKind;
+  text: string;
+  detail?: string;
+  /** For checks, opinions and setbacks. It is empty for the job's final checks. */
+  milestone?: string;
+  /** For a crash: the thread's step count. */
+  step?: number;
+}
+
+const worded = (kind: EventKind, text: string, detail?: string): WordedEvent => ({
+  kind,
+  text,
+  ...(detail && { detail }),
+});
+const notice = (text: string) => worded("notice", text);
+
+const RESTORE_CAUSES = {
+  checkpoint: "Went back to the checkpoint's files",
+  interrupted_step: "Undid an interrupted step",
+  failed_setup: "Undid a failed setup",
+  trial_of_checks: "Undid what a trial of the checks changed",
+  checks: "Undid what the checks changed",
+  protected_files: "Put back protected files",
+  failed_milestone: "Undid the work on",
+};
+export type RestoreCause = keyof typeof RESTORE_CAUSES;
+
+const AFTER_SETBACK = {
+  retry: "Sent back for attempt",
+  skip: "Going on without it.",
+  replan: "Replanning.",
+  repair: "Planning a repair.",
+  stuck: "No replans are left.",
+};
+export type AfterSetback = keyof typeof AFTER_SETBACK;
+
+const PLANS = {
+  plan_proposed: (event: { first: boolean; within?: string; milestones: number; plan: string }) => {
+    const whose = event.first ? "Plan" : "New plan";
+    const title = event.within ? `Plan for ${event.within}` : whose;
+    return worded("plan", `${title}: ${plural(event.milestones, "milestone")}`, event.plan);
+  },
+  milestone_started: (event: { name: string; title: string }) =>
+    worded("milestone", `Started ${event.name}: ${event.title}`),
+  milestone_verified: (event: { name: string; title: string }) =>
+    worded("milestone", `Verified ${event.name}: ${event.title}`),
+  /** `falseClaim`: the model said that it was done, and a check showed that it was not. */
+  setback: (event: { subject: string; cause: string; next: AfterSetback; attempt?: number; falseClaim?: boolean }) => {
+    const next = AFTER_SETBACK[event.next] + (event.next === "retry" ? ` ${event.attempt}.` : "");
+    return worded("setback", `${event.subject}: ${event.cause} ${next}`);
+  },
+  compacted: (event: { messages: number; summarized: boolean; tokens: number }) => {
+    const into = event.summarized ? "a summary" : "a digest, as the summarizer gave none";
+    return worded(
+      "compaction",
+      `Compacted ${event.messages} messages into ${into}. The prompt is about ${event.tokens} tokens.`,
+    );
+  },
+};
+
+const CHECKS = {
+  checked: (event: { check: string; pass: boolean; evidence: string }) =>
+    worded(event.pass ? "check_passed" : "check_failed", event.check, event.evidence),
+  check_passed_early: (event: { check: string; before: string }) =>
+    worded("weak_check", `${event.check} already passed before ${event.before} began`),
+  check_dropped: (event: { check: string }) => worded("weak_check", `A replan dropped ${event.check}`),
+  /** `key` binds an opinion to one check and one snapshot. */
+  judge_agreed: (event: { rubric: string; reason: string; key: string }) =>
+    worded("opinion", `A judge agreed: ${event.rubric} (${event.reason})`, event.key),
+  person_agreed: (event: { question: string; key: string }) =>
+    worded("opinion", `A person said yes: ${event.question}`, event.key),
+  opinion_kept: (event: { opinion: string; key: string }) => worded("opinion", event.opinion, event.key),
+  protected_write_refused: (event: { tool: string; path: string }) =>
+    worded("tampering", `Refused ${event.tool} on the protected file ${event.path}`),
+  protected_files_changed: (event: { paths: string }) =>
+    worded("tampering", `Protected files were tampered with, and have been put back: ${event.paths}`),
+  /** `proof` binds the verdict to the snapshot and the checks. */
+  job_verified: (event: { reason: string; proof: string }) => worded("verified", event.reason, event.proof),
+  unproven_status: (event: { status: string }) =>
+    notice(`State says ${event.status}, and no record bears that out. Going on.`),
+};
+
+const FILES = {
+  /** `rescued` is the snapshot of what was replaced, which `prune` must keep. */
+  files_restored: (event: { cause: RestoreCause; of?: string; paths: string; rescued: string; command: string }) =>
+    worded("restore", `${RESTORE_CAUSES[event.cause]}${event.of ? ` ${event.of}` : ""}: ${event.paths}`, event.command),
+  edits_kept: (event: { paths: string }) => notice(`Kept changes made while the thread was stopped: ${event.paths}`),
+  no_sandbox: (event: { problem: string }) => notice(`Commands run without a sandbox: ${event.problem}.`),
+  no_repository: (event: { folder: string }) =>
+    notice(`The workspace is no git repository, so there will be no branch. The work stays in ${event.folder}`),
+  uncommitted_changes: () =>
+    notice("Your uncommitted changes are in the copy. They reach the branch only in files that the model changes."),
+  branch_not_moved: (event: { problem: string }) => notice(event.problem),
+  tool_notice: (event: { notice: string }) => notice(event.notice),
+};
+
+const ACTIONS = {
+  action_done: (event: { action: string }) => worded("effect", `Done: ${event.action}`),
+  action_not_repeated: (event: { action: string }) => worded("effect", `Not made again: ${event.action}`),
+  action_stays: (event: { action: string }) =>
+    worded("effect", `Stays done, and will not be made again: ${event.action}`),
+  action_undone: (event: { action: string }) => worded("effect", `Undone: ${event.action}`),
+  action_listed: (event: { tool: string; args: string }) =>
+    worded("dry_run", `Dry run, not made: ${event.tool} ${event.args}`),
+};
+
+const MODELS = {
+  retrying: (event: { wait: string; problem: string }) => notice(`Trying again in ${event.wait}. ${event.problem}`),
+  turn_refused: (event: { role: string; problem: string }) =>
+    notice(`The provider refused the ${event.role}'s turn: ${event.problem}`),
+  window_learned: (event: { model: string; window: number }) =>
+    notice(
+      `${event.model} refused a prompt as too long. Its window now counts as ${event.window}, until a resume with --model.`,
+    ),
+  output_limit_raised: (event: { model: string; limit: number }) =>
+    notice(`The reasoning of ${event.model} filled its output limit, which is now ${event.limit}.`),
+  summarizer_failed: (event: { problem: string }) => notice(`The summarizer failed. ${event.problem}`),
+  embeddings_failed: (event: { model: string; problem: string }) =>
+    notice(`Facts are found by words only, as ${event.model} failed: ${event.problem}`),
+  budget_nearly_spent: (event: { budgets: string }) => notice(`80% of the budget is spent: ${event.budgets}`),
+};
+
+const THREADS = {
+  decided: (event: {
+    waiting: string;
+    decision: string;
+    edited: boolean;
+    by?: string;
+    when: string;
+    subject: string;
+    note: string;
+  }) => {
+    const how = `${event.decision}${event.edited ? ", edited," : ""}${event.by ? ` by ${event.by}` : ""}`;
+    return worded("decision", `${event.waiting}: ${how} at ${event.when} (${event.subject})`, event.note);
+  },
+  decision_ignored: (event: { problem: string }) => notice(`Ignored a decision. ${event.problem}`),
+  steered: (event: { note: string }) => worded("decision", `Steering: ${event.note}`),
+  state_edited: (event: { channels: string }) =>
+    worded("decision", `State was edited: ${event.channels || "no change"}`),
+  person_needed: (event: { waiting: string; reason: string }) =>
+    worded("stop", `needs_human (${event.waiting}): ${event.reason}`),
+  /** `changed` lists the files that differ from the baseline. */
+  stopped: (event: { status: string; reason: string; changed?: string }) =>
+    worded("stop", `${event.status}: ${event.reason}`, event.changed),
+  taken_over: (event: { step: number }) => ({
+    ...worded("crash", "Taken over from a process that died."),
+    step: event.step,
+  }),
+  rewound: (event: { point: string }) => notice(`Rewound to ${event.point}.`),
+  forked: (event: { parent: string; point: string }) => notice(`Forked from ${event.parent} at ${event.point}.`),
+  fork_not_ready: (event: { problem: string }) => notice(`${event.problem}\nA resume will try again.`),
+  worker_failed: (event: { problem: string }) => notice(`A worker could not run it: ${event.problem}`),
+  notify_failed: (event: { problem: string }) => notice(`notify failed: ${event.problem}`),
+};
+
+const WORDING = { ...PLANS, ...CHECKS, ...FILES, ...ACTIONS, ...MODELS, ...THREADS };
+
+type Wording = typeof WORDING;
+type FieldsOf<Type extends keyof Wording> = Parameters<Wording[Type]> extends [infer Fields] ? Fields : unknown;
+
+/** `milestone` is the one that was current, on the events that tell how its attempts went. */
+export type Event = { [Type in keyof Wording]: { type: Type; milestone?: string } & FieldsOf<Type> }[keyof Wording];
+
+export function wordEvent(event: Event): WordedEvent {
+  const words = (WORDING[event.type] as (event: Event) => WordedEvent)(event);
+  return event.milestone === undefined ? words : { ...words, milestone: event.milestone };
+}

@@ -1,0 +1,61 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Stop, sleepFor } from "../base/errors.js";
+
+/** How long a pause waits for the call in flight before it cuts it off. */
+const PAUSE_GRACE_MS = 5000;
+
+/** The ways in which a run is ended from outside its nodes: at once, or before the next node. */
+export class Stopper {
+  readonly #now = new AbortController();
+  readonly #final = new AbortController();
+  readonly #wake = new AbortController();
+  #pending: Stop | undefined;
+
+  /** @param leave Aborted when a worker wants its place back. */
+  constructor(readonly leave?: AbortSignal) {}
+
+  /** See `RunContext`. */
+  get signal(): AbortSignal {
+    return this.#now.signal;
+  }
+
+  get finalSignal(): AbortSignal {
+    return this.#final.signal;
+  }
+
+  /** The stop that the next node is to make instead of its work. */
+  get pending(): Stop | undefined {
+    return this.#pending;
+  }
+
+  abort(reason: unknown): void {
+    this.#now.abort(reason);
+    if (!(reason instanceof Stop) || reason.status === "cancelled") this.#final.abort(reason);
+  }
+
+  stopBeforeNextNode(stop: Stop): void {
+    this.#pending ??= stop;
+    this.#wake.abort();
+  }
+
+  /** Lets the call in flight finish. */
+  pause(): void {
+    this.stopBeforeNextNode(new Stop("paused", "It was paused on request."));
+  }
+
+  /** Gives the call in flight a few seconds, and then cuts it off. */
+  pauseSoon(): void {
+    this.pause();
+    setTimeout(() => this.abort(this.#pending), PAUSE_GRACE_MS).unref();
+  }
+
+  /** A worker that must leave puts the thread to sleep for the rest of the wait, for the next one to wake. */
+  async wait(ms: number, reason: string): Promise<void> {
+    const endsAt = Date.now() + ms;
+    const signals = [this.signal, this.#wake.signal, ...(this.leave ? [this.leave] : [])];
+    await sleep(ms, undefined, { signal: AbortSignal.any(signals) }).catch(() => {});
+    this.signal.throwIfAborted();
+    if (this.#pending) throw this.#pending;
+    if (this.leave?.aborted) throw sleepFor(endsAt - Date.now(), reason);
+  }
+}

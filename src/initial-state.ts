@@ -1,0 +1,31 @@
+import type { Effects } from "./actions/branches.js";
+import { NO_KNOWLEDGE } from "./context/knowledge.js";
+import type { PlanningReason } from "./context/prompts/planner.js";
+import type { Window } from "./context/window.js";
+import { NO_PLAN } from "./plan/plan.js";
+import { NO_REPEATS } from "./plan/repeats.js";
+import type { Files } from "./run/files.js";
+import { NEW_ATTEMPT } from "./run/turn.js";
+import type { Waiting } from "./run/waiting.js";
+import type { Delegation, Delivery, Status } from "./state.js";
+
+/** A thread before its first checkpoint. It stands apart from state.ts, so that reading a thread need not load LangGraph. */
+export const INITIAL = {
+  version: 0,
+  status: "running" as Status,
+  reason: "",
+  waiting: [] as Waiting[],
+  steering: [] as string[],
+  plan: NO_PLAN,
+  planning: { why: "first", turns: 0, refusals: 0 } as (PlanningReason & { turns: number; refusals: number }) | null,
+  setbacks: 0,
+  knowledge: NO_KNOWLEDGE,
+  window: { head: null, length: 0, tokens: 0, limit: 0 } as Window,
+  turn: NEW_ATTEMPT,
+  delegation: null as Delegation | null,
+  repeats: NO_REPEATS,
+  files: null as Files | null,
+  effects: { seen: 0, suspect: [] } as Effects,
+  delivery: null as Delivery | null,
+  heard: null as string | null,
+};

@@ -1,0 +1,60 @@
+import { existsSync } from "node:fs";
+import { listSome, oneLine } from "../../base/text.js";
+import { notes } from "../../context/prompts/notes.js";
+import type { Receipt } from "../../db/entries.js";
+import type { RunContext } from "../../run/context.js";
+import { adopt, type Files } from "../../run/files.js";
+import { type CallOutcome, refusal, runTool } from "../../tools/run-tool.js";
+import { subjectOf } from "../../tools/subject.js";
+import type { Tool } from "../../tools/tool.js";
+import { assertRoom } from "../../workspace/location.js";
+import { ownersPrograms } from "../../workspace/protection.js";
+import { pathsOf } from "../../workspace/snapshots.js";
+
+/**
+ * Runs a call that may change files, between a mark in the folder's record and a snapshot.
+ * With no outcome the call has not run: the file it aims at had to enter the snapshot first, or no restore could
+ * bring its old contents back.
+ *
+ * @param key The call's place in the transcript, by which a later run can tell that it was started.
+ */
+export async function runChange(run: RunContext, files: Files, key: string, tool: Tool, args: unknown) {
+  const { workspace } = run;
+  const subject = subjectOf(args);
+  const unconfined = tool.effect === "command" && !run.shell.confined;
+  const receipt = (what: string, reach: Receipt["reach"]): Receipt => ({
+    text: `${tool.name} \`${oneLine(run.redact(subject), 200)}\`: ${what}`,
+    reach: unconfined ? "outside" : reach,
+  });
+  const unchanged = (outcome: CallOutcome): { files: Files; outcome?: CallOutcome } => ({ files, outcome });
+
+  if (unconfined && workspace.record.call === key) {
+    return unchanged({ ...refusal(notes.interrupted), receipt: receipt("interrupted, outcome unknown", "outside") });
+  }
+  const target = tool.effect === "file" ? await workspace.resolve(subject).catch(() => undefined) : undefined;
+  if (
+    target &&
+    (workspace.protection.covers(target.inside) || ownersPrograms(run.job, workspace.folder).includes(target.absolute))
+  ) {
+    await run.record({ type: "protected_write_refused", tool: tool.name, path: target.inside });
+    return unchanged(
+      refusal(
+        `${target.inside} is protected, and was not changed. It is right as it is: change the other files so that the checks pass.`,
+      ),
+    );
+  }
+  if (target && existsSync(target.absolute) && (await workspace.leavesOut(target.inside))) {
+    const snapshot = await workspace.take([target.inside]);
+    if (snapshot !== files.snapshot) return { files: await adopt(files, snapshot, run) };
+  }
+
+  await workspace.begin(key);
+  const result = await runTool(run, "executor", tool, args);
+  if (!result.ok) await assertRoom(workspace.folder);
+  const snapshot = await workspace.commit();
+  const changed = pathsOf(await workspace.snapshots.diff(files.snapshot, snapshot));
+  const what = oneLine(run.redact(result.text.slice(0, 4000)), 120);
+  const where = tool.effect !== "file" && changed.length > 0 ? ` (changed ${listSome(changed, 5)})` : "";
+  const outcome: CallOutcome = { ...result, receipt: receipt(what + where, changed.length > 0 ? "files" : "none") };
+  return { files: { ...files, snapshot }, outcome };
+}

@@ -1,0 +1,82 @@
+import { oneLine } from "../../base/text.js";
+import type { Setback } from "../../checks/outcome.js";
+import { emptied } from "../../context/window.js";
+import type { Call } from "../../db/entries.js";
+import { keepFact } from "../../memory/recall.js";
+import { NO_REPEATS } from "../../plan/repeats.js";
+import type { RunContext } from "../../run/context.js";
+import type { State, Update } from "../../state.js";
+import { askHuman, delegate, finishMilestone, giveUp, remember, wait } from "../../tools/control.js";
+import { type CallOutcome, refusal } from "../../tools/run-tool.js";
+import { done, readArguments, type Signature } from "../../tools/tool.js";
+import { activeMilestone, callingTurn } from "../shared/current.js";
+import { waitFor } from "../shared/waiting.js";
+
+/** What came of one call. With no outcome it has not run, and its turn comes again after the checkpoint. */
+export interface CallStep {
+  outcome?: CallOutcome;
+  update?: Update;
+  /** The call may have changed something, so a checkpoint must come before the next one. */
+  changed?: boolean;
+  setback?: Setback;
+  sleepMs?: number;
+}
+
+interface Control {
+  signature: Signature;
+  run(call: Call, state: State, run: RunContext): CallStep | Promise<CallStep>;
+}
+
+function control<Args>(
+  signature: Signature<Args>,
+  act: (args: Args, state: State, run: RunContext) => CallStep | Promise<CallStep>,
+): Control {
+  return {
+    signature,
+    run(call, state, run) {
+      const read = readArguments(signature, call);
+      return "error" in read ? { outcome: refusal(read.error) } : act(read.args, state, run);
+    },
+  };
+}
+
+/** The calls that direct the graph, and touch neither the files nor the outside. */
+export const CONTROLS: Control[] = [
+  control(wait, ({ seconds }) => ({
+    outcome: done(`Waited ${seconds} seconds.`),
+    sleepMs: seconds * 1000,
+    // Looking again after a wait is polling, not a loop.
+    update: seconds > 0 ? { repeats: NO_REPEATS } : {},
+  })),
+
+  control(finishMilestone, ({ summary }, state) => {
+    const turn = callingTurn(state);
+    if (turn.failed) return { outcome: refusal("Not accepted, as an earlier call in this reply failed.") };
+    return {
+      outcome: done("The checks will now be run."),
+      update: { turn: { ...turn, claim: oneLine(summary, 500) } },
+    };
+  }),
+
+  control(giveUp, ({ reason }, { turn }) => {
+    if (turn.claim !== undefined) return { outcome: refusal("Ignored, as you also finished. The checks will decide.") };
+    const setback = { cause: `the model gave up: ${oneLine(reason, 400)}`, hopeless: true };
+    return { outcome: done("Understood."), setback };
+  }),
+
+  control(askHuman, async ({ question }, { turn }, run) => {
+    if (turn.answer !== undefined) return { outcome: done(turn.answer) };
+    const reason = `The model asks: ${oneLine(question, 300)}`;
+    return { update: await waitFor(run, { reason, needs: [{ kind: "question", text: question }] }) };
+  }),
+
+  control(remember, async ({ fact }, state, run) => {
+    const source = { milestone: activeMilestone(state).id, step: callingTurn(state).step };
+    return { outcome: await keepFact(run, fact, source) };
+  }),
+
+  control(delegate, ({ question }, { turn, window }) => {
+    if (turn.answer !== undefined) return { outcome: done(turn.answer) };
+    return { update: { delegation: { question, window: emptied(window), replies: 0 } } };
+  }),
+];

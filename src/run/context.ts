@@ -1,0 +1,79 @@
+import type { Estimates } from "../budget/estimates.js";
+import type { SpendLedger } from "../budget/ledger.js";
+import type { CustomCheck } from "../checks/outcome.js";
+import type { Sizes } from "../context/sizes.js";
+import type { Database, Query } from "../db/database.js";
+import type { EffectLedger } from "../db/effects.js";
+import type { Lease } from "../db/lease.js";
+import type { ThreadRow } from "../db/threads.js";
+import type { Transcript } from "../db/transcript.js";
+import type { Event } from "../events/events.js";
+import type { Budget, Job } from "../job/schema.js";
+import type { Settings } from "../job/settings.js";
+import type { Chat } from "../models/chat.js";
+import type { Model, Providers, Role } from "../models/resolve.js";
+import type { OutsideTool } from "../tools/action.js";
+import type { Shell } from "../workspace/shell.js";
+import type { Workspace } from "../workspace/workspace.js";
+import type { RunFolder } from "./folder.js";
+import type { Telemetry } from "./telemetry.js";
+
+/** What all the runs of one process share. */
+export interface Services extends Providers {
+  db: Database;
+  home: string;
+  tools?: readonly OutsideTool[];
+  checks?: readonly CustomCheck[];
+  /** `budget.outage` for a job that sets none. Without either, a failing call is tried seven times. */
+  outage?: string;
+  /** Stands between a run and the outside. An evaluation puts its faults here. */
+  wrap?: { chat(chat: Chat): Chat; tool(tool: OutsideTool): OutsideTool };
+}
+
+/** What one superstep works with, apart from state. Nothing in it can be assigned to. */
+export interface RunContext {
+  readonly services: Services;
+  readonly thread: Pick<ThreadRow, "id" | "name" | "root">;
+  readonly job: Job;
+  /** The end of the transcript's branch when this superstep began. */
+  readonly head: number | null;
+
+  /** For reading. Writes go through the lease, which fences them. */
+  readonly query: Query;
+  readonly lease: Lease;
+  readonly transcript: Transcript;
+  readonly effects: EffectLedger;
+  readonly ledger: SpendLedger;
+  readonly estimates: Estimates;
+  readonly telemetry: Telemetry;
+
+  readonly settings: Readonly<Settings>;
+  changeSettings(change: Settings): Promise<void>;
+  /** The job's, with the totals that were raised since. */
+  readonly budget: Budget;
+  model(role: Role): Model;
+  sizes(role: Role): Sizes;
+
+  readonly folder: RunFolder;
+  /** These two throw until the folder is open. */
+  readonly workspace: Workspace;
+  readonly shell: Shell;
+  /** The tools of the host program and, once `connect` has been called, of the job's MCP servers. */
+  readonly outside: OutsideTool[];
+  connect(signal?: AbortSignal): Promise<void>;
+
+  redact(text: string): string;
+  record(event: Event): Promise<void>;
+  /** Says what is about to take time: a model call, a tool or a check. */
+  showActivity(text: string): void;
+
+  /** Fires when the call in flight must end at once. Its reason is what to throw. */
+  readonly signal: AbortSignal;
+  /** As `signal`, but not for a pause or a spent budget: those let an action finish, or it would be in doubt. */
+  readonly finalSignal: AbortSignal;
+  /** Waits between two calls. Whatever would end the run ends the wait at once, by throwing. */
+  wait(ms: number, reason: string): Promise<void>;
+}
+
+/** The part of the context that a function uses. */
+export type Using<Member extends keyof RunContext> = Pick<RunContext, Member>;

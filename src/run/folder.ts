@@ -1,0 +1,39 @@
+import type { Job } from "../job/schema.js";
+import { type Guidance, readGuidance } from "../memory/guidance.js";
+import type { Shell } from "../workspace/shell.js";
+import type { Workspace } from "../workspace/workspace.js";
+
+const NO_GUIDANCE: Guidance = { agents: "", skills: [] };
+
+/** The folder that a run works in. The first node that needs the files opens it. */
+export class RunFolder {
+  #open: { workspace: Workspace; shell: Shell } | undefined;
+  #guidance = NO_GUIDANCE;
+
+  get isOpen(): boolean {
+    return this.#open !== undefined;
+  }
+
+  get opened(): { workspace: Workspace; shell: Shell } {
+    if (!this.#open) throw new Error("The run has not opened its workspace yet.");
+    return this.#open;
+  }
+
+  /** The project's AGENTS.md and skills, as they were when the folder was opened. */
+  get guidance(): Guidance {
+    return this.#guidance;
+  }
+
+  /** @param recover Makes the disk and the state agree. If it fails the folder stays closed, so nothing records that they do. */
+  async open<T>(job: Job, workspace: Workspace, shell: Shell, recover: () => Promise<T>): Promise<T> {
+    this.#open = { workspace, shell };
+    try {
+      const result = await recover();
+      this.#guidance = await readGuidance(job, workspace);
+      return result;
+    } catch (error) {
+      this.#open = undefined;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,72 @@
+import type { Exclusive } from "../base/types.js";
+
+/** Where the executor's attempt at a milestone stands. */
+export type Turn = Exclusive<Working | Calling | Verifying>;
+
+interface Attempt {
+  /** Steps taken in this attempt. */
+  steps: number;
+  /** The latest reply, in a line. */
+  preview?: string;
+  /** The name of the checkpoint that this value first appears in, such as "step:12". */
+  point?: string;
+}
+
+/** The executor is to reply. */
+interface Working extends Attempt {
+  phase: "working";
+}
+
+/** The calls of its reply are being run. */
+export interface Calling extends Attempt {
+  phase: "calling";
+  /** The reply's entry in the transcript. */
+  reply: number;
+  /** The thread's step count at this reply. */
+  step: number;
+  /** The next call to run. */
+  cursor: number;
+  cutOff?: boolean;
+  /** The owner's decisions on actions, by the call's index in the reply. */
+  verdicts?: Record<number, Approval>;
+  /** One of the calls so far has failed. */
+  failed?: boolean;
+  /** One of the calls so far was no repeat of an earlier one. */
+  fresh?: boolean;
+  /** The answer to the `ask_human` or `delegate` call at the cursor. */
+  answer?: string;
+  /** The summary from a `finish_milestone` among the calls so far. */
+  claim?: string;
+}
+
+/** The verifier is to decide. */
+interface Verifying extends Attempt {
+  phase: "verifying";
+  /** The summary from `finish_milestone`. The checks of a whole job or group have none. */
+  claim?: string;
+  /** Why the owner said no to a `human` check. */
+  objection?: string;
+}
+
+/** The owner's decision on one action of the current reply. */
+export interface Approval {
+  approved: boolean;
+  /** Replaces the call's arguments. */
+  args?: Record<string, unknown>;
+  text?: string;
+}
+
+export const NEW_ATTEMPT: Turn = { phase: "working", steps: 0 };
+
+/** Names the call at the cursor by its place in the transcript, since a provider's ids cannot be trusted. */
+export const callPosition = ({ reply, cursor = 0 }: Turn): string => `${reply}:${cursor}`;
+
+/** A turn from schema 5 or before has no phase, which then shows in its fields. */
+export function upgradeTurn(turn: Turn): Turn {
+  if (turn.phase) return turn;
+  const { mustAct: _unused, ...old } = turn as Omit<Calling, "phase"> & { objection?: string; mustAct?: boolean };
+  const { steps, preview, point, claim, objection } = old;
+  if (old.reply !== undefined) return { ...old, objection: undefined, phase: "calling", cursor: old.cursor ?? 0 };
+  if (claim === undefined && objection === undefined) return { phase: "working", steps, preview, point };
+  return { phase: "verifying", steps, preview, point, claim, objection };
+}

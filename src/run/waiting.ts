@@ -1,0 +1,95 @@
+import type { Exclusive } from "../base/types.js";
+import type { Plan } from "../plan/plan.js";
+
+/** Something that only a person, or the clock, can move on. It is also the value of the graph's interrupt. */
+export type Waiting = Need & {
+  /** Never used twice in a thread. A decision must name it. */
+  id: string;
+};
+
+/** What a thread waits for, before it has been given an id. */
+export type Need = Exclusive<
+  PlanApproval | MilestoneApproval | HumanCheck | ActionApproval | Doubt | Question | Stuck | Stopped
+> & {
+  /** All that a person needs in order to decide. */
+  text: string;
+};
+
+interface PlanApproval {
+  kind: "plan";
+  /** What approving puts into effect. */
+  plan: Plan;
+}
+
+interface MilestoneApproval {
+  kind: "milestone";
+  milestone: string;
+}
+
+/** A `human` check. People decide on it as on a milestone, so it has that kind. */
+interface HumanCheck {
+  kind: "milestone";
+  /** The key of the opinion that approving records. */
+  opinion: string;
+  /** The first line of the check's question. */
+  question: string;
+}
+
+export interface ActionApproval {
+  kind: "action";
+  /** The call, exactly as it will be made. */
+  tool: string;
+  args: Record<string, unknown>;
+  /** Its index among the reply's calls. */
+  index: number;
+  warning?: string;
+  /** On the first of a batch: the batch's calls that will not be made, and why. */
+  skipped?: string[];
+}
+
+interface Doubt {
+  kind: "in_doubt";
+  tool: string;
+  args: Record<string, unknown>;
+  /** The action's row in the ledger. */
+  effect: string;
+  /** It is the undoing of the action that is in doubt. */
+  undo?: boolean;
+}
+
+interface Question {
+  kind: "question";
+}
+
+interface Stuck {
+  kind: "stuck";
+}
+
+interface Stopped {
+  kind: "stopped";
+  /** For a halted thread: a `--budget` value that would let it go on. */
+  raise?: string;
+  /** For a sleeping thread. */
+  wake_at?: string;
+}
+
+/** A stop for a person, as those who cannot change state ask for it. Only actions come several at a time. */
+export interface PersonNeeded {
+  reason: string;
+  needs: Need[];
+}
+
+/** After a rewind, what waited at that point queues behind the pause. */
+export const answerable = (waiting: Waiting[]): Waiting[] =>
+  waiting[0]?.kind === "stopped" ? waiting.slice(0, 1) : waiting;
+
+/** A decision with `except` is on the whole batch. */
+export const covers = (decision: { id: string; except?: string[] }, { id }: Waiting): boolean =>
+  decision.except !== undefined || decision.id === id;
+
+/** In schema 5 and before, a check's question and an action's warning were only lines of the text. */
+export function upgradeWaiting(entry: Waiting): Waiting {
+  const [question = "", warning] = entry.text.split("\n");
+  if (entry.opinion !== undefined) return { ...entry, question: entry.question ?? question };
+  return entry.kind === "action" && warning ? { warning, ...entry } : entry;
+}
