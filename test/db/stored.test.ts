@@ -63,5 +63,7 @@ test.for(readdirSync(folder).filter((name) => name.endsWith(".sql.gz")))(
       ]);
     }
     expect(paid).toEqual(["ann"]);
+    const verified = `select from longhaul.transcript where thread_id = $1 and body like '%"type":"milestone_verified"%'`;
+    expect(await database(env).query(verified, [thread])).toHaveLength(1);
   },
 );

@@ -15,6 +15,7 @@ import { plainTurns } from "../../src/models/plain-messages.js";
 import { statedPrice } from "../../src/models/prices.js";
 import { NO_PLAN, newMilestone } from "../../src/plan/plan.js";
 import { objections, revise } from "../../src/plan/revise.js";
+import { upgradeTurn } from "../../src/run/turn.js";
 import { conversationFault } from "../../src/testing/strict.js";
 import { submitPlan } from "../../src/tools/control.js";
 import { splice } from "../../src/tools/edit-file.js";
@@ -211,7 +212,7 @@ test("a stopped thread is never routed to work, and a reply's calls run before t
   const state = fc.record({
     status: fc.constantFrom("running", "complete", "cancelled", "halted", "needs_human"),
     waiting: fc.array(fc.record({ kind: fc.constantFrom("stopped", "action") }), { maxLength: 2 }),
-    turn: fc.record({ reply: fc.nat(), claim: fc.string() }, { requiredKeys: [] }),
+    turn: fc.record({ reply: fc.nat(), claim: fc.string() }, { requiredKeys: [] }).map(upgradeTurn),
     planning: fc.constantFrom(null, {}),
     plan: fc.record({ milestones: fc.array(milestone, { maxLength: 3 }) }),
     window: fc.constantFrom({}, { fold: "full" }),
