@@ -1,10 +1,11 @@
 import type { Env } from "../base/environment.js";
+import { PROVIDER_NAMES } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
-import { addressIn, PROVIDERS } from "./providers.js";
+import { addressIn, PROVIDERS, vendorOf } from "./providers.js";
 
 /* A thread remembers the model and the addresses of the shell that last ran it. It never remembers a key. */
 
-const OTHER_VENDORS = ["anthropic", "google", "ollama"] as const;
+const OTHER_VENDORS = PROVIDER_NAMES.filter((provider) => vendorOf(provider) !== "openai");
 
 type Remembered = NonNullable<Settings["environment"]>;
 

@@ -1,8 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { workInSight } from "../../db/due.js";
-import { openRunStream } from "../../server/upstream/run-stream.js";
 import { servicesOf } from "../../threads/longhaul.js";
-import { Worker } from "../../threads/workers/worker.js";
 import { anyAlive } from "../background-worker.js";
 import { withLonghaul } from "../connect.js";
 import { sayWithTime, untilSignalled } from "../service.js";
@@ -21,6 +19,8 @@ export function worker({ workers, untilIdle, check }: WorkerFlags): Promise<void
       process.exitCode = Number(!(await anyAlive(longhaul, true)));
       return;
     }
+    const { Worker } = await import("../../threads/workers/worker.js");
+    const { openRunStream } = await import("../../server/upstream/run-stream.js");
     const context = servicesOf(longhaul);
     const stopping = new AbortController();
     void untilSignalled().then(() => stopping.abort());

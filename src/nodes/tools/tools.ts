@@ -9,7 +9,7 @@ import type { RunContext } from "../../run/context.js";
 import { callPosition, type Turn } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { type Action, isAction } from "../../tools/action.js";
-import { finishMilestone, wait } from "../../tools/control.js";
+import { finishMilestone } from "../../tools/control.js";
 import { refusal, runTool } from "../../tools/run-tool.js";
 import { readArguments } from "../../tools/tool.js";
 import { controlsFor } from "../../tools/toolbox.js";
@@ -78,10 +78,7 @@ async function endOfStep(state: State, run: RunContext, gaveUp: Setback | undefi
 
 async function runCall(state: State, run: RunContext, call: Call, calls: Call[]): Promise<CallStep> {
   const controls = controlsFor(state.job, run.outside);
-  // `wait` is offered only where there is something to wait for, but it works everywhere.
-  const control = CONTROLS.find(
-    ({ signature }) => signature.name === call.name && [wait, ...controls].includes(signature),
-  );
+  const control = CONTROLS.find(({ signature }) => signature.name === call.name && controls.includes(signature));
   if (control) return control.run(call, state, run);
 
   const available = executorTools(state, run);
