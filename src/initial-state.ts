@@ -9,7 +9,10 @@ import { NEW_ATTEMPT } from "./run/turn.js";
 import type { Waiting } from "./run/waiting.js";
 import type { Delegation, Delivery, Status } from "./state.js";
 
-/** A thread before its first checkpoint. It stands apart from state.ts, so that reading a thread need not load LangGraph. */
+/**
+ * A thread before its first checkpoint. It stands apart from state.ts, so that reading a thread need not load
+ * LangGraph.
+ */
 export const INITIAL = {
   version: 0,
   status: "running" as Status,

@@ -21,7 +21,7 @@ export type Status = "running" | "complete" | "needs_human" | StopStatus;
 /** The branch that a thread working on a copy builds in the user's repository. */
 export interface Delivery {
   branch: string;
-  /** Its last commit, at first the one that the copy was made from. */
+  /** The branch's last commit, at first the one that the copy was made from. */
   tip: string | null;
   /** The snapshot that `tip` stands for. */
   snapshot: string;

@@ -26,7 +26,9 @@ export interface ReplyInProgress {
   suspect: string[];
 }
 
-/** Takes the call at the cursor past the owner, if it needs approval, and then through the ledger. */
+/**
+ * Runs the action at the cursor: asks for the owner's approval if it needs one, then performs it through the ledger.
+ */
 export async function runAction(run: RunContext, action: Action, reply: ReplyInProgress): Promise<ActionOutcome> {
   const { cursor, verdicts } = reply.turn;
   const call = reply.calls[cursor] as Call;

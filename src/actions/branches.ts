@@ -4,15 +4,20 @@ import { describeEffect, undoneLine } from "./describe.js";
 
 /** What this branch knows of the effect ledger. */
 export interface Effects {
-  /** The newest change to the ledger that it has taken account of. Later ones happened on another branch. */
+  /** The newest change to the ledger that this branch has taken account of. Later ones happened on another branch. */
   seen: number;
-  /** Unkeyed irreversible tools that another branch used. A new call may be the same one reworded, so it is asked. */
+  /**
+   * Unkeyed irreversible tools that another branch used. A new call may be the same one reworded, so it needs approval.
+   */
   suspect: string[];
-  /** Asks for the compensator, and says what it is to undo. */
+  /** When set, the compensator runs next and undoes the actions in this scope. */
   undo?: UndoScope;
 }
 
-/** The actions that stand, and that a branch did not make. The call at `position` is about to meet its own row. */
+/**
+ * The actions that are still in effect and that were made on another branch. The call at `position` is left out,
+ * because it is about to run and will find its own row.
+ */
 export const strandedEffects = ({ seen }: Effects, position: string, newer: Effect[]): Effect[] =>
   newer.filter(({ call, state, made }) => made > seen && call !== position && state !== "failed" && state !== "undone");
 

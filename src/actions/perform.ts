@@ -40,7 +40,9 @@ export function planAction(
   };
 }
 
-/** What a call gets without being made, because of the action that already holds its key. */
+/**
+ * The result of a call that is not made because an earlier action holds its key. Undefined if that action is unsettled.
+ */
 export function settledBy(holder: Effect, planned: PlannedAction): CallOutcome | undefined {
   if (holder.tool !== planned.tool || holder.args !== planned.args) {
     return refusal(
@@ -50,7 +52,7 @@ export function settledBy(holder: Effect, planned: PlannedAction): CallOutcome |
   if (holder.state !== "done") return undefined;
   const { text } = JSON.parse(holder.result ?? "{}");
   const receipt = { text: `${describeEffect(holder)}: ${oneLine(text, 200)}`, reach: "outside" as const };
-  // The same call, after a crash, is told nothing that it would not have been told without one.
+  // A call that is run again after a crash gets its result as it would have without the crash, with no "already done".
   const before =
     holder.call === planned.call
       ? ""
@@ -63,7 +65,9 @@ export async function skip(run: Using<"record">, planned: PlannedAction, outcome
   return { outcome };
 }
 
-/** Makes a call at most once: intent, call, receipt. What cannot be settled safely is handed to a person. */
+/**
+ * Makes a call at most once: intent, call, receipt. A call whose outcome cannot be found out safely goes to a person.
+ */
 export async function perform(run: RunContext, action: Action, planned: PlannedAction): Promise<ActionOutcome> {
   const { effects, lease } = run;
   const args: Args = JSON.parse(planned.args);
@@ -83,7 +87,7 @@ export async function perform(run: RunContext, action: Action, planned: PlannedA
       : effects.intend(planned));
     if (!effect) continue;
 
-    // Whether the target certainly does not have it. After a timeout "not found" may only mean "not yet".
+    // Whether the action certainly has not reached the target. After a timeout "not found" may only mean "not yet".
     let absent = !holder;
     if (holder) {
       const finding = await askTarget(action, args, attempt);

@@ -6,7 +6,7 @@ import { isAction } from "../tools/action.js";
 import { describeEffect } from "./describe.js";
 import { askTarget, inDoubt, resultJson } from "./perform.js";
 
-/** With neither, the row was changed by someone else, and is to be read again. */
+/** If neither field is set, another process changed the action's row, and the caller must read it again. */
 type Undoing = { undone?: Effect; personNeeded?: PersonNeeded };
 
 /** Undoes one reversible action, or asks a person if that cannot be done safely. */
@@ -18,7 +18,7 @@ export async function undoAction(run: RunContext, effect: Effect): Promise<Undoi
   if (!action || !isAction(action) || !action.undo) return doubt(effect, "this process does not have the tool.");
 
   const args = JSON.parse(effect.args);
-  // Not the run's signal, which a cancellation has already fired. Each call has its own time limit.
+  // The run's signal is not used, because a cancellation has already fired it. Each call has its own time limit.
   const attempt = { key: await effects.idempotencyKey(effect.key), signal: new AbortController().signal };
   const undone = async (row: Effect) => {
     await effects.change(row, { state: "undone" });

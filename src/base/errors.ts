@@ -25,7 +25,9 @@ export type StopStatus = "halted" | "blocked" | "failed" | "paused" | "sleeping"
 
 /** Thrown anywhere below a node to end the run. The node's work is dropped, and a resume runs it again. */
 export class Stop extends Error {
-  /** @param lifted For `halted`, a `--budget` value that would lift it. For `sleeping`, when it wakes. */
+  /**
+   * @param resumption For `halted`, a `--budget` value that would let the thread go on. For `sleeping`, when it wakes.
+   */
   constructor(
     readonly status: StopStatus,
     reason: string,

@@ -1,7 +1,10 @@
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 
-/** Found by the package's name, as a path from this file would differ between the library and the bundled command line. */
+/**
+ * The package's folder. It is found by name, because a path from this file would differ between the library and the
+ * bundled command line.
+ */
 const ROOT = dirname(createRequire(import.meta.url).resolve("longhaul/package.json"));
 
 export const packageFile = (path: string): string => join(ROOT, path);

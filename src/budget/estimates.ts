@@ -1,7 +1,7 @@
 import type { Answer, Failure } from "../models/chat.js";
 import { accountOf, type Model, type Role } from "../models/resolve.js";
 
-/** What a run has learned from its calls so far, to reserve for the next one by. */
+/** What a run has learned from its model calls so far. The next call's reservation is based on it. */
 export class Estimates {
   /** Each role's last prompt, as the provider counted it. */
   readonly #counted = new Map<Role, { bytes: number; tokens: number }>();

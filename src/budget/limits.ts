@@ -62,7 +62,7 @@ function suggestRaise(limit: Limit, budget: Budget): string {
   return `${limit}=${(budget[limit] || 0.5) * 2}`;
 }
 
-/** The budgets of which four fifths are gone. Each is named with its total, so that a raised one counts anew. */
+/** The budgets that are 80% spent. Each is named with its total, so that a raised budget is announced again. */
 export function nearlySpent(budget: Budget, spent: Spent): string[] {
   const shares = {
     steps: spent.steps / budget.steps,

@@ -9,7 +9,7 @@ import { affordableOutput, halt } from "./limits.js";
 
 export interface OutputLimit {
   tokens: number;
-  /** The budget that kept it below the model's own. */
+  /** The budget that kept the limit below the model's own. */
   shrunkBy?: "tokens" | "cost";
 }
 
@@ -17,7 +17,8 @@ const PROGRESS_EVERY_MS = 500;
 
 /**
  * One attempt at a call: reserved in the ledger before it is made, and settled at what the provider counted.
- * @param networkIsDown The last attempt got no answer at all. Another that gets none is then taken never to have arrived.
+ * @param networkIsDown The last attempt got no response at all. If this one gets none either, it is assumed not to have
+ * reached the provider, and is not charged.
  */
 export async function paidCall(
   run: RunContext,
@@ -31,7 +32,7 @@ export async function paidCall(
   const input = run.estimates.mostInputTokens(role, bytes);
   const outputLimit = outputLimitFor(run, model, input);
 
-  // Loaded on first use, so that the commands which only look at a thread start sooner.
+  // The adapters are loaded on first use, so that the commands which only look at a thread start sooner.
   const chat = await import("../models/call.js").then(({ chatWith }) => chatWith(model)).then(run.services.wrap?.chat);
   await mindAccount(run, model);
   run.signal.throwIfAborted();

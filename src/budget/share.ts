@@ -5,14 +5,14 @@ import { durationMs, formatDuration } from "../job/units.js";
 import { ancestors, childrenOf, isGroup, type Milestone, type Plan, type Share } from "../plan/plan.js";
 import { formatCost } from "./limits.js";
 
-/* A share keeps one branch of the plan from eating what the others need. Only the job's budget is hard. */
+/* A share keeps one branch of the plan from spending what the others need. Only the job's budget is hard. */
 
-/** A milestone that holds others is taken for this many plain ones. */
+/** An `expand` or `for_each` milestone weighs as much as this many plain ones. */
 const GROUP_WEIGHT = 10;
 
 const weightOf = (milestone: Milestone) => (isGroup(milestone) ? GROUP_WEIGHT : 1);
 
-/** Its part of what is left of the job's budget, as the totals at which that part is spent. */
+/** A milestone's part of the remaining budget, given as the thread's totals at which that part is used up. */
 export function shareFor(plan: Plan, milestone: Milestone, budget: Budget, spent: Spent, now: number): Share {
   const fraction = [milestone, ...ancestors(plan, milestone)].reduce((product, each) => {
     const open = childrenOf(plan, each.parent).filter(({ status }) => status !== "done");

@@ -5,6 +5,6 @@ export function withinSeconds<T>(seconds: number, work: () => T): T {
   return runInNewContext("work()", { work }, { timeout: seconds * 1000 });
 }
 
-/** True where there is no pattern. */
+/** Whether the text matches the pattern. Without a pattern, any text does. */
 export const fits = (pattern: string | undefined, text: string): boolean =>
   pattern === undefined || withinSeconds(10, () => new RegExp(pattern, "m").test(text));

@@ -2,7 +2,7 @@ import type { Check } from "../job/checks.js";
 import { fits } from "./bounded.js";
 import { type CheckContext, type CheckOutcome, failed, PASSED } from "./outcome.js";
 
-/** Asks the outside world itself, which a command in the sandbox cannot reach. */
+/** Checks the answer of a read-only outside tool, which can reach systems that a sandboxed command cannot. */
 export async function checkCall(name: string, check: Check, context: CheckContext): Promise<CheckOutcome> {
   const answer = await context.call?.(name, check.with ?? {});
   if (!answer) return failed(`There is no read-only outside tool "${name}".`);

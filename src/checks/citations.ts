@@ -55,7 +55,8 @@ async function missOf({ text, cited }: Quotation, paths: string[], pagesIn: (pat
   const { first = 1, last = first } = cited;
   if (cited.first === undefined && pages.length > 1)
     return `cites no page.${found.length > 0 ? ` It is on p. ${found[0]}.` : ""}`;
-  // A range is for a quotation that runs over the page, and not a way to avoid naming one.
+  // A cited range counts only for its first two pages: a quotation may cross a page break, but must still name its
+  // page.
   if (found.some((page) => page >= first && page <= Math.min(last, first + 1))) return undefined;
   const miss = `is not on p. ${first} of ${path}.`;
   if (found.length > 0) return `${miss} It is on p. ${listSome(found.map(String))}.`;
@@ -66,7 +67,7 @@ async function missOf({ text, cited }: Quotation, paths: string[], pagesIn: (pat
   return `${miss} ${nearest(text, pages)}`;
 }
 
-/** The pages on which it begins. It may end on the next. */
+/** The pages on which a quotation begins. It may end on the following page. */
 function pagesWith(text: string, pages: Pages): number[] {
   return pages.flatMap((page, index) => {
     if (locate(text, page) >= 0) return index + 1;
@@ -79,7 +80,7 @@ function pagesWith(text: string, pages: Pages): number[] {
   });
 }
 
-/** How much of its beginning is there, which shows where it was changed. */
+/** Says how many of a quotation's first words are in the source, which shows where it was changed. */
 function nearest(text: string, pages: Pages): string {
   const words = text.split(/\s+/).slice(0, 60);
   for (let count = words.length - 1; count >= 4; count--) {

@@ -6,7 +6,10 @@ import type { Job } from "../job/schema.js";
 import { milestoneFor } from "../plan/items.js";
 import { doneWhen, finalChecks, type Item, type Plan } from "../plan/plan.js";
 
-/** The job's final checks. If they are those of a `for_each`, programs check every item again, and opinions stand. */
+/**
+ * The job's final checks. If they are those of a `for_each`, every item's checks run again, except judges and people,
+ * whose earlier opinions still count.
+ */
 export async function decidingChecks(
   query: Query,
   thread: string,

@@ -17,18 +17,24 @@ import { readRegularFile } from "../workspace/read.js";
 import type { CheckOutcome, Setback } from "./outcome.js";
 
 const JUDGE_TRIES = 3;
-/** A milestone's opinions and the job's, which is as far back as the same snapshot is asked about. */
+/**
+ * How many recorded opinions are searched. It covers a milestone's and the job's, and no older one is about the same
+ * snapshot.
+ */
 const RECENT_OPINIONS = 200;
 
 interface Snapshots {
-  /** Before the work. */
+  /** The snapshot before the work. */
   since: string;
-  /** Before the programs among the checks ran, and after. */
+  /** The snapshots before and after the automatic checks ran. */
   snapshot: string;
   after: string;
 }
 
-/** A yes is recorded for the exact check and files, outside state, and is not asked for again. */
+/**
+ * Asks the judges, then the people. A yes is recorded outside state for the exact check and files, so it is not asked
+ * for again.
+ */
 export async function askOpinions(
   run: RunContext,
   checks: Check[],
@@ -62,7 +68,8 @@ export async function askOpinions(
   }
   const asking = open.find(({ human }) => human !== undefined);
   if (!asking) {
-    // What the programs leave behind, such as a log, is no reason to ask again.
+    // Opinions carry over to the snapshot after the checks: a file that a check leaves, such as a log, is no reason to
+    // ask again.
     for (const { text, key } of after === snapshot ? [] : await recentOpinions(run)) {
       const check = checks.find((each) => keyOf(each) === key);
       if (check) await run.record({ type: "opinion_kept", opinion: text, key: keyOf(check, after) });

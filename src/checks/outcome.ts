@@ -2,7 +2,7 @@ import type { Shell } from "../workspace/shell.js";
 
 export interface CheckOutcome {
   pass: boolean;
-  /** Why it failed, cause first, or what shows that it passed. */
+  /** Why the check failed, cause first, or what shows that it passed. */
   evidence: string;
 }
 

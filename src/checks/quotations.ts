@@ -2,11 +2,11 @@
 
 export interface Quotation {
   text: string;
-  /** Absent if nothing that looks like a citation follows it. */
+  /** Absent if nothing that looks like a citation follows the quotation. */
   cited?: { source: string; first?: number; last?: number };
 }
 
-/** Shorter words in quotation marks are taken for a title or a term, unless they are cited. */
+/** A shorter passage in quotation marks counts as a title or a term, unless it is cited. */
 const MIN_UNCITED_WORDS = 8;
 const QUOTED = /"([^"]+)"|“([^“”]+)”|„([^„“]+)“|«([^«»]+)»/g;
 /** A file's name may have brackets of its own, as in "Smith (2020).pdf". */

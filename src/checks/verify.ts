@@ -29,7 +29,7 @@ export function tryCheck(run: RunContext, check: Check): Promise<CheckOutcome> {
 export interface Verification {
   files: Files;
   setback?: Setback;
-  /** All else has passed, and a person must now be asked. */
+  /** Every other check has passed, and a `human` check is still to be answered. */
   personNeeded?: PersonNeeded;
 }
 
@@ -37,7 +37,7 @@ export interface Verification {
 const MAX_FAILURES = 20;
 
 /**
- * Programs first, then judges, then people, each only if all before have passed.
+ * Runs the automatic checks, then asks judges, then people. Each stage starts only if the one before has passed.
  * @param since The snapshot before the work that is being checked.
  */
 export async function verify(run: RunContext, before: Files, checks: Check[], since: string): Promise<Verification> {
@@ -53,12 +53,16 @@ export async function verify(run: RunContext, before: Files, checks: Check[], si
     after: verified.files.snapshot,
   });
   if (!opinions.personNeeded) return { ...verified, ...opinions };
-  // The answer is bound to these files, and the checks will run again after it.
+  // The person's answer is bound to the files from before the checks, so those are put back. The checks run again
+  // afterwards.
   await restore(run, before.snapshot, "checks");
   return { files: before, ...opinions };
 }
 
-/** Runs checks between two looks at the protected files. They pass only if there is no setback. */
+/**
+ * Runs automatic checks, and compares the protected files before and after. The checks have passed if there is no
+ * setback.
+ */
 async function runPrograms(run: RunContext, before: Files, checks: Check[]): Promise<Verification> {
   const guardedBefore = await putBackProtected(run, before, ({ path }) => !isByProduct(path));
   if (guardedBefore.setback) return guardedBefore;
@@ -73,7 +77,8 @@ async function runPrograms(run: RunContext, before: Files, checks: Check[]): Pro
     if (!pass && failures.push({ check, evidence: run.redact(evidence) }) === MAX_FAILURES) break;
   }
   const after = { ...before, snapshot: await run.workspace.commit() };
-  // The checks ran the model's code, which may have rewritten a test on its way. Tests do leave new files behind.
+  // The checks ran the model's code, which may have rewritten a test on its way. Added files are not counted as
+  // tampering, because tests often leave some behind.
   const guardedAfter = await putBackProtected(
     run,
     after,

@@ -48,7 +48,7 @@ export async function attend(
   process.exitCode = EXIT_CODES[status.status];
 }
 
-/** The first Ctrl-C pauses. The second leaves at once, which is as safe as any other crash. */
+/** The first Ctrl-C pauses. The second exits at once, which is as safe as any other crash. */
 async function showing(drive: Start, onStatus: (status: ThreadStatus) => void): Promise<ThreadStatus> {
   const progress = showProgress();
   const pause = new AbortController();

@@ -6,7 +6,9 @@ const edit = (path: string, old_text: string, new_text: string): ScriptedCall =>
 });
 const finish = (summary: string): ScriptedCall => ({ name: "finish_milestone", args: { summary } });
 
-/** Slow on purpose, to give the demo something to interrupt. Run twice, it would leave two lines. */
+/**
+ * This command is slow on purpose, to give the demo something to interrupt. If it ran twice, it would leave two lines.
+ */
 const append: ScriptedCall = {
   name: "shell",
   args: { command: "echo '- No more lost cents.' >> CHANGES.md && sleep 2" },

@@ -20,7 +20,10 @@ export interface JsonOption {
   json?: boolean;
 }
 
-/* Much of what is printed was written by models and tools, so all of it leaves through these, as plain text. */
+/*
+ * Much of what is printed was written by models and tools, so all output goes through these functions, which make it
+ * plain text.
+ */
 
 /** Progress, on standard error. */
 export function say(text: string): void {

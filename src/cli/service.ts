@@ -7,7 +7,7 @@ export const SAME_PRESS_MS = 300;
 
 export const sayWithTime = (text: string): void => say(`${new Date().toISOString().slice(0, 19)}Z  ${text}`);
 
-/** Resolves at the first SIGTERM or Ctrl-C. The second leaves at once, which is as safe as any other crash. */
+/** Resolves at the first SIGTERM or Ctrl-C. The second exits at once, which is as safe as any other crash. */
 export function untilSignalled(): Promise<void> {
   return new Promise((resolve) => {
     let first: number | undefined;

@@ -1,4 +1,7 @@
-/** Starts exporting over OTLP if the standard variables name an endpoint. The result flushes and stops it. */
+/**
+ * Starts exporting over OTLP if the standard variables name an endpoint. Returns a function that flushes and stops the
+ * export.
+ */
 export async function startTelemetry(): Promise<() => Promise<void>> {
   const { env } = process;
   const wanted = (signal: string) => env.OTEL_EXPORTER_OTLP_ENDPOINT || env[`OTEL_EXPORTER_OTLP_${signal}_ENDPOINT`];
@@ -7,7 +10,7 @@ export async function startTelemetry(): Promise<() => Promise<void>> {
   for (const signal of ["TRACES", "METRICS"]) if (!wanted(signal)) env[`OTEL_${signal}_EXPORTER`] ??= "none";
   env.OTEL_LOGS_EXPORTER ??= "none";
   env.OTEL_SERVICE_NAME ??= "longhaul";
-  // Not the `process` detector, which reports the command line.
+  // The `process` detector is left out, because it reports the command line.
   env.OTEL_NODE_RESOURCE_DETECTORS ??= "env,host,serviceinstance";
   const sdk = new (await import("@opentelemetry/sdk-node")).NodeSDK();
   sdk.start();

@@ -15,7 +15,10 @@ export interface Frame {
   role: Reply["role"];
   opening: Opening;
   tools: Signature[];
-  /** A word for this step alone. It joins the turns, as taking it back would change what later replies were signed under. */
+  /**
+   * A note meant for this step alone. It is saved with the turns, because removing it would invalidate later replies'
+   * signatures.
+   */
   reminder?: string;
   /** The owner's notes, which are never set aside. */
   steering: string[];
@@ -23,7 +26,7 @@ export interface Frame {
 
 export interface Conversed {
   window: Window;
-  /** With neither this nor `refusal`, the prompt was too long and the window asks to be folded. */
+  /** If both this and `refusal` are missing, the prompt was too long, and `window.fold` asks for a compaction. */
   answer?: Answer;
   /** The provider refuses the prompt, whatever is set aside of its live turns. */
   refusal?: Unanswered;
@@ -31,12 +34,12 @@ export interface Conversed {
 
 export const prefixOf = ({ opening, tools }: Frame): Prefix => ({ ...opening, tools: tools.map(specOf) });
 
-/** One answer on the live turns. If the provider refuses them, parts are set aside until it does not. */
+/** Gets one reply to the live turns. If the provider refuses the prompt, parts are set aside until it is accepted. */
 export async function converse(run: RunContext, frame: Frame, window: Window): Promise<Conversed> {
   const { role } = frame;
   const prefix = prefixOf(frame);
   const turns = await run.transcript.read(window);
-  // A small model that has begun to talk about its calls goes on doing so, however it is reminded.
+  // After a reply without a call, a call is required: a small model that only describes its calls ignores reminders.
   const insist = turns.findLast((entry) => entry.kind === "reply")?.calls.length === 0;
   const reminders: Note[] = frame.reminder ? [{ kind: "note", text: frame.reminder }] : [];
   const attempt = async (added: Note[]) => {
@@ -72,10 +75,16 @@ const isRefusal = (outcome: Answer | Unanswered): outcome is Unanswered =>
 /** A note is saved only once a prompt with it has been answered, so a wrong guess leaves nothing set aside. */
 const unsaved = (note: Note): Logged<Note> => ({ ...note, id: 0, at: "" });
 
-/** A server that drops old messages, or counts only what it had not cached, reports too little. */
+/**
+ * A lower bound on a prompt's tokens. A server that drops old messages, or counts only what it had not cached, reports
+ * too few.
+ */
 const leastTokens = (prompt: Prompt) => Math.ceil(byteSize(prompt) / 4);
 
-/** The notes to try a refused prompt with, in order. A filter may have minded only the reply, so that is asked for again first. */
+/**
+ * The notes to try a refused prompt with, in order. A filter may have objected only to the reply, so the first try sets
+ * nothing aside.
+ */
 function remedies(
   run: Using<"redact">,
   turns: Logged<Entry>[],

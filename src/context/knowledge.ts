@@ -5,7 +5,7 @@ import { MAX_RECEIPT_CHARS, type Sizes } from "./sizes.js";
 /** What remains of the turns that were folded. A model writes only `prose`: the rest is carried by code, verbatim. */
 export interface Knowledge {
   prose: string;
-  /** Newest first. `milestone` is where each was earned. */
+  /** Newest first. `milestone` is the one during which the call was made. */
   receipts: (Receipt & { milestone: string })[];
   /** Newest first. */
   deadEnds: string[];
@@ -15,7 +15,10 @@ export const NO_KNOWLEDGE: Knowledge = { prose: "", receipts: [], deadEnds: [] }
 
 const MAX_DEAD_ENDS = 8;
 
-/** What must not be done twice outlasts what could be looked up again. */
+/**
+ * Which receipts are kept first: those of actions that must not be repeated, before those of what can be looked up
+ * again.
+ */
 const KEPT_LONGEST: Receipt["reach"][] = ["outside", "files", "none"];
 
 function fitReceipts(receipts: Knowledge["receipts"], maxChars: number): Knowledge["receipts"] {
@@ -63,12 +66,15 @@ export function undoReceipts(knowledge: Knowledge, milestone: string): Knowledge
   return { ...knowledge, receipts };
 }
 
-/** All but the record of outside actions, which keeps them from being made twice. */
+/** Drops all knowledge except the receipts of outside actions, which keep those from being made twice. */
 export function onlyActions({ receipts }: Knowledge): Knowledge {
   return { ...NO_KNOWLEDGE, receipts: receipts.filter(({ reach }) => reach === "outside") };
 }
 
-/** Bounded again here, since the window may have turned out smaller than it was when these were written. */
+/**
+ * The knowledge as prompt sections. Each is cut to size again, as the window may have turned out smaller since it was
+ * written.
+ */
 export function renderKnowledge({ prose, receipts, deadEnds }: Knowledge, sizes: Sizes): string[] {
   const list = (items: string[]) => items.map((item) => `- ${item}`).join("\n");
   const done = fitReceipts(receipts, sizes.receiptChars).map(({ text }) => text);

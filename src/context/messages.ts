@@ -40,7 +40,9 @@ export function promptOf(prefix: Prefix, turns: Logged<Entry>[]): Prompt {
   return { system: prefix.system, messages, tools: prefix.tools };
 }
 
-/** The live turns as providers want them: each call followed by its result, under an id that is unique in the prompt. */
+/**
+ * The live turns as providers want them: each call followed by its result, under an id that is unique in the prompt.
+ */
 export function toMessages(turns: Logged<Entry>[], prefix?: string, opening: UserBlock[] = []): Message[] {
   const messages: Message[] = [];
   const usedIds = new Set<string>();
@@ -76,7 +78,10 @@ export function toMessages(turns: Logged<Entry>[], prefix?: string, opening: Use
   return messages;
 }
 
-/** @param signaturesHold All that stood before the reply when it was written stands before it now. */
+/**
+ * @param signaturesHold The prompt before the reply is unchanged since the reply was written, so its signatures are
+ * valid.
+ */
 function replyMessage(reply: Logged<Reply>, signaturesHold: boolean, usedIds: Set<string>): AssistantMessage {
   const { author, blocks: stored } = reply.signed ?? inPlainOrder(reply);
   const calls = reply.calls.map((call, index) => sendable(call, `${reply.id}x${index}`, usedIds));

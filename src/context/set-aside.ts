@@ -1,6 +1,8 @@
 import type { Entry, Logged } from "../db/entries.js";
 
-/* A provider that refuses a prompt seldom says which part it minds. These are the guesses, and their effect. */
+/*
+ * A provider that refuses a prompt seldom says which part it objects to. This file guesses the part, and blanks it out.
+ */
 
 export const SET_ASIDE = "[Set aside: the provider refused a prompt that held this.]";
 
@@ -11,7 +13,7 @@ const ABOUT_REASONING = /signature|thinking|reasoning|encrypted/i;
 /**
  * The sets of entries to try a refused prompt without, the smallest and likeliest first. Each also leaves out all
  * earlier reasoning, so the empty set leaves out that alone.
- * @param ownersNotes Words of the owner's. Those are never set aside.
+ * @param ownersNotes The owner's notes, which are never set aside.
  */
 export function suspects(turns: Logged<Entry>[], refusal: string, ownersNotes: string[]): number[][] {
   const already = setAsideIn(turns);

@@ -28,12 +28,15 @@ export function sizesFor(job: Job, model: Pick<Model, "window" | "maxOutputToken
   };
 }
 
-/** Prose runs to about four and code to about three. A real tokenizer would need a table per model, and a download. */
+/**
+ * Prose has about four bytes to a token, and code about three. A real tokenizer would need a table per model, and a
+ * download.
+ */
 const BYTES_PER_TOKEN = 3;
 
 const measured = new WeakMap<object, number>();
 
-/** The size of a value as JSON. A prompt is measured several times, and so is remembered. */
+/** The size of a value as JSON. Sizes are cached, because a prompt is measured several times. */
 export function byteSize(value: object): number {
   const bytes = measured.get(value) ?? Buffer.byteLength(JSON.stringify(value));
   measured.set(value, bytes);

@@ -13,7 +13,10 @@ const markOf = (note: string) => digest(note).slice(0, 8);
 export const addNote = (steering: string[], note: string): string[] =>
   [...new Set([...steering, note])].slice(-MAX_NOTES);
 
-/** Adds a note of which the caller tells the model among the live turns of `window`. */
+/**
+ * Adds an owner's note, and keeps it out of the opening for now. The caller must put it among the live turns of
+ * `window`.
+ */
 export function steer(steering: string[], window: Window, note: string): { steering: string[]; window: Window } {
   if (steering.includes(note)) return { steering, window };
   const steered = [...(window.steered ?? []), markOf(note)].slice(-MAX_NOTES);

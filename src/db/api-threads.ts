@@ -8,7 +8,7 @@ export interface ThreadFilter {
   ids?: string[];
   /** The API's status. */
   status?: string;
-  /** Longhaul's. */
+  /** Longhaul's own status. */
   ownStatus?: unknown;
   metadata?: Record<string, unknown>;
 }
@@ -29,7 +29,10 @@ interface Row {
   status: "busy" | "error" | "idle" | "interrupted";
 }
 
-/** Derived at each reading, so that it is as true for a thread that the CLI drives, or whose owner has died. */
+/**
+ * The API's status is derived at each reading, so that it is also right for a thread that the CLI drives or whose
+ * process has died.
+ */
 const STATUS = `case
   when lease_expires_at > now() or exists (select from longhaul.runs r where thread_id = t.id and ${UNFINISHED}) then 'busy'
   when (select r.status = 'error' and r.updated_at >= t.updated_at from longhaul.runs r

@@ -46,7 +46,7 @@ export async function countAssistants(query: Query, filter: AssistantFilter): Pr
   return Number((await query(`select count(*) ${MATCHING}`, filterValues(filter)))[0]?.count);
 }
 
-/** Undefined if that version exists already. Any but the first needs a transaction. */
+/** Returns undefined if the version exists already. Any version but the first must be added in a transaction. */
 export async function addAssistantVersion(query: Query, id: string, version: NewVersion, first: boolean) {
   const { name = "Untitled", description, config, context, metadata = {} } = version;
   if (!first) await query("update longhaul.assistants set latest = false where assistant_id = $1", [id]);
@@ -82,7 +82,7 @@ export function listVersions(query: Query, id: string, metadata: object, limit: 
   );
 }
 
-/** With its crons. */
+/** Deletes an assistant and its crons. */
 export async function deleteAssistant(query: Query, id: string): Promise<void> {
   for (const table of ["crons", "assistants"])
     await query(`delete from longhaul.${table} where assistant_id = $1`, [id]);

@@ -2,7 +2,7 @@ import { UsageError } from "../base/errors.js";
 import { storable } from "../base/text.js";
 import type { Query } from "./database.js";
 
-/* Questions about checkpoints that LangGraph's saver has no word for. */
+/* Queries on checkpoints that LangGraph's saver does not offer. */
 
 /** The newest checkpoint that has this name or this id, on any branch. */
 export async function findCheckpoint(query: Query, thread: string, point: string): Promise<string | undefined> {

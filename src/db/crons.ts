@@ -5,7 +5,7 @@ import type { QueuedRun } from "./runs.js";
 export interface Cron extends Pick<QueuedRun, "strategy" | "request" | "metadata"> {
   cron_id: string;
   assistant_id: string;
-  /** Without one, each run gets a new thread. */
+  /** Without a thread, each run gets a new thread. */
   thread_id: string | null;
   schedule: string;
   timezone: string;

@@ -12,7 +12,7 @@ export interface Address {
   label: string;
   /** Called again after each lost connection, as the embedded helper comes back on a new socket. */
   locate(): Promise<pg.PoolConfig>;
-  /** Whether a failure of the very first connection may heal. For a server it usually means a wrong URL. */
+  /** Whether a failure of the very first connection is worth a retry. For a server it usually means a wrong URL. */
   startsOnDemand: boolean;
 }
 
@@ -21,7 +21,10 @@ const STATEMENT_LIMIT_MS = 120_000;
 const RECONNECT_PAUSE_MS = 200;
 
 class ConnectionLost extends Error {}
-/** The statement may still be running, so its connection cannot be used again, and sending it again would only add to the load. */
+/**
+ * The statement may still be running, so its connection cannot be used again, and sending it again would only add to
+ * the load.
+ */
 class TimedOut extends ConnectionLost {}
 
 /**
@@ -63,7 +66,8 @@ export class Database {
   }
 
   async #retrying<T>(work: (query: Query) => Promise<T>): Promise<T> {
-    // Kept for each statement too, as one that breaks its connection every time does not make the others fail.
+    // Each statement times its own failures too: if it alone keeps breaking its connection, the others' successes reset
+    // `#downSince`.
     let failingSince: number | undefined;
     for (;;) {
       // A failure to open is not remembered: its cause may be mended while this process lives.

@@ -3,7 +3,7 @@ import { OVERDUE_WITH_SECONDS_LEFT } from "./lease.js";
 
 /*
  * How any process asks for a worker without loading the queue: it marks the thread's row as due, and a worker moves
- * the mark into pg-boss. A mark on a thread that has a live owner stays where it is until the owner has gone.
+ * the mark into pg-boss. A mark on a thread that a live process holds stays there until the lease is free.
  */
 
 export async function callWorker(query: Query, thread: string, afterMs = 0): Promise<void> {
@@ -35,7 +35,7 @@ export function takeDue(query: Query): Promise<{ thread: string; seconds: number
 }
 
 /**
- * Marks the threads whose lease has run out, once each, and returns those that no run stands for, such as a
+ * Marks the threads whose lease has run out, once each, and returns those that have no queued run, such as a
  * `longhaul run` that was killed. The queue hands a dead worker's job out again too, but behind all that are waiting.
  */
 export async function markOrphans(query: Query): Promise<string[]> {
@@ -48,7 +48,7 @@ export async function markOrphans(query: Query): Promise<string[]> {
   return rows.filter(({ queued }) => !queued).map(({ id }) => id);
 }
 
-/** Threads whose owner has missed a renewal, and which will soon need a worker if it is dead. */
+/** Counts the threads whose lease has missed a renewal. They will soon need a worker if their process is dead. */
 export async function countOverdue(query: Query): Promise<number> {
   const sql = `select count(*)::int from longhaul.threads t
                where owner is not null and (adoptable or ${QUEUED}) and lease_expires_at < now() + make_interval(secs => $1)`;

@@ -46,7 +46,7 @@ export interface UndoScope {
   except?: string;
 }
 
-/** Marks nothing new, so that the compensator only finishes what is already due. */
+/** A scope that matches no new action, so that the compensator only finishes what is already due. */
 export const ONLY_WHAT_IS_DUE: UndoScope = { after: Number.MAX_SAFE_INTEGER };
 
 export type PlannedAction = Pick<Effect, "key" | "keyed" | "milestone" | "call" | "tool" | "reversible" | "args">;
@@ -91,7 +91,10 @@ export class EffectLedger {
     return (await select(this.lease.db.query, "where id = $1", [id]))[0];
   }
 
-  /** What the target is given. After an undo it changes, or the target would take the new call for a repeat. */
+  /**
+   * The idempotency key that the target is sent. It changes after an undo, or the target would take the new call for a
+   * repeat.
+   */
   async idempotencyKey(key: string): Promise<string> {
     const undone = await this.lease.db.query("select from longhaul.effects where key = $1 and state = 'undone'", [key]);
     return undone.length === 0 ? key : `${key}#${undone.length + 1}`;
@@ -110,7 +113,7 @@ export class EffectLedger {
 
   /**
    * Changes a row, provided that it is still as it was read. Undefined if someone else got there first.
-   * It is a fenced write, so a stalled owner learns here that it must not go on to the call.
+   * The write is fenced, so a process that stalled and lost its lease learns here that it must not go on to the call.
    */
   async change(
     effect: Effect,
@@ -122,7 +125,7 @@ export class EffectLedger {
        where id = $3 and changed = $4 and (select longhaul.fence($1, $2))`,
       [effect.id, effect.changed, state, undo, result, thread, milestone, call],
     );
-    // Read back, as a statement that was sent twice matches no row the second time.
+    // The row is read back, as a statement that was sent twice matches no row the second time.
     const now = await this.get(effect.id);
     return now?.state === state && now.undo === undo && now.thread === thread ? this.#saw(now) : undefined;
   }

@@ -11,7 +11,7 @@ export interface Call {
   name: string;
   /** As the model wrote them, which need not be JSON. */
   args: string;
-  /** As the reply's `extra`. */
+  /** Provider fields of this call. See `Reply.extra`. */
   extra?: Opaque;
 }
 
@@ -24,7 +24,10 @@ export interface TextBlock {
 export interface OpaqueBlock {
   type: "opaque";
   data: Opaque;
-  /** It is plain reasoning, which its author takes back under any prefix. */
+  /**
+   * The data is plain reasoning without a signature, so its author accepts it even after the prompt's prefix has
+   * changed.
+   */
   unsigned?: boolean;
 }
 
@@ -32,7 +35,7 @@ export interface OpaqueBlock {
 export interface Signed {
   /** The protocol and the model. */
   author: string;
-  /** A digest of the opening and the tools that it was written under. */
+  /** A digest of the opening and the tools that the reply was written under. */
   prefix: string;
   /** A call block stands for the next of the reply's `calls`. */
   blocks: (TextBlock | OpaqueBlock | { type: "call"; extra?: Opaque })[];
@@ -45,12 +48,17 @@ export interface Reply {
   step: number;
   text: string;
   calls: Call[];
-  /** It ran into the output limit. Later prompts leave it out, as a model that has rambled once copies itself. */
+  /**
+   * The reply ran into the output limit. Later prompts leave it out, as a model that has rambled once copies itself.
+   */
   cutOff?: boolean;
   /** Chat Completions fields with reasoning and signatures. Only rows from schema 5 and before have them. */
   extra?: Opaque;
   model: string;
-  /** What rebuilds the prompt: a stored output with its opening and tools, the entries before this one, its close. */
+  /**
+   * What rebuilds the prompt: the stored output with its opening and tools, how many entries preceded the reply, and
+   * any closing note.
+   */
   prompt: { frame: number; length: number; closing?: string };
   signed?: Signed;
 }
@@ -72,7 +80,7 @@ export interface Result {
   repeated?: boolean;
 }
 
-/** Longhaul speaking to the model. */
+/** A message from Longhaul to the model. */
 export interface Note {
   kind: "note";
   text: string;

@@ -3,7 +3,7 @@ import { storable } from "../base/text.js";
 import type { Query } from "./database.js";
 import { anyWordOf } from "./store.js";
 
-/* Remembered facts are items of the LangGraph store. These are the questions that the store's own search cannot ask. */
+/* Remembered facts are items of the LangGraph store. These are the queries that the store's own search lacks. */
 
 /** False if there is no such fact. */
 export async function deleteFact(query: Query, root: string, key: string): Promise<boolean> {
@@ -13,7 +13,7 @@ export async function deleteFact(query: Query, root: string, key: string): Promi
 
 const FACTS = "from longhaul.store where namespace = $1 and value->>'fact' is not null";
 
-/** Ranked by the fact alone, as the store's own search would match the project's path too. */
+/** Ranks by the fact's text alone, as the store's own search would match the project's path too. */
 export async function factsByWords(query: Query, namespace: string[], text: string, limit: number): Promise<string[]> {
   const rows = await query<{ fact: string }>(
     `select value->>'fact' as fact from (select *, to_tsvector('english', value->>'fact') as own, ${anyWordOf("$2")} as asked
@@ -24,7 +24,7 @@ export async function factsByWords(query: Query, namespace: string[], text: stri
   return rows.map(({ fact }) => fact);
 }
 
-/** Those that this model has not embedded yet. */
+/** The facts that this model has not embedded yet. */
 export function unembedded(query: Query, namespace: string[], model: string, limit: number) {
   const sql = `select key, value->>'fact' as fact ${FACTS} and embedded_by is distinct from $2 order by updated_at desc limit $3`;
   return query<{ key: string; fact: string }>(sql, [namespace, storable(model), limit]);
@@ -54,7 +54,10 @@ export async function factsByMeaning(
   return rows.map(({ fact }) => fact);
 }
 
-/** Undefined on a server that lacks pgvector or does not let this role install it. The ranking is the same, but slower. */
+/**
+ * The schema that holds pgvector. Undefined if the server lacks it or does not let this role install it, and then plain
+ * SQL ranks the same, but slower.
+ */
 async function pgvectorSchema(query: Query): Promise<string | undefined> {
   const find = async () =>
     (

@@ -3,7 +3,9 @@ import { BusyError } from "../base/errors.js";
 import type { Query } from "./database.js";
 import { isLive, type Lease, OWNERSHIP, type Ownership } from "./lease.js";
 
-/** What a thread last did to its folder. It lives outside the checkpoints, so it can tell on them after a crash. */
+/**
+ * What a thread last did to its folder. It lives outside the checkpoints, so after a crash it shows what they missed.
+ */
 export interface FolderRecord {
   /** The thread's first snapshot, for going back to before state had one. */
   first: string | null;
@@ -17,7 +19,7 @@ export interface FolderRecord {
   created: string[];
 }
 
-/** The same folder, or one inside the other. */
+/** Matches another thread's folder that is the same as this one, or one inside the other. */
 const OVERLAPS = `f.host = $2 and f.thread_id <> $1
   and (starts_with(f.path || '/', $3 || '/') or starts_with($3 || '/', f.path || '/'))`;
 

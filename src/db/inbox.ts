@@ -3,7 +3,7 @@ import type { Query } from "./database.js";
 import { drawId } from "./ids.js";
 import type { Lease } from "./lease.js";
 
-/* How people reach a thread that another process may be driving. Anyone writes here, and the owner reads. */
+/* How people reach a thread that another process may be driving. Anyone writes here, and the lease holder reads. */
 
 /** `undo` is a cancellation that also undoes the thread's reversible actions. */
 export type Hold = "pause" | "cancel" | "undo";
@@ -46,14 +46,17 @@ export async function readInbox(query: Query, thread: string): Promise<Inbox> {
   return { hold: rows[0]?.hold ?? null, steering };
 }
 
-/** For notes that a checkpoint now holds. Going back to before one does not bring it back. */
+/** Deletes notes that a checkpoint now holds. A rewind to before a note does not bring it back. */
 export async function dropSteering(lease: Lease, ids: number[]): Promise<void> {
   await lease.query("delete from longhaul.steering where thread_id = $1 and id = any($3) and longhaul.fence($1, $2)", [
     ids,
   ]);
 }
 
-/** Numbers what waits for a person. The counter is outside the checkpoints, so no number ever comes back. */
+/**
+ * Reserves `count` numbers for the ids of what waits, and returns the first. The counter is outside the checkpoints, so
+ * no number is used twice.
+ */
 export async function takeWaitNumbers(lease: Lease, count: number): Promise<number> {
   const [row] = await lease.query<{ waits: number }>(
     "update longhaul.threads set waits = waits + $3 where id = $1 and longhaul.fence($1, $2) returning waits",
@@ -63,8 +66,8 @@ export async function takeWaitNumbers(lease: Lease, count: number): Promise<numb
 }
 
 /**
- * Files a decision unless one stands, and returns the one that does. Both are JSON.
- * @param checkpoint The thread's head. A decision that another checkpoint has used up no longer stands.
+ * Stores a decision unless the id already has one, and returns the one that counts. Both are JSON.
+ * @param checkpoint The thread's head. A decision that was used at another checkpoint no longer counts.
  */
 export async function fileDecision(query: Query, thread: string, checkpoint: string, id: string, body: string) {
   const [row] = await query<{ body: string }>(
@@ -78,7 +81,7 @@ export async function fileDecision(query: Query, thread: string, checkpoint: str
   return String(row?.body);
 }
 
-/** The decisions on these ids, oldest first. With a checkpoint, only those that stand there. */
+/** The decisions on these ids, oldest first. With a checkpoint, only those that are unused or were used there. */
 export async function readDecisions(
   query: Query,
   thread: string,

@@ -27,7 +27,10 @@ export interface Ownership {
 const PID_NAMESPACE = "/proc/self/ns/pid";
 const MACHINE = `${hostname()} ${existsSync(PID_NAMESPACE) ? readlinkSync(PID_NAMESPACE) : ""}`;
 
-/** An owner on another machine counts until its lease expires. One on this machine is dead as soon as it is gone. */
+/**
+ * A holder on another machine is live until its lease expires. One on this machine is dead as soon as its process is
+ * gone.
+ */
 export function isLive({ owner, unexpired }: Ownership): boolean {
   return owner !== null && unexpired === true && (owner.machine !== MACHINE || processLives(owner.pid));
 }
@@ -37,7 +40,7 @@ export function processLives(pid: number): boolean {
     // A killed process takes signals until its parent has collected it, which in a container may be never.
     if (existsSync(PID_NAMESPACE) && /\) Z /.test(readFileSync(`/proc/${pid}/stat`, "latin1"))) return false;
   } catch {
-    // It is gone, or another user's and hidden. The signal tells which.
+    // The process is gone, or is another user's and hidden. Signal 0 below tells which.
   }
   try {
     return process.kill(pid, 0);
@@ -48,10 +51,10 @@ export function processLives(pid: number): boolean {
 
 /**
  * The right to drive a thread. Its number rises with each claim and every write tests it with `longhaul.fence`,
- * so an owner that stalls and wakes after a takeover can change nothing.
+ * so a holder that stalls and wakes after a takeover can change nothing.
  */
 export class Lease {
-  /** Running time over all of the thread's runs. It rides on the renewals, so a crash forgets a few seconds. */
+  /** Running time over all of the thread's runs. It is saved with each renewal, so a crash forgets a few seconds. */
   get timeMs(): number {
     return this.#earlierMs + (this.#idleSince ?? performance.now()) - this.#claimedAt;
   }
@@ -65,7 +68,7 @@ export class Lease {
     readonly db: Database,
     readonly thread: string,
     readonly number: number,
-    /** The owner before never let go. */
+    /** The previous holder never released the lease. */
     readonly tookOver: boolean,
     earlierMs: number,
     onLost: (error: unknown) => void,
@@ -133,7 +136,7 @@ export class Lease {
     }
   }
 
-  /** Takes this whole claim off the clock, as it was for upkeep and not for the job. */
+  /** Leaves this whole claim out of the running time, because it was for upkeep and not for the job. */
   countAsIdle(): void {
     this.#idleSince = this.#claimedAt;
   }

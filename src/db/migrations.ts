@@ -17,7 +17,8 @@ const MIGRATIONS = [THREADS, SERVER, MEMORY, STEP, PAGE, MODELS];
 export async function migrate(query: Query): Promise<void> {
   if ((await schemaVersion(query)) === MIGRATIONS.length) return;
   await query("select pg_advisory_xact_lock(hashtext('longhaul.migrations'))");
-  // Asked first, because even "if not exists" needs a right on the database that the schema's owner may lack.
+  // The schema is looked up first, because even "if not exists" needs a right on the database that the schema's owner
+  // may lack.
   const schemas = await query("select from pg_namespace where nspname = 'longhaul'");
   if (schemas.length === 0) await query("create schema longhaul");
   await query("create table if not exists longhaul.migrations (version integer primary key)");

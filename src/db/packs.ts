@@ -19,7 +19,7 @@ export async function savePackPart(lease: Lease, pack: string, part: number, las
   );
 }
 
-/** Those of a thread and its forks. */
+/** The packs of a thread and its forks. */
 export function listPacks(query: Query, thread: string): Promise<(StoredPack & { whole: boolean })[]> {
   return query(
     `select thread_id as owner, pack, sum(octet_length(bytes))::float8 as bytes, bool_or(last) as whole
@@ -28,7 +28,7 @@ export function listPacks(query: Query, thread: string): Promise<(StoredPack & {
   );
 }
 
-/** The parts of these packs, in order, so many at a time. */
+/** The parts of these packs, in order, `limit` at a time. */
 export function readPackParts(query: Query, packs: StoredPack[], limit: number, offset: number) {
   return query<{ pack: string; bytes: Buffer }>(
     `select pack, bytes from longhaul.packs join unnest($1::text[], $2::uuid[]) as wanted(thread_id, pack) using (thread_id, pack)
@@ -44,7 +44,7 @@ export async function deletePacks(lease: Lease, packs: StoredPack[]): Promise<vo
   );
 }
 
-/** A thread and its forks, with the thread first. `held` is true also of one whose owner has died. */
+/** A thread and its forks, with the thread first. `held` is true also of one whose lease holder has died. */
 export function listFamily(query: Query, thread: string): Promise<{ id: string; held: boolean }[]> {
   return query(`select id, owner is not null as held from longhaul.threads where id ${FAMILY} order by id = $1 desc`, [
     thread,

@@ -5,7 +5,7 @@ import { UNFINISHED } from "./runs.js";
 export interface CheckpointLink {
   id: string;
   parent: string | null;
-  /** It is a milestone's boundary, or something refers to it. */
+  /** The checkpoint is a milestone's boundary, or something refers to it. */
   needed: boolean;
 }
 
@@ -36,8 +36,9 @@ export function planPruning(
 }
 
 /**
- * Safe beside a live run, which builds only on the head, or on a checkpoint that it has pinned. Returns how many went.
- * It goes in batches, so that the embedded database serves others in between.
+ * Deletes the checkpoints that `planPruning` picks. This is safe beside a live run, which builds only on the head or on
+ * a checkpoint that it has pinned.
+ * Rows are deleted in batches, so that the embedded database serves others in between.
  */
 export async function pruneCheckpoints(
   db: Database,
@@ -54,7 +55,7 @@ export async function pruneCheckpoints(
   );
   const { doomed, parents } = planPruning(links, newest);
   const own = "thread_id = $1 and checkpoint_ns = ''";
-  // First, so that no checkpoint that stays ever names a parent that has gone.
+  // Parents are updated before any deletion, so that no checkpoint that stays ever names a parent that has gone.
   await db.query(
     `update longhaul.checkpoints set parent_checkpoint_id = moved.parent, task = null
      from unnest($2::text[], $3::text[]) as moved(id, parent) where ${own} and checkpoint_id = moved.id`,

@@ -2,12 +2,12 @@ import type { Query } from "./database.js";
 
 const OWN = ["checkpoints", "checkpoint_blobs", "checkpoint_writes", "decisions", "steering", "folders"];
 const QUEUED = ["runs", "run_events", "crons"];
-/** What a fork may refer to, whichever thread of its family wrote it. */
+/** The tables whose rows a fork may refer to, whichever thread of its family wrote them. */
 const SHARED = ["transcript", "outputs", "packs"];
 
 /** Deletes a thread, in the caller's transaction. What its forks share goes with the last of them. Ledgers stay. */
 export async function deleteThreadRows(query: Query, thread: string): Promise<void> {
-  // Locked, so that a fork made at this moment is either seen here or finds its parent gone.
+  // The family's rows are locked, so that a fork made at this moment is either seen here or finds its parent gone.
   await query("select from longhaul.threads where id in (select longhaul.family($1)) order by id for no key update", [
     thread,
   ]);

@@ -5,7 +5,7 @@ import type { Lease } from "./lease.js";
 /* What runs have streamed, kept for a while so that a client can rejoin from any server. */
 
 export const KEPT = { events: 10_000, bytes: 16_000_000, hours: 24 };
-/** The log is cut back to its bounds each time that this share of either has been written. */
+/** The log is cut back to its bounds each time that this share of its events or bytes has been written. */
 const TRIM_SHARE = 0.05;
 const PAGE = 200;
 

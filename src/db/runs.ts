@@ -20,9 +20,12 @@ export interface RunRequest {
   /** Starts from this checkpoint and not from the head. */
   checkpoint_id?: string;
   context?: { model?: string; yes?: boolean; budget?: Record<string, unknown> };
-  /** Nobody asked for it, so it lifts no stop: it only takes up a decision, a wake-up or a dead owner's work. */
+  /**
+   * No client asked for this run, so it resumes no stopped thread. It only takes up a decision, a wake-up or a dead
+   * process's work.
+   */
   unasked?: boolean;
-  /** How it is streamed, in the words of LangGraph's server. */
+  /** How the run is streamed, in the options of LangGraph's server. */
   stream?: Record<string, unknown>;
 }
 
@@ -34,7 +37,7 @@ export interface QueuedRun {
   strategy: "reject" | "enqueue" | "interrupt";
   request: RunRequest;
   metadata: Record<string, unknown>;
-  /** How long until it may start. */
+  /** How long until the run may start. */
   waitMs: number;
   cancelled: boolean;
   attempts: number;
@@ -109,7 +112,7 @@ export async function beginAttempt(lease: Lease, run: QueuedRun): Promise<Queued
   return begun?.status === "running" ? begun : undefined;
 }
 
-/** A worker that dies before this has not been killed by the run. */
+/** Marks that a node has begun. A worker's death before that is not counted as a crash of this run. */
 export async function markAtWork(lease: Lease, id: string): Promise<void> {
   await lease.query("update longhaul.runs set at_work = true where id = $3 and (select longhaul.fence($1, $2))", [id]);
 }
@@ -146,7 +149,7 @@ export async function cancelRuns(query: Query, ids: string[]): Promise<void> {
   );
 }
 
-/** With what it streamed. The checkpoints that it made stay. */
+/** Deletes a run and the events that it streamed. The checkpoints that it made stay. */
 export async function deleteRun(query: Query, { id, thread }: QueuedRun): Promise<void> {
   await query("delete from longhaul.run_events where thread_id = $1 and run_id = $2", [thread, id]);
   await query("delete from longhaul.runs where id = $1", [id]);

@@ -21,14 +21,14 @@ export const LEASE_KEY = "__longhaul_lease";
 /** The key under which a run may pass a `BackgroundSave`. */
 export const BACKGROUND_SAVE_KEY = "__longhaul_behind";
 /**
- * Takes over the waiting for a checkpoint. To save round trips, the same statement writes the superstep's
- * transcript entries and finds out whether the inbox is empty.
+ * Writes a checkpoint in the background, so that the saver need not wait. To save round trips, the same statement
+ * writes the superstep's transcript entries and finds out whether the inbox is empty.
  */
 export type BackgroundSave = (write: (entries: unknown[][]) => Promise<{ inboxIsEmpty: boolean }[]>) => Promise<void>;
 
 const PAGE = 100;
 const SUPERSTEP_VALUES = Array.from({ length: 19 }, (_, index) => `$${index + 1}`).join();
-/** What LangGraph files a command's writes under. */
+/** The task id under which LangGraph stores a command's writes. */
 const NULL_TASK = "00000000-0000-0000-0000-000000000000";
 
 interface Position {
@@ -45,7 +45,10 @@ interface Position {
  */
 export class Saver extends PostgresSaver {
   readonly #db: Database;
-  /** By the checkpoint that they follow, the tasks whose writes were left for the next checkpoint to hold. */
+  /**
+   * The tasks whose writes were not stored, as the next checkpoint holds them. The key is the checkpoint that each task
+   * followed.
+   */
   readonly #finished = new Map<string, string>();
 
   /** @param pointOf Names a checkpoint, such as "step:12", from the channels that it changed. */

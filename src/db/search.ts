@@ -6,7 +6,8 @@ const MAX_WORDS = 16;
 const FOUND = 5;
 
 /**
- * Searches the branch that ends at `head`. An entry scores for each word that it holds, and the more the rarer the word.
+ * Searches the branch that ends at `head`. An entry scores for each word that it holds, and the more the rarer the
+ * word.
  * The branch is walked by its jumps and the words are read from the index, so no entry is parsed again.
  */
 export function searchEntries(query: Query, head: number, text: string) {

@@ -7,7 +7,7 @@ export interface Spent {
   /** The input of the settled calls, and how much of it was read from a provider's cache. */
   inputTokens: number;
   cachedTokens: number;
-  /** Of the calls whose price is known. */
+  /** The cost of the calls whose price is known. */
   cost: number;
   /** Some call had no known price, so `cost` is not the whole. */
   unpriced: boolean;
@@ -37,7 +37,7 @@ export async function reserveCall(query: Query, id: string, role: string, model:
   )[0] as Spent;
 }
 
-/** As `reserveCall`. */
+/** Replaces a call's reservation with what it used, and returns the new totals. @param query As for `reserveCall`. */
 export async function settleCall(
   query: Query,
   id: string,
@@ -62,7 +62,7 @@ export interface SpendLine {
   /** Calls whose outcome was lost, and which stay charged at their reservation. */
   unsettled: number;
   tokens: number;
-  /** Of the settled calls. */
+  /** The input of the settled calls. */
   inputTokens: number;
   cachedTokens: number;
   cost: number | null;
@@ -80,9 +80,9 @@ export function spendByRole(query: Query, thread: string): Promise<SpendLine[]> 
 
 export interface StepSpend {
   step: number;
-  /** The size of its prompt. */
+  /** The size of the step's prompt, in tokens. */
   context: number;
-  /** The thread's totals after it. `cost` is null if this call had no price. */
+  /** The thread's totals after the step. `cost` is null if this call had no price. */
   tokens: number;
   cost: number | null;
 }

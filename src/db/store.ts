@@ -17,7 +17,7 @@ const ITEM = `namespace, key, value, created_at as "createdAt", updated_at as "u
 const LIMITS = { keyBytes: 1000, valueBytes: 500_000 };
 const COMPARISONS: Record<string, string> = { $eq: "=", $ne: "<>", $gt: ">", $gte: ">=", $lt: "<", $lte: "<=" };
 
-/** A text search that matches any of the words in a parameter. A rank then puts those with more of them first. */
+/** A text search that matches any of the words in a parameter. A rank then puts the rows with more of them first. */
 export const anyWordOf = (parameter: string): string =>
   `replace(plainto_tsquery('english', ${parameter})::text, ' & ', ' | ')::tsquery`;
 

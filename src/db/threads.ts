@@ -10,18 +10,21 @@ import { NEED } from "./schema/5-page.js";
 export interface ThreadRow {
   id: string;
   name: string | null;
-  /** JSON. Kept here as well as in state, so that a thread killed before its first checkpoint can still start. */
+  /**
+   * The job as JSON. It is kept here as well as in state, so that a thread killed before its first checkpoint can still
+   * start.
+   */
   job: string | null;
   /** JSON. */
   settings: string;
-  /** Shared by a thread and all its forks. */
+  /** An id that is shared by a thread and all its forks. */
   root: string;
   hold: Hold | null;
-  /** As its head checkpoint has it. */
+  /** The status in the thread's head checkpoint. */
   status: string | null;
   adoptable: boolean;
   live: boolean;
-  /** Its oldest unfinished run is waiting for a worker, or has been taken by one. */
+  /** The thread's oldest unfinished run is waiting for a worker, or has been taken by one. */
   queued: "pending" | "running" | null;
 }
 
@@ -75,7 +78,10 @@ export function listThreads(query: Query, limit: number | null): Promise<ThreadR
   return select(query, "order by created_at desc limit $1", [limit]);
 }
 
-/** Those that need a person first, and among equals the latest to change. A thread with no job yet is left out. */
+/**
+ * Lists the threads that need a person first, and among equals the latest to change. A thread with no job yet is left
+ * out.
+ */
 export function listByNeed(query: Query, limit: number, offset: number): Promise<ThreadRow[]> {
   const clause = `where job is not null or status is not null order by ${NEED} desc, updated_at desc limit $1 offset $2`;
   return select(query, clause, [limit, offset]);

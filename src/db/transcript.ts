@@ -179,7 +179,7 @@ export async function readOutput(query: Query, thread: string, id: number): Prom
   return row?.body.toString();
 }
 
-/** For what happens once a run has let go of its lease. */
+/** Logs an event without a fence, for what happens after a run has released its lease. */
 export async function logUnowned(query: Query, thread: string, event: Event): Promise<void> {
   await query(
     "insert into longhaul.transcript (id, thread_id, kind, body) overriding system value values ($1, $2, $3, $4) on conflict do nothing",
@@ -187,7 +187,7 @@ export async function logUnowned(query: Query, thread: string, event: Event): Pr
   );
 }
 
-/** Since the last milestone was verified or, before the first, since the thread was made. */
+/** Seconds since the last milestone was verified or, before the first, since the thread was made. */
 export async function secondsSinceProgress(query: Query, thread: string): Promise<number> {
   const [row] = await query<{ seconds: number }>(
     `select extract(epoch from now() - coalesce((

@@ -17,7 +17,10 @@ interface Watcher {
 
 const watchers = new Map<Database, Set<Watcher>>();
 
-/** One statement serves all the runs of a process. The result ends the watching. */
+/**
+ * Watches a thread for holds and cancelled runs. One statement serves all the runs of a process. Returns a function
+ * that stops watching.
+ */
 export function watch(db: Database, thread: string, onInterruption: Watcher["onInterruption"]): () => void {
   const watcher = { thread, onInterruption };
   const all = watchers.get(db) ?? new Set();

@@ -5,8 +5,8 @@ import { childEnv } from "../base/environment.js";
 import { isWithin } from "../workspace/paths.js";
 
 /**
- * Copies a folder, but for the paths in `left`. If git would take the copy to be part of a repository outside it, as it
- * does for a worktree's copy or a folder in a checkout, the copy gets an empty repository of its own.
+ * Copies a folder, except for the paths in `excluded`. If git would take the copy to be part of a repository outside
+ * it, as it does for a worktree's copy or a folder in a checkout, the copy gets an empty repository of its own.
  */
 export async function copyForTrial(from: string, to: string, left: string[]): Promise<void> {
   await copyWithout(left, from, to);
@@ -17,7 +17,10 @@ export async function copyForTrial(from: string, to: string, left: string[]): Pr
   await execa("git", ["init", "--quiet", "--template="], options);
 }
 
-/** Not `cp`'s own filter, as it refuses a folder that holds its destination, and Longhaul's home may lie in there. */
+/**
+ * `cp`'s own filter is not used, because `cp` refuses a folder that holds its destination, and Longhaul's home may lie
+ * in there.
+ */
 async function copyWithout(left: string[], from: string, to: string): Promise<void> {
   if (left.includes(from)) return;
   if (!left.some((path) => isWithin(from, path))) return cp(from, to, { recursive: true, verbatimSymlinks: true });

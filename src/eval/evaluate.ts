@@ -20,7 +20,7 @@ import type { Trial } from "./measures.js";
 import { jobFor, type Suite, type SuiteEntry } from "./suite.js";
 import type { TrialSettings } from "./trial.js";
 
-/** Then the trial goes on without kills, so that a high chance cannot keep it from ending. */
+/** After this many kills the trial goes on without kills, so that a high chance cannot keep it from ending. */
 const MAX_KILLS = 10;
 const TOTALS = ["steps", "tokens", "cost"] as const;
 
@@ -41,7 +41,7 @@ export async function* runSuite(context: ThreadServices, suite: Suite, jobs: Job
   const id = await readFile(pointer, "utf8");
 
   const left: Partial<Record<(typeof TOTALS)[number], number>> = { ...suite.budget };
-  // Round by round, so that an evaluation that ends early has treated its variants alike.
+  // Trials run round by round, so that an evaluation that ends early has treated its variants alike.
   for (let number = 1; number <= suite.trials; number++) {
     for (const entry of suite.jobs) {
       for (const variant of Object.keys(suite.variants)) {
@@ -166,7 +166,7 @@ async function graded(context: ThreadServices, thread: string, { grade }: SuiteE
   return (await recheck(context, thread, { ...state, job: { ...state.job, done_when: grade, invariants: [] } })).pass;
 }
 
-/** As the target has them, and not as Longhaul's own ledger does. */
+/** Counts the actions that the target received, without relying on Longhaul's own ledger. */
 async function countActions({ env }: ThreadServices, { name, folder, entry }: Place): Promise<Trial["actions"]> {
   if (entry.actions === undefined) return null;
   const options = {

@@ -11,7 +11,7 @@ export type Fault = Exclude<keyof Faults, "seed">;
 
 /**
  * Wraps a trial's model and MCP tools. Each fault strikes by its chance at each call, as a seeded draw decides.
- * @param life Names the trial, and how often its process has been started. A restart must not meet the same kill.
+ * @param processKey Names the trial, and how often its process has been started. A restart must not meet the same kill.
  * @param onFault Must have recorded the fault by the time that it returns.
  */
 export function faulty(faults: Faults, life: string, onFault: (fault: Fault) => void): NonNullable<Services["wrap"]> {

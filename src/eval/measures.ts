@@ -7,7 +7,7 @@ export interface Trial {
   trial: number;
   thread: string;
   status: Status;
-  /** It is complete, and the suite's own checks agree. */
+  /** The job is complete, and the suite's own checks agree. */
   correct: boolean;
   false_claims_caught: number;
   steps: number;
@@ -15,7 +15,7 @@ export interface Trial {
   cost: number | null;
   time_ms: number;
   faults: string[];
-  /** Null if the suite has no way to count them. */
+  /** Null if the suite has no way to count actions. */
   actions: { made: number; duplicates: number } | null;
 }
 
@@ -66,7 +66,7 @@ export function measure(trials: Trial[]) {
 
 export type Measures = ReturnType<typeof measure>;
 
-/** The thresholds that are not met. One that could not be measured is not. */
+/** The thresholds that are not met. One that could not be measured counts as not met. */
 export function shortfalls(measures: Measures, required: Suite["require"]): string[] {
   return (["completion", "recovery", "duplicates", "false_done"] as const).flatMap((key) => {
     const [bound, found] = [required[key], measures[key].rate];

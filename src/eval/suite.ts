@@ -102,7 +102,7 @@ export async function readSuite(file: string, env: Env): Promise<{ suite: Suite;
   return { suite, jobs };
 }
 
-/** A job as a trial runs it: with a variant's changes, telling nobody, and sharing no memory with other trials. */
+/** A job as a trial runs it: with a variant's changes, without `notify`, and sharing no memory with other trials. */
 export async function jobFor(file: string, { vars }: SuiteEntry, changes: object): Promise<Job> {
   const folder = dirname(file);
   const { job: written } = await readJobFile(file, vars);
@@ -126,7 +126,10 @@ function merged(base: unknown, changes: unknown): unknown {
   };
 }
 
-/** Every trial has keys of its own, so each would really send, pay or deploy. */
+/**
+ * Refuses risky actions unless the tools are test doubles. Every trial has keys of its own, so each would really send,
+ * pay or deploy.
+ */
 function mindActions({ faults: { seed: _, ...faults }, test_doubles }: Suite, job: Job): void {
   if (test_doubles) return;
   const tools = Object.entries(job.mcp).flatMap(([server, config]) =>

@@ -1,8 +1,9 @@
-/** The process of one trial, so that a kill is a real one. It drives the trial's thread until that stops for good. */
 import { appendFileSync } from "node:fs";
 import { longhaulWith } from "../threads/longhaul.js";
 import { faulty } from "./faults.js";
 import type { Faults } from "./suite.js";
+
+/* The process of one trial, so that a kill is a real one. It drives the trial's thread until that stops for good. */
 
 export interface TrialSettings {
   thread: string;

@@ -25,7 +25,7 @@ export type LonghaulGraph = CompiledStateGraph<
 >;
 
 const WORK = ["planner", "executor", "tools", "delegate", "verifier", "compactor"] as const;
-/** Any node can be stopped or cancelled. */
+/** Every node has an edge to these two, as any node can be stopped or cancelled. */
 const ASIDE = ["compensator", "reporter"] as const;
 
 export function assembleGraph(services: Services): LonghaulGraph {
@@ -53,6 +53,7 @@ export function assembleGraph(services: Services): LonghaulGraph {
       checkpointer: new Saver(services.db, ({ turn }) => (turn as Turn | undefined)?.point),
       name: "longhaul",
     });
-  // Carried by the graph because LangGraph's server passes neither. Budgets, not a count of supersteps, end a run.
+  // The graph carries both settings, because LangGraph's server passes neither. Budgets, not a count of supersteps, end
+  // a run.
   return leased(graph, services).withConfig({ durability: "sync", recursionLimit: Number.MAX_SAFE_INTEGER } as object);
 }

@@ -24,15 +24,20 @@ import type { Stopper } from "./stopper.js";
 export type Node = (state: State, run: RunContext) => Promise<Update>;
 
 export interface Traits {
-  /** It only asks or reports, and needs none of the guard's work before it. */
+  /** The node only asks or reports, and needs none of the guard's work before it. */
   unguarded?: boolean;
-  /** It lets a person's edit be checkpointed first, and runs in the next superstep. */
+  /**
+   * The node may change files. If a person has edited some, the edit is checkpointed first, and the node runs in the
+   * next superstep.
+   */
   changesFiles?: boolean;
-  /** It must run even when the thread is cancelled, out of time, or has lost its folder. */
+  /** The node must run even when the thread is cancelled, out of time, or has lost its folder. */
   runsWhenStopped?: boolean;
 }
 
-/** Makes a node one of the graph's: it starts from a saved checkpoint, gets its context, and runs inside the guard. */
+/**
+ * Wraps a node for the graph, so that it starts from a saved checkpoint, gets its context, and runs inside the guard.
+ */
 export function graphNode(node: Node, traits: Traits = {}) {
   return async (state: State, config: LangGraphRunnableConfig): Promise<Update> => {
     if (state.version > STATE_VERSION)
@@ -80,7 +85,8 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
     apply(await node(state(), context));
   } catch (error) {
     const stop = asStop(error, context.signal);
-    // Undone now and not at the resume, so that the files a person sees, and may edit, are the checkpoint's.
+    // The node's changes are undone now and not at the resume, so that the files a person sees, and may edit, are the
+    // checkpoint's.
     if (changesFiles && context.folder.isOpen && start.files && !update.files)
       await undoUnsaved(start.files, context).catch(() => {});
     update = { ...update, ...(stop.status === "cancelled" ? cancelling(state()) : await stopped(context, stop)) };
@@ -91,7 +97,10 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
   return run.effects.seen > effects.seen ? { ...update, effects: { ...effects, seen: run.effects.seen } } : update;
 }
 
-/** Throws if the time is up, and cuts the node off when it will be. The clock stands still in an outage, so the timer looks again. */
+/**
+ * Throws if the time budget is spent, and aborts the node when it runs out. Running time stands still in an outage, so
+ * the timer checks again when it fires.
+ */
 function watchTheClock(context: Using<"budget" | "ledger">, stopper: Stopper): () => void {
   const left = () => timeLeft(context.budget, context.ledger.spent, Date.now());
   if (left().ms <= 0) throw halt(left().limit, context.budget);

@@ -40,7 +40,8 @@ export function leased<Graph extends object>(graph: Graph, services: Services): 
         await run.transcript.flush().finally(() => run !== given && run.close());
       }
       if (run === given) return;
-      // Asked of the graph, as a host such as `langgraphjs dev` may have given it another checkpointer.
+      // The state is read through the graph, as a host such as `langgraphjs dev` may have given it another
+      // checkpointer.
       const { values, config } = await this.getState({ configurable: { thread_id: thread } });
       if (values.job)
         await announceStop(services, run.row.id, { state: values, checkpoint: config.configurable?.checkpoint_id });

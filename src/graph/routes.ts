@@ -5,7 +5,7 @@ import type { State } from "../state.js";
 export type NodeName =
   "planner" | "executor" | "tools" | "delegate" | "verifier" | "compactor" | "compensator" | "human" | "reporter";
 
-/** Who acts next. It depends on state alone, so a resume, a replay and an edited state all find their way. */
+/** Picks the next node from state alone, so a resume, a replay and an edited state are all routed alike. */
 export function route({ status, waiting, turn, planning, plan, window, effects, delegation }: State): NodeName {
   if (status === "complete") return "reporter";
   if (waiting[0]) return waiting[0].kind === "stopped" ? "reporter" : "human";

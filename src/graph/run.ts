@@ -74,7 +74,8 @@ export class Run {
 
   /**
    * Throws `BusyError` if another live process has the thread.
-   * @param leave Aborting it ends the run between two supersteps, and leaves the thread for another process to go on with.
+   * @param handOff Aborting it ends the run between two supersteps, and leaves the thread for another process to go on
+   * with.
    */
   static async open(services: Services, thread: string, observer: Observer = {}, leave?: AbortSignal): Promise<Run> {
     const { db } = services;
@@ -143,7 +144,7 @@ export class Run {
     this.#background = this.#background.then(work).catch(() => {});
   }
 
-  /** Makes this run an attempt at a queued one, so that cancelling that one pauses it. */
+  /** Makes this run an attempt at a queued one, so that cancelling the queued run pauses this one. */
   attemptFor(queued: string): void {
     this.#queued = queued;
   }
@@ -170,7 +171,7 @@ export class Run {
     };
   }
 
-  /** A run travels in the graph's config, which streams may print, and it holds the environment. */
+  /** Keeps the run out of JSON. It holds the environment, and it is in the graph's config, which streams may print. */
   toJSON(): undefined {}
 
   /** @param last Commits together with the release of the lease. */
@@ -191,7 +192,7 @@ export class Run {
   }
 }
 
-/** With no secret and no long text in it, and with the current milestone if it tells how an attempt went. */
+/** The event as it is stored: redacted, clipped, and with the current milestone if it tells how an attempt went. */
 function asRecorded(event: Event, milestone: string, redact: (text: string) => string): Event {
   const fields = Object.entries(event).map(([key, value]) => [
     key,

@@ -11,10 +11,10 @@ export class Stopper {
   readonly #wake = new AbortController();
   #pending: Stop | undefined;
 
-  /** @param leave Aborted when a worker wants its place back. */
+  /** @param handOff Aborted when the worker must hand the run to another one. */
   constructor(readonly leave?: AbortSignal) {}
 
-  /** See `RunContext`. */
+  /** `RunContext` says when this signal and `finalSignal` fire. */
   get signal(): AbortSignal {
     return this.#now.signal;
   }
@@ -49,7 +49,10 @@ export class Stopper {
     setTimeout(() => this.abort(this.#pending), PAUSE_GRACE_MS).unref();
   }
 
-  /** A worker that must leave puts the thread to sleep for the rest of the wait, for the next one to wake. */
+  /**
+   * Waits between two calls. At a hand-off the thread is put to sleep for the rest of the wait, and the next worker
+   * wakes it.
+   */
   async wait(ms: number, reason: string): Promise<void> {
     const endsAt = Date.now() + ms;
     const signals = [this.signal, this.#wake.signal, ...(this.leave ? [this.leave] : [])];

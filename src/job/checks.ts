@@ -58,5 +58,5 @@ export const checksSchema = z.array(checkSchema).max(LIMITS.checks);
 export type Check = z.output<typeof checkSchema>;
 export const kindOf = (check: Check) => KINDS.find((kind) => check[kind] !== undefined) ?? "file";
 
-/** A judge's or a person's word, as against what a program finds. */
+/** Whether a judge or a person decides the check, and not a program. */
 export const isOpinion = (check: Check): boolean => check.judge !== undefined || check.human !== undefined;

@@ -13,7 +13,7 @@ export const LIMITS = {
   items: 200_000,
 };
 
-/** Turns a reader that throws into a step that reports. */
+/** Turns a parser that throws into a Zod transform that reports an issue. */
 export function reading<In, Out>(read: (value: In) => Out) {
   return (value: In, context: z.RefinementCtx): Out => {
     try {
@@ -25,7 +25,7 @@ export function reading<In, Out>(read: (value: In) => Out) {
   };
 }
 
-// A model is shown only the first type of a union, so that is the one to write.
+// A model is shown only the first type of a union, so the preferred type stands first.
 export const amount = z
   .union([z.number(), z.string()], "expected a value like 15 or 2M")
   .transform(reading(readAmount))

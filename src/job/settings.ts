@@ -16,11 +16,13 @@ export interface Settings {
   warned?: string[];
   /** The model variables of the last run, for a resume from a shell that lacks them. `baseUrl` is OpenAI's. */
   environment?: { model?: string; baseUrl?: string; addresses?: Partial<Record<Provider, string>> };
-  /** The machine of the last `run` or `resume` that no worker made. Workers then keep to `environment`. */
+  /**
+   * The machine of the last `run` or `resume` outside a worker. When it is set, workers use the model in `environment`.
+   */
   host?: string;
-  /** Whose remembered facts a fork shares, as it no longer has its parent's folder. */
+  /** The project whose remembered facts a fork shares, as the fork no longer has its parent's folder. */
   project?: string;
-  /** Put before business keys, so that each trial of an evaluation has its own. */
+  /** A prefix for business keys, so that each trial of an evaluation has its own. */
   keyScope?: string;
   /** Context windows that providers turned out to have, by model. */
   windows?: Record<string, number>;
@@ -39,7 +41,9 @@ export interface Outage {
   problem: string;
 }
 
-/** `budget.outage` on the command line, the server and the workers, where no program is waiting for a call to return. */
+/**
+ * `budget.outage` on the command line, the server and the workers, where no program is waiting for a call to return.
+ */
 export const DEFAULT_OUTAGE = "6h";
 
 /** The job's budget, with the totals that were raised since it started. */

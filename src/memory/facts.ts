@@ -22,11 +22,11 @@ export interface Fact {
 export const projectOf = (job: Job, settings: Settings, root: string): string =>
   job.project ?? settings.project ?? job.workspace.path ?? root;
 
-/** A label may hold no period, and a path does. */
+/** Projects are named by a hash, because a store label may hold no period and a path may. */
 const short = (text: string) => createHash("sha256").update(text).digest("hex").slice(0, 12);
 export const namespaceOf = (project: string) => [ROOT, short(project)];
 
-/** Keeping the same fact again only renews its source. */
+/** Saving the same fact again only renews its source. */
 export async function saveFact(query: Query, { fact, project, source }: Omit<Fact, "id" | "at">): Promise<void> {
   await new Store(query).put(namespaceOf(project), short(`${project}\n${fact}`), { fact, project, source });
 }

@@ -8,7 +8,7 @@ import { confine, isWithin } from "../workspace/paths.js";
 import { readText } from "../workspace/read.js";
 import type { Workspace } from "../workspace/workspace.js";
 
-/* How things are done here: the workspace's AGENTS.md, and skills in the Agent Skills format. */
+/* The project's instructions to the model: the workspace's AGENTS.md, and skills in the Agent Skills format. */
 
 export interface Skill {
   name: string;

@@ -57,7 +57,10 @@ async function findFacts(run: RunContext, text: string): Promise<string[]> {
   return [...new Set([...byMeaning, ...byWords.slice(0, 1)])];
 }
 
-/** Embeds these texts, and in the same call any facts that lack a vector. A provider's failure gives none, and a notice. */
+/**
+ * Embeds these texts, and in the same call any facts that lack a vector. If the provider fails, it logs a notice and
+ * returns no vectors.
+ */
 async function embedWith(run: RunContext, texts: string[]): Promise<number[][]> {
   const { query } = run;
   const model = run.model("embeddings");

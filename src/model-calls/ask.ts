@@ -9,11 +9,12 @@ import { Retries } from "./retries.js";
 /** The failures that only a different prompt can mend. */
 export type Unanswered = Failure & { kind: "overflow" | "rejected" | "filtered" };
 
-/** Reasoning is not always as long, so a limit that cannot be raised gets this many chances. */
+/** The length of reasoning varies, so a call whose output limit cannot be raised is still tried this many times. */
 const MOST_EXHAUSTED = 3;
 
 /**
- * Gets one answer from a role's model, through whatever trying again can mend. What needs the owner is thrown as a `Stop`.
+ * Gets one answer from a role's model, and retries where that can help. A failure that needs the owner is thrown as a
+ * `Stop`.
  * @param tries Gives up after this many, and waits out no outage.
  */
 export async function ask(run: RunContext, role: Role, prompt: Prompt, tries?: number): Promise<Answer | Unanswered> {
@@ -37,7 +38,8 @@ export async function ask(run: RunContext, role: Role, prompt: Prompt, tries?: n
       case "filtered":
         return { ...outcome, kind: outcome.kind };
       case "too_large":
-        // One 413 proves nothing. A second does, but of the window only if the prompt is long enough to be the cause.
+        // One 413 may come from a proxy, so it is retried. A second counts as an overflow only if the prompt is long
+        // enough to be the cause.
         if (wasTooLarge)
           return isLarge(prompt) ? learnWindow(run, role, prompt, outcome) : { ...outcome, kind: "rejected" };
         wasTooLarge = true;

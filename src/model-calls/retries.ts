@@ -15,8 +15,8 @@ const LONGEST_WAIT_MS = 60_000;
 const SAME_OUTAGE_MS = 5 * 60_000;
 
 /**
- * The wait after so many failures in a row. The provider's own hint is kept to exactly at first, and then only as
- * the least, or a hint of a moment would mean thousands of calls an hour.
+ * The wait after this many failures in a row. A provider's hint is followed exactly at first, and later only as
+ * a minimum, or a hint of a moment would mean thousands of calls an hour.
  * @param jitter From 0 to 1. It keeps threads that failed together from trying again together.
  */
 export function backoffMs(failures: number, hintMs: number | undefined, jitter: number): number {
@@ -25,7 +25,7 @@ export function backoffMs(failures: number, hintMs: number | undefined, jitter: 
   return Math.ceil(failures < TRIES ? hintMs : Math.max(hintMs, doubled(failures - TRIES)));
 }
 
-/** One call's failures that may pass: how long to wait after each, and when to give up. */
+/** The retry policy for one call's transient failures: how long to wait after each, and when to give up. */
 export class Retries {
   networkIsDown = false;
   #failures = 0;
@@ -52,7 +52,7 @@ export class Retries {
     const patienceMs = this.#patienceMs(failure);
     const leftMs = patienceMs === undefined ? Number.POSITIVE_INFINITY : since + patienceMs - now;
     const backoff = backoffMs(this.#failures, failure.waitMs, Math.random());
-    // The last try is made as the patience runs out, unless the provider has asked to be left alone for longer.
+    // The last try is made as the allowed outage ends, unless the provider has asked for a longer wait.
     const waitMs = Math.max(Math.min(backoff, leftMs), Math.ceil(failure.waitMs ?? 0));
 
     const why = this.#reasonToGiveUp(failure, patienceMs, leftMs, waitMs);
@@ -70,7 +70,7 @@ export class Retries {
     await run.lease.offTheClock(() => run.wait(waitMs, describeOutage(outage)));
   }
 
-  /** The provider has stopped failing, or has been given up on. */
+  /** Ends the outage, because the provider has stopped failing or has been given up on. */
   async end(answered: boolean): Promise<void> {
     const { outage, answered: known = [] } = this.run.settings;
     const { baseUrl } = this.model;
@@ -87,7 +87,10 @@ export class Retries {
     return this.run.settings.answered?.includes(this.model.baseUrl) ?? this.run.ledger.spent.steps > 0;
   }
 
-  /** Undefined if the tries are counted instead. A job that sets `outage` also waits for a first answer from a busy provider. */
+  /**
+   * How long an outage is waited out. Undefined if the tries are counted instead. A job that sets `outage` also waits
+   * for a first answer from a busy provider.
+   */
   #patienceMs({ status = 0 }: Failure): number | undefined {
     const isBusy = this.run.budget.outage !== undefined && BUSY_STATUSES.includes(status);
     return this.#outage && (this.#hasAnswered || isBusy) ? durationMs(this.#outage) : undefined;

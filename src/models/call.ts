@@ -5,7 +5,7 @@ import { type Answer, blocksOfType, type Chat, type Failure } from "./chat.js";
 import { Exchange } from "./exchange.js";
 import type { Model } from "./resolve.js";
 
-/** A provider's package takes half a second to load, so only those in use are. */
+/** A provider's package takes half a second to load, so only those in use are loaded. */
 const ADAPTERS: Record<Provider, () => Promise<{ adapter: Adapter }>> = {
   openai: () => import("./adapters/responses.js"),
   "openai-compatible": () => import("./adapters/completions.js"),

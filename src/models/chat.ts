@@ -24,7 +24,7 @@ export interface ResultBlock {
 export type UserBlock = TextBlock | ImageBlock | ResultBlock;
 export type ReplyBlock = TextBlock | CallBlock | OpaqueBlock;
 
-/** Results stand first among its blocks. */
+/** In a user message, results stand before the other blocks. */
 export interface UserMessage {
   role: "user";
   blocks: UserBlock[];
@@ -33,7 +33,7 @@ export interface UserMessage {
 export interface AssistantMessage {
   role: "assistant";
   blocks: ReplyBlock[];
-  /** The protocol and the model that wrote its opaque data. No other is sent that data. */
+  /** The protocol and the model that wrote its opaque data. No other model is sent that data. */
   author: string;
 }
 
@@ -88,7 +88,7 @@ export interface Answer {
 }
 
 export type FailureKind =
-  /** It may pass if it is tried again. */
+  /** The call may succeed if it is tried again. */
   | "transient"
   /** The prompt does not fit in the context window. */
   | "overflow"
@@ -100,7 +100,7 @@ export type FailureKind =
   | "filtered"
   /** Reasoning used up the output limit before the model had said anything. */
   | "exhausted"
-  /** Only the owner can mend it: a key, credit, a model's name or a setting. */
+  /** Only the owner can fix the cause: a key, credit, a model's name or a setting. */
   | "refused";
 
 export interface Failure {
@@ -113,7 +113,7 @@ export interface Failure {
   cause?: "key" | "credit" | "model" | "setting";
   /** For `transient`: no connection could be made, or it broke before any answer. */
   network?: "unreachable" | "dropped";
-  /** How long the provider asked to be left alone. */
+  /** How long the provider asked the caller to wait. */
   waitMs?: number;
   /** The context window that the provider named. */
   window?: number;

@@ -2,7 +2,7 @@ import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
 import type { Env } from "../base/environment.js";
 import { isLoopback } from "./endpoint.js";
 
-/** Time limits are the exchange's to keep. Node's own `fetch` gives up after five minutes, and ignores proxies. */
+/** `Exchange` keeps the time limits. Node's own `fetch` gives up after five minutes, and ignores proxies. */
 const OPTIONS = { headersTimeout: 0, bodyTimeout: 0, maxResponseSize: 64_000_000 };
 
 const direct = new Agent(OPTIONS);

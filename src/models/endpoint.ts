@@ -28,7 +28,7 @@ export interface Endpoint {
   base: ModelConfig;
 }
 
-/** The provider that a job's settings name in so many words. */
+/** The provider that a job's settings name explicitly. */
 export const statedProvider = ({ model = "", provider }: ModelConfig): Provider | undefined =>
   splitPrefix(model).provider ?? provider;
 
@@ -57,7 +57,10 @@ export function endpointFor(model: string, role: ModelConfig, defaults: ModelCon
   return { provider, name, address: url, keyVariable, own, base };
 }
 
-/** A role takes the default's provider, unless it has a model and an address of its own, or its model is plainly another's. */
+/**
+ * A role takes the default's provider, unless it has a model and an address of its own, or its model is plainly
+ * another's.
+ */
 function inheritedProvider(name: string, role: ModelConfig, defaults: ModelConfig): Provider | undefined {
   const provider = statedProvider(defaults);
   if (!provider || (role.model && role.base_url)) return undefined;
@@ -66,7 +69,7 @@ function inheritedProvider(name: string, role: ModelConfig, defaults: ModelConfi
   return (providerByName(name) ?? provider) === provider ? provider : undefined;
 }
 
-/** Whom settings that name no provider were written for. Undefined if they would suit any. */
+/** The provider that settings which name none were written for. Undefined if they would suit any. */
 function impliedProvider({ model, base_url, api_key_env }: ModelConfig, env: Env): Provider | undefined {
   const address = base_url ?? (model && addressIn(env, "openai"));
   if (address) return providerByAddress(address) ?? "openai";
@@ -80,7 +83,10 @@ function withoutCompletionsPath(address: string, provider: Provider): string {
   return address.replace(/\/(v1|v1beta\/openai)\/*(?=\?|$)/, "");
 }
 
-/** @param givenForOpenAi The address came without a provider, so OPENAI_API_KEY is meant for it, whoever's it is. */
+/**
+ * @param givenForOpenAi The address came without a provider, so OPENAI_API_KEY is meant for it, whichever service it
+ * belongs to.
+ */
 function keyVariablesAt(address: string, provider: Provider, givenForOpenAi: boolean): string[] {
   const host = URL.canParse(address) ? new URL(address).hostname : "";
   const gateways = vendorOf(provider) === "openai" ? GATEWAYS.filter((gateway) => gateway.host.test(host)) : [];

@@ -8,7 +8,10 @@ import { dispatcherFor } from "./connections.js";
 import { classify, classifyInStream } from "./failures.js";
 import type { Model } from "./resolve.js";
 
-/** A model may think, or a laptop read a prompt, for this long before the first byte. Pings keep it no longer. */
+/**
+ * A model may think, or a laptop read a prompt, for this long before the first byte. Keep-alive pings do not extend the
+ * limit.
+ */
 const LONGEST_THOUGHT_MS = 20 * 60_000;
 const KEEP_ALIVE = /^(:.*|event: ?(ping|keepalive)|data: ?\{"type": ?"(ping|keepalive)".*)$/gm;
 const NEVER_SENT = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT|CERT|SSL|TLS|PRX|UND_ERR_ABORTED/;
@@ -41,7 +44,7 @@ export class Exchange {
     private readonly options: Pick<CallOptions, "signal" | "onProgress">,
   ) {}
 
-  /** It follows no redirect, so that a key goes only where it was told to. */
+  /** The `fetch` to give a package. It follows no redirect, so that a key goes only to the configured address. */
   fetch(translation: Translation = {}): typeof fetch {
     return async (input, init) => {
       const [address, headers, body] =
@@ -65,7 +68,7 @@ export class Exchange {
     return values.filter((value): value is Body => value instanceof Object);
   }
 
-  /** Why there is no finished reply. @param thrown What the package made of it. */
+  /** Why there is no finished reply. @param thrown The error that the LangChain package threw, if any. */
   failure(thrown?: unknown): Failure {
     if (!this.#sent && !this.#failure) {
       return { kind: "refused", cause: "setting", message: messageOf(thrown), usage: NO_USAGE };

@@ -6,7 +6,7 @@ const OVERFLOW =
 /** The ways in which providers name their window. */
 const WINDOW =
   /(?:maximum (?:context|prompt) length is|tokens >|tokens allowed \(|context size \(|n_ctx\\?":)\s*(\d+)/i;
-/** The ways in which they name the highest output limit that they take. */
+/** The ways in which providers name the highest output limit that they take. */
 const OUTPUT_CAP =
   /max_tokens: \d+ > (\d+)|supports at most (\d+) (?:completion|output) tokens|range of max_tokens is \[\d+, (\d+)/i;
 const OUT_OF_MONEY =
@@ -16,7 +16,9 @@ const UNKNOWN_MODEL = /model[_ ]not[_ ]found|(invalid|unknown) model|not a valid
 const BAD_SETTING =
   /(unsupported|unknown|unrecognized)[_ ](parameter|value|request argument)|extra inputs|does not support param/i;
 const FILTERED = /content[_ ](filter|policy|management)|moderation|flagged/i;
-/** Some answer 400 when the model garbles a call or runs on too long, which the next sample may well not do. */
+/**
+ * Some providers answer 400 when the model garbles a call or runs on too long, which the next sample may well not do.
+ */
 const BAD_SAMPLE = /tool_use_failed|Token limit reached/;
 const PASSING_STATUSES = [408, 409, 425, 429];
 

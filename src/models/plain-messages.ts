@@ -20,7 +20,7 @@ export const plainMessages = ({ system, messages }: Prompt): PlainMessage[] => [
   ...plainTurns(messages),
 ];
 
-/** Its texts are joined, as many chat templates insist that roles alternate. */
+/** A user message's texts are joined, as many chat templates insist that roles alternate. */
 function fromUser({ blocks }: UserMessage): PlainMessage[] {
   const results = blocksOfType(blocks, "result").map(({ id, text }) => ({
     role: "tool" as const,

@@ -2,9 +2,9 @@ import type { Env } from "../base/environment.js";
 import { PROVIDER_NAMES, type Provider } from "../job/schema.js";
 
 interface Facts {
-  /** Its own address, as its SDK writes it. */
+  /** The provider's own address, as its SDK writes it. */
   address: string;
-  /** The variables that its SDK reads, the strongest first. */
+  /** The variables that its SDK reads, in order of precedence. */
   addressVariables: string[];
   keyVariables: string[];
   /** Reasoning counts against the output limit, so providers whose models all reason start higher. */

@@ -18,11 +18,11 @@ export const rolesOf = ({ models }: Job): Role[] => [
   ...(["judge", "embeddings"] as const).filter((role) => models[role]),
 ];
 
-/** For a model that nobody has described. The provider's first complaint corrects it. */
+/** For a model that nobody has described. The provider's first overflow error corrects it. */
 const ASSUMED_WINDOW = 128_000;
 /** Ollama sets memory aside for the whole window, so a model gets no more than this unless its owner says so. */
 const OLLAMA_WINDOW = 32_768;
-/** Ollama's default. Over Chat Completions it cannot be changed, and past it old messages are dropped without a word. */
+/** Ollama's default. Over Chat Completions it cannot be changed, and past it old messages are dropped silently. */
 const OLLAMA_COMPLETIONS_WINDOW = 4096;
 const REASONING_OUTPUT_TOKENS = 32_000;
 const MOST_OUTPUT_TOKENS = 128_000;
@@ -39,7 +39,7 @@ export interface Model {
   provider: Provider;
   name: string;
   instance: BaseChatModel | undefined;
-  /** Its address without the query string, which may hold a secret and is never shown. */
+  /** The address without the query string, which may hold a secret and is never shown. */
   baseUrl: string;
   query: string;
   keyVariable: string | undefined;
@@ -58,7 +58,7 @@ export interface Model {
   price: Price | undefined;
   requestsPerMinute: number | undefined;
   minBalance: number | undefined;
-  /** From `stall_timeout`: how long it may go without adding to its reply. */
+  /** From `stall_timeout`: how long the model may go without adding to its reply. */
   stallMs: number | undefined;
   /** How long a reply that has begun may send nothing at all. */
   silenceMs: number;
@@ -83,7 +83,8 @@ export function resolveModel(role: Role, job: Job, settings: Settings, providers
     ]);
   }
 
-  // What the default says of its own model describes another one only when nothing better is known.
+  // The default's price and window describe the default's model. They apply to another model only when nothing better
+  // is known.
   const defaultName = base.model ? splitPrefix(base.model).name : undefined;
   const described = name === (defaultName ?? (own.model ? undefined : name)) ? config : own;
   const local = !instance && isLocal(endpoint);
@@ -178,5 +179,5 @@ export function missingKey({ needsKey, key, keyVariable, name, baseUrl }: Model)
   return needsKey && !key ? `${keyVariable} is not set, and ${name} at ${baseUrl} needs it` : undefined;
 }
 
-/** The same for all who share a key at an endpoint, and safe to store. */
+/** An id for a provider account. It is the same for all who share a key at an endpoint, and is safe to store. */
 export const accountOf = ({ baseUrl, key }: Model): string => digest([baseUrl, key]);

@@ -12,7 +12,10 @@ export function secretVariables(job: Job): string[] {
   return [...new Set([...KEY_VARIABLES, "LONGHAUL_DATABASE_URL", "LONGHAUL_API_TOKEN", ...named])];
 }
 
-/** Blanks those credentials, and the MCP servers', out of text, as when the model reads a `.env` file or a provider echoes a key. */
+/**
+ * Blanks those credentials, and the MCP servers', out of text, as when the model reads a `.env` file or a provider
+ * echoes a key.
+ */
 export function redactor(job: Job, env: Env): (text: string) => string {
   const servers = Object.values(job.mcp).flatMap(({ env: named, api_key_env }) => [
     ...named.filter((name) => /KEY|TOKEN|SECRET|PASSWORD/i.test(name)),

@@ -16,7 +16,7 @@ export type ChangeKind = "added" | "removed" | "same";
 export interface MilestoneChange {
   id: string;
   change: ChangeKind | "changed";
-  /** Its title, how it is worked through, and its instructions. */
+  /** The milestone's title, how it is worked through, and its instructions. */
   lines: { text: string; change: ChangeKind }[];
   /** A check is `weakened` if nothing that is still to come tests it. */
   checks: { text: string; change: ChangeKind | "weakened" }[];

@@ -26,7 +26,7 @@ export function milestoneFor(group: Milestone, item: Item): Milestone {
 /** Records the group's progress, and puts the next item after the last few that are done. */
 export function withItem(plan: Plan, group: Milestone, items: Items, next: Milestone | undefined): Plan {
   const done = childrenOf(plan, group.id).filter(({ status }) => status === "done");
-  // Their checks and instructions would be saved again with every item.
+  // Finished items lose their checks and instructions, which would be saved again with every item.
   const shown = done.slice(-SHOWN_DONE).map(({ instructions: _, ...child }) => ({ ...child, checks: [] }));
   return updateMilestone(withChildren(plan, group.id, next ? [...shown, next] : shown), group.id, { items });
 }

@@ -25,35 +25,41 @@ export interface Milestone {
   /** The thread's step count when it was verified. */
   step?: number;
   parent?: string;
-  /** Its children are planned when it is reached. */
+  /** The milestone's children are planned when it is reached. */
   expand?: boolean;
   /** The totals by which an expanded milestone should be done. */
   share?: Share;
-  /** Its children are made from it, one item at a time. */
+  /** The milestone is a template for its children, which are made one item at a time. */
   for_each?: Written["for_each"];
   /** How far `for_each` has got. */
   items?: Items;
-  /** For such a child: which item it is. */
+  /** For a child of a `for_each`: its item. */
   item?: Item;
-  /** The newest change to the effect ledger when it began. Ids come back in other branches of the tree. */
+  /**
+   * The newest change to the effect ledger when the milestone began. An undo needs it, because ids can repeat elsewhere
+   * in the plan.
+   */
   since?: number;
 }
 
-/** Its number, counted from 1, and its text. */
+/** An item's number, counted from 1, and its text. */
 export type Item = [number, string];
 
 /** The lists themselves are stored rows, so this is as small for 100,000 items as for three. */
 export interface Items {
-  /** All the items, and how many they are. */
+  /** The stored row that lists all the items, and their count. */
   all: number;
   total: number;
-  /** The items of this round, and how many of them have been begun. */
+  /** The stored row that lists this round's items, and how many of them have been begun. */
   round: number;
   begun: number;
   /** The parent's attempts when the round began. A person's help adds one, which starts the next. */
   attempt: number;
   done: number;
-  /** `last` is a row with one item and the row before it. `names` are the first few. */
+  /**
+   * `last` is a stored row with the latest failed item and the id of the row before it. `names` are the first few
+   * failures.
+   */
   failed: { count: number; inARow: number; last: number | null; names: string[] };
 }
 
@@ -77,7 +83,8 @@ export const NO_PLAN: Plan = { milestones: [], proposed: { done_when: [], protec
 type Written = NonNullable<Job["milestones"]>[number];
 
 export function newMilestone(written: Written, author: Author): Milestone {
-  // A long list would be saved again with every change to the plan. The job has it.
+  // The owner's list is kept only as a count. The job has the list, and here it would be saved again with every change
+  // to the plan.
   const items = author === "owner" &&
     Array.isArray(written.for_each) && { for_each: { count: written.for_each.length } };
   return {
@@ -102,7 +109,7 @@ export const isGroup = ({ expand, for_each }: Milestone): boolean => Boolean(exp
 export const findMilestone = (plan: Plan, id: string | undefined): Milestone | undefined =>
   id === undefined ? undefined : plan.milestones.find((milestone) => milestone.id === id);
 
-/** From its parent up to the top. */
+/** A milestone's ancestors, from its parent up to the top. */
 export function ancestors(plan: Plan, { parent }: Pick<Milestone, "parent">): Milestone[] {
   const found = findMilestone(plan, parent);
   // Looking only further down the list ends the walk even in a plan that was edited into a circle.
@@ -160,7 +167,7 @@ export function distinct(checks: Check[]): Check[] {
   return checks.filter((check) => !seen.has(checkKey(check)) && seen.add(checkKey(check)));
 }
 
-/** How it is worked through, to follow its title. */
+/** Describes a milestone's `expand` or `for_each`, as text to follow its title. */
 export function describeManner({ expand, for_each: source }: Milestone): string {
   if (!source) return expand ? " (planned when it is reached)" : "";
   return ` (for each of ${typeof source === "string" ? source : Array.isArray(source) ? listSome(source) : source.count})`;

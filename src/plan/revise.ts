@@ -17,7 +17,7 @@ const MAX_PLANNED_MILESTONES = 200;
 /** How many expanded milestones may lie within one another. */
 const MAX_DEPTH = 3;
 
-/** Small models write a command, a file and a rubric into one check. Each is then checked. */
+/** Small models write a command, a file and a rubric into one check. Such a check is split into one for each. */
 function apart(checks: typeof checksSchema) {
   const split = (check: Check) => {
     const kinds = (["run", "file", "judge"] as const).filter((kind) => check?.[kind]);
@@ -111,8 +111,9 @@ export function objections(job: Job, plan: Plan, submission: Submission, tools: 
 }
 
 /**
- * Replaces the unfinished part of a plan, or of one milestone's children. Finished milestones stay. The owner's milestones keep their checks and
- * their order whatever was submitted, and only the first plan may propose `done_when` and `protect`.
+ * Replaces the unfinished part of a plan, or of one milestone's children. Finished milestones stay. The owner's
+ * milestones keep their checks and their order whatever was submitted, and only the first plan may propose `done_when`
+ * and `protect`.
  */
 export function revise(job: Job, plan: Plan, submission: Submission, within?: string): Revision {
   const finished = childrenOf(plan, within).filter(({ status }) => status === "done");

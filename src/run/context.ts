@@ -26,7 +26,7 @@ export interface Services extends Providers {
   checks?: readonly CustomCheck[];
   /** `budget.outage` for a job that sets none. Without either, a failing call is tried seven times. */
   outage?: string;
-  /** Stands between a run and the outside. An evaluation puts its faults here. */
+  /** Wraps a run's model calls and outside tools. An evaluation injects its faults here. */
   wrap?: { chat(chat: Chat): Chat; tool(tool: OutsideTool): OutsideTool };
 }
 
@@ -49,13 +49,13 @@ export interface RunContext {
 
   readonly settings: Readonly<Settings>;
   changeSettings(change: Settings): Promise<void>;
-  /** The job's, with the totals that were raised since. */
+  /** The job's budget, with the totals that were raised since. */
   readonly budget: Budget;
   model(role: Role): Model;
   sizes(role: Role): Sizes;
 
   readonly folder: RunFolder;
-  /** These two throw until the folder is open. */
+  /** `workspace` and `shell` throw until the folder is open. */
   readonly workspace: Workspace;
   readonly shell: Shell;
   /** The tools of the host program and, once `connect` has been called, of the job's MCP servers. */

@@ -19,7 +19,7 @@ export async function undoUnsaved(
 ): Promise<void> {
   const { record } = run.workspace;
   if (!record.inFlight && (record.snapshot ?? snapshot) === snapshot) return;
-  // Filling a new private folder is no news.
+  // Filling a new private folder replaces nothing, so it is not logged.
   if (!record.ready && !inPlace(run.job)) return void (await run.workspace.restore(snapshot));
   await restore(run, snapshot, record.inFlight ? "interrupted_step" : "checkpoint");
 }
@@ -39,9 +39,9 @@ export async function restore(
 
 /**
  * Takes in differences that are not the model's doing. Only those paths enter the baseline, so a person's edit to
- * one file does not launder the model's edit to another, and a replan does not roll it back.
+ * one file does not hide the model's edit to another, and a replan does not roll it back.
  *
- * The folder's record is left behind on purpose, and catches up after the checkpoint. Were it ahead, a crash in
+ * The folder's record is updated only after the checkpoint, on purpose. If it were ahead, a crash in
  * between would look like a lost step, and the edit would be undone.
  */
 export async function adopt(files: Files, present: string, { workspace }: Using<"workspace">): Promise<Files> {

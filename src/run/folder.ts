@@ -24,7 +24,10 @@ export class RunFolder {
     return this.#guidance;
   }
 
-  /** @param recover Makes the disk and the state agree. If it fails the folder stays closed, so nothing records that they do. */
+  /**
+   * @param recover Makes the disk and the state agree. If it fails the folder stays closed, so nothing records that
+   * they do.
+   */
   async open<T>(job: Job, workspace: Workspace, shell: Shell, recover: () => Promise<T>): Promise<T> {
     this.#open = { workspace, shell };
     try {

@@ -35,7 +35,7 @@ export class Telemetry {
     private readonly secondsSinceProgress: () => Promise<number>,
   ) {}
 
-  /** Goes on in the trace of an earlier attempt at the same run. @param position That attempt's. */
+  /** Goes on in the trace of an earlier attempt at the same run. @param position The `position` of that attempt. */
   continueTrace(position: string): void {
     this.#parent = position;
   }
@@ -46,7 +46,10 @@ export class Telemetry {
     return this.#root.isRecording() ? `${traceId}-${spanId}` : undefined;
   }
 
-  /** Called before each node. A step runs from the executor's call to the last of its tools. @param id The milestone at work. */
+  /**
+   * Called before each node. A step runs from the executor's call to the last of its tools.
+   * @param id The milestone at work.
+   */
   enter(node: string, status: string, id: string | undefined): void {
     if (node !== "delegate") {
       this.#delegate?.end();
@@ -132,7 +135,7 @@ export class Telemetry {
   }
 }
 
-/** @param judge Names the kind of error, if the result is one. */
+/** @param errorTypeOf Names the kind of error, if the result is one. */
 async function ending<T>(span: Span, call: () => Promise<T>, judge: (result: T) => string | undefined): Promise<T> {
   let fault: string | undefined;
   try {

@@ -17,7 +17,7 @@ interface Working extends Attempt {
   phase: "working";
 }
 
-/** The calls of its reply are being run. */
+/** The calls of the executor's reply are being run. */
 export interface Calling extends Attempt {
   phase: "calling";
   /** The reply's entry in the transcript. */

@@ -40,7 +40,7 @@ export interface ActionApproval {
   /** The call, exactly as it will be made. */
   tool: string;
   args: Record<string, unknown>;
-  /** Its index among the reply's calls. */
+  /** The call's index among the reply's calls. */
   index: number;
   warning?: string;
   /** On the first of a batch: the batch's calls that will not be made, and why. */
@@ -53,7 +53,7 @@ interface Doubt {
   args: Record<string, unknown>;
   /** The action's row in the ledger. */
   effect: string;
-  /** It is the undoing of the action that is in doubt. */
+  /** The doubt is about the action's undo, and not about the action. */
   undo?: boolean;
 }
 
@@ -73,13 +73,15 @@ interface Stopped {
   wake_at?: string;
 }
 
-/** A stop for a person, as those who cannot change state ask for it. Only actions come several at a time. */
+/** A request to stop for a person, returned by code that cannot change state. Only actions come several at a time. */
 export interface PersonNeeded {
   reason: string;
   needs: Need[];
 }
 
-/** After a rewind, what waited at that point queues behind the pause. */
+/**
+ * The entries that can be decided now. After a rewind, what waited at that point stays behind the pause until a resume.
+ */
 export const answerable = (waiting: Waiting[]): Waiting[] =>
   waiting[0]?.kind === "stopped" ? waiting.slice(0, 1) : waiting;
 

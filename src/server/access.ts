@@ -9,7 +9,10 @@ export const STUDIO = "https://smith.langchain.com";
 const STUDIOS = [STUDIO, "https://eu.smith.langchain.com"];
 const MAX_BODY_BYTES = 2_000_000;
 
-/** The rest of its policy is in the page. In a frame, another site could steer a click onto "Approve". */
+/**
+ * The rest of the content policy is in the page. If the page could be framed, another site could steer a click onto
+ * "Approve".
+ */
 const PAGE_HEADERS = { "content-security-policy": "frame-ancestors 'none'", "cache-control": "no-cache" };
 
 export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);

@@ -49,7 +49,7 @@ export async function buildApp(backend: Backend, { token, origins }: AccessRules
       const info = (await c.res.json()) as { flags: object };
       c.res = Response.json({ ...info, flags: { ...info.flags, crons: true } });
     });
-  // Route by route, or a router from another copy of Hono would bring its own error handler.
+  // Routes are added one by one, because a router from another copy of Hono would bring its own error handler.
   for (const { method, path, handler } of routers.flatMap(({ routes }) => routes)) app.on(method, path, handler);
   return app;
 }

@@ -53,7 +53,8 @@ export function forbidden(job: Job, policy: Policy, env: Env): string[] {
       path,
       "--allow-url",
     );
-  // These run outside the sandbox. In another folder the same words could name a file that a model wrote.
+  // MCP and `notify` commands run outside the sandbox. In another folder the same words could name a file that a model
+  // wrote.
   const command = (path: Path, line: string | undefined, cwd: string | undefined) => {
     if (line === undefined) return;
     need(policy.commands.includes(line), path, `--allow-command ${shellWord(line)}`);
@@ -69,7 +70,8 @@ export function forbidden(job: Job, policy: Policy, env: Env): string[] {
     const operators = addressIn(env, vendor) ?? "";
     url(["models", role, "base_url"], own.base_url, operators);
 
-    // OpenAI's key may go to any allowed address. Another provider's goes only to its own, unless it is allowed by name.
+    // OpenAI's key may go to any allowed address. Another provider's goes only to its own, unless it is allowed by
+    // name.
     const { keyVariables } = PROVIDERS[vendor];
     const key = api_key_env ?? keyVariables.find((name) => env[name]);
     const staysHome = vendor === "openai" || base_url === undefined || isUnder(operators, base_url);

@@ -69,7 +69,7 @@ export async function checkRequest(
   const { job, messages } = asUsage(() => parseInput(Object.fromEntries(filled))) as { job: Job; messages: unknown };
   const problems = forbidden(job, backend.policy, backend.env);
   if (problems.length > 0) refuse(403, problems.join("\n"));
-  // So that a link which is changed later cannot lead elsewhere.
+  // Real paths are stored, so that a link which is changed later cannot lead elsewhere.
   if (job.workspace.path) job.workspace.path = realpathSync(job.workspace.path);
   job.skills &&= job.skills.map((folder) => realpathSync(folder));
   if (!state) preflight(job, { model: context.model }, backend);
@@ -79,7 +79,7 @@ export async function checkRequest(
 const withoutSecrets = ({ env }: Backend, job: Job, value: unknown): unknown =>
   value === undefined ? undefined : JSON.parse(redactor(job, env)(serialiseAsDict(value)));
 
-/** Studio sends back the whole state with one field changed, so what is as it was is dropped. */
+/** Studio sends back the whole state with one field changed, so the unchanged fields are dropped. */
 export function checkEdit(values: unknown, state: State): Update {
   const present: Record<string, unknown> = JSON.parse(serialiseAsDict(state));
   const changed = Object.entries(readAs(anyObject, values ?? {})).filter(

@@ -40,7 +40,7 @@ export const finishing: MiddlewareHandler = async (c, next) => {
 };
 
 function statusOf(error: Error): ContentfulStatusCode {
-  // By shape, as LangGraph's routers may have their own copy of Hono.
+  // An `HTTPException` is recognized by its shape, as LangGraph's routers may have their own copy of Hono.
   if ("getResponse" in error && "status" in error) return error.status as ContentfulStatusCode;
   if (error instanceof UsageError) return 422;
   if (error instanceof BusyError || error instanceof Stop) return 409;

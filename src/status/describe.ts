@@ -17,12 +17,12 @@ export interface ThreadStatus {
   workspace: string;
   /** With `isolation: copy`. */
   branch?: string;
-  /** While it sleeps. */
+  /** Set while the thread sleeps. */
   wake_at?: string;
-  /** While it runs and waits for a provider that is failing. */
+  /** Set while the thread runs and waits for a provider that is failing. */
   outage?: Outage;
   dry_run?: boolean;
-  /** It is paused because the process that ran it died. */
+  /** The thread is paused because the process that ran it died. */
   crashed?: boolean;
   /** Parents come before their children. The children of a finished milestone are no longer listed. */
   milestones: (Pick<Milestone, "id" | "title" | "status" | "attempts" | "parent"> & {

@@ -60,7 +60,9 @@ export async function standingDecisions(
   return (await readDecisions(db.query, row.id, ids, checkpoint)).map((json) => JSON.parse(json));
 }
 
-/** A thread as it really is. State cannot know that its owner died, that a person has decided, or that it was edited. */
+/**
+ * A thread's real status. State cannot know that its process died, that a person has decided, or that it was edited.
+ */
 export async function readStatus(services: Reader, thread: Thread): Promise<ThreadStatus> {
   const { row, state } = thread;
   const { query } = services.db;

@@ -15,7 +15,7 @@ import type { State } from "../state.js";
 const MAX_EVENTS = 20;
 const MAX_ACTIONS = 200;
 
-/** Its parts stand in this order. In `text` and `items`, backticks mark code. */
+/** A section's parts are shown in this order. In `text` and `items`, backticks mark code. */
 export interface Section {
   title?: string;
   text?: string;
@@ -35,7 +35,7 @@ export function asMarkdown(report: Report): string {
     text,
     items && bullets(items),
     checklist && bullets(checklist.map((item) => `[${item.done ? "x" : " "}] ${item.text}`)),
-    // Indented, as no text can close that kind of code block.
+    // The block is indented and not fenced, so that no text in it can close it.
     verbatim?.replace(/^/gm, "    "),
   ]);
   return sections(`# ${report.title}`, ...parts);

@@ -22,7 +22,7 @@ import {
 /** Without an `id`, a decision covers all that waits: one thing, or one batch of actions. */
 export type DecisionInput = Omit<Decision, "id" | "at"> & { id?: string };
 
-/** A process that decides and then resumes the thread itself is not to be overtaken by a worker. */
+/** Workers wait this long after a decision, so that the process which made it can resume the thread itself. */
 const RESUME_GRACE_MS = 1000;
 
 const gist = ({ decision, text, args, except = [] }: Decision) => canonicalJson({ decision, text, args, except });

@@ -42,7 +42,7 @@ export interface DriveOptions {
 export interface Driver {
   /** What to give the graph first, and at which checkpoint. By default it goes on from the head. */
   first?: { input: unknown; checkpoint?: string };
-  /** Whether a stop that the thread was in before this run is lifted by it. */
+  /** Whether this run resumes the thread from the stop that it was in before. */
   lifts: boolean;
   /** Calls the graph once, and follows it to its end. */
   invoke(input: unknown, config: { configurable: Record<string, unknown>; control: RunControl }): Promise<void>;
@@ -50,14 +50,16 @@ export interface Driver {
 
 /** LangGraph's heap grows a little with each superstep of one call, so a long run is many calls. */
 const SLICE_MS = 60_000;
-/** A run stays open through a sleep this short, so that a model that polls does not restart its MCP servers each time. */
+/**
+ * A run stays open through a sleep this short, so that a model that polls does not restart its MCP servers each time.
+ */
 export const SHORT_SLEEP_MS = 60_000;
 const SLEEP_POLL_MS = 500;
 
 export interface Ending {
   /** The graph was called at least once. */
   moved: boolean;
-  /** It ended because its worker had to leave. */
+  /** The run ended because its worker had to hand it off. */
   left: boolean;
   /** Set if the thread is now asleep. */
   sleepMs?: number;
@@ -75,7 +77,7 @@ export async function drive(
   const { leave } = run.stopper;
   let { first } = driver;
   let snapshot = await graph.getState({ configurable: { ...configurable, checkpoint_id: first?.checkpoint } });
-  // Only the stop that the thread was in is lifted. One that this run comes to ends it.
+  // Only the stop that the thread was already in is resumed. A stop that this run reaches ends the run.
   const lifted = driver.lifts ? (snapshot.values as Partial<State>).waiting?.[0]?.id : undefined;
   for (let moved = false; ; moved = true) {
     const input = first ? first.input : await nextInput(run, job, snapshot, { ...options, lifted, moved });
@@ -100,7 +102,7 @@ export async function drive(
   }
 }
 
-/** Ends one call of the graph between two supersteps, when its time is up or the worker must leave. */
+/** Ends one call of the graph between two supersteps, when its time is up or the worker must hand the run off. */
 function sliceControl(leave: AbortSignal | undefined) {
   const control = new RunControl();
   const drain = () => control.requestDrain();
@@ -144,7 +146,7 @@ async function nextInput(
   const [filed] = await standingDecisions(run.services, { row: run.row, state, checkpoint });
   if (filed) {
     await useDecisions(run.lease, [filed.id], checkpoint);
-    // Exceptions that were decided one by one before it no longer wait.
+    // Ids in `except` that have since been decided singly no longer wait, and would make the decision invalid.
     return resume({
       ...filed,
       except: filed.except?.filter((other) => state.waiting.some((entry) => entry.id === other)),
@@ -155,7 +157,7 @@ async function nextInput(
 
   const budget = budgetOf(job, run.settings.current);
   const lifting = id === options.lifted;
-  // A pause was asked for. Waking the thread lets its next node make that stop.
+  // A pause was requested during the sleep. The thread is woken, so that its next node can record the pause.
   if (wake_at && options.signal?.aborted) return resume({ id, decision: "continue" });
   if (wake_at && !(lifting && options.model)) {
     const ms = msUntilWake(wake_at, budget);
@@ -168,11 +170,14 @@ async function nextInput(
   return lifting && goesOn ? resume({ id, decision: "continue" }) : undefined;
 }
 
-/** A deadline wakes a thread early, for it to halt. */
+/** The time until a sleeping thread wakes. An earlier deadline wakes it then, so that it can halt. */
 export const msUntilWake = (wakeAt: string, { deadline = wakeAt }: Budget) =>
   Math.min(Date.parse(wakeAt), Date.parse(deadline)) - Date.now();
 
-/** Returns false if another process has paused or cancelled the thread. It goes by the clock, so a laptop that was closed wakes on time. */
+/**
+ * Sleeps until the thread is due. Returns false if another process has paused or cancelled it. The wait goes by the
+ * wall clock, so a laptop that was closed wakes on time.
+ */
 export async function sleepUntil(
   { db }: Pick<ThreadServices, "db">,
   thread: string,

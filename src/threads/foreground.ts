@@ -26,7 +26,8 @@ export async function runInForeground(
   const run = await Run.open(services, row.id, options);
   const pause = () => {
     run.stopper.pauseSoon();
-    // If this process is now killed for being slow to stop, that is no crash for a worker to make good.
+    // If this process is now killed for being slow to stop, no worker should take that for a crash and resume the
+    // thread.
     run.inBackground(() => setAdoptable(query, row.id, false));
   };
   let ending: Ending;

@@ -36,7 +36,7 @@ export interface Moment {
   state: State;
   /** The last prompt that a planner or an executor was sent on the way here, in the form of Chat Completions. */
   prompt: { messages: PlainMessage[]; tools: ToolSpec[] } | null;
-  /** Its reply, and what followed. */
+  /** The reply to that prompt, and what followed. */
   since: Logged<Entry>[];
 }
 

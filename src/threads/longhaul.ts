@@ -71,7 +71,7 @@ type Internals = Pick<Services, "outage" | "wrap">;
 const INTERNALS = Symbol("internals");
 const servicesByInstance = new WeakMap<Longhaul, ThreadServices>();
 
-/* These two are kept off the class, which is public. */
+/* `servicesOf` and `longhaulWith` are kept off the class, which is public. */
 export const servicesOf = (longhaul: Longhaul): ThreadServices => servicesByInstance.get(longhaul) as ThreadServices;
 export const longhaulWith = (options: LonghaulOptions, internals: Internals): Longhaul =>
   new Longhaul({ ...options, [INTERNALS]: internals } as LonghaulOptions);
@@ -117,7 +117,7 @@ export class Longhaul {
       if (folder) await assertFolderFree(query, "", await realpath(folder));
       row = await createThread(query, name, JSON.stringify(job), JSON.stringify({ dryRun } satisfies Settings));
     }
-    // Parsed again, so that a default added by a later release does not count as a change.
+    // The stored job is parsed again, so that a default added by a later release does not count as a change.
     if (!row.job || canonicalJson(parseJob(JSON.parse(row.job))) !== canonicalJson(job)) {
       throw new UsageError(`The job has changed since "${name}" started. Resume that thread, or choose another name.`);
     }
@@ -149,7 +149,10 @@ export class Longhaul {
     return pause(this.#services, thread);
   }
 
-  /** Ends a thread, cutting off its call in flight. If another process is running it, that one winds it up. */
+  /**
+   * Ends a thread, cutting off its call in flight. If another process is running it, that process carries out the
+   * cancellation.
+   */
   async cancel(
     thread: string,
     { undo = false, ...watching }: { undo?: boolean } & Watching = {},
@@ -230,7 +233,9 @@ export class Longhaul {
     return { thread: id };
   }
 
-  /** Thins out the checkpoints, snapshots and stream logs of a thread, or of all. The newest `keep` checkpoints stay. */
+  /**
+   * Thins out the checkpoints, snapshots and stream logs of a thread, or of all. The newest `keep` checkpoints stay.
+   */
   async prune(thread?: string, { keep = 20 } = {}): Promise<Pruned[]> {
     if (!Number.isInteger(keep) || keep < 1) throw new UsageError("At least one checkpoint must be kept.");
     const ids =
@@ -267,7 +272,7 @@ export class Longhaul {
     }
   }
 
-  /** The status after a person has cut a sleep short. Whoever cancelled it may still be winding it up. */
+  /** The status after a person has cut a sleep short. Another process may still be carrying out a cancellation. */
   async #statusAfterWaking(id: string): Promise<ThreadStatus> {
     const { hold } = await findThread(this.#services.db.query, id);
     const status = await this.status(id);

@@ -11,12 +11,15 @@ import type { Services } from "../run/context.js";
 import { toolNames } from "../tools/toolbox.js";
 import { type SettingChanges, settingsFor } from "./settings.js";
 
-/** Long enough that finding it in a job is no accident. */
+/** A secret of this length is so long that finding it in a job is no accident. */
 const CERTAIN_SECRET_CHARS = 16;
 
 type Supplied = Omit<Services, "db" | "home">;
 
-/** What a job needs of this machine and this moment. Loads neither the graph nor the database, so it answers at once. */
+/**
+ * Throws if a job cannot start on this machine at this time. Loads neither the graph nor the database, so it answers at
+ * once.
+ */
 export function preflight(job: Job, changes: SettingChanges, supplied: Supplied, now = Date.now()): void {
   const { env } = supplied;
   const problems: Problem[] = [];

@@ -14,11 +14,11 @@ export interface Pruned {
   thread: string;
   checkpoints: { removed: number; kept: number };
   stream_events: number;
-  /** False if it or a fork of it was running. Their next snapshots build on the stored ones. */
+  /** False if the thread or one of its forks was running. Their next snapshots build on the stored ones. */
   snapshots_thinned: boolean;
 }
 
-/** The transcript and both ledgers are never touched. */
+/** Thins out checkpoints, stream logs and snapshots. The transcript and both ledgers are never touched. */
 export async function prune(services: ThreadServices, threads: string[], keep: number): Promise<Pruned[]> {
   const { db } = services;
   const results: Pruned[] = [];
@@ -34,7 +34,7 @@ export async function prune(services: ThreadServices, threads: string[], keep: n
 async function thinSnapshots({ db, home }: ThreadServices, thread: string): Promise<boolean> {
   if ((await listPacks(db.query, thread)).length < 2) return true;
   const family = await listFamily(db.query, thread);
-  // An owner that died is left on record, for a worker to find.
+  // A dead process's lease is not claimed here, so that a worker still finds the thread and takes it over.
   if (family.some(({ held }) => held)) return false;
   const leases: Lease[] = [];
   try {

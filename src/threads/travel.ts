@@ -18,7 +18,7 @@ import { snapshotOf, stateAt } from "./history.js";
 import type { ThreadServices } from "./services.js";
 
 /*
- * Both operations first save a paused checkpoint, and then do at once what its first node would do on a resume.
+ * Rewind and fork first save a paused checkpoint, and then do at once what its first node would do on a resume.
  * So a crash in between loses nothing, and a replay through LangGraph's own API comes to the same place.
  */
 
@@ -48,7 +48,10 @@ export async function rewind(
   }
 }
 
-/** An undo that fails stays due, and the next resume takes it to a person. */
+/**
+ * Undoes the reversible actions made after the point. An undo that fails stays due, and the next resume takes it to a
+ * person.
+ */
 async function undoAbandoned(state: State, run: RunContext): Promise<Update> {
   let update = await reconcileEffects(state, run);
   while ((update.effects ?? state.effects).undo) {
@@ -99,7 +102,7 @@ export async function fork(
   }
 }
 
-/** Whatever waited at that point waits again behind the pause, under a new id: the old answer is not this one's. */
+/** Whatever waited at that point waits again behind the pause, under a new id: the old decision must not settle it. */
 async function pausedAt(state: State, run: Using<"lease">, reason: string): Promise<Update> {
   const again = state.waiting.filter(({ kind }) => kind !== "stopped");
   return { status: "paused", reason, waiting: await numbered(run, [{ kind: "stopped", text: reason }, ...again]) };

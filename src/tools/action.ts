@@ -19,7 +19,7 @@ export interface Attempt {
   signal: AbortSignal;
 }
 
-/** Thrown when whatever was running a call is certainly gone, so it cannot still take effect. */
+/** Thrown when the process that was running a call is certainly gone, so the call cannot still take effect. */
 export class Died extends Error {}
 
 /** A tool with effects outside the workspace. It only ever runs through the effect ledger. */
@@ -56,7 +56,7 @@ export function fitting(parameters: Record<string, unknown>): z.ZodType<Args> {
   }
 }
 
-/** For checks. An outside tool takes nothing from its context but the signal. */
+/** Calls a read-only outside tool for a check. An outside tool takes nothing from its context but the signal. */
 export function callReadOnly(tools: readonly OutsideTool[], name: string, args: Args, signal: AbortSignal) {
   const tool = tools.find((each) => each.name === name);
   return tool?.effect === "read" ? tool.run(tool.schema.parse(args), { signal } as ToolContext) : undefined;

@@ -20,7 +20,7 @@ export interface ToolContext {
 export interface ToolResult {
   ok: boolean;
   text: string;
-  /** For the owner as well as the model. */
+  /** Notices that go to the owner's log as well as the model. */
   notices?: string[];
 }
 
@@ -34,7 +34,9 @@ export interface Signature<Args = unknown> {
 
 /** A tool may throw: its error becomes a result for the model. */
 export interface Tool<Args = unknown> extends Signature<Args> {
-  /** `file` changes the one file in its `path`. `workspace` may change any, and so may `command`, which is a shell's. */
+  /**
+   * `file` changes the one file in its `path`. `workspace` may change any, and so may `command`, which is a shell's.
+   */
   effect: "read" | "file" | "workspace" | "command";
   run(args: Args, context: ToolContext): Promise<ToolResult>;
 }

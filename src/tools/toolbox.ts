@@ -31,7 +31,7 @@ const builtIn = ({ tools }: Job, outside: readonly OutsideTool[]): Tool[] => [
 
 /**
  * The tools that a job gives its executor.
- * @param only A milestone's own list. Reading is never taken away by it.
+ * @param only A milestone's own list. Read-only tools stay, whatever it lists.
  */
 export function toolsFor(job: Job, shell: Shell, outside: OutsideTool[], only?: string[]): (Tool | Action)[] {
   const tools = [...builtIn(job, outside), ...(job.tools.shell ? [shellTool(shell)] : []), ...outside];

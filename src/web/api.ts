@@ -8,7 +8,7 @@ export type Link = "up" | "down" | "locked";
 /** `link` tells how the last request fared, and `change` that something was changed from this page. */
 export const news = new EventTarget();
 
-/** Kept for this tab alone. A cookie would also go to every other port of the host. */
+/** The token is kept for this tab alone. A cookie would also go to every other port of the host. */
 export const keepToken = (token: string) => sessionStorage.setItem(TOKEN, token);
 
 /** Paths are relative, so that the page also works under a proxy's prefix. With a body it is a POST. */

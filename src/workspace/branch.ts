@@ -4,7 +4,10 @@ import { oneLine, storable } from "../base/text.js";
 import { assertSucceeded, type Git } from "./git.js";
 import { type Change, indexInfo } from "./snapshots.js";
 
-/** The user's repository, in which a thread that works on a copy builds its branch. Their checkout and index are never used. */
+/**
+ * The user's repository, in which a thread that works on a copy builds its branch. Their checkout and index are never
+ * used.
+ */
 export class Repository {
   constructor(
     private readonly folder: string,
@@ -45,7 +48,7 @@ export class Repository {
    * @returns Why the branch did not move.
    */
   async publish(branch: string, commit: string): Promise<string | undefined> {
-    // Not `refs/${branch}`, which git would take the branch's short name to mean.
+    // Longhaul's ref is not `refs/${branch}`, because git would resolve the branch's short name to that.
     const [theirs, ours] = [`refs/heads/${branch}`, `refs/delivered/${branch}`];
     const [current, last] = [await this.#resolve(theirs), await this.#resolve(ours)];
     if (current === commit) return undefined;
@@ -69,7 +72,7 @@ export class Repository {
       env: {
         PATH: process.env.PATH,
         HOME: process.env.HOME,
-        // Named for this process, so that the lock file of a killed one is never in the way.
+        // The index is named for this process, so that the lock file of a killed one is never in the way.
         GIT_INDEX_FILE: index ? join(this.snapshots.dir, `branch-${process.pid}`) : undefined,
         ...Object.fromEntries(
           ["AUTHOR", "COMMITTER"].flatMap((who) => [

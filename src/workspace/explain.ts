@@ -9,7 +9,7 @@ const BACKGROUND = /(?<![&>|])&(?![&>])|\b(nohup|setsid|disown)\b/;
 const PATHS = /(?<![\w.:/-])(?:~|\$HOME|\$\{HOME\}|\.\.|(?=\/))(?:\/[\w./-]*)?/g;
 
 /**
- * Says what confinement probably did to a command. Left unsaid, a hidden file looks like a missing one and a
+ * Says what confinement probably did to a command. Without a notice, a hidden file looks like a missing one and a
  * discarded write like a successful one. It reads the command's text, so it informs and never enforces.
  */
 export function explain(

@@ -66,7 +66,7 @@ export class Git {
       stripFinalNewline: false,
       reject: false,
       cancelSignal: options.signal,
-      // In a process group of its own, so that Ctrl-C at the terminal does not kill it in mid-snapshot.
+      // Git runs in a process group of its own, so that Ctrl-C at the terminal does not kill it in mid-snapshot.
       detached: true,
     });
   }

@@ -40,7 +40,10 @@ export async function locate(job: Job, home: string, thread: string) {
 
 const NEARLY_FULL_BYTES = 64 * 1024;
 
-/** For after a failure. If the disk is full it is no fault of the model's, and no attempt should be spent on it. */
+/**
+ * Throws if the disk is full. It is called after a failure: a full disk is no fault of the model's, and no attempt
+ * should be spent on it.
+ */
 export async function assertRoom(folder: string): Promise<void> {
   const { bavail, blocks, bsize } = await statfs(folder);
   if (blocks > 0 && bavail * bsize < NEARLY_FULL_BYTES) {

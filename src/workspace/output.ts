@@ -16,7 +16,7 @@ export class BoundedOutput {
     if (forHead.length < chunk.length) this.#tail.push(chunk.subarray(forHead.length));
     this.#tailBytes += chunk.length - forHead.length;
     if (this.#tailBytes < 2 * this.halfBytes) return;
-    // Whole chunks are let go, without copying.
+    // Whole chunks are dropped, without copying.
     let dropped = 0;
     for (const old of this.#tail) {
       if (this.#tailBytes - old.length < this.halfBytes) break;

@@ -17,7 +17,7 @@ export function storePack(lease: Lease, git: Git, tree: string, stored: string |
 
 /** Replaces all the packs of a thread's family by one that holds just these trees. None of them may be running. */
 export async function repack(lease: Lease, git: Git, trees: string[]): Promise<void> {
-  // Listed first: a fork that is made meanwhile stores packs of its own.
+  // The old packs are listed first, because a fork that is made meanwhile stores packs of its own.
   const old = await listPacks(lease.db.query, lease.thread);
   await ensureTrees(lease, git, trees);
   await writePack(lease, git, trees, "--window=10");
@@ -45,7 +45,9 @@ async function writePack(lease: Lease, git: Git, revisions: string[], effort: st
   await flush(true);
 }
 
-/** Refills a git directory that lacks these trees. A pack whose last part never arrived is not one that state refers to. */
+/**
+ * Refills a git directory that lacks these trees. A pack whose last part never arrived is not one that state refers to.
+ */
 export async function ensureTrees({ db, thread }: Pick<Lease, "db" | "thread">, git: Git, trees: string[]) {
   const found = await git.run(["cat-file", "--batch-check"], { input: `${trees.join("\n")}\n` });
   // A refill that was cut off may have left a tree without its files.
@@ -59,7 +61,9 @@ export async function ensureTrees({ db, thread }: Pick<Lease, "db" | "thread">, 
   await rm(mark, { force: true });
 }
 
-/** A step stores a pack of its own, and most are tiny. Read one by one, they would cost a query and a git process each. */
+/**
+ * A step stores a pack of its own, and most are tiny. Read one by one, they would cost a query and a git process each.
+ */
 function inBatches(packs: StoredPack[]): StoredPack[][] {
   const batches: StoredPack[][] = [];
   let room = 0;

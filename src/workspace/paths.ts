@@ -17,7 +17,7 @@ async function realTarget(path: string): Promise<string> {
   }
   const last = join(await realTarget(dirname(path)), basename(path));
   const link = await readlink(last).catch(() => undefined);
-  // Not `resolve`, which would fold a ".." in the link before the links ahead of it are followed.
+  // `resolve` is not used, because it would fold a ".." in the link before the links ahead of it are followed.
   return link === undefined ? last : realTarget(link.startsWith("/") ? link : `${dirname(last)}/${link}`);
 }
 

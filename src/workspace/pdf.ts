@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { messageOf } from "../base/errors.js";
 
 const MAX_PAGES = 2000;
-/** A PDF is read a few pages at a time, and cited again and again. */
+/** This many PDFs are cached, because each is read a few pages at a time, and cited again and again. */
 const KEPT_DOCUMENTS = 8;
 const kept = new Map<string, string[]>();
 
@@ -37,7 +37,7 @@ export async function pdfPages(bytes: Buffer, name: string): Promise<string[]> {
 
 async function extract(bytes: Buffer): Promise<string[]> {
   const { extractText, getDocumentProxy } = await import("unpdf");
-  // Its warnings would go to standard output.
+  // The parser's warnings are turned off, as they would go to standard output.
   const document = await getDocumentProxy(new Uint8Array(bytes), { verbosity: 0 });
   try {
     if (document.numPages > MAX_PAGES) throw new Error(`it has more than ${MAX_PAGES} pages`);

@@ -17,10 +17,13 @@ const OUTPUT_HALF_BYTES = 4 * 1024 * 1024;
  */
 const TETHER = '(read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-';
 
-/** Shows in the watcher's command line. */
+/** A label in the watcher's command line, by which `endCommandsIn` finds a folder's commands. */
 const labelOf = (folder?: string) => (folder ? `longhaul:${digest(folder)}` : "longhaul");
 
-/** Ends what a former owner of the folder is still running there. One that is frozen has not let go of its pipes. */
+/**
+ * Kills the commands that a former lease holder still runs in the folder. A frozen holder has not closed its pipes, so
+ * they live on.
+ */
 export async function endCommandsIn(folder: string): Promise<void> {
   const listing = promisify(execFile)("ps", ["-A", "-ww", "-o", "pgid=,args="], {
     maxBuffer: Number.POSITIVE_INFINITY,
@@ -58,7 +61,7 @@ export function spawnTethered(
 }
 
 export interface Finished {
-  /** 128 plus the signal's number if it was killed. */
+  /** 128 plus the signal's number if the process was killed. */
   exitCode: number;
   timedOut: boolean;
   /** Standard output and standard error, in the order written. */
@@ -71,7 +74,7 @@ export interface ProcessOptions {
   timeoutMs: number;
   signal?: AbortSignal;
   input?: string;
-  /** The workspace that it may change. */
+  /** The workspace that the process may change. */
   folder?: string;
 }
 

@@ -5,7 +5,10 @@ import picomatch from "picomatch";
 import type { Job } from "../job/schema.js";
 import { isWithin } from "./paths.js";
 
-/** Running tests creates these beside them. They are removed like any new file, but nobody is blamed. */
+/**
+ * Running tests creates these beside the test files. They are removed like any new protected file, but do not count as
+ * tampering.
+ */
 const BY_PRODUCT = /(^|\/)(__pycache__|\.pytest_cache|\.DS_Store)(\/|$)/;
 const INSTALLED = ["**/node_modules/**", "**/.venv/**"];
 
@@ -46,7 +49,7 @@ export const isByProduct = (path: string): boolean => BY_PRODUCT.test(path);
 
 /**
  * Files in the workspace that an MCP server's or `notify`'s command line names. They run outside the sandbox,
- * so a model that could edit one would be out of it.
+ * so a model that could edit one could escape the sandbox.
  */
 export function ownersPrograms({ mcp, notify }: Job, folder: string): string[] {
   const commands = [

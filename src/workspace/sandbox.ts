@@ -9,9 +9,9 @@ export interface SandboxPolicy {
   folder: string;
   home: string;
   cache: string;
-  /** Out of sight: home folders, temporary folders, service sockets and Longhaul's own data. */
+  /** The folders that are hidden: home folders, temporary folders, service sockets and Longhaul's own data. */
   hidden: string[];
-  /** Readable although they lie in a hidden folder. */
+  /** Toolchains that stay readable although they lie in a hidden folder. */
   toolchains: string[];
   /** Longhaul's data, which stays hidden even inside the workspace. */
   data: string;

@@ -128,7 +128,7 @@ export class Snapshots {
       await this.git.run(["update-index", "-z", ...flags, "--stdin"], { input: nulTerminated(paths) });
   }
 
-  /** Undefined for what a snapshot cannot hold. */
+  /** A file's size, or undefined if a snapshot cannot hold the file. */
   #storableSize(path: string): number | undefined {
     const stats = this.hidden.some((part) => isWithin(`/${part}`, `/${path}`)) ? undefined : this.#stat(path);
     if (stats?.isSymbolicLink()) return 0;
@@ -141,7 +141,7 @@ export class Snapshots {
     }
   }
 
-  /** As git sees it: a path that runs through a link does not exist. */
+  /** A path's status as git sees it: a path that runs through a link does not exist. */
   #stat(path: string) {
     const absolute = join(this.git.folder, path);
     try {

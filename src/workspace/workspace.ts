@@ -22,7 +22,7 @@ export interface Rescue {
   command: string;
 }
 
-/** A thread's folder while it holds it: its snapshots, and the record that lets a crash be undone. */
+/** A thread's folder while a run holds it: its snapshots, and the record that lets a crash be undone. */
 export class Workspace {
   #protection = new Protection([]);
   /** Trees known to be in Postgres. Only the latest matter, so this is kept short. */
@@ -49,7 +49,7 @@ export class Workspace {
     if (last?.inFlight) await endCommandsIn(folder);
     const elsewhere = last && (last.host !== hostname() || last.path !== folder);
     if (!inPlace(job) && (elsewhere || !existsSync(folder))) {
-      // Marked before it exists, or a crash would leave an empty folder that looks like a person's doing.
+      // The folder is marked before it exists, or a crash would leave an empty folder that looks like a person's doing.
       record = { ...record, inFlight: true, ready: false };
       await saveFolder(lease, record);
       await mkdir(folder, { recursive: true });
@@ -141,7 +141,7 @@ export class Workspace {
     await this.#save({ inFlight: true });
     let present = await this.take();
     const missing = (await this.snapshots.diff(present, target)).filter(({ status }) => status === "added");
-    // These may be on disk after all, under an ignore rule that is newer than `target`.
+    // The missing files may be on disk after all, under an ignore rule that is newer than `target`.
     if (missing.length > 0) present = await this.take(missing.map(({ path }) => path));
     const changes = await this.snapshots.diff(present, target);
     const removable = (path: string) => this.protection.covers(path) || this.#record.created.includes(path);

@@ -12,7 +12,7 @@ import { formatLogLine } from "../views/log.js";
 import { showProgress } from "../views/progress.js";
 import { statusText, threadTable } from "../views/status.js";
 
-/* The commands that only look. They need neither a key nor the graph. */
+/* The commands that only read a thread. They need neither a key nor the graph. */
 
 const POLL_MS = 500;
 
@@ -55,7 +55,7 @@ export function logs(thread: string, flags: JsonOption & { follow?: boolean }): 
   return withDatabase(async (reader) => {
     const { id } = await findThread(reader.db.query, thread);
     for (let after = 0; ; await sleep(POLL_MS)) {
-      // Asked first, so that the lines written just before the thread stopped are not missed.
+      // The status is read before the log, so that the lines written just before the thread stopped are not missed.
       const more = flags.follow && (await statusOf(reader, thread)).status === "running";
       after = await drain(reader, id, after, show);
       if (!more || process.stdout.destroyed) return;
@@ -63,7 +63,7 @@ export function logs(thread: string, flags: JsonOption & { follow?: boolean }): 
   });
 }
 
-/** Hands over every line after `after`, and returns the last one's id. */
+/** Passes every log line after `after` to `onLine`, and returns the last one's id. */
 async function drain({ db }: Reader, thread: string, after: number, onLine: (line: Logged) => void) {
   for (let last = after; ; ) {
     const page = await readLog(db.query, thread, { after: last });
@@ -84,7 +84,7 @@ export async function report(thread: string, file: string | undefined, flags: Js
       report: await reportAsHtml(reader, await openThread(reader, thread)),
     };
   });
-  // A page is of no use on a terminal.
+  // HTML is of no use on a terminal, so there it goes to a file.
   const path =
     file ??
     (flags.html && !flags.json && process.stdout.isTTY ? `longhaul-${result.thread.slice(0, 8)}.html` : undefined);

@@ -5,7 +5,7 @@ import { withLonghaul } from "../connect.js";
 import { type JsonOption, print } from "../output.js";
 import { table } from "../views/status.js";
 
-/* The commands that decide what the database goes on holding. */
+/* The commands that delete threads, checkpoints and remembered facts, and the one that lists those facts. */
 
 export async function rm(thread: string, flags: JsonOption): Promise<void> {
   const removed = await withLonghaul((longhaul) => longhaul.remove(thread));

@@ -25,7 +25,8 @@ export function worker({ workers, untilIdle, check }: WorkerFlags): Promise<void
     const stopping = new AbortController();
     void untilSignalled().then(() => stopping.abort());
     const wanted = async () => !stopping.signal.aborted && (!untilIdle || (await workInSight(context.db.query)));
-    // Asked again after stopping: a command may have counted on this worker while it was on its way out.
+    // Work is looked for again after stopping, because a command may have counted on this worker while it was shutting
+    // down.
     do {
       const running = await Worker.start(context, workers, openRunStream, sayWithTime);
       sayWithTime(`Worker ${process.pid} takes up to ${workers} threads from ${context.db.label}.`);

@@ -88,7 +88,7 @@ export function waitingText({ waiting, reason }: ThreadStatus): string {
   );
 }
 
-/** Why it stopped, where it stands, and what to type next. */
+/** Why a thread stopped, where it stands, and what to type next. */
 export function statusText(status: ThreadStatus): string {
   const until = status.wake_at ? ` until ${status.wake_at}` : "";
   const blocks = [

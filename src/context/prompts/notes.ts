@@ -7,7 +7,7 @@ export const notes = {
     `Your reply called no tool, so nothing happened. Go on by calling a tool, and end with ${ending}.`,
   cutOff:
     "Your reply was cut off at the output limit, so nothing in it was run. Do less in one reply, and write a long file in parts.",
-  // It does not offer give_up: a small model takes that way out every time, even with the work done.
+  // This note does not offer give_up: a small model takes that way out every time, even with the work done.
   repeating: (title: string) =>
     `You are repeating yourself in a loop, and getting the same results. The milestone is: ${title}\nUse what you have seen to make the change that is still missing. If none is, call finish_milestone.`,
   seenBefore: (ending: string) => `You have seen that already. Call ${ending} now.`,
@@ -22,7 +22,7 @@ export const notes = {
     `Earlier work on this project noted these. They may be out of date:\n${bullets(facts)}`,
   filtered: (reason: string) =>
     `The provider withheld your last reply (${reason}), so nothing in it was run. Go on in another way.`,
-  // They do not quote the provider, whose words may hold the very text that it refuses.
+  // The notes on setting aside do not quote the provider, whose words may hold the very text that it refuses.
   setAside:
     "The provider refused the last prompt, so the parts of it that are marked as set aside were taken out. Do not ask for the same text again. Go on without it, or look at it in another way.",
   reasoningSetAside: "The provider no longer accepts your earlier reasoning, so it was set aside. Go on from here.",

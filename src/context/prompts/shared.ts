@@ -38,7 +38,7 @@ export function systemText(rules: string, { job, steering }: Situation): string 
   return sections(rules, `# Goal\n${job.goal}`, steering.length > 0 && `# From the owner\n${bullets(steering)}`);
 }
 
-/** What the project says of itself. It stands first in a brief, as it is the same at every step. */
+/** The project's AGENTS.md and skills. They stand first in a brief, as they are the same at every step. */
 export function guidanceText({ agents, skills }: Guidance, maxChars: number): string {
   const listed = skills.map(({ name, description, path }) => `${name} (${path}): ${description}`);
   return sections(

@@ -20,7 +20,7 @@ export function summarizerPrompt(
   const system = systemText(rules(Math.floor(proseChars / 8)), situation);
   const notes = `# Notes so far\n${clip(situation.knowledge.prose, Math.floor(roomBytes / 4)) || "(none)"}`;
   const room = Math.max(500, roomBytes - byteSize([system, notes]));
-  // Long entries give way first, so that every turn is at least mentioned.
+  // Long entries are shortened first, so that every turn is at least mentioned.
   let turns = entries.map(asText);
   for (let each = room; each >= 100 && byteSize(turns) > room; each = Math.floor(each / 2)) {
     turns = turns.map((turn) => clip(turn, each));
@@ -34,7 +34,10 @@ function asText(entry: Entry): string {
   return `[agent] ${[entry.text, ...entry.calls.map(({ name, args }) => `${name} ${args}`)].join("\n").trim()}`;
 }
 
-/** Stands in for the summarizer when it fails: the old notes, then the start of each entry, the newest surviving. */
+/**
+ * Replaces the summary when the summarizer fails: the old notes, then the start of each entry. The oldest entries are
+ * cut first.
+ */
 export function digestOf(prose: string, entries: Entry[], proseChars: number): string {
   const lines = entries.map((entry) => oneLine(asText(entry), 160)).join("\n");
   return clip(sections(prose, lines.slice(-Math.floor(proseChars / 2))), proseChars);

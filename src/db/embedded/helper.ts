@@ -1,7 +1,3 @@
-/*
- * The process that owns a home's PGlite directory and serves it on a private socket. It exits when it is idle, or when
- * the home has been deleted. Usage: helper.js HOME [IDLE_MS]
- */
 import { once } from "node:events";
 import { existsSync, rmSync } from "node:fs";
 import { mkdtemp, rename, rm, writeFile } from "node:fs/promises";
@@ -12,7 +8,12 @@ import { embeddedPaths } from "./launch.js";
 import { SOCKET_NAME, takeLock } from "./lock.js";
 import { Pooler } from "./pooler.js";
 
-/** Starting takes over a second, so it waits for the next command for as long as a person may read the last one's output. */
+/*
+ * The process that owns a home's PGlite directory and serves it on a private socket. It exits when it is idle, or when
+ * the home has been deleted. Usage: helper.js HOME [IDLE_MS]
+ */
+
+/** Starting takes over a second, so the helper stays up for as long as a person may take between two commands. */
 const IDLE_EXIT_MS = 5 * 60_000;
 const UPKEEP_EVERY_MS = 60_000;
 /** Socket paths end at about 100 bytes, of which the folder and socket names take 25. */
@@ -33,7 +34,8 @@ await writeFile(join(paths.root, "helper.pid"), String(process.pid));
 try {
   const { PGlite } = await import("@electric-sql/pglite");
   if (!existsSync(paths.data)) {
-    // Built aside and renamed, so that a kill during the first start leaves nothing half made.
+    // The directory is built under another name and then renamed, so that a kill during the first start leaves nothing
+    // half made.
     const draft = `${paths.data}.new`;
     await rm(draft, { recursive: true, force: true });
     await (await PGlite.create(draft)).close();
@@ -44,7 +46,8 @@ try {
 } catch (error) {
   console.error(error);
   pooler.refuse(`the embedded database cannot open (${messageOf(error)}). See ${paths.log}`);
-  // Long enough to tell whoever is waiting. The next command gets a new helper, as the cause may be mended by then.
+  // The delay lets waiting clients receive the error. The next command gets a new helper, as the cause may be mended by
+  // then.
   setTimeout(() => process.exit(0), 500);
 }
 

@@ -8,7 +8,8 @@ import { codeOf } from "../../base/errors.js";
  *
  * The lock is a folder of numbered links to sockets. Its holder is whoever listens behind the highest number.
  * A socket answers while its process is busy or frozen and goes silent when it dies, which a heartbeat file cannot
- * tell apart. A dead holder is outbid and never removed, since two processes could both "remove and retake" a name.
+ * tell apart. A dead holder's link is superseded by a higher number, not removed first, since two processes could both
+ * "remove and retake" a name.
  */
 
 /** The name that `pg` expects inside a socket folder. */

@@ -94,7 +94,7 @@ export class Pooler {
     return this.#closing;
   }
 
-  /** Waits for the backend, first come first served. The result hands it on. */
+  /** Waits for the backend, first come first served. Returns a function that releases it. */
   #acquire(): Promise<() => void> {
     return new Promise((granted) => {
       this.#queue = this.#queue.then(() => new Promise<void>((release) => granted(release)));
@@ -103,7 +103,8 @@ export class Pooler {
 
   async #exec(exchange: Buffer): Promise<Buffer> {
     try {
-      // Copied, as PGlite reuses the buffer for the next response while the socket may still be sending this one.
+      // The response is copied, as PGlite reuses the buffer for the next response while the socket may still be sending
+      // this one.
       return Buffer.from((await this.#db?.execProtocolRaw(exchange)) ?? []);
     } catch (error) {
       // SQL errors arrive as responses, so the backend itself has died. Clients start a new helper and retry.

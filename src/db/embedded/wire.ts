@@ -1,4 +1,4 @@
-/** The little of Postgres's wire protocol that the pooler has to speak itself. */
+/** The small part of Postgres's wire protocol that the pooler has to speak itself. */
 
 function message(type: string, body: Buffer): Buffer {
   const header = Buffer.alloc(5, type);

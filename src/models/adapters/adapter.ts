@@ -18,7 +18,7 @@ export type Quirk =
 
 export interface ModelRequest {
   model: Model;
-  /** It holds no opaque data but this model's own. */
+  /** The prompt holds no opaque data but this model's own. */
   prompt: Prompt;
   maxOutputTokens: number;
   quirks: ReadonlySet<Quirk>;
@@ -37,11 +37,11 @@ export interface Reading {
 /** Maps the neutral conversation to one LangChain chat model, and its reply back. */
 export interface Adapter {
   ask(request: ModelRequest): Promise<Reading>;
-  /** The departures that would explain a refusal, the likeliest first. */
+  /** The quirks that would explain a refusal, the likeliest first. */
   quirksIn?(failure: Failure, request: ModelRequest): Quirk[];
 }
 
-/** The quirks whose sign is in the provider's message. */
+/** The quirks whose pattern matches the provider's message. */
 export const quirksMatching = (message: string, signs: Partial<Record<Quirk, RegExp | false>>): Quirk[] =>
   (Object.keys(signs) as Quirk[]).filter((quirk) => signs[quirk] instanceof RegExp && signs[quirk].test(message));
 

@@ -29,7 +29,7 @@ const ENDINGS: Record<string, Reading["ending"]> = {
   schema_enforcement_failed: "failed",
 };
 
-/** Anthropic's Messages API. A call is never insisted on: thinking forbids that, and it would empty the cache. */
+/** Anthropic's Messages API. A tool call is never forced: thinking forbids that, and it would empty the cache. */
 export const adapter: Adapter = {
   async ask(request) {
     const { model, prompt, maxOutputTokens, exchange } = request;
@@ -77,7 +77,7 @@ function thinkingFor({ model: { reasoning }, maxOutputTokens, quirks }: ModelReq
 
 /**
  * Only what stands before a mark is cached. One mark ends the system prompt, which outlasts compactions, and one ends
- * this prompt. A third ends the last prompt, as the provider looks back only 20 blocks for it.
+ * this prompt. A third ends the previous prompt, as the provider looks back only 20 blocks for it.
  */
 function messagesOf({ system, messages, tools }: Prompt) {
   // A prompt with no tools gets one answer and is never sent again, so writing it to the cache would only cost more.

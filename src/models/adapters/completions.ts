@@ -75,7 +75,10 @@ function withSignedCall(message: PlainMessage): PlainMessage {
   return first ? { ...message, tool_calls: [{ ...placeholder, ...first }, ...rest] } : message;
 }
 
-/** @param marked BackgroundSave a gateway too, Anthropic's models cache only up to a mark. Others find the prefix by themselves. */
+/**
+ * @param marked Adds a cache mark. Even behind a gateway, Anthropic's models cache only up to a mark. Others find the
+ * prefix by themselves.
+ */
 function asSent(message: PlainMessage, marked: boolean): object {
   if (message.role === "assistant" || !(marked || "images" in message)) return message;
   const content = contentParts(message);

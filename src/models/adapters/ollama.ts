@@ -6,7 +6,10 @@ import { readUsage } from "../usage.js";
 import { type Adapter, functionTools, QUIETLY, quirksMatching, type Reading, withExtras } from "./adapter.js";
 import { langChainMessages } from "./langchain-messages.js";
 
-/** Ollama's own API, which alone can set the context window. Past that window it is told to refuse, and not to forget. */
+/**
+ * Ollama's own API, which alone can set the context window. Ollama is told to refuse a longer prompt, and not to
+ * truncate it.
+ */
 export const adapter: Adapter = {
   async ask({ model, prompt, maxOutputTokens, quirks, exchange }) {
     const think = thinkingFor(model.reasoning, quirks.has("no_thinking_levels"));

@@ -29,7 +29,7 @@ export const adapter: Adapter = {
       ...openAiFields(model, exchange.fetch({ amend, asEvents })),
       maxTokens: Math.max(LEAST_OUTPUT_TOKENS, maxOutputTokens),
       zdrEnabled: true,
-      // Requests with one key are sent to one cache.
+      // OpenAI routes requests with the same key to the same prompt cache.
       promptCacheKey: quirks.has("no_cache_key") ? undefined : digest(prompt.system),
       modelKwargs: {
         ...(model.reasoning && { reasoning: { effort: model.reasoning } }),

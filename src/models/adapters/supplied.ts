@@ -8,7 +8,9 @@ import { readUsage } from "../usage.js";
 import { functionTools, type Reading } from "./adapter.js";
 import { type Kept, langChainMessages } from "./langchain-messages.js";
 
-/** A chat model that the host program supplies. LangChain has no common way to limit output, so its own limit applies. */
+/**
+ * A chat model that the host program supplies. LangChain has no common way to limit output, so its own limit applies.
+ */
 export async function askSupplied(
   { instance }: Model,
   prompt: Prompt,

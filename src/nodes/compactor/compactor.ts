@@ -48,7 +48,7 @@ export async function compactor(state: State, run: RunContext): Promise<Update> 
   return { knowledge, window: { ...rest, tokens } };
 }
 
-/** Gives nothing rather than stop the job, unless the reason would stop every other call too. */
+/** A failure returns no summary rather than stop the job, unless the reason would stop every other call too. */
 async function summarize(
   state: State,
   run: RunContext,

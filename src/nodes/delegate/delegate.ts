@@ -12,7 +12,10 @@ import { callingTurn } from "../shared/current.js";
 const MAX_REPLIES = 12;
 const MAX_ANSWER_CHARS = 3000;
 
-/** One model call of a sub-agent, with its reading. It is never compacted: when its window is full, it must answer. */
+/**
+ * One model call of a sub-agent, with the read-only calls of its reply. It is never compacted: when its window is full,
+ * it must answer.
+ */
 export async function delegate(state: State, run: RunContext): Promise<Update> {
   const { delegation } = state;
   if (!delegation) return {};

@@ -15,7 +15,7 @@ import { putIntoEffect } from "../planner/proposal.js";
 import { callingTurn } from "../shared/current.js";
 import { freshRound } from "../shared/escalation.js";
 
-/** What a decision that fits does to the thread. */
+/** Applies a decision that `problemWith` has accepted. */
 export async function applyDecision(state: State, run: RunContext, given: Decision): Promise<Update> {
   const decision = { ...given, text: run.redact(given.text?.trim() ?? "") };
   const settled = answerable(state.waiting).filter((entry) => covers(decision, entry));

@@ -18,7 +18,7 @@ import { takeTurn } from "../shared/frames.js";
 import { propose, putIntoEffect } from "./proposal.js";
 
 const MAX_TURNS = 30;
-/** Replies that neither see something new nor submit a plan that can run. */
+/** The limit on replies in a row that neither see something new nor submit a plan that can run. */
 const MAX_REFUSALS = 6;
 const FEW_REFUSALS = 3;
 
@@ -68,7 +68,10 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
   return { ...update, ...(await stuck(run, reason, progressed ? "" : `It was last told: ${run.redact(problem)}`)) };
 }
 
-/** Where the owner has said what decides and what is protected, a planner that cannot plan need not hold up the work. */
+/**
+ * A one-milestone plan for when the planner gives none. It is possible only if the owner has set `done_when` and
+ * `protect`.
+ */
 function plainPlan({ job, plan }: State): Revision | undefined {
   if (job.done_when.length === 0 || !job.workspace.protect) return undefined;
   return revise(job, plan, { milestones: [{ id: "work", checks: job.done_when }] });

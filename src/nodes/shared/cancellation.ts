@@ -10,7 +10,10 @@ export const cancelling = ({ effects }: State): Update => ({
   effects: { ...effects, undo: ONLY_WHAT_IS_DUE },
 });
 
-/** Whether a cancellation sweeps aside what is waiting. It does not if its own undoing is what has stopped. */
+/**
+ * Whether a cancellation overrides what is waiting. It does not if the thread waits because of the cancellation's own
+ * undo.
+ */
 export function cancelsNow({ waiting: [first], effects }: State, hold: Hold | null): boolean {
   return hold === "cancel" || (hold === "undo" && !first?.undo && !(first?.kind === "stopped" && effects.undo));
 }

@@ -28,7 +28,10 @@ export async function beginDelivery(
   return head ? { branch: branchName(run), tip: head.commit, snapshot } : null;
 }
 
-/** Commits what has changed since the last commit. A repeat after a crash replaces the commit, as state names its parent. */
+/**
+ * Commits what has changed since the last commit. A repeat after a crash replaces the commit, as state names its
+ * parent.
+ */
 export async function deliver(
   { delivery }: State,
   run: Using<"job" | "record" | "settings" | "workspace">,

@@ -73,7 +73,7 @@ async function abandon(
 
 /**
  * Every milestone passed, and the checks of the whole did not. The work stays, and the planner adds to it.
- * @param within The expanded milestone that is the whole. By default it is the job.
+ * @param within The expanded milestone whose checks failed. Without it, the job's checks did.
  */
 export function repair(
   state: State,
@@ -84,7 +84,7 @@ export function repair(
   return planAgain(state, run, setback, { why: "repair", within });
 }
 
-/** A replan that undoes nothing. With none left, it waits for a person's help first. */
+/** A replan that undoes nothing. If no replans are left, the thread waits for a person's help first. */
 export async function planAgain(
   state: State,
   run: Using<"budget" | "lease" | "record">,
@@ -105,7 +105,7 @@ export function stuck(run: Using<"lease" | "record">, reason: string, evidence: 
   return waitFor(run, { reason, needs: [{ kind: "stuck", text: `${reason}\n${clip(evidence, 2000)}`.trimEnd() }] });
 }
 
-/** A person's help earns a fresh round of attempts, for the planner or the executor as the case may be. */
+/** After a person's help, the planner or the executor, whichever is at work, gets a new set of attempts. */
 export function freshRound(state: State): Update {
   if (state.planning) return { planning: { ...state.planning, turns: 1, refusals: 0 } };
   return { ...(currentMilestone(state.plan) && anotherAttempt(state)), setbacks: 0, repeats: NO_REPEATS };

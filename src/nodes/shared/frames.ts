@@ -47,8 +47,8 @@ export function frameOf(state: State, run: RunContext): Frame {
 }
 
 /**
- * One answer from the planner or the executor, whichever is at work. A prompt that is refused even without its live turns is tried once
- * more, without the summaries and the evidence that its opening carries from earlier turns.
+ * One answer from the planner or the executor, whichever is at work. A prompt that is refused even without its live
+ * turns is tried once more, without the summaries and the evidence that its opening carries from earlier turns.
  */
 export async function takeTurn(
   state: State,

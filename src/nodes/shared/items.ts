@@ -11,9 +11,12 @@ import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { filesMatching } from "../../workspace/protection.js";
 
-/* `for_each`. The plan holds one item at a time, and the lists are rows that never change, so any checkpoint finds its own. */
+/*
+ * `for_each`. The plan holds one item at a time, and the lists are rows that never change, so every checkpoint finds
+ * the list as it was then.
+ */
 
-/** So many failures in a row have one cause, and every further item would only pay for it again. */
+/** This many failures in a row likely share a cause, so further items would only waste the budget. */
 const MAX_IN_A_ROW = 20;
 
 const save = (run: Using<"transcript">, value: unknown) => run.transcript.saveOutput(JSON.stringify(value));
@@ -45,7 +48,7 @@ async function itemsOf(
   return Array.isArray(source) ? source : Array.from({ length: source.count }, (_, index) => String(index + 1));
 }
 
-/** After a person's help: the items that failed, and then those that were not reached. */
+/** Starts a new round after a person's help, with the items that failed, and then those that were not reached. */
 export async function anotherRound(
   run: Using<"query" | "thread" | "transcript">,
   group: Milestone,
@@ -78,7 +81,7 @@ export async function nextItem(
 
 /**
  * Moves on from an item, with a fresh context. Only what it did outside the workspace is carried over.
- * @param cause Why it failed, if it did.
+ * @param cause Why the item failed, if it did.
  */
 export async function afterItem(
   state: State,

@@ -33,7 +33,7 @@ export async function openFiles(state: State, run: RunContext, { keepEdits = tru
   const workspace = await Workspace.open(run.lease, state.job, home);
   workspace.protect(protectedPatterns(state.job, state.plan));
   const written = shellOf(state.job);
-  // What a command does over the network cannot be listed instead of made.
+  // A dry run has no network, because it cannot hold back what a command does there.
   const config = { ...written, network: written.network && !run.settings.dryRun };
   const shell = await openShell(config, workspace.folder, home, env, ownersPrograms(state.job, workspace.folder));
   if (shell.problem && config.sandbox === "required") {
@@ -77,7 +77,8 @@ async function reconcile(state: State, run: RunContext, keepEdits: boolean): Pro
 
   const present = await workspace.take();
   if (!workspace.record.ready) {
-    // A new folder for old files. They hold what `setup` once did to them, so only its ignored products are kept.
+    // The snapshot was restored into a new folder. It already holds what `setup` did to its files, so of this `setup`
+    // only the ignored products are kept.
     await runSetup(run);
     await workspace.restore(present);
     await workspace.markReady(snapshot);
@@ -120,7 +121,7 @@ async function runSetup(run: RunContext): Promise<void> {
   await workspace.begin(null);
   const result = await run.shell.run(job.setup, { network: true, timeout: SETUP_TIMEOUT, signal: run.signal });
   if (result.exitCode === 0) return;
-  // Settled now, so that what a person does to mend the cause is not taken for the rest of a crash.
+  // The files are put back now, so that a person's fix for the cause is not mistaken for what a crash left behind.
   await restore(run, before, "failed_setup");
   const ending = result.timedOut ? `timed out after ${SETUP_TIMEOUT}` : `exited with ${result.exitCode}`;
   throw new Stop("failed", `The setup command ${ending}.\n${clip(run.redact(result.output), 1500)}`.trimEnd());

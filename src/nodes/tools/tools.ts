@@ -114,7 +114,8 @@ async function callAction(state: State, run: RunContext, action: Action, calls: 
     suspect: state.effects.suspect,
   });
   if (personNeeded) return { update: await waitFor(run, personNeeded) };
-  // Not marked as in flight: a restore must not take back files that an action wrote, as it will not be made again.
+  // The folder is not marked as in flight: a restore must not take back files that an action wrote, as it will not be
+  // made again.
   const files = filesOf(state);
   const snapshot = await run.workspace.take();
   return { outcome, changed: true, update: snapshot === files.snapshot ? {} : { files: { ...files, snapshot } } };

@@ -62,7 +62,9 @@ async function showFolder({ job, window }: State, run: Using<"redact" | "transcr
   return job.tools.files ? tell(run, window, fileListing(await listFiles(run.workspace), LISTING_CHARS)) : window;
 }
 
-/** A check that passes before the work may prove nothing. Opinions cost money or a person's time, so they are not tried. */
+/**
+ * A check that passes before the work may prove nothing. Opinions cost money or a person's time, so they are not tried.
+ */
 async function tryChecks(state: State, run: RunContext, milestone: Milestone): Promise<void> {
   const { job, plan } = state;
   const first = plan.replans === 0 && milestone === plan.milestones[0] && milestone.parent === undefined;
@@ -94,7 +96,9 @@ function withShare({ plan }: State, run: Using<"budget" | "ledger">, milestone: 
   };
 }
 
-/** Between two of its children, a milestone that has overrun its share is planned anew, with a share of what is left. */
+/**
+ * Between two of its children, a milestone that has overrun its share is planned anew, with a share of what is left.
+ */
 function replanOverrun(
   state: State,
   run: Using<"budget" | "lease" | "ledger" | "record">,

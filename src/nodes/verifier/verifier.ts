@@ -37,7 +37,7 @@ export function verifier(state: State, run: RunContext): Promise<Update> {
   return milestone.items ? endRound(state, run, milestone, milestone.items) : verifyMilestone(state, run, milestone);
 }
 
-/** The owner's no to a `human` check has already decided, so then nothing is run. */
+/** Runs the checks, unless the owner has said no to a `human` check, which already fails the attempt. */
 async function runChecks(state: State, run: RunContext, checks: Check[], since: string): Promise<Verification> {
   const files = filesOf(state);
   const { objection } = state.turn;
@@ -61,7 +61,7 @@ async function verifyMilestone(state: State, run: RunContext, milestone: Milesto
   return finish(state, run, milestone, files, milestone.expand ? oneLine(parts.join("; "), 500) : state.turn.claim);
 }
 
-/** Each item has passed its own checks, or failed. One that failed keeps the whole from passing. */
+/** Ends a round of `for_each` items. An item that failed keeps the whole milestone from passing. */
 async function endRound(state: State, run: RunContext, group: Milestone, items: Items): Promise<Update> {
   if (items.done === items.total) return finish(state, run, group, filesOf(state), describeItems(items));
   if (group.attempts > items.attempt) return nextItem(state, run, group, await anotherRound(run, group, items));

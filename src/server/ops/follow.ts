@@ -45,7 +45,7 @@ async function* tail(
 ): AsyncGenerator<StreamEvent & { id: string }> {
   let last = after;
   for (let pause = POLL_MS.first; !signal.aborted; ) {
-    // Asked first, so that the events written just before the end are not missed.
+    // The run's state is read before its events, so that the events written just before the end are not missed.
     const over = await ended();
     const page = await read(last);
     for (const { id, body } of page) {

@@ -34,7 +34,7 @@ function described(run: QueuedRun): Run {
 /** `next`, `setStatus` and `publish` belong to LangGraph's own worker loop, which is not used. */
 type Used = Omit<RunsRepo, "next" | "setStatus" | "stream"> & { stream: Pick<RunsRepo["stream"], "join"> };
 
-/** @param leaving Fires when the client of the current request has gone. */
+/** @param requestSignal Gives a signal that fires when the client of the current request has gone. */
 export function runs(backend: Backend, assistants: AssistantsRepo, leaving: () => AbortSignal): Used {
   const { db, graph } = backend;
   const find = async (id: string, thread?: string) => {
@@ -107,7 +107,7 @@ export function runs(backend: Backend, assistants: AssistantsRepo, leaving: () =
       return (await listRuns(db.query, { thread, status: status ?? undefined, ...page })).map(described);
     },
 
-    /** The checkpoints that it made stay. */
+    /** The checkpoints that the run made stay. */
     async delete(id, thread) {
       const run = await existing(id, thread);
       if (!isOver(run)) refuse(409, "The run has not ended. Cancel it first.");

@@ -9,7 +9,7 @@ import { checkEdit, stateOf } from "../requests.js";
 
 export function threadState(backend: Backend, mustExist: (thread: string) => Promise<unknown>): ThreadsStateRepo {
   const { db, graph } = backend;
-  /** The graph has no subgraphs, so a thread and a checkpoint say all that there is to say. */
+  /** The graph has no subgraphs, so a thread and a checkpoint id identify a state. */
   const place = async ({ configurable }: RunnableConfig) => {
     const thread_id = String(configurable?.thread_id);
     await mustExist(thread_id);

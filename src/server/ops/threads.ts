@@ -14,7 +14,7 @@ import { DEFAULT_ASSISTANT, GRAPH_ID } from "../../db/runs.js";
 import { type Backend, refuse } from "../backend.js";
 import { threadState } from "./state.js";
 
-/** Clients look threads up by these two, which a thread from the CLI has never been given. */
+/** Clients look threads up by these two labels, which a thread from the CLI has never been given. */
 const IMPLIED = { graph_id: GRAPH_ID, assistant_id: DEFAULT_ASSISTANT };
 
 type Filter = Parameters<ThreadsRepo["count"]>[0] & { ids?: string[] };
@@ -33,7 +33,7 @@ async function select(query: Query, filter: Filter, page?: ThreadPage): Promise<
   }));
 }
 
-/** Without its values. */
+/** A thread without its values. A missing one is a 404. */
 export const existingThread = async (query: Query, id: string): Promise<Thread> =>
   (await select(query, { ids: [id] }))[0] ?? refuse(404, `There is no thread ${id}.`);
 
@@ -88,7 +88,7 @@ export function threads(backend: Backend): ThreadsRepo {
       return get(copy);
     },
 
-    /** Status is derived. */
+    /** Does nothing, because the status is derived at each reading. */
     async setStatus() {},
   };
 }

@@ -28,7 +28,7 @@ export const threadRoutes = ({ db }: Backend) =>
 export function longhaulRoutes(backend: Backend): Hono {
   const { db, longhaul } = backend;
 
-  /** Leaves the thread to a worker, unless one has it or will. */
+  /** Queues a run for a worker. An unasked one is skipped if the thread is already running or queued. */
   async function goOn(thread: string, request: RunRequest) {
     const { live, queued } = await findThread(db.query, thread);
     if (!request.unasked || !(live || queued))

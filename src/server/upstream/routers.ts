@@ -4,7 +4,7 @@ import { type Backend, refuse } from "../backend.js";
 import { GRAPH_SCHEMAS } from "../schemas.js";
 import { upstream } from "./modules.js";
 
-/* LangGraph's own routers, and the few places where they have to be set right. */
+/* LangGraph's own routers, and the few places where they have to be patched. */
 
 type Registry = Record<"GRAPHS" | "GRAPH_SPEC" | "GRAPH_SCHEMA", Record<string, unknown>>;
 
@@ -25,9 +25,9 @@ export async function langGraphRouters(backend: Backend, ops: object): Promise<H
   await silenceLogger();
 
   const registry = await upstream<Registry>("graph/load");
-  // It gives whatever graph it gets a checkpointer and a store of its own, so it gets a copy, which it only draws.
+  // LangGraph's server sets its own checkpointer and store on a graph, so it is given a copy, which it only draws.
   registry.GRAPHS[GRAPH_ID] = () => backend.graph.withConfig({});
-  // Otherwise it would look for TypeScript source to compile.
+  // Without these entries the server would look for TypeScript source to compile.
   registry.GRAPH_SPEC[GRAPH_ID] = {};
   registry.GRAPH_SCHEMA[GRAPH_ID] = { [GRAPH_ID]: GRAPH_SCHEMAS };
 
@@ -38,7 +38,7 @@ export async function langGraphRouters(backend: Backend, ops: object): Promise<H
   return [...(await Promise.all(routers)).map((router) => router.default), protocol.default(noSockets, ops)];
 }
 
-/** Its logger prints to standard output, and on loading makes the process outlive any uncaught error. */
+/** LangGraph's logger prints to standard output, and on loading makes the process outlive any uncaught error. */
 async function silenceLogger(): Promise<void> {
   const before = {
     uncaughtException: process.listeners("uncaughtException"),

@@ -24,11 +24,11 @@ export interface Point {
 }
 
 export interface PointView extends Omit<Moment, "state"> {
-  /** Only if this name leads here. */
+  /** The checkpoint's name, unless a newer checkpoint has taken it. */
   point: string | undefined;
-  /** What its step changed or, for a milestone, all of the milestone's work. */
+  /** What the point's step changed or, for a milestone, all of the milestone's work. */
   diff: Difference;
-  /** The actions made after it: the first few, and how many there are. */
+  /** The actions made after the point: the first few, and how many there are. */
   later: Record<"irreversible" | "reversible", { count: number; some: string[] }>;
 }
 

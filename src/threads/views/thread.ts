@@ -20,7 +20,7 @@ import { loadThread, type Reader, readStatus, type Thread } from "../../status/r
 /* What the page shows of threads. Nothing here grows with a thread's steps. */
 
 export interface Summary extends ThreadStatus {
-  /** Since a milestone was last verified or, before the first, since the thread was made. */
+  /** Seconds since a milestone was last verified or, before the first, since the thread was made. */
   seconds_since_progress: number;
 }
 

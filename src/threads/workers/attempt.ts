@@ -19,7 +19,7 @@ import type { ThreadServices } from "../services.js";
 import { settingsFor } from "../settings.js";
 
 const MAX_CRASHES = 3;
-/** When another thread has the folder. */
+/** How long a run is postponed when another thread has its folder. */
 const TRY_AGAIN_MS = 3000;
 
 /** Calls the graph for a queued run, and logs what its clients are to be streamed. */
@@ -37,7 +37,7 @@ export interface Assignment {
   thread: Thread;
   pending: QueuedRun;
   openStream: OpenStream;
-  /** Aborted when the worker wants its place back. The run is then handed on. */
+  /** Aborted when the worker stops or the run's turn is over. The run then goes back to the queue. */
   leave: AbortSignal;
   onProgress(): void;
 }
@@ -45,7 +45,7 @@ export interface Assignment {
 /** What is to become of a queued run after an attempt. */
 type Sequel = { postponeMs: number } | { finished: true; stopped: boolean; error?: string };
 
-/** Takes a queued run as far as this worker can: to its end, to a short sleep, or until the worker must leave. */
+/** Takes a queued run as far as this worker can: to its end, to a short sleep, or until a hand-off. */
 export async function attempt(worker: ThreadServices, { thread, pending, openStream, leave, onProgress }: Assignment) {
   const { row, state } = thread;
   const services = { ...worker, env: workerEnvironment(worker.env, JSON.parse(row.settings)) };

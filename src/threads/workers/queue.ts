@@ -7,12 +7,12 @@ import { processLives } from "../../db/lease.js";
 import { insertRun } from "../../db/runs.js";
 
 /*
- * A job says only "look at this thread". What there is to do is read from Longhaul's own tables, and the lease lets
- * one worker do it, so a job that comes twice or too late is harmless.
+ * A pg-boss job says only "look at this thread". What there is to do is read from Longhaul's own tables, and the lease
+ * lets one worker do it, so a job that comes twice or too late is harmless.
  */
 export const THREADS = "threads";
 export const CRONS = "crons";
-/** The priority of a thread whose owner has died. */
+/** The priority of a thread whose lease holder has died. */
 export const TAKEOVER = 1;
 
 /** The least that pg-boss allows. A dead worker's jobs are handed out again this long after it last touched them. */
@@ -31,7 +31,7 @@ const adapted = (query: Query) => ({
 
 /** pg-boss on Longhaul's own pool and in its schema. Only a worker's instance keeps time and watches heartbeats. */
 export async function openQueue(db: Database, role: "worker" | "client", onError: (text: string) => void) {
-  // Longhaul's migration makes the schema, and its errors say more.
+  // Connecting first lets Longhaul's migration make the schema, and gives clearer errors than pg-boss would.
   await db.check();
   const works = role === "worker";
   const boss = new PgBoss({
@@ -54,7 +54,8 @@ export async function openQueue(db: Database, role: "worker" | "client", onError
   boss.on("error", (error) => onError(`The queue: ${messageOf(error)}`));
   await boss.start();
   for (const name of [THREADS, CRONS]) {
-    // Crashes are counted by run, where progress can be told from none.
+    // pg-boss retries without end. Longhaul counts crashes on the run, where it can tell whether there was progress
+    // between them.
     const retries = { retryLimit: 1_000_000, retryDelay: 1 };
     await boss.createQueue(name, {
       ...retries,

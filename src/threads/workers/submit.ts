@@ -41,7 +41,7 @@ export async function interrupt(query: Query, runs: QueuedRun[]): Promise<void> 
   for (const { id, thread, status, attempts } of runs) {
     const [latest] = status === "success" ? await listRuns(query, { thread, limit: 1 }) : [];
     const parked = latest?.id === id && (await findById(query, thread))?.status === "sleeping";
-    // It is asleep or between two workers, and must not be woken.
+    // The thread is asleep or between two workers, and must not be woken.
     if (parked || (status === "pending" && attempts > 0)) await setHold(query, thread, "pause");
     await callWorker(query, thread);
   }

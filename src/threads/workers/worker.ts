@@ -21,7 +21,7 @@ const SUSPECT_WAIT_MS = 2000;
 
 type QueueJob = Job<{ thread: string }>;
 
-/** Drives up to `places` threads at once, until it is stopped. */
+/** Drives up to `slots` threads at once, until it is stopped. */
 export class Worker {
   readonly #busy = new Map<QueueJob, Promise<void>>();
   readonly #assignments = new Set<AbortController>();
@@ -89,7 +89,7 @@ export class Worker {
     await dispatch(this.services.db, this.boss);
     const take = async (room: number, minPriority?: number) =>
       room > 0 ? this.boss.fetch<QueueJob["data"]>(THREADS, { batchSize: Math.min(AT_ONCE, room), minPriority }) : [];
-    // Places are kept free for a dead worker's threads. If they were not, those may take as many again.
+    // Slots are kept free for a dead worker's threads. When none is free, takeovers may use as many slots again.
     const free = this.places - this.#busy.size;
     const room = free > 0 ? free - (await countOverdue(this.services.db.query)) : 0;
     for (const job of await (room > 0 ? take(room) : take(free + this.places, TAKEOVER))) {
@@ -109,7 +109,8 @@ export class Worker {
     const { services } = this;
     const next = await nextRun(services, id);
     if (!next) return;
-    // Runs that died together are tried apart, so that only the one which kills its worker is stopped for it.
+    // Runs that crashed together are retried one at a time, so that only the one which kills its worker is stopped for
+    // it.
     if (next.run.status === "running" && next.run.crashes > 0) {
       if (this.#suspect) return callWorker(services.db.query, id, SUSPECT_WAIT_MS);
       this.#suspect = id;

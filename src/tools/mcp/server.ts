@@ -58,7 +58,7 @@ export class McpServer {
       return { ok: false, text: this.#cannotStart(error) };
     }
     try {
-      // Not `callTool`, which throws after the fact when a result does not fit the tool's output schema.
+      // `callTool` is not used, because it throws after the fact when a result does not fit the tool's output schema.
       const request = { method: "tools/call", params: { name, arguments: args } };
       // The SDK never removes its listener, so each call gets a signal of its own.
       const options = { signal: AbortSignal.any([signal]), timeout: durationMs(this.config.timeout) };

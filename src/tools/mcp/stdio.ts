@@ -8,14 +8,14 @@ import { spawnTethered } from "../../workspace/process.js";
 const CLOSE_GRACE_MS = 500;
 
 /**
- * The SDK's framing over a tethered process. The SDK's own transport leaves the server in Longhaul's process group,
- * where Ctrl-C kills it in mid-call, and lets it outlive a `kill -9`, when it could still act after being asked
- * whether it had.
+ * The SDK's framing over a process that ends with Longhaul. The SDK's own transport leaves the server in Longhaul's
+ * process group, where Ctrl-C kills it in mid-call, and lets it outlive a `kill -9`, when it could still act after
+ * being asked whether it had.
  */
 export class TetheredStdio implements Transport {
   onclose?: () => void;
   onmessage?: (message: JSONRPCMessage) => void;
-  /** The end of what the server wrote to standard error, to explain its death by. */
+  /** The end of what the server wrote to standard error, which may explain why it died. */
   lastWords = "";
   #process: ReturnType<typeof spawnTethered> | undefined;
   #exited: Promise<unknown> = Promise.resolve();

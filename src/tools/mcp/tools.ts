@@ -96,7 +96,9 @@ function withoutArgument(schema: Listed["inputSchema"], name: string | undefined
   return { ...schema, properties, required: schema.required?.filter((each) => each !== name) ?? [] };
 }
 
-/** Providers take 64 letters, digits, - and _. A name that has to change gets a hash, so that two never meet. */
+/**
+ * Providers take 64 letters, digits, - and _. A name that has to change gets a hash, so that two names never collide.
+ */
 function modelName(name: string): string {
   return /^[\w-]{1,64}$/.test(name) ? name : `${name.replace(/[^\w-]/g, "_").slice(0, 58)}_${digest(name).slice(0, 5)}`;
 }

@@ -1,7 +1,7 @@
 import type { Summary } from "../../threads/views/thread.js";
 import { moment, span } from "../format.js";
 
-/** Each has a shape and a word as well as a colour. */
+/** Each condition has a shape and a word as well as a colour. */
 const CONDITIONS = {
   running: ["●", "Working"],
   needs_human: ["◆", "Needs you"],

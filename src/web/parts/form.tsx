@@ -7,11 +7,11 @@ export type Values = Record<string, string | undefined>;
 interface FormProps {
   send(values: Values): Promise<unknown>;
   children: ComponentChildren;
-  /** Shown once it has been sent. */
+  /** The text to show once the form has been sent. */
   done?: string;
 }
 
-/** Sends once at a time. A refusal is shown beneath it, and what was typed stays. */
+/** A form that sends one request at a time. An error is shown beneath it, and what was typed stays. */
 export function Form({ send, children, done }: FormProps) {
   const [state, setState] = useState<{ busy?: boolean; error?: string; sent?: boolean }>({});
   async function submit(event: SubmitEvent) {
@@ -53,7 +53,7 @@ interface FieldProps {
   placeholder?: string;
   defaultValue?: string;
   type?: "password";
-  /** Makes it a text area. */
+  /** Makes the field a text area. */
   rows?: number;
   code?: boolean;
 }
@@ -83,12 +83,12 @@ export function Field({ label, hint, rows, code, type, ...rest }: FieldProps) {
 }
 
 interface AskProps extends FormProps {
-  /** Of the button that opens it. */
+  /** The label of the button that opens the dialog. */
   label: string;
   title: string;
   confirm: string;
   danger?: boolean;
-  /** It is the way on from here. */
+  /** Highlights the button as the next thing to do. */
   urged?: boolean;
 }
 

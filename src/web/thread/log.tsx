@@ -77,7 +77,7 @@ function partsOf(line: Logged): [label: string, text: string] {
       [line.text, ...calls].filter(Boolean).join("\n"),
     ];
   }
-  // These two keep a digest in `detail`.
+  // `verified` and `opinion` events keep a digest in `detail`.
   const detail = line.kind === "verified" || line.kind === "opinion" ? undefined : line.detail;
   return [line.kind.replace("check_", "").replace("_", " "), [line.text, detail].filter(Boolean).join("\n")];
 }

@@ -44,7 +44,10 @@ export function PlanTree({ thread }: { thread: Overview }) {
   );
 }
 
-/** Its children are loaded only while it is open. It follows the work until a person opens or closes it. */
+/**
+ * A milestone's row. Its children are loaded only while it is open, and it opens with the current milestone until a
+ * person opens or closes it.
+ */
 function Node({ node, startsOpen, children }: { node: PlanNode; startsOpen: boolean; children: ComponentChildren }) {
   const [chosen, setOpen] = useState<boolean>();
   const open = chosen ?? startsOpen;
@@ -74,7 +77,7 @@ function Node({ node, startsOpen, children }: { node: PlanNode; startsOpen: bool
 function Evidence({ thread, node }: { thread: string; node: PlanNode }) {
   const path = viewOf(thread, `/attempts?milestone=${encodeURIComponent(node.id)}`);
   const events = useLoaded<Logged<WordedEvent>[]>(path, 2000).data ?? [];
-  // A milestone that is still to do may have had a life on a branch that was rewound.
+  // A milestone that is still to do may have events from a branch that was rewound.
   const begun = node.id === "" || node.attempts > 0;
   const latest = (check: string) => (begun ? events.find(({ text }) => text === check) : undefined);
   const shown = new Set(node.checks.map(latest));

@@ -10,7 +10,7 @@ import { Lines } from "./log.js";
 
 export function PointDetail({ thread, at }: { thread: Overview; at: string }) {
   const path = viewOf(thread.thread, `/point?at=${encodeURIComponent(at)}`);
-  // Read again now and then, as what stays done grows while the thread works.
+  // The point is read again now and then, as its list of later actions grows while the thread works.
   const loaded = useLoaded<PointView>(path, thread.status === "running" ? 5000 : undefined);
   const heading = useRef<HTMLHeadingElement>(null);
   const view = loaded.data;
