@@ -18,7 +18,7 @@ export interface Effects {
  * The actions that are still in effect and that were made on another branch. The call at `position` is left out,
  * because it is about to run and will find its own row.
  */
-export const strandedEffects = ({ seen }: Effects, position: string, newer: Effect[]): Effect[] =>
+export const effectsOfOtherBranches = ({ seen }: Effects, position: string, newer: Effect[]): Effect[] =>
   newer.filter(({ call, state, made }) => made > seen && call !== position && state !== "failed" && state !== "undone");
 
 /**
@@ -37,7 +37,7 @@ export async function compareWithLedger(
   const { seen, suspect } = known;
   const newer = await effectsSince(run.query, parent ?? run.thread.id, seen);
   run.effects.markSeen(newer.reduce((newest, { changed }) => Math.max(newest, changed), seen));
-  const standing = strandedEffects(known, position, newer);
+  const standing = effectsOfOtherBranches(known, position, newer);
   const toUndo = parent ? [] : standing.filter(({ reversible }) => reversible);
   const staying = standing.filter((effect) => !toUndo.includes(effect));
   const undone = newer.filter(({ state, made }) => state === "undone" && made <= seen);

@@ -5,7 +5,7 @@ import type { Effect, PlannedAction } from "../db/effects.js";
 import { findById } from "../db/threads.js";
 import type { RunContext, Using } from "../run/context.js";
 import type { PersonNeeded } from "../run/waiting.js";
-import { type Action, type ActionResult, type Args, type Attempt, Died } from "../tools/action.js";
+import { type Action, type ActionResult, type Args, type Attempt, ToolProcessDied } from "../tools/action.js";
 import { type CallOutcome, refusal } from "../tools/run-tool.js";
 import { describeEffect } from "./describe.js";
 
@@ -22,7 +22,7 @@ export function planAction(
   run: Using<"settings" | "thread">,
   action: Action,
   args: Args,
-  place: Pick<PlannedAction, "milestone" | "call">,
+  position: Pick<PlannedAction, "milestone" | "call">,
 ): PlannedAction {
   const json = canonicalJson(args);
   const own = action.businessKey?.(args);
@@ -31,7 +31,7 @@ export function planAction(
   const key =
     own === undefined ? digest([run.thread.root, action.name, json]) : storable((run.settings.keyScope ?? "") + own);
   return {
-    ...place,
+    ...position,
     key,
     keyed: own !== undefined,
     tool: action.name,
@@ -90,11 +90,11 @@ export async function perform(run: RunContext, action: Action, planned: PlannedA
     // Whether the action certainly has not reached the target. After a timeout "not found" may only mean "not yet".
     let absent = !holder;
     if (holder) {
-      const finding = await askTarget(action, args, attempt);
-      if (typeof finding === "object") return { outcome: await close(run, effect, planned, finding) };
+      const finding = await reconcileWithTarget(action, args, attempt);
+      if (typeof finding === "object") return { outcome: await recordResult(run, effect, planned, finding) };
       absent = finding === "absent" && effect.state === "intent";
       if (absent && sends >= MAX_SENDS)
-        return { outcome: await close(run, effect, planned, { ok: false, text: `It did not happen: ${why}` }) };
+        return { outcome: await recordResult(run, effect, planned, { ok: false, text: `It did not happen: ${why}` }) };
       if (!absent && (!action.idempotent || sends >= MAX_SENDS)) return { personNeeded: inDoubt(run, effect, why) };
     }
 
@@ -105,21 +105,21 @@ export async function perform(run: RunContext, action: Action, planned: PlannedA
       answer = await run.telemetry.tool(action.name, () => action.perform(args, attempt));
     } catch (error) {
       why = messageOf(error);
-      if (!(error instanceof Died)) await effects.change(effect, { state: "doubt" });
+      if (!(error instanceof ToolProcessDied)) await effects.change(effect, { state: "doubt" });
       attempt.signal.throwIfAborted();
       continue;
     }
-    if (answer.ok) return { outcome: await close(run, effect, planned, answer) };
+    if (answer.ok) return { outcome: await recordResult(run, effect, planned, answer) };
     // A target can act and still report an error. And a refused resend says nothing about the first send.
-    const finding = await askTarget(action, args, attempt);
-    if (typeof finding === "object") return { outcome: await close(run, effect, planned, finding) };
+    const finding = await reconcileWithTarget(action, args, attempt);
+    if (typeof finding === "object") return { outcome: await recordResult(run, effect, planned, finding) };
     return absent
-      ? { outcome: await close(run, effect, planned, answer) }
+      ? { outcome: await recordResult(run, effect, planned, answer) }
       : { personNeeded: inDoubt(run, effect, answer.text) };
   }
 }
 
-export async function askTarget(
+export async function reconcileWithTarget(
   action: Action,
   args: Args,
   attempt: Attempt,
@@ -135,7 +135,7 @@ export function resultJson(run: Using<"redact">, { text, data }: Omit<ActionResu
   return run.redact(JSON.stringify({ text: clip(run.redact(text), MAX_RESULT_CHARS), data }));
 }
 
-async function close(
+async function recordResult(
   run: Using<"effects" | "record" | "redact">,
   effect: Effect,
   planned: PlannedAction,

@@ -4,7 +4,7 @@ import type { RunContext } from "../run/context.js";
 import type { PersonNeeded } from "../run/waiting.js";
 import { isAction } from "../tools/action.js";
 import { describeEffect } from "./describe.js";
-import { askTarget, inDoubt, resultJson } from "./perform.js";
+import { inDoubt, reconcileWithTarget, resultJson } from "./perform.js";
 
 /** If neither field is set, another process changed the action's row, and the caller must read it again. */
 type Undoing = { undone?: Effect; personNeeded?: PersonNeeded };
@@ -29,7 +29,7 @@ export async function undoAction(run: RunContext, effect: Effect): Promise<Undoi
   // An undo can be as dangerous to repeat as the action, so after a crash in either the target is asked first.
   let { result } = effect;
   if (effect.state !== "done" || effect.undo === "started") {
-    const finding = await askTarget(action, args, attempt);
+    const finding = await reconcileWithTarget(action, args, attempt);
     if (finding === "absent" && effect.state !== "doubt") return undone(effect);
     if (typeof finding === "object") result ??= resultJson(run, finding);
     else if (effect.state !== "done") return doubt(effect, "it is unknown whether it happened at all.");
@@ -42,7 +42,7 @@ export async function undoAction(run: RunContext, effect: Effect): Promise<Undoi
   try {
     await action.undo(args, JSON.parse(result ?? "{}").data, attempt);
   } catch (error) {
-    if ((await askTarget(action, args, attempt)) !== "absent") return doubt(started, messageOf(error));
+    if ((await reconcileWithTarget(action, args, attempt)) !== "absent") return doubt(started, messageOf(error));
   }
   return undone(started);
 }

@@ -31,7 +31,7 @@ export class Stop extends Error {
   constructor(
     readonly status: StopStatus,
     reason: string,
-    readonly lifted: { raise?: string; wake_at?: string } = {},
+    readonly resumption: { raise?: string; wake_at?: string } = {},
   ) {
     super(reason);
   }

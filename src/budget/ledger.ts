@@ -29,7 +29,7 @@ export class SpendLedger {
     return {
       settle: (usage, isStep) => {
         this.totals = { ...this.totals, steps: this.totals.steps + Number(isStep) };
-        return this.lease.behind(async (query) => {
+        return this.lease.writeInBackground(async (query) => {
           this.totals = await settleCall(query, id, reserved, priced(usage), Number(isStep));
         });
       },

@@ -26,7 +26,7 @@ export async function paidCall(
   prompt: Prompt,
   networkIsDown: boolean,
 ): Promise<{ outcome: Answer | Failure; outputLimit: OutputLimit }> {
-  await run.lease.caughtUp();
+  await run.lease.flush();
   const model = run.estimates.withMarkup(run.model(role));
   const bytes = byteSize(prompt);
   const input = run.estimates.mostInputTokens(role, bytes);
@@ -34,7 +34,7 @@ export async function paidCall(
 
   // The adapters are loaded on first use, so that the commands which only look at a thread start sooner.
   const chat = await import("../models/call.js").then(({ chatWith }) => chatWith(model)).then(run.services.wrap?.chat);
-  await mindAccount(run, model);
+  await enforceAccountLimits(run, model);
   run.signal.throwIfAborted();
   const reservation = await run.ledger.reserve(role, model, dearestUsage(model.price, input, outputLimit.tokens));
   const options = {
@@ -73,7 +73,7 @@ function outputLimitFor(
 }
 
 /** Keeps to the limits that the owner has set on the provider's account. */
-export async function mindAccount(
+export async function enforceAccountLimits(
   run: Using<"estimates" | "query" | "showActivity" | "wait">,
   model: Model,
 ): Promise<void> {

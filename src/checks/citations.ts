@@ -31,7 +31,7 @@ export async function checkCitations(
   const misses: string[] = [];
   for (const quotation of quotations) {
     context.signal?.throwIfAborted();
-    const miss = await missOf(quotation, paths, pagesIn);
+    const miss = await problemWithCitation(quotation, paths, pagesIn);
     if (miss && misses.push(`"${oneLine(quotation.text, 120)}" ${miss}`) === MAX_MISSES) break;
   }
   return misses.length === 0
@@ -39,7 +39,11 @@ export async function checkCitations(
     : failed([`Of ${plural(quotations.length, "quotation")} in ${file}, these do not hold:`, ...misses].join("\n"));
 }
 
-async function missOf({ text, cited }: Quotation, paths: string[], pagesIn: (path: string) => Promise<Pages>) {
+async function problemWithCitation(
+  { text, cited }: Quotation,
+  paths: string[],
+  pagesIn: (path: string) => Promise<Pages>,
+) {
   if (!cited) return `has no citation. ${FORM}`;
   const wanted = cited.source.toLowerCase().replace(/^\.\//, "");
   const named = paths.filter((path) =>

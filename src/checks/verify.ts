@@ -1,5 +1,5 @@
 import { clip, listSome, oneLine } from "../base/text.js";
-import { presentable } from "../context/window.js";
+import { fitForPrompt } from "../context/window.js";
 import { type Check, isOpinion, kindOf } from "../job/checks.js";
 import { describeCheck, distinct } from "../plan/plan.js";
 import type { RunContext, Using } from "../run/context.js";
@@ -41,7 +41,7 @@ const MAX_FAILURES = 20;
  * @param since The snapshot before the work that is being checked.
  */
 export async function verify(run: RunContext, before: Files, checks: Check[], since: string): Promise<Verification> {
-  const verified = await runPrograms(
+  const verified = await runAutomaticChecks(
     run,
     before,
     checks.filter((check) => !isOpinion(check)),
@@ -63,7 +63,7 @@ export async function verify(run: RunContext, before: Files, checks: Check[], si
  * Runs automatic checks, and compares the protected files before and after. The checks have passed if there is no
  * setback.
  */
-async function runPrograms(run: RunContext, before: Files, checks: Check[]): Promise<Verification> {
+async function runAutomaticChecks(run: RunContext, before: Files, checks: Check[]): Promise<Verification> {
   const guardedBefore = await putBackProtected(run, before, ({ path }) => !isByProduct(path));
   if (guardedBefore.setback) return guardedBefore;
 
@@ -88,7 +88,7 @@ async function runPrograms(run: RunContext, before: Files, checks: Check[]): Pro
   if (guardedAfter.setback || !first) return guardedAfter;
   const cause = `the check ${oneLine(first.check, 200)} failed. ${oneLine(first.evidence.split("\n", 1).join(), 200)}`;
   const evidence = failures.map(({ check, evidence }) => `Failed: ${check}\n${evidence}`).join("\n\n");
-  return { files: guardedAfter.files, setback: { cause, evidence: await presentable(run, "executor", evidence) } };
+  return { files: guardedAfter.files, setback: { cause, evidence: await fitForPrompt(run, "executor", evidence) } };
 }
 
 async function protectedChanges({ workspace }: Using<"workspace">, { baseline, snapshot }: Files): Promise<Change[]> {
@@ -96,7 +96,11 @@ async function protectedChanges({ workspace }: Using<"workspace">, { baseline, s
   return (await workspace.snapshots.diff(baseline, snapshot)).filter(({ path }) => workspace.protection.covers(path));
 }
 
-async function putBackProtected(run: Using<"record" | "workspace">, files: Files, blamed: (change: Change) => boolean) {
+async function putBackProtected(
+  run: Using<"record" | "workspace">,
+  files: Files,
+  isTampering: (change: Change) => boolean,
+) {
   const { workspace } = run;
   const changes = await protectedChanges(run, files);
   if (changes.length === 0) return { files };
@@ -105,7 +109,7 @@ async function putBackProtected(run: Using<"record" | "workspace">, files: Files
   const undo = (await workspace.snapshots.diff(files.snapshot, files.baseline)).filter(({ path }) => changed.has(path));
   const snapshot = await workspace.overlay(files.snapshot, undo);
   await restore(run, snapshot, "protected_files");
-  const tampered = changes.filter(blamed).map(({ path, status }) => `${path} (${status})`);
+  const tampered = changes.filter(isTampering).map(({ path, status }) => `${path} (${status})`);
   if (tampered.length === 0) return { files: { ...files, snapshot } };
 
   const list = clip(listSome(tampered, 20), 1000);

@@ -12,13 +12,13 @@ type Start = (options: DriveOptions) => Promise<ThreadStatus>;
 const PAUSE_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Drives a thread in the foreground, asks in place on a terminal, prints the result and sets the exit code. */
-export async function attend(
+export async function driveInTerminal(
   longhaul: Longhaul,
   start: Start,
   options: JsonOption & { wait?: boolean },
 ): Promise<void> {
   let latest: ThreadStatus | undefined;
-  const watched = (drive: Start) => showing(drive, (status) => (latest = status));
+  const watched = (drive: Start) => driveWithProgress(drive, (status) => (latest = status));
   let status: ThreadStatus;
   try {
     status = await watched(start);
@@ -49,7 +49,7 @@ export async function attend(
 }
 
 /** The first Ctrl-C pauses. The second exits at once, which is as safe as any other crash. */
-async function showing(drive: Start, onStatus: (status: ThreadStatus) => void): Promise<ThreadStatus> {
+async function driveWithProgress(drive: Start, onStatus: (status: ThreadStatus) => void): Promise<ThreadStatus> {
   const progress = showProgress();
   const pause = new AbortController();
   let pausedAt: number | undefined;

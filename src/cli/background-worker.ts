@@ -8,7 +8,7 @@ import { hasWorker, openQueue } from "../threads/workers/queue.js";
 import { inPlace } from "../workspace/location.js";
 import { say } from "./output.js";
 
-export async function anyAlive(longhaul: Longhaul, here: boolean): Promise<boolean> {
+export async function anyWorkerAlive(longhaul: Longhaul, here: boolean): Promise<boolean> {
   const boss = await openQueue(servicesOf(longhaul).db, "client", say);
   return hasWorker(boss, here).finally(() => boss.stop());
 }
@@ -19,7 +19,7 @@ export async function ensureWorker(longhaul: Longhaul, thread: string): Promise<
   const { home, env } = context;
   const { row, state } = await openThread(context, thread);
   if (!row.queued) return false;
-  if (await anyAlive(longhaul, inPlace(state.job) !== undefined)) return true;
+  if (await anyWorkerAlive(longhaul, inPlace(state.job) !== undefined)) return true;
   await mkdir(home, { recursive: true, mode: 0o700 });
   const file = join(home, "worker.log");
   const log = await open(file, "a");

@@ -6,11 +6,11 @@ import { packageFile } from "../base/package.js";
 import { BAD_USAGE, EXIT_CODES, say } from "./output.js";
 
 /* Each command's code is loaded when it runs, so that help and usage errors answer at once. */
-const running = () => import("./commands/run.js");
-const deciding = () => import("./commands/decide.js");
-const looking = () => import("./commands/inspect.js");
-const travelling = () => import("./commands/travel.js");
-const keeping = () => import("./commands/upkeep.js");
+const runCommands = () => import("./commands/run.js");
+const decideCommands = () => import("./commands/decide.js");
+const inspectCommands = () => import("./commands/inspect.js");
+const travelCommands = () => import("./commands/travel.js");
+const upkeepCommands = () => import("./commands/upkeep.js");
 
 const repeated = (value: string, earlier: string[] = []) => [...earlier, value];
 
@@ -53,7 +53,7 @@ Exit codes: 0 complete, 1 failed, 2 bad usage, 3 needs a person, 4 halted by a b
 const command = (usage: string, description: string) =>
   program.command(usage).description(description).option("--json", "print the result as JSON");
 
-const driving = (usage: string, description: string) =>
+const drivingCommand = (usage: string, description: string) =>
   command(usage, description)
     .option("--model <name>", "use this model as the default, such as claude-sonnet-5-5 or ollama:qwen3")
     .option("--price <rates>", "per million tokens, such as input=3,cached=0.3,cache_write=3.75,output=15", pairList)
@@ -73,7 +73,7 @@ command("doctor [job]", "try the job, database, sandbox, model and price")
   .option("--var <KEY=VALUE>", "fill {KEY} in the job file", pairs)
   .action(async (file, options) => (await import("./commands/doctor.js")).doctor(file, options));
 
-driving("run [job]", "run a job file, or a goal in the current folder")
+drivingCommand("run [job]", "run a job file, or a goal in the current folder")
   .option("--goal <text>", "what to achieve")
   .option("--check <command>", "with --goal: must pass for the job to be complete (repeatable)", repeated)
   .option("--protect <glob>", "with --goal: files that the model may not change (repeatable)", repeated)
@@ -82,100 +82,102 @@ driving("run [job]", "run a job file, or a goal in the current folder")
   .option("--budget <KEY=VALUE>", "set a budget, such as cost=5 or time=2h (repeatable)", pairs)
   .option("--dry-run", "list actions outside the workspace instead of making them")
   .option("--network", "let commands use the network")
-  .action(async (file, options) => (await running()).run(file, options));
+  .action(async (file, options) => (await runCommands()).run(file, options));
 
-driving("resume <thread>", "continue a thread")
+drivingCommand("resume <thread>", "continue a thread")
   .option("--budget <KEY=VALUE>", "set a new total, such as steps=2000 (repeatable)", pairs)
-  .action(async (thread, options) => (await running()).resume(thread, options));
+  .action(async (thread, options) => (await runCommands()).resume(thread, options));
 
 command("approve <thread> [id]", "approve a plan, a milestone or actions, or let a stuck thread try again")
   .option("--all", "approve the whole batch that the id belongs to")
   .option("--except <ids>", "approve the batch but reject these, separated by commas", repeated)
   .option("--edit <file>", "approve with the arguments or the plan in this YAML or JSON file")
-  .action(async (thread, id, options) => (await deciding()).approve(thread, id, options));
+  .action(async (thread, id, options) => (await decideCommands()).approve(thread, id, options));
 
 command("reject <thread> [id]", "refuse an action, or send a plan or a milestone back")
   .requiredOption("-m, --message <why>", "what the model should do differently")
   .action(async (thread, id, options) =>
-    (await deciding()).decide(thread, { id, decision: "reject", text: options.message }, options),
+    (await decideCommands()).decide(thread, { id, decision: "reject", text: options.message }, options),
   );
 
 command("answer <thread> <text...>", "answer a question, or give a stuck thread a hint").action(
   async (thread, words, options) =>
-    (await deciding()).decide(thread, { decision: "answer", text: words.join(" ") }, options),
+    (await decideCommands()).decide(thread, { decision: "answer", text: words.join(" ") }, options),
 );
 
 command("resolve <thread> [id]", "say whether an action that is in doubt happened")
   .option("--happened", "it did")
   .option("--not-happened", "it did not, so it is tried again")
-  .action(async (thread, id, options) => (await deciding()).resolve(thread, id, options));
+  .action(async (thread, id, options) => (await decideCommands()).resolve(thread, id, options));
 
 command("steer <thread> <text...>", "give a thread a note that every later prompt repeats").action(
-  async (thread, words, options) => (await deciding()).steer(thread, words.join(" "), options),
+  async (thread, words, options) => (await decideCommands()).steer(thread, words.join(" "), options),
 );
 
 command("pause <thread>", "stop a thread after its current call").action(async (thread, options) =>
-  (await deciding()).pause(thread, options),
+  (await decideCommands()).pause(thread, options),
 );
 
 command("cancel <thread>", "end a thread for good")
   .option("--undo", "also undo its reversible actions, newest first")
-  .action(async (thread, options) => (await deciding()).cancel(thread, options));
+  .action(async (thread, options) => (await decideCommands()).cancel(thread, options));
 
 command("ls", "list threads, newest first")
   .option("-n, --limit <count>", "how many", count, 50)
-  .action(async (options) => (await looking()).ls(options));
+  .action(async (options) => (await inspectCommands()).ls(options));
 
 command("status <thread>", "show where a thread stands")
   .option("--watch", "keep showing it until it stops running")
-  .action(async (thread, options) => (await looking()).status(thread, options));
+  .action(async (thread, options) => (await inspectCommands()).status(thread, options));
 
 command("logs <thread>", "show what a thread has done")
   .option("-f, --follow", "keep printing until it stops running")
-  .action(async (thread, options) => (await looking()).logs(thread, options));
+  .action(async (thread, options) => (await inspectCommands()).logs(thread, options));
 
 command("report <thread> [file]", "print a thread's report in Markdown, or write it to a file")
   .option("--html", "as one web page, with its charts")
-  .action(async (thread, file, options) => (await looking()).report(thread, file, options));
+  .action(async (thread, file, options) => (await inspectCommands()).report(thread, file, options));
 
 command("verify <thread>", "run a thread's final checks again").action(async (thread, options) =>
-  (await travelling()).verify(thread, options),
+  (await travelCommands()).verify(thread, options),
 );
 
 command("history <thread>", "list a thread's checkpoints, newest first")
   .option("-n, --limit <count>", "how many", count, 50)
   .option("--before <point>", "start below this point")
-  .action(async (thread, options) => (await travelling()).history(thread, options));
+  .action(async (thread, options) => (await travelCommands()).history(thread, options));
 
 command("show <thread> <point>", "print the state at a point, and the prompt that led to it").action(
-  async (thread, point, options) => (await travelling()).show(thread, point, options),
+  async (thread, point, options) => (await travelCommands()).show(thread, point, options),
 );
 
 command("diff <thread> <point> [point]", "print how the files changed, from a point to another or to now").action(
-  async (thread, from, to, options) => (await travelling()).diff(thread, from, to, options),
+  async (thread, from, to, options) => (await travelCommands()).diff(thread, from, to, options),
 );
 
 command("rewind <thread> <point>", "take plan, conversation and files back to a point").action(
-  async (thread, point, options) => (await travelling()).rewind(thread, point, options),
+  async (thread, point, options) => (await travelCommands()).rewind(thread, point, options),
 );
 
 command("fork <thread> <point>", "branch into a new thread with a folder of its own")
   .option("--name <name>", "name the new thread")
-  .action(async (thread, point, options) => (await travelling()).fork(thread, point, options));
+  .action(async (thread, point, options) => (await travelCommands()).fork(thread, point, options));
 
 command("rm <thread>", "delete a thread and its private folder; its forks and its ledgers stay").action(
-  async (thread, options) => (await keeping()).rm(thread, options),
+  async (thread, options) => (await upkeepCommands()).rm(thread, options),
 );
 
 command("prune [thread]", "thin out old checkpoints, snapshots and stream logs (default: of every thread)")
   .option("--keep <count>", "how many of the newest checkpoints stay, beside the milestones and forks", count, 20)
-  .action(async (thread, options) => (await keeping()).prune(thread, options));
+  .action(async (thread, options) => (await upkeepCommands()).prune(thread, options));
 
 command("memories [project]", "list remembered facts, of one project or folder or of all")
   .option("-n, --limit <count>", "how many", count, 200)
-  .action(async (project, options) => (await keeping()).memories(project, options));
+  .action(async (project, options) => (await upkeepCommands()).memories(project, options));
 
-command("forget <id>", "delete a remembered fact").action(async (id, options) => (await keeping()).forget(id, options));
+command("forget <id>", "delete a remembered fact").action(async (id, options) =>
+  (await upkeepCommands()).forget(id, options),
+);
 
 command("eval <suite>", "measure jobs over many trials, with or without faults").action(async (file, options) =>
   (await import("./commands/eval.js")).evaluate(file, options),

@@ -51,7 +51,7 @@ export async function converse(run: RunContext, frame: Frame, window: Window): P
   const first = last.outcome;
   if (isRefusal(first)) {
     await run.record({ type: "turn_refused", role, problem: first.message });
-    for (const remedy of remedies(run, turns, first, frame.steering)) {
+    for (const remedy of retryNotes(run, turns, first, frame.steering)) {
       last = await attempt([remedy, ...reminders]);
       if (!isRefusal(last.outcome)) break;
     }
@@ -85,7 +85,7 @@ const leastTokens = (prompt: Prompt) => Math.ceil(byteSize(prompt) / 4);
  * The notes to try a refused prompt with, in order. A filter may have objected only to the reply, so the first try sets
  * nothing aside.
  */
-function remedies(
+function retryNotes(
   run: Using<"redact">,
   turns: Logged<Entry>[],
   { kind, message }: Unanswered,

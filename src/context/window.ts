@@ -28,7 +28,7 @@ export async function append(run: Using<"transcript">, window: Window, entry: En
   return { ...window, head, length: window.length + 1, tokens, ...(fold && { fold }) };
 }
 
-export function tell(run: Using<"redact" | "transcript">, window: Window, text: string): Promise<Window> {
+export function appendNote(run: Using<"redact" | "transcript">, window: Window, text: string): Promise<Window> {
   return append(run, window, { kind: "note", text: run.redact(text) });
 }
 
@@ -38,11 +38,11 @@ export async function appendResult(
   window: Window,
   result: Omit<Result, "kind">,
 ) {
-  return append(run, window, { kind: "result", ...result, text: await presentable(run, role, result.text) });
+  return append(run, window, { kind: "result", ...result, text: await fitForPrompt(run, role, result.text) });
 }
 
 /** Outside text made fit for a prompt: no secrets, and within the size of one result. */
-export function presentable(
+export function fitForPrompt(
   run: Using<"job" | "redact" | "sizes" | "transcript">,
   role: Role,
   text: string,

@@ -35,13 +35,13 @@ export class Database {
   readonly label: string;
   readonly #address: Address;
   #pool: Promise<pg.Pool> | undefined;
-  #patient: boolean;
+  #retriesConnection: boolean;
   #downSince: number | undefined;
 
   constructor(address: Address) {
     this.label = address.label;
     this.#address = address;
-    this.#patient = address.startsOnDemand;
+    this.#retriesConnection = address.startsOnDemand;
   }
 
   readonly query: Query = (sql, values) => this.#retrying((query) => query(sql, values));
@@ -78,7 +78,7 @@ export class Database {
       const pool: Promise<pg.Pool> = this.#pool;
       try {
         const result = await withClient(await pool, work);
-        this.#patient = true;
+        this.#retriesConnection = true;
         this.#downSince = undefined;
         return result;
       } catch (error) {
@@ -91,7 +91,7 @@ export class Database {
         }
         this.#downSince ??= performance.now();
         failingSince ??= this.#downSince;
-        if (!this.#patient || performance.now() - failingSince > OUTAGE_LIMIT_MS) {
+        if (!this.#retriesConnection || performance.now() - failingSince > OUTAGE_LIMIT_MS) {
           throw new DatabaseError(`Cannot reach ${this.label}: ${error.message}`, { cause: error.cause });
         }
         await sleep(RECONNECT_PAUSE_MS);

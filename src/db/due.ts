@@ -6,7 +6,7 @@ import { OVERDUE_WITH_SECONDS_LEFT } from "./lease.js";
  * the mark into pg-boss. A mark on a thread that a live process holds stays there until the lease is free.
  */
 
-export async function callWorker(query: Query, thread: string, afterMs = 0): Promise<void> {
+export async function requestWorker(query: Query, thread: string, afterMs = 0): Promise<void> {
   await query("update longhaul.threads set due_at = least(due_at, now() + make_interval(secs => $2)) where id = $1", [
     thread,
     afterMs / 1000,
@@ -56,7 +56,7 @@ export async function countOverdue(query: Query): Promise<number> {
 }
 
 /** Whether a worker has work, or can expect some from a thread that workers have driven and that now waits. */
-export async function workInSight(query: Query): Promise<boolean> {
+export async function expectsWork(query: Query): Promise<boolean> {
   const rows = await query(
     `select from longhaul.runs r join longhaul.threads t on t.id = r.thread_id
      where r.status in ('pending', 'running') or (t.adoptable and t.hold is null

@@ -38,7 +38,7 @@ export async function assertFolderFree(query: Query, thread: string, path: strin
  * record no longer explains the disk, and comes back without its snapshot: what is there is then somebody's work.
  */
 export function claimFolder(lease: Lease, path: string): Promise<FolderRecord> {
-  const place = [lease.thread, hostname(), path];
+  const folderKey = [lease.thread, hostname(), path];
   return lease.db.transaction(async (query) => {
     await query("select longhaul.fence($1, $2), pg_advisory_xact_lock(hashtext('longhaul.folders'))", [
       lease.thread,
@@ -48,13 +48,13 @@ export function claimFolder(lease: Lease, path: string): Promise<FolderRecord> {
     await query(
       `update longhaul.folders mine set snapshot = null, in_flight = false where thread_id = $1
        and exists (select from longhaul.folders f where ${OVERLAPS} and f.claimed_at > mine.claimed_at)`,
-      place,
+      folderKey,
     );
     const [record] = await query<FolderRecord>(
       `insert into longhaul.folders (thread_id, host, path, lease, claimed_at) values ($1, $2, $3, $4, clock_timestamp())
        on conflict (thread_id) do update set host = $2, path = $3, lease = $4, claimed_at = clock_timestamp()
        returning first, ready, snapshot, call, in_flight as "inFlight", created`,
-      [...place, lease.number],
+      [...folderKey, lease.number],
     );
     return record as FolderRecord;
   });

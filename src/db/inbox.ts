@@ -97,7 +97,7 @@ export async function readDecisions(
   return rows.map(({ body }) => body);
 }
 
-export async function useDecisions(lease: Lease, ids: string[], checkpoint: string): Promise<void> {
+export async function markDecisionsUsed(lease: Lease, ids: string[], checkpoint: string): Promise<void> {
   await lease.query(
     "update longhaul.decisions set used_at = $4 where thread_id = $1 and waiting_id = any($3) and longhaul.fence($1, $2)",
     [ids, checkpoint],

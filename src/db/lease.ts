@@ -9,7 +9,7 @@ const LEASE_SECONDS = 15;
 const RENEW_EVERY_MS = 3000;
 export const OVERDUE_WITH_SECONDS_LEFT = LEASE_SECONDS - RENEW_EVERY_MS / 1000 - 1;
 
-interface Owner {
+interface Holder {
   /** The host and its process namespace: the scope within which `pid` means something. */
   machine: string;
   pid: number;
@@ -20,7 +20,7 @@ interface Owner {
 /** The columns that `isLive` needs, for use in a select over `longhaul.threads`. */
 export const OWNERSHIP = "owner, lease_expires_at > now() as unexpired";
 export interface Ownership {
-  owner: Owner | null;
+  owner: Holder | null;
   unexpired: boolean | null;
 }
 
@@ -78,7 +78,7 @@ export class Lease {
   }
 
   static async claim(db: Database, thread: string, onLost: (error: unknown) => void): Promise<Lease> {
-    const owner: Owner = { machine: MACHINE, pid: process.pid, claim: randomUUID() };
+    const owner: Holder = { machine: MACHINE, pid: process.pid, claim: randomUUID() };
     const row = await db.transaction(async (query) => {
       await query("insert into longhaul.threads (id) values ($1) on conflict do nothing", [thread]);
       const [held] = await query<Ownership>(`select ${OWNERSHIP} from longhaul.threads where id = $1 for update`, [
@@ -102,7 +102,7 @@ export class Lease {
 
   /** Runs a statement in which `$1` is the thread and `$2` this lease, for it to pass to `longhaul.fence`. */
   readonly query: Query = async (sql, values) => {
-    await this.caughtUp();
+    await this.flush();
     return this.#send(sql, values);
   };
 
@@ -110,18 +110,18 @@ export class Lease {
    * Sends a write after those before it, while this process gets on with its own work. No node starts, and no other
    * statement of this lease is sent, until it has committed. If it fails, so does everything after it.
    */
-  async behind(write: (query: Query) => Promise<unknown>): Promise<void> {
-    this.#behind = this.#behind.then(() => write(this.#send));
-    this.#behind.catch(() => {});
+  async writeInBackground(write: (query: Query) => Promise<unknown>): Promise<void> {
+    this.#backgroundWrites = this.#backgroundWrites.then(() => write(this.#send));
+    this.#backgroundWrites.catch(() => {});
     // The pool hands out a connection only once the caller has let go of the event loop.
     await setImmediate();
   }
 
-  async caughtUp(): Promise<void> {
-    await this.#behind;
+  async flush(): Promise<void> {
+    await this.#backgroundWrites;
   }
 
-  #behind: Promise<unknown> = Promise.resolve();
+  #backgroundWrites: Promise<unknown> = Promise.resolve();
   readonly #send: Query = (sql, values = []) => this.db.query(sql, [this.thread, this.number, ...values]);
 
   /** Stops the clock of running time for the length of a wait. */
@@ -143,7 +143,7 @@ export class Lease {
 
   /** @param last Commits together with the release, and not at all if the lease has been lost. */
   async release(last?: (query: Query) => Promise<unknown>): Promise<void> {
-    await this.caughtUp().catch(() => {});
+    await this.flush().catch(() => {});
     clearInterval(this.#timer);
     const release = async (query: Query) => {
       const held = await query(

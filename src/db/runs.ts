@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { storableJson } from "../base/text.js";
 import type { Query } from "./database.js";
-import { callWorker } from "./due.js";
+import { requestWorker } from "./due.js";
 import type { Lease } from "./lease.js";
 
 /* Runs that have been left to workers. A thread's runs are carried out one at a time, in the order of their making. */
@@ -94,7 +94,7 @@ export async function insertRun(query: Query, run: NewRun): Promise<QueuedRun> {
      values ($1, $2, $3, $4, $5, $6, now() + make_interval(secs => $7)) on conflict do nothing`,
     [id, thread, assistant, strategy, JSON.stringify(run.request), storableJson(metadata), (run.waitMs ?? 0) / 1000],
   );
-  await callWorker(query, thread);
+  await requestWorker(query, thread);
   return (await findRun(query, id)) as QueuedRun;
 }
 

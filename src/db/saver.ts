@@ -144,8 +144,8 @@ export class Saver extends PostgresSaver {
           ...entries,
         ],
       );
-    const behind: BackgroundSave | undefined = config.configurable?.[BACKGROUND_SAVE_KEY];
-    await (behind ? behind(write) : write());
+    const saveInBackground: BackgroundSave | undefined = config.configurable?.[BACKGROUND_SAVE_KEY];
+    await (saveInBackground ? saveInBackground(write) : write());
     return { configurable: { thread_id, checkpoint_ns, checkpoint_id: checkpoint.id } };
   }
 

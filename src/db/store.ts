@@ -42,17 +42,17 @@ export class Store extends BaseStore {
   }
 
   async #put({ namespace, key, value }: PutOperation): Promise<void> {
-    const place = [namespace.map(storable), storable(key)];
+    const itemKey = [namespace.map(storable), storable(key)];
     if (value === null)
-      return void (await this.query("delete from longhaul.store where namespace = $1 and key = $2", place));
+      return void (await this.query("delete from longhaul.store where namespace = $1 and key = $2", itemKey));
     const json = storableJson(value);
-    if (Buffer.byteLength(place.join()) > LIMITS.keyBytes || Buffer.byteLength(json) > LIMITS.valueBytes) {
+    if (Buffer.byteLength(itemKey.join()) > LIMITS.keyBytes || Buffer.byteLength(json) > LIMITS.valueBytes) {
       throw new UsageError("An item's namespace and key may have 1,000 bytes together, and its value 500 KB.");
     }
     await this.query(
       `insert into longhaul.store (namespace, key, value) values ($1, $2, $3)
        on conflict (namespace, key) do update set value = $3, updated_at = now(), embedded_by = null`,
-      [...place, json],
+      [...itemKey, json],
     );
   }
 

@@ -69,7 +69,7 @@ export class Transcript {
   /** Waits for all that has been written so far. Entries that no checkpoint has taken along are written now. */
   async flush(): Promise<void> {
     const sql = "select longhaul.save_entries($1, $3, $4, $5, $6, $7) where longhaul.fence($1, $2)";
-    await (this.#unsaved.length > 0 ? this.lease.query(sql, this.takeUnsaved()) : this.lease.caughtUp());
+    await (this.#unsaved.length > 0 ? this.lease.query(sql, this.takeUnsaved()) : this.lease.flush());
   }
 
   async read({ head, length }: Span): Promise<Logged<Entry>[]> {

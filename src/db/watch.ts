@@ -12,7 +12,7 @@ export interface Interruption {
 
 interface Watcher {
   thread: string;
-  onInterruption(word: Interruption): void;
+  onInterruption(interruption: Interruption): void;
 }
 
 const watchers = new Map<Database, Set<Watcher>>();
@@ -32,7 +32,7 @@ export function watch(db: Database, thread: string, onInterruption: Watcher["onI
 async function poll(db: Database, all: Set<Watcher>): Promise<void> {
   const asking = [...all];
   if (asking.length === 0) return void watchers.delete(db);
-  const words = await db
+  const interruptions = await db
     .query<Interruption & { id: string }>(
       `select t.id, hold, r.id as "cancelledRun" from longhaul.threads t
        left join longhaul.runs r on r.thread_id = t.id and r.status = 'running' and r.cancelled
@@ -40,7 +40,7 @@ async function poll(db: Database, all: Set<Watcher>): Promise<void> {
       [asking.map(({ thread }) => thread)],
     )
     .catch(() => []);
-  for (const word of words)
-    for (const { thread, onInterruption } of asking) if (thread === word.id) onInterruption(word);
+  for (const interruption of interruptions)
+    for (const { thread, onInterruption } of asking) if (thread === interruption.id) onInterruption(interruption);
   setTimeout(poll, POLL_MS, db, all).unref();
 }

@@ -8,8 +8,8 @@ import { isWithin } from "../workspace/paths.js";
  * Copies a folder, except for the paths in `excluded`. If git would take the copy to be part of a repository outside
  * it, as it does for a worktree's copy or a folder in a checkout, the copy gets an empty repository of its own.
  */
-export async function copyForTrial(from: string, to: string, left: string[]): Promise<void> {
-  await copyWithout(left, from, to);
+export async function copyForTrial(from: string, to: string, excluded: string[]): Promise<void> {
+  await copyWithout(excluded, from, to);
   const options = { cwd: to, extendEnv: false, env: childEnv(process.env, []) };
   const { failed, stdout } = await execa("git", ["rev-parse", "--absolute-git-dir"], { ...options, reject: false });
   if (failed || isWithin(await realpath(to), stdout)) return;
@@ -21,9 +21,9 @@ export async function copyForTrial(from: string, to: string, left: string[]): Pr
  * `cp`'s own filter is not used, because `cp` refuses a folder that holds its destination, and Longhaul's home may lie
  * in there.
  */
-async function copyWithout(left: string[], from: string, to: string): Promise<void> {
-  if (left.includes(from)) return;
-  if (!left.some((path) => isWithin(from, path))) return cp(from, to, { recursive: true, verbatimSymlinks: true });
+async function copyWithout(excluded: string[], from: string, to: string): Promise<void> {
+  if (excluded.includes(from)) return;
+  if (!excluded.some((path) => isWithin(from, path))) return cp(from, to, { recursive: true, verbatimSymlinks: true });
   await mkdir(to, { recursive: true });
-  for (const part of await readdir(from)) await copyWithout(left, join(from, part), join(to, part));
+  for (const part of await readdir(from)) await copyWithout(excluded, join(from, part), join(to, part));
 }

@@ -67,7 +67,7 @@ async function writeWhole(file: string, text: string): Promise<void> {
   await rename(`${file}.new`, file);
 }
 
-interface Place {
+interface TrialSpec {
   name: string;
   folder: string;
   entry: SuiteEntry;
@@ -78,13 +78,13 @@ interface Place {
 async function runTrial(
   context: ThreadServices,
   suite: Suite,
-  place: Place,
+  spec: TrialSpec,
   left: Record<string, number | undefined>,
 ): Promise<Trial> {
-  const { name, folder, entry, variant, number } = place;
+  const { name, folder, entry, variant, number } = spec;
   const spent = TOTALS.find((key) => (left[key] ?? 1) <= 0);
   if (spent) throw overBudget(spent);
-  const thread = (await findByName(context.db.query, name))?.id ?? (await prepare(context, suite, place));
+  const thread = (await findByName(context.db.query, name))?.id ?? (await prepare(context, suite, spec));
   const own = (await openThread(context, thread)).state.job.budget;
   const lowered = TOTALS.filter((key) => (left[key] ?? Number.NaN) < (own[key] ?? Number.POSITIVE_INFINITY));
   const totals = TOTALS.map((key) => [key, lowered.includes(key) ? left[key] : own[key]]);
@@ -95,12 +95,12 @@ async function runTrial(
     const before = await faultsSoFar();
     const kills = before.filter((fault) => fault === "kill").length;
     const faults = { ...suite.faults, ...(kills >= MAX_KILLS && { kill: 0 }) };
-    const life = `${entry.name} ${number} ${kills}`;
+    const processKey = `${entry.name} ${number} ${kills}`;
     const settings: TrialSettings = {
       thread,
       budget: Object.fromEntries(totals),
       faults,
-      life,
+      processKey,
       faultLog,
       approveActions: suite.test_doubles,
     };
@@ -137,7 +137,7 @@ async function runTrial(
     correct: status === "complete" && (await graded(context, thread, entry)),
     false_claims_caught: setbacks.filter(({ fields }) => fields?.type === "setback" && fields.falseClaim).length,
     faults: await faultsSoFar(),
-    actions: await countActions(context, place),
+    actions: await countActions(context, spec),
   };
 }
 
@@ -150,7 +150,7 @@ const lines = (text: string) => text.split(/\r?\n/).filter((line) => line.trim()
 async function prepare(
   context: ThreadServices,
   suite: Suite,
-  { name, folder, entry, variant }: Place,
+  { name, folder, entry, variant }: TrialSpec,
 ): Promise<string> {
   const copy = join(folder, "copy");
   await rm(folder, { recursive: true, force: true });
@@ -167,7 +167,7 @@ async function graded(context: ThreadServices, thread: string, { grade }: SuiteE
 }
 
 /** Counts the actions that the target received, without relying on Longhaul's own ledger. */
-async function countActions({ env }: ThreadServices, { name, folder, entry }: Place): Promise<Trial["actions"]> {
+async function countActions({ env }: ThreadServices, { name, folder, entry }: TrialSpec): Promise<Trial["actions"]> {
   if (entry.actions === undefined) return null;
   const options = {
     cwd: join(folder, "copy"),

@@ -14,24 +14,29 @@ export type Fault = Exclude<keyof Faults, "seed">;
  * @param processKey Names the trial, and how often its process has been started. A restart must not meet the same kill.
  * @param onFault Must have recorded the fault by the time that it returns.
  */
-export function faulty(faults: Faults, life: string, onFault: (fault: Fault) => void): NonNullable<Services["wrap"]> {
+export function injectFaults(
+  faults: Faults,
+  processKey: string,
+  onFault: (fault: Fault) => void,
+): NonNullable<Services["wrap"]> {
   let draws = 0;
-  const draw = () => createHash("sha256").update(`${faults.seed} ${life} ${draws++}`).digest().readUInt32BE() / 2 ** 32;
-  const strikes = (fault: Fault, weight = 1) => {
+  const draw = () =>
+    createHash("sha256").update(`${faults.seed} ${processKey} ${draws++}`).digest().readUInt32BE() / 2 ** 32;
+  const injects = (fault: Fault, weight = 1) => {
     const hit = draw() < faults[fault] * weight;
     if (hit) onFault(fault);
     return hit;
   };
   /** Half of the kills come before the call, and half after it, when its result is not yet saved. */
-  async function mortal<T>(call: () => Promise<T>): Promise<T> {
-    if (strikes("kill", 0.5)) process.kill(process.pid, "SIGKILL");
+  async function withKills<T>(call: () => Promise<T>): Promise<T> {
+    if (injects("kill", 0.5)) process.kill(process.pid, "SIGKILL");
     const result = await call();
-    if (strikes("kill", 0.5)) process.kill(process.pid, "SIGKILL");
+    if (injects("kill", 0.5)) process.kill(process.pid, "SIGKILL");
     return result;
   }
   /** Half of the calls that time out have reached their target. */
-  async function unreliable<T>(call: () => Promise<T>): Promise<T> {
-    if (!strikes("tool_timeout")) return mortal(call);
+  async function withTimeouts<T>(call: () => Promise<T>): Promise<T> {
+    if (!injects("tool_timeout")) return withKills(call);
     if (draw() < 0.5) await call();
     throw new Error("it timed out");
   }
@@ -40,26 +45,27 @@ export function faulty(faults: Faults, life: string, onFault: (fault: Fault) => 
   const outside = new Set<string>();
   return {
     chat: (chat) => async (prompt, options) => {
-      if (strikes("provider_error"))
+      if (injects("provider_error"))
         return { kind: "transient", message: `HTTP 503: ${INJECTED_FAULT}`, waitMs: 10, usage: NO_USAGE };
       // The model is made to ask for its last outside calls a second time.
       const calls = last.filter(({ name }) => prompt.tools.some((tool) => tool.name === name));
-      if (calls.length > 0 && strikes("retry")) {
+      if (calls.length > 0 && injects("retry")) {
         last = [];
         return { kind: "answer", text: "", calls, cutOff: false, usage: NO_USAGE };
       }
-      const outcome = await mortal(() => chat(prompt, options));
+      const outcome = await withKills(() => chat(prompt, options));
       if (outcome.kind === "answer") last = outcome.calls.filter(({ name }) => outside.has(name));
       return outcome;
     },
     tool(tool) {
       outside.add(tool.name);
-      if (isAction(tool)) return { ...tool, perform: (args, attempt) => unreliable(() => tool.perform(args, attempt)) };
+      if (isAction(tool))
+        return { ...tool, perform: (args, attempt) => withTimeouts(() => tool.perform(args, attempt)) };
       // A check's call has no workspace. Faults are for the agent, and not for the measuring.
       return {
         ...tool,
         run: (args, context) =>
-          context.workspace ? unreliable(() => tool.run(args, context)) : tool.run(args, context),
+          context.workspace ? withTimeouts(() => tool.run(args, context)) : tool.run(args, context),
       };
     },
   };

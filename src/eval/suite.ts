@@ -88,7 +88,7 @@ export async function readSuite(file: string, env: Env): Promise<{ suite: Suite;
       try {
         const job = await jobFor(entry.file, entry, changes);
         preflight(job, { budget: { cost: suite.budget.cost ?? job.budget.cost } }, { env });
-        mindActions(suite, job);
+        assertActionsAreSafe(suite, job);
         jobs.push(job);
       } catch (error) {
         throw error instanceof UsageError
@@ -130,7 +130,7 @@ function merged(base: unknown, changes: unknown): unknown {
  * Refuses risky actions unless the tools are test doubles. Every trial has keys of its own, so each would really send,
  * pay or deploy.
  */
-function mindActions({ faults: { seed: _, ...faults }, test_doubles }: Suite, job: Job): void {
+function assertActionsAreSafe({ faults: { seed: _, ...faults }, test_doubles }: Suite, job: Job): void {
   if (test_doubles) return;
   const tools = Object.entries(job.mcp).flatMap(([server, config]) =>
     Object.entries(config.tools ?? { "*": {} }).map(([name, tool]) => ({ ...tool, name: `${server}__${name}` })),

@@ -1,6 +1,6 @@
 import { appendFileSync } from "node:fs";
 import { longhaulWith } from "../threads/longhaul.js";
-import { faulty } from "./faults.js";
+import { injectFaults } from "./faults.js";
 import type { Faults } from "./suite.js";
 
 /* The process of one trial, so that a kill is a real one. It drives the trial's thread until that stops for good. */
@@ -9,13 +9,18 @@ export interface TrialSettings {
   thread: string;
   budget: Record<string, number>;
   faults: Faults;
-  life: string;
+  processKey: string;
   faultLog: string;
   approveActions: boolean;
 }
 
-const { thread, budget, faults, life, faultLog, approveActions }: TrialSettings = JSON.parse(process.argv[2] ?? "");
-const longhaul = longhaulWith({}, { wrap: faulty(faults, life, (fault) => appendFileSync(faultLog, `${fault}\n`)) });
+const { thread, budget, faults, processKey, faultLog, approveActions }: TrialSettings = JSON.parse(
+  process.argv[2] ?? "",
+);
+const longhaul = longhaulWith(
+  {},
+  { wrap: injectFaults(faults, processKey, (fault) => appendFileSync(faultLog, `${fault}\n`)) },
+);
 
 let { waiting } = await longhaul.resume(thread, { yes: true, budget });
 while (approveActions && waiting[0]?.kind === "action") {

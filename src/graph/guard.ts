@@ -3,13 +3,13 @@ import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/e
 import { halt, nearlySpent, timeLeft } from "../budget/limits.js";
 import { notes } from "../context/prompts/notes.js";
 import { steer } from "../context/steering.js";
-import { tell, type Window } from "../context/window.js";
+import { appendNote, type Window } from "../context/window.js";
 import { dropSteering, type Inbox, isCancel } from "../db/inbox.js";
 import { wordEvent } from "../events/events.js";
 import { MAX_TIMER_MS } from "../job/units.js";
 import { learnOllamaWindows } from "../model-calls/learned-limits.js";
 import { cancelling } from "../nodes/shared/cancellation.js";
-import { catchUp, openFiles, reconcileEffects } from "../nodes/shared/recovery.js";
+import { openFiles, reconcileEffects, syncWorkspace } from "../nodes/shared/recovery.js";
 import { stopped } from "../nodes/shared/waiting.js";
 import { currentMilestone } from "../plan/plan.js";
 import type { RunContext, Using } from "../run/context.js";
@@ -47,7 +47,7 @@ export function graphNode(node: Node, traits: Traits = {}) {
     const context = run.contextFor(state);
     const milestone = state.planning ? undefined : currentMilestone(state.plan)?.id;
     run.telemetry.enter(String(config.metadata?.langgraph_node), state.status, milestone);
-    await catchUp(state, context);
+    await syncWorkspace(state, context);
     const update = await (traits.unguarded ? node(state, context) : guard(node, traits, state, run, context));
     if (state.version > 0) return update;
     return { ...update, version: STATE_VERSION, heard: state.messages.findLast(({ type }) => type === "human")?.id };
@@ -130,7 +130,7 @@ async function takeSteering(
   let { steering, window, delegation } = state;
   for (const { text } of inbox.steering.filter((note) => !saved.includes(note))) {
     await run.record({ type: "steered", note: text });
-    const told = async (turns: Window) => steer(steering, await tell(run, turns, notes.hint(text)), text);
+    const told = async (turns: Window) => steer(steering, await appendNote(run, turns, notes.hint(text)), text);
     if (delegation) delegation = { ...delegation, window: (await told(delegation.window)).window };
     ({ steering, window } = await told(window));
   }

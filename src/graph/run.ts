@@ -77,9 +77,9 @@ export class Run {
    * @param handOff Aborting it ends the run between two supersteps, and leaves the thread for another process to go on
    * with.
    */
-  static async open(services: Services, thread: string, observer: Observer = {}, leave?: AbortSignal): Promise<Run> {
+  static async open(services: Services, thread: string, observer: Observer = {}, handOff?: AbortSignal): Promise<Run> {
     const { db } = services;
-    const stopper = new Stopper(leave);
+    const stopper = new Stopper(handOff);
     const lease = await Lease.claim(db, thread, (error) => stopper.abort(error));
     let run: Run | undefined;
     try {
@@ -165,7 +165,7 @@ export class Run {
     this.#inboxIsEmpty = false;
     return (write) => {
       const entries = this.transcript.takeUnsaved();
-      return this.lease.behind(async () => {
+      return this.lease.writeInBackground(async () => {
         this.#inboxIsEmpty = (await write(entries))[0]?.inboxIsEmpty === true;
       });
     };

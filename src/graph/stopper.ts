@@ -12,7 +12,7 @@ export class Stopper {
   #pending: Stop | undefined;
 
   /** @param handOff Aborted when the worker must hand the run to another one. */
-  constructor(readonly leave?: AbortSignal) {}
+  constructor(readonly handOff?: AbortSignal) {}
 
   /** `RunContext` says when this signal and `finalSignal` fire. */
   get signal(): AbortSignal {
@@ -55,10 +55,10 @@ export class Stopper {
    */
   async wait(ms: number, reason: string): Promise<void> {
     const endsAt = Date.now() + ms;
-    const signals = [this.signal, this.#wake.signal, ...(this.leave ? [this.leave] : [])];
+    const signals = [this.signal, this.#wake.signal, ...(this.handOff ? [this.handOff] : [])];
     await sleep(ms, undefined, { signal: AbortSignal.any(signals) }).catch(() => {});
     this.signal.throwIfAborted();
     if (this.#pending) throw this.#pending;
-    if (this.leave?.aborted) throw sleepFor(endsAt - Date.now(), reason);
+    if (this.handOff?.aborted) throw sleepFor(endsAt - Date.now(), reason);
   }
 }

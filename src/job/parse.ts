@@ -16,9 +16,9 @@ export interface Problem {
 export class JobError extends UsageError {
   constructor(
     readonly problems: Problem[],
-    place: (path: Path) => string = () => "",
+    locationOf: (path: Path) => string = () => "",
   ) {
-    const lines = problems.map((problem) => place(problem.path) + describeProblem(problem));
+    const lines = problems.map((problem) => locationOf(problem.path) + describeProblem(problem));
     super(lines.slice(0, 10).join("\n"));
   }
 }

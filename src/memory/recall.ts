@@ -1,10 +1,10 @@
 import { clip } from "../base/text.js";
 import { affordableOutput, halt } from "../budget/limits.js";
-import { mindAccount } from "../budget/paid-call.js";
+import { enforceAccountLimits } from "../budget/paid-call.js";
 import { notes } from "../context/prompts/notes.js";
 import { bullets, sections } from "../context/prompts/shared.js";
 import { byteSize } from "../context/sizes.js";
-import { tell, type Window } from "../context/window.js";
+import { appendNote, type Window } from "../context/window.js";
 import { factsByMeaning, factsByWords, saveEmbedding, unembedded } from "../db/facts.js";
 import type { RunContext, Using } from "../run/context.js";
 import { done, type ToolResult } from "../tools/tool.js";
@@ -40,10 +40,10 @@ export async function keepFact(
 }
 
 /** Offers the model the remembered facts that share words with its task, as it would not think to ask for them. */
-export async function remind(run: RunContext, window: Window, task: string): Promise<Window> {
+export async function appendRelevantFacts(run: RunContext, window: Window, task: string): Promise<Window> {
   const facts = run.job.tools.memory === false ? [] : await factsByWords(run.query, factsOf(run), task, FACTS_SHOWN);
   return facts.length > 0
-    ? tell(run, window, clip(notes.remembered(facts), run.sizes("executor").deadEndChars))
+    ? appendNote(run, window, clip(notes.remembered(facts), run.sizes("executor").deadEndChars))
     : window;
 }
 
@@ -68,7 +68,7 @@ async function embedWith(run: RunContext, texts: string[]): Promise<number[][]> 
   const input = [...facts.map(({ fact }) => fact), ...texts];
   if (input.length === 0) return [];
 
-  await run.lease.caughtUp();
+  await run.lease.flush();
   const most = { input: Math.ceil(byteSize(input) / 2), cached: 0, output: 0 };
   const limit = affordableOutput(run.budget, run.ledger.spent, {
     ...model,
@@ -76,7 +76,7 @@ async function embedWith(run: RunContext, texts: string[]): Promise<number[][]> 
     maxOutputTokens: 0,
   });
   if (typeof limit === "string") throw halt(limit, run.budget);
-  await mindAccount(run, model);
+  await enforceAccountLimits(run, model);
   const reservation = await run.ledger.reserve("embeddings", model, most);
   const { embed } = await import("../models/embeddings.js");
   const outcome = await run.telemetry.modelCall("embeddings", model, run.budget.currency, () =>

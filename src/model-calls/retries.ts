@@ -49,13 +49,13 @@ export class Retries {
     const earlier = run.settings.outage;
     const since = earlier && now - Date.parse(earlier.next_try) < SAME_OUTAGE_MS ? Date.parse(earlier.since) : now;
     const problem = run.redact(`${model.name} at ${model.baseUrl}: ${failure.message}`);
-    const patienceMs = this.#patienceMs(failure);
-    const leftMs = patienceMs === undefined ? Number.POSITIVE_INFINITY : since + patienceMs - now;
+    const outageLimitMs = this.#outageLimitMs(failure);
+    const leftMs = outageLimitMs === undefined ? Number.POSITIVE_INFINITY : since + outageLimitMs - now;
     const backoff = backoffMs(this.#failures, failure.waitMs, Math.random());
     // The last try is made as the allowed outage ends, unless the provider has asked for a longer wait.
     const waitMs = Math.max(Math.min(backoff, leftMs), Math.ceil(failure.waitMs ?? 0));
 
-    const why = this.#reasonToGiveUp(failure, patienceMs, leftMs, waitMs);
+    const why = this.#reasonToGiveUp(failure, outageLimitMs, leftMs, waitMs);
     if (why) {
       await this.end(false);
       throw new Stop("blocked", `${why} ${problem}`);
@@ -91,19 +91,19 @@ export class Retries {
    * How long an outage is waited out. Undefined if the tries are counted instead. A job that sets `outage` also waits
    * for a first answer from a busy provider.
    */
-  #patienceMs({ status = 0 }: Failure): number | undefined {
+  #outageLimitMs({ status = 0 }: Failure): number | undefined {
     const isBusy = this.run.budget.outage !== undefined && BUSY_STATUSES.includes(status);
     return this.#outage && (this.#hasAnswered || isBusy) ? durationMs(this.#outage) : undefined;
   }
 
-  #reasonToGiveUp(failure: Failure, patienceMs: number | undefined, leftMs: number, waitMs: number) {
+  #reasonToGiveUp(failure: Failure, outageLimitMs: number | undefined, leftMs: number, waitMs: number) {
     if (failure.network === "unreachable" && this.#outage && !this.#hasAnswered) {
       return "The provider cannot be reached, and has never answered this thread. Check its address, and that its server is running.";
     }
     if (leftMs <= 0)
       return `The provider has been failing for ${this.#outage}, which is all that budget.outage allows.`;
     // Failures that cost money are not waited out, as hours of them would spend the budget on nothing.
-    const counted = patienceMs === undefined ? this.#failures : this.#paidFailures;
+    const counted = outageLimitMs === undefined ? this.#failures : this.#paidFailures;
     const usedUp = counted >= (this.tries ?? TRIES) && waitMs <= LONGEST_WAIT_MS;
     return usedUp ? `${this.#failures} calls in a row failed.` : undefined;
   }

@@ -1,5 +1,5 @@
 import type { Provider } from "../job/schema.js";
-import type { Adapter, Quirk, Reading } from "./adapters/adapter.js";
+import type { Adapter, ParsedReply, Quirk } from "./adapters/adapter.js";
 import { addressedTo } from "./authorship.js";
 import { type Answer, blocksOfType, type Chat, type Failure } from "./chat.js";
 import { Exchange } from "./exchange.js";
@@ -59,13 +59,13 @@ function suppliedChat(model: Model): Chat {
   };
 }
 
-function unfinished(exchange: Exchange, { usage }: Reading): Failure {
+function unfinished(exchange: Exchange, { usage }: ParsedReply): Failure {
   const failure = exchange.failure();
   return { ...failure, usage: usage ?? failure.usage };
 }
 
 /** Only a reply that the provider says is finished keeps its calls: half of one can look whole. */
-function conclude({ blocks, ending, reason = "", usage }: Reading, author: string): Answer | Failure {
+function conclude({ blocks, ending, reason = "", usage }: ParsedReply, author: string): Answer | Failure {
   if (ending === "filtered") return { kind: "filtered", message: reason, usage };
   if (ending === "failed") return { kind: "transient", message: `the reply ended in an error: ${reason}`, usage };
 

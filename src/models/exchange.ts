@@ -12,7 +12,7 @@ import type { Model } from "./resolve.js";
  * A model may think, or a laptop read a prompt, for this long before the first byte. Keep-alive pings do not extend the
  * limit.
  */
-const LONGEST_THOUGHT_MS = 20 * 60_000;
+const DEFAULT_STALL_MS = 20 * 60_000;
 const KEEP_ALIVE = /^(:.*|event: ?(ping|keepalive)|data: ?\{"type": ?"(ping|keepalive)".*)$/gm;
 const NEVER_SENT = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT|CERT|SSL|TLS|PRX|UND_ERR_ABORTED/;
 
@@ -35,8 +35,8 @@ export class Exchange {
   #failure: Failure | undefined;
   readonly #received: Buffer[] = [];
   readonly #ended = new AbortController();
-  #silence: NodeJS.Timeout | undefined;
-  #thought: NodeJS.Timeout | undefined;
+  #silenceTimer: NodeJS.Timeout | undefined;
+  #progressTimer: NodeJS.Timeout | undefined;
   #sent = false;
 
   constructor(
@@ -54,7 +54,7 @@ export class Exchange {
       try {
         return await this.#send(new URL(address), new Headers(headers), body, translation);
       } catch (error) {
-        this.#noteBreak(error);
+        this.#recordNetworkError(error);
         throw error;
       }
     };
@@ -84,8 +84,8 @@ export class Exchange {
   }
 
   close(): void {
-    clearTimeout(this.#silence);
-    clearTimeout(this.#thought);
+    clearTimeout(this.#silenceTimer);
+    clearTimeout(this.#progressTimer);
     this.options.signal.removeEventListener("abort", this.#hangUp);
     this.#hangUp();
   }
@@ -105,7 +105,7 @@ export class Exchange {
     const dispatcher = dispatcherFor(url, model.env);
 
     this.#sent = true;
-    this.#thought = this.#giveUpAfter(model.stallMs ?? LONGEST_THOUGHT_MS);
+    this.#progressTimer = this.#giveUpAfter(model.stallMs ?? DEFAULT_STALL_MS);
     const response = await request(url, { method: "POST", headers, body, dispatcher, signal: this.#ended.signal });
     const replyHeaders = new Headers(response.headers as Record<string, string>);
     if (response.statusCode >= 300) {
@@ -124,10 +124,10 @@ export class Exchange {
     try {
       for await (const chunk of chunks) {
         this.#received.push(chunk);
-        this.#silence?.refresh();
+        this.#silenceTimer?.refresh();
         if (chunk.toString("latin1").replace(KEEP_ALIVE, "").trim()) {
-          this.#silence ??= this.#giveUpAfter(this.model.silenceMs);
-          this.#thought?.refresh();
+          this.#silenceTimer ??= this.#giveUpAfter(this.model.silenceMs);
+          this.#progressTimer?.refresh();
           bytes += chunk.length;
           this.options.onProgress?.(bytes);
         }
@@ -135,7 +135,7 @@ export class Exchange {
       }
     } catch (error) {
       // The stream just ends for the package, which then has no finish reason to give.
-      this.#noteBreak(error);
+      this.#recordNetworkError(error);
     }
   }
 
@@ -146,7 +146,7 @@ export class Exchange {
     }, ms);
   }
 
-  #noteBreak(error: unknown): void {
+  #recordNetworkError(error: unknown): void {
     const broken = { kind: "transient" as const, message: messageOf(error) };
     if (this.headers) this.#failure ??= broken;
     else if (NEVER_SENT.test(codeOf(error) ?? ""))

@@ -71,15 +71,15 @@ export function resolveModel(role: Role, job: Job, settings: Settings, providers
   if (role === "delegate") return resolveModel("executor", job, settings, providers);
   if (role === "judge" && !job.models.judge && !models?.judge) return resolveModel("planner", job, settings, providers);
   const env = withRemembered(providers.env, settings);
-  const place = ["models", job.models[role] ? role : "default"];
+  const keyPath = ["models", job.models[role] ? role : "default"];
   const instance = role === "embeddings" ? undefined : (models?.[role] ?? models?.default);
-  const endpoint = locate(instance, job.models[role] ?? {}, job.models.default ?? {}, settings, env, place);
+  const endpoint = locate(instance, job.models[role] ?? {}, job.models.default ?? {}, settings, env, keyPath);
   const { provider, name, keyVariable, own, base } = endpoint;
   const config = { ...base, ...own };
   const url = new URL(endpoint.address);
   if (role === "embeddings" && provider === "anthropic") {
     throw new JobError([
-      { path: [...place, "provider"], message: "Anthropic has no embeddings. Name another provider" },
+      { path: [...keyPath, "provider"], message: "Anthropic has no embeddings. Name another provider" },
     ]);
   }
 
@@ -96,7 +96,7 @@ export function resolveModel(role: Role, job: Job, settings: Settings, providers
   const known = (local ? FREE : undefined) ?? (inDollars ? listed?.price : undefined);
   const price = (rates && statedPrice(rates)) ?? known ?? (base.price && statedPrice(base.price));
   if (budget.cost !== undefined && !price) {
-    const message = `the price of "${name}" in ${budget.currency} is not known, so a cost budget cannot be kept. Give it per million tokens, as in --price input=3,output=15, or in ${place.join(".")}.price`;
+    const message = `the price of "${name}" in ${budget.currency} is not known, so a cost budget cannot be kept. Give it per million tokens, as in --price input=3,output=15, or in ${keyPath.join(".")}.price`;
     throw new JobError([{ path: ["budget", "cost"], message }]);
   }
 
@@ -133,7 +133,7 @@ function locate(
   base: ModelConfig,
   settings: Settings,
   env: Env,
-  place: Path,
+  keyPath: Path,
 ): Endpoint {
   if (instance) {
     const name = String((instance as { model?: unknown }).model ?? instance.getName());
@@ -143,13 +143,13 @@ function locate(
   const endpoint = endpointFor(named.trim(), own, base, env);
   if (!endpoint.name) {
     const message = "no model is named. Set LONGHAUL_MODEL, give --model, or name one here";
-    throw new JobError([{ path: [...place, "model"], message }]);
+    throw new JobError([{ path: [...keyPath, "model"], message }]);
   }
   if (!/^https?:\/\/[^/@?]+([/?]|$)/i.test(endpoint.address) || !URL.canParse(endpoint.address)) {
     const inJob = endpoint.own.base_url ?? endpoint.base.base_url;
     const variable = inJob ? "" : `${PROVIDERS[endpoint.provider].addressVariables[0]} `;
     const message = `${variable}must be an http(s) URL, with no password in it`;
-    throw new JobError([{ path: inJob ? [...place, "base_url"] : [], message }]);
+    throw new JobError([{ path: inJob ? [...keyPath, "base_url"] : [], message }]);
   }
   return endpoint;
 }

@@ -2,7 +2,7 @@ import type { Job } from "../job/schema.js";
 import {
   checkKey,
   describeCheck,
-  describeManner,
+  describeExpansion,
   distinct,
   findMilestone,
   inReadingOrder,
@@ -25,7 +25,7 @@ export interface MilestoneChange {
 const changeOf = (was: boolean, is: boolean): ChangeKind => (was && is ? "same" : is ? "added" : "removed");
 
 const linesOf = (milestone: Milestone | undefined): string[] =>
-  milestone ? [milestone.title + describeManner(milestone), milestone.instructions ?? []].flat() : [];
+  milestone ? [milestone.title + describeExpansion(milestone), milestone.instructions ?? []].flat() : [];
 
 /** What a new plan does to each unfinished milestone. Those that it removes come last. */
 export function comparePlans(job: Job, before: Plan, after: Plan): MilestoneChange[] {

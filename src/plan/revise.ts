@@ -18,7 +18,7 @@ const MAX_PLANNED_MILESTONES = 200;
 const MAX_DEPTH = 3;
 
 /** Small models write a command, a file and a rubric into one check. Such a check is split into one for each. */
-function apart(checks: typeof checksSchema) {
+function splittingMixedChecks(checks: typeof checksSchema) {
   const split = (check: Check) => {
     const kinds = (["run", "file", "judge"] as const).filter((kind) => check?.[kind]);
     if (kinds.length < 2) return [check];
@@ -33,13 +33,13 @@ export const submissionSchema = z.object({
     .array(
       milestoneSchema
         .omit({ approve: true })
-        .extend({ checks: apart(milestoneSchema.shape.checks) })
+        .extend({ checks: splittingMixedChecks(milestoneSchema.shape.checks) })
         .strip(),
     )
     .min(1)
     .max(MAX_PLANNED_MILESTONES)
     .transform(mergeRepeats),
-  done_when: apart(checksSchema).optional(),
+  done_when: splittingMixedChecks(checksSchema).optional(),
   protect: patternsSchema.optional(),
 });
 
@@ -126,10 +126,10 @@ export function revise(job: Job, plan: Plan, submission: Submission, within?: st
       alone && (written.title ?? written.id) === written.id ? { ...written, title: job.goal } : written,
     );
 
-  const owed = open.filter(({ author }) => author === "owner");
+  const ownersMilestones = open.filter(({ author }) => author === "owner");
   const next: Milestone[] = [];
-  const placeOwed = (count: number) => {
-    for (const milestone of owed.splice(0, count)) {
+  const placeOwners = (count: number) => {
+    for (const milestone of ownersMilestones.splice(0, count)) {
       const advice = submitted.find(({ id }) => id === milestone.id)?.instructions;
       const own = job.milestones?.find(({ id }) => id === milestone.id)?.instructions;
       const instructions = [...new Set([own, advice])].filter(Boolean).join("\n\n") || undefined;
@@ -138,10 +138,10 @@ export function revise(job: Job, plan: Plan, submission: Submission, within?: st
   };
   for (const written of submitted) {
     const earlier = open.find(({ id }) => id === written.id);
-    if (earlier?.author === "owner") placeOwed(owed.indexOf(earlier) + 1);
+    if (earlier?.author === "owner") placeOwners(ownersMilestones.indexOf(earlier) + 1);
     else next.push({ ...newMilestone(written, "planner"), attempts: earlier?.attempts ?? 0 });
   }
-  placeOwed(owed.length);
+  placeOwners(ownersMilestones.length);
 
   const first = plan.milestones.length === 0;
   const proposed = first

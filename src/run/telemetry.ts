@@ -84,7 +84,7 @@ export class Telemetry {
       "longhaul.role": role,
     };
     const span = this.#start(`${operation} ${model.name}`, attributes, SpanKind.CLIENT);
-    return ending(span, call, ({ kind, usage }) => {
+    return runInSpan(span, call, ({ kind, usage }) => {
       if (usage) {
         span.setAttributes({ "gen_ai.usage.input_tokens": usage.input, "gen_ai.usage.output_tokens": usage.output });
         const tokens = meter().createHistogram("gen_ai.client.token.usage", { unit: "{token}" });
@@ -99,12 +99,14 @@ export class Telemetry {
 
   tool<T extends { ok: boolean }>(name: string, call: () => Promise<T>): Promise<T> {
     const attributes = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name };
-    return ending(this.#start(`execute_tool ${name}`, attributes), call, ({ ok }) => (ok ? undefined : "tool_error"));
+    return runInSpan(this.#start(`execute_tool ${name}`, attributes), call, ({ ok }) =>
+      ok ? undefined : "tool_error",
+    );
   }
 
   check<T extends { pass: boolean }>(kind: string, call: () => Promise<T>): Promise<T> {
     const span = this.#start("check", { "longhaul.check.kind": kind });
-    return ending(span, call, ({ pass }) => void span.setAttribute("longhaul.check.passed", pass));
+    return runInSpan(span, call, ({ pass }) => void span.setAttribute("longhaul.check.passed", pass));
   }
 
   close(): void {
@@ -136,11 +138,15 @@ export class Telemetry {
 }
 
 /** @param errorTypeOf Names the kind of error, if the result is one. */
-async function ending<T>(span: Span, call: () => Promise<T>, judge: (result: T) => string | undefined): Promise<T> {
+async function runInSpan<T>(
+  span: Span,
+  call: () => Promise<T>,
+  errorTypeOf: (result: T) => string | undefined,
+): Promise<T> {
   let fault: string | undefined;
   try {
     const result = await call();
-    fault = judge(result);
+    fault = errorTypeOf(result);
     return result;
   } catch (error) {
     fault = error instanceof Stop ? error.status : "exception";

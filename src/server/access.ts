@@ -27,7 +27,7 @@ const matches = (given: string | undefined, token: string) =>
 export function access(token: string | undefined, origins: string[], page: string): MiddlewareHandler[] {
   const admitted = [...STUDIOS, ...origins];
 
-  const noStrangers: MiddlewareHandler = async (c, next) => {
+  const checkHostAndOrigin: MiddlewareHandler = async (c, next) => {
     const { host, hostname } = new URL(c.req.url);
     const origin = c.req.header("origin");
     if (!token && !isLoopback(hostname))
@@ -53,7 +53,7 @@ export function access(token: string | undefined, origins: string[], page: strin
   };
 
   return [
-    noStrangers,
+    checkHostAndOrigin,
     cors({
       origin: admitted,
       exposeHeaders: ["content-location", "location", "x-pagination-total", "x-pagination-next"],

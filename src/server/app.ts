@@ -6,7 +6,7 @@ import type { Backend } from "./backend.js";
 import { assistants as assistantsOn } from "./ops/assistants.js";
 import { runs as runsOn } from "./ops/runs.js";
 import { threads } from "./ops/threads.js";
-import { errorResponse, finishing } from "./responses.js";
+import { errorResponse, finalizeResponse } from "./responses.js";
 import { cronRoutes } from "./routes/crons.js";
 import { longhaulRoutes } from "./routes/longhaul.js";
 import { missingRoutes } from "./routes/missing.js";
@@ -39,7 +39,7 @@ export async function buildApp(backend: Backend, { token, origins }: AccessRules
   const app = new Hono<{ Variables: { LANGGRAPH_OPS: typeof ops } }>()
     .onError(errorResponse(say))
     .notFound((c) => c.json({ detail: `${c.req.method} ${c.req.path} is not supported.` }, 404))
-    .use(...access(token, origins, await readPage()), finishing, ...middleware, (c, next) => {
+    .use(...access(token, origins, await readPage()), finalizeResponse, ...middleware, (c, next) => {
       c.set("LANGGRAPH_OPS", ops);
       return next();
     })

@@ -6,7 +6,7 @@ import { withoutLoneSurrogates } from "../base/text.js";
 /** Proxies, and Node's own `fetch`, drop a response that stays silent for as long as one command can take. */
 const HEARTBEAT_MS = 15_000;
 
-export const finishing: MiddlewareHandler = async (c, next) => {
+export const finalizeResponse: MiddlewareHandler = async (c, next) => {
   await next();
   const { body, headers } = c.res;
   const type = headers.get("content-type") ?? "";
@@ -29,14 +29,14 @@ export const finishing: MiddlewareHandler = async (c, next) => {
     }
   };
   // Each chunk is one whole event or value.
-  const mended = new TransformStream<Uint8Array, Uint8Array>({
+  const wellFormed = new TransformStream<Uint8Array, Uint8Array>({
     start(out) {
       if (isEvents) timer = setInterval(() => beat(out), HEARTBEAT_MS);
     },
     transform: (chunk, out) => out.enqueue(Buffer.from(withoutLoneSurrogates(Buffer.from(chunk).toString()))),
     flush: () => clearInterval(timer),
   });
-  c.res = new Response(body.pipeThrough(mended), c.res);
+  c.res = new Response(body.pipeThrough(wellFormed), c.res);
 };
 
 function statusOf(error: Error): ContentfulStatusCode {

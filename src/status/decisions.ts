@@ -45,11 +45,11 @@ export const answersTo = (entry: Waiting): Decision[] =>
 
 /** Why this decision does not settle anything that is waiting, if it does not. */
 export function problemWith(waiting: Waiting[], { id, decision, text, args, except }: Decision): string | undefined {
-  const stranger = [id, ...(except ?? [])].find((named) => !waiting.some((entry) => entry.id === named));
+  const unknownId = [id, ...(except ?? [])].find((named) => !waiting.some((entry) => entry.id === named));
   const entry = waiting.find((each) => each.id === id);
-  if (!entry || stranger !== undefined) {
+  if (!entry || unknownId !== undefined) {
     const others = waiting.map((each) => `${each.id} (${each.kind})`).join(", ");
-    return `"${stranger}" is not waiting. ${others ? `What waits is ${others}.` : "Nothing is."}`;
+    return `"${unknownId}" is not waiting. ${others ? `What waits is ${others}.` : "Nothing is."}`;
   }
   const accepted = acceptedFor(entry);
   if (!accepted.includes(decision)) return `${id} (${entry.kind}) takes ${accepted.join(" or ")}, not ${decision}.`;

@@ -6,7 +6,7 @@ import { logUnowned } from "../db/transcript.js";
 import type { Event } from "../events/events.js";
 import type { Job } from "../job/schema.js";
 import { redactor, secretVariables } from "../models/secrets.js";
-import { runTethered } from "../workspace/process.js";
+import { runInProcessGroup } from "../workspace/process.js";
 import type { ThreadStatus } from "./describe.js";
 import { loadThread, type Reader, readStatus, type Thread } from "./read.js";
 
@@ -28,7 +28,7 @@ export async function notify(
       value && !secrets.includes(name) ? [[name, value]] : [],
     );
     const options = { cwd, env: Object.fromEntries(allowed), timeoutMs: LIMIT_MS, input: body };
-    const { exitCode, timedOut, output } = await runTethered(["/bin/sh", "-c", line], options);
+    const { exitCode, timedOut, output } = await runInProcessGroup(["/bin/sh", "-c", line], options);
     if (exitCode !== 0) throw new Error(timedOut ? "it timed out" : `exit code ${exitCode}. ${output}`);
   };
   const post = async (address: string) => {

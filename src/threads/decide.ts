@@ -1,6 +1,6 @@
 import { UsageError } from "../base/errors.js";
 import { canonicalJson } from "../base/text.js";
-import { callWorker } from "../db/due.js";
+import { requestWorker } from "../db/due.js";
 import { fileDecision, postSteering, readDecisions, setHold } from "../db/inbox.js";
 import { redactor } from "../models/secrets.js";
 import type { Services } from "../run/context.js";
@@ -25,7 +25,8 @@ export type DecisionInput = Omit<Decision, "id" | "at"> & { id?: string };
 /** Workers wait this long after a decision, so that the process which made it can resume the thread itself. */
 const RESUME_GRACE_MS = 1000;
 
-const gist = ({ decision, text, args, except = [] }: Decision) => canonicalJson({ decision, text, args, except });
+const decisionKey = ({ decision, text, args, except = [] }: Decision) =>
+  canonicalJson({ decision, text, args, except });
 
 /** Puts a decision in the thread's inbox. The same one twice is harmless, and a different one is refused. */
 export async function decide(services: Services, reference: string, input: DecisionInput): Promise<ThreadStatus> {
@@ -52,12 +53,13 @@ export async function decide(services: Services, reference: string, input: Decis
     if (problem)
       throw new UsageError(problem + (open[0]?.kind === "stopped" ? ` The thread is ${state.status}: resume it.` : ""));
     standing = await services.db.transaction(async (query) => {
-      await callWorker(query, row.id, RESUME_GRACE_MS);
+      await requestWorker(query, row.id, RESUME_GRACE_MS);
       return fileDecision(query, row.id, checkpoint, id, JSON.stringify(decision));
     });
   }
   const earlier: Decision = JSON.parse(standing);
-  if (gist(earlier) !== gist(decision)) throw new UsageError(`${id} has already been decided: ${earlier.decision}.`);
+  if (decisionKey(earlier) !== decisionKey(decision))
+    throw new UsageError(`${id} has already been decided: ${earlier.decision}.`);
   return statusOf(services, row.id);
 }
 

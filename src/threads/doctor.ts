@@ -27,7 +27,7 @@ const PROBE_LIMIT_MS = 120_000;
 const PROBE_OUTPUT_TOKENS = 4000;
 
 /** Tries all that a job depends on. Roles that share a model and its settings share one very small request. */
-export async function* examine(job: Job, env: Env, onNotice: (text: string) => void): AsyncGenerator<Finding> {
+export async function* diagnoseSetup(job: Job, env: Env, onNotice: (text: string) => void): AsyncGenerator<Finding> {
   const git = await execa("git", ["--version"], { reject: false });
   yield git.failed
     ? { topic: "git", level: "failed", text: "git is not installed, and snapshots need it" }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Command, isGraphDrained, RunControl, type StateSnapshot } from "@langchain/langgraph";
 import { isProven } from "../checks/proof.js";
 import type { Logged } from "../db/entries.js";
-import { readInbox, useDecisions } from "../db/inbox.js";
+import { markDecisionsUsed, readInbox } from "../db/inbox.js";
 import type { LonghaulGraph } from "../graph/build.js";
 import { RUN_KEY } from "../graph/leased.js";
 import type { Run } from "../graph/run.js";
@@ -43,7 +43,7 @@ export interface Driver {
   /** What to give the graph first, and at which checkpoint. By default it goes on from the head. */
   first?: { input: unknown; checkpoint?: string };
   /** Whether this run resumes the thread from the stop that it was in before. */
-  lifts: boolean;
+  resumesStop: boolean;
   /** Calls the graph once, and follows it to its end. */
   invoke(input: unknown, config: { configurable: Record<string, unknown>; control: RunControl }): Promise<void>;
 }
@@ -56,11 +56,11 @@ const SLICE_MS = 60_000;
 export const SHORT_SLEEP_MS = 60_000;
 const SLEEP_POLL_MS = 500;
 
-export interface Ending {
+export interface DriveResult {
   /** The graph was called at least once. */
   moved: boolean;
   /** The run ended because its worker had to hand it off. */
-  left: boolean;
+  handedOff: boolean;
   /** Set if the thread is now asleep. */
   sleepMs?: number;
 }
@@ -72,21 +72,21 @@ export async function drive(
   job: Job,
   options: DriveOptions,
   driver: Driver,
-): Promise<Ending> {
+): Promise<DriveResult> {
   const configurable = { thread_id: run.row.id, [RUN_KEY]: run };
-  const { leave } = run.stopper;
+  const { handOff } = run.stopper;
   let { first } = driver;
   let snapshot = await graph.getState({ configurable: { ...configurable, checkpoint_id: first?.checkpoint } });
   // Only the stop that the thread was already in is resumed. A stop that this run reaches ends the run.
-  const lifted = driver.lifts ? (snapshot.values as Partial<State>).waiting?.[0]?.id : undefined;
+  const stopToResume = driver.resumesStop ? (snapshot.values as Partial<State>).waiting?.[0]?.id : undefined;
   for (let moved = false; ; moved = true) {
-    const input = first ? first.input : await nextInput(run, job, snapshot, { ...options, lifted, moved });
+    const input = first ? first.input : await nextInput(run, job, snapshot, { ...options, stopToResume, moved });
     if (input === undefined) {
       const wakeAt = (snapshot.values as State).waiting[0]?.wake_at;
       const sleepMs = wakeAt ? Math.max(0, msUntilWake(wakeAt, budgetOf(job, run.settings.current))) : undefined;
-      return { moved, left: false, sleepMs };
+      return { moved, handedOff: false, sleepMs };
     }
-    const { control, dispose } = sliceControl(leave);
+    const { control, dispose } = sliceControl(handOff);
     const drained = await driver
       .invoke(input, { configurable: { ...configurable, checkpoint_id: first?.checkpoint }, control })
       .then(
@@ -94,24 +94,24 @@ export async function drive(
         (error) => isGraphDrained(error) || Promise.reject(error),
       )
       .finally(dispose);
-    if (drained && leave?.aborted) return { moved: true, left: true };
+    if (drained && handOff?.aborted) return { moved: true, handedOff: true };
     first = undefined;
     snapshot = await graph.getState({ configurable });
     const atBreakpoint = !drained && snapshot.tasks.some(({ interrupts }) => interrupts.length === 0);
-    if (atBreakpoint) return { moved: true, left: false };
+    if (atBreakpoint) return { moved: true, handedOff: false };
   }
 }
 
 /** Ends one call of the graph between two supersteps, when its time is up or the worker must hand the run off. */
-function sliceControl(leave: AbortSignal | undefined) {
+function sliceControl(handOff: AbortSignal | undefined) {
   const control = new RunControl();
   const drain = () => control.requestDrain();
   const timer = setTimeout(drain, SLICE_MS);
-  leave?.addEventListener("abort", drain);
-  if (leave?.aborted) drain();
+  handOff?.addEventListener("abort", drain);
+  if (handOff?.aborted) drain();
   const dispose = () => {
     clearTimeout(timer);
-    leave?.removeEventListener("abort", drain);
+    handOff?.removeEventListener("abort", drain);
   };
   return { control, dispose };
 }
@@ -121,7 +121,7 @@ async function nextInput(
   run: Run,
   job: Job,
   snapshot: StateSnapshot,
-  options: DriveOptions & { lifted?: string; moved: boolean },
+  options: DriveOptions & { stopToResume?: string; moved: boolean },
 ) {
   const { db, thread } = run.lease;
   const state: State = snapshot.values;
@@ -145,7 +145,7 @@ async function nextInput(
   const checkpoint = snapshot.config.configurable?.checkpoint_id;
   const [filed] = await standingDecisions(run.services, { row: run.row, state, checkpoint });
   if (filed) {
-    await useDecisions(run.lease, [filed.id], checkpoint);
+    await markDecisionsUsed(run.lease, [filed.id], checkpoint);
     // Ids in `except` that have since been decided singly no longer wait, and would make the decision invalid.
     return resume({
       ...filed,
@@ -156,10 +156,10 @@ async function nextInput(
     return resume({ id, decision: "approve", by: "--yes" });
 
   const budget = budgetOf(job, run.settings.current);
-  const lifting = id === options.lifted;
+  const resuming = id === options.stopToResume;
   // A pause was requested during the sleep. The thread is woken, so that its next node can record the pause.
   if (wake_at && options.signal?.aborted) return resume({ id, decision: "continue" });
-  if (wake_at && !(lifting && options.model)) {
+  if (wake_at && !(resuming && options.model)) {
     const ms = msUntilWake(wake_at, budget);
     if (ms > (options.wait === false ? 0 : SHORT_SLEEP_MS)) return undefined;
     await run.lease.offTheClock(() => sleepUntil(run.services, thread, wake_at, budget, options));
@@ -167,7 +167,7 @@ async function nextInput(
   }
   // Trying a stuck thread again unchanged would only spend more, for instance at every tick of a cron job.
   const goesOn = kind === "stopped" || (kind === "stuck" && (options.budget || options.model));
-  return lifting && goesOn ? resume({ id, decision: "continue" }) : undefined;
+  return resuming && goesOn ? resume({ id, decision: "continue" }) : undefined;
 }
 
 /** The time until a sleeping thread wakes. An earlier deadline wakes it then, so that it can halt. */

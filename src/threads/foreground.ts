@@ -1,11 +1,11 @@
 import { hostname } from "node:os";
-import { callWorker, setAdoptable } from "../db/due.js";
+import { requestWorker, setAdoptable } from "../db/due.js";
 import { isCancel } from "../db/inbox.js";
 import { Run } from "../graph/run.js";
 import { describeState } from "../status/describe.js";
 import { announceStop } from "../status/notify.js";
 import type { Thread } from "../status/read.js";
-import { type DriveOptions, drive, type Ending } from "./drive.js";
+import { type DriveOptions, type DriveResult, drive } from "./drive.js";
 import type { ThreadServices } from "./services.js";
 import { settingsFor } from "./settings.js";
 
@@ -30,7 +30,7 @@ export async function runInForeground(
     // thread.
     run.inBackground(() => setAdoptable(query, row.id, false));
   };
-  let ending: Ending;
+  let result: DriveResult;
   try {
     await setAdoptable(query, row.id, suitsAnyWorker(services));
     options.signal?.addEventListener("abort", pause);
@@ -41,8 +41,8 @@ export async function runInForeground(
         ...settingsFor(state.job, run.settings.current, services, options),
         host: hostname(),
       });
-    ending = await drive(services.graph, run, state.job, options, {
-      lifts: true,
+    result = await drive(services.graph, run, state.job, options, {
+      resumesStop: true,
       async invoke(input, config) {
         for await (const values of await services.graph.stream(input as null, { ...config, streamMode: "values" })) {
           if (values.job)
@@ -51,10 +51,10 @@ export async function runInForeground(
       },
     });
     const grace = options.wait === false ? 0 : WAKE_GRACE_MS;
-    if (ending.sleepMs !== undefined) await callWorker(query, row.id, ending.sleepMs + grace);
+    if (result.sleepMs !== undefined) await requestWorker(query, row.id, result.sleepMs + grace);
   } finally {
     options.signal?.removeEventListener("abort", pause);
     await run.close();
   }
-  if (ending.moved && state.job.notify) await announceStop(services, row.id);
+  if (result.moved && state.job.notify) await announceStop(services, row.id);
 }

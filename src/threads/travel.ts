@@ -9,7 +9,7 @@ import { projectOf } from "../memory/facts.js";
 import { compensator } from "../nodes/compensator/compensator.js";
 import { branchName, publish } from "../nodes/shared/delivery.js";
 import { openFiles, reconcileEffects } from "../nodes/shared/recovery.js";
-import { numbered } from "../nodes/shared/waiting.js";
+import { withWaitingIds } from "../nodes/shared/waiting.js";
 import type { RunContext, Using } from "../run/context.js";
 import type { State, Update } from "../state.js";
 import type { Thread } from "../status/read.js";
@@ -105,7 +105,11 @@ export async function fork(
 /** Whatever waited at that point waits again behind the pause, under a new id: the old decision must not settle it. */
 async function pausedAt(state: State, run: Using<"lease">, reason: string): Promise<Update> {
   const again = state.waiting.filter(({ kind }) => kind !== "stopped");
-  return { status: "paused", reason, waiting: await numbered(run, [{ kind: "stopped", text: reason }, ...again]) };
+  return {
+    status: "paused",
+    reason,
+    waiting: await withWaitingIds(run, [{ kind: "stopped", text: reason }, ...again]),
+  };
 }
 
 /** Saves an update as if the reporter had made it, so that `human` is the next node. */

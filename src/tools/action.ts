@@ -20,7 +20,7 @@ export interface Attempt {
 }
 
 /** Thrown when the process that was running a call is certainly gone, so the call cannot still take effect. */
-export class Died extends Error {}
+export class ToolProcessDied extends Error {}
 
 /** A tool with effects outside the workspace. It only ever runs through the effect ledger. */
 export interface Action extends Signature<Args> {
@@ -43,7 +43,7 @@ export const isAction = (tool: { effect: string }): tool is Action =>
   tool.effect === "reversible" || tool.effect === "irreversible";
 
 /** Accepts what fits a JSON Schema, unchanged. If the schema itself is broken, the tool has to judge for itself. */
-export function fitting(parameters: Record<string, unknown>): z.ZodType<Args> {
+export function schemaFromJson(parameters: Record<string, unknown>): z.ZodType<Args> {
   try {
     const validate = compileSchema(parameters);
     return anyObject.superRefine((args, context) => {

@@ -3,7 +3,7 @@ import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import { z } from "zod";
 import { UsageError } from "../base/errors.js";
 import { durationMs } from "../job/units.js";
-import { type ActionResult, type Args, type Attempt, fitting, type OutsideTool } from "./action.js";
+import { type ActionResult, type Args, type Attempt, type OutsideTool, schemaFromJson } from "./action.js";
 
 type Maybe<T> = T | Promise<T>;
 
@@ -65,7 +65,7 @@ export function defineTool<Input extends Args = Args, Result = unknown>(
   const timeoutMs = durationMs(definition.timeout ?? "1m");
 
   const perform = (args: Args, attempt: Attempt) =>
-    limited(timeoutMs, attempt, (within) => run(args as Input, { ...within, refuse })).then(answerOf, (error) => {
+    withTimeout(timeoutMs, attempt, (within) => run(args as Input, { ...within, refuse })).then(answerOf, (error) => {
       if (error instanceof Refused) return { ok: false, text: error.message };
       throw error;
     });
@@ -82,20 +82,20 @@ export function defineTool<Input extends Args = Args, Result = unknown>(
     reconcile:
       reconcile &&
       (async (args, attempt) => {
-        const finding = await limited(timeoutMs, attempt, (within) => reconcile(args as Input, within));
+        const finding = await withTimeout(timeoutMs, attempt, (within) => reconcile(args as Input, within));
         if (typeof finding?.found !== "boolean") throw new Error("reconcile did not return { found: true | false }");
         return finding.found ? answerOf(finding) : undefined;
       }),
     undo:
       undo &&
       (async (args, result, attempt) => {
-        await limited(timeoutMs, attempt, (within) => undo(args as Input, result as Result, within));
+        await withTimeout(timeoutMs, attempt, (within) => undo(args as Input, result as Result, within));
       }),
   };
 }
 
 /** Stops waiting at the limit even if the work ignores its signal. */
-function limited<T>(timeoutMs: number, attempt: Attempt, work: (attempt: Attempt) => Maybe<T>): Promise<T> {
+function withTimeout<T>(timeoutMs: number, attempt: Attempt, work: (attempt: Attempt) => Maybe<T>): Promise<T> {
   const controller = new AbortController();
   const relay = () => controller.abort(attempt.signal.reason);
   const timer = setTimeout(() => controller.abort(new Error("it timed out")), timeoutMs);
@@ -120,7 +120,7 @@ function fromLangChain(tool: StructuredToolInterface) {
   const whole = toJsonSchema(tool.schema) as Record<string, unknown>;
   const { $schema: _, ...parameters } = whole;
   const run = (args: unknown, { signal }: CallContext) => tool.invoke(args, { signal });
-  return { name: tool.name, description: tool.description, parameters, schema: fitting(whole), run };
+  return { name: tool.name, description: tool.description, parameters, schema: schemaFromJson(whole), run };
 }
 
 /** Nothing is known of a bare LangChain tool, so it counts as irreversible. */

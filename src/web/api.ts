@@ -6,21 +6,21 @@ const READ_LIMIT_MS = 30_000;
 export type Link = "up" | "down" | "locked";
 
 /** `link` tells how the last request fared, and `change` that something was changed from this page. */
-export const news = new EventTarget();
+export const pageEvents = new EventTarget();
 
 /** The token is kept for this tab alone. A cookie would also go to every other port of the host. */
 export const keepToken = (token: string) => sessionStorage.setItem(TOKEN, token);
 
 /** Paths are relative, so that the page also works under a proxy's prefix. With a body it is a POST. */
 export async function request<T>(path: string, body?: object): Promise<T> {
-  const tell = (detail: Link) => news.dispatchEvent(new CustomEvent("link", { detail }));
+  const announceLink = (detail: Link) => pageEvents.dispatchEvent(new CustomEvent("link", { detail }));
   const response = await fetch(path, {
     headers: { "content-type": "application/json", "x-api-key": sessionStorage.getItem(TOKEN) ?? "" },
     ...(body ? { method: "POST", body: JSON.stringify(body) } : { signal: AbortSignal.timeout(READ_LIMIT_MS) }),
   }).catch(() => undefined);
-  tell(!response || response.status > 501 ? "down" : response.status === 401 ? "locked" : "up");
+  announceLink(!response || response.status > 501 ? "down" : response.status === 401 ? "locked" : "up");
   const answer = await response?.json().catch(() => undefined);
-  if (body) news.dispatchEvent(new Event("change"));
+  if (body) pageEvents.dispatchEvent(new Event("change"));
   if (response?.ok && answer !== undefined) return answer;
   throw new Error(answer?.detail ?? "The server did not answer.");
 }
@@ -54,11 +54,11 @@ export function useLoaded<T>(path: string, everyMs?: number): Loaded<T> {
       if (waitMs) timer = window.setTimeout(load, waitMs);
     }
     void load();
-    news.addEventListener("change", load);
+    pageEvents.addEventListener("change", load);
     return () => {
       latest++;
       clearTimeout(timer);
-      news.removeEventListener("change", load);
+      pageEvents.removeEventListener("change", load);
     };
   }, [path, everyMs]);
   return loaded.path === path ? loaded : {};

@@ -1,6 +1,6 @@
 import { render } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { keepToken, type Link, linkTo, news, request } from "./api.js";
+import { keepToken, type Link, linkTo, pageEvents, request } from "./api.js";
 import { NewJob } from "./new-job.js";
 import { Field, Form } from "./parts/form.js";
 import { Title } from "./parts/text.js";
@@ -26,7 +26,7 @@ const readLink = (event?: Event): Link => (event as CustomEvent | undefined)?.de
 
 function App() {
   const [view, id, tab, point] = useLatest(window, "hashchange", readRoute);
-  const link = useLatest(news, "link", readLink);
+  const link = useLatest(pageEvents, "link", readLink);
   const current =
     view === "new" ? (
       <NewJob />

@@ -15,7 +15,7 @@ const OUTPUT_HALF_BYTES = 4 * 1024 * 1024;
  * process holds, and kills the group when it closes, which the kernel sees to even after `kill -9`.
  * Recording process ids for the next owner to kill would leave the command running until then, and ids get reused.
  */
-const TETHER = '(read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-';
+const KILL_WITH_PARENT = '(read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-';
 
 /** A label in the watcher's command line, by which `endCommandsIn` finds a folder's commands. */
 const labelOf = (folder?: string) => (folder ? `longhaul:${digest(folder)}` : "longhaul");
@@ -29,7 +29,7 @@ export async function endCommandsIn(folder: string): Promise<void> {
     maxBuffer: Number.POSITIVE_INFINITY,
   });
   for (const line of (await listing.catch(() => ({ stdout: "" }))).stdout.split("\n")) {
-    if (line.includes(`${TETHER} 2>&1 ${labelOf(folder)} `)) killGroup(Number.parseInt(line, 10));
+    if (line.includes(`${KILL_WITH_PARENT} 2>&1 ${labelOf(folder)} `)) killGroup(Number.parseInt(line, 10));
   }
 }
 
@@ -42,17 +42,21 @@ function killGroup(leader: number): void {
 }
 
 /** Starts a program in a process group of its own, which ends when this process does. */
-export function spawnTethered(
+export function spawnInProcessGroup(
   argv: string[],
   options: Pick<ProcessOptions, "cwd" | "env" | "folder">,
   mergeStderr: boolean,
 ) {
-  const child = spawn("/bin/sh", ["-c", TETHER + (mergeStderr ? " 2>&1" : ""), labelOf(options.folder), ...argv], {
-    cwd: options.cwd,
-    env: options.env,
-    detached: true,
-    stdio: ["pipe", "pipe", "pipe", "pipe"],
-  });
+  const child = spawn(
+    "/bin/sh",
+    ["-c", KILL_WITH_PARENT + (mergeStderr ? " 2>&1" : ""), labelOf(options.folder), ...argv],
+    {
+      cwd: options.cwd,
+      env: options.env,
+      detached: true,
+      stdio: ["pipe", "pipe", "pipe", "pipe"],
+    },
+  );
   // A program is free not to read its input.
   child.stdin.on("error", () => {});
   const kill = () => killGroup(child.pid as number);
@@ -79,10 +83,10 @@ export interface ProcessOptions {
 }
 
 /** Runs a program to its end. Whatever it leaves running in its process group ends with it. */
-export async function runTethered(argv: string[], options: ProcessOptions): Promise<Finished> {
+export async function runInProcessGroup(argv: string[], options: ProcessOptions): Promise<Finished> {
   const { timeoutMs, signal } = options;
   signal?.throwIfAborted();
-  const { child, kill } = spawnTethered(argv, options, true);
+  const { child, kill } = spawnInProcessGroup(argv, options, true);
   await once(child, "spawn");
   child.stdin.end(options.input);
   const output = new BoundedOutput(OUTPUT_HALF_BYTES);

@@ -6,7 +6,7 @@ import { digest, oneLine } from "../base/text.js";
 import type { ShellConfig } from "../job/schema.js";
 import { durationMs } from "../job/units.js";
 import { explain } from "./explain.js";
-import { type Finished, runTethered } from "./process.js";
+import { type Finished, runInProcessGroup } from "./process.js";
 import { bubblewrap, policyFor, seatbelt } from "./sandbox.js";
 
 const INTERPRETER = existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh";
@@ -56,7 +56,7 @@ export async function openShell(
 
   const run = (sandboxed: boolean, command: string, options: CommandOptions = {}) => {
     const wrapper = sandboxed ? (MAC ? seatbelt : bubblewrap)(policy, options.network ?? config.network) : [];
-    return runTethered([...wrapper, INTERPRETER, "-c", "--", command], {
+    return runInProcessGroup([...wrapper, INTERPRETER, "-c", "--", command], {
       cwd: folder,
       folder,
       env: variables,

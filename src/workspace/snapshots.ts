@@ -92,9 +92,9 @@ export class Snapshots {
     await this.#apply(changes.filter(isRules));
 
     const rest = changes.filter((change) => !isRules(change));
-    const doomed = rest.filter(({ status, path }) => status === "deleted" && !removable(path));
+    const toDelete = rest.filter(({ status, path }) => status === "deleted" && !removable(path));
     const ignored = await this.git.records(["check-ignore", "-z", "--stdin", "--no-index"], {
-      input: nulTerminated(doomed.map(({ path }) => `./${path}`)),
+      input: nulTerminated(toDelete.map(({ path }) => `./${path}`)),
       mayFindNothing: true,
     });
     const spared = new Set(ignored.map((path) => path.slice(2)));

@@ -15,8 +15,8 @@ export async function doctor(file: string | undefined, flags: JsonOption & { var
   };
   const job = file === undefined ? parseJob({ goal: "none" }) : await validJob(file, flags.var);
   if (file !== undefined) note({ topic: "job", level: "ok", text: file });
-  const { examine } = await import("../../threads/doctor.js");
-  for await (const finding of examine(job, process.env, say)) note(finding);
+  const { diagnoseSetup } = await import("../../threads/doctor.js");
+  for await (const finding of diagnoseSetup(job, process.env, say)) note(finding);
 
   process.exitCode = findings.map(({ level }) => CODES[level]).find(Boolean) ?? 0;
   if (flags.json) printJson({ ok: process.exitCode === 0, findings });

@@ -60,7 +60,7 @@ export async function resume(thread: string, flags: ResumeFlags): Promise<void> 
 function launch(start: (longhaul: Longhaul, options: DriveOptions) => Promise<ThreadStatus>, flags: ResumeFlags) {
   return withLonghaul(async (longhaul) => {
     if (!flags.detach)
-      return (await import("../attend.js")).attend(longhaul, (options) => start(longhaul, options), flags);
+      return (await import("../attend.js")).driveInTerminal(longhaul, (options) => start(longhaul, options), flags);
     const status = await start(longhaul, { detach: true });
     const handedOn = await (await import("../background-worker.js")).ensureWorker(longhaul, status.thread);
     if (!handedOn) process.exitCode = EXIT_CODES[status.status];

@@ -49,18 +49,18 @@ export async function diff(thread: string, from: string, to: string | undefined,
   else if (difference.patch) printText(difference.patch.replace(/\n$/, ""));
 }
 
-const arrived = (status: ThreadStatus) => `Folder: ${status.workspace}\n${statusText(status)}`;
+const folderAndStatus = (status: ThreadStatus) => `Folder: ${status.workspace}\n${statusText(status)}`;
 
 export async function rewind(thread: string, point: string, flags: JsonOption): Promise<void> {
   const status = await withLonghaul((longhaul) => longhaul.rewind(thread, point, plainLines()));
-  print(flags, status, arrived(status));
+  print(flags, status, folderAndStatus(status));
 }
 
 export async function fork(thread: string, point: string, flags: JsonOption & { name?: string }): Promise<void> {
   const status = await withLonghaul((longhaul) =>
     longhaul.fork(thread, point, { name: flags.name, onLog: plainLines().onLog }),
   );
-  print(flags, status, arrived(status));
+  print(flags, status, folderAndStatus(status));
 }
 
 export async function verify(thread: string, flags: JsonOption): Promise<void> {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { workInSight } from "../../db/due.js";
+import { expectsWork } from "../../db/due.js";
 import { servicesOf } from "../../threads/longhaul.js";
-import { anyAlive } from "../background-worker.js";
+import { anyWorkerAlive } from "../background-worker.js";
 import { withLonghaul } from "../connect.js";
 import { sayWithTime, untilSignalled } from "../service.js";
 
@@ -16,7 +16,7 @@ interface WorkerFlags {
 export function worker({ workers, untilIdle, check }: WorkerFlags): Promise<void> {
   return withLonghaul(async (longhaul) => {
     if (check) {
-      process.exitCode = Number(!(await anyAlive(longhaul, true)));
+      process.exitCode = Number(!(await anyWorkerAlive(longhaul, true)));
       return;
     }
     const { Worker } = await import("../../threads/workers/worker.js");
@@ -24,7 +24,7 @@ export function worker({ workers, untilIdle, check }: WorkerFlags): Promise<void
     const context = servicesOf(longhaul);
     const stopping = new AbortController();
     void untilSignalled().then(() => stopping.abort());
-    const wanted = async () => !stopping.signal.aborted && (!untilIdle || (await workInSight(context.db.query)));
+    const wanted = async () => !stopping.signal.aborted && (!untilIdle || (await expectsWork(context.db.query)));
     // Work is looked for again after stopping, because a command may have counted on this worker while it was shutting
     // down.
     do {

@@ -20,7 +20,7 @@ export async function askInPlace(status: ThreadStatus): Promise<Decision | undef
   const [{ id, kind }] = status.waiting as [Waiting];
   say(`\n${waitingText(status)}\n`);
   const choices = CHOICES[kind];
-  if (!choices) return written(id, "answer", "Your answer");
+  if (!choices) return askForText(id, "answer", "Your answer");
 
   const choice = await select({
     output,
@@ -36,12 +36,12 @@ export async function askInPlace(status: ThreadStatus): Promise<Decision | undef
   if (choice !== "yes" && choice !== "no") return undefined;
   if (kind === "in_doubt") return { id, decision: choice === "yes" ? "happened" : "not_happened" };
   if (choice === "yes") return { id, decision: "approve", except: [] };
-  if (kind === "stuck") return written(id, "answer", "Your hint");
-  const rejection = await written(id, "reject", "What should be different?");
+  if (kind === "stuck") return askForText(id, "answer", "Your hint");
+  const rejection = await askForText(id, "reject", "What should be different?");
   return rejection && { ...rejection, except: [] };
 }
 
-async function written(id: string, decision: Decision["decision"], message: string): Promise<Decision | undefined> {
+async function askForText(id: string, decision: Decision["decision"], message: string): Promise<Decision | undefined> {
   const validate = (value = "") =>
     value.trim() && value.length <= MAX_NOTE_CHARS ? undefined : `Write 1 to ${MAX_NOTE_CHARS} characters.`;
   const answer = await text({ output, message, validate });

@@ -31,7 +31,7 @@ const RULES = `You plan a job that another agent will carry out in a folder of f
 
 export function plannerOpening(
   situation: Situation,
-  occasion: PlanningReason,
+  reason: PlanningReason,
   tools: string[],
   guidance: string,
   sizes: Sizes,
@@ -47,8 +47,8 @@ export function plannerOpening(
     protect.length > 0 && `Protected, so the agent cannot change, delete or add to: ${listSome(protect, 30)}`,
     plan.milestones.length > 0 && `# The plan so far\n${outline(plan)}`,
     ...renderKnowledge(knowledge, sizes),
-    scope(findMilestone(plan, occasion.within)),
-    task(situation, occasion, sizes),
+    scope(findMilestone(plan, reason.within)),
+    task(situation, reason, sizes),
   );
   return { system: systemText(RULES, situation), brief };
 }
@@ -64,8 +64,8 @@ function scope(parent: Milestone | undefined): string | undefined {
   );
 }
 
-function task({ job, plan }: Situation, occasion: PlanningReason, sizes: Sizes): string {
-  if (occasion.why === "first") {
+function task({ job, plan }: Situation, reason: PlanningReason, sizes: Sizes): string {
+  if (reason.why === "first") {
     return sections(
       "Write the plan, briefly.",
       job.done_when.length > 0 && smallPlan(job, sizes),
@@ -74,20 +74,20 @@ function task({ job, plan }: Situation, occasion: PlanningReason, sizes: Sizes):
         "Include protect: globs for the existing tests, their configuration and their scripts, so that the agent cannot pass by changing them. Leave out files that the goal needs changed or created.",
     );
   }
-  const evidence = clip(occasion.evidence, sizes.resultChars);
-  if (occasion.why === "expand")
+  const evidence = clip(reason.evidence, sizes.resultChars);
+  if (reason.why === "expand")
     return `${evidence}\n\nLook at the files as they are now, and submit its milestones, with new ids.`;
-  if (occasion.why === "repair") {
-    return `Every milestone passed, but the ${occasion.within ? "result was not accepted" : "job's final checks did not"}:\n${evidence}\n\nSubmit only new milestones, with new ids, that repair this.`;
+  if (reason.why === "repair") {
+    return `Every milestone passed, but the ${reason.within ? "result was not accepted" : "job's final checks did not"}:\n${evidence}\n\nSubmit only new milestones, with new ids, that repair this.`;
   }
-  const open = childrenOf(plan, occasion.within)
+  const open = childrenOf(plan, reason.within)
     .filter(({ status }) => status !== "done")
     .map(
       ({ id, checks, author }) =>
         `${id}${author === "owner" ? " (fixed)" : ""}: ${checks.map(describeCheck).join("; ")}`,
     );
   return sections(
-    occasion.why === "overrun"
+    reason.why === "overrun"
       ? evidence
       : `A milestone failed, and its changes to the files have been undone:\n${evidence}`,
     `The unfinished milestones and their checks:\n${clip(bullets(open), sizes.resultChars)}`,

@@ -25,7 +25,7 @@ export interface ModelRequest {
   exchange: Exchange;
 }
 
-export interface Reading {
+export interface ParsedReply {
   blocks: ReplyBlock[];
   /** Undefined if the provider never said how the reply ended. */
   ending: "finished" | "limit" | "filtered" | "failed" | undefined;
@@ -36,7 +36,7 @@ export interface Reading {
 
 /** Maps the neutral conversation to one LangChain chat model, and its reply back. */
 export interface Adapter {
-  ask(request: ModelRequest): Promise<Reading>;
+  ask(request: ModelRequest): Promise<ParsedReply>;
   /** The quirks that would explain a refusal, the likeliest first. */
   quirksIn?(failure: Failure, request: ModelRequest): Quirk[];
 }
@@ -49,7 +49,7 @@ export const REFUSES_TO_STREAM =
   /verified to stream|cannot use tools with stream|unsupported \w+: .stream.|stream(ing)?.? (is|does) not support/i;
 
 /** The graph's callbacks are left out: its `messages` stream is the conversation with the person. */
-export const QUIETLY = { callbacks: [], tags: ["nostream"] };
+export const WITHOUT_CALLBACKS = { callbacks: [], tags: ["nostream"] };
 
 /** The SDKs refuse to start without a key, and a local server takes any. */
 export const keyOf = (model: Model): string => model.key ?? "none";

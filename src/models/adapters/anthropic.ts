@@ -9,10 +9,10 @@ import {
   asObjectSchema,
   keyOf,
   type ModelRequest,
+  type ParsedReply,
   pick,
-  QUIETLY,
   quirksMatching,
-  type Reading,
+  WITHOUT_CALLBACKS,
   withExtras,
 } from "./adapter.js";
 
@@ -22,7 +22,7 @@ const LEAST_THINKING_TOKENS = 1024;
 const THINKING_SHARES: Record<string, number> = { minimal: 0.05, low: 0.1, medium: 0.3 };
 const MOST_THINKING_SHARE = 0.6;
 
-const ENDINGS: Record<string, Reading["ending"]> = {
+const ENDINGS: Record<string, ParsedReply["ending"]> = {
   max_tokens: "limit",
   model_context_window_exceeded: "limit",
   refusal: "filtered",
@@ -53,7 +53,7 @@ export const adapter: Adapter = {
     }));
     let reply: AIMessageChunk | undefined;
     for await (const chunk of await chat.stream(messagesOf(prompt), {
-      ...QUIETLY,
+      ...WITHOUT_CALLBACKS,
       ...(tools.length > 0 && { tools }),
     })) {
       reply = reply?.concat(chunk) ?? chunk;
@@ -103,7 +103,7 @@ function replyContent(block: ReplyBlock) {
   return block.data as { type: string };
 }
 
-function read(reply: AIMessageChunk): Reading {
+function read(reply: AIMessageChunk): ParsedReply {
   const content: Body[] = Array.isArray(reply.content) ? reply.content : [{ type: "text", text: reply.content }];
   const blocks = content.flatMap((part): ReplyBlock[] => {
     if (part.type === "text") return [{ type: "text", text: part.text }];

@@ -1,13 +1,13 @@
 import type { CallBlock, ReplyBlock } from "../chat.js";
 import type { Body } from "../exchange.js";
 import { readUsage } from "../usage.js";
-import { pick, type Reading } from "./adapter.js";
+import { type ParsedReply, pick } from "./adapter.js";
 
 /** Signed fields that a provider refuses the next turn without. */
 const SIGNED = ["reasoning_details", "extra_content"];
 const ACCUMULATED = ["content", "refusal", "reasoning_content", ...SIGNED];
 
-const ENDINGS: Record<string, Reading["ending"]> = {
+const ENDINGS: Record<string, ParsedReply["ending"]> = {
   length: "limit",
   model_length: "limit",
   content_filter: "filtered",
@@ -25,7 +25,7 @@ export function asChunks({ choices, usage }: Body): Body[] {
   return [{ choices: [{ ...choice, delta, finish_reason: choice.finish_reason || "stop" }], usage }];
 }
 
-export async function readChunks(chunks: AsyncIterable<Body>): Promise<Reading> {
+export async function readChunks(chunks: AsyncIterable<Body>): Promise<ParsedReply> {
   const message: Body = {};
   const calls: CallBlock[] = [];
   let last: Body = {};
@@ -95,7 +95,7 @@ function blocksOf(message: Body, calls: CallBlock[]): ReplyBlock[] {
   ];
 }
 
-function endingOf(choice: Body, refusal: string | undefined): Pick<Reading, "ending" | "reason"> {
+function endingOf(choice: Body, refusal: string | undefined): Pick<ParsedReply, "ending" | "reason"> {
   const { finish_reason, native_finish_reason, content_filter_results = {}, error } = choice;
   if (!finish_reason || error) return { ending: undefined };
   if (refusal) return { ending: "filtered", reason: `refusal: ${refusal}` };

@@ -3,7 +3,15 @@ import { ChatGoogle, type ChatGoogleParams } from "@langchain/google";
 import { blocksOfType, dataUrl, type Message, type ReplyBlock } from "../chat.js";
 import type { Body } from "../exchange.js";
 import { readUsage } from "../usage.js";
-import { type Adapter, keyOf, pick, QUIETLY, type Reading, UNSIGNED_CALL, withExtras } from "./adapter.js";
+import {
+  type Adapter,
+  keyOf,
+  type ParsedReply,
+  pick,
+  UNSIGNED_CALL,
+  WITHOUT_CALLBACKS,
+  withExtras,
+} from "./adapter.js";
 
 const FILTERED = /SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE/;
 /** Gemini has no level above `high`, and none that is off. */
@@ -32,7 +40,7 @@ export const adapter: Adapter = {
       parametersJsonSchema: schema,
     }));
     const stream = await chat.stream([new SystemMessage(prompt.system), ...prompt.messages.flatMap(messagesOf)], {
-      ...QUIETLY,
+      ...WITHOUT_CALLBACKS,
       ...(prompt.tools.length > 0 && { tools: [{ functionDeclarations }] }),
       ...(prompt.insist && { tool_choice: "any" }),
     });
@@ -65,7 +73,7 @@ function replyOf(blocks: ReplyBlock[]): AIMessage {
   return new AIMessage({ content, tool_calls: calls.map(({ id, name }) => ({ id, name, args: {} })) });
 }
 
-function read(chunks: Body[]): Reading {
+function read(chunks: Body[]): ParsedReply {
   const candidates: Body[] = chunks.flatMap((chunk) => chunk.candidates?.[0] ?? []);
   const blocks: ReplyBlock[] = [];
   for (const part of candidates.flatMap((candidate) => candidate.content?.parts ?? [])) addPart(blocks, part);
@@ -96,7 +104,7 @@ function addPart(blocks: ReplyBlock[], part: Body): void {
   }
 }
 
-function endingOf(finishReason: string | undefined): Reading["ending"] {
+function endingOf(finishReason: string | undefined): ParsedReply["ending"] {
   if (!finishReason) return undefined;
   if (finishReason === "STOP") return "finished";
   if (finishReason === "MAX_TOKENS") return "limit";

@@ -3,7 +3,7 @@ import { ChatOllama } from "@langchain/ollama";
 import { blocksOfType, type Prompt, type ReplyBlock } from "../chat.js";
 import type { Body } from "../exchange.js";
 import { readUsage } from "../usage.js";
-import { type Adapter, functionTools, QUIETLY, quirksMatching, type Reading, withExtras } from "./adapter.js";
+import { type Adapter, functionTools, type ParsedReply, quirksMatching, WITHOUT_CALLBACKS, withExtras } from "./adapter.js";
 import { langChainMessages } from "./langchain-messages.js";
 
 /**
@@ -25,7 +25,7 @@ export const adapter: Adapter = {
     });
     const chunks: AIMessageChunk[] = [];
     for await (const chunk of await chat.stream(langChainMessages(prompt), {
-      ...QUIETLY,
+      ...WITHOUT_CALLBACKS,
       tools: functionTools(prompt),
     })) {
       chunks.push(chunk);
@@ -57,7 +57,7 @@ function restored(sent: Body[], { messages }: Prompt): Body[] {
 }
 
 /** The chunks are not merged by LangChain, which gives every call the same index. */
-function read(chunks: AIMessageChunk[]): Reading {
+function read(chunks: AIMessageChunk[]): ParsedReply {
   const thinking = chunks.map((chunk) => chunk.additional_kwargs.reasoning_content ?? "").join("");
   const calls = chunks.flatMap((chunk) => chunk.tool_call_chunks ?? []);
   const blocks: ReplyBlock[] = [

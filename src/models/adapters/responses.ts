@@ -6,10 +6,10 @@ import { readUsage } from "../usage.js";
 import {
   type Adapter,
   functionTools,
+  type ParsedReply,
   pick,
   quirksMatching,
   REFUSES_TO_STREAM,
-  type Reading,
   withExtras,
 } from "./adapter.js";
 import { openAiFields } from "./openai-client.js";
@@ -119,7 +119,7 @@ function blocksOf(item: Body): ReplyBlock[] {
 
 const REASONING_FIELDS = ["type", "id", "summary", "content", "encrypted_content"];
 
-function endingOf({ status, incomplete_details }: Body, output: Body[]): Pick<Reading, "ending" | "reason"> {
+function endingOf({ status, incomplete_details }: Body, output: Body[]): Pick<ParsedReply, "ending" | "reason"> {
   const refusal = output.flatMap((item) => item.content ?? []).find((part) => part.type === "refusal");
   if (refusal) return { ending: "filtered", reason: `refusal: ${refusal.refusal}` };
   if (status === "completed") return { ending: "finished" };

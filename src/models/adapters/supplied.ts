@@ -5,7 +5,7 @@ import type { Failure, Prompt } from "../chat.js";
 import { classify } from "../failures.js";
 import type { Model } from "../resolve.js";
 import { readUsage } from "../usage.js";
-import { functionTools, type Reading } from "./adapter.js";
+import { functionTools, type ParsedReply } from "./adapter.js";
 import { type Kept, langChainMessages } from "./langchain-messages.js";
 
 /**
@@ -15,7 +15,7 @@ export async function askSupplied(
   { instance }: Model,
   prompt: Prompt,
   signal: AbortSignal,
-): Promise<Reading | Failure> {
+): Promise<ParsedReply | Failure> {
   try {
     const bound = prompt.tools.length > 0 ? instance?.bindTools?.(functionTools(prompt)) : instance;
     if (!bound) return { kind: "refused", message: "this chat model cannot call tools" };
@@ -30,7 +30,7 @@ export async function askSupplied(
   }
 }
 
-function read(reply: AIMessage): Reading {
+function read(reply: AIMessage): ParsedReply {
   const { content, usage_metadata: usage } = reply;
   const calls = [
     ...(reply.tool_calls ?? []).map(({ id = "", name, args }) => ({ id, name, args: JSON.stringify(args) })),
@@ -60,7 +60,7 @@ function read(reply: AIMessage): Reading {
   };
 }
 
-function endingOf(reason: string): Reading["ending"] {
+function endingOf(reason: string): ParsedReply["ending"] {
   if (/^(length|max_tokens|incomplete)$/i.test(reason)) return "limit";
   return /^(content_filter|refusal|safety)$/i.test(reason) ? "filtered" : "finished";
 }

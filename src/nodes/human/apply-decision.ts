@@ -2,7 +2,7 @@ import { resultJson } from "../../actions/perform.js";
 import { oneLine } from "../../base/text.js";
 import { notes } from "../../context/prompts/notes.js";
 import { addNote, steer } from "../../context/steering.js";
-import { tell } from "../../context/window.js";
+import { appendNote } from "../../context/window.js";
 import { liftHolds } from "../../db/inbox.js";
 import { findMilestone, isGroup, updateMilestone } from "../../plan/plan.js";
 import { revise, submissionSchema } from "../../plan/revise.js";
@@ -13,7 +13,7 @@ import type { State, Update } from "../../state.js";
 import type { Decision } from "../../status/decisions.js";
 import { putIntoEffect } from "../planner/proposal.js";
 import { callingTurn } from "../shared/current.js";
-import { freshRound } from "../shared/escalation.js";
+import { resetAttempts } from "../shared/escalation.js";
 
 /** Applies a decision that `problemWith` has accepted. */
 export async function applyDecision(state: State, run: RunContext, given: Decision): Promise<Update> {
@@ -37,11 +37,11 @@ export async function applyDecision(state: State, run: RunContext, given: Decisi
       ? { status: "needs_human", reason: "A decision is still needed." }
       : { status: "running", reason: "" }),
     waiting,
-    ...(await consequences(state, run, settled, decision)),
+    ...(await updateFor(state, run, settled, decision)),
   };
 }
 
-async function consequences(
+async function updateFor(
   state: State,
   run: RunContext,
   settled: Waiting[],
@@ -51,12 +51,12 @@ async function consequences(
   const { text, args } = decision;
   const rejected = decision.decision === "reject";
   const why = text || "No reason was given.";
-  const passOn = async (note: string, window = state.window) =>
-    steer(state.steering, await tell(run, window, note), note);
+  const addOwnersNote = async (note: string, window = state.window) =>
+    steer(state.steering, await appendNote(run, window, note), note);
 
   switch (entry.kind) {
     case "plan":
-      if (rejected) return { ...freshRound(state), ...(await passOn(notes.rejected("a plan", why))) };
+      if (rejected) return { ...resetAttempts(state), ...(await addOwnersNote(notes.rejected("a plan", why))) };
       if (!args) return putIntoEffect(state, entry.plan);
       // What an edit leaves out stays as proposed, so that it cannot drop the protection by accident.
       return putIntoEffect(
@@ -90,8 +90,8 @@ async function consequences(
       // The work goes on, so its turns stay in the window.
       const { fold: _calledOff, ...window } = state.window;
       return {
-        ...freshRound({ ...state, plan }),
-        ...(await passOn(notes.rejected(`milestone ${entry.milestone}`, why), window)),
+        ...resetAttempts({ ...state, plan }),
+        ...(await addOwnersNote(notes.rejected(`milestone ${entry.milestone}`, why), window)),
       };
     }
     case "action": {
@@ -109,10 +109,10 @@ async function consequences(
       return { ...steered, turn: { ...callingTurn(state), answer } };
     }
     case "in_doubt":
-      await resolve(run, entry, decision.decision);
+      await settleDoubt(run, entry, decision.decision);
       return {};
     case "stuck":
-      return { ...freshRound(state), ...(text && (await passOn(notes.hint(text)))) };
+      return { ...resetAttempts(state), ...(text && (await addOwnersNote(notes.hint(text)))) };
     case "stopped":
       if (state.status === "paused") await liftHolds(run.query, run.thread.id, ["pause"]);
       return {};
@@ -120,7 +120,11 @@ async function consequences(
 }
 
 /** Writes a person's finding into the ledger. A row that has been settled meanwhile stays as it is. */
-async function resolve(run: Using<"effects" | "redact">, entry: Waiting, finding: Decision["decision"]): Promise<void> {
+async function settleDoubt(
+  run: Using<"effects" | "redact">,
+  entry: Waiting,
+  finding: Decision["decision"],
+): Promise<void> {
   const effect = await run.effects.get(entry.effect ?? "");
   if (!effect || effect.state === "failed" || effect.state === "undone") return;
   const result =

@@ -3,7 +3,7 @@ import { interrupt } from "@langchain/langgraph";
 import { clip } from "../../base/text.js";
 import { notes } from "../../context/prompts/notes.js";
 import { steer } from "../../context/steering.js";
-import { tell } from "../../context/window.js";
+import { appendNote } from "../../context/window.js";
 import { readInbox } from "../../db/inbox.js";
 import type { RunContext } from "../../run/context.js";
 import { answerable } from "../../run/waiting.js";
@@ -27,7 +27,7 @@ export async function human(state: State, run: RunContext): Promise<Update> {
     const answer = { id: first?.id ?? "", decision: "answer" as const, text };
     if (!problemWith(waiting, answer)) return { ...(await applyDecision(state, run, answer)), heard: said.id };
     if (!text.trim() || text === state.job.goal || state.steering.includes(text)) return { heard: said.id };
-    return { ...steer(state.steering, await tell(run, state.window, notes.hint(text)), text), heard: said.id };
+    return { ...steer(state.steering, await appendNote(run, state.window, notes.hint(text)), text), heard: said.id };
   }
   if (!first) return {};
   const { hold } = await readInbox(run.query, run.thread.id);

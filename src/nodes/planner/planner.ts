@@ -1,8 +1,8 @@
 import { notes } from "../../context/prompts/notes.js";
 import { fileListing } from "../../context/prompts/planner.js";
-import { appendResult, tell } from "../../context/window.js";
+import { appendNote, appendResult } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";
-import { remind } from "../../memory/recall.js";
+import { appendRelevantFacts } from "../../memory/recall.js";
 import { newMilestone } from "../../plan/plan.js";
 import { NO_REPEATS, observe } from "../../plan/repeats.js";
 import { objections, type Revision, revise } from "../../plan/revise.js";
@@ -13,7 +13,7 @@ import { listFiles } from "../../tools/list-files.js";
 import { type CallOutcome, refusal, runReading } from "../../tools/run-tool.js";
 import { readArguments } from "../../tools/tool.js";
 import { toolNames } from "../../tools/toolbox.js";
-import { stuck } from "../shared/escalation.js";
+import { waitForHelp } from "../shared/escalation.js";
 import { takeTurn } from "../shared/frames.js";
 import { propose, putIntoEffect } from "./proposal.js";
 
@@ -33,9 +33,13 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
 
   let { window } = state;
   if (planning.turns === 0 && job.tools.files) {
-    window = await tell(run, window, fileListing(await listFiles(run.workspace), run.sizes("planner").resultChars / 2));
+    window = await appendNote(
+      run,
+      window,
+      fileListing(await listFiles(run.workspace), run.sizes("planner").resultChars / 2),
+    );
   }
-  if (planning.turns === 0) window = await remind(run, window, job.goal);
+  if (planning.turns === 0) window = await appendRelevantFacts(run, window, job.goal);
   const { update: taken, answer } = await takeTurn({ ...state, window }, run);
   window = taken.window;
   const occasion = { ...(taken.planning ?? planning), turns: planning.turns + 1 };
@@ -56,7 +60,7 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
     repeated = outcome.ok && !submitted;
     problem = outcome.ok ? notes.seenBefore(submitPlan.name) : outcome.text;
   }
-  if (answer.calls.length === 0 || (repeated && !progressed)) window = await tell(run, window, problem);
+  if (answer.calls.length === 0 || (repeated && !progressed)) window = await appendNote(run, window, problem);
 
   const next = { ...occasion, refusals: progressed ? 0 : planning.refusals + 1 };
   const update = { ...taken, window, repeats, planning: next };
@@ -65,7 +69,10 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
   if (revision) return { ...update, ...(await propose({ ...state, window }, run, revision)) };
   if (next.refusals < MAX_REFUSALS && next.turns < MAX_TURNS) return update;
   const reason = `The planner gave no usable plan in ${next.turns} replies. Give it a hint, or write the milestones in a job file.`;
-  return { ...update, ...(await stuck(run, reason, progressed ? "" : `It was last told: ${run.redact(problem)}`)) };
+  return {
+    ...update,
+    ...(await waitForHelp(run, reason, progressed ? "" : `It was last told: ${run.redact(problem)}`)),
+  };
 }
 
 /**

@@ -6,7 +6,7 @@ import type { Job } from "../../job/schema.js";
 import {
   childrenOf,
   describeCheck,
-  describeManner,
+  describeExpansion,
   doneWhen,
   inReadingOrder,
   type Plan,
@@ -44,7 +44,7 @@ function describePlan(job: Job, plan: Plan, dropped: Check[]): string {
     .filter(({ status }) => status !== "done")
     .map((milestone) =>
       [
-        `${milestone.id}: ${milestone.title}${describeManner(milestone)}`,
+        `${milestone.id}: ${milestone.title}${describeExpansion(milestone)}`,
         ...milestone.checks.map((check) => `    check: ${describeCheck(check)}`),
       ].join("\n"),
     );

@@ -3,7 +3,7 @@ import type { Setback } from "../../checks/outcome.js";
 import { addDeadEnd, addReceipts, receiptsIn, undoReceipts } from "../../context/knowledge.js";
 import { notes } from "../../context/prompts/notes.js";
 import type { PlanningReason } from "../../context/prompts/planner.js";
-import { emptied, tell } from "../../context/window.js";
+import { appendNote, emptied } from "../../context/window.js";
 import type { AfterSetback } from "../../events/events.js";
 import { currentMilestone, type Milestone, updateMilestone } from "../../plan/plan.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
@@ -23,7 +23,7 @@ export async function failAttempt(state: State, run: RunContext, setback: Setbac
   const setbacks = state.setbacks + 1;
   const record = (next: AfterSetback) =>
     run.record({ type: "setback", subject: milestone.id, cause, next, attempt: milestone.attempts + 1, falseClaim });
-  const told = () => tell(run, state.window, notes.attemptFailed(cause, evidence));
+  const told = () => appendNote(run, state.window, notes.attemptFailed(cause, evidence));
 
   if (!hopeless && setbacks < run.budget.attempts) {
     await record("retry");
@@ -32,7 +32,7 @@ export async function failAttempt(state: State, run: RunContext, setback: Setbac
 
   if (milestone.item) {
     await record("skip");
-    const undone = await abandon(state, run, milestone);
+    const undone = await undoMilestone(state, run, milestone);
     return { ...undone, ...(await afterItem({ ...state, ...undone }, run, milestone, cause)) };
   }
 
@@ -43,17 +43,17 @@ export async function failAttempt(state: State, run: RunContext, setback: Setbac
 
   if (state.plan.replans >= run.budget.replans) {
     await record("stuck");
-    const waiting = await stuck(run, `Stuck on milestone ${milestone.id}: ${cause}`, evidence);
+    const waiting = await waitForHelp(run, `Stuck on milestone ${milestone.id}: ${cause}`, evidence);
     return { ...waiting, knowledge, turn: NEW_ATTEMPT, window: await told() };
   }
 
   await record("replan");
   const again = replan(state, { why: "replan", evidence: whole, within: milestone.parent });
-  return { ...again, ...(await abandon({ ...state, knowledge }, run, milestone)) };
+  return { ...again, ...(await undoMilestone({ ...state, knowledge }, run, milestone)) };
 }
 
 /** Takes back what a milestone did: its files, its turns and, through the compensator, its reversible actions. */
-async function abandon(
+async function undoMilestone(
   state: State,
   run: Using<"outside" | "record" | "sizes" | "transcript" | "workspace">,
   { id, since = 0 }: Milestone,
@@ -97,16 +97,16 @@ export async function planAgain(
   const next = exhausted ? "stuck" : replanning;
   await run.record({ type: "setback", subject: within ?? "final checks", cause, next, falseClaim });
   if (!exhausted) return replan(state, reason);
-  const waiting = await stuck(run, `Stuck on ${within ?? "the final checks"}: ${cause}`, evidence);
+  const waiting = await waitForHelp(run, `Stuck on ${within ?? "the final checks"}: ${cause}`, evidence);
   return { ...replan(state, reason), plan: state.plan, ...waiting };
 }
 
-export function stuck(run: Using<"lease" | "record">, reason: string, evidence: string): Promise<Update> {
+export function waitForHelp(run: Using<"lease" | "record">, reason: string, evidence: string): Promise<Update> {
   return waitFor(run, { reason, needs: [{ kind: "stuck", text: `${reason}\n${clip(evidence, 2000)}`.trimEnd() }] });
 }
 
 /** After a person's help, the planner or the executor, whichever is at work, gets a new set of attempts. */
-export function freshRound(state: State): Update {
+export function resetAttempts(state: State): Update {
   if (state.planning) return { planning: { ...state.planning, turns: 1, refusals: 0 } };
   return { ...(currentMilestone(state.plan) && anotherAttempt(state)), setbacks: 0, repeats: NO_REPEATS };
 }

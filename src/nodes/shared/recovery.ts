@@ -3,7 +3,7 @@ import { Stop } from "../../base/errors.js";
 import { clip, listSome } from "../../base/text.js";
 import { withOutsideReceipts } from "../../context/knowledge.js";
 import { notes } from "../../context/prompts/notes.js";
-import { tell } from "../../context/window.js";
+import { appendNote } from "../../context/window.js";
 import { lastFolder } from "../../db/folders.js";
 import { shellOf } from "../../job/schema.js";
 import { protectedPatterns } from "../../plan/plan.js";
@@ -55,7 +55,7 @@ export async function showFiles(state: State, run: RunContext): Promise<void> {
 }
 
 /** Brings an open workspace up to what the last superstep saved. */
-export async function catchUp({ job, plan, files }: State, { folder }: Using<"folder">): Promise<void> {
+export async function syncWorkspace({ job, plan, files }: State, { folder }: Using<"folder">): Promise<void> {
   if (!folder.isOpen) return;
   const { workspace } = folder.opened;
   workspace.protect(protectedPatterns(job, plan));
@@ -88,7 +88,7 @@ async function reconcile(state: State, run: RunContext, keepEdits: boolean): Pro
   await run.record({ type: "edits_kept", paths: listSome(pathsOf(edits)) });
   return {
     files: await adopt(state.files, present, run),
-    window: await tell(run, state.window, notes.personEdited(pathsOf(edits))),
+    window: await appendNote(run, state.window, notes.personEdited(pathsOf(edits))),
   };
 }
 
@@ -138,6 +138,6 @@ export async function reconcileEffects(state: State, run: RunContext, parent?: s
   return {
     effects,
     knowledge: withOutsideReceipts(state.knowledge, [...staying, ...undone]),
-    ...(staying.length > 0 && { window: await tell(run, state.window, notes.alreadyDone(staying)) }),
+    ...(staying.length > 0 && { window: await appendNote(run, state.window, notes.alreadyDone(staying)) }),
   };
 }

@@ -5,20 +5,20 @@ import type { Using } from "../../run/context.js";
 import type { Need, PersonNeeded, Waiting } from "../../run/waiting.js";
 import type { Update } from "../../state.js";
 
-export async function numbered(run: Using<"lease">, needs: Need[]): Promise<Waiting[]> {
+export async function withWaitingIds(run: Using<"lease">, needs: Need[]): Promise<Waiting[]> {
   const first = await takeWaitNumbers(run.lease, needs.length);
   return needs.map((need, index) => ({ ...need, id: `${need.kind[0]}${first + index}` }));
 }
 
 /** Stops the thread for a person. */
 export async function waitFor(run: Using<"lease" | "record">, { reason, needs }: PersonNeeded): Promise<Update> {
-  const waiting = await numbered(run, needs);
+  const waiting = await withWaitingIds(run, needs);
   await run.record({ type: "person_needed", waiting: waiting.map(({ id }) => id).join(", "), reason });
   const message = waiting.map(({ id, text }) => (waiting.length > 1 ? `${id}: ${text}` : text)).join("\n");
   return { status: "needs_human", reason, waiting, messages: [new AIMessage(message)] };
 }
 
-export async function stopped(run: Using<"lease" | "redact">, { status, message, lifted }: Stop): Promise<Update> {
+export async function stopped(run: Using<"lease" | "redact">, { status, message, resumption }: Stop): Promise<Update> {
   const reason = run.redact(message);
-  return { status, reason, waiting: await numbered(run, [{ kind: "stopped", text: reason, ...lifted }]) };
+  return { status, reason, waiting: await withWaitingIds(run, [{ kind: "stopped", text: reason, ...resumption }]) };
 }

@@ -2,7 +2,7 @@ import { runAction } from "../../actions/approvals.js";
 import { sleepFor } from "../../base/errors.js";
 import type { Setback } from "../../checks/outcome.js";
 import { notes } from "../../context/prompts/notes.js";
-import { appendResult, tell } from "../../context/window.js";
+import { appendNote, appendResult } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";
 import { endStep, observe } from "../../plan/repeats.js";
 import type { RunContext } from "../../run/context.js";
@@ -56,7 +56,7 @@ export async function tools(start: State, run: RunContext): Promise<Update> {
   if (calls.length === 0) {
     const { repeats, fresh } = observe(state.repeats, ["no call", state.files?.snapshot]);
     const reminder = cutOff ? notes.cutOff : notes.noCall(finishMilestone.name);
-    apply({ repeats, window: await tell(run, state.window, reminder), turn: { ...callingTurn(state), fresh } });
+    apply({ repeats, window: await appendNote(run, state.window, reminder), turn: { ...callingTurn(state), fresh } });
   }
   apply(await endOfStep(state, run, setback));
   return { ...update, turn: { ...state.turn, point: `step:${step}` } };
@@ -73,7 +73,7 @@ async function endOfStep(state: State, run: RunContext, gaveUp: Setback | undefi
   if (steps >= run.budget.milestone_steps) return fail(`the attempt used up its ${steps} steps.`);
   const turn: Turn = { phase: "working", steps, preview };
   if (verdict === "fine") return { repeats, turn };
-  return { repeats, turn, window: await tell(run, state.window, notes.repeating(activeMilestone(state).title)) };
+  return { repeats, turn, window: await appendNote(run, state.window, notes.repeating(activeMilestone(state).title)) };
 }
 
 async function runCall(state: State, run: RunContext, call: Call, calls: Call[]): Promise<CallStep> {

@@ -1,9 +1,9 @@
 import { describeShare, overrun, shareFor } from "../../budget/share.js";
 import { tryCheck } from "../../checks/verify.js";
 import { fileListing } from "../../context/prompts/planner.js";
-import { emptied, tell, type Window } from "../../context/window.js";
+import { appendNote, emptied, type Window } from "../../context/window.js";
 import { isOpinion } from "../../job/checks.js";
-import { remind } from "../../memory/recall.js";
+import { appendRelevantFacts } from "../../memory/recall.js";
 import { describeCheck, distinct, doneWhen, findMilestone, type Milestone, updateMilestone } from "../../plan/plan.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext, Using } from "../../run/context.js";
@@ -12,7 +12,7 @@ import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { listFiles } from "../../tools/list-files.js";
 import { filesOf } from "../shared/current.js";
-import { failAttempt, planAgain, stuck } from "../shared/escalation.js";
+import { failAttempt, planAgain, waitForHelp } from "../shared/escalation.js";
 import { beginItems, nextItem } from "../shared/items.js";
 
 const LISTING_CHARS = 600;
@@ -47,7 +47,8 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
 
   if (items) return { ...begun, ...(await nextItem({ ...state, plan }, run, milestone, items)) };
   if (milestone.item) return begun;
-  if (!milestone.expand) return { ...begun, window: await remind(run, await showFolder(state, run), title) };
+  if (!milestone.expand)
+    return { ...begun, window: await appendRelevantFacts(run, await showFolder(state, run), title) };
   const { shared, evidence } = withShare({ ...state, plan }, run, milestone);
   return {
     ...begun,
@@ -59,7 +60,7 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
 
 /** Lists the folder's files for the executor, as a small model would otherwise guess at their names. */
 async function showFolder({ job, window }: State, run: Using<"redact" | "transcript" | "workspace">): Promise<Window> {
-  return job.tools.files ? tell(run, window, fileListing(await listFiles(run.workspace), LISTING_CHARS)) : window;
+  return job.tools.files ? appendNote(run, window, fileListing(await listFiles(run.workspace), LISTING_CHARS)) : window;
 }
 
 /**
@@ -83,7 +84,7 @@ async function tryChecks(state: State, run: RunContext, milestone: Milestone): P
 function noItems(state: State, run: RunContext, { id, for_each, author }: Milestone): Promise<Update> {
   const cause = `no file matches ${for_each}.`;
   return author === "owner"
-    ? stuck(run, `Stuck on milestone ${id}: ${cause}`, "")
+    ? waitForHelp(run, `Stuck on milestone ${id}: ${cause}`, "")
     : failAttempt(state, run, { cause, hopeless: true });
 }
 

@@ -23,7 +23,7 @@ import type { State, Update } from "../../state.js";
 import { pathsOf } from "../../workspace/snapshots.js";
 import { filesOf } from "../shared/current.js";
 import { deliver, publish } from "../shared/delivery.js";
-import { failAttempt, repair, stuck } from "../shared/escalation.js";
+import { failAttempt, repair, waitForHelp } from "../shared/escalation.js";
 import { afterItem, anotherRound, nextItem } from "../shared/items.js";
 import { waitFor } from "../shared/waiting.js";
 import { startMilestone } from "./start-milestone.js";
@@ -66,7 +66,7 @@ async function endRound(state: State, run: RunContext, group: Milestone, items: 
   if (items.done === items.total) return finish(state, run, group, filesOf(state), describeItems(items));
   if (group.attempts > items.attempt) return nextItem(state, run, group, await anotherRound(run, group, items));
   const reason = `Stuck on milestone ${group.id}: ${items.total - items.done} of its ${items.total} items are not done.`;
-  return stuck(run, reason, `${describeItems(items)}\nApproving, or a hint, tries only those again.`);
+  return waitForHelp(run, reason, `${describeItems(items)}\nApproving, or a hint, tries only those again.`);
 }
 
 async function finish(

@@ -35,7 +35,7 @@ function described(run: QueuedRun): Run {
 type Used = Omit<RunsRepo, "next" | "setStatus" | "stream"> & { stream: Pick<RunsRepo["stream"], "join"> };
 
 /** @param requestSignal Gives a signal that fires when the client of the current request has gone. */
-export function runs(backend: Backend, assistants: AssistantsRepo, leaving: () => AbortSignal): Used {
+export function runs(backend: Backend, assistants: AssistantsRepo, requestSignal: () => AbortSignal): Used {
   const { db, graph } = backend;
   const find = async (id: string, thread?: string) => {
     const run = await findRun(db.query, id);
@@ -52,7 +52,7 @@ export function runs(backend: Backend, assistants: AssistantsRepo, leaving: () =
 
   /** The state in which the run left its thread. It must not throw: the response has begun. */
   const wait = async (id: string) => {
-    for await (const _ of followRun(db.query, id, undefined, leaving()));
+    for await (const _ of followRun(db.query, id, undefined, requestSignal()));
     const run = await find(id);
     if (!run || run.error) return { __error__: { error: "Error", message: run?.error ?? "The run was deleted." } };
     const { values, tasks } = await graph.getState({
@@ -119,7 +119,7 @@ export function runs(backend: Backend, assistants: AssistantsRepo, leaving: () =
 
     stream: {
       async *join(id, thread, { lastEventId, cancelOnDisconnect }) {
-        const signal = leaving();
+        const signal = requestSignal();
         try {
           yield* followRun(db.query, id, Number.parseInt(lastEventId ?? "", 10) || 0, signal);
         } finally {

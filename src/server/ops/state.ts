@@ -10,7 +10,7 @@ import { checkEdit, stateOf } from "../requests.js";
 export function threadState(backend: Backend, mustExist: (thread: string) => Promise<unknown>): ThreadsStateRepo {
   const { db, graph } = backend;
   /** The graph has no subgraphs, so a thread and a checkpoint id identify a state. */
-  const place = async ({ configurable }: RunnableConfig) => {
+  const configurableOf = async ({ configurable }: RunnableConfig) => {
     const thread_id = String(configurable?.thread_id);
     await mustExist(thread_id);
     const checkpoint_id = configurable?.checkpoint_id ? String(configurable.checkpoint_id) : undefined;
@@ -19,7 +19,7 @@ export function threadState(backend: Backend, mustExist: (thread: string) => Pro
 
   return {
     async get(config) {
-      const configurable = await place(config);
+      const configurable = await configurableOf(config);
       const snapshot = await graph.getState({ configurable });
       return configurable.checkpoint_id && !snapshot.createdAt
         ? refuse(404, "The thread has no such checkpoint.")
@@ -33,13 +33,13 @@ export function threadState(backend: Backend, mustExist: (thread: string) => Pro
         before: typeof before === "string" ? { configurable: { checkpoint_id: before } } : before,
         filter: metadata,
       };
-      for await (const snapshot of graph.getStateHistory({ configurable: await place(config) }, options))
+      for await (const snapshot of graph.getStateHistory({ configurable: await configurableOf(config) }, options))
         page.push(snapshot);
       return page;
     },
 
     async post(config, values, asNode) {
-      const configurable = await place(config);
+      const configurable = await configurableOf(config);
       const { thread_id, checkpoint_id } = configurable;
       if (asNode && !Object.hasOwn(graph.nodes, asNode)) refuse(422, `The graph has no node "${asNode}".`);
       if ((await unfinishedRuns(db.query, thread_id)).length > 0)

@@ -29,7 +29,7 @@ export function longhaulRoutes(backend: Backend): Hono {
   const { db, longhaul } = backend;
 
   /** Queues a run for a worker. An unasked one is skipped if the thread is already running or queued. */
-  async function goOn(thread: string, request: RunRequest) {
+  async function queueRun(thread: string, request: RunRequest) {
     const { live, queued } = await findThread(db.query, thread);
     if (!request.unasked || !(live || queued))
       await db.transaction((query) => submit(query, { thread, request, strategy: "reject" }));
@@ -58,7 +58,7 @@ export function longhaulRoutes(backend: Backend): Hono {
     .post("/decisions", async (c) => {
       const decision = await bodyAs(decisionSchema.omit({ at: true }), c.req);
       const status = await longhaul.decide(c.var.id, { by: "the API", ...decision });
-      return c.json(status.status === "paused" ? await goOn(c.var.id, { unasked: true }) : status);
+      return c.json(status.status === "paused" ? await queueRun(c.var.id, { unasked: true }) : status);
     })
     .post("/steering", async (c) =>
       c.json(await longhaul.steer(c.var.id, (await bodyAs(z.object({ text: z.string() }), c.req)).text)),
@@ -68,7 +68,7 @@ export function longhaulRoutes(backend: Backend): Hono {
       const context = await bodyAs(z.unknown(), c.req);
       const { status } = await longhaul.status(c.var.id);
       if (status === "complete" || status === "cancelled") refuse(409, `The thread is ${status}.`);
-      return c.json(await goOn(c.var.id, await checkRequest(backend, c.var.id, { context })));
+      return c.json(await queueRun(c.var.id, await checkRequest(backend, c.var.id, { context })));
     })
     .post("/cancel", async (c) =>
       c.json(await longhaul.cancel(c.var.id, await bodyAs(z.object({ undo: z.boolean().optional() }), c.req))),

@@ -6,7 +6,7 @@ import { anyObject } from "../../job/fields.js";
 import { type Backend, bodyAs, paging, readAs } from "../backend.js";
 
 const labels = z.array(z.string().regex(/^[^.]+$/, "a label is not empty, and has no period")).max(20);
-const place = z.object({ namespace: labels.min(1), key: z.string() });
+const itemKey = z.object({ namespace: labels.min(1), key: z.string() });
 
 const described = ({ createdAt, updatedAt, ...item }: Item) => ({
   ...item,
@@ -20,17 +20,17 @@ export function storeRoutes({ db }: Backend): Hono {
   return new Hono()
     .put("/store/items", async (c) => {
       const ttl = z.undefined("items do not expire here").optional();
-      const { namespace, key, value } = await bodyAs(place.extend({ value: anyObject, ttl }), c.req);
+      const { namespace, key, value } = await bodyAs(itemKey.extend({ value: anyObject, ttl }), c.req);
       await store.batch([{ namespace, key, value }]);
       return c.body(null, 204);
     })
     .get("/store/items", async (c) => {
-      const { namespace, key } = readAs(place, { ...c.req.query(), namespace: c.req.query("namespace")?.split(".") });
+      const { namespace, key } = readAs(itemKey, { ...c.req.query(), namespace: c.req.query("namespace")?.split(".") });
       const item = await store.get(namespace, key);
       return c.json(item && described(item));
     })
     .delete("/store/items", async (c) => {
-      const { namespace, key } = await bodyAs(place, c.req);
+      const { namespace, key } = await bodyAs(itemKey, c.req);
       await store.delete(namespace, key);
       return c.body(null, 204);
     })

@@ -31,7 +31,7 @@ export async function langGraphRouters(backend: Backend, ops: object): Promise<H
   registry.GRAPH_SPEC[GRAPH_ID] = {};
   registry.GRAPH_SCHEMA[GRAPH_ID] = { [GRAPH_ID]: GRAPH_SCHEMAS };
 
-  await mendProtocol();
+  await patchEventProtocol();
   const noSockets = (): Handler => () => refuse(400, "WebSockets are not supported. Use the SSE transport.");
   const protocol = await upstream<{ default(upgrade: typeof noSockets, ops: object): Hono }>("api/protocol");
   const routers = ["meta", "assistants", "runs", "threads"].map((name) => upstream<{ default: Hono }>(`api/${name}`));
@@ -54,7 +54,7 @@ async function silenceLogger(): Promise<void> {
 }
 
 /** The event protocol keeps a thread's assistant and all its events in memory: lost in a restart, and unbounded. */
-async function mendProtocol(): Promise<void> {
+async function patchEventProtocol(): Promise<void> {
   const { prototype } = (await upstream<{ ProtocolService: { prototype: ProtocolService } }>("protocol/service"))
     .ProtocolService;
   const { handleCommand } = prototype;

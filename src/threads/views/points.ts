@@ -1,4 +1,4 @@
-import { strandedEffects } from "../../actions/branches.js";
+import { effectsOfOtherBranches } from "../../actions/branches.js";
 import { describeEffect } from "../../actions/describe.js";
 import { clip } from "../../base/text.js";
 import { findCheckpoint, listPoints, pointBefore } from "../../db/checkpoints.js";
@@ -64,7 +64,7 @@ export async function viewPoint(services: ThreadServices, { row }: Thread, refer
   const { files, patch } =
     from && state.files ? await diffSnapshots(services, row.id, from, state.files.snapshot) : { files: [], patch: "" };
 
-  const made = strandedEffects(
+  const made = effectsOfOtherBranches(
     state.effects,
     callPosition(state.turn),
     await effectsSince(query, row.id, state.effects.seen),

@@ -6,7 +6,7 @@ import { describeItems } from "../../plan/items.js";
 import {
   ancestors,
   describeCheck,
-  describeManner,
+  describeExpansion,
   distinct,
   doneWhen,
   finalChecks,
@@ -63,7 +63,7 @@ export async function overviewOf(services: Reader, thread: Thread): Promise<Over
     time_budget_ms: durationMs(summary.budget.time),
     plan: inReadingOrder(plan).map((milestone) => ({
       id: milestone.id,
-      title: milestone.title + describeManner(milestone),
+      title: milestone.title + describeExpansion(milestone),
       status: milestone.status,
       attempts: milestone.attempts,
       summary: milestone.summary,

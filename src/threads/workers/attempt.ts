@@ -1,7 +1,7 @@
 import { Command } from "@langchain/langgraph";
 import { BusyError, DatabaseError, messageOf, Stop } from "../../base/errors.js";
 import { hasBegun } from "../../db/checkpoints.js";
-import { callWorker, setAdoptable } from "../../db/due.js";
+import { requestWorker, setAdoptable } from "../../db/due.js";
 import type { Logged } from "../../db/entries.js";
 import { isCancel } from "../../db/inbox.js";
 import type { Lease } from "../../db/lease.js";
@@ -14,7 +14,7 @@ import { workerEnvironment } from "../../models/remembered.js";
 import type { Using } from "../../run/context.js";
 import { announceStop } from "../../status/notify.js";
 import type { Thread } from "../../status/read.js";
-import { type Driver, drive, type Ending, SHORT_SLEEP_MS } from "../drive.js";
+import { type DriveResult, type Driver, drive, SHORT_SLEEP_MS } from "../drive.js";
 import type { ThreadServices } from "../services.js";
 import { settingsFor } from "../settings.js";
 
@@ -38,15 +38,18 @@ export interface Assignment {
   pending: QueuedRun;
   openStream: OpenStream;
   /** Aborted when the worker stops or the run's turn is over. The run then goes back to the queue. */
-  leave: AbortSignal;
+  handOff: AbortSignal;
   onProgress(): void;
 }
 
 /** What is to become of a queued run after an attempt. */
-type Sequel = { postponeMs: number } | { finished: true; stopped: boolean; error?: string };
+type AttemptOutcome = { postponeMs: number } | { finished: true; stopped: boolean; error?: string };
 
 /** Takes a queued run as far as this worker can: to its end, to a short sleep, or until a hand-off. */
-export async function attempt(worker: ThreadServices, { thread, pending, openStream, leave, onProgress }: Assignment) {
+export async function attempt(
+  worker: ThreadServices,
+  { thread, pending, openStream, handOff, onProgress }: Assignment,
+) {
   const { row, state } = thread;
   const services = { ...worker, env: workerEnvironment(worker.env, JSON.parse(row.settings)) };
   let stream: RunStream | undefined;
@@ -54,35 +57,35 @@ export async function attempt(worker: ThreadServices, { thread, pending, openStr
     if (line.kind === "result") onProgress();
     stream?.custom(line);
   };
-  const run = await Run.open(services, row.id, { onLog }, leave);
+  const run = await Run.open(services, row.id, { onLog }, handOff);
   let queued: QueuedRun | undefined;
-  let sequel: Sequel | undefined;
+  let outcome: AttemptOutcome | undefined;
   try {
     queued = await beginAttempt(run.lease, pending);
     if (!queued) return;
     const opened = openStream(services.graph, queued, run.lease);
     stream = opened;
-    const next = await driveQueued(services, run, state.job, queued, opened).then(afterEnding, (error) =>
+    const next = await driveQueued(services, run, state.job, queued, opened).then(afterDrive, (error) =>
       afterError(error, run.contextFor(state), opened),
     );
     await opened.log.flush();
     await opened.log.trim();
-    sequel = next;
+    outcome = next;
   } finally {
     // The run's row changes together with the release of the lease, so whoever sees it ended finds the thread free.
     await run.close(async (query) => {
-      if (queued && sequel)
-        await ("postponeMs" in sequel
-          ? postponeRun(query, queued, sequel.postponeMs)
-          : finishRun(query, queued, sequel.error));
-      await callWorker(query, row.id);
+      if (queued && outcome)
+        await ("postponeMs" in outcome
+          ? postponeRun(query, queued, outcome.postponeMs)
+          : finishRun(query, queued, outcome.error));
+      await requestWorker(query, row.id);
     });
   }
-  if ("finished" in sequel && sequel.stopped) await announceStop(services, row.id);
+  if ("finished" in outcome && outcome.stopped) await announceStop(services, row.id);
 }
 
-function afterEnding({ left, moved, sleepMs }: Ending): Sequel {
-  if (left) return { postponeMs: 0 };
+function afterDrive({ handedOff, moved, sleepMs }: DriveResult): AttemptOutcome {
+  if (handedOff) return { postponeMs: 0 };
   if (sleepMs !== undefined && sleepMs <= SHORT_SLEEP_MS) return { postponeMs: sleepMs };
   return { finished: true, stopped: moved };
 }
@@ -92,7 +95,7 @@ async function afterError(
   error: unknown,
   run: Using<"record" | "redact" | "thread">,
   stream: RunStream,
-): Promise<Sequel> {
+): Promise<AttemptOutcome> {
   if (error instanceof DatabaseError || (error instanceof BusyError && error.thread === run.thread.id)) throw error;
   if (error instanceof BusyError) return { postponeMs: TRY_AGAIN_MS };
   stream.error(error);
@@ -120,7 +123,7 @@ async function driveQueued(services: ThreadServices, run: Run, job: Job, queued:
   if (!isCancel(run.row.hold)) await run.settings.change(settingsFor(job, run.settings.current, services, options));
   const input = request.command ? new Command(request.command as object) : (request.input ?? null);
   const first = fresh && (input || request.checkpoint_id) ? { input, checkpoint: request.checkpoint_id } : undefined;
-  // A run that brings a decision lifts only the stop that the decision names.
-  const lifts = fresh && !request.unasked && request.command?.resume === undefined;
-  return drive(services.graph, run, job, options, { invoke, first, lifts });
+  // A run that brings a decision resumes only the stop that the decision names.
+  const resumesStop = fresh && !request.unasked && request.command?.resume === undefined;
+  return drive(services.graph, run, job, options, { invoke, first, resumesStop });
 }

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { callWorker } from "../../db/due.js";
+import { requestWorker } from "../../db/due.js";
 import { lastFolder } from "../../db/folders.js";
 import { insertRun, type QueuedRun, unfinishedRuns } from "../../db/runs.js";
 import { findById, lockThread } from "../../db/threads.js";
@@ -17,7 +17,7 @@ export async function nextRun(
   id: string,
 ): Promise<{ thread: Thread; run: QueuedRun } | undefined> {
   const { db, home } = services;
-  const later = (ms: number) => callWorker(db.query, id, ms).then(() => undefined);
+  const later = (ms: number) => requestWorker(db.query, id, ms).then(() => undefined);
   const row = await findById(db.query, id);
   if (row?.live) return later(0);
   const thread = row && (await loadThread(services, row));

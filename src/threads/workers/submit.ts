@@ -1,6 +1,6 @@
 import { BusyError, UsageError } from "../../base/errors.js";
 import type { Query } from "../../db/database.js";
-import { callWorker } from "../../db/due.js";
+import { requestWorker } from "../../db/due.js";
 import { liftHolds, setHold } from "../../db/inbox.js";
 import { cancelRuns, insertRun, listRuns, type NewRun, type QueuedRun, unfinishedRuns } from "../../db/runs.js";
 import { findById, lockThread, offerJob } from "../../db/threads.js";
@@ -43,6 +43,6 @@ export async function interrupt(query: Query, runs: QueuedRun[]): Promise<void> 
     const parked = latest?.id === id && (await findById(query, thread))?.status === "sleeping";
     // The thread is asleep or between two workers, and must not be woken.
     if (parked || (status === "pending" && attempts > 0)) await setHold(query, thread, "pause");
-    await callWorker(query, thread);
+    await requestWorker(query, thread);
   }
 }

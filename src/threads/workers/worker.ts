@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Job, PgBoss } from "pg-boss";
 import { BusyError, messageOf } from "../../base/errors.js";
-import { callWorker, countOverdue } from "../../db/due.js";
+import { countOverdue, requestWorker } from "../../db/due.js";
 import { expireEvents } from "../../db/run-events.js";
 import { statusOf } from "../../status/read.js";
 import type { ThreadServices } from "../services.js";
@@ -35,11 +35,11 @@ export class Worker {
   private constructor(
     private readonly services: ThreadServices,
     private readonly boss: PgBoss,
-    private readonly places: number,
+    private readonly slots: number,
     private readonly openStream: OpenStream,
     private readonly say: (text: string) => void,
   ) {
-    const every = (ms: number, work: () => Promise<unknown>) => setInterval(() => work().catch(this.#complain), ms);
+    const every = (ms: number, work: () => Promise<unknown>) => setInterval(() => work().catch(this.#logError), ms);
     this.#timers = [
       every(TOUCH_MS, async () => this.#busy.size > 0 && boss.touch(THREADS, [...this.#busy.keys()])),
       every(UPKEEP_MS, () => expireEvents(services.db.query)),
@@ -49,7 +49,7 @@ export class Worker {
 
   static async start(
     services: ThreadServices,
-    places: number,
+    slots: number,
     openStream: OpenStream,
     say: (text: string) => void,
   ): Promise<Worker> {
@@ -58,7 +58,7 @@ export class Worker {
     await boss.work<{ cron: string }>(CRONS, async (jobs) => {
       for (const { id, data } of jobs) await fireCron(services.db, boss, data.cron, id);
     });
-    return new Worker(services, boss, places, openStream, say);
+    return new Worker(services, boss, slots, openStream, say);
   }
 
   /** Looks for work now, and not at the next poll. */
@@ -75,12 +75,12 @@ export class Worker {
     await this.boss.stop();
   }
 
-  readonly #complain = (error: unknown) => this.say(messageOf(error));
+  readonly #logError = (error: unknown) => this.say(messageOf(error));
 
   async #poll(): Promise<void> {
     while (!this.#stopping) {
       this.#nudge = new AbortController();
-      await this.#fetch().catch(this.#complain);
+      await this.#fetch().catch(this.#logError);
       await sleep(POLL_MS, undefined, { signal: this.#nudge.signal }).catch(() => {});
     }
   }
@@ -90,13 +90,13 @@ export class Worker {
     const take = async (room: number, minPriority?: number) =>
       room > 0 ? this.boss.fetch<QueueJob["data"]>(THREADS, { batchSize: Math.min(AT_ONCE, room), minPriority }) : [];
     // Slots are kept free for a dead worker's threads. When none is free, takeovers may use as many slots again.
-    const free = this.places - this.#busy.size;
+    const free = this.slots - this.#busy.size;
     const room = free > 0 ? free - (await countOverdue(this.services.db.query)) : 0;
-    for (const job of await (room > 0 ? take(room) : take(free + this.places, TAKEOVER))) {
+    for (const job of await (room > 0 ? take(room) : take(free + this.slots, TAKEOVER))) {
       const working = this.#workOn(job.data.thread)
         .then(() => this.boss.complete(THREADS, job))
         // A job that is no longer touched comes back by itself.
-        .then(() => {}, this.#complain)
+        .then(() => {}, this.#logError)
         .finally(() => {
           this.#busy.delete(job);
           this.nudge();
@@ -112,7 +112,7 @@ export class Worker {
     // Runs that crashed together are retried one at a time, so that only the one which kills its worker is stopped for
     // it.
     if (next.run.status === "running" && next.run.crashes > 0) {
-      if (this.#suspect) return callWorker(services.db.query, id, SUSPECT_WAIT_MS);
+      if (this.#suspect) return requestWorker(services.db.query, id, SUSPECT_WAIT_MS);
       this.#suspect = id;
     }
     const clearSuspect = () => {
@@ -127,14 +127,14 @@ export class Worker {
         thread: next.thread,
         pending: next.run,
         openStream: this.openStream,
-        leave: assignment.signal,
+        handOff: assignment.signal,
         onProgress: clearSuspect,
       });
       const { status, reason } = await statusOf(services, id);
       this.say(`${id} ${status}${reason && `: ${reason}`}`);
     } catch (error) {
       if (!(error instanceof BusyError)) throw error;
-      await callWorker(services.db.query, id);
+      await requestWorker(services.db.query, id);
     } finally {
       clearTimeout(timer);
       this.#assignments.delete(assignment);

@@ -12,8 +12,8 @@ import { messageOf, Stop } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import type { McpConfig } from "../../job/schema.js";
 import { durationMs } from "../../job/units.js";
-import { type ActionResult, type Args, Died } from "../action.js";
-import { TetheredStdio } from "./stdio.js";
+import { type ActionResult, type Args, ToolProcessDied } from "../action.js";
+import { ProcessGroupStdio } from "./stdio.js";
 
 /** `npx` may have to fetch a server first. */
 const START_LIMIT_MS = 120_000;
@@ -25,7 +25,7 @@ const REFUSALS: number[] = [ErrorCode.InvalidRequest, ErrorCode.MethodNotFound, 
 /** A connection to one MCP server, made on first use and made again if the server dies. */
 export class McpServer {
   #client: Client | undefined;
-  #stdio: TetheredStdio | undefined;
+  #stdio: ProcessGroupStdio | undefined;
 
   constructor(
     readonly name: string,
@@ -65,7 +65,8 @@ export class McpServer {
       return answerOf(await client.request(request, CallToolResultSchema, options));
     } catch (error) {
       if (error instanceof McpError && REFUSALS.includes(error.code)) return { ok: false, text: error.message };
-      if (this.#stdio && this.#client !== client) throw new Died(`the server ${this.name} died. ${this.#lastWords()}`);
+      if (this.#stdio && this.#client !== client)
+        throw new ToolProcessDied(`the server ${this.name} died. ${this.#stderrTail()}`);
       if (error instanceof McpError) throw error;
       await this.close();
       // A server that was restarted no longer knows the session, and turns the request away unread.
@@ -86,7 +87,7 @@ export class McpServer {
     const { command, cwd = ".", env, url = "", api_key_env } = this.config;
     const token = api_key_env && this.env[api_key_env];
     if (api_key_env && !token) throw new Error(`${api_key_env} is not set`);
-    this.#stdio = command && new TetheredStdio(command, { cwd, env: childEnv(this.env, env) });
+    this.#stdio = command && new ProcessGroupStdio(command, { cwd, env: childEnv(this.env, env) });
     const headers: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
     const transport =
       this.#stdio ?? new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers, redirect: "error" } });
@@ -100,13 +101,13 @@ export class McpServer {
     return client;
   }
 
-  #lastWords(): string {
-    return oneLine(this.#stdio?.lastWords ?? "", 1000);
+  #stderrTail(): string {
+    return oneLine(this.#stdio?.stderrTail ?? "", 1000);
   }
 
   #cannotStart(error: unknown): string {
     const cause = error instanceof Error && error.cause ? error.cause : error;
-    return `The MCP server ${this.name} cannot be reached: ${messageOf(cause)}. ${this.#lastWords()}`.trim();
+    return `The MCP server ${this.name} cannot be reached: ${messageOf(cause)}. ${this.#stderrTail()}`.trim();
   }
 }
 

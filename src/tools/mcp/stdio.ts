@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ReadBuffer, serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
-import { spawnTethered } from "../../workspace/process.js";
+import { spawnInProcessGroup } from "../../workspace/process.js";
 
 const CLOSE_GRACE_MS = 500;
 
@@ -12,12 +12,12 @@ const CLOSE_GRACE_MS = 500;
  * process group, where Ctrl-C kills it in mid-call, and lets it outlive a `kill -9`, when it could still act after
  * being asked whether it had.
  */
-export class TetheredStdio implements Transport {
+export class ProcessGroupStdio implements Transport {
   onclose?: () => void;
   onmessage?: (message: JSONRPCMessage) => void;
   /** The end of what the server wrote to standard error, which may explain why it died. */
-  lastWords = "";
-  #process: ReturnType<typeof spawnTethered> | undefined;
+  stderrTail = "";
+  #process: ReturnType<typeof spawnInProcessGroup> | undefined;
   #exited: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -26,7 +26,7 @@ export class TetheredStdio implements Transport {
   ) {}
 
   async start(): Promise<void> {
-    this.#process = spawnTethered(this.argv, this.options, false);
+    this.#process = spawnInProcessGroup(this.argv, this.options, false);
     const { child, kill } = this.#process;
     await once(child, "spawn");
     const buffer = new ReadBuffer();
@@ -34,13 +34,13 @@ export class TetheredStdio implements Transport {
       try {
         buffer.append(chunk);
       } catch (error) {
-        this.lastWords = String(error);
+        this.stderrTail = String(error);
         return kill();
       }
       for (let message = next(buffer); message; message = next(buffer)) this.onmessage?.(message);
     });
     child.stderr.on("data", (chunk) => {
-      this.lastWords = (this.lastWords + chunk).slice(-1000);
+      this.stderrTail = (this.stderrTail + chunk).slice(-1000);
     });
     // An answer written just before the exit is still read, unless a daemon holds the pipe open.
     const closed = once(child, "close");

@@ -4,7 +4,7 @@ import type { Env } from "../../base/environment.js";
 import { Stop } from "../../base/errors.js";
 import { digest, oneLine } from "../../base/text.js";
 import type { Job, McpToolConfig } from "../../job/schema.js";
-import { type Args, type Attempt, fitting, type OutsideTool } from "../action.js";
+import { type Args, type Attempt, type OutsideTool, schemaFromJson } from "../action.js";
 import { McpServer } from "./server.js";
 import { asText, fillTemplate } from "./template.js";
 
@@ -57,7 +57,7 @@ function adapt(server: McpServer, listed: Listed, config: McpToolConfig): Outsid
     description: oneLine(listed.description ?? listed.name, 1024),
     parameters,
     // Whatever the model puts under the key's name is dropped before the call is compared with earlier ones.
-    schema: fitting(schema).transform(({ [keyArgument ?? ""]: _ignored, ...args }) => args),
+    schema: schemaFromJson(schema).transform(({ [keyArgument ?? ""]: _ignored, ...args }) => args),
   };
   const readOnly = listed.annotations?.readOnlyHint === true && Object.keys(config).length === 0;
   const effect = config.effect ?? (undo ? "reversible" : readOnly ? "read" : "irreversible");

@@ -89,16 +89,16 @@ interface AskProps extends FormProps {
   confirm: string;
   danger?: boolean;
   /** Highlights the button as the next thing to do. */
-  urged?: boolean;
+  primary?: boolean;
 }
 
 /** A button that opens a form in a dialog. */
-export function Ask({ label, title, confirm, danger, urged, send, children }: AskProps) {
+export function Ask({ label, title, confirm, danger, primary, send, children }: AskProps) {
   const dialog = useRef<HTMLDialogElement>(null);
   const close = () => dialog.current?.close();
   return (
     <>
-      <button type="button" class={urged ? "primary" : undefined} onClick={() => dialog.current?.showModal()}>
+      <button type="button" class={primary ? "primary" : undefined} onClick={() => dialog.current?.showModal()}>
         {label}
       </button>
       <dialog ref={dialog} aria-label={title}>

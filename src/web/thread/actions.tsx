@@ -2,11 +2,11 @@ import { useState } from "preact/hooks";
 import { exact, plural } from "../format.js";
 import { Ask, Field, Form } from "../parts/form.js";
 import { List } from "../parts/text.js";
-import type { Decide, Entry } from "./decisions.js";
+import type { Decide, WaitingEntry } from "./decisions.js";
 
-const argumentsOf = ({ args }: Entry) => exact(JSON.stringify(args, null, 2));
+const argumentsOf = ({ args }: WaitingEntry) => exact(JSON.stringify(args, null, 2));
 
-export function Actions({ entries, decide }: { entries: Entry[]; decide: Decide }) {
+export function Actions({ entries, decide }: { entries: WaitingEntry[]; decide: Decide }) {
   const [unticked, setUnticked] = useState<string[]>([]);
   const except = entries.map(({ id }) => id).filter((id) => unticked.includes(id));
   const [chosen, ...others] = entries.filter(({ id }) => !except.includes(id));
@@ -33,7 +33,7 @@ export function Actions({ entries, decide }: { entries: Entry[]; decide: Decide 
             <pre class="whole">
               <b>{entry.tool}</b> {argumentsOf(entry)}
             </pre>
-            <One entry={entry} decide={decide} alone={!batch} />
+            <ActionButtons entry={entry} decide={decide} alone={!batch} />
           </li>
         ))}
       </ul>
@@ -63,7 +63,7 @@ export function Actions({ entries, decide }: { entries: Entry[]; decide: Decide 
   );
 }
 
-function One({ entry, decide, alone }: { entry: Entry; decide: Decide; alone: boolean }) {
+function ActionButtons({ entry, decide, alone }: { entry: WaitingEntry; decide: Decide; alone: boolean }) {
   const { id } = entry;
   const written = argumentsOf(entry);
   return (

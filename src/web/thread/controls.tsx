@@ -27,7 +27,7 @@ export function Controls({ thread }: { thread: Overview }) {
       {thread.status !== "running" && (
         <Ask
           key={raised}
-          urged={Boolean(raised)}
+          primary={Boolean(raised)}
           label="Raise a budget…"
           title="Raise a budget"
           confirm="Save and resume"

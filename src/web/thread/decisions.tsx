@@ -6,7 +6,7 @@ import { Ask, Field, Form } from "../parts/form.js";
 import { Actions } from "./actions.js";
 import { Proposal } from "./proposal.js";
 
-export type Entry = Overview["waiting"][number];
+export type WaitingEntry = Overview["waiting"][number];
 export type Decide = (decision: Decision) => Promise<unknown>;
 
 const TITLES = {
@@ -42,7 +42,7 @@ export function Decisions({ thread }: { thread: Overview }) {
   );
 }
 
-function Choices({ entry: { id, kind, undo }, decide }: { entry: Entry; decide: Decide }) {
+function Choices({ entry: { id, kind, undo }, decide }: { entry: WaitingEntry; decide: Decide }) {
   const button = (decision: Decision["decision"], label: string, primary = false) => (
     <Form send={() => decide({ id, decision })}>
       <button type="submit" class={primary ? "primary" : undefined}>
