@@ -110,6 +110,15 @@ export async function snapshotsInUse(query: Query, thread: string): Promise<stri
   return rows.flatMap(({ tree }) => tree ?? []);
 }
 
+/** The tables that pruning deletes from, each with the SQL for a row's size in bytes, or a guess at it. */
+const ROW_BYTES = {
+  checkpoints: "1000",
+  checkpoint_blobs: "1000",
+  checkpoint_writes: "1000",
+  run_events: "octet_length(body)",
+  packs: "octet_length(bytes)",
+};
+
 /**
  * Makes the room that was freed usable again. It goes back to the disk only if no thread is running and the tables are
  * small enough to rewrite in a moment, as that locks them.
@@ -118,8 +127,7 @@ export async function reclaim(query: Query): Promise<void> {
   const busy = (await query<Ownership>(`select ${OWNERSHIP} from longhaul.threads where owner is not null`)).some(
     isLive,
   );
-  for (const table of ["checkpoints", "checkpoint_blobs", "checkpoint_writes", "run_events", "packs"]) {
-    const size = table === "packs" ? "octet_length(bytes)" : table === "run_events" ? "octet_length(body)" : "1000";
+  for (const [table, size] of Object.entries(ROW_BYTES)) {
     const [row] = await query<{ small: boolean }>(
       `select coalesce(sum(${size}), 0) < 5e8 as small from longhaul.${table}`,
     );

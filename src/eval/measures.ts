@@ -73,9 +73,9 @@ export function shortfalls(measures: Measures, required: Suite["require"]): stri
     if (bound === undefined) return [];
     if (found === null) return `${key} could not be measured`;
     const atLeast = key === "completion" || key === "recovery";
-    return (atLeast ? found >= bound : found <= bound)
-      ? []
-      : `${key} is ${percent(found)}, and must be ${atLeast ? "at least" : "at most"} ${percent(bound)}`;
+    const isMet = atLeast ? found >= bound : found <= bound;
+    if (isMet) return [];
+    return `${key} is ${percent(found)}, and must be ${atLeast ? "at least" : "at most"} ${percent(bound)}`;
   });
 }
 

@@ -6,13 +6,17 @@ import { searchEntries } from "../db/search.js";
 export async function searchBranch(query: Query, head: number, text: string, charsEach: number): Promise<string[]> {
   return (await searchEntries(query, head, text)).map(({ at, body, words }) => {
     const entry: Entry = JSON.parse(body);
-    const who = entry.kind === "result" ? `result of ${entry.tool}` : entry.kind === "reply" ? entry.role : "note";
     const said =
       entry.kind === "reply"
         ? [entry.text, ...entry.calls.map(({ name, args }) => `${name} ${args}`)].join("\n")
         : entry.text;
-    return `[${who}, ${at.toISOString().slice(0, 19)}Z]\n${around(said.trim(), words, charsEach)}`;
+    return `[${authorOf(entry)}, ${at.toISOString().slice(0, 19)}Z]\n${around(said.trim(), words, charsEach)}`;
   });
+}
+
+function authorOf(entry: Entry): string {
+  if (entry.kind === "result") return `result of ${entry.tool}`;
+  return entry.kind === "reply" ? entry.role : "note";
 }
 
 /** The part of the text in which the rarest word stands. A stem can end differently from its word, as in "policy". */

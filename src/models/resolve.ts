@@ -86,7 +86,8 @@ export function resolveModel(role: Role, job: Job, settings: Settings, providers
   // The default's price and window describe the default's model. They apply to another model only when nothing better
   // is known.
   const defaultName = base.model ? splitPrefix(base.model).name : undefined;
-  const described = name === (defaultName ?? (own.model ? undefined : name)) ? config : own;
+  const isDefaultModel = defaultName === undefined ? !own.model : name === defaultName;
+  const described = isDefaultModel ? config : own;
   const local = !instance && isLocal(endpoint);
   const listed = local || (described.price && described.context_window) ? undefined : lookUp(name, endpoint.address);
 

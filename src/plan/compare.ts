@@ -22,7 +22,10 @@ export interface MilestoneChange {
   checks: { text: string; change: ChangeKind | "weakened" }[];
 }
 
-const changeOf = (was: boolean, is: boolean): ChangeKind => (was && is ? "same" : is ? "added" : "removed");
+function changeOf(was: boolean, is: boolean): ChangeKind {
+  if (!is) return "removed";
+  return was ? "same" : "added";
+}
 
 const linesOf = (milestone: Milestone | undefined): string[] =>
   milestone ? [milestone.title + describeExpansion(milestone), milestone.instructions ?? []].flat() : [];

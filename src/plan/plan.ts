@@ -170,7 +170,8 @@ export function distinct(checks: Check[]): Check[] {
 /** Describes a milestone's `expand` or `for_each`, as text to follow its title. */
 export function describeExpansion({ expand, for_each: source }: Milestone): string {
   if (!source) return expand ? " (planned when it is reached)" : "";
-  return ` (for each of ${typeof source === "string" ? source : Array.isArray(source) ? listSome(source) : source.count})`;
+  if (typeof source === "string") return ` (for each of ${source})`;
+  return ` (for each of ${Array.isArray(source) ? listSome(source) : source.count})`;
 }
 
 export function describeCheck(check: Check): string {

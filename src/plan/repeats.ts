@@ -21,7 +21,8 @@ export function observe(repeats: Repeats, call: unknown): { repeats: Repeats; fr
 
 /** Closes a step. Two warnings precede the first failed attempt, and one precedes each further one. */
 export function endStep(repeats: Repeats, fresh: boolean): { repeats: Repeats; verdict: "fine" | "warn" | "fail" } {
-  const stale = fresh ? 0 : repeats.stale + 1;
-  const verdict = stale === 0 ? "fine" : stale >= 3 && stale % 2 === 1 ? "fail" : "warn";
-  return { repeats: { ...repeats, stale }, verdict };
+  if (fresh) return { repeats: { ...repeats, stale: 0 }, verdict: "fine" };
+  const stale = repeats.stale + 1;
+  const failsAttempt = stale >= 3 && stale % 2 === 1;
+  return { repeats: { ...repeats, stale }, verdict: failsAttempt ? "fail" : "warn" };
 }

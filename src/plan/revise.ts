@@ -144,14 +144,17 @@ export function revise(job: Job, plan: Plan, submission: Submission, within?: st
   placeOwners(ownersMilestones.length);
 
   const first = plan.milestones.length === 0;
-  const proposed = first
-    ? {
-        done_when: job.done_when.length > 0 ? [] : (submission.done_when ?? []),
-        protect: job.workspace.protect ? [] : (submission.protect ?? []),
-      }
-    : plan.proposed;
+  const proposed = first ? proposalsIn(submission, job) : plan.proposed;
   const revised = { ...withChildren(plan, within, [...finished, ...next]), proposed };
   return { plan: revised, dropped: droppedChecks(job, plan, revised) };
+}
+
+/** The planner's `done_when` and `protect` count only where the owner gave none. */
+function proposalsIn(submission: Submission, job: Job): Plan["proposed"] {
+  return {
+    done_when: job.done_when.length > 0 ? [] : (submission.done_when ?? []),
+    protect: job.workspace.protect ? [] : (submission.protect ?? []),
+  };
 }
 
 /** The checks that were still to pass, and that nothing unfinished in the new plan holds. */

@@ -91,7 +91,8 @@ async function database(env: Env, onNotice: (text: string) => void): Promise<Fin
 async function sandbox(job: Job, env: Env): Promise<Finding> {
   const config = shellOf(job);
   const shell = await openShell(config, await realpath(job.workspace.path ?? "."), homeFolder(env), env);
-  const level = shell.sandbox ? "ok" : config.sandbox === "required" ? "failed" : "warning";
+  const levelWithout = config.sandbox === "required" ? "failed" : "warning";
+  const level = shell.sandbox ? "ok" : levelWithout;
   return { topic: "sandbox", level, text: describeSandbox(shell) };
 }
 

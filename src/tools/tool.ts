@@ -46,30 +46,25 @@ export const tool = <Args>(definition: Tool<Args>): Tool<Args> => definition;
 
 export const done = (text: string): ToolResult => ({ ok: true, text });
 
+/** Bounds and patterns cost tokens in every prompt, and `readArguments` enforces them anyway. */
+const KEYWORDS_NOT_WORTH_TOKENS = ["$schema", "maxLength", "maxItems", "minimum", "maximum", "pattern"];
+/** These describe keys beyond the listed ones, which a model has no need to write. */
+const KEYWORDS_FOR_UNLISTED_KEYS = ["propertyNames", "additionalProperties"];
+/** Only the owner's checks should use these keys, and a small planner fills in whatever it is shown. */
+const CHECK_KEYS_HIDDEN_FROM_PLANNER = ["use", "with", "json_schema", "citations", "human", "call", "max_words"];
+
 const shapes = new WeakMap<z.ZodType, z.core.JSONSchema.JSONSchema>();
 
-/** The plainest JSON Schema that describes the arguments. Bounds cost tokens, and some providers refuse unions. */
+/**
+ * The plainest JSON Schema that describes the arguments. Some providers refuse unions, so each becomes its first type.
+ */
 function shapeOf(schema: z.ZodType) {
   let shape = shapes.get(schema);
   if (!shape) {
-    const noise = ["$schema", "maxLength", "maxItems", "minimum", "maximum", "pattern"];
     shape = JSON.parse(JSON.stringify(z.toJSONSchema(schema, { io: "input" })), (key, value) => {
-      if (noise.includes(key) && typeof value?.type !== "string") return undefined;
-      // The last seven are left to the owner's checks. A small planner fills in whatever it is shown.
-      if (
-        [
-          "propertyNames",
-          "additionalProperties",
-          "use",
-          "with",
-          "json_schema",
-          "citations",
-          "human",
-          "call",
-          "max_words",
-        ].includes(key)
-      )
-        return undefined;
+      // A value with a `type` is an argument that has a keyword's name, such as `pattern` in `list_files`.
+      if (KEYWORDS_NOT_WORTH_TOKENS.includes(key) && typeof value?.type !== "string") return undefined;
+      if (KEYWORDS_FOR_UNLISTED_KEYS.includes(key) || CHECK_KEYS_HIDDEN_FROM_PLANNER.includes(key)) return undefined;
       if (value?.anyOf) return { ...value.anyOf[0], description: value.description };
       return Array.isArray(value?.type) ? { ...value, type: value.type[0] } : value;
     }) as z.core.JSONSchema.JSONSchema;

@@ -11,14 +11,18 @@ export const pageEvents = new EventTarget();
 /** The token is kept for this tab alone. A cookie would also go to every other port of the host. */
 export const keepToken = (token: string) => sessionStorage.setItem(TOKEN, token);
 
+function linkAfter(response: Response | undefined): Link {
+  if (!response || response.status > 501) return "down";
+  return response.status === 401 ? "locked" : "up";
+}
+
 /** Paths are relative, so that the page also works under a proxy's prefix. With a body it is a POST. */
 export async function request<T>(path: string, body?: object): Promise<T> {
-  const announceLink = (detail: Link) => pageEvents.dispatchEvent(new CustomEvent("link", { detail }));
   const response = await fetch(path, {
     headers: { "content-type": "application/json", "x-api-key": sessionStorage.getItem(TOKEN) ?? "" },
     ...(body ? { method: "POST", body: JSON.stringify(body) } : { signal: AbortSignal.timeout(READ_LIMIT_MS) }),
   }).catch(() => undefined);
-  announceLink(!response || response.status > 501 ? "down" : response.status === 401 ? "locked" : "up");
+  pageEvents.dispatchEvent(new CustomEvent("link", { detail: linkAfter(response) }));
   const answer = await response?.json().catch(() => undefined);
   if (body) pageEvents.dispatchEvent(new Event("change"));
   if (response?.ok && answer !== undefined) return answer;

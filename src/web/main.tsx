@@ -24,17 +24,16 @@ const decode = (part: string) => new URLSearchParams(`=${part}`).get("") ?? part
 const readRoute = () => location.hash.split("/").slice(1).map(decode);
 const readLink = (event?: Event): Link => (event as CustomEvent | undefined)?.detail ?? "up";
 
+function viewAt([view, id, tab, point]: string[]) {
+  if (view === "new") return <NewJob />;
+  if (view === "threads" && id) return <Thread key={id} id={id} tab={tab} point={point} />;
+  return <Threads />;
+}
+
 function App() {
-  const [view, id, tab, point] = useLatest(window, "hashchange", readRoute);
+  const route = useLatest(window, "hashchange", readRoute);
   const link = useLatest(pageEvents, "link", readLink);
-  const current =
-    view === "new" ? (
-      <NewJob />
-    ) : view === "threads" && id ? (
-      <Thread key={id} id={id} tab={tab} point={point} />
-    ) : (
-      <Threads />
-    );
+  const current = viewAt(route);
   return (
     <>
       <header class="top">

@@ -17,8 +17,9 @@ async function realTarget(path: string): Promise<string> {
   }
   const last = join(await realTarget(dirname(path)), basename(path));
   const link = await readlink(last).catch(() => undefined);
+  if (link === undefined) return last;
   // `resolve` is not used, because it would fold a ".." in the link before the links ahead of it are followed.
-  return link === undefined ? last : realTarget(link.startsWith("/") ? link : `${dirname(last)}/${link}`);
+  return realTarget(link.startsWith("/") ? link : `${dirname(last)}/${link}`);
 }
 
 /** Resolves a path that a model gave, and refuses one that leaves the workspace or enters a forbidden part of it. */

@@ -71,10 +71,11 @@ const natural = new Intl.Collator("en", { numeric: true });
  * @param confine Throws for a path that is not the job's to see.
  */
 export async function filesMatching(folder: string, patterns: string[], confine: (path: string) => Promise<unknown>) {
-  // A name that exists is meant as it is, though it may hold brackets.
-  const globs = patterns.map((pattern) =>
-    pattern === "." ? "**" : existsSync(resolve(folder, pattern)) ? glob.escapePath(pattern) : pattern,
-  );
+  const globs = patterns.map((pattern) => {
+    if (pattern === ".") return "**";
+    // A name that exists is meant as it is, though it may hold brackets.
+    return existsSync(resolve(folder, pattern)) ? glob.escapePath(pattern) : pattern;
+  });
   const found: string[] = [];
   for (const path of await new Protection(globs).list(folder)) {
     if (!isByProduct(path) && (await confine(path).catch(() => false))) found.push(path);

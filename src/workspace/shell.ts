@@ -11,6 +11,7 @@ import { bubblewrap, policyFor, seatbelt } from "./sandbox.js";
 
 const INTERPRETER = existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh";
 const MAC = process.platform === "darwin";
+const sandboxCommand = MAC ? seatbelt : bubblewrap;
 
 export interface CommandOptions {
   timeout?: string;
@@ -55,7 +56,7 @@ export async function openShell(
   };
 
   const run = (sandboxed: boolean, command: string, options: CommandOptions = {}) => {
-    const wrapper = sandboxed ? (MAC ? seatbelt : bubblewrap)(policy, options.network ?? config.network) : [];
+    const wrapper = sandboxed ? sandboxCommand(policy, options.network ?? config.network) : [];
     return runInProcessGroup([...wrapper, INTERPRETER, "-c", "--", command], {
       cwd: folder,
       folder,

@@ -17,6 +17,8 @@ export interface Change {
   blob: string;
 }
 
+const STATUS_BY_LETTER: Record<string, Change["status"]> = { A: "added", D: "deleted" };
+
 export const indexInfo = (changes: Change[]) =>
   nulTerminated(changes.map(({ mode, blob, path }) => `${mode} ${blob}\t${path}`));
 
@@ -64,8 +66,8 @@ export class Snapshots {
     const records = await this.git.records(["diff-tree", "-r", "-z", "--no-renames", from, to]);
     const changes: Change[] = [];
     for (let index = 0; index < records.length; index += 2) {
-      const [, mode = "", , blob = "", letter] = String(records[index]).split(" ");
-      const status = letter === "A" ? "added" : letter === "D" ? "deleted" : "changed";
+      const [, mode = "", , blob = "", letter = ""] = String(records[index]).split(" ");
+      const status = STATUS_BY_LETTER[letter] ?? "changed";
       changes.push({ path: String(records[index + 1]), status, mode, blob });
     }
     return changes;

@@ -46,7 +46,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     const { serve: start } = await import("../../server/serve.js");
     const { port, stop } = await start(longhaul, { ...flags, token, policy, origins }, sayWithTime);
     const stopping = untilSignalled();
-    const url = `http://${/^(0\.0\.0\.0|::)$/.test(host) ? "127.0.0.1" : isIPv6(host) ? `[${host}]` : host}:${port}`;
+    const url = `http://${hostInUrl(host)}:${port}`;
     const studio = `${STUDIO}/studio?baseUrl=${url}`;
     print(flags, { url, studio }, `Page     ${url}/\nAPI      ${url}\nStudio   ${studio}`);
     await stopping;
@@ -54,6 +54,12 @@ export async function serve(flags: ServeFlags): Promise<void> {
   });
   // A request that was cut off may still be polling.
   process.exit();
+}
+
+/** A server that listens on every address is reached at the loopback one. */
+function hostInUrl(host: string): string {
+  if (host === "0.0.0.0" || host === "::") return "127.0.0.1";
+  return isIPv6(host) ? `[${host}]` : host;
 }
 
 function folder(path: string): string {

@@ -8,8 +8,11 @@ const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSig
 export const short = (count: number): string => compact.format(count);
 
 /** How to name a thread in a command. */
-export const handleOf = ({ name, thread }: ThreadStatus): string =>
-  name && /^\w[\w.-]*$/.test(name) ? name : shellWord(/^[\da-f-]{36}$/.test(thread) ? thread.slice(0, 8) : thread);
+export function handleOf({ name, thread }: ThreadStatus): string {
+  if (name && /^\w[\w.-]*$/.test(name)) return name;
+  const isUuid = /^[\da-f-]{36}$/.test(thread);
+  return shellWord(isUuid ? thread.slice(0, 8) : thread);
+}
 
 export function describeBudget({ steps, tokens, cost, currency, time, deadline }: Budget): string {
   const money = cost === undefined ? "no cost limit" : formatCost(cost, currency);
@@ -38,9 +41,8 @@ export function planLines({ milestones }: ThreadStatus, most: number): string[] 
       : `  ${indent(milestones.find(({ id }) => id === parent)?.parent, depth + 1)}`;
   const from = Math.max(0, Math.min(done - 2, milestones.length - most));
   const lines = milestones.slice(from, from + most).map(({ id, title, status, attempts, parent, items }) => {
-    const count = items
-      ? ` (${items.done} of ${items.total} done${items.failed > 0 ? `, ${items.failed} failed` : ""})`
-      : "";
+    const failed = items && items.failed > 0 ? `, ${items.failed} failed` : "";
+    const count = items ? ` (${items.done} of ${items.total} done${failed})` : "";
     return `${MARKS[status]} ${indent(parent)}${id}: ${oneLine(title)}${count}${attempts > 1 ? ` (attempt ${attempts})` : ""}`;
   });
   return milestones.length > most ? [...lines, `  ${done} of ${milestones.length} milestones done`] : lines;

@@ -59,8 +59,7 @@ function adapt(server: McpServer, listed: Listed, config: McpToolConfig): Outsid
     // Whatever the model puts under the key's name is dropped before the call is compared with earlier ones.
     schema: schemaFromJson(schema).transform(({ [keyArgument ?? ""]: _ignored, ...args }) => args),
   };
-  const readOnly = listed.annotations?.readOnlyHint === true && Object.keys(config).length === 0;
-  const effect = config.effect ?? (undo ? "reversible" : readOnly ? "read" : "irreversible");
+  const effect = effectOf(listed, config);
   if (effect === "read" || effect === "workspace") {
     return { ...signature, effect, run: (args, { signal }) => server.call(listed.name, args, signal) };
   }
@@ -89,6 +88,14 @@ function adapt(server: McpServer, listed: Listed, config: McpToolConfig): Outsid
       }),
     undo: undo && (async (args, result, attempt) => void (await callOther(undo, { ...args, result }, attempt))),
   };
+}
+
+/** The server's hint that a tool only reads counts only if the job says nothing about the tool. */
+function effectOf(listed: Listed, config: McpToolConfig): NonNullable<McpToolConfig["effect"]> {
+  if (config.effect) return config.effect;
+  if (config.undo) return "reversible";
+  const readOnly = listed.annotations?.readOnlyHint === true && Object.keys(config).length === 0;
+  return readOnly ? "read" : "irreversible";
 }
 
 function withoutArgument(schema: Listed["inputSchema"], name: string | undefined): Record<string, unknown> {

@@ -16,8 +16,10 @@ const CONDITIONS = {
   cancelled: ["–", "Cancelled"],
 } as const;
 
-export const conditionOf = ({ status, crashed, waiting }: Summary): keyof typeof CONDITIONS =>
-  crashed ? "dead" : waiting[0]?.kind === "stuck" ? "stuck" : status;
+export function conditionOf({ status, crashed, waiting }: Summary): keyof typeof CONDITIONS {
+  if (crashed) return "dead";
+  return waiting[0]?.kind === "stuck" ? "stuck" : status;
+}
 
 export const isOver = ({ status }: Summary) => status === "complete" || status === "cancelled";
 export const needsPerson = ({ status }: Summary) => ["needs_human", "halted", "blocked", "failed"].includes(status);

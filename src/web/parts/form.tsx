@@ -67,16 +67,11 @@ export function Field({ label, hint, rows, code, type, ...rest }: FieldProps) {
     spellcheck: !code,
     "aria-describedby": hint && `${id}-hint`,
   };
+  const input = type ? <input {...shared} type={type} /> : <input {...shared} autocomplete="off" />;
   return (
     <div class="field">
       <label for={id}>{label}</label>
-      {rows ? (
-        <textarea {...shared} rows={rows} />
-      ) : type ? (
-        <input {...shared} type={type} />
-      ) : (
-        <input {...shared} autocomplete="off" />
-      )}
+      {rows ? <textarea {...shared} rows={rows} /> : input}
       {hint && <small id={`${id}-hint`}>{hint}</small>}
     </div>
   );

@@ -30,16 +30,18 @@ export function Decisions({ thread }: { thread: Overview }) {
         <Actions entries={thread.waiting} decide={decide} />
       ) : (
         <div key={first.id}>
-          {first.kind === "plan" && thread.proposal ? (
-            <Proposal {...thread.proposal} first={thread.plan.length === 0} />
-          ) : (
-            <p class="lines">{first.tool ? exact(first.text) : first.text}</p>
-          )}
+          <Subject entry={first} thread={thread} />
           <Choices entry={first} decide={decide} />
         </div>
       )}
     </section>
   );
+}
+
+function Subject({ entry, thread }: { entry: WaitingEntry; thread: Overview }) {
+  if (entry.kind === "plan" && thread.proposal)
+    return <Proposal {...thread.proposal} first={thread.plan.length === 0} />;
+  return <p class="lines">{entry.tool ? exact(entry.text) : entry.text}</p>;
 }
 
 function Choices({ entry: { id, kind, undo }, decide }: { entry: WaitingEntry; decide: Decide }) {

@@ -74,6 +74,11 @@ function Node({ node, startsOpen, children }: { node: PlanNode; startsOpen: bool
   );
 }
 
+function verdictOf(result: WordedEvent | undefined): string {
+  if (!result) return "not run";
+  return result.kind === "check_passed" ? "passed" : "failed";
+}
+
 function Evidence({ thread, node }: { thread: string; node: PlanNode }) {
   const path = viewOf(thread, `/attempts?milestone=${encodeURIComponent(node.id)}`);
   const events = useLoaded<Logged<WordedEvent>[]>(path, 2000).data ?? [];
@@ -86,10 +91,9 @@ function Evidence({ thread, node }: { thread: string; node: PlanNode }) {
     <div class="evidence">
       {node.checks.map((check) => {
         const result = latest(check);
-        const verdict = !result ? "not run" : result.kind === "check_passed" ? "passed" : "failed";
         return (
           <div key={check}>
-            <span class={`verdict ${result?.kind ?? ""}`}>{verdict}:</span> <Prose text={check} />
+            <span class={`verdict ${result?.kind ?? ""}`}>{verdictOf(result)}:</span> <Prose text={check} />
             {result?.detail && <pre>{result.detail}</pre>}
           </div>
         );

@@ -131,22 +131,20 @@ function Listed({ title, count, some }: Some & { title: string }) {
   );
 }
 
+function classOfPatchLine(line: string): string {
+  if (/^(diff --git|\+\+\+ |--- |index |@@|(new|deleted) file)/.test(line)) return "quiet";
+  if (line.startsWith("+")) return "added";
+  return line.startsWith("-") ? "removed" : "";
+}
+
 function Patch({ patch }: { patch: string }) {
-  const kindOf = (line: string) =>
-    /^(diff --git|\+\+\+ |--- |index |@@|(new|deleted) file)/.test(line)
-      ? "quiet"
-      : line[0] === "+"
-        ? "added"
-        : line[0] === "-"
-          ? "removed"
-          : "";
   return (
     <pre class="patch">
       {patch
         .trimEnd()
         .split("\n")
         .map((line, index) => (
-          <span key={index} class={kindOf(line)}>
+          <span key={index} class={classOfPatchLine(line)}>
             {line}
           </span>
         ))}
