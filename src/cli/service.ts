@@ -12,7 +12,8 @@ export function untilSignalled(): Promise<void> {
   return new Promise((resolve) => {
     let first: number | undefined;
     const onSignal = () => {
-      if (first === undefined) say("Handing each run on once its call has finished. Signal again to leave at once.");
+      if (first === undefined)
+        say("Stopping. Each run goes back to the queue once its call has finished. Signal again to exit at once.");
       first ??= performance.now();
       if (performance.now() - first > SAME_PRESS_MS) process.exit(EXIT_CODES.paused);
       resolve();

@@ -9,7 +9,7 @@ export interface Call {
   /** The provider's id. It may be empty or repeated, so nothing is keyed on it: results follow calls by position. */
   id: string;
   name: string;
-  /** As the model wrote them, which need not be JSON. */
+  /** The arguments as the model wrote them, which need not be JSON. */
   args: string;
   /** Provider fields of this call. See `Reply.extra`. */
   extra?: Opaque;

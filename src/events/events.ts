@@ -113,7 +113,7 @@ const CHECKS = {
   /** `proof` binds the verdict to the snapshot and the checks. */
   job_verified: (event: { reason: string; proof: string }) => worded("verified", event.reason, event.proof),
   unproven_status: (event: { status: string }) =>
-    notice(`State says ${event.status}, and no record bears that out. Going on.`),
+    notice(`The state says ${event.status}, but no record confirms that, so it is ignored.`),
 };
 
 const FILES = {

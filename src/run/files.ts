@@ -39,7 +39,7 @@ export async function restore(
 
 /**
  * Takes in differences that are not the model's doing. Only those paths enter the baseline, so a person's edit to
- * one file does not hide the model's edit to another, and a replan does not roll it back.
+ * one file does not get the model's edit to another accepted with it, and a replan does not roll it back.
  *
  * The folder's record is updated only after the checkpoint, on purpose. If it were ahead, a crash in
  * between would look like a lost step, and the edit would be undone.

@@ -31,7 +31,7 @@ interface HumanCheck {
   kind: "milestone";
   /** The key of the opinion that approving records. */
   opinion: string;
-  /** The first line of the check's question. */
+  /** The check's question, on one line. */
   question: string;
 }
 

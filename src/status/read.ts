@@ -88,8 +88,12 @@ export async function readStatus(services: Reader, thread: Thread): Promise<Thre
   if (row.queued === "running") return crashed("Its worker has died. The next one will take it over.");
   if (row.queued && state.status !== "sleeping") return instead("running", "It is waiting for a worker.");
   if (state.status === "complete")
-    return instead("paused", "Its state says that it is done, but no checks bear that out.");
+    return instead(
+      "paused",
+      "Its state says that it is complete, but no record shows that its final checks passed. Resume it to go on.",
+    );
   if (state.status === "sleeping" && row.hold) return instead("paused", "It was paused while it slept.");
-  if (state.waiting.length === 0) return crashed("The process that ran it ended without a word.");
+  if (state.waiting.length === 0)
+    return crashed("The process that ran it died. Resume it to go on from its last checkpoint.");
   return waiting.length === 0 ? instead("paused", "The decision is recorded.") : described;
 }

@@ -44,7 +44,10 @@ export async function decide(services: Services, reference: string, input: Decis
     except: input.except ?? (input.id === undefined && open.length > 1 ? [] : undefined),
     at: new Date().toISOString(),
   });
-  if (!parsed.success) throw new UsageError(`That is no decision, or its text is over ${MAX_NOTE_CHARS} characters.`);
+  if (!parsed.success)
+    throw new UsageError(
+      `The decision has a missing or invalid field, or its text is over ${MAX_NOTE_CHARS} characters.`,
+    );
   const decision = parsed.data;
 
   let [standing] = open.some((entry) => entry.id === id) ? [] : await readDecisions(query, row.id, [id]);

@@ -57,7 +57,7 @@ export const keyOf = (model: Model): string => model.key ?? "none";
 /** Stands in for a thought signature on a call that Gemini 3 did not write, as Google documents. */
 export const UNSIGNED_CALL = "skip_thought_signature_validator";
 
-/** Those of the fields that have a value, or undefined if none has. */
+/** The named fields that have a value, or undefined if none has. */
 export function pick(source: Body, fields: string[]): Opaque | undefined {
   const entries = fields.filter((field) => source[field] != null).map((field) => [field, source[field]]);
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
