@@ -1,6 +1,6 @@
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
 import type { Env } from "../base/environment.js";
-import { isLoopback } from "./endpoint.js";
+import { isThisMachine } from "./endpoint.js";
 
 /** `Exchange` keeps the time limits. Node's own `fetch` gives up after five minutes, and ignores proxies. */
 const OPTIONS = { headersTimeout: 0, bodyTimeout: 0, maxResponseSize: 64_000_000 };
@@ -12,7 +12,7 @@ const proxied = new Map<string, Dispatcher>();
 export function dispatcherFor(url: URL, env: Env): Dispatcher {
   const read = (name: string) => env[name.toLowerCase()] || env[name] || "";
   const proxy = { httpProxy: read("HTTP_PROXY"), httpsProxy: read("HTTPS_PROXY"), noProxy: read("NO_PROXY") };
-  const servedHere = url.protocol === "http:" && isLoopback(url.hostname);
+  const servedHere = url.protocol === "http:" && isThisMachine(url.hostname);
   if (servedHere || !(proxy.httpProxy || proxy.httpsProxy)) return direct;
 
   const key = JSON.stringify(proxy);

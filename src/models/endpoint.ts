@@ -94,7 +94,7 @@ function keyVariablesAt(address: string, provider: Provider, givenForOpenAi: boo
   return [...gateways.map(({ keyVariable }) => keyVariable), ...own, ...(givenForOpenAi ? ["OPENAI_API_KEY"] : [])];
 }
 
-export const isLoopback = (hostname: string): boolean =>
+export const isThisMachine = (hostname: string): boolean =>
   /^(localhost|.+\.localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\])$/.test(hostname);
 
 const PRIVATE_HOST = /^(10|192\.168|172\.(1[6-9]|2\d|3[01]))(\.\d+)+$|\.(local|internal)$|^[^.]+$/;
@@ -105,5 +105,5 @@ export function isLocal({ provider, name, address }: Pick<Endpoint, "provider" |
   if (hostname === "ollama.com" || /[:-]cloud$/.test(name)) return false;
   if (provider === "ollama" || providerByAddress(address) === "ollama") return true;
   const namesWeights = OLLAMA_TAG.test(name) || /gguf/i.test(name);
-  return namesWeights && (isLoopback(hostname) || PRIVATE_HOST.test(hostname));
+  return namesWeights && (isThisMachine(hostname) || PRIVATE_HOST.test(hostname));
 }

@@ -10,7 +10,7 @@ const WINDOW =
 const OUTPUT_CAP =
   /max_tokens: \d+ > (\d+)|supports at most (\d+) (?:completion|output) tokens|range of max_tokens is \[\d+, (\d+)/i;
 const OUT_OF_MONEY =
-  /insufficient[_ ](quota|balance|credits|funds)|credit balance|budget has been exceeded|billing[_ ](error|hard_limit|not_active)|specified (workspace )?API usage limits|spend(ing)? (cap|limit)/i;
+  /insufficient[_ ](quota|balance|credits|funds)|credit balance|credits are depleted|budget has been exceeded|billing[_ ](error|hard_limit|not_active)|specified (workspace )?API usage limits|spend(ing)? (cap|limit)/i;
 const BAD_KEY = /api[_ -]?key|authentication/i;
 const UNKNOWN_MODEL = /model[_ ]not[_ ]found|(invalid|unknown) model|not a valid model|does not support tools/i;
 const BAD_SETTING =

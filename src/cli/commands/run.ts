@@ -95,4 +95,7 @@ async function sayWhatWillRun(job: Job, changes: SettingChanges): Promise<void> 
   say(`Model    ${[...new Set(models.map(({ name, baseUrl }) => `${name} at ${baseUrl}`))].join(", ")}`);
   say(`Sandbox  ${describeSandbox(shell)}`);
   say(`Budget   ${describeBudget(job.budget)}`);
+  const unpriced = new Set(models.filter(({ price }) => !price).map(({ name }) => name));
+  if (unpriced.size > 0)
+    say(`Price    not known for ${[...unpriced].join(", ")}. To count the cost, give --price input=N,output=N`);
 }

@@ -65,11 +65,14 @@ export const adapter: Adapter = {
     quirksMatching(message, { needs_thinking_budget: Boolean(model.reasoning) && /adaptive|effort/i }),
 };
 
-function thinkingFor({ model: { reasoning }, maxOutputTokens, quirks }: ModelRequest): Body {
+function thinkingFor({ model: { reasoning }, prompt, maxOutputTokens, quirks }: ModelRequest): Body {
   if (!reasoning || reasoning === "none") return {};
   if (!quirks.has("needs_thinking_budget")) {
     return { thinking: { type: "adaptive" }, output_config: { effort: reasoning === "minimal" ? "low" : reasoning } };
   }
+  // With a budget, a turn that began without a thinking block must also end without one.
+  const replies = prompt.messages.filter((message) => message.role === "assistant");
+  if (replies.length > 0 && !replies.some(({ blocks }) => blocks[0]?.type === "opaque")) return {};
   const share = THINKING_SHARES[reasoning] ?? MOST_THINKING_SHARE;
   const budget_tokens = Math.max(LEAST_THINKING_TOKENS, Math.floor(maxOutputTokens * share));
   return budget_tokens < maxOutputTokens ? { thinking: { type: "enabled", budget_tokens } } : {};

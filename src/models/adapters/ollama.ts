@@ -3,7 +3,14 @@ import { ChatOllama } from "@langchain/ollama";
 import { blocksOfType, type Prompt, type ReplyBlock } from "../chat.js";
 import type { Body } from "../exchange.js";
 import { readUsage } from "../usage.js";
-import { type Adapter, functionTools, type ParsedReply, quirksMatching, WITHOUT_CALLBACKS, withExtras } from "./adapter.js";
+import {
+  type Adapter,
+  functionTools,
+  type ParsedReply,
+  quirksMatching,
+  WITHOUT_CALLBACKS,
+  withExtras,
+} from "./adapter.js";
 import { langChainMessages } from "./langchain-messages.js";
 
 /**
