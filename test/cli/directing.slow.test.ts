@@ -1,0 +1,28 @@
+import { expect, test } from "vitest";
+import { making, obliging, shell, write } from "../support/calls.js";
+import { gate, processesWith, until, world } from "../support/world.js";
+
+const milestones = [making("m")];
+
+test("a pause from another terminal keeps the reply in flight, and only resume lifts it", async () => {
+  const pausing = async () => (await w.cli(["pause", w.name])) && write("a");
+  const w = await world({ executor: [pausing, obliging] });
+  const args = w.runArgs({ milestones });
+
+  expect([(await w.cli(args)).exitCode, (await w.cli(args)).exitCode, w.has("a")]).toEqual([130, 130, false]);
+  expect([(await w.cli(["resume", w.name])).exitCode, w.has("a")]).toEqual([0, true]);
+  w.model.assertFollowed();
+});
+
+test.for([
+  ["a long command", shell(`touch half; sleep 8${process.pid}`), (w) => w.has("half")],
+  ["a long model call", () => gate().opened, (w) => w.model.requests.length > 0],
+])("cancel from another terminal stops %s, with exit 6", async ([, reply, started]) => {
+  const w = await world({ executor: [reply] });
+  const running = w.cli(w.runArgs({ milestones }));
+  await until(() => started(w));
+
+  expect((await w.cli(["cancel", w.name])).exitCode).toBe(0);
+  expect((await running).exitCode).toBe(6);
+  expect([w.has("half"), await processesWith(`sleep 8${process.pid}`)]).toEqual([false, []]);
+});

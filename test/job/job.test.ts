@@ -1,0 +1,136 @@
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { readJobFile } from "../../src/job/file.js";
+import { jobJsonSchema, parseJob } from "../../src/job/parse.js";
+import { durationMs, formatDuration, readAmount, readInstant } from "../../src/job/units.js";
+import { fillCommand } from "../../src/job/vars.js";
+import { holds } from "../support/property.js";
+
+const folder = mkdtempSync(join(tmpdir(), "longhaul-job-"));
+
+async function load(source, vars) {
+  writeFileSync(join(folder, "job.yaml"), source);
+  return (await readJobFile(join(folder, "job.yaml"), vars)).job;
+}
+
+const CLEAN =
+  "goal: |\n  Two\n  lines\ndone_when:\n  - run: npm test\napprove: [plan]\nbudget:\n  time: 90m\n  tokens: 2000000\n";
+
+test.for([
+  ["a BOM", `\ufeff${CLEAN}`],
+  ["CRLF", CLEAN.replaceAll("\n", "\r\n")],
+  ["CR", CLEAN.replaceAll("\n", "\r")],
+  ["90 min", CLEAN.replace("90m", "90 min")],
+  ["1h30m", CLEAN.replace("90m", "1h30m")],
+  ["1.5 Hours", CLEAN.replace("90m", "1.5 Hours")],
+  ["2_000_000", CLEAN.replace("2000000", "2_000_000")],
+  ["2,000,000", CLEAN.replace("2000000", "2,000,000")],
+  ["2M", CLEAN.replace("2000000", "2M")],
+  ["other letter case", CLEAN.replace("goal", "Goal").replace("done_when", "doneWhen").replace("plan", "PLAN")],
+  ["empty keys and rows", `${CLEAN.replace("  - run", "  -\n  - run")}setup:\n\n\n`],
+  [
+    "JSON",
+    JSON.stringify(
+      { goal: "Two\nlines\n", done_when: [{ run: "npm test" }], budget: { time: "90m", tokens: 2e6 } },
+      null,
+      "\t",
+    ),
+  ],
+])("a job written with %s reads as the clean one", async ([, source]) => {
+  const job = await load(source);
+  expect(job).toEqual(await load(CLEAN));
+  expect([job.goal, durationMs(job.budget.time), job.budget.tokens]).toEqual(["Two\nlines\n", 5_400_000, 2_000_000]);
+});
+
+test.for([
+  ["", ":1: a job file is a set of keys"],
+  ["gaol: x", ':1: gaol: unknown key. The nearest known key is "goal"'],
+  ["goal: x\nGoal: y", "goal: is given twice"],
+  ["goal: x\nbudget: [\n", ":3: "],
+  ["goal:\u00a0x\nsetup: y", "at: goal:<no-break space>x"],
+  ["goal: x\nbudget: { time: 90 }", ":2: budget.time: 90 needs a unit"],
+  ["goal: x\nbudget: { time: '1:30' }", "is not a duration"],
+  ["goal: x\nbudget:\n  cost: 1,5", ':3: budget.cost: "1,5" is not an amount'],
+  ["goal: x\nbudget: { steps: 1.5 }", "expected a whole number"],
+  ["goal: x\nbudget: { deadline: 01/02/2031 }", "can be read only one way"],
+  [
+    "goal: x\ntools:\n  shell:\n    netwerk: true",
+    ':4: tools.shell.netwerk: unknown key. The nearest known key is "network"',
+  ],
+  ["goal: x\ntools:\n  shell:\n    network: 5", ":4: tools.shell.network: expected boolean"],
+  ["goal: x\nmilestones:\n  - id: a\n", ":3: milestones[0].checks: is required"],
+  ["goal: x\ndone_when:\n  - { run: a }\n  - { run: a, contains: b }", ":4: done_when[1].contains: goes with `file`"],
+  ["goal: x\ndone_when: [{ run: a, matches: '(' }]", "Invalid regular expression"],
+  ["goal: x\nworkspace: { protect: [../up] }", "inside the workspace"],
+  ["goal: x\nmodels: { default: { api_key_env: sk-abc } }", "not its value"],
+  [`goal: x\nsetup: ${"[".repeat(60)}${"]".repeat(60)}`, "nested more than"],
+  [`goal: ${"x".repeat(1_000_001)}`, "at most 1 MB"],
+  [Buffer.from("\ufeffgoal: x", "utf16le"), "Save it as UTF-8"],
+])("bad job %# is refused with its cause", async ([source, message]) => {
+  await expect(load(source)).rejects.toThrow(message);
+});
+
+test("paths are relative to the file, and a schema file is read once", async () => {
+  writeFileSync(join(folder, "schema.json"), '\ufeff{"type":"array"}');
+  const job = await load("goal: x\nworkspace: { path: sub }\ndone_when: [{ file: a, json_schema: schema.json }]");
+  expect([job.workspace.path, job.done_when[0].json_schema]).toEqual([join(folder, "sub"), { type: "array" }]);
+  expect(parseJob(job)).toEqual(job);
+});
+
+test.for([
+  "2031-01-04T09:00Z",
+  "2031-01-04 10:00 +01:00",
+  "2031/1/4 9:00 UTC",
+  "4 Jan 2031 09:00 GMT",
+  "January 4, 2031 9:00 AM UTC",
+  "2031-01-04T09:00:00.000Z",
+])("%s is one instant", (text) => expect(readInstant(text)).toBe("2031-01-04T09:00:00.000Z"));
+
+test.for(["2031-02-30", "tomorrow", "4.1.2031", "Jan 4", "2031-01-04 noonish"])("%s is not guessed at", (text) => {
+  expect(() => readInstant(text)).toThrow("only one way");
+});
+
+test("amounts and durations read back as they are written", () => {
+  holds(fc.integer({ min: 1, max: 2 ** 31 - 1 }), (number) => {
+    expect(durationMs(formatDuration(number))).toBe(number);
+    expect(readAmount(number.toLocaleString("en-US"))).toBe(number);
+    expect(readAmount(`${number / 1000}k`)).toBe(number);
+  });
+});
+
+test("a variable is filled in as text, and an unused one is an error", async () => {
+  const source = 'goal: "Port {name}, not {other}"\ndone_when: [{ run: "test -e {name}" }]';
+  expect(await load(source, { name: "a.js" })).toMatchObject({
+    goal: "Port a.js, not {other}",
+    done_when: [{ run: "test -e a.js" }],
+  });
+  await expect(load(source, { name: "a", nmae: "b" })).rejects.toThrow("--var nmae is not used");
+});
+
+test("a variable stays one word in a command, however the placeholder is quoted", () => {
+  const nasty = fc.string({ unit: fc.constantFrom(..."a '\"$`\\;*()\n{}x"), maxLength: 12 });
+  holds(nasty, (x) => {
+    const output = execFileSync("sh", ["-c", fillCommand(`printf '%s|' {x} "<{x}>" '<{x}>'`, { x })], {
+      encoding: "utf8",
+    });
+    expect(output).toBe(`${x}|<${x}>|<${x}>|`);
+  });
+});
+
+test("job.schema.json is the schema in use. Update it with: npx vitest run test/unit/job -u", async () => {
+  await expect(`${JSON.stringify(jobJsonSchema, null, 2)}\n`).toMatchFileSnapshot("../../job.schema.json");
+  const validate = new Ajv2020({ strict: false }).compile(jobJsonSchema);
+  expect([validate(await load(CLEAN)), validate({ goal: "x", nope: 1 })]).toEqual([true, false]);
+});
+
+test("the manual's job files are valid", async () => {
+  const pages = readdirSync("docs").map((name) => readFileSync(join("docs", name), "utf8"));
+  const sources = pages.flatMap((page) => [...page.matchAll(/```yaml\n(.*?)```/gs)].map(([, source]) => source));
+  expect(sources.length).toBeGreaterThan(1);
+  for (const source of sources) expect((await load(source)).goal).toBeTruthy();
+});

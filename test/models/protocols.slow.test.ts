@@ -1,0 +1,115 @@
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { createServer as createTlsServer } from "node:tls";
+import { execa } from "execa";
+import { expect, onTestFinished, test } from "vitest";
+import { finish, making, obliging, plan, read, write } from "../support/calls.js";
+import { hosted, PROTOCOLS, provider } from "../support/hosted.js";
+import { scratch, world } from "../support/world.js";
+
+const milestones = [making("m")];
+
+test.for(PROTOCOLS)("over %s no call runs from a reply that was cut, stalled, failed or ran out", async (protocol) => {
+  const broken = [{ cut: write("cut") }, { stall: write("stalled") }, { failing: "Overloaded" }];
+  const w = await hosted(protocol, { executor: [...broken, { truncated: [write("first"), write("half")] }, obliging] });
+  const status = await w.run({ milestones, models: { default: { stall_timeout: "2s" } } });
+
+  expect(status).toMatchObject({ status: "complete" });
+  expect(["cut", "stalled", "first", "half"].filter(w.has)).toEqual([]);
+  const notices = (await w.logs("notice")).map(({ text }) => text).join("\n");
+  expect(notices).toMatch(/before it was finished.*stalled: nothing came for 2s.*Overloaded/s);
+});
+
+test("a reply that keeps coming outlasts the stall timeout, and shows that the model is at work", async () => {
+  const w = await hosted("anthropic", { executor: [{ slow: [write("m"), finish()], everyMs: 250 }] });
+  const activities = [];
+  const models = { default: { stall_timeout: "2s" } };
+  const status = await w.run({ milestones, models }, { onActivity: (text) => activities.push(text) });
+
+  expect(status.status).toBe("complete");
+  expect(activities.filter((text) => /^executor is answering: \d+ KB/.test(text)).length).toBeGreaterThan(1);
+});
+
+test("resume --model goes through every provider in mid-milestone, and each gets only its own key", async () => {
+  const oddId = {
+    status: 200,
+    body: {
+      choices: [{ message: { tool_calls: [{ id: "functions.list_files:0", function: { name: "list_files" } }] } }],
+    },
+  };
+  const working = (name) => [[write(name), read(name)], { error: 402, message: "No credit" }];
+  const servers = [
+    await provider("openai-compatible", { executor: [oddId, ...working("a")] }),
+    await provider("anthropic", { executor: working("b") }),
+    await provider("google", { executor: working("c") }),
+    await provider("ollama", { executor: working("d") }),
+    await provider("openai", { executor: working("e") }),
+    await provider("openai-compatible", { executor: [obliging] }, { model: "gemini-3.8-flash" }),
+  ];
+  const w = await world();
+  await w.run({ milestones, budget: { tokens: 1 } });
+  const everyKey = Object.assign({}, ...servers.map(({ env }) => env));
+  const codes = [];
+  for (const { env } of servers) {
+    const args = ["resume", w.name, "--model", env.LONGHAUL_MODEL, "--budget", "tokens=1M"];
+    codes.push((await w.cli(args, { env: { ...everyKey, ...env } })).exitCode);
+  }
+
+  expect(codes).toEqual([5, 5, 5, 5, 5, 0]);
+  expect(servers.map(({ requests }) => requests[0].opaque)).toEqual([0, 0, 0, 0, 0, 0]);
+  const keysSentTo = ({ requests }) =>
+    new Set(JSON.stringify(requests.map(({ headers }) => headers)).match(/key-\w{32}/g));
+  expect(servers.map((server) => keysSentTo(server).size)).toEqual([1, 1, 1, 0, 1, 1]);
+});
+
+test("roles use different providers, each with its own effort, and doctor has each call a tool", async () => {
+  const planner = await provider("google", { planner: [plan(milestones)], executor: [finish("ok")] });
+  const w = await hosted("anthropic", { executor: [finish("ok"), obliging] }, { env: { ...planner.env } });
+  const models = {
+    default: { model: "claude-sonnet-5-5", reasoning: "high" },
+    planner: { model: "gemini-3.8-flash", reasoning: "low" },
+  };
+  const { stdout } = await w.cli(["doctor", w.runArgs({ models })[1]]);
+  expect(stdout).toMatch(/gemini.* calls tools \(planner\).*claude.* calls tools \(executor, summarizer\)/s);
+
+  expect((await w.run({ models })).status).toBe("complete");
+  expect(planner.requests[1].body.generationConfig.thinkingConfig.thinkingLevel).toBe("LOW");
+  expect(w.server.requests[1].body).toMatchObject({
+    thinking: { type: "adaptive" },
+    output_config: { effort: "high" },
+  });
+});
+
+test("HTTPS_PROXY carries the calls", async () => {
+  const w = await hosted("anthropic", { executor: obliging });
+  const [key, cert] = ["key", "cert"].map((name) => join(scratch(), name));
+  const subject = ["-subj", "/CN=provider.test", "-addext", "subjectAltName=DNS:provider.test"];
+  await execa("openssl", ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", cert, ...subject]);
+  const tls = createTlsServer({ key: readFileSync(key), cert: readFileSync(cert) }, (socket) => {
+    const upstream = connect(new URL(w.server.url).port, "127.0.0.1");
+    socket
+      .on("error", () => {})
+      .pipe(upstream)
+      .on("error", () => {})
+      .pipe(socket);
+  });
+  const tunnels = [];
+  const proxy = createServer().on("connect", (request, socket) => {
+    tunnels.push(request.url);
+    socket.write("HTTP/1.1 200 OK\r\n\r\n");
+    tls.emit("connection", socket);
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void proxy.close());
+
+  const env = {
+    HTTPS_PROXY: `http://127.0.0.1:${proxy.address().port}`,
+    ANTHROPIC_BASE_URL: "https://provider.test",
+    NODE_EXTRA_CA_CERTS: cert,
+  };
+  expect((await w.cli(w.runArgs({ milestones }), { env })).exitCode).toBe(0);
+  expect(tunnels).toEqual(["provider.test:443"]);
+});

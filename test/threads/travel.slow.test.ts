@@ -1,0 +1,75 @@
+import { execa } from "execa";
+import { expect, onTestFinished, test } from "vitest";
+import { Longhaul } from "../../src/index.js";
+import { finish, making, obliging, read, shell, write } from "../support/calls.js";
+import { world, writeFiles } from "../support/world.js";
+
+const milestones = [making("m")];
+const sh = async (cwd, script) => (await execa("sh", ["-c", script], { cwd })).stdout;
+
+test("one checkpoint forked twice with different edits, then a restart: each branch reads its own", async () => {
+  const executor = (request) => {
+    if (request.index === 0) return shell("seq 20000; echo parent > note");
+    return request.latest.includes("A person changed")
+      ? [read("note"), read(/result:\d+/.exec(request.text)[0], { limit: 1 })]
+      : obliging(request);
+  };
+  const w = await world({ executor }, { ".gitignore": "built" });
+  await w.run({ milestones, setup: "echo ran >> setup.log; touch built" });
+  const forks = [];
+  for (const side of ["left", "right"]) {
+    const { stdout } = await w.cli(["fork", w.name, "step:1", "--name", `${w.name}-${side}`, "--json"]);
+    forks.push(JSON.parse(stdout));
+    expect(await sh(forks.at(-1).workspace, "ls; cat note setup.log")).toBe("built\nnote\nsetup.log\nparent\nran");
+    writeFiles(forks.at(-1).workspace, { note: side });
+  }
+  const restarted = new Longhaul({ env: w.env });
+  onTestFinished(() => restarted.close());
+  for (const { thread } of forks) expect((await restarted.resume(thread)).status).toBe("complete");
+
+  expect([3, 5].map((index) => w.asked("executor")[index].latest.split("\n[")[0])).toEqual([
+    "left\nExit code 0",
+    "right\nExit code 0",
+  ]);
+  expect(w.read("note")).toBe("parent\n");
+  await expect(w.longhaul.fork(w.name, "step:1", { name: w.name })).rejects.toThrow("is taken");
+});
+
+test("history, show and diff tell the past exactly, and a rewind can itself be undone", async () => {
+  const w = await world({ executor: [write("a", "1\n"), finish(), write("a", "2\n"), obliging] });
+  await w.run({ milestones: [making("a"), making("b")], budget: { milestone_steps: 6 } });
+  const history = JSON.parse((await w.cli(["history", w.name, "--json"])).stdout);
+  expect(history.flatMap(({ point }) => point ?? [])).toEqual([
+    "milestone:b",
+    "step:4",
+    "step:3",
+    "milestone:a",
+    "step:2",
+    "step:1",
+    "step:0",
+  ]);
+
+  for (const [index, { body }] of w.asked("executor").entries()) {
+    const { prompt } = await w.longhaul.show(w.name, `step:${index + 1}`);
+    expect(prompt).toEqual({ messages: body.messages, tools: body.tools.map((tool) => tool.function) });
+  }
+  expect((await w.cli(["show", w.name, "Step:3"])).stdout).toMatch(
+    /=== State.*=== Prompt.*Current milestone: b.*=== Reply.*Wrote a/s,
+  );
+  expect((await w.cli(["diff", w.name, "milestone:a", "step:3"])).stdout).toContain("-1\n+2");
+  expect((await w.longhaul.diff(w.name, "step:3")).files).toEqual([{ path: "b", status: "added" }]);
+  expect(await w.cli(["rewind", w.name, "step:99"])).toMatchObject({ exitCode: 2 });
+
+  w.write({ mine: "a later edit" });
+  const rewound = await w.cli(["rewind", w.name, "milestone:a", "--json"]);
+  expect(rewound).toMatchObject({ exitCode: 0, stderr: expect.stringContaining("To recover what this replaced") });
+  expect(JSON.parse(rewound.stdout)).toMatchObject({
+    status: "paused",
+    milestones: [{ status: "done" }, { status: "pending" }],
+  });
+  expect([w.read("a"), w.has("b"), w.has("mine")]).toEqual(["1\n", false, false]);
+
+  await w.longhaul.rewind(w.name, "milestone:b");
+  expect([w.read("a"), (await w.resume()).status]).toEqual(["2\n", "complete"]);
+  w.model.assertFollowed();
+});

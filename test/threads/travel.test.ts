@@ -1,0 +1,108 @@
+import { Command } from "@langchain/langgraph";
+import { execa } from "execa";
+import { expect, test } from "vitest";
+import { billing, draft, pay } from "../support/billing.js";
+import { finish, making, obliging, shell, write } from "../support/calls.js";
+import { gate, until, world } from "../support/world.js";
+
+const milestones = [making("m")];
+const sh = async (cwd, script) => (await execa("sh", ["-c", script], { cwd })).stdout;
+const tree = (folder) =>
+  sh(folder, "find . -type f -exec cksum {} + | sort; find . -type f -perm -u+x; find . ! -type f | sort");
+const checkpointOf = async (w, point) => ({
+  configurable: {
+    thread_id: (await w.longhaul.status(w.name)).thread,
+    checkpoint_id: (await w.longhaul.show(w.name, point)).checkpoint,
+  },
+});
+
+/** Three ways of going back to a point and on from there. */
+const WAYS = {
+  rewind: (w, point) => w.longhaul.rewind(w.name, point).then(() => w.resume()),
+  invoke: async (w, point) => w.longhaul.graph.invoke(null, await checkpointOf(w, point)),
+  async updateState(w, point) {
+    const { graph } = w.longhaul;
+    return graph.invoke(null, await graph.updateState(await checkpointOf(w, point), { steering: ["Edited."] }));
+  },
+};
+
+test.for(Object.keys(WAYS))("going back by %s takes files and conversation along, and refunds nothing", async (way) => {
+  const seen = [];
+  const look = (reply) => async () => seen.push(await tree(w.folder)) && reply;
+  const later = shell(
+    "echo new > new; echo changed > a; chmod +x b; rm -r dir; mkdir -p x/y; touch x/y/z; echo FUTURE",
+  );
+  const w = await world(
+    { executor: [write("one"), look(later), obliging, look([write("m"), finish()])] },
+    { a: "a\r\n", b: "b", "dir/c": "c" },
+  );
+  const before = await w.run({ milestones });
+  await WAYS[way](w, "step:1");
+
+  expect(seen[1]).toBe(seen[0]);
+  expect(w.asked("executor")[3].text).not.toContain("FUTURE");
+  const after = await w.longhaul.status(w.name);
+  expect([after.status, after.steps, after.spent.tokens > before.spent.tokens]).toEqual(["complete", 4, true]);
+});
+
+test.for(Object.keys(WAYS))(
+  "going back by %s undoes drafts, pays nothing again, and asks about a reworded payment",
+  async (way) => {
+    const w = await billing(
+      { executor: [write("one"), [draft("x"), pay("ann"), draft("y")], obliging, [pay("ann"), pay("Ann")]] },
+      { pay: { approve: false } },
+    );
+    await w.start();
+    await WAYS[way](w, "step:1");
+
+    expect(w.journal()).toEqual(["draft x", "pay ann 100", "draft y", "delete y", "delete x"]);
+    expect(w.asked("executor")[3].latest).toMatch(/already happened.*billing__pay \{"amount":100,"to":"ann"\}/s);
+    expect((await w.longhaul.status(w.name)).waiting).toMatchObject([
+      { args: { to: "Ann" }, text: expect.stringContaining("reworded") },
+    ]);
+  },
+);
+
+test("a fork to before a payment is told of it, does not pay again, and undoes nothing", async () => {
+  const w = await billing(
+    { executor: [write("one"), [draft("x"), pay("ann")], obliging, pay("ann"), obliging] },
+    { pay: { approve: false } },
+  );
+  const parent = await w.start();
+  const fork = await w.longhaul.fork(w.name, "step:1");
+  expect(fork).toMatchObject({ status: "paused", spent: { tokens: parent.spent.tokens } });
+
+  expect((await w.longhaul.resume(fork.thread)).status).toBe("complete");
+  expect(w.asked("executor")[3].latest).toContain("already happened");
+  expect(w.journal()).toEqual(["draft x", "pay ann 100"]);
+});
+
+test("going back to a question that was answered asks it again", async () => {
+  const w = await world({ executor: obliging });
+  const { thread } = await w.run({ milestones, approve: ["milestones"] });
+  await w.decide("approve");
+  await w.resume();
+
+  await w.longhaul.rewind(w.name, "milestone:m");
+  const [again] = (await w.resume()).waiting;
+  expect([again.kind, again.id === "m1"]).toEqual(["milestone", false]);
+
+  await WAYS.invoke(w, "milestone:m");
+  expect(await w.resume()).toMatchObject({ status: "needs_human", waiting: [{ id: "m1" }] });
+  const resume = { id: "m1", decision: "reject", text: "A different answer." };
+  const replayed = await w.longhaul.graph.invoke(new Command({ resume }), await checkpointOf(w, "milestone:m"));
+  expect(replayed.steering).toEqual([expect.stringContaining("A different answer.")]);
+  expect((await w.longhaul.status(thread)).status).toBe("needs_human");
+});
+
+test("rewinding a live thread exits 7, and forking it works", async () => {
+  const held = gate();
+  const w = await world({ executor: [write("one"), (request) => held.opened.then(() => obliging(request))] });
+  const running = w.run({ milestones });
+  await until(() => w.model.requests.length === 2);
+
+  expect((await w.cli(["rewind", w.name, "step:0"])).exitCode).toBe(7);
+  expect((await w.longhaul.fork(w.name, "step:1")).status).toBe("paused");
+  held.open();
+  expect((await running).status).toBe("complete");
+});
