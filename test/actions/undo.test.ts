@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
-import { billing, draft, pay, UNDO } from "../support/billing.js";
+import { billing, draft, pay } from "../support/billing.js";
 import { giveUp, making, obliging, plan } from "../support/calls.js";
 import { scratch } from "../support/world.js";
 
@@ -23,24 +23,6 @@ test("an abandoned milestone's reversible actions are undone newest first, which
 
   expect(w.journal()).toEqual(["draft kept", "draft x", "pay ann 100", "draft y", "delete y", "delete x", "draft x"]);
   expect(w.asked("planner")[0].text).toMatch(/UNDONE.*"x".*billing__pay.*"ann"/s);
-});
-
-test.for([
-  ["not_happened", ["delete stubborn", "delete first"]],
-  ["happened", ["delete first"]],
-  ["reject", ["delete first"]],
-])("a failed undo in `cancel --undo` goes to a person, and the rest follows their %s", async ([decision, deleted]) => {
-  const w = await billing({ executor: [[draft("first"), draft("stubborn"), pay("ann")]] }, { draft: UNDO });
-  await w.start();
-  const stuck = await w.cli(["cancel", w.name, "--undo"]);
-  expect(stuck).toMatchObject({
-    exitCode: 3,
-    stdout: expect.stringMatching(/could not be undone.*it is locked.*longhaul resolve/s),
-  });
-
-  await w.decide(decision);
-  expect((await w.cli(["resume", w.name])).exitCode).toBe(6);
-  expect(w.journal().slice(2)).toEqual(deleted);
 });
 
 test("a plain cancel undoes nothing, needs no model, and can be followed by --undo", async () => {

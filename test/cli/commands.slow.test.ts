@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
-import { call, finish, making, obliging, plan, shell, write } from "../support/calls.js";
+import { call, finish, httpError, making, obliging, plan, shell, write } from "../support/calls.js";
+import { runs } from "../support/processes.js";
 import { CLI, gate, needs, until, world } from "../support/world.js";
 
 const milestones = [making("m")];
@@ -80,7 +81,7 @@ test("the demo shows a plan, a false claim, a compaction, a kill and the report,
 });
 
 test("on a terminal the plan is approved in place, and the live view shows the run", async (context) => {
-  needs(context, !(await execa("tmux", ["-V"], { reject: false })).failed, "tmux");
+  needs(context, await runs("tmux", "-V"), "tmux");
   const held = gate();
   const w = await world({
     planner: [plan([making("a"), making("b")])],
@@ -140,4 +141,29 @@ test("demo --live runs the same job on the configured model", async () => {
   expect(exitCode).toBe(0);
   expect(stderr).toMatch(/^This demo uses your configured model.*kill -9/s);
   w.model.assertFollowed();
+});
+
+test("--name continues an unfinished thread, reprints a finished one for free, and refuses a changed job", async () => {
+  const w = await world({ executor: [httpError(402, "Insufficient balance", {}), obliging] });
+  const args = w.runArgs({ milestones });
+  const codes = [];
+  for (let time = 0; time < 3; time++) codes.push((await w.cli(args)).exitCode);
+
+  expect(codes).toEqual([5, 0, 0]);
+  w.model.assertFollowed();
+  expect(await w.cli(w.runArgs({ milestones, goal: "Other." }))).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining("has changed"),
+  });
+});
+
+test("a halt exits 4 and prints a command that works", async () => {
+  const w = await world({ executor: [write("m"), finish()] });
+  const { exitCode, stdout } = await w.cli(w.runArgs({ milestones, budget: { steps: 1 } }).slice(0, -1));
+  expect(exitCode).toBe(4);
+  expect(await w.cli(["resume", w.name, "--budget", "step=9"])).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining('"steps"'),
+  });
+  expect((await w.cli(/Next: longhaul (.*)/.exec(stdout)[1].split(" "))).exitCode).toBe(0);
 });

@@ -2,35 +2,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
-import { finish, httpError, making, obliging, write } from "../support/calls.js";
-import { CLI, REPOSITORY, scratch, world, writeFiles } from "../support/world.js";
+import { finish, httpError, making } from "../support/calls.js";
+import { CLI, scratch, world, writeFiles } from "../support/world.js";
 
 const milestones = [making("m")];
-
-test("--name continues an unfinished thread, reprints a finished one for free, and refuses a changed job", async () => {
-  const w = await world({ executor: [httpError(402, "Insufficient balance", {}), obliging] });
-  const args = w.runArgs({ milestones });
-  const codes = [];
-  for (let time = 0; time < 3; time++) codes.push((await w.cli(args)).exitCode);
-
-  expect(codes).toEqual([5, 0, 0]);
-  w.model.assertFollowed();
-  expect(await w.cli(w.runArgs({ milestones, goal: "Other." }))).toMatchObject({
-    exitCode: 2,
-    stderr: expect.stringContaining("has changed"),
-  });
-});
-
-test("a halt exits 4 and prints a command that works", async () => {
-  const w = await world({ executor: [write("m"), finish()] });
-  const { exitCode, stdout } = await w.cli(w.runArgs({ milestones, budget: { steps: 1 } }).slice(0, -1));
-  expect(exitCode).toBe(4);
-  expect(await w.cli(["resume", w.name, "--budget", "step=9"])).toMatchObject({
-    exitCode: 2,
-    stderr: expect.stringContaining('"steps"'),
-  });
-  expect((await w.cli(/Next: longhaul (.*)/.exec(stdout)[1].split(" "))).exitCode).toBe(0);
-});
 
 test.for([
   ["goal: x\nbudget:\n  stepz: 5\n", 'job.yaml:3: budget.stepz: unknown key. The nearest known key is "steps"'],
@@ -55,16 +30,6 @@ test.for([
   expect([result.exitCode, result.stdout]).toEqual([2, ""]);
   expect(result.stderr).toMatch(message);
   expect(existsSync(env.LONGHAUL_HOME)).toBe(false);
-});
-
-test.for([
-  [["--help"], 0],
-  [["run", "job.yaml"], 2],
-])("%j loads neither the graph nor the database", async ([args, exitCode]) => {
-  const w = await world({}, { "job.yaml": "goal: x\nworkspace: { path: nowhere }" });
-  const node = ["--import", join(REPOSITORY, "test/support/forbid-heavy-imports.js")];
-  expect((await w.cli(args, { node })).exitCode).toBe(exitCode);
-  expect((await w.cli(["ls"], { node })).stderr).toContain("Too heavy");
 });
 
 test.for([

@@ -1,13 +1,15 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { making, obliging, shell, write } from "../support/calls.js";
-import { database, gate, hasSandbox, needs, processesWith, until, world } from "../support/world.js";
+import { hasPs, processesWith } from "../support/processes.js";
+import { database, gate, hasSandbox, needs, until, world } from "../support/world.js";
 
 const milestones = [making("m")];
 
 test.for(["auto", "off"])(
   "kill -9 during a long command, sandbox %s, ends it and puts the files back",
   async (sandbox, context) => {
+    needs(context, hasPs, "ps");
     needs(context, hasSandbox || sandbox === "off", "a sandbox");
     const marker = `sleep 7${process.pid}`;
     const w = await world(

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { making, obliging, shell, write } from "../support/calls.js";
-import { gate, processesWith, until, world } from "../support/world.js";
+import { hasPs, processesWith } from "../support/processes.js";
+import { gate, needs, until, world } from "../support/world.js";
 
 const milestones = [making("m")];
 
@@ -17,7 +18,8 @@ test("a pause from another terminal keeps the reply in flight, and only resume l
 test.for([
   ["a long command", shell(`touch half; sleep 8${process.pid}`), (w) => w.has("half")],
   ["a long model call", () => gate().opened, (w) => w.model.requests.length > 0],
-])("cancel from another terminal stops %s, with exit 6", async ([, reply, started]) => {
+])("cancel from another terminal stops %s, with exit 6", async ([, reply, started], context) => {
+  needs(context, hasPs, "ps");
   const w = await world({ executor: [reply] });
   const running = w.cli(w.runArgs({ milestones }));
   await until(() => started(w));

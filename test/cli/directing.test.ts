@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { billing, pay } from "../support/billing.js";
 import { making, obliging, write } from "../support/calls.js";
-import { processesWith, until, world } from "../support/world.js";
+import { hasPs, processesWith } from "../support/processes.js";
+import { needs, until, world } from "../support/world.js";
 
 const milestones = [making("m")];
 
@@ -17,7 +18,8 @@ test("steering from another terminal is in the very next prompt, and a rewind to
   expect(w.asked("executor")[3].text).not.toContain("Use tabs.");
 });
 
-test("kill -9 during an action ends its server too, and leaves it in doubt", async () => {
+test("kill -9 during an action ends its server too, and leaves it in doubt", async (context) => {
+  needs(context, hasPs, "ps");
   const w = await billing({ executor: [pay("hang")] }, { pay: { approve: false } });
   const running = w.cli(w.runArgs(w.keys()));
   await until(() => w.journal().length === 1);

@@ -1,36 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { call, making, obliging, read, shell } from "../support/calls.js";
+import { making, obliging, read, shell } from "../support/calls.js";
 import { database, world } from "../support/world.js";
 
 const noise = (bytes) => randomBytes(bytes / 2).toString("hex");
 const pages = (count) => Object.fromEntries(Array.from({ length: count }, (_, index) => [`p${index}`, noise(1500)]));
 const small = { models: { default: { context_window: 8000 }, summarizer: { model: "cheap" } } };
 const oneLong = { milestones: [making("m")], budget: { milestone_steps: 500 } };
-const reader = (steps) => (request) => (request.index < steps ? read(`p${request.index}`) : obliging(request));
-
-test("thirty compactions in an 8k window keep the goal and the owner's words in every prompt", async () => {
-  const goal = 'Keep "this" goal,\n  with its   spacing and its ünïcödé.';
-  const executor = (request) =>
-    request.index === 0 ? call("ask_human", { question: "Which?" }) : reader(250)(request);
-  const w = await world(
-    { window: 8000, executor, summarizer: ({ index }) => `Summary ${index}. ${noise(3000)}` },
-    pages(250),
-  );
-  await w.run({ goal, ...small, ...oneLong });
-  await w.decide("answer", "Always the  blue one.");
-
-  expect((await w.resume()).status).toBe("complete");
-  w.model.assertFollowed();
-  expect(await w.logs("notice")).not.toContainEqual(
-    expect.objectContaining({ text: expect.stringContaining("too long") }),
-  );
-  expect(w.asked("summarizer").length).toBeGreaterThanOrEqual(30);
-  expect(new Set(w.asked("summarizer").map(({ body }) => body.model))).toEqual(new Set(["cheap"]));
-  for (const { text } of w.model.requests) expect(text).toContain(goal);
-  for (const { text } of w.model.requests.slice(1)) expect(text).toContain("Always the  blue one.");
-  expect(w.asked("executor").at(-1).text).toContain(`Summary ${w.asked("summarizer").length - 1}.`);
-});
 
 test("a command that prints 500 MB shows as head, tail and a handle that can be paged", async () => {
   const flood = shell("echo FIRST; yes 0123456789 | head -c 500000000; echo; echo LAST");
@@ -48,4 +24,17 @@ test("a command that prints 500 MB shows as head, tail and a handle that can be 
     [thread],
   );
   expect(bytes).toBeLessThan(9 * 1024 ** 2);
+});
+
+test("a note sent once is not sent again after three compactions and a flood of other commands", async () => {
+  const send = "echo status-note >> outbox";
+  const executor = (request) => {
+    if (!request.text.includes(send) && !JSON.stringify(request.body).includes(send)) return shell(send);
+    return request.index < 40 ? shell(`cat p${request.index}`) : obliging(request);
+  };
+  const w = await world({ window: 8000, executor }, pages(40));
+  await w.run({ ...small, ...oneLong });
+
+  expect(w.asked("summarizer").length).toBeGreaterThanOrEqual(3);
+  expect(w.read("outbox")).toBe("status-note\n");
 });

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { call, finish, httpError, making, obliging, read, shell, write } from "../support/calls.js";
+import { call, finish, httpError, making, obliging, read, write } from "../support/calls.js";
 import { database, world } from "../support/world.js";
 
 const noise = (bytes) => randomBytes(bytes / 2).toString("hex");
@@ -53,19 +53,6 @@ test("a goal that cannot fit the window stops with that reason", async () => {
   });
 });
 
-test("a note sent once is not sent again after three compactions and a flood of other commands", async () => {
-  const send = "echo status-note >> outbox";
-  const executor = (request) => {
-    if (!request.text.includes(send) && !JSON.stringify(request.body).includes(send)) return shell(send);
-    return request.index < 40 ? shell(`cat p${request.index}`) : obliging(request);
-  };
-  const w = await world({ window: 8000, executor }, pages(40));
-  await w.run({ ...small, ...oneLong });
-
-  expect(w.asked("summarizer").length).toBeGreaterThanOrEqual(3);
-  expect(w.read("outbox")).toBe("status-note\n");
-});
-
 test("between compactions each prompt extends the one before", async () => {
   const w = await world({ executor: [read("p0"), "Hmm.", finish(), [write("x"), read("p1")], obliging] }, pages(2));
   await w.run({ milestones: [making("m")] });
@@ -82,4 +69,27 @@ test("the planner's own window is compacted too", async () => {
   expect((await w.run(small)).status).toBe("complete");
   w.model.assertFollowed();
   expect(w.asked("summarizer").length).toBeGreaterThan(0);
+});
+
+test("thirty compactions in an 8k window keep the goal and the owner's words in every prompt", async () => {
+  const goal = 'Keep "this" goal,\n  with its   spacing and its ünïcödé.';
+  const executor = (request) =>
+    request.index === 0 ? call("ask_human", { question: "Which?" }) : reader(250)(request);
+  const w = await world(
+    { window: 8000, executor, summarizer: ({ index }) => `Summary ${index}. ${noise(3000)}` },
+    pages(250),
+  );
+  await w.run({ goal, ...small, ...oneLong });
+  await w.decide("answer", "Always the  blue one.");
+
+  expect((await w.resume()).status).toBe("complete");
+  w.model.assertFollowed();
+  expect(await w.logs("notice")).not.toContainEqual(
+    expect.objectContaining({ text: expect.stringContaining("too long") }),
+  );
+  expect(w.asked("summarizer").length).toBeGreaterThanOrEqual(30);
+  expect(new Set(w.asked("summarizer").map(({ body }) => body.model))).toEqual(new Set(["cheap"]));
+  for (const { text } of w.model.requests) expect(text).toContain(goal);
+  for (const { text } of w.model.requests.slice(1)) expect(text).toContain("Always the  blue one.");
+  expect(w.asked("executor").at(-1).text).toContain(`Summary ${w.asked("summarizer").length - 1}.`);
 });

@@ -3,26 +3,12 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { Database } from "../../src/db/database.js";
 import { embeddedAddress } from "../../src/db/embedded/launch.js";
 import { postSteering, readInbox } from "../../src/db/inbox.js";
-import { Lease } from "../../src/db/lease.js";
 import { EventLog, readStream } from "../../src/db/run-events.js";
 import { findThread } from "../../src/db/threads.js";
 import { logUnowned, readLog, Transcript } from "../../src/db/transcript.js";
 import { Run } from "../../src/graph/run.js";
 import { database, suite } from "../support/world.js";
-
-/** The same database, with each statement passed through `around`. */
-function wrapped(db, around) {
-  return {
-    query: (sql, values) => around(sql, () => db.query(sql, values)),
-    transaction: (work) => db.transaction(work),
-  };
-}
-
-async function leaseOn(db) {
-  const lease = await Lease.claim(db, randomUUID(), () => {});
-  onTestFinished(() => lease.release());
-  return lease;
-}
+import { leaseOn, wrapped } from "../support/wrapped.js";
 
 test("a read that fails just after the lease is claimed lets go of the lease", async () => {
   const db = database();

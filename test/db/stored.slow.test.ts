@@ -7,22 +7,29 @@ import { z } from "zod";
 import { embeddedAddress } from "../../src/db/embedded/launch.js";
 import { sampleSteps } from "../../src/db/spend.js";
 import { defineTool } from "../../src/index.js";
+import { Git } from "../../src/workspace/git.js";
+import { ensureTrees } from "../../src/workspace/packs.js";
 import { finish, shell } from "../support/calls.js";
-import { emptyDatabase } from "../support/empty-database.js";
-import { database, hasSandbox, REPOSITORY, scratch, world } from "../support/world.js";
+import { database, hasSandbox, ownDatabase, REPOSITORY, scratch, world } from "../support/world.js";
 
 const folder = join(REPOSITORY, "test/stored");
+
+/** The environment of a new database that holds a fixture, at the fixture's own schema version. */
+async function restored(name, moreSql = "") {
+  const { env, drop } = await ownDatabase();
+  onTestFinished(drop);
+  const client = new pg.Client(env.LONGHAUL_DATABASE_URL ?? (await embeddedAddress(env.LONGHAUL_HOME).locate()));
+  await client.connect();
+  await client.query(gunzipSync(readFileSync(join(folder, name))).toString());
+  await client.query(`update longhaul.threads set lease_expires_at = now() where owner is not null; ${moreSql}`);
+  await client.end();
+  return env;
+}
 
 test.for(readdirSync(folder).filter((name) => name.endsWith(".sql.gz")))(
   "what %s stored opens whole, and resumes",
   async (name) => {
-    const { env, drop } = await emptyDatabase(scratch());
-    onTestFinished(drop);
-    const client = new pg.Client(env.LONGHAUL_DATABASE_URL ?? (await embeddedAddress(env.LONGHAUL_HOME).locate()));
-    await client.connect();
-    await client.query(gunzipSync(readFileSync(join(folder, name))).toString());
-    await client.query("update longhaul.threads set lease_expires_at = now() where owner is not null");
-    await client.end();
+    const env = await restored(name);
 
     const paid = [];
     const pay = defineTool({
@@ -67,3 +74,22 @@ test.for(readdirSync(folder).filter((name) => name.endsWith(".sql.gz")))(
     expect(await database(env).query(verified, [thread])).toHaveLength(1);
   },
 );
+
+test("prune keeps the snapshot that a restore stored by schema 5 names only in its recovery command", async () => {
+  // The files of "finished" after its first step, whose checkpoint prune deletes.
+  const snapshot = "29e680d0310cfd1679765431b8845ae8151b9bd9";
+  const detail = `git --git-dir /longhaul/snapshots/old.git archive -o rescued.tar ${snapshot}`;
+  const event = JSON.stringify({ kind: "restore", text: "Undid an interrupted step: log", detail });
+  const env = await restored(
+    "5.sql.gz",
+    `insert into longhaul.transcript (thread_id, kind, body)
+     select id, 'restore', '${event}' from longhaul.threads where name = 'finished'`,
+  );
+  const { longhaul } = await world({}, {}, env);
+  const [{ thread, snapshots_thinned }] = await longhaul.prune("finished", { keep: 1 });
+  expect(snapshots_thinned).toBe(true);
+
+  const git = await Git.open(scratch(), scratch(), []);
+  await ensureTrees({ db: database(env), thread }, git, [snapshot]);
+  expect(await git.run(["show", `${snapshot}:log`])).toBe("one\n");
+});

@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import { execa } from "execa";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { finish, making, write } from "../support/calls.js";
 import { draft, example, OWED, send } from "../support/examples.js";
+import { stopHelper } from "../support/helper.js";
 import { world } from "../support/world.js";
 
 /** It asks for all the calls of its milestone, again if one of them failed, and finishes in a reply of its own. */
@@ -96,6 +97,7 @@ test.each([
       require: { completion: "100%" },
     }),
   });
+  onTestFinished(() => stopHelper(join(w.root, home)));
   const before = await sh("git for-each-ref");
   const { exitCode } = await w.cli(["eval", `../${place}/suite.json`], { env: { LONGHAUL_HOME: join(w.root, home) } });
   expect([exitCode, await sh("git for-each-ref")]).toEqual([0, before]);

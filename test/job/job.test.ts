@@ -122,7 +122,7 @@ test("a variable stays one word in a command, however the placeholder is quoted"
   });
 });
 
-test("job.schema.json is the schema in use. Update it with: npx vitest run test/unit/job -u", async () => {
+test("job.schema.json is the schema in use. Update it with: npx vitest run test/job -u", async () => {
   await expect(`${JSON.stringify(jobJsonSchema, null, 2)}\n`).toMatchFileSnapshot("../../job.schema.json");
   const validate = new Ajv2020({ strict: false }).compile(jobJsonSchema);
   expect([validate(await load(CLEAN)), validate({ goal: "x", nope: 1 })]).toEqual([true, false]);

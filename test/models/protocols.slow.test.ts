@@ -8,7 +8,9 @@ import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
 import { finish, making, obliging, plan, read, write } from "../support/calls.js";
 import { hosted, PROTOCOLS, provider } from "../support/hosted.js";
-import { scratch, world } from "../support/world.js";
+import { runs } from "../support/processes.js";
+import { RECORDING, recorded } from "../support/recorded.js";
+import { needs, scratch, world } from "../support/world.js";
 
 const milestones = [making("m")];
 
@@ -83,7 +85,8 @@ test("roles use different providers, each with its own effort, and doctor has ea
   });
 });
 
-test("HTTPS_PROXY carries the calls", async () => {
+test("HTTPS_PROXY carries the calls", async (context) => {
+  needs(context, await runs("openssl", "version"), "openssl");
   const w = await hosted("anthropic", { executor: obliging });
   const [key, cert] = ["key", "cert"].map((name) => join(scratch(), name));
   const subject = ["-subj", "/CN=provider.test", "-addext", "subjectAltName=DNS:provider.test"];
@@ -112,4 +115,56 @@ test("HTTPS_PROXY carries the calls", async () => {
   };
   expect((await w.cli(w.runArgs({ milestones }), { env })).exitCode).toBe(0);
   expect(tunnels).toEqual(["provider.test:443"]);
+});
+
+const PACKAGES = { "openai-compatible": "openai" };
+
+test.for(PROTOCOLS)("a job over %s gets its reasoning back, and contacts and loads nothing else", async (protocol) => {
+  const w = await hosted(
+    protocol,
+    {
+      planner: [read("a"), plan([making("m"), making("n")])],
+      executor: [[read("a"), read("missing")], "Let me see.", { plain: write("m", "é\ud800") }, finish(), obliging],
+    },
+    { files: { a: "text" }, env: { ANTHROPIC_AUTH_TOKEN: "another-key", OPENAI_API_BASE: "http://127.0.0.1:1" } },
+  );
+  const { exitCode, stdout, stderr } = await w.cli(w.runArgs({}), { node: RECORDING });
+
+  expect(exitCode).toBe(0);
+  const database = w.env.LONGHAUL_DATABASE_URL && new URL(w.env.LONGHAUL_DATABASE_URL).host;
+  expect(recorded(stderr, "contact").filter((host) => host !== database)).toEqual([new URL(w.server.url).host]);
+  const providers = recorded(stderr, "package").filter((name) =>
+    /^@langchain\/(openai|anthropic|google|ollama)$/.test(name),
+  );
+  expect(providers).toEqual([`@langchain/${PACKAGES[protocol] ?? protocol}`]);
+  expect(JSON.stringify(w.server.requests.map(({ headers }) => headers))).not.toContain("another-key");
+  expect(w.asked("executor").map(({ opaque }) => opaque)).toEqual([0, 1, 2, 3, 0]);
+  const { input, cached, output } = w.server.bill;
+  expect(JSON.parse(stdout).spent).toMatchObject({
+    tokens: input + output,
+    input_tokens: input,
+    cached_tokens: cached,
+  });
+});
+
+test("an endpoint that takes tools only at /responses is spoken to there", async () => {
+  const env = { LONGHAUL_MODEL: "gpt-6-sol" };
+  const server = await provider("openai", { planner: [plan(milestones)], executor: [write("m"), finish()] });
+  const w = await world({}, {}, { ...server.env, ...env });
+  const args = [
+    "run",
+    "--goal",
+    "Make m.",
+    "--check",
+    "test -f m",
+    "--protect",
+    "test/**",
+    "--budget",
+    "cost=5",
+    "--yes",
+  ];
+
+  expect((await w.cli(args)).exitCode).toBe(0);
+  expect(server.refused.splice(0)).toEqual([expect.stringContaining("/v1/responses")]);
+  expect(server.requests.map(({ url, opaque }) => `${url} ${opaque}`).at(-1)).toBe("/v1/responses 1");
 });

@@ -1,64 +1,12 @@
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { parseJob } from "../../src/job/parse.js";
 import { chatWith } from "../../src/models/call.js";
 import { resolveModel } from "../../src/models/resolve.js";
-import { call, finish, making, obliging, plan, read, write } from "../support/calls.js";
+import { call, making, obliging } from "../support/calls.js";
 import { hosted, PROTOCOLS, provider } from "../support/hosted.js";
-import { REPOSITORY, world } from "../support/world.js";
 
 const milestones = [making("m")];
-const PACKAGES = { "openai-compatible": "openai" };
-
-test.for(PROTOCOLS)("a job over %s gets its reasoning back, and contacts and loads nothing else", async (protocol) => {
-  const w = await hosted(
-    protocol,
-    {
-      planner: [read("a"), plan([making("m"), making("n")])],
-      executor: [[read("a"), read("missing")], "Let me see.", { plain: write("m", "é\ud800") }, finish(), obliging],
-    },
-    { files: { a: "text" }, env: { ANTHROPIC_AUTH_TOKEN: "another-key", OPENAI_API_BASE: "http://127.0.0.1:1" } },
-  );
-  const node = ["--import", join(REPOSITORY, "test/support/record-contacts.js")];
-  const { exitCode, stdout, stderr } = await w.cli(w.runArgs({}), { node });
-
-  expect(exitCode).toBe(0);
-  const seen = (kind) => [...new Set(stderr.match(new RegExp(`(?<=^${kind} ).*`, "gm")))];
-  const database = w.env.LONGHAUL_DATABASE_URL && new URL(w.env.LONGHAUL_DATABASE_URL).host;
-  expect(seen("contact").filter((host) => host !== database)).toEqual([new URL(w.server.url).host]);
-  expect(seen("package")).toEqual([`@langchain/${PACKAGES[protocol] ?? protocol}`]);
-  expect(JSON.stringify(w.server.requests.map(({ headers }) => headers))).not.toContain("another-key");
-  expect(w.asked("executor").map(({ opaque }) => opaque)).toEqual([0, 1, 2, 3, 0]);
-  const { input, cached, output } = w.server.bill;
-  expect(JSON.parse(stdout).spent).toMatchObject({
-    tokens: input + output,
-    input_tokens: input,
-    cached_tokens: cached,
-  });
-});
-
-test("an endpoint that takes tools only at /responses is spoken to there", async () => {
-  const env = { LONGHAUL_MODEL: "gpt-6-sol" };
-  const server = await provider("openai", { planner: [plan(milestones)], executor: [write("m"), finish()] });
-  const w = await world({}, {}, { ...server.env, ...env });
-  const args = [
-    "run",
-    "--goal",
-    "Make m.",
-    "--check",
-    "test -f m",
-    "--protect",
-    "test/**",
-    "--budget",
-    "cost=5",
-    "--yes",
-  ];
-
-  expect((await w.cli(args)).exitCode).toBe(0);
-  expect(server.refused.splice(0)).toEqual([expect.stringContaining("/v1/responses")]);
-  expect(server.requests.map(({ url, opaque }) => `${url} ${opaque}`).at(-1)).toBe("/v1/responses 1");
-});
 
 test.for(PROTOCOLS)(
   "%s is offered a tool with a union for a schema, a picture, and the job's extra_body",

@@ -1,16 +1,7 @@
 import { expect, test } from "vitest";
 import { finish, giveUp, write } from "../support/calls.js";
+import { doing, each, itemOf } from "../support/items.js";
 import { world } from "../support/world.js";
-
-const itemOf = ({ text }) => /^Current milestone: [^:]+: Do (.*)$/m.exec(text)[1];
-const each = (for_each, more) => ({
-  id: "all",
-  title: "Do {item}",
-  for_each,
-  checks: [{ file: "out/{stem}" }],
-  ...more,
-});
-const doing = (request) => [write(`out/${itemOf(request)}`), finish(`Did ${itemOf(request)}`)];
 
 test("one of 40 items cannot be done: the other 39 are kept, the report names it, and the job is not complete", async () => {
   let mended = false;

@@ -1,16 +1,7 @@
 import { expect, test } from "vitest";
 import { finish, read, shell, write } from "../support/calls.js";
+import { doing, each, itemOf } from "../support/items.js";
 import { world } from "../support/world.js";
-
-const itemOf = ({ text }) => /^Current milestone: [^:]+: Do (.*)$/m.exec(text)[1];
-const each = (for_each, more) => ({
-  id: "all",
-  title: "Do {item}",
-  for_each,
-  checks: [{ file: "out/{stem}" }],
-  ...more,
-});
-const doing = (request) => [write(`out/${itemOf(request)}`), finish(`Did ${itemOf(request)}`)];
 
 test("items come from a glob in their natural order, stay text in commands, and each has a fresh context", async () => {
   const names = ["a 2.txt", "a 10.txt", "b $(touch pwned);'.txt"];

@@ -6,6 +6,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { Lease } from "../../src/db/lease.js";
 import { EventLog, KEPT } from "../../src/db/run-events.js";
 import { call, finish, making, obliging, shell, write } from "../support/calls.js";
+import { runs as succeeds } from "../support/processes.js";
 import { collect, openSite } from "../support/site.js";
 import { gate, needs, REPOSITORY, until } from "../support/world.js";
 
@@ -308,11 +309,7 @@ test("the event protocol starts a run at one server and answers its interrupt at
 
 test("Python's SDK does the basic flow", async (context) => {
   const python = process.env.LONGHAUL_TEST_PYTHON ?? "python3";
-  needs(
-    context,
-    !(await execa(python, ["-c", "import langgraph_sdk"], { reject: false })).failed,
-    "Python's langgraph-sdk",
-  );
+  needs(context, await succeeds(python, "-c", "import langgraph_sdk"), "Python's langgraph-sdk");
   const seen = JSON.parse((await execa(python, [join(REPOSITORY, "test/support/basic_flow.py"), first.url])).stdout);
   expect(seen).toMatchObject({
     events: ["end", "metadata", "updates"],

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { readJournal } from "./billing-server.js";
 import { call, making } from "./calls.js";
-import { scratch, world } from "./world.js";
+import { scratch, suite, world } from "./world.js";
 
 export const pay = (to, amount = 100) => call("billing__pay", { to, amount });
 export const draft = (to) => call("billing__draft", { to });
@@ -12,7 +12,7 @@ export const UNDO = { undo: { tool: "delete_draft", args: { id: "{result.draft.i
 /** A world whose job has the billing server, with these settings for its tools. */
 export async function billing(script, tools = {}, { journal = join(scratch(), "journal"), ...server } = {}) {
   const w = await world(script);
-  const command = [process.execPath, join(import.meta.dirname, "billing-server.js"), journal];
+  const command = [process.execPath, suite.billingServer, journal];
   const keys = (more) => ({
     milestones: [making("m")],
     mcp: { billing: { command, tools: { pay: {}, draft: UNDO, ...tools }, ...server } },

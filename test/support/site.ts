@@ -7,13 +7,12 @@ import { openDatabase } from "../../src/db/open.js";
 import { Longhaul } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing/index.js";
 import { making, obliging, plan } from "./calls.js";
-import { emptyDatabase } from "./empty-database.js";
-import { CLI, scratch, until } from "./world.js";
+import { CLI, ownDatabase, scratch, until } from "./world.js";
 
 /** A database, one scripted model that tells jobs apart by their goals, and the processes that a test file starts. */
 export async function openSite() {
   // Workers take any thread that they find, so they cannot share the suite's database.
-  const database = await emptyDatabase(scratch());
+  const database = await ownDatabase();
   const scripts = new Map();
   const goalOf = ({ text }) => /^# Goal\n(.*)/m.exec(text)[1];
   const asked = (goal) => model.requests.filter((request) => request.role === "executor" && request.goal === goal);

@@ -8,6 +8,7 @@ import { openDatabase } from "../../src/db/open.js";
 import { Longhaul } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing/index.js";
 import { openShell } from "../../src/workspace/shell.js";
+import { emptyDatabase } from "./empty-database.js";
 
 export const suite = JSON.parse(process.env.LONGHAUL_TEST);
 export const REPOSITORY = resolve(import.meta.dirname, "../..");
@@ -22,6 +23,9 @@ export function writeFiles(folder, files) {
     writeFileSync(join(folder, path), content);
   }
 }
+
+/** A database for a test that cannot share the suite's. */
+export const ownDatabase = () => emptyDatabase(scratch(), suite.blank);
 
 export function database(env = suite.env) {
   const db = openDatabase(env);
@@ -106,9 +110,3 @@ export function needs(context, present, what) {
 
 const trial = { sandbox: "auto", network: false, env: [], timeout: "1m" };
 export const hasSandbox = (await openShell(trial, scratch(), suite.env.LONGHAUL_HOME, process.env)).confined;
-
-/** The processes whose command line holds this text. */
-export async function processesWith(text) {
-  const { stdout } = await execa("ps", ["-A", "-ww", "-o", "args="]);
-  return stdout.split("\n").filter((line) => line.includes(text));
-}

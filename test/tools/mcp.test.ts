@@ -7,60 +7,10 @@ import { z } from "zod";
 import { defineTool } from "../../src/index.js";
 import { billing, pay } from "../support/billing.js";
 import { billingServer, readJournal } from "../support/billing-server.js";
-import { call, finish, making, obliging, plan, shell, write } from "../support/calls.js";
-import { hasSandbox, needs, processesWith, REPOSITORY, scratch, world } from "../support/world.js";
+import { call, making, obliging, shell, write } from "../support/calls.js";
+import { hasSandbox, needs, scratch, world } from "../support/world.js";
 
 const milestones = [making("m")];
-const published = (name, ...args) => [
-  process.execPath,
-  join(REPOSITORY, "node_modules/@modelcontextprotocol", name, "dist/index.js"),
-  ...args,
-];
-const toolNames = ({ body }) => body.tools.map((each) => each.function.name);
-
-test("the published filesystem server works: its reads are free, its writes are gated, and it ends with the run", async () => {
-  const script = { planner: [plan(milestones)] };
-  const w = await world(script, { a: "hello from a" });
-  script.executor = [
-    call("fs__read_text_file", { path: join(w.folder, "a") }),
-    call("fs__write_file", { path: join(w.folder, "m"), content: "x" }),
-    finish(),
-  ];
-  const status = await w.run({ mcp: { fs: { command: published("server-filesystem", w.folder) } } });
-
-  expect(status.waiting).toMatchObject([{ kind: "action", tool: "fs__write_file" }]);
-  expect(w.asked("executor")[1].latest).toBe("hello from a");
-  expect(toolNames(w.asked("planner")[0])).toContain("fs__list_directory");
-  expect(toolNames(w.asked("planner")[0])).not.toContain("fs__write_file");
-  await w.decide("approve");
-  expect((await w.resume()).status).toBe("complete");
-  expect(await w.report()).toContain("added   m");
-  expect(await processesWith(w.folder)).toEqual([]);
-});
-
-test("the published everything server sees only the variables that are named, and only allowed tools exist", async () => {
-  const env = {
-    OPENAI_API_KEY: "sk-model-key-0123456789",
-    NAMED: "visible",
-    NAMED_TOKEN: "token-0123456789",
-    OTHER: "private",
-  };
-  const w = await world(
-    { executor: [[call("all__get-env"), call("all__get-sum", { a: 2, b: 3 }), call("all__echo")], obliging] },
-    {},
-    env,
-  );
-  const tools = { "get-env": { effect: "read" }, "get-sum": { effect: "read" } };
-  await w.run({
-    milestones,
-    mcp: { all: { command: published("server-everything", "stdio"), env: ["NAMED", "NAMED_TOKEN"], tools } },
-  });
-
-  const [variables, sum, echo] = (await w.logs("result")).map(({ text }) => text);
-  expect(JSON.parse(variables)).toMatchObject({ NAMED: "visible", NAMED_TOKEN: "[secret NAMED_TOKEN]" });
-  expect(variables).not.toMatch(/OPENAI|OTHER|LONGHAUL_/);
-  expect([sum, echo]).toEqual([expect.stringContaining("5"), expect.stringContaining('no tool "all__echo"')]);
-});
 
 test("a server over streamable HTTP gets its token, and a session that it forgets is opened again", async () => {
   const journal = join(scratch(), "journal");

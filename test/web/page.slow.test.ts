@@ -7,7 +7,7 @@ import { readJournal } from "../support/billing-server.js";
 import { openTab } from "../support/browser.js";
 import { call, finish, giveUp, making, obliging, plan, read, shell, write } from "../support/calls.js";
 import { openSite } from "../support/site.js";
-import { gate, scratch, until } from "../support/world.js";
+import { gate, scratch, suite, until } from "../support/world.js";
 
 let site;
 beforeAll(async () => {
@@ -21,7 +21,7 @@ const models = { default: { price: { input: 3, output: 15 } } };
 
 function billing() {
   const file = join(scratch(), "journal");
-  const command = [process.execPath, join(import.meta.dirname, "../support/billing-server.js"), file];
+  const command = [process.execPath, suite.billingServer, file];
   return {
     mcp: { billing: { command, tools: { pay: {}, draft: UNDO } } },
     allow: ["--allow-command", command.join(" ")],

@@ -1,24 +1,9 @@
-import { randomUUID } from "node:crypto";
-import { expect, onTestFinished, test, vi } from "vitest";
-import { Lease } from "../../src/db/lease.js";
+import { expect, test, vi } from "vitest";
 import { Git } from "../../src/workspace/git.js";
 import { ensureTrees, storePack } from "../../src/workspace/packs.js";
 import { Snapshots } from "../../src/workspace/snapshots.js";
 import { database, scratch, writeFiles } from "../support/world.js";
-
-/** The same database, with each statement passed through `around`. */
-function wrapped(db, around) {
-  return {
-    query: (sql, values) => around(sql, () => db.query(sql, values)),
-    transaction: (work) => db.transaction(work),
-  };
-}
-
-async function leaseOn(db) {
-  const lease = await Lease.claim(db, randomUUID(), () => {});
-  onTestFinished(() => lease.release());
-  return lease;
-}
+import { leaseOn, wrapped } from "../support/wrapped.js";
 
 test("a new machine gets the snapshots of many steps with as many queries and git processes as those of one", async () => {
   const db = database();

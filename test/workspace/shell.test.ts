@@ -4,8 +4,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { BoundedOutput } from "../../src/workspace/output.js";
 import { making, obliging, shell, write } from "../support/calls.js";
+import { hasPs, processesWith } from "../support/processes.js";
 import { holds } from "../support/property.js";
-import { hasSandbox, needs, processesWith, scratch, world, writeFiles } from "../support/world.js";
+import { hasSandbox, needs, scratch, world, writeFiles } from "../support/world.js";
 
 const milestones = [making("m")];
 const results = async (w) => (await w.logs("result")).map(({ text }) => text);
@@ -48,7 +49,8 @@ test("the sandbox contains a careless command", async (context) => {
 
 test.for(["auto", "off"])(
   "with the sandbox %s, a command's children end with it or at its timeout",
-  async (sandbox) => {
+  async (sandbox, context) => {
+    needs(context, hasPs, "ps");
     const marker = `sleep 6${process.pid}`;
     const w = await world({
       executor: [[shell(`${marker} & echo started`), shell(`${marker} & ${marker}`)], obliging],

@@ -4,8 +4,9 @@ import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vi
 import { processLives } from "../../../src/db/lease.js";
 import { defineCheck, Longhaul } from "../../../src/index.js";
 import { call, httpError, obliging, shell, write } from "../../support/calls.js";
+import { hasPs, processesWith } from "../../support/processes.js";
 import { openSite } from "../../support/site.js";
-import { gate, hasSandbox, needs, onServer, processesWith, scratch, until } from "../../support/world.js";
+import { gate, hasSandbox, needs, onServer, scratch, until } from "../../support/world.js";
 
 let site;
 beforeAll(async () => {
@@ -23,6 +24,14 @@ function jobFile(job) {
   const file = join(scratch(), "job.json");
   writeFileSync(file, JSON.stringify(job));
   return file;
+}
+
+/** Ends a thread's sleep by its own clock. */
+async function wakeNow(thread) {
+  const { graph } = site.longhaul;
+  const config = { configurable: { thread_id: thread } };
+  const [waiting] = (await graph.getState(config)).values.waiting;
+  await graph.updateState(config, { waiting: [{ ...waiting, wake_at: new Date().toISOString() }] }, "reporter");
 }
 
 test("--detach starts one worker, which goes on after a decision and exits when all is done", async () => {
@@ -56,13 +65,7 @@ test("a 429 with a wait of one hour parks and holds no worker, wakes by the queu
     async () =>
       new Set((await site.db.query(`select data->>'thread' as id ${delayed}`)).map(({ id }) => id)).size === 2,
   );
-  const configurable = { thread_id: woken };
-  const [waiting] = (await site.longhaul.graph.getState({ configurable })).values.waiting;
-  await site.longhaul.graph.updateState(
-    { configurable },
-    { waiting: [{ ...waiting, wake_at: new Date().toISOString() }] },
-    "reporter",
-  );
+  await wakeNow(woken);
   await site.db.query(`update longhaul.job set start_after = now() where id in (select id ${delayed})`);
   await site.reaches(woken, "complete");
   expect([(await site.longhaul.status(cancelled)).status, site.asked(jobs[0].goal).length]).toEqual(["cancelled", 1]);
@@ -86,6 +89,27 @@ test("SIGTERM finishes the call and hands the thread on, to a worker with an emp
   await site.worker();
   await site.reaches(thread, "complete");
   expect([await logOf(thread), site.asked(job.goal).length]).toEqual(["one\ntwo\nthree\n", 4]);
+});
+
+test("SIGTERM while a provider's outage is waited out hands the thread on, with the rest of the wait", async () => {
+  const job = site.job([write("a"), httpError(529, "Overloaded", { "retry-after": "59" })]);
+  const { child } = await site.worker();
+  const thread = await queue(job);
+  await until(async () => (await site.longhaul.status(thread)).outage);
+  const { outage } = await site.longhaul.status(thread);
+  child.kill("SIGTERM");
+  expect([(await child).exitCode, site.asked(job.goal).length]).toEqual([0, 2]);
+  const { wake_at } = await site.longhaul.status(thread);
+  expect((Date.parse(wake_at) - Date.parse(outage.next_try)) / 60_000).toBeCloseTo(0, 0);
+
+  // The wait passes: for the thread's own clock, for its run, and for the queue.
+  await wakeNow(thread);
+  await site.db.query("update longhaul.runs set not_before = now() where thread_id = $1", [thread]);
+  await site.db.query("update longhaul.threads set due_at = now() where id = $1", [thread]);
+  await site.worker();
+  expect((await site.reaches(thread, "complete")).steps).toBe(2);
+  const runs = await site.db.query("select attempts from longhaul.runs where thread_id = $1", [thread]);
+  expect([runs, site.asked(job.goal).length]).toEqual([[{ attempts: 2 }], 3]);
 });
 
 test.runIf(onServer)("a private folder that another worker has outdated is not taken for a person's edit", async () => {
@@ -122,6 +146,7 @@ test("a killed worker's thread and a killed command's are picked up, and one tha
 });
 
 test("a frozen worker's command is ended at the takeover, and the worker wakes to write nothing", async (context) => {
+  needs(context, hasPs, "ps");
   needs(context, hasSandbox, "a sandbox");
   const marker = `sleep 8${process.pid}`;
   const folder = scratch();
@@ -154,7 +179,7 @@ test("a frozen worker's command is ended at the takeover, and the worker wakes t
 
 test("a tool that crashes its worker every time stops its run with a reason, and spares the run beside it", async () => {
   const pidFile = join(scratch(), "pid");
-  const server = [process.execPath, join(import.meta.dirname, "../support/fatal-server.js"), pidFile];
+  const server = [process.execPath, join(import.meta.dirname, "../../support/fatal-server.js"), pidFile];
   const fatal = site.job([call("fatal__crash", {})], { mcp: { fatal: { command: server } } });
   const never = () => gate().opened;
   const beside = site.job([never, never, never]);
@@ -162,8 +187,12 @@ test("a tool that crashes its worker every time stops its run with a reason, and
 
   let deaths = 0;
   for (let dead = true; dead; deaths += Number(dead)) {
-    await site.timePasses();
+    if (deaths > 0) await site.timePasses();
+    writeFileSync(pidFile, "");
     const child = site.cli(["worker"]);
+    // The first three workers die during the neighbour's call. The fourth tries the two runs apart, and a reply that
+    // was still being held back then would keep the fatal run waiting for ever.
+    if (deaths < 3) await asked(beside, deaths + 1);
     writeFileSync(pidFile, String(child.pid));
     dead = false;
     void child.then(() => {

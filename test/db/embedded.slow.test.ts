@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { mkdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { execa } from "execa";
@@ -7,9 +7,20 @@ import pg from "pg";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { embeddedAddress } from "../../src/db/embedded/launch.js";
 import { findHolder, SOCKET_NAME, takeLock } from "../../src/db/embedded/lock.js";
+import { processLives } from "../../src/db/lease.js";
 import { openDatabase } from "../../src/db/open.js";
-import { helperLives, stopHelper } from "../support/helper.js";
-import { CLI, database, onServer, scratch, suite, until, writeFiles } from "../support/world.js";
+import { helperLives, helperPid, stopHelper } from "../support/helper.js";
+import {
+  CLI,
+  database,
+  onServer,
+  ownDatabase,
+  REPOSITORY,
+  scratch,
+  suite,
+  until,
+  writeFiles,
+} from "../support/world.js";
 
 async function client() {
   const connection = new pg.Client(await embeddedAddress(suite.env.LONGHAUL_HOME).locate());
@@ -40,13 +51,25 @@ if (onServer) {
 
       expect(results.map(({ stdout }) => stdout)).toEqual(["[]", "[]", "[]"]);
       expect(readFileSync(join(home, "db/helper.log"), "utf8")).toBe("");
-      await until(async () => !(await helperLives(home)));
+      await stopHelper(home);
+      const impatient = execa("node", [join(REPOSITORY, "dist/db/embedded/helper.js"), home, "100"]);
+      expect([(await impatient).exitCode, helperPid(home), await helperLives(home)]).toEqual([0, impatient.pid, false]);
 
       const db = openDatabase(env);
       await db.query("insert into longhaul.migrations values (999)");
       await db.close();
       const newer = await execa("node", [CLI, "ls"], { env, reject: false });
       expect(newer).toMatchObject({ exitCode: 5, stderr: expect.stringContaining("Upgrade Longhaul") });
+    });
+
+    test("exits when its home is deleted", async () => {
+      const { env, drop } = await ownDatabase();
+      onTestFinished(drop);
+      await execa("node", [CLI, "ls"], { env });
+      const pid = helperPid(env.LONGHAUL_HOME);
+
+      rmSync(env.LONGHAUL_HOME, { recursive: true });
+      await until(() => !processLives(pid));
     });
 
     test("gives each of many clients its own rows, through errors and large values", async () => {
