@@ -76,3 +76,15 @@ test("an owner that was frozen past its lease wakes to write nothing and start n
   expect(await w.longhaul.status(w.name)).toEqual(finished);
   expect(await w.longhaul.logs(w.name)).toEqual(log);
 });
+
+test("kill -9 during a model call costs that one call, and what was done before it is not done again", async () => {
+  const w = await world({ executor: [shell("echo one >> log"), () => gate().opened, obliging] });
+  const killed = w.cli(w.runArgs({ milestones }));
+  await until(() => w.model.requests.length === 2);
+  killed.kill("SIGKILL");
+  await killed;
+
+  expect([(await w.resume()).status, w.read("log")]).toEqual(["complete", "one\n"]);
+  expect(w.model.requests[2].body.messages).toEqual(w.model.requests[1].body.messages);
+  w.model.assertFollowed();
+});

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { call, finish, making, obliging, plan, rawCall, rawReply, read, shell, write } from "../support/calls.js";
 import { hosted, PROTOCOLS } from "../support/hosted.js";
+import { hasSandbox, needs } from "../support/world.js";
 
 const milestones = [making("m")];
 const files = { bad: `POISON ${"x".repeat(20)}`, good: "A good file, and the longer of the two by some way." };
@@ -49,7 +50,9 @@ test("a thinking block that the provider no longer takes is left out, and nothin
   expect(w.server.requests[2].latest).toMatch(/A good file.*earlier reasoning/s);
 });
 
-test("refused text does not come back through a summary, a digest or a replan's evidence", async () => {
+test("refused text does not come back through a summary, a digest or a replan's evidence", async (context) => {
+  // Without a sandbox a command counts as an outside action, whose receipt quotes its output and is never set aside.
+  needs(context, hasSandbox, "a sandbox");
   const checks = [{ run: "test -f m || { cat bad; false; }" }];
   const w = await hosted(
     "openai",
