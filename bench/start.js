@@ -17,7 +17,8 @@ const finishing = [
   { name: "finish_milestone", args: { summary: "Done." } },
 ];
 const model = await scriptedModel({ executor: [finishing] });
-const env = { ...process.env, ...model.env, LONGHAUL_HOME: mkdtempSync(join(tmpdir(), "longhaul-bench-")) };
+// Variables such as NODE_EXTRA_CA_CERTS slow a bare start, which would flatter every ratio.
+const env = { PATH: process.env.PATH, ...model.env, LONGHAUL_HOME: mkdtempSync(join(tmpdir(), "longhaul-bench-")) };
 const longhaul = new Longhaul({ env });
 await longhaul.run({ goal: "Finish.", milestones: [{ id: "m", checks: [{ file: "done" }] }] }, { name: "one" });
 await Promise.all([longhaul.close(), model.close()]);

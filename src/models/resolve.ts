@@ -5,8 +5,9 @@ import { JobError, type Path } from "../job/parse.js";
 import type { Job, ModelConfig, Provider } from "../job/schema.js";
 import { budgetOf, type Settings } from "../job/settings.js";
 import { durationMs } from "../job/units.js";
+import { lookUp } from "./catalogue.js";
 import { type Endpoint, endpointFor, isLocal } from "./endpoint.js";
-import { FREE, lookUp, type Price, preferringReported, statedPrice } from "./prices.js";
+import { FREE, type Price, preferringReported, statedPrice } from "./prices.js";
 import { GATEWAYS, OLLAMA_PORT, PROVIDERS, providerByAddress, splitPrefix } from "./providers.js";
 import { withRemembered } from "./remembered.js";
 

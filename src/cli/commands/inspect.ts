@@ -9,7 +9,6 @@ import { listStatuses, statusWithReport } from "../../threads/inspect.js";
 import { withDatabase } from "../connect.js";
 import { type JsonOption, print, printJson, printText } from "../output.js";
 import { formatLogLine } from "../views/log.js";
-import { showProgress } from "../views/progress.js";
 import { statusText, threadTable } from "../views/status.js";
 
 /* The commands that only read a thread. They need neither a key nor the graph. */
@@ -25,6 +24,7 @@ export function status(thread: string, flags: JsonOption & { watch?: boolean }):
   return withDatabase(async (reader) => {
     let current = await statusOf(reader, thread);
     if (flags.watch && current.status === "running") {
+      const { showProgress } = await import("../views/progress.js");
       const progress = showProgress();
       let after = (await readLog(reader.db.query, current.thread, { last: true, limit: 5 }))[0]?.id ?? 0;
       try {

@@ -72,7 +72,6 @@ function Choices({ entry: { id, kind, undo }, decide }: { entry: WaitingEntry; d
         </Form>
         <div class="row">
           {kind === "stuck" ? button("approve", "Try again as it is") : button("reject", "Decline to answer")}
-          {undo && button("reject", "Leave the action in place")}
         </div>
       </>
     );
