@@ -5,6 +5,9 @@ import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/e
 import { packageFile } from "../base/package.js";
 import { BAD_USAGE, EXIT_CODES, say } from "./output.js";
 
+// Node 20 lacks this global. Without it, pg loads all of `fetch` to learn where it runs, which takes a sixth of `status`.
+if (!("navigator" in globalThis)) Object.assign(globalThis, { navigator: { userAgent: "Node.js/20" } });
+
 /* Each command's code is loaded when it runs, so that help and usage errors answer at once. */
 const runCommands = () => import("./commands/run.js");
 const decideCommands = () => import("./commands/decide.js");
