@@ -51,7 +51,12 @@ export function settledBy(holder: Effect, planned: PlannedAction): CallOutcome |
   }
   if (holder.state !== "done") return undefined;
   const { text } = JSON.parse(holder.result ?? "{}");
-  const receipt = { text: `${describeEffect(holder)}: ${oneLine(text, 200)}`, reach: "outside" as const };
+  const action = describeEffect(holder);
+  const receipt = {
+    text: `${action}: ${oneLine(text, 200)}`,
+    reach: "outside" as const,
+    withoutResult: `${action}: done`,
+  };
   // A call that is run again after a crash gets its result as it would have without the crash, with no "already done".
   const before =
     holder.call === planned.call

@@ -66,9 +66,12 @@ export function undoReceipts(knowledge: Knowledge, milestone: string): Knowledge
   return { ...knowledge, receipts };
 }
 
-/** Drops all knowledge except the receipts of outside actions, which keep those from being made twice. */
+/** Drops all knowledge except which outside actions were made, which keeps those from being made twice. */
 export function onlyActions({ receipts }: Knowledge): Knowledge {
-  return { ...NO_KNOWLEDGE, receipts: receipts.filter(({ reach }) => reach === "outside") };
+  const actions = receipts
+    .filter(({ reach }) => reach === "outside")
+    .map(({ withoutResult, ...receipt }) => ({ ...receipt, text: withoutResult ?? receipt.text }));
+  return { ...NO_KNOWLEDGE, receipts: actions };
 }
 
 /**

@@ -68,6 +68,8 @@ export interface Receipt {
   text: string;
   /** `none` changed no snapshotted file, `files` did, and `outside` may have had effects that no restore undoes. */
   reach: "none" | "files" | "outside";
+  /** For an outside call: the line without what the call answered, which a provider may refuse to read. */
+  withoutResult?: string;
 }
 
 export interface Result {

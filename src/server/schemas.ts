@@ -42,7 +42,12 @@ export const editSchema = z
       .object({
         prose: z.string(),
         receipts: z.array(
-          z.object({ text: z.string(), reach: z.enum(["none", "files", "outside"]), milestone: z.string() }),
+          z.object({
+            text: z.string(),
+            reach: z.enum(["none", "files", "outside"]),
+            milestone: z.string(),
+            withoutResult: z.string().optional(),
+          }),
         ),
         deadEnds: texts,
       })

@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { call, finish, making, obliging, plan, rawCall, rawReply, read, shell, write } from "../support/calls.js";
 import { hosted, PROTOCOLS } from "../support/hosted.js";
-import { hasSandbox, needs } from "../support/world.js";
 
 const milestones = [making("m")];
 const files = { bad: `POISON ${"x".repeat(20)}`, good: "A good file, and the longer of the two by some way." };
@@ -50,25 +49,32 @@ test("a thinking block that the provider no longer takes is left out, and nothin
   expect(w.server.requests[2].latest).toMatch(/A good file.*earlier reasoning/s);
 });
 
-test("refused text does not come back through a summary, a digest or a replan's evidence", async (context) => {
-  // Without a sandbox a command counts as an outside action, whose receipt quotes its output and is never set aside.
-  needs(context, hasSandbox, "a sandbox");
-  const checks = [{ run: "test -f m || { cat bad; false; }" }];
-  const w = await hosted(
-    "openai",
-    {
-      executor: picky([shell("cat bad"), [write("a"), finish()], finish(), obliging]),
-      planner: picky([plan([{ id: "m", checks }])]),
-      summarizer: () => ({ refusal: "No." }),
-    },
-    { files },
-  );
-  const status = await w.run({ milestones: [making("a"), { id: "m", checks }], budget: { attempts: 1 } });
-  expect([status.status, w.asked("planner").at(-1).text]).toEqual([
-    "complete",
-    expect.stringContaining("were set aside"),
-  ]);
-});
+// With the network on, a command counts as an outside action, whose receipt outlasts everything else.
+test.for([false, true])(
+  "refused text does not come back through a summary, a receipt or a replan's evidence (network: %s)",
+  async (network) => {
+    const checks = [{ run: "test -f m || { cat bad; false; }" }];
+    const w = await hosted(
+      "openai",
+      {
+        executor: picky([shell("cat bad"), [write("a"), finish()], finish(), obliging]),
+        planner: picky([plan([{ id: "m", checks }])]),
+        summarizer: () => ({ refusal: "No." }),
+      },
+      { files },
+    );
+    const status = await w.run({
+      milestones: [making("a"), { id: "m", checks }],
+      budget: { attempts: 1 },
+      tools: { shell: { network } },
+    });
+    expect([status.status, w.asked("planner").at(-1).text]).toEqual([
+      "complete",
+      expect.stringContaining("were set aside"),
+    ]);
+    if (network) expect(w.asked("planner").at(-1).text).toContain("shell `cat bad`: done");
+  },
+);
 
 test.for(PROTOCOLS.filter((protocol) => protocol !== "ollama"))(
   "a refusal over %s that nothing mends blocks with the provider's reason",

@@ -22,14 +22,12 @@ export async function runChange(run: RunContext, files: Files, key: string, tool
   const { workspace } = run;
   const subject = subjectOf(args);
   const unconfined = tool.effect === "command" && !run.shell.confined;
-  const receipt = (what: string, reach: Receipt["reach"]): Receipt => ({
-    text: `${tool.name} \`${oneLine(run.redact(subject), 200)}\`: ${what}`,
-    reach: unconfined ? "outside" : reach,
-  });
+  const call = `${tool.name} \`${oneLine(run.redact(subject), 200)}\``;
   const unchanged = (outcome: CallOutcome): { files: Files; outcome?: CallOutcome } => ({ files, outcome });
 
   if (unconfined && workspace.record.call === key) {
-    return unchanged({ ...refusal(notes.interrupted), receipt: receipt("interrupted, outcome unknown", "outside") });
+    const receipt: Receipt = { text: `${call}: interrupted, outcome unknown`, reach: "outside" };
+    return unchanged({ ...refusal(notes.interrupted), receipt });
   }
   const target = tool.effect === "file" ? await workspace.resolve(subject).catch(() => undefined) : undefined;
   if (
@@ -55,6 +53,10 @@ export async function runChange(run: RunContext, files: Files, key: string, tool
   const changed = pathsOf(await workspace.snapshots.diff(files.snapshot, snapshot));
   const what = oneLine(run.redact(result.text.slice(0, 4000)), 120);
   const where = tool.effect !== "file" && changed.length > 0 ? ` (changed ${listSome(changed, 5)})` : "";
-  const outcome: CallOutcome = { ...result, receipt: receipt(what + where, changed.length > 0 ? "files" : "none") };
+  const text = `${call}: ${what}${where}`;
+  const receipt: Receipt = unconfined
+    ? { text, reach: "outside", withoutResult: `${call}: ${result.ok ? "done" : "failed"}` }
+    : { text, reach: changed.length > 0 ? "files" : "none" };
+  const outcome: CallOutcome = { ...result, receipt };
   return { files: { ...files, snapshot }, outcome };
 }
