@@ -54,6 +54,9 @@ export const WITHOUT_CALLBACKS = { callbacks: [], tags: ["nostream"] };
 /** The SDKs refuse to start without a key, and a local server takes any. */
 export const keyOf = (model: Model): string => model.key ?? "none";
 
+/** Ends the part of a prompt that Anthropic's models cache, over its own protocol or through a gateway. */
+export const CACHE_MARK = { cache_control: { type: "ephemeral" } };
+
 /** Stands in for a thought signature on a call that Gemini 3 did not write, as Google documents. */
 export const UNSIGNED_CALL = "skip_thought_signature_validator";
 

@@ -7,6 +7,7 @@ import { readUsage } from "../usage.js";
 import {
   type Adapter,
   asObjectSchema,
+  CACHE_MARK,
   keyOf,
   type ModelRequest,
   type ParsedReply,
@@ -16,7 +17,6 @@ import {
   withExtras,
 } from "./adapter.js";
 
-const CACHE_MARK = { cache_control: { type: "ephemeral" } };
 const LEAST_THINKING_TOKENS = 1024;
 /** The share of the output limit that an effort stands for, on models that take a thinking budget instead. */
 const THINKING_SHARES: Record<string, number> = { minimal: 0.05, low: 0.1, medium: 0.3 };

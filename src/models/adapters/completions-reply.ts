@@ -82,7 +82,8 @@ function addCallPart(calls: (CallBlock & { index?: number })[], part: Body): voi
   call.id ||= String(part.id ?? "");
   call.name ||= String(name ?? "");
   call.args += typeof args === "string" ? args : JSON.stringify(args ?? {});
-  Object.assign(call, pick(part, SIGNED) && { extra: pick(part, SIGNED) });
+  const extra = pick(part, SIGNED);
+  if (extra) Object.assign(call, { extra });
 }
 
 function blocksOf(message: Body, calls: CallBlock[]): ReplyBlock[] {

@@ -3,6 +3,7 @@ import type { Body } from "../exchange.js";
 import { contentParts, type PlainMessage, plainMessages } from "../plain-messages.js";
 import {
   type Adapter,
+  CACHE_MARK,
   functionTools,
   type ModelRequest,
   quirksMatching,
@@ -82,6 +83,6 @@ function withSignedCall(message: PlainMessage): PlainMessage {
 function asSent(message: PlainMessage, marked: boolean): object {
   if (message.role === "assistant" || !(marked || "images" in message)) return message;
   const content = contentParts(message);
-  if (marked) Object.assign(content.at(-1) ?? {}, { cache_control: { type: "ephemeral" } });
+  if (marked) Object.assign(content.at(-1) ?? {}, CACHE_MARK);
   return { ...message, content, images: undefined };
 }
