@@ -1,13 +1,12 @@
 // The loop that Longhaul is compared with: call the model, run its calls, and stop when it says that it is done.
 // It has Longhaul's own file tools and sandboxed shell, with the same descriptions and errors.
-import { join } from "node:path";
 import { notes } from "../../dist/context/prompts/notes.js";
 import { parseJob } from "../../dist/job/parse.js";
 import { readArguments, specOf } from "../../dist/tools/tool.js";
 import { toolsFor } from "../../dist/tools/toolbox.js";
-import { Git } from "../../dist/workspace/git.js";
 import { confine } from "../../dist/workspace/paths.js";
 import { openShell } from "../../dist/workspace/shell.js";
+import { openSite } from "../../dist/workspace/site.js";
 
 const RULES = `You carry out a task in a folder of files. Nobody is watching, so act by calling tools.
 - Read a file before you change it. Paths are relative to the folder.
@@ -25,8 +24,10 @@ export async function plainLoop(written, home, chat) {
   const job = parseJob(written);
   const folder = job.workspace.path;
   const shell = await openShell(job.tools.shell, folder, home, process.env);
-  const snapshots = { git: await Git.open(join(home, "git"), folder) };
-  const workspace = { folder, snapshots, resolve: (path) => confine(folder, [], path), noteCreated() {} };
+  const site = await openSite(job, { home, env: process.env }, "plain");
+  await site.snapshots.take();
+  const trees = { git: site.snapshots.git };
+  const workspace = { folder, site, trees, resolve: (path) => confine(folder, [], path), beforeWrite() {} };
   const context = { workspace, shell, maxChars: 4000, skills: [], signal: new AbortController().signal };
   const tools = toolsFor(job, shell, []);
 

@@ -44,7 +44,7 @@ export async function askOpinions(
   const given = await recentOpinions(run);
   const keyOf = (check: Check, tree = snapshot) => digest([checkKey(check), tree]);
   const open = checks.filter((check) => !given.some(({ key }) => key === keyOf(check)));
-  const changed = (await run.workspace.snapshots.diff(since, snapshot))
+  const changed = (await run.workspace.trees.diff(since, snapshot))
     .filter(({ status }) => status !== "deleted")
     .map(({ path }) => path);
 

@@ -3,12 +3,13 @@ import { fitForPrompt } from "../context/window.js";
 import { type Check, isOpinion, kindOf } from "../job/checks.js";
 import { describeCheck, distinct } from "../plan/plan.js";
 import type { RunContext, Using } from "../run/context.js";
-import { type Files, restore } from "../run/files.js";
+import type { Files } from "../run/files.js";
 import type { PersonNeeded } from "../run/waiting.js";
 import { callReadOnly } from "../tools/action.js";
 import { assertRoom } from "../workspace/location.js";
 import { isByProduct } from "../workspace/protection.js";
-import { type Change, pathsOf } from "../workspace/snapshots.js";
+import { subjectOf } from "../workspace/snapshots/notes.js";
+import { type Change, pathsOf } from "../workspace/snapshots/trees.js";
 import { runCheck } from "./check.js";
 import { askOpinions } from "./opinions.js";
 import type { CheckContext, CheckOutcome, Setback } from "./outcome.js";
@@ -55,7 +56,7 @@ export async function verify(run: RunContext, before: Files, checks: Check[], si
   if (!opinions.personNeeded) return { ...verified, ...opinions };
   // The person's answer is bound to the files from before the checks, so those are put back. The checks run again
   // afterwards.
-  await restore(run, before.snapshot, "checks");
+  await run.workspace.restore(before.snapshot, { cause: "checks" });
   return { files: before, ...opinions };
 }
 
@@ -93,7 +94,7 @@ async function runAutomaticChecks(run: RunContext, before: Files, checks: Check[
 
 async function protectedChanges({ workspace }: Using<"workspace">, { baseline, snapshot }: Files): Promise<Change[]> {
   if (workspace.protection.patterns.length === 0) return [];
-  return (await workspace.snapshots.diff(baseline, snapshot)).filter(({ path }) => workspace.protection.covers(path));
+  return (await workspace.trees.diff(baseline, snapshot)).filter(({ path }) => workspace.protection.covers(path));
 }
 
 async function putBackProtected(
@@ -106,9 +107,11 @@ async function putBackProtected(
   if (changes.length === 0) return { files };
 
   const changed = new Set(pathsOf(changes));
-  const undo = (await workspace.snapshots.diff(files.snapshot, files.baseline)).filter(({ path }) => changed.has(path));
+  const undo = (await workspace.trees.diffWithNotes(files.snapshot, files.baseline)).filter(({ path }) =>
+    changed.has(subjectOf(path) ?? ""),
+  );
   const snapshot = await workspace.overlay(files.snapshot, undo);
-  await restore(run, snapshot, "protected_files");
+  await workspace.restore(snapshot, { cause: "protected_files" });
   const tampered = changes.filter(isTampering).map(({ path, status }) => `${path} (${status})`);
   if (tampered.length === 0) return { files: { ...files, snapshot } };
 

@@ -36,8 +36,11 @@ export async function assertFolderFree(query: Query, thread: string, path: strin
 /**
  * Takes the folder for as long as the lease lasts. If another thread has worked there since this one did, the
  * record no longer explains the disk, and comes back without its snapshot: what is there is then somebody's work.
+ *
+ * A run that let its lease run out in this folder may only be frozen. It loses the lease, so that it can do nothing when
+ * it wakes. `abandoned` lists the folders of such runs.
  */
-export function claimFolder(lease: Lease, path: string): Promise<FolderRecord> {
+export function claimFolder(lease: Lease, path: string): Promise<{ record: FolderRecord; abandoned: string[] }> {
   const folderKey = [lease.thread, hostname(), path];
   return lease.db.transaction(async (query) => {
     await query("select longhaul.fence($1, $2), pg_advisory_xact_lock(hashtext('longhaul.folders'))", [
@@ -45,6 +48,11 @@ export function claimFolder(lease: Lease, path: string): Promise<FolderRecord> {
       lease.number,
     ]);
     await assertFolderFree(query, lease.thread, path);
+    const abandoned = await query<{ path: string }>(
+      `update longhaul.threads t set lease = t.lease + 1 from longhaul.folders f
+       where t.id = f.thread_id and t.lease = f.lease and t.owner is not null and ${OVERLAPS} returning f.path`,
+      folderKey,
+    );
     await query(
       `update longhaul.folders mine set snapshot = null, in_flight = false where thread_id = $1
        and exists (select from longhaul.folders f where ${OVERLAPS} and f.claimed_at > mine.claimed_at)`,
@@ -56,14 +64,16 @@ export function claimFolder(lease: Lease, path: string): Promise<FolderRecord> {
        returning first, ready, snapshot, call, in_flight as "inFlight", created`,
       [...folderKey, lease.number],
     );
-    return record as FolderRecord;
+    return { record: record as FolderRecord, abandoned: abandoned.map((other) => other.path) };
   });
 }
 
 /** Where the thread last worked, and how it left the folder. */
 export async function lastFolder(query: Query, thread: string) {
-  const sql = 'select host, path, snapshot, in_flight as "inFlight" from longhaul.folders where thread_id = $1';
-  return (await query<{ host: string; path: string } & Pick<FolderRecord, "snapshot" | "inFlight">>(sql, [thread]))[0];
+  const sql = 'select host, path, first, snapshot, in_flight as "inFlight" from longhaul.folders where thread_id = $1';
+  return (
+    await query<{ host: string; path: string } & Pick<FolderRecord, "snapshot" | "inFlight" | "first">>(sql, [thread])
+  )[0];
 }
 
 export async function saveFolder(lease: Lease, record: FolderRecord): Promise<void> {

@@ -117,6 +117,11 @@ export class Lease {
     await setImmediate();
   }
 
+  /** Throws if the lease has been lost. For work on the disk, which no statement's fence guards. */
+  async assertHeld(): Promise<void> {
+    await this.query("select longhaul.fence($1, $2)");
+  }
+
   async flush(): Promise<void> {
     await this.#backgroundWrites;
   }

@@ -9,21 +9,35 @@ export interface StoredPack {
   owner: string;
   pack: string;
   bytes: number;
+  /** About how many more bytes it takes once it is unpacked. */
+  expandsBy: number;
 }
 
-export async function savePackPart(lease: Lease, pack: string, part: number, last: boolean, bytes: Buffer) {
+export interface PackPart {
+  pack: string;
+  part: number;
+  last: boolean;
+  bytes: Buffer;
+  /** The pack holds differences from objects in the packs before it. */
+  thin: boolean;
+  expandsBy: number;
+}
+
+export async function savePackPart(lease: Lease, { pack, part, last, bytes, thin, expandsBy }: PackPart) {
   await lease.query(
-    `insert into longhaul.packs (thread_id, pack, part, last, bytes)
-     select $1, $3, $4, $5, $6 where longhaul.fence($1, $2) on conflict do nothing`,
-    [pack, part, last, bytes],
+    `insert into longhaul.packs (thread_id, pack, part, last, bytes, position, expands_by)
+     select $1, $3, $4, $5, $6, case when $7 then nextval('longhaul.pack_positions') end, $8
+     where longhaul.fence($1, $2) on conflict do nothing`,
+    [pack, part, last, bytes, thin, expandsBy],
   );
 }
 
-/** The packs of a thread and its forks. */
+/** The packs of a thread and its forks, each after those that it builds on. */
 export function listPacks(query: Query, thread: string): Promise<(StoredPack & { whole: boolean })[]> {
   return query(
-    `select thread_id as owner, pack, sum(octet_length(bytes))::float8 as bytes, bool_or(last) as whole
-     from longhaul.packs where thread_id ${FAMILY} group by thread_id, pack`,
+    `select thread_id as owner, pack, sum(octet_length(bytes))::float8 as bytes, bool_or(last) as whole,
+       max(expands_by) as "expandsBy"
+     from longhaul.packs where thread_id ${FAMILY} group by thread_id, pack order by max(position) nulls first`,
     [thread],
   );
 }
@@ -31,8 +45,9 @@ export function listPacks(query: Query, thread: string): Promise<(StoredPack & {
 /** The parts of these packs, in order, `limit` at a time. */
 export function readPackParts(query: Query, packs: StoredPack[], limit: number, offset: number) {
   return query<{ pack: string; bytes: Buffer }>(
-    `select pack, bytes from longhaul.packs join unnest($1::text[], $2::uuid[]) as wanted(thread_id, pack) using (thread_id, pack)
-     order by pack, part limit $3 offset $4`,
+    `select pack, bytes from longhaul.packs
+     join unnest($1::text[], $2::uuid[]) with ordinality as wanted(thread_id, pack, place) using (thread_id, pack)
+     order by place, part limit $3 offset $4`,
     [packs.map(({ owner }) => owner), packs.map(({ pack }) => pack), limit, offset],
   );
 }

@@ -104,7 +104,8 @@ export async function snapshotsInUse(query: Query, thread: string): Promise<stri
        select convert_from(blob, 'UTF8') as text from longhaul.checkpoint_blobs where ${family} and channel in ('files', 'delivery')
        union all select convert_from(blob, 'UTF8') from longhaul.checkpoint_writes where ${family} and channel in ('files', 'delivery')) as stored
      union select unnest(array[first, snapshot]) from longhaul.folders where ${family}
-     union select substring(body from '"rescued":"([0-9a-f]{40})"') from longhaul.transcript where ${family} and kind = 'restore'`,
+     union select (regexp_matches(body, '"(?:rescued|target)":"([0-9a-f]{40})"', 'g'))[1] from longhaul.transcript
+     where ${family} and kind in ('restore', 'notice')`,
     [thread],
   );
   return rows.flatMap(({ tree }) => tree ?? []);

@@ -20,6 +20,8 @@ export type EventKind =
   | "compaction"
   /** Files were put back. `detail` is the command that recovers what they replaced. */
   | "restore"
+  /** A file that no snapshot holds was changed or removed. `detail` is the command that recovers it, if one does. */
+  | "safety_copy"
   | "decision"
   /** An action outside the workspace was made, skipped or undone. */
   | "effect"
@@ -117,10 +119,45 @@ const CHECKS = {
 };
 
 const FILES = {
-  /** `rescued` is the snapshot of what was replaced, which `prune` must keep. */
-  files_restored: (event: { cause: RestoreCause; of?: string; paths: string; rescued: string; command: string }) =>
+  /** `rescued` is the snapshot of what was replaced, and `target` of what replaced it. `prune` must keep both. */
+  files_restored: (event: {
+    cause: RestoreCause;
+    of?: string;
+    paths: string;
+    rescued: string;
+    target?: string;
+    command: string;
+  }) =>
     worded("restore", `${RESTORE_CAUSES[event.cause]}${event.of ? ` ${event.of}` : ""}: ${event.paths}`, event.command),
-  edits_kept: (event: { paths: string }) => notice(`Kept changes made while the thread was stopped: ${event.paths}`),
+  /** `rescued` is the snapshot that holds the edits, in case the model overwrites them. */
+  edits_kept: (event: { paths: string; running?: boolean; rescued?: string; command?: string }) => {
+    const when = event.running ? "between two calls" : "while the thread was stopped";
+    return worded("notice", `Kept changes made ${when}: ${event.paths}`, event.command);
+  },
+  not_kept: (event: { paths: string }) =>
+    worded(
+      "safety_copy",
+      `Too large to keep a copy of, or unreadable, so no rollback can bring them back: ${event.paths}`,
+    ),
+  copy_kept: (event: { paths: string; command: string }) =>
+    worded("safety_copy", `A call changed or removed files that no snapshot holds: ${event.paths}`, event.command),
+  copies_put_back: (event: { paths: string }) =>
+    worded("safety_copy", `Put back from their safety copies: ${event.paths}`),
+  change_not_undone: (event: { paths: string; command: string }) =>
+    worded("safety_copy", `Left as a command changed them, as they may be in use: ${event.paths}`, event.command),
+  moved_aside: (event: { paths: string; command: string }) =>
+    worded("safety_copy", `Moved out of the way of the files that were put back: ${event.paths}`, event.command),
+  not_put_back: (event: { paths: string }) =>
+    worded("safety_copy", `Not put back, as something too large to move is in their place: ${event.paths}`),
+  lost_for_good: (event: { paths: string; spared: string }) => {
+    const spared = event.spared && `. These new files may hold them, and so were not deleted: ${event.spared}`;
+    return worded("safety_copy", `A call changed or removed files of which there is no copy: ${event.paths}${spared}`);
+  },
+  not_in_copy: (event: { paths: string }) => notice(`Too large or unreadable, and so not in the copy: ${event.paths}`),
+  not_on_branch: (event: { paths: string; folder: string }) =>
+    notice(
+      `Not on the branch, as their repository is no submodule that is checked out: ${event.paths}. They are in ${event.folder}`,
+    ),
   no_sandbox: (event: { problem: string }) => notice(`Commands run without a sandbox: ${event.problem}.`),
   no_repository: (event: { folder: string }) =>
     notice(`The workspace is no git repository, so there will be no branch. The work stays in ${event.folder}`),
@@ -175,8 +212,8 @@ const THREADS = {
     worded("decision", `State was edited: ${event.channels || "no change"}`),
   person_needed: (event: { waiting: string; reason: string }) =>
     worded("stop", `needs_human (${event.waiting}): ${event.reason}`),
-  /** `changed` lists the files that differ from the baseline. */
-  stopped: (event: { status: string; reason: string; changed?: string }) =>
+  /** `changed` lists the files that differ from the baseline, and `original` is the command that gets the first ones. */
+  stopped: (event: { status: string; reason: string; changed?: string; original?: string }) =>
     worded("stop", `${event.status}: ${event.reason}`, event.changed),
   taken_over: (event: { step: number }) => ({
     ...worded("crash", "Taken over from a process that died."),

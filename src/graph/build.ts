@@ -25,8 +25,8 @@ export type LonghaulGraph = CompiledStateGraph<
 >;
 
 const WORK = ["planner", "executor", "tools", "delegate", "verifier", "compactor"] as const;
-/** Every node has an edge to these two, as any node can be stopped or cancelled. */
-const ASIDE = ["compensator", "reporter"] as const;
+/** Every node has an edge to these, as any node can be stopped or cancelled, or have to ask about the files. */
+const ASIDE = ["human", "compensator", "reporter"] as const;
 
 export function assembleGraph(services: Services): LonghaulGraph {
   const graph = new StateGraph({ state: StateAnnotation, input: InputAnnotation })
@@ -40,14 +40,14 @@ export function assembleGraph(services: Services): LonghaulGraph {
     .addNode("human", graphNode(human, { unguarded: true }))
     .addNode("reporter", graphNode(reporter, { unguarded: true }))
     .addConditionalEdges(START, fromStart, ["planner", "human"])
-    .addConditionalEdges("planner", route, ["planner", "verifier", "compactor", "human", ...ASIDE])
+    .addConditionalEdges("planner", route, ["planner", "verifier", "compactor", ...ASIDE])
     .addConditionalEdges("executor", route, ["tools", "compactor", ...ASIDE])
-    .addConditionalEdges("tools", route, [...WORK, "human", ...ASIDE])
+    .addConditionalEdges("tools", route, [...WORK, ...ASIDE])
     .addConditionalEdges("delegate", route, ["delegate", "tools", ...ASIDE])
-    .addConditionalEdges("verifier", route, ["executor", "verifier", "compactor", "planner", "human", ...ASIDE])
+    .addConditionalEdges("verifier", route, ["executor", "verifier", "compactor", "planner", ...ASIDE])
     .addConditionalEdges("compactor", route, ["executor", "verifier", "planner", ...ASIDE])
-    .addConditionalEdges("compensator", route, [...WORK, "human", ...ASIDE])
-    .addConditionalEdges("human", fromHuman, [...WORK, "human", ...ASIDE])
+    .addConditionalEdges("compensator", route, [...WORK, ...ASIDE])
+    .addConditionalEdges("human", fromHuman, [...WORK, ...ASIDE])
     .addConditionalEdges("reporter", fromReporter, ["human", END])
     .compile({
       checkpointer: new Saver(services.db, ({ turn }) => (turn as Turn | undefined)?.point),

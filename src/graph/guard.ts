@@ -10,10 +10,10 @@ import { MAX_TIMER_MS } from "../job/units.js";
 import { learnOllamaWindows } from "../model-calls/learned-limits.js";
 import { cancelling } from "../nodes/shared/cancellation.js";
 import { openFiles, reconcileEffects, syncWorkspace } from "../nodes/shared/recovery.js";
-import { stopped } from "../nodes/shared/waiting.js";
+import { stopped, waitFor } from "../nodes/shared/waiting.js";
 import { currentMilestone } from "../plan/plan.js";
 import type { RunContext, Using } from "../run/context.js";
-import { undoUnsaved } from "../run/files.js";
+import { type Files, UnclearChanges, undoUnsaved } from "../run/files.js";
 import { STATE_VERSION, type State, type Update } from "../state.js";
 import { describeState } from "../status/describe.js";
 import { notify } from "../status/notify.js";
@@ -87,14 +87,28 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
     const stop = asStop(error, context.signal);
     // The node's changes are undone now and not at the resume, so that the files a person sees, and may edit, are the
     // checkpoint's.
-    if (changesFiles && context.folder.isOpen && start.files && !update.files)
-      await undoUnsaved(start.files, context).catch(() => {});
-    update = { ...update, ...(stop.status === "cancelled" ? cancelling(state()) : await stopped(context, stop)) };
+    if (changesFiles && context.folder.isOpen && start.files && !update.files) await undoNode(start.files, context);
+    update = { ...update, ...(await endWith(stop, state(), context)) };
   } finally {
     stopWatching();
   }
   const { effects } = state();
   return run.effects.seen > effects.seen ? { ...update, effects: { ...effects, seen: run.effects.seen } } : update;
+}
+
+/** If that fails, the folder is closed, so that the next node to need it tries again. */
+async function undoNode(files: Files, context: RunContext): Promise<void> {
+  await undoUnsaved(files, context).catch((error) => {
+    if (error instanceof BusyError) throw error;
+    context.workspace.heartbeat.markEnded();
+    context.folder.close();
+  });
+}
+
+async function endWith(stop: Stop, state: State, context: RunContext): Promise<Update> {
+  if (stop instanceof UnclearChanges)
+    return waitFor(context, { reason: stop.message, needs: [{ kind: "files", text: stop.question }] });
+  return stop.status === "cancelled" ? cancelling(state) : stopped(context, stop);
 }
 
 /**

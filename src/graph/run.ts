@@ -177,6 +177,7 @@ export class Run {
   /** @param last Commits together with the release of the lease. */
   async close(last?: (query: Query) => Promise<unknown>): Promise<void> {
     this.#unwatch();
+    this.#folder.close();
     this.telemetry.close();
     this.stopper.abort(new Error("The run has ended."));
     await Promise.allSettled([this.#background, this.#servers?.close()]);

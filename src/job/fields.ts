@@ -7,6 +7,7 @@ import { durationMs, formatDuration, readAmount } from "./units.js";
 export const LIMITS = {
   fileBytes: 1_000_000,
   depth: 40,
+  keys: 50_000,
   goalChars: 100_000,
   milestones: 1000,
   checks: 100,

@@ -1,12 +1,12 @@
 import { createReadStream, readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { type Document, isMap, isNode, isScalar, isSeq } from "yaml";
 import { codeOf, messageOf, UsageError } from "../base/errors.js";
-import { oneLine } from "../base/text.js";
 import { LIMITS } from "./fields.js";
 import { JobError, jobJsonSchema, looseKey, type Path, parseJob, tidy } from "./parse.js";
 import type { Job } from "./schema.js";
+import { parseSource } from "./source.js";
 import { fillVars, type Vars } from "./vars.js";
 
 export interface JobFile {
@@ -17,7 +17,7 @@ export interface JobFile {
 
 /** Reads a YAML or JSON job. Its workspace, by default the file's own folder, comes back as an absolute path. */
 export async function readJobFile(file: string, vars: Vars = {}): Promise<JobFile> {
-  const { value, locate } = parseSource(await readSource(file), file);
+  const { value, locate } = parseJobSource(await readSource(file), file);
   try {
     const folder = dirname(resolve(file));
     const job = parseJob(inlineSchemas(fillVars(value(), vars), folder), folder);
@@ -29,7 +29,7 @@ export async function readJobFile(file: string, vars: Vars = {}): Promise<JobFil
 
 /** Reads a job that was typed or pasted. It has no folder, so nothing is read from the disk. */
 export function readJobText(text: string): Job {
-  const { value, locate } = parseSource(text, "job");
+  const { value, locate } = parseJobSource(text, "job");
   try {
     return parseJob(value());
   } catch (error) {
@@ -37,30 +37,18 @@ export function readJobText(text: string): Job {
   }
 }
 
-function parseSource(source: string, file: string) {
-  const lineCounter = new LineCounter();
-  const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false });
-  const at = (offset: number) => `${file}:${lineCounter.linePos(offset).line}: `;
+function parseJobSource(text: string, file: string) {
+  const { document, at } = parseSource(text, file);
   const locate = (error: unknown) =>
     error instanceof JobError ? new JobError(error.problems, (path) => at(offsetOf(document, path))) : error;
-
-  const [syntax] = document.errors;
-  if (syntax) {
-    // The parser's words seldom name a pasted code fence or no-break space, but the line shows them.
-    const line = source.split("\n")[lineCounter.linePos(syntax.pos[0]).line - 1] ?? "";
-    const shown = oneLine(line.replaceAll("\u00a0", "<no-break space>"));
-    throw new UsageError(`${at(syntax.pos[0])}${syntax.message}${shown && `, at: ${shown}`}`);
-  }
   if (!isMap(document.contents)) throw new UsageError(`${at(0)}a job file is a set of keys, starting with "goal: …"`);
   return { value: () => tidy(document.toJS(), jobJsonSchema), locate };
 }
 
 /** Reads any YAML or JSON file that holds a set of keys. */
 export async function readKeys(file: string): Promise<Record<string, unknown>> {
-  const document = parseDocument(await readSource(file));
-  const [syntax] = document.errors;
-  if (syntax || !isMap(document.contents))
-    throw new UsageError(`${file}: ${syntax?.message ?? "expected a set of keys"}`);
+  const { document } = parseSource(await readSource(file), file);
+  if (!isMap(document.contents)) throw new UsageError(`${file}: expected a set of keys`);
   return document.toJS();
 }
 
@@ -71,7 +59,7 @@ async function readSource(file: string): Promise<string> {
   });
   if (bytes.length > LIMITS.fileBytes) throw new UsageError(`${file}: may have at most 1 MB`);
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
     throw new UsageError(`${file}: is not UTF-8 text. Save it as UTF-8`);
   }

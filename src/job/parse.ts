@@ -18,8 +18,8 @@ export class JobError extends UsageError {
     readonly problems: Problem[],
     locationOf: (path: Path) => string = () => "",
   ) {
-    const lines = problems.map((problem) => locationOf(problem.path) + describeProblem(problem));
-    super(lines.slice(0, 10).join("\n"));
+    const lines = problems.slice(0, 10).map((problem) => locationOf(problem.path) + describeProblem(problem));
+    super(lines.join("\n"));
   }
 }
 

@@ -12,6 +12,8 @@ export interface Settings {
   yes?: boolean;
   /** From `--dry-run`. Outside actions are listed and not made. */
   dryRun?: boolean;
+  /** The owner's decision on files that changed after a call was cut off, until it has been carried out. */
+  unclearChanges?: "keep" | "undo";
   /** The budgets whose 80% mark has been announced. */
   warned?: string[];
   /** The model variables of the last run, for a resume from a shell that lacks them. `baseUrl` is OpenAI's. */

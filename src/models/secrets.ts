@@ -27,6 +27,11 @@ export function redactor(job: Job, env: Env): (text: string) => string {
   return (text) => secrets.reduce((rest, { name, value }) => rest.replaceAll(value, `[secret ${name}]`), text);
 }
 
+/** The marks in a text that `redactor` puts in place of secrets which are set. */
+export function standInsIn(text: string, env: Env): string[] {
+  return [...text.matchAll(/\[secret (\w+)\]/g)].filter(([, name = ""]) => env[name]).map(([standIn]) => standIn);
+}
+
 export const shownSecret = (name: string): Problem => ({
   path: ["tools", "shell", "env"],
   message: `${name} is one of Longhaul's own secrets, and commands may not see it`,

@@ -1,6 +1,8 @@
+import { Stop } from "../base/errors.js";
 import { listSome } from "../base/text.js";
-import type { RestoreCause } from "../events/events.js";
 import { inPlace } from "../workspace/location.js";
+import type { Change } from "../workspace/snapshots/trees.js";
+import type { Aftermath } from "../workspace/workspace.js";
 import type { Using } from "./context.js";
 
 /** Snapshots of the workspace. */
@@ -12,29 +14,50 @@ export interface Files {
   verified: string;
 }
 
-/** Takes back whatever happened to the folder after the checkpoint that these files belong to. */
-export async function undoUnsaved(
-  { snapshot }: Pick<Files, "snapshot">,
-  run: Using<"job" | "record" | "workspace">,
-): Promise<void> {
-  const { record } = run.workspace;
-  if (!record.inFlight && (record.snapshot ?? snapshot) === snapshot) return;
-  // Filling a new private folder replaces nothing, so it is not logged.
-  if (!record.ready && !inPlace(run.job)) return void (await run.workspace.restore(snapshot));
-  await restore(run, snapshot, record.inFlight ? "interrupted_step" : "checkpoint");
+/** Thrown when files have changed since a call was cut off, and either the call or a person may have changed them. */
+export class UnclearChanges extends Stop {
+  readonly question: string;
+
+  constructor(paths: string[], headMoved: boolean) {
+    super("paused", "A call was cut off, and files have changed in a way that may be your doing.");
+    const sign = headMoved
+      ? "Git has another commit or branch checked out than when the call began. These files differ from then"
+      : "These files changed after the run was last known to be alive";
+    const choices =
+      "Approve to keep them as they are. Reject to undo them with the call: the log then says how to recover them.";
+    this.question = `${this.message}\n${sign}: ${listSome(paths, 50)}\nNothing has been undone. ${choices}`;
+  }
 }
 
-/** Puts a snapshot's files back, and logs how to recover what they replace. @param of The milestone that is undone. */
-export async function restore(
-  run: Using<"record" | "workspace">,
-  target: string,
-  cause: RestoreCause,
-  of?: string,
-): Promise<void> {
-  const rescue = await run.workspace.restore(target);
-  if (!rescue) return;
-  const { paths, snapshot: rescued, command } = rescue;
-  await run.record({ type: "files_restored", cause, of, paths: listSome(paths), rescued, command });
+/**
+ * Takes back what calls did to the folder after the checkpoint that these files belong to, and leaves what people did.
+ * @returns Whether files were left that the call in flight may have changed.
+ */
+export async function undoUnsaved(
+  { snapshot }: Pick<Files, "snapshot">,
+  run: Using<"changeSettings" | "job" | "settings" | "workspace">,
+): Promise<boolean> {
+  const { workspace } = run;
+  const { record } = workspace;
+  if (!record.inFlight && (record.snapshot ?? snapshot) === snapshot) return false;
+  // Filling a new private folder replaces nothing, so it is not logged.
+  if (!record.ready && !inPlace(run.job)) await workspace.restore(snapshot, { keep: [] });
+  else if (!record.inFlight) await workspace.restore(snapshot, { cause: "checkpoint" });
+  else {
+    const { unclearChanges: decided } = run.settings;
+    const keep = changesToKeep(await workspace.aftermath(snapshot), decided);
+    await workspace.restore(snapshot, { cause: "interrupted_step", keep });
+    return keep.length > 0 && decided === "keep";
+  }
+  return false;
+}
+
+function changesToKeep({ changed, later, ended, headMoved }: Aftermath, decided?: "keep" | "undo"): string[] {
+  if (ended && !headMoved) return later;
+  // With another commit checked out, undoing only some of the files would mix the two.
+  const unclear = headMoved ? changed : later;
+  if (unclear.length > 0 && !decided) throw new UnclearChanges(unclear, headMoved);
+  return decided === "keep" ? unclear : [];
 }
 
 /**
@@ -43,9 +66,16 @@ export async function restore(
  *
  * The folder's record is updated only after the checkpoint, on purpose. If it were ahead, a crash in
  * between would look like a lost step, and the edit would be undone.
+ *
+ * @param isTrusted Whether a change may enter the baseline.
  */
-export async function adopt(files: Files, present: string, { workspace }: Using<"workspace">): Promise<Files> {
-  const changes = await workspace.snapshots.diff(files.snapshot, present);
+export async function adopt(
+  files: Files,
+  present: string,
+  { workspace }: Using<"workspace">,
+  isTrusted: (change: Change) => boolean = () => true,
+): Promise<Files> {
+  const changes = (await workspace.trees.diffWithNotes(files.snapshot, present)).filter(isTrusted);
   return {
     snapshot: present,
     baseline: await workspace.overlay(files.baseline, changes),

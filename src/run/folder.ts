@@ -1,3 +1,4 @@
+import { Stop } from "../base/errors.js";
 import type { Job } from "../job/schema.js";
 import { type Guidance, readGuidance } from "../memory/guidance.js";
 import type { Shell } from "../workspace/shell.js";
@@ -9,6 +10,8 @@ const NO_GUIDANCE: Guidance = { agents: "", skills: [] };
 export class RunFolder {
   #open: { workspace: Workspace; shell: Shell } | undefined;
   #guidance = NO_GUIDANCE;
+  #withEdits: string | undefined;
+  readonly #mentioned = new Set<string>();
 
   get isOpen(): boolean {
     return this.#open !== undefined;
@@ -24,6 +27,31 @@ export class RunFolder {
     return this.#guidance;
   }
 
+  /** Records that this snapshot has just taken in a person's edits. */
+  tookInEdits(snapshot: string): void {
+    this.#withEdits = snapshot;
+  }
+
+  /** False right after edits were taken in. A program that writes all the time would otherwise hold up every call. */
+  mayLookForEdits(snapshot: string): boolean {
+    const justLooked = this.#withEdits === snapshot;
+    this.#withEdits = undefined;
+    return !justLooked;
+  }
+
+  /** Those of these paths that were not among the last ones given. */
+  notYetMentioned(paths: string[]): string[] {
+    const news = paths.filter((path) => !this.#mentioned.has(path));
+    this.#mentioned.clear();
+    for (const path of paths) this.#mentioned.add(path);
+    return news;
+  }
+
+  close(): void {
+    this.#open?.workspace.heartbeat.stop();
+    this.#open = undefined;
+  }
+
   /**
    * @param recover Makes the disk and the state agree. If it fails the folder stays closed, so nothing records that
    * they do.
@@ -35,7 +63,8 @@ export class RunFolder {
       this.#guidance = await readGuidance(job, workspace);
       return result;
     } catch (error) {
-      this.#open = undefined;
+      if (error instanceof Stop) workspace.heartbeat.markEnded();
+      this.close();
       throw error;
     }
   }

@@ -9,7 +9,7 @@ export type Waiting = Need & {
 
 /** What a thread waits for, before it has been given an id. */
 export type Need = Exclusive<
-  PlanApproval | MilestoneApproval | HumanCheck | ActionApproval | Doubt | Question | Stuck | Stopped
+  PlanApproval | MilestoneApproval | HumanCheck | ActionApproval | Doubt | UnclearFiles | Question | Stuck | Stopped
 > & {
   /** All that a person needs in order to decide. */
   text: string;
@@ -55,6 +55,11 @@ interface Doubt {
   effect: string;
   /** The doubt is about the action's undo, and not about the action. */
   undo?: boolean;
+}
+
+/** Files have changed since a call was cut off. Approving keeps them, and rejecting undoes them. */
+interface UnclearFiles {
+  kind: "files";
 }
 
 interface Question {

@@ -55,8 +55,13 @@ export async function readReport(query: Query, thread: string, state: State, cur
   const verdict = status === "complete" ? "passed" : "have not passed";
   const protect = protectedPatterns(job, plan);
   const [failure] = status === "complete" ? [] : await events("check_failed", 1);
-  const changed = (await events("stop")).findLast(({ detail }) => detail)?.detail;
-  const restores = (await events("restore", 5)).map(({ text, detail }) => `${oneLine(text, 300)}\n  \`${detail}\``);
+  const stop = (await events("stop")).findLast(({ detail }) => detail);
+  const original = stop?.fields?.type === "stopped" && stop.fields.original;
+  const withCommands = async (kind: EventKind, limit?: number) => [
+    ...new Set(
+      (await events(kind, limit)).map(({ text, detail }) => oneLine(text, 300) + (detail ? `\n  \`${detail}\`` : "")),
+    ),
+  ];
 
   const all: (Section | false | undefined | null)[] = [
     { text: reason },
@@ -77,8 +82,10 @@ export async function readReport(query: Query, thread: string, state: State, cur
     { title: "Tampering", items: await lines("tampering") },
     { title: "Checks that may prove little", items: await lines("weak_check") },
     { title: "Setbacks", items: await lines("setback") },
-    { title: "Changed files", verbatim: changed },
-    { title: "Files put back, and how to recover what they replaced", items: restores },
+    { title: "Changed files", verbatim: stop?.detail },
+    { title: "Files put back, and how to recover what they replaced", items: await withCommands("restore", 5) },
+    { title: "Ignored and large files, and how to get your versions", items: await withCommands("safety_copy") },
+    original ? { text: `To get the files as they were before the work: \`${original}\`` } : undefined,
     { title: "Spend", items: await spendLines(query, thread, currency) },
   ];
   return {

@@ -10,10 +10,11 @@ import { type PlainMessage, plainMessages } from "../models/plain-messages.js";
 import { currentMilestone } from "../plan/plan.js";
 import type { State } from "../state.js";
 import type { Thread } from "../status/read.js";
-import { Git } from "../workspace/git.js";
 import { gitDirOf } from "../workspace/location.js";
-import { ensureTrees } from "../workspace/packs.js";
-import { Snapshots } from "../workspace/snapshots.js";
+import { Git } from "../workspace/snapshots/git.js";
+import { WITHOUT_NOTES } from "../workspace/snapshots/notes.js";
+import { ensureTrees } from "../workspace/snapshots/packs.js";
+import { Trees } from "../workspace/snapshots/trees.js";
 import type { ThreadServices } from "./services.js";
 
 /* Looking at a thread's past. Nothing here takes the lease. */
@@ -135,9 +136,19 @@ export async function diffSnapshots(
 ): Promise<Difference> {
   const dir = gitDirOf(home, thread);
   // Trees are compared, so any folder will do for a work tree.
-  const git = await Git.open(dir, dir, undefined, "diff");
+  const git = await Git.open(dir, dir, "diff");
   await ensureTrees({ db, thread }, git, [before, after]);
-  const changes = await new Snapshots(git, []).diff(before, after);
-  const patch = await git.run(["-c", "core.quotePath=false", "diff-tree", "-r", "-p", before, after]);
+  const changes = await new Trees(git).diff(before, after);
+  const patch = await git.run([
+    "-c",
+    "core.quotePath=false",
+    "diff-tree",
+    "-r",
+    "-p",
+    before,
+    after,
+    "--",
+    WITHOUT_NOTES,
+  ]);
   return { files: changes.map(({ path, status }) => ({ path, status })), patch };
 }

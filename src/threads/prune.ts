@@ -2,12 +2,16 @@ import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { BusyError } from "../base/errors.js";
+import type { Database } from "../db/database.js";
+import { lastFolder } from "../db/folders.js";
 import { Lease } from "../db/lease.js";
 import { listFamily, listPacks } from "../db/packs.js";
 import { pruneCheckpoints, pruneEvents, reclaim, snapshotsInUse } from "../db/pruning.js";
-import { Git } from "../workspace/git.js";
-import { gitDirOf } from "../workspace/location.js";
-import { ensureTrees, repack } from "../workspace/packs.js";
+import { clearSpareCopies } from "../workspace/copies/last-copies.js";
+import { SafetyCopies } from "../workspace/copies/safety-copies.js";
+import { copiesOf, gitDirOf } from "../workspace/location.js";
+import { Git } from "../workspace/snapshots/git.js";
+import { ensureTrees, repack } from "../workspace/snapshots/packs.js";
 import type { ThreadServices } from "./services.js";
 
 export interface Pruned {
@@ -16,16 +20,25 @@ export interface Pruned {
   stream_events: number;
   /** False if the thread or one of its forks was running. Their next snapshots build on the stored ones. */
   snapshots_thinned: boolean;
+  /** The safety copies that were kept, as the workspace no longer holds the same. `copy` is where each one is. */
+  last_copies: { path: string; copy: string }[];
 }
 
-/** Thins out checkpoints, stream logs and snapshots. The transcript and both ledgers are never touched. */
+/** Thins out checkpoints, stream logs, snapshots and safety copies. The transcript and both ledgers are never touched. */
 export async function prune(services: ThreadServices, threads: string[], keep: number): Promise<Pruned[]> {
   const { db } = services;
   const results: Pruned[] = [];
   for (const thread of threads) {
     const checkpoints = await pruneCheckpoints(db, thread, keep);
     const stream_events = await pruneEvents(db.query, thread);
-    results.push({ thread, checkpoints, stream_events, snapshots_thinned: await thinSnapshots(services, thread) });
+    const snapshots_thinned = await thinSnapshots(services, thread);
+    results.push({
+      thread,
+      checkpoints,
+      stream_events,
+      snapshots_thinned,
+      last_copies: await clearCopies(services, thread),
+    });
   }
   await reclaim(db.query);
   return results;
@@ -33,24 +46,45 @@ export async function prune(services: ThreadServices, threads: string[], keep: n
 
 async function thinSnapshots({ db, home }: ThreadServices, thread: string): Promise<boolean> {
   if ((await listPacks(db.query, thread)).length < 2) return true;
-  const family = await listFamily(db.query, thread);
-  // A dead process's lease is not claimed here, so that a worker still finds the thread and takes it over.
-  if (family.some(({ held }) => held)) return false;
-  const leases: Lease[] = [];
-  try {
-    for (const { id } of family) leases.push(await Lease.claim(db, id, () => {}));
-    const [own] = leases as [Lease];
+  const thinned = await whileHolding(db, await listFamily(db.query, thread), async (own) => {
     const dir = gitDirOf(home, thread);
     const wasHere = existsSync(dir);
-    const open = () => Git.open(dir, dir, undefined, "prune");
+    const open = () => Git.open(dir, dir, "prune");
     const trees = await snapshotsInUse(db.query, thread);
     await repack(own, await open(), trees);
     // Whether the folder exists says whether a thread belongs to this machine, so that must not change.
     await rm(wasHere ? join(dir, "objects") : dir, { recursive: true, force: true });
     if (wasHere) await ensureTrees(own, await open(), trees);
     return true;
+  });
+  return thinned ?? false;
+}
+
+/** The next run makes the copies that it needs again. One that finds a call cut off needs those that there are. */
+async function clearCopies({ db, home }: ThreadServices, thread: string): Promise<Pruned["last_copies"]> {
+  const dir = copiesOf(home, thread);
+  if (!existsSync(dir)) return [];
+  const kept = await whileHolding(db, (await listFamily(db.query, thread)).slice(0, 1), async () => {
+    const folder = await lastFolder(db.query, thread);
+    return folder && !folder.inFlight ? clearSpareCopies(new SafetyCopies(dir, folder.path)) : [];
+  });
+  return (kept ?? []).map(({ path, copy }) => ({ path, copy }));
+}
+
+/** Does the work under the leases of these threads, given the first one's. Undefined if any of them is taken. */
+async function whileHolding<T>(
+  db: Database,
+  threads: { id: string; held: boolean }[],
+  work: (first: Lease) => Promise<T>,
+): Promise<T | undefined> {
+  // A dead process's lease is not claimed here, so that a worker still finds the thread and takes it over.
+  if (threads.some(({ held }) => held)) return undefined;
+  const leases: Lease[] = [];
+  try {
+    for (const { id } of threads) leases.push(await Lease.claim(db, id, () => {}));
+    return await work(leases[0] as Lease);
   } catch (error) {
-    if (error instanceof BusyError) return false;
+    if (error instanceof BusyError) return undefined;
     throw error;
   } finally {
     for (const lease of leases) {

@@ -9,13 +9,12 @@ import { redactor } from "../models/secrets.js";
 import { describeCheck, finalChecks, protectedPatterns } from "../plan/plan.js";
 import type { State } from "../state.js";
 import { callReadOnly } from "../tools/action.js";
-import { Git } from "../workspace/git.js";
 import { locate } from "../workspace/location.js";
-import { ensureTrees } from "../workspace/packs.js";
 import { confine } from "../workspace/paths.js";
 import { isByProduct, ownersPrograms, Protection } from "../workspace/protection.js";
 import { openShell } from "../workspace/shell.js";
-import { Snapshots } from "../workspace/snapshots.js";
+import { changesOnDisk, openSite, surroundingsOf } from "../workspace/site.js";
+import { ensureTrees } from "../workspace/snapshots/packs.js";
 import type { ThreadServices } from "./services.js";
 
 export interface Verdict {
@@ -32,20 +31,22 @@ export async function recheck(
 ): Promise<Verdict> {
   const { job, plan, files } = state;
   if (finalChecks(job, plan).checks.length === 0) throw new UsageError("This thread has no checks yet.");
-  const { folder, hidden, gitDir } = await locate(job, home, thread);
+  const { folder, hidden } = await locate(job, home, thread);
   await assertFolderFree(db.query, thread, folder);
+  const site = await openSite(job, { home, env }, thread, "recheck");
   const config = shellOf(job);
-  const shell = await openShell(config, folder, home, env, ownersPrograms(job, folder));
+  const shell = await openShell(config, folder, home, env, {
+    readOnly: ownersPrograms(job, folder),
+    around: surroundingsOf(site),
+  });
   if (shell.problem && config.sandbox === "required")
     throw new UsageError(`The job requires a sandbox, and ${shell.problem}.`);
 
   const checks: Verdict["checks"] = [];
   const protection = new Protection(protectedPatterns(job, plan));
   if (files && protection.patterns.length > 0) {
-    const snapshots = new Snapshots(await Git.open(gitDir, folder, hidden, "recheck"), hidden);
-    await ensureTrees({ db, thread }, snapshots.git, [files.baseline]);
-    await snapshots.startFrom(files.baseline);
-    const changes = await snapshots.diff(files.baseline, await snapshots.take(await protection.list(folder)));
+    await ensureTrees({ db, thread }, site.snapshots.git, [files.baseline]);
+    const changes = await changesOnDisk(site, files.baseline, await protection.list(folder));
     const changed = changes.filter(({ path }) => protection.covers(path) && !isByProduct(path));
     const evidence = changed.map(({ path, status }) => `${path} (${status})`).join("\n");
     checks.push({ check: "protected files are unchanged", pass: changed.length === 0, evidence });

@@ -1,13 +1,13 @@
 import { rm } from "node:fs/promises";
 import { Lease } from "../db/lease.js";
 import { deleteThreadRows } from "../db/removal.js";
-import { gitDirOf, privateFolder } from "../workspace/location.js";
+import { copiesOf, gitDirOf, privateFolder } from "../workspace/location.js";
 import type { ThreadServices } from "./services.js";
 
 /** Throws `BusyError` if the thread is running. A folder that it worked in directly is never touched. */
 export async function remove({ db, home }: ThreadServices, thread: string): Promise<void> {
   const lease = await Lease.claim(db, thread, () => {});
   await lease.release((query) => deleteThreadRows(query, thread));
-  for (const folder of [privateFolder(home, thread), gitDirOf(home, thread)])
+  for (const folder of [privateFolder(home, thread), gitDirOf(home, thread), copiesOf(home, thread)])
     await rm(folder, { recursive: true, force: true });
 }

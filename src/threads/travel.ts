@@ -14,6 +14,7 @@ import type { RunContext, Using } from "../run/context.js";
 import type { State, Update } from "../state.js";
 import type { Thread } from "../status/read.js";
 import { inPlace, locate } from "../workspace/location.js";
+import { inheritRules } from "../workspace/site.js";
 import { snapshotOf, stateAt } from "./history.js";
 import type { ThreadServices } from "./services.js";
 
@@ -82,6 +83,7 @@ export async function fork(
   const run = await Run.open(services, row.id, observer);
   try {
     await run.settings.change({ project: projectOf(source.job, run.settings.current, row.root) });
+    await inheritRules(services.home, parent.row.id, row.id);
     const { path: _parents, ...workspace } = source.job.workspace;
     const job = inPlace(source.job) ? { ...source.job, workspace } : source.job;
     const context = run.contextFor({ ...source, job });
@@ -104,7 +106,7 @@ export async function fork(
 
 /** Whatever waited at that point waits again behind the pause, under a new id: the old decision must not settle it. */
 async function pausedAt(state: State, run: Using<"lease">, reason: string): Promise<Update> {
-  const again = state.waiting.filter(({ kind }) => kind !== "stopped");
+  const again = state.waiting.filter(({ kind }) => kind !== "stopped" && kind !== "files");
   return {
     status: "paused",
     reason,

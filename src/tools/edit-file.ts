@@ -1,6 +1,8 @@
+import { isAscii, isUtf8 } from "node:buffer";
 import { writeFile } from "node:fs/promises";
 import { z } from "zod";
 import { readRegularFile } from "../workspace/read.js";
+import { BOM, notUtf8, usualLineEnd, withLinesOf } from "./text-file.js";
 import { done, tool } from "./tool.js";
 
 export const editFileTool = tool({
@@ -11,7 +13,13 @@ export const editFileTool = tool({
   async run({ path, old_text, new_text }, { workspace }) {
     if (old_text === new_text) throw new Error("Nothing was changed, as new_text is the same as old_text.");
     const { absolute, inside } = await workspace.resolve(path);
-    await writeFile(absolute, splice(readRegularFile(absolute, path), old_text, new_text));
+    const file = readRegularFile(absolute, path);
+    // ASCII is the same in nearly every other encoding, but not in UTF-16, which shows by its NULs.
+    if (!isUtf8(file) && (file.includes(0) || !isAscii(Buffer.from(old_text + new_text))))
+      throw notUtf8(path, "Edit only ASCII text in it, or use a command that knows its encoding, such as iconv.");
+    const edited = splice(file, old_text, new_text);
+    await workspace.beforeWrite(inside);
+    await writeFile(absolute, edited);
     return done(`Edited ${inside}.`);
   },
 });
@@ -26,8 +34,10 @@ const LINE_END_NOISE = /(?<![ \t\r])[ \t\r]+(?=\n)/g;
 export function splice(file: Buffer, oldText: string, newText: string): Buffer {
   // In latin1 a character is a byte, so positions in the string are positions in the file.
   const bytes = file.toString("latin1");
-  const wanted = Buffer.from(oldText).toString("latin1");
-  let [start, end] = findOnce(bytes, wanted) ?? findLoosely(bytes, wanted) ?? [];
+  const asBytes = (text: string) => Buffer.from(text).toString("latin1");
+  const wanted = asBytes(oldText);
+  const exact = findOnce(bytes, wanted);
+  let [start, end] = exact ?? findLoosely(bytes, wanted) ?? [];
   if (start === undefined || end === undefined) {
     if (file.length === 0) throw new Error("old_text was not found, as the file is empty. Use write_file.");
     const advice =
@@ -35,9 +45,17 @@ export function splice(file: Buffer, oldText: string, newText: string): Buffer {
     throw new Error(`old_text was not found. ${advice}`);
   }
   if (bytes[start] === "\n" && bytes[start - 1] === "\r") start--;
-  const crlf = bytes.includes("\r\n") && !/(?<!\r)\n/.test(bytes);
-  const replacement = Buffer.from(crlf ? newText.replace(/\r?\n/g, "\r\n") : newText);
-  return Buffer.concat([file.subarray(0, start), replacement, file.subarray(end)]);
+  if (bytes[end - 1] === "\r" && bytes[end] === "\n" && !newText.endsWith("\r")) end--;
+  if (oldText.startsWith(BOM) && !newText.startsWith(BOM)) start += Buffer.byteLength(BOM);
+  // New lines end as the line does that they go into.
+  const lineEnd = /\r?\n/.exec(bytes.slice(start))?.[0] ?? usualLineEnd(bytes);
+  const replacement = withLinesOf(
+    bytes.slice(start, end),
+    asBytes(newText),
+    lineEnd,
+    exact ? undefined : LINE_END_NOISE,
+  );
+  return Buffer.concat([file.subarray(0, start), Buffer.from(replacement, "latin1"), file.subarray(end)]);
 }
 
 function findOnce(text: string, wanted: string): [number, number] | undefined {

@@ -1,6 +1,6 @@
 import picomatch from "picomatch";
 import { z } from "zod";
-import type { Workspace } from "../workspace/workspace.js";
+import { listFiles } from "../workspace/listing.js";
 import { done, tool } from "./tool.js";
 
 export const listFilesTool = tool({
@@ -9,15 +9,13 @@ export const listFilesTool = tool({
   effect: "read",
   schema: z.object({ pattern: z.string().max(500).optional().describe("A glob or a folder, such as src/**/*.ts") }),
   async run({ pattern = "" }, { workspace }) {
-    const glob = pattern.replace(workspace.folder, "").replace(/^\.?\/+|^\.$|\/+$/g, "") || "**";
+    const { folder, original = folder, snapshots } = workspace.site;
+    const inside = pattern.startsWith(folder) ? pattern.slice(folder.length) : pattern.replace(original, "");
+    const glob = inside.replace(/^\.?\/+|^\.$|\/+$/g, "") || "**";
     // Like .gitignore, and as models expect, a pattern without a slash matches at any depth.
     const globs = glob.includes("/") ? [glob, `${glob}/**`] : [`**/${glob}`, `${glob}/**`];
     const matches = picomatch(globs, { dot: true });
-    const files = (await listFiles(workspace)).filter((path) => matches(path));
+    const files = (await listFiles(snapshots)).filter((path) => matches(path));
     return done(files.join("\n") || "No files match.");
   },
 });
-
-export async function listFiles({ snapshots }: Workspace): Promise<string[]> {
-  return (await snapshots.git.records(["ls-files", "-z", "--cached", "--others", "--exclude-standard"])).sort();
-}

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { z } from "zod";
 import { plural } from "../base/text.js";
 import { inSkill } from "../memory/guidance.js";
@@ -40,7 +41,9 @@ export const readFileTool = tool({
     }
     const more =
       last < lines.length ? `[${unit}s ${first}-${last} of ${lines.length}. Go on with offset ${last + 1}.]` : "";
-    return done(page + more);
+    const encoding =
+      isPdf(bytes) || isUtf8(bytes) ? "" : "\n[This file is not UTF-8. Each \ufffd stands for bytes that are not.]";
+    return done(page + more + encoding);
   },
 });
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import type { Git } from "../workspace/git.js";
+import { prepareSearch } from "../workspace/listing.js";
+import type { Git } from "../workspace/snapshots/git.js";
 import { done, tool } from "./tool.js";
 
 const MAX_OUTPUT_BYTES = 1024 * 1024;
@@ -12,15 +13,16 @@ export const searchFilesTool = tool({
   schema: z.object({ query: z.string().min(1).max(1000), path: z.string().optional().describe("A file or folder") }),
   async run({ query, path = "." }, { workspace, signal }) {
     const { inside } = await workspace.resolve(path);
-    const search = (syntax: string) =>
-      grep(workspace.snapshots.git, [syntax, "-e", query, "--", `./${inside}`], signal);
+    await prepareSearch(workspace.site.snapshots);
+    const search = (syntax: string) => grep(workspace.trees.git, [syntax, "-e", query, "--", `./${inside}`], signal);
     const lines = (await search("--fixed-strings")) || (await search("--perl-regexp"));
     return done(lines || "No lines match. This looks inside files, and not at their names.");
   },
 });
 
 async function grep(git: Git, args: string[], signal: AbortSignal): Promise<string> {
-  const search = git.spawn(["-c", "core.quotePath=false", "grep", "--untracked", "-Iin", ...args], {
+  const search = git.spawn(["-c", "core.quotePath=false", "grep", "-Iin", ...args], {
+    scratch: true,
     signal: AbortSignal.any([signal, AbortSignal.timeout(TIME_LIMIT_MS)]),
   });
   const chunks: Buffer[] = [];

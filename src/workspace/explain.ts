@@ -36,10 +36,11 @@ export function explain(
   return notices;
 }
 
-function namesHiddenPath(command: string, { folder, home, cache, hidden, toolchains }: SandboxPolicy): boolean {
+function namesHiddenPath(command: string, policy: SandboxPolicy): boolean {
+  const { folder, shownAt, home, cache, hidden, toolchains } = policy;
   return (command.match(PATHS) ?? []).some((written) => {
-    const path = resolve(folder, written.replace(/^(~|\$HOME|\$\{HOME\})/, home));
-    const visible = [folder, cache, ...toolchains].some((open) => isWithin(open, path));
+    const path = resolve(shownAt, written.replace(/^(~|\$HOME|\$\{HOME\})/, home));
+    const visible = [folder, shownAt, cache, ...toolchains].some((open) => isWithin(open, path));
     return !visible && hidden.some((secret) => isWithin(secret, path));
   });
 }

@@ -19,6 +19,8 @@ export const folderOf = (job: Job, home: string, thread: string): string => inPl
 
 export const gitDirOf = (home: string, thread: string): string => join(home, "snapshots", `${fileName(thread)}.git`);
 
+export const copiesOf = (home: string, thread: string): string => join(home, "copies", fileName(thread));
+
 export function realFolder(path: string): Promise<string> {
   return realpath(path).catch(() => {
     throw new Stop("failed", `The workspace ${path} does not exist on this machine.`);
@@ -29,13 +31,19 @@ export function realFolder(path: string): Promise<string> {
 export const hiddenIn = (folder: string, home: string): string[] =>
   isWithin(folder, home) ? [relative(folder, home)] : [];
 
-/** The real paths of a thread's files and snapshots. A private folder need not exist yet. */
+/** The real paths of a thread's files, snapshots and safety copies. A private folder need not exist yet. */
 export async function locate(job: Job, home: string, thread: string) {
   await mkdir(home, { recursive: true, mode: 0o700 });
   const data = await realpath(home);
   const own = inPlace(job);
   const folder = own ? await realFolder(own) : folderOf(job, data, thread);
-  return { folder, hidden: hiddenIn(folder, data), gitDir: gitDirOf(data, thread) };
+  return {
+    folder,
+    hidden: hiddenIn(folder, data),
+    data,
+    gitDir: gitDirOf(data, thread),
+    copiesDir: copiesOf(data, thread),
+  };
 }
 
 const NEARLY_FULL_BYTES = 64 * 1024;

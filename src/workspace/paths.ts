@@ -1,4 +1,4 @@
-import { realpathSync } from "node:fs";
+import { lstatSync, realpathSync, type Stats } from "node:fs";
 import { readlink } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { codeOf } from "../base/errors.js";
@@ -6,6 +6,33 @@ import { codeOf } from "../base/errors.js";
 /** Whether `path` is `folder` or lies under it. Both are absolute. */
 export function isWithin(folder: string, path: string): boolean {
   return !/^\.\.(\/|$)/.test(relative(folder, path));
+}
+
+/** The folders that lead to a relative path, outermost first. */
+export function foldersAbove(path: string): string[] {
+  const folders: string[] = [];
+  for (let end = path.indexOf("/"); end !== -1; end = path.indexOf("/", end + 1)) folders.push(path.slice(0, end));
+  return folders;
+}
+
+/**
+ * Gives the status of a folder's files as git sees it: a path that runs through a link does not exist. The function
+ * remembers which folders are real, so it serves for one pass only.
+ */
+export function statusIn(folder: string): (path: string) => Stats | undefined {
+  const real = new Map([[".", true]]);
+  const isRealFolder = (path: string): boolean => {
+    if (!real.has(path)) real.set(path, statusOf(path)?.isDirectory() === true);
+    return real.get(path) === true;
+  };
+  const statusOf = (path: string) => {
+    try {
+      return isRealFolder(dirname(path)) ? lstatSync(join(folder, path), { throwIfNoEntry: false }) : undefined;
+    } catch {
+      return undefined;
+    }
+  };
+  return statusOf;
 }
 
 /** Where a path really leads, whether or not its end exists yet. A dangling link leads to where it points. */

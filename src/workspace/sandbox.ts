@@ -1,17 +1,27 @@
-import { existsSync, lstatSync, realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import type { Env } from "../base/environment.js";
-import { isWithin } from "./paths.js";
+import { isWithin, statusIn } from "./paths.js";
+
+/** The owner's repository around a workspace. */
+export interface Surroundings {
+  /** Its checkout and its git directory, which commands may read. */
+  repository: string[];
+  /** Where commands see the workspace. A copy is seen in its original's place, among its neighbours. */
+  shownAt: string;
+  /** Each `.git` in the workspace, relative to it. Commands may read them. */
+  gits: string[];
+}
 
 /** What a sandboxed command may see and change. All paths are real and absolute. */
-export interface SandboxPolicy {
+export interface SandboxPolicy extends Pick<Surroundings, "shownAt" | "gits"> {
   folder: string;
   home: string;
   cache: string;
   /** The folders that are hidden: home folders, temporary folders, service sockets and Longhaul's own data. */
   hidden: string[];
-  /** Toolchains that stay readable although they lie in a hidden folder. */
+  /** Toolchains, and the owner's repository, which stay readable although they lie in a hidden folder. */
   toolchains: string[];
   /** Longhaul's data, which stays hidden even inside the workspace. */
   data: string;
@@ -26,7 +36,8 @@ const HOME_TOOLCHAINS = `.nvm .fnm .volta .asdf .bun/bin .deno/bin .pyenv .rbenv
 
 const real = (paths: string[]) => [...new Set(paths.filter(existsSync).map((path) => realpathSync(path)))];
 
-export function policyFor(folder: string, data: string, cache: string, env: Env): SandboxPolicy {
+export function policyFor(folder: string, data: string, cache: string, env: Env, around?: Surroundings): SandboxPolicy {
+  const { repository = [], shownAt = folder, gits = [".git"] } = around ?? {};
   const home = env.HOME || homedir();
   const hidden = real([home, data, tmpdir(), "/home", "/root", "/Users", "/tmp", "/var/tmp", "/run", "/mnt", "/media"])
     .filter((path) => path !== "/")
@@ -41,6 +52,10 @@ export function policyFor(folder: string, data: string, cache: string, env: Env)
   for (let path = dirname(folder); path !== "/"; path = dirname(path)) {
     above.push(join(path, "node_modules"), join(path, ".git"));
   }
+  // Longhaul's data is hidden again on top of these, but no other hidden folder is.
+  const shown = real(repository).filter(
+    (path) => !isWithin(shownAt, path) && !hidden.some((secret) => secret !== data && isWithin(path, secret)),
+  );
   const toolchains = [...HOME_TOOLCHAINS.map((name) => join(home, name)), ...prefixes, ...onPath, ...above].filter(
     (path) =>
       existsSync(path) &&
@@ -49,16 +64,24 @@ export function policyFor(folder: string, data: string, cache: string, env: Env)
       hidden.some((secret) => isWithin(secret, path)) &&
       !hidden.some((secret) => isWithin(realpathSync(path), secret)),
   );
-  const outermost = [...new Set(toolchains)].filter(
+  const outermost = [...new Set([...toolchains, ...shown])].filter(
     (path, _, all) => !all.some((other) => other !== path && isWithin(other, path)),
   );
-  return { folder, home: real([home])[0] ?? home, cache, hidden, toolchains: outermost, data, readOnly: [] };
+  return {
+    folder,
+    home: real([home])[0] ?? home,
+    cache,
+    hidden,
+    toolchains: outermost,
+    data,
+    readOnly: [],
+    shownAt,
+    gits,
+  };
 }
 
 export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
-  const { folder, cache, data } = policy;
-  const git = join(folder, ".git");
-  const gitEntry = lstatSync(git, { throwIfNoEntry: false });
+  const { folder, cache, data, shownAt } = policy;
   const readOnly = (path: string) => ["--ro-bind-try", path, path];
   return [
     ...["bwrap", "--die-with-parent", "--new-session", "--unshare-all", "--cap-drop", "ALL"],
@@ -67,12 +90,23 @@ export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
     ...policy.hidden.flatMap((path) => ["--tmpfs", path]),
     ...policy.toolchains.flatMap(readOnly),
     ...(network ? real(["/etc/resolv.conf"]).flatMap(readOnly) : []),
-    ...["--bind", folder, folder],
+    ...(policy.toolchains.some((path) => isWithin(path, data)) ? ["--tmpfs", data] : []),
+    ...[...new Set([shownAt, folder])].flatMap((place) => ["--bind", folder, place]),
     ...(isWithin(folder, data) ? ["--tmpfs", data] : []),
-    ...(gitEntry && !gitEntry.isSymbolicLink() ? readOnly(git) : []),
+    ...mountableGits(policy).flatMap((path) => readOnly(join(shownAt, path))),
     ...policy.readOnly.flatMap(readOnly),
-    ...["--bind", cache, cache, "--chdir", folder, "--"],
+    ...["--bind", cache, cache, "--chdir", shownAt, "--"],
   ];
+}
+
+/** A command may have replaced a repository's folder by a file or a link. Mounting there would stop the sandbox. */
+function mountableGits({ folder, shownAt, gits }: SandboxPolicy): string[] {
+  const [inFolder, inOriginal] = [statusIn(folder), statusIn(shownAt)];
+  return gits.filter((path) => {
+    const [real, mountPoint] = [inOriginal(path), inFolder(path)];
+    if (!real || real.isSymbolicLink() || !inFolder(dirname(path))?.isDirectory()) return false;
+    return !mountPoint || (!mountPoint.isSymbolicLink() && mountPoint.isDirectory() === real.isDirectory());
+  });
 }
 
 /** macOS. Later rules override earlier ones. Paths are passed as parameters, so they never become profile text. */
@@ -84,8 +118,8 @@ export function seatbelt(policy: SandboxPolicy, network: boolean): string[] {
     `(deny file-read-data ${under(policy.hidden)})`,
     `(allow file-read-data ${under([policy.folder, ...real(policy.toolchains)])})`,
     `(allow file-write* (subpath "/dev") ${under([policy.folder])})`,
-    `(deny file-write* ${under([join(policy.folder, ".git"), ...policy.readOnly])})`,
-    isWithin(policy.folder, policy.data) ? `(deny file-read-data file-write* ${under([policy.data])})` : "",
+    `(deny file-write* ${under([...policy.gits.map((path) => join(policy.folder, path)), ...policy.readOnly])})`,
+    isWithin(policy.data, policy.folder) ? "" : `(deny file-read-data file-write* ${under([policy.data])})`,
     `(allow file-read-data file-write* ${under([policy.cache])})`,
     `(deny network-outbound (remote unix-socket))`,
     network

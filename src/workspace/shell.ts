@@ -7,7 +7,7 @@ import type { ShellConfig } from "../job/schema.js";
 import { durationMs } from "../job/units.js";
 import { explain } from "./explain.js";
 import { type Finished, runInProcessGroup } from "./process.js";
-import { bubblewrap, policyFor, seatbelt } from "./sandbox.js";
+import { bubblewrap, policyFor, type Surroundings, seatbelt } from "./sandbox.js";
 
 const INTERPRETER = existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh";
 const MAC = process.platform === "darwin";
@@ -38,14 +38,14 @@ export async function openShell(
   folder: string,
   home: string,
   env: Env,
-  readOnly: string[] = [],
+  { readOnly = [], around }: { readOnly?: string[]; around?: Surroundings } = {},
 ): Promise<Shell> {
   // One cache per folder: what a command plants there cannot reach the jobs of other projects.
   const cacheName = join("cache", digest(folder).slice(0, 16));
   await mkdir(join(home, cacheName), { recursive: true, mode: 0o700 });
   const data = await realpath(home);
   const cache = join(data, cacheName);
-  const policy = { ...policyFor(folder, data, cache, env), readOnly };
+  const policy = { ...policyFor(folder, data, cache, env, around), readOnly };
   const variables = {
     TERM: "dumb",
     XDG_CACHE_HOME: cache,

@@ -1,29 +1,42 @@
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { hostname } from "node:os";
+import { isAbsolute, join, relative } from "node:path";
+import type { Env } from "../base/environment.js";
 import { Stop } from "../base/errors.js";
-import { shellWord } from "../base/text.js";
+import { listSome } from "../base/text.js";
 import { claimFolder, type FolderRecord, lastFolder, saveFolder } from "../db/folders.js";
 import type { Lease } from "../db/lease.js";
 import type { Job } from "../job/schema.js";
-import { Git } from "./git.js";
+import type { Loss } from "./copies/losses.js";
+import type { Log } from "./copies/undo-losses.js";
+import { Heartbeat } from "./heartbeat.js";
 import { inPlace, locate, pinnedElsewhere } from "./location.js";
-import { ensureTrees, storePack } from "./packs.js";
-import { confine } from "./paths.js";
+import { confine, isWithin } from "./paths.js";
+import { copyLargeFiles, snapshotsOfOriginal } from "./private-copy.js";
 import { endCommandsIn } from "./process.js";
 import { Protection } from "./protection.js";
-import { type Change, Snapshots } from "./snapshots.js";
+import { headOf } from "./repository/survey.js";
+import { type RestoreOptions, restore, subjectsOf } from "./restore.js";
+import { openSite, type Site } from "./site.js";
+import { ensureTrees, storePack } from "./snapshots/packs.js";
+import { type Change, pathsOf, Trees } from "./snapshots/trees.js";
 
-/** What a restore replaced. */
-export interface Rescue {
-  paths: string[];
-  snapshot: string;
-  /** Writes the replaced files to a tar archive. */
-  command: string;
+/** What differs from a snapshot after a call was cut off, and whose doing that may be. */
+export interface Aftermath {
+  changed: string[];
+  /** Those that changed after the call's run was last known to be alive. */
+  later: string[];
+  /** That run ended in order, so the later changes are certainly a person's. */
+  ended: boolean;
+  headMoved: boolean;
 }
 
 /** A thread's folder while a run holds it: its snapshots, and the record that lets a crash be undone. */
 export class Workspace {
+  readonly folder: string;
+  readonly trees: Trees;
+  readonly heartbeat: Heartbeat;
   #protection = new Protection([]);
   /** Trees known to be in Postgres. Only the latest matter, so this is kept short. */
   #stored: string[] = [];
@@ -31,22 +44,25 @@ export class Workspace {
 
   private constructor(
     private readonly lease: Lease,
-    readonly folder: string,
-    private readonly hidden: string[],
-    readonly snapshots: Snapshots,
+    readonly site: Site,
+    private readonly env: Env,
+    private readonly log: Log,
     record: FolderRecord,
   ) {
+    this.folder = site.folder;
+    this.trees = new Trees(site.snapshots.git);
+    this.heartbeat = new Heartbeat(join(site.snapshots.git.dir, "heartbeat.json"), site.folder);
     this.#record = record;
   }
 
-  static async open(lease: Lease, job: Job, home: string): Promise<Workspace> {
-    const { folder, hidden, gitDir } = await locate(job, home, lease.thread);
+  static async open(lease: Lease, job: Job, { home, env }: { home: string; env: Env }, log: Log): Promise<Workspace> {
+    const { folder } = await locate(job, home, lease.thread);
     const last = await lastFolder(lease.db.query, lease.thread);
     if (pinnedElsewhere(job, home, lease.thread, last?.host)) {
       throw new Stop("failed", `This thread works in ${folder} on ${last?.host}. Resume it there, or fork it.`);
     }
-    let record = await claimFolder(lease, folder);
-    if (last?.inFlight) await endCommandsIn(folder);
+    let { record, abandoned } = await claimFolder(lease, folder);
+    for (const path of new Set([...abandoned, ...(last?.inFlight ? [folder] : [])])) await endCommandsIn(path);
     const elsewhere = last && (last.host !== hostname() || last.path !== folder);
     if (!inPlace(job) && (elsewhere || !existsSync(folder))) {
       // The folder is marked before it exists, or a crash would leave an empty folder that looks like a person's doing.
@@ -54,8 +70,9 @@ export class Workspace {
       await saveFolder(lease, record);
       await mkdir(folder, { recursive: true });
     }
-    const git = await Git.open(gitDir, folder, hidden);
-    return new Workspace(lease, folder, hidden, new Snapshots(git, hidden), record);
+    const site = await openSite(job, { home, env }, lease.thread);
+    if (!inPlace(job) && !record.ready) site.copies.forgetWatched();
+    return new Workspace(lease, site, env, log, record);
   }
 
   get record(): Readonly<FolderRecord> {
@@ -71,32 +88,42 @@ export class Workspace {
     if (this.#protection.patterns !== patterns) this.#protection = new Protection(patterns);
   }
 
+  /** Commands see a copy at its original's path, so a path in there means the copy. */
   resolve(path: string) {
-    return confine(this.folder, this.hidden, path);
+    const { original, hidden } = this.site;
+    const inOriginal = original && isAbsolute(path) && isWithin(original, path) && !isWithin(this.folder, path);
+    return confine(this.folder, hidden, inOriginal ? relative(original, path) : path);
   }
 
   /** Picks up from snapshots that state refers to, fetching them from Postgres if this disk lacks them. */
   async resumeFrom(snapshot: string, others: string[]): Promise<void> {
     this.#stored = [...others, snapshot];
-    await ensureTrees(this.lease, this.snapshots.git, this.#stored);
-    await this.snapshots.startFrom(snapshot);
+    await ensureTrees(this.lease, this.trees.git, this.#stored);
+    await this.site.snapshots.startFrom(snapshot);
   }
 
-  /** Marks the folder as being changed. Until it is settled, its contents are not to be trusted. */
-  begin(call: string | null): Promise<void> {
-    return this.#save({ call, inFlight: true });
+  /** Marks the folder as being changed. Until it is settled, whatever changes in it is the call's doing. */
+  async begin(call: string | null): Promise<void> {
+    // After a crash the dead run's heartbeat stays, or a second crash would hide a person's changes behind a newer one.
+    if (!this.#record.inFlight) {
+      await this.lease.assertHeld();
+      this.heartbeat.start(await this.#head());
+    }
+    await this.#save({ call, inFlight: true });
   }
 
-  /** Whether the last snapshot lacks this path. */
-  async leavesOut(path: string): Promise<boolean> {
-    return (await this.snapshots.git.run(["--literal-pathspecs", "ls-files", "--", path || "."])) === "";
+  /** Changes the name under which the last call is recorded. */
+  renameCall(call: string): Promise<void> {
+    return this.#save({ call });
   }
 
-  /** Records that a file tool is about to create this file, so that it is snapshotted and restored even if ignored. */
-  async noteCreated(path: string): Promise<void> {
-    const { git } = this.snapshots;
-    const ignored = await git.run(["check-ignore", "--no-index", `./${path}`], { mayFindNothing: true });
-    if (ignored && !this.#record.created.includes(path)) await this.#save({ created: [...this.#record.created, path] });
+  /** To be called before a file tool writes a file, so that a restore can take the write back. */
+  async beforeWrite(path: string): Promise<void> {
+    const { snapshots, copies } = this.site;
+    if ((await snapshots.contents()).files.has(path) || this.#record.created.includes(path)) return;
+    if (existsSync(join(this.folder, path))) return this.#logLoss(await copies.beforeEdit(path));
+    const [ignored] = await snapshots.coverage.ignoredAmong([path]);
+    if (ignored && !copies.watched.includes(path)) await this.#save({ created: [...this.#record.created, path] });
   }
 
   /**
@@ -104,8 +131,12 @@ export class Workspace {
    * @param forced Paths to include even if git ignores them.
    */
   async take(forced: string[] = []): Promise<string> {
-    const always = [...this.#record.created, ...(await this.protection.list(this.folder))];
-    return this.#store(await this.snapshots.take([...forced, ...always]));
+    return this.#take([...forced, ...(await this.protection.list(this.folder))]);
+  }
+
+  /** As `take`, but spares the search for protected files that git ignores. */
+  glance(): Promise<string> {
+    return this.#take([]);
   }
 
   /** Records that the folder is at rest, and holds this snapshot. */
@@ -118,12 +149,6 @@ export class Workspace {
     await this.#save({ ready: true, first: this.#record.first ?? snapshot, snapshot, inFlight: false });
   }
 
-  /** Fills this folder from another one, which is only read. */
-  async copyFrom(source: string, hidden: string[]): Promise<void> {
-    const theirs = new Snapshots(await Git.open(this.snapshots.git.dir, source, undefined, "source"), hidden);
-    await this.restore(await this.#store(await theirs.take(await this.protection.list(source))));
-  }
-
   /** Takes a snapshot and settles on it. */
   async commit(): Promise<string> {
     const snapshot = await this.take();
@@ -131,33 +156,76 @@ export class Workspace {
     return snapshot;
   }
 
+  /** Fills this folder from the owner's. */
+  async copyFrom(original: string): Promise<void> {
+    const theirs = await snapshotsOfOriginal(this.site, original);
+    const snapshot = await this.#store(await theirs.take(await this.protection.list(original)));
+    const missing = await copyLargeFiles(original, this.folder, theirs.unstorable);
+    if (missing.length > 0) await this.log({ type: "not_in_copy", paths: listSome(missing) });
+    await this.restore(snapshot);
+  }
+
   /** A stored tree with these changes made to it. */
   async overlay(tree: string, changes: Change[]): Promise<string> {
-    return this.#store(await this.snapshots.overlay(tree, changes));
+    return this.#store(await this.trees.overlay(tree, changes));
+  }
+
+  /** Looks at what a call that was cut off has left. */
+  async aftermath(snapshot: string): Promise<Aftermath> {
+    const changes = await this.trees.diffWithNotes(await this.take(), snapshot);
+    const changed = subjectsOf(changes);
+    const sign = this.heartbeat.lastSign();
+    if (!sign) return { changed, later: [], ended: false, headMoved: false };
+    const headMoved = sign.head !== (await this.#head());
+    return { changed, later: changed.filter(sign.isLater), ended: sign.ended === true, headMoved };
   }
 
   /** Puts the files of `target` back. What is there now is snapshotted first, so going back never destroys work. */
-  async restore(target: string): Promise<Rescue | undefined> {
-    await this.#save({ inFlight: true });
+  async restore(target: string, options: RestoreOptions = {}): Promise<void> {
+    const { inFlight, snapshot: atRest, created, call } = this.#record;
     let present = await this.take();
-    const missing = (await this.snapshots.diff(present, target)).filter(({ status }) => status === "added");
+    const keep =
+      options.keep ?? (inFlight || !atRest ? [] : subjectsOf(await this.trees.diffWithNotes(atRest, present)));
+    const missing = (await this.trees.diff(present, target)).filter(({ status }) => status === "added");
     // The missing files may be on disk after all, under an ignore rule that is newer than `target`.
-    if (missing.length > 0) present = await this.take(missing.map(({ path }) => path));
-    const changes = await this.snapshots.diff(present, target);
-    const removable = (path: string) => this.protection.covers(path) || this.#record.created.includes(path);
-    if (changes.length > 0) await this.snapshots.checkOut(target, changes, removable);
+    if (missing.length > 0) present = await this.#take(pathsOf(missing));
+    const { site, trees, log } = this;
+    const isModels = (path: string) => this.protection.covers(path) || created.includes(path);
+    await restore({ site, trees, log, isModels, begin: () => this.begin(call) }, present, target, { ...options, keep });
     await this.settle(target);
-    if (changes.length === 0) return undefined;
-    return {
-      paths: changes.map(({ path }) => path),
-      snapshot: present,
-      command: `git --git-dir ${shellWord(this.snapshots.git.dir)} archive -o rescued.tar ${present}`,
-    };
+  }
+
+  async #take(forced: string[]): Promise<string> {
+    // The index and the copies are on the disk, where no fence stops a run that has lost its lease.
+    await this.lease.assertHeld();
+    const { snapshots, copies } = this.site;
+    const { files } = await snapshots.contents();
+    const byPerson = this.#record.inFlight ? (this.heartbeat.lastSign()?.isLater ?? (() => false)) : () => true;
+    const loss = await copies.look(byPerson, (path) => files.has(path));
+    if (loss) await this.#logLoss(loss);
+    const snapshot = await snapshots.take([...forced, ...this.#record.created], copies.lastLoss);
+    await copies.keep(snapshots.unstorable.filter((path) => !copies.isWatched(path)));
+    return this.#store(snapshot);
+  }
+
+  async #logLoss(loss: Loss): Promise<void> {
+    const { losses } = this.site.copies;
+    const paths = loss.files.map(({ path }) => path);
+    const copied = paths.filter((path) => losses.hasCopy(loss, path));
+    const uncopied = paths.filter((path) => !losses.hasCopy(loss, path));
+    if (copied.length > 0)
+      await this.log({ type: "copy_kept", paths: listSome(copied), command: losses.commandToGet(loss) });
+    if (uncopied.length > 0) await this.log({ type: "lost_for_good", paths: listSome(uncopied), spared: "" });
+  }
+
+  /** A copy does not change with the owner's checkout. */
+  async #head(): Promise<string> {
+    const { enclosing, original } = this.site;
+    return enclosing && original === this.folder ? headOf(enclosing, this.env) : "";
   }
 
   async #store(tree: string): Promise<string> {
-    if (!this.#stored.includes(tree))
-      await storePack(this.lease, this.snapshots.git, tree, this.#stored.at(-1) ?? null);
+    if (!this.#stored.includes(tree)) await storePack(this.lease, this.trees, tree, this.#stored.at(-1) ?? null);
     this.#stored = [...this.#stored.filter((other) => other !== tree), tree].slice(-8);
     return tree;
   }
@@ -166,5 +234,6 @@ export class Workspace {
     const record = { ...this.#record, ...change };
     await saveFolder(this.lease, record);
     this.#record = record;
+    if (!record.inFlight) this.heartbeat.stop();
   }
 }

@@ -7,8 +7,8 @@ import { z } from "zod";
 import { embeddedAddress } from "../../src/db/embedded/launch.js";
 import { sampleSteps } from "../../src/db/spend.js";
 import { defineTool } from "../../src/index.js";
-import { Git } from "../../src/workspace/git.js";
-import { ensureTrees } from "../../src/workspace/packs.js";
+import { Git } from "../../src/workspace/snapshots/git.js";
+import { ensureTrees } from "../../src/workspace/snapshots/packs.js";
 import { finish, shell } from "../support/calls.js";
 import { database, hasSandbox, ownDatabase, REPOSITORY, scratch, world } from "../support/world.js";
 
@@ -89,7 +89,7 @@ test("prune keeps the snapshot that a restore stored by schema 5 names only in i
   const [{ thread, snapshots_thinned }] = await longhaul.prune("finished", { keep: 1 });
   expect(snapshots_thinned).toBe(true);
 
-  const git = await Git.open(scratch(), scratch(), []);
+  const git = await Git.open(scratch(), scratch());
   await ensureTrees({ db: database(env), thread }, git, [snapshot]);
   expect(await git.run(["show", `${snapshot}:log`])).toBe("one\n");
 });

@@ -25,6 +25,14 @@ test.for([
   ["a BOM", `\ufeff${CLEAN}`],
   ["CRLF", CLEAN.replaceAll("\n", "\r\n")],
   ["CR", CLEAN.replaceAll("\n", "\r")],
+  ["a code fence around it", `\`\`\`yaml\n${CLEAN}\`\`\`\n`],
+  ["no-break spaces after its keys", CLEAN.replaceAll(": ", ":\u00a0")],
+  ["a no-break space before a colon", CLEAN.replace("budget:", "budget\u00a0:")],
+  ["no-break spaces for indents", CLEAN.replace(/ {2}(?=t)/g, "\u00a0\u00a0")],
+  [
+    "comments and a last comma in JSON",
+    '// A job.\n{"goal": "Two\\nlines\\n", /* checks */ "done_when": [{"run": "npm test"}], // limits\n"budget":\u00a0{"time": "90m", "tokens": 2000000},\n}',
+  ],
   ["90 min", CLEAN.replace("90m", "90 min")],
   ["1h30m", CLEAN.replace("90m", "1h30m")],
   ["1.5 Hours", CLEAN.replace("90m", "1.5 Hours")],
@@ -47,12 +55,20 @@ test.for([
   expect([job.goal, durationMs(job.budget.time), job.budget.tokens]).toEqual(["Two\nlines\n", 5_400_000, 2_000_000]);
 });
 
+test("what only looks like a comment or a stray space stays in a job's text", async () => {
+  const goal = "See https://example.org/*/a\u00a0:\u00a0b /* c */";
+  for (const source of [JSON.stringify({ goal }), `goal: "${goal}"`]) expect((await load(source)).goal).toBe(goal);
+});
+
 test.for([
   ["", ":1: a job file is a set of keys"],
   ["gaol: x", ':1: gaol: unknown key. The nearest known key is "goal"'],
   ["goal: x\nGoal: y", "goal: is given twice"],
   ["goal: x\nbudget: [\n", ":3: "],
-  ["goal:\u00a0x\nsetup: y", "at: goal:<no-break space>x"],
+  ["goal: x\ngoal: y", ":2: goal: is given twice"],
+  ["Here is the job:\n\n```yaml\ngoal: x\n```\nGood luck!", "it holds a code fence"],
+  ["goal: x\n// The checks.\nsetup: y", "In YAML a comment starts with #"],
+  [Array.from({ length: 80_000 }, (_, index) => `k${index}: 1\n`).join(""), "may have at most 50,000 keys"],
   ["goal: x\nbudget: { time: 90 }", ":2: budget.time: 90 needs a unit"],
   ["goal: x\nbudget: { time: '1:30' }", "is not a duration"],
   ["goal: x\nbudget:\n  cost: 1,5", ':3: budget.cost: "1,5" is not an amount'],

@@ -1,7 +1,14 @@
+import { randomBytes } from "node:crypto";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { Git } from "../../src/workspace/git.js";
-import { ensureTrees, storePack } from "../../src/workspace/packs.js";
-import { Snapshots } from "../../src/workspace/snapshots.js";
+import { Coverage } from "../../src/workspace/snapshots/coverage.js";
+import { Git } from "../../src/workspace/snapshots/git.js";
+import { ensureTrees, storePack } from "../../src/workspace/snapshots/packs.js";
+import { Snapshots } from "../../src/workspace/snapshots/snapshots.js";
+import { Trees } from "../../src/workspace/snapshots/trees.js";
+import { obliging, shell } from "../support/calls.js";
+import { milestones, ownersWorld } from "../support/owner.js";
 import { database, scratch, writeFiles } from "../support/world.js";
 import { leaseOn, wrapped } from "../support/wrapped.js";
 
@@ -9,11 +16,12 @@ test("a new machine gets the snapshots of many steps with as many queries and gi
   const db = database();
   const lease = await leaseOn(db);
   const folder = scratch();
-  const snapshots = new Snapshots(await Git.open(scratch(), folder, []), []);
+  const own = await Git.open(scratch(), folder);
+  const snapshots = new Snapshots(own, new Coverage(own, { rules: [], counted: [], ignored: [], nested: [] }, [], []));
   const trees = [];
   const costOfFetching = async () => {
     let cost = 0;
-    const git = await Git.open(scratch(), folder, []);
+    const git = await Git.open(scratch(), folder);
     const spawning = vi.spyOn(git, "spawn");
     const counting = wrapped(db, (_, send) => ++cost && send());
     await ensureTrees({ db: counting, thread: lease.thread }, git, [trees.at(-1)]);
@@ -23,11 +31,28 @@ test("a new machine gets the snapshots of many steps with as many queries and gi
   const step = async (index) => {
     writeFiles(folder, { log: `step ${index}`, same: String(index % 2) });
     trees.push(await snapshots.take([]));
-    await storePack(lease, snapshots.git, trees.at(-1), trees.at(-2) ?? null);
+    await storePack(lease, new Trees(own), trees.at(-1), trees.at(-2) ?? null);
   };
 
   await step(0);
   const { cost } = await costOfFetching();
   for (let index = 1; index < 12; index++) await step(index);
   expect(await costOfFetching()).toEqual({ cost, contents: trees.map((_, index) => `step ${index}`) });
+});
+
+test("a few bytes added to a large file take little room, here and in Postgres, and each version comes back from there", async () => {
+  const appends = ["one", "two", "three", "four"].map((word) => shell(`echo ${word} >> large`));
+  const w = await ownersWorld({ executor: [...appends, obliging] }, { large: randomBytes(2e6) });
+  const { thread } = await w.run({ milestones });
+  const dir = join(w.env.LONGHAUL_HOME, "snapshots", `${thread}.git`);
+  const onDisk = async () => Number.parseInt(await w.sh(`du -sb ${dir}`), 10);
+  const [{ bytes }] = await database().query(
+    "select sum(length(bytes))::int as bytes from longhaul.packs where thread_id = $1",
+    [thread],
+  );
+  expect(Math.max(bytes, await onDisk())).toBeLessThan(2.5e6);
+
+  rmSync(dir, { recursive: true });
+  await w.longhaul.rewind(w.name, "step:3");
+  expect([await w.sh("tail -c 14 large"), (await onDisk()) < 2.5e6]).toEqual(["one\ntwo\nthree", true]);
 });

@@ -2,12 +2,9 @@ import { readlinkSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
-import { finish, giveUp, making, obliging, plan, shell, write } from "../support/calls.js";
+import { finish, giveUp, obliging, plan, shell, write } from "../support/calls.js";
+import { milestones, undoing } from "../support/owner.js";
 import { scratch, world } from "../support/world.js";
-
-const milestones = [making("m")];
-/** Makes these calls, gives up, and so has them undone. */
-const undoing = (...calls) => ({ planner: [plan(milestones)], executor: [[...calls, giveUp("undo")], obliging] });
 
 test("a restore brings back bytes, modes and links, whatever the project's git settings say", async () => {
   const files = {
@@ -31,19 +28,11 @@ test("a restore brings back bytes, modes and links, whatever the project's git s
 });
 
 test("a restore never deletes what a snapshot left out, and undoes the file tools on ignored files", async () => {
-  const files = { ".gitignore": "*.local\n", "kept.local": "mine", "edited.local": "original", grows: "small" };
-  const w = await world(
-    undoing(
-      write("edited.local", "changed"),
-      write("made.local"),
-      shell("rm .gitignore; head -c 40000000 /dev/zero >> grows"),
-    ),
-    files,
-  );
+  const files = { ".gitignore": "*.local\n", "kept.local": "mine", "edited.local": "original" };
+  const w = await world(undoing(write("edited.local", "changed"), write("made.local"), shell("rm .gitignore")), files);
   await w.run({ milestones });
 
   expect([w.read("kept.local"), w.read("edited.local"), w.has("made.local")]).toEqual(["mine", "original", false]);
-  expect(statSync(join(w.folder, "grows")).size).toBe(40_000_005);
 });
 
 test("what a restore replaces can be recovered with the command in the report", async () => {

@@ -1,7 +1,10 @@
 import { UsageError } from "../../base/errors.js";
+import { listSome, shellWord } from "../../base/text.js";
 import { readKeys } from "../../job/file.js";
+import { openThread } from "../../status/read.js";
 import type { DecisionInput } from "../../threads/decide.js";
 import * as inbox from "../../threads/decide.js";
+import { warnFirst } from "../confirm.js";
 import { withDatabase, withLonghaul } from "../connect.js";
 import { EXIT_CODES, type JsonOption, print, whoAmI } from "../output.js";
 import { plainLines } from "../views/progress.js";
@@ -53,6 +56,16 @@ export async function pause(thread: string, flags: JsonOption): Promise<void> {
 
 /** Exits 0 once the cancellation is done or under way. An undo that needs a person exits as that stop does. */
 export async function cancel(thread: string, flags: JsonOption & { undo?: boolean }): Promise<void> {
+  const { changesInFlight } = await import("../../threads/leftovers.js");
+  // A look at the files that fails must not keep a thread from being cancelled.
+  const paths = await withDatabase(async (services) =>
+    changesInFlight(services, await openThread(services, thread)).catch(() => []),
+  );
+  if (paths.length > 0) {
+    await warnFirst(
+      `This cuts off a call, and undoes all that has changed during it, also if you changed it: ${listSome(paths, 50)}\nAfterwards, \`longhaul report ${shellWord(thread)}\` has the command that recovers it.`,
+    );
+  }
   const status = await withLonghaul((longhaul) =>
     longhaul.cancel(thread, { undo: flags.undo, onLog: plainLines().onLog }),
   );

@@ -1,19 +1,37 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { oneLine, plural } from "../../base/text.js";
-import { withLonghaul } from "../connect.js";
-import { type JsonOption, print } from "../output.js";
+import { listSome, oneLine, plural, shellWord } from "../../base/text.js";
+import { findThread } from "../../db/threads.js";
+import { lastCopies } from "../../threads/leftovers.js";
+import { warnFirst } from "../confirm.js";
+import { withDatabase, withLonghaul } from "../connect.js";
+import { type JsonOption, print, say } from "../output.js";
 import { table } from "../views/status.js";
 
 /* The commands that delete threads, checkpoints and remembered facts, and the one that lists those facts. */
 
 export async function rm(thread: string, flags: JsonOption): Promise<void> {
+  const paths = await withDatabase(async (services) => {
+    const row = await findThread(services.db.query, thread);
+    return row.live ? [] : lastCopies(services, row);
+  });
+  if (paths.length > 0) {
+    await warnFirst(
+      `This deletes the last copy of files that a call or a rollback took out of the workspace: ${listSome(paths, 50)}\nUntil then, \`longhaul logs ${shellWord(thread)}\` has the commands that recover them.`,
+    );
+  }
   const removed = await withLonghaul((longhaul) => longhaul.remove(thread));
   print(flags, removed, `Deleted ${removed.thread}.`);
 }
 
 export async function prune(thread: string | undefined, flags: JsonOption & { keep: number }): Promise<void> {
   const results = await withLonghaul((longhaul) => longhaul.prune(thread, flags));
+  for (const { thread, last_copies } of results.filter((result) => result.last_copies.length > 0)) {
+    const lines = last_copies.slice(0, 50).map(({ path, copy }) => `  ${path}: ${copy}`);
+    say(
+      `Kept the last copy of ${plural(last_copies.length, "file")}, which \`longhaul rm ${thread}\` would delete:\n${lines.join("\n")}`,
+    );
+  }
   const total = (key: "removed" | "kept") => results.reduce((sum, { checkpoints }) => sum + checkpoints[key], 0);
   const busy = results.filter(({ snapshots_thinned }) => !snapshots_thinned).length;
   const left =

@@ -24,6 +24,9 @@ export function formatLogLine(line: Logged): string | undefined {
       return `warning: ${line.text}`;
     case "restore":
       return `${line.text}\n${indent(`To recover what this replaced: ${line.detail}`)}`;
+    case "safety_copy":
+    case "notice":
+      return line.detail ? `${line.text}\n${indent(`To get your version: ${line.detail}`)}` : line.text;
     case "plan":
     case "decision":
       return line.detail ? `${line.text}\n${indent(line.detail)}` : line.text;

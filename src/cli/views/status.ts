@@ -64,6 +64,8 @@ function nextCommands(status: ThreadStatus): string[] {
       return [decide("answer", '"your answer"')];
     case "stuck":
       return [decide("answer", '"a hint"'), decide("approve", id)];
+    case "files":
+      return [decide("approve", id), decide("reject", `${id} -m "undo them"`)];
     case "in_doubt": {
       const both = [decide("resolve", `${id} --happened`), decide("resolve", `${id} --not-happened`)];
       return waiting.undo ? [...both, decide("reject", `${id} -m "leave it in place"`)] : both;

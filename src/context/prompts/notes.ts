@@ -15,6 +15,8 @@ export const notes = {
     `The milestone is not done: ${cause}\n${evidence}\n\nFind the cause and fix it, then call finish_milestone again.`,
   personEdited: (paths: string[]) =>
     `A person changed these files while you were stopped: ${listSome(paths, 20)}. Keep their changes, and read the files again before you edit them.`,
+  editedMeanwhile: (paths: string[]) =>
+    `A person or a program changed these files just now: ${listSome(paths, 20)}. Keep their changes, and read the files again before you edit them.`,
   rejected: (what: string, why: string) => `The owner rejected ${what}: ${why}`,
   alreadyDone: (actions: string[]) =>
     `This job was taken back to an earlier point, but the world was not. These actions have already happened. Do not repeat them, in any wording:\n${listSome(actions, 20)}`,
@@ -31,6 +33,10 @@ export const notes = {
   helperRefused: "The provider refused the helper's prompt, so it was set aside. Ask in another way, or look yourself.",
   hint: (text: string) => `The owner says: ${text}`,
   unknownTool: (name: string, known: string[]) => `There is no tool "${name}". The tools are: ${known.join(", ")}.`,
+  standIn: (standIn: string) =>
+    `Nothing was run. ${standIn} only stands in for a secret that you are not shown, and writing it would destroy the secret. Leave that line alone: change the others with edit_file, or append to the file with a command.`,
+  interruptedAndKept:
+    "This call was interrupted, and was not made again. The owner kept files that it may have changed. Look at them before you go on.",
   interrupted:
     "This command was interrupted. The files are back as they were before it, but its effects outside them are unknown. Check before you run it again.",
 };

@@ -111,6 +111,9 @@ async function updateFor(
     case "in_doubt":
       await settleDoubt(run, entry, decision.decision);
       return {};
+    case "files":
+      await run.changeSettings({ unclearChanges: rejected ? "undo" : "keep" });
+      return {};
     case "stuck":
       return { ...resetAttempts(state), ...(text && (await addOwnersNote(notes.hint(text)))) };
     case "stopped":

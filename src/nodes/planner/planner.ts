@@ -9,10 +9,10 @@ import { objections, type Revision, revise } from "../../plan/revise.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { submitPlan } from "../../tools/control.js";
-import { listFiles } from "../../tools/list-files.js";
 import { type CallOutcome, refusal, runReading } from "../../tools/run-tool.js";
 import { readArguments } from "../../tools/tool.js";
 import { toolNames } from "../../tools/toolbox.js";
+import { listFiles } from "../../workspace/listing.js";
 import { waitForHelp } from "../shared/escalation.js";
 import { takeTurn } from "../shared/frames.js";
 import { propose, putIntoEffect } from "./proposal.js";
@@ -36,7 +36,7 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
     window = await appendNote(
       run,
       window,
-      fileListing(await listFiles(run.workspace), run.sizes("planner").resultChars / 2),
+      fileListing(await listFiles(run.workspace.site.snapshots), run.sizes("planner").resultChars / 2),
     );
   }
   if (planning.turns === 0) window = await appendRelevantFacts(run, window, job.goal);

@@ -25,11 +25,14 @@ export async function reporter(
   }
 
   let changed: string | undefined;
+  let original: string | undefined;
   if (run.folder.isOpen && state.files) {
-    const changes = await run.workspace.snapshots.diff(state.files.baseline, state.files.snapshot).catch(() => []);
+    const { trees, record } = run.workspace;
+    const changes = await trees.diff(state.files.baseline, state.files.snapshot).catch(() => []);
     changed = changes.map(({ status, path }) => `${status.padEnd(8)}${path}`).join("\n") || "none";
+    if (record.first && changes.length > 0) original = trees.git.commandToGet(record.first);
   }
-  await run.record({ type: "stopped", status: state.status, reason: state.reason, changed });
+  await run.record({ type: "stopped", status: state.status, reason: state.reason, changed, original });
   if (state.status === "sleeping") return {};
   const report = asMarkdown(await readReport(db.query, thread, state, run.budget.currency));
   return { messages: [new AIMessage(clip(report, MAX_MESSAGE_CHARS))] };

@@ -1,59 +1,77 @@
+import { rm } from "node:fs/promises";
+import { join, relative } from "node:path";
+import { listSome } from "../../base/text.js";
 import type { Using } from "../../run/context.js";
 import type { Delivery, State, Update } from "../../state.js";
-import { Repository } from "../../workspace/branch.js";
+import { Branch } from "../../workspace/repository/branch.js";
+import { changedFilesOf } from "../../workspace/repository/export.js";
+import { OwnersGit } from "../../workspace/repository/owners-git.js";
 
 /* For `isolation: copy`: the branch that the work is handed over on. */
 
-function repositoryOf(run: Using<"job" | "settings" | "workspace">): Repository | undefined {
-  const { path, isolation } = run.job.workspace;
-  return path && isolation === "copy" && !run.settings.dryRun
-    ? new Repository(path, run.workspace.snapshots.git)
-    : undefined;
+type Run = Using<"job" | "record" | "services" | "settings" | "workspace">;
+
+/** Git at the top of the owner's checkout, and the workspace's place in it. Undefined if there is to be no branch. */
+async function checkoutOf({ job, settings, services }: Run) {
+  const { path, isolation } = job.workspace;
+  if (!path || isolation !== "copy" || settings.dryRun) return undefined;
+  const git = new OwnersGit(path, services.env);
+  const [top = "", prefix = ""] = (await git.run(["rev-parse", "--show-toplevel", "--show-prefix"])).split("\n");
+  return { git: git.in(top), prefix };
 }
+
+const scratchOf = ({ workspace }: Run) => join(workspace.trees.git.dir, "staging");
 
 export function branchName({ thread }: Using<"thread">): string {
   const words = [thread.name?.slice(0, 40), thread.id.slice(0, 8)].join(" ").match(/[A-Za-z0-9]+/g) ?? ["thread"];
   return `longhaul/${words.join("-")}`;
 }
 
-export async function beginDelivery(
-  run: Using<"job" | "record" | "settings" | "thread" | "workspace">,
-  snapshot: string,
-): Promise<Delivery | null> {
-  const repository = repositoryOf(run);
-  if (!repository) return null;
-  const head = await repository.head();
-  if (!head) await run.record({ type: "no_repository", folder: run.workspace.folder });
-  if (head?.dirty) await run.record({ type: "uncommitted_changes" });
-  return head ? { branch: branchName(run), tip: head.commit, snapshot } : null;
+export async function beginDelivery(run: Run & Using<"thread">, snapshot: string): Promise<Delivery | null> {
+  const checkout = await checkoutOf(run).catch(() => null);
+  if (checkout === undefined) return null;
+  if (checkout === null) {
+    await run.record({ type: "no_repository", folder: run.workspace.folder });
+    return null;
+  }
+  const { git, prefix } = checkout;
+  if (await git.ask(["--literal-pathspecs", "status", "--porcelain", "--", prefix || "."]))
+    await run.record({ type: "uncommitted_changes" });
+  const base = (await git.ask(["rev-parse", "--verify", "--quiet", "HEAD"])) || null;
+  return { branch: branchName(run), base, tip: base, snapshot };
 }
 
 /**
  * Commits what has changed since the last commit. A repeat after a crash replaces the commit, as state names its
  * parent.
  */
-export async function deliver(
-  { delivery }: State,
-  run: Using<"job" | "record" | "settings" | "workspace">,
-  snapshot: string,
-  subject: string,
-): Promise<Update> {
-  const repository = repositoryOf(run);
-  if (!delivery || !repository) return {};
-  const { snapshots, record } = run.workspace;
-  const changes = (await snapshots.diff(delivery.snapshot, snapshot)).filter(
-    ({ path }) => !record.created.includes(path),
-  );
-  const next = { ...delivery, snapshot, tip: await repository.commit(delivery.tip, changes, subject) };
+export async function deliver({ delivery }: State, run: Run, snapshot: string, subject: string): Promise<Update> {
+  const checkout = delivery && (await checkoutOf(run));
+  if (!delivery || !checkout) return {};
+  const { site, trees } = run.workspace;
+  const exported = `${scratchOf(run)}.export`;
+  const files = await changedFilesOf(site, await trees.diff(delivery.snapshot, snapshot), exported);
+  const { commit, leftOut } = await new Branch(checkout.git, delivery.branch, scratchOf(run)).commit({
+    base: delivery.base ?? null,
+    parent: delivery.tip,
+    edits: files.map((file) => ({ ...file, path: checkout.prefix + file.path })),
+    nested: site.snapshots.coverage.survey.nested.map((folder) => checkout.prefix + folder),
+    subject,
+  });
+  await rm(exported, { recursive: true, force: true });
+  if (leftOut.length > 0) {
+    const paths = listSome(leftOut.map((path) => relative(checkout.prefix, path)));
+    await run.record({ type: "not_on_branch", paths, folder: site.folder });
+  }
+  const next = { ...delivery, snapshot, tip: commit };
   await publish(next, run);
   return { delivery: next };
 }
 
 /** Moves the branch to where state says that it is. */
-export async function publish(
-  delivery: Delivery | null,
-  run: Using<"job" | "record" | "settings" | "workspace">,
-): Promise<void> {
-  const problem = delivery?.tip && (await repositoryOf(run)?.publish(delivery.branch, delivery.tip));
+export async function publish(delivery: Delivery | null, run: Run): Promise<void> {
+  const checkout = delivery?.tip && (await checkoutOf(run));
+  if (!delivery?.tip || !checkout) return;
+  const problem = await new Branch(checkout.git, delivery.branch, scratchOf(run)).publish(delivery.tip);
   if (problem) await run.record({ type: "branch_not_moved", problem });
 }

@@ -8,15 +8,17 @@ import { lastFolder } from "../../db/folders.js";
 import { shellOf } from "../../job/schema.js";
 import { protectedPatterns } from "../../plan/plan.js";
 import type { RunContext, Using } from "../../run/context.js";
-import { adopt, restore, undoUnsaved } from "../../run/files.js";
-import { callPosition } from "../../run/turn.js";
+import { undoUnsaved } from "../../run/files.js";
+import { callPosition, halfKept } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { hiddenIn, inPlace, realFolder } from "../../workspace/location.js";
+import { keepCopies } from "../../workspace/keep-copies.js";
+import { inPlace, realFolder } from "../../workspace/location.js";
 import { ownersPrograms } from "../../workspace/protection.js";
 import { openShell } from "../../workspace/shell.js";
-import { pathsOf } from "../../workspace/snapshots.js";
+import { surroundingsOf } from "../../workspace/site.js";
 import { Workspace } from "../../workspace/workspace.js";
 import { beginDelivery } from "./delivery.js";
+import { keepEditsSinceStop } from "./edits.js";
 
 const SETUP_TIMEOUT = "30m";
 
@@ -24,18 +26,21 @@ const SETUP_TIMEOUT = "30m";
  * Opens the workspace, once per run, and makes the disk and the state agree. Three things can have come between
  * them, and the folder's record tells which:
  *
- * - A call is in flight: a crash. The files go back to before the call.
+ * - A call is in flight: a crash. The files go back to before the call, unless a person may have changed them since.
  * - The record names another snapshot: a lost checkpoint, or time travel. The files go back to the state's.
  * - Only the disk differs: a person's edit. State takes it in, and the model is told.
  */
 export async function openFiles(state: State, run: RunContext, { keepEdits = true } = {}): Promise<Update> {
   const { home, env } = run.services;
-  const workspace = await Workspace.open(run.lease, state.job, home);
+  const workspace = await Workspace.open(run.lease, state.job, run.services, run.record);
   workspace.protect(protectedPatterns(state.job, state.plan));
   const written = shellOf(state.job);
   // A dry run has no network, because it cannot hold back what a command does there.
   const config = { ...written, network: written.network && !run.settings.dryRun };
-  const shell = await openShell(config, workspace.folder, home, env, ownersPrograms(state.job, workspace.folder));
+  const shell = await openShell(config, workspace.folder, home, env, {
+    readOnly: ownersPrograms(state.job, workspace.folder),
+    around: surroundingsOf(workspace.site),
+  });
   if (shell.problem && config.sandbox === "required") {
     throw new Stop("failed", `The job requires a sandbox, and ${shell.problem}.`);
   }
@@ -73,23 +78,32 @@ async function reconcile(state: State, run: RunContext, keepEdits: boolean): Pro
   }
   const { snapshot, baseline, verified } = state.files;
   await workspace.resumeFrom(snapshot, [baseline, verified]);
-  await (keepEdits ? undoUnsaved(state.files, run) : restore(run, snapshot, "checkpoint"));
+  if (keepEdits) await undoLastRun(snapshot, run);
+  else await workspace.restore(snapshot, { cause: "checkpoint", keep: [] });
+  if (run.settings.unclearChanges) await run.changeSettings({ unclearChanges: undefined });
 
   const present = await workspace.take();
-  if (!workspace.record.ready) {
+  const fresh = !workspace.record.ready;
+  if (fresh) {
     // The snapshot was restored into a new folder. It already holds what `setup` did to its files, so of this `setup`
     // only the ignored products are kept.
     await runSetup(run);
-    await workspace.restore(present);
+    await workspace.restore(present, { keep: [] });
     await workspace.markReady(snapshot);
   }
-  const edits = await workspace.snapshots.diff(snapshot, present);
-  if (edits.length === 0) return {};
-  await run.record({ type: "edits_kept", paths: listSome(pathsOf(edits)) });
-  return {
-    files: await adopt(state.files, present, run),
-    window: await appendNote(run, state.window, notes.personEdited(pathsOf(edits))),
-  };
+  await copyAndWarn(run, { fresh });
+  return keepEditsSinceStop(state, run, present);
+}
+
+async function undoLastRun(snapshot: string, run: RunContext): Promise<void> {
+  const { call } = run.workspace.record;
+  const keptItsFiles = await undoUnsaved({ snapshot }, run);
+  if (keptItsFiles && call) await run.workspace.renameCall(halfKept(call));
+}
+
+async function copyAndWarn(run: RunContext, { fresh }: { fresh: boolean }): Promise<void> {
+  const notKept = await keepCopies(run.workspace.site, { sandboxed: run.shell.sandbox !== undefined, fresh });
+  if (notKept.length > 0) await run.record({ type: "not_kept", paths: listSome(notKept, 20) });
 }
 
 /** Makes the folder ready for a thread whose state has no snapshot yet, and returns one. */
@@ -99,17 +113,19 @@ async function firstSnapshot(run: RunContext): Promise<string> {
   const earlier = first ?? snapshot;
   if (earlier) {
     await workspace.resumeFrom(earlier, []);
-    await undoUnsaved({ snapshot: earlier }, run);
+    await undoLastRun(earlier, run);
+    if (run.settings.unclearChanges) await run.changeSettings({ unclearChanges: undefined });
   } else if (inFlight && job.workspace.path && !inPlace(job)) {
-    const source = await realFolder(job.workspace.path);
-    await workspace.copyFrom(source, hiddenIn(source, await realFolder(run.services.home)));
+    await workspace.copyFrom(await realFolder(job.workspace.path));
   }
   if (!workspace.record.ready && job.setup !== undefined) {
     await workspace.commit();
+    await keepCopies(workspace.site, { sandboxed: run.shell.sandbox !== undefined, fresh: true });
     await runSetup(run);
   }
   const ready = await workspace.take();
   await workspace.markReady(ready);
+  await copyAndWarn(run, { fresh: true });
   return ready;
 }
 
@@ -122,7 +138,7 @@ async function runSetup(run: RunContext): Promise<void> {
   const result = await run.shell.run(job.setup, { network: true, timeout: SETUP_TIMEOUT, signal: run.signal });
   if (result.exitCode === 0) return;
   // The files are put back now, so that a person's fix for the cause is not mistaken for what a crash left behind.
-  await restore(run, before, "failed_setup");
+  await workspace.restore(before, { cause: "failed_setup" });
   const ending = result.timedOut ? `timed out after ${SETUP_TIMEOUT}` : `exited with ${result.exitCode}`;
   throw new Stop("failed", `The setup command ${ending}.\n${clip(run.redact(result.output), 1500)}`.trimEnd());
 }

@@ -1,21 +1,21 @@
-import { existsSync } from "node:fs";
+import { statSync } from "node:fs";
 import { listSome, oneLine } from "../../base/text.js";
 import { notes } from "../../context/prompts/notes.js";
 import type { Receipt } from "../../db/entries.js";
-import type { RunContext } from "../../run/context.js";
-import { adopt, type Files } from "../../run/files.js";
+import { standInsIn } from "../../models/secrets.js";
+import type { RunContext, Using } from "../../run/context.js";
+import type { Files } from "../../run/files.js";
+import { halfKept } from "../../run/turn.js";
 import { type CallOutcome, refusal, runTool } from "../../tools/run-tool.js";
 import { subjectOf } from "../../tools/subject.js";
 import type { Tool } from "../../tools/tool.js";
 import { assertRoom } from "../../workspace/location.js";
 import { ownersPrograms } from "../../workspace/protection.js";
-import { pathsOf } from "../../workspace/snapshots.js";
+import { readText } from "../../workspace/read.js";
+import { pathsOf } from "../../workspace/snapshots/trees.js";
 
 /**
  * Runs a call that may change files, between a mark in the folder's record and a snapshot.
- * With no outcome the call has not run: the file it aims at had to enter the snapshot first, or no restore could
- * bring its old contents back.
- *
  * @param key The call's place in the transcript, by which a later run can tell that it was started.
  */
 export async function runChange(run: RunContext, files: Files, key: string, tool: Tool, args: unknown) {
@@ -23,8 +23,9 @@ export async function runChange(run: RunContext, files: Files, key: string, tool
   const subject = subjectOf(args);
   const unconfined = tool.effect === "command" && !run.shell.confined;
   const call = `${tool.name} \`${oneLine(run.redact(subject), 200)}\``;
-  const unchanged = (outcome: CallOutcome): { files: Files; outcome?: CallOutcome } => ({ files, outcome });
+  const unchanged = (outcome: CallOutcome) => ({ files, outcome });
 
+  if (workspace.record.call === halfKept(key)) return unchanged(refusal(notes.interruptedAndKept));
   if (unconfined && workspace.record.call === key) {
     const receipt: Receipt = { text: `${call}: interrupted, outcome unknown`, reach: "outside" };
     return unchanged({ ...refusal(notes.interrupted), receipt });
@@ -41,16 +42,14 @@ export async function runChange(run: RunContext, files: Files, key: string, tool
       ),
     );
   }
-  if (target && existsSync(target.absolute) && (await workspace.leavesOut(target.inside))) {
-    const snapshot = await workspace.take([target.inside]);
-    if (snapshot !== files.snapshot) return { files: await adopt(files, snapshot, run) };
-  }
+  const standIn = standInToWrite(run, args, target?.absolute);
+  if (standIn) return unchanged(refusal(notes.standIn(standIn)));
 
   await workspace.begin(key);
   const result = await runTool(run, "executor", tool, args);
   if (!result.ok) await assertRoom(workspace.folder);
   const snapshot = await workspace.commit();
-  const changed = pathsOf(await workspace.snapshots.diff(files.snapshot, snapshot));
+  const changed = pathsOf(await workspace.trees.diff(files.snapshot, snapshot));
   const what = oneLine(run.redact(result.text.slice(0, 4000)), 120);
   const where = tool.effect !== "file" && changed.length > 0 ? ` (changed ${listSome(changed, 5)})` : "";
   const text = `${call}: ${what}${where}`;
@@ -59,4 +58,13 @@ export async function runChange(run: RunContext, files: Files, key: string, tool
     : { text, reach: changed.length > 0 ? "files" : "none" };
   const outcome: CallOutcome = { ...result, receipt };
   return { files: { ...files, snapshot }, outcome };
+}
+
+/** A model that has read a blanked secret would write its stand-in back in its place, by a file tool or a command. */
+function standInToWrite({ services }: Using<"services">, args: unknown, file: string | undefined): string | undefined {
+  const standIns = standInsIn(JSON.stringify(args), services.env);
+  if (standIns.length === 0) return undefined;
+  // A file may really hold such a text, as a page about blanking does.
+  const text = file && statSync(file, { throwIfNoEntry: false })?.isFile() ? readText(file) : "";
+  return standIns.find((standIn) => !text.includes(standIn));
 }

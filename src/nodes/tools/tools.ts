@@ -14,6 +14,7 @@ import { refusal, runTool } from "../../tools/run-tool.js";
 import { readArguments } from "../../tools/tool.js";
 import { controlsFor } from "../../tools/toolbox.js";
 import { activeMilestone, callingTurn, filesOf } from "../shared/current.js";
+import { keepEditsSinceCall } from "../shared/edits.js";
 import { failAttempt } from "../shared/escalation.js";
 import { executorTools } from "../shared/frames.js";
 import { stopped, waitFor } from "../shared/waiting.js";
@@ -92,6 +93,8 @@ async function runCall(state: State, run: RunContext, call: Call, calls: Call[])
         ),
       ),
     };
+  const edits = tool.effect === "read" ? undefined : await keepEditsSinceCall(state, run);
+  if (edits) return { update: edits };
   if (isAction(tool)) return callAction(state, run, tool, calls);
   const read = readArguments(tool, call);
   if ("error" in read) return { outcome: refusal(read.error) };

@@ -7,11 +7,11 @@ import { appendRelevantFacts } from "../../memory/recall.js";
 import { describeCheck, distinct, doneWhen, findMilestone, type Milestone, updateMilestone } from "../../plan/plan.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext, Using } from "../../run/context.js";
-import { adopt, restore } from "../../run/files.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { listFiles } from "../../tools/list-files.js";
+import { listFiles } from "../../workspace/listing.js";
 import { filesOf } from "../shared/current.js";
+import { keepEditsBeforeMilestone } from "../shared/edits.js";
 import { failAttempt, planAgain, waitForHelp } from "../shared/escalation.js";
 import { beginItems, nextItem } from "../shared/items.js";
 
@@ -19,9 +19,8 @@ const LISTING_CHARS = 600;
 
 /** Begins a milestone: tries its checks, and then hands it to the executor, the planner or its first item. */
 export async function startMilestone(state: State, run: RunContext, pending: Milestone): Promise<Update> {
-  // The plan may have brought `protect` patterns, and with them ignored files that no snapshot has held so far.
-  const snapshot = await run.workspace.take();
-  if (snapshot !== filesOf(state).snapshot) return { files: await adopt(filesOf(state), snapshot, run) };
+  const edits = await keepEditsBeforeMilestone(state, run);
+  if (edits) return edits;
   const parent = findMilestone(state.plan, pending.parent);
   const spentPart = parent?.share && overrun(parent.share, run.ledger.spent, Date.now());
   if (parent && spentPart) return replanOverrun(state, run, parent, spentPart);
@@ -60,7 +59,9 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
 
 /** Lists the folder's files for the executor, as a small model would otherwise guess at their names. */
 async function showFolder({ job, window }: State, run: Using<"redact" | "transcript" | "workspace">): Promise<Window> {
-  return job.tools.files ? appendNote(run, window, fileListing(await listFiles(run.workspace), LISTING_CHARS)) : window;
+  return job.tools.files
+    ? appendNote(run, window, fileListing(await listFiles(run.workspace.site.snapshots), LISTING_CHARS))
+    : window;
 }
 
 /**
@@ -77,7 +78,7 @@ async function tryChecks(state: State, run: RunContext, milestone: Milestone): P
     if (isOpinion(check) || !(await tryCheck(run, check)).pass) continue;
     await run.record({ type: "check_passed_early", check: describeCheck(check), before: milestone.id });
   }
-  await restore(run, filesOf(state).snapshot, "trial_of_checks");
+  await run.workspace.restore(filesOf(state).snapshot, { cause: "trial_of_checks" });
 }
 
 /** A glob that matches no file is a mistake, and does not make its milestone done. */

@@ -20,20 +20,23 @@ import type { RunContext } from "../../run/context.js";
 import type { Files } from "../../run/files.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { pathsOf } from "../../workspace/snapshots.js";
+import { pathsOf } from "../../workspace/snapshots/trees.js";
 import { filesOf } from "../shared/current.js";
 import { deliver, publish } from "../shared/delivery.js";
+import { keepEditsSinceCall } from "../shared/edits.js";
 import { failAttempt, repair, waitForHelp } from "../shared/escalation.js";
 import { afterItem, anotherRound, nextItem } from "../shared/items.js";
 import { waitFor } from "../shared/waiting.js";
 import { startMilestone } from "./start-milestone.js";
 
 /** The only node that can finish a milestone or the job. It also starts each milestone. */
-export function verifier(state: State, run: RunContext): Promise<Update> {
+export async function verifier(state: State, run: RunContext): Promise<Update> {
   const milestone = currentMilestone(state.plan);
-  if (!milestone) return verifyJob(state, run);
-  if (milestone.status === "pending" || (milestone.for_each && !milestone.items))
+  if (milestone && (milestone.status === "pending" || (milestone.for_each && !milestone.items)))
     return startMilestone(state, run, milestone);
+  const edits = await keepEditsSinceCall(state, run);
+  if (edits) return edits;
+  if (!milestone) return verifyJob(state, run);
   return milestone.items ? endRound(state, run, milestone, milestone.items) : verifyMilestone(state, run, milestone);
 }
 
@@ -98,7 +101,7 @@ async function finish(
   if (!milestone.approve && (milestone.parent !== undefined || !state.job.approve.includes("milestones")))
     return passed;
   const changed = pathsOf(
-    await run.workspace.snapshots.diff(isGroup(milestone) ? files.baseline : files.verified, files.snapshot),
+    await run.workspace.trees.diff(isGroup(milestone) ? files.baseline : files.verified, files.snapshot),
   );
   const text = sections(
     `${id}: ${title}`,

@@ -15,6 +15,7 @@ const TITLES = {
   action: "Approve before it acts",
   question: "It has a question",
   in_doubt: "Did this happen?",
+  files: "Are these changes yours?",
   stuck: "It is stuck",
 };
 
@@ -58,6 +59,14 @@ function Choices({ entry: { id, kind, undo }, decide }: { entry: WaitingEntry; d
         {button("happened", "It happened")}
         {button("not_happened", "It did not happen: try again")}
         {undo && button("reject", "Leave the action in place")}
+      </div>
+    );
+  }
+  if (kind === "files") {
+    return (
+      <div class="row">
+        {button("approve", "Keep them as they are", true)}
+        {button("reject", "Undo them")}
       </div>
     );
   }

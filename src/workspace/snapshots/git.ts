@@ -1,15 +1,16 @@
-import { existsSync } from "node:fs";
+import { constants, existsSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
-import { Stop } from "../base/errors.js";
-import { oneLine } from "../base/text.js";
-
-/** Installed or generated files, left out of snapshots even where the project has no `.gitignore`. */
-const ALWAYS_IGNORED = ["node_modules/", ".venv/", "__pycache__/", ".pytest_cache/", ".DS_Store"];
+import { Stop } from "../../base/errors.js";
+import { copyExactly } from "../../base/files.js";
+import { oneLine, shellWord } from "../../base/text.js";
+import { NOTES } from "./notes.js";
 
 /** Overrides the project's `.gitattributes`, so that files are stored and restored byte for byte. */
-const ATTRIBUTES = "* -text -filter -ident -working-tree-encoding -export-ignore -export-subst !diff\n";
+const ATTRIBUTES = `* -text -filter -ident -working-tree-encoding -export-ignore -export-subst !diff !delta
+/${NOTES} export-ignore
+`;
 
 export interface GitOptions {
   input?: string | Buffer;
@@ -27,11 +28,8 @@ export class Git {
     private readonly index: string,
   ) {}
 
-  /**
-   * @param hidden Folders of the workspace, relative to it, to leave out. Undefined keeps the rules as they are.
-   * @param index Whoever does not own the thread needs an index file of their own.
-   */
-  static async open(dir: string, folder: string, hidden: string[] | undefined, index = "index"): Promise<Git> {
+  /** @param index Whoever does not own the thread needs an index file of their own. */
+  static async open(dir: string, folder: string, index = "index"): Promise<Git> {
     const git = new Git(dir, folder, index);
     await mkdir(join(dir, "info"), { recursive: true, mode: 0o700 });
     // A lock file here is what a killed process left behind.
@@ -40,11 +38,32 @@ export class Git {
     if (!["HEAD", "objects", "refs"].every((name) => existsSync(join(dir, name)))) {
       await git.run(["init", "--quiet", "--template="]);
     }
-    if (!hidden) return git;
-    const excluded = [...ALWAYS_IGNORED, ...hidden.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&")}/`)];
-    await writeFile(join(dir, "info", "exclude"), `${excluded.join("\n")}\n`);
-    await writeFile(join(dir, "info", "attributes"), ATTRIBUTES);
+    // The file is not emptied first, as another process may be taking a snapshot.
+    await writeFile(join(dir, "info", "attributes"), ATTRIBUTES, { flag: constants.O_WRONLY | constants.O_CREAT });
     return git;
+  }
+
+  /** A command for the owner, which writes a snapshot's files to a tar archive. */
+  commandToGet(snapshot: string): string {
+    return `git --git-dir ${shellWord(this.dir)} archive -o rescued.tar ${snapshot}`;
+  }
+
+  emptyScratch(): Promise<void> {
+    return rm(this.#indexFile(true), { force: true });
+  }
+
+  /** Makes the spare index a copy of the index. */
+  fillScratch(): Promise<void> {
+    return copyExactly(this.#indexFile(), this.#indexFile(true));
+  }
+
+  /** Starts from a copy of the run's index, if there is one, which spares reading the files that it has read. */
+  async borrowIndex(): Promise<void> {
+    await copyExactly(join(this.dir, "index"), this.#indexFile()).catch(() => {});
+  }
+
+  #indexFile(scratch = false): string {
+    return join(this.dir, scratch ? `${this.index}-scratch` : this.index);
   }
 
   /** Starts a command whose output is read as a stream. */
@@ -56,7 +75,7 @@ export class Git {
         PATH: process.env.PATH,
         GIT_DIR: this.dir,
         GIT_WORK_TREE: this.folder,
-        GIT_INDEX_FILE: join(this.dir, options.scratch ? `${this.index}-scratch` : this.index),
+        GIT_INDEX_FILE: this.#indexFile(options.scratch),
         GIT_CONFIG_GLOBAL: "/dev/null",
         GIT_CONFIG_NOSYSTEM: "1",
       },

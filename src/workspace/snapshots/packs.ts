@@ -2,17 +2,37 @@ import { createHash, randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Query } from "../db/database.js";
-import type { Lease } from "../db/lease.js";
-import { deletePacks, listPacks, readPackParts, type StoredPack, savePackPart } from "../db/packs.js";
+import type { Query } from "../../db/database.js";
+import type { Lease } from "../../db/lease.js";
+import { deletePacks, listPacks, readPackParts, type StoredPack, savePackPart } from "../../db/packs.js";
 import { assertSucceeded, type Git } from "./git.js";
+import { largeLooseBytes, listLargeLoose, packLarge } from "./large-blobs.js";
+import type { Trees } from "./trees.js";
 
 const PART_BYTES = 4 * 1024 * 1024;
 const BATCH_BYTES = 4 * PART_BYTES;
+/** A few bytes of a pack can stand for a whole version of a large file, which takes room until it is packed again. */
+const BATCH_EXPANDS_BY = 512 * 1024 * 1024;
 
-/** Copies to Postgres the objects of `tree` that `stored`, a tree that is already there, lacks. */
-export function storePack(lease: Lease, git: Git, tree: string, stored: string | null): Promise<void> {
-  return writePack(lease, git, stored ? [tree, `^${stored}`] : [tree], "--window=0");
+/**
+ * Copies to Postgres what `tree` has and `stored`, a tree that is already there, lacks. A changed file is sent as its
+ * difference from the stored version.
+ */
+export async function storePack(lease: Lease, trees: Trees, tree: string, stored: string | null): Promise<void> {
+  const { git } = trees;
+  if (!stored) return writePack(lease, git, ["--revs", "--window=0"], [tree]);
+  const objects = await trees.diffOfObjects(stored, tree);
+  const known = new Set(objects.map(({ former }) => former));
+  const fresh = objects.filter(({ status, blob }) => status !== "deleted" && !known.has(blob));
+  const large = fresh.filter(({ status, blob }) => status === "changed" && largeLooseBytes(git, blob) > 0);
+  const expandsBy = large.reduce((sum, { blob }) => sum + largeLooseBytes(git, blob), 0);
+  // A minus marks a tree whose objects may serve as bases. An object's path tells git which of them to try.
+  const lines = [`-${stored}`, `${tree} `, ...fresh.map(({ blob, path }) => `${blob} ${path.replaceAll("\n", " ")}`)];
+  await writePack(lease, git, ["--window=10"], lines, { thin: true, expandsBy });
+  await packLarge(
+    git,
+    large.flatMap(({ blob, former = blob }) => [former, blob]),
+  );
 }
 
 /** Replaces all the packs of a thread's family by one that holds just these trees. None of them may be running. */
@@ -20,19 +40,25 @@ export async function repack(lease: Lease, git: Git, trees: string[]): Promise<v
   // The old packs are listed first, because a fork that is made meanwhile stores packs of its own.
   const old = await listPacks(lease.db.query, lease.thread);
   await ensureTrees(lease, git, trees);
-  await writePack(lease, git, trees, "--window=10");
+  const expandsBy = old.reduce((sum, pack) => sum + pack.expandsBy, 0);
+  await writePack(lease, git, ["--revs", "--window=10"], trees, { thin: false, expandsBy });
   await deletePacks(lease, old);
 }
 
-async function writePack(lease: Lease, git: Git, revisions: string[], effort: string): Promise<void> {
+async function writePack(
+  lease: Lease,
+  git: Git,
+  flags: string[],
+  lines: string[],
+  traits = { thin: false, expandsBy: 0 },
+): Promise<void> {
   const pack = randomUUID();
-  const input = revisions.map((revision) => `${revision}\n`).join("");
-  const packing = git.spawn(["pack-objects", "--revs", "--stdout", "--quiet", effort], { input });
+  const packing = git.spawn(["pack-objects", "--stdout", "--quiet", ...flags], { input: `${lines.join("\n")}\n` });
   let part = 0;
   let chunks: Uint8Array[] = [];
   let bytes = 0;
   const flush = async (last: boolean) => {
-    await savePackPart(lease, pack, part++, last, Buffer.concat(chunks));
+    await savePackPart(lease, { ...traits, pack, part: part++, last, bytes: Buffer.concat(chunks) });
     chunks = [];
     bytes = 0;
   };
@@ -57,6 +83,7 @@ export async function ensureTrees({ db, thread }: Pick<Lease, "db" | "thread">, 
   const packs = (await listPacks(db.query, thread)).filter(({ whole }) => whole);
   for (const batch of inBatches(packs)) {
     await git.run(["unpack-objects", "-q"], { input: joinPacks(await readPacks(db.query, batch)) });
+    if (batch.some(({ expandsBy }) => expandsBy > 0)) await packLarge(git, await listLargeLoose(git));
   }
   await rm(mark, { force: true });
 }
@@ -67,13 +94,16 @@ export async function ensureTrees({ db, thread }: Pick<Lease, "db" | "thread">, 
 function inBatches(packs: StoredPack[]): StoredPack[][] {
   const batches: StoredPack[][] = [];
   let room = 0;
+  let roomOnDisk = 0;
   for (const pack of packs) {
-    if (pack.bytes > room) {
+    if (pack.bytes > room || pack.expandsBy > roomOnDisk) {
       batches.push([]);
       room = BATCH_BYTES;
+      roomOnDisk = BATCH_EXPANDS_BY;
     }
     batches.at(-1)?.push(pack);
     room -= pack.bytes;
+    roomOnDisk -= pack.expandsBy;
   }
   return batches;
 }

@@ -1,0 +1,96 @@
+import stripJsonComments from "strip-json-comments";
+import { type Document, isMap, isScalar, LineCounter, parseDocument, Scalar, visit } from "yaml";
+import { UsageError } from "../base/errors.js";
+import { oneLine, parseJson } from "../base/text.js";
+import { LIMITS } from "./fields.js";
+
+/* Reads YAML or JSON as people save and paste it. Each repair keeps the lines where they are, for the messages. */
+
+export interface Source {
+  document: Document;
+  /** The file and the line, ready to begin a message. */
+  at(offset: number): string;
+}
+
+const NO_BREAK_SPACE = "\u00a0";
+const FENCED = /^(\s*)(`{3,}|~{3,})[\w ]*(\n.*\n)\2\s*$/s;
+/** Web pages and chat programs put no-break spaces where the syntax needs plain ones. */
+const SPACES_IN_SYNTAX = /(?<=^|[-:,[{])[ \u00a0]+|(?<![ \u00a0])[ \u00a0]+(?=[:,\]}])/gm;
+
+export function parseSource(written: string, file: string): Source {
+  let text = withoutJsonComments(
+    written
+      .replace(/^\ufeff/, "")
+      .replace(/\r\n?/g, "\n")
+      .replace(FENCED, "$1$3"),
+  );
+  let source = parse(text, file);
+  if (text.includes(NO_BREAK_SPACE) && isSpoiltBySpaces(source.document)) {
+    text = withoutJsonComments(text.replace(SPACES_IN_SYNTAX, (spaces) => " ".repeat(spaces.length)));
+    source = parse(text, file);
+  }
+  const [syntax] = source.document.errors;
+  if (syntax) {
+    const [offset] = syntax.pos;
+    const line = text
+      .slice(text.lastIndexOf("\n", offset - 1) + 1)
+      .split("\n", 1)
+      .join();
+    const shown = oneLine(line.replaceAll(NO_BREAK_SPACE, "<no-break space>"));
+    throw new UsageError(`${source.at(offset)}${causeIn(text) ?? syntax.message}${shown && `, at: ${shown}`}`);
+  }
+  checkKeys(source);
+  return source;
+}
+
+function parse(text: string, file: string): Source {
+  const lineCounter = new LineCounter();
+  // The parser's own search for repeated keys takes quadratic time.
+  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, uniqueKeys: false });
+  return { document, at: (offset) => `${file}:${lineCounter.linePos(offset).line}: ` };
+}
+
+/** In YAML the same marks are ordinary text, as in a URL or a glob. */
+function withoutJsonComments(text: string): string {
+  if (!/^\s*[{/]/.test(text)) return text;
+  const stripped = stripJsonComments(text, { trailingCommas: true });
+  return parseJson(stripped) === undefined ? text : stripped;
+}
+
+/** A no-break space inside a value is the writer's own, and stays. */
+function isSpoiltBySpaces(document: Document): boolean {
+  let spoilt = document.errors.length > 0 || !isMap(document.contents);
+  visit(document, {
+    Scalar(place, { type, source = "" }) {
+      if (type !== Scalar.PLAIN) return;
+      spoilt ||= place === "key" ? source.includes(NO_BREAK_SPACE) : /(^|^-|:)\u00a0/.test(source);
+    },
+  });
+  return spoilt;
+}
+
+/** The parser's words seldom name what was pasted along with a job. */
+function causeIn(text: string): string | undefined {
+  if (/^(```|~~~)/m.test(text)) return "it holds a code fence. Keep only what is between the two fence lines";
+  if (/^\s*(\/\/|\/\*)/m.test(text))
+    return "it holds a // or /* comment and is not valid JSON. In YAML a comment starts with #";
+  return undefined;
+}
+
+function checkKeys({ document, at }: Source): void {
+  let total = 0;
+  visit(document, {
+    Map(_, { items, range }) {
+      total += items.length;
+      if (total > LIMITS.keys) {
+        throw new UsageError(`${at(range?.[0] ?? 0)}may have at most ${LIMITS.keys.toLocaleString("en-US")} keys`);
+      }
+      const seen = new Set<unknown>();
+      for (const { key } of items) {
+        if (!isScalar(key)) continue;
+        if (seen.has(key.value)) throw new UsageError(`${at(key.range?.[0] ?? 0)}${key.source}: is given twice`);
+        seen.add(key.value);
+      }
+    },
+  });
+}

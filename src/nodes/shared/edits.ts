@@ -1,0 +1,60 @@
+import { listSome } from "../../base/text.js";
+import { notes } from "../../context/prompts/notes.js";
+import { appendNote } from "../../context/window.js";
+import type { Using } from "../../run/context.js";
+import { adopt } from "../../run/files.js";
+import type { State, Update } from "../../state.js";
+import { subjectOf } from "../../workspace/snapshots/notes.js";
+import { pathsOf } from "../../workspace/snapshots/trees.js";
+import { filesOf } from "./current.js";
+
+/* What changes in the folder while no call is in flight is a person's doing. State takes it in, and no rollback undoes it. */
+
+type Run = Using<"folder" | "record" | "redact" | "transcript" | "workspace">;
+
+/** Takes in what was changed while the thread was stopped. */
+export async function keepEditsSinceStop(state: State, run: Run, present: string): Promise<Update> {
+  const before = filesOf(state);
+  if (present === before.snapshot) return {};
+  const edited = pathsOf(await run.workspace.trees.diff(before.snapshot, present));
+  return { files: await adopt(before, present, run), ...(await tell(state, run, edited, present, false)) };
+}
+
+/**
+ * To be called before anything that may change files. If it returns an update, the node must end with that, so that
+ * the edits are in a checkpoint before the call begins.
+ *
+ * A protected file does not get a new baseline this way, as a process that outlived its command may have changed it.
+ */
+export async function keepEditsSinceCall(state: State, run: Run): Promise<Update | undefined> {
+  const { workspace } = run;
+  const before = filesOf(state);
+  if (!run.folder.mayLookForEdits(before.snapshot)) return undefined;
+  const present = await workspace.glance();
+  if (present === before.snapshot) return undefined;
+  run.folder.tookInEdits(present);
+  const isTrusted = ({ path }: { path: string }) => !workspace.protection.covers(subjectOf(path) ?? "");
+  const edited = pathsOf((await workspace.trees.diff(before.snapshot, present)).filter(isTrusted));
+  return { files: await adopt(before, present, run, isTrusted), ...(await tell(state, run, edited, present, true)) };
+}
+
+/** The same for the start of a milestone. A plan may have brought `protect` patterns, and with them ignored files. */
+export async function keepEditsBeforeMilestone(state: State, run: Run): Promise<Update | undefined> {
+  const { workspace } = run;
+  const before = filesOf(state);
+  if (!run.folder.mayLookForEdits(before.snapshot)) return undefined;
+  const edited = pathsOf(await workspace.trees.diff(before.snapshot, await workspace.glance()));
+  const present = await workspace.take();
+  if (present === before.snapshot) return undefined;
+  run.folder.tookInEdits(present);
+  return { files: await adopt(before, present, run), ...(await tell(state, run, edited, present, true)) };
+}
+
+async function tell({ window }: State, run: Run, paths: string[], rescued: string, running: boolean): Promise<Update> {
+  // A program that keeps writing a file, such as a server's log, is mentioned once.
+  const news = running ? run.folder.notYetMentioned(paths) : paths;
+  if (news.length === 0) return {};
+  const command = run.workspace.trees.git.commandToGet(rescued);
+  await run.record({ type: "edits_kept", paths: listSome(news), running, rescued, command });
+  return { window: await appendNote(run, window, running ? notes.editedMeanwhile(news) : notes.personEdited(news)) };
+}

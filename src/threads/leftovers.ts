@@ -1,0 +1,69 @@
+import { existsSync, readFileSync, readlinkSync } from "node:fs";
+import { join } from "node:path";
+import { lastFolder } from "../db/folders.js";
+import type { ThreadRow } from "../db/threads.js";
+import { readEvents } from "../db/transcript.js";
+import type { Services } from "../run/context.js";
+import type { Thread } from "../status/read.js";
+import { listCopies } from "../workspace/copies/last-copies.js";
+import { SafetyCopies } from "../workspace/copies/safety-copies.js";
+import { copiesOf, gitDirOf } from "../workspace/location.js";
+import { statusIn } from "../workspace/paths.js";
+import { MAX_FILE_BYTES } from "../workspace/read.js";
+import { changesOnDisk, openSite } from "../workspace/site.js";
+import { Git } from "../workspace/snapshots/git.js";
+import { blobIdOf } from "../workspace/snapshots/notes.js";
+import { ensureTrees } from "../workspace/snapshots/packs.js";
+import { pathsOf, Trees } from "../workspace/snapshots/trees.js";
+
+/* What `cancel` would undo and what `rm` would destroy, so that the owner can be told first. Nothing here changes it. */
+
+/** Restores further back than this are not looked at. */
+const MAX_RESTORES = 1000;
+
+/** The files that have changed since the call in flight began. Cutting the call off undoes them, whoever changed them. */
+export async function changesInFlight(services: Services, { row, state }: Thread): Promise<string[]> {
+  const folder = await lastFolder(services.db.query, row.id);
+  const isHere = existsSync(gitDirOf(services.home, row.id));
+  if (!row.live || !isHere || !folder?.inFlight || !folder.snapshot) return [];
+  return pathsOf(await changesOnDisk(await openSite(state.job, services, row.id, "cancel"), folder.snapshot));
+}
+
+/** The files of which the thread holds a version that a call or a restore took out of the workspace. */
+export async function lastCopies({ db, home }: Services, row: ThreadRow): Promise<string[]> {
+  const last = await lastFolder(db.query, row.id);
+  if (!last) return [];
+  const copies = await listCopies(new SafetyCopies(copiesOf(home, row.id), last.path));
+  const found = new Set(copies.filter((copy) => copy.last).map(({ path }) => path));
+
+  const dir = gitDirOf(home, row.id);
+  const restores = (await readEvents(db.query, row.id, "restore", MAX_RESTORES)).flatMap(({ fields }) =>
+    // What checks leave behind is replaced all the time, and is nobody's work.
+    fields?.type === "files_restored" && fields.cause !== "trial_of_checks" && fields.cause !== "checks" ? fields : [],
+  );
+  if (restores.length === 0 || !existsSync(dir)) return [...found];
+  const trees = new Trees(await Git.open(dir, dir, "diff"));
+  await ensureTrees(
+    { db, thread: row.id },
+    trees.git,
+    restores.flatMap(({ rescued, target = rescued }) => [rescued, target]),
+  );
+  const blobOnDisk = blobsIn(last.path);
+  for (const { rescued, target = rescued } of restores) {
+    for (const { path, status, blob } of await trees.diff(target, rescued)) {
+      if (status !== "deleted" && !found.has(path) && blobOnDisk(path) !== blob) found.add(path);
+    }
+  }
+  return [...found];
+}
+
+/** Gives the id that git would give to a file in this folder. */
+function blobsIn(folder: string): (path: string) => string | undefined {
+  const statusOf = statusIn(folder);
+  return (path) => {
+    const stats = statusOf(path);
+    if (!stats || !(stats.isSymbolicLink() || (stats.isFile() && stats.size <= MAX_FILE_BYTES))) return undefined;
+    const file = join(folder, path);
+    return blobIdOf(stats.isFile() ? readFileSync(file) : readlinkSync(file, "buffer"));
+  };
+}

@@ -1,0 +1,139 @@
+import { existsSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { storable } from "../../base/text.js";
+import type { OwnersGit } from "./owners-git.js";
+import { type Edit, stage } from "./staging.js";
+
+const GITLINK = "160000";
+
+/** For an owner who has told git no name. */
+const FALLBACK_IDENTITY = { "user.name": "Longhaul", "user.email": "longhaul@localhost" };
+
+export interface CommitRequest {
+  /** The commit that the branch began from. */
+  base: string | null;
+  parent: string | null;
+  edits: Edit[];
+  /** The folders of the repositories inside this one, whether or not they are submodules. */
+  nested: string[];
+  subject: string;
+}
+
+export interface Committed {
+  commit: string;
+  /** Files that no commit can hold, as they are in a repository that is no submodule, or not checked out. */
+  leftOut: string[];
+}
+
+/** A branch that Longhaul builds in one of the owner's repositories. Their checkout and index are never changed. */
+export class Branch {
+  /**
+   * @param git Runs at the top of the owner's checkout.
+   * @param scratch A path of Longhaul's own, at and beside which files are made for a moment.
+   */
+  constructor(
+    private readonly git: OwnersGit,
+    private readonly name: string,
+    private readonly scratch: string,
+  ) {}
+
+  /**
+   * A commit on `parent` that makes these edits. The branch does not move. Edits in a submodule become a commit there,
+   * on a branch of the same name, and this commit points at it.
+   */
+  async commit({ base, parent, edits, nested, subject }: CommitRequest): Promise<Committed> {
+    const [linked, linkedAtBase] = [await this.#submodules(parent), await this.#submodules(base)];
+    const leftOut: string[] = [];
+    const links: string[] = [];
+    let own = edits;
+    for (const folder of new Set([...linked.keys(), ...(await this.#untrackedAmong(nested, parent))])) {
+      const isInside = (path: string) => path.startsWith(`${folder}/`);
+      const fromInside = (path: string) => path.slice(folder.length + 1);
+      const inside = own.filter(({ path }) => isInside(path));
+      own = own.filter(({ path }) => !isInside(path));
+      if (inside.length === 0) continue;
+      const [commit, submodule] = [linked.get(folder), this.#inSubmodule(folder)];
+      if (!commit || !submodule) {
+        leftOut.push(...inside.map(({ path }) => path));
+        continue;
+      }
+      const made = await submodule.commit({
+        base: linkedAtBase.get(folder) ?? commit,
+        parent: commit,
+        edits: inside.map((edit) => ({ ...edit, path: fromInside(edit.path) })),
+        nested: nested.filter(isInside).map(fromInside),
+        subject,
+      });
+      await submodule.publish(made.commit);
+      leftOut.push(...made.leftOut.map((path) => `${folder}/${path}`));
+      const emptied = (await submodule.git.run(["ls-tree", made.commit])) === "";
+      links.push(emptied ? `0 ${commit}\t${folder}\0` : `${GITLINK} ${made.commit}\t${folder}\0`);
+    }
+
+    // The index is named for this process, so that the lock file of a killed one is never in the way.
+    const index = `${this.scratch}.index-${process.pid}`;
+    const git = this.git.with({ env: { GIT_INDEX_FILE: index }, config: { "core.sparseCheckout": "false" } });
+    await git.run(["read-tree", parent ?? "--empty"]);
+    await git.run(["update-index", "-z", "--index-info"], links.join(""));
+    await stage(git, own, base, this.scratch);
+    // A partial clone lacks the files that were never checked out.
+    const tree = await git.run(["write-tree", "--missing-ok"]);
+    await rm(index);
+    const args = ["commit-tree", "--no-gpg-sign", ...(parent ? ["-p", parent] : []), tree];
+    return { commit: await (await this.#withIdentity()).run(args, storable(subject)), leftOut };
+  }
+
+  /**
+   * Points the branch at a commit, forwards or backwards. A ref of Longhaul's own remembers where it last put the
+   * branch, and the branch is left alone once a person has moved it or checked it out.
+   * @returns Why the branch did not move.
+   */
+  async publish(commit: string): Promise<string | undefined> {
+    // Longhaul's ref is not `refs/${name}`, because git would resolve the branch's short name to that.
+    const [theirs, ours] = [`refs/heads/${this.name}`, `refs/delivered/${this.name}`];
+    const [current, last] = [await this.#resolve(theirs), await this.#resolve(ours)];
+    if (current === commit) return undefined;
+    const checkedOut = (await this.git.run(["worktree", "list", "--porcelain"]))
+      .split("\n")
+      .includes(`branch ${theirs}`);
+    const free = !checkedOut && (current === "" || current === last);
+    const updates = (free ? [theirs, ours] : [ours]).map((ref) => `update ${ref} ${commit}\n`);
+    await (await this.#withIdentity()).run(["update-ref", "--stdin"], updates.join(""));
+    for (const [folder, linked] of await this.#submodules(commit)) {
+      const submodule = this.#inSubmodule(folder);
+      if (submodule && (await submodule.#resolve(ours))) await submodule.publish(linked);
+    }
+    return free
+      ? undefined
+      : `${this.name} is checked out or has been moved, so it was left alone. The work is at ${ours}.`;
+  }
+
+  /** The commit that each submodule is at, by its folder. */
+  async #submodules(commit: string | null): Promise<Map<string, string>> {
+    // `-d` lists folders and submodules, and no files.
+    const records = commit ? await this.git.records(["ls-tree", "-r", "-d", "-z", commit]) : [];
+    const links = records.map((record) => /^160000 commit (\w+)\t(.*)$/s.exec(record)).filter((link) => link !== null);
+    return new Map(links.map(([, linked = "", folder = ""]) => [folder, linked]));
+  }
+
+  async #untrackedAmong(folders: string[], commit: string | null): Promise<string[]> {
+    if (!commit || folders.length === 0) return folders;
+    const tracked = await this.git.records(["--literal-pathspecs", "ls-tree", "-z", "--name-only", commit, ...folders]);
+    return folders.filter((folder) => !tracked.includes(folder));
+  }
+
+  #inSubmodule(folder: string): Branch | undefined {
+    const top = join(this.git.folder, folder);
+    return existsSync(join(top, ".git")) ? new Branch(this.git.in(top), this.name, this.scratch) : undefined;
+  }
+
+  async #withIdentity(): Promise<OwnersGit> {
+    const strict = this.git.with({ config: { "user.useConfigOnly": "true" } });
+    return (await strict.ask(["var", "GIT_COMMITTER_IDENT"])) ? this.git : this.git.with({ config: FALLBACK_IDENTITY });
+  }
+
+  #resolve(name: string): Promise<string> {
+    return this.git.ask(["rev-parse", "--verify", "--quiet", name]);
+  }
+}

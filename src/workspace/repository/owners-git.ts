@@ -1,0 +1,81 @@
+import { execa } from "execa";
+import type { Env } from "../../base/environment.js";
+import { oneLine } from "../../base/text.js";
+
+/**
+ * Settings that outrank the owner's. Without them, git may start a program that the configuration names, and that
+ * program may be a file in the workspace. Filters are not covered: only `staging.ts` gives a command that runs them.
+ */
+const OVERRIDES = {
+  "core.hooksPath": "/dev/null",
+  "core.fsmonitor": "false",
+  "core.splitIndex": "false",
+  "core.untrackedCache": "false",
+};
+
+/** Variables that point git at a repository. They are set when Longhaul is started from a hook or an alias. */
+const LOCATING = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE|\w+_PATHSPECS)$/;
+
+interface Options {
+  input?: string;
+  config?: Record<string, string>;
+  env?: Env;
+}
+
+/** Git with the owner's configuration, in one of their folders. It runs no hook and fetches nothing. */
+export class OwnersGit {
+  constructor(
+    readonly folder: string,
+    private readonly env: Env,
+    private readonly fixed: Omit<Options, "input"> = {},
+  ) {}
+
+  in(folder: string): OwnersGit {
+    return new OwnersGit(folder, this.env, { config: this.fixed.config });
+  }
+
+  /** The same, with more settings and variables for every command. */
+  with({ config, env }: Omit<Options, "input">): OwnersGit {
+    return new OwnersGit(this.folder, this.env, {
+      config: { ...this.fixed.config, ...config },
+      env: { ...this.fixed.env, ...env },
+    });
+  }
+
+  async run(args: string[], input = ""): Promise<string> {
+    const inherited = Object.entries(this.env).filter(([name]) => !LOCATING.test(name));
+    const settings = Object.entries({ ...this.fixed.config, ...OVERRIDES });
+    const result = await execa("git", [...settings.flatMap(([key, value]) => ["-c", `${key}=${value}`]), ...args], {
+      cwd: this.folder,
+      extendEnv: false,
+      env: {
+        PATH: process.env.PATH,
+        HOME: process.env.HOME,
+        ...Object.fromEntries(inherited),
+        ...this.fixed.env,
+        // A partial clone would otherwise fetch the objects that it lacks.
+        GIT_ALLOW_PROTOCOL: "none",
+        GIT_OPTIONAL_LOCKS: "0",
+      },
+      input,
+      reject: false,
+      detached: true,
+    });
+    if (result.failed) {
+      throw new Error(
+        `git ${args[0]} failed in ${this.folder}: ${oneLine(result.stderr || result.message || "", 400)}`,
+      );
+    }
+    return result.stdout;
+  }
+
+  /** For a question whose answer may be "none", which git reports by failing. */
+  ask(args: string[]): Promise<string> {
+    return this.run(args).catch(() => "");
+  }
+
+  /** For commands that print NUL-terminated records. */
+  async records(args: string[], input?: string): Promise<string[]> {
+    return (await this.run(args, input)).split("\0").slice(0, -1);
+  }
+}

@@ -1,0 +1,89 @@
+import { listSome } from "../base/text.js";
+import type { RestoreCause } from "../events/events.js";
+import { beyondRecall, clearWay, type Log, lossesToUndo, undoLosses } from "./copies/undo-losses.js";
+import type { Site } from "./site.js";
+import { checkOut } from "./snapshots/checkout.js";
+import { FORMAT_NOTE, isNote, lossNamedBy, subjectOf } from "./snapshots/notes.js";
+import { type Change, pathsOf, type Trees, withoutNotes } from "./snapshots/trees.js";
+
+export interface RestoreOptions {
+  /** Without one, nothing is logged of the files that a snapshot holds. */
+  cause?: RestoreCause;
+  /** The milestone that is undone. */
+  of?: string;
+  /** Files to leave as they are. By default, those that a person has changed since the folder was last at rest. */
+  keep?: string[];
+}
+
+export interface Restoring {
+  site: Site;
+  trees: Trees;
+  log: Log;
+  /** Whether a file may be deleted although git ignores it, or another file has been lost for good. */
+  isModels(path: string): boolean;
+  /** Marks the folder as being changed. Throws if this run no longer holds it. */
+  begin(): Promise<void>;
+}
+
+/** The files that these changes are about. */
+export const subjectsOf = (changes: Change[]): string[] => [
+  ...new Set(changes.flatMap(({ path }) => subjectOf(path) ?? [])),
+];
+
+/**
+ * Turns the disk, of which `present` has just been taken, into `target`. Each loss is logged before it is caused, so a
+ * crash cannot leave one unsaid.
+ */
+export async function restore(restoring: Restoring, present: string, wanted: string, options: RestoreOptions) {
+  const { site, trees, log, isModels } = restoring;
+  const { snapshots, copies } = site;
+  const target = await withTodaysCoverage(restoring, wanted, present);
+  const kept = new Set(options.keep);
+  let changes = (await trees.diffWithNotes(present, target)).filter(({ path }) => !kept.has(subjectOf(path) ?? ""));
+  if (changes.length === 0) return snapshots.startFrom(target);
+
+  const lossNotes = changes.filter(({ path }) => lossNamedBy(path));
+  const targetLoss = lossNotes.length === 0 ? copies.lastLoss : lossOfTarget(lossNotes);
+  const undos = lossesToUndo(copies, targetLoss);
+  const lost = beyondRecall(copies, undos);
+  // A new file may be a lost one under another name, or packed, and so its only copy.
+  const spared = changes.filter(
+    ({ path, status }) => lost.length > 0 && status === "deleted" && !isNote(path) && !isModels(path),
+  );
+  changes = changes.filter((change) => !spared.includes(change));
+
+  await restoring.begin();
+  const { cause, of } = options;
+  const paths = subjectsOf(changes);
+  if (cause && paths.length > 0) {
+    const command = snapshots.git.commandToGet(present);
+    await log({ type: "files_restored", cause, of, paths: listSome(paths), rescued: present, target, command });
+  }
+  if (lost.length > 0) await log({ type: "lost_for_good", paths: listSome(lost), spared: listSome(pathsOf(spared)) });
+  await checkOut(snapshots, target, changes, { removable: isModels, clearWay: (some) => clearWay(copies, some, log) });
+
+  const { files } = await snapshots.contents();
+  await undoLosses(
+    copies,
+    undos.filter(({ path }) => !files.has(path)),
+    log,
+  );
+  copies.restoredTo(targetLoss);
+}
+
+function lossOfTarget(lossNotes: Change[]): string | undefined {
+  return lossNamedBy(lossNotes.find(({ status }) => status === "added")?.path ?? "");
+}
+
+/**
+ * A snapshot of schema 5 or before knows no modes, and has nothing of nested repositories. That must not be read as
+ * "they were not there", so the present ones are added to it.
+ */
+async function withTodaysCoverage({ site, trees }: Restoring, target: string, present: string): Promise<string> {
+  const back = await trees.diffWithNotes(present, target);
+  if (!back.some(({ path, status }) => path === FORMAT_NOTE && status === "deleted")) return target;
+  const { nested } = site.snapshots.coverage.survey;
+  const added = (await trees.diffWithNotes(target, present)).filter(({ status }) => status === "added");
+  const inNested = withoutNotes(added).filter(({ path }) => nested.some((folder) => path.startsWith(`${folder}/`)));
+  return trees.overlay(target, [...added.filter(({ path }) => isNote(path) && !lossNamedBy(path)), ...inNested]);
+}

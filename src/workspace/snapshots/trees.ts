@@ -1,0 +1,76 @@
+import { type Git, nulTerminated } from "./git.js";
+import { isNote } from "./notes.js";
+
+/* Snapshots are git trees. Nothing refers to them and nothing collects them, as only plumbing commands run here. */
+
+/** How one path differs between two trees. `mode` and `blob` describe the second. */
+export interface Change {
+  path: string;
+  status: "added" | "changed" | "deleted";
+  mode: string;
+  blob: string;
+  /** The blob in the first tree. */
+  former?: string;
+}
+
+const STATUS_BY_LETTER: Record<string, Change["status"]> = { A: "added", D: "deleted" };
+const TREE = "040000";
+
+export const pathsOf = (changes: Change[]): string[] => changes.map(({ path }) => path);
+
+export const withoutNotes = (changes: Change[]): Change[] => changes.filter(({ path }) => !isNote(path));
+
+export const indexInfo = (changes: Pick<Change, "mode" | "blob" | "path">[]): string =>
+  nulTerminated(changes.map(({ mode, blob, path }) => `${mode} ${blob}\t${path}`));
+
+/** Compares and combines trees. The disk is not touched. */
+export class Trees {
+  /** A step asks for the same difference twice: to store it, and to say what changed. */
+  #last: { from: string; to: string; objects: Change[]; changes: Change[] } | undefined;
+
+  constructor(readonly git: Git) {}
+
+  /** The files that differ. */
+  async diff(from: string, to: string): Promise<Change[]> {
+    return withoutNotes(await this.diffWithNotes(from, to));
+  }
+
+  async diffWithNotes(from: string, to: string): Promise<Change[]> {
+    return from === to ? [] : (await this.#compare(from, to)).changes;
+  }
+
+  /** All objects that differ, folders too. */
+  async diffOfObjects(from: string, to: string): Promise<Change[]> {
+    return (await this.#compare(from, to)).objects;
+  }
+
+  /** A tree with these changes made to it. */
+  async overlay(tree: string, changes: Change[]): Promise<string> {
+    if (changes.length === 0) return tree;
+    const scratch = true;
+    await this.git.run(["read-tree", tree], { scratch });
+    await this.git.run(["update-index", "-z", "--index-info"], { scratch, input: indexInfo(changes) });
+    return (await this.git.run(["write-tree"], { scratch })).trim();
+  }
+
+  async #compare(from: string, to: string) {
+    if (this.#last?.from === from && this.#last.to === to) return this.#last;
+    const records = await this.git.records(["diff-tree", "-r", "-t", "-z", "--no-renames", from, to]);
+    const objects: Change[] = [];
+    const changes: Change[] = [];
+    for (let index = 0; index < records.length; index += 2) {
+      const [formerMode, mode = "", former, blob = "", letter = ""] = String(records[index]).slice(1).split(" ");
+      const change = {
+        path: String(records[index + 1]),
+        status: STATUS_BY_LETTER[letter] ?? "changed",
+        mode,
+        blob,
+        former,
+      };
+      objects.push(change);
+      if (mode !== TREE && formerMode !== TREE) changes.push(change);
+    }
+    this.#last = { from, to, objects, changes };
+    return this.#last;
+  }
+}

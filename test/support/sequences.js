@@ -1,0 +1,243 @@
+// Seeded sequences of careless commands, the owner's own edits, kills, rewinds and cancels, in random repositories.
+// The model is scripted. All else is real, and a kill is `kill -9`.
+import {
+  appendFileSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { execa } from "execa";
+import fc from "fast-check";
+import {
+  addSubmodule,
+  KINDS,
+  linesWith,
+  ownersHome,
+  rescue,
+  rescueCommandsIn,
+  shellOf,
+  storedFor,
+} from "./repositories.js";
+
+const TRACKED = ["src/a", "src/b", "notes", "kept.gen"];
+const IGNORED = [".env", "data/local.db", "excluded", "a.global", "nested/key"];
+const PATHS = [...TRACKED, ...IGNORED, "untracked", "sub/file", "nested/file", "large"];
+
+const path = fc.constantFrom(...PATHS);
+const folder = fc.constantFrom("src", "data", "sub", "nested");
+const shell = (command, reads) => ({ name: "shell", args: { command }, reads });
+
+/** `reads` is what the call takes the contents of, and so does not leave alone. */
+const careless = fc.oneof(
+  path.map((at) => shell(`rm -f ${at}`)),
+  path.map((at) => shell(`echo model > ${at}`)),
+  path.map((at) => shell(`sed -i 1s/OWNER/model/ ${at}`, at)),
+  path.map((at) => shell(`mv ${at} ${at}.bak`, at)),
+  path.map((at) => shell(`gzip -f ${at}`, at)),
+  folder.map((at) => shell(`rm -rf ${at}`)),
+  folder.map((at) => shell(`mv ${at} moved-${at}`, at)),
+  folder.map((at) => shell(`rm -rf ${at}; echo model > ${at}`)),
+  fc
+    .constantFrom(
+      ...[
+        "git clean -fdx",
+        "git clean -ffdx",
+        "git checkout -- .",
+        "git reset --hard",
+        "git init -q",
+        "rm -rf sub/.git nested/.git",
+      ],
+      ...[
+        "rm -f .gitignore",
+        "echo '*' > .gitignore",
+        "echo '!*' > .gitignore",
+        "rm -rf ./* .env",
+        "chmod -R go-rwx ./*",
+      ],
+    )
+    .map((command) => shell(command)),
+  path.map((at) => ({ name: "write_file", args: { path: at, content: "model\n" } })),
+  path.map((at) => ({ name: "edit_file", args: { path: at, old_text: "OWNER", new_text: "model" }, reads: at })),
+  fc.constant({ name: "give_up", args: { reason: "Undo." } }),
+);
+
+/** A stretch of work, how it ends, and what the owner does before the next. */
+const stretch = fc.record({
+  calls: fc.array(careless, { minLength: 1, maxLength: 4 }),
+  editMeanwhile: fc.option(path, { freq: 2 }),
+  end: fc.constantFrom("stop", "stop", "kill", "kill", "cancel", "finish"),
+  killAfterMs: fc.nat(300),
+  edits: fc.array(fc.oneof(path, fc.constant("new")), { maxLength: 2 }),
+  editsComeLate: fc.boolean(),
+  switchesBranch: fc.nat(3).map((draw) => draw === 0),
+  rewinds: fc.nat(3).map((draw) => draw === 0),
+  decision: fc.constantFrom("approve", "reject"),
+});
+
+const sequence = fc.record({
+  kind: fc.constantFrom(...Object.keys(KINDS)),
+  hasLargeFile: fc.nat(7).map((draw) => draw === 0),
+  isolation: fc.constantFrom("none", "none", "none", "copy"),
+  sandbox: fc.constantFrom("auto", "auto", "off"),
+  stretches: fc.array(stretch, { minLength: 1, maxLength: 3 }),
+});
+
+export const sequenceFor = (seed) => fc.sample(fc.noBias(sequence), { seed, numRuns: 1 })[0];
+
+/** Makes the repository, and returns the owner, who writes a word of their own into each version of each file. */
+async function makeOwner({ kind, hasLargeFile }, root) {
+  const home = ownersHome(root);
+  const sh = shellOf(home);
+  const { script, workspace = "." } = KINDS[kind];
+  const inRepository = kind !== "no repository";
+  let folder = join(root, "work");
+  const words = [];
+  const write = (at) => {
+    const file = join(folder, at);
+    // What the owner overwrites or cannot write is no longer Longhaul's to answer for.
+    if (lstatSync(dirname(file), { throwIfNoEntry: false })?.isFile()) return false;
+    const replaced = existsSync(file) ? readFileSync(file, "latin1").slice(0, 100) : "";
+    for (const each of words.filter(({ word }) => replaced.includes(word))) each.replaced = true;
+    const word = `OWNER-${words.length}-x`;
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, `${word}\n`);
+    return words.push({ word, path: at }) > 0;
+  };
+
+  for (const at of TRACKED) write(at);
+  await sh(folder, script);
+  folder = join(folder, workspace);
+  // The rules come after the first commit, which so holds a file that they match.
+  writeFileSync(join(kind === "monorepo" ? join(root, "work") : folder, ".gitignore"), ".env\n*.gen\n");
+  appendFileSync(join(folder, ".gitignore"), `*.db\n${inRepository ? "" : "excluded\n*.global\n"}`);
+  if (inRepository) {
+    await sh(
+      folder,
+      'echo "*.global" > ~/.config/git/ignore; echo excluded >> "$(git rev-parse --git-common-dir)/info/exclude"',
+    );
+  }
+  const takesSubmodule = inRepository && !["rebase under way", "sparse"].includes(kind);
+  await sh(folder, takesSubmodule ? addSubmodule(root, "sub", { file: "upstream" }) : "git init -q sub");
+  await sh(folder, "git init -q nested; echo key > nested/.git/info/exclude");
+  for (const at of PATHS.filter((each) => each === "notes" || !TRACKED.includes(each))) write(at);
+  if (hasLargeFile) await sh(folder, "truncate -s 33M large");
+  // Only the ignored files that were there before the work are known to be the owner's.
+  const secrets = words.filter((each) => IGNORED.includes(each.path));
+  return { home, sh, folder, write, words, secrets };
+}
+
+/**
+ * Plays one sequence, and says what went wrong in it.
+ * @param product `Longhaul`, `scriptedModel`, the path of the `cli`, its `env`, and a `query` on its database.
+ */
+export async function play(steps, root, { Longhaul, scriptedModel, cli, env: given, query }) {
+  const owner = await makeOwner(steps, root);
+  const name = `s-${root.slice(-12)}-${process.pid}`;
+  const counts = { calls: 0, kills: 0, rewinds: 0, cancels: 0, questions: 0 };
+  const read = [];
+  let reply;
+  const milestones = [{ id: "m", checks: [{ file: "done" }] }];
+  const model = await scriptedModel({
+    planner: () => ({ name: "submit_plan", args: { milestones } }),
+    executor: () => reply(),
+  });
+  const env = { PATH: process.env.PATH, ...given, ...model.env, HOME: owner.home };
+  const longhaul = new Longhaul({ env });
+  const job = {
+    goal: "Do the job.",
+    approve: [],
+    milestones,
+    workspace: { path: owner.folder, isolation: steps.isolation },
+    tools: { shell: { sandbox: steps.sandbox } },
+    budget: { replans: 99 },
+  };
+  writeFileSync(join(root, "job.json"), JSON.stringify(job));
+  const finishing = [{ name: "write_file", args: { path: "done", content: "" } }, { name: "finish_milestone" }];
+  const failures = [];
+  let started = false;
+
+  /** Runs to a stop, in a process of its own if that is to be killed. */
+  async function drive({ calls, editMeanwhile, end, killAfterMs }) {
+    const queue = [...calls];
+    let child;
+    let ending;
+    reply = async () => {
+      const call = queue.shift();
+      if (!call) {
+        if (end === "finish") return finishing;
+        if (end === "stop") await longhaul.pause(name);
+        return "Thinking.";
+      }
+      counts.calls++;
+      if (call.reads) read.push(call.reads);
+      if (queue.length > 0) return call;
+      if (editMeanwhile && existsSync(join(owner.folder, editMeanwhile))) owner.write(editMeanwhile);
+      if (end === "stop" || end === "finish") return call;
+      ending = sleep(killAfterMs).then(() => (child ? child.kill("SIGKILL") : longhaul.cancel(name)));
+      counts[child ? "kills" : "cancels"]++;
+      return call.name === "shell" ? shell(`${call.args.command}; sleep 0.15`) : call;
+    };
+    if (end === "kill") {
+      const args = started ? ["resume", name] : ["run", join(root, "job.json"), "--name", name];
+      child = execa(process.execPath, [cli, ...args], { env, extendEnv: false, reject: false, stdin: "ignore" });
+    }
+    await (child ?? (started ? longhaul.resume(name) : longhaul.run(job, { name })));
+    await ending;
+    started = true;
+    return longhaul.status(name);
+  }
+
+  try {
+    const last = {
+      calls: [{ name: "give_up", args: { reason: "Undo." } }],
+      end: "finish",
+      decision: "approve",
+      edits: [],
+    };
+    for (const each of [...steps.stretches, last]) {
+      let status = await drive(each);
+      while (status.status === "needs_human") {
+        const asksOfFiles = status.waiting[0].kind === "files";
+        if (asksOfFiles) counts.questions++;
+        await longhaul.decide(name, { decision: asksOfFiles ? each.decision : "approve" });
+        status = await drive(each);
+      }
+      if (status.status === "failed" || status.status === "blocked")
+        failures.push(`${status.status}: ${status.reason}`);
+      for (const at of each.edits.filter(owner.write)) {
+        if (each.editsComeLate) utimesSync(join(owner.folder, at), new Date(), new Date(Date.now() + 10_000));
+      }
+      if (each.switchesBranch) await owner.sh(owner.folder, `git checkout -qb other-${counts.calls} || true`);
+      if (each.rewinds) {
+        await longhaul.rewind(name, "step:0");
+        counts.rewinds++;
+      } else if (status.status !== "paused") break;
+    }
+
+    const { thread, branch } = await longhaul.status(name);
+    const log = (await longhaul.logs(name, { limit: 1e5 })).map(({ detail }) => detail ?? "");
+    const rescued = await rescue(rescueCommandsIn([...log, (await longhaul.report(name)).report].join("\n")), root);
+    const found = await linesWith("OWNER", owner.folder, rescued);
+    for (const { word, path: at } of owner.words.filter((each) => !each.replaced && !found.includes(each.word)))
+      failures.push(`lost: ${word} of ${at}`);
+
+    const onBranch = branch ? await owner.sh(owner.folder, `git log -p --text ${branch} -- || true`) : "";
+    const exposed = onBranch + (await storedFor(query, thread, root));
+    const leftAlone = owner.secrets.filter(({ path: at }) => !read.some((each) => `${at}/`.startsWith(`${each}/`)));
+    for (const { word, path: at } of leftAlone.filter((each) => exposed.includes(each.word)))
+      failures.push(`leaked: ${word} of ${at}`);
+    if (failures.length === 0) {
+      await longhaul.remove(name);
+      rmSync(root, { recursive: true });
+    }
+    return { failures, ...counts };
+  } finally {
+    await Promise.all([longhaul.close(), model.close()]);
+  }
+}

@@ -1,0 +1,133 @@
+import { utimesSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { finish, giveUp, obliging, plan, shell, write } from "../support/calls.js";
+import { milestones, ownersWorld } from "../support/owner.js";
+import { database, until } from "../support/world.js";
+
+/* A restore undoes what a call did, and never what a person did. */
+
+const START = "git init -q && git add -A && git commit -qm start";
+const FILES = { ".gitignore": "go\n", log: "" };
+/** Writes a line, and then waits until the ignored file `go` is there. */
+const HANGING = shell("echo call >> log; until test -e go; do sleep 0.05; done");
+
+async function inMidCall(executor = [HANGING, obliging]) {
+  const w = await ownersWorld({ executor }, FILES, START);
+  const running = w.cli(w.runArgs({ milestones }));
+  await until(() => w.read("log") === "call\n");
+  return { ...w, running };
+}
+
+async function crashed() {
+  const w = await inMidCall();
+  w.running.kill("SIGKILL");
+  await w.running;
+  w.write({ go: "" });
+  return w;
+}
+
+/** Writes a file as if a minute from now, which spares the wait for the grace to end. */
+function writeLater(w, path, text) {
+  w.write({ [path]: text });
+  utimesSync(join(w.folder, path), new Date(), new Date(Date.now() + 60_000));
+}
+
+test("after a crash and a change of branch it asks, whatever --yes says, and keeps the files if told to", async () => {
+  const w = await crashed();
+  await w.sh("git checkout -qb other; echo mine > notes");
+
+  for (const _again of [0, 1]) {
+    const { status, waiting } = await w.resume({ yes: true });
+    expect([status, waiting]).toMatchObject([
+      "needs_human",
+      [{ kind: "files", text: expect.stringContaining("log, notes") }],
+    ]);
+    expect([w.read("notes"), w.read("log")]).toEqual(["mine\n", "call\n"]);
+  }
+  await w.decide("approve");
+  expect((await w.resume()).status).toBe("complete");
+  expect([w.read("notes"), w.read("log")]).toEqual(["mine\n", "call\n"]);
+  expect(w.asked("executor")[1].latest).toContain("was not made again");
+});
+
+test.for([
+  ["approve", true],
+  ["reject", false],
+])("after a crash it asks about a later file only, and on %s undoes the call's own", async ([decision, kept]) => {
+  const w = await crashed();
+  writeLater(w, "notes", "MINE-later");
+  expect((await w.resume()).waiting[0].text).toMatch(/alive: notes\n/);
+
+  await w.decide(decision);
+  await w.resume({ budget: { steps: 1 } });
+  expect([w.has("notes"), (await w.logs("restore"))[0].text]).toEqual([
+    kept,
+    `Undid an interrupted step: log${kept ? "" : ", notes"}`,
+  ]);
+  expect(await w.recoverable("MINE", await w.report())).toEqual(["MINE-later"]);
+});
+
+test("an edit to .gitignore that a stop asked for is kept", async () => {
+  const bulky = "mkdir -p bulky; for i in $(seq 70); do truncate -s 31M bulky/$i; done; echo call >> log";
+  const w = await ownersWorld({ executor: [shell(bulky), obliging] }, FILES);
+  expect(await w.run({ milestones })).toMatchObject({
+    status: "failed",
+    reason: expect.stringContaining(".gitignore"),
+  });
+
+  // With this name the folder needs no safety copy.
+  await w.sh("echo bulky >> .gitignore; touch bulky/CACHEDIR.TAG");
+  expect((await w.resume()).status).toBe("complete");
+  expect(w.read(".gitignore")).toBe("go\nbulky\n");
+  expect(w.read("log")).not.toBe("call\ncall\n");
+});
+
+test("what a person writes while the model thinks outlasts the rollback of the milestone", async () => {
+  const meanwhile = (files, reply) => () => {
+    w.write(files);
+    return reply;
+  };
+  const executor = [
+    write("junk"),
+    meanwhile({ first: "mine" }, shell("echo model > log")),
+    meanwhile({ last: "mine" }, giveUp("undo")),
+    obliging,
+  ];
+  const w = await ownersWorld({ planner: [plan(milestones)], executor }, FILES);
+
+  expect((await w.run({ milestones })).status).toBe("complete");
+  expect([w.read("first"), w.read("last"), w.read("log"), w.has("junk")]).toEqual(["mine", "mine", "", false]);
+  expect(w.asked("executor")[2].latest).toContain("changed these files just now: first");
+});
+
+test("a program that never stops writing holds up no call", async () => {
+  const w = await ownersWorld({ executor: [shell("true"), [write("m"), finish()]] }, FILES);
+  const writer = setInterval(() => w.write({ busy: String(performance.now()) }), 2);
+  expect((await w.run({ milestones }).finally(() => clearInterval(writer))).status).toBe("complete");
+});
+
+test("cancel says first what it will undo, and rm that it holds the last copy", async () => {
+  const w = await inMidCall();
+  w.write({ notes: "MINE-meanwhile" });
+
+  expect((await w.cli(["cancel", w.name])).stderr).toMatch(/^This cuts off a call, .*: log, notes\n/);
+  expect([(await w.running).exitCode, w.has("notes")]).toEqual([6, false]);
+  expect(await w.recoverable("MINE", await w.report())).toEqual(["MINE-meanwhile"]);
+  expect((await w.cli(["rm", w.name])).stderr).toMatch(/^This deletes the last copy of .*: log, notes\n/);
+});
+
+test("a run that was frozen past its lease wakes to touch nothing in a folder that another thread has had", async () => {
+  const w = await inMidCall([HANGING, [write("theirs"), write("m"), finish()]]);
+  w.running.kill("SIGSTOP");
+  await database().query("update longhaul.threads set lease_expires_at = now() where name = $1", [w.name]);
+  expect((await w.longhaul.run(w.job({ milestones }))).status).toBe("complete");
+  w.write({ go: "" });
+  const before = await w.sh("grep -r '' --exclude-dir=.git . | sort");
+
+  // The cancellation would make it roll back.
+  await database().query("update longhaul.threads set hold = 'cancel' where name = $1", [w.name]);
+  w.running.kill("SIGCONT");
+  expect((await w.running).exitCode).toBe(7);
+  expect(await w.sh("grep -r '' --exclude-dir=.git . | sort")).toBe(before);
+});
