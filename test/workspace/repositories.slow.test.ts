@@ -1,11 +1,12 @@
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { call, finish, giveUp, obliging, plan, shell, write } from "../support/calls.js";
 import { milestones, ownersWorld } from "../support/owner.js";
 import { addSubmodule, KINDS, STANDING } from "../support/repositories.js";
-import { hasSandbox, needs, REPOSITORY } from "../support/world.js";
+import { hasSandbox, needs, REPOSITORY, until } from "../support/world.js";
 
 const START = "git add -A && git commit -qm start";
 const ON_A_COPY = { milestones, workspace: { isolation: "copy" } };
@@ -115,4 +116,38 @@ test("a job in one package of a monorepo goes from the command line to a branch 
   const { branch } = JSON.parse(stdout);
   expect(await w.sh(`git diff --name-only main ${branch}`)).toBe("packages/app/index.js\npackages/app/shared");
   expect(await w.sh(`git checkout -q ${branch}; git submodule -q update; npm test -w app`)).toMatch(/pass 1/);
+});
+
+test("a rewind to a snapshot of schema 5, which has no modes and no submodule, leaves both as they are", async () => {
+  const w = await ownersWorld(
+    { executor: [write("a", "new"), obliging] },
+    { a: "old" },
+    `git init -q; chmod 600 a; ${START}; ${addSubmodule("$ROOT", "sub", { file: "kept" })}`,
+  );
+  const { thread } = await w.run({ milestones });
+  const { checkpoint, state } = await w.longhaul.show(w.name, "step:0");
+  const git = `git --git-dir ${w.env.LONGHAUL_HOME}/snapshots/${thread}.git`;
+  const old = await w.sh(`${git} ls-tree ${state.files.snapshot} a .gitmodules | ${git} mktree`);
+  const files = { snapshot: old, baseline: old, verified: old };
+  const edited = await w.longhaul.graph.updateState(
+    { configurable: { thread_id: thread, checkpoint_id: checkpoint } },
+    { files },
+  );
+
+  await w.longhaul.rewind(w.name, edited.configurable.checkpoint_id);
+  expect(await w.sh("cat a sub/file; stat -c %a a; ls")).toBe("oldkept\n600\na\nsub");
+});
+
+test("a run that was frozen for as long as a lease lasts does not undo what was written meanwhile", async () => {
+  const w = await ownersWorld({ executor: [shell("echo call > log; sleep 600")] }, { log: "" });
+  const frozen = w.cli(w.runArgs({ milestones }));
+  await until(() => w.read("log") === "call\n");
+  frozen.kill("SIGSTOP");
+  await sleep(15_500);
+  w.write({ notes: "mine" });
+  frozen.kill("SIGCONT");
+  frozen.kill("SIGINT");
+
+  expect([(await frozen).exitCode, w.read("notes")]).toEqual([130, "mine"]);
+  expect((await w.resume()).waiting).toMatchObject([{ kind: "files", text: expect.stringMatching(/alive: notes\n/) }]);
 });
