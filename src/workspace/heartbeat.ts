@@ -50,7 +50,11 @@ export class Heartbeat {
 
   /** For a run that ends in order but could not undo its call. Whatever changes from now on is a person's doing. */
   markEnded(): void {
-    if (this.#isBeating()) writeJsonFile(this.file, { head: this.#head, ended: true } satisfies Stored);
+    try {
+      if (this.#isBeating()) writeJsonFile(this.file, { head: this.#head, ended: true } satisfies Stored);
+    } catch {
+      // The disk may be full. Without the mark, the next run takes this end for a crash.
+    }
     this.stop();
   }
 

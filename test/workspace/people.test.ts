@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { finish, giveUp, obliging, plan, shell, write } from "../support/calls.js";
 import { milestones, ownersWorld } from "../support/owner.js";
-import { database, until } from "../support/world.js";
+import { database, hasSandbox, needs, until } from "../support/world.js";
 
 /* A restore undoes what a call did, and never what a person did. */
 
@@ -100,6 +100,23 @@ test("what a person writes while the model thinks outlasts the rollback of the m
   expect([w.read("first"), w.read("last"), w.read("log"), w.has("junk")]).toEqual(["mine", "mine", "", false]);
   expect(w.asked("executor")[2].latest).toContain("changed these files just now: first");
 });
+
+test.for([
+  ["auto", "mine"],
+  ["off", "old"],
+])(
+  "with the sandbox %s, a protected file that is edited while the model thinks ends as %s",
+  async ([sandbox, text], context) => {
+    needs(context, hasSandbox || sandbox === "off", "a sandbox");
+    const edit = (request) => {
+      w.write({ "test/a": "mine" });
+      return obliging(request);
+    };
+    const w = await ownersWorld({ executor: [edit, finish()] }, { "test/a": "old" });
+    await w.run({ milestones, workspace: { protect: ["test"] }, tools: { shell: { sandbox } } });
+    expect(w.read("test/a")).toBe(text);
+  },
+);
 
 test("a program that never stops writing holds up no call", async () => {
   const w = await ownersWorld({ executor: [shell("true"), [write("m"), finish()]] }, FILES);

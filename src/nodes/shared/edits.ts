@@ -10,7 +10,7 @@ import { filesOf } from "./current.js";
 
 /* What changes in the folder while no call is in flight is a person's doing. State takes it in, and no rollback undoes it. */
 
-type Run = Using<"folder" | "record" | "redact" | "transcript" | "workspace">;
+type Run = Using<"folder" | "outside" | "record" | "redact" | "shell" | "transcript" | "workspace">;
 
 /** Takes in what was changed while the thread was stopped. */
 export async function keepEditsSinceStop(state: State, run: Run, present: string): Promise<Update> {
@@ -24,7 +24,8 @@ export async function keepEditsSinceStop(state: State, run: Run, present: string
  * To be called before anything that may change files. If it returns an update, the node must end with that, so that
  * the edits are in a checkpoint before the call begins.
  *
- * A protected file does not get a new baseline this way, as a process that outlived its command may have changed it.
+ * A protected file gets a new baseline this way only if the model has no means of changing it between its calls, as it has
+ * through a server or, without a sandbox, a process that outlives its command.
  */
 export async function keepEditsSinceCall(state: State, run: Run): Promise<Update | undefined> {
   const { workspace } = run;
@@ -33,7 +34,8 @@ export async function keepEditsSinceCall(state: State, run: Run): Promise<Update
   const present = await workspace.glance();
   if (present === before.snapshot) return undefined;
   run.folder.tookInEdits(present);
-  const isTrusted = ({ path }: { path: string }) => !workspace.protection.covers(subjectOf(path) ?? "");
+  const onlyPeople = run.shell.sandbox !== undefined && run.outside.length === 0;
+  const isTrusted = ({ path }: { path: string }) => onlyPeople || !workspace.protection.covers(subjectOf(path) ?? "");
   const edited = pathsOf((await workspace.trees.diff(before.snapshot, present)).filter(isTrusted));
   return { files: await adopt(before, present, run, isTrusted), ...(await tell(state, run, edited, present, true)) };
 }
