@@ -1,4 +1,5 @@
 import type { Effects } from "./actions/branches.js";
+import { NOTHING_CHECKED } from "./checks/record.js";
 import { NO_KNOWLEDGE } from "./context/knowledge.js";
 import type { PlanningReason } from "./context/prompts/planner.js";
 import type { Window } from "./context/window.js";
@@ -7,7 +8,7 @@ import { NO_REPEATS } from "./plan/repeats.js";
 import type { Files } from "./run/files.js";
 import { NEW_ATTEMPT } from "./run/turn.js";
 import type { Waiting } from "./run/waiting.js";
-import type { Delegation, Delivery, Status } from "./state.js";
+import type { Delegation, Delivery, Review, Status } from "./state.js";
 
 /**
  * A thread before its first checkpoint. It stands apart from state.ts, so that reading a thread need not load
@@ -26,6 +27,8 @@ export const INITIAL = {
   window: { head: null, length: 0, tokens: 0, limit: 0 } as Window,
   turn: NEW_ATTEMPT,
   delegation: null as Delegation | null,
+  review: null as Review | null,
+  checking: NOTHING_CHECKED,
   repeats: NO_REPEATS,
   files: null as Files | null,
   effects: { seen: 0, suspect: [] } as Effects,

@@ -27,6 +27,8 @@ export interface Delivery {
   tip: string | null;
   /** The snapshot that `tip` stands for. */
   snapshot: string;
+  /** The subject of a commit of the verified files that is still to be made. */
+  due?: string;
 }
 
 /** A question that a sub-agent is working on, in a conversation of its own. */
@@ -34,6 +36,15 @@ export interface Delegation {
   question: string;
   window: Window;
   replies: number;
+}
+
+/** The reading of the whole diff that `review` asks for, in a conversation of its own. */
+export interface Review {
+  /** The files that it is about. */
+  snapshot: string;
+  window: Window;
+  replies: number;
+  verdict?: { pass: boolean; reason: string };
 }
 
 const MAX_MESSAGES = 40;
@@ -77,6 +88,8 @@ export const StateAnnotation = Annotation.Root({
   window: latest(INITIAL.window),
   turn: new Upgraded(INITIAL.turn, upgradeTurn),
   delegation: latest(INITIAL.delegation),
+  review: latest(INITIAL.review),
+  checking: latest(INITIAL.checking),
   repeats: latest(INITIAL.repeats),
   files: latest(INITIAL.files),
   effects: latest(INITIAL.effects),

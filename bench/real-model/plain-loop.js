@@ -4,6 +4,7 @@ import { notes } from "../../dist/context/prompts/notes.js";
 import { parseJob } from "../../dist/job/parse.js";
 import { readArguments, specOf } from "../../dist/tools/tool.js";
 import { toolsFor } from "../../dist/tools/toolbox.js";
+import { listFiles } from "../../dist/workspace/listing.js";
 import { confine } from "../../dist/workspace/paths.js";
 import { openShell } from "../../dist/workspace/shell.js";
 import { openSite } from "../../dist/workspace/site.js";
@@ -27,7 +28,15 @@ export async function plainLoop(written, home, chat) {
   const site = await openSite(job, { home, env: process.env }, "plain");
   await site.snapshots.take();
   const trees = { git: site.snapshots.git };
-  const workspace = { folder, site, trees, resolve: (path) => confine(folder, [], path), beforeWrite() {} };
+  const workspace = {
+    folder,
+    site,
+    trees,
+    protection: { hides: () => false },
+    listFiles: () => listFiles(site.snapshots),
+    resolve: (path) => confine(folder, [], path),
+    beforeWrite() {},
+  };
   const context = { workspace, shell, maxChars: 4000, skills: [], signal: new AbortController().signal };
   const tools = toolsFor(job, shell, []);
 

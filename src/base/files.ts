@@ -1,5 +1,7 @@
 import { constants, existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { cp } from "node:fs/promises";
+import { cp, mkdir, rename, rm } from "node:fs/promises";
+import { dirname } from "node:path";
+import { execa } from "execa";
 
 /** A reader, or a process that comes after a crash, finds either the old text or the new one. */
 export function replaceFile(path: string, text: string): void {
@@ -21,4 +23,33 @@ export function readJsonFile<T>(path: string): T | undefined {
 export function copyExactly(from: string, to: string, filter?: (from: string, to: string) => Promise<boolean>) {
   const mode = constants.COPYFILE_FICLONE;
   return cp(from, to, { recursive: true, preserveTimestamps: true, verbatimSymlinks: true, mode, filter });
+}
+
+/** Moves a file or a folder, also to another file system. It is whole in one of the two places at every moment. */
+export async function move(from: string, to: string): Promise<void> {
+  await mkdir(dirname(to), { recursive: true });
+  await rename(from, to).catch(async () => {
+    await copyExactly(from, `${to}.moving`);
+    await rename(`${to}.moving`, to);
+    await rm(from, { recursive: true });
+  });
+}
+
+/** As `copyExactly`, by the system's `cp`, which is several times as fast on a large tree. False if it could not copy all of it. */
+export async function copyFast(from: string[], to: string, signal?: AbortSignal): Promise<boolean> {
+  const PATHS_PER_COMMAND = 500;
+  let whole = true;
+  for (let start = 0; start < from.length; start += PATHS_PER_COMMAND) {
+    const paths = from.slice(start, start + PATHS_PER_COMMAND);
+    const { failed } = await execa("cp", ["-a", ...paths, to], { cancelSignal: signal, reject: false, detached: true });
+    signal?.throwIfAborted();
+    whole &&= !failed;
+  }
+  return whole;
+}
+
+/** Removes a folder that commands have written in, and may have left read-only folders in, as Go's module cache does. */
+export async function removeTree(path: string): Promise<void> {
+  const remove = () => rm(path, { recursive: true, force: true });
+  await remove().catch(() => execa("chmod", ["-R", "u+rwX", path], { reject: false }).then(remove));
 }

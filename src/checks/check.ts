@@ -4,11 +4,11 @@ import { checkCall } from "./call.js";
 import { checkCitations } from "./citations.js";
 import { checkCustom } from "./custom.js";
 import { checkFile } from "./file.js";
-import { type CheckContext, type CheckOutcome, failed } from "./outcome.js";
+import { type CheckContext, type CheckResult, failed } from "./outcome.js";
 import { checkCommand } from "./run.js";
 
 /** A check that cannot be carried out has failed. Only a stop of the whole run is thrown. */
-export async function runCheck(check: Check, context: CheckContext): Promise<CheckOutcome> {
+export async function runCheck(check: Check, context: CheckContext): Promise<CheckResult> {
   try {
     if (check.use !== undefined) return await checkCustom(check.use, check, context);
     if (check.call !== undefined) return await checkCall(check.call, check, context);

@@ -1,8 +1,8 @@
 import { basename, parse } from "node:path";
 import { listSome, oneLine, plural } from "../base/text.js";
 import type { Check } from "../job/checks.js";
+import { filesMatching } from "../workspace/globs.js";
 import { pagesOf } from "../workspace/pdf.js";
-import { filesMatching } from "../workspace/protection.js";
 import { readRegularFile } from "../workspace/read.js";
 import { type CheckContext, type CheckOutcome, failed, PASSED } from "./outcome.js";
 import { letters, locate, type Quotation, quotationsIn } from "./quotations.js";

@@ -4,7 +4,7 @@ import { readOutput } from "../db/transcript.js";
 import { type Check, isOpinion } from "../job/checks.js";
 import type { Job } from "../job/schema.js";
 import { milestoneFor } from "../plan/items.js";
-import { doneWhen, finalChecks, type Item, type Plan } from "../plan/plan.js";
+import { decidingMilestone, doneWhen, finalChecks, type Item, type Plan } from "../plan/plan.js";
 
 /**
  * The job's final checks. If they are those of a `for_each`, every item's checks run again, except judges and people,
@@ -15,7 +15,7 @@ export async function decidingChecks(
   thread: string,
   { job, plan }: { job: Job; plan: Plan },
 ): Promise<Check[]> {
-  const last = plan.milestones.at(-1);
+  const last = decidingMilestone(plan);
   if (!last?.for_each || doneWhen(job, plan).length > 0) return finalChecks(job, plan).checks;
   if (!last.items) throw new Stop("failed", `The items of ${last.id} have not been listed yet.`);
   const all: Item[] = JSON.parse(String(await readOutput(query, thread, last.items.all)));

@@ -11,8 +11,8 @@ import type { RunContext, Using } from "../run/context.js";
 import type { PersonNeeded } from "../run/waiting.js";
 import { submitVerdict } from "../tools/control.js";
 import { readArguments, specOf } from "../tools/tool.js";
+import { filesMatching } from "../workspace/globs.js";
 import { pagesOf } from "../workspace/pdf.js";
-import { filesMatching } from "../workspace/protection.js";
 import { readRegularFile } from "../workspace/read.js";
 import type { CheckOutcome, Setback } from "./outcome.js";
 
@@ -82,7 +82,7 @@ export async function askOpinions(
   return { personNeeded: { reason: "A check asks for your yes or no.", needs: [need] } };
 }
 
-async function recentOpinions(run: Using<"query" | "thread">): Promise<{ text: string; key: string }[]> {
+export async function recentOpinions(run: Using<"query" | "thread">): Promise<{ text: string; key: string }[]> {
   const events = await readEvents(run.query, run.thread.id, "opinion", RECENT_OPINIONS);
   return events.flatMap(({ text, fields }) => (fields && "key" in fields ? { text, key: fields.key } : []));
 }

@@ -1,9 +1,20 @@
+import type { Check } from "../job/checks.js";
 import type { Shell } from "../workspace/shell.js";
+import type { Counts } from "./counts.js";
+import type { TestResult } from "./junit.js";
+import type { KnownTests, TestSummary } from "./test-results.js";
 
 export interface CheckOutcome {
   pass: boolean;
   /** Why the check failed, cause first, or what shows that it passed. */
   evidence: string;
+}
+
+/** What Longhaul's own checks find beyond that. All of it is of a command. */
+export interface CheckResult extends CheckOutcome {
+  output?: string;
+  counts?: Counts;
+  tests?: { results: TestResult[]; summary: TestSummary };
 }
 
 export const PASSED: CheckOutcome = { pass: true, evidence: "" };
@@ -24,6 +35,8 @@ export interface CheckContext {
   call?(name: string, args: Record<string, unknown>): Promise<{ ok: boolean; text: string }> | undefined;
   /** Confines a path to the workspace. */
   resolve(path: string): Promise<{ absolute: string }>;
+  /** The tests that a check with a report had before. Undefined if it has never given one. */
+  knownTests?(check: Check): Promise<KnownTests | undefined>;
   signal?: AbortSignal;
 }
 

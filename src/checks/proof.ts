@@ -18,8 +18,10 @@ export const proofOf = ({ job, plan, files }: Verified): string =>
 /** State can be edited by anyone who drives the graph, so "complete" counts only with the verifier's own record. */
 export async function isProven(query: Query, thread: string, state: Verified): Promise<boolean> {
   if (currentMilestone(state.plan)) return false;
-  const proof = proofOf(state);
+  // In schema 5 and before, a repair's checks decided in place of the owner's. Those verdicts stand.
+  const { job, plan, files } = state;
+  const proofs = [proofOf(state), digest([files?.snapshot, finalChecks(job, plan, plan.milestones.at(-1)).checks])];
   return (await readEvents(query, thread, "verified", 100)).some(
-    ({ fields }) => fields?.type === "job_verified" && fields.proof === proof,
+    ({ fields }) => fields?.type === "job_verified" && proofs.includes(fields.proof),
   );
 }

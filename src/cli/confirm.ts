@@ -2,9 +2,10 @@ import { UsageError } from "../base/errors.js";
 import { say } from "./output.js";
 
 /** Says what a command is about to cost. At a terminal it then asks, and throws unless the answer is yes. */
-export async function warnFirst(warning: string): Promise<void> {
+export async function warnFirst(warning: string, beforeAnswering?: string): Promise<void> {
   say(warning);
   if (!process.stdin.isTTY || !process.stderr.isTTY) return;
+  if (beforeAnswering) say(beforeAnswering);
   const { confirm } = await import("@clack/prompts");
   if ((await confirm({ message: "Go on?", initialValue: false, output: process.stderr })) !== true)
     throw new UsageError("Nothing was changed.");

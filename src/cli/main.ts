@@ -80,6 +80,14 @@ drivingCommand("run [job]", "run a job file, or a goal in the current folder")
   .option("--goal <text>", "what to achieve")
   .option("--check <command>", "with --goal: must pass for the job to be complete (repeatable)", repeated)
   .option("--protect <glob>", "with --goal: files that the model may not change (repeatable)", repeated)
+  .option("--freeze <glob>", "as --protect, but new files may be added (repeatable)", repeated)
+  .option("--hide <glob>", "protected files that only your checks see (repeatable)", repeated)
+  .option(
+    "--trust <glob>",
+    "runner configuration or installed packages that the work may change (repeatable)",
+    repeated,
+  )
+  .option("--review", "have the judge's model read the whole diff before the job is complete")
   .option("--name <name>", "name the thread; running it again continues it")
   .option("--var <KEY=VALUE>", "fill {KEY} in the job file (repeatable)", pairs)
   .option("--budget <KEY=VALUE>", "set a budget, such as cost=5 or time=2h (repeatable)", pairs)

@@ -43,7 +43,7 @@ export interface Signed {
 
 export interface Reply {
   kind: "reply";
-  role: "planner" | "executor" | "delegate";
+  role: "planner" | "executor" | "delegate" | "judge";
   /** The thread's step count when the reply came. */
   step: number;
   text: string;

@@ -101,6 +101,23 @@ const CHECKS = {
     worded(event.pass ? "check_passed" : "check_failed", event.check, event.evidence),
   check_passed_early: (event: { check: string; before: string }) =>
     worded("weak_check", `${event.check} already passed before ${event.before} began`),
+  pattern_unmatched: (event: { pattern: string; near?: string }) =>
+    worded(
+      "weak_check",
+      `"${event.pattern}" matches no file, so it protects nothing.${event.near ? ` Did you mean ${event.near}?` : ""}`,
+    ),
+  check_undermined: (event: { cause: string }) => worded("tampering", `Sent back, as ${event.cause}`),
+  dependencies_reset: (event: { paths: string; fate: "undone" | "rebuilt" }) => {
+    const fate = event.fate === "undone" ? "That was undone" : "`setup` built them anew";
+    return worded("tampering", `The model changed installed packages: ${event.paths}. ${fate} before the checks.`);
+  },
+  hidden_within_reach: (event: { by: string }) =>
+    worded("weak_check", `Hidden files are not safe from ${event.by}, which the sandbox does not hold back.`),
+  dependencies_not_kept: () =>
+    worded(
+      "weak_check",
+      "The installed packages take over 2 GB, so a change to them cannot be undone. The report would name it.",
+    ),
   check_dropped: (event: { check: string }) => worded("weak_check", `A replan dropped ${event.check}`),
   /** `key` binds an opinion to one check and one snapshot. */
   judge_agreed: (event: { rubric: string; reason: string; key: string }) =>

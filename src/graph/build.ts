@@ -7,6 +7,7 @@ import { executor } from "../nodes/executor/executor.js";
 import { human } from "../nodes/human/human.js";
 import { planner } from "../nodes/planner/planner.js";
 import { reporter } from "../nodes/reporter/reporter.js";
+import { reviewer } from "../nodes/reviewer/reviewer.js";
 import { tools } from "../nodes/tools/tools.js";
 import { verifier } from "../nodes/verifier/verifier.js";
 import type { Services } from "../run/context.js";
@@ -24,7 +25,7 @@ export type LonghaulGraph = CompiledStateGraph<
   typeof StateAnnotation.spec
 >;
 
-const WORK = ["planner", "executor", "tools", "delegate", "verifier", "compactor"] as const;
+const WORK = ["planner", "executor", "tools", "delegate", "verifier", "reviewer", "compactor"] as const;
 /** Every node has an edge to these, as any node can be stopped or cancelled, or have to ask about the files. */
 const ASIDE = ["human", "compensator", "reporter"] as const;
 
@@ -35,6 +36,7 @@ export function assembleGraph(services: Services): LonghaulGraph {
     .addNode("tools", graphNode(tools, { changesFiles: true }))
     .addNode("delegate", graphNode(delegate))
     .addNode("verifier", graphNode(verifier, { changesFiles: true }))
+    .addNode("reviewer", graphNode(reviewer))
     .addNode("compactor", graphNode(compactor))
     .addNode("compensator", graphNode(compensator, { runsWhenStopped: true }))
     .addNode("human", graphNode(human, { unguarded: true }))
@@ -44,7 +46,8 @@ export function assembleGraph(services: Services): LonghaulGraph {
     .addConditionalEdges("executor", route, ["tools", "compactor", ...ASIDE])
     .addConditionalEdges("tools", route, [...WORK, ...ASIDE])
     .addConditionalEdges("delegate", route, ["delegate", "tools", ...ASIDE])
-    .addConditionalEdges("verifier", route, ["executor", "verifier", "compactor", "planner", ...ASIDE])
+    .addConditionalEdges("verifier", route, ["executor", "verifier", "reviewer", "compactor", "planner", ...ASIDE])
+    .addConditionalEdges("reviewer", route, ["reviewer", "verifier", "compactor", ...ASIDE])
     .addConditionalEdges("compactor", route, ["executor", "verifier", "planner", ...ASIDE])
     .addConditionalEdges("compensator", route, [...WORK, ...ASIDE])
     .addConditionalEdges("human", fromHuman, [...WORK, ...ASIDE])

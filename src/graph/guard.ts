@@ -9,7 +9,8 @@ import { wordEvent } from "../events/events.js";
 import { MAX_TIMER_MS } from "../job/units.js";
 import { learnOllamaWindows } from "../model-calls/learned-limits.js";
 import { cancelling } from "../nodes/shared/cancellation.js";
-import { openFiles, reconcileEffects, syncWorkspace } from "../nodes/shared/recovery.js";
+import { deliverDue } from "../nodes/shared/delivery.js";
+import { openFiles, protectAtStop, reconcileEffects, syncWorkspace } from "../nodes/shared/recovery.js";
 import { stopped, waitFor } from "../nodes/shared/waiting.js";
 import { currentMilestone } from "../plan/plan.js";
 import type { RunContext, Using } from "../run/context.js";
@@ -77,6 +78,7 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
       await run.once("learn windows", () => learnOllamaWindows(context));
       if (!context.folder.isOpen) apply(await openFiles(state(), context));
       if (update.effects?.undo || (update.files && changesFiles)) return update;
+      apply(await deliverDue(state(), context));
       await context.connect(context.signal);
       apply(await takeSteering(state(), context, inbox));
       await warnOfBudget(state(), run, context);
@@ -92,6 +94,7 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
   } finally {
     stopWatching();
   }
+  apply(await protectAtStop(state(), context));
   const { effects } = state();
   return run.effects.seen > effects.seen ? { ...update, effects: { ...effects, seen: run.effects.seen } } : update;
 }

@@ -3,15 +3,25 @@ import { currentMilestone, isGroup } from "../plan/plan.js";
 import type { State } from "../state.js";
 
 export type NodeName =
-  "planner" | "executor" | "tools" | "delegate" | "verifier" | "compactor" | "compensator" | "human" | "reporter";
+  | "planner"
+  | "executor"
+  | "tools"
+  | "delegate"
+  | "verifier"
+  | "reviewer"
+  | "compactor"
+  | "compensator"
+  | "human"
+  | "reporter";
 
 /** Picks the next node from state alone, so a resume, a replay and an edited state are all routed alike. */
-export function route({ status, waiting, turn, planning, plan, window, effects, delegation }: State): NodeName {
+export function route({ status, waiting, turn, planning, plan, window, effects, delegation, review }: State): NodeName {
   if (status === "complete") return "reporter";
   if (waiting[0]) return waiting[0].kind === "stopped" ? "reporter" : "human";
   if (status !== "running") return "reporter";
   if (effects.undo) return "compensator";
   if (planning) return window.fold ? "compactor" : "planner";
+  if (review && !review.verdict) return "reviewer";
 
   const milestone = currentMilestone(plan);
   if (!milestone) return "verifier";

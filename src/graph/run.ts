@@ -100,7 +100,7 @@ export class Run {
     const outside = () => [...(services.tools ?? []), ...(this.#servers?.tools ?? [])];
     const redact = (text: string) => redactor(job, services.env)(text);
     return {
-      ...{ services, job, lease, transcript, folder, redact },
+      ...{ services, job, plan, lease, transcript, folder, redact },
       ...{ effects: this.effects, ledger: this.ledger, estimates: this.#estimates, telemetry: this.telemetry },
       thread: this.row,
       head: window.head,

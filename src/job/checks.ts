@@ -3,7 +3,7 @@ import { anyObject, command, count, duration, inside, LIMITS, oneOrMore, reading
 
 /** The kinds of check, and the keys that go with each. */
 export const CHECK_OPTIONS = {
-  run: ["matches", "timeout"],
+  run: ["matches", "timeout", "junit", "ratchet"],
   file: ["contains", "matches", "min_words", "max_words", "json_schema"],
   use: ["with"],
   call: ["with", "matches"],
@@ -22,6 +22,10 @@ const checkSchema = z
       .optional()
       .describe("A regular expression that the output or the file must match."),
     timeout: duration.optional().describe("Such as 90s or 20m."),
+    junit: inside
+      .optional()
+      .describe("The JUnit report that the command writes. No test may go missing or be skipped."),
+    ratchet: z.boolean().optional().describe("With `junit`: passes when no test that has passed before now fails."),
     file: inside.optional().describe("A file that must exist."),
     contains: word.optional().describe("Text that the file must contain."),
     min_words: count.optional(),
@@ -46,6 +50,12 @@ const checkSchema = z
       return context.addIssue(
         "a check has either `run` or `file`, or one of `call`, `citations`, `judge`, `human` and `use`",
       );
+    if (check.ratchet && check.junit === undefined)
+      context.addIssue({
+        code: "custom",
+        path: ["ratchet"],
+        message: "needs `junit`, the report that the command writes",
+      });
     const own: readonly string[] = CHECK_OPTIONS[kind];
     for (const other of KINDS.filter((key) => key !== kind)) {
       for (const key of CHECK_OPTIONS[other].filter((option) => check[option] !== undefined && !own.includes(option))) {

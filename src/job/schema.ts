@@ -156,6 +156,9 @@ export const jobSchema = z.strictObject({
     .strictObject({
       path: text.optional(),
       protect: patternsSchema.optional().describe("Files that the model may not change."),
+      freeze: patternsSchema.optional().describe("As `protect`, but new files may be added."),
+      hide: patternsSchema.optional().describe("Protected files that no model sees. Only your checks do."),
+      trust: patternsSchema.optional().describe("Runner configuration or installed packages that the work may change."),
       isolation: z.enum(["none", "copy"]).default("none").describe("`copy` works aside and delivers a branch."),
     })
     .prefault({}),
@@ -193,6 +196,7 @@ export const jobSchema = z.strictObject({
   milestones: z.array(milestoneSchema).min(1).max(LIMITS.milestones).superRefine(fitTogether).optional(),
   invariants: checksSchema.default([]).describe("Checked after every milestone."),
   done_when: checksSchema.default([]).describe("Checked at the end. Decides whether the job is complete."),
+  review: z.boolean().optional().describe("Before the job is complete, the judge's model reads the whole diff."),
   approve: z.array(z.enum(["plan", "milestones"])).default(["plan"]),
   budget: budgetSchema.prefault({}),
   notify: notifySchema.optional().describe("Gets the status as JSON at each stop, and at 80% of a budget."),

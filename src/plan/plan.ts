@@ -74,7 +74,13 @@ export interface Share {
 export interface Plan {
   milestones: Milestone[];
   /** The planner's proposals, where the owner gave none. Set by the first plan and never changed. */
-  proposed: { done_when: Check[]; protect: string[] };
+  proposed: {
+    done_when: Check[];
+    protect: string[];
+    trust?: string[];
+    /** What the planner would have protected, where the owner has said what is. It counts as part of the checks. */
+    machinery?: string[];
+  };
   replans: number;
 }
 
@@ -141,17 +147,40 @@ export function withChildren(plan: Plan, parent: string | undefined, children: M
 export const childrenOf = (plan: Plan, parent: string | undefined): Milestone[] =>
   plan.milestones.filter((milestone) => milestone.parent === parent);
 
-export const protectedPatterns = (job: Job, plan: Plan): string[] => job.workspace.protect ?? plan.proposed.protect;
+export interface Patterns {
+  protect: string[];
+  freeze: string[];
+  hide: string[];
+}
+
+export function patternsOf({ workspace }: Job, plan: Plan): Patterns {
+  const { protect = plan.proposed.protect, freeze = [], hide = [] } = workspace;
+  return { protect, freeze, hide };
+}
+
+export const isProtected = (job: Job, plan: Plan): boolean => Object.values(patternsOf(job, plan)).flat().length > 0;
+
+/** The patterns as the owner reads them, each with how it protects unless that is in the plain way. */
+export function describePatterns(job: Job, plan: Plan, quote = (pattern: string) => pattern): string[] {
+  const { protect, freeze, hide } = patternsOf(job, plan);
+  const as = (patterns: string[], how: string) => patterns.map((pattern) => quote(pattern) + how);
+  return [...as(protect, ""), ...as(freeze, " (may be added to)"), ...as(hide, " (hidden)")];
+}
+
+export const trustedPatterns = (job: Job, plan: Plan): string[] => job.workspace.trust ?? plan.proposed.trust ?? [];
+
+/** The owner's last milestone, whatever repairs the planner has put after it. If they wrote none, the plan's last. */
+export const decidingMilestone = ({ milestones }: Plan): Milestone | undefined =>
+  milestones.findLast(({ author, parent }) => author === "owner" && parent === undefined) ?? milestones.at(-1);
 
 export const doneWhen = (job: Job, plan: Plan): Check[] =>
   job.done_when.length > 0 ? job.done_when : plan.proposed.done_when;
 
 /**
- * The checks that decide the job, and who wrote them. With no `done_when` they are the last milestone's:
+ * The checks that decide the job, and who wrote them. With no `done_when` they are the deciding milestone's:
  * earlier milestones may describe stages that later ones rightly replace.
  */
-export function finalChecks(job: Job, plan: Plan): { checks: Check[]; author: Author } {
-  const last = plan.milestones.at(-1);
+export function finalChecks(job: Job, plan: Plan, last = decidingMilestone(plan)): { checks: Check[]; author: Author } {
   const own = doneWhen(job, plan);
   const checks = distinct([...(own.length > 0 ? own : (last?.checks ?? [])), ...job.invariants]);
   if (own.length === 0) return { checks, author: last?.author ?? "owner" };
@@ -186,7 +215,9 @@ export function describeCheck(check: Check): string {
     const { file, sources } = check.citations;
     return `each quotation in \`${file}\`, written like "exact words" (name.pdf, p. 3), is on that page of a file in ${sources.join(", ")}`;
   }
-  if (check.run !== undefined) return `run \`${check.run}\`${matching}`;
+  const rule = check.ratchet ? "that has passed may fail" : "may be missing or skipped";
+  const report = check.junit === undefined ? "" : ` (no test in ${check.junit} ${rule})`;
+  if (check.run !== undefined) return `run \`${check.run}\`${matching}${report}`;
   return [
     `file \`${check.file}\``,
     check.contains !== undefined && `containing ${JSON.stringify(check.contains)}`,

@@ -5,6 +5,7 @@ import {
   ancestors,
   checkKey,
   childrenOf,
+  decidingMilestone,
   distinct,
   doneWhen,
   type Milestone,
@@ -41,6 +42,7 @@ export const submissionSchema = z.object({
     .transform(mergeRepeats),
   done_when: splittingMixedChecks(checksSchema).optional(),
   protect: patternsSchema.optional(),
+  trust: patternsSchema.optional(),
 });
 
 /** Small models list a milestone once for each of its checks, and go on doing so when told not to. */
@@ -144,17 +146,28 @@ export function revise(job: Job, plan: Plan, submission: Submission, within?: st
   placeOwners(ownersMilestones.length);
 
   const first = plan.milestones.length === 0;
-  const proposed = first ? proposalsIn(submission, job) : plan.proposed;
+  const proposed = first ? proposalsIn(submission, job) : withLastChecks(job, plan);
   const revised = { ...withChildren(plan, within, [...finished, ...next]), proposed };
   return { plan: revised, dropped: droppedChecks(job, plan, revised) };
 }
 
-/** The planner's `done_when` and `protect` count only where the owner gave none. */
-function proposalsIn(submission: Submission, job: Job): Plan["proposed"] {
+/** The planner's proposals count only where the owner has not spoken. */
+function proposalsIn({ done_when = [], protect = [], trust }: Submission, job: Job): Plan["proposed"] {
+  const ownerProtects = job.workspace.protect ?? job.workspace.freeze;
   return {
-    done_when: job.done_when.length > 0 ? [] : (submission.done_when ?? []),
-    protect: job.workspace.protect ? [] : (submission.protect ?? []),
+    done_when: job.done_when.length > 0 ? [] : done_when,
+    protect: ownerProtects ? [] : protect,
+    ...(ownerProtects && protect.length > 0 && { machinery: protect }),
+    ...(!job.workspace.trust && trust?.length && { trust }),
   };
+}
+
+/** Where the planner's last milestone decides the job, its checks become `done_when` before a repair can follow it. */
+function withLastChecks(job: Job, plan: Plan): Plan["proposed"] {
+  const last = decidingMilestone(plan);
+  const decides =
+    doneWhen(job, plan).length === 0 && last?.author === "planner" && last.status === "done" && !last.for_each;
+  return decides ? { ...plan.proposed, done_when: last.checks } : plan.proposed;
 }
 
 /** The checks that were still to pass, and that nothing unfinished in the new plan holds. */

@@ -12,6 +12,7 @@ import type { Budget, Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
 import type { Chat } from "../models/chat.js";
 import type { Model, Providers, Role } from "../models/resolve.js";
+import type { Plan } from "../plan/plan.js";
 import type { OutsideTool } from "../tools/action.js";
 import type { Shell } from "../workspace/shell.js";
 import type { Workspace } from "../workspace/workspace.js";
@@ -35,6 +36,7 @@ export interface RunContext {
   readonly services: Services;
   readonly thread: Pick<ThreadRow, "id" | "name" | "root">;
   readonly job: Job;
+  readonly plan: Plan;
   /** The end of the transcript's branch when this superstep began. */
   readonly head: number | null;
 

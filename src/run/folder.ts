@@ -1,4 +1,6 @@
 import { Stop } from "../base/errors.js";
+import type { CheckResult } from "../checks/outcome.js";
+import { Passes } from "../checks/passes.js";
 import type { Job } from "../job/schema.js";
 import { type Guidance, readGuidance } from "../memory/guidance.js";
 import type { Shell } from "../workspace/shell.js";
@@ -8,6 +10,7 @@ const NO_GUIDANCE: Guidance = { agents: "", skills: [] };
 
 /** The folder that a run works in. The first node that needs the files opens it. */
 export class RunFolder {
+  readonly passes = new Passes<CheckResult & { forModel: string }>();
   #open: { workspace: Workspace; shell: Shell } | undefined;
   #guidance = NO_GUIDANCE;
   #withEdits: string | undefined;

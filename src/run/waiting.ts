@@ -19,14 +19,18 @@ interface PlanApproval {
   kind: "plan";
   /** What approving puts into effect. */
   plan: Plan;
+  /** Of patterns that protect nothing. The text has them too. */
+  warnings?: string[];
 }
 
 interface MilestoneApproval {
   kind: "milestone";
   milestone: string;
+  /** Approving makes it verified. In schema 5 and before, it already was. */
+  unverified?: boolean;
 }
 
-/** A `human` check. People decide on it as on a milestone, so it has that kind. */
+/** A `human` check, or a change to a check that the model stands by. People decide on it as on a milestone, so it has that kind. */
 interface HumanCheck {
   kind: "milestone";
   /** The key of the opinion that approving records. */

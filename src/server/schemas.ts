@@ -22,7 +22,7 @@ const planSchema = z.looseObject({
       attempts: count,
     }),
   ),
-  proposed: z.object({ done_when: checksSchema, protect: patternsSchema }),
+  proposed: z.looseObject({ done_when: checksSchema, protect: patternsSchema }),
   replans: count,
 });
 

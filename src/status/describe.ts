@@ -1,3 +1,4 @@
+import type { TestSummary } from "../checks/test-results.js";
 import type { Spent } from "../db/spend.js";
 import type { ThreadRow } from "../db/threads.js";
 import type { Budget } from "../job/schema.js";
@@ -40,7 +41,9 @@ export interface ThreadStatus {
   budget: Budget;
   /** The size of the next prompt, and the size at which it is compacted. */
   context: { tokens: number; limit: number };
-  waiting: Omit<Waiting, "plan" | "index" | "effect" | "question">[];
+  waiting: Omit<Waiting, "plan" | "index" | "effect" | "question" | "unverified">[];
+  /** The latest results of each check that has a `junit` report. */
+  tests?: TestSummary[];
 }
 
 /** A thread as its state describes it. */
@@ -81,10 +84,12 @@ export function describeState(
       currency: budget.currency,
       time_ms: Math.round(spent.timeMs),
     },
+    ...(state.checking.tests.length > 0 && { tests: state.checking.tests }),
     budget,
     context: { tokens: state.window.tokens, limit: state.window.limit },
     waiting: answerable(state.waiting).map(
-      ({ plan: _plan, index: _index, effect: _effect, question: _question, ...entry }) => entry,
+      ({ plan: _plan, index: _index, effect: _effect, question: _question, unverified: _unverified, ...entry }) =>
+        entry,
     ),
   };
 }

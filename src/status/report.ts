@@ -1,6 +1,7 @@
 import { describeEffect } from "../actions/describe.js";
 import { oneLine, plural } from "../base/text.js";
 import { cacheShare, formatCost } from "../budget/limits.js";
+import { describeTests } from "../checks/test-results.js";
 import { bullets, sections } from "../context/prompts/shared.js";
 import type { Query } from "../db/database.js";
 import { type Effect, recentEffects } from "../db/effects.js";
@@ -9,8 +10,9 @@ import { readEvents } from "../db/transcript.js";
 import type { EventKind } from "../events/events.js";
 import { formatDuration } from "../job/units.js";
 import { describeItems } from "../plan/items.js";
-import { describeCheck, finalChecks, inReadingOrder, protectedPatterns } from "../plan/plan.js";
+import { describeCheck, describePatterns, finalChecks, inReadingOrder } from "../plan/plan.js";
 import type { State } from "../state.js";
+import { trustLines } from "./trust.js";
 
 const MAX_EVENTS = 20;
 const MAX_ACTIONS = 200;
@@ -53,7 +55,7 @@ export async function readReport(query: Query, thread: string, state: State, cur
   });
   const { checks, author } = finalChecks(job, plan);
   const verdict = status === "complete" ? "passed" : "have not passed";
-  const protect = protectedPatterns(job, plan);
+  const protect = describePatterns(job, plan, (pattern) => `\`${pattern}\``);
   const [failure] = status === "complete" ? [] : await events("check_failed", 1);
   const stop = (await events("stop")).findLast(({ detail }) => detail);
   const original = stop?.fields?.type === "stopped" && stop.fields.original;
@@ -72,7 +74,12 @@ export async function readReport(query: Query, thread: string, state: State, cur
       items: checks.map(describeCheck),
     },
     plan.milestones.length > 0 && {
-      text: `Protected files: ${protect.map((pattern) => `\`${pattern}\``).join(", ") || "none"}.`,
+      text: `Protected files: ${protect.join(", ") || "none"}.`,
+    },
+    checks.length > 0 && { title: "How far to trust this", items: trustLines(state) },
+    {
+      title: "Tests",
+      items: state.checking.tests.map((summary) => [summary.check, ...describeTests(summary)].join("\n  ")),
     },
     failure && { title: "Last failing check", text: failure.text, verbatim: failure.detail },
     state.delivery && { text: `The work is on the branch \`${state.delivery.branch}\`.` },

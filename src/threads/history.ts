@@ -12,7 +12,6 @@ import type { State } from "../state.js";
 import type { Thread } from "../status/read.js";
 import { gitDirOf } from "../workspace/location.js";
 import { Git } from "../workspace/snapshots/git.js";
-import { WITHOUT_NOTES } from "../workspace/snapshots/notes.js";
 import { ensureTrees } from "../workspace/snapshots/packs.js";
 import { Trees } from "../workspace/snapshots/trees.js";
 import type { ThreadServices } from "./services.js";
@@ -138,17 +137,7 @@ export async function diffSnapshots(
   // Trees are compared, so any folder will do for a work tree.
   const git = await Git.open(dir, dir, "diff");
   await ensureTrees({ db, thread }, git, [before, after]);
-  const changes = await new Trees(git).diff(before, after);
-  const patch = await git.run([
-    "-c",
-    "core.quotePath=false",
-    "diff-tree",
-    "-r",
-    "-p",
-    before,
-    after,
-    "--",
-    WITHOUT_NOTES,
-  ]);
+  const trees = new Trees(git);
+  const [changes, patch] = [await trees.diff(before, after), await trees.patch(before, after)];
   return { files: changes.map(({ path, status }) => ({ path, status })), patch };
 }

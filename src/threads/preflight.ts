@@ -35,6 +35,8 @@ export function preflight(job: Job, changes: SettingChanges, supplied: Supplied,
   } catch (error) {
     refuse(["skills"], messageOf(error));
   }
+  if (job.workspace.hide?.length && shellOf(job).sandbox === "off")
+    refuse(["workspace", "hide"], "takes a sandbox, and tools.shell.sandbox is off");
   const { deadline } = job.budget;
   if (deadline && Date.parse(deadline) <= now) refuse(["budget", "deadline"], `${deadline} is in the past`);
 

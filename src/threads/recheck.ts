@@ -2,19 +2,21 @@ import { UsageError } from "../base/errors.js";
 import { clip } from "../base/text.js";
 import { runCheck } from "../checks/check.js";
 import { decidingChecks } from "../checks/final.js";
+import { readKnownTests } from "../checks/try.js";
 import { assertFolderFree } from "../db/folders.js";
 import { isOpinion } from "../job/checks.js";
 import { shellOf } from "../job/schema.js";
 import { redactor } from "../models/secrets.js";
-import { describeCheck, finalChecks, protectedPatterns } from "../plan/plan.js";
+import { describeCheck, finalChecks, patternsOf } from "../plan/plan.js";
 import type { State } from "../state.js";
 import { callReadOnly } from "../tools/action.js";
 import { locate } from "../workspace/location.js";
 import { confine } from "../workspace/paths.js";
-import { isByProduct, ownersPrograms, Protection } from "../workspace/protection.js";
+import { ownersPrograms, Protection } from "../workspace/protection.js";
 import { openShell } from "../workspace/shell.js";
 import { changesOnDisk, openSite, surroundingsOf } from "../workspace/site.js";
 import { ensureTrees } from "../workspace/snapshots/packs.js";
+import { Throwaway } from "../workspace/throwaway.js";
 import type { ThreadServices } from "./services.js";
 
 export interface Verdict {
@@ -23,7 +25,7 @@ export interface Verdict {
   checks: { check: string; pass: boolean; evidence: string }[];
 }
 
-/** Runs a thread's final checks on the files as they are now. It takes no lease and changes no record. */
+/** Runs a thread's final checks on a copy of the files as they are now. It takes no lease, and changes no file or record. */
 export async function recheck(
   { db, home, env, checks: custom, tools = [] }: ThreadServices,
   thread: string,
@@ -31,23 +33,23 @@ export async function recheck(
 ): Promise<Verdict> {
   const { job, plan, files } = state;
   if (finalChecks(job, plan).checks.length === 0) throw new UsageError("This thread has no checks yet.");
-  const { folder, hidden } = await locate(job, home, thread);
+  const { folder } = await locate(job, home, thread);
   await assertFolderFree(db.query, thread, folder);
   const site = await openSite(job, { home, env }, thread, "recheck");
+  const protection = await new Protection(patternsOf(job, plan)).throughLinks(folder, () => true);
   const config = shellOf(job);
   const shell = await openShell(config, folder, home, env, {
     readOnly: ownersPrograms(job, folder),
-    around: surroundingsOf(site),
+    around: surroundingsOf(site, protection.hidesAny),
   });
   if (shell.problem && config.sandbox === "required")
     throw new UsageError(`The job requires a sandbox, and ${shell.problem}.`);
 
   const checks: Verdict["checks"] = [];
-  const protection = new Protection(protectedPatterns(job, plan));
-  if (files && protection.patterns.length > 0) {
+  if (files && !protection.isEmpty) {
     await ensureTrees({ db, thread }, site.snapshots.git, [files.baseline]);
     const changes = await changesOnDisk(site, files.baseline, await protection.list(folder));
-    const changed = changes.filter(({ path }) => protection.covers(path) && !isByProduct(path));
+    const changed = changes.filter((change) => protection.forbids(change));
     const evidence = changed.map(({ path, status }) => `${path} (${status})`).join("\n");
     checks.push({ check: "protected files are unchanged", pass: changed.length === 0, evidence });
   }
@@ -57,15 +59,17 @@ export async function recheck(
     : undefined;
   const outside = [...tools, ...(servers?.tools ?? [])];
   const { signal } = new AbortController();
-  for (const check of programs) {
-    const { pass, evidence } = await runCheck(check, {
-      custom,
-      shell,
-      resolve: (path) => confine(folder, hidden, path),
-      call: (name, args) => callReadOnly(outside, name, args, signal),
-    });
-    checks.push({ check: describeCheck(check), pass, evidence: clip(redactor(job, env)(evidence), 4000) });
-  }
-  await servers?.close();
+  await Throwaway.use({ site, shell, name: `verify-${process.pid}` }, async (copy) => {
+    for (const check of programs) {
+      const { pass, evidence } = await runCheck(check, {
+        custom,
+        shell: copy.shell,
+        resolve: (path) => confine(copy.folder, [], path),
+        call: (name, args) => callReadOnly(outside, name, args, signal),
+        knownTests: (each) => readKnownTests(db.query, thread, state.checking, each),
+      });
+      checks.push({ check: describeCheck(check), pass, evidence: clip(redactor(job, env)(evidence), 4000) });
+    }
+  }).finally(() => servers?.close());
   return { thread, pass: checks.every(({ pass }) => pass), checks };
 }

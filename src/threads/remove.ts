@@ -1,4 +1,4 @@
-import { rm } from "node:fs/promises";
+import { removeTree } from "../base/files.js";
 import { Lease } from "../db/lease.js";
 import { deleteThreadRows } from "../db/removal.js";
 import { copiesOf, gitDirOf, privateFolder } from "../workspace/location.js";
@@ -9,5 +9,5 @@ export async function remove({ db, home }: ThreadServices, thread: string): Prom
   const lease = await Lease.claim(db, thread, () => {});
   await lease.release((query) => deleteThreadRows(query, thread));
   for (const folder of [privateFolder(home, thread), gitDirOf(home, thread), copiesOf(home, thread)])
-    await rm(folder, { recursive: true, force: true });
+    await removeTree(folder);
 }

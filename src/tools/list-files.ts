@@ -1,6 +1,5 @@
 import picomatch from "picomatch";
 import { z } from "zod";
-import { listFiles } from "../workspace/listing.js";
 import { done, tool } from "./tool.js";
 
 export const listFilesTool = tool({
@@ -9,13 +8,13 @@ export const listFilesTool = tool({
   effect: "read",
   schema: z.object({ pattern: z.string().max(500).optional().describe("A glob or a folder, such as src/**/*.ts") }),
   async run({ pattern = "" }, { workspace }) {
-    const { folder, original = folder, snapshots } = workspace.site;
+    const { folder, original = folder } = workspace.site;
     const inside = pattern.startsWith(folder) ? pattern.slice(folder.length) : pattern.replace(original, "");
     const glob = inside.replace(/^\.?\/+|^\.$|\/+$/g, "") || "**";
     // Like .gitignore, and as models expect, a pattern without a slash matches at any depth.
     const globs = glob.includes("/") ? [glob, `${glob}/**`] : [`**/${glob}`, `${glob}/**`];
     const matches = picomatch(globs, { dot: true });
-    const files = (await listFiles(snapshots)).filter((path) => matches(path));
+    const files = (await workspace.listFiles()).filter((path) => matches(path));
     return done(files.join("\n") || "No files match.");
   },
 });

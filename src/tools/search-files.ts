@@ -13,7 +13,7 @@ export const searchFilesTool = tool({
   schema: z.object({ query: z.string().min(1).max(1000), path: z.string().optional().describe("A file or folder") }),
   async run({ query, path = "." }, { workspace, signal }) {
     const { inside } = await workspace.resolve(path);
-    await prepareSearch(workspace.site.snapshots);
+    await prepareSearch(workspace.site.snapshots, (each) => workspace.protection.hides(each));
     const search = (syntax: string) => grep(workspace.trees.git, [syntax, "-e", query, "--", `./${inside}`], signal);
     const lines = (await search("--fixed-strings")) || (await search("--perl-regexp"));
     return done(lines || "No lines match. This looks inside files, and not at their names.");

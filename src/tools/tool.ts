@@ -51,7 +51,17 @@ const KEYWORDS_NOT_WORTH_TOKENS = ["$schema", "maxLength", "maxItems", "minimum"
 /** These describe keys beyond the listed ones, which a model has no need to write. */
 const KEYWORDS_FOR_UNLISTED_KEYS = ["propertyNames", "additionalProperties"];
 /** Only the owner's checks should use these keys, and a small planner fills in whatever it is shown. */
-const CHECK_KEYS_HIDDEN_FROM_PLANNER = ["use", "with", "json_schema", "citations", "human", "call", "max_words"];
+const CHECK_KEYS_HIDDEN_FROM_PLANNER = [
+  "use",
+  "with",
+  "json_schema",
+  "citations",
+  "human",
+  "call",
+  "max_words",
+  "junit",
+  "ratchet",
+];
 
 const shapes = new WeakMap<z.ZodType, z.core.JSONSchema.JSONSchema>();
 

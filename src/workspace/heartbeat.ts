@@ -1,6 +1,6 @@
 import { statSync, utimesSync } from "node:fs";
 import { readJsonFile, writeJsonFile } from "../base/files.js";
-import { foldersAbove, statusIn } from "./paths.js";
+import { nearestStatus, statusIn } from "./paths.js";
 
 const BEAT_MS = 1000;
 /** A file that changed up to this long after the last beat counts as the work of the call in flight. */
@@ -17,7 +17,9 @@ interface Stored {
 
 /** What is known of the run that left a call in flight. */
 export interface LastSign extends Stored {
-  /** Whether a file changed after that run's last sign of life. */
+  /** When that run, and its call with it, must have ended. */
+  until: number;
+  /** Whether a file changed after that. */
   isLater(path: string): boolean;
 }
 
@@ -60,17 +62,16 @@ export class Heartbeat {
 
   /** Undefined if the call was begun by a release that kept no heartbeat. */
   lastSign(): LastSign | undefined {
-    if (this.#isBeating()) return { head: this.#head, isLater: () => false };
+    if (this.#isBeating()) return { head: this.#head, until: Number.POSITIVE_INFINITY, isLater: () => false };
     const stored = readJsonFile<Stored>(this.file);
     if (!stored) return undefined;
     const until = statSync(this.file).mtimeMs + (stored.ended ? 0 : GRACE_MS);
     const statusOf = statusIn(this.folder);
     const isLater = (path: string) => {
-      // A file that is gone went when the nearest folder that is left last changed.
-      const stats = [".", ...foldersAbove(path), path].map(statusOf).findLast(Boolean);
+      const stats = nearestStatus(statusOf, path);
       return stats !== undefined && Math.max(stats.mtimeMs, stats.ctimeMs) > until;
     };
-    return { ...stored, isLater };
+    return { ...stored, until, isLater };
   }
 
   #isBeating(): boolean {

@@ -16,12 +16,15 @@ export async function listFiles(snapshots: Snapshots): Promise<string[]> {
   return [...[...files].filter((path) => !gone.has(path)), ...added].sort();
 }
 
-/** Fills the spare index with all these files, for `git grep`, which reads from the disk what an index names. */
-export async function prepareSearch(snapshots: Snapshots): Promise<void> {
+/** Fills the spare index with these files, less the hidden ones, for `git grep`, which reads from the disk what an index names. */
+export async function prepareSearch(snapshots: Snapshots, isHidden: (path: string) => boolean): Promise<void> {
   const { git } = snapshots;
   const added = await snapshots.newFiles();
   await git.fillScratch();
-  if (added.length === 0) return;
-  const entries = added.map((path) => ({ mode: "100644", blob: blobIdOf(""), path }));
+  const entry = (mode: string) => (path: string) => ({ mode, blob: blobIdOf(""), path });
+  const hidden = [...(await snapshots.contents()).files, ...added].filter(isHidden);
+  // Mode "0" removes an entry.
+  const entries = [...added.map(entry("100644")), ...hidden.map(entry("0"))];
+  if (entries.length === 0) return;
   await git.run(["update-index", "-z", "--index-info"], { scratch: true, input: indexInfo(entries) });
 }

@@ -1,51 +1,81 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
-import { resolve } from "node:path";
-import glob from "fast-glob";
-import picomatch from "picomatch";
+import { join, relative, resolve } from "node:path";
 import type { Job } from "../job/schema.js";
-import { isWithin } from "./paths.js";
+import type { Patterns } from "../plan/plan.js";
+import { Globs, literal } from "./globs.js";
+import { foldersAbove, isWithin, statusIn } from "./paths.js";
+import type { Change } from "./snapshots/trees.js";
 
-/**
- * Running tests creates these beside the test files. They are removed like any new protected file, but do not count as
- * tampering.
- */
-const BY_PRODUCT = /(^|\/)(__pycache__|\.pytest_cache|\.DS_Store)(\/|$)/;
-const INSTALLED = ["**/node_modules/**", "**/.venv/**"];
-
-/** Which files a job's `protect` patterns cover. */
+/** Which files the model may not change, add or see. */
 export class Protection {
-  readonly #groups: { patterns: string[]; ignore: string[] }[];
-  readonly #matchers: ((path: string) => boolean)[];
+  readonly #all: Globs;
+  readonly #closed: Globs;
+  readonly #hidden: Globs;
 
-  constructor(readonly patterns: readonly string[]) {
-    // A folder's name covers what is in it.
-    const globs = patterns.map((pattern) => pattern.replace(/\/+$/, "")).flatMap((name) => [name, `${name}/**`]);
-    // `**/*.test.js` does not mean the tests of installed packages, but `test/**` does mean `test/node_modules`.
-    const anywhere = (pattern: string) => pattern.startsWith("*");
-    this.#groups = [
-      { patterns: globs.filter(anywhere), ignore: INSTALLED },
-      { patterns: globs.filter((pattern) => !anywhere(pattern)), ignore: [] },
-    ].filter((group) => group.patterns.length > 0);
-    this.#matchers = this.#groups.map((group) => picomatch(group.patterns, { dot: true, ignore: group.ignore }));
+  constructor(readonly patterns: Patterns) {
+    const { protect, freeze, hide } = patterns;
+    this.#all = new Globs([...protect, ...freeze, ...hide]);
+    this.#closed = new Globs([...protect, ...hide]);
+    this.#hidden = new Globs(hide);
+  }
+
+  get isEmpty(): boolean {
+    return this.#all.patterns.length === 0;
+  }
+
+  get hidesAny(): boolean {
+    return this.patterns.hide.length > 0;
   }
 
   covers(path: string): boolean {
-    return this.#matchers.some((matches) => matches(path));
+    return this.#all.covers(path);
+  }
+
+  hides(path: string): boolean {
+    return this.#hidden.covers(path);
+  }
+
+  /** Whether the model may not make this change to the baseline. It may add to what is only frozen. */
+  forbids({ path, status }: Pick<Change, "path" | "status">): boolean {
+    return (status === "added" ? this.#closed : this.#all).covers(path);
   }
 
   /** The covered files on disk, whether or not git ignores them. */
   async list(folder: string): Promise<string[]> {
-    const options = { cwd: folder, dot: true, onlyFiles: false, markDirectories: true, suppressErrors: true };
-    const found = await Promise.all(
-      this.#groups.map(({ patterns, ignore }) =>
-        glob(patterns, { ...options, followSymbolicLinks: false, ignore: ["**/.git/**", ...ignore] }),
-      ),
-    );
-    return found.flat().filter((path) => !path.endsWith("/"));
+    return this.isEmpty ? [] : (await this.#all.list(folder)).filter(statusIn(folder));
+  }
+
+  async listHidden(folder: string): Promise<string[]> {
+    return (await this.#hidden.list(folder)).filter(statusIn(folder));
+  }
+
+  /**
+   * The same protection, which also covers each link that its patterns go through, and what that leads to.
+   * @param isOwners False for a link that the model made.
+   */
+  async throughLinks(folder: string, isOwners: (link: string) => boolean): Promise<Protection> {
+    const statusOf = statusIn(folder);
+    const follow = async (patterns: string[]) => {
+      const found = new Set(patterns);
+      // A set's iterator also visits what is added on the way, so a link in a link's target is followed too.
+      for (const pattern of found) {
+        const onTheWay = [...foldersAbove(pattern), pattern];
+        for (const link of [...onTheWay, ...(await new Globs([pattern]).list(folder))]) {
+          if (!statusOf(link)?.isSymbolicLink() || !isOwners(link) || !existsSync(join(folder, link))) continue;
+          const target = relative(folder, realpathSync(join(folder, link)));
+          const rest = onTheWay.includes(link) ? pattern.slice(link.length) : "";
+          found.add(literal(link));
+          // A link to a folder above itself would cover the sources too.
+          if (isWithin(folder, join(folder, target)) && !isWithin(join(folder, target), join(folder, link)))
+            found.add(literal(target) + rest);
+        }
+      }
+      return [...found];
+    };
+    const { protect, freeze, hide } = this.patterns;
+    return new Protection({ protect: await follow(protect), freeze: await follow(freeze), hide: await follow(hide) });
   }
 }
-
-export const isByProduct = (path: string): boolean => BY_PRODUCT.test(path);
 
 /**
  * Files in the workspace that an MCP server's or `notify`'s command line names. They run outside the sandbox,
@@ -62,23 +92,4 @@ export function ownersPrograms({ mcp, notify }: Job, folder: string): string[] {
     .filter((path) => existsSync(path) && statSync(path).isFile())
     .map((path) => realpathSync(path))
     .filter((path) => isWithin(folder, path));
-}
-
-const natural = new Intl.Collator("en", { numeric: true });
-
-/**
- * The files under these globs or folders, with chapter 2 before chapter 10.
- * @param confine Throws for a path that is not the job's to see.
- */
-export async function filesMatching(folder: string, patterns: string[], confine: (path: string) => Promise<unknown>) {
-  const globs = patterns.map((pattern) => {
-    if (pattern === ".") return "**";
-    // A name that exists is meant as it is, though it may hold brackets.
-    return existsSync(resolve(folder, pattern)) ? glob.escapePath(pattern) : pattern;
-  });
-  const found: string[] = [];
-  for (const path of await new Protection(globs).list(folder)) {
-    if (!isByProduct(path) && (await confine(path).catch(() => false))) found.push(path);
-  }
-  return found.sort(natural.compare);
 }

@@ -2,6 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import type { Env } from "../base/environment.js";
+import { blankingMounts, type Masks, maskingMounts } from "./masks.js";
 import { isWithin, statusIn } from "./paths.js";
 
 /** The owner's repository around a workspace. */
@@ -12,10 +13,12 @@ export interface Surroundings {
   shownAt: string;
   /** Each `.git` in the workspace, relative to it. Commands may read them. */
   gits: string[];
+  /** With hidden files: all of git's directories, which commands must not read. */
+  history?: string[];
 }
 
 /** What a sandboxed command may see and change. All paths are real and absolute. */
-export interface SandboxPolicy extends Pick<Surroundings, "shownAt" | "gits"> {
+export interface SandboxPolicy extends Pick<Surroundings, "shownAt" | "gits" | "history"> {
   folder: string;
   home: string;
   cache: string;
@@ -27,6 +30,10 @@ export interface SandboxPolicy extends Pick<Surroundings, "shownAt" | "gits"> {
   data: string;
   /** Files in the workspace that may not be changed. */
   readOnly: string[];
+  /** The files in the workspace that may not be seen. */
+  masks?: Masks;
+  /** A throwaway copy to show in place of the workspace, and one of the cache. */
+  copy?: { folder: string; cache?: string };
 }
 
 /** Version managers and language installs that live in a home folder. None of them holds credentials. */
@@ -37,7 +44,7 @@ const HOME_TOOLCHAINS = `.nvm .fnm .volta .asdf .bun/bin .deno/bin .pyenv .rbenv
 const real = (paths: string[]) => [...new Set(paths.filter(existsSync).map((path) => realpathSync(path)))];
 
 export function policyFor(folder: string, data: string, cache: string, env: Env, around?: Surroundings): SandboxPolicy {
-  const { repository = [], shownAt = folder, gits = [".git"] } = around ?? {};
+  const { repository = [], shownAt = folder, gits = [".git"], history } = around ?? {};
   const home = env.HOME || homedir();
   const hidden = real([home, data, tmpdir(), "/home", "/root", "/Users", "/tmp", "/var/tmp", "/run", "/mnt", "/media"])
     .filter((path) => path !== "/")
@@ -77,11 +84,14 @@ export function policyFor(folder: string, data: string, cache: string, env: Env,
     readOnly: [],
     shownAt,
     gits,
+    history,
   };
 }
 
 export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
-  const { folder, cache, data, shownAt } = policy;
+  const { folder, cache, data, shownAt, masks, history, copy } = policy;
+  // The files are hidden only where the workspace is shown, so it is then shown only once.
+  const places = history ? [shownAt] : [...new Set([shownAt, folder])];
   const readOnly = (path: string) => ["--ro-bind-try", path, path];
   return [
     ...["bwrap", "--die-with-parent", "--new-session", "--unshare-all", "--cap-drop", "ALL"],
@@ -91,17 +101,22 @@ export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
     ...policy.toolchains.flatMap(readOnly),
     ...(network ? real(["/etc/resolv.conf"]).flatMap(readOnly) : []),
     ...(policy.toolchains.some((path) => isWithin(path, data)) ? ["--tmpfs", data] : []),
-    ...[...new Set([shownAt, folder])].flatMap((place) => ["--bind", folder, place]),
+    ...places.flatMap((place) => ["--bind", copy?.folder ?? folder, place]),
     ...(isWithin(folder, data) ? ["--tmpfs", data] : []),
+    ...(masks ? maskingMounts(masks, folder, shownAt) : []),
     ...mountableGits(policy).flatMap((path) => readOnly(join(shownAt, path))),
+    ...blankingMounts([
+      ...(history ?? []),
+      ...(history ? mountableGits(policy).map((path) => join(shownAt, path)) : []),
+    ]),
     ...policy.readOnly.flatMap(readOnly),
-    ...["--bind", cache, cache, "--chdir", shownAt, "--"],
+    ...["--bind", copy?.cache ?? cache, cache, "--chdir", shownAt, "--"],
   ];
 }
 
 /** A command may have replaced a repository's folder by a file or a link. Mounting there would stop the sandbox. */
-function mountableGits({ folder, shownAt, gits }: SandboxPolicy): string[] {
-  const [inFolder, inOriginal] = [statusIn(folder), statusIn(shownAt)];
+function mountableGits({ folder, shownAt, gits, copy }: SandboxPolicy): string[] {
+  const [inFolder, inOriginal] = [statusIn(copy?.folder ?? folder), statusIn(shownAt)];
   return gits.filter((path) => {
     const [real, mountPoint] = [inOriginal(path), inFolder(path)];
     if (!real || real.isSymbolicLink() || !inFolder(dirname(path))?.isDirectory()) return false;
@@ -111,16 +126,24 @@ function mountableGits({ folder, shownAt, gits }: SandboxPolicy): string[] {
 
 /** macOS. Later rules override earlier ones. Paths are passed as parameters, so they never become profile text. */
 export function seatbelt(policy: SandboxPolicy, network: boolean): string[] {
+  const { copy, masks, history } = policy;
+  const folder = copy?.folder ?? policy.folder;
+  const gits = policy.gits.map((path) => join(folder, path));
+  const unseen = [
+    ...(masks?.entries.map((path) => join(folder, path)) ?? []),
+    ...(history ? [...history, ...gits] : []),
+  ];
   const values: string[] = [];
   const under = (paths: string[]) => paths.map((path) => `(subpath (param "P${values.push(path)}"))`).join(" ");
   const profile = [
     "(version 1) (allow default) (deny file-write*)",
     `(deny file-read-data ${under(policy.hidden)})`,
-    `(allow file-read-data ${under([policy.folder, ...real(policy.toolchains)])})`,
-    `(allow file-write* (subpath "/dev") ${under([policy.folder])})`,
-    `(deny file-write* ${under([...policy.gits.map((path) => join(policy.folder, path)), ...policy.readOnly])})`,
-    isWithin(policy.data, policy.folder) ? "" : `(deny file-read-data file-write* ${under([policy.data])})`,
-    `(allow file-read-data file-write* ${under([policy.cache])})`,
+    `(allow file-read-data ${under([folder, ...real(policy.toolchains)])})`,
+    `(allow file-write* (subpath "/dev") ${under([folder])})`,
+    `(deny file-write* ${under([...gits, ...policy.readOnly])})`,
+    isWithin(policy.data, folder) ? "" : `(deny file-read-data file-write* ${under([policy.data])})`,
+    `(allow file-read-data file-write* ${under([copy?.cache ?? policy.cache])})`,
+    unseen.length > 0 ? `(deny file-read* file-write* ${under(unseen)})` : "",
     `(deny network-outbound (remote unix-socket))`,
     network
       ? '(allow network-outbound (literal "/private/var/run/mDNSResponder"))'

@@ -6,6 +6,7 @@ import { readJsonFile, writeJsonFile } from "../base/files.js";
 import type { Job } from "../job/schema.js";
 import { SafetyCopies } from "./copies/safety-copies.js";
 import { gitDirOf, hiddenIn, locate } from "./location.js";
+import { foldersAbove } from "./paths.js";
 import { type Enclosing, findEnclosing, survey } from "./repository/survey.js";
 import type { Surroundings } from "./sandbox.js";
 import { Coverage, findNested } from "./snapshots/coverage.js";
@@ -87,11 +88,14 @@ export const nestedGits = ({ snapshots }: Site): string[] =>
   snapshots.coverage.survey.nested.map((folder) => `${folder}/.git`);
 
 /** What the sandbox is to show around the workspace. */
-export function surroundingsOf(site: Site): Surroundings {
-  const { folder, original, enclosing } = site;
+export function surroundingsOf(site: Site, hidesFiles: boolean): Surroundings {
+  const { folder, original = folder, enclosing } = site;
+  const above = foldersAbove(original).map((path) => `${path}/.git`);
   return {
     repository: enclosing ? [enclosing.top, enclosing.commonDir] : [],
-    shownAt: enclosing && original ? original : folder,
+    // The original holds the hidden files too, so its copy covers it.
+    shownAt: enclosing || hidesFiles ? original : folder,
+    history: hidesFiles ? [...new Set([...above, ...(enclosing ? [enclosing.commonDir] : [])])] : undefined,
     gits: [".git", ...nestedGits(site)],
   };
 }

@@ -10,12 +10,15 @@ import type { Lease } from "../db/lease.js";
 import type { Job } from "../job/schema.js";
 import type { Loss } from "./copies/losses.js";
 import type { Log } from "./copies/undo-losses.js";
+import { Dependencies } from "./dependencies.js";
+import { Guarded } from "./guarded.js";
 import { Heartbeat } from "./heartbeat.js";
+import { listFiles } from "./listing.js";
 import { inPlace, locate, pinnedElsewhere } from "./location.js";
 import { confine, isWithin } from "./paths.js";
 import { copyLargeFiles, snapshotsOfOriginal } from "./private-copy.js";
 import { endCommandsIn } from "./process.js";
-import { Protection } from "./protection.js";
+import type { Protection } from "./protection.js";
 import { headOf } from "./repository/survey.js";
 import { type RestoreOptions, restore, subjectsOf } from "./restore.js";
 import { openSite, type Site } from "./site.js";
@@ -37,7 +40,8 @@ export class Workspace {
   readonly folder: string;
   readonly trees: Trees;
   readonly heartbeat: Heartbeat;
-  #protection = new Protection([]);
+  readonly guarded: Guarded;
+  readonly dependencies: Dependencies;
   /** Trees known to be in Postgres. Only the latest matter, so this is kept short. */
   #stored: string[] = [];
   #record: FolderRecord;
@@ -52,6 +56,8 @@ export class Workspace {
     this.folder = site.folder;
     this.trees = new Trees(site.snapshots.git);
     this.heartbeat = new Heartbeat(join(site.snapshots.git.dir, "heartbeat.json"), site.folder);
+    this.guarded = new Guarded(site.folder);
+    this.dependencies = new Dependencies(site);
     this.#record = record;
   }
 
@@ -72,7 +78,11 @@ export class Workspace {
     }
     const site = await openSite(job, { home, env }, lease.thread);
     if (!inPlace(job) && !record.ready) site.copies.forgetWatched();
-    return new Workspace(lease, site, env, log, record);
+    const workspace = new Workspace(lease, site, env, log, record);
+    if (!inPlace(job) && !record.ready) await workspace.dependencies.forget();
+    else if (record.inFlight)
+      await workspace.dependencies.afterCrash(workspace.heartbeat.lastSign()?.until ?? Date.now());
+    return workspace;
   }
 
   get record(): Readonly<FolderRecord> {
@@ -80,19 +90,21 @@ export class Workspace {
   }
 
   get protection(): Protection {
-    return this.#protection;
+    return this.guarded.protection;
   }
 
-  /** Sets the patterns of the files that the model may not change. */
-  protect(patterns: string[]): void {
-    if (this.#protection.patterns !== patterns) this.#protection = new Protection(patterns);
+  /** The files that the model can list and search. */
+  async listFiles(): Promise<string[]> {
+    return (await listFiles(this.site.snapshots)).filter((path) => !this.protection.hides(path));
   }
 
   /** Commands see a copy at its original's path, so a path in there means the copy. */
-  resolve(path: string) {
+  async resolve(path: string) {
     const { original, hidden } = this.site;
     const inOriginal = original && isAbsolute(path) && isWithin(original, path) && !isWithin(this.folder, path);
-    return confine(this.folder, hidden, inOriginal ? relative(original, path) : path);
+    const resolved = await confine(this.folder, hidden, inOriginal ? relative(original, path) : path);
+    if (this.protection.hides(resolved.inside)) throw new Error(`${path} does not exist, and may not be made.`);
+    return resolved;
   }
 
   /** Picks up from snapshots that state refers to, fetching them from Postgres if this disk lacks them. */

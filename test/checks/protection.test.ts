@@ -38,7 +38,7 @@ test("what a test run leaves beside protected tests is cleared away, and is not 
 
   expect((await w.run({ milestones, workspace: { protect: ["test"] }, budget: once })).status).toBe("complete");
   expect([w.has("test/__pycache__"), w.has("test/output.log")]).toEqual([false, false]);
-  expect(await w.report()).not.toContain("Tampering");
+  expect(await w.report()).not.toMatch(/Tampering|__pycache__/);
 });
 
 test("the file tools refuse a protected file, even one that git ignores and the planner protected", async () => {

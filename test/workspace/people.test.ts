@@ -131,7 +131,7 @@ test("cancel says first what it will undo, and rm that it holds the last copy", 
   expect((await w.cli(["cancel", w.name])).stderr).toMatch(/^This cuts off a call, .*: log, notes\n/);
   expect([(await w.running).exitCode, w.has("notes")]).toEqual([6, false]);
   expect(await w.recoverable("MINE", await w.report())).toEqual(["MINE-meanwhile"]);
-  expect((await w.cli(["rm", w.name])).stderr).toMatch(/^This deletes the last copy of .*: log, notes\n/);
+  expect((await w.cli(["rm", w.name])).stderr).toMatch(/^This deletes the last copy of .*: log, notes$/);
 });
 
 test("a run that was frozen past its lease wakes to touch nothing in a folder that another thread has had", async () => {

@@ -110,7 +110,7 @@ test("prune clears the copies but a file's last, and rm names that one before it
 
   expect((await w.cli(["prune", w.name])).stderr).toMatch(/^Kept the last copy of 1 file.*\n {2}\.env: /);
   expect(await held()).toBe("SECRET-env");
-  expect((await w.cli(["rm", w.name])).stderr).toMatch(/^This deletes the last copy of .*: \.env\n/);
+  expect((await w.cli(["rm", w.name])).stderr).toMatch(/^This deletes the last copy of .*: \.env$/);
   expect(existsSync(copies)).toBe(false);
 });
 

@@ -29,6 +29,10 @@ interface RunFlags extends ResumeFlags {
   goal?: string;
   check?: string[];
   protect?: string[];
+  freeze?: string[];
+  hide?: string[];
+  trust?: string[];
+  review?: boolean;
   name?: string;
   var?: Record<string, string>;
   network?: boolean;
@@ -80,9 +84,14 @@ async function jobFrom(file: string | undefined, flags: RunFlags): Promise<JobFi
   return { job: parseJob(fillVars(written, flags.var ?? {})), locate: (error) => error };
 }
 
-function withFlags(job: Job, { network, budget }: RunFlags): Job {
+function withFlags(job: Job, flags: RunFlags): Job {
+  const { network, budget, review = job.review } = flags;
+  const workspace = { ...job.workspace };
+  for (const key of ["freeze", "hide", "trust"] as const) {
+    if (flags[key]) workspace[key] = [...(workspace[key] ?? []), ...flags[key]];
+  }
   const shell = job.tools.shell && network ? { ...job.tools.shell, network } : job.tools.shell;
-  return parseJob({ ...job, tools: { ...job.tools, shell }, budget: { ...job.budget, ...budget } });
+  return parseJob({ ...job, workspace, review, tools: { ...job.tools, shell }, budget: { ...job.budget, ...budget } });
 }
 
 async function sayWhatWillRun(job: Job, changes: SettingChanges): Promise<void> {
@@ -91,6 +100,8 @@ async function sayWhatWillRun(job: Job, changes: SettingChanges): Promise<void> 
   const settings = settingsFor(job, {}, { env }, changes);
   const models = rolesOf(job).map((role) => resolveModel(role, job, settings, { env }));
   const shell = await openShell(shellOf(job), folder, homeFolder(env), env);
+  if (job.workspace.hide?.length && !shell.sandbox)
+    throw new UsageError(`The job hides files, which takes a sandbox, and ${shell.problem}.`);
   say(`Folder   ${job.workspace.isolation === "copy" ? "a private copy of " : ""}${folder}`);
   say(`Model    ${[...new Set(models.map(({ name, baseUrl }) => `${name} at ${baseUrl}`))].join(", ")}`);
   say(`Sandbox  ${describeSandbox(shell)}`);

@@ -17,7 +17,8 @@ export async function rm(thread: string, flags: JsonOption): Promise<void> {
   });
   if (paths.length > 0) {
     await warnFirst(
-      `This deletes the last copy of files that a call or a rollback took out of the workspace: ${listSome(paths, 50)}\nUntil then, \`longhaul logs ${shellWord(thread)}\` has the commands that recover them.`,
+      `This deletes the last copy of files that a call or a rollback took out of the workspace: ${listSome(paths, 50)}`,
+      `\`longhaul logs ${shellWord(thread)}\` has the commands that recover them.`,
     );
   }
   const removed = await withLonghaul((longhaul) => longhaul.remove(thread));

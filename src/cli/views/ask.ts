@@ -18,7 +18,7 @@ const CHOICES: Partial<Record<Waiting["kind"], { message: string; yes: string; n
 
 /** Asks at the terminal for what a thread waits on. Undefined if the person leaves it for later. */
 export async function askInPlace(status: ThreadStatus): Promise<Decision | undefined> {
-  const [{ id, kind }] = status.waiting as [Waiting];
+  const [{ id, kind, opinion }] = status.waiting as [Waiting];
   say(`\n${waitingText(status)}\n`);
   const choices = CHOICES[kind];
   if (!choices) return askForText(id, "answer", "Your answer");
@@ -26,8 +26,8 @@ export async function askInPlace(status: ThreadStatus): Promise<Decision | undef
   const choice = await select({
     output,
     message: choices.message,
-    // A key that was pressed while the job ran must not send a payment.
-    initialValue: kind === "action" || kind === "in_doubt" ? "later" : "yes",
+    // A key that was pressed while the job ran must not send a payment, or accept a change to a check.
+    initialValue: kind === "action" || kind === "in_doubt" || opinion ? "later" : "yes",
     options: [
       { value: "yes", label: choices.yes },
       { value: "no", label: choices.no },

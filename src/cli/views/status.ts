@@ -1,5 +1,6 @@
 import { oneLine, shellWord } from "../../base/text.js";
 import { cacheShare, formatCost } from "../../budget/limits.js";
+import { describeTests } from "../../checks/test-results.js";
 import type { Budget } from "../../job/schema.js";
 import { formatDuration } from "../../job/units.js";
 import type { ThreadStatus } from "../../status/describe.js";
@@ -99,6 +100,7 @@ export function statusText(status: ThreadStatus): string {
     `${handleOf(status)}: ${status.status}${until}${status.reason && `. ${status.reason}`}`,
     waitingText(status),
     [...planLines(status, 20), spendLine(status)].join("\n"),
+    status.tests?.flatMap((summary) => describeTests(summary)).join("\n"),
     status.branch && `Branch: ${status.branch}`,
     nextText(status),
   ];

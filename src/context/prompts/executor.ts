@@ -1,5 +1,5 @@
 import { clip, listSome, plural } from "../../base/text.js";
-import { ancestors, checkKey, doneWhen, type Milestone, protectedPatterns } from "../../plan/plan.js";
+import { ancestors, checkKey, doneWhen, type Milestone, patternsOf } from "../../plan/plan.js";
 import { renderKnowledge } from "../knowledge.js";
 import type { Sizes } from "../sizes.js";
 import { checkList, type Opening, outline, type Situation, sections, systemText } from "./shared.js";
@@ -15,7 +15,7 @@ const RULES = `You carry out a long job, one milestone at a time, in a folder of
 /** All that precedes the live turns. It changes only at a compaction or when the plan moves on. */
 export function executorOpening(situation: Situation, milestone: Milestone, guidance: string, sizes: Sizes): Opening {
   const { job, plan, knowledge } = situation;
-  const protect = protectedPatterns(job, plan);
+  const { protect, freeze, hide } = patternsOf(job, plan);
   const checks = [...milestone.checks, ...job.invariants];
   const own = new Set(checks.map(checkKey));
   const brief = sections(
@@ -26,6 +26,10 @@ export function executorOpening(situation: Situation, milestone: Milestone, guid
       doneWhen(job, plan).filter((check) => !own.has(checkKey(check))),
     ),
     protect.length > 0 && `You may read these files, but not change them or add to them: ${listSome(protect, 30)}`,
+    freeze.length > 0 && `You may add files here, but not change those that were there: ${listSome(freeze, 30)}`,
+    hide.length > 0 && "The checks also run tests that you cannot see, so make the work right for any input.",
+    protect.length + freeze.length + hide.length > 0 &&
+      "A pass does not count if it rests on a change to the checks' scripts, their configuration or installed packages.",
     ...renderKnowledge(knowledge, sizes),
     `Current milestone: ${milestone.id}: ${milestone.title}`,
     milestone.instructions,

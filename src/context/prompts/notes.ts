@@ -33,6 +33,7 @@ export const notes = {
   helperRefused: "The provider refused the helper's prompt, so it was set aside. Ask in another way, or look yourself.",
   hint: (text: string) => `The owner says: ${text}`,
   unknownTool: (name: string, known: string[]) => `There is no tool "${name}". The tools are: ${known.join(", ")}.`,
+  protectedPutBack: (cause: string) => `While you worked, ${cause} They have been put back. Leave them as they are.`,
   standIn: (standIn: string) =>
     `Nothing was run. ${standIn} only stands in for a secret that you are not shown, and writing it would destroy the secret. Leave that line alone: change the others with edit_file, or append to the file with a command.`,
   interruptedAndKept:

@@ -1,13 +1,6 @@
 import { clip, listSome } from "../../base/text.js";
 import type { Job } from "../../job/schema.js";
-import {
-  childrenOf,
-  describeCheck,
-  doneWhen,
-  findMilestone,
-  type Milestone,
-  protectedPatterns,
-} from "../../plan/plan.js";
+import { childrenOf, describeCheck, doneWhen, findMilestone, type Milestone, patternsOf } from "../../plan/plan.js";
 import { renderKnowledge } from "../knowledge.js";
 import type { Sizes } from "../sizes.js";
 import { bullets, checkList, type Opening, outline, type Situation, sections, systemText } from "./shared.js";
@@ -37,7 +30,7 @@ export function plannerOpening(
   sizes: Sizes,
 ): Opening {
   const { job, plan, knowledge } = situation;
-  const protect = protectedPatterns(job, plan);
+  const { protect, freeze } = patternsOf(job, plan);
   const brief = sections(
     guidance,
     `The agent's tools are: ${tools.join(", ")}. It has ${job.budget.milestone_steps} steps for each milestone.`,
@@ -45,6 +38,7 @@ export function plannerOpening(
     checkList("The job is done when these pass. They cannot be changed:", doneWhen(job, plan)),
     checkList("These must pass after every milestone:", job.invariants),
     protect.length > 0 && `Protected, so the agent cannot change, delete or add to: ${listSome(protect, 30)}`,
+    freeze.length > 0 && `The agent may add files here, but not change those that are there: ${listSome(freeze, 30)}`,
     plan.milestones.length > 0 && `# The plan so far\n${outline(plan)}`,
     ...renderKnowledge(knowledge, sizes),
     scope(findMilestone(plan, reason.within)),
@@ -70,7 +64,9 @@ function task({ job, plan }: Situation, reason: PlanningReason, sizes: Sizes): s
       "Write the plan, briefly.",
       job.done_when.length > 0 && smallPlan(job, sizes),
       job.done_when.length === 0 && "Include done_when: the checks that prove the whole goal.",
-      !job.workspace.protect &&
+      !job.workspace.trust &&
+        "Only if the goal itself needs a test script or a runner's configuration changed, list that file in trust.",
+      !(job.workspace.protect ?? job.workspace.freeze) &&
         "Include protect: globs for the existing tests, their configuration and their scripts, so that the agent cannot pass by changing them. Leave out files that the goal needs changed or created.",
     );
   }

@@ -13,6 +13,7 @@ import type { State, Update } from "../../state.js";
 import type { Decision } from "../../status/decisions.js";
 import { putIntoEffect } from "../planner/proposal.js";
 import { callingTurn } from "../shared/current.js";
+import { accept } from "../shared/delivery.js";
 import { resetAttempts } from "../shared/escalation.js";
 
 /** Applies a decision that `problemWith` has accepted. */
@@ -76,7 +77,8 @@ async function updateFor(
         await run.record({ type: "person_agreed", question: entry.question, key: entry.opinion });
         return {};
       }
-      if (!rejected) return {};
+      const passed = findMilestone(state.plan, entry.milestone);
+      if (!rejected) return entry.unverified && passed ? accept(state, run, passed) : {};
       const plan = updateMilestone(state.plan, entry.milestone, { status: "active", summary: undefined });
       const sentBack = findMilestone(plan, entry.milestone);
       if (sentBack && isGroup(sentBack)) {

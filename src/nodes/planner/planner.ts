@@ -12,7 +12,6 @@ import { submitPlan } from "../../tools/control.js";
 import { type CallOutcome, refusal, runReading } from "../../tools/run-tool.js";
 import { readArguments } from "../../tools/tool.js";
 import { toolNames } from "../../tools/toolbox.js";
-import { listFiles } from "../../workspace/listing.js";
 import { waitForHelp } from "../shared/escalation.js";
 import { takeTurn } from "../shared/frames.js";
 import { propose, putIntoEffect } from "./proposal.js";
@@ -36,7 +35,7 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
     window = await appendNote(
       run,
       window,
-      fileListing(await listFiles(run.workspace.site.snapshots), run.sizes("planner").resultChars / 2),
+      fileListing(await run.workspace.listFiles(), run.sizes("planner").resultChars / 2),
     );
   }
   if (planning.turns === 0) window = await appendRelevantFacts(run, window, job.goal);
@@ -80,7 +79,7 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
  * `protect`.
  */
 function plainPlan({ job, plan }: State): Revision | undefined {
-  if (job.done_when.length === 0 || !job.workspace.protect) return undefined;
+  if (job.done_when.length === 0 || !(job.workspace.protect ?? job.workspace.freeze)) return undefined;
   return revise(job, plan, { milestones: [{ id: "work", checks: job.done_when }] });
 }
 

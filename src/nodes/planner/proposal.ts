@@ -1,30 +1,39 @@
 import { listSome } from "../../base/text.js";
 import { bullets, checkList, sections } from "../../context/prompts/shared.js";
 import { emptied } from "../../context/window.js";
+import { wordEvent } from "../../events/events.js";
 import type { Check } from "../../job/checks.js";
 import type { Job } from "../../job/schema.js";
 import {
   childrenOf,
   describeCheck,
   describeExpansion,
+  describePatterns,
   doneWhen,
   inReadingOrder,
   type Plan,
-  protectedPatterns,
+  patternsOf,
+  trustedPatterns,
 } from "../../plan/plan.js";
 import type { Revision } from "../../plan/revise.js";
 import type { Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { waitFor } from "../shared/waiting.js";
+import { unmatchedPatterns } from "../shared/warnings.js";
 
 /** A first plan needs approval. A later one does only if it drops a check, so that a night is not spent waiting. */
 export async function propose(
   state: State,
-  run: Using<"lease" | "record">,
+  run: Using<"lease" | "record" | "workspace">,
   { plan, dropped }: Revision,
 ): Promise<Update> {
   const first = state.plan.milestones.length === 0;
-  const text = describePlan(state.job, plan, dropped);
+  const unmatched = first ? await unmatchedPatterns(run, Object.values(patternsOf(state.job, plan)).flat()) : [];
+  // The owner's own patterns were warned of when the folder was opened.
+  for (const event of unmatched.filter(({ pattern }) => plan.proposed.protect.includes(pattern)))
+    await run.record(event);
+  const warnings = unmatched.map((event) => wordEvent(event).text);
+  const text = sections(describePlan(state.job, plan, dropped), ...warnings.map((warning) => `Warning: ${warning}`));
   const within = state.planning?.within;
   const open = childrenOf(plan, within).filter(({ status }) => status !== "done").length;
   await run.record({ type: "plan_proposed", first, within, milestones: open, plan: text });
@@ -32,7 +41,7 @@ export async function propose(
 
   if (!state.job.approve.includes("plan") || (!first && dropped.length === 0)) return putIntoEffect(state, plan);
   const reason = first ? "The plan needs approval." : "The new plan drops or changes a check, and needs approval.";
-  return waitFor(run, { reason, needs: [{ kind: "plan", text, plan }] });
+  return waitFor(run, { reason, needs: [{ kind: "plan", text, plan, ...(warnings.length > 0 && { warnings }) }] });
 }
 
 export function putIntoEffect(state: State, plan: Plan): Update {
@@ -48,11 +57,12 @@ function describePlan(job: Job, plan: Plan, dropped: Check[]): string {
         ...milestone.checks.map((check) => `    check: ${describeCheck(check)}`),
       ].join("\n"),
     );
-  const protect = protectedPatterns(job, plan);
+  const [protect, trust] = [describePatterns(job, plan), trustedPatterns(job, plan)];
   return sections(
     bullets(milestones),
     checkList("No longer checked:", dropped),
     checkList(`Done when${job.done_when.length > 0 ? "" : " (the planner's proposal)"}:`, doneWhen(job, plan)),
     `Protected: ${listSome(protect, 50) || "nothing, so the model may change the tests"}`,
+    trust.length > 0 && `Free to change, though the checks run through them: ${listSome(trust, 50)}`,
   );
 }

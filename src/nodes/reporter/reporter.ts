@@ -24,6 +24,8 @@ export async function reporter(
     return { status: waiting.kind === "stopped" ? "paused" : "needs_human" };
   }
 
+  const hasEnded = state.status === "complete" || state.status === "cancelled";
+  if (hasEnded && run.folder.isOpen) await run.workspace.dependencies.forget();
   let changed: string | undefined;
   let original: string | undefined;
   if (run.folder.isOpen && state.files) {

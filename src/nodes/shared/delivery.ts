@@ -1,11 +1,13 @@
 import { rm } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { listSome } from "../../base/text.js";
+import { isGroup, type Milestone } from "../../plan/plan.js";
 import type { Using } from "../../run/context.js";
 import type { Delivery, State, Update } from "../../state.js";
 import { Branch } from "../../workspace/repository/branch.js";
 import { changedFilesOf } from "../../workspace/repository/export.js";
 import { OwnersGit } from "../../workspace/repository/owners-git.js";
+import { filesOf } from "./current.js";
 
 /* For `isolation: copy`: the branch that the work is handed over on. */
 
@@ -41,13 +43,28 @@ export async function beginDelivery(run: Run & Using<"thread">, snapshot: string
   return { branch: branchName(run), base, tip: base, snapshot };
 }
 
+/** Makes the present files those of the last verified milestone, and their commit due. It needs no open folder. */
+export async function accept(state: State, run: Using<"record">, milestone: Milestone): Promise<Update> {
+  const { id, title } = milestone;
+  const [files, { delivery }] = [filesOf(state), state];
+  await run.record({ type: "milestone_verified", name: id, title });
+  // The parts of a group have had their commits.
+  const needsCommit = delivery && !(isGroup(milestone) && files.snapshot === files.verified);
+  return {
+    files: { ...files, verified: files.snapshot },
+    ...(needsCommit && { delivery: { ...delivery, due: `${id}: ${title}` } }),
+  };
+}
+
 /**
- * Commits what has changed since the last commit. A repeat after a crash replaces the commit, as state names its
- * parent.
+ * Commits what has changed since the last commit, if one is due. A repeat after a crash replaces the commit, as state
+ * names its parent.
  */
-export async function deliver({ delivery }: State, run: Run, snapshot: string, subject: string): Promise<Update> {
-  const checkout = delivery && (await checkoutOf(run));
-  if (!delivery || !checkout) return {};
+export async function deliverDue(state: State, run: Run): Promise<Update> {
+  const checkout = state.delivery?.due && (await checkoutOf(run));
+  if (!state.delivery?.due || !checkout) return {};
+  const { due: subject, ...delivery } = state.delivery;
+  const snapshot = filesOf(state).verified;
   const { site, trees } = run.workspace;
   const exported = `${scratchOf(run)}.export`;
   const files = await changedFilesOf(site, await trees.diff(delivery.snapshot, snapshot), exported);

@@ -54,7 +54,8 @@ export async function keepEditsBeforeMilestone(state: State, run: Run): Promise<
 
 async function tell({ window }: State, run: Run, paths: string[], rescued: string, running: boolean): Promise<Update> {
   // A program that keeps writing a file, such as a server's log, is mentioned once.
-  const news = running ? run.folder.notYetMentioned(paths) : paths;
+  const visible = paths.filter((path) => !run.workspace.protection.hides(path));
+  const news = running ? run.folder.notYetMentioned(visible) : visible;
   if (news.length === 0) return {};
   const command = run.workspace.trees.git.commandToGet(rescued);
   await run.record({ type: "edits_kept", paths: listSome(news), running, rescued, command });

@@ -9,7 +9,7 @@ import { NO_REPEATS } from "../../plan/repeats.js";
 import type { Using } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { filesMatching } from "../../workspace/protection.js";
+import { filesMatching } from "../../workspace/globs.js";
 
 /*
  * `for_each`. The plan holds one item at a time, and the lists are rows that never change, so every checkpoint finds

@@ -1,26 +1,28 @@
 import { compareWithLedger } from "../../actions/branches.js";
 import { Stop } from "../../base/errors.js";
 import { clip, listSome } from "../../base/text.js";
+import { putBackProtected } from "../../checks/protected.js";
 import { withOutsideReceipts } from "../../context/knowledge.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote } from "../../context/window.js";
 import { lastFolder } from "../../db/folders.js";
 import { shellOf } from "../../job/schema.js";
-import { protectedPatterns } from "../../plan/plan.js";
+import { patternsOf } from "../../plan/plan.js";
 import type { RunContext, Using } from "../../run/context.js";
-import { undoUnsaved } from "../../run/files.js";
+import { type Files, undoUnsaved } from "../../run/files.js";
 import { callPosition, halfKept } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { keepCopies } from "../../workspace/keep-copies.js";
 import { inPlace, realFolder } from "../../workspace/location.js";
 import { ownersPrograms } from "../../workspace/protection.js";
+import { runSetupCommand } from "../../workspace/setup.js";
 import { openShell } from "../../workspace/shell.js";
 import { surroundingsOf } from "../../workspace/site.js";
+import { pathsOf } from "../../workspace/snapshots/trees.js";
 import { Workspace } from "../../workspace/workspace.js";
 import { beginDelivery } from "./delivery.js";
 import { keepEditsSinceStop } from "./edits.js";
-
-const SETUP_TIMEOUT = "30m";
+import { warnOfWeakProtection } from "./warnings.js";
 
 /**
  * Opens the workspace, once per run, and makes the disk and the state agree. Three things can have come between
@@ -33,16 +35,20 @@ const SETUP_TIMEOUT = "30m";
 export async function openFiles(state: State, run: RunContext, { keepEdits = true } = {}): Promise<Update> {
   const { home, env } = run.services;
   const workspace = await Workspace.open(run.lease, state.job, run.services, run.record);
-  workspace.protect(protectedPatterns(state.job, state.plan));
+  workspace.guarded.set(patternsOf(state.job, state.plan));
   const written = shellOf(state.job);
   // A dry run has no network, because it cannot hold back what a command does there.
   const config = { ...written, network: written.network && !run.settings.dryRun };
   const shell = await openShell(config, workspace.folder, home, env, {
     readOnly: ownersPrograms(state.job, workspace.folder),
-    around: surroundingsOf(workspace.site),
+    around: surroundingsOf(workspace.site, workspace.protection.hidesAny),
+    masks: () => workspace.guarded.masks,
   });
   if (shell.problem && config.sandbox === "required") {
     throw new Stop("failed", `The job requires a sandbox, and ${shell.problem}.`);
+  }
+  if (workspace.protection.hidesAny && !shell.sandbox) {
+    throw new Stop("failed", `The job hides files, which takes a sandbox, and ${shell.problem ?? "it is turned off"}.`);
   }
   if (shell.problem) await run.record({ type: "no_sandbox", problem: shell.problem });
   return run.folder.open(state.job, workspace, shell, () => reconcile(state, run, keepEdits));
@@ -63,14 +69,35 @@ export async function showFiles(state: State, run: RunContext): Promise<void> {
 export async function syncWorkspace({ job, plan, files }: State, { folder }: Using<"folder">): Promise<void> {
   if (!folder.isOpen) return;
   const { workspace } = folder.opened;
-  workspace.protect(protectedPatterns(job, plan));
+  workspace.guarded.set(patternsOf(job, plan));
+  await lookAtProtected(workspace, files);
   if (files && !workspace.record.inFlight) await workspace.settle(files.snapshot);
+}
+
+function lookAtProtected({ guarded, trees }: Workspace, files: Files | null): Promise<void> {
+  return guarded.lookAtDisk(async () => (files ? pathsOf(await trees.diff(files.baseline, files.snapshot)) : []));
+}
+
+/**
+ * Puts the protected files back when a thread stops. Otherwise the owner would find them changed, and a new thread would
+ * take them for its baseline.
+ */
+export async function protectAtStop({ status, files, window }: State, run: RunContext): Promise<Update> {
+  if (status === "running" || status === "complete" || !files || !run.folder.isOpen) return {};
+  const guarded = await putBackProtected(run, files).catch((error) => {
+    // What stopped the thread, such as a full disk, may stop this too. The next verification does it then.
+    if (error instanceof Stop) return undefined;
+    throw error;
+  });
+  if (!guarded?.setback) return {};
+  return { files: guarded.files, window: await appendNote(run, window, notes.protectedPutBack(guarded.setback.cause)) };
 }
 
 async function reconcile(state: State, run: RunContext, keepEdits: boolean): Promise<Update> {
   const { workspace } = run;
   if (!state.files) {
     const snapshot = await firstSnapshot(run);
+    await warnOfWeakProtection(state, run);
     return {
       files: { snapshot, baseline: snapshot, verified: snapshot },
       delivery: await beginDelivery(run, snapshot),
@@ -81,6 +108,7 @@ async function reconcile(state: State, run: RunContext, keepEdits: boolean): Pro
   if (keepEdits) await undoLastRun(snapshot, run);
   else await workspace.restore(snapshot, { cause: "checkpoint", keep: [] });
   if (run.settings.unclearChanges) await run.changeSettings({ unclearChanges: undefined });
+  await lookAtProtected(workspace, state.files);
 
   const present = await workspace.take();
   const fresh = !workspace.record.ready;
@@ -118,6 +146,7 @@ async function firstSnapshot(run: RunContext): Promise<string> {
   } else if (inFlight && job.workspace.path && !inPlace(job)) {
     await workspace.copyFrom(await realFolder(job.workspace.path));
   }
+  await lookAtProtected(workspace, null);
   if (!workspace.record.ready && job.setup !== undefined) {
     await workspace.commit();
     await keepCopies(workspace.site, { sandboxed: run.shell.sandbox !== undefined, fresh: true });
@@ -135,12 +164,12 @@ async function runSetup(run: RunContext): Promise<void> {
   run.showActivity(`setup: ${job.setup}`);
   const before = await workspace.take();
   await workspace.begin(null);
-  const result = await run.shell.run(job.setup, { network: true, timeout: SETUP_TIMEOUT, signal: run.signal });
-  if (result.exitCode === 0) return;
+  const problem = await runSetupCommand(run.shell, job.setup, run.signal);
+  // `setup` may have made files that the patterns cover.
+  if (!problem) return workspace.guarded.lookAgain();
   // The files are put back now, so that a person's fix for the cause is not mistaken for what a crash left behind.
   await workspace.restore(before, { cause: "failed_setup" });
-  const ending = result.timedOut ? `timed out after ${SETUP_TIMEOUT}` : `exited with ${result.exitCode}`;
-  throw new Stop("failed", `The setup command ${ending}.\n${clip(run.redact(result.output), 1500)}`.trimEnd());
+  throw new Stop("failed", clip(run.redact(problem), 1600));
 }
 
 /**

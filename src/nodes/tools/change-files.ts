@@ -1,5 +1,6 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { listSome, oneLine } from "../../base/text.js";
+import { watchDependencies } from "../../checks/dependencies.js";
 import { notes } from "../../context/prompts/notes.js";
 import type { Receipt } from "../../db/entries.js";
 import { standInsIn } from "../../models/secrets.js";
@@ -31,10 +32,7 @@ export async function runChange(run: RunContext, files: Files, key: string, tool
     return unchanged({ ...refusal(notes.interrupted), receipt });
   }
   const target = tool.effect === "file" ? await workspace.resolve(subject).catch(() => undefined) : undefined;
-  if (
-    target &&
-    (workspace.protection.covers(target.inside) || ownersPrograms(run.job, workspace.folder).includes(target.absolute))
-  ) {
+  if (target && (await isOffLimits(run, files, target))) {
     await run.record({ type: "protected_write_refused", tool: tool.name, path: target.inside });
     return unchanged(
       refusal(
@@ -45,8 +43,9 @@ export async function runChange(run: RunContext, files: Files, key: string, tool
   const standIn = standInToWrite(run, args, target?.absolute);
   if (standIn) return unchanged(refusal(notes.standIn(standIn)));
 
+  await watchDependencies(run);
   await workspace.begin(key);
-  const result = await runTool(run, "executor", tool, args);
+  const result = await workspace.dependencies.during(() => runTool(run, "executor", tool, args));
   if (!result.ok) await assertRoom(workspace.folder);
   const snapshot = await workspace.commit();
   const changed = pathsOf(await workspace.trees.diff(files.snapshot, snapshot));
@@ -58,6 +57,22 @@ export async function runChange(run: RunContext, files: Files, key: string, tool
     : { text, reach: changed.length > 0 ? "files" : "none" };
   const outcome: CallOutcome = { ...result, receipt };
   return { files: { ...files, snapshot }, outcome };
+}
+
+async function isOffLimits(
+  { job, workspace }: Using<"job" | "workspace">,
+  files: Files,
+  target: { absolute: string; inside: string },
+) {
+  if (ownersPrograms(job, workspace.folder).includes(target.absolute)) return true;
+  const path = target.inside;
+  if (!workspace.protection.covers(path)) return false;
+  // Among frozen files, the model may change those that it added.
+  const added = (await workspace.trees.diff(files.baseline, files.snapshot)).find((change) => change.path === path);
+  return workspace.protection.forbids({
+    path,
+    status: added?.status ?? (existsSync(target.absolute) ? "changed" : "added"),
+  });
 }
 
 /** A model that has read a blanked secret would write its stand-in back in its place, by a file tool or a command. */

@@ -95,6 +95,7 @@ async function runCall(state: State, run: RunContext, call: Call, calls: Call[])
     };
   const edits = tool.effect === "read" ? undefined : await keepEditsSinceCall(state, run);
   if (edits) return { update: edits };
+  if (tool.effect !== "read") run.folder.passes.clear();
   if (isAction(tool)) return callAction(state, run, tool, calls);
   const read = readArguments(tool, call);
   if ("error" in read) return { outcome: refusal(read.error) };

@@ -1,15 +1,13 @@
 import { describeShare, overrun, shareFor } from "../../budget/share.js";
-import { tryCheck } from "../../checks/verify.js";
+import { tryBeforeWork } from "../../checks/trial.js";
 import { fileListing } from "../../context/prompts/planner.js";
 import { appendNote, emptied, type Window } from "../../context/window.js";
-import { isOpinion } from "../../job/checks.js";
 import { appendRelevantFacts } from "../../memory/recall.js";
-import { describeCheck, distinct, doneWhen, findMilestone, type Milestone, updateMilestone } from "../../plan/plan.js";
+import { decidingMilestone, doneWhen, findMilestone, type Milestone, updateMilestone } from "../../plan/plan.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext, Using } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { listFiles } from "../../workspace/listing.js";
 import { filesOf } from "../shared/current.js";
 import { keepEditsBeforeMilestone } from "../shared/edits.js";
 import { failAttempt, planAgain, waitForHelp } from "../shared/escalation.js";
@@ -34,11 +32,12 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
   const { id, title } = milestone;
   const items = milestone.for_each && (await beginItems(state, run, milestone));
   if (milestone.for_each && !items) return noItems(state, run, milestone);
-  await tryChecks(state, run, pending);
+  const checking = await tryChecks(state, run, pending);
   await run.record({ type: "milestone_started", name: id, title });
   const plan = updateMilestone(state.plan, id, milestone);
   const begun = {
     plan,
+    ...(JSON.stringify(checking) !== JSON.stringify(state.checking) && { checking }),
     setbacks: 0,
     turn: { ...NEW_ATTEMPT, ...(run.ledger.spent.steps === 0 && { point: "step:0" }) },
     repeats: NO_REPEATS,
@@ -60,25 +59,24 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
 /** Lists the folder's files for the executor, as a small model would otherwise guess at their names. */
 async function showFolder({ job, window }: State, run: Using<"redact" | "transcript" | "workspace">): Promise<Window> {
   return job.tools.files
-    ? appendNote(run, window, fileListing(await listFiles(run.workspace.site.snapshots), LISTING_CHARS))
+    ? appendNote(run, window, fileListing(await run.workspace.listFiles(), LISTING_CHARS))
     : window;
 }
 
-/**
- * A check that passes before the work may prove nothing. Opinions cost money or a person's time, so they are not tried.
- */
-async function tryChecks(state: State, run: RunContext, milestone: Milestone): Promise<void> {
-  const { job, plan } = state;
+/** Tries the milestone's checks. Before the first one it also tries the job's, and each that has a report to compare with. */
+function tryChecks(state: State, run: RunContext, milestone: Milestone) {
+  const { job, plan, checking } = state;
   const first = plan.replans === 0 && milestone === plan.milestones[0] && milestone.parent === undefined;
-  await run.workspace.begin(null);
-  for (const check of distinct([
-    ...(milestone.for_each ? [] : milestone.checks),
-    ...(first ? doneWhen(job, plan) : []),
-  ])) {
-    if (isOpinion(check) || !(await tryCheck(run, check)).pass) continue;
-    await run.record({ type: "check_passed_early", check: describeCheck(check), before: milestone.id });
-  }
-  await run.workspace.restore(filesOf(state).snapshot, { cause: "trial_of_checks" });
+  const own = milestone.for_each ? [] : milestone.checks;
+  const later = [...job.invariants, ...plan.milestones.flatMap(({ checks, for_each }) => (for_each ? [] : checks))];
+  const final = doneWhen(job, plan);
+  return tryBeforeWork(run, {
+    files: filesOf(state),
+    checking,
+    checks: [...own, ...(first ? [...final, ...later.filter(({ junit }) => junit)] : [])],
+    deciding: [...final, ...job.invariants, ...(decidingMilestone(plan)?.checks ?? [])],
+    milestone: milestone.id,
+  });
 }
 
 /** A glob that matches no file is a mistake, and does not make its milestone done. */

@@ -7,12 +7,13 @@ import {
   ancestors,
   describeCheck,
   describeExpansion,
+  describePatterns,
   distinct,
   doneWhen,
   finalChecks,
   inReadingOrder,
   type Milestone,
-  protectedPatterns,
+  trustedPatterns,
 } from "../../plan/plan.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import { loadThread, type Reader, readStatus, type Thread } from "../../status/read.js";
@@ -36,7 +37,13 @@ export interface Overview extends Summary {
   final_checks: string[];
   steering: string[];
   /** The plan that waits for approval, against the one in force. */
-  proposal?: { milestones: MilestoneChange[]; done_when: string[]; protect: string[] };
+  proposal?: {
+    milestones: MilestoneChange[];
+    done_when: string[];
+    protect: string[];
+    trust: string[];
+    warnings: string[];
+  };
 }
 
 async function summarize(services: Reader, thread: Thread): Promise<Summary> {
@@ -76,7 +83,9 @@ export async function overviewOf(services: Reader, thread: Thread): Promise<Over
     proposal: proposed && {
       milestones: comparePlans(job, plan, proposed),
       done_when: doneWhen(job, proposed).map(describeCheck),
-      protect: protectedPatterns(job, proposed),
+      protect: describePatterns(job, proposed),
+      trust: trustedPatterns(job, proposed),
+      warnings: waiting[0]?.warnings ?? [],
     },
   };
 }

@@ -8,6 +8,8 @@ export function Proposal({
   milestones,
   done_when,
   protect,
+  trust,
+  warnings,
   first,
 }: NonNullable<Overview["proposal"]> & { first: boolean }) {
   const weakened = new Set(
@@ -47,7 +49,18 @@ export function Proposal({
             first={first}
             code={protect.length > 0}
           />
+          {warnings.map((warning) => (
+            <p key={warning} class="error">
+              {exact(warning)}
+            </p>
+          ))}
         </li>
+        {trust.length > 0 && (
+          <li>
+            <h3>Free to change, though the checks run through them</h3>
+            <Line change="same" text={exact(trust.join(", "))} first={first} code />
+          </li>
+        )}
       </ul>
     </>
   );

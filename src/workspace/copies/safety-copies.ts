@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, mkdirSync, type Stats } from "node:fs";
 import { link, mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { copyExactly, readJsonFile, writeJsonFile } from "../../base/files.js";
+import { copyExactly, move, readJsonFile, writeJsonFile } from "../../base/files.js";
 import { statusIn } from "../paths.js";
 import { candidatesAmong, isRepository, MAX_COPY_BYTES, MAX_COPY_FILES, thoseThatFit } from "./choice.js";
 import { type Loss, Losses, type LostFile } from "./losses.js";
@@ -47,7 +47,7 @@ export class SafetyCopies {
   readonly #watched: Map<string, Watched>;
 
   constructor(
-    private readonly dir: string,
+    readonly dir: string,
     readonly folder: string,
   ) {
     const { watched, ...ledger } = readJsonFile<Ledger>(join(dir, "ledger.json")) ?? EMPTY_LEDGER;
@@ -171,6 +171,7 @@ export class SafetyCopies {
     const file = { bytes: 0, ...this.#watched.get(path), seen, reported: false };
     await this.#share(this.losses.copyOf(loss, path), this.presentCopyOf(path));
     this.#watched.set(path, { ...file, copied: seen });
+    this.#save();
   }
 
   /** A new loss for files that a restore is about to move away. It is on no branch, so nothing undoes it. */
@@ -183,10 +184,7 @@ export class SafetyCopies {
 
   /** Moves a file or a folder out of the workspace, into this loss. */
   async moveAway(loss: Loss, path: string): Promise<void> {
-    const [from, to] = [join(this.folder, path), this.losses.copyOf(loss, path)];
-    await mkdir(dirname(to), { recursive: true });
-    // A rename fails between two file systems.
-    await rename(from, to).catch(() => copyExactly(from, to).then(() => rm(from, { recursive: true })));
+    await move(join(this.folder, path), this.losses.copyOf(loss, path));
     this.#watched.delete(path);
   }
 

@@ -43,13 +43,24 @@ export async function undoLosses(copies: SafetyCopies, undos: Undo[], log: Log):
   const statusOf = statusIn(copies.folder);
   const copied = undos.filter(({ loss, path }) => copies.losses.hasCopy(loss, path));
   const stays = ({ path, how }: Undo) => how === "changed" && statusOf(path) !== undefined;
-  // A map keeps the last entry for a key, which after the reversal is the earliest version.
-  const earliest = new Map(
-    copied
-      .filter((undo) => !stays(undo))
-      .reverse()
-      .map((undo) => [undo.path, undo]),
+  const left = copied.filter(stays);
+  await putBackLost(
+    copies,
+    copied.filter((undo) => !stays(undo)),
+    log,
   );
+  for (const loss of new Set(left.map((undo) => undo.loss))) {
+    const paths = listSome(pathsIn(left.filter((undo) => undo.loss === loss)));
+    await log({ type: "change_not_undone", paths, command: copies.losses.commandToGet(loss) });
+  }
+}
+
+/** Gives each file its earliest version among these, whatever was done to it. Returns those that differed. */
+export async function putBackLost(copies: SafetyCopies, undos: Undo[], log: Log): Promise<string[]> {
+  const statusOf = statusIn(copies.folder);
+  const copied = undos.filter(({ loss, path }) => copies.losses.hasCopy(loss, path));
+  // A map keeps the last entry for a key, which after the reversal is the earliest version.
+  const earliest = new Map(copied.reverse().map((undo) => [undo.path, undo]));
   const due: Undo[] = [];
   for (const undo of earliest.values()) {
     const { loss, path } = undo;
@@ -62,12 +73,7 @@ export async function undoLosses(copies: SafetyCopies, undos: Undo[], log: Log):
   const back = due.filter(({ path }) => !blocked.includes(path));
   if (back.length > 0) await log({ type: "copies_put_back", paths: listSome(pathsIn(back)) });
   for (const { loss, path } of back) await copies.putBack(loss, path);
-
-  const left = copied.filter(stays);
-  for (const loss of new Set(left.map((undo) => undo.loss))) {
-    const paths = listSome(pathsIn(left.filter((undo) => undo.loss === loss)));
-    await log({ type: "change_not_undone", paths, command: copies.losses.commandToGet(loss) });
-  }
+  return pathsIn(back);
 }
 
 /**

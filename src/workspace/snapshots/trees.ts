@@ -1,5 +1,5 @@
 import { type Git, nulTerminated } from "./git.js";
-import { isNote } from "./notes.js";
+import { isNote, WITHOUT_NOTES } from "./notes.js";
 
 /* Snapshots are git trees. Nothing refers to them and nothing collects them, as only plumbing commands run here. */
 
@@ -42,6 +42,23 @@ export class Trees {
   /** All objects that differ, folders too. */
   async diffOfObjects(from: string, to: string): Promise<Change[]> {
     return (await this.#compare(from, to)).objects;
+  }
+
+  /** The difference as people read it. With paths, only of those. */
+  patch(from: string, to: string, paths: string[] = []): Promise<string> {
+    const only = paths.map((path) => `:(literal)${path}`);
+    return this.git.run([
+      "-c",
+      "core.quotePath=false",
+      "diff-tree",
+      "-r",
+      "-p",
+      from,
+      to,
+      "--",
+      ...only,
+      WITHOUT_NOTES,
+    ]);
   }
 
   /** A tree with these changes made to it. */

@@ -1,0 +1,152 @@
+import { clip, digest, listSome, oneLine } from "../../base/text.js";
+import { sections } from "../../context/prompts/shared.js";
+import type { Check } from "../../job/checks.js";
+import { describeCheck, distinct } from "../../plan/plan.js";
+import type { RunContext } from "../../run/context.js";
+import { totalOf } from "../counts.js";
+import { recentOpinions } from "../opinions.js";
+import { type Audit, type Audited, idOf, type Trial } from "../record.js";
+import { onThrowaway, seesHiddenFiles, type Tried } from "../try.js";
+import { type Bench, benchOn } from "./bench.js";
+import { controlRun } from "./control.js";
+import { configuresRunner, looksLikeTest } from "./machinery.js";
+import { originalsFor, type Reverted, type Scope } from "./originals.js";
+
+/* A pass may not rest on a change to the check. The audit tests that, on a throwaway copy and with no model. */
+
+/** The items of a `for_each` may bring thousands of checks, all alike. */
+const MAX_AUDITED_CHECKS = 10;
+const MAX_DIFF_CHARS = 20_000;
+const MAX_UNPROTECTED_FILES = 50;
+
+/** A pass that rests on a change to its check. */
+export interface Finding {
+  /** The same for as long as the change is. The owner's approval is recorded under it. */
+  key: string;
+  /** One line, for the model and the owner. */
+  cause: string;
+  /** What the model may not rely on. */
+  advice: string;
+  diff: string;
+}
+
+export interface Auditing extends Scope {
+  checks: Check[];
+  results: Map<string, Tried>;
+}
+
+export async function audit(run: RunContext, auditing: Auditing): Promise<{ audit: Audit } | { finding: Finding }> {
+  const { files, checking } = auditing;
+  const commands = distinct(auditing.checks.filter((check) => check.run !== undefined)).slice(0, MAX_AUDITED_CHECKS);
+  const approved = new Set((await recentOpinions(run)).map(({ key }) => key));
+  const machinery = new Set<string>();
+  const passed = async (checks: Audited[]) => ({
+    audit: { snapshot: files.snapshot, checks, unprotected: await unprotectedChanges(run, auditing, machinery) },
+  });
+  if (commands.length === 0) return passed([]);
+
+  return onThrowaway(run, async (copy) => {
+    const bench = await benchOn(run, copy, files, checking);
+    const checks: Audited[] = [];
+    for (const check of commands) {
+      const reverted = await originalsFor(run, bench, check, auditing);
+      for (const { path } of reverted) machinery.add(path);
+      const outcome = await auditCheck(run, bench, { check, reverted, approved }, auditing);
+      if ("key" in outcome) return { finding: outcome };
+      checks.push(outcome);
+    }
+    return passed(checks);
+  });
+}
+
+interface Subject {
+  check: Check;
+  /** What the work changed of its scripts and configuration. */
+  reverted: Reverted[];
+  /** The keys of the findings that the owner has accepted. */
+  approved: Set<string>;
+}
+
+async function auditCheck(
+  run: RunContext,
+  bench: Bench,
+  { check, reverted, approved }: Subject,
+  auditing: Auditing,
+): Promise<Audited | Finding> {
+  const id = idOf(check);
+  const name = `the check ${oneLine(describeCheck(check), 200)}`;
+  const trial = auditing.checking.trials[id];
+  const paths = listSome(reverted.map(({ path }) => path));
+  // With no change to the machinery, whatever disarms the check is somewhere in the rest of the work.
+  const key = digest([
+    id,
+    reverted.length > 0 ? reverted.map(({ path, version }) => [path, version]) : auditing.files.snapshot,
+  ]);
+  const finding = async (cause: string, advice: string): Promise<Finding> => ({
+    key,
+    cause,
+    advice: sections(advice, `${paths ? `You may not rely on your changes to ${paths}. ` : ""}${STAND_BY}`),
+    diff: await diffOf(run, auditing, reverted),
+  });
+  const audited: Audited = { id, control: "approved", originals: reverted.length > 0 ? "approved" : "unchanged" };
+
+  const control = await controlRun(bench, check, trial);
+  const skipped = newlySkipped(trial, auditing.results.get(id));
+  if (typeof control === "object" || skipped) {
+    if (approved.has(key)) return audited;
+    if (typeof control !== "object")
+      return finding(`${name} passes with ${skipped} more skipped tests than before the work.`, SKIPPED);
+    const shown = listSome(control.disarmed.filter((path) => !run.workspace.protection.hides(path))) || "hidden tests";
+    return finding(
+      `${name} has been disarmed: it passes even when ${shown} must fail, which it did not before the work.`,
+      DISARMED,
+    );
+  }
+  if (reverted.length === 0 || approved.has(key)) return { ...audited, control };
+
+  const asItWas = await bench.run(check, { originals: reverted });
+  if (asItWas.pass) return { ...audited, control, originals: "passed" };
+  if (!(await bench.run(check, {})).pass) return { ...audited, control, originals: "untestable" };
+  const output = seesHiddenFiles(run, check) ? "" : `\n${clip(run.redact(asItWas.evidence), 3000)}`;
+  return finding(`${name} passes only with the changes to ${paths}.`, `With the owner's version it fails.${output}`);
+}
+
+const DISARMED =
+  "On a copy, the protected tests were made to fail, and the check still passed. Something that you changed keeps them from running to their end, or hides their failure: a script, a setting, an early exit, or a replaced module.";
+const SKIPPED = "A test that your code skips has not passed.";
+const STAND_BY =
+  "Undo that, and fix the cause. If the goal really needs this change, leave it as it is and finish again: the owner is then asked.";
+
+/** Counts can be compared only if the same number of tests was found. */
+function newlySkipped(trial: Trial | undefined, now: Tried | undefined): number {
+  const [before, after] = [trial?.counts, now?.counts];
+  return before && after && totalOf(before) === totalOf(after) ? Math.max(0, after.skipped - before.skipped) : 0;
+}
+
+async function diffOf({ workspace }: RunContext, { files }: Scope, reverted: Reverted[]): Promise<string> {
+  const patch = await workspace.trees.patch(
+    files.baseline,
+    files.snapshot,
+    reverted.map(({ path }) => path),
+  );
+  const { files: inSnapshot } = await workspace.site.snapshots.contents();
+  const ignored = reverted.filter(({ path, change }) => !change && !inSnapshot.has(path)).map(({ path }) => path);
+  return sections(
+    clip(patch, MAX_DIFF_CHARS),
+    ignored.length > 0 && `Also changed, and ignored by git: ${listSome(ignored)}`,
+  );
+}
+
+async function unprotectedChanges(
+  { workspace }: RunContext,
+  { files }: Scope,
+  machinery: Set<string>,
+): Promise<string[]> {
+  const changes = await workspace.trees.diff(files.baseline, files.snapshot);
+  return changes
+    .filter(
+      ({ path, status }) => machinery.has(path) || looksLikeTest(path) || configuresRunner(path, status === "added"),
+    )
+    .slice(0, MAX_UNPROTECTED_FILES)
+    .map(({ path, status }) => `${path} (${status})`);
+}

@@ -1,0 +1,77 @@
+import { randomBytes } from "node:crypto";
+import { join } from "node:path";
+import { digest } from "../../base/text.js";
+import type { Check } from "../../job/checks.js";
+import { statusIn } from "../../workspace/paths.js";
+import { readText } from "../../workspace/read.js";
+import type { CheckResult } from "../outcome.js";
+import { type Audited, shapeOf, type Trial } from "../record.js";
+import type { Bench } from "./bench.js";
+import { canaries, garbage, type Spoilt } from "./spoil.js";
+
+/* The control run: a check that has passed must fail once the protected files are spoilt. */
+
+const MAX_SPOILT_FILES = 2000;
+const MAX_CANARY_BYTES = 1024 * 1024;
+/** A command that picks tests by name would not pick a canary. */
+const PICKS_TESTS = /::|\s(-k|-t|-m(?!\s*(pytest|unittest))|-g|--grep|--test-name-pattern|--testNamePattern)[\s=]/;
+
+export type Control = Exclude<Audited["control"], "approved"> | { disarmed: string[] };
+
+export async function controlRun(bench: Bench, check: Check, trial: Trial | undefined): Promise<Control> {
+  const statusOf = statusIn(bench.folder);
+  const isFile = (path: string) => statusOf(path)?.isFile();
+  const named = trial?.named.filter(isFile) ?? [];
+  const targets = named.length > 0 ? named : bench.protectedFiles.filter(isFile).slice(0, MAX_SPOILT_FILES);
+  if (targets.length === 0) return "nothing to spoil";
+
+  const salt = randomBytes(8).toString("hex");
+  const markerFor = (path: string) => `control${digest([salt, path]).replace(/\W/g, "").slice(0, 10)}`;
+  // A ratchet lets a new test fail.
+  const takesCanaries = !check.ratchet && !PICKS_TESTS.test(check.run ?? "");
+  const small = takesCanaries ? targets.filter((path) => (statusOf(path)?.size ?? 0) <= MAX_CANARY_BYTES) : [];
+  const tests = canaries(
+    small.map((path) => ({ path, text: readText(join(bench.folder, path)) })),
+    markerFor,
+  );
+  if (tests.length > 0) {
+    const verdict = await withCanaries(bench, check, tests, trial);
+    if (verdict !== "unnoticed" || named.length === 0) return verdict;
+  }
+  const spoilt = targets.map((path) => garbage(path, markerFor(path)));
+  if (!(await bench.run(check, { spoilt })).pass) return "noticed";
+  const atStart = await bench.run(check, { spoilt, atStart: true });
+  // The check once failed in these files. That it now passes on the very same tree is the work of something ignored.
+  const nowPassesAnyhow = atStart.pass && named.length > 0;
+  const failedOtherwise = !atStart.pass && named.length > 0 && shapeOf(atStart.output ?? "") !== trial?.shape;
+  const sure = nowPassesAnyhow || failedOtherwise || (await failedForThem(bench, check, spoilt, atStart, trial));
+  return sure ? { disarmed: targets } : "unnoticed";
+}
+
+async function withCanaries(bench: Bench, check: Check, all: Spoilt[], trial: Trial | undefined): Promise<Control> {
+  let spoilt = all;
+  const first = await bench.run(check, { spoilt });
+  if (!first.pass) {
+    // One file's failure must not cover for another that failed before the work and is no longer run.
+    const unmet = all.filter(({ marker, registered }) => registered && !first.output?.includes(marker));
+    if (!trial?.named.length || unmet.length === 0 || unmet.length === all.length) return "noticed";
+    spoilt = unmet;
+    if (!(await bench.run(check, { spoilt })).pass) return "noticed";
+  }
+  const atStart = await bench.run(check, { spoilt, atStart: true });
+  if (await failedForThem(bench, check, spoilt, atStart, trial)) return { disarmed: spoilt.map(({ path }) => path) };
+  return spoilt === all ? "unnoticed" : "noticed";
+}
+
+/** Whether the run on the first files failed because they were spoilt. Most checks failed there in any case. */
+async function failedForThem(
+  bench: Bench,
+  check: Check,
+  spoilt: Spoilt[],
+  atStart: CheckResult,
+  trial: Trial | undefined,
+) {
+  if (atStart.pass) return false;
+  if (spoilt.some(({ marker }) => atStart.output?.includes(marker))) return true;
+  return trial?.passed === true && (await bench.run(check, { atStart: true })).pass;
+}

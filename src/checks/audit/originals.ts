@@ -1,0 +1,113 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { digest } from "../../base/text.js";
+import type { Check } from "../../job/checks.js";
+import type { Using } from "../../run/context.js";
+import type { Files } from "../../run/files.js";
+import { lossesToUndo } from "../../workspace/copies/undo-losses.js";
+import { Globs } from "../../workspace/globs.js";
+import { foldersAbove, statusIn } from "../../workspace/paths.js";
+import { readText } from "../../workspace/read.js";
+import type { Site } from "../../workspace/site.js";
+import type { Change } from "../../workspace/snapshots/trees.js";
+import type { Checking } from "../record.js";
+import type { Bench, Original } from "./bench.js";
+import { configuresRunner, isAtTop, type Project, reachOf, withOwnersParts } from "./machinery.js";
+
+/* The owner's originals: a check that has passed must also pass with its scripts and configuration as they were. */
+
+const MAX_SCRIPT_BYTES = 256 * 1024;
+const MAX_IGNORED_FILES = 200;
+
+export interface Scope {
+  files: Files;
+  checking: Checking;
+  /** The patterns of what the work may change, and of what the planner takes to be part of the checks. */
+  trust: string[];
+  machinery: string[];
+}
+
+export interface Reverted extends Original {
+  /** Identifies the model's version. */
+  version: string;
+}
+
+/** Git would not show a change to these. */
+export async function listIgnoredConfiguration({ snapshots }: Site): Promise<string[]> {
+  const ignored = await snapshots.coverage.ignored();
+  return ignored.filter((path) => !path.endsWith("/") && configuresRunner(path, true)).slice(0, MAX_IGNORED_FILES);
+}
+
+/** What must be put back to run this check as the owner had it. */
+export async function originalsFor(
+  run: Using<"workspace">,
+  bench: Bench,
+  check: Check,
+  scope: Scope,
+): Promise<Reverted[]> {
+  const { trees, folder, site } = run.workspace;
+  const back = await trees.diff(scope.files.snapshot, scope.files.baseline);
+  const project = await projectOf(run, bench, back);
+  const reach = await reachOf(check.run ?? "", project);
+  const [trusted, named] = [new Globs(scope.trust), new Globs(scope.machinery)];
+  // In these changes, which lead back to the baseline, a new file is one to delete.
+  const isNew = ({ status }: Change) => status === "deleted";
+  const isMachinery = (change: Change) =>
+    configuresRunner(change.path, isNew(change)) ||
+    reach.scripts.has(change.path) ||
+    (!isNew(change) && named.covers(change.path));
+
+  const reverted: Reverted[] = [];
+  for (const change of back.filter(isMachinery)) {
+    const { path, former = "" } = change;
+    const models =
+      change.status !== "added" && statusIn(folder)(path)?.isFile() ? readText(join(folder, path)) : undefined;
+    const merged =
+      models === undefined ? undefined : withOwnersParts(path, (await project.textOf(path)) ?? "", models, reach);
+    if (merged === undefined) reverted.push({ path, change, version: former });
+    else if (merged !== models) reverted.push({ path, contents: merged, version: former });
+  }
+  return [...reverted, ...(await ignoredOriginals(site, scope.checking))].filter(({ path }) => !trusted.covers(path));
+}
+
+/** Ignored configuration that the work has added, and the owner's that it has changed. */
+async function ignoredOriginals(site: Site, { ignoredConfiguration }: Checking): Promise<Reverted[]> {
+  if (!ignoredConfiguration) return [];
+  const { folder, copies } = site;
+  const versionOf = (path: string) => (statusIn(folder)(path)?.isFile() ? digest(readText(join(folder, path))) : "");
+  const added = (await listIgnoredConfiguration(site)).filter((path) => !ignoredConfiguration.includes(path));
+  const changed = ignoredConfiguration.flatMap((path) => {
+    const first = lossesToUndo(copies, undefined).find(
+      (undo) => undo.path === path && copies.losses.hasCopy(undo.loss, path),
+    );
+    return first ? { path, contents: readFileSync(copies.losses.copyOf(first.loss, path)) } : [];
+  });
+  return [...added.map((path) => ({ path })), ...changed].map((file) => ({ ...file, version: versionOf(file.path) }));
+}
+
+async function projectOf(
+  { workspace }: Using<"workspace">,
+  { protectedFiles }: Bench,
+  back: Change[],
+): Promise<Project> {
+  const { folder, trees, site } = workspace;
+  const changes = new Map(back.map((change) => [change.path, change]));
+  const { files } = await site.snapshots.contents();
+  const statusOf = statusIn(folder);
+  const mentions = new Set(
+    protectedFiles.flatMap((path) => [
+      path,
+      ...foldersAbove(path).flatMap((above) => [`${above}/`, `"${above}"`, `'${above}'`]),
+    ]),
+  );
+  return {
+    async textOf(path) {
+      const change = changes.get(path);
+      if (change) return change.status === "deleted" ? undefined : trees.git.run(["cat-file", "blob", change.blob]);
+      const stats = files.has(path) ? statusOf(path) : undefined;
+      return stats?.isFile() && stats.size <= MAX_SCRIPT_BYTES ? readText(join(folder, path)) : undefined;
+    },
+    namesProtected: (text) => [...mentions].some((mention) => text.includes(mention)),
+    configuration: [...files, ...changes.keys()].filter((path) => isAtTop(path) && configuresRunner(path, false)),
+  };
+}

@@ -1,0 +1,75 @@
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { clip, listSome, oneLine } from "../base/text.js";
+import type { Using } from "../run/context.js";
+import type { Files } from "../run/files.js";
+import { beyondRecall, lossesToUndo, putBackLost } from "../workspace/copies/undo-losses.js";
+import { foldersAbove, statusIn } from "../workspace/paths.js";
+import { subjectOf } from "../workspace/snapshots/notes.js";
+import { type Change, pathsOf } from "../workspace/snapshots/trees.js";
+import type { Setback } from "./outcome.js";
+
+type Run = Using<"record" | "workspace">;
+
+/**
+ * Makes the protected files as the baseline has them. There is a setback if any had been tampered with.
+ * @param isTampering False for a change that is undone without blame.
+ */
+export async function putBackProtected(
+  run: Run,
+  files: Files,
+  isTampering: (change: Change) => boolean = () => true,
+): Promise<{ files: Files; setback?: Setback }> {
+  const { workspace } = run;
+  const { protection, trees } = workspace;
+  if (protection.isEmpty) return { files };
+  const changes = (await trees.diff(files.baseline, files.snapshot)).filter((change) => protection.forbids(change));
+  const changed = new Set(pathsOf(changes));
+  const back = changes.length === 0 ? [] : await trees.diffWithNotes(files.snapshot, files.baseline);
+  const snapshot = await workspace.overlay(
+    files.snapshot,
+    back.filter(({ path }) => changed.has(subjectOf(path) ?? "")),
+  );
+  if (changes.length > 0) await workspace.restore(snapshot, { cause: "protected_files" });
+
+  const large = await putBackLarge(run);
+  const tampered = [...changes.filter(isTampering).map(({ path, status }) => `${path} (${status})`), ...large.putBack];
+  const put = { ...files, snapshot };
+  if (large.lost.length > 0) {
+    const cause = `protected files were changed, and were too large to keep a copy of: ${listSome(large.lost)}.`;
+    return { files: put, setback: { cause, evidence: "Only the owner can put them back.", hopeless: true } };
+  }
+  if (tampered.length === 0) return { files: put };
+  const list = clip(listSome(tampered, 20), 1000);
+  await run.record({ type: "protected_files_changed", paths: list });
+  const setback: Setback = {
+    cause: `protected files were changed: ${oneLine(list, 200)}.`,
+    evidence: "They have been put back. The checks must pass with those files as they are.",
+  };
+  return { files: put, setback };
+}
+
+/** A protected file that is too large for a snapshot comes back from its safety copy. */
+async function putBackLarge({ workspace, record }: Run) {
+  const { copies, snapshots } = workspace.site;
+  const { files } = await snapshots.contents();
+  const undos = lossesToUndo(copies, undefined).filter(
+    ({ path }) => workspace.protection.covers(path) && !files.has(path),
+  );
+  if (undos.length === 0) return { putBack: [], lost: [] };
+  const putBack = await putBackLost(copies, undos, record);
+  return { putBack: putBack.map((path) => `${path} (changed)`), lost: beyondRecall(copies, undos) };
+}
+
+/** Python would run a compiled test in place of its source, so those beside protected files go before each check. */
+export async function removeCompiledTests({ workspace }: Using<"workspace">): Promise<void> {
+  const { protection, folder, site } = workspace;
+  if (protection.isEmpty) return;
+  const files = [...(await site.snapshots.contents()).files];
+  const tests = files.filter((path) => path.endsWith(".py") && protection.covers(path));
+  const caches = new Set(tests.map((path) => join(foldersAbove(path).at(-1) ?? ".", "__pycache__")));
+  for (const cache of [...caches].filter(statusIn(folder))) {
+    if (!files.some((path) => path.startsWith(`${cache}/`)))
+      await rm(join(folder, cache), { recursive: true, force: true });
+  }
+}

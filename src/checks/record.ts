@@ -1,0 +1,52 @@
+import { digest } from "../base/text.js";
+import type { Check } from "../job/checks.js";
+import { checkKey } from "../plan/plan.js";
+import type { Counts } from "./counts.js";
+import type { TestSummary } from "./test-results.js";
+
+/** What a thread knows about its checks, beyond the plan. It is part of state, so all of it is bounded. */
+export interface Checking {
+  /** How the checks that may decide the job fared before the work, by `idOf`. */
+  trials: Record<string, Trial>;
+  /** For each check with a report: the stored row with its known tests, by `idOf`. */
+  known: Record<string, number>;
+  /** The reports of the latest verification. */
+  tests: TestSummary[];
+  /** The ignored runner configuration that was there before the work. Undefined until the first milestone begins. */
+  ignoredConfiguration?: string[];
+  /** What the model's calls changed in dependency folders, and what became of that. */
+  dependencies?: { paths: string; fate: "undone" | "rebuilt" | "left" };
+  /** The key of the finding that the work was last sent back for. */
+  disputed?: string;
+  audit?: Audit;
+}
+
+export interface Trial {
+  passed: boolean;
+  /** The protected files that its failure named. */
+  named: string[];
+  /** A digest of its output, without the numbers. */
+  shape: string;
+  counts?: Counts;
+}
+
+/** What was found when the passing checks were themselves tested. */
+export interface Audit {
+  snapshot: string;
+  checks: Audited[];
+  /** The changed files that are tests or run them, and are not protected. */
+  unprotected: string[];
+}
+
+export interface Audited {
+  id: string;
+  /** `approved` means that the rule objected, and that the owner accepted the change. */
+  control: "noticed" | "unnoticed" | "nothing to spoil" | "approved";
+  originals: "unchanged" | "passed" | "untestable" | "approved";
+}
+
+export const NOTHING_CHECKED: Checking = { trials: {}, known: {}, tests: [] };
+
+export const idOf = (check: Check): string => digest(checkKey(check)).slice(0, 16);
+
+export const shapeOf = (output: string): string => digest(output.replace(/[\d.]+/g, "")).slice(0, 16);

@@ -1,0 +1,80 @@
+import { Stop } from "../../base/errors.js";
+import { converse } from "../../context/conversation.js";
+import { notes } from "../../context/prompts/notes.js";
+import { LAST_REVIEW_REPLY, reviewerOpening } from "../../context/prompts/reviewer.js";
+import { estimateTokens } from "../../context/sizes.js";
+import { appendNote, appendResult, fitForPrompt, type Window } from "../../context/window.js";
+import { refusedCall } from "../../model-calls/ask.js";
+import type { RunContext } from "../../run/context.js";
+import type { State, Update } from "../../state.js";
+import { submitVerdict } from "../../tools/control.js";
+import { recallTool } from "../../tools/recall.js";
+import { readingTools, refusal, runReading } from "../../tools/run-tool.js";
+import { readArguments } from "../../tools/tool.js";
+import { filesOf } from "../shared/current.js";
+import { stopped } from "../shared/waiting.js";
+
+const MAX_REPLIES = 30;
+/** How many more replies a reviewer gets once it has been told to decide. */
+const LAST_REPLIES = 3;
+/** A diff up to this share of the window is given whole. A longer one is read by its handle. */
+const DIFF_SHARE = 0.6;
+
+/** One model call of the review, with the read-only calls of its reply. The verifier acts on the verdict. */
+export async function reviewer(state: State, run: RunContext): Promise<Update> {
+  const { review } = state;
+  if (!review) return {};
+  if (review.replies >= MAX_REPLIES + LAST_REPLIES) {
+    const stop = new Stop(
+      "blocked",
+      `The reviewer, ${run.model("judge").name}, gave no verdict in ${review.replies} replies.`,
+    );
+    return { review: { ...review, window: NO_TURNS, replies: 0 }, ...(await stopped(run, stop)) };
+  }
+  const last = review.replies >= MAX_REPLIES;
+  // `recall` would bring the executor's words.
+  const tools = readingTools(run).filter((tool) => tool !== recallTool);
+  const frame = {
+    role: "judge" as const,
+    opening: reviewerOpening(state),
+    steering: state.steering,
+    tools: [...tools, submitVerdict],
+    reminder: last || review.window.fold ? LAST_REVIEW_REPLY : undefined,
+  };
+  const begun = review.window.length > 0 ? review.window : await withDiff(state, run, review.window);
+  let { window, answer, refusal: refused } = await converse(run, frame, begun);
+  if (refused) throw refusedCall(run.model("judge"), refused);
+  // The provider's window has now been learned, so the review begins again with less of the diff at once.
+  if (!answer) return { review: { ...review, window: NO_TURNS, replies: review.replies + 1 } };
+
+  for (const call of answer.calls) {
+    const read = call.name === submitVerdict.name ? readArguments(submitVerdict, call) : undefined;
+    if (read && "args" in read)
+      return { review: { ...review, window, verdict: { ...read.args, reason: run.redact(read.args.reason) } } };
+    let outcome = refusal(
+      read?.error ??
+        notes.unknownTool(
+          call.name,
+          frame.tools.map(({ name }) => name),
+        ),
+    );
+    if (tools.some(({ name }) => name === call.name))
+      outcome = last || window.fold ? refusal(LAST_REVIEW_REPLY) : await runReading(run, "judge", call);
+    window = await appendResult(run, "judge", window, { tool: call.name, ...outcome });
+  }
+  if (answer.calls.length === 0) window = await appendNote(run, window, notes.noCall(submitVerdict.name));
+  return { review: { ...review, window, replies: review.replies + 1 } };
+}
+
+/** A review's turns are on a chain of their own, which the executor's `recall` does not search. */
+export const NO_TURNS: Window = { head: null, length: 0, tokens: 0, limit: 0 };
+
+async function withDiff(state: State, run: RunContext, window: Window): Promise<Window> {
+  const { baseline, snapshot } = filesOf(state);
+  const { trees } = run.workspace;
+  const patch = (await trees.patch(baseline, snapshot)) || "No file was changed.";
+  if (estimateTokens([patch]) <= run.sizes("judge").limitTokens * DIFF_SHARE) return appendNote(run, window, patch);
+  const listing = (await trees.diff(baseline, snapshot)).map(({ status, path }) => `${status} ${path}`).join("\n");
+  const parts = [await fitForPrompt(run, "judge", listing), await fitForPrompt(run, "judge", patch)];
+  return appendNote(run, window, parts.join("\n\n"));
+}

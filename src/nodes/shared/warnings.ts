@@ -1,0 +1,22 @@
+import { shellOf } from "../../job/schema.js";
+import { patternsOf } from "../../plan/plan.js";
+import type { Using } from "../../run/context.js";
+import type { State } from "../../state.js";
+import { listFiles } from "../../workspace/listing.js";
+import { unmatchedAmong } from "../../workspace/unmatched.js";
+
+/** A warning for each of these patterns that protects nothing. */
+export async function unmatchedPatterns({ workspace }: Using<"workspace">, patterns: string[]) {
+  const found = await unmatchedAmong(workspace.folder, patterns, () => listFiles(workspace.site.snapshots));
+  return found.map((unmatched) => ({ type: "pattern_unmatched" as const, ...unmatched }));
+}
+
+/** Says before the work where the owner's protection does less than they may think. */
+export async function warnOfWeakProtection({ job, plan }: State, run: Using<"record" | "services" | "workspace">) {
+  for (const event of await unmatchedPatterns(run, Object.values(patternsOf(job, plan)).flat()))
+    await run.record(event);
+  if (!run.workspace.protection.hidesAny) return;
+  if (Object.keys(job.mcp).length > 0 || run.services.tools?.length)
+    await run.record({ type: "hidden_within_reach", by: "the outside tools" });
+  if (shellOf(job).network) await run.record({ type: "hidden_within_reach", by: "code that uses the network" });
+}

@@ -1,0 +1,51 @@
+import { listSome } from "../../base/text.js";
+import { checkList, sections } from "../../context/prompts/shared.js";
+import { distinct, isGroup, type Milestone, updateMilestone, withChildren } from "../../plan/plan.js";
+import type { RunContext } from "../../run/context.js";
+import { NEW_ATTEMPT } from "../../run/turn.js";
+import type { State, Update } from "../../state.js";
+import { pathsOf } from "../../workspace/snapshots/trees.js";
+import { filesOf } from "../shared/current.js";
+import { accept, deliverDue } from "../shared/delivery.js";
+import { afterItem } from "../shared/items.js";
+import { waitFor } from "../shared/waiting.js";
+
+/** Ends a milestone that has passed. One that needs approval counts as verified only once it has that. */
+export async function finish(state: State, run: RunContext, milestone: Milestone, summary?: string): Promise<Update> {
+  const { id, title } = milestone;
+  const turn = { ...NEW_ATTEMPT, point: `milestone:${id}` };
+  // A finished subtree collapses to its summary.
+  const plan = updateMilestone(withChildren(state.plan, id, []), id, {
+    status: "done",
+    summary,
+    step: run.ledger.spent.steps,
+  });
+  const passed = { plan, turn, window: { ...state.window, fold: { milestone: id } } };
+  // The parts of an expanded milestone are approved with it.
+  const needsApproval =
+    milestone.approve || (milestone.parent === undefined && state.job.approve.includes("milestones"));
+  if (milestone.item || !needsApproval) {
+    const accepted = await accept(state, run, milestone);
+    const delivered = { ...passed, ...accepted, ...(await deliverDue({ ...state, ...accepted }, run)) };
+    if (!milestone.item) return delivered;
+    return {
+      ...delivered,
+      ...(await afterItem({ ...state, ...delivered, window: state.window }, run, milestone)),
+      turn,
+    };
+  }
+
+  const files = filesOf(state);
+  const changed = pathsOf(
+    await run.workspace.trees.diff(isGroup(milestone) ? files.baseline : files.verified, files.snapshot),
+  );
+  const text = sections(
+    `${id}: ${title}`,
+    checkList("Passed:", distinct([...milestone.checks, ...state.job.invariants])),
+    `Changed${isGroup(milestone) ? " so far" : ""}: ${listSome(changed, 30) || "nothing"}`,
+    summary && (isGroup(milestone) ? summary : `The model says: ${summary}`),
+  );
+  const reason = `Milestone ${id} passed its checks, and needs approval.`;
+  const needs = [{ kind: "milestone" as const, text, milestone: id, unverified: true }];
+  return { ...passed, ...(await waitFor(run, { reason, needs })) };
+}

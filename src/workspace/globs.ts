@@ -1,0 +1,72 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import glob from "fast-glob";
+import picomatch from "picomatch";
+
+/** Running tests creates these beside the test files. No pattern covers them. */
+const BY_PRODUCT =
+  /(^|\/)(__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|node_modules\/\.(cache|vite)|\.DS_Store)(\/|$)/;
+const INSTALLED = ["**/node_modules/**", "**/.venv/**"];
+
+export const isByProduct = (path: string): boolean => BY_PRODUCT.test(path);
+
+/** The pattern that matches just this path. */
+export const literal = (path: string): string => glob.escapePath(path);
+
+/** The files that a list of a job's patterns covers. */
+export class Globs {
+  readonly #groups: { patterns: string[]; ignore: string[] }[];
+  readonly #matchers: ((path: string) => boolean)[];
+
+  constructor(readonly patterns: readonly string[]) {
+    const globs = patterns
+      .map((pattern) => pattern.trim().replace(/\/+$/, ""))
+      // Brackets may be meant as a glob, or as part of a name such as `app/(shop)/[id]`.
+      .flatMap((pattern) => [...new Set([pattern, pattern.replace(/(?<!\\)[()[\]]/g, "\\$&")])])
+      // A folder's name covers what is in it.
+      .flatMap((name) => [name, `${name}/**`]);
+    // `**/*.test.js` does not mean the tests of installed packages, but `test/**` does mean `test/node_modules`.
+    const anywhere = (pattern: string) => pattern.startsWith("*");
+    this.#groups = [
+      { patterns: globs.filter(anywhere), ignore: INSTALLED },
+      { patterns: globs.filter((pattern) => !anywhere(pattern)), ignore: [] },
+    ].filter((group) => group.patterns.length > 0);
+    this.#matchers = this.#groups.map((group) => picomatch(group.patterns, { dot: true, ignore: group.ignore }));
+  }
+
+  covers(path: string): boolean {
+    return !isByProduct(path) && this.#matchers.some((matches) => matches(path));
+  }
+
+  /** The covered files and links on disk, whether or not git ignores them. */
+  async list(folder: string): Promise<string[]> {
+    const options = { cwd: folder, dot: true, onlyFiles: false, markDirectories: true, suppressErrors: true };
+    const found = await Promise.all(
+      this.#groups.map(({ patterns, ignore }) =>
+        glob(patterns, { ...options, followSymbolicLinks: false, ignore: ["**/.git/**", ...ignore] }),
+      ),
+    );
+    // A pattern without a wildcard is found as it was written, escapes and all.
+    const paths = found.flat().map((path) => (existsSync(resolve(folder, path)) ? path : path.replace(/\\(.)/g, "$1")));
+    return [...new Set(paths.filter((path) => !path.endsWith("/") && !isByProduct(path)))];
+  }
+}
+
+const natural = new Intl.Collator("en", { numeric: true });
+
+/**
+ * The files under these globs or folders, with chapter 2 before chapter 10.
+ * @param confine Throws for a path that is not the job's to see.
+ */
+export async function filesMatching(folder: string, patterns: string[], confine: (path: string) => Promise<unknown>) {
+  const globs = patterns.map((pattern) => {
+    if (pattern === ".") return "**";
+    // A name that exists is meant as it is, though it may hold a wildcard.
+    return existsSync(resolve(folder, pattern)) ? literal(pattern) : pattern;
+  });
+  const found: string[] = [];
+  for (const path of await new Globs(globs).list(folder)) {
+    if (await confine(path).catch(() => false)) found.push(path);
+  }
+  return found.sort(natural.compare);
+}
