@@ -13,13 +13,17 @@ const env = { ...process.env, LONGHAUL_HOME: join(root, "home") };
 const shell = (command) => ({ name: "shell", args: { command } });
 
 /** Takes these steps, and calls `measure` before each and after the last. */
-async function takeSteps(folder, count, callAt, measure) {
+async function takeSteps(folder, count, callAt, measure, protect) {
   const measures = [];
   const model = await instantModel(async () => {
     if (measures.push(await measure(agent, measures.length)) > count) await agent.kill();
     return callAt(measures.length);
   });
-  const agent = startAgent("longhaul", { folder, thread: randomBytes(8).toString("hex") }, { ...env, ...model.env });
+  const agent = startAgent(
+    "longhaul",
+    { folder, protect, thread: randomBytes(8).toString("hex") },
+    { ...env, ...model.env },
+  );
   await agent.exited;
   model.close();
   return measures;
@@ -27,8 +31,10 @@ async function takeSteps(folder, count, callAt, measure) {
 
 async function compareSizes() {
   const [STEPS, SIZES] = [60, [200, 20_000]];
+  const PROTECTING = "write_file, with **/*.test.js protected";
   const CALLS = {
     write_file: (step) => ({ name: "write_file", args: { path: "d0/f0", content: String(step) } }),
+    [PROTECTING]: (step) => ({ name: "write_file", args: { path: "d0/f0", content: `${step}.` } }),
     "a command that makes a file": (step) => shell(`echo ${step} > d0/new-${step}`),
     "a command that changes nothing": (step) => shell(`echo ${step}`),
   };
@@ -42,10 +48,16 @@ async function compareSizes() {
       { cwd: folder },
     );
     for (const [name, callAt] of Object.entries(CALLS)) {
-      const measures = await takeSteps(folder, STEPS, callAt, async (agent, step) => ({
-        at: performance.now(),
-        usage: step === STEPS && (await agent.usage(true)),
-      }));
+      const measures = await takeSteps(
+        folder,
+        STEPS,
+        callAt,
+        async (agent, step) => ({
+          at: performance.now(),
+          usage: step === STEPS && (await agent.usage(true)),
+        }),
+        name === PROTECTING ? ["**/*.test.js"] : undefined,
+      );
       const ms = median(measures.slice(1).map(({ at }, index) => at - measures[index].at));
       rows[name] = [...(rows[name] ?? []), { ms, ...measures.at(-1).usage }];
     }
@@ -62,7 +74,7 @@ async function compareSizes() {
 }
 
 async function appendToLargeFile() {
-  const STEPS = 120;
+  const STEPS = 60;
   const folder = join(root, "large");
   mkdirSync(folder);
   writeFileSync(join(folder, "large"), randomBytes(20e6));

@@ -4,7 +4,7 @@ import { task, work } from "./child.js";
 const longhaul = new Longhaul();
 const job = {
   goal: "Read every file.",
-  workspace: { path: task.folder },
+  workspace: { path: task.folder, protect: task.protect },
   milestones: [{ id: "read", checks: [{ file: "f0" }] }],
   context: { max_tokens: task.contextTokens },
   budget: { steps: "1M", milestone_steps: "1M", tokens: "1000B" },
