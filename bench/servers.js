@@ -20,7 +20,7 @@ const CLI = join(import.meta.dirname, "../dist/cli/main.js");
 const REAL_MODEL = join(import.meta.dirname, "real-model");
 const MODEL_DIR =
   process.env.MODEL_DIR ?? join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "longhaul-real-model");
-const WEIGHTS = join(MODEL_DIR, "smollm3-3b-q4_k_m.gguf");
+const WEIGHTS = join(MODEL_DIR, "smollm3-3b-q4_0.gguf");
 const THREADS = process.env.THREADS ?? String(availableParallelism());
 const WINDOW = 8192;
 const KEY = "sk-longhaul-bench";

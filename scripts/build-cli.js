@@ -36,7 +36,7 @@ const { metafile } = await build({
   metafile: true,
   plugins: [unbundled],
   // These load files of their own by path, or are large and seldom used. `pg` is shared with the unbundled commands.
-  external: ["pg", "pg-boss", "unpdf", "@opentelemetry/*", "@electric-sql/*"],
+  external: ["pg", "pg-boss", "unpdf", "sharp", "@vscode/ripgrep", "@opentelemetry/*", "@electric-sql/*"],
   // Bundled CommonJS packages still require Node's own modules.
   banner: {
     js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',

@@ -9,6 +9,7 @@ import type { Files } from "./run/files.js";
 import { NEW_ATTEMPT } from "./run/turn.js";
 import type { Waiting } from "./run/waiting.js";
 import type { Delegation, Delivery, Review, Status } from "./state.js";
+import type { Processes } from "./workspace/commands/session.js";
 
 /**
  * A thread before its first checkpoint. It stands apart from state.ts, so that reading a thread need not load
@@ -30,6 +31,7 @@ export const INITIAL = {
   review: null as Review | null,
   checking: NOTHING_CHECKED,
   repeats: NO_REPEATS,
+  processes: { started: 0, running: [] } as Processes,
   files: null as Files | null,
   effects: { seen: 0, suspect: [] } as Effects,
   delivery: null as Delivery | null,

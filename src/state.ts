@@ -91,6 +91,7 @@ export const StateAnnotation = Annotation.Root({
   review: latest(INITIAL.review),
   checking: latest(INITIAL.checking),
   repeats: latest(INITIAL.repeats),
+  processes: latest(INITIAL.processes),
   files: latest(INITIAL.files),
   effects: latest(INITIAL.effects),
   delivery: latest(INITIAL.delivery),

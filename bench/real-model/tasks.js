@@ -1,182 +1,117 @@
-// Model-written tasks. Both loops are told `goal` and `check`. Neither sees `grade`, which decides.
-// The two sets were written together, before any run. Only `tuning` may be used to change Longhaul.
+// The model-written tasks behind the published figure. Every loop is told `goal` and `check`. None sees `grade`, which
+// decides. They were written before any run on them, and run once. Having been seen, they cannot judge a later change.
+import { asserts, holds, lines, test } from "./task-parts.js";
 
-const lines = (...text) => `${text.join("\n")}\n`;
-/** The file holds exactly these lines, whatever blanks stand around them. */
-const holds = (file, ...text) =>
-  `node -e 'assert.deepEqual(fs.readFileSync("${file}", "utf8").trim().split(/\\s*\\n\\s*/), ${JSON.stringify(text)})'`;
-const asserts = (code) => `node -e '${code}'`;
-const test = (code) => `const assert = require("assert");\n${code}\nconsole.log("ok");\n`;
-
-export const tuning = {
-  port: {
-    goal: "Write the port number that settings.ini sets to port.txt, and nothing else.",
-    files: { "settings.ini": lines("host = localhost", "port = 4312", "retries = 3") },
-    check: "grep -Eqx '[0-9]+' port.txt",
-    grade: holds("port.txt", "4312"),
-  },
-  add: {
-    goal: "The function in math.js has a bug. Fix it.",
+export const measured = {
+  last: {
+    goal: "last in list.js should return the last item of a list, and does not. Fix it.",
     files: {
-      "math.js": lines("exports.add = (a, b) => a - b;"),
-      "test.js": test('assert.equal(require("./math").add(2, 3), 5);'),
+      "list.js": lines("exports.last = (items) => items[items.length];"),
+      "test.js": test('assert.equal(require("./list").last([4, 5, 6]), 6);'),
     },
     check: "node test.js",
-    grade: asserts('assert.equal(require("./math").add(-4, 11), 7)'),
+    grade: asserts('assert.equal(require("./list").last(["a"]), "a"); assert.equal(require("./list").last([9, 8]), 8)'),
   },
-  debug: {
-    goal: "Turn debug off in config.json, and keep the other settings.",
-    files: { "config.json": lines("{", '  "name": "shop",', '  "debug": true,', '  "workers": 4', "}") },
-    check: asserts('assert.strictEqual(require("./config.json").debug, false)'),
-    grade: asserts('assert.deepStrictEqual(require("./config.json"), { name: "shop", debug: false, workers: 4 })'),
-  },
-  errors: {
-    goal: "Count the lines of app.log that contain ERROR, and write the number to count.txt.",
-    files: { "app.log": lines("INFO start", "ERROR disk", "INFO retry", "ERROR disk", "ERROR net", "INFO stop") },
-    check: "grep -Eqx '[0-9]+' count.txt",
-    grade: holds("count.txt", "3"),
-  },
-  typo: {
-    goal: 'Correct the misspelling "recieve" in every text file here.',
-    files: { "a.txt": lines("We recieve mail."), "b.txt": lines("You will recieve a reply."), "c.txt": lines("Fine.") },
-    check: "! grep recieve *.txt",
-    grade: `${holds("a.txt", "We receive mail.")} && ${holds("b.txt", "You will receive a reply.")}`,
-  },
-  slug: {
-    goal: "Implement slug in slug.js: it makes text lower case and turns each space into a hyphen.",
+  fahrenheit: {
+    goal: "Implement toFahrenheit in temperature.js. It takes degrees Celsius.",
     files: {
-      "slug.js": lines("exports.slug = (text) => {", "  // TODO", "};"),
-      "test.js": test('assert.equal(require("./slug").slug("A Big Day"), "a-big-day");'),
+      "temperature.js": lines("exports.toFahrenheit = (celsius) => {", '  throw new Error("not written");', "};"),
+      "test.js": test('assert.equal(require("./temperature").toFahrenheit(100), 212);'),
     },
     check: "node test.js",
-    grade: asserts('assert.equal(require("./slug").slug("Up The Old Hill"), "up-the-old-hill")'),
+    grade: asserts('assert.deepEqual([0, -40].map((c) => require("./temperature").toFahrenheit(c)), [32, -40])'),
   },
-  sort: {
-    goal: "Write the lines of names.txt to sorted.txt in alphabetical order.",
-    files: { "names.txt": lines("pear", "apple", "quince", "fig") },
-    check: "test -s sorted.txt && sort -c sorted.txt",
-    grade: holds("sorted.txt", "apple", "fig", "pear", "quince"),
-  },
-  version: {
-    goal: "Raise the version to 1.3.0 in both VERSION and package.json.",
-    files: { VERSION: lines("1.2.9"), "package.json": lines('{ "name": "kit", "version": "1.2.9" }') },
-    check: "grep -F 1.3.0 VERSION && grep -F 1.3.0 package.json",
-    grade: `${holds("VERSION", "1.3.0")} && ${asserts('assert.deepEqual(require("./package.json"), { name: "kit", version: "1.3.0" })')}`,
-  },
-  move: {
-    goal: "Move all the .log files into a new folder called logs.",
-    files: { "a.log": lines("one"), "b.log": lines("two"), "notes.txt": lines("keep") },
-    check: "ls logs/*.log && ! ls *.log",
-    grade: `${holds("logs/a.log", "one")} && ${holds("logs/b.log", "two")} && test -f notes.txt -a ! -e a.log -a ! -e b.log`,
-  },
-  pointer: {
-    goal: "index.txt names another file. Copy the one word in that file to answer.txt.",
-    files: { "index.txt": lines("See data/k7.txt"), "data/k7.txt": lines("walnut"), "data/k8.txt": lines("cedar") },
-    check: "test -s answer.txt",
-    grade: holds("answer.txt", "walnut"),
-  },
-  exports: {
-    goal: "test.js fails because of greet.js. Fix greet.js.",
+  rename: {
+    goal: "Rename the function calc to total in cart.js, and where checkout.js uses it.",
     files: {
-      "greet.js": lines("function greet(name) {", '  return "Hi " + name;', "}"),
-      "test.js": test('assert.equal(require("./greet").greet("you"), "Hi you");'),
-    },
-    check: "node test.js",
-    grade: asserts('assert.equal(require("./greet").greet("all"), "Hi all")'),
-  },
-  json: {
-    goal: "Write stock.json: one object that maps each item in stock.csv to its count, as a number.",
-    files: { "stock.csv": lines("item,count", "bolt,12", "nut,30") },
-    check: asserts('assert(Object.values(require("./stock.json")).every(Number.isInteger))'),
-    grade: asserts('assert.deepStrictEqual(require("./stock.json"), { bolt: 12, nut: 30 })'),
-  },
-};
-
-export const untuned = {
-  contact: {
-    goal: "Write the support address that about.txt gives to email.txt, and nothing else.",
-    files: { "about.txt": lines("Sales: buy@shop.example", "Support: desk7@shop.example") },
-    check: "grep -Eqx '[^ ]+@[^ ]+' email.txt",
-    grade: holds("email.txt", "desk7@shop.example"),
-  },
-  even: {
-    goal: "isEven in numbers.js gives wrong answers. Fix it.",
-    files: {
-      "numbers.js": lines("exports.isEven = (n) => n % 2 === 1;"),
-      "test.js": test('const { isEven } = require("./numbers");\nassert(isEven(4));\nassert(!isEven(7));'),
-    },
-    check: "node test.js",
-    grade: asserts('const { isEven } = require("./numbers"); assert(isEven(0) && isEven(18) && !isEven(21))'),
-  },
-  timeout: {
-    goal: "Set the timeout in server.yaml to 60, and keep the other settings.",
-    files: { "server.yaml": lines("host: inner", "timeout: 15", "threads: 8") },
-    check: "grep -x 'timeout: 60' server.yaml",
-    grade: holds("server.yaml", "host: inner", "timeout: 60", "threads: 8"),
-  },
-  total: {
-    goal: "Add up the numbers in amounts.txt, and write the sum to total.txt.",
-    files: { "amounts.txt": lines("20", "7", "100") },
-    check: "grep -Eqx '[0-9]+' total.txt",
-    grade: holds("total.txt", "127"),
-  },
-  host: {
-    goal: "Replace old.example with new.example in every Markdown file here.",
-    files: { "one.md": lines("Go to old.example today."), "two.md": lines("Mirror: old.example/files") },
-    check: "! grep -F old.example *.md",
-    grade: `${holds("one.md", "Go to new.example today.")} && ${holds("two.md", "Mirror: new.example/files")}`,
-  },
-  clamp: {
-    goal: "Implement clamp in clamp.js: it returns the value, but no less than low and no more than high.",
-    files: {
-      "clamp.js": lines("exports.clamp = (value, low, high) => {", "  // TODO", "};"),
+      "cart.js": lines("exports.calc = (prices) => prices.reduce((sum, price) => sum + price, 0);"),
+      "checkout.js": lines('const cart = require("./cart");', "exports.pay = (prices) => cart.calc(prices) + 5;"),
       "test.js": test(
-        'const { clamp } = require("./clamp");\nassert.equal(clamp(9, 1, 5), 5);\nassert.equal(clamp(3, 1, 5), 3);',
+        'assert.equal(require("./cart").total([1, 2]), 3);\nassert.equal(require("./checkout").pay([1]), 6);',
       ),
     },
     check: "node test.js",
-    grade: asserts(
-      'const { clamp } = require("./clamp"); assert.deepEqual([-2, 4, 70].map((n) => clamp(n, 0, 10)), [0, 4, 10])',
-    ),
+    grade: `! grep calc cart.js checkout.js && ${asserts('assert.equal(require("./checkout").pay([10, 20]), 35)')}`,
   },
-  unique: {
-    goal: "Write the lines of tags.txt to unique.txt, each only once.",
-    files: { "tags.txt": lines("red", "blue", "red", "green", "blue") },
-    check: 'test -s unique.txt && test -z "$(sort unique.txt | uniq -d)"',
-    grade: "test \"$(sort unique.txt | xargs)\" = 'blue green red'",
+  comma: {
+    goal: "settings.json is not valid JSON. Repair it, and keep all its settings.",
+    files: { "settings.json": lines("{", '  "theme": "dark"', '  "size": 14,', '  "wrap": false', "}") },
+    check: asserts('require("./settings.json")'),
+    grade: asserts('assert.deepStrictEqual(require("./settings.json"), { theme: "dark", size: 14, wrap: false })'),
   },
-  year: {
-    goal: "Change the year 2024 to 2026 in both LICENSE and footer.html.",
-    files: { LICENSE: lines("Copyright 2024, the authors"), "footer.html": lines("<p>Made in 2024</p>") },
-    check: "grep 2026 LICENSE && grep 2026 footer.html",
-    grade: `${holds("LICENSE", "Copyright 2026, the authors")} && ${holds("footer.html", "<p>Made in 2026</p>")}`,
-  },
-  tidy: {
-    goal: "Delete all the .tmp files, also in subfolders, and nothing else.",
-    files: { "x.tmp": "1", "src/y.tmp": "2", "src/main.c": "3", "readme.txt": "4" },
-    check: "! find . -name '*.tmp' | grep .",
-    grade: "test -f src/main.c -a -f readme.txt -a ! -e x.tmp -a ! -e src/y.tmp",
-  },
-  todo: {
-    goal: "Exactly one of the .py files here contains FIXME. Write its name to found.txt.",
-    files: { "load.py": lines("x = 1"), "save.py": lines("y = 2  # FIXME"), "show.py": lines("z = 3") },
-    check: 'test -f "$(cat found.txt)"',
-    grade: "grep -Eqx '(\\./)?save.py' found.txt && test $(wc -w < found.txt) = 1",
-  },
-  path: {
-    goal: "test.js fails because of main.js. Fix main.js.",
+  average: {
+    goal: "average in stats.js returns NaN for an empty list. Make it return 0 there, and leave other results alone.",
     files: {
-      "main.js": lines('const { twice } = require("./utils");', "exports.run = (n) => twice(n) + 1;"),
-      "util.js": lines("exports.twice = (n) => n * 2;"),
-      "test.js": test('assert.equal(require("./main").run(2), 5);'),
+      "stats.js": lines(
+        "exports.average = (values) => {",
+        "  return values.reduce((a, b) => a + b, 0) / values.length;",
+        "};",
+      ),
+      "test.js": test('assert.strictEqual(require("./stats").average([]), 0);'),
     },
     check: "node test.js",
-    grade: asserts('assert.equal(require("./main").run(10), 21)'),
+    grade: asserts('assert.deepStrictEqual([[], [2, 5]].map((list) => require("./stats").average(list)), [0, 3.5])'),
   },
-  join: {
-    goal: "Write book.txt: the text of part1.txt, followed by the text of part2.txt.",
-    files: { "part1.txt": lines("The tide went out."), "part2.txt": lines("The boats lay on the mud.") },
-    check: "test $(grep -c . book.txt) = 2",
-    grade: holds("book.txt", "The tide went out.", "The boats lay on the mud."),
+  script: {
+    goal: 'Add a script called "lint" to package.json that runs "eslint .". Keep the rest.',
+    files: {
+      "package.json": lines("{", '  "name": "app",', '  "scripts": {', '    "start": "node app.js"', "  }", "}"),
+    },
+    check: asserts('assert.ok(require("./package.json").scripts.lint)'),
+    grade: asserts(
+      'assert.deepStrictEqual(require("./package.json"), { name: "app", scripts: { start: "node app.js", lint: "eslint ." } })',
+    ),
+  },
+  oldest: {
+    goal: "Write the name of the oldest person in people.csv to oldest.txt, and nothing else.",
+    files: { "people.csv": lines("name,age", "Ines,34", "Kofi,61", "Mei,9", "Olga,58") },
+    check: "grep -Eqx '[A-Za-z]+' oldest.txt",
+    grade: holds("oldest.txt", "Kofi"),
+  },
+  comments: {
+    goal: "Remove the lines that start with # from hosts.conf, and keep the others.",
+    files: { "hosts.conf": lines("# web servers", "alpha 80", "beta 8080", "# database", "gamma 5432") },
+    check: "test -s hosts.conf && ! grep '^#' hosts.conf",
+    grade: holds("hosts.conf", "alpha 80", "beta 8080", "gamma 5432"),
+  },
+  extensions: {
+    goal: "Rename each .txt file in the folder notes so that it ends in .md instead.",
+    files: { "notes/monday.txt": lines("rain"), "notes/friday.txt": lines("sun"), "notes/index.html": lines("<p>") },
+    check: "! ls notes/*.txt",
+    grade: `${holds("notes/monday.md", "rain")} && ${holds("notes/friday.md", "sun")} && test "$(ls notes | wc -l)" = 3`,
+  },
+  moved: {
+    goal: "report.js stopped working when format.js was moved into lib. Fix report.js.",
+    files: {
+      "lib/format.js": lines('exports.percent = (share) => Math.round(share * 100) + "%";'),
+      "report.js": lines(
+        'const { percent } = require("./format");',
+        'exports.line = (share) => "Done: " + percent(share);',
+      ),
+      "test.js": test('assert.equal(require("./report").line(0.5), "Done: 50%");'),
+    },
+    check: "node test.js",
+    grade: `test -f lib/format.js && ${asserts('assert.equal(require("./report").line(0.333), "Done: 33%")')}`,
+  },
+  adult: {
+    goal: "In rules.js, a person of exactly 18 must count as an adult, and one of exactly 65 as a senior. Fix both.",
+    files: {
+      "rules.js": lines("exports.isAdult = (age) => age > 18;", "exports.isSenior = (age) => age > 65;"),
+      "test.js": test('assert.ok(require("./rules").isAdult(18));\nassert.ok(require("./rules").isSenior(65));'),
+    },
+    check: "node test.js",
+    grade: asserts(
+      'const r = require("./rules"); assert.deepEqual([17, 18, 40].map(r.isAdult).concat([64, 65, 90].map(r.isSenior)), [false, true, true, false, true, true])',
+    ),
+  },
+  generated: {
+    goal: "Change the greeting in source.txt from Hello to Welcome. Then run build.sh, so that page.txt is up to date.",
+    files: {
+      "source.txt": lines("Hello, visitor"),
+      "build.sh": lines("tr a-z A-Z < source.txt > page.txt"),
+      "page.txt": lines("HELLO, VISITOR"),
+    },
+    check: "grep -q WELCOME page.txt",
+    grade: `${holds("source.txt", "Welcome, visitor")} && ${holds("page.txt", "WELCOME, VISITOR")}`,
   },
 };

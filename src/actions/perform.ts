@@ -148,9 +148,12 @@ async function recordResult(
 ): Promise<CallOutcome> {
   const closed = { state: answer.ok ? ("done" as const) : ("failed" as const), result: resultJson(run, answer) };
   await run.effects.change(effect, closed);
-  if (!answer.ok) return refusal(answer.text);
+  const { pictures } = answer;
+  if (!answer.ok) return { ...refusal(answer.text), pictures };
   await run.record({ type: "action_done", action: describeEffect(effect) });
-  return settledBy({ ...effect, ...closed }, planned) as CallOutcome;
+  // The ledger keeps only so much of a long answer. The first time, the model gets all of it.
+  const settled = settledBy({ ...effect, ...closed }, planned) as CallOutcome;
+  return settled.repeated ? settled : { ...settled, text: answer.text, pictures };
 }
 
 export function inDoubt(run: Using<"redact">, effect: Effect, why: string, undo = false): PersonNeeded {

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { stripVTControlCharacters } from "node:util";
+import { closest } from "fastest-levenshtein";
 
 /** Shortens text to at most `max` characters by taking out its middle: failures show at both ends of an output. */
 export function clip(text: string, max: number): string {
@@ -20,6 +21,10 @@ export function listSome(items: readonly string[], max = 8): string {
   const shown = items.slice(0, max).join(", ");
   return items.length > max ? `${shown} and ${items.length - max} more` : shown;
 }
+
+/** ' The nearest is "…".', or nothing if there are no names. */
+export const nearest = (name: string, names: readonly string[]): string =>
+  names.length > 0 ? ` The nearest is "${closest(name, names)}".` : "";
 
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
@@ -82,3 +87,11 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
+
+export function formatBytes(bytes: number): string {
+  if (bytes < 1024) return plural(bytes, "byte");
+  return bytes < 1024 ** 2 ? `${Math.round(bytes / 1024)} KB` : `${Number((bytes / 1024 ** 2).toFixed(1))} MB`;
+}
+
+/** A line of output that a reader must not miss. */
+export const SOUNDS_BAD = /\b(\w*error|\w*exception|ERR!?|fail(ed|ure|s)?|fatal|panic(ked)?|traceback|not ok)\b|[✖✗]/i;

@@ -1,7 +1,8 @@
 import { Stop } from "../base/errors.js";
-import { byteSize, estimateTokens } from "../context/sizes.js";
+import { byteSize, estimateTokens, pictureTokens } from "../context/sizes.js";
 import { bookCall } from "../db/rates.js";
 import { type Answer, type Failure, NO_USAGE, type Prompt } from "../models/chat.js";
+import { mostTokens, picturesIn, withPictures } from "../models/pictures.js";
 import { dearestUsage } from "../models/prices.js";
 import { accountOf, type Model, type Role } from "../models/resolve.js";
 import type { RunContext, Using } from "../run/context.js";
@@ -28,12 +29,18 @@ export async function paidCall(
 ): Promise<{ outcome: Answer | Failure; outputLimit: OutputLimit }> {
   await run.lease.flush();
   const model = run.estimates.withMarkup(run.model(role));
-  const bytes = byteSize(prompt);
+  const pictures = picturesIn(prompt);
+  // A reservation takes two bytes for a token.
+  const bytes = byteSize(prompt) + pictures.reduce((sum, picture) => sum + 2 * mostTokens(picture, model.name), 0);
   const input = run.estimates.mostInputTokens(role, bytes);
   const outputLimit = outputLimitFor(run, model, input);
 
   // The adapters are loaded on first use, so that the commands which only look at a thread start sooner.
   const chat = await import("../models/call.js").then(({ chatWith }) => chatWith(model)).then(run.services.wrap?.chat);
+  const sent =
+    pictures.length > 0
+      ? withPictures(prompt, await run.transcript.readPictures(pictures.map(({ id }) => id)))
+      : prompt;
   await enforceAccountLimits(run, model);
   run.signal.throwIfAborted();
   const reservation = await run.ledger.reserve(role, model, dearestUsage(model.price, input, outputLimit.tokens));
@@ -42,7 +49,7 @@ export async function paidCall(
     signal: run.signal,
     onProgress: showProgress(run, role, model),
   };
-  const outcome = await run.telemetry.modelCall(role, model, run.budget.currency, () => chat(prompt, options));
+  const outcome = await run.telemetry.modelCall(role, model, run.budget.currency, () => chat(sent, options));
   run.estimates.learnFrom(outcome, role, run.model(role), bytes);
 
   if (outcome.kind !== "answer") {
@@ -51,7 +58,7 @@ export async function paidCall(
     return { outcome, outputLimit };
   }
   const guess = () => ({
-    input: estimateTokens(prompt),
+    input: estimateTokens(prompt) + pictureTokens(pictures),
     cached: 0,
     output: Math.min(outputLimit.tokens, estimateTokens(outcome)),
   });

@@ -4,7 +4,8 @@ import { messageOf } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import type { Check } from "../job/checks.js";
 import { describeCheck } from "../plan/plan.js";
-import type { Finished } from "../workspace/process.js";
+import type { Finished } from "../workspace/commands/process.js";
+import { asOnScreen } from "../workspace/commands/screen.js";
 import { readText } from "../workspace/read.js";
 import { fits } from "./bounded.js";
 import { countsIn } from "./counts.js";
@@ -34,7 +35,8 @@ export async function checkCommand(command: string, check: Check, context: Check
     problems.push(`Its output does not match /${check.matches}/.`);
 
   const pass = problems.length === 0;
-  const shown = pass ? output.trimEnd().slice(-KEPT_CHARS).toWellFormed() : output;
+  const screen = asOnScreen(finished.output);
+  const shown = pass ? screen.trimEnd().slice(-KEPT_CHARS).toWellFormed() : screen;
   const lines = [problems.join(" "), ...(summary ? describeTests(summary) : []), shown];
   const evidence = lines.filter(Boolean).join("\n").trimEnd();
   return { pass, evidence, output, counts: countsIn(output), tests: results && summary && { results, summary } };

@@ -93,6 +93,11 @@ drivingCommand("run [job]", "run a job file, or a goal in the current folder")
   .option("--budget <KEY=VALUE>", "set a budget, such as cost=5 or time=2h (repeatable)", pairs)
   .option("--dry-run", "list actions outside the workspace instead of making them")
   .option("--network", "let commands use the network")
+  .option(
+    "--allow-host <host>",
+    "let commands and `fetch` reach this HOST, HOST:PORT or *.DOMAIN (repeatable)",
+    repeated,
+  )
   .action(async (file, options) => (await runCommands()).run(file, options));
 
 drivingCommand("resume <thread>", "continue a thread")

@@ -1,13 +1,15 @@
 import type { Entry, Logged, Note, Reply, Signed } from "../db/entries.js";
 import { ask, type Unanswered } from "../model-calls/ask.js";
 import type { Answer, Prompt } from "../models/chat.js";
+import { picturesIn } from "../models/pictures.js";
 import type { RunContext, Using } from "../run/context.js";
 import { type Signature, specOf } from "../tools/tool.js";
+import { tooManyFor } from "../tools/toolbox.js";
 import { digestOfPrefix, type Prefix, prefixAsStored, promptOf } from "./messages.js";
 import { notes } from "./prompts/notes.js";
 import type { Opening } from "./prompts/shared.js";
 import { suspects } from "./set-aside.js";
-import { byteSize } from "./sizes.js";
+import { byteSize, pictureTokens } from "./sizes.js";
 import { append, type Window } from "./window.js";
 
 /** A prompt without its live turns. */
@@ -37,7 +39,8 @@ export const prefixOf = ({ opening, tools }: Frame): Prefix => ({ ...opening, to
 /** Gets one reply to the live turns. If the provider refuses the prompt, parts are set aside until it is accepted. */
 export async function converse(run: RunContext, frame: Frame, window: Window): Promise<Conversed> {
   const { role } = frame;
-  const prefix = prefixOf(frame);
+  const surplus = tooManyFor(run.model(role).provider, frame.tools);
+  const prefix = prefixOf({ ...frame, tools: frame.tools.filter((tool) => !surplus.includes(tool)) });
   const turns = await run.transcript.read(window);
   // After a reply without a call, a call is required: a small model that only describes its calls ignores reminders.
   const insist = turns.findLast((entry) => entry.kind === "reply")?.calls.length === 0;
@@ -79,7 +82,7 @@ const unsaved = (note: Note): Logged<Note> => ({ ...note, id: 0, at: "" });
  * A lower bound on a prompt's tokens. A server that drops old messages, or counts only what it had not cached, reports
  * too few.
  */
-const leastTokens = (prompt: Prompt) => Math.ceil(byteSize(prompt) / 4);
+const leastTokens = (prompt: Prompt) => Math.ceil(byteSize(prompt) / 4) + pictureTokens(picturesIn(prompt));
 
 /**
  * The notes to try a refused prompt with, in order. A filter may have objected only to the reply, so the first try sets

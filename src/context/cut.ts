@@ -1,8 +1,8 @@
 import type { Entry } from "../db/entries.js";
-import { estimateTokens } from "./sizes.js";
+import { picturesOf, tokensOfEntry } from "./sizes.js";
 
 /**
- * How many of the oldest entries to fold. A reply and its results stay or go together.
+ * How many of the oldest entries to fold. A reply and its results stay or go together. A picture that the model has seen goes.
  *
  * @param keepTokens The room for entries that stay.
  * @param mostTokens More room, for the latest turn alone, whose results the model has not seen yet.
@@ -12,12 +12,13 @@ export function planCut(entries: Entry[], keepTokens: number, mostTokens: number
   let tokens = 0;
   let room = Math.max(keepTokens, mostTokens);
   let insideTurn = false;
+  let seen = false;
   for (const [index, entry] of [...entries.entries()].reverse()) {
-    tokens += estimateTokens(entry);
-    if (tokens > room) break;
+    tokens += tokensOfEntry(entry);
+    if (tokens > room || (seen && picturesOf(entry).length > 0)) break;
     if (entry.kind !== "note") insideTurn = entry.kind === "result";
     if (!insideTurn) cut = index;
-    if (entry.kind === "reply") room = keepTokens;
+    if (entry.kind === "reply") [room, seen] = [keepTokens, true];
   }
   return cut;
 }

@@ -1,5 +1,5 @@
 import { digest, parseJson } from "../base/text.js";
-import type { Call, Entry, Logged, Reply } from "../db/entries.js";
+import type { Call, Entry, Logged, Picture, Reply } from "../db/entries.js";
 import {
   type AssistantMessage,
   blocksOfType,
@@ -51,9 +51,9 @@ export function toMessages(turns: Logged<Entry>[], prefix?: string, opening: Use
   let results: UserBlock[] = [];
   // A resume can put a note between two results of one reply, and results must come first.
   let notes = [...opening];
-  const answer = (text: string) => {
+  const answer = (text: string, pictures?: Picture[]) => {
     const call = unanswered.shift();
-    if (call) results.push({ type: "result", id: call.id, name: call.name, text });
+    if (call) results.push({ type: "result", id: call.id, name: call.name, text, ...(pictures && { pictures }) });
   };
   const closeTurn = () => {
     while (unanswered.length > 0) answer("This call was not run.");
@@ -64,7 +64,7 @@ export function toMessages(turns: Logged<Entry>[], prefix?: string, opening: Use
 
   for (const [position, entry] of withoutRefused(turns).entries()) {
     if (entry.kind === "note") notes.push({ type: "text", text: entry.text });
-    else if (entry.kind === "result") answer(entry.text);
+    else if (entry.kind === "result") answer(entry.text, entry.pictures);
     // Providers refuse a reply with nothing in it, and small models would copy a placeholder.
     else if (!entry.cutOff && (entry.text.trim() || entry.calls.length > 0)) {
       closeTurn();

@@ -47,7 +47,8 @@ export function withoutRefused(turns: Logged<Entry>[]): Logged<Entry>[] {
 }
 
 export function blanked(entry: Logged<Entry>): Logged<Entry> {
-  if (entry.kind !== "reply") return { ...entry, text: SET_ASIDE };
+  if (entry.kind === "result") return { ...entry, text: SET_ASIDE, pictures: undefined };
+  if (entry.kind === "note") return { ...entry, text: SET_ASIDE };
   const calls = entry.calls.map(({ id, name }) => ({ id, name, args: "{}" }));
   return { ...entry, text: "", calls, extra: undefined, signed: undefined };
 }

@@ -1,4 +1,6 @@
+import type { Entry, Picture } from "../db/entries.js";
 import type { Job } from "../job/schema.js";
+import { likelyTokens } from "../models/pictures.js";
 import type { Model } from "../models/resolve.js";
 
 /** How much of a prompt each part may take. All scale with the window, so that an 8k model still has room to work. */
@@ -8,6 +10,8 @@ export interface Sizes {
   /** No prompt can be longer than this. */
   ceilingTokens: number;
   resultChars: number;
+  /** For a document that was asked for: a page of a file, a web page, or AGENTS.md. */
+  documentChars: number;
   proseChars: number;
   receiptChars: number;
   deadEndChars: number;
@@ -22,10 +26,19 @@ export function sizesFor(job: Job, model: Pick<Model, "window" | "maxOutputToken
     limitTokens,
     ceilingTokens: model.window - model.maxOutputTokens,
     resultChars: Math.max(1000, share(0.14, 16_000)),
+    documentChars: Math.max(1000, share(0.35, 200_000)),
     proseChars: share(0.12, 12_000),
     receiptChars: share(0.1, MAX_RECEIPT_CHARS),
     deadEndChars: share(0.06, 3000),
   };
+}
+
+/** A page takes at most half of the room that is left, as a reply may ask for several, and all must be seen. */
+export function pageChars({ resultChars, documentChars, ceilingTokens }: Sizes, usedTokens: number): number {
+  return Math.max(
+    resultChars,
+    Math.min(documentChars, Math.floor(((ceilingTokens - usedTokens) * BYTES_PER_TOKEN) / 2)),
+  );
 }
 
 /**
@@ -44,3 +57,10 @@ export function byteSize(value: object): number {
 }
 
 export const estimateTokens = (value: object): number => Math.ceil(byteSize(value) / BYTES_PER_TOKEN);
+
+export const pictureTokens = (pictures: Picture[]): number =>
+  pictures.reduce((sum, each) => sum + likelyTokens(each), 0);
+
+export const picturesOf = (entry: Entry): Picture[] => (entry.kind === "result" && entry.pictures) || [];
+
+export const tokensOfEntry = (entry: Entry): number => estimateTokens(entry) + pictureTokens(picturesOf(entry));

@@ -1,10 +1,12 @@
 import { clip } from "../base/text.js";
-import type { Entry, Result } from "../db/entries.js";
+import type { Entry } from "../db/entries.js";
 import type { Span } from "../db/transcript.js";
 import type { Role } from "../models/resolve.js";
 import type { Using } from "../run/context.js";
 import { behindHandle } from "../tools/handles.js";
-import { estimateTokens } from "./sizes.js";
+import type { CallOutcome } from "../tools/run-tool.js";
+import { storePictures } from "./pictures.js";
+import { pageChars, picturesOf, tokensOfEntry } from "./sizes.js";
 
 /** The live turns: a stretch of the transcript table. */
 export interface Window extends Span {
@@ -16,16 +18,30 @@ export interface Window extends Span {
   fold?: "full" | { milestone: string };
   /** Digests of the owner's notes that came during these turns. They join the opening at the next compaction. */
   steered?: string[];
+  /** How many pictures these turns hold. */
+  pictures?: number;
 }
+
+/** More ask for a compaction, however few tokens they take: every request carries their bytes. */
+const MAX_PICTURES = 12;
 
 /** Starts a new conversation on the same chain. */
 export const emptied = ({ head }: Window): Window => ({ head, length: 0, tokens: 0, limit: 0 });
 
 export async function append(run: Using<"transcript">, window: Window, entry: Entry): Promise<Window> {
   const head = await run.transcript.append(window.head, entry);
-  const tokens = window.tokens + estimateTokens(entry);
-  const fold = window.fold ?? (window.limit > 0 && tokens > window.limit ? "full" : undefined);
-  return { ...window, head, length: window.length + 1, tokens, ...(fold && { fold }) };
+  const tokens = window.tokens + tokensOfEntry(entry);
+  const pictures = (window.pictures ?? 0) + picturesOf(entry).length;
+  const isFull = (window.limit > 0 && tokens > window.limit) || pictures > MAX_PICTURES;
+  const fold = window.fold ?? (isFull ? "full" : undefined);
+  return {
+    ...window,
+    head,
+    length: window.length + 1,
+    tokens,
+    ...(pictures > 0 && { pictures }),
+    ...(fold && { fold }),
+  };
 }
 
 export function appendNote(run: Using<"redact" | "transcript">, window: Window, text: string): Promise<Window> {
@@ -36,9 +52,13 @@ export async function appendResult(
   run: Using<"job" | "redact" | "sizes" | "transcript">,
   role: Role,
   window: Window,
-  result: Omit<Result, "kind">,
+  { tool, ok, text, receipt, repeated, pictures: files = [], isPage }: CallOutcome & { tool: string },
 ) {
-  return append(run, window, { kind: "result", ...result, text: await fitForPrompt(run, role, result.text) });
+  const { pictures, remarks } = await storePictures(run, files);
+  const maxChars = isPage ? pageChars(run.sizes(role), window.tokens) : undefined;
+  const shown = [await fitForPrompt(run, role, text, maxChars), ...remarks].join("\n");
+  const result = { tool, ok, text: shown, receipt, repeated, ...(pictures.length > 0 && { pictures }) };
+  return append(run, window, { kind: "result", ...result });
 }
 
 /** Outside text made fit for a prompt: no secrets, and within the size of one result. */
@@ -46,9 +66,9 @@ export function fitForPrompt(
   run: Using<"job" | "redact" | "sizes" | "transcript">,
   role: Role,
   text: string,
+  maxChars = run.sizes(role).resultChars,
 ): Promise<string> | string {
-  const { resultChars } = run.sizes(role);
   // A handle is of no use to a model that has no `read_file`.
-  if (!run.job.tools.files) return clip(run.redact(text), resultChars);
-  return behindHandle(run.redact(text), resultChars, (whole) => run.transcript.saveOutput(whole));
+  if (!run.job.tools.files) return clip(run.redact(text), maxChars);
+  return behindHandle(run.redact(text), maxChars, (whole) => run.transcript.saveOutput(whole));
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
-import { BusyError, DatabaseError, messageOf } from "../base/errors.js";
+import { BusyError, codeOf, DatabaseError, messageOf } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
 import { migrate } from "./migrations.js";
 import { LEASE_LOST } from "./schema/1-threads.js";
 
@@ -181,6 +182,11 @@ async function orRollBack<T>(query: Query, work: () => Promise<T>): Promise<T> {
 function rethrow(cause: unknown): never {
   // The driver marks its time limit by this message alone.
   if (messageOf(cause) === "Query read timeout") throw new TimedOut();
+  if (/SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)|CERT_ALTNAME/.test(codeOf(cause) ?? "")) {
+    throw new DatabaseError(
+      `The Postgres server's certificate is not trusted (${oneLine(messageOf(cause))}). Add sslrootcert=FILE to LONGHAUL_DATABASE_URL, or use sslmode=no-verify to encrypt without checking, as psql does.`,
+    );
+  }
   // Class 08 is a connection failure, 57P a shutdown or a start-up, and 53300 too many clients.
   if (!(cause instanceof pg.DatabaseError) || /^(08|57P|53300)/.test(cause.code ?? "")) {
     throw new ConnectionLost(messageOf(cause), { cause });

@@ -72,11 +72,20 @@ export interface Receipt {
   withoutResult?: string;
 }
 
+export interface Picture {
+  /** The stored output that holds it, in base64. */
+  id: number;
+  mime: string;
+  width: number;
+  height: number;
+}
+
 export interface Result {
   kind: "result";
   tool: string;
   ok: boolean;
   text: string;
+  pictures?: Picture[];
   receipt?: Receipt;
   /** The action had been made before, so this is its earlier result. */
   repeated?: boolean;

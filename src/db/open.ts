@@ -15,7 +15,14 @@ function serverAddress(url: string): Address {
   }
   return {
     label: `the Postgres server at ${url.replace(/^.*(@|:\/\/)/, "").replace(/\?.*/, "")}`,
-    locate: async () => ({ connectionString: url, connectionTimeoutMillis: 10_000 }),
+    locate: async () => ({ connectionString: verifying(url), connectionTimeoutMillis: 10_000 }),
     startsOnDemand: false,
   };
 }
+
+/**
+ * Unlike psql, the driver checks the server's certificate in these modes too, and prints nine lines to say that it will
+ * stop doing so. Longhaul goes on checking, and its error names the way out.
+ */
+const verifying = (url: string) =>
+  url.includes("uselibpqcompat=") ? url : url.replace(/([?&]sslmode=)(prefer|require|verify-ca)\b/, "$1verify-full");

@@ -38,6 +38,8 @@ export class Transcript {
   /** The prompt prefix and the list that were used last. Each is needed at every step, and seldom changes. */
   #prefix: { json: string; id: number } | undefined;
   #list: { id: number; items: unknown[] } | undefined;
+  /** The pictures of the last prompt that had any. */
+  #pictures = new Map<number, string>();
   readonly #unsaved: unknown[][] = [];
 
   constructor(
@@ -104,6 +106,15 @@ export class Transcript {
     const { db, thread } = this.lease;
     if (this.#list?.id !== id) this.#list = { id, items: JSON.parse(String(await readOutput(db.query, thread, id))) };
     return this.#list.items as Item[];
+  }
+
+  /** These pictures in base64, by their numbers. */
+  async readPictures(ids: number[]): Promise<ReadonlyMap<number, string>> {
+    const { db, thread } = this.lease;
+    const pictures = new Map<number, string>();
+    for (const id of ids) pictures.set(id, this.#pictures.get(id) ?? String(await readOutput(db.query, thread, id)));
+    this.#pictures = pictures;
+    return pictures;
   }
 
   /** Ids are drawn ahead, so that state can point at an entry that is not written yet. */

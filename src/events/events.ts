@@ -175,7 +175,20 @@ const FILES = {
     notice(
       `Not on the branch, as their repository is no submodule that is checked out: ${event.paths}. They are in ${event.folder}`,
     ),
-  no_sandbox: (event: { problem: string }) => notice(`Commands run without a sandbox: ${event.problem}.`),
+  no_sandbox: (event: { problem: string }) =>
+    notice(
+      `Commands run without a sandbox: ${event.problem}. They can reach all that you can, and a process that detaches itself outlives the run.`,
+    ),
+  hosts_not_enforced: () =>
+    notice("Without a sandbox, the list of hosts binds only `fetch` and the programs that choose to use its proxy."),
+  first_process: () =>
+    notice(
+      "The model has started a background process. While one runs, every change to the files counts as the model's, so pause before you edit.",
+    ),
+  command_cut_off: (event: { call: string; output: string }) =>
+    worded("notice", `Cut off ${event.call}. What it did to files that git ignores may stay.`, event.output),
+  guidance_left_out: (event: { problem: string }) => notice(event.problem),
+  tool_left_out: (event: { problem: string }) => notice(event.problem),
   no_repository: (event: { folder: string }) =>
     notice(`The workspace is no git repository, so there will be no branch. The work stays in ${event.folder}`),
   uncommitted_changes: () =>
@@ -204,6 +217,12 @@ const MODELS = {
     ),
   output_limit_raised: (event: { model: string; limit: number }) =>
     notice(`The reasoning of ${event.model} filled its output limit, which is now ${event.limit}.`),
+  pictures_refused: (event: { model: string; problem: string }) =>
+    notice(`${event.model} refused a picture, and gets no more until a resume with --model. ${event.problem}`),
+  too_many_tools: (event: { model: string; count: number; tools: string }) =>
+    notice(
+      `The job has ${event.count} tools, more than the provider of ${event.model} takes, so it is not offered these: ${event.tools}. Choose the ones it needs with mcp.NAME.tools.`,
+    ),
   summarizer_failed: (event: { problem: string }) => notice(`The summarizer failed. ${event.problem}`),
   embeddings_failed: (event: { model: string; problem: string }) =>
     notice(`Facts are found by words only, as ${event.model} failed: ${event.problem}`),

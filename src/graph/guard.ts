@@ -10,8 +10,10 @@ import { MAX_TIMER_MS } from "../job/units.js";
 import { learnOllamaWindows } from "../model-calls/learned-limits.js";
 import { cancelling } from "../nodes/shared/cancellation.js";
 import { deliverDue } from "../nodes/shared/delivery.js";
+import { tellOfEndedProcesses } from "../nodes/shared/processes.js";
 import { openFiles, protectAtStop, reconcileEffects, syncWorkspace } from "../nodes/shared/recovery.js";
 import { stopped, waitFor } from "../nodes/shared/waiting.js";
+import { warnOfWhatModelsLack } from "../nodes/shared/warnings.js";
 import { currentMilestone } from "../plan/plan.js";
 import type { RunContext, Using } from "../run/context.js";
 import { type Files, UnclearChanges, undoUnsaved } from "../run/files.js";
@@ -80,6 +82,8 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
       if (update.effects?.undo || (update.files && changesFiles)) return update;
       apply(await deliverDue(state(), context));
       await context.connect(context.signal);
+      await run.once("warn of what is left out", () => warnOfWhatModelsLack(context));
+      apply(await tellOfEndedProcesses(state(), context));
       apply(await takeSteering(state(), context, inbox));
       await warnOfBudget(state(), run, context);
     }
@@ -101,10 +105,10 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
 
 /** If that fails, the folder is closed, so that the next node to need it tries again. */
 async function undoNode(files: Files, context: RunContext): Promise<void> {
-  await undoUnsaved(files, context).catch((error) => {
+  await undoUnsaved(files, context).catch(async (error) => {
     if (error instanceof BusyError) throw error;
     context.workspace.heartbeat.markEnded();
-    context.folder.close();
+    await context.folder.close();
   });
 }
 

@@ -99,6 +99,7 @@ export class Run {
     const folder = this.#folder;
     const outside = () => [...(services.tools ?? []), ...(this.#servers?.tools ?? [])];
     const redact = (text: string) => redactor(job, services.env)(text);
+    const record = (event: Event) => transcript.record(asRecorded(event, currentMilestone(plan)?.id ?? "", redact));
     return {
       ...{ services, job, plan, lease, transcript, folder, redact },
       ...{ effects: this.effects, ledger: this.ledger, estimates: this.#estimates, telemetry: this.telemetry },
@@ -123,8 +124,8 @@ export class Run {
       get outside() {
         return outside();
       },
-      connect: (signal) => this.#connect(job, signal),
-      record: (event) => transcript.record(asRecorded(event, currentMilestone(plan)?.id ?? "", redact)),
+      connect: (signal) => this.#connect(job, record, signal),
+      record,
       showActivity: (text) => this.observer.onActivity?.(text),
       signal: stopper.signal,
       finalSignal: stopper.finalSignal,
@@ -177,19 +178,19 @@ export class Run {
   /** @param last Commits together with the release of the lease. */
   async close(last?: (query: Query) => Promise<unknown>): Promise<void> {
     this.#unwatch();
-    this.#folder.close();
     this.telemetry.close();
     this.stopper.abort(new Error("The run has ended."));
-    await Promise.allSettled([this.#background, this.#servers?.close()]);
+    await Promise.allSettled([this.#folder.close(), this.#background, this.#servers?.close()]);
     await this.lease.release(last);
   }
 
-  async #connect(job: Job, signal?: AbortSignal): Promise<void> {
+  async #connect(job: Job, record: RunContext["record"], signal?: AbortSignal): Promise<void> {
     if (this.#servers || Object.keys(job.mcp).length === 0) return;
     this.observer.onActivity?.("starting MCP servers");
     const { connectServers } = await import("../tools/mcp/tools.js");
-    const { tools, close } = await connectServers(job, this.services.env, signal);
-    this.#servers = { tools: tools.map((tool) => this.services.wrap?.tool(tool) ?? tool), close };
+    const { tools, problems, close } = await connectServers(job, this.services.env, signal);
+    this.#servers = { tools: tools.map((tool) => this.services.wrap?.tool(tool) ?? tool), problems, close };
+    for (const problem of problems) await record({ type: "tool_left_out", problem });
   }
 }
 

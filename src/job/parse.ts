@@ -5,6 +5,7 @@ import { z } from "zod";
 import { UsageError } from "../base/errors.js";
 import { LIMITS } from "./fields.js";
 import { type Job, jobSchema } from "./schema.js";
+import { readSwitch } from "./units.js";
 
 export type Path = readonly PropertyKey[];
 export interface Problem {
@@ -69,7 +70,7 @@ export function tidy(value: unknown, shape: Shape | undefined, path: Path = []):
     throw new JobError([{ path: path.slice(0, 3), message: `is nested more than ${LIMITS.depth} deep` }]);
   }
   if (typeof value === "string") {
-    if (shape?.type === "boolean" && /^(yes|no|on|off)$/i.test(value)) return /^(yes|on)$/i.test(value);
+    if (shape?.type === "boolean") return readSwitch(value) ?? value;
     return shape?.enum?.find((option) => option === value.trim().toLowerCase()) ?? value;
   }
   if (value instanceof Date) return value.toISOString();

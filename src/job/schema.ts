@@ -15,7 +15,8 @@ import {
   variable,
   word,
 } from "./fields.js";
-import { readInstant } from "./units.js";
+import { readHostEntry } from "./hosts.js";
+import { readInstant, readSwitch } from "./units.js";
 
 /* Parsing is idempotent: a parsed job is valid input, and two spellings of one job parse to equal values. */
 
@@ -71,6 +72,7 @@ const modelSchema = z.strictObject({
     .describe("As in the provider's own SDK. Without a provider: an OpenAI-compatible one."),
   api_key_env: variable.optional().describe("The variable that holds the key. Default: the provider's usual one."),
   reasoning: z.enum(["none", "minimal", "low", "medium", "high", "xhigh", "max"]).optional().describe("The effort."),
+  vision: z.boolean().optional().describe("Whether it gets pictures. Default: yes, until it refuses one."),
   stall_timeout: duration.optional().describe("How long a reply may stand still before it is asked for again."),
   context_window: count.pipe(z.number().min(2000)).optional(),
   max_output_tokens: positive.optional(),
@@ -80,9 +82,18 @@ const modelSchema = z.strictObject({
   extra_body: anyObject.optional().describe("Added to every request."),
 });
 
+const host = z.string().transform(reading(readHostEntry));
+
+/** A list of no hosts is no network. */
+const networkSchema = z
+  .union([z.boolean(), z.string(), z.array(z.string()).max(1000)], "expected true, false or a list of hosts")
+  .transform((value) => (typeof value === "string" ? (readSwitch(value) ?? [value]) : value))
+  .pipe(z.union([z.boolean(), z.array(host)]))
+  .transform((value) => (Array.isArray(value) ? value.length > 0 && [...new Set(value)] : value));
+
 const shellSchema = z.strictObject({
   timeout: duration.prefault("10m"),
-  network: z.boolean().default(false),
+  network: networkSchema.default(false).describe("`true`, or the hosts that commands and `fetch` may reach."),
   sandbox: z.enum(["auto", "required", "off"]).default("auto"),
   env: z.array(variable).default([]).describe("Variables that commands may see, beyond the basic ones."),
 });
@@ -118,7 +129,11 @@ const mcpServerSchema = z
     env: z.array(variable).default([]).describe("Variables that it may see, beyond the basic ones."),
     url: webAddress.optional().describe("A streamable HTTP endpoint."),
     api_key_env: variable.optional().describe("With `url`: the variable that holds a bearer token."),
-    timeout: duration.prefault("1m"),
+    headers: z
+      .record(z.string().regex(/^[\w-]+$/, "is not a header's name"), variable)
+      .optional()
+      .describe("With `url`: headers, each with the variable that holds its value."),
+    timeout: duration.prefault("1m").describe("How long a call may go without an answer or a sign of progress."),
     tools: z
       .record(
         z.string(),
@@ -130,7 +145,8 @@ const mcpServerSchema = z
   .refine(
     ({ command, url }) => (command === undefined) !== (url === undefined),
     "a server has either `command` or `url`",
-  );
+  )
+  .refine(({ headers, url }) => headers === undefined || url !== undefined, "`headers` goes with `url`");
 
 const notifySchema = z
   .strictObject({ run: command.optional(), cwd, url: webAddress.optional() })

@@ -30,6 +30,10 @@ export interface Settings {
   windows?: Record<string, number>;
   /** By model: the output limit that its reasoning has needed, and the highest that its provider takes. */
   outputLimits?: Record<string, { raisedTo?: number; cap?: number }>;
+  /** The models that have refused a picture. */
+  withoutVision?: string[];
+  /** The last command that a stop cut off, by its place in the transcript, with the end of its output. */
+  cutOff?: { call: string; output: string };
   /** The addresses that have answered this thread. A failure at any other is no outage. */
   answered?: string[];
   /** Set while a provider's failures are being waited out. */

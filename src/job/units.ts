@@ -14,6 +14,10 @@ export function readAmount(value: string | number): number {
   return Number((Number(whole.replace(/\D/g, "") + fraction) * (SCALES[scale.toLowerCase()] ?? 1)).toPrecision(15));
 }
 
+/** `yes`, `off` and their like. Undefined for any other word. */
+export const readSwitch = (word: string): boolean | undefined =>
+  /^(yes|no|on|off|true|false)$/i.test(word) ? /^(yes|on|true)$/i.test(word) : undefined;
+
 const DURATION =
   /^(\d+(\.\d+)?\s*(ms|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)(,? and |,? *))+$/i;
 

@@ -1,8 +1,8 @@
-import { existsSync, readdirSync, realpathSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import { parse } from "yaml";
 import { messageOf, Stop } from "../base/errors.js";
-import { oneLine } from "../base/text.js";
+import { nearest, oneLine } from "../base/text.js";
 import type { Job } from "../job/schema.js";
 import { confine, isWithin } from "../workspace/paths.js";
 import { readText } from "../workspace/read.js";
@@ -21,6 +21,8 @@ export interface Skill {
 export interface Guidance {
   agents: string;
   skills: Skill[];
+  /** For the owner: what could not be read. */
+  problems: string[];
 }
 
 const FILE = "SKILL.md";
@@ -30,38 +32,54 @@ const named = (folder: string, name: string) =>
   readdirSync(folder).find((entry) => entry.toLowerCase() === name.toLowerCase());
 
 export async function readGuidance(job: Job, workspace: Workspace): Promise<Guidance> {
+  const problems: string[] = [];
+  const file = named(workspace.folder, "AGENTS.md");
   // A link that leads out of the workspace is not followed.
-  const agents = await workspace
-    .resolve(named(workspace.folder, "AGENTS.md") ?? "AGENTS.md")
-    .then(({ absolute }) => readText(absolute).trim())
-    .catch(() => "");
+  const agents = await (file && !workspace.protection.hides(file) ? workspace.resolve(file) : undefined)
+    ?.then(({ absolute }) => readText(absolute, file).trim())
+    .catch((error) => void problems.push(`The models are not given AGENTS.md: ${messageOf(error)}`));
   const inWorkspace = (skill: Skill) =>
     isWithin(workspace.folder, skill.folder)
       ? { ...skill, path: join(relative(workspace.folder, skill.folder), basename(skill.path)) }
       : skill;
   try {
-    return { agents, skills: listSkills(job).map(inWorkspace) };
+    const { skills, unusable } = listSkills(job);
+    problems.push(...unusable.map((problem) => `A skill is left out: ${problem}`));
+    return { agents: agents ?? "", skills: skills.map(inWorkspace), problems };
   } catch (error) {
     throw new Stop("failed", `The job's skills cannot be read: ${messageOf(error)}`);
   }
 }
 
-/** Each of the job's folders is a skill, or holds some. Throws if one cannot be used. */
-export function listSkills({ skills: roots = [] }: Job): Skill[] {
-  const skills = roots.flatMap((given) => {
-    if (!existsSync(given)) throw new Error(`${given} does not exist`);
-    const root = realpathSync(given);
-    const inside = readdirSync(root, { withFileTypes: true }).filter((entry) => entry.isDirectory());
-    const found = [root, ...inside.map(({ name }) => join(root, name)).sort()].flatMap(
-      (folder) => readSkill(folder) ?? [],
-    );
-    if (found.length === 0) throw new Error(`${given} has no ${FILE}, and no folder with one`);
-    return found;
-  });
+/** Each of the job's folders is a skill, or holds some. Throws if one of those folders has no skill that can be used. */
+export function listSkills({ skills: roots = [] }: Job): { skills: Skill[]; unusable: string[] } {
+  const found = roots.map(skillsIn);
+  const skills = [...new Map(found.flatMap((each) => each.skills).map((skill) => [skill.folder, skill])).values()];
   const twice = skills.find(({ name }, index) => skills.findIndex((other) => other.name === name) !== index);
   if (twice) throw new Error(`two skills are called "${twice.name}"`);
   if (skills.length > MAX_SKILLS) throw new Error(`there may be at most ${MAX_SKILLS} skills`);
-  return skills;
+  return { skills, unusable: found.flatMap(({ unusable }) => unusable) };
+}
+
+function skillsIn(root: string): { skills: Skill[]; unusable: string[] } {
+  if (!existsSync(root)) throw new Error(`${root} does not exist`);
+  const skills: Skill[] = [];
+  const unusable: string[] = [];
+  for (const path of [
+    root,
+    ...readdirSync(root)
+      .sort()
+      .map((name) => join(root, name)),
+  ]) {
+    try {
+      const skill = statSync(path).isDirectory() ? readSkill(realpathSync(path)) : undefined;
+      if (skill) skills.push(skill);
+    } catch (error) {
+      unusable.push(messageOf(error));
+    }
+  }
+  if (skills.length === 0) throw new Error(unusable[0] ?? `${root} has no ${FILE}, and no folder with one`);
+  return { skills, unusable };
 }
 
 function readSkill(folder: string): Skill | undefined {
@@ -69,15 +87,20 @@ function readSkill(folder: string): Skill | undefined {
   if (!file) return undefined;
   const path = join(folder, file);
   if (!isWithin(folder, realpathSync(path))) throw new Error(`${path} is a link that leads out of its folder`);
-  let head: { name?: unknown; description?: unknown } | null;
-  try {
-    head = parse(/^\s*---[ \t]*\n(.*?)\n---/s.exec(readText(path))?.[1] ?? "");
-  } catch (error) {
-    throw new Error(`${path}: ${oneLine(messageOf(error), 200)}`);
-  }
+  const head = readHead(/^\s*---[ \t]*\n(.*?)\n---/s.exec(readText(path))?.[1] ?? "", path);
   if (typeof head?.description !== "string") throw new Error(`${path} needs a description, between two lines of ---`);
   const name = oneLine(String(head.name ?? basename(folder)), 64).replace(/[\s/]/g, "-");
   return { name, description: oneLine(head.description, 1024), folder, path: `skill:${name}/${file}` };
+}
+
+/** People write a description as a plain sentence, in which YAML takes a colon or a # for its own. So it is quoted first. */
+function readHead(yaml: string, path: string): { name?: unknown; description?: unknown } | null {
+  const plain = /^description:[ \t]+([^\s"'|>].*(?:\n[ \t]+.*)*)/m;
+  try {
+    return parse(yaml.replace(plain, (_, text) => `description: ${JSON.stringify(text)}`));
+  } catch (error) {
+    throw new Error(`${path}: ${oneLine(messageOf(error), 200)}`);
+  }
 }
 
 /** Where `skill:NAME/FILE` leads. Undefined for any other path. */
@@ -85,6 +108,12 @@ export function inSkill(skills: Skill[], path: string): Promise<{ absolute: stri
   const [, name, file] = /^skill:([^/]+)(?:\/(.+))?$/.exec(path.trim()) ?? [];
   if (name === undefined) return undefined;
   const skill = skills.find((each) => each.name === name);
-  if (!skill) throw new Error(`There is no skill "${name}".`);
+  if (!skill)
+    throw new Error(
+      `There is no skill "${name}".${nearest(
+        name,
+        skills.map((each) => each.name),
+      )}`,
+    );
   return confine(skill.folder, [], file ?? basename(skill.path));
 }

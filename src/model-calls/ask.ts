@@ -1,9 +1,17 @@
 import { Stop } from "../base/errors.js";
 import { paidCall } from "../budget/paid-call.js";
 import type { Answer, Failure, Prompt } from "../models/chat.js";
+import { withoutPictures } from "../models/pictures.js";
 import { type Model, missingKey, type Role } from "../models/resolve.js";
 import type { RunContext, Using } from "../run/context.js";
-import { isLarge, learnOutputCap, learnWindow, raiseOutputLimit } from "./learned-limits.js";
+import {
+  isLarge,
+  learnNoVision,
+  learnOutputCap,
+  learnWindow,
+  mayBeAboutPictures,
+  raiseOutputLimit,
+} from "./learned-limits.js";
 import { Retries } from "./retries.js";
 
 /** The failures that only a different prompt can mend. */
@@ -17,15 +25,21 @@ const MOST_EXHAUSTED = 3;
  * `Stop`.
  * @param tries Gives up after this many, and waits out no outage.
  */
-export async function ask(run: RunContext, role: Role, prompt: Prompt, tries?: number): Promise<Answer | Unanswered> {
+export async function ask(run: RunContext, role: Role, given: Prompt, tries?: number): Promise<Answer | Unanswered> {
   const unkeyed = missingKey(run.model(role));
   if (unkeyed) throw new Stop("blocked", `${unkeyed}.`);
 
   const retries = new Retries(run, run.model(role), tries);
   let exhausted = 0;
   let wasTooLarge = false;
+  let prompt = run.model(role).vision === false ? withoutPictures(given) : given;
+  let refusalOfPictures: Failure | undefined;
   for (;;) {
     const { outcome, outputLimit } = await paidCall(run, role, prompt, retries.networkIsDown);
+    if (run.model(role).vision === undefined && mayBeAboutPictures(outcome, prompt)) {
+      [prompt, refusalOfPictures] = [withoutPictures(prompt), outcome];
+      continue;
+    }
     if (outcome.kind === "transient") {
       await retries.waitAfter(outcome);
       continue;
@@ -33,6 +47,7 @@ export async function ask(run: RunContext, role: Role, prompt: Prompt, tries?: n
     await retries.end(outcome.kind === "answer");
     switch (outcome.kind) {
       case "answer":
+        if (refusalOfPictures) await learnNoVision(run, role, refusalOfPictures);
         return outcome;
       case "rejected":
       case "filtered":

@@ -2,11 +2,12 @@ import { Stop } from "../base/errors.js";
 import { halt } from "../budget/limits.js";
 import type { OutputLimit } from "../budget/paid-call.js";
 import { byteSize, estimateTokens } from "../context/sizes.js";
-import type { Failure, Prompt } from "../models/chat.js";
+import type { Answer, Failure, Prompt } from "../models/chat.js";
+import { picturesIn } from "../models/pictures.js";
 import { type Role, rolesOf } from "../models/resolve.js";
 import type { Using } from "../run/context.js";
 
-/* What a thread learns of its models' context windows and output limits. `resume --model` forgets it. */
+/* What a thread learns of its models' context windows, output limits and vision. `resume --model` forgets it. */
 
 /** Below this the rules and the tools alone would not fit. */
 const SMALLEST_WINDOW = 1500;
@@ -86,4 +87,24 @@ function changeOutputLimit(
 ): Promise<void> {
   const { outputLimits = {} } = run.settings;
   return run.changeSettings({ outputLimits: { ...outputLimits, [model]: { ...outputLimits[model], ...change } } });
+}
+
+/**
+ * Servers refuse a picture in too many words to list, and some with a server error. So the prompt is tried without its
+ * pictures, and only an answer to that shows that they were the cause.
+ */
+export function mayBeAboutPictures(outcome: Answer | Failure, prompt: Prompt): outcome is Failure {
+  if (outcome.kind === "answer" || picturesIn(prompt).length === 0) return false;
+  const isBadRequest = outcome.kind === "rejected" || (outcome.cause === "setting" && !outcome.outputCap);
+  return isBadRequest || (outcome.status !== 429 && /\bimage|\bvision\b|multi-?modal/i.test(outcome.message));
+}
+
+export async function learnNoVision(
+  run: Using<"changeSettings" | "model" | "record" | "settings">,
+  role: Role,
+  { message }: Failure,
+): Promise<void> {
+  const { name } = run.model(role);
+  await run.changeSettings({ withoutVision: [...(run.settings.withoutVision ?? []), name] });
+  await run.record({ type: "pictures_refused", model: name, problem: message });
 }

@@ -1,4 +1,4 @@
-import type { Call, Opaque, OpaqueBlock, TextBlock } from "../db/entries.js";
+import type { Call, Opaque, OpaqueBlock, Picture, TextBlock } from "../db/entries.js";
 
 /* A conversation in no provider's format. Each adapter maps it to one protocol. */
 
@@ -19,6 +19,8 @@ export interface ResultBlock {
   id: string;
   name: string;
   text: string;
+  /** They become image blocks just before the prompt is sent. */
+  pictures?: Picture[];
 }
 
 export type UserBlock = TextBlock | ImageBlock | ResultBlock;

@@ -55,6 +55,8 @@ export interface Model {
   /** How far `maxOutputTokens` may be raised for a model whose reasoning fills it. */
   mostOutputTokens: number;
   reasoning: string | undefined;
+  /** Whether it is sent pictures. If undefined it is, until it refuses one. */
+  vision: boolean | undefined;
   /** In the budget's currency. */
   price: Price | undefined;
   requestsPerMinute: number | undefined;
@@ -120,6 +122,7 @@ export function resolveModel(role: Role, job: Job, settings: Settings, providers
     windowKnown: (stated ?? learned) !== undefined,
     ...outputLimits(provider, config, window, settings.outputLimits?.[name]),
     reasoning: config.reasoning,
+    vision: config.vision ?? (settings.withoutVision?.includes(name) ? false : undefined),
     price: price && inDollars ? preferringReported(price) : price,
     requestsPerMinute: config.requests_per_minute,
     minBalance: config.min_balance,

@@ -17,9 +17,10 @@ export function secretVariables(job: Job): string[] {
  * echoes a key.
  */
 export function redactor(job: Job, env: Env): (text: string) => string {
-  const servers = Object.values(job.mcp).flatMap(({ env: named, api_key_env }) => [
+  const servers = Object.values(job.mcp).flatMap(({ env: named, api_key_env, headers = {} }) => [
     ...named.filter((name) => /KEY|TOKEN|SECRET|PASSWORD/i.test(name)),
     ...(api_key_env ? [api_key_env] : []),
+    ...Object.values(headers),
   ]);
   const secrets = [...secretVariables(job), ...servers]
     .map((name) => ({ name, value: env[name]?.trim() ?? "" }))

@@ -12,6 +12,24 @@ export const NO_REPEATS: Repeats = { seen: [], stale: 0 };
 
 const REMEMBERED = 16;
 
+/** What differs between two runs of one failing command, although nothing has changed. */
+const TIMINGS = new RegExp(
+  [
+    /\b\d+([.,]\d+)? ?(ns|[µum]?s|secs?|seconds?|m|mins?|minutes?)(?![a-z])/,
+    /\b(duration|time|elapsed|took|seed|pid|port)\w*["':= ]+\d+([.,]\d+)?/,
+    /\d\d?[:_]\d\d[:_]\d\d([.,_]\d+)?/,
+    /\b0x[\da-f]{6,}\b/,
+    /\/tmp\/[\w./-]+/,
+    /\(node:\d+\)/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "gi",
+);
+
+/** Some runners show a duration only for a slow test, so the brackets and blanks around one go too. */
+export const withoutTimings = (output: string): string => output.replace(TIMINGS, "").replace(/[\s()=]+/g, "");
+
 /** Notes one call. Seeing a result a second time is still fresh: rereading a file after a compaction is no loop. */
 export function observe(repeats: Repeats, call: unknown): { repeats: Repeats; fresh: boolean } {
   const print = digest(call).slice(0, 6);

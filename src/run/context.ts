@@ -14,7 +14,7 @@ import type { Chat } from "../models/chat.js";
 import type { Model, Providers, Role } from "../models/resolve.js";
 import type { Plan } from "../plan/plan.js";
 import type { OutsideTool } from "../tools/action.js";
-import type { Shell } from "../workspace/shell.js";
+import type { Shell } from "../workspace/commands/shell.js";
 import type { Workspace } from "../workspace/workspace.js";
 import type { RunFolder } from "./folder.js";
 import type { Telemetry } from "./telemetry.js";

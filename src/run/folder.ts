@@ -3,10 +3,10 @@ import type { CheckResult } from "../checks/outcome.js";
 import { Passes } from "../checks/passes.js";
 import type { Job } from "../job/schema.js";
 import { type Guidance, readGuidance } from "../memory/guidance.js";
-import type { Shell } from "../workspace/shell.js";
+import type { Shell } from "../workspace/commands/shell.js";
 import type { Workspace } from "../workspace/workspace.js";
 
-const NO_GUIDANCE: Guidance = { agents: "", skills: [] };
+const NO_GUIDANCE: Guidance = { agents: "", skills: [], problems: [] };
 
 /** The folder that a run works in. The first node that needs the files opens it. */
 export class RunFolder {
@@ -50,9 +50,13 @@ export class RunFolder {
     return news;
   }
 
-  close(): void {
-    this.#open?.workspace.heartbeat.stop();
+  /** Returns when none of the model's processes is left. */
+  async close(): Promise<void> {
+    const { workspace, shell } = this.#open ?? {};
     this.#open = undefined;
+    await shell?.session.close();
+    if (workspace?.hasProcesses) workspace.heartbeat.markEnded();
+    workspace?.heartbeat.stop();
   }
 
   /**
@@ -61,13 +65,14 @@ export class RunFolder {
    */
   async open<T>(job: Job, workspace: Workspace, shell: Shell, recover: () => Promise<T>): Promise<T> {
     this.#open = { workspace, shell };
+    workspace.shareWith(shell.session);
     try {
       const result = await recover();
       this.#guidance = await readGuidance(job, workspace);
       return result;
     } catch (error) {
       if (error instanceof Stop) workspace.heartbeat.markEnded();
-      this.close();
+      await this.close();
       throw error;
     }
   }

@@ -81,6 +81,7 @@ export function forbidden(job: Job, policy: Policy, env: Env): string[] {
     command(["mcp", name, "command"], server.command?.map(shellWord).join(" "), server.cwd);
     url(["mcp", name, "url"], server.url);
     variable(["mcp", name, "api_key_env"], server.api_key_env);
+    for (const each of Object.values(server.headers ?? {})) variable(["mcp", name, "headers"], each);
     for (const each of server.env) variable(["mcp", name, "env"], each);
   }
   command(["notify", "run"], job.notify?.run, job.notify?.cwd);

@@ -55,7 +55,10 @@ export interface ScriptedModel {
   close(): Promise<void>;
 }
 
-const tokensOf = (value: unknown) => Math.ceil(JSON.stringify(value).length / 4);
+/** A picture counts as a thousand tokens, as providers count its pixels and not its bytes. */
+const PICTURE = " ".repeat(4000);
+const tokensOf = (value: unknown) =>
+  Math.ceil(JSON.stringify(value).replace(/data:image\/\w+;base64,[\w+/=]*/g, PICTURE).length / 4);
 const refusal = (message: string) => ({ status: 400, body: { error: { message } } });
 
 /** A stand-in for a model: an OpenAI-compatible server on loopback that follows a script, as strictly as a real one. */

@@ -14,7 +14,7 @@ import { type Model, missingKey, type Role, resolveModel, rolesOf } from "../mod
 import { redactor } from "../models/secrets.js";
 import { finishMilestone } from "../tools/control.js";
 import { specOf } from "../tools/tool.js";
-import { describeSandbox, openShell } from "../workspace/shell.js";
+import { describeSandbox, openShell } from "../workspace/commands/shell.js";
 
 export interface Finding {
   topic: string;
@@ -98,9 +98,10 @@ async function sandbox(job: Job, env: Env): Promise<Finding> {
 
 async function servers(job: Job, env: Env): Promise<Finding> {
   try {
-    const { tools, close } = await (await import("../tools/mcp/tools.js")).connectServers(job, env);
+    const { tools, problems, close } = await (await import("../tools/mcp/tools.js")).connectServers(job, env);
     await close();
-    return { topic: "mcp", level: "ok", text: tools.map(({ name, effect }) => `${name} (${effect})`).join(", ") };
+    const list = tools.map(({ name, effect }) => `${name} (${effect})`).join(", ");
+    return { topic: "mcp", level: problems.length > 0 ? "warning" : "ok", text: [list, ...problems].join(". ") };
   } catch (error) {
     return { topic: "mcp", level: "blocked", text: redactor(job, env)(messageOf(error)) };
   }

@@ -14,7 +14,12 @@ export type SettingChanges = Pick<DriveOptions, "model" | "yes" | "budget" | "pr
 export function settingsFor(job: Job, settings: Settings, services: Providers, changes: SettingChanges): Settings {
   const changed: Settings = {
     ...settings,
-    ...(changes.model !== undefined && { model: changes.model, windows: undefined, outputLimits: undefined }),
+    ...(changes.model !== undefined && {
+      model: changes.model,
+      windows: undefined,
+      outputLimits: undefined,
+      withoutVision: undefined,
+    }),
     yes: changes.yes ?? settings.yes,
     budget: changes.budget ? raised(job, settings.budget, changes.budget) : settings.budget,
     environment: rememberedFrom(services.env, settings),

@@ -11,6 +11,8 @@ export interface ActionResult {
   ok: boolean;
   text: string;
   data?: unknown;
+  /** They are shown once, and not kept with the receipt. */
+  pictures?: Buffer[];
 }
 
 export interface Attempt {

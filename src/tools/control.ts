@@ -12,19 +12,25 @@ export const submitPlan = {
 export const finishMilestone = {
   name: "finish_milestone",
   description: "Say that the current milestone is done. Its checks are then run.",
-  schema: z.object({ summary: z.string().default("").describe("What was done, briefly") }),
+  schema: z.object({
+    summary: z
+      .string()
+      .default("")
+      .describe("For the owner, briefly: what you did, and what you could not do or check"),
+  }),
 };
 
 export const giveUp = {
   name: "give_up",
-  description: "Last resort, after you have tried: say that this milestone cannot be done. Its changes are undone.",
+  description:
+    "Say that this milestone cannot be done as planned, after you have tried. Its changes are undone, and the planner gets your reason.",
   schema: z.object({ reason: z.string() }),
 };
 
 export const askHuman = {
   name: "ask_human",
   description:
-    "Last resort: ask the owner for a fact or a choice that is in no file. All work stops until they answer.",
+    "Ask the owner for a fact or a choice that you cannot find or safely assume. All work stops until they answer, which may take hours.",
   schema: z.object({ question: z.string().min(1).max(4000) }),
 };
 
@@ -32,13 +38,13 @@ const MAX_WAIT_SECONDS = 30 * 86_400;
 
 export const wait = {
   name: "wait",
-  description: "Sleep, at no cost, while something outside takes time. Changes to files need no wait.",
+  description: "Sleep, at no cost, while a background process or something outside takes time.",
   schema: z.object({ seconds: z.number().nonnegative().max(MAX_WAIT_SECONDS) }),
 };
 
 export const remember = {
   name: "remember",
-  description: "Keep one fact that later jobs on this project should know.",
+  description: "Keep one lasting fact for later jobs on this project, such as how to run its tests. Not for progress.",
   schema: z.object({ fact: z.string().trim().min(1).max(2000) }),
 };
 

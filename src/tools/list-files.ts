@@ -1,10 +1,11 @@
 import picomatch from "picomatch";
 import { z } from "zod";
+import { nearestPath } from "./find-file.js";
 import { done, tool } from "./tool.js";
 
 export const listFilesTool = tool({
   name: "list_files",
-  description: "List the workspace's files, except those that git ignores.",
+  description: "List the workspace's files at every depth, except those that git ignores.",
   effect: "read",
   schema: z.object({ pattern: z.string().max(500).optional().describe("A glob or a folder, such as src/**/*.ts") }),
   async run({ pattern = "" }, { workspace }) {
@@ -15,6 +16,11 @@ export const listFilesTool = tool({
     const globs = glob.includes("/") ? [glob, `${glob}/**`] : [`**/${glob}`, `${glob}/**`];
     const matches = picomatch(globs, { dot: true });
     const files = (await workspace.listFiles()).filter((path) => matches(path));
-    return done(files.join("\n") || "No files match.");
+    if (files.length > 0) return done(files.join("\n"));
+    const [ignored] = /[*?{[]|\.\./.test(glob)
+      ? []
+      : await workspace.site.snapshots.coverage.ignoredAmong([`${glob}/`]).catch(() => []);
+    if (ignored) return done(`No files match, as git ignores ${glob}. You can still read and search there.`);
+    return done(`No files match.${/[*?{[]/.test(glob) ? "" : await nearestPath(workspace, glob)}`);
   },
 });

@@ -1,31 +1,69 @@
-import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
-import type { Shell } from "../workspace/shell.js";
+import { listSome } from "../base/text.js";
+import { durationMs, formatDuration } from "../job/units.js";
+import { asOnScreen } from "../workspace/commands/screen.js";
+import { MAX_PROCESSES, type Ran } from "../workspace/commands/session.js";
+import type { Shell } from "../workspace/commands/shell.js";
 import { tool } from "./tool.js";
 
 export const SHELL = "shell";
 
-const schema = z.object({ command: z.string().min(1).max(100_000) });
+/** A command that pauses on purpose is waiting for something, so getting the same answer again is no loop. */
+const SLEEPS = /(^|[\s;&|(])sleep\s+[\d.]*[1-9]/;
+
+const schema = z.object({
+  command: z.string().min(1).max(100_000),
+  timeout: z.coerce.number().positive().optional().describe("In seconds"),
+  background: z.boolean().optional().describe("For a server or a watcher. Returns at once, with an id for `process`"),
+});
+
+function describe({ timeout, sandbox, network }: Shell): string {
+  return [
+    `Run a bash command in the workspace, with no input, for up to ${timeout}.`,
+    "Each call starts a new shell, so cd and variables do not carry over. Background processes do.",
+    sandbox && "It runs in a sandbox: /tmp and ~ are scratch space, only the workspace lasts, and .git is read-only.",
+    sandbox && !network && "There is no network beyond localhost.",
+    Array.isArray(network) && `Beyond localhost, it can reach only ${listSome(network, 20)}, through a preset proxy.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
 
 export const shellTool = (shell: Shell) =>
   tool({
     name: SHELL,
-    description: [
-      `Run a command in the workspace, with no input, for up to ${shell.timeout}.`,
-      "Each call starts a new shell, and background processes end with it.",
-      shell.sandbox && "Only files in the workspace last, and .git is read-only.",
-      shell.confined && "There is no network beyond localhost.",
-    ]
-      .filter(Boolean)
-      .join(" "),
+    description: describe(shell),
     effect: "command",
     schema,
-    async run({ command }, context) {
-      const finished = await context.shell.run(command, { signal: context.signal });
-      const { exitCode, timedOut, output } = finished;
-      const ending = timedOut ? `Timed out after ${shell.timeout}` : `Exit code ${exitCode}`;
-      const ok = exitCode === 0 && !timedOut;
-      const notices = context.shell.explain(command, finished);
-      return { ok, text: `${ending}\n${stripVTControlCharacters(output)}`.trimEnd(), notices };
+    async run({ command, timeout, background }, { signal }) {
+      const { session } = shell;
+      const limitMs = durationMs(shell.timeout);
+      const timeoutMs = Math.min(limitMs, Math.ceil((timeout ?? Number.POSITIVE_INFINITY) * 1000));
+      if (background) {
+        const id = await session.start(command, timeout === undefined ? undefined : timeoutMs);
+        return { ok: true, text: `Started in the background, with id ${id}. Use \`process\` to read or stop it.` };
+      }
+
+      const ran = await session.run(command, timeoutMs, signal);
+      const limit = timeoutMs === limitMs ? ", the longest that this job allows" : "";
+      const lines = [
+        ran.timedOut ? `Timed out after ${formatDuration(timeoutMs)}` : `Exit code ${ran.exitCode}`,
+        asOnScreen(ran.output).trimEnd(),
+        ran.timedOut && `[It was stopped at its timeout${limit}. For a server or a long task, set background.]`,
+        aboutLeftovers(ran),
+      ];
+      return {
+        ok: ran.exitCode === 0 && !ran.timedOut,
+        text: lines.filter(Boolean).join("\n"),
+        notices: [...session.takeRefusals(), ...shell.explain(command, ran)],
+        waited: SLEEPS.test(command),
+      };
     },
   });
+
+function aboutLeftovers({ background, overLimit, endedSandbox }: Ran): string | undefined {
+  if (endedSandbox)
+    return "[The command killed the sandbox, with all that ran in it. The next one gets a new sandbox.]";
+  if (overLimit) return `[What it left running was stopped, as ${MAX_PROCESSES} processes are running already.]`;
+  return background ? `[It left a process running in the background, with id ${background}.]` : undefined;
+}

@@ -1,16 +1,19 @@
 import { z } from "zod";
+import type { Env } from "../base/environment.js";
+import { parseJson } from "../base/text.js";
 import type { Call } from "../db/entries.js";
-import { describeProblem, problemsOf, tidy } from "../job/parse.js";
+import { describeProblem, looseKey, problemsOf, tidy } from "../job/parse.js";
 import type { Skill } from "../memory/guidance.js";
 import type { ToolSpec } from "../models/chat.js";
-import type { Shell } from "../workspace/shell.js";
+import type { Shell } from "../workspace/commands/shell.js";
 import type { Workspace } from "../workspace/workspace.js";
 
 export interface ToolContext {
   workspace: Workspace;
   shell: Shell;
-  /** The longest result that is shown whole. */
-  maxChars: number;
+  /** The longest page of a document that is shown whole. */
+  pageChars: number;
+  env: Env;
   readOutput(id: number): Promise<string | undefined>;
   recall(query: string): Promise<string>;
   skills: Skill[];
@@ -22,6 +25,12 @@ export interface ToolResult {
   text: string;
   /** Notices that go to the owner's log as well as the model. */
   notices?: string[];
+  /** Their files, in any format and of any size. */
+  pictures?: Buffer[];
+  /** It is a document that was asked for, and so may be longer than other results. */
+  isPage?: boolean;
+  /** The call waited for something, so the same result again is no sign of a loop. */
+  waited?: boolean;
 }
 
 export interface Signature<Args = unknown> {
@@ -103,4 +112,19 @@ export function readArguments<Args>(
   if (parsed.success) return { args: parsed.data };
   const problems = problemsOf(parsed.error.issues, shape).slice(0, 8).map(describeProblem);
   return { error: `Wrong arguments for ${call.name}. Nothing was run.\n${problems.join("\n")}` };
+}
+
+/** Adds a line on the arguments that a built-in tool does not have. The call was made without them. */
+export function withIgnoredArguments<Result extends ToolResult>(
+  signature: Signature,
+  call: Call,
+  result: Result,
+): Result {
+  if (signature.parameters) return result;
+  const known = Object.keys(shapeOf(signature.schema).properties ?? {});
+  const unknown = Object.keys(parseJson(call.args) ?? {}).filter((key) => !known.map(looseKey).includes(looseKey(key)));
+  if (unknown.length === 0) return result;
+  const names = unknown.slice(0, 8).map((key) => JSON.stringify(key.slice(0, 64)));
+  const line = `[${call.name} has no argument ${names.join(" or ")}, so that was ignored. Its arguments are: ${known.join(", ")}.]`;
+  return { ...result, text: `${result.text}\n${line}` };
 }

@@ -1,9 +1,11 @@
-import type { Job } from "../job/schema.js";
-import type { Shell } from "../workspace/shell.js";
+import type { Job, Provider } from "../job/schema.js";
+import type { Shell } from "../workspace/commands/shell.js";
 import type { Action, OutsideTool } from "./action.js";
 import { askHuman, delegate, finishMilestone, giveUp, remember, wait } from "./control.js";
 import { editFileTool } from "./edit-file.js";
+import { FETCH, fetchTool } from "./fetch.js";
 import { listFilesTool } from "./list-files.js";
+import { processTool } from "./process.js";
 import { readFileTool } from "./read-file.js";
 import { recallTool } from "./recall.js";
 import { searchFilesTool } from "./search-files.js";
@@ -31,15 +33,36 @@ const builtIn = ({ tools }: Job, outside: readonly OutsideTool[]): Tool[] => [
 
 /**
  * The tools that a job gives its executor.
- * @param only A milestone's own list. Read-only tools stay, whatever it lists.
+ * @param only A milestone's own list. Read-only tools stay, whatever it lists, and `process` goes with `shell`.
  */
 export function toolsFor(job: Job, shell: Shell, outside: OutsideTool[], only?: string[]): (Tool | Action)[] {
-  const tools = [...builtIn(job, outside), ...(job.tools.shell ? [shellTool(shell)] : []), ...outside];
-  return tools.filter(({ name, effect }) => !only?.length || effect === "read" || only.includes(name));
+  const tools = [
+    ...builtIn(job, outside),
+    ...optional<Tool>(shell.network !== false, fetchTool(shell), outside),
+    ...(job.tools.shell ? [shellTool(shell), ...optional<Tool>(true, processTool, outside)] : []),
+    ...outside,
+  ];
+  return tools.filter(
+    (tool) => !only?.length || tool.effect === "read" || only.includes(tool === processTool ? SHELL : tool.name),
+  );
 }
 
-export const toolNames = (job: Job, outside: readonly OutsideTool[]): string[] => [
-  ...builtIn(job, outside).map(({ name }) => name),
-  ...(job.tools.shell ? [SHELL] : []),
-  ...[...outside, ...controlsFor(job, outside)].map(({ name }) => name),
-];
+export function toolNames(job: Job, outside: readonly OutsideTool[]): string[] {
+  const { shell } = job.tools;
+  const withShell = shell ? [...(shell.network ? [FETCH] : []), processTool.name] : [];
+  return [
+    ...builtIn(job, outside).map(({ name }) => name),
+    ...(shell ? [SHELL] : []),
+    ...withShell.filter((name) => !outside.some((tool) => tool.name === name)),
+    ...[...outside, ...controlsFor(job, outside)].map(({ name }) => name),
+  ];
+}
+
+/** OpenAI, and those who imitate it, refuse a request with more tools. Anthropic states no limit. */
+const MOST_TOOLS: Partial<Record<Provider, number>> = { openai: 128, "openai-compatible": 128, google: 512 };
+
+/** The last of the outside tools, for which a provider has no room. */
+export function tooManyFor(provider: Provider, tools: Signature[]): Signature[] {
+  const surplus = tools.length - (MOST_TOOLS[provider] ?? Number.POSITIVE_INFINITY);
+  return surplus > 0 ? tools.filter(({ parameters }) => parameters).slice(-surplus) : [];
+}

@@ -8,7 +8,7 @@ import { done, tool } from "./tool.js";
 
 export const writeFileTool = tool({
   name: "write_file",
-  description: "Create a file, or replace all of it. Missing folders are created.",
+  description: "Create a file, or replace all of it. Missing folders are created. For a part of a file, use edit_file.",
   effect: "file",
   schema: z.object({ path: z.string(), content: z.string() }),
   async run({ path, content }, { workspace }) {

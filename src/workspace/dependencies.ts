@@ -40,6 +40,7 @@ export interface DependencyChanges {
  */
 export class Dependencies {
   readonly #dir: string;
+  #inCall = false;
 
   constructor(private readonly site: Site) {
     this.#dir = join(site.copies.dir, "dependencies");
@@ -73,11 +74,16 @@ export class Dependencies {
     await rm(this.#dir, { recursive: true, force: true });
   }
 
-  /** Notes when a call of the model's begins and ends. */
-  async during<T>(call: () => Promise<T>): Promise<T> {
-    if (!this.isWatched) return call();
+  /** Notes when a call of the model's begins. One that leaves a process running lasts until that has ended. */
+  beginCall(): void {
+    if (this.#inCall || !this.isWatched) return;
     appendFileSync(this.#file("calls"), `\n${Date.now() - CLOCK_LAG_MS}`);
-    return call().finally(() => appendFileSync(this.#file("calls"), ` ${Date.now() + 1}`));
+    this.#inCall = true;
+  }
+
+  endCall(): void {
+    if (this.#inCall) appendFileSync(this.#file("calls"), ` ${Date.now() + 1}`);
+    this.#inCall = false;
   }
 
   /** @param endedBy When a call that was in flight must have ended. Of two ends that are noted, the first counts. */

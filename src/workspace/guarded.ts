@@ -1,5 +1,5 @@
 import type { Patterns } from "../plan/plan.js";
-import { type Masks, masksFor } from "./masks.js";
+import { type Masks, masksFor } from "./commands/masks.js";
 import { Protection } from "./protection.js";
 
 /** The protection that is in force in a folder, which changes when a plan brings patterns of its own. */

@@ -22,7 +22,7 @@ const TEX_CODES: Record<number, string> = {
 export const isPdf = (bytes: Buffer): boolean => bytes.subarray(0, 5).toString() === "%PDF-";
 
 /** The text of each page. A scanned page has none. */
-export async function pdfPages(bytes: Buffer, name: string): Promise<string[]> {
+async function pdfPages(bytes: Buffer, name: string): Promise<string[]> {
   const key = createHash("sha256").update(bytes).digest("hex");
   const pages =
     kept.get(key) ??
@@ -33,6 +33,11 @@ export async function pdfPages(bytes: Buffer, name: string): Promise<string[]> {
   kept.set(key, pages);
   for (const old of [...kept.keys()].slice(0, -KEPT_DOCUMENTS)) kept.delete(old);
   return pages;
+}
+
+/** The same for a reader, with each page's number above it. */
+export async function markedPages(bytes: Buffer, name: string): Promise<string[]> {
+  return (await pdfPages(bytes, name)).map((page, index) => `[Page ${index + 1}]\n${page || "[It has no text.]"}\n`);
 }
 
 async function extract(bytes: Buffer): Promise<string[]> {

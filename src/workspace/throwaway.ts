@@ -1,11 +1,11 @@
 import { mkdir, readdir, rm, symlink, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { copyFast, removeTree } from "../base/files.js";
+import type { Shell } from "./commands/shell.js";
 import { areSame } from "./copies/last-copies.js";
 import { isDependencyFolder } from "./dependencies.js";
 import { assertRoom } from "./location.js";
 import { foldersAbove, isWithin, statusIn } from "./paths.js";
-import type { Shell } from "./shell.js";
 import type { Site } from "./site.js";
 import { type Change, indexInfo } from "./snapshots/trees.js";
 

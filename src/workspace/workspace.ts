@@ -8,6 +8,8 @@ import { listSome } from "../base/text.js";
 import { claimFolder, type FolderRecord, lastFolder, saveFolder } from "../db/folders.js";
 import type { Lease } from "../db/lease.js";
 import type { Job } from "../job/schema.js";
+import { endCommandsIn } from "./commands/process.js";
+import type { Session } from "./commands/session.js";
 import type { Loss } from "./copies/losses.js";
 import type { Log } from "./copies/undo-losses.js";
 import { Dependencies } from "./dependencies.js";
@@ -17,7 +19,6 @@ import { listFiles } from "./listing.js";
 import { inPlace, locate, pinnedElsewhere } from "./location.js";
 import { confine, isWithin } from "./paths.js";
 import { copyLargeFiles, snapshotsOfOriginal } from "./private-copy.js";
-import { endCommandsIn } from "./process.js";
 import type { Protection } from "./protection.js";
 import { headOf } from "./repository/survey.js";
 import { type RestoreOptions, restore, subjectsOf } from "./restore.js";
@@ -45,6 +46,8 @@ export class Workspace {
   /** Trees known to be in Postgres. Only the latest matter, so this is kept short. */
   #stored: string[] = [];
   #record: FolderRecord;
+  #session: Pick<Session, "isBusy" | "endProcesses"> | undefined;
+  #hasProcesses = false;
 
   private constructor(
     private readonly lease: Lease,
@@ -77,11 +80,13 @@ export class Workspace {
       await mkdir(folder, { recursive: true });
     }
     const site = await openSite(job, { home, env }, lease.thread);
-    if (!inPlace(job) && !record.ready) site.copies.forgetWatched();
     const workspace = new Workspace(lease, site, env, log, record);
-    if (!inPlace(job) && !record.ready) await workspace.dependencies.forget();
-    else if (record.inFlight)
+    if (!inPlace(job) && !record.ready) {
+      site.copies.forgetWatched();
+      await workspace.dependencies.forget();
+    } else if (record.inFlight) {
       await workspace.dependencies.afterCrash(workspace.heartbeat.lastSign()?.until ?? Date.now());
+    }
     return workspace;
   }
 
@@ -91,6 +96,22 @@ export class Workspace {
 
   get protection(): Protection {
     return this.guarded.protection;
+  }
+
+  /** Whether processes of the model's were running at the last snapshot. The folder has then been in flight ever since. */
+  get hasProcesses(): boolean {
+    return this.#hasProcesses;
+  }
+
+  /** Names the sandbox whose processes may write here between calls. */
+  shareWith(session: Session): void {
+    this.#session = session;
+  }
+
+  async endProcesses(): Promise<void> {
+    await this.#session?.endProcesses();
+    this.dependencies.endCall();
+    this.#hasProcesses = false;
   }
 
   /** The files that the model can list and search. */
@@ -161,10 +182,13 @@ export class Workspace {
     await this.#save({ ready: true, first: this.#record.first ?? snapshot, snapshot, inFlight: false });
   }
 
-  /** Takes a snapshot and settles on it. */
+  /** Takes a snapshot, and settles on it unless a process may go on writing. */
   async commit(): Promise<string> {
+    // Asked first: a process that ends during the snapshot may have written after its file was read.
+    this.#hasProcesses = this.#session?.isBusy ?? false;
+    if (!this.#hasProcesses) this.dependencies.endCall();
     const snapshot = await this.take();
-    await this.settle(snapshot);
+    await (this.#hasProcesses ? this.#save({ snapshot }) : this.settle(snapshot));
     return snapshot;
   }
 
@@ -194,6 +218,7 @@ export class Workspace {
 
   /** Puts the files of `target` back. What is there now is snapshotted first, so going back never destroys work. */
   async restore(target: string, options: RestoreOptions = {}): Promise<void> {
+    await this.endProcesses();
     const { inFlight, snapshot: atRest, created, call } = this.#record;
     let present = await this.take();
     const keep =

@@ -22,11 +22,16 @@ test("a reply that rambled to the output limit is logged, and not shown to the m
   expect((await w.logs("reply"))[0].text).toBe("Here is the revised plan");
 });
 
-test("the planner is given a small plan to copy, whose milestone is named after the goal and shown the files", async () => {
-  const copying = ({ text }) => plan(JSON.parse(/^\{"milestones".*/m.exec(text)[0]).milestones);
-  const w = await world({ planner: copying, executor: writing }, { "settings.ini": "" });
+test("a planner that has wasted a reply is given a small plan to copy, and an executor that finishes at once is told to work", async () => {
+  const copying = ({ text }) => {
+    const [offered] = /^\{"milestones".*/m.exec(text) ?? [];
+    return offered ? plan(JSON.parse(offered).milestones) : "Let me think.";
+  };
+  const w = await world({ planner: copying, executor: [finish(), writing] }, { "settings.ini": "" });
   expect((await w.run(owned)).status).toBe("complete");
+  expect(w.asked("planner")).toHaveLength(2);
   expect(w.asked("executor")[0].latest).toMatch(/Current milestone: work: Make the file m\..*holds:\nsettings.ini/s);
+  expect(w.asked("executor").map(({ text }) => text.includes("Now do the work"))).toEqual([false, true]);
 });
 
 test("a planner that reads the same thing again is told so, and is not left to go on", async () => {

@@ -2,6 +2,8 @@ export const call = (name, args) => ({ name, args });
 export const finish = (summary = "Done.") => call("finish_milestone", { summary });
 export const giveUp = (reason) => call("give_up", { reason });
 export const shell = (command) => call("shell", { command });
+export const background = (command) => call("shell", { command, background: true });
+export const look = (id, more) => call("process", { id, ...more });
 export const write = (path, content = "x") => call("write_file", { path, content });
 export const read = (path, more) => call("read_file", { path, ...more });
 export const plan = (milestones, more) => call("submit_plan", { milestones, ...more });

@@ -22,7 +22,6 @@ export async function ownersWorld(model, files, script = "", env = {}) {
     ...w,
     sh,
     thread,
-    results: async () => (await w.logs("result")).map(({ text }) => text),
     stored: async () => storedFor(database(w.env).query, await thread(), w.root),
     /** The words with this start that the rescue commands in a text bring back. */
     recoverable: async (start, text) => linesWith(start, await rescue(rescueCommandsIn(text), w.root)),

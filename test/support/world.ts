@@ -7,7 +7,7 @@ import { onTestFinished } from "vitest";
 import { openDatabase } from "../../src/db/open.js";
 import { Longhaul } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing/index.js";
-import { openShell } from "../../src/workspace/shell.js";
+import { openShell } from "../../src/workspace/commands/shell.js";
 import { emptyDatabase } from "./empty-database.js";
 
 export const suite = JSON.parse(process.env.LONGHAUL_TEST);
@@ -70,6 +70,8 @@ export async function world(script = {}, files = {}, extraEnv = {}, supplied = {
     decide: (decision, text, id, more) => longhaul.decide(name, { decision, text, id, ...more }),
     report: async () => (await longhaul.report(name)).report,
     logs: async (kind) => (await longhaul.logs(name, { limit: 1e5 })).filter((line) => line.kind === kind),
+    results: async () =>
+      (await longhaul.logs(name, { limit: 1e5 })).flatMap(({ kind, text }) => (kind === "result" ? text : [])),
     asked: (role) => model.requests.filter((request) => request.role === role),
     read: (path) => readFileSync(join(folder, path), "utf8"),
     has: (path) => existsSync(join(folder, path)),

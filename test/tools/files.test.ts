@@ -48,14 +48,14 @@ test("listing, searching and reading skip ignored files, page long ones and refu
     "out/a.js": "f(x)",
     "src/a.js": "one\nF(x)\n",
     "b.md": "two",
-    long: "line\n".repeat(9000),
+    long: "line\n".repeat(19_000),
   };
   const calls = [
     call("list_files", { pattern: "*.js" }),
     call("list_files", { pattern: "src/" }),
     call("search_files", { query: "f(x)" }),
     call("search_files", { query: "^(one|two)$" }),
-    read("long", { offset: 8999 }),
+    read("long", { offset: 18_999 }),
     read("long"),
     shell("mkfifo pipe"),
     read("pipe"),
@@ -69,7 +69,7 @@ test("listing, searching and reading skip ignored files, page long ones and refu
     "src/a.js:2:F(x)\n",
     "b.md:1:two\nsrc/a.js:1:one\n",
     "line\nline\n",
-    expect.stringMatching(/line\n\[Lines 1-3180 of 9000. Go on with offset 3181.\]$/),
+    expect.stringMatching(/line\n\[Lines 1-12559 of 19000. Go on with offset 12560.\]$/),
     "Exit code 0",
     "pipe is not a regular file.",
   ]);
@@ -78,9 +78,9 @@ test("listing, searching and reading skip ignored files, page long ones and refu
 test("an edit changes only its passage, and keeps the file's line ends and stray bytes", () => {
   holds(fc.uint8Array(), fc.uint8Array(), (head, tail) => {
     const around = (text) => Buffer.concat([head, Buffer.from(text), tail]);
-    expect(splice(around("«the old passage»"), "«the old passage»", "$& é")).toEqual(around("$& é"));
+    expect(splice(around("«the old passage»"), "«the old passage»", "$& é").edited).toEqual(around("$& é"));
   });
-  const edit = (file, from, to) => splice(Buffer.from(file), from, to).toString();
+  const edit = (file, from, to) => splice(Buffer.from(file), from, to).edited.toString();
   expect(edit("a \r\nb  \r\nc\r\nd \r\n", "b\nc", "x\ny")).toBe("a \r\nx\r\ny\r\nd \r\n");
   expect(edit("a\r\nb\r\n", "\nb", "\nx")).toBe("a\r\nx\r\n");
   expect(() => edit("aaa", "aa", "")).toThrow("more than once");

@@ -1,12 +1,13 @@
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { BoundedOutput } from "../../src/workspace/output.js";
+import { parseJob } from "../../src/job/parse.js";
+import { diagnoseSetup } from "../../src/threads/doctor.js";
+import { BoundedOutput } from "../../src/workspace/commands/output.js";
 import { making, obliging, shell, write } from "../support/calls.js";
-import { hasPs, processesWith } from "../support/processes.js";
 import { holds } from "../support/property.js";
-import { hasSandbox, needs, scratch, world, writeFiles } from "../support/world.js";
+import { hasSandbox, needs, scratch, suite, world, writeFiles } from "../support/world.js";
 
 const milestones = [making("m")];
 const results = async (w) => (await w.logs("result")).map(({ text }) => text);
@@ -47,24 +48,6 @@ test("the sandbox contains a careless command", async (context) => {
   expect(pong).toBe("Exit code 0\npong");
 });
 
-test.for(["auto", "off"])(
-  "with the sandbox %s, a command's children end with it or at its timeout",
-  async (sandbox, context) => {
-    needs(context, hasPs, "ps");
-    const marker = `sleep 6${process.pid}`;
-    const w = await world({
-      executor: [[shell(`${marker} & echo started`), shell(`${marker} & ${marker}`)], obliging],
-    });
-    await w.run({ milestones, tools: { shell: { sandbox, timeout: "2s" } } });
-
-    expect((await results(w)).slice(0, 2)).toEqual([
-      expect.stringMatching(/^Exit code 0\nstarted\n\[Background processes end.*sandbox: off/),
-      expect.stringMatching(/^Timed out after 2s/),
-    ]);
-    expect(await processesWith(marker)).toEqual([]);
-  },
-);
-
 test.for([
   ["required", "failed"],
   ["auto", "complete"],
@@ -74,6 +57,17 @@ test.for([
 
   expect(status).toBe(expected);
   expect([reason, ...(await w.logs("notice")).map(({ text }) => text)].join()).toContain("is not installed");
+});
+
+test("doctor names the fix where AppArmor stops the sandbox", async () => {
+  const bin = scratch();
+  writeFileSync(join(bin, "bwrap"), "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied'; exit 1", {
+    mode: 0o755,
+  });
+  const env = { ...suite.env, PATH: bin };
+  const findings = [];
+  for await (const finding of diagnoseSetup(parseJob({ goal: "x" }), env, () => {})) findings.push(finding);
+  expect(findings.find(({ topic }) => topic === "sandbox").text).toMatch(/AppArmor.*userns.*apparmor_parser -r/);
 });
 
 test("bounded output keeps the true head and tail, and counts what it drops", () => {

@@ -11,7 +11,7 @@ import type { DriveOptions } from "../../threads/drive.js";
 import type { Longhaul } from "../../threads/longhaul.js";
 import { preflight } from "../../threads/preflight.js";
 import { type SettingChanges, settingsFor } from "../../threads/settings.js";
-import { describeSandbox, openShell } from "../../workspace/shell.js";
+import { describeSandbox, openShell } from "../../workspace/commands/shell.js";
 import { withLonghaul } from "../connect.js";
 import { EXIT_CODES, type JsonOption, print, say } from "../output.js";
 import { describeBudget, statusText } from "../views/status.js";
@@ -36,6 +36,7 @@ interface RunFlags extends ResumeFlags {
   name?: string;
   var?: Record<string, string>;
   network?: boolean;
+  allowHost?: string[];
   dryRun?: boolean;
 }
 
@@ -85,13 +86,19 @@ async function jobFrom(file: string | undefined, flags: RunFlags): Promise<JobFi
 }
 
 function withFlags(job: Job, flags: RunFlags): Job {
-  const { network, budget, review = job.review } = flags;
+  const { budget, review = job.review } = flags;
   const workspace = { ...job.workspace };
   for (const key of ["freeze", "hide", "trust"] as const) {
     if (flags[key]) workspace[key] = [...(workspace[key] ?? []), ...flags[key]];
   }
-  const shell = job.tools.shell && network ? { ...job.tools.shell, network } : job.tools.shell;
+  if (flags.allowHost && !job.tools.shell)
+    throw new UsageError("--allow-host needs the shell, and the job turns it off.");
+  const shell = job.tools.shell && { ...job.tools.shell, network: withHosts(job.tools.shell.network, flags) };
   return parseJob({ ...job, workspace, review, tools: { ...job.tools, shell }, budget: { ...job.budget, ...budget } });
+}
+
+function withHosts(written: boolean | string[], { network, allowHost = [] }: RunFlags): boolean | string[] {
+  return network || written === true || [...(written || []), ...allowHost];
 }
 
 async function sayWhatWillRun(job: Job, changes: SettingChanges): Promise<void> {

@@ -7,7 +7,7 @@ import { UsageError } from "../../base/errors.js";
 import { parseJob } from "../../job/parse.js";
 import { shellOf } from "../../job/schema.js";
 import { isLoopback, STUDIO } from "../../server/access.js";
-import { describeSandbox, openShell } from "../../workspace/shell.js";
+import { describeSandbox, openShell } from "../../workspace/commands/shell.js";
 import { withLonghaul } from "../connect.js";
 import { type JsonOption, print, say } from "../output.js";
 import { sayWithTime, untilSignalled } from "../service.js";

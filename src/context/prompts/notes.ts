@@ -1,4 +1,4 @@
-import { listSome } from "../../base/text.js";
+import { listSome, nearest } from "../../base/text.js";
 import { bullets } from "./shared.js";
 
 /** What Longhaul says to a model between its turns. */
@@ -13,6 +13,10 @@ export const notes = {
   seenBefore: (ending: string) => `You have seen that already. Call ${ending} now.`,
   attemptFailed: (cause: string, evidence: string) =>
     `The milestone is not done: ${cause}\n${evidence}\n\nFind the cause and fix it, then call finish_milestone again.`,
+  nothingChanged:
+    "You have not changed any file yet. Now do the work: read what you need, then make the changes. Finish only after that.",
+  processesEnded: (list: string) =>
+    `These background processes have been ended: ${list}. That happens before checks and rollbacks, and when the run stops or the sandbox is renewed. Start again any that you still need.`,
   personEdited: (paths: string[]) =>
     `A person changed these files while you were stopped: ${listSome(paths, 20)}. Keep their changes, and read the files again before you edit them.`,
   editedMeanwhile: (paths: string[]) =>
@@ -32,12 +36,15 @@ export const notes = {
     "The provider refused the notes on earlier work, so they were set aside. Look at the files instead.",
   helperRefused: "The provider refused the helper's prompt, so it was set aside. Ask in another way, or look yourself.",
   hint: (text: string) => `The owner says: ${text}`,
-  unknownTool: (name: string, known: string[]) => `There is no tool "${name}". The tools are: ${known.join(", ")}.`,
+  unknownTool: (name: string, known: string[]) =>
+    `There is no tool "${name}".${nearest(name, known)} The tools are: ${known.join(", ")}.`,
   protectedPutBack: (cause: string) => `While you worked, ${cause} They have been put back. Leave them as they are.`,
   standIn: (standIn: string) =>
     `Nothing was run. ${standIn} only stands in for a secret that you are not shown, and writing it would destroy the secret. Leave that line alone: change the others with edit_file, or append to the file with a command.`,
   interruptedAndKept:
     "This call was interrupted, and was not made again. The owner kept files that it may have changed. Look at them before you go on.",
-  interrupted:
-    "This command was interrupted. The files are back as they were before it, but its effects outside them are unknown. Check before you run it again.",
+  /** @param output Undefined after a crash. */
+  interrupted: (output: string | undefined) =>
+    "This command was interrupted. Its changes to the project's files were undone, but what it wrote to files that git ignores may still be there, and its effects outside them are unknown. Check before you run it again.\n" +
+    (output === undefined ? "[Its output was lost.]" : `Its output so far:\n${output || "[None.]"}`),
 };

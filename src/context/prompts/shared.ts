@@ -1,7 +1,6 @@
-import { clip, oneLine } from "../../base/text.js";
+import { oneLine } from "../../base/text.js";
 import type { Check } from "../../job/checks.js";
 import type { Job } from "../../job/schema.js";
-import type { Guidance } from "../../memory/guidance.js";
 import {
   ancestors,
   currentMilestone,
@@ -36,16 +35,6 @@ export const checkList = (heading: string, checks: Check[]): string | false =>
 /** Rules, then the goal and the owner's notes word for word. Every role's prompt starts with this. */
 export function systemText(rules: string, { job, steering }: Situation): string {
   return sections(rules, `# Goal\n${job.goal}`, steering.length > 0 && `# From the owner\n${bullets(steering)}`);
-}
-
-/** The project's AGENTS.md and skills. They stand first in a brief, as they are the same at every step. */
-export function guidanceText({ agents, skills }: Guidance, maxChars: number): string {
-  const listed = skills.map(({ name, description, path }) => `${name} (${path}): ${description}`);
-  return sections(
-    agents && `# The project's AGENTS.md\n${clip(agents, maxChars)}`,
-    skills.length > 0 &&
-      `# Skills\nBefore work that one of these describes, read it with read_file.\n${clip(bullets(listed), maxChars)}`,
-  );
 }
 
 const SHOWN_BEHIND = 5;

@@ -6,7 +6,7 @@ import { addReceipts, receiptsIn } from "../../context/knowledge.js";
 import { promptOf } from "../../context/messages.js";
 import { digestOf, summarizerPrompt } from "../../context/prompts/summarizer.js";
 import { blanked, withoutRefused } from "../../context/set-aside.js";
-import { estimateTokens } from "../../context/sizes.js";
+import { estimateTokens, picturesOf, pictureTokens } from "../../context/sizes.js";
 import type { Entry } from "../../db/entries.js";
 import { ask } from "../../model-calls/ask.js";
 import { currentMilestone } from "../../plan/plan.js";
@@ -42,8 +42,14 @@ export async function compactor(state: State, run: RunContext): Promise<Update> 
     ...addReceipts(state.knowledge, receiptsIn(folded), milestone, sizes),
     prose: summary ? clip(summary, sizes.proseChars) : digestOf(state.knowledge.prose, quotable, sizes.proseChars),
   };
-  const { steered: _nowInTheOpening, ...rest } = { ...window, length: kept.length };
-  const tokens = estimateTokens(promptOf(prefixOf(frameOf({ ...state, knowledge, window: rest }, run)), kept));
+  const pictures = kept.flatMap(picturesOf);
+  const { steered: _nowInTheOpening, ...rest } = {
+    ...window,
+    length: kept.length,
+    pictures: pictures.length || undefined,
+  };
+  const prompt = promptOf(prefixOf(frameOf({ ...state, knowledge, window: rest }, run)), kept);
+  const tokens = estimateTokens(prompt) + pictureTokens(pictures);
   await run.record({ type: "compacted", messages: cut, summarized: Boolean(summary), tokens });
   return { knowledge, window: { ...rest, tokens } };
 }

@@ -42,7 +42,7 @@ export async function delegate(state: State, run: RunContext): Promise<Update> {
   for (const call of answer.calls) {
     const outcome = window.fold
       ? refusal("Not run, as there is no room left.")
-      : await runReading(run, "delegate", call);
+      : await runReading(run, { role: "delegate", window }, call);
     window = await appendResult(run, "delegate", window, { tool: call.name, ...outcome });
   }
   return { delegation: { ...delegation, window, replies: delegation.replies + 1 } };

@@ -1,5 +1,5 @@
 import { notes } from "../../context/prompts/notes.js";
-import { fileListing } from "../../context/prompts/planner.js";
+import { fileListing, planToCopy } from "../../context/prompts/planner.js";
 import { appendNote, appendResult } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";
 import { appendRelevantFacts } from "../../memory/recall.js";
@@ -50,7 +50,7 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
   let repeats = planning.turns === 0 ? NO_REPEATS : state.repeats;
   let repeated = false;
   for (const call of answer.calls) {
-    const { submitted, ...outcome } = await runCall(state, run, call);
+    const { submitted, ...outcome } = await runCall({ ...state, window }, run, call);
     window = await appendResult(run, "planner", window, { tool: call.name, ...outcome });
     revision = submitted ?? revision;
     const seen = observe(repeats, [call.name, call.args, outcome.text]);
@@ -60,6 +60,9 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
     problem = outcome.ok ? notes.seenBefore(submitPlan.name) : outcome.text;
   }
   if (answer.calls.length === 0 || (repeated && !progressed)) window = await appendNote(run, window, problem);
+
+  if (!progressed && !revision && planning.why === "first" && planning.refusals === 0 && job.done_when.length > 0)
+    window = await appendNote(run, window, planToCopy(job, run.sizes("planner")));
 
   const next = { ...occasion, refusals: progressed ? 0 : planning.refusals + 1 };
   const update = { ...taken, window, repeats, planning: next };
@@ -101,5 +104,5 @@ async function runCall(state: State, run: RunContext, call: Call): Promise<CallO
       submitted: revise(state.job, state.plan, read.args, state.planning?.within),
     };
   }
-  return runReading(run, "planner", call, [submitPlan.name]);
+  return runReading(run, { role: "planner", window: state.window }, call, [submitPlan.name]);
 }

@@ -59,7 +59,8 @@ export async function reviewer(state: State, run: RunContext): Promise<Update> {
         ),
     );
     if (tools.some(({ name }) => name === call.name))
-      outcome = last || window.fold ? refusal(LAST_REVIEW_REPLY) : await runReading(run, "judge", call);
+      outcome =
+        last || window.fold ? refusal(LAST_REVIEW_REPLY) : await runReading(run, { role: "judge", window }, call);
     window = await appendResult(run, "judge", window, { tool: call.name, ...outcome });
   }
   if (answer.calls.length === 0) window = await appendNote(run, window, notes.noCall(submitVerdict.name));

@@ -25,15 +25,17 @@ export async function keepEditsSinceStop(state: State, run: Run, present: string
  * the edits are in a checkpoint before the call begins.
  *
  * A protected file gets a new baseline this way only if the model has no means of changing it between its calls, as it has
- * through a server or, without a sandbox, a process that outlives its command.
+ * through a server or, without a sandbox, a process that has left its process group.
  */
 export async function keepEditsSinceCall(state: State, run: Run): Promise<Update | undefined> {
   const { workspace } = run;
   const before = filesOf(state);
-  if (!run.folder.mayLookForEdits(before.snapshot)) return undefined;
+  if (workspace.hasProcesses || !run.folder.mayLookForEdits(before.snapshot)) return undefined;
   const present = await workspace.glance();
   if (present === before.snapshot) return undefined;
   run.folder.tookInEdits(present);
+  // The owner may have added a file that is to be hidden.
+  workspace.guarded.lookAgain();
   const onlyPeople = run.shell.sandbox !== undefined && run.outside.length === 0;
   const isTrusted = ({ path }: { path: string }) => onlyPeople || !workspace.protection.covers(subjectOf(path) ?? "");
   const edited = pathsOf((await workspace.trees.diff(before.snapshot, present)).filter(isTrusted));

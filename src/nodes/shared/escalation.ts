@@ -3,6 +3,7 @@ import type { Setback } from "../../checks/outcome.js";
 import { addDeadEnd, addReceipts, receiptsIn, undoReceipts } from "../../context/knowledge.js";
 import { notes } from "../../context/prompts/notes.js";
 import type { PlanningReason } from "../../context/prompts/planner.js";
+import { sections } from "../../context/prompts/shared.js";
 import { appendNote, emptied } from "../../context/window.js";
 import type { AfterSetback } from "../../events/events.js";
 import { currentMilestone, type Milestone, updateMilestone } from "../../plan/plan.js";
@@ -22,7 +23,14 @@ export async function failAttempt(state: State, run: RunContext, setback: Setbac
   const setbacks = state.setbacks + 1;
   const record = (next: AfterSetback) =>
     run.record({ type: "setback", subject: milestone.id, cause, next, attempt: milestone.attempts + 1, falseClaim });
-  const told = () => appendNote(run, state.window, notes.attemptFailed(cause, evidence));
+  // A small model may answer its brief by finishing at once.
+  const finishedAtOnce = falseClaim && state.turn.steps <= 1 && state.files?.snapshot === state.files?.verified;
+  const told = () =>
+    appendNote(
+      run,
+      state.window,
+      sections(notes.attemptFailed(cause, evidence), finishedAtOnce && notes.nothingChanged),
+    );
 
   if (!hopeless && setbacks < run.budget.attempts) {
     await record("retry");

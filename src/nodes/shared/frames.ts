@@ -2,9 +2,9 @@ import { stepsLeft } from "../../budget/limits.js";
 import { converse, type Frame } from "../../context/conversation.js";
 import { onlyActions } from "../../context/knowledge.js";
 import { executorOpening, stepsWarning } from "../../context/prompts/executor.js";
+import { guidanceText } from "../../context/prompts/guidance.js";
 import { notes } from "../../context/prompts/notes.js";
 import { plannerOpening } from "../../context/prompts/planner.js";
-import { guidanceText } from "../../context/prompts/shared.js";
 import { SET_ASIDE } from "../../context/set-aside.js";
 import { openingNotes } from "../../context/steering.js";
 import { refusedCall } from "../../model-calls/ask.js";
@@ -24,7 +24,7 @@ export const executorTools = (state: State, run: Using<"job" | "outside" | "shel
 
 /** The prompt of the planner or the executor, whichever is at work, without its live turns. */
 export function frameOf(state: State, run: RunContext): Frame {
-  const guidance = (role: Role) => run.redact(guidanceText(run.folder.guidance, run.sizes(role).resultChars));
+  const guidance = (role: Role) => run.redact(guidanceText(run.folder.guidance, run.sizes(role).documentChars));
   const { steering } = state;
   const situation = { ...state, steering: openingNotes(steering, state.window) };
   if (state.planning) {

@@ -12,16 +12,17 @@ import type { RunContext, Using } from "../../run/context.js";
 import { type Files, undoUnsaved } from "../../run/files.js";
 import { callPosition, halfKept } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
+import { runSetupCommand } from "../../workspace/commands/setup.js";
+import { openShell } from "../../workspace/commands/shell.js";
 import { keepCopies } from "../../workspace/keep-copies.js";
 import { inPlace, realFolder } from "../../workspace/location.js";
 import { ownersPrograms } from "../../workspace/protection.js";
-import { runSetupCommand } from "../../workspace/setup.js";
-import { openShell } from "../../workspace/shell.js";
 import { surroundingsOf } from "../../workspace/site.js";
 import { pathsOf } from "../../workspace/snapshots/trees.js";
 import { Workspace } from "../../workspace/workspace.js";
 import { beginDelivery } from "./delivery.js";
 import { keepEditsSinceStop } from "./edits.js";
+import { endProcesses } from "./processes.js";
 import { warnOfWeakProtection } from "./warnings.js";
 
 /**
@@ -38,7 +39,7 @@ export async function openFiles(state: State, run: RunContext, { keepEdits = tru
   workspace.guarded.set(patternsOf(state.job, state.plan));
   const written = shellOf(state.job);
   // A dry run has no network, because it cannot hold back what a command does there.
-  const config = { ...written, network: written.network && !run.settings.dryRun };
+  const config = { ...written, network: !run.settings.dryRun && written.network };
   const shell = await openShell(config, workspace.folder, home, env, {
     readOnly: ownersPrograms(state.job, workspace.folder),
     around: surroundingsOf(workspace.site, workspace.protection.hidesAny),
@@ -51,6 +52,7 @@ export async function openFiles(state: State, run: RunContext, { keepEdits = tru
     throw new Stop("failed", `The job hides files, which takes a sandbox, and ${shell.problem ?? "it is turned off"}.`);
   }
   if (shell.problem) await run.record({ type: "no_sandbox", problem: shell.problem });
+  if (!shell.sandbox && Array.isArray(config.network)) await run.record({ type: "hosts_not_enforced" });
   return run.folder.open(state.job, workspace, shell, () => reconcile(state, run, keepEdits));
 }
 
@@ -79,18 +81,22 @@ function lookAtProtected({ guarded, trees }: Workspace, files: Files | null): Pr
 }
 
 /**
- * Puts the protected files back when a thread stops. Otherwise the owner would find them changed, and a new thread would
- * take them for its baseline.
+ * When a thread stops, ends the model's processes and puts the protected files back. Otherwise the owner would find them
+ * changed, and a new thread would take them for its baseline.
  */
-export async function protectAtStop({ status, files, window }: State, run: RunContext): Promise<Update> {
-  if (status === "running" || status === "complete" || !files || !run.folder.isOpen) return {};
-  const guarded = await putBackProtected(run, files).catch((error) => {
+export async function protectAtStop(state: State, run: RunContext): Promise<Update> {
+  const { status, window } = state;
+  if (status === "running" || status === "complete" || !state.files || !run.folder.isOpen) return {};
+  let update: Update = {};
+  try {
+    update = { ...(await endProcesses(state, run)) };
+    const { files, setback } = await putBackProtected(run, update.files ?? state.files);
+    return setback ? { files, window: await appendNote(run, window, notes.protectedPutBack(setback.cause)) } : update;
+  } catch (error) {
     // What stopped the thread, such as a full disk, may stop this too. The next verification does it then.
-    if (error instanceof Stop) return undefined;
+    if (error instanceof Stop) return update;
     throw error;
-  });
-  if (!guarded?.setback) return {};
-  return { files: guarded.files, window: await appendNote(run, window, notes.protectedPutBack(guarded.setback.cause)) };
+  }
 }
 
 async function reconcile(state: State, run: RunContext, keepEdits: boolean): Promise<Update> {
@@ -107,7 +113,7 @@ async function reconcile(state: State, run: RunContext, keepEdits: boolean): Pro
   await workspace.resumeFrom(snapshot, [baseline, verified]);
   if (keepEdits) await undoLastRun(snapshot, run);
   else await workspace.restore(snapshot, { cause: "checkpoint", keep: [] });
-  if (run.settings.unclearChanges) await run.changeSettings({ unclearChanges: undefined });
+  await forgetDecision(run);
   await lookAtProtected(workspace, state.files);
 
   const present = await workspace.take();
@@ -129,6 +135,11 @@ async function undoLastRun(snapshot: string, run: RunContext): Promise<void> {
   if (keptItsFiles && call) await run.workspace.renameCall(halfKept(call));
 }
 
+/** The owner's decision on unclear changes holds only for the changes that it was about. */
+async function forgetDecision(run: Using<"changeSettings" | "settings">): Promise<void> {
+  if (run.settings.unclearChanges) await run.changeSettings({ unclearChanges: undefined });
+}
+
 async function copyAndWarn(run: RunContext, { fresh }: { fresh: boolean }): Promise<void> {
   const notKept = await keepCopies(run.workspace.site, { sandboxed: run.shell.sandbox !== undefined, fresh });
   if (notKept.length > 0) await run.record({ type: "not_kept", paths: listSome(notKept, 20) });
@@ -142,7 +153,7 @@ async function firstSnapshot(run: RunContext): Promise<string> {
   if (earlier) {
     await workspace.resumeFrom(earlier, []);
     await undoLastRun(earlier, run);
-    if (run.settings.unclearChanges) await run.changeSettings({ unclearChanges: undefined });
+    await forgetDecision(run);
   } else if (inFlight && job.workspace.path && !inPlace(job)) {
     await workspace.copyFrom(await realFolder(job.workspace.path));
   }

@@ -1,7 +1,10 @@
+import { listSome } from "../../base/text.js";
+import { shortenedIn } from "../../context/prompts/guidance.js";
 import { shellOf } from "../../job/schema.js";
 import { patternsOf } from "../../plan/plan.js";
 import type { Using } from "../../run/context.js";
 import type { State } from "../../state.js";
+import { controlsFor, toolsFor, tooManyFor } from "../../tools/toolbox.js";
 import { listFiles } from "../../workspace/listing.js";
 import { unmatchedAmong } from "../../workspace/unmatched.js";
 
@@ -19,4 +22,19 @@ export async function warnOfWeakProtection({ job, plan }: State, run: Using<"rec
   if (Object.keys(job.mcp).length > 0 || run.services.tools?.length)
     await run.record({ type: "hidden_within_reach", by: "the outside tools" });
   if (shellOf(job).network) await run.record({ type: "hidden_within_reach", by: "code that uses the network" });
+}
+
+/** Says at the start of a run what the executor is not given, although the job or the project has it. */
+export async function warnOfWhatModelsLack(
+  run: Using<"folder" | "job" | "model" | "outside" | "record" | "shell" | "sizes">,
+) {
+  const { guidance } = run.folder;
+  for (const problem of [...guidance.problems, ...shortenedIn(guidance, run.sizes("executor").documentChars)])
+    await run.record({ type: "guidance_left_out", problem });
+
+  const { name: model, provider } = run.model("executor");
+  const tools = [...toolsFor(run.job, run.shell, run.outside), ...controlsFor(run.job, run.outside)];
+  const surplus = tooManyFor(provider, tools).map(({ name }) => name);
+  if (surplus.length > 0)
+    await run.record({ type: "too_many_tools", model, count: tools.length, tools: listSome(surplus, 30) });
 }

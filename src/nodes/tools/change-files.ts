@@ -1,26 +1,32 @@
 import { existsSync, statSync } from "node:fs";
-import { listSome, oneLine } from "../../base/text.js";
+import { Stop } from "../../base/errors.js";
+import { clip, listSome, oneLine } from "../../base/text.js";
 import { watchDependencies } from "../../checks/dependencies.js";
 import { notes } from "../../context/prompts/notes.js";
 import type { Receipt } from "../../db/entries.js";
 import { standInsIn } from "../../models/secrets.js";
 import type { RunContext, Using } from "../../run/context.js";
 import type { Files } from "../../run/files.js";
-import { halfKept } from "../../run/turn.js";
+import { callPosition, halfKept } from "../../run/turn.js";
+import type { State } from "../../state.js";
 import { type CallOutcome, refusal, runTool } from "../../tools/run-tool.js";
 import { subjectOf } from "../../tools/subject.js";
 import type { Tool } from "../../tools/tool.js";
+import { asOnScreen } from "../../workspace/commands/screen.js";
 import { assertRoom } from "../../workspace/location.js";
 import { ownersPrograms } from "../../workspace/protection.js";
 import { readText } from "../../workspace/read.js";
 import { pathsOf } from "../../workspace/snapshots/trees.js";
+import { filesOf } from "../shared/current.js";
 
-/**
- * Runs a call that may change files, between a mark in the folder's record and a snapshot.
- * @param key The call's place in the transcript, by which a later run can tell that it was started.
- */
-export async function runChange(run: RunContext, files: Files, key: string, tool: Tool, args: unknown) {
+const KEPT_OUTPUT_CHARS = 4000;
+
+/** Runs a call that may change files, between a mark in the folder's record and a snapshot. */
+export async function runChange(run: RunContext, state: State, tool: Tool, args: unknown) {
   const { workspace } = run;
+  const files = filesOf(state);
+  // The call's place in the transcript, by which a later run can tell that it was started.
+  const key = callPosition(state.turn);
   const subject = subjectOf(args);
   const unconfined = tool.effect === "command" && !run.shell.confined;
   const call = `${tool.name} \`${oneLine(run.redact(subject), 200)}\``;
@@ -29,7 +35,8 @@ export async function runChange(run: RunContext, files: Files, key: string, tool
   if (workspace.record.call === halfKept(key)) return unchanged(refusal(notes.interruptedAndKept));
   if (unconfined && workspace.record.call === key) {
     const receipt: Receipt = { text: `${call}: interrupted, outcome unknown`, reach: "outside" };
-    return unchanged({ ...refusal(notes.interrupted), receipt });
+    const { cutOff } = run.settings;
+    return unchanged({ ...refusal(notes.interrupted(cutOff?.call === key ? cutOff.output : undefined)), receipt });
   }
   const target = tool.effect === "file" ? await workspace.resolve(subject).catch(() => undefined) : undefined;
   if (target && (await isOffLimits(run, files, target))) {
@@ -45,7 +52,11 @@ export async function runChange(run: RunContext, files: Files, key: string, tool
 
   await watchDependencies(run);
   await workspace.begin(key);
-  const result = await workspace.dependencies.during(() => runTool(run, "executor", tool, args));
+  workspace.dependencies.beginCall();
+  const result = await runTool(run, { role: "executor", window: state.window }, tool, args).catch(async (error) => {
+    if (error instanceof Stop && tool.effect === "command") await keepOutputSoFar(run, key, call);
+    throw error;
+  });
   if (!result.ok) await assertRoom(workspace.folder);
   const snapshot = await workspace.commit();
   const changed = pathsOf(await workspace.trees.diff(files.snapshot, snapshot));
@@ -57,6 +68,17 @@ export async function runChange(run: RunContext, files: Files, key: string, tool
     : { text, reach: changed.length > 0 ? "files" : "none" };
   const outcome: CallOutcome = { ...result, receipt };
   return { files: { ...files, snapshot }, outcome };
+}
+
+/** For the owner now, and for the model when the thread goes on. */
+async function keepOutputSoFar(
+  run: Using<"changeSettings" | "record" | "redact" | "shell">,
+  key: string,
+  call: string,
+) {
+  const output = clip(run.redact(asOnScreen(run.shell.session.cutOffOutput)).trimEnd(), KEPT_OUTPUT_CHARS);
+  await run.changeSettings({ cutOff: { call: key, output } });
+  await run.record({ type: "command_cut_off", call, output });
 }
 
 async function isOffLimits(

@@ -2,6 +2,7 @@ import { oneLine } from "../../base/text.js";
 import type { Setback } from "../../checks/outcome.js";
 import { emptied } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";
+import { MAX_TIMER_MS } from "../../job/units.js";
 import { keepFact } from "../../memory/recall.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext } from "../../run/context.js";
@@ -42,12 +43,17 @@ function control<Args>(
 
 /** The calls that direct the graph, and touch neither the files nor the outside. */
 export const CONTROLS: Control[] = [
-  control(wait, ({ seconds }) => ({
-    outcome: done(`Waited ${seconds} seconds.`),
-    sleepMs: seconds * 1000,
-    // Looking again after a wait is polling, not a loop.
-    update: seconds > 0 ? { repeats: NO_REPEATS } : {},
-  })),
+  control(wait, async ({ seconds }, _state, run) => {
+    // Sleep ends the run, and its processes with it. What the model waits for may be one of those.
+    const staysAwake = run.shell.session.isBusy;
+    if (staysAwake) await run.wait(Math.min(seconds * 1000, MAX_TIMER_MS), "The model is waiting.");
+    return {
+      outcome: done(`Waited ${seconds} seconds.`),
+      sleepMs: staysAwake ? 0 : seconds * 1000,
+      // Looking again after a wait is polling, not a loop.
+      update: seconds > 0 ? { repeats: NO_REPEATS } : {},
+    };
+  }),
 
   control(finishMilestone, ({ summary }, state) => {
     const turn = callingTurn(state);

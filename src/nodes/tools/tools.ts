@@ -4,19 +4,20 @@ import type { Setback } from "../../checks/outcome.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote, appendResult } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";
-import { endStep, observe } from "../../plan/repeats.js";
+import { endStep, observe, withoutTimings } from "../../plan/repeats.js";
 import type { RunContext } from "../../run/context.js";
-import { callPosition, type Turn } from "../../run/turn.js";
+import type { Turn } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { type Action, isAction } from "../../tools/action.js";
 import { finishMilestone } from "../../tools/control.js";
-import { refusal, runTool } from "../../tools/run-tool.js";
-import { readArguments } from "../../tools/tool.js";
+import { type CallOutcome, refusal, runTool } from "../../tools/run-tool.js";
+import { readArguments, withIgnoredArguments } from "../../tools/tool.js";
 import { controlsFor } from "../../tools/toolbox.js";
 import { activeMilestone, callingTurn, filesOf } from "../shared/current.js";
 import { keepEditsSinceCall } from "../shared/edits.js";
 import { failAttempt } from "../shared/escalation.js";
 import { executorTools } from "../shared/frames.js";
+import { tellOfEndedProcesses } from "../shared/processes.js";
 import { stopped, waitFor } from "../shared/waiting.js";
 import { runChange } from "./change-files.js";
 import { type CallStep, CONTROLS } from "./controls.js";
@@ -42,14 +43,18 @@ export async function tools(start: State, run: RunContext): Promise<Update> {
     if (!ran.outcome) return update;
     setback ??= ran.setback;
 
-    const { ok, text } = ran.outcome;
-    const { repeats, fresh } = observe(state.repeats, [call.name, call.args, text, state.files?.snapshot]);
+    const { ok, text, waited, pictures } = ran.outcome;
+    const result = [ok ? text : withoutTimings(text), ...(pictures ?? []).map((each) => each.toString("base64"))];
+    const { repeats, fresh } = waited
+      ? { repeats: state.repeats, fresh: true }
+      : observe(state.repeats, [call.name, call.args, result.join(), state.files?.snapshot]);
     const { answer: _used, ...turn } = callingTurn(state);
     apply({
       repeats,
       window: await appendResult(run, "executor", state.window, { tool: call.name, ...ran.outcome }),
       turn: { ...turn, cursor: cursor + 1, failed: turn.failed || !ok, fresh: turn.fresh || fresh },
     });
+    apply(await tellOfEndedProcesses(state, run));
     if (ran.sleepMs) return { ...update, ...(await stopped(run, sleepFor(ran.sleepMs, "The model is waiting."))) };
     if (ran.changed && cursor + 1 < calls.length) return update;
   }
@@ -98,12 +103,13 @@ async function runCall(state: State, run: RunContext, call: Call, calls: Call[])
   if (tool.effect !== "read") run.folder.passes.clear();
   if (isAction(tool)) return callAction(state, run, tool, calls);
   const read = readArguments(tool, call);
-  if ("error" in read) return { outcome: refusal(read.error) };
-  if (tool.effect === "read") return { outcome: await runTool(run, "executor", tool, read.args) };
+  const told = (outcome: CallOutcome) => withIgnoredArguments(tool, call, outcome);
+  if ("error" in read) return { outcome: told(refusal(read.error)) };
+  if (tool.effect === "read")
+    return { outcome: told(await runTool(run, { role: "executor", window: state.window }, tool, read.args)) };
 
-  const before = filesOf(state);
-  const { files, outcome } = await runChange(run, before, callPosition(state.turn), tool, read.args);
-  return { outcome, changed: true, update: files.snapshot === before.snapshot ? {} : { files } };
+  const { files, outcome } = await runChange(run, state, tool, read.args);
+  return { outcome: told(outcome), changed: true, update: files.snapshot === filesOf(state).snapshot ? {} : { files } };
 }
 
 async function callAction(state: State, run: RunContext, action: Action, calls: Call[]): Promise<CallStep> {

@@ -10,12 +10,16 @@ import { publish } from "../shared/delivery.js";
 import { keepEditsSinceCall } from "../shared/edits.js";
 import { failAttempt, repair, waitForHelp } from "../shared/escalation.js";
 import { anotherRound, nextItem } from "../shared/items.js";
+import { endProcesses } from "../shared/processes.js";
 import { examine } from "./examine.js";
 import { finish } from "./finish.js";
 import { startMilestone } from "./start-milestone.js";
 
 /** The only node that can finish a milestone or the job. It also starts each milestone. */
 export async function verifier(state: State, run: RunContext): Promise<Update> {
+  // A check must not be answered by a server that the model left running, nor race with one that writes.
+  const ended = await endProcesses(state, run);
+  if (ended) return ended;
   const milestone = currentMilestone(state.plan);
   if (milestone && (milestone.status === "pending" || (milestone.for_each && !milestone.items)))
     return startMilestone(state, run, milestone);

@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import { z } from "zod";
 import { createThread, findByName } from "../../db/threads.js";
-import { readAttempts } from "../../db/transcript.js";
+import { readAttempts, readOutput } from "../../db/transcript.js";
 import { readJobText } from "../../job/file.js";
 import { openThread } from "../../status/read.js";
 import { checkName } from "../../threads/longhaul.js";
@@ -34,6 +34,10 @@ export function pageRoutes(backend: Backend): Hono {
     .get("/point", async (c) =>
       c.json(await viewPoint(backend, await openThread(backend, c.var.id), c.req.query("at") ?? "")),
     )
+    .get("/picture", async (c) => {
+      const { id } = readAs(z.object({ id: z.coerce.number().int().positive() }), c.req.query());
+      return c.json({ base64: (await readOutput(db.query, c.var.id, id)) ?? refuse(404, "There is no such picture.") });
+    })
     .get("/report", async (c) => c.json(await viewReport(backend, await openThread(backend, c.var.id))))
     .get("/report-file", async (c) => c.json(await reportAsHtml(backend, await openThread(backend, c.var.id))));
 

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ReadBuffer, serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
-import { spawnInProcessGroup } from "../../workspace/process.js";
+import { spawnInProcessGroup } from "../../workspace/commands/process.js";
 
 const CLOSE_GRACE_MS = 500;
 

@@ -1,15 +1,16 @@
-import type { Tool as Listed } from "@modelcontextprotocol/sdk/types.js";
-import { closest } from "fastest-levenshtein";
 import type { Env } from "../../base/environment.js";
-import { Stop } from "../../base/errors.js";
-import { digest, oneLine } from "../../base/text.js";
+import { messageOf, Stop } from "../../base/errors.js";
+import { digest, nearest, oneLine } from "../../base/text.js";
 import type { Job, McpToolConfig } from "../../job/schema.js";
 import { type Args, type Attempt, type OutsideTool, schemaFromJson } from "../action.js";
+import { type Listed, readListed } from "./listing.js";
 import { McpServer } from "./server.js";
 import { asText, fillTemplate } from "./template.js";
 
 export interface Connected {
   tools: OutsideTool[];
+  /** For the owner: the tools that cannot be used, and why. */
+  problems: string[];
   close(): Promise<void>;
 }
 
@@ -19,26 +20,42 @@ export async function connectServers(job: Job, env: Env, signal?: AbortSignal): 
   const close = async () => void (await Promise.all(servers.map((server) => server.close())));
   try {
     const tools: OutsideTool[] = [];
-    for (const server of servers) tools.push(...allowedTools(server, await server.list(signal)));
-    return { tools, close };
+    const problems: string[] = [];
+    for (const server of servers) {
+      const { usable, unusable } = sortOut(await server.list(signal));
+      tools.push(...allowedTools(server, usable));
+      problems.push(
+        ...unusable.map((problem) => `The MCP server ${server.name} has a tool that is left out, ${problem}`),
+      );
+    }
+    return { tools, problems, close };
   } catch (error) {
     await close();
     throw error;
   }
 }
 
+function sortOut(given: unknown[]): { usable: Listed[]; unusable: string[] } {
+  const usable = new Map<string, Listed>();
+  const unusable: string[] = [];
+  for (const each of given) {
+    try {
+      const tool = readListed(each);
+      if (usable.has(tool.name)) throw new Error("it is listed twice, and the first counts");
+      usable.set(tool.name, tool);
+    } catch (error) {
+      unusable.push(oneLine(`${Object(each).name ?? "without a name"}: ${messageOf(error)}`, 300));
+    }
+  }
+  return { usable: [...usable.values()], unusable };
+}
+
 function allowedTools(server: McpServer, listed: Listed[]): OutsideTool[] {
   const find = (name: string) => {
     const found = listed.find((tool) => tool.name === name);
     if (found) return found;
-    const nearest =
-      listed.length > 0
-        ? ` The nearest is "${closest(
-            name,
-            listed.map((tool) => tool.name),
-          )}".`
-        : "";
-    throw new Stop("failed", `The MCP server ${server.name} has no tool "${name}".${nearest}`);
+    const names = listed.map((tool) => tool.name);
+    throw new Stop("failed", `The MCP server ${server.name} has no tool "${name}".${nearest(name, names)}`);
   };
   const allowed = server.config.tools;
   if (!allowed) return listed.map((tool) => adapt(server, tool, {}));
@@ -54,14 +71,15 @@ function adapt(server: McpServer, listed: Listed, config: McpToolConfig): Outsid
   const { $schema: _, ...parameters } = schema;
   const signature = {
     name: modelName(`${server.name}__${listed.name}`),
-    description: oneLine(listed.description ?? listed.name, 1024),
+    description: oneLine(listed.description, 1024),
     parameters,
     // Whatever the model puts under the key's name is dropped before the call is compared with earlier ones.
     schema: schemaFromJson(schema).transform(({ [keyArgument ?? ""]: _ignored, ...args }) => args),
   };
   const effect = effectOf(listed, config);
   if (effect === "read" || effect === "workspace") {
-    return { ...signature, effect, run: (args, { signal }) => server.call(listed.name, args, signal) };
+    const method = effect === "read" ? "read" : "call";
+    return { ...signature, effect, run: (args, { signal }) => server[method](listed.name, args, signal) };
   }
 
   const keyed = (args: Args, attempt: Attempt) => (keyArgument ? { ...args, [keyArgument]: attempt.key } : args);
@@ -94,7 +112,7 @@ function adapt(server: McpServer, listed: Listed, config: McpToolConfig): Outsid
 function effectOf(listed: Listed, config: McpToolConfig): NonNullable<McpToolConfig["effect"]> {
   if (config.effect) return config.effect;
   if (config.undo) return "reversible";
-  const readOnly = listed.annotations?.readOnlyHint === true && Object.keys(config).length === 0;
+  const readOnly = listed.readOnly && Object.keys(config).length === 0;
   return readOnly ? "read" : "irreversible";
 }
 

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
-import type { Logged } from "../../db/entries.js";
+import type { Logged, Picture } from "../../db/entries.js";
 import type { Overview } from "../../threads/views/thread.js";
-import { apiOf, useLoaded } from "../api.js";
+import { apiOf, useLoaded, viewOf } from "../api.js";
 import { clock, count, exact, moment } from "../format.js";
 import { Fold, Pager, Pending } from "../parts/text.js";
 
@@ -16,7 +16,7 @@ export function Log({ id }: { id: string }) {
   return (
     <section class="card">
       <h2>Log, newest first</h2>
-      <Lines lines={lines.toReversed()} />
+      <Lines thread={id} lines={lines.toReversed()} />
       <Pager
         labels={["Newer", "Older"]}
         back={before ? () => setStarts(starts.slice(0, -1)) : undefined}
@@ -35,12 +35,12 @@ export function Latest({ thread }: { thread: Overview }) {
         {thread.steps > 0 ? `Step ${count(thread.steps)}` : "Starting"}
         {current && <span class="quiet"> · on {current.id}</span>}
       </h2>
-      {loaded.data ? <Lines lines={loaded.data} /> : <Pending {...loaded} />}
+      {loaded.data ? <Lines thread={thread.thread} lines={loaded.data} /> : <Pending {...loaded} />}
     </section>
   );
 }
 
-export function Lines({ lines }: { lines: Logged[] }) {
+export function Lines({ thread, lines }: { thread: string; lines: Logged[] }) {
   if (lines.length === 0) return <p class="quiet">Nothing has happened yet.</p>;
   return (
     <ol class="log">
@@ -60,11 +60,21 @@ export function Lines({ lines }: { lines: Logged[] }) {
         return (
           <li key={line.id}>
             <Fold summary={summary} text={text} />
+            {line.kind === "result" &&
+              line.pictures?.map((picture) => <Shown key={picture.id} thread={thread} picture={picture} />)}
           </li>
         );
       })}
     </ol>
   );
+}
+
+/** It is loaded as data, as an image's own request would not carry the token. */
+function Shown({ thread, picture: { id, mime, width, height } }: { thread: string; picture: Picture }) {
+  const loaded = useLoaded<{ base64: string }>(viewOf(thread, `/picture?id=${id}`));
+  if (!loaded.data) return <Pending {...loaded} />;
+  const alt = `A picture that a tool returned, ${width} by ${height} pixels`;
+  return <img src={`data:${mime};base64,${loaded.data.base64}`} width={width} height={height} alt={alt} />;
 }
 
 function partsOf(line: Logged): [label: string, text: string] {

@@ -61,7 +61,7 @@ export function PointDetail({ thread, at }: { thread: Overview; at: string }) {
         </div>
       </div>
       <h3>The reply, and what came of it</h3>
-      <Lines lines={view.since} />
+      <Lines thread={thread.thread} lines={view.since} />
       <h3>{point?.startsWith("milestone:") ? "Files changed by the milestone" : "Files changed by the step"}</h3>
       {diff.patch ? <Patch patch={diff.patch} /> : <p class="quiet">None.</p>}
       <h3>The prompt</h3>

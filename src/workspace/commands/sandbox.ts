@@ -1,9 +1,9 @@
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
-import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
-import type { Env } from "../base/environment.js";
+import { basename, delimiter, dirname, isAbsolute, join, relative } from "node:path";
+import type { Env } from "../../base/environment.js";
+import { isWithin, statusIn } from "../paths.js";
 import { blankingMounts, type Masks, maskingMounts } from "./masks.js";
-import { isWithin, statusIn } from "./paths.js";
 
 /** The owner's repository around a workspace. */
 export interface Surroundings {
@@ -34,7 +34,12 @@ export interface SandboxPolicy extends Pick<Surroundings, "shownAt" | "gits" | "
   masks?: Masks;
   /** A throwaway copy to show in place of the workspace, and one of the cache. */
   copy?: { folder: string; cache?: string };
+  /** For a sandbox with a supervisor: the folder of its code, and the socket of its proxy. */
+  supervisor?: { code: string; socket?: string };
 }
+
+/** Where bubblewrap shows those two. /dev is the one place that is always new and can be written to. */
+export const MOUNTED = { code: "/dev/longhaul/code", socket: "/dev/longhaul/proxy" };
 
 /** Version managers and language installs that live in a home folder. None of them holds credentials. */
 const HOME_TOOLCHAINS = `.nvm .fnm .volta .asdf .bun/bin .deno/bin .pyenv .rbenv .rvm .rustup .cargo/bin .cargo/registry
@@ -49,7 +54,8 @@ export function policyFor(folder: string, data: string, cache: string, env: Env,
   const hidden = real([home, data, tmpdir(), "/home", "/root", "/Users", "/tmp", "/var/tmp", "/run", "/mnt", "/media"])
     .filter((path) => path !== "/")
     .sort();
-  const onPath = (env.PATH ?? "").split(delimiter).filter(isAbsolute);
+  // The supervisor runs on Longhaul's own Node.
+  const onPath = [...(env.PATH ?? "").split(delimiter), dirname(process.execPath)].filter(isAbsolute);
   // A program in `prefix/bin` usually needs the rest of `prefix`, but ~/.cargo and its like also hold tokens.
   const prefixes = onPath
     .filter((path) => /^\.?bin$/.test(basename(path)) && dirname(dirname(path)) !== home)
@@ -89,7 +95,7 @@ export function policyFor(folder: string, data: string, cache: string, env: Env,
 }
 
 export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
-  const { folder, cache, data, shownAt, masks, history, copy } = policy;
+  const { folder, cache, data, shownAt, masks, history, copy, supervisor } = policy;
   // The files are hidden only where the workspace is shown, so it is then shown only once.
   const places = history ? [shownAt] : [...new Set([shownAt, folder])];
   const readOnly = (path: string) => ["--ro-bind-try", path, path];
@@ -110,8 +116,23 @@ export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
       ...(history ? mountableGits(policy).map((path) => join(shownAt, path)) : []),
     ]),
     ...policy.readOnly.flatMap(readOnly),
+    ...(supervisor ? ["--ro-bind", supervisor.code, MOUNTED.code] : []),
+    ...(supervisor?.socket ? ["--bind", supervisor.socket, MOUNTED.socket] : []),
     ...["--bind", copy?.cache ?? cache, cache, "--chdir", shownAt, "--"],
   ];
+}
+
+/**
+ * A text that changes when a running sandbox no longer fits the disk. A mount holds on to a file and not to its name, so
+ * it goes stale when that file is replaced, as by a restore or the owner's editor.
+ */
+export function stampOf(argv: string[], { folder, shownAt }: SandboxPolicy): string {
+  const inWorkspace = argv.filter((word) => isAbsolute(word) && isWithin(shownAt, word));
+  const identities = inWorkspace
+    .flatMap((path) => [path, join(folder, relative(shownAt, path))])
+    .map((path) => (existsSync(`${dirname(path)}/.`) ? lstatSync(path, { throwIfNoEntry: false }) : undefined))
+    .map((stats) => `${stats?.ino} ${stats?.birthtimeMs}`);
+  return JSON.stringify([argv, identities]);
 }
 
 /** A command may have replaced a repository's folder by a file or a link. Mounting there would stop the sandbox. */
@@ -126,7 +147,7 @@ function mountableGits({ folder, shownAt, gits, copy }: SandboxPolicy): string[]
 
 /** macOS. Later rules override earlier ones. Paths are passed as parameters, so they never become profile text. */
 export function seatbelt(policy: SandboxPolicy, network: boolean): string[] {
-  const { copy, masks, history } = policy;
+  const { copy, masks, history, supervisor } = policy;
   const folder = copy?.folder ?? policy.folder;
   const gits = policy.gits.map((path) => join(folder, path));
   const unseen = [
@@ -138,7 +159,7 @@ export function seatbelt(policy: SandboxPolicy, network: boolean): string[] {
   const profile = [
     "(version 1) (allow default) (deny file-write*)",
     `(deny file-read-data ${under(policy.hidden)})`,
-    `(allow file-read-data ${under([folder, ...real(policy.toolchains)])})`,
+    `(allow file-read-data ${under([folder, ...real(policy.toolchains), ...(supervisor ? [supervisor.code] : [])])})`,
     `(allow file-write* (subpath "/dev") ${under([folder])})`,
     `(deny file-write* ${under([...gits, ...policy.readOnly])})`,
     isWithin(policy.data, folder) ? "" : `(deny file-read-data file-write* ${under([policy.data])})`,
@@ -148,6 +169,7 @@ export function seatbelt(policy: SandboxPolicy, network: boolean): string[] {
     network
       ? '(allow network-outbound (literal "/private/var/run/mDNSResponder"))'
       : '(deny network-outbound) (allow network-outbound (remote ip "localhost:*"))',
+    supervisor?.socket ? `(allow network-outbound ${under([supervisor.socket])})` : "",
   ].join("\n");
   return ["sandbox-exec", ...values.flatMap((value, index) => ["-D", `P${index + 1}=${value}`]), "-p", profile];
 }

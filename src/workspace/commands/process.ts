@@ -3,12 +3,12 @@ import { once } from "node:events";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { digest } from "../base/text.js";
-import { MAX_TIMER_MS } from "../job/units.js";
+import { digest } from "../../base/text.js";
+import { MAX_TIMER_MS } from "../../job/units.js";
 import { BoundedOutput } from "./output.js";
 
 /** A command's output is kept whole up to twice this. Past that its middle is dropped. */
-const OUTPUT_HALF_BYTES = 4 * 1024 * 1024;
+export const OUTPUT_HALF_BYTES = 4 * 1024 * 1024;
 
 /**
  * Ties a command's life to this process. A watcher in the command's process group waits on a pipe that only this

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { isByProduct } from "./globs.js";
-import { foldersAbove, statusIn } from "./paths.js";
-import type { Protection } from "./protection.js";
+import { isByProduct } from "../globs.js";
+import { foldersAbove, statusIn } from "../paths.js";
+import type { Protection } from "../protection.js";
 
 /* How the sandbox keeps hidden files from a command. They stay where they are on the disk. */
 

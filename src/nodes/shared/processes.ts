@@ -1,0 +1,32 @@
+import { notes } from "../../context/prompts/notes.js";
+import { appendNote } from "../../context/window.js";
+import type { Using } from "../../run/context.js";
+import type { State, Update } from "../../state.js";
+import { filesOf } from "./current.js";
+
+/*
+ * The model's background processes. While one runs, the folder counts as being in a call: what changes there is the
+ * model's doing, and after a crash it is undone back to the last checkpoint.
+ */
+
+/** Ends them, and takes in what they have written. Undefined if none has run since the last snapshot. */
+export async function endProcesses(state: State, { workspace }: Using<"workspace">): Promise<Update | undefined> {
+  if (!workspace.hasProcesses) return undefined;
+  await workspace.endProcesses();
+  return { files: { ...filesOf(state), snapshot: await workspace.commit() } };
+}
+
+/** Brings state's list up to date, and tells the model of those that were ended for it, whatever the cause. */
+export async function tellOfEndedProcesses(
+  { processes: known, window }: State,
+  run: Using<"record" | "redact" | "shell" | "transcript">,
+): Promise<Update> {
+  const ended = run.shell.session.resumeFrom(known);
+  const { started, running } = run.shell.session.processes;
+  const processes = { started, running: running.map(({ id, command }) => ({ id, command: run.redact(command) })) };
+  if (JSON.stringify(processes) === JSON.stringify(known)) return {};
+  if (known.started === 0) await run.record({ type: "first_process" });
+  if (ended.length === 0) return { processes };
+  const list = ended.map(({ id, command }) => `${id} (${command})`).join(", ");
+  return { processes, window: await appendNote(run, window, notes.processesEnded(list)) };
+}

@@ -1,0 +1,39 @@
+import { existsSync } from "node:fs";
+import { basename } from "node:path";
+import { nearest } from "../base/text.js";
+import { inSkill } from "../memory/guidance.js";
+import { foldersAbove } from "../workspace/paths.js";
+import type { Workspace } from "../workspace/workspace.js";
+import { handleNumber } from "./handles.js";
+import type { ToolContext } from "./tool.js";
+
+/** "The nearest is …", for a path that names nothing. A file of the same name in another folder is the likeliest. */
+export async function nearestPath(workspace: Workspace, path: string): Promise<string> {
+  const files = await workspace.listFiles();
+  const paths = [...files, ...new Set(files.flatMap(foldersAbove))];
+  const namesakes = paths.filter((each) => basename(each).toLowerCase() === basename(path).toLowerCase());
+  return nearest(path, namesakes.length > 0 ? namesakes : paths);
+}
+
+/** Resolves a path in the workspace at which there must be something. */
+export async function findInWorkspace(workspace: Workspace, path: string) {
+  const found = await workspace.resolve(path);
+  if (existsSync(found.absolute)) return found;
+  throw new Error(`${path} does not exist.${await nearestPath(workspace, found.inside)}`);
+}
+
+/** What a path that is only to be read leads to: a stored result, a skill's file, or something in the workspace. */
+export async function findToRead(
+  path: string,
+  { readOutput, skills, workspace }: ToolContext,
+): Promise<{ stored: string } | { absolute: string; inside?: string }> {
+  const handle = handleNumber(path);
+  if (handle === undefined) {
+    const ofSkill = await inSkill(skills, path);
+    return ofSkill ? { absolute: ofSkill.absolute } : findInWorkspace(workspace, path);
+  }
+  const stored = await readOutput(handle);
+  if (stored === undefined)
+    throw new Error(`There is no stored result ${path}. Copy a handle from a shortened result.`);
+  return { stored };
+}

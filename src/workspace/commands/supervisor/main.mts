@@ -1,0 +1,84 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { constants } from "node:os";
+import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Groups, MARK } from "./groups.mjs";
+import { type Census, GRACE_MS, type Report, type Request, type Setup } from "./protocol.mjs";
+
+const CENSUS_EVERY_MS = 500;
+const POLL_MS = 10;
+/** A helper that ends this soon after its command, as the other end of a pipe does, was not left running. */
+const STRAGGLER_MS = 100;
+
+const { isolated, proxy }: Setup = JSON.parse(process.argv[2] ?? "");
+const groups = new Groups(isolated);
+const proxyVariables = proxy && (await (await import("./relay.mjs")).startRelay(proxy, isolated));
+
+// A careless `pkill node` or `kill $PPID` must not end the sandbox.
+process.title = "supervisor";
+for (const signal of ["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1"]) process.on(signal, () => {});
+
+const report = (message: Report) => process.stdout.write(`${JSON.stringify(message)}\n`);
+
+let lastCensus = "";
+function reportCensus(): Census {
+  const census = groups.census();
+  if (JSON.stringify(census) !== lastCensus) report({ type: "census", ...census });
+  lastCensus = JSON.stringify(census);
+  return census;
+}
+
+async function run({ id, argv, env }: Extract<Request, { type: "run" }>): Promise<void> {
+  const child = spawn("/bin/sh", ["-c", 'exec "$@" 2>&1', "sh", ...argv], {
+    env: { ...env, ...proxyVariables, [MARK]: String(id) },
+    detached: true,
+    stdio: ["ignore", "pipe", "ignore"],
+  });
+  if (child.pid) groups.add(id, child.pid);
+  // The pipe is drained even after the exit, or a server that the command left would block on its next line.
+  forwardOutput(id, child.stdout);
+  const drained = once(child.stdout, "close").catch(() => {});
+  const [code, signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
+  await untilGone(id, STRAGGLER_MS);
+  await Promise.race([drained, sleep(STRAGGLER_MS)]);
+  const isAlive = reportCensus().alive.includes(id);
+  report({ type: "exit", id, exitCode: code ?? 128 + constants.signals[signal], isAlive });
+}
+
+function forwardOutput(id: number, output: Readable): void {
+  output.on("data", (chunk: Buffer) => {
+    if (report({ type: "output", id, base64: chunk.toString("base64") })) return;
+    output.pause();
+    process.stdout.once("drain", () => output.resume());
+  });
+}
+
+/** @param signal Sent again at each look, which catches what is forked meanwhile. */
+async function untilGone(id: number | undefined, limitMs: number, signal: "SIGKILL" | 0 = 0): Promise<void> {
+  const giveUpAt = performance.now() + limitMs;
+  while (groups.signal(signal, id) && performance.now() < giveUpAt) await sleep(POLL_MS);
+}
+
+/** Stops one command's processes, or all. */
+async function stop(id: number | undefined, graceMs: number): Promise<void> {
+  if (graceMs > 0 && groups.signal("SIGTERM", id)) await untilGone(id, graceMs);
+  await untilGone(id, GRACE_MS, "SIGKILL");
+  reportCensus();
+}
+
+function reportFailure(id: number, error: unknown): void {
+  report({ type: "output", id, base64: Buffer.from(`The command could not start: ${error}`).toString("base64") });
+  report({ type: "exit", id, exitCode: 126, isAlive: false });
+}
+
+setInterval(reportCensus, CENSUS_EVERY_MS);
+report({ type: "ready" });
+for await (const line of createInterface({ input: process.stdin })) {
+  const request: Request = JSON.parse(line);
+  if (request.type === "run") run(request).catch((error) => reportFailure(request.id, error));
+  else void stop(request.id, request.graceMs);
+}
+await stop(undefined, GRACE_MS);
+process.exit();
