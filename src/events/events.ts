@@ -185,8 +185,10 @@ const FILES = {
     notice(
       "The model has started a background process. While one runs, every change to the files counts as the model's, so pause before you edit.",
     ),
-  command_cut_off: (event: { call: string; output: string }) =>
-    worded("notice", `Cut off ${event.call}. What it did to files that git ignores may stay.`, event.output),
+  command_cut_off: (event: { call: string; output: string }) => {
+    const output = event.output && ` Its output so far:\n${event.output}`;
+    return notice(`Cut off ${event.call}. What it did to files that git ignores may stay.${output}`);
+  },
   guidance_left_out: (event: { problem: string }) => notice(event.problem),
   tool_left_out: (event: { problem: string }) => notice(event.problem),
   no_repository: (event: { folder: string }) =>

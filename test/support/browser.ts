@@ -5,7 +5,7 @@ import { expect, onTestFinished } from "vitest";
 import { needs } from "./world.js";
 
 const found = await execa("sh", ["-c", "command -v chromium chromium-browser google-chrome"], { reject: false });
-const [executablePath] = found.stdout.split("\n");
+export const [executablePath] = found.stdout.split("\n");
 const SHOTS = process.env.LONGHAUL_TEST_SCREENSHOTS;
 
 /** A tab in real Chromium. The test fails if the page throws, breaks its own policy or calls another address. */

@@ -7,6 +7,7 @@ import { readJournal } from "../support/billing-server.js";
 import { openTab } from "../support/browser.js";
 import { call, finish, giveUp, making, obliging, plan, read, shell, write } from "../support/calls.js";
 import { openSite } from "../support/site.js";
+import { png } from "../support/web.js";
 import { gate, scratch, suite, until } from "../support/world.js";
 
 let site;
@@ -285,4 +286,20 @@ test("a long run's charts are thinned on the server, and its report is one file 
   await page.locator("figure svg").nth(1).waitFor();
   await fits("report-file");
   expect(await page.evaluate("window.hacked")).toBeUndefined();
+});
+
+test("a picture that the model saw is shown in the log, behind the token", async (context) => {
+  const drawing = shell(`echo ${(await png(320, 200, "teal")).toString("base64")} | base64 -d > shot.png`);
+  const { thread } = await site.longhaul.run(site.job([[drawing, read("shot.png")], obliging]));
+  const { url } = await site.serve([], { LONGHAUL_API_TOKEN: "open-sesame" });
+  const { page, press, follow, fits } = await openTab(context, url);
+  expect((await fetch(`${url}/page/threads/${thread}/picture?id=1`)).status).toBe(401);
+
+  await page.getByLabel("Token").fill("open-sesame");
+  await press("Sign in");
+  await page.goto(`${url}/#/threads/${thread}`);
+  await follow("Log");
+  const picture = page.getByRole("img", { name: "320 by 200" });
+  await expect.poll(() => picture.evaluate((image) => image.naturalWidth), { timeout: 60_000 }).toBe(320);
+  await fits("picture");
 });

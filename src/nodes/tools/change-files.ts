@@ -19,7 +19,7 @@ import { readText } from "../../workspace/read.js";
 import { pathsOf } from "../../workspace/snapshots/trees.js";
 import { filesOf } from "../shared/current.js";
 
-const KEPT_OUTPUT_CHARS = 4000;
+const KEPT_OUTPUT_CHARS = 3000;
 
 /** Runs a call that may change files, between a mark in the folder's record and a snapshot. */
 export async function runChange(run: RunContext, state: State, tool: Tool, args: unknown) {

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import sharp from "sharp";
 import { expect, test } from "vitest";
 import { httpError, making, obliging, read } from "../support/calls.js";
+import { hosted, PROTOCOLS } from "../support/hosted.js";
 import { picturesSent, png } from "../support/web.js";
 import { database, world } from "../support/world.js";
 
@@ -67,4 +68,12 @@ test.for([
     /is a picture \(image\/png.*800×600.*You are not shown the picture/s,
   );
   expect((await w.logs("notice")).filter(({ text }) => text.includes("refused a picture"))).toHaveLength(tries);
+});
+
+test.for(PROTOCOLS)("a picture follows its result over %s, in this prompt and the next", async (protocol) => {
+  const executor = [[read("shot.png"), read("a")], read("a"), obliging];
+  const w = await hosted(protocol, { executor }, { files: { "shot.png": shot, a: "text" } });
+  expect((await w.run({ milestones })).status).toBe("complete");
+  const copies = ({ body }) => JSON.stringify(body).split(shot.toString("base64")).length - 1;
+  expect(w.asked("executor").map(copies)).toEqual([0, 1, 1]);
 });
