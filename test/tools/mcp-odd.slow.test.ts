@@ -87,8 +87,9 @@ test("an action that gets a 503 is in doubt, and is not sent again", async () =>
 
 test("odd schemas are mended, a broken tool is left out, and the owner hears of too many before the provider does", async () => {
   const gone = { $ref: "#/$defs/Gone" };
+  const properties = { a: gone, b: { type: "array" }, c: { default: 0 } };
   const odd = [
-    { ...reading("dangling", { type: "object", properties: { a: gone, b: { type: "array" } } }), outputSchema: gone },
+    { ...reading("dangling", { type: "object", properties, required: ["a", "c"] }), outputSchema: gone },
     reading("union", { anyOf: [{ properties: { a: { type: "string" } } }, { properties: { b: { type: "number" } } }] }),
     reading("broken", "no schema"),
   ];
@@ -102,7 +103,7 @@ test("odd schemas are mended, a broken tool is left out, and the owner hears of 
   const tools = offered(w.asked("executor")[0]);
   expect([tools.length, tools.at(-1).name]).toEqual([128, "give_up"]);
   expect(tools.filter(({ name }) => /dangling|union/.test(name)).map(({ parameters }) => parameters)).toEqual([
-    { type: "object", required: [], properties: { a: {}, b: { type: "array", items: {} } } },
+    { type: "object", required: ["a"], properties: { a: {}, b: { type: "array", items: {} }, c: { default: 0 } } },
     { type: "object", required: [], properties: { a: { type: "string" }, b: { type: "number" } } },
   ]);
   expect((await w.logs("notice")).map(({ text }) => text)).toEqual([

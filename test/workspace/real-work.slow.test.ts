@@ -35,7 +35,7 @@ test("a job installs a package, is refused a host, looks at its dev server, is k
     finish(),
   ];
   const w = await world({ executor }, { ".gitignore": "node_modules\n*.log\n", "package.json": "{}" });
-  const checks = [{ run: `rm -f server.log; ${serve} & curl -s ${ADDRESS} | grep sorry` }];
+  const checks = [{ run: `test -f server.cjs && rm -f server.log && (${serve} &) && curl -s ${ADDRESS} | grep sorry` }];
   const child = w.cli([...w.runArgs({ milestones: [{ id: "page", checks }] }), "--allow-host", allowed.host]);
   await Promise.race([killNow.opened, child.then(({ stderr }) => expect.fail(stderr))]);
 

@@ -31,7 +31,10 @@ export function readListed(given: unknown): Listed {
   return { name, description: description ?? name, readOnly, inputSchema: mended(root, root, 0) as Schema };
 }
 
-/** Without the references that lead nowhere, which then allow any value, and with `items` for each array. */
+/**
+ * Without the references that lead nowhere, which then allow any value, and with `items` for each array. A property that
+ * has a default is not required: zod lists it as required, though the server fills it in.
+ */
 function mended(value: unknown, root: Schema, depth: number): unknown {
   if (depth > LIMITS.depth) throw new Error(`its schema is nested more than ${LIMITS.depth} deep`);
   if (Array.isArray(value)) return value.map((item) => mended(item, root, depth + 1));
@@ -40,6 +43,9 @@ function mended(value: unknown, root: Schema, depth: number): unknown {
     .filter(([key, item]) => key !== "$ref" || typeof item !== "string" || leadsSomewhere(item, root))
     .map(([key, item]) => [key, mended(item, root, depth + 1)]);
   const schema = Object.fromEntries(entries);
+  if (Array.isArray(schema.required)) {
+    schema.required = schema.required.filter((name: string) => schema.properties?.[name]?.default === undefined);
+  }
   return schema.type === "array" ? { items: {}, ...schema } : schema;
 }
 

@@ -52,11 +52,6 @@ export class Git {
     return rm(this.#indexFile(true), { force: true });
   }
 
-  /** Makes the spare index a copy of the index. */
-  fillScratch(): Promise<void> {
-    return copyExactly(this.#indexFile(), this.#indexFile(true));
-  }
-
   /** Starts from a copy of the run's index, if there is one, which spares reading the files that it has read. */
   async borrowIndex(): Promise<void> {
     await copyExactly(join(this.dir, "index"), this.#indexFile()).catch(() => {});
