@@ -8,7 +8,7 @@
 import { cpSync, mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { Agent, fetch } from "undici";
+import { Agent, RetryAgent, request } from "undici";
 import { Longhaul } from "../../dist/index.js";
 import { parseJob } from "../../dist/job/parse.js";
 import { openShell } from "../../dist/workspace/commands/shell.js";
@@ -30,7 +30,8 @@ const root = mkdtempSync(join(tmpdir(), "longhaul-real-"));
 const home = join(root, "home");
 const env = { ...process.env, LONGHAUL_HOME: home };
 const longhaul = new Longhaul({ env });
-const patient = new Agent({ headersTimeout: 0 });
+/** Longhaul waits for a slow server and retries a failing one, so the plain loops do too. */
+const patient = new RetryAgent(new Agent({ headersTimeout: 0 }), { methods: ["POST"], throwOnError: false });
 const results = [];
 
 function prepare(name, place) {
@@ -48,7 +49,7 @@ function prepare(name, place) {
     tools: { memory: false, delegate: false, shell: { timeout: "20s", sandbox: "required" } },
     done_when: [{ run: check }],
     // The deadline only ends a `wait` that the model chose to make long.
-    budget: { tokens: TOKENS, deadline: new Date(Date.now() + 45 * 60_000).toISOString() },
+    budget: { tokens: TOKENS, deadline: new Date(Date.now() + 60 * 60_000).toISOString() },
   });
 }
 
@@ -71,14 +72,17 @@ async function plainAndRetrying(name) {
   async function chat(messages, specs) {
     if (tokens + last + OUTPUT_TOKENS > TOKENS) return undefined;
     const tools = specs.map((spec) => ({ type: "function", function: spec }));
-    const response = await fetch(`${env.OPENAI_BASE_URL}/chat/completions`, {
+    const { statusCode, body } = await request(`${env.OPENAI_BASE_URL}/chat/completions`, {
       method: "POST",
       dispatcher: patient,
       headers: { "content-type": "application/json", authorization: `Bearer ${env.OPENAI_API_KEY}` },
       body: JSON.stringify({ model: env.LONGHAUL_MODEL, messages, tools, max_tokens: OUTPUT_TOKENS, ...CALLING }),
     });
-    if (!response.ok) throw new Error(await response.text());
-    const { choices, usage } = await response.json();
+    if (statusCode !== 200) {
+      console.error(`The plain loop on ${name} ends, because the server refused: ${await body.text()}`);
+      return undefined;
+    }
+    const { choices, usage } = await body.json();
     last = usage.total_tokens;
     tokens += last;
     return choices[0];

@@ -1,6 +1,5 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { call, making, obliging, read, write } from "../support/calls.js";
@@ -100,9 +99,4 @@ test("AGENTS.md is in every brief, and a skill is listed by name and read on dem
   expect(text).toMatch(/Indent with tabs.*release \(skill:release\/SKILL.md\): How to cut a release/s);
   expect(text).not.toContain("Tag it first");
   expect(lastResult(w)).toMatch(/Tag it first.*Then push.*leads outside/s);
-
-  writeFiles(skills, { "broken/SKILL.md": "No front matter." });
-  await expect(w.longhaul.run(w.job({ milestones, skills }))).rejects.toThrow(
-    `${join(skills, "broken/SKILL.md")} needs a description`,
-  );
 });

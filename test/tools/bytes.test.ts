@@ -27,11 +27,11 @@ test("whichever tool changes one line among mixed line ends, every other line ke
     const file = `${bom}start\r\n${head}old\n${tail}end\n`;
     const seen = file.replaceAll("\r", "");
     const rewritten = seen.replace("old", "new").replace(bom, "");
-    for (const result of [inFormOf(file, rewritten), splice(Buffer.from(file), seen, rewritten).toString()])
+    for (const result of [inFormOf(file, rewritten), splice(Buffer.from(file), seen, rewritten).edited.toString()])
       expect(result.replace(/new\r?\n/, "old\n")).toBe(file);
   });
-  expect(splice(Buffer.from("a  \r\nb\r\n"), "a\nb", "a\nc").toString()).toBe("a  \r\nc\r\n");
-  expect(splice(Buffer.from("a  \nb\n"), "a  \nb", "a\nb").toString()).toBe("a\nb\n");
+  expect(splice(Buffer.from("a  \r\nb\r\n"), "a\nb", "a\nc").edited.toString()).toBe("a  \r\nc\r\n");
+  expect(splice(Buffer.from("a  \nb\n"), "a  \nb", "a\nb").edited.toString()).toBe("a\nb\n");
 });
 
 test("a file that is not UTF-8 is said to be so, and no byte of it is damaged", async () => {
