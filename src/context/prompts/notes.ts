@@ -8,8 +8,8 @@ export const notes = {
   cutOff:
     "Your reply was cut off at the output limit, so nothing in it was run. Do less in one reply, and write a long file in parts.",
   // This note does not offer give_up: a small model takes that way out every time, even with the work done.
-  repeating: (title: string) =>
-    `You are repeating yourself in a loop, and getting the same results. The milestone is: ${title}\nUse what you have seen to make the change that is still missing. If none is, call finish_milestone.`,
+  repeating: (task: string) =>
+    `You are repeating yourself in a loop, and getting the same results. The task is: ${task}\nUse what you have seen to make the change that is still missing. If none is, call finish_milestone.`,
   seenBefore: (ending: string) => `You have seen that already. Call ${ending} now.`,
   attemptFailed: (cause: string, evidence: string) =>
     `The milestone is not done: ${cause}\n${evidence}\n\nFind the cause and fix it, then call finish_milestone again.`,

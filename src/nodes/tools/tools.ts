@@ -1,5 +1,6 @@
 import { runAction } from "../../actions/approvals.js";
 import { sleepFor } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
 import type { Setback } from "../../checks/outcome.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote, appendResult } from "../../context/window.js";
@@ -79,7 +80,9 @@ async function endOfStep(state: State, run: RunContext, gaveUp: Setback | undefi
   if (steps >= run.budget.milestone_steps) return fail(`the attempt used up its ${steps} steps.`);
   const turn: Turn = { phase: "working", steps, preview };
   if (verdict === "fine") return { repeats, turn };
-  return { repeats, turn, window: await appendNote(run, state.window, notes.repeating(activeMilestone(state).title)) };
+  const { id, title } = activeMilestone(state);
+  const task = title === id ? oneLine(state.job.goal, 500) : title;
+  return { repeats, turn, window: await appendNote(run, state.window, notes.repeating(task)) };
 }
 
 async function runCall(state: State, run: RunContext, call: Call, calls: Call[]): Promise<CallStep> {
