@@ -92,7 +92,7 @@ test("a job is started, watched, approved, edited, forked and reported on, behin
   await follow("Time travel");
   await follow("step 1");
   await sees(`+${SCRIPT}`);
-  await sees(/^You carry out a long job/);
+  await sees(/^You are the engineer on a long job/);
   await fits("point");
   await press("Fork…");
   await sees("1 later action will stay done");

@@ -29,7 +29,7 @@ export async function endCommandsIn(folder: string): Promise<void> {
     maxBuffer: Number.POSITIVE_INFINITY,
   });
   for (const line of (await listing.catch(() => ({ stdout: "" }))).stdout.split("\n")) {
-    if (line.includes(`${KILL_WITH_PARENT} 2>&1 ${labelOf(folder)} `)) killGroup(Number.parseInt(line, 10));
+    if (line.includes(KILL_WITH_PARENT) && line.includes(` ${labelOf(folder)} `)) killGroup(Number.parseInt(line, 10));
   }
 }
 
