@@ -34,6 +34,8 @@ const { metafile } = await build({
   platform: "node",
   target: "node20",
   metafile: true,
+  // Some packages tell their errors apart by the names of their classes.
+  keepNames: true,
   plugins: [unbundled],
   // These load files of their own by path, or are large and seldom used. `pg` is shared with the unbundled commands.
   external: ["pg", "pg-boss", "unpdf", "sharp", "@vscode/ripgrep", "@opentelemetry/*", "@electric-sql/*"],

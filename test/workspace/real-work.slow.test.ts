@@ -42,7 +42,8 @@ test("a job installs a package, is refused a host, looks at its dev server, is k
   const [installed, refused] = await w.results();
   expect([installed, refused, other.asked]).toEqual([
     expect.stringContaining("added 1 package"),
-    expect.stringContaining(`--allow-host ${other.host}`),
+    // npm would try again for over a minute after any status but a refusal.
+    expect.stringMatching(`E403[^]*--allow-host ${other.host}`),
     [],
   ]);
   const [picture] = picturesSent(w.asked("executor")[5]);
