@@ -3,6 +3,7 @@ import { NOTHING_CHECKED } from "./checks/record.js";
 import { NO_KNOWLEDGE } from "./context/knowledge.js";
 import type { PlanningReason } from "./context/prompts/planner.js";
 import type { Window } from "./context/window.js";
+import type { Job } from "./job/schema.js";
 import { NO_PLAN } from "./plan/plan.js";
 import { NO_REPEATS } from "./plan/repeats.js";
 import type { Files } from "./run/files.js";
@@ -17,11 +18,14 @@ import type { Processes } from "./workspace/commands/session.js";
  */
 export const INITIAL = {
   version: 0,
+  formerJob: null as Job | null,
   status: "running" as Status,
   reason: "",
   waiting: [] as Waiting[],
   steering: [] as string[],
+  steeringRead: "",
   plan: NO_PLAN,
+  closingWords: "",
   planning: { why: "first", turns: 0, refusals: 0 } as (PlanningReason & { turns: number; refusals: number }) | null,
   setbacks: 0,
   knowledge: NO_KNOWLEDGE,

@@ -68,18 +68,32 @@ class Upgraded<T> extends BinaryOperatorAggregate<T> {
   }
 }
 
+const amendments = new WeakSet<Job>();
+
+/** Lets this job replace the one in state. No input and no edit of state can be so marked. */
+export function asAmendment(job: Job): Job {
+  amendments.add(job);
+  return job;
+}
+
 /** Everything here is bounded. What grows with the steps is in tables: see db/. */
 export const StateAnnotation = Annotation.Root({
   /** Zero until the thread has started. */
   version: latest(INITIAL.version),
-  /** Fixed by the first input. Later input never replaces it. */
-  job: Annotation<Job>({ reducer: (first) => first }),
+  /** Fixed by the first input. Only the owner's amendment replaces it. */
+  job: Annotation<Job>({ reducer: (first, next) => (amendments.has(next) ? next : first) }),
+  /** The job that the plan was made for, until the planner has taken in an amendment. */
+  formerJob: latest(INITIAL.formerJob),
   status: latest(INITIAL.status),
   reason: latest(INITIAL.reason),
   waiting: new Upgraded(INITIAL.waiting, (waiting) => waiting.map(upgradeWaiting)),
   /** The owner's hints, answers and objections, which every prompt repeats word for word. */
   steering: latest(INITIAL.steering),
+  /** A digest of `steering` as the executor last read it. */
+  steeringRead: latest(INITIAL.steeringRead),
   plan: latest(INITIAL.plan),
+  /** What the executor said when it last finished a milestone. */
+  closingWords: latest(INITIAL.closingWords),
   /** Set while the planner is at work. */
   planning: latest(INITIAL.planning),
   /** Failed attempts at this milestone since it was planned, or since a person last helped. */

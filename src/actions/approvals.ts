@@ -1,6 +1,6 @@
 import { messageOf } from "../base/errors.js";
 import { oneLine, plural } from "../base/text.js";
-import type { PlannedAction } from "../db/effects.js";
+import { madeInFamily, type PlannedAction } from "../db/effects.js";
 import type { Call, Result } from "../db/entries.js";
 import type { RunContext, Using } from "../run/context.js";
 import { type Calling, callPosition, type Turn } from "../run/turn.js";
@@ -12,7 +12,8 @@ import { describeEffect } from "./describe.js";
 import { type ActionOutcome, perform, planAction, settledBy, skip } from "./perform.js";
 
 const MAX_BATCH = 200;
-const REWORDED = "This tool was used before the thread went back. Make sure that this is not the same action reworded.";
+const REWORDED =
+  "This tool was used before the thread went back, or by a thread that it follows. Make sure that this is not the same action reworded.";
 
 /** A reply whose call at the cursor is an action. */
 export interface ReplyInProgress {
@@ -93,7 +94,7 @@ async function listInDryRun(run: Using<"record">, planned: PlannedAction): Promi
 
 /** Asks at once about the call at the cursor and the calls that follow it directly and need approval too. */
 async function askAboutBatch(
-  run: Using<"effects" | "settings" | "thread">,
+  run: Using<"effects" | "query" | "settings" | "thread">,
   reply: ReplyInProgress,
   problem?: string,
 ): Promise<PersonNeeded> {
@@ -115,14 +116,29 @@ async function askAboutBatch(
     }
     keys.add(planned.key);
     const { tool, args } = planned;
-    const warning = suspect.includes(action.name) ? REWORDED : undefined;
+    const warning = suspect.includes(action.name) ? await warningAbout(run, planned) : undefined;
     const text = [`${tool} ${args}`, warning].filter(Boolean).join("\n");
-    needs.push({ kind: "action", text, tool, args: JSON.parse(args), index, ...(warning && { warning }) });
+    const schema = needs.some((need) => need.tool === tool) ? undefined : action.parameters;
+    needs.push({
+      kind: "action",
+      text,
+      tool,
+      args: JSON.parse(args),
+      index,
+      ...(warning && { warning }),
+      ...(schema && { schema }),
+    });
   }
   return {
     reason: problem ?? `${plural(needs.length, "action")} to approve.`,
     needs: needs.map((need, index) => (index === 0 ? { ...need, skipped } : need)),
   };
+}
+
+async function warningAbout(run: Using<"query" | "thread">, planned: PlannedAction): Promise<string> {
+  const same = await madeInFamily(run.query, run.thread.id, planned);
+  if (!same) return REWORDED;
+  return `Thread ${same.thread} sent this very call at ${same.at.toISOString()}. Approving sends it a second time.`;
 }
 
 /** Repeats before the cursor were answered from the ledger without asking. The owner is shown them with the batch. */

@@ -28,8 +28,8 @@ export function planAction(
   const own = action.businessKey?.(args);
   if (own !== undefined && (!own || own.length > MAX_KEY_CHARS))
     throw new Error(`its key must have 1 to ${MAX_KEY_CHARS} characters`);
-  const key =
-    own === undefined ? digest([run.thread.root, action.name, json]) : storable((run.settings.keyScope ?? "") + own);
+  const { actionScope = run.thread.root, keyScope = "" } = run.settings;
+  const key = own === undefined ? digest([actionScope, action.name, json]) : storable(keyScope + own);
   return {
     ...position,
     key,

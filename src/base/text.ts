@@ -16,6 +16,13 @@ export function oneLine(text: string, max = 100): string {
   return line.length <= max ? line : `${line.slice(0, max - 1).toWellFormed()}…`;
 }
 
+/** A code span of Markdown, whose fence is longer than any run of backticks in it. */
+export function code(text: string): string {
+  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 0);
+  const fence = "`".repeat(longest + 1);
+  return longest > 0 ? `${fence} ${text} ${fence}` : fence + text + fence;
+}
+
 /** "a, b, c and 4 more". */
 export function listSome(items: readonly string[], max = 8): string {
   const shown = items.slice(0, max).join(", ");

@@ -1,12 +1,14 @@
 import { randomUUID } from "node:crypto";
 import type { Lease } from "../db/lease.js";
-import { reserveCall, type Spent, settleCall } from "../db/spend.js";
+import { loseOpenCalls, reserveCall, type Spent, settleCall } from "../db/spend.js";
 import type { Usage } from "../models/chat.js";
 import type { Model, Role } from "../models/resolve.js";
 
 export interface Reservation {
   /** Replaces the reserved amount with the real one. A reservation that is never settled stays charged. */
   settle(usage: Usage, isStep: boolean): Promise<void>;
+  /** Says that the call has ended, and that what it used is unknown. */
+  lose(): Promise<void>;
 }
 
 /** One row per model call, outside the checkpoints: money that was spent stays spent when a thread goes back. */
@@ -27,10 +29,18 @@ export class SpendLedger {
     const reserved = priced(most);
     this.totals = await reserveCall(this.lease.query, id, role, model.name, reserved);
     return {
+      lose: () => loseOpenCalls(this.lease.query),
       settle: (usage, isStep) => {
-        this.totals = { ...this.totals, steps: this.totals.steps + Number(isStep) };
+        const used = priced(usage);
+        const { steps, tokens, cost } = this.totals;
+        this.totals = {
+          ...this.totals,
+          steps: steps + Number(isStep),
+          tokens: tokens + used.input + used.output - reserved.input - reserved.output,
+          cost: cost + (used.cost ?? 0) - (reserved.cost ?? 0),
+        };
         return this.lease.writeInBackground(async (query) => {
-          this.totals = await settleCall(query, id, reserved, priced(usage), Number(isStep));
+          this.totals = await settleCall(query, id, reserved, used, Number(isStep));
         });
       },
     };

@@ -1,7 +1,8 @@
-import { Stop } from "../base/errors.js";
-import type { Spent } from "../db/spend.js";
+import { Stop, UsageError } from "../base/errors.js";
+import { plural } from "../base/text.js";
+import type { Reserved, Spent } from "../db/spend.js";
 import type { Budget } from "../job/schema.js";
-import { durationMs } from "../job/units.js";
+import { durationMs, formatDuration } from "../job/units.js";
 import { dearestUsage, type Price } from "../models/prices.js";
 
 /** A reply limited to less than this is unlikely to be of use. */
@@ -41,6 +42,9 @@ export function stepsLeft(budget: Budget, spent: Spent, attemptSteps: number): n
 export const formatCost = (cost: number, currency: string): string =>
   `${cost.toLocaleString("en-US", { maximumFractionDigits: cost < 1 ? 4 : 2 })} ${currency}`;
 
+export const describeReserved = ({ tokens, cost }: Reserved, currency: string): string =>
+  `${plural(tokens, "token")}${cost > 0 ? ` and ${formatCost(cost, currency)}` : ""} reserved for the call in flight`;
+
 export const cacheShare = (cached: number, input: number): string =>
   `${input > 0 ? Math.floor((100 * cached) / input) : 0}% of input from the cache`;
 
@@ -60,6 +64,20 @@ function suggestRaise(limit: Limit, budget: Budget): string {
   if (limit === "deadline") return `deadline=${new Date(Date.now() + 86_400_000).toISOString().slice(0, 16)}Z`;
   if (limit === "time") return `time=${Math.ceil((durationMs(budget.time) * 2) / 60_000)}m`;
   return `${limit}=${(budget[limit] || 0.5) * 2}`;
+}
+
+/** Throws if one of these new totals is below what has been spent. */
+export function assertAboveSpent(budget: Budget, keys: string[], spent: Spent): void {
+  const limits = {
+    steps: [budget.steps < spent.steps, plural(spent.steps, "step")],
+    tokens: [budget.tokens < spent.tokens, plural(spent.tokens, "token")],
+    cost: [(budget.cost ?? spent.cost) < spent.cost, formatCost(spent.cost, budget.currency)],
+    time: [durationMs(budget.time) < spent.timeMs, formatDuration(Math.ceil(spent.timeMs / 1000) * 1000)],
+  };
+  for (const [key, [isBelow, used]] of Object.entries(limits)) {
+    if (isBelow && keys.includes(key))
+      throw new UsageError(`A budget is a total, and ${key}=${budget[key as Limit]} is below what is spent: ${used}.`);
+  }
 }
 
 /** The budgets that are 80% spent. Each is named with its total, so that a raised budget is announced again. */

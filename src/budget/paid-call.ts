@@ -54,7 +54,7 @@ export async function paidCall(
 
   if (outcome.kind !== "answer") {
     const usage = outcome.network && networkIsDown ? NO_USAGE : outcome.usage;
-    if (usage) await reservation.settle(usage, false);
+    await (usage ? reservation.settle(usage, false) : reservation.lose());
     return { outcome, outputLimit };
   }
   const guess = () => ({

@@ -1,6 +1,6 @@
 import type { Check } from "../job/checks.js";
 import { fits } from "./bounded.js";
-import { type CheckContext, type CheckOutcome, failed, PASSED } from "./outcome.js";
+import { type CheckContext, type CheckOutcome, failed } from "./outcome.js";
 
 /** Checks the answer of a read-only outside tool, which can reach systems that a sandboxed command cannot. */
 export async function checkCall(name: string, check: Check, context: CheckContext): Promise<CheckOutcome> {
@@ -8,6 +8,6 @@ export async function checkCall(name: string, check: Check, context: CheckContex
   if (!answer) return failed(`There is no read-only outside tool "${name}".`);
   if (!answer.ok) return failed(`It answered with an error.\n${answer.text}`);
   return fits(check.matches, answer.text)
-    ? PASSED
+    ? { pass: true, evidence: `It answered:\n${answer.text}` }
     : failed(`Its answer does not match /${check.matches}/.\n${answer.text}`);
 }

@@ -3,7 +3,7 @@ import { digest, listSome, oneLine } from "../base/text.js";
 import { promptOf } from "../context/messages.js";
 import { judgePrompt } from "../context/prompts/judge.js";
 import { estimateTokens } from "../context/sizes.js";
-import { readEvents } from "../db/transcript.js";
+import { readEvents } from "../db/log.js";
 import type { Check } from "../job/checks.js";
 import { ask } from "../model-calls/ask.js";
 import { checkKey, describeCheck } from "../plan/plan.js";
@@ -44,6 +44,11 @@ export async function askOpinions(
   const given = await recentOpinions(run);
   const keyOf = (check: Check, tree = snapshot) => digest([checkKey(check), tree]);
   const open = checks.filter((check) => !given.some(({ key }) => key === keyOf(check)));
+  // An opinion that still counts is this check's result here too.
+  for (const check of checks) {
+    const earlier = given.find(({ key }) => key === keyOf(check));
+    if (earlier) await run.record({ type: "checked", check: describeCheck(check), pass: true, evidence: earlier.text });
+  }
   const changed = (await run.workspace.trees.diff(since, snapshot))
     .filter(({ status }) => status !== "deleted")
     .map(({ path }) => path);

@@ -2,14 +2,14 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { clip, listSome, oneLine } from "../base/text.js";
 import type { Using } from "../run/context.js";
-import type { Files } from "../run/files.js";
+import { type Files, noteChanges } from "../run/files.js";
 import { beyondRecall, lossesToUndo, putBackLost } from "../workspace/copies/undo-losses.js";
 import { foldersAbove, statusIn } from "../workspace/paths.js";
 import { subjectOf } from "../workspace/snapshots/notes.js";
 import { type Change, pathsOf } from "../workspace/snapshots/trees.js";
 import type { Setback } from "./outcome.js";
 
-type Run = Using<"record" | "workspace">;
+type Run = Using<"plan" | "record" | "transcript" | "workspace">;
 
 /**
  * Makes the protected files as the baseline has them. There is a setback if any had been tampered with.
@@ -31,6 +31,7 @@ export async function putBackProtected(
     back.filter(({ path }) => changed.has(subjectOf(path) ?? "")),
   );
   if (changes.length > 0) await workspace.restore(snapshot, { cause: "protected_files" });
+  await noteChanges(run, files.snapshot, snapshot, { by: "protection" });
 
   const large = await putBackLarge(run);
   const tampered = [...changes.filter(isTampering).map(({ path, status }) => `${path} (${status})`), ...large.putBack];

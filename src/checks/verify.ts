@@ -3,7 +3,7 @@ import { fitForPrompt } from "../context/window.js";
 import { type Check, isOpinion } from "../job/checks.js";
 import { describeCheck, distinct } from "../plan/plan.js";
 import type { RunContext } from "../run/context.js";
-import type { Files } from "../run/files.js";
+import { type Files, noteChanges } from "../run/files.js";
 import type { PersonNeeded } from "../run/waiting.js";
 import { assertRoom } from "../workspace/location.js";
 import { askOpinions } from "./opinions.js";
@@ -73,6 +73,7 @@ async function runAutomaticChecks(run: RunContext, { files: before, checking, ch
     if (failures.push({ check, evidence: run.redact(told) }) === MAX_FAILURES) break;
   }
   const after = { ...before, snapshot: await run.workspace.commit() };
+  await noteChanges(run, before.snapshot, after.snapshot, { by: "checks" });
   // The checks ran the model's code, which may have rewritten a test on its way. Added files are not counted as
   // tampering, because tests often leave some behind.
   const guardedAfter = await putBackProtected(run, after, ({ status }) => status !== "added");

@@ -1,10 +1,11 @@
 import { BusyError, DatabaseError } from "../base/errors.js";
+import type { Logged } from "../db/entries.js";
 import type { ThreadStatus } from "../status/describe.js";
 import type { DriveOptions } from "../threads/drive.js";
 import type { Longhaul } from "../threads/longhaul.js";
 import { EXIT_CODES, type JsonOption, print, whoAmI } from "./output.js";
 import { SAME_PRESS_MS } from "./service.js";
-import { showProgress } from "./views/progress.js";
+import { type Progress, showProgress } from "./views/progress.js";
 import { handleOf, statusText } from "./views/status.js";
 
 type Start = (options: DriveOptions) => Promise<ThreadStatus>;
@@ -48,6 +49,22 @@ export async function driveInTerminal(
   process.exitCode = EXIT_CODES[status.status];
 }
 
+/** A plan that waits for approval is printed with the question. So the log shows a plan only when it goes ahead. */
+function withPlanOnce(progress: Progress): (line: Logged) => void {
+  let plan: Logged | undefined;
+  return (line) => {
+    if (line.kind === "plan") {
+      plan = line;
+      return;
+    }
+    if (plan && (line.kind === "milestone" || line.kind === "decision")) {
+      progress.onLog(plan);
+      plan = undefined;
+    }
+    progress.onLog(line);
+  };
+}
+
 /** The first Ctrl-C pauses. The second exits at once, which is as safe as any other crash. */
 async function driveWithProgress(drive: Start, onStatus: (status: ThreadStatus) => void): Promise<ThreadStatus> {
   const progress = showProgress();
@@ -67,7 +84,7 @@ async function driveWithProgress(drive: Start, onStatus: (status: ThreadStatus) 
   try {
     return await drive({
       signal: pause.signal,
-      onLog: progress.onLog,
+      onLog: withPlanOnce(progress),
       onActivity: progress.onActivity,
       onStatus(status) {
         onStatus(status);

@@ -28,3 +28,8 @@ export async function withDatabase<T>(work: (services: Services) => Promise<T>):
     await db.close();
   }
 }
+
+/** A command that only looks may leave out its thread, and then means this folder's latest. */
+export async function threadOrLatest(services: Pick<Services, "db">, thread: string | undefined): Promise<string> {
+  return thread ?? (await import("../threads/inspect.js")).latestThreadIn(services, process.cwd());
+}

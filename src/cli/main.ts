@@ -13,6 +13,7 @@ const runCommands = () => import("./commands/run.js");
 const decideCommands = () => import("./commands/decide.js");
 const inspectCommands = () => import("./commands/inspect.js");
 const travelCommands = () => import("./commands/travel.js");
+const reviewCommands = () => import("./commands/review.js");
 const upkeepCommands = () => import("./commands/upkeep.js");
 
 const repeated = (value: string, earlier: string[] = []) => [...earlier, value];
@@ -36,6 +37,10 @@ const upTo = (most: number) => (value: string) => {
   return Number(value);
 };
 
+/** Arguments that begin with a point have left out the thread. */
+const withThreadFirst = (given: (string | undefined)[]) =>
+  /^(step|milestone):/i.test(given[0] ?? "") ? [undefined, ...given] : given;
+
 const program = new Command("longhaul")
   .description("Drives a goal to a checked result, across crashes and within a budget.")
   .version(JSON.parse(readFileSync(packageFile("package.json"), "utf8")).version)
@@ -48,7 +53,8 @@ Start with:  longhaul demo
 Then:        longhaul run --goal "fix the failing tests" --check "npm test"
 
 The model comes from --model, the job file or LONGHAUL_MODEL, and its key from the provider's usual variable.
-A THREAD is a name, an id, or the start of an id. A POINT is step:N, milestone:ID or a checkpoint id.
+A THREAD is a name, an id, or the start of an id. Where it may be left out, it is this folder's latest.
+A POINT is step:N, milestone:ID or a checkpoint id.
 Exit codes: 0 complete, 1 failed, 2 bad usage, 3 needs a person, 4 halted by a budget,
 5 blocked, 6 cancelled, 7 running elsewhere, 8 sleeping, 130 paused.`,
   );
@@ -56,11 +62,14 @@ Exit codes: 0 complete, 1 failed, 2 bad usage, 3 needs a person, 4 halted by a b
 const command = (usage: string, description: string) =>
   program.command(usage).description(description).option("--json", "print the result as JSON");
 
-const drivingCommand = (usage: string, description: string) =>
+const choosingModel = (usage: string, description: string) =>
   command(usage, description)
     .option("--model <name>", "use this model as the default, such as claude-sonnet-5-5 or ollama:qwen3")
     .option("--price <rates>", "per million tokens, such as input=3,cached=0.3,cache_write=3.75,output=15", pairList)
-    .option("-y, --yes", "approve plans and milestones without asking (never actions)")
+    .option("-y, --yes", "approve plans and milestones without asking (never actions)");
+
+const drivingCommand = (usage: string, description: string) =>
+  choosingModel(usage, description)
     .option("--detach", "leave it to a worker, and start one if none is alive")
     .option("--no-wait", "exit 8 when the thread goes to sleep, instead of waiting");
 
@@ -76,31 +85,55 @@ command("doctor [job]", "try the job, database, sandbox, model and price")
   .option("--var <KEY=VALUE>", "fill {KEY} in the job file", pairs)
   .action(async (file, options) => (await import("./commands/doctor.js")).doctor(file, options));
 
-drivingCommand("run [job]", "run a job file, or a goal in the current folder")
-  .option("--goal <text>", "what to achieve")
-  .option("--check <command>", "with --goal: must pass for the job to be complete (repeatable)", repeated)
-  .option("--protect <glob>", "with --goal: files that the model may not change (repeatable)", repeated)
-  .option("--freeze <glob>", "as --protect, but new files may be added (repeatable)", repeated)
-  .option("--hide <glob>", "protected files that only your checks see (repeatable)", repeated)
-  .option(
-    "--trust <glob>",
-    "runner configuration or installed packages that the work may change (repeatable)",
-    repeated,
-  )
-  .option("--review", "have the judge's model read the whole diff before the job is complete")
-  .option("--name <name>", "name the thread; running it again continues it")
-  .option("--var <KEY=VALUE>", "fill {KEY} in the job file (repeatable)", pairs)
-  .option("--budget <KEY=VALUE>", "set a budget, such as cost=5 or time=2h (repeatable)", pairs)
-  .option("--dry-run", "list actions outside the workspace instead of making them")
-  .option("--network", "let commands use the network")
-  .option(
-    "--allow-host <host>",
-    "let commands and `fetch` reach this HOST, HOST:PORT or *.DOMAIN (repeatable)",
-    repeated,
-  )
+/** Adds the flags that say what a job is, apart from its goal. */
+const describingJob = (base: Command) =>
+  base
+    .option("--check <command>", "must pass for the job to be complete (repeatable)", repeated)
+    .option("--protect <glob>", "files that the model may not change (repeatable)", repeated)
+    .option("--freeze <glob>", "as --protect, but new files may be added (repeatable)", repeated)
+    .option("--hide <glob>", "protected files that only your checks see (repeatable)", repeated)
+    .option(
+      "--trust <glob>",
+      "runner configuration or installed packages that the work may change (repeatable)",
+      repeated,
+    )
+    .option("--review", "have the judge's model read the whole diff before the job is complete")
+    .option("--branch", "work on a private copy, and deliver a branch")
+    .option("--setup <command>", "run this once before the work, with the network on")
+    .option("--var <KEY=VALUE>", "fill {KEY} in the job (repeatable)", pairs)
+    .option("--budget <KEY=VALUE>", "set a budget, such as cost=5 or time=2h (repeatable)", pairs)
+    .option("--network", "let commands use the network")
+    .option(
+      "--allow-host <host>",
+      "let commands and `fetch` reach this HOST, HOST:PORT or *.DOMAIN (repeatable)",
+      repeated,
+    );
+
+const startingCommand = (usage: string, description: string) =>
+  describingJob(drivingCommand(usage, description))
+    .option("--name <name>", "name the thread; running it again continues it")
+    .option("--dry-run", "list actions outside the workspace instead of making them");
+
+startingCommand("run [job]", "run a job file, or a goal in the current folder")
+  .option("--goal <text>", "what to achieve, in place of a job file")
   .action(async (file, options) => (await runCommands()).run(file, options));
 
-drivingCommand("resume <thread>", "continue a thread")
+describingJob(
+  choosingModel("amend <thread> [job]", "change a stopped thread's job: to this file, or by flags that add to it"),
+)
+  .option("--goal <text>", "the new goal")
+  .action(async (thread, file, options) => (await import("./commands/amend.js")).amend(thread, file, options));
+
+startingCommand(
+  "continue <thread> <goal...>",
+  "follow up a finished thread with a further goal, in a new thread",
+).action(async (thread, words, options) => (await runCommands()).followUp(thread, words.join(" "), options));
+
+command("commit <thread>", "make a thread's work a branch, with a commit for each milestone")
+  .option("--branch <name>", "the branch's name")
+  .action(async (thread, options) => (await reviewCommands()).commit(thread, options));
+
+drivingCommand("resume <thread>", "go on with a stopped thread")
   .option("--budget <KEY=VALUE>", "set a new total, such as steps=2000 (repeatable)", pairs)
   .action(async (thread, options) => (await runCommands()).resume(thread, options));
 
@@ -142,34 +175,46 @@ command("ls", "list threads, newest first")
   .option("-n, --limit <count>", "how many", count, 50)
   .action(async (options) => (await inspectCommands()).ls(options));
 
-command("status <thread>", "show where a thread stands")
+command("status [thread]", "show where a thread stands")
   .option("--watch", "keep showing it until it stops running")
   .action(async (thread, options) => (await inspectCommands()).status(thread, options));
 
-command("logs <thread>", "show what a thread has done")
-  .option("-f, --follow", "keep printing until it stops running")
+command("logs [thread]", "show what a thread has done")
+  .option("-f, --follow", "keep printing, also through pauses, until it ends or stops for you")
+  .option("--grep <text>", "only the lines that hold this text, letter for letter")
   .action(async (thread, options) => (await inspectCommands()).logs(thread, options));
 
-command("report <thread> [file]", "print a thread's report in Markdown, or write it to a file")
+command("report [thread] [file]", "print a thread's report in Markdown, or write it to a file")
   .option("--html", "as one web page, with its charts")
   .action(async (thread, file, options) => (await inspectCommands()).report(thread, file, options));
 
-command("verify <thread>", "run a thread's final checks again").action(async (thread, options) =>
+command("verify [thread]", "run a thread's final checks again").action(async (thread, options) =>
   (await travelCommands()).verify(thread, options),
 );
 
-command("history <thread>", "list a thread's checkpoints, newest first")
+command("history [thread]", "list a thread's checkpoints, newest first")
   .option("-n, --limit <count>", "how many", count, 50)
   .option("--before <point>", "start below this point")
-  .action(async (thread, options) => (await travelCommands()).history(thread, options));
+  .option("--file <path>", "list the steps that changed this file instead")
+  .action(async (thread, options) =>
+    options.file === undefined
+      ? (await travelCommands()).history(thread, options)
+      : (await reviewCommands()).fileHistory(thread, options.file, options),
+  );
 
-command("show <thread> <point>", "print the state at a point, and the prompt that led to it").action(
-  async (thread, point, options) => (await travelCommands()).show(thread, point, options),
+command("show [thread] [point]", "print the state at a point, and the prompt that led to it").action(
+  async (first, second, options) => {
+    const [thread, point] = withThreadFirst([first, second]);
+    if (point === undefined) throw new UsageError("Give a point: step:N, milestone:ID or a checkpoint id.");
+    await (await travelCommands()).show(thread, point, options);
+  },
 );
 
-command("diff <thread> <point> [point]", "print how the files changed, from a point to another or to now").action(
-  async (thread, from, to, options) => (await travelCommands()).diff(thread, from, to, options),
-);
+command("diff [thread] [point] [point]", "print the whole job's changes, or those from a point to another or to now")
+  .option("--stat", "only how many lines changed in each file")
+  .action(async (thread, from, to, options) =>
+    (await reviewCommands()).diff(withThreadFirst([thread, from, to]), options),
+  );
 
 command("rewind <thread> <point>", "take plan, conversation and files back to a point").action(
   async (thread, point, options) => (await travelCommands()).rewind(thread, point, options),

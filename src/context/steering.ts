@@ -23,6 +23,9 @@ export function steer(steering: string[], window: Window, note: string): { steer
   return { steering: addNote(steering, note), window: { ...window, steered } };
 }
 
+/** Equal for equal lists of notes, and empty for none. */
+export const digestOfNotes = (steering: string[]): string => (steering.length > 0 ? markOf(steering.join("\n")) : "");
+
 /** The notes that belong in the opening of this window's prompts. */
 export function openingNotes(steering: string[], { steered }: Window): string[] {
   return steered ? steering.filter((note) => !steered.includes(markOf(note))) : steering;

@@ -69,6 +69,23 @@ export async function recentEffects(query: Query, thread: string, limit: number)
   ).reverse();
 }
 
+/** The actions of which nobody knows whether they happened, oldest first. */
+export const effectsInDoubt = (query: Query, thread: string): Promise<Effect[]> =>
+  select(query, "where thread_id = $1 and state in ('intent', 'doubt') order by made", [thread]);
+
+/** The tools without a business key with which the thread has done something, or may have. */
+export async function unkeyedToolsUsed(query: Query, thread: string): Promise<string[]> {
+  const sql = `select distinct tool from longhaul.effects where thread_id = $1 and not keyed and ${HOLDS_KEY} order by 1`;
+  return (await query<{ tool: string }>(sql, [thread])).map(({ tool }) => tool);
+}
+
+/** The same call, as another thread of the family has made it. */
+export async function madeInFamily(query: Query, thread: string, { tool, args }: PlannedAction) {
+  const clause = `where thread_id in (select longhaul.family($1)) and thread_id <> $1 and tool = $2 and args = $3
+    and ${HOLDS_KEY} order by made desc limit 1`;
+  return (await select(query, clause, [thread, tool, args]))[0];
+}
+
 export class EffectLedger {
   #seen = 0;
 

@@ -104,3 +104,13 @@ export type Entry = Reply | Result | Note;
 
 /** A line of a thread's log. Events stand beside the chain, and are never shown to a model. */
 export type Logged<Body extends Entry | WordedEvent = Entry | WordedEvent> = Body & { id: number; at: string };
+
+/** The texts in a line that a search looks at. */
+export function textsOf(line: Logged): string[] {
+  if (line.kind === "reply") return [line.text, ...line.calls.flatMap(({ name, args }) => [name, unescaped(args)])];
+  return "detail" in line && line.detail ? [line.text, line.detail] : [line.text];
+}
+
+/** Arguments are JSON, and a search is for what they say. */
+const unescaped = (json: string) =>
+  json.replace(/\\(["\\/nt])/g, (_, char: string) => ({ n: "\n", t: "\t" })[char] ?? char);

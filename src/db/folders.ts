@@ -23,13 +23,18 @@ export interface FolderRecord {
 const OVERLAPS = `f.host = $2 and f.thread_id <> $1
   and (starts_with(f.path || '/', $3 || '/') or starts_with($3 || '/', f.path || '/'))`;
 
-export async function assertFolderFree(query: Query, thread: string, path: string): Promise<void> {
+/** The other thread that is at work in this folder, if there is one. */
+export async function folderHolder(query: Query, thread: string, path: string) {
   const others = await query<Ownership & { id: string; path: string }>(
     `select t.id, f.path, ${OWNERSHIP} from longhaul.folders f
      join longhaul.threads t on t.id = f.thread_id and t.lease = f.lease and t.owner is not null where ${OVERLAPS}`,
     [thread, hostname(), path],
   );
-  const other = others.find(isLive);
+  return others.find(isLive);
+}
+
+export async function assertFolderFree(query: Query, thread: string, path: string): Promise<void> {
+  const other = await folderHolder(query, thread, path);
   if (other) throw new BusyError(`Thread ${other.id} is working in ${other.path}.`, other.id);
 }
 

@@ -46,7 +46,7 @@ export async function readInbox(query: Query, thread: string): Promise<Inbox> {
   return { hold: rows[0]?.hold ?? null, steering };
 }
 
-/** Deletes notes that a checkpoint now holds. A rewind to before a note does not bring it back. */
+/** Deletes notes that have been read. A rewind to before a note does not bring it back. */
 export async function dropSteering(lease: Lease, ids: number[]): Promise<void> {
   await lease.query("delete from longhaul.steering where thread_id = $1 and id = any($3) and longhaul.fence($1, $2)", [
     ids,

@@ -7,12 +7,13 @@ import { STEP } from "./schema/4-step.js";
 import { PAGE } from "./schema/5-page.js";
 import { MODELS } from "./schema/6-models.js";
 import { PACKS } from "./schema/7-packs.js";
+import { BRANCHES } from "./schema/8-branches.js";
 
 /**
  * The schema's version is the length of this list. Append to it; never edit a released entry.
  * Free text is kept as JSON in `text` columns, because `jsonb` and bare `text` refuse NUL and lone surrogates.
  */
-const MIGRATIONS = [THREADS, SERVER, MEMORY, STEP, PAGE, MODELS, PACKS];
+const MIGRATIONS = [THREADS, SERVER, MEMORY, STEP, PAGE, MODELS, PACKS, BRANCHES];
 
 /** Brings the schema up to date. Runs inside a transaction, whose lock makes a second process wait for the first. */
 export async function migrate(query: Query): Promise<void> {

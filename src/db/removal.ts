@@ -3,7 +3,7 @@ import type { Query } from "./database.js";
 const OWN = ["checkpoints", "checkpoint_blobs", "checkpoint_writes", "decisions", "steering", "folders"];
 const QUEUED = ["runs", "run_events", "crons"];
 /** The tables whose rows a fork may refer to, whichever thread of its family wrote them. */
-const SHARED = ["transcript", "outputs", "packs"];
+const SHARED = ["transcript", "outputs", "packs", "branchings"];
 
 /** Deletes a thread, in the caller's transaction. What its forks share goes with the last of them. Ledgers stay. */
 export async function deleteThreadRows(query: Query, thread: string): Promise<void> {
@@ -13,8 +13,8 @@ export async function deleteThreadRows(query: Query, thread: string): Promise<vo
   ]);
   for (const table of [...OWN, ...QUEUED]) await query(`delete from longhaul.${table} where thread_id = $1`, [thread]);
   await query(
-    `update longhaul.threads set removed = true, name = null, job = null, metadata = '{}', adoptable = false, due_at = null
-     where id = $1`,
+    `update longhaul.threads set removed = true, name = null, job = null, amended_job = null, metadata = '{}',
+       adoptable = false, due_at = null where id = $1`,
     [thread],
   );
   const family = await query<{ id: string; removed: boolean }>(

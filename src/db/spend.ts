@@ -55,6 +55,33 @@ export async function settleCall(
   return totals as Spent;
 }
 
+/** A call that is open now has the thread's present step count, by which the index finds it. */
+const OPEN = `thread_id = $1 and steps_before = (select steps from longhaul.threads where id = $1)
+  and not settled and not lost`;
+
+/** Marks the open calls as ended, and leaves them charged at their reservation. @param query A lease's. */
+export async function loseOpenCalls(query: Query): Promise<void> {
+  await query(`update longhaul.spend set lost = true where ${OPEN} and (select longhaul.fence($1, $2))`);
+}
+
+export interface Reserved {
+  tokens: number;
+  cost: number;
+}
+
+/** The thread's totals without the call in flight, and what is set aside for that. Both are of the same instant. */
+export async function readSpentAndReserved(query: Query, thread: string): Promise<[Spent, Reserved]> {
+  const [row] = await query<Spent & { reserved: Reserved }>(
+    `select ${TOTALS}, (
+       select json_build_object('tokens', coalesce(sum(input_tokens + output_tokens), 0), 'cost', coalesce(sum(cost), 0))
+       from longhaul.spend where ${OPEN}) as reserved
+     from longhaul.threads where id = $1`,
+    [thread],
+  );
+  const { reserved, ...all } = row as NonNullable<typeof row>;
+  return [{ ...all, tokens: all.tokens - reserved.tokens, cost: all.cost - reserved.cost }, reserved];
+}
+
 export interface SpendLine {
   role: string;
   model: string;
@@ -68,13 +95,15 @@ export interface SpendLine {
   cost: number | null;
 }
 
-export function spendByRole(query: Query, thread: string): Promise<SpendLine[]> {
+/** @param isLive Leaves out the call in flight. */
+export function spendByRole(query: Query, thread: string, isLive: boolean): Promise<SpendLine[]> {
   return query<SpendLine>(
     `select role, model, count(*)::int as calls, (count(*) filter (where not settled))::int as unsettled,
             sum(input_tokens + output_tokens) as tokens, sum(cost)::float8 as cost,
             coalesce(sum(input_tokens) filter (where settled), 0) as "inputTokens", sum(cached_tokens) as "cachedTokens"
-     from longhaul.spend where thread_id = $1 group by role, model order by min(at)`,
-    [thread],
+     from longhaul.spend where thread_id = $1 and not ($2 and coalesce(${OPEN}, false))
+     group by role, model order by min(at)`,
+    [thread, isLive],
   );
 }
 

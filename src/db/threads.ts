@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { hostname } from "node:os";
 import { UsageError } from "../base/errors.js";
 import { storable } from "../base/text.js";
 import type { Query } from "./database.js";
@@ -15,6 +16,8 @@ export interface ThreadRow {
    * start.
    */
   job: string | null;
+  /** The job as its owner last amended it, as JSON. It outranks the one in state. */
+  amendedJob: string | null;
   /** JSON. */
   settings: string;
   /** An id that is shared by a thread and all its forks. */
@@ -30,7 +33,7 @@ export interface ThreadRow {
 
 async function select(query: Query, clause: string, values: unknown[]): Promise<ThreadRow[]> {
   const rows = await query<Omit<ThreadRow, "live"> & Ownership>(
-    `select id, name, job, settings, hold, status, adoptable, coalesce(root, id) as root, ${OWNERSHIP},
+    `select id, name, job, amended_job as "amendedJob", settings, hold, status, adoptable, coalesce(root, id) as root, ${OWNERSHIP},
        (select r.status from longhaul.runs r where r.thread_id = t.id and ${UNFINISHED} order by seq limit 1) as queued
      from (select * from longhaul.threads where not removed) t ${clause}`,
     values,
@@ -38,19 +41,25 @@ async function select(query: Query, clause: string, values: unknown[]): Promise<
   return rows.map(({ owner, unexpired, ...row }) => ({ ...row, live: isLive({ owner, unexpired }) }));
 }
 
-/** Creates a thread, or returns the one that already has this name. */
+/** Names that differ only in their blanks are one name. */
+const tidyName = (name: string) => storable(name).trim().replace(/\s+/g, " ");
+
+/**
+ * Creates a thread, or returns the one that already has this name.
+ * @param root The family whose stored outputs and snapshots it is to share.
+ */
 export async function createThread(
   query: Query,
   name: string | undefined,
   job: string,
   settings: string,
+  root?: string,
 ): Promise<ThreadRow> {
-  const values = [randomUUID(), name && storable(name)];
-  await query("insert into longhaul.threads (id, name, job, settings) values ($1, $2, $3, $4) on conflict do nothing", [
-    ...values,
-    job,
-    settings,
-  ]);
+  const values = [randomUUID(), name && tidyName(name)];
+  await query(
+    "insert into longhaul.threads (id, name, job, settings, root) values ($1, $2, $3, $4, $5) on conflict do nothing",
+    [...values, job, settings, root],
+  );
   const [row] = await select(query, "where id = $1 or name = $2", values);
   return row as ThreadRow;
 }
@@ -59,14 +68,16 @@ export async function findById(query: Query, id: string): Promise<ThreadRow | un
   return (await select(query, "where id = $1", [storable(id)]))[0];
 }
 
+/** Before schema 8, a name was stored with the blanks that it was given. */
 export async function findByName(query: Query, name: string): Promise<ThreadRow | undefined> {
-  return (await select(query, "where name = $1", [storable(name)]))[0];
+  return (await select(query, "where name in ($1, $2) order by name = $1 desc", [storable(name), tidyName(name)]))[0];
 }
 
 /** Finds a thread by its id, its name, or a unique prefix of its id. */
 export async function findThread(query: Query, reference: string): Promise<ThreadRow> {
   const text = storable(reference);
-  const [exact] = await select(query, "where id = $1 or name = $1 order by id = $1 desc", [text]);
+  const named = "where id = $1 or name in ($1, $2) order by id = $1 desc, name = $1 desc";
+  const [exact] = await select(query, named, [text, tidyName(text)]);
   if (exact) return exact;
   const [only, other] = text ? await select(query, "where starts_with(id, lower($1)) limit 2", [text]) : [];
   if (!only) throw new UsageError(`There is no thread "${text}". See: longhaul ls`);
@@ -76,6 +87,19 @@ export async function findThread(query: Query, reference: string): Promise<Threa
 
 export function listThreads(query: Query, limit: number | null): Promise<ThreadRow[]> {
   return select(query, "order by created_at desc limit $1", [limit]);
+}
+
+/** The latest thread that works in one of these folders of this machine, or on a copy of one. */
+export async function findLatestIn(query: Query, folders: string[]): Promise<ThreadRow | undefined> {
+  const clause = `where id in (select thread_id from longhaul.folders where host = $1 and path = any($2))
+    or exists (select from unnest($3::text[]) as start where strpos(job, start) > 0) order by created_at desc limit 1`;
+  const inJob = folders.map((folder) => `"workspace":{"path":${JSON.stringify(folder)}`);
+  return (await select(query, clause, [hostname(), folders, inJob]))[0];
+}
+
+/** The threads of a family that were begun with this job, newest first. */
+export function listWithJob(query: Query, root: string, job: string): Promise<ThreadRow[]> {
+  return select(query, "where root = $1 and job = $2 order by created_at desc", [root, job]);
 }
 
 /**
@@ -101,6 +125,11 @@ export async function saveSettings(lease: Lease, settings: string): Promise<void
   await lease.query("update longhaul.threads set settings = $3 where id = $1 and longhaul.fence($1, $2)", [settings]);
 }
 
+/** The caller's transaction must hold the thread's lease. */
+export async function saveAmendment(query: Query, thread: string, job: string, settings: string): Promise<void> {
+  await query("update longhaul.threads set amended_job = $2, settings = $3 where id = $1", [thread, job, settings]);
+}
+
 /** Starts a thread with its parent's settings and spend. Undefined if the name is taken. */
 export async function forkThread(query: Query, parent: string, name: string | undefined) {
   const id = randomUUID();
@@ -110,7 +139,7 @@ export async function forkThread(query: Query, parent: string, name: string | un
      select $1, $2, coalesce(root, id), metadata, settings, waits, steps, tokens, cost, unpriced, time_ms,
        input_tokens, cached_tokens
      from longhaul.threads where id = $3 and not removed for share on conflict do nothing`,
-    [id, name && storable(name), parent],
+    [id, name && tidyName(name), parent],
   );
   return findById(query, id);
 }

@@ -1,10 +1,11 @@
-import { type Event, type EventKind, type WordedEvent, wordEvent } from "../events/events.js";
-import { fieldsOf, wordsOf } from "../events/stored.js";
+import { storableJson } from "../base/text.js";
+import { type Event, type WordedEvent, wordEvent } from "../events/events.js";
+import { wordsOf } from "../events/stored.js";
+import type { ChangedFiles } from "./changes.js";
 import type { Query } from "./database.js";
 import type { Entry, Logged } from "./entries.js";
 import { drawId, IdSupply } from "./ids.js";
 import type { Lease } from "./lease.js";
-import { ATTEMPTS, MILESTONE_OF } from "./schema/5-page.js";
 
 /** The last `length` entries of the chain that ends at `head`. */
 export interface Span {
@@ -12,9 +13,9 @@ export interface Span {
   length: number;
 }
 
-const ENTRY_KINDS = ["reply", "result", "note"];
+export const ENTRY_KINDS = ["reply", "result", "note"];
 
-interface Row {
+export interface Row {
   id: string;
   kind: string;
   at: Date;
@@ -23,8 +24,8 @@ interface Row {
 
 const stamped = <Body>(body: Body, { id, at }: Row) => ({ ...body, id: Number(id), at: at.toISOString() });
 const entryIn = (row: Row): Logged<Entry> => stamped(JSON.parse(row.body), row);
-const eventIn = (row: Row): Logged<WordedEvent> => stamped(wordsOf(JSON.parse(row.body)), row);
-const lineIn = (row: Row): Logged => (ENTRY_KINDS.includes(row.kind) ? entryIn(row) : eventIn(row));
+export const eventIn = (row: Row): Logged<WordedEvent> => stamped(wordsOf(JSON.parse(row.body)), row);
+export const lineIn = (row: Row): Logged => (ENTRY_KINDS.includes(row.kind) ? entryIn(row) : eventIn(row));
 
 /**
  * An append-only tree of entries. State points at one of them, so an entry written by a superstep that never
@@ -50,7 +51,7 @@ export class Transcript {
   }
 
   async append(parent: number | null, entry: Entry): Promise<number> {
-    const saved = entryIn(await this.#insert(parent, entry.kind, entry, parent !== this.#appended));
+    const saved = entryIn(await this.#insert(parent, entry.kind, JSON.stringify(entry), parent !== this.#appended));
     this.onWrite(saved);
     this.#appended = saved.id;
     this.#cached = this.#cached.at(-1)?.id === parent ? [...this.#cached, saved] : [saved];
@@ -58,8 +59,13 @@ export class Transcript {
   }
 
   async record(event: Event): Promise<void> {
-    this.onWrite(eventIn(await this.#insert(null, wordEvent(event).kind, event)));
+    this.onWrite(eventIn(await this.#insert(null, wordEvent(event).kind, JSON.stringify(event))));
     await this.flush();
+  }
+
+  /** It is saved with the next checkpoint, as an entry is. */
+  async noteChanges(changes: ChangedFiles): Promise<void> {
+    await this.#insert(null, "changes", storableJson(changes));
   }
 
   /** The values for `save_entries`. Entries wait here for the next checkpoint, as they count only once it is saved. */
@@ -118,52 +124,11 @@ export class Transcript {
   }
 
   /** Ids are drawn ahead, so that state can point at an entry that is not written yet. */
-  async #insert(parent: number | null, kind: string, value: Entry | Event, jump = false): Promise<Row> {
+  async #insert(parent: number | null, kind: string, body: string, jump = false): Promise<Row> {
     const [id] = (await this.#ids.take(1)) as [string];
-    const body = JSON.stringify(value);
     this.#unsaved.push([id, parent, kind, body, jump]);
     return { id, kind, at: new Date(), body };
   }
-}
-
-export interface LogPage {
-  /** The id of the last line already seen. */
-  after?: number;
-  /** The id of the first line that is not wanted. */
-  before?: number;
-  limit?: number;
-  /** Takes the page from the end of the log. */
-  last?: boolean;
-}
-
-/** A page of all that a thread has written, oldest first. */
-export async function readLog(query: Query, thread: string, page: LogPage): Promise<Logged[]> {
-  const { after = 0, before = Number.MAX_SAFE_INTEGER, limit = 500, last } = page;
-  const rows = await query<Row>(
-    `select id, kind, at, body from longhaul.transcript where thread_id = $1 and id > $2 and id < $4
-     order by id ${last ? "desc" : "asc"} limit $3`,
-    [thread, after, limit, before],
-  );
-  return (last ? rows.reverse() : rows).map(lineIn);
-}
-
-/** The newest events of one kind, oldest first. Their words are for people, and their `fields` for code. */
-export async function readEvents(query: Query, thread: string, kind: EventKind, limit: number) {
-  const rows = await query<Row>(
-    "select id, kind, at, body from longhaul.transcript where thread_id = $1 and kind = $2 order by id desc limit $3",
-    [thread, kind, limit],
-  );
-  return rows.map((row) => ({ ...eventIn(row), fields: fieldsOf(JSON.parse(row.body)) })).reverse();
-}
-
-/** How a milestone's attempts went, newest first. */
-export async function readAttempts(query: Query, thread: string, milestone: string, limit: number) {
-  const rows = await query<Row>(
-    `select id, kind, at, body from longhaul.transcript where thread_id = $1 and ${ATTEMPTS} and ${MILESTONE_OF} = $2
-     order by id desc limit $3`,
-    [thread, milestone, limit],
-  );
-  return rows.map(eventIn);
 }
 
 /** @param toReply Stops early, at the newest reply. */

@@ -45,6 +45,9 @@ export interface WordedEvent {
   step?: number;
 }
 
+/** A longer field is stored with its middle taken out. */
+export const MAX_FIELD_CHARS = 4000;
+
 const worded = (kind: EventKind, text: string, detail?: string): WordedEvent => ({
   kind,
   text,
@@ -246,12 +249,17 @@ const THREADS = {
   },
   decision_ignored: (event: { problem: string }) => notice(`Ignored a decision. ${event.problem}`),
   steered: (event: { note: string }) => worded("decision", `Steering: ${event.note}`),
+  /** Only on a thread that was completed before schema 8. */
+  note_came_late: (event: { note: string }) =>
+    worded("decision", `This note came at the end, and no model may have read it: ${event.note}`),
+  amended: (event: { by?: string; when: string; changes: string }) =>
+    worded("decision", `The job was amended${event.by ? ` by ${event.by}` : ""} at ${event.when}`, event.changes),
   state_edited: (event: { channels: string }) =>
     worded("decision", `State was edited: ${event.channels || "no change"}`),
   person_needed: (event: { waiting: string; reason: string }) =>
     worded("stop", `needs_human (${event.waiting}): ${event.reason}`),
-  /** `changed` lists the files that differ from the baseline, and `original` is the command that gets the first ones. */
-  stopped: (event: { status: string; reason: string; changed?: string; original?: string }) =>
+  /** `changed` lists the files that differ from the baseline. */
+  stopped: (event: { status: string; reason: string; changed?: string }) =>
     worded("stop", `${event.status}: ${event.reason}`, event.changed),
   taken_over: (event: { step: number }) => ({
     ...worded("crash", "Taken over from a process that died."),

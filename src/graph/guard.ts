@@ -2,7 +2,7 @@ import type { LangGraphRunnableConfig } from "@langchain/langgraph";
 import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/errors.js";
 import { halt, nearlySpent, timeLeft } from "../budget/limits.js";
 import { notes } from "../context/prompts/notes.js";
-import { steer } from "../context/steering.js";
+import { digestOfNotes, steer } from "../context/steering.js";
 import { appendNote, type Window } from "../context/window.js";
 import { dropSteering, type Inbox, isCancel } from "../db/inbox.js";
 import { wordEvent } from "../events/events.js";
@@ -10,6 +10,7 @@ import { MAX_TIMER_MS } from "../job/units.js";
 import { learnOllamaWindows } from "../model-calls/learned-limits.js";
 import { cancelling } from "../nodes/shared/cancellation.js";
 import { deliverDue } from "../nodes/shared/delivery.js";
+import { inherit } from "../nodes/shared/inheritance.js";
 import { tellOfEndedProcesses } from "../nodes/shared/processes.js";
 import { openFiles, protectAtStop, reconcileEffects, syncWorkspace } from "../nodes/shared/recovery.js";
 import { stopped, waitFor } from "../nodes/shared/waiting.js";
@@ -21,6 +22,7 @@ import { STATE_VERSION, type State, type Update } from "../state.js";
 import { describeState } from "../status/describe.js";
 import { notify } from "../status/notify.js";
 import { runOf } from "./leased.js";
+import { route } from "./routes.js";
 import type { Run } from "./run.js";
 import type { Stopper } from "./stopper.js";
 
@@ -42,16 +44,22 @@ export interface Traits {
  * Wraps a node for the graph, so that it starts from a saved checkpoint, gets its context, and runs inside the guard.
  */
 export function graphNode(node: Node, traits: Traits = {}) {
-  return async (state: State, config: LangGraphRunnableConfig): Promise<Update> => {
-    if (state.version > STATE_VERSION)
+  return async (saved: State, config: LangGraphRunnableConfig): Promise<Update> => {
+    if (saved.version > STATE_VERSION)
       throw new UsageError("A newer Longhaul saved this thread. Upgrade to resume it.");
     const run = runOf(config);
     await run.transcript.flush();
+    const amendment = run.amendmentTo(saved);
+    const inheritance = saved.version === 0 && (await inherit(run.contextFor({ ...saved, ...amendment })));
+    const state = { ...saved, ...amendment, ...inheritance };
+    // The router chose this node before it knew of the amendment.
+    if (amendment && state.version > 0 && !traits.unguarded && route(state) === "planner") return amendment;
     const context = run.contextFor(state);
     const milestone = state.planning ? undefined : currentMilestone(state.plan)?.id;
     run.telemetry.enter(String(config.metadata?.langgraph_node), state.status, milestone);
     await syncWorkspace(state, context);
-    const update = await (traits.unguarded ? node(state, context) : guard(node, traits, state, run, context));
+    const done = await (traits.unguarded ? node(state, context) : guard(node, traits, state, run, context));
+    const update = { ...amendment, ...inheritance, ...done };
     if (state.version > 0) return update;
     return { ...update, version: STATE_VERSION, heard: state.messages.findLast(({ type }) => type === "human")?.id };
   };
@@ -135,7 +143,7 @@ function watchTheClock(context: Using<"budget" | "ledger">, stopper: Stopper): (
   return () => clearTimeout(timer);
 }
 
-/** A note leaves the inbox only once a checkpoint holds it. */
+/** A note leaves the inbox only once a checkpoint shows that the executor has read it. */
 async function takeSteering(
   state: State,
   run: Using<"lease" | "record" | "redact" | "transcript">,
@@ -143,7 +151,7 @@ async function takeSteering(
 ): Promise<Update> {
   if (inbox.steering.length === 0) return {};
   const saved = inbox.steering.filter(({ text }) => state.steering.includes(text));
-  if (saved.length > 0)
+  if (saved.length > 0 && state.steeringRead === digestOfNotes(state.steering))
     await dropSteering(
       run.lease,
       saved.map(({ id }) => id),

@@ -15,11 +15,13 @@ export type NodeName =
   | "reporter";
 
 /** Picks the next node from state alone, so a resume, a replay and an edited state are all routed alike. */
-export function route({ status, waiting, turn, planning, plan, window, effects, delegation, review }: State): NodeName {
+export function route(state: State): NodeName {
+  const { status, waiting, turn, planning, plan, window, effects, delegation, review } = state;
   if (status === "complete") return "reporter";
   if (waiting[0]) return waiting[0].kind === "stopped" ? "reporter" : "human";
   if (status !== "running") return "reporter";
   if (effects.undo) return "compensator";
+  if (state.formerJob && turn.phase !== "calling") return "planner";
   if (planning) return window.fold ? "compactor" : "planner";
   if (review && !review.verdict) return "reviewer";
 
@@ -29,7 +31,7 @@ export function route({ status, waiting, turn, planning, plan, window, effects, 
   if (turn.phase === "calling") return "tools";
   if (turn.phase === "verifying") return "verifier";
   if (window.fold) return "compactor";
-  return milestone.status === "pending" || isGroup(milestone) ? "verifier" : "executor";
+  return milestone.status === "pending" || milestone.recheck || isGroup(milestone) ? "verifier" : "executor";
 }
 
 /** Input to a thread that has started is a message from the owner, never a new job. */

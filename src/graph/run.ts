@@ -1,5 +1,5 @@
 import { Stop } from "../base/errors.js";
-import { clip } from "../base/text.js";
+import { canonicalJson, clip } from "../base/text.js";
 import { Estimates } from "../budget/estimates.js";
 import { SpendLedger } from "../budget/ledger.js";
 import { sizesFor } from "../context/sizes.js";
@@ -11,11 +11,11 @@ import { Lease } from "../db/lease.js";
 import { markAtWork } from "../db/runs.js";
 import type { BackgroundSave } from "../db/saver.js";
 import { ATTEMPT_KINDS } from "../db/schema/5-page.js";
-import { readSpent, type Spent } from "../db/spend.js";
+import { loseOpenCalls, readSpent, type Spent } from "../db/spend.js";
 import { findThread, type ThreadRow } from "../db/threads.js";
 import { secondsSinceProgress, Transcript } from "../db/transcript.js";
 import { watch } from "../db/watch.js";
-import { type Event, wordEvent } from "../events/events.js";
+import { type Event, MAX_FIELD_CHARS, wordEvent } from "../events/events.js";
 import type { Job } from "../job/schema.js";
 import { budgetOf } from "../job/settings.js";
 import { redactor } from "../models/secrets.js";
@@ -24,7 +24,7 @@ import type { RunContext, Services } from "../run/context.js";
 import { RunFolder } from "../run/folder.js";
 import { RunSettings } from "../run/settings.js";
 import { Telemetry } from "../run/telemetry.js";
-import type { State } from "../state.js";
+import { asAmendment, type State, type Update } from "../state.js";
 import type { Connected } from "../tools/mcp/tools.js";
 import { Stopper } from "./stopper.js";
 
@@ -33,8 +33,6 @@ export interface Observer {
   /** Says what is about to take time: a model call, a tool or a check. */
   onActivity?(text: string): void;
 }
-
-const MAX_FIELD_CHARS = 4000;
 
 /** One stretch of driving a thread. It holds the lease and the connections, and gives each superstep its context. */
 export class Run {
@@ -47,6 +45,10 @@ export class Run {
   readonly #estimates = new Estimates();
   readonly #unwatch: () => void;
   readonly #done = new Set<string>();
+  /** The job as its owner last amended it. */
+  readonly #amended: Job | undefined;
+  /** The job in state that was last found to be the same as that. */
+  #upToDate: Job | undefined;
   #servers: Connected | undefined;
   #background: Promise<unknown> = Promise.resolve();
   #queued: string | undefined;
@@ -60,6 +62,7 @@ export class Run {
     spent: Spent,
     private readonly observer: Observer,
   ) {
+    this.#amended = row.amendedJob === null ? undefined : asAmendment(JSON.parse(row.amendedJob));
     this.transcript = new Transcript(lease, (line) => observer.onLog?.(line));
     this.effects = new EffectLedger(lease);
     this.ledger = new SpendLedger(lease, spent);
@@ -85,6 +88,7 @@ export class Run {
     try {
       const spent = await readSpent(db.query, thread);
       run = new Run(services, await findThread(db.query, thread), lease, stopper, spent, observer);
+      await loseOpenCalls(lease.query);
       if (lease.tookOver) await run.transcript.record({ type: "taken_over", step: spent.steps });
       return run;
     } catch (error) {
@@ -94,7 +98,17 @@ export class Run {
     }
   }
 
-  contextFor({ job, plan, window }: Pick<State, "job" | "plan" | "window">): RunContext {
+  /** What a state from before the owner's last amendment lacks. Whichever checkpoint a run starts from gets it. */
+  amendmentTo({ job, formerJob }: Pick<State, "job" | "formerJob">): Update | undefined {
+    const amended = this.#amended;
+    if (!amended || job === this.#upToDate) return undefined;
+    if (canonicalJson(job) !== canonicalJson(amended)) return { job: amended, formerJob: formerJob ?? job };
+    this.#upToDate = job;
+    return undefined;
+  }
+
+  contextFor({ job: saved, plan, window }: Pick<State, "job" | "plan" | "window">): RunContext {
+    const job = this.#amended ?? saved;
     const { services, lease, transcript, settings, stopper } = this;
     const folder = this.#folder;
     const outside = () => [...(services.tools ?? []), ...(this.#servers?.tools ?? [])];

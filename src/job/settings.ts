@@ -34,6 +34,14 @@ export interface Settings {
   withoutVision?: string[];
   /** The last command that a stop cut off, by its place in the transcript, with the end of its output. */
   cutOff?: { call: string; output: string };
+  /** The id of what was waiting when the job was last amended, if the amendment is the owner's reply to it. */
+  answeredByAmendment?: string;
+  /** The thread that this one follows up, and the checkpoint at which it had ended. */
+  follows?: { thread: string; checkpoint: string };
+  /** What tells this thread's actions from the same ones of the thread that it follows. Its forks share it. */
+  actionScope?: string;
+  /** The owner's folder, and the commit that was checked out there when the work began. */
+  origin?: { folder: string; commit: string | null };
   /** The addresses that have answered this thread. A failure at any other is no outage. */
   answered?: string[];
   /** Set while a provider's failures are being waited out. */

@@ -12,7 +12,7 @@ export const NO_FAILURES: Items["failed"] = { count: 0, inARow: 0, last: null, n
 /** The milestone for one item. In a command or a pattern, the item stays text. */
 export function milestoneFor(group: Milestone, item: Item): Milestone {
   const [number, text] = item;
-  const { title, instructions, checks, tools, author } = group;
+  const { title, instructions, checks, tools, author, recheck } = group;
   const vars = { item: text, stem: parse(text).name, index: String(number) };
   const filled = fill({ title, instructions, checks }, vars, (value) => value.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
   return {
@@ -20,6 +20,7 @@ export function milestoneFor(group: Milestone, item: Item): Milestone {
     id: `${group.id}.${number}`,
     title: oneLine(filled.title === title ? `${title}: ${text}` : filled.title, 500),
     ...{ tools, author, item, parent: group.id, status: "pending", attempts: 0 },
+    ...(recheck && { recheck }),
   };
 }
 

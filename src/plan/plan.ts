@@ -1,4 +1,4 @@
-import { listSome, oneLine } from "../base/text.js";
+import { code, listSome, oneLine } from "../base/text.js";
 import type { Check } from "../job/checks.js";
 import type { Job } from "../job/schema.js";
 
@@ -18,6 +18,8 @@ export interface Milestone {
   approve?: boolean;
   author: Author;
   status: "pending" | "active" | "done";
+  /** The work may be done already, so the checks are run before a model is called. For a `for_each`: each item's. */
+  recheck?: boolean;
   /** Attempts begun, across replans. */
   attempts: number;
   /** The executor's own words on finishing. */
@@ -73,7 +75,7 @@ export interface Share {
 
 export interface Plan {
   milestones: Milestone[];
-  /** The planner's proposals, where the owner gave none. Set by the first plan and never changed. */
+  /** The planner's proposals, where the owner gave none. Set by the first plan for a goal, and never changed. */
   proposed: {
     done_when: Check[];
     protect: string[];
@@ -82,11 +84,13 @@ export interface Plan {
     machinery?: string[];
   };
   replans: number;
+  /** The goal has been amended since this plan was made. */
+  outdated?: boolean;
 }
 
 export const NO_PLAN: Plan = { milestones: [], proposed: { done_when: [], protect: [] }, replans: 0 };
 
-type Written = NonNullable<Job["milestones"]>[number];
+export type Written = NonNullable<Job["milestones"]>[number];
 
 export function newMilestone(written: Written, author: Author): Milestone {
   // The owner's list is kept only as a count. The job has the list, and here it would be saved again with every change
@@ -102,6 +106,9 @@ export function newMilestone(written: Written, author: Author): Milestone {
     attempts: 0,
   };
 }
+
+/** Such a plan may propose the final checks and the protection, and needs approval. */
+export const nextIsFirstForGoal = (plan: Plan): boolean => plan.milestones.length === 0 || plan.outdated === true;
 
 export const currentMilestone = (plan: Plan): Milestone | undefined =>
   plan.milestones.find((milestone) => milestone.status !== "done");
@@ -213,13 +220,13 @@ export function describeCheck(check: Check): string {
     return `call ${check.call} ${oneLine(JSON.stringify(check.with ?? {}), 2000)}${matching}`;
   if (check.citations) {
     const { file, sources } = check.citations;
-    return `each quotation in \`${file}\`, written like "exact words" (name.pdf, p. 3), is on that page of a file in ${sources.join(", ")}`;
+    return `each quotation in ${code(file)}, written like "exact words" (name.pdf, p. 3), is on that page of a file in ${sources.join(", ")}`;
   }
   const rule = check.ratchet ? "that has passed may fail" : "may be missing or skipped";
   const report = check.junit === undefined ? "" : ` (no test in ${check.junit} ${rule})`;
-  if (check.run !== undefined) return `run \`${check.run}\`${matching}${report}`;
+  if (check.run !== undefined) return `run ${code(check.run)}${matching}${report}`;
   return [
-    `file \`${check.file}\``,
+    `file ${code(check.file ?? "")}`,
     check.contains !== undefined && `containing ${JSON.stringify(check.contains)}`,
     check.matches !== undefined && `matching /${check.matches}/`,
     check.min_words !== undefined && `at least ${check.min_words} words`,

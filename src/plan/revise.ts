@@ -10,6 +10,7 @@ import {
   doneWhen,
   type Milestone,
   newMilestone,
+  nextIsFirstForGoal,
   type Plan,
   withChildren,
 } from "./plan.js";
@@ -114,8 +115,8 @@ export function objections(job: Job, plan: Plan, submission: Submission, tools: 
 
 /**
  * Replaces the unfinished part of a plan, or of one milestone's children. Finished milestones stay. The owner's
- * milestones keep their checks and their order whatever was submitted, and only the first plan may propose `done_when`
- * and `protect`.
+ * milestones keep their checks and their order whatever was submitted, and only the first plan for a goal may
+ * propose `done_when` and `protect`.
  */
 export function revise(job: Job, plan: Plan, submission: Submission, within?: string): Revision {
   const finished = childrenOf(plan, within).filter(({ status }) => status === "done");
@@ -135,21 +136,36 @@ export function revise(job: Job, plan: Plan, submission: Submission, within?: st
       const advice = submitted.find(({ id }) => id === milestone.id)?.instructions;
       const own = job.milestones?.find(({ id }) => id === milestone.id)?.instructions;
       const instructions = [...new Set([own, advice])].filter(Boolean).join("\n\n") || undefined;
-      next.push({ ...milestone, instructions, status: "pending" });
+      next.push({ ...milestone, ...sparingDoneItems(milestone), instructions, status: "pending" });
     }
   };
   for (const written of submitted) {
     const earlier = open.find(({ id }) => id === written.id);
     if (earlier?.author === "owner") placeOwners(ownersMilestones.indexOf(earlier) + 1);
-    else next.push({ ...newMilestone(written, "planner"), attempts: earlier?.attempts ?? 0 });
+    else
+      next.push({
+        ...newMilestone(written, "planner"),
+        ...sparingDoneItems(earlier),
+        attempts: earlier?.attempts ?? 0,
+      });
   }
   placeOwners(ownersMilestones.length);
 
-  const first = plan.milestones.length === 0;
-  const proposed = first ? proposalsIn(submission, job) : withLastChecks(job, plan);
-  const revised = { ...withChildren(plan, within, [...finished, ...next]), proposed };
+  const { trust, machinery = [] } = plan.proposed;
+  const protect = [...plan.proposed.protect, ...machinery];
+  const proposed = nextIsFirstForGoal(plan)
+    ? proposalsIn({ protect, trust, ...submission }, job)
+    : withLastChecks(job, plan);
+  const { outdated: _noLonger, ...revised } = { ...withChildren(plan, within, [...finished, ...next]), proposed };
   return { plan: revised, dropped: droppedChecks(job, plan, revised) };
 }
+
+/** The owner's edit of a proposal. What it leaves out stays as proposed, so that it cannot drop the protection by accident. */
+export const editedPlan = (job: Job, plan: Plan, proposal: Plan, edit: Submission, within?: string): Plan =>
+  revise(job, plan, { ...proposal.proposed, ...edit }, within).plan;
+
+/** A `for_each` that is planned again starts at its first item. Those that were done then cost no model call. */
+export const sparingDoneItems = (earlier: Milestone | undefined) => (earlier?.items?.done ? { recheck: true } : {});
 
 /** The planner's proposals count only where the owner has not spoken. */
 function proposalsIn({ done_when = [], protect = [], trust }: Submission, job: Job): Plan["proposed"] {

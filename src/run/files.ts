@@ -1,7 +1,9 @@
 import { Stop } from "../base/errors.js";
 import { listSome } from "../base/text.js";
+import type { Changer } from "../db/changes.js";
+import { currentMilestone } from "../plan/plan.js";
 import { inPlace } from "../workspace/location.js";
-import type { Change } from "../workspace/snapshots/trees.js";
+import { type Change, pathsOf } from "../workspace/snapshots/trees.js";
 import type { Aftermath } from "../workspace/workspace.js";
 import type { Using } from "./context.js";
 
@@ -60,6 +62,18 @@ function changesToKeep({ changed, later, ended, headMoved }: Aftermath, decided?
   return decided === "keep" ? unclear : [];
 }
 
+/** Records whose doing the difference between two snapshots is, for `history --file`. Returns the files that differ. */
+export async function noteChanges(
+  { plan, transcript, workspace }: Using<"plan" | "transcript" | "workspace">,
+  from: string,
+  to: string,
+  changer: Changer,
+): Promise<string[]> {
+  const paths = pathsOf(await workspace.trees.diff(from, to));
+  if (paths.length > 0) await transcript.noteChanges({ ...changer, milestone: currentMilestone(plan)?.id, paths });
+  return paths;
+}
+
 /**
  * Takes in differences that are not the model's doing. Only those paths enter the baseline, so a person's edit to
  * one file does not get the model's edit to another accepted with it, and a replan does not roll it back.
@@ -72,9 +86,11 @@ function changesToKeep({ changed, later, ended, headMoved }: Aftermath, decided?
 export async function adopt(
   files: Files,
   present: string,
-  { workspace }: Using<"workspace">,
+  run: Using<"plan" | "transcript" | "workspace">,
   isTrusted: (change: Change) => boolean = () => true,
 ): Promise<Files> {
+  const { workspace } = run;
+  await noteChanges(run, files.snapshot, present, { by: "person" });
   const changes = (await workspace.trees.diffWithNotes(files.snapshot, present)).filter(isTrusted);
   return {
     snapshot: present,

@@ -27,7 +27,7 @@ export class RunSettings {
     await saveSettings(this.lease, JSON.stringify(this.#current));
   }
 
-  /** A thread's job never changes its models, so they are resolved once. */
+  /** A job does not change during a run, so its models are resolved once. */
   model(role: Role, job: Job): Model {
     const model = this.#models.get(role) ?? resolveModel(role, job, this.#current, this.providers);
     this.#models.set(role, model);

@@ -47,6 +47,8 @@ export interface ActionApproval {
   /** The call's index among the reply's calls. */
   index: number;
   warning?: string;
+  /** On a batch's first call of each tool: the JSON Schema that an edit must fit. */
+  schema?: Record<string, unknown>;
   /** On the first of a batch: the batch's calls that will not be made, and why. */
   skipped?: string[];
 }

@@ -26,13 +26,22 @@ export function readAs<T>(schema: z.ZodType<T>, value: unknown): T {
   return parsed.data;
 }
 
-/** A request's JSON body. None at all counts as an empty object. */
-export async function bodyAs<T>(schema: z.ZodType<T>, request: { text(): Promise<string> }): Promise<T> {
+/**
+ * A request's JSON body. None at all counts as an empty object.
+ * @param neverNull Fields in which null is a mistake, and does not mean that they are left out.
+ */
+export async function bodyAs<T>(
+  schema: z.ZodType<T>,
+  request: { text(): Promise<string> },
+  neverNull: string[] = [],
+): Promise<T> {
   const text = await request.text();
   let value: unknown;
   try {
     // Clients write an absent field as null.
-    value = Object.fromEntries(Object.entries(JSON.parse(text || "{}")).filter(([, field]) => field !== null));
+    value = Object.fromEntries(
+      Object.entries(JSON.parse(text || "{}")).filter(([key, field]) => field !== null || neverNull.includes(key)),
+    );
   } catch {
     refuse(400, "The body must be a JSON object.");
   }

@@ -5,13 +5,18 @@ import { messageOf, UsageError } from "../base/errors.js";
 import { canonicalJson } from "../base/text.js";
 import { findCheckpoint } from "../db/checkpoints.js";
 import type { RunRequest } from "../db/runs.js";
+import { readSpent } from "../db/spend.js";
 import { parseInput } from "../graph/input.js";
 import { anyObject } from "../job/fields.js";
 import { parseJob } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
+import type { Settings } from "../job/settings.js";
+import { workerEnvironment } from "../models/remembered.js";
 import { redactor } from "../models/secrets.js";
 import type { State, Update } from "../state.js";
+import { openThread } from "../status/read.js";
 import { preflight } from "../threads/preflight.js";
+import { type SettingChanges, settingsFor } from "../threads/settings.js";
 import { type Backend, readAs, refuse } from "./backend.js";
 import { forbidden } from "./policy.js";
 import { contextSchema, editSchema } from "./schemas.js";
@@ -54,6 +59,7 @@ export async function checkRequest(
   const stream = { stream_mode, subgraphs, interrupt_before, interrupt_after, [PROTOCOL]: kwargs[PROTOCOL] };
   const request = { checkpoint_id, context, stream };
   if (context.budget) parseJob({ goal: "-", budget: context.budget });
+  if (thread !== undefined && state && Object.keys(context).length > 0) await checkSettings(backend, thread, context);
 
   if (command) {
     if (!state) refuse(409, "The thread has not started, so there is nothing to resume.");
@@ -67,13 +73,27 @@ export async function checkRequest(
   );
   if (filled.length === 0) return request;
   const { job, messages } = asUsage(() => parseInput(Object.fromEntries(filled))) as { job: Job; messages: unknown };
-  const problems = forbidden(job, backend.policy, backend.env);
-  if (problems.length > 0) refuse(403, problems.join("\n"));
-  // Real paths are stored, so that a link which is changed later cannot lead elsewhere.
+  admit(backend, job);
+  // The real path is stored, so that a link which is changed later cannot lead elsewhere.
   if (job.workspace.path) job.workspace.path = realpathSync(job.workspace.path);
-  job.skills &&= job.skills.map((folder) => realpathSync(folder));
   if (!state) preflight(job, { model: context.model }, backend);
   return { ...request, input: withoutSecrets(backend, state?.job ?? job, { job, messages }) };
+}
+
+/** Refuses a job that asks for more than the operator allows. Its skills are pinned to their real paths. */
+export function admit({ policy, env }: Backend, job: Job): Job {
+  const problems = forbidden(job, policy, env);
+  if (problems.length > 0) refuse(403, problems.join("\n"));
+  job.skills &&= job.skills.map((folder) => realpathSync(folder));
+  return job;
+}
+
+/** Refuses now what the worker would refuse later, when nobody is looking. */
+async function checkSettings(backend: Backend, thread: string, changes: SettingChanges): Promise<void> {
+  const { row, state } = await openThread(backend, thread);
+  const settings: Settings = JSON.parse(row.settings);
+  const env = workerEnvironment(backend.env, settings);
+  settingsFor(state.job, settings, { ...backend, env }, changes, await readSpent(backend.db.query, row.id));
 }
 
 const withoutSecrets = ({ env }: Backend, job: Job, value: unknown): unknown =>

@@ -44,6 +44,16 @@ export const answersTo = (entry: Waiting): Decision[] =>
     ...((decision === "answer" || decision === "reject") && { text: "…" }),
   }));
 
+/** What an amendment says to a thread that had stopped, if its owner says nothing more. */
+export function decisionByAmendment({ id, kind }: Waiting): Decision {
+  const by = "an amendment";
+  if (kind === "plan")
+    return { id, by, decision: "reject", text: "The job has been amended since. Plan for it as it is now." };
+  if (kind === "question")
+    return { id, by, decision: "answer", text: "I have amended the job. Ask again if that is no answer." };
+  return { id, by, decision: "continue" };
+}
+
 /** Why this decision does not settle anything that is waiting, if it does not. */
 export function problemWith(waiting: Waiting[], { id, decision, text, args, except }: Decision): string | undefined {
   const unknownId = [id, ...(except ?? [])].find((named) => !waiting.some((entry) => entry.id === named));

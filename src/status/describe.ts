@@ -1,9 +1,9 @@
 import type { TestSummary } from "../checks/test-results.js";
-import type { Spent } from "../db/spend.js";
+import type { Reserved, Spent } from "../db/spend.js";
 import type { ThreadRow } from "../db/threads.js";
 import type { Budget } from "../job/schema.js";
 import { budgetOf, type Outage, type Settings } from "../job/settings.js";
-import { inReadingOrder, type Milestone } from "../plan/plan.js";
+import { inReadingOrder, isGroup, type Milestone } from "../plan/plan.js";
 import { answerable, type Waiting } from "../run/waiting.js";
 import type { State, Status } from "../state.js";
 import { folderOf } from "../workspace/location.js";
@@ -14,6 +14,10 @@ export interface ThreadStatus {
   status: Status;
   reason: string;
   goal: string;
+  /** Once it is complete: the model's closing words, which nothing has checked. */
+  summary?: string;
+  /** The thread that this one follows up. */
+  follows?: string;
   steps: number;
   workspace: string;
   /** With `isolation: copy`. */
@@ -38,10 +42,12 @@ export interface ThreadStatus {
     currency: string;
     time_ms: number;
   };
+  /** Set aside for the call in flight, and not yet part of `spent`. */
+  reserved?: Reserved;
   budget: Budget;
   /** The size of the next prompt, and the size at which it is compacted. */
   context: { tokens: number; limit: number };
-  waiting: Omit<Waiting, "plan" | "index" | "effect" | "question" | "unverified">[];
+  waiting: Omit<Waiting, "plan" | "index" | "effect" | "question" | "unverified" | "schema">[];
   /** The latest results of each check that has a `junit` report. */
   tests?: TestSummary[];
 }
@@ -49,11 +55,13 @@ export interface ThreadStatus {
 /** A thread as its state describes it. */
 export function describeState(
   home: string,
-  row: ThreadRow,
+  row: Pick<ThreadRow, "id" | "name">,
   state: State,
   settings: Settings,
   spent: Spent,
+  reserved?: Reserved,
 ): ThreadStatus {
+  const summary = state.status === "complete" && closingWordsOf(state);
   const budget = budgetOf(state.job, settings);
   const cost = spent.unpriced ? null : spent.cost;
   const wake_at = state.waiting[0]?.wake_at;
@@ -63,6 +71,8 @@ export function describeState(
     status: state.status,
     reason: state.reason,
     goal: state.job.goal,
+    ...(summary && { summary }),
+    ...(settings.follows && { follows: settings.follows.thread }),
     steps: spent.steps,
     workspace: folderOf(state.job, home, row.id),
     ...(state.delivery && { branch: state.delivery.branch }),
@@ -84,12 +94,21 @@ export function describeState(
       currency: budget.currency,
       time_ms: Math.round(spent.timeMs),
     },
+    ...(reserved && reserved.tokens > 0 && { reserved }),
     ...(state.checking.tests.length > 0 && { tests: state.checking.tests }),
     budget,
     context: { tokens: state.window.tokens, limit: state.window.limit },
-    waiting: answerable(state.waiting).map(
-      ({ plan: _plan, index: _index, effect: _effect, question: _question, unverified: _unverified, ...entry }) =>
-        entry,
-    ),
+    waiting: answerable(state.waiting).map(forTheOwner),
   };
+}
+
+function forTheOwner(waiting: Waiting): ThreadStatus["waiting"][number] {
+  const { plan: _p, index: _i, effect: _e, question: _q, unverified: _u, schema: _s, ...entry } = waiting;
+  return entry;
+}
+
+/** Before schema 8, only the milestone kept them, and in one line. */
+function closingWordsOf({ closingWords, plan }: State): string | undefined {
+  const last = plan.milestones.at(-1);
+  return closingWords || (last && !isGroup(last) ? last.summary : undefined);
 }

@@ -1,8 +1,11 @@
+import { realpath } from "node:fs/promises";
 import { UsageError } from "../base/errors.js";
-import { isProven } from "../checks/proof.js";
+import { hasLateNote, isProven } from "../checks/proof.js";
+import type { Query } from "../db/database.js";
+import { folderHolder } from "../db/folders.js";
 import { readHead } from "../db/head.js";
 import { readDecisions } from "../db/inbox.js";
-import { readSpent } from "../db/spend.js";
+import { readSpent, readSpentAndReserved } from "../db/spend.js";
 import { findThread, type ThreadRow } from "../db/threads.js";
 import { INITIAL } from "../initial-state.js";
 import type { Settings } from "../job/settings.js";
@@ -11,6 +14,7 @@ import type { Services } from "../run/context.js";
 import { upgradeTurn } from "../run/turn.js";
 import { answerable, covers, upgradeWaiting, type Waiting } from "../run/waiting.js";
 import type { State, Status } from "../state.js";
+import { inPlace } from "../workspace/location.js";
 import type { Decision } from "./decisions.js";
 import { describeState, type ThreadStatus } from "./describe.js";
 
@@ -28,14 +32,19 @@ export interface Thread {
 export async function loadThread({ db }: Pick<Reader, "db">, row: ThreadRow): Promise<Thread | undefined> {
   const { checkpoint, values } = await readHead(db.query, row.id);
   // A thread that was cut off before its first checkpoint has its job only in its row.
-  const job = values.job ?? JSON.parse(row.job ?? "null");
-  if (!job) return undefined;
-  const state: State = { ...INITIAL, messages: [], ...values, job };
-  return {
-    row,
-    checkpoint,
-    state: { ...state, turn: upgradeTurn(state.turn), waiting: state.waiting.map(upgradeWaiting) },
-  };
+  const job = JSON.parse(row.amendedJob ?? "null") ?? values.job ?? JSON.parse(row.job ?? "null");
+  return job ? { row, checkpoint, state: stateFrom({ ...values, job }) } : undefined;
+}
+
+/** The state at a checkpoint, without `messages`. Undefined if there is no such checkpoint. */
+export async function readState(query: Query, thread: string, checkpoint: string): Promise<State | undefined> {
+  const { values } = await readHead(query, thread, checkpoint);
+  return values.job ? stateFrom(values) : undefined;
+}
+
+function stateFrom(values: Record<string, unknown>): State {
+  const state = { ...INITIAL, messages: [], ...values } as unknown as State;
+  return { ...state, turn: upgradeTurn(state.turn), waiting: state.waiting.map(upgradeWaiting) };
 }
 
 export async function openThread(services: Reader, reference: string): Promise<Thread> {
@@ -68,25 +77,28 @@ export async function readStatus(services: Reader, thread: Thread): Promise<Thre
   const { query } = services.db;
   const waiting = undecided(answerable(state.waiting), await standingDecisions(services, thread));
   const settings: Settings = JSON.parse(row.settings);
-  const described = describeState(services.home, row, { ...state, waiting }, settings, await readSpent(query, row.id));
+  const [spent, reserved] = row.live ? await readSpentAndReserved(query, row.id) : [await readSpent(query, row.id)];
+  const described = describeState(services.home, row, { ...state, waiting }, settings, spent, reserved);
   const instead = (status: Status, reason: string) => ({
     ...described,
     status,
     reason,
     waiting: [],
     wake_at: undefined,
+    summary: undefined,
   });
 
   const crashed = (reason: string) => ({ ...instead("paused", reason), crashed: true });
 
-  if (state.status === "cancelled" || (state.status === "complete" && (await isProven(query, row.id, state))))
-    return described;
+  const proven = state.status === "complete" && (await isProven(query, row.id, state));
+  if (state.status === "cancelled" || (proven && !(await hasLateNote(query, row.id, state)))) return described;
   if (row.live && state.status !== "sleeping") {
     const { outage } = settings;
     return outage ? { ...instead("running", describeOutage(outage)), outage } : instead("running", "");
   }
   if (row.queued === "running") return crashed("Its worker has died. The next one will take it over.");
-  if (row.queued && state.status !== "sleeping") return instead("running", "It is waiting for a worker.");
+  if (row.queued && state.status !== "sleeping") return instead("running", await whyQueued(query, thread));
+  if (proven) return instead("paused", "Your note came as it finished. Resume it, and the model reads the note first.");
   if (state.status === "complete")
     return instead(
       "paused",
@@ -95,5 +107,14 @@ export async function readStatus(services: Reader, thread: Thread): Promise<Thre
   if (state.status === "sleeping" && row.hold) return instead("paused", "It was paused while it slept.");
   if (state.waiting.length === 0)
     return crashed("The process that ran it died. Resume it to go on from its last checkpoint.");
-  return waiting.length === 0 ? instead("paused", "The decision is recorded.") : described;
+  if (waiting.length === 0) return instead("paused", "The decision is recorded.");
+  return waiting[0]?.id === settings.answeredByAmendment ? instead("paused", "The job has been amended.") : described;
+}
+
+async function whyQueued(query: Query, { row, state }: Thread): Promise<string> {
+  const folder = inPlace(state.job);
+  const other = folder && (await folderHolder(query, row.id, await realpath(folder).catch(() => folder)));
+  return other
+    ? `It is waiting for thread ${other.id}, which is working in ${other.path}.`
+    : "It is waiting for a worker.";
 }

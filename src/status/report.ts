@@ -1,99 +1,73 @@
 import { describeEffect } from "../actions/describe.js";
-import { oneLine, plural } from "../base/text.js";
-import { cacheShare, formatCost } from "../budget/limits.js";
+import { messageOf } from "../base/errors.js";
+import { code, oneLine, plural } from "../base/text.js";
+import { cacheShare, describeReserved, formatCost } from "../budget/limits.js";
 import { describeTests } from "../checks/test-results.js";
-import { bullets, sections } from "../context/prompts/shared.js";
+import { type Branch, readBranch } from "../db/branches.js";
 import type { Query } from "../db/database.js";
-import { type Effect, recentEffects } from "../db/effects.js";
-import { readSpent, spendByRole } from "../db/spend.js";
-import { readEvents } from "../db/transcript.js";
-import type { EventKind } from "../events/events.js";
+import { type Effect, effectsInDoubt, recentEffects } from "../db/effects.js";
+import { lastFolder } from "../db/folders.js";
+import { readEvents, readSome, wholeThread } from "../db/log.js";
+import { spendByRole } from "../db/spend.js";
+import type { EventKind, WordedEvent } from "../events/events.js";
 import { formatDuration } from "../job/units.js";
 import { describeItems } from "../plan/items.js";
-import { describeCheck, describePatterns, finalChecks, inReadingOrder } from "../plan/plan.js";
+import { describePatterns, finalChecks, inReadingOrder, isGroup, type Milestone } from "../plan/plan.js";
 import type { State } from "../state.js";
+import { readStanding } from "./checks.js";
+import type { ThreadStatus } from "./describe.js";
+import { openTrees } from "./files.js";
+import type { Report, Section } from "./markdown.js";
+import type { Reader } from "./read.js";
 import { trustLines } from "./trust.js";
 
-const MAX_EVENTS = 20;
+const MAX_EVENTS = 50;
+const MAX_RESTORES = 5;
 const MAX_ACTIONS = 200;
+const MAX_FILES = 200;
 
-/** A section's parts are shown in this order. In `text` and `items`, backticks mark code. */
-export interface Section {
-  title?: string;
-  text?: string;
-  items?: string[];
-  checklist?: { done: boolean; text: string }[];
-  verbatim?: string;
-}
+type Part = Section | false | "" | undefined | null;
 
-export interface Report {
-  title: string;
-  sections: Section[];
-}
+/**
+ * A thread's report, which begins with what its owner asks first. It comes from Longhaul's records, and where it quotes
+ * the model it says so. The work is that of the present branch. Decisions, actions and spend are of the whole thread,
+ * as no rewind takes them back.
+ */
+export async function readReport(reader: Reader, saved: State, current: ThreadStatus): Promise<Report> {
+  const { query } = reader.db;
+  const { thread, status, reason, summary, follows } = current;
+  const state = { ...saved, status, reason };
+  const { job, plan } = state;
+  const [present, whole] = [await readBranch(query, thread), wholeThread(thread)];
+  const listed = (title: string, branch: Branch, kind: EventKind, word = plainly, limit = MAX_EVENTS) =>
+    eventSection(query, { title, branch, kind, word, limit });
+  const files = await fileSections(reader, thread, state);
+  const [failure] = status === "complete" ? [] : (await readSome(query, present, "check_failed", 1)).events;
 
-export function asMarkdown(report: Report): string {
-  const parts = report.sections.flatMap(({ title, text, items, checklist, verbatim }) => [
-    title && `## ${title}`,
-    text,
-    items && bullets(items),
-    checklist && bullets(checklist.map((item) => `[${item.done ? "x" : " "}] ${item.text}`)),
-    // The block is indented and not fenced, so that no text in it can close it.
-    verbatim?.replace(/^/gm, "    "),
-  ]);
-  return sections(`# ${report.title}`, ...parts);
-}
-
-/** A thread's report. It comes from Longhaul's records: nothing in it rests on the model's word. */
-export async function readReport(query: Query, thread: string, state: State, currency: string): Promise<Report> {
-  const { job, plan, status, reason } = state;
-  const events = (kind: EventKind, limit = MAX_EVENTS) => readEvents(query, thread, kind, limit);
-  const lines = async (kind: EventKind) => [...new Set((await events(kind)).map(({ text }) => oneLine(text, 400)))];
-
-  const milestones = inReadingOrder(plan).map(({ id, title, status, attempts, items }) => {
-    const tries = attempts > 0 ? ` (${plural(attempts, "attempt")})` : "";
-    return { done: status === "done", text: `${id}: ${title}${tries}${items ? `. ${describeItems(items)}` : ""}` };
-  });
-  const { checks, author } = finalChecks(job, plan);
-  const verdict = status === "complete" ? "passed" : "have not passed";
-  const protect = describePatterns(job, plan, (pattern) => `\`${pattern}\``);
-  const [failure] = status === "complete" ? [] : await events("check_failed", 1);
-  const stop = (await events("stop")).findLast(({ detail }) => detail);
-  const original = stop?.fields?.type === "stopped" && stop.fields.original;
-  const withCommands = async (kind: EventKind, limit?: number) => [
-    ...new Set(
-      (await events(kind, limit)).map(({ text, detail }) => oneLine(text, 300) + (detail ? `\n  \`${detail}\`` : "")),
-    ),
-  ];
-
-  const all: (Section | false | undefined | null)[] = [
+  const all: Part[] = [
     { text: reason },
-    { title: "Milestones", checklist: milestones },
-    checks.length > 0 && {
-      title: "Final checks",
-      text: `These are the ${author}'s checks, and they ${verdict}.`,
-      items: checks.map(describeCheck),
+    follows && { text: `It follows thread ${follows}, whose work is in that thread's report.` },
+    summary && {
+      title: "The model's closing words",
+      text: "This is its own account, which nothing has checked.",
+      verbatim: summary,
     },
-    plan.milestones.length > 0 && {
-      text: `Protected files: ${protect.join(", ") || "none"}.`,
-    },
-    checks.length > 0 && { title: "How far to trust this", items: trustLines(state) },
-    {
-      title: "Tests",
-      items: state.checking.tests.map((summary) => [summary.check, ...describeTests(summary)].join("\n  ")),
-    },
+    { title: "What needs you", verbatim: await needs(query, current) },
+    files.changed,
+    state.delivery && { text: `The work is on the branch ${code(state.delivery.branch)}.` },
+    { title: "Spend", items: await spendLines(query, current) },
+    { title: "Milestones", checklist: inReadingOrder(plan).map((milestone) => milestoneItem(milestone, summary)) },
+    ...(await checkSections(query, present, state)),
     failure && { title: "Last failing check", text: failure.text, verbatim: failure.detail },
-    state.delivery && { text: `The work is on the branch \`${state.delivery.branch}\`.` },
     { title: "Actions outside the workspace", items: await actionLines(query, thread) },
-    { title: "Opinions, which are not proof", items: await lines("opinion") },
-    { title: "Decisions", items: await lines("decision") },
-    { title: "Tampering", items: await lines("tampering") },
-    { title: "Checks that may prove little", items: await lines("weak_check") },
-    { title: "Setbacks", items: await lines("setback") },
-    { title: "Changed files", verbatim: stop?.detail },
-    { title: "Files put back, and how to recover what they replaced", items: await withCommands("restore", 5) },
-    { title: "Ignored and large files, and how to get your versions", items: await withCommands("safety_copy") },
-    original ? { text: `To get the files as they were before the work: \`${original}\`` } : undefined,
-    { title: "Spend", items: await spendLines(query, thread, currency) },
+    await listed("Opinions, which are not proof", present, "opinion"),
+    await listed("Decisions", whole, "decision", withDetail),
+    await listed("Tampering", present, "tampering"),
+    await listed("Checks that may prove little", present, "weak_check"),
+    await listed("Setbacks", present, "setback"),
+    await listed("Files put back, and how to recover what they replaced", whole, "restore", withCommand, MAX_RESTORES),
+    await listed("Ignored and large files, and how to get your versions", whole, "safety_copy", withCommand),
+    files.original,
   ];
   return {
     title: `${status}: ${oneLine(job.goal, 100)}`,
@@ -103,17 +77,121 @@ export async function readReport(query: Query, thread: string, state: State, cur
   };
 }
 
-async function spendLines(query: Query, thread: string, currency: string): Promise<string[]> {
-  const { steps, timeMs, inputTokens, cachedTokens } = await readSpent(query, thread);
-  const byRole = (await spendByRole(query, thread)).map((line) => {
+const plainly = ({ text }: WordedEvent) => oneLine(text, 400);
+const withDetail = (event: WordedEvent) => plainly(event) + (event.detail ? `\n${event.detail}` : "");
+const withCommand = ({ text, detail }: WordedEvent) => oneLine(text, 300) + (detail ? `\n${code(detail)}` : "");
+
+interface Listing {
+  title: string;
+  branch: Branch;
+  kind: EventKind;
+  word(event: WordedEvent): string;
+  limit: number;
+}
+
+async function eventSection(query: Query, { title, branch, kind, word, limit }: Listing): Promise<Section> {
+  const { events, total } = await readSome(query, branch, kind, limit);
+  const times = new Map<string, number>();
+  for (const line of events.map(word)) times.set(line, (times.get(line) ?? 0) + 1);
+  const items = [...times].map(([line, count]) =>
+    count > 1 && kind === "setback" ? `${line} (${count} times)` : line,
+  );
+  return {
+    title,
+    items,
+    ...(total > limit && { text: `These are the newest ${limit} of ${total}. The log has them all.` }),
+  };
+}
+
+async function needs(query: Query, { thread, status, waiting }: ThreadStatus): Promise<string> {
+  const lines = waiting.flatMap(({ id, kind, text, raise }) => {
+    if (kind !== "stopped") return `${id}: ${text}`;
+    return status === "sleeping" ? [] : `Resume it${raise ? `, with a higher budget such as ${raise}` : ""}.`;
+  });
+  const inDoubt = status === "running" || waiting[0]?.kind === "in_doubt" ? [] : await effectsInDoubt(query, thread);
+  return [...lines, ...inDoubt.map((effect) => `Find out whether this happened: ${describeEffect(effect)}`)].join("\n");
+}
+
+async function fileSections(
+  reader: Reader,
+  thread: string,
+  { files }: State,
+): Promise<{ changed?: Part; original?: Part }> {
+  if (!files) return {};
+  const title = "Changed files";
+  try {
+    const trees = await openTrees(reader, thread, [files.baseline, files.snapshot]);
+    const changes = await trees.diff(files.baseline, files.snapshot);
+    const lines = changes.slice(0, MAX_FILES).map(({ status, path }) => `${status.padEnd(8)}${path}`);
+    if (changes.length > MAX_FILES)
+      lines.push(`and ${changes.length - MAX_FILES} more, which longhaul diff --stat lists`);
+    const first = changes.length > 0 && (await lastFolder(reader.db.query, thread))?.first;
+    return {
+      changed: { title, verbatim: lines.join("\n") || "none" },
+      original: first && {
+        text: `To get the files as they were before the work: ${code(trees.git.commandToGet(first))}`,
+      },
+    };
+  } catch (error) {
+    // A full disk may be what stopped the thread, and its report is still wanted.
+    return { changed: { title, text: `They cannot be listed. ${messageOf(error)}` } };
+  }
+}
+
+/** @param closingWords They have a section of their own. */
+function milestoneItem(milestone: Milestone, closingWords = "") {
+  const { id, title, status, attempts, items, summary } = milestone;
+  const tries = attempts > 0 ? ` (${plural(attempts, "attempt")})` : "";
+  const quoted = status === "done" && summary && !isGroup(milestone) && summary !== oneLine(closingWords, 500);
+  const more = items ? `. ${describeItems(items)}` : "";
+  return {
+    done: status === "done",
+    text: `${id}: ${title}${tries}${more}${quoted ? `\nThe model said: ${code(summary)}` : ""}`,
+  };
+}
+
+async function checkSections(query: Query, present: Branch, state: State): Promise<Part[]> {
+  const { job, plan, status } = state;
+  const { checks } = await readStanding(query, present, state);
+  const verdict = status === "complete" ? "passed" : "have not passed";
+  return [
+    checks.length > 0 && {
+      title: "Final checks",
+      text: `These are the ${finalChecks(job, plan).author}'s checks, and they ${verdict}.`,
+      items: checks.map(({ check, result, evidence }) => {
+        const line = status === "complete" ? check : `${result}: ${check}`;
+        // What a command printed when it passed tells little.
+        return evidence && (result === "failed" || !check.startsWith("run "))
+          ? `${line}\n${code(oneLine(evidence, 300))}`
+          : line;
+      }),
+    },
+    plan.milestones.length > 0 && {
+      text: `Protected files: ${describePatterns(job, plan, code).join(", ") || "none"}.`,
+    },
+    checks.length > 0 && { title: "How far to trust this", items: trustLines(state) },
+    {
+      title: "Tests",
+      items: state.checking.tests.map((summary) => [summary.check, ...describeTests(summary)].join("\n")),
+    },
+  ];
+}
+
+async function spendLines(query: Query, { thread, status, steps, spent, reserved }: ThreadStatus): Promise<string[]> {
+  const priced = (cost: number | null) => (cost === null ? "price unknown" : formatCost(cost, spent.currency));
+  const byRole = (await spendByRole(query, thread, status === "running")).map((line) => {
     const { role, model, calls, unsettled, tokens, cost } = line;
-    const price = cost === null ? "price unknown" : formatCost(cost, currency);
     const cached = line.cachedTokens > 0 ? `, ${cacheShare(line.cachedTokens, line.inputTokens)}` : "";
     const lost = unsettled > 0 ? ` (${plural(unsettled, "lost call")} charged at the reserved amount)` : "";
-    return `${role}, ${model}: ${plural(calls, "call")}, ${plural(tokens, "token")}, ${price}${cached}${lost}`;
+    return `${role}, ${model}: ${plural(calls, "call")}, ${plural(tokens, "token")}, ${priced(cost)}${cached}${lost}`;
   });
-  const time = formatDuration(Math.ceil(timeMs / 1000) * 1000);
-  return [`${plural(steps, "step")} in ${time}, with ${cacheShare(cachedTokens, inputTokens)}`, ...byRole];
+  const time = formatDuration(Math.ceil(spent.time_ms / 1000) * 1000);
+  return [
+    `In all: ${priced(spent.cost)}, ${plural(spent.tokens, "token")}`,
+    `${plural(steps, "step")} in ${time}, with ${cacheShare(spent.cached_tokens, spent.input_tokens)}`,
+    ...byRole,
+    ...(reserved ? [describeReserved(reserved, spent.currency)] : []),
+  ];
 }
 
 const STANDING: Record<Effect["state"], string> = {

@@ -1,7 +1,9 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { UsageError } from "../base/errors.js";
 import { canonicalJson } from "../base/text.js";
 import { requestWorker } from "../db/due.js";
 import { fileDecision, postSteering, readDecisions, setHold } from "../db/inbox.js";
+import { findThread, type ThreadRow } from "../db/threads.js";
 import { redactor } from "../models/secrets.js";
 import type { Services } from "../run/context.js";
 import { answerable } from "../run/waiting.js";
@@ -25,6 +27,8 @@ export type DecisionInput = Omit<Decision, "id" | "at"> & { id?: string };
 /** Workers wait this long after a decision, so that the process which made it can resume the thread itself. */
 const RESUME_GRACE_MS = 1000;
 
+const LETTING_GO_MS = 15_000;
+
 const decisionKey = ({ decision, text, args, except = [] }: Decision) =>
   canonicalJson({ decision, text, args, except });
 
@@ -37,6 +41,7 @@ export async function decide(services: Services, reference: string, input: Decis
   const open = undecided(waiting, await standingDecisions(services, thread));
   const id = input.id ?? (open[0] ?? waiting[0])?.id;
   if (id === undefined) throw new UsageError(`Nothing is waiting. See: longhaul status ${row.id}`);
+  if (input.args === null) throw new UsageError("An edit must be a set of keys, and this one is null.");
   const parsed = decisionSchema.safeParse({
     ...input,
     id,
@@ -55,6 +60,11 @@ export async function decide(services: Services, reference: string, input: Decis
     const problem = problemWith(open, decision);
     if (problem)
       throw new UsageError(problem + (open[0]?.kind === "stopped" ? ` The thread is ${state.status}: resume it.` : ""));
+    const entry = open.find((each) => each.id === id);
+    // The tools' code is loaded only for an edit, so that other decisions start sooner.
+    const misfit =
+      entry && decision.args && (await import("./edits.js")).problemWithEdit(services, state, entry, decision.args);
+    if (misfit) throw new UsageError(misfit);
     standing = await services.db.transaction(async (query) => {
       await requestWorker(query, row.id, RESUME_GRACE_MS);
       return fileDecision(query, row.id, checkpoint, id, JSON.stringify(decision));
@@ -78,6 +88,16 @@ export async function pause(services: Services, reference: string): Promise<Thre
   const { row } = await openUnfinished(services, reference);
   await setHold(services.db.query, row.id, "pause");
   return statusOf(services, row.id);
+}
+
+/** A run lets go of its thread a moment after a pause. A resume that comes sooner waits for that. */
+export async function oncePaused({ db }: Reader, reference: string): Promise<ThreadRow> {
+  let row = await findThread(db.query, reference);
+  for (const giveUpAt = Date.now() + LETTING_GO_MS; row.live && row.hold === "pause" && Date.now() < giveUpAt; ) {
+    await sleep(100);
+    row = await findThread(db.query, row.id);
+  }
+  return row;
 }
 
 export async function openUnfinished(reader: Reader, reference: string): Promise<Thread> {

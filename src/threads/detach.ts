@@ -2,6 +2,7 @@ import { hostname } from "node:os";
 import { BusyError, UsageError } from "../base/errors.js";
 import { Lease } from "../db/lease.js";
 import { insertRun } from "../db/runs.js";
+import { readSpent } from "../db/spend.js";
 import { saveSettings } from "../db/threads.js";
 import type { Thread } from "../status/read.js";
 import type { DriveOptions } from "./drive.js";
@@ -12,7 +13,13 @@ import { settingsFor } from "./settings.js";
 /** Leaves a thread to the workers, with the settings that a run from here would have had. */
 export async function detach(services: ThreadServices, { row, state }: Thread, options: DriveOptions): Promise<void> {
   if (!suitsAnyWorker(services)) throw new UsageError("A worker would lack this program's tools, checks and models.");
-  const settings = settingsFor(state.job, JSON.parse(row.settings), services, options);
+  const settings = settingsFor(
+    state.job,
+    JSON.parse(row.settings),
+    services,
+    options,
+    await readSpent(services.db.query, row.id),
+  );
   if (row.live) throw new BusyError("Another process is running this thread.", row.id);
   const lease = await Lease.claim(services.db, row.id, () => {});
   await saveSettings(lease, JSON.stringify({ ...settings, host: hostname() }));

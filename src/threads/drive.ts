@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command, isGraphDrained, RunControl, type StateSnapshot } from "@langchain/langgraph";
-import { isProven } from "../checks/proof.js";
+import { hasLateNote, isProven } from "../checks/proof.js";
 import type { Logged } from "../db/entries.js";
 import { markDecisionsUsed, readInbox } from "../db/inbox.js";
 import type { LonghaulGraph } from "../graph/build.js";
@@ -10,7 +10,7 @@ import type { Budget, Job, JobInput } from "../job/schema.js";
 import { budgetOf } from "../job/settings.js";
 import { cancelling, cancelsNow } from "../nodes/shared/cancellation.js";
 import type { State } from "../state.js";
-import type { Decision } from "../status/decisions.js";
+import { type Decision, decisionByAmendment } from "../status/decisions.js";
 import type { ThreadStatus } from "../status/describe.js";
 import { standingDecisions } from "../status/read.js";
 import type { ThreadServices } from "./services.js";
@@ -128,9 +128,8 @@ async function nextInput(
   if (!snapshot.createdAt) return { job };
   if (snapshot.tasks.length === 0) {
     if (state.status !== "cancelled") {
-      return state.status === "complete" && (await isProven(db.query, thread, state))
-        ? undefined
-        : new Command({ goto: "reporter" });
+      const proven = state.status === "complete" && (await isProven(db.query, thread, state));
+      return proven && !(await hasLateNote(db.query, thread, state)) ? undefined : new Command({ goto: "reporter" });
     }
     const lateUndo = run.row.hold === "undo" && !options.moved;
     return lateUndo ? new Command({ update: cancelling(state), goto: "compensator" }) : undefined;
@@ -152,11 +151,12 @@ async function nextInput(
       except: filed.except?.filter((other) => state.waiting.some((entry) => entry.id === other)),
     });
   }
+  const resuming = id === options.stopToResume;
+  if (resuming && id === run.settings.current.answeredByAmendment) return resume(decisionByAmendment(waiting));
   if (run.settings.current.yes && (kind === "plan" || (kind === "milestone" && !waiting.opinion)))
     return resume({ id, decision: "approve", by: "--yes" });
 
   const budget = budgetOf(job, run.settings.current);
-  const resuming = id === options.stopToResume;
   // A pause was requested during the sleep. The thread is woken, so that its next node can record the pause.
   if (wake_at && options.signal?.aborted) return resume({ id, decision: "continue" });
   if (wake_at && !(resuming && options.model)) {

@@ -38,7 +38,7 @@ export async function runInForeground(
     // Cancelling needs no model.
     if (!isCancel(run.row.hold))
       await run.settings.change({
-        ...settingsFor(state.job, run.settings.current, services, options),
+        ...settingsFor(state.job, run.settings.current, services, options, run.ledger.spent),
         host: hostname(),
       });
     result = await drive(services.graph, run, state.job, options, {

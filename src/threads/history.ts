@@ -1,4 +1,3 @@
-import { UsageError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import { promptOf, storedPrefix } from "../context/messages.js";
 import { findCheckpoint } from "../db/checkpoints.js";
@@ -9,11 +8,7 @@ import type { ToolSpec } from "../models/chat.js";
 import { type PlainMessage, plainMessages } from "../models/plain-messages.js";
 import { currentMilestone } from "../plan/plan.js";
 import type { State } from "../state.js";
-import type { Thread } from "../status/read.js";
-import { gitDirOf } from "../workspace/location.js";
-import { Git } from "../workspace/snapshots/git.js";
-import { ensureTrees } from "../workspace/snapshots/packs.js";
-import { Trees } from "../workspace/snapshots/trees.js";
+import { findPoint } from "./differences.js";
 import type { ThreadServices } from "./services.js";
 
 /* Looking at a thread's past. Nothing here takes the lease. */
@@ -40,11 +35,6 @@ export interface Moment {
   since: Logged<Entry>[];
 }
 
-export interface Difference {
-  files: { path: string; status: "added" | "changed" | "deleted" }[];
-  patch: string;
-}
-
 const LONGEST_TURN = 10_000;
 
 export async function stateAt(
@@ -52,13 +42,7 @@ export async function stateAt(
   thread: string,
   point: string,
 ): Promise<{ checkpoint: string; state: State }> {
-  const name = point.trim().replace(/^(step|milestone):/i, (prefix) => prefix.toLowerCase());
-  const checkpoint = await findCheckpoint(services.db.query, thread, name);
-  if (!checkpoint) {
-    throw new UsageError(
-      `There is no point "${point}". Give step:N, milestone:ID or a checkpoint id. See: longhaul history ${thread}`,
-    );
-  }
+  const checkpoint = await findPoint(services, thread, point);
   const { values } = await services.graph.getState({ configurable: { thread_id: thread, checkpoint_id: checkpoint } });
   return { checkpoint, state: values };
 }
@@ -107,37 +91,4 @@ export async function momentAt(services: ThreadServices, thread: string, point: 
   if (closing) turns.push({ kind: "note", text: closing, id: 0, at: reply.at });
   const prompt = addressedTo(`openai-compatible:${reply.model}`, promptOf(prefix, turns));
   return { checkpoint, state, prompt: { messages: plainMessages(prompt), tools: prefix.tools }, since };
-}
-
-export function snapshotOf({ files }: State, point: string): string {
-  if (!files) throw new UsageError(`${point} is before the first snapshot. The earliest point with files is step:0.`);
-  return files.snapshot;
-}
-
-/** How the files changed between two points, or from one to the head. */
-export async function diffBetween(
-  services: ThreadServices,
-  { row, state }: Thread,
-  from: string,
-  to?: string,
-): Promise<Difference> {
-  const before = snapshotOf((await stateAt(services, row.id, from)).state, from);
-  const after =
-    to === undefined ? snapshotOf(state, "The head") : snapshotOf((await stateAt(services, row.id, to)).state, to);
-  return diffSnapshots(services, row.id, before, after);
-}
-
-export async function diffSnapshots(
-  { db, home }: ThreadServices,
-  thread: string,
-  before: string,
-  after: string,
-): Promise<Difference> {
-  const dir = gitDirOf(home, thread);
-  // Trees are compared, so any folder will do for a work tree.
-  const git = await Git.open(dir, dir, "diff");
-  await ensureTrees({ db, thread }, git, [before, after]);
-  const trees = new Trees(git);
-  const [changes, patch] = [await trees.diff(before, after), await trees.patch(before, after)];
-  return { files: changes.map(({ path, status }) => ({ path, status })), patch };
 }

@@ -1,7 +1,9 @@
-import { listThreads } from "../db/threads.js";
+import { UsageError } from "../base/errors.js";
+import { findLatestIn, listThreads } from "../db/threads.js";
 import type { ThreadStatus } from "../status/describe.js";
+import { asMarkdown } from "../status/markdown.js";
 import { loadThread, openThread, type Reader, readStatus } from "../status/read.js";
-import { asMarkdown, readReport } from "../status/report.js";
+import { foldersAbove } from "../workspace/paths.js";
 
 /* Looking at threads as they stand. Nothing here takes the lease or loads the graph. */
 
@@ -19,12 +21,14 @@ export async function listStatuses(reader: Reader, limit: number): Promise<Threa
 export async function statusWithReport(reader: Reader, reference: string): Promise<ThreadStatus & { report: string }> {
   const thread = await openThread(reader, reference);
   const current = await readStatus(reader, thread);
-  const { status, reason, budget } = current;
-  const report = await readReport(
-    reader.db.query,
-    current.thread,
-    { ...thread.state, status, reason },
-    budget.currency,
-  );
-  return { ...current, report: asMarkdown(report) };
+  // The report needs git, which `status` and `ls` are spared loading.
+  const { readReport } = await import("../status/report.js");
+  return { ...current, report: asMarkdown(await readReport(reader, thread.state, current)) };
+}
+
+/** The id of the latest thread that works in this folder or in one above it. */
+export async function latestThreadIn({ db }: Pick<Reader, "db">, folder: string): Promise<string> {
+  const row = await findLatestIn(db.query, [...foldersAbove(folder).slice(1), folder]);
+  if (!row) throw new UsageError(`No thread has worked in ${folder}. Name one. See: longhaul ls`);
+  return row.id;
 }

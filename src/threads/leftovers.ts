@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { lastFolder } from "../db/folders.js";
+import { readEvents } from "../db/log.js";
 import type { ThreadRow } from "../db/threads.js";
-import { readEvents } from "../db/transcript.js";
 import type { Services } from "../run/context.js";
 import type { Thread } from "../status/read.js";
 import { listCopies } from "../workspace/copies/last-copies.js";

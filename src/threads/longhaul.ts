@@ -4,15 +4,17 @@ import { type Env, homeFolder } from "../base/environment.js";
 import { BusyError, UsageError } from "../base/errors.js";
 import { canonicalJson } from "../base/text.js";
 import type { CustomCheck } from "../checks/outcome.js";
+import type { FileChange } from "../db/changes.js";
 import type { Logged } from "../db/entries.js";
 import { assertFolderFree } from "../db/folders.js";
 import { isCancel, liftHolds, setHold } from "../db/inbox.js";
+import { type LogPage, readLog } from "../db/log.js";
 import { openDatabase } from "../db/open.js";
 import { createThread, findByName, findThread, listThreads } from "../db/threads.js";
-import { type LogPage, readLog } from "../db/transcript.js";
 import { assembleGraph, type LonghaulGraph } from "../graph/build.js";
+import { type JobPatch, mergeJob } from "../job/merge.js";
 import { parseJob } from "../job/parse.js";
-import type { JobInput } from "../job/schema.js";
+import type { Job, JobInput } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
 import { type Fact, forgetFact, listFacts } from "../memory/facts.js";
 import type { SuppliedModels } from "../models/resolve.js";
@@ -22,12 +24,17 @@ import { openThread, readStatus, statusOf } from "../status/read.js";
 import type { OutsideTool } from "../tools/action.js";
 import { asOutsideTool } from "../tools/define.js";
 import { inPlace } from "../workspace/location.js";
-import { type DecisionInput, decide, openUnfinished, pause, steer } from "./decide.js";
+import { type Amended, amend, amendmentBy } from "./amend.js";
+import { type Committed, commit } from "./commit/commit.js";
+import { type DecisionInput, decide, oncePaused, openUnfinished, pause, steer } from "./decide.js";
 import { detach } from "./detach.js";
+import { type Difference, diffSnapshots, historyOfFile, snapshotsAround } from "./differences.js";
 import { type DriveOptions, sleepUntil } from "./drive.js";
+import { createFollowUp } from "./follow-up.js";
 import { runInForeground } from "./foreground.js";
-import { type Checkpoint, type Difference, diffBetween, listHistory, type Moment, momentAt } from "./history.js";
+import { type Checkpoint, listHistory, type Moment, momentAt } from "./history.js";
 import { listStatuses, statusWithReport } from "./inspect.js";
+import { checkName, jobHasChanged } from "./names.js";
 import { preflight } from "./preflight.js";
 import { type Pruned, prune } from "./prune.js";
 import { recheck, type Verdict } from "./recheck.js";
@@ -57,13 +64,8 @@ export interface RunOptions extends Omit<DriveOptions, "budget"> {
 
 type Watching = Pick<DriveOptions, "onLog" | "onActivity">;
 
-const MAX_NAME_CHARS = 200;
-
-export function checkName(name: string | undefined): void {
-  if (name !== undefined && (!name.trim() || name.length > MAX_NAME_CHARS)) {
-    throw new UsageError(`A name has 1 to ${MAX_NAME_CHARS} characters.`);
-  }
-}
+type AmendOptions = Pick<DriveOptions, "model" | "price"> & { replace?: boolean; by?: string };
+type FollowUpKeys = JobPatch & { goal: string };
 
 /** What Longhaul's own commands may set, and programs may not. */
 type Internals = Pick<Services, "outage" | "wrap">;
@@ -118,9 +120,9 @@ export class Longhaul {
       row = await createThread(query, name, JSON.stringify(job), JSON.stringify({ dryRun } satisfies Settings));
     }
     // The stored job is parsed again, so that a default added by a later release does not count as a change.
-    if (!row.job || canonicalJson(parseJob(JSON.parse(row.job))) !== canonicalJson(job)) {
-      throw new UsageError(`The job has changed since "${name}" started. Resume that thread, or choose another name.`);
-    }
+    const stored = row.amendedJob ?? row.job;
+    if (!stored || canonicalJson(parseJob(JSON.parse(stored))) !== canonicalJson(job))
+      throw new UsageError(jobHasChanged(row));
     if (dryRun !== Boolean(JSON.parse(row.settings).dryRun)) {
       throw new UsageError(`"${name}" is ${dryRun ? "not " : ""}a dry run. Choose another name.`);
     }
@@ -129,9 +131,34 @@ export class Longhaul {
 
   /** Continues a thread. Throws `BusyError` if another live process has it or its folder. */
   async resume(thread: string, options: DriveOptions = {}): Promise<ThreadStatus> {
-    const { id, live } = await findThread(this.#services.db.query, thread);
+    const { id, live } = await oncePaused(this.#services, thread);
     if (!live) await liftHolds(this.#services.db.query, id, ["pause"]);
     return this.#runToStop(id, options);
+  }
+
+  /**
+   * Changes a stopped thread's job, for the next `resume` to go on with.
+   * @param changes Some of a job's keys, which are merged into it. With `replace`, a whole job.
+   */
+  amend(thread: string, changes: JobPatch, { replace, ...options }: AmendOptions = {}): Promise<Amended> {
+    return amend(this.#services, thread, amendmentBy(changes, replace, options));
+  }
+
+  /**
+   * Runs a further goal on a finished thread, as a new thread that has its folder, its settings and what it learned.
+   * @param goal Or some of a job's keys, such as `{ goal, done_when, budget }`.
+   */
+  async continue(thread: string, goal: string | FollowUpKeys, options: RunOptions = {}): Promise<ThreadStatus> {
+    checkName(options.name);
+    const changes = typeof goal === "string" ? { goal } : goal;
+    const job = (inherited: Job) => mergeJob({ ...inherited, goal: "" }, changes);
+    const row = await createFollowUp(this.#services, thread, { ...options, job });
+    return row.hold === "pause" ? this.status(row.id) : this.#runToStop(row.id, options);
+  }
+
+  /** Makes the work of a thread, and of those that it follows, a branch in the owner's repository. */
+  commit(thread: string, { branch }: { branch?: string } = {}): Promise<Committed> {
+    return commit(this.#services, thread, branch);
   }
 
   /** Records a decision, for the next `resume` to act on. Sending the same one twice is harmless. */
@@ -205,9 +232,15 @@ export class Longhaul {
     return momentAt(this.#services, await this.#id(thread), point);
   }
 
-  /** How the files changed between two points, or from one to the head. */
-  async diff(thread: string, from: string, to?: string): Promise<Difference> {
-    return diffBetween(this.#services, await openThread(this.#services, thread), from, to);
+  /** The steps, and whatever else, that changed a file on the present branch, newest first. */
+  async fileHistory(thread: string, path: string, { limit = 50 } = {}): Promise<FileChange[]> {
+    return historyOfFile(this.#services, await openThread(this.#services, thread), path, limit);
+  }
+
+  /** How the files changed between two points, from one to the head or, with none, by the whole job's work. */
+  async diff(thread: string, from?: string, to?: string): Promise<Difference> {
+    const opened = await openThread(this.#services, thread);
+    return diffSnapshots(this.#services, opened.row.id, await snapshotsAround(this.#services, opened, from, to));
   }
 
   /** Takes plan, conversation and files back to a point, undoes later reversible actions, and leaves it paused. */

@@ -21,6 +21,12 @@ type Supplied = Omit<Services, "db" | "home">;
  * once.
  */
 export function preflight(job: Job, changes: SettingChanges, supplied: Supplied, now = Date.now()): void {
+  checkJob(job, supplied, now);
+  settingsFor(job, {}, supplied, changes);
+}
+
+/** All of `preflight` but the models. */
+export function checkJob(job: Job, supplied: Supplied, now = Date.now()): void {
   const { env } = supplied;
   const problems: Problem[] = [];
   const refuse = (path: Path, message: string) => problems.push({ path, message });
@@ -79,5 +85,4 @@ export function preflight(job: Job, changes: SettingChanges, supplied: Supplied,
     }
   }
   if (problems.length > 0) throw new JobError(problems);
-  settingsFor(job, {}, supplied, changes);
 }

@@ -1,8 +1,10 @@
 import { z } from "zod";
 import { UsageError } from "../base/errors.js";
-import { describeProblem, JobError, parseJob, problemsOf } from "../job/parse.js";
+import { assertAboveSpent } from "../budget/limits.js";
+import type { Spent } from "../db/spend.js";
+import { describeProblem, JobError, looseKey, parseJob, problemsOf } from "../job/parse.js";
 import { type Budget, type Job, type JobInput, ratesSchema, shellOf } from "../job/schema.js";
-import type { Settings } from "../job/settings.js";
+import { budgetOf, type Settings } from "../job/settings.js";
 import { rememberedFrom } from "../models/remembered.js";
 import { type Providers, type Role, resolveModel, rolesOf } from "../models/resolve.js";
 import { shownSecret } from "../models/secrets.js";
@@ -10,8 +12,17 @@ import type { DriveOptions } from "./drive.js";
 
 export type SettingChanges = Pick<DriveOptions, "model" | "yes" | "budget" | "price">;
 
-/** The settings of a run, refused before they are saved if they leave the thread without a usable model. */
-export function settingsFor(job: Job, settings: Settings, services: Providers, changes: SettingChanges): Settings {
+/**
+ * The settings of a run, refused before they are saved if they leave the thread without a usable model.
+ * @param spent A new total may not be below this.
+ */
+export function settingsFor(
+  job: Job,
+  settings: Settings,
+  services: Providers,
+  changes: SettingChanges,
+  spent?: Spent,
+): Settings {
   const changed: Settings = {
     ...settings,
     ...(changes.model !== undefined && {
@@ -24,6 +35,7 @@ export function settingsFor(job: Job, settings: Settings, services: Providers, c
     budget: changes.budget ? raised(job, settings.budget, changes.budget) : settings.budget,
     environment: rememberedFrom(services.env, settings),
   };
+  if (spent) assertAboveSpent(budgetOf(job, changed), Object.keys(changes.budget ?? {}).map(looseKey), spent);
   if (changes.price) changed.prices = withPrice(job, changed, services, changes.price);
   for (const role of rolesOf(job)) {
     const { keyVariable } = resolveModel(role, job, changed, services);

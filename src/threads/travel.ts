@@ -1,21 +1,26 @@
 import { Stop, UsageError } from "../base/errors.js";
+import { canonicalJson } from "../base/text.js";
+import { linkFork } from "../db/branches.js";
 import { pin } from "../db/checkpoints.js";
 import { assertFolderFree } from "../db/folders.js";
 import { liftHolds } from "../db/inbox.js";
 import { LEASE_KEY } from "../db/saver.js";
 import { forkThread } from "../db/threads.js";
 import { type Observer, Run } from "../graph/run.js";
+import type { Job } from "../job/schema.js";
 import { projectOf } from "../memory/facts.js";
 import { compensator } from "../nodes/compensator/compensator.js";
-import { branchName, publish } from "../nodes/shared/delivery.js";
+import { publish } from "../nodes/shared/delivery.js";
 import { openFiles, reconcileEffects } from "../nodes/shared/recovery.js";
 import { withWaitingIds } from "../nodes/shared/waiting.js";
 import type { RunContext, Using } from "../run/context.js";
 import type { State, Update } from "../state.js";
 import type { Thread } from "../status/read.js";
 import { inPlace, locate } from "../workspace/location.js";
+import { branchName } from "../workspace/repository/branch.js";
 import { inheritRules } from "../workspace/site.js";
-import { snapshotOf, stateAt } from "./history.js";
+import { snapshotOf } from "./differences.js";
+import { stateAt } from "./history.js";
 import type { ThreadServices } from "./services.js";
 
 /*
@@ -29,16 +34,18 @@ export async function rewind(
   point: string,
   observer: Observer,
 ): Promise<void> {
-  const { checkpoint, state } = await stateAt(services, row.id, point);
-  snapshotOf(state, point);
+  const { checkpoint, state: saved } = await stateAt(services, row.id, point);
+  snapshotOf(saved, point);
   const run = await Run.open(services, row.id, observer);
   try {
+    const amendment = run.amendmentTo(saved);
+    const state = { ...saved, ...amendment };
     const context = run.contextFor(state);
     await assertFolderFree(services.db.query, row.id, (await locate(state.job, services.home, row.id)).folder);
     await liftHolds(services.db.query, row.id, ["cancel", "undo"]);
     await context.record({ type: "rewound", point });
     const pause = await pausedAt(state, context, `It was rewound to ${point}.`);
-    await save(services, run, pause, checkpoint);
+    await save(services, run, { ...amendment, ...pause }, checkpoint);
 
     // Unlike a resume, a rewind does not keep a person's later edits in place. They can be recovered.
     await openFiles(state, context, { keepEdits: false });
@@ -84,11 +91,13 @@ export async function fork(
   try {
     await run.settings.change({ project: projectOf(source.job, run.settings.current, row.root) });
     await inheritRules(services.home, parent.row.id, row.id);
-    const { path: _parents, ...workspace } = source.job.workspace;
-    const job = inPlace(source.job) ? { ...source.job, workspace } : source.job;
+    await linkFork(services.db.query, row.id, parent.row.id, checkpoint);
+    const job = inOwnFolder(parent.state.job);
+    const plannedFor = inOwnFolder(source.formerJob ?? source.job);
+    const formerJob = canonicalJson(plannedFor) === canonicalJson(job) ? null : plannedFor;
     const context = run.contextFor({ ...source, job });
-    const delivery = source.delivery && { ...source.delivery, branch: branchName(context) };
-    let state: State = { ...source, job, delivery };
+    const delivery = source.delivery && { ...source.delivery, branch: branchName(row) };
+    let state: State = { ...source, job, formerJob, delivery };
     await context.record({ type: "forked", parent: parent.row.id, point });
     state = { ...state, ...(await reconcileEffects(state, context, parent.row.id)) };
     state = { ...state, ...(await pausedAt(state, context, `It was forked at ${point}.`)) };
@@ -102,6 +111,11 @@ export async function fork(
   } finally {
     await run.close();
   }
+}
+
+function inOwnFolder(job: Job): Job {
+  const { path: _parents, ...workspace } = job.workspace;
+  return inPlace(job) ? { ...job, workspace } : job;
 }
 
 /** Whatever waited at that point waits again behind the pause, under a new id: the old decision must not settle it. */

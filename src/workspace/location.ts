@@ -19,6 +19,9 @@ export const folderOf = (job: Job, home: string, thread: string): string => inPl
 
 export const gitDirOf = (home: string, thread: string): string => join(home, "snapshots", `${fileName(thread)}.git`);
 
+/** Where snapshots are fetched to be looked at, on a machine on which the thread has not worked. */
+export const viewDirOf = (home: string, thread: string): string => join(home, "snapshots", `${fileName(thread)}.view`);
+
 export const copiesOf = (home: string, thread: string): string => join(home, "copies", fileName(thread));
 
 export function realFolder(path: string): Promise<string> {

@@ -35,8 +35,10 @@ test("of two gated calls, with the second rejected and then the first approved, 
 
 test("an amount edited from 100 to 10 makes one call, with 10, and an edit that does not fit is asked again", async () => {
   const w = await billing({ executor: [pay("ann"), pay("ann", 10), obliging] });
-  await w.start();
-  await w.decide("approve", undefined, "a1", { args: { to: "ann", amount: "ten" } });
+  const { thread } = await w.start();
+  // `decide` would refuse it. Whoever drives the graph can still send it.
+  const resume = { id: "a1", decision: "approve", args: { to: "ann", amount: "ten" } };
+  await w.longhaul.graph.invoke(new Command({ resume }), { configurable: { thread_id: thread } });
   expect(await w.resume()).toMatchObject({
     reason: expect.stringContaining("Your edit does not fit"),
     waiting: [{ id: "a2" }],

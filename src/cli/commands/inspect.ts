@@ -2,26 +2,29 @@ import { writeFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, UsageError } from "../../base/errors.js";
 import type { Logged } from "../../db/entries.js";
+import { readLog } from "../../db/log.js";
 import { findThread } from "../../db/threads.js";
-import { readLog } from "../../db/transcript.js";
+import type { Status } from "../../state.js";
 import { openThread, type Reader, statusOf } from "../../status/read.js";
 import { listStatuses, statusWithReport } from "../../threads/inspect.js";
-import { withDatabase } from "../connect.js";
-import { type JsonOption, print, printJson, printText } from "../output.js";
-import { formatLogLine } from "../views/log.js";
+import { threadOrLatest, withDatabase } from "../connect.js";
+import { type JsonOption, print, printJson, printText, say } from "../output.js";
+import { formatLogLine, formatMatch, formatWithOutput } from "../views/log.js";
 import { statusText, threadTable } from "../views/status.js";
 
 /* The commands that only read a thread. They need neither a key nor the graph. */
 
 const POLL_MS = 500;
+const PAGE = 500;
 
 export async function ls(flags: JsonOption & { limit: number }): Promise<void> {
   const threads = await withDatabase((reader) => listStatuses(reader, flags.limit));
   print(flags, threads, threadTable(threads));
 }
 
-export function status(thread: string, flags: JsonOption & { watch?: boolean }): Promise<void> {
+export function status(reference: string | undefined, flags: JsonOption & { watch?: boolean }): Promise<void> {
   return withDatabase(async (reader) => {
+    const thread = await threadOrLatest(reader, reference);
     let current = await statusOf(reader, thread);
     if (flags.watch && current.status === "running") {
       const { showProgress } = await import("../views/progress.js");
@@ -30,7 +33,7 @@ export function status(thread: string, flags: JsonOption & { watch?: boolean }):
       try {
         while (current.status === "running") {
           progress.onStatus(current);
-          after = await drain(reader, current.thread, after, (line) => {
+          after = await drain(reader, current.thread, { after }, (line) => {
             progress.onLog(line);
             if (line.kind === "reply") progress.onActivity(formatLogLine(line) ?? "");
           });
@@ -45,38 +48,58 @@ export function status(thread: string, flags: JsonOption & { watch?: boolean }):
   });
 }
 
+/** A thread that is paused or asleep has not stopped for anything that its owner does not know of. */
+const FOLLOWED: Status[] = ["running", "paused", "sleeping"];
+
 /** With `--json`, one object per line, whole. */
-export function logs(thread: string, flags: JsonOption & { follow?: boolean }): Promise<void> {
+export function logs(
+  thread: string | undefined,
+  flags: JsonOption & { follow?: boolean; grep?: string },
+): Promise<void> {
+  const { grep } = flags;
   const show = (line: Logged) => {
-    const text = formatLogLine(line);
-    if (flags.json) printJson(line);
-    else if (text) printText(`${line.at.slice(0, 19)}Z  ${text}`);
+    if (flags.json) return printJson(line);
+    const text = grep ? formatMatch(line, grep) : formatWithOutput(line);
+    if (text) printText(`${line.at.slice(0, 19)}Z  ${text}`);
   };
   return withDatabase(async (reader) => {
-    const { id } = await findThread(reader.db.query, thread);
+    const { id } = await findThread(reader.db.query, await threadOrLatest(reader, thread));
+    let wasPaused = false;
     for (let after = 0; ; await sleep(POLL_MS)) {
       // The status is read before the log, so that the lines written just before the thread stopped are not missed.
-      const more = flags.follow && (await statusOf(reader, thread)).status === "running";
-      after = await drain(reader, id, after, show);
-      if (!more || process.stdout.destroyed) return;
+      const status = flags.follow && (await statusOf(reader, id)).status;
+      after = await drain(reader, id, { after, grep }, show);
+      if (!status || !FOLLOWED.includes(status) || process.stdout.destroyed) return;
+      if (status === "paused" && !wasPaused) say("The thread is paused. Waiting for it to go on. Ctrl-C leaves.");
+      wasPaused = status === "paused";
     }
   });
 }
 
 /** Passes every log line after `after` to `onLine`, and returns the last one's id. */
-async function drain({ db }: Reader, thread: string, after: number, onLine: (line: Logged) => void) {
+async function drain(
+  { db }: Reader,
+  thread: string,
+  { after, grep }: { after: number; grep?: string },
+  onLine: (line: Logged) => void,
+) {
   for (let last = after; ; ) {
-    const page = await readLog(db.query, thread, { after: last });
-    if (page.length === 0) return last;
+    const page = await readLog(db.query, thread, { after: last, grep, limit: PAGE });
     for (const line of page) {
       onLine(line);
       last = line.id;
     }
+    if (page.length < PAGE) return last;
   }
 }
 
-export async function report(thread: string, file: string | undefined, flags: JsonOption & { html?: boolean }) {
+export async function report(
+  reference: string | undefined,
+  file: string | undefined,
+  flags: JsonOption & { html?: boolean },
+) {
   const result = await withDatabase(async (reader) => {
+    const thread = await threadOrLatest(reader, reference);
     if (!flags.html) return statusWithReport(reader, thread);
     const { reportAsHtml } = await import("../../threads/views/report.js");
     return {

@@ -4,15 +4,18 @@ import { UsageError } from "../../base/errors.js";
 import { type JobFile, readJobFile } from "../../job/file.js";
 import { parseJob } from "../../job/parse.js";
 import { type Job, shellOf } from "../../job/schema.js";
-import { fillVars } from "../../job/vars.js";
+import type { Settings } from "../../job/settings.js";
 import { resolveModel, rolesOf } from "../../models/resolve.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import type { DriveOptions } from "../../threads/drive.js";
 import type { Longhaul } from "../../threads/longhaul.js";
+import { checkName } from "../../threads/names.js";
 import { preflight } from "../../threads/preflight.js";
 import { type SettingChanges, settingsFor } from "../../threads/settings.js";
 import { describeSandbox, openShell } from "../../workspace/commands/shell.js";
-import { withLonghaul } from "../connect.js";
+import { folderOf } from "../../workspace/location.js";
+import { withDatabase, withLonghaul } from "../connect.js";
+import { assertGoesWithFile, type JobFlags, withFlags, withVars } from "../job-flags.js";
 import { EXIT_CODES, type JsonOption, print, say } from "../output.js";
 import { describeBudget, statusText } from "../views/status.js";
 
@@ -25,25 +28,14 @@ interface ResumeFlags extends JsonOption {
   budget?: Record<string, string>;
 }
 
-interface RunFlags extends ResumeFlags {
-  goal?: string;
-  check?: string[];
-  protect?: string[];
-  freeze?: string[];
-  hide?: string[];
-  trust?: string[];
-  review?: boolean;
+export interface RunFlags extends ResumeFlags, JobFlags {
   name?: string;
-  var?: Record<string, string>;
-  network?: boolean;
-  allowHost?: string[];
   dryRun?: boolean;
 }
 
 export async function run(file: string | undefined, flags: RunFlags): Promise<void> {
   const { name, model, price, yes, wait, dryRun } = flags;
-  const { job: written, locate } = await jobFrom(file, flags);
-  const job = withFlags(written, flags);
+  const { job, locate } = await jobFrom(file, flags);
   try {
     // A named thread may have finished before its deadline, and only the database can tell.
     preflight(job, { model, price }, { env: process.env }, name === undefined ? Date.now() : 0);
@@ -55,6 +47,22 @@ export async function run(file: string | undefined, flags: RunFlags): Promise<vo
   } catch (error) {
     throw locate(error);
   }
+}
+
+export async function followUp(thread: string, goal: string, flags: RunFlags): Promise<void> {
+  const { name, model, price, yes, wait, dryRun } = flags;
+  checkName(name);
+  const given = withVars({ ...flags, goal });
+  const { createFollowUp } = await import("../../threads/follow-up.js");
+  const { id } = await withDatabase(async (services) => {
+    const job = (inherited: Job) => withFlags(inherited, given);
+    const row = await createFollowUp(services, thread, { job, name, model, price, yes, dryRun });
+    const settings: Settings = JSON.parse(row.settings);
+    const stored: Job = JSON.parse(String(row.job));
+    await sayWhatWillRun(stored, {}, settings, folderOf(stored, services.home, row.id));
+    return row;
+  });
+  await launch((longhaul, options) => longhaul.resume(id, { ...options, model, price, yes, wait }), flags);
 }
 
 export async function resume(thread: string, flags: ResumeFlags): Promise<void> {
@@ -74,42 +82,31 @@ function launch(start: (longhaul: Longhaul, options: DriveOptions) => Promise<Th
 }
 
 async function jobFrom(file: string | undefined, flags: RunFlags): Promise<JobFile> {
-  const { goal, check = [], protect } = flags;
   if (file !== undefined) {
-    if (goal === undefined && check.length === 0 && !protect) return readJobFile(file, flags.var);
-    throw new UsageError("Give a job file or --goal, not both. --check and --protect go with --goal.");
+    assertGoesWithFile(flags);
+    const { job, locate } = await readJobFile(file, flags.var);
+    return { job: withFlags(job, flags), locate };
   }
-  if (goal === undefined)
+  if (flags.goal === undefined)
     throw new UsageError('Give a job file, or --goal "what to achieve". See: longhaul run --help');
-  const written = { goal, workspace: { path: ".", protect }, done_when: check.map((run) => ({ run })) };
-  return { job: parseJob(fillVars(written, flags.var ?? {})), locate: (error) => error };
+  const bare = parseJob({ goal: flags.goal, workspace: { path: "." } });
+  return { job: withFlags(bare, withVars(flags)), locate: (error) => error };
 }
 
-function withFlags(job: Job, flags: RunFlags): Job {
-  const { budget, review = job.review } = flags;
-  const workspace = { ...job.workspace };
-  for (const key of ["freeze", "hide", "trust"] as const) {
-    if (flags[key]) workspace[key] = [...(workspace[key] ?? []), ...flags[key]];
-  }
-  if (flags.allowHost && !job.tools.shell)
-    throw new UsageError("--allow-host needs the shell, and the job turns it off.");
-  const shell = job.tools.shell && { ...job.tools.shell, network: withHosts(job.tools.shell.network, flags) };
-  return parseJob({ ...job, workspace, review, tools: { ...job.tools, shell }, budget: { ...job.budget, ...budget } });
-}
-
-function withHosts(written: boolean | string[], { network, allowHost = [] }: RunFlags): boolean | string[] {
-  return network || written === true || [...(written || []), ...allowHost];
-}
-
-async function sayWhatWillRun(job: Job, changes: SettingChanges): Promise<void> {
+async function sayWhatWillRun(
+  job: Job,
+  changes: SettingChanges,
+  inherited: Settings = {},
+  own?: string,
+): Promise<void> {
   const { env } = process;
   const folder = await realpath(job.workspace.path ?? ".");
-  const settings = settingsFor(job, {}, { env }, changes);
+  const settings = settingsFor(job, inherited, { env }, changes);
   const models = rolesOf(job).map((role) => resolveModel(role, job, settings, { env }));
   const shell = await openShell(shellOf(job), folder, homeFolder(env), env);
   if (job.workspace.hide?.length && !shell.sandbox)
     throw new UsageError(`The job hides files, which takes a sandbox, and ${shell.problem}.`);
-  say(`Folder   ${job.workspace.isolation === "copy" ? "a private copy of " : ""}${folder}`);
+  say(`Folder   ${job.workspace.isolation === "copy" ? "a private copy of " : ""}${job.workspace.path ? folder : own}`);
   say(`Model    ${[...new Set(models.map(({ name, baseUrl }) => `${name} at ${baseUrl}`))].join(", ")}`);
   say(`Sandbox  ${describeSandbox(shell)}`);
   say(`Budget   ${describeBudget(job.budget)}`);

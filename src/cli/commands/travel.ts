@@ -2,13 +2,20 @@ import { wellFormedJson } from "../../base/text.js";
 import { toMessages } from "../../context/messages.js";
 import { type PlainMessage, plainTurns } from "../../models/plain-messages.js";
 import type { ThreadStatus } from "../../status/describe.js";
-import { withLonghaul } from "../connect.js";
-import { EXIT_CODES, type JsonOption, print, printText } from "../output.js";
+import { type Longhaul, servicesOf } from "../../threads/longhaul.js";
+import { threadOrLatest, withLonghaul } from "../connect.js";
+import { EXIT_CODES, type JsonOption, print } from "../output.js";
 import { plainLines } from "../views/progress.js";
 import { statusText, table } from "../views/status.js";
 
-export async function history(thread: string, flags: JsonOption & { limit: number; before?: string }): Promise<void> {
-  const page = await withLonghaul((longhaul) => longhaul.history(thread, flags));
+const lookingAt = <T>(thread: string | undefined, look: (longhaul: Longhaul, thread: string) => Promise<T>) =>
+  withLonghaul(async (longhaul) => look(longhaul, await threadOrLatest(servicesOf(longhaul), thread)));
+
+export async function history(
+  thread: string | undefined,
+  flags: JsonOption & { limit: number; before?: string },
+): Promise<void> {
+  const page = await lookingAt(thread, (longhaul, id) => longhaul.history(id, flags));
   const rows = page.map(({ checkpoint, at, point, next, summary }) => [
     checkpoint,
     `${at.slice(0, 19)}Z`,
@@ -20,8 +27,8 @@ export async function history(thread: string, flags: JsonOption & { limit: numbe
   print(flags, page, table([["CHECKPOINT", "AT", "POINT", "NEXT", ""], ...rows]) + more);
 }
 
-export async function show(thread: string, point: string, flags: JsonOption): Promise<void> {
-  const moment = await withLonghaul((longhaul) => longhaul.show(thread, point));
+export async function show(thread: string | undefined, point: string, flags: JsonOption): Promise<void> {
+  const moment = await lookingAt(thread, (longhaul, id) => longhaul.show(id, point));
   const { messages: _conversation, ...state } = moment.state;
   const blocks = [
     `=== State at ${moment.checkpoint}`,
@@ -43,12 +50,6 @@ function messageText(message: PlainMessage): string {
   return `--- ${message.role}\n${lines.filter(Boolean).join("\n")}`;
 }
 
-export async function diff(thread: string, from: string, to: string | undefined, flags: JsonOption): Promise<void> {
-  const difference = await withLonghaul((longhaul) => longhaul.diff(thread, from, to));
-  if (flags.json) print(flags, difference, "");
-  else if (difference.patch) printText(difference.patch.replace(/\n$/, ""));
-}
-
 const folderAndStatus = (status: ThreadStatus) => `Folder: ${status.workspace}\n${statusText(status)}`;
 
 export async function rewind(thread: string, point: string, flags: JsonOption): Promise<void> {
@@ -63,8 +64,8 @@ export async function fork(thread: string, point: string, flags: JsonOption & { 
   print(flags, status, folderAndStatus(status));
 }
 
-export async function verify(thread: string, flags: JsonOption): Promise<void> {
-  const verdict = await withLonghaul((longhaul) => longhaul.verify(thread));
+export async function verify(thread: string | undefined, flags: JsonOption): Promise<void> {
+  const verdict = await lookingAt(thread, (longhaul, id) => longhaul.verify(id));
   const lines = verdict.checks.map(({ check, pass, evidence }) =>
     pass ? `passed: ${check}` : `FAILED: ${check}\n${evidence.replace(/^/gm, "    ")}`,
   );

@@ -1,16 +1,18 @@
 import { clip, oneLine } from "../../base/text.js";
 import type { Call, Logged } from "../../db/entries.js";
+import { textsOf } from "../../db/entries.js";
 import { subjectOf } from "../../tools/subject.js";
+
+const OUTPUT_LINES = 10;
+const LINE_CHARS = 200;
 
 const indent = (text: string) => text.replace(/^(?=.)/gm, "    ");
 
 /** One entry of a thread's log for a person, or nothing where it would only be noise. `logs --json` has it all. */
 export function formatLogLine(line: Logged): string | undefined {
   switch (line.kind) {
-    case "reply": {
-      const who = line.role === "executor" ? `step ${line.step}` : line.role;
-      return `${who}: ${line.calls.map(formatCall).join("; ") || `says "${oneLine(line.text)}"`}`;
-    }
+    case "reply":
+      return `${sourceOf(line)}: ${line.calls.map(formatCall).join("; ") || `says "${oneLine(line.text)}"`}`;
     case "result":
       return line.ok ? undefined : `  ${line.tool} failed: ${oneLine(line.text, 160)}`;
     case "note":
@@ -33,6 +35,32 @@ export function formatLogLine(line: Logged): string | undefined {
     default:
       return line.text;
   }
+}
+
+/** As `formatLogLine`, and with the end of what each command printed. */
+export function formatWithOutput(line: Logged): string | undefined {
+  if (line.kind !== "result" || !["shell", "process"].includes(line.tool)) return formatLogLine(line);
+  const lines = line.text.trimEnd().split("\n");
+  const shown = lines.length > OUTPUT_LINES ? [lines[0] ?? "", "…", ...lines.slice(2 - OUTPUT_LINES)] : lines;
+  return `  ${line.tool}${line.ok ? "" : " failed"}:\n${indent(shown.map((each) => each.slice(0, LINE_CHARS)).join("\n"))}`;
+}
+
+/** What the line is, and those of its own lines that hold the text. */
+export function formatMatch(line: Logged, text: string): string {
+  const [start = ""] = text.split("\n");
+  const matches = textsOf(line)
+    .flatMap((each) => each.split("\n"))
+    .filter((each) => each.includes(start))
+    .map((each) => each.slice(Math.max(0, each.indexOf(start) - LINE_CHARS / 2)).slice(0, LINE_CHARS + start.length));
+  const more = matches.length > OUTPUT_LINES ? [`and ${matches.length - OUTPUT_LINES} more`] : [];
+  const tools = line.kind === "reply" ? line.calls.map(({ name }) => ` ${name}`).join() : "";
+  return `${sourceOf(line)}:${tools}\n${indent([...matches.slice(0, OUTPUT_LINES), ...more].join("\n"))}`;
+}
+
+function sourceOf(line: Logged): string {
+  if (line.kind === "reply") return line.role === "executor" ? `step ${line.step}` : line.role;
+  if (line.kind === "result") return `result of ${line.tool}`;
+  return line.kind === "note" ? "told to the model" : line.kind.replace("_", " ");
 }
 
 function formatCall({ name, args }: Call): string {

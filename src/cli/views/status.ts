@@ -1,5 +1,5 @@
 import { oneLine, shellWord } from "../../base/text.js";
-import { cacheShare, formatCost } from "../../budget/limits.js";
+import { cacheShare, describeReserved, formatCost } from "../../budget/limits.js";
 import { describeTests } from "../../checks/test-results.js";
 import type { Budget } from "../../job/schema.js";
 import { formatDuration } from "../../job/units.js";
@@ -20,7 +20,7 @@ export function describeBudget({ steps, tokens, cost, currency, time, deadline }
   return `${steps} steps, ${short(tokens)} tokens, ${money}, ${time}${deadline ? `, until ${deadline}` : ""}`;
 }
 
-export function spendLine({ steps, spent, budget }: ThreadStatus): string {
+export function spendLine({ steps, spent, reserved, budget }: ThreadStatus): string {
   const cost = spent.cost === null ? "cost unknown" : formatCost(spent.cost, spent.currency);
   return [
     `${steps}/${budget.steps} steps`,
@@ -28,6 +28,7 @@ export function spendLine({ steps, spent, budget }: ThreadStatus): string {
     budget.cost === undefined ? cost : `${cost} of ${budget.cost}`,
     `${formatDuration(Math.ceil(spent.time_ms / 1000) * 1000)} of ${budget.time}`,
     ...(spent.input_tokens > 0 ? [cacheShare(spent.cached_tokens, spent.input_tokens)] : []),
+    ...(reserved ? [describeReserved(reserved, spent.currency)] : []),
   ].join(" · ");
 }
 
@@ -53,7 +54,8 @@ function nextCommands(status: ThreadStatus): string[] {
   const thread = handleOf(status);
   const resume = `longhaul resume ${thread}`;
   const [waiting, second] = status.waiting;
-  if (status.status === "complete" || status.status === "cancelled") return [`longhaul report ${thread}`];
+  if (status.status === "complete" || status.status === "cancelled")
+    return [`longhaul report ${thread}`, `longhaul diff ${thread}`];
   if (status.status === "running") return [`longhaul status ${thread} --watch`];
   if (!waiting || waiting.kind === "stopped") return [waiting?.raise ? `${resume} --budget ${waiting.raise}` : resume];
 
@@ -98,10 +100,12 @@ export function statusText(status: ThreadStatus): string {
   const until = status.wake_at ? ` until ${status.wake_at}` : "";
   const blocks = [
     `${handleOf(status)}: ${status.status}${until}${status.reason && `. ${status.reason}`}`,
+    status.summary && `The model's closing words, which nothing has checked:\n${status.summary.replace(/^/gm, "> ")}`,
     waitingText(status),
     [...planLines(status, 20), spendLine(status)].join("\n"),
     status.tests?.flatMap((summary) => describeTests(summary)).join("\n"),
     status.branch && `Branch: ${status.branch}`,
+    status.follows && `Follows: ${status.follows}`,
     nextText(status),
   ];
   return blocks.filter(Boolean).join("\n\n");

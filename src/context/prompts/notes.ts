@@ -1,5 +1,5 @@
 import { listSome, nearest } from "../../base/text.js";
-import { bullets } from "./shared.js";
+import { bullets, sections } from "./shared.js";
 
 /** What Longhaul says to a model between its turns. */
 export const notes = {
@@ -36,6 +36,16 @@ export const notes = {
     "The provider refused the notes on earlier work, so they were set aside. Look at the files instead.",
   helperRefused: "The provider refused the helper's prompt, so it was set aside. Ask in another way, or look yourself.",
   hint: (text: string) => `The owner says: ${text}`,
+  lateNote:
+    "The owner's latest note came while you were finishing. Do what it asks, if you have not, and then call finish_milestone again.",
+  amended: (changes: string[], putBack: string[]) =>
+    sections(
+      "The owner has amended the job. What failed before may work now.",
+      changes.join("\n"),
+      putBack.length > 0 &&
+        `These files are now protected, and are back as the owner had them: ${listSome(putBack, 20)}`,
+    ),
+  recheckFailed: (evidence: string) => `The milestone's checks were run on the files as they are:\n${evidence}`,
   unknownTool: (name: string, known: string[]) =>
     `There is no tool "${name}".${nearest(name, known)} The tools are: ${known.join(", ")}.`,
   protectedPutBack: (cause: string) => `While you worked, ${cause} They have been put back. Leave them as they are.`,

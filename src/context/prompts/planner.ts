@@ -8,7 +8,7 @@ import { bullets, checkList, type Opening, outline, type Situation, sections, sy
 /** Why the planner was called. */
 export type PlanningReason = (
   | { why: "first" }
-  | { why: "expand" | "replan" | "repair" | "overrun"; evidence: string }
+  | { why: "expand" | "replan" | "repair" | "overrun" | "amended" | "note"; evidence: string }
 ) & {
   /** The milestone whose children are being planned. */
   within?: string;
@@ -35,7 +35,10 @@ export function plannerOpening(
     guidance,
     `The agent's tools are: ${tools.join(", ")}. It has ${job.budget.milestone_steps} steps for each milestone.`,
     !job.tools.shell && "There is no shell, so write file checks.",
-    checkList("The job is done when these pass. They cannot be changed:", doneWhen(job, plan)),
+    checkList(
+      "The job is done when these pass. They cannot be changed:",
+      plan.outdated ? job.done_when : doneWhen(job, plan),
+    ),
     checkList("These must pass after every milestone:", job.invariants),
     protect.length > 0 && `Protected, so the agent cannot change, delete or add to: ${listSome(protect, 30)}`,
     freeze.length > 0 && `The agent may add files here, but not change those that are there: ${listSome(freeze, 30)}`,
@@ -58,18 +61,27 @@ function scope(parent: Milestone | undefined): string | undefined {
   );
 }
 
+/** What the first plan for a goal is to propose, as the owner has not said it. */
+function proposalsWanted({ done_when, workspace }: Job): string {
+  return sections(
+    done_when.length === 0 && "Include done_when: the checks that prove the whole goal.",
+    !workspace.trust &&
+      "Only if the goal itself needs a test script or a runner's configuration changed, list that file in trust.",
+    !(workspace.protect ?? workspace.freeze) &&
+      "Include protect: globs for the existing tests, their configuration and their scripts, so that the agent cannot pass by changing them. Leave out files that the goal needs changed or created.",
+  );
+}
+
 function task({ job, plan }: Situation, reason: PlanningReason, sizes: Sizes): string {
   if (reason.why === "first") {
     return sections(
       "Write the plan.",
       job.done_when.length > 0 && "If the goal is small, submit one milestone whose checks are those above.",
-      job.done_when.length === 0 && "Include done_when: the checks that prove the whole goal.",
-      !job.workspace.trust &&
-        "Only if the goal itself needs a test script or a runner's configuration changed, list that file in trust.",
-      !(job.workspace.protect ?? job.workspace.freeze) &&
-        "Include protect: globs for the existing tests, their configuration and their scripts, so that the agent cannot pass by changing them. Leave out files that the goal needs changed or created.",
+      proposalsWanted(job),
     );
   }
+  if (reason.why === "note")
+    return "Every milestone passed, and then the owner sent their latest note. Submit only new milestones, with new ids, that do what it asks.";
   const evidence = clip(reason.evidence, sizes.resultChars);
   if (reason.why === "expand")
     return `${evidence}\n\nLook at the files as they are now, and submit its milestones, with new ids.`;
@@ -82,11 +94,20 @@ function task({ job, plan }: Situation, reason: PlanningReason, sizes: Sizes): s
       ({ id, checks, author }) =>
         `${id}${author === "owner" ? " (fixed)" : ""}: ${checks.map(describeCheck).join("; ")}`,
     );
+  const unfinished = `The unfinished milestones and their checks:\n${clip(bullets(open), sizes.resultChars) || "None."}`;
+  if (reason.why === "amended") {
+    return sections(
+      evidence,
+      unfinished,
+      "The finished milestones stay, and so do the files as they are. Submit all the milestones that the job now needs. Give one that still fits as it was, with its id and its checks.",
+      plan.outdated && proposalsWanted(job),
+    );
+  }
   return sections(
     reason.why === "overrun"
       ? evidence
       : `A milestone failed, and its changes to the files have been undone:\n${evidence}`,
-    `The unfinished milestones and their checks:\n${clip(bullets(open), sizes.resultChars)}`,
+    unfinished,
     "Submit all the milestones that remain, with another approach. Keep each check unless it is itself wrong. A fixed milestone stays whatever you submit, but you may add instructions to it or steps before it.",
   );
 }

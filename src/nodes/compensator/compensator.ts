@@ -1,6 +1,8 @@
-import { undoneLine } from "../../actions/describe.js";
+import { describeEffect, undoneLine } from "../../actions/describe.js";
 import { undoAction } from "../../actions/undo.js";
+import { listSome } from "../../base/text.js";
 import { withOutsideReceipts } from "../../context/knowledge.js";
+import { effectsInDoubt } from "../../db/effects.js";
 import { isCancel, readInbox } from "../../db/inbox.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
@@ -20,5 +22,9 @@ export async function compensator(state: State, run: RunContext): Promise<Update
       return undone ? { knowledge: withOutsideReceipts(state.knowledge, [undoneLine(undone)]) } : {};
     }
   }
-  return isCancel(hold) ? { effects, status: "cancelled", reason: "It was cancelled on request." } : { effects };
+  if (!isCancel(hold)) return { effects };
+  const inDoubt = (await effectsInDoubt(run.query, run.thread.id)).map(describeEffect);
+  const doubt =
+    inDoubt.length > 0 ? ` Look at the target, as it is unknown whether this happened: ${listSome(inDoubt)}` : "";
+  return { effects, status: "cancelled", reason: run.redact(`It was cancelled on request.${doubt}`) };
 }

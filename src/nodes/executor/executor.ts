@@ -1,5 +1,6 @@
 import { oneLine } from "../../base/text.js";
 import { halt } from "../../budget/limits.js";
+import { digestOfNotes } from "../../context/steering.js";
 import type { RunContext } from "../../run/context.js";
 import type { Turn } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
@@ -22,5 +23,6 @@ export async function executor(state: State, run: RunContext): Promise<Update> {
     preview,
     ...(answer.cutOff && { cutOff: true }),
   };
-  return { ...update, turn };
+  const steeringRead = digestOfNotes(state.steering);
+  return { ...update, turn, ...(steeringRead !== state.steeringRead && { steeringRead }) };
 }

@@ -5,7 +5,7 @@ import { addNote, steer } from "../../context/steering.js";
 import { appendNote } from "../../context/window.js";
 import { liftHolds } from "../../db/inbox.js";
 import { findMilestone, isGroup, updateMilestone } from "../../plan/plan.js";
-import { revise, submissionSchema } from "../../plan/revise.js";
+import { editedPlan, submissionSchema } from "../../plan/revise.js";
 import type { RunContext, Using } from "../../run/context.js";
 import type { Approval } from "../../run/turn.js";
 import { answerable, covers, type Waiting } from "../../run/waiting.js";
@@ -59,15 +59,9 @@ async function updateFor(
     case "plan":
       if (rejected) return { ...resetAttempts(state), ...(await addOwnersNote(notes.rejected("a plan", why))) };
       if (!args) return putIntoEffect(state, entry.plan);
-      // What an edit leaves out stays as proposed, so that it cannot drop the protection by accident.
       return putIntoEffect(
         state,
-        revise(
-          state.job,
-          state.plan,
-          { ...entry.plan.proposed, ...submissionSchema.parse(args) },
-          state.planning?.within,
-        ).plan,
+        editedPlan(state.job, state.plan, entry.plan, submissionSchema.parse(args), state.planning?.within),
       );
     case "milestone": {
       if (entry.opinion !== undefined) {

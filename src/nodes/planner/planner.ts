@@ -14,6 +14,7 @@ import { readArguments } from "../../tools/tool.js";
 import { toolNames } from "../../tools/toolbox.js";
 import { waitForHelp } from "../shared/escalation.js";
 import { takeTurn } from "../shared/frames.js";
+import { takeInAmendment } from "./amendment.js";
 import { propose, putIntoEffect } from "./proposal.js";
 
 const MAX_TURNS = 30;
@@ -24,6 +25,7 @@ const FEW_REFUSALS = 3;
 /** One planning call. Its tools only read, so they run in the same superstep. */
 export async function planner(state: State, run: RunContext): Promise<Update> {
   const { job, planning } = state;
+  if (state.formerJob) return takeInAmendment(state, run, state.formerJob);
   if (!planning) return {};
   if (planning.why === "first" && job.milestones) {
     const milestones = job.milestones.map((written) => newMilestone(written, "owner"));

@@ -11,6 +11,7 @@ import {
   describePatterns,
   doneWhen,
   inReadingOrder,
+  nextIsFirstForGoal,
   type Plan,
   patternsOf,
   trustedPatterns,
@@ -27,7 +28,7 @@ export async function propose(
   run: Using<"lease" | "record" | "workspace">,
   { plan, dropped }: Revision,
 ): Promise<Update> {
-  const first = state.plan.milestones.length === 0;
+  const first = nextIsFirstForGoal(state.plan);
   const unmatched = first ? await unmatchedPatterns(run, Object.values(patternsOf(state.job, plan)).flat()) : [];
   // The owner's own patterns were warned of when the folder was opened.
   for (const event of unmatched.filter(({ pattern }) => plan.proposed.protect.includes(pattern)))
@@ -54,6 +55,8 @@ function describePlan(job: Job, plan: Plan, dropped: Check[]): string {
     .map((milestone) =>
       [
         `${milestone.id}: ${milestone.title}${describeExpansion(milestone)}`,
+        ...(milestone.instructions ? [milestone.instructions.trim().replace(/^/gm, "    > ")] : []),
+        ...(milestone.tools?.length ? [`    tools: ${milestone.tools.join(", ")}`] : []),
         ...milestone.checks.map((check) => `    check: ${describeCheck(check)}`),
       ].join("\n"),
     );

@@ -4,30 +4,23 @@ import { listSome } from "../../base/text.js";
 import { isGroup, type Milestone } from "../../plan/plan.js";
 import type { Using } from "../../run/context.js";
 import type { Delivery, State, Update } from "../../state.js";
-import { Branch } from "../../workspace/repository/branch.js";
+import { Branch, branchName } from "../../workspace/repository/branch.js";
 import { changedFilesOf } from "../../workspace/repository/export.js";
-import { OwnersGit } from "../../workspace/repository/owners-git.js";
+import { checkoutAround } from "../../workspace/repository/owners-git.js";
 import { filesOf } from "./current.js";
 
 /* For `isolation: copy`: the branch that the work is handed over on. */
 
 type Run = Using<"job" | "record" | "services" | "settings" | "workspace">;
 
-/** Git at the top of the owner's checkout, and the workspace's place in it. Undefined if there is to be no branch. */
+/** Undefined if there is to be no branch. */
 async function checkoutOf({ job, settings, services }: Run) {
   const { path, isolation } = job.workspace;
   if (!path || isolation !== "copy" || settings.dryRun) return undefined;
-  const git = new OwnersGit(path, services.env);
-  const [top = "", prefix = ""] = (await git.run(["rev-parse", "--show-toplevel", "--show-prefix"])).split("\n");
-  return { git: git.in(top), prefix };
+  return checkoutAround(path, services.env);
 }
 
 const scratchOf = ({ workspace }: Run) => join(workspace.trees.git.dir, "staging");
-
-export function branchName({ thread }: Using<"thread">): string {
-  const words = [thread.name?.slice(0, 40), thread.id.slice(0, 8)].join(" ").match(/[A-Za-z0-9]+/g) ?? ["thread"];
-  return `longhaul/${words.join("-")}`;
-}
 
 export async function beginDelivery(run: Run & Using<"thread">, snapshot: string): Promise<Delivery | null> {
   const checkout = await checkoutOf(run).catch(() => null);
@@ -40,7 +33,7 @@ export async function beginDelivery(run: Run & Using<"thread">, snapshot: string
   if (await git.ask(["--literal-pathspecs", "status", "--porcelain", "--", prefix || "."]))
     await run.record({ type: "uncommitted_changes" });
   const base = (await git.ask(["rev-parse", "--verify", "--quiet", "HEAD"])) || null;
-  return { branch: branchName(run), base, tip: base, snapshot };
+  return { branch: branchName(run.thread), base, tip: base, snapshot };
 }
 
 /** Makes the present files those of the last verified milestone, and their commit due. It needs no open folder. */
@@ -63,7 +56,7 @@ export async function accept(state: State, run: Using<"record">, milestone: Mile
 export async function deliverDue(state: State, run: Run): Promise<Update> {
   const checkout = state.delivery?.due && (await checkoutOf(run));
   if (!state.delivery?.due || !checkout) return {};
-  const { due: subject, ...delivery } = state.delivery;
+  const { due: message, ...delivery } = state.delivery;
   const snapshot = filesOf(state).verified;
   const { site, trees } = run.workspace;
   const exported = `${scratchOf(run)}.export`;
@@ -73,7 +66,7 @@ export async function deliverDue(state: State, run: Run): Promise<Update> {
     parent: delivery.tip,
     edits: files.map((file) => ({ ...file, path: checkout.prefix + file.path })),
     nested: site.snapshots.coverage.survey.nested.map((folder) => checkout.prefix + folder),
-    subject,
+    message,
   });
   await rm(exported, { recursive: true, force: true });
   if (leftOut.length > 0) {

@@ -10,7 +10,7 @@ import { filesOf } from "./current.js";
 
 /* What changes in the folder while no call is in flight is a person's doing. State takes it in, and no rollback undoes it. */
 
-type Run = Using<"folder" | "outside" | "record" | "redact" | "shell" | "transcript" | "workspace">;
+type Run = Using<"folder" | "outside" | "plan" | "record" | "redact" | "shell" | "transcript" | "workspace">;
 
 /** Takes in what was changed while the thread was stopped. */
 export async function keepEditsSinceStop(state: State, run: Run, present: string): Promise<Update> {

@@ -9,6 +9,7 @@ import type { AfterSetback } from "../../events/events.js";
 import { currentMilestone, type Milestone, updateMilestone } from "../../plan/plan.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext, Using } from "../../run/context.js";
+import { noteChanges } from "../../run/files.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { activeMilestone, filesOf } from "./current.js";
@@ -62,11 +63,12 @@ export async function failAttempt(state: State, run: RunContext, setback: Setbac
 /** Takes back what a milestone did: its files, its turns and, through the compensator, its reversible actions. */
 async function undoMilestone(
   state: State,
-  run: Using<"outside" | "sizes" | "transcript" | "workspace">,
+  run: Using<"outside" | "plan" | "sizes" | "transcript" | "workspace">,
   { id, since = 0 }: Milestone,
 ): Promise<Update> {
   const files = filesOf(state);
   await run.workspace.restore(files.verified, { cause: "failed_milestone", of: id });
+  await noteChanges(run, files.snapshot, files.verified, { by: "rollback" });
   const earned = receiptsIn(await run.transcript.read(state.window));
   return {
     knowledge: undoReceipts(addReceipts(state.knowledge, earned, id, run.sizes("executor")), id),

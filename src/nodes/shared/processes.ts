@@ -1,6 +1,7 @@
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote } from "../../context/window.js";
 import type { Using } from "../../run/context.js";
+import { noteChanges } from "../../run/files.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "./current.js";
 
@@ -10,10 +11,16 @@ import { filesOf } from "./current.js";
  */
 
 /** Ends them, and takes in what they have written. Undefined if none has run since the last snapshot. */
-export async function endProcesses(state: State, { workspace }: Using<"workspace">): Promise<Update | undefined> {
+export async function endProcesses(
+  state: State,
+  run: Using<"plan" | "transcript" | "workspace">,
+): Promise<Update | undefined> {
+  const { workspace } = run;
   if (!workspace.hasProcesses) return undefined;
   await workspace.endProcesses();
-  return { files: { ...filesOf(state), snapshot: await workspace.commit() } };
+  const [files, snapshot] = [filesOf(state), await workspace.commit()];
+  await noteChanges(run, files.snapshot, snapshot, { by: "process" });
+  return { files: { ...files, snapshot } };
 }
 
 /** Brings state's list up to date, and tells the model of those that were ended for it, whatever the cause. */

@@ -17,6 +17,7 @@ import { openShell } from "../../workspace/commands/shell.js";
 import { keepCopies } from "../../workspace/keep-copies.js";
 import { inPlace, realFolder } from "../../workspace/location.js";
 import { ownersPrograms } from "../../workspace/protection.js";
+import { headOf } from "../../workspace/repository/survey.js";
 import { surroundingsOf } from "../../workspace/site.js";
 import { pathsOf } from "../../workspace/snapshots/trees.js";
 import { Workspace } from "../../workspace/workspace.js";
@@ -104,6 +105,7 @@ async function reconcile(state: State, run: RunContext, keepEdits: boolean): Pro
   if (!state.files) {
     const snapshot = await firstSnapshot(run);
     await warnOfWeakProtection(state, run);
+    await noteOrigin(run);
     return {
       files: { snapshot, baseline: snapshot, verified: snapshot },
       delivery: await beginDelivery(run, snapshot),
@@ -127,6 +129,14 @@ async function reconcile(state: State, run: RunContext, keepEdits: boolean): Pro
   }
   await copyAndWarn(run, { fresh });
   return keepEditsSinceStop(state, run, present);
+}
+
+/** Notes the commit that the work begins from, for `commit` to build on. */
+async function noteOrigin(run: Using<"changeSettings" | "services" | "workspace">): Promise<void> {
+  const { enclosing, original } = run.workspace.site;
+  if (!enclosing || !original) return;
+  const [commit] = (await headOf(enclosing, run.services.env)).split("\n");
+  await run.changeSettings({ origin: { folder: original, commit: commit || null } });
 }
 
 async function undoLastRun(snapshot: string, run: RunContext): Promise<void> {

@@ -1,12 +1,12 @@
 import { existsSync, statSync } from "node:fs";
 import { Stop } from "../../base/errors.js";
-import { clip, listSome, oneLine } from "../../base/text.js";
+import { clip, code, listSome, oneLine } from "../../base/text.js";
 import { watchDependencies } from "../../checks/dependencies.js";
 import { notes } from "../../context/prompts/notes.js";
 import type { Receipt } from "../../db/entries.js";
 import { standInsIn } from "../../models/secrets.js";
 import type { RunContext, Using } from "../../run/context.js";
-import type { Files } from "../../run/files.js";
+import { type Files, noteChanges } from "../../run/files.js";
 import { callPosition, halfKept } from "../../run/turn.js";
 import type { State } from "../../state.js";
 import { type CallOutcome, refusal, runTool } from "../../tools/run-tool.js";
@@ -16,8 +16,7 @@ import { asOnScreen } from "../../workspace/commands/screen.js";
 import { assertRoom } from "../../workspace/location.js";
 import { ownersPrograms } from "../../workspace/protection.js";
 import { readText } from "../../workspace/read.js";
-import { pathsOf } from "../../workspace/snapshots/trees.js";
-import { filesOf } from "../shared/current.js";
+import { callingTurn, filesOf } from "../shared/current.js";
 
 const KEPT_OUTPUT_CHARS = 3000;
 
@@ -29,7 +28,7 @@ export async function runChange(run: RunContext, state: State, tool: Tool, args:
   const key = callPosition(state.turn);
   const subject = subjectOf(args);
   const unconfined = tool.effect === "command" && !run.shell.confined;
-  const call = `${tool.name} \`${oneLine(run.redact(subject), 200)}\``;
+  const call = `${tool.name} ${code(oneLine(run.redact(subject), 200))}`;
   const unchanged = (outcome: CallOutcome) => ({ files, outcome });
 
   if (workspace.record.call === halfKept(key)) return unchanged(refusal(notes.interruptedAndKept));
@@ -59,7 +58,7 @@ export async function runChange(run: RunContext, state: State, tool: Tool, args:
   });
   if (!result.ok) await assertRoom(workspace.folder);
   const snapshot = await workspace.commit();
-  const changed = pathsOf(await workspace.trees.diff(files.snapshot, snapshot));
+  const changed = await noteChanges(run, files.snapshot, snapshot, { by: "step", step: callingTurn(state).step, call });
   const what = oneLine(run.redact(result.text.slice(0, 4000)), 120);
   const where = tool.effect !== "file" && changed.length > 0 ? ` (changed ${listSome(changed, 5)})` : "";
   const text = `${call}: ${what}${where}`;

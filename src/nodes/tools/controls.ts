@@ -1,4 +1,4 @@
-import { oneLine } from "../../base/text.js";
+import { clip, oneLine } from "../../base/text.js";
 import type { Setback } from "../../checks/outcome.js";
 import { emptied } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";
@@ -12,6 +12,8 @@ import { type CallOutcome, refusal } from "../../tools/run-tool.js";
 import { done, readArguments, type Signature } from "../../tools/tool.js";
 import { activeMilestone, callingTurn } from "../shared/current.js";
 import { waitFor } from "../shared/waiting.js";
+
+const MAX_SUMMARY_CHARS = 8000;
 
 /** What came of one call. With no outcome it has not run, and its turn comes again after the checkpoint. */
 export interface CallStep {
@@ -55,12 +57,12 @@ export const CONTROLS: Control[] = [
     };
   }),
 
-  control(finishMilestone, ({ summary }, state) => {
+  control(finishMilestone, ({ summary }, state, run) => {
     const turn = callingTurn(state);
     if (turn.failed) return { outcome: refusal("Not accepted, as an earlier call in this reply failed.") };
     return {
       outcome: done("The checks will now be run."),
-      update: { turn: { ...turn, claim: oneLine(summary, 500) } },
+      update: { turn: { ...turn, claim: clip(run.redact(summary.trim()), MAX_SUMMARY_CHARS) } },
     };
   }),
 

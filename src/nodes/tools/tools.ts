@@ -7,6 +7,7 @@ import { appendNote, appendResult } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";
 import { endStep, observe, withoutTimings } from "../../plan/repeats.js";
 import type { RunContext } from "../../run/context.js";
+import { noteChanges } from "../../run/files.js";
 import type { Turn } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { type Action, isAction } from "../../tools/action.js";
@@ -131,5 +132,6 @@ async function callAction(state: State, run: RunContext, action: Action, calls: 
   // made again.
   const files = filesOf(state);
   const snapshot = await run.workspace.take();
+  await noteChanges(run, files.snapshot, snapshot, { by: "step", step: turn.step, call: action.name });
   return { outcome, changed: true, update: snapshot === files.snapshot ? {} : { files: { ...files, snapshot } } };
 }

@@ -1,4 +1,4 @@
-import { listSome } from "../../base/text.js";
+import { listSome, oneLine } from "../../base/text.js";
 import { checkList, sections } from "../../context/prompts/shared.js";
 import { distinct, isGroup, type Milestone, updateMilestone, withChildren } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
@@ -17,7 +17,8 @@ export async function finish(state: State, run: RunContext, milestone: Milestone
   // A finished subtree collapses to its summary.
   const plan = updateMilestone(withChildren(state.plan, id, []), id, {
     status: "done",
-    summary,
+    summary: summary && oneLine(summary, 500),
+    recheck: undefined,
     step: run.ledger.spent.steps,
   });
   const passed = { plan, turn, window: { ...state.window, fold: { milestone: id } } };

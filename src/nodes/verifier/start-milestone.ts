@@ -66,12 +66,15 @@ async function showFolder({ job, window }: State, run: Using<"redact" | "transcr
 /** Tries the milestone's checks. Before the first one it also tries the job's, and each that has a report to compare with. */
 function tryChecks(state: State, run: RunContext, milestone: Milestone) {
   const { job, plan, checking } = state;
-  const first = plan.replans === 0 && milestone === plan.milestones[0] && milestone.parent === undefined;
+  const files = filesOf(state);
+  const isFirst = milestone === plan.milestones[0] && milestone.parent === undefined;
+  // After an amendment, the first milestone may begin again on files that have been worked on.
+  const first = isFirst && plan.replans === 0 && files.snapshot === files.baseline;
   const own = milestone.for_each ? [] : milestone.checks;
   const later = [...job.invariants, ...plan.milestones.flatMap(({ checks, for_each }) => (for_each ? [] : checks))];
   const final = doneWhen(job, plan);
   return tryBeforeWork(run, {
-    files: filesOf(state),
+    files,
     checking,
     checks: [...own, ...(first ? [...final, ...later.filter(({ junit }) => junit)] : [])],
     deciding: [...final, ...job.invariants, ...(decidingMilestone(plan)?.checks ?? [])],

@@ -1,9 +1,19 @@
-import { oneLine } from "../../base/text.js";
 import { decidingChecks } from "../../checks/final.js";
 import { proofOf } from "../../checks/proof.js";
+import { notes } from "../../context/prompts/notes.js";
+import { appendNote } from "../../context/window.js";
 import { describeItems } from "../../plan/items.js";
-import { childrenOf, currentMilestone, distinct, finalChecks, type Items, type Milestone } from "../../plan/plan.js";
+import {
+  childrenOf,
+  currentMilestone,
+  distinct,
+  finalChecks,
+  type Items,
+  type Milestone,
+  updateMilestone,
+} from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
+import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../shared/current.js";
 import { publish } from "../shared/delivery.js";
@@ -14,6 +24,7 @@ import { endProcesses } from "../shared/processes.js";
 import { examine } from "./examine.js";
 import { finish } from "./finish.js";
 import { startMilestone } from "./start-milestone.js";
+import { handBackForNotes } from "./unread-notes.js";
 
 /** The only node that can finish a milestone or the job. It also starts each milestone. */
 export async function verifier(state: State, run: RunContext): Promise<Update> {
@@ -25,6 +36,8 @@ export async function verifier(state: State, run: RunContext): Promise<Update> {
     return startMilestone(state, run, milestone);
   const edits = await keepEditsSinceCall(state, run);
   if (edits) return edits;
+  const handedBack = await handBackForNotes(state, run);
+  if (handedBack) return handedBack;
   if (!milestone) return verifyJob(state, run);
   return milestone.items ? endRound(state, run, milestone, milestone.items) : verifyMilestone(state, run, milestone);
 }
@@ -39,13 +52,28 @@ async function verifyMilestone(state: State, run: RunContext, milestone: Milesto
   });
   if (pending) return update;
   const checked = { ...state, ...update };
+  if (setback && milestone.recheck && !milestone.expand) {
+    // No model has claimed anything, so this is no failed attempt.
+    const window = await appendNote(run, checked.window, notes.recheckFailed(setback.evidence ?? setback.cause));
+    return {
+      ...update,
+      window,
+      turn: NEW_ATTEMPT,
+      plan: updateMilestone(checked.plan, milestone.id, { recheck: undefined }),
+    };
+  }
   if (setback) {
     const next = milestone.expand ? repair(checked, run, setback, milestone.id) : failAttempt(checked, run, setback);
     return { ...update, ...(await next) };
   }
   const parts = childrenOf(state.plan, milestone.id).map(({ title }) => title);
-  const summary = milestone.expand ? oneLine(parts.join("; "), 500) : state.turn.claim;
-  return { ...update, ...(await finish(checked, run, milestone, summary)) };
+  const { claim } = state.turn;
+  const summary = milestone.expand && parts.length > 0 ? parts.join("; ") : (claim ?? milestone.summary);
+  return {
+    ...update,
+    ...(await finish(checked, run, milestone, summary)),
+    ...(claim !== undefined && { closingWords: claim }),
+  };
 }
 
 /** Ends a round of `for_each` items. An item that failed keeps the whole milestone from passing. */

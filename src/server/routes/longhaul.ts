@@ -3,10 +3,20 @@ import { z } from "zod";
 import { messageOf, UsageError } from "../../base/errors.js";
 import type { RunRequest } from "../../db/runs.js";
 import { findThread } from "../../db/threads.js";
+import { anyObject } from "../../job/fields.js";
+import { mergeJob } from "../../job/merge.js";
+import { parseJob } from "../../job/parse.js";
+import type { Job } from "../../job/schema.js";
+import { workerEnvironment } from "../../models/remembered.js";
+import type { State } from "../../state.js";
 import { decisionSchema } from "../../status/decisions.js";
+import { amend, amendmentBy } from "../../threads/amend.js";
+import { oncePaused } from "../../threads/decide.js";
+import { createFollowUp } from "../../threads/follow-up.js";
+import { checkName } from "../../threads/names.js";
 import { submit } from "../../threads/workers/submit.js";
 import { type Backend, bodyAs, MAX_PAGE, readAs, refuse } from "../backend.js";
-import { checkRequest } from "../requests.js";
+import { admit, checkRequest } from "../requests.js";
 import { serialiseAsDict } from "../upstream/modules.js";
 
 const limit = z.coerce.number().int().min(1).max(MAX_PAGE).optional();
@@ -29,34 +39,50 @@ export function longhaulRoutes(backend: Backend): Hono {
   const { db, longhaul } = backend;
 
   /** Queues a run for a worker. An unasked one is skipped if the thread is already running or queued. */
-  async function queueRun(thread: string, request: RunRequest) {
+  async function queueRun(thread: string, request: RunRequest, strategy: "reject" | "interrupt" = "reject") {
     const { live, queued } = await findThread(db.query, thread);
     if (!request.unasked || !(live || queued))
-      await db.transaction((query) => submit(query, { thread, request, strategy: "reject" }));
+      await db.transaction((query) => submit(query, { thread, request, strategy }));
     backend.nudge();
     return longhaul.status(thread);
+  }
+
+  /** A thread's models are looked for where its worker would look. */
+  async function asWorker(thread: string): Promise<Backend> {
+    const { settings } = await findThread(db.query, thread);
+    return { ...backend, env: workerEnvironment(backend.env, JSON.parse(settings)) };
   }
 
   const thread = threadRoutes(backend)
     .get("/", async (c) => c.json(await longhaul.status(c.var.id)))
     .get("/report", async (c) => c.json(await longhaul.report(c.var.id)))
     .get("/logs", async (c) => {
-      const schema = z.object({ limit, after: line, before: line, last: z.stringbool().optional() });
+      const schema = z.object({
+        limit,
+        after: line,
+        before: line,
+        last: z.stringbool().optional(),
+        grep: z.string().optional(),
+      });
       return c.json(await longhaul.logs(c.var.id, readAs(schema, c.req.query())));
     })
-    .get("/history", async (c) =>
-      c.json(await longhaul.history(c.var.id, readAs(z.object({ limit, before: point.optional() }), c.req.query()))),
-    )
+    .get("/history", async (c) => {
+      const { file, ...page } = readAs(
+        z.object({ limit, before: point.optional(), file: point.optional() }),
+        c.req.query(),
+      );
+      return c.json(await (file ? longhaul.fileHistory(c.var.id, file, page) : longhaul.history(c.var.id, page)));
+    })
     .get("/show", async (c) => {
       const moment = await longhaul.show(c.var.id, readAs(z.object({ point }), c.req.query()).point);
       return c.body(serialiseAsDict(moment), 200, { "content-type": "application/json" });
     })
     .get("/diff", async (c) => {
-      const { from, to } = readAs(z.object({ from: point, to: point.optional() }), c.req.query());
+      const { from, to } = readAs(z.object({ from: point.optional(), to: point.optional() }), c.req.query());
       return c.json(await longhaul.diff(c.var.id, from, to));
     })
     .post("/decisions", async (c) => {
-      const decision = await bodyAs(decisionSchema.omit({ at: true }), c.req);
+      const decision = await bodyAs(decisionSchema.omit({ at: true }), c.req, ["args"]);
       const status = await longhaul.decide(c.var.id, { by: "the API", ...decision });
       return c.json(status.status === "paused" ? await queueRun(c.var.id, { unasked: true }) : status);
     })
@@ -66,9 +92,31 @@ export function longhaulRoutes(backend: Backend): Hono {
     .post("/pause", async (c) => c.json(await longhaul.pause(c.var.id)))
     .post("/resume", async (c) => {
       const context = await bodyAs(z.unknown(), c.req);
+      const { queued } = await oncePaused(backend, c.var.id);
       const { status } = await longhaul.status(c.var.id);
       if (status === "complete" || status === "cancelled") refuse(409, `The thread is ${status}.`);
-      return c.json(await queueRun(c.var.id, await checkRequest(backend, c.var.id, { context })));
+      // A run that was paused in a short sleep still waits in the queue, and this one takes its place.
+      const strategy = queued === "pending" && status === "paused" ? "interrupt" : "reject";
+      return c.json(await queueRun(c.var.id, await checkRequest(backend, c.var.id, { context }), strategy));
+    })
+    .post("/amend", async (c) => {
+      const schema = z.strictObject({ changes: anyObject, replace: z.boolean().optional(), model: point.optional() });
+      const { changes, replace, model } = await bodyAs(schema, c.req);
+      const amendment = amendmentBy(changes, replace, { model, by: "the API" });
+      const job = (state: State) => admit(backend, parseJob(amendment.job(state)));
+      return c.json(await amend(await asWorker(c.var.id), c.var.id, { ...amendment, job }));
+    })
+    .post("/continue", async (c) => {
+      const schema = z.looseObject({ goal: z.string(), name: z.string().optional(), model: point.optional() });
+      const { name, model, ...changes } = await bodyAs(schema, c.req);
+      checkName(name);
+      const job = (inherited: Job) => admit(backend, parseJob(mergeJob(inherited, changes)));
+      const row = await createFollowUp(await asWorker(c.var.id), c.var.id, { job, name, model });
+      return c.json(row.status || row.queued ? await longhaul.status(row.id) : await queueRun(row.id, {}));
+    })
+    .post("/commit", async (c) => {
+      const given = await bodyAs(z.object({ branch: z.string().optional() }), c.req);
+      return c.json(await longhaul.commit(c.var.id, given));
     })
     .post("/cancel", async (c) =>
       c.json(await longhaul.cancel(c.var.id, await bodyAs(z.object({ undo: z.boolean().optional() }), c.req))),

@@ -1,20 +1,18 @@
 import { Hono } from "hono";
 import { z } from "zod";
 import { createThread, findByName } from "../../db/threads.js";
-import { readAttempts, readOutput } from "../../db/transcript.js";
+import { readOutput } from "../../db/transcript.js";
 import { readJobText } from "../../job/file.js";
 import { openThread } from "../../status/read.js";
-import { checkName } from "../../threads/longhaul.js";
+import { checkName } from "../../threads/names.js";
 import { chartOf } from "../../threads/views/chart.js";
 import { pagePoints, viewPoint } from "../../threads/views/points.js";
 import { reportAsHtml, viewReport } from "../../threads/views/report.js";
-import { listSummaries, overviewOf } from "../../threads/views/thread.js";
+import { attemptsAt, listSummaries, overviewOf } from "../../threads/views/thread.js";
 import { submit } from "../../threads/workers/submit.js";
 import { type Backend, bodyAs, paging, readAs, refuse } from "../backend.js";
 import { checkRequest } from "../requests.js";
 import { threadRoutes } from "./longhaul.js";
-
-const MAX_ATTEMPT_EVENTS = 60;
 
 /** What only the page asks for. These routes change with it, and are no part of the API. */
 export function pageRoutes(backend: Backend): Hono {
@@ -26,7 +24,7 @@ export function pageRoutes(backend: Backend): Hono {
       c.json(await chartOf(backend, await openThread(backend, c.var.id), "recent" in c.req.query())),
     )
     .get("/attempts", async (c) =>
-      c.json(await readAttempts(db.query, c.var.id, c.req.query("milestone") ?? "", MAX_ATTEMPT_EVENTS)),
+      c.json(await attemptsAt(backend, await openThread(backend, c.var.id), c.req.query("milestone") ?? "")),
     )
     .get("/points", async (c) =>
       c.json(await pagePoints(backend, c.var.id, readAs(paging, c.req.query()).limit, c.req.query("before"))),

@@ -1,5 +1,5 @@
+import { readEvents } from "../../db/log.js";
 import { type StepSpend, sampleSteps } from "../../db/spend.js";
-import { readEvents } from "../../db/transcript.js";
 import type { Reader, Thread } from "../../status/read.js";
 
 const MAX_POINTS = 300;

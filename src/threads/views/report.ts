@@ -1,7 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { wellFormedJson } from "../../base/text.js";
+import type { Report } from "../../status/markdown.js";
 import type { Reader, Thread } from "../../status/read.js";
-import { type Report, readReport } from "../../status/report.js";
+import { readReport } from "../../status/report.js";
 import { type Chart, chartOf } from "./chart.js";
 import { type Overview, overviewOf } from "./thread.js";
 
@@ -13,13 +14,7 @@ export interface ReportView {
 
 export async function viewReport(services: Reader, thread: Thread): Promise<ReportView> {
   const overview = await overviewOf(services, thread);
-  const { status, reason, budget } = overview;
-  const report = await readReport(
-    services.db.query,
-    thread.row.id,
-    { ...thread.state, status, reason },
-    budget.currency,
-  );
+  const report = await readReport(services, thread.state, overview);
   return { overview, report, chart: await chartOf(services, thread) };
 }
 

@@ -1,3 +1,4 @@
+import { readBranch } from "../../db/branches.js";
 import { listByNeed } from "../../db/threads.js";
 import { secondsSinceProgress } from "../../db/transcript.js";
 import { durationMs } from "../../job/units.js";
@@ -8,13 +9,13 @@ import {
   describeCheck,
   describeExpansion,
   describePatterns,
-  distinct,
   doneWhen,
-  finalChecks,
+  findMilestone,
   inReadingOrder,
   type Milestone,
   trustedPatterns,
 } from "../../plan/plan.js";
+import { type Attempts, readStanding } from "../../status/checks.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import { loadThread, type Reader, readStatus, type Thread } from "../../status/read.js";
 
@@ -28,13 +29,11 @@ export interface Summary extends ThreadStatus {
 export interface PlanNode extends Pick<Milestone, "id" | "title" | "status" | "attempts" | "summary"> {
   depth: number;
   items?: string;
-  checks: string[];
 }
 
 export interface Overview extends Summary {
   time_budget_ms: number;
   plan: PlanNode[];
-  final_checks: string[];
   steering: string[];
   /** The plan that waits for approval, against the one in force. */
   proposal?: {
@@ -61,6 +60,15 @@ export async function listSummaries(services: Reader, limit: number, offset: num
   return summaries;
 }
 
+/** @param milestone Empty for the job's final checks. */
+export async function attemptsAt(services: Reader, thread: Thread, milestone: string): Promise<Attempts> {
+  const { query } = services.db;
+  const found = findMilestone(thread.state.plan, milestone);
+  if (milestone && !found) return { checks: [], earlier: [] };
+  const { status } = await readStatus(services, thread);
+  return readStanding(query, await readBranch(query, thread.row.id), { ...thread.state, status }, found);
+}
+
 export async function overviewOf(services: Reader, thread: Thread): Promise<Overview> {
   const { job, plan, steering, waiting } = thread.state;
   const summary = await summarize(services, thread);
@@ -76,9 +84,7 @@ export async function overviewOf(services: Reader, thread: Thread): Promise<Over
       summary: milestone.summary,
       depth: ancestors(plan, milestone).length,
       items: milestone.items && describeItems(milestone.items),
-      checks: distinct([...milestone.checks, ...job.invariants]).map(describeCheck),
     })),
-    final_checks: finalChecks(job, plan).checks.map(describeCheck),
     steering,
     proposal: proposed && {
       milestones: comparePlans(job, plan, proposed),

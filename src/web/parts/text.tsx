@@ -18,9 +18,17 @@ export function Title({ children, prefix = "" }: { children: string; prefix?: st
   );
 }
 
-/** Text in which backticks mark code. */
+/** Text in which backticks mark code. Code that has backticks of its own stands between more of them, and blanks. */
 export function Prose({ text }: { text: string }) {
-  return <>{text.split(/`([^`]*)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>;
+  const parts = text.split(/(?<!`)(`+)(?!`)(.*?[^`])\1(?!`)/s);
+  return (
+    <>
+      {parts.map((part, index) => {
+        if (index % 3 === 1) return null;
+        return index % 3 === 0 ? part : <code key={index}>{parts[index - 1] === "`" ? part : part.trim()}</code>;
+      })}
+    </>
+  );
 }
 
 export function Fold({ summary, text }: { summary: ComponentChildren; text: string }) {

@@ -1,17 +1,16 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import type { Logged } from "../../db/entries.js";
-import type { WordedEvent } from "../../events/events.js";
+import type { Attempts } from "../../status/checks.js";
 import type { Overview, PlanNode } from "../../threads/views/thread.js";
 import { useLoaded, viewOf } from "../api.js";
 import { moment, plural } from "../format.js";
-import { Fold, Pager, Prose } from "../parts/text.js";
+import { Fold, Pager, Pending, Prose } from "../parts/text.js";
 
 const PAGE = 40;
 const MARKS = { done: ["✓", "Verified"], active: ["●", "In hand"], pending: ["○", "To do"] };
 
 export function PlanTree({ thread }: { thread: Overview }) {
-  const { plan, final_checks } = thread;
+  const { plan } = thread;
   const current = plan.findLastIndex(({ status }) => status === "active");
   const [chosen, setPage] = useState<number>();
   const page = chosen ?? Math.floor(Math.max(0, current) / PAGE);
@@ -20,7 +19,6 @@ export function PlanTree({ thread }: { thread: Overview }) {
     title: "Final checks",
     depth: 0,
     attempts: 0,
-    checks: final_checks,
     status: thread.status === "complete" ? "done" : "pending",
   };
   const nodes = plan.length > 0 ? [...plan, final] : [];
@@ -74,30 +72,20 @@ function Node({ node, startsOpen, children }: { node: PlanNode; startsOpen: bool
   );
 }
 
-function verdictOf(result: WordedEvent | undefined): string {
-  if (!result) return "not run";
-  return result.kind === "check_passed" ? "passed" : "failed";
-}
+const CLASSES = { passed: "check_passed", failed: "check_failed", "not run": "" };
 
 function Evidence({ thread, node }: { thread: string; node: PlanNode }) {
-  const path = viewOf(thread, `/attempts?milestone=${encodeURIComponent(node.id)}`);
-  const events = useLoaded<Logged<WordedEvent>[]>(path, 2000).data ?? [];
-  // A milestone that is still to do may have events from a branch that was rewound.
-  const begun = node.id === "" || node.attempts > 0;
-  const latest = (check: string) => (begun ? events.find(({ text }) => text === check) : undefined);
-  const shown = new Set(node.checks.map(latest));
-  const earlier = events.filter((event) => !shown.has(event) && event.kind !== "check_passed");
+  const loaded = useLoaded<Attempts>(viewOf(thread, `/attempts?milestone=${encodeURIComponent(node.id)}`), 2000);
+  if (!loaded.data) return <Pending {...loaded} />;
+  const { checks, earlier } = loaded.data;
   return (
     <div class="evidence">
-      {node.checks.map((check) => {
-        const result = latest(check);
-        return (
-          <div key={check}>
-            <span class={`verdict ${result?.kind ?? ""}`}>{verdictOf(result)}:</span> <Prose text={check} />
-            {result?.detail && <pre>{result.detail}</pre>}
-          </div>
-        );
-      })}
+      {checks.map(({ check, result, evidence }) => (
+        <div key={check}>
+          <span class={`verdict ${CLASSES[result]}`}>{result}:</span> <Prose text={check} />
+          {evidence && <pre>{evidence}</pre>}
+        </div>
+      ))}
       {node.summary && <p class="quiet">Summary, in the model's words: {node.summary}</p>}
       {earlier.length > 0 && <h3>On the way, newest first</h3>}
       {earlier.map(({ id, at, kind, text, detail }) =>

@@ -62,7 +62,7 @@ export function PointDetail({ thread, at }: { thread: Overview; at: string }) {
       </div>
       <h3>The reply, and what came of it</h3>
       <Lines thread={thread.thread} lines={view.since} />
-      <h3>{point?.startsWith("milestone:") ? "Files changed by the milestone" : "Files changed by the step"}</h3>
+      <h3>{view.spans}</h3>
       {diff.patch ? <Patch patch={diff.patch} /> : <p class="quiet">None.</p>}
       <h3>The prompt</h3>
       {!prompt && <p class="quiet">No model had been called on this part of the work.</p>}

@@ -2,7 +2,7 @@ import type { Overview } from "../../threads/views/thread.js";
 import { compact, count, moment, money, span } from "../format.js";
 
 export function Spend({ thread }: { thread: Overview }) {
-  const { spent, budget, steps } = thread;
+  const { spent, reserved, budget, steps } = thread;
   return (
     <section class="card">
       <h2>Spend</h2>
@@ -11,6 +11,12 @@ export function Spend({ thread }: { thread: Overview }) {
         <Gauge label="Tokens" used={spent.tokens} of={budget.tokens} show={compact} />
         <Gauge label="Steps" used={steps} of={budget.steps} show={count} />
         <Gauge label="Running time" used={spent.time_ms} of={thread.time_budget_ms} show={span} />
+        {reserved && (
+          <div>
+            <dt>Reserved for the call in flight</dt>
+            <dd>{reserved.cost > 0 ? money(reserved.cost, spent.currency) : `${compact(reserved.tokens)} tokens`}</dd>
+          </div>
+        )}
         {spent.input_tokens > 0 && (
           <div>
             <dt>Input from the cache</dt>

@@ -11,9 +11,7 @@ import { allowance, entryFor, type Target, withoutBrackets } from "../../job/hos
 export class RefusedHost extends Error {
   constructor(target: Target, why = "is not among the allowed hosts") {
     const entry = entryFor(target);
-    super(
-      `${entry} ${why}. The owner can allow it with --allow-host ${shellWord(entry)}, or in \`tools.shell.network\`.`,
-    );
+    super(`${entry} ${why}. The owner can allow it with: longhaul amend THREAD --allow-host ${shellWord(entry)}`);
   }
 }
 

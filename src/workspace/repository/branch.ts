@@ -17,13 +17,22 @@ export interface CommitRequest {
   edits: Edit[];
   /** The folders of the repositories inside this one, whether or not they are submodules. */
   nested: string[];
-  subject: string;
+  message: string;
+  /** With a date, the same request gives the same commit. */
+  date?: string;
+  /** If the edits change nothing, no commit is made, and the result is `parent`. */
+  unlessEmpty?: boolean;
 }
 
 export interface Committed {
   commit: string;
   /** Files that no commit can hold, as they are in a repository that is no submodule, or not checked out. */
   leftOut: string[];
+}
+
+export function branchName(thread: { id: string; name: string | null }): string {
+  const words = [thread.name?.slice(0, 40), thread.id.slice(0, 8)].join(" ").match(/[A-Za-z0-9]+/g) ?? ["thread"];
+  return `longhaul/${words.join("-")}`;
 }
 
 /** A branch that Longhaul builds in one of the owner's repositories. Their checkout and index are never changed. */
@@ -42,7 +51,8 @@ export class Branch {
    * A commit on `parent` that makes these edits. The branch does not move. Edits in a submodule become a commit there,
    * on a branch of the same name, and this commit points at it.
    */
-  async commit({ base, parent, edits, nested, subject }: CommitRequest): Promise<Committed> {
+  async commit(request: CommitRequest): Promise<Committed> {
+    const { base, parent, edits, nested, message, date, unlessEmpty } = request;
     const [linked, linkedAtBase] = [await this.#submodules(parent), await this.#submodules(base)];
     const leftOut: string[] = [];
     const links: string[] = [];
@@ -59,13 +69,13 @@ export class Branch {
         continue;
       }
       const made = await submodule.commit({
+        ...request,
         base: linkedAtBase.get(folder) ?? commit,
         parent: commit,
         edits: inside.map((edit) => ({ ...edit, path: fromInside(edit.path) })),
         nested: nested.filter(isInside).map(fromInside),
-        subject,
       });
-      await submodule.publish(made.commit);
+      if (made.commit !== commit) await submodule.publish(made.commit);
       leftOut.push(...made.leftOut.map((path) => `${folder}/${path}`));
       const emptied = (await submodule.git.run(["ls-tree", made.commit])) === "";
       links.push(emptied ? `0 ${commit}\t${folder}\0` : `${GITLINK} ${made.commit}\t${folder}\0`);
@@ -80,8 +90,12 @@ export class Branch {
     // A partial clone lacks the files that were never checked out.
     const tree = await git.run(["write-tree", "--missing-ok"]);
     await rm(index);
+    if (unlessEmpty && parent && tree === (await this.#resolve(`${parent}^{tree}`))) return { commit: parent, leftOut };
+    const dated = (await this.#withIdentity()).with({
+      env: date ? { GIT_AUTHOR_DATE: date, GIT_COMMITTER_DATE: date } : {},
+    });
     const args = ["commit-tree", "--no-gpg-sign", ...(parent ? ["-p", parent] : []), tree];
-    return { commit: await (await this.#withIdentity()).run(args, storable(subject)), leftOut };
+    return { commit: await dated.run(args, storable(message)), leftOut };
   }
 
   /**
@@ -92,12 +106,8 @@ export class Branch {
   async publish(commit: string): Promise<string | undefined> {
     // Longhaul's ref is not `refs/${name}`, because git would resolve the branch's short name to that.
     const [theirs, ours] = [`refs/heads/${this.name}`, `refs/delivered/${this.name}`];
-    const [current, last] = [await this.#resolve(theirs), await this.#resolve(ours)];
-    if (current === commit) return undefined;
-    const checkedOut = (await this.git.run(["worktree", "list", "--porcelain"]))
-      .split("\n")
-      .includes(`branch ${theirs}`);
-    const free = !checkedOut && (current === "" || current === last);
+    if ((await this.tip()) === commit) return undefined;
+    const free = await this.isFree();
     const updates = (free ? [theirs, ours] : [ours]).map((ref) => `update ${ref} ${commit}\n`);
     await (await this.#withIdentity()).run(["update-ref", "--stdin"], updates.join(""));
     for (const [folder, linked] of await this.#submodules(commit)) {
@@ -107,6 +117,18 @@ export class Branch {
     return free
       ? undefined
       : `${this.name} is checked out or has been moved, so it was left alone. The work is at ${ours}.`;
+  }
+
+  /** Empty if there is no such branch. */
+  tip(): Promise<string> {
+    return this.#resolve(`refs/heads/${this.name}`);
+  }
+
+  /** Whether `publish` would move it: it is new or where Longhaul last put it, and is not checked out. */
+  async isFree(): Promise<boolean> {
+    const checkouts = (await this.git.run(["worktree", "list", "--porcelain"])).split("\n");
+    if (checkouts.includes(`branch refs/heads/${this.name}`)) return false;
+    return ["", await this.#resolve(`refs/delivered/${this.name}`)].includes(await this.tip());
   }
 
   /** The commit that each submodule is at, by its folder. */

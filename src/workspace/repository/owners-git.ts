@@ -42,7 +42,8 @@ export class OwnersGit {
     });
   }
 
-  async run(args: string[], input = ""): Promise<string> {
+  /** @param alsoFine Exit codes that mean "no match" for this command. */
+  async run(args: string[], input = "", alsoFine: number[] = []): Promise<string> {
     const inherited = Object.entries(this.env).filter(([name]) => !LOCATING.test(name));
     const settings = Object.entries({ ...this.fixed.config, ...OVERRIDES });
     const result = await execa("git", [...settings.flatMap(([key, value]) => ["-c", `${key}=${value}`]), ...args], {
@@ -61,7 +62,7 @@ export class OwnersGit {
       reject: false,
       detached: true,
     });
-    if (result.failed) {
+    if (result.failed && !alsoFine.includes(result.exitCode ?? -1)) {
       throw new Error(
         `git ${args[0]} failed in ${this.folder}: ${oneLine(result.stderr || result.message || "", 400)}`,
       );
@@ -75,7 +76,21 @@ export class OwnersGit {
   }
 
   /** For commands that print NUL-terminated records. */
-  async records(args: string[], input?: string): Promise<string[]> {
-    return (await this.run(args, input)).split("\0").slice(0, -1);
+  async records(args: string[], input?: string, alsoFine?: number[]): Promise<string[]> {
+    return (await this.run(args, input, alsoFine)).split("\0").slice(0, -1);
   }
+}
+
+export interface Checkout {
+  /** Runs at the top of the checkout. */
+  git: OwnersGit;
+  /** The workspace's place in it: empty, or a path that ends in a slash. */
+  prefix: string;
+}
+
+/** Throws if the folder is in no repository. */
+export async function checkoutAround(folder: string, env: Env): Promise<Checkout> {
+  const git = new OwnersGit(folder, env);
+  const [top = "", prefix = ""] = (await git.run(["rev-parse", "--show-toplevel", "--show-prefix"])).split("\n");
+  return { git: git.in(top), prefix };
 }

@@ -46,19 +46,17 @@ export class Trees {
 
   /** The difference as people read it. With paths, only of those. */
   patch(from: string, to: string, paths: string[] = []): Promise<string> {
-    const only = paths.map((path) => `:(literal)${path}`);
-    return this.git.run([
-      "-c",
-      "core.quotePath=false",
-      "diff-tree",
-      "-r",
-      "-p",
-      from,
-      to,
-      "--",
-      ...only,
-      WITHOUT_NOTES,
-    ]);
+    return this.#describe("--patch", from, to, paths);
+  }
+
+  /** How many lines differ in each file, as a table. */
+  stat(from: string, to: string): Promise<string> {
+    return this.#describe("--stat=120", from, to, []);
+  }
+
+  #describe(form: string, from: string, to: string, paths: string[]): Promise<string> {
+    const only = [...paths.map((path) => `:(literal)${path}`), WITHOUT_NOTES];
+    return this.git.run(["-c", "core.quotePath=false", "diff-tree", "-r", form, from, to, "--", ...only]);
   }
 
   /** A tree with these changes made to it. */

@@ -1,0 +1,72 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { UsageError } from "../../base/errors.js";
+import { listSome, oneLine, plural, shellWord } from "../../base/text.js";
+import { predatesChangeRecords } from "../../db/branches.js";
+import { CHANGERS } from "../../db/changes.js";
+import { openThread } from "../../status/read.js";
+import { diffSnapshots, historyOfFile, snapshotsAround } from "../../threads/differences.js";
+import { isWithin } from "../../workspace/paths.js";
+import { threadOrLatest, withDatabase } from "../connect.js";
+import { type JsonOption, print, printText, say } from "../output.js";
+import { table } from "../views/status.js";
+
+/* The commands by which the owner looks at the work, and takes it. They need neither a key nor the graph. */
+
+export async function diff(
+  [reference, from, to]: (string | undefined)[],
+  flags: JsonOption & { stat?: boolean },
+): Promise<void> {
+  const difference = await withDatabase(async (reader) => {
+    const thread = await openThread(reader, await threadOrLatest(reader, reference));
+    const snapshots = await snapshotsAround(reader, thread, from, to);
+    return diffSnapshots(reader, thread.row.id, snapshots, flags.stat ? "stat" : "patch");
+  });
+  if (flags.json) print(flags, difference, "");
+  else if (difference.patch) printText(difference.patch.replace(/\n$/, ""));
+}
+
+export function fileHistory(
+  reference: string | undefined,
+  path: string,
+  flags: JsonOption & { limit: number; before?: string },
+) {
+  if (flags.before !== undefined) throw new UsageError("--before does not go with --file. Give a higher --limit.");
+  return withDatabase(async (reader) => {
+    const thread = await openThread(reader, await threadOrLatest(reader, reference));
+    // From within the workspace, a path means what it does to the shell, unless only the workspace has such a file.
+    const { path: folder } = thread.state.job.workspace;
+    const fromHere =
+      folder && isWithin(folder, process.cwd()) && (existsSync(path) || !existsSync(resolve(folder, path)));
+    const changes = await historyOfFile(reader, thread, fromHere ? resolve(path) : path, flags.limit);
+    if (await predatesChangeRecords(reader.db.query, thread.row.id))
+      say("An older Longhaul began this thread, and did not record which files its steps changed.");
+    const rows = changes.map((change) => [
+      change.by === "step" ? `step:${change.step}` : "",
+      `${change.at.slice(0, 19)}Z`,
+      change.milestone ?? "",
+      change.by === "step" ? oneLine(change.call) : CHANGERS[change.by],
+    ]);
+    const more = changes.length === flags.limit ? "\nThere may be older ones: give a higher --limit." : "";
+    print(
+      flags,
+      changes,
+      rows.length > 0
+        ? table([["POINT", "AT", "MILESTONE", "BY"], ...rows]) + more
+        : `Nothing has changed the file ${path}.`,
+    );
+  });
+}
+
+export async function commit(thread: string, flags: JsonOption & { branch?: string }): Promise<void> {
+  const threads = await import("../../threads/commit/commit.js");
+  const made = await withDatabase((services) => threads.commit(services, thread, flags.branch));
+  const { branch, repository, base, commits, left_out } = made;
+  const blocks = [
+    `The branch ${branch} in ${repository} has ${plural(commits.length, "commit")}:`,
+    table(commits.map(({ commit, subject }) => [commit.slice(0, 8), subject])),
+    left_out.length > 0 && `Left out, as git does not track them: ${listSome(left_out, 30)}`,
+    `Next: git log --patch ${base ? `${base.slice(0, 12)}..` : ""}${shellWord(branch)}`,
+  ];
+  print(flags, made, blocks.filter(Boolean).join("\n\n"));
+}

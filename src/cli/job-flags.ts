@@ -1,0 +1,59 @@
+import { UsageError } from "../base/errors.js";
+import { parseJob } from "../job/parse.js";
+import type { Job } from "../job/schema.js";
+import { fillVars } from "../job/vars.js";
+import { distinct } from "../plan/plan.js";
+
+/** The flags by which `run`, `amend` and `continue` say what a job is. */
+export interface JobFlags {
+  goal?: string;
+  check?: string[];
+  protect?: string[];
+  freeze?: string[];
+  hide?: string[];
+  trust?: string[];
+  review?: boolean;
+  var?: Record<string, string>;
+  budget?: Record<string, string>;
+  network?: boolean;
+  allowHost?: string[];
+  branch?: boolean;
+  setup?: string;
+}
+
+/** Throws if a job file comes with flags that belong in it. */
+export function assertGoesWithFile({ goal, check, protect }: JobFlags): void {
+  if (goal !== undefined || check || protect)
+    throw new UsageError("Give a job file or --goal, not both. --check and --protect go with --goal.");
+}
+
+/** The flags with `--var` filled in, for a job that has no file. */
+export function withVars(flags: JobFlags): JobFlags {
+  const { goal, check, protect, setup } = flags;
+  const written = { goal, protect, setup, checks: check?.map((run) => ({ run })) };
+  const { checks, ...filled } = fillVars(written, flags.var ?? {}) as typeof written;
+  return { ...flags, ...filled, check: checks?.map(({ run }) => run) };
+}
+
+/** A flag that takes a list adds to the job's. Any other replaces. */
+export function withFlags(job: Job, flags: JobFlags): Job {
+  const { goal = job.goal, review = job.review, setup = job.setup, check = [] } = flags;
+  const workspace = { ...job.workspace, ...(flags.branch && { isolation: "copy" }) };
+  for (const key of ["protect", "freeze", "hide", "trust"] as const) {
+    if (flags[key]) workspace[key] = [...new Set([...(workspace[key] ?? []), ...flags[key]])];
+  }
+  if (flags.allowHost && !job.tools.shell)
+    throw new UsageError("--allow-host needs the shell, and the job turns it off.");
+  const shell = job.tools.shell && { ...job.tools.shell, network: withHosts(job.tools.shell.network, flags) };
+  const added = parseJob({ goal, done_when: check.map((run) => ({ run })) }).done_when;
+  return parseJob({
+    ...{ ...job, goal, review, setup, workspace },
+    done_when: added.length > 0 ? distinct([...job.done_when, ...added]) : job.done_when,
+    tools: { ...job.tools, shell },
+    budget: { ...job.budget, ...flags.budget },
+  });
+}
+
+function withHosts(written: boolean | string[], { network, allowHost = [] }: JobFlags): boolean | string[] {
+  return network || written === true || [...(written || []), ...allowHost];
+}

@@ -1,0 +1,43 @@
+import { storable } from "../base/text.js";
+import { type Branch, ROW_IN_STRETCH, STRETCHES } from "./branches.js";
+import type { Query } from "./database.js";
+
+/* Which files changed when, and by whose doing. These are rows of the transcript that its log does not show. */
+
+export type Changer = { by: "step"; step: number; call: string } | { by: OtherChanger };
+export type OtherChanger = keyof typeof CHANGERS;
+
+export const CHANGERS = {
+  person: "a person",
+  process: "a background process",
+  checks: "the checks",
+  rollback: "a rollback",
+  protection: "putting protected files back",
+};
+
+export type ChangedFiles = Changer & { milestone?: string; paths: string[] };
+
+/** One change to one file. */
+export type FileChange = Changer & { milestone?: string; at: string };
+
+/** Newest first. */
+export async function changesTo(query: Query, branch: Branch, path: string, limit: number): Promise<FileChange[]> {
+  const rows = await query<{ at: Date; change: Changer }>(
+    `with found as materialized (
+       select id, thread_id from longhaul.transcript where kind = 'changes' and body::jsonb->'paths' ? $2)
+     select at, body::jsonb - 'paths' as change from longhaul.transcript
+     where id in (select id from found join ${STRETCHES} on ${ROW_IN_STRETCH} order by id desc limit $3) order by id desc`,
+    [JSON.stringify(branch), storable(path), limit],
+  );
+  return rows.map(({ at, change }) => ({ ...change, at: at.toISOString() }));
+}
+
+/** What changed files on a branch after this row of the transcript, apart from steps. */
+export async function otherChangers(query: Query, branch: Branch, after: number): Promise<OtherChanger[]> {
+  const rows = await query<{ by: Changer["by"] }>(
+    `select distinct body::jsonb->>'by' as by from ${STRETCHES} join longhaul.transcript on ${ROW_IN_STRETCH}
+     where kind = 'changes' and id > $2 order by 1`,
+    [JSON.stringify(branch), after],
+  );
+  return rows.flatMap(({ by }) => (by === "step" ? [] : by));
+}

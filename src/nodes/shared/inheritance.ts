@@ -1,0 +1,45 @@
+import { oneLine } from "../../base/text.js";
+import { addReceipts, receiptsIn } from "../../context/knowledge.js";
+import { bullets, outline, sections } from "../../context/prompts/shared.js";
+import { emptied } from "../../context/window.js";
+import { unkeyedToolsUsed } from "../../db/effects.js";
+import type { RunContext } from "../../run/context.js";
+import type { State, Update } from "../../state.js";
+import { readState } from "../../status/read.js";
+import { inPlace } from "../../workspace/location.js";
+import { branchName } from "../../workspace/repository/branch.js";
+
+/** What a follow-up starts with: all that the thread before it learned, and its files if they are in a private folder. */
+export async function inherit(run: RunContext): Promise<Update | undefined> {
+  const { follows } = run.settings;
+  if (!follows) return undefined;
+  const used = await unkeyedToolsUsed(run.query, follows.thread);
+  const earlier = await readState(run.query, follows.thread, follows.checkpoint);
+  const effects = { seen: 0, suspect: [...new Set([...(earlier?.effects.suspect ?? []), ...used])] };
+  if (!earlier) return { effects };
+
+  const unfolded = receiptsIn(await run.transcript.read(earlier.window));
+  const { receipts, deadEnds } = addReceipts(earlier.knowledge, unfolded, "", run.sizes("executor"));
+  const knowledge = {
+    prose: account(earlier),
+    // The milestones of the two threads may have the same ids.
+    receipts: receipts.map((receipt) => ({ ...receipt, milestone: "" })),
+    deadEnds,
+  };
+  // The conversation starts anew on the same chain, so `recall` searches the earlier one too.
+  const learned = { effects, knowledge, window: emptied(earlier.window) };
+  if (inPlace(earlier.job) || !earlier.files) return learned;
+  const { snapshot } = earlier.files;
+  const delivery = earlier.delivery && { ...earlier.delivery, branch: branchName(run.thread), due: undefined };
+  return { ...learned, files: { snapshot, baseline: snapshot, verified: snapshot }, delivery };
+}
+
+function account({ job, status, plan, closingWords, steering, knowledge }: State): string {
+  return sections(
+    `This job follows an earlier one, which is ${status}. Its goal was: ${oneLine(job.goal, 1000)}`,
+    outline(plan),
+    closingWords && `It ended with these words: ${closingWords}`,
+    steering.length > 0 && `The owner's notes on that job were:\n${bullets(steering)}`,
+    knowledge.prose,
+  );
+}

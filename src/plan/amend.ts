@@ -1,0 +1,90 @@
+import { canonicalJson } from "../base/text.js";
+import type { Job } from "../job/schema.js";
+import { isGroup, type Milestone, newMilestone, type Plan, type Written } from "./plan.js";
+import { sparingDoneItems } from "./revise.js";
+
+export interface AmendedPlan {
+  plan: Plan;
+  /** What is left of the plan may no longer fit the job, and the planner is to look at it. */
+  needsPlanner: boolean;
+}
+
+const same = (a: unknown, b: unknown) => canonicalJson(a) === canonicalJson(b);
+
+/** Whether the two jobs ask for different work, and not only for other means, such as a host or a model. */
+export function asksForOtherWork(former: Job, job: Job): boolean {
+  const work = ({ goal, done_when, invariants, milestones, workspace }: Job) => [
+    ...[goal, done_when, invariants, milestones],
+    ...[workspace.protect, workspace.freeze, workspace.hide],
+  ];
+  return !same(work(former), work(job));
+}
+
+/**
+ * Fits a plan to an amended job. An owner's milestone that is as it was stays as far as it has got. One whose checks
+ * have changed is checked again, and one whose wording has is worked on again.
+ */
+export function amendPlan(former: Job, job: Job, plan: Plan): AmendedPlan {
+  if (plan.milestones.length === 0) return { plan, needsPlanner: false };
+  const milestones = same(former.milestones, job.milestones)
+    ? plan.milestones
+    : withOwnersMilestones(former, job, plan);
+  const { done_when, protect, trust } = plan.proposed;
+  // A proposal that the owner has replaced must not come back if they take their own away again.
+  const proposed = {
+    ...plan.proposed,
+    done_when: job.done_when.length > 0 || (job.milestones && !former.milestones) ? [] : done_when,
+    protect: job.workspace.protect ? [] : protect,
+    ...(trust && { trust: job.workspace.trust ? [] : trust }),
+  };
+  const amended = { ...plan, milestones, proposed, replans: 0 };
+  // The owner's own milestones are not replanned. But a new goal must reach a model, even if they are all done.
+  const reachesNoModel = milestones.every(({ status, recheck }) => status === "done" || recheck);
+  if (job.milestones) return { plan: amended, needsPlanner: former.goal !== job.goal && reachesNoModel };
+
+  const lostItsChecks = former.done_when.length > 0 && job.done_when.length === 0;
+  if (former.goal !== job.goal || former.milestones || lostItsChecks)
+    return { plan: { ...amended, outdated: true }, needsPlanner: true };
+  const unfinished = milestones.some(({ status }) => status !== "done");
+  return { plan: amended, needsPlanner: unfinished && asksForOtherWork(former, job) };
+}
+
+function withOwnersMilestones(former: Job, job: Job, plan: Plan): Milestone[] {
+  const written = job.milestones ?? [];
+  const ids = new Set(written.map(({ id }) => id));
+  const { leadingTo, rest } = splitAtOwners(plan);
+  const planners = (some: Milestone[]) => some.filter(({ id }) => !ids.has(id));
+  // What the planner had still to do was for a job without these milestones. What it has done comes first.
+  const history = planners(rest).filter(({ status, parent }) => status === "done" && parent === undefined);
+
+  const owners = written.flatMap((now) => {
+    const before = former.milestones?.find(({ id }) => id === now.id);
+    const stretch = leadingTo.get(now.id) ?? [];
+    const earlier = stretch.at(-1);
+    if (!before || !earlier) return newMilestone(now, "owner");
+    return same(before, now) ? [...planners(stretch.slice(0, -1)), earlier] : reopened(earlier, before, now);
+  });
+  return former.milestones ? [...owners, ...history] : [...history, ...owners];
+}
+
+/** Each of the owner's milestones with what stands before it: its children, and steps that the planner put there. */
+function splitAtOwners({ milestones }: Plan) {
+  const leadingTo = new Map<string, Milestone[]>();
+  let rest: Milestone[] = [];
+  for (const milestone of milestones) {
+    rest.push(milestone);
+    if (milestone.author !== "owner" || milestone.parent !== undefined) continue;
+    leadingTo.set(milestone.id, rest);
+    rest = [];
+  }
+  return { leadingTo, rest };
+}
+
+function reopened(earlier: Milestone, before: Written, now: Written): Milestone {
+  const { status, attempts, summary, since } = earlier;
+  const fresh = { ...newMilestone(now, "owner"), attempts, since };
+  const reworded = !same([before.title, before.instructions], [now.title, now.instructions]);
+  if (fresh.for_each) return { ...fresh, ...(!reworded && sparingDoneItems(earlier)) };
+  if (status === "done" && !reworded) return { ...fresh, status: "active", summary, recheck: true };
+  return status === "active" && !isGroup(fresh) ? { ...fresh, status } : fresh;
+}

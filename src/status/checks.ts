@@ -1,0 +1,65 @@
+import { clip } from "../base/text.js";
+import type { Branch } from "../db/branches.js";
+import type { Query } from "../db/database.js";
+import type { Logged } from "../db/entries.js";
+import { readAttempts } from "../db/log.js";
+import { MAX_FIELD_CHARS, type WordedEvent } from "../events/events.js";
+import { type Check, isOpinion } from "../job/checks.js";
+import { LIMITS } from "../job/fields.js";
+import { describeItems } from "../plan/items.js";
+import { decidingMilestone, describeCheck, distinct, doneWhen, finalChecks, type Milestone } from "../plan/plan.js";
+import type { State } from "../state.js";
+
+/* How each check last fared on the present branch. The report and the page both show this. */
+
+export interface CheckStanding {
+  check: string;
+  result: "passed" | "failed" | "not run";
+  evidence: string;
+}
+
+export interface Attempts {
+  checks: CheckStanding[];
+  /** The failures, setbacks and opinions on the way there, newest first. */
+  earlier: Logged<WordedEvent>[];
+}
+
+const MAX_EARLIER = 60;
+
+/** @param milestone Without one, the job's final checks. */
+export async function readStanding(
+  query: Query,
+  branch: Branch,
+  state: State,
+  milestone?: Milestone,
+): Promise<Attempts> {
+  const { job, plan } = state;
+  const checks = milestone ? distinct([...milestone.checks, ...job.invariants]) : finalChecks(job, plan).checks;
+  const isVerified = milestone ? milestone.status === "done" : state.status === "complete";
+  const source = milestone ?? (doneWhen(job, plan).length === 0 ? decidingMilestone(plan) : undefined);
+  // An item's checks are logged under the item, with its name filled in.
+  const logged = milestone?.items ? plan.milestones.findLast(({ parent }) => parent === milestone.id) : milestone;
+  const events = await readAttempts(query, branch, logged?.id ?? "", 2 * LIMITS.checks + MAX_EARLIER);
+  const results = events.filter(({ kind }) => kind === "check_passed" || kind === "check_failed");
+  const latest = (check: Check) => results.find(({ text }) => text === clip(describeCheck(check), MAX_FIELD_CHARS));
+
+  const standingOf = (check: Check): Omit<CheckStanding, "check"> => {
+    if (source?.items && (milestone || source.checks.includes(check)))
+      return { result: resultOfItems(source, isVerified), evidence: describeItems(source.items) };
+    const event = latest(check);
+    if (event?.kind === "check_passed") return { result: "passed", evidence: event.detail ?? "" };
+    // Before schema 8, a person's yes, and an opinion that was carried over, left no result.
+    if (isVerified && isOpinion(check)) return { result: "passed", evidence: "" };
+    return { result: event ? "failed" : "not run", evidence: event?.detail ?? "" };
+  };
+  const shown = new Set(checks.map(latest));
+  return {
+    checks: checks.map((check) => ({ check: describeCheck(check), ...standingOf(check) })),
+    earlier: events.filter((event) => !shown.has(event) && event.kind !== "check_passed").slice(0, MAX_EARLIER),
+  };
+}
+
+function resultOfItems({ items }: Milestone, isVerified: boolean): CheckStanding["result"] {
+  if (isVerified) return "passed";
+  return items?.failed.count ? "failed" : "not run";
+}

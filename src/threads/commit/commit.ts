@@ -1,0 +1,176 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { join, relative } from "node:path";
+import { UsageError } from "../../base/errors.js";
+import { findById } from "../../db/threads.js";
+import type { Settings } from "../../job/settings.js";
+import { patternsOf } from "../../plan/plan.js";
+import type { Services } from "../../run/context.js";
+import { openTrees } from "../../status/files.js";
+import { openThread, readState, readStatus, type Thread } from "../../status/read.js";
+import { Protection } from "../../workspace/protection.js";
+import { Branch, branchName } from "../../workspace/repository/branch.js";
+import { exportChanges } from "../../workspace/repository/export.js";
+import { type Checkout, checkoutAround } from "../../workspace/repository/owners-git.js";
+import { type Change, pathsOf, type Trees } from "../../workspace/snapshots/trees.js";
+import { changesBeforeWork, committedFiles, ignoredAmong, nestedAround } from "./owners-changes.js";
+import { type Stage, stagesOf } from "./stages.js";
+
+/*
+ * The commits are made from snapshots, and are dated by them. No branch moves until the last is made, and making them
+ * again gives the same ones.
+ */
+
+export interface Committed {
+  thread: string;
+  /** The top of the owner's checkout. */
+  repository: string;
+  branch: string;
+  /** The commit that the branch is built on. */
+  base: string | null;
+  /** Oldest first. */
+  commits: { commit: string; subject: string; by: "model" | "owner" }[];
+  /** The owner's untracked files, and files in a repository within theirs that is no submodule. */
+  left_out: string[];
+}
+
+/** One commit to be: the owner's changes or the model's. */
+interface Step extends Pick<Stage, "message" | "date"> {
+  by: "model" | "owner";
+  changes: Change[];
+}
+
+const NOT_THE_MODELS = "They are not the model's work, but its checks ran with them.\n";
+const BEFORE = `Changes that were in the folder before the job\n\n${NOT_THE_MODELS}`;
+const MEANWHILE = `Changes that were made in the folder meanwhile\n\n${NOT_THE_MODELS}`;
+
+export async function commit(services: Services, reference: string, wanted?: string): Promise<Committed> {
+  const last = await openThread(services, reference);
+  const { status, branch: delivered } = await readStatus(services, last);
+  const threads = await withThoseBefore(services, { ...last, state: { ...last.state, status } });
+  const stagesByThread: Stage[][] = [];
+  for (const thread of threads) stagesByThread.push(await stagesOf(services, thread));
+  const { checkout, base } = await originOf(services, threads, stagesByThread[0]?.[0]?.date);
+  // A copy's own branch stays as it is, since the owner may have pushed it.
+  const name = wanted ?? branchName(last.row) + (delivered ? "-pr" : "");
+  if ((await checkout.git.ask(["check-ref-format", "--branch", name])) !== name)
+    throw new UsageError(`"${name}" is not a name that git takes for a branch.`);
+
+  const snapshots = stagesByThread.flat().flatMap(({ files }) => [files.baseline, files.snapshot]);
+  if (snapshots.length === 0) throw nothingToCommit();
+  const trees = await openTrees(services, last.row.id, snapshots, `commit-${process.pid}`);
+  const scratch = await mkdtemp(join(trees.git.dir, "commit-"));
+  try {
+    const committed = await committedFiles(checkout, base);
+    const before = await changesBeforeWork(checkout, committed, trees, snapshots[0] as string);
+    const all = await stepsThrough(trees, stagesByThread, before);
+    const { steps, untracked } = withoutUntracked(all, threads, (path) => committed.has(path));
+    const branch = new Branch(checkout.git, name, join(scratch, "staging"));
+    const made = await makeCommits({ checkout, branch, trees, scratch }, base, steps);
+    const tip = made.commits.at(-1)?.commit;
+    if (!tip || !made.commits.some(({ by }) => by === "model")) throw nothingToCommit();
+    await assertMayMove(checkout, branch, { name, tip, isOurs: wanted === undefined });
+    await branch.publish(tip);
+    const ignored = await ignoredAmong(checkout, untracked);
+    const left_out = [...new Set([...untracked.filter((path) => !ignored.has(path)), ...made.leftOut])];
+    return {
+      thread: last.row.id,
+      repository: checkout.git.folder,
+      branch: name,
+      base,
+      commits: made.commits,
+      left_out,
+    };
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+    await trees.git.emptyScratch();
+  }
+}
+
+const nothingToCommit = () =>
+  new UsageError("The model has changed no file that git would commit, so no branch was made.");
+
+/** The thread and those that it follows, oldest first, each as it stood when it was followed up. */
+async function withThoseBefore(services: Services, thread: Thread): Promise<Thread[]> {
+  const { follows }: Settings = JSON.parse(thread.row.settings);
+  const row = follows && (await findById(services.db.query, follows.thread));
+  const state = follows && row && (await readState(services.db.query, row.id, follows.checkpoint));
+  if (!follows || !row || !state) return [thread];
+  return [...(await withThoseBefore(services, { row, state, checkpoint: follows.checkpoint })), thread];
+}
+
+async function originOf({ env }: Services, [first]: Thread[], began = "now") {
+  const { origin }: Settings = JSON.parse(first?.row.settings ?? "{}");
+  const folder = origin?.folder ?? first?.state.job.workspace.path;
+  if (!folder) throw new UsageError("The thread has a folder of its own, and no repository to put a branch in.");
+  const checkout = await checkoutAround(folder, env).catch(() => {
+    throw new UsageError(`${folder} is in no git repository on this machine.`);
+  });
+  if (origin) return { checkout, base: origin.commit };
+  // Before schema 8, the commit was not recorded for a job that works in place.
+  const then = first?.state.delivery?.base ?? (await checkout.git.ask(["rev-list", "-1", `--before=${began}`, "HEAD"]));
+  return { checkout, base: then || (await checkout.git.ask(["rev-parse", "--verify", "--quiet", "HEAD"])) || null };
+}
+
+/** Splits the way from each stage to the next into what people changed and what the model did. */
+async function stepsThrough(trees: Trees, stagesByThread: Stage[][], before: Change[]): Promise<Step[]> {
+  const steps: Step[] = [];
+  let last: Stage["files"] | undefined;
+  for (const stages of stagesByThread) {
+    for (const [index, { files, message, date }] of stages.entries()) {
+      // A baseline takes in people's edits, and a follow-up's starts as the files that it found.
+      const edits = last && (await trees.diff(index === 0 ? last.snapshot : last.baseline, files.baseline));
+      const start = last && edits ? await trees.overlay(last.snapshot, edits) : files.baseline;
+      steps.push({ by: "owner", changes: edits ?? before, message: edits ? MEANWHILE : BEFORE, date });
+      steps.push({ by: "model", changes: await trees.diff(start, files.snapshot), message, date });
+      last = files;
+    }
+  }
+  return steps;
+}
+
+/** An untracked file of the owner's may be private. It is committed only if the model changed it, or it is protected. */
+function withoutUntracked(all: Step[], threads: Thread[], isTracked: (path: string) => boolean) {
+  const models = new Set(all.flatMap(({ by, changes }) => (by === "model" ? pathsOf(changes) : [])));
+  const protections = threads.map(({ state }) => new Protection(patternsOf(state.job, state.plan)));
+  const belongs = ({ path }: Change) =>
+    isTracked(path) || models.has(path) || protections.some((each) => each.covers(path) && !each.hides(path));
+  const untracked = pathsOf(all.flatMap(({ changes }) => changes.filter((change) => !belongs(change))));
+  return { steps: all.map((step) => ({ ...step, changes: step.changes.filter(belongs) })), untracked };
+}
+
+async function makeCommits(
+  { checkout, branch, trees, scratch }: { checkout: Checkout; branch: Branch; trees: Trees; scratch: string },
+  base: string | null,
+  steps: Step[],
+) {
+  const commits: Committed["commits"] = [];
+  const leftOut: string[] = [];
+  for (const { by, changes, message, date } of steps.filter((step) => step.changes.length > 0)) {
+    const paths = pathsOf(changes);
+    const edits = await exportChanges(trees.git, changes, join(scratch, "files"), await ignoredAmong(checkout, paths));
+    const parent = commits.at(-1)?.commit ?? base;
+    const made = await branch.commit({
+      ...{ base, parent, message, date, unlessEmpty: true },
+      edits: edits.map((edit) => ({ ...edit, path: checkout.prefix + edit.path })),
+      nested: nestedAround(checkout, paths),
+    });
+    leftOut.push(...made.leftOut.map((path) => relative(checkout.prefix, path)));
+    if (made.commit !== parent) commits.push({ commit: made.commit, subject: message.split("\n", 1).join(), by });
+  }
+  return { commits, leftOut };
+}
+
+/** A branch with the thread's own name may be made anew. Any other is only ever added to. */
+async function assertMayMove(
+  { git }: Checkout,
+  branch: Branch,
+  { name, tip, isOurs }: { name: string; tip: string; isOurs: boolean },
+) {
+  const present = await branch.tip();
+  if (present === tip) return;
+  const keepsItsCommits = present === "" || isOurs || (await git.ask(["merge-base", present, tip])) === present;
+  if (!keepsItsCommits || !(await branch.isFree()))
+    throw new UsageError(
+      `The branch ${name} is checked out or holds other work, so it was left alone. Choose another name.`,
+    );
+}

@@ -1,0 +1,71 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { foldersAbove, statusIn } from "../../workspace/paths.js";
+import type { Checkout } from "../../workspace/repository/owners-git.js";
+import { isNote } from "../../workspace/snapshots/notes.js";
+import type { Change, Trees } from "../../workspace/snapshots/trees.js";
+
+const GITLINK = "160000";
+
+/** A tree's files by path, from the records of `ls-tree`. */
+function filesIn(records: string[]): Map<string, { mode: string; blob: string }> {
+  const parsed = records.map((record) => /^(\d+) \w+ (\w+)\t(.*)$/s.exec(record) ?? []);
+  return new Map(parsed.map(([, mode = "", blob = "", path = ""]) => [path, { mode, blob }]));
+}
+
+/** The workspace's files in a commit, with those of the submodules that are checked out. */
+export async function committedFiles({ git, prefix }: Checkout, commit: string | null) {
+  const files = filesIn(
+    commit ? await git.records(["ls-tree", "-r", "-z", `${commit}:${prefix}`]).catch(() => []) : [],
+  );
+  for (const [folder, { mode, blob }] of [...files]) {
+    if (mode !== GITLINK) continue;
+    files.delete(folder);
+    const top = join(git.folder, prefix, folder);
+    const inside = existsSync(join(top, ".git")) ? await committedFiles({ git: git.in(top), prefix: "" }, blob) : [];
+    for (const [path, file] of inside) files.set(`${folder}/${path}`, file);
+  }
+  return files;
+}
+
+/**
+ * How the first snapshot differs from the commit that the work began from. A file that git filters is listed although it
+ * is the same, and then changes nothing when it is staged.
+ */
+export async function changesBeforeWork(
+  checkout: Checkout,
+  committed: Awaited<ReturnType<typeof committedFiles>>,
+  trees: Trees,
+  snapshot: string,
+): Promise<Change[]> {
+  const found = filesIn(await trees.git.records(["ls-tree", "-r", "-z", snapshot]));
+  const changes: Change[] = [];
+  for (const [path, file] of found) {
+    const former = committed.get(path);
+    if (isNote(path) || (former?.blob === file.blob && former.mode === file.mode)) continue;
+    changes.push({ path, status: former ? "changed" : "added", ...file });
+  }
+  // A snapshot also lacks files that are too large for it, and those that a sparse checkout leaves out.
+  const listed = await checkout.git.records(["ls-files", "-t", "-z"]);
+  const sparse = new Set(listed.filter((record) => record.startsWith("S ")).map((record) => record.slice(2)));
+  const onDisk = statusIn(join(checkout.git.folder, checkout.prefix));
+  for (const [path, file] of committed) {
+    if (!found.has(path) && !onDisk(path) && !sparse.has(checkout.prefix + path))
+      changes.push({ path, status: "deleted", ...file });
+  }
+  return changes;
+}
+
+/** Those of these paths in the workspace that the owner's rules ignore. */
+export async function ignoredAmong({ git, prefix }: Checkout, paths: string[]): Promise<Set<string>> {
+  const input = paths.map((path) => `./${prefix}${path}\0`).join("");
+  const records = await git.records(["check-ignore", "--no-index", "--stdin", "-z", "-n", "-v"], input, [1]);
+  // Each path has four records: the file of rules, the line, the rule and the path.
+  return new Set(paths.filter((_, index) => /^[^!]/.test(records[4 * index + 2] ?? "")));
+}
+
+/** The repositories within the checkout that hold these paths, from its top. */
+export function nestedAround({ git, prefix }: Checkout, paths: string[]): string[] {
+  const folders = new Set(paths.flatMap((path) => foldersAbove(prefix + path)));
+  return [...folders].filter((folder) => existsSync(join(git.folder, folder, ".git")));
+}

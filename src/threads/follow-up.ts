@@ -1,0 +1,80 @@
+import { randomUUID } from "node:crypto";
+import { realpath } from "node:fs/promises";
+import { UsageError } from "../base/errors.js";
+import { pin } from "../db/checkpoints.js";
+import { assertFolderFree } from "../db/folders.js";
+import { createThread, findByName, listWithJob, type ThreadRow } from "../db/threads.js";
+import { JobError, parseJob } from "../job/parse.js";
+import type { Job, JobInput } from "../job/schema.js";
+import { budgetOf, type Settings } from "../job/settings.js";
+import type { Services } from "../run/context.js";
+import { openThread, readStatus, type Thread } from "../status/read.js";
+import { inPlace } from "../workspace/location.js";
+import { inheritRules } from "../workspace/site.js";
+import { checkJob } from "./preflight.js";
+import { type SettingChanges, settingsFor } from "./settings.js";
+
+export interface FollowUp extends SettingChanges {
+  /** Makes the new job from what it inherits, which has no milestones, final checks or deadline. */
+  job(inherited: Job): JobInput;
+  name?: string;
+  dryRun?: boolean;
+}
+
+/**
+ * Makes the thread that follows up a finished one. If the same follow-up has been begun and has not ended, that is the
+ * one. Its first node takes over what was learned: see nodes/shared/inheritance.ts.
+ */
+export async function createFollowUp(services: Services, reference: string, followUp: FollowUp): Promise<ThreadRow> {
+  const { query } = services.db;
+  const earlier = await openThread(services, reference);
+  const { status, thread: id } = await readStatus(services, earlier);
+  if (status !== "complete" && status !== "cancelled")
+    throw new UsageError(`The thread is ${status}, and only a finished one is followed up. See: longhaul amend --help`);
+  const job = jobAfter(earlier, followUp);
+  const json = JSON.stringify(job);
+  const dryRun = Boolean(followUp.dryRun || settingsOf(earlier.row).dryRun);
+  const isThisOne = (row: ThreadRow) =>
+    row.job === json && settingsOf(row).follows?.thread === id && settingsOf(row).dryRun === dryRun;
+
+  const { name } = followUp;
+  let row =
+    name === undefined
+      ? (await listWithJob(query, earlier.row.root, json)).filter(isUnfinished).find(isThisOne)
+      : await findByName(query, name);
+  if (!row) {
+    checkJob(job, services);
+    const settings = settingsFor(job, { ...inheritedSettings(earlier), dryRun }, services, followUp);
+    const folder = inPlace(job);
+    if (folder) await assertFolderFree(query, "", await realpath(folder));
+    await pin(query, id, earlier.checkpoint);
+    row = await createThread(query, name, json, JSON.stringify(settings), earlier.row.root);
+  }
+  if (!isThisOne(row)) throw new UsageError(`The name "${name}" is taken.`);
+  if (row.status === null && job.workspace.path === undefined) await inheritRules(services.home, id, row.id);
+  return row;
+}
+
+const settingsOf = (row: ThreadRow): Settings => JSON.parse(row.settings);
+
+const isUnfinished = ({ status }: ThreadRow) => status !== "complete" && status !== "cancelled";
+
+function jobAfter({ row, state }: Thread, followUp: FollowUp): Job {
+  const { milestones: _milestones, ...earlier } = parseJob(state.job);
+  const { deadline: _deadline, ...budget } = budgetOf(earlier, settingsOf(row));
+  const job = parseJob(followUp.job({ ...earlier, done_when: [], budget }));
+  const { path, isolation } = earlier.workspace;
+  if (job.workspace.path !== path || (isolation === "copy" && job.workspace.isolation !== "copy"))
+    throw new JobError([{ path: ["workspace"], message: "a follow-up goes on where its thread's work is" }]);
+  return job;
+}
+
+/** What was chosen for the earlier thread or learned of its models, and nothing of where it stood. */
+function inheritedSettings({ row, checkpoint }: Thread): Settings {
+  const { model, prices, yes, environment, project, keyScope, windows, outputLimits, withoutVision } = settingsOf(row);
+  return {
+    ...{ model, prices, yes, environment, project, keyScope, windows, outputLimits, withoutVision },
+    follows: { thread: row.id, checkpoint },
+    actionScope: randomUUID(),
+  };
+}
