@@ -75,6 +75,23 @@ test.for(readdirSync(folder).filter((name) => name.endsWith(".sql.gz")))(
   },
 );
 
+test("a thread that schema 5 stored is amended, and one that it finished is followed up and stays finished", async () => {
+  const lostNote = `insert into longhaul.steering (thread_id, body) select id, '"Too late."' from longhaul.threads where name = 'finished'`;
+  const executor = () => [shell("echo two >> log; echo three >> log"), finish()];
+  const { longhaul } = await world({ executor }, {}, await restored("5.sql.gz", lostNote));
+  const three = [{ file: "log", contains: "three" }];
+  await longhaul.amend("killed", { done_when: three });
+  expect((await longhaul.resume("killed")).status).toBe("complete");
+  expect((await longhaul.report("killed")).report).toMatch(/Final checks.*containing "three".*was amended/s);
+
+  const { status, workspace } = await longhaul.continue("finished", {
+    goal: "More.",
+    milestones: [{ id: "m", checks: three }],
+  });
+  expect([status, readFileSync(join(workspace, "log"), "utf8")]).toEqual(["complete", "one\ntwo\ntwo\nthree\n"]);
+  expect((await longhaul.report("finished")).report).toMatch(/^# complete.*no model may have read it: Too late/s);
+});
+
 test("prune keeps the snapshot that a restore stored by schema 5 names only in its recovery command", async () => {
   // The files of "finished" after its first step, whose checkpoint prune deletes.
   const snapshot = "29e680d0310cfd1679765431b8845ae8151b9bd9";
