@@ -19,6 +19,7 @@ import { openTrees } from "../status/files.js";
 import { openThread, readStatus, statusOf, type Thread } from "../status/read.js";
 import { Protection } from "../workspace/protection.js";
 import { pathsOf } from "../workspace/snapshots/trees.js";
+import { afterLettingGo } from "./letting-go.js";
 import { checkJob } from "./preflight.js";
 import { type SettingChanges, settingsFor } from "./settings.js";
 
@@ -74,7 +75,7 @@ export async function amend(services: Services, reference: string, amendment: Am
 }
 
 async function openStopped(services: Services, reference: string): Promise<Thread> {
-  const thread = await openThread(services, reference);
+  const thread = await openThread(services, (await afterLettingGo(services, reference)).id);
   const { status, thread: id } = await readStatus(services, thread);
   if (status === "complete" || status === "cancelled")
     throw new UsageError(

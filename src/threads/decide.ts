@@ -1,9 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { UsageError } from "../base/errors.js";
 import { canonicalJson } from "../base/text.js";
 import { requestWorker } from "../db/due.js";
 import { fileDecision, postSteering, readDecisions, setHold } from "../db/inbox.js";
-import { findThread, type ThreadRow } from "../db/threads.js";
 import { redactor } from "../models/secrets.js";
 import type { Services } from "../run/context.js";
 import { answerable } from "../run/waiting.js";
@@ -26,8 +24,6 @@ export type DecisionInput = Omit<Decision, "id" | "at"> & { id?: string };
 
 /** Workers wait this long after a decision, so that the process which made it can resume the thread itself. */
 const RESUME_GRACE_MS = 1000;
-
-const LETTING_GO_MS = 15_000;
 
 const decisionKey = ({ decision, text, args, except = [] }: Decision) =>
   canonicalJson({ decision, text, args, except });
@@ -88,16 +84,6 @@ export async function pause(services: Services, reference: string): Promise<Thre
   const { row } = await openUnfinished(services, reference);
   await setHold(services.db.query, row.id, "pause");
   return statusOf(services, row.id);
-}
-
-/** A run lets go of its thread a moment after a pause. A resume that comes sooner waits for that. */
-export async function oncePaused({ db }: Reader, reference: string): Promise<ThreadRow> {
-  let row = await findThread(db.query, reference);
-  for (const giveUpAt = Date.now() + LETTING_GO_MS; row.live && row.hold === "pause" && Date.now() < giveUpAt; ) {
-    await sleep(100);
-    row = await findThread(db.query, row.id);
-  }
-  return row;
 }
 
 export async function openUnfinished(reader: Reader, reference: string): Promise<Thread> {

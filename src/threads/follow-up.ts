@@ -11,6 +11,7 @@ import type { Services } from "../run/context.js";
 import { openThread, readStatus, type Thread } from "../status/read.js";
 import { inPlace } from "../workspace/location.js";
 import { inheritRules } from "../workspace/site.js";
+import { afterLettingGo } from "./letting-go.js";
 import { checkJob } from "./preflight.js";
 import { type SettingChanges, settingsFor } from "./settings.js";
 
@@ -27,7 +28,7 @@ export interface FollowUp extends SettingChanges {
  */
 export async function createFollowUp(services: Services, reference: string, followUp: FollowUp): Promise<ThreadRow> {
   const { query } = services.db;
-  const earlier = await openThread(services, reference);
+  const earlier = await openThread(services, (await afterLettingGo(services, reference)).id);
   const { status, thread: id } = await readStatus(services, earlier);
   if (status !== "complete" && status !== "cancelled")
     throw new UsageError(`The thread is ${status}, and only a finished one is followed up. See: longhaul amend --help`);

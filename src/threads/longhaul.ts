@@ -26,7 +26,7 @@ import { asOutsideTool } from "../tools/define.js";
 import { inPlace } from "../workspace/location.js";
 import { type Amended, amend, amendmentBy } from "./amend.js";
 import { type Committed, commit } from "./commit/commit.js";
-import { type DecisionInput, decide, oncePaused, openUnfinished, pause, steer } from "./decide.js";
+import { type DecisionInput, decide, openUnfinished, pause, steer } from "./decide.js";
 import { detach } from "./detach.js";
 import { type Difference, diffSnapshots, historyOfFile, snapshotsAround } from "./differences.js";
 import { type DriveOptions, sleepUntil } from "./drive.js";
@@ -34,6 +34,7 @@ import { createFollowUp } from "./follow-up.js";
 import { runInForeground } from "./foreground.js";
 import { type Checkpoint, listHistory, type Moment, momentAt } from "./history.js";
 import { listStatuses, statusWithReport } from "./inspect.js";
+import { afterLettingGo } from "./letting-go.js";
 import { checkName, jobHasChanged } from "./names.js";
 import { preflight } from "./preflight.js";
 import { type Pruned, prune } from "./prune.js";
@@ -131,7 +132,7 @@ export class Longhaul {
 
   /** Continues a thread. Throws `BusyError` if another live process has it or its folder. */
   async resume(thread: string, options: DriveOptions = {}): Promise<ThreadStatus> {
-    const { id, live } = await oncePaused(this.#services, thread);
+    const { id, live } = await afterLettingGo(this.#services, thread);
     if (!live) await liftHolds(this.#services.db.query, id, ["pause"]);
     return this.#runToStop(id, options);
   }

@@ -42,7 +42,8 @@ test("a job is amended, followed up, searched and committed, within what the ope
 
   const { goal } = site.job([], {}, [plan([making("n")])]);
   expect((await http("POST", "/continue", { goal, setup: "true" })).status).toBe(403);
-  const { thread } = (await http("POST", "/continue", { goal })).body;
+  const { thread, detail } = (await http("POST", "/continue", { goal })).body;
+  expect(detail).toBeUndefined();
   expect((await site.reaches(thread, "complete")).follows).toBe(id);
   const next = at(thread);
   expect((await next("GET", "/diff")).body.files).toEqual([{ path: "n", status: "added" }]);

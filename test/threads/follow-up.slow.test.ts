@@ -1,9 +1,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { claimFolder } from "../../src/db/folders.js";
+import { Lease } from "../../src/db/lease.js";
 import { billing, pay } from "../support/billing.js";
 import { call, finish, making, obliging, shell, write } from "../support/calls.js";
-import { world } from "../support/world.js";
+import { database, world } from "../support/world.js";
 
 const next = { goal: "Now make n.", milestones: [making("n")] };
 
@@ -23,6 +26,15 @@ test("a follow-up has the files and what was learned, and its own goal, checks a
   expect(await w.longhaul.status(w.name)).toEqual(earlier);
   await w.longhaul.remove(w.name);
   expect((await w.longhaul.report(status.thread)).report).toContain("added   n");
+});
+
+test("a follow-up that comes while the finished run still holds the folder waits for it", async () => {
+  const w = await world({ executor: obliging });
+  const { thread } = await w.run({ milestones: [making("m")] });
+  const lease = await Lease.claim(database(), thread, () => {});
+  await claimFolder(lease, w.folder);
+  const [status] = await Promise.all([w.longhaul.continue(thread, next), sleep(500).then(() => lease.release())]);
+  expect(status.status).toBe("complete");
 });
 
 test("an action that the first thread sent needs approval, though its tool needs none", async () => {

@@ -11,8 +11,8 @@ import { workerEnvironment } from "../../models/remembered.js";
 import type { State } from "../../state.js";
 import { decisionSchema } from "../../status/decisions.js";
 import { amend, amendmentBy } from "../../threads/amend.js";
-import { oncePaused } from "../../threads/decide.js";
 import { createFollowUp } from "../../threads/follow-up.js";
+import { afterLettingGo } from "../../threads/letting-go.js";
 import { checkName } from "../../threads/names.js";
 import { submit } from "../../threads/workers/submit.js";
 import { type Backend, bodyAs, MAX_PAGE, readAs, refuse } from "../backend.js";
@@ -92,7 +92,7 @@ export function longhaulRoutes(backend: Backend): Hono {
     .post("/pause", async (c) => c.json(await longhaul.pause(c.var.id)))
     .post("/resume", async (c) => {
       const context = await bodyAs(z.unknown(), c.req);
-      const { queued } = await oncePaused(backend, c.var.id);
+      const { queued } = await afterLettingGo(backend, c.var.id);
       const { status } = await longhaul.status(c.var.id);
       if (status === "complete" || status === "cancelled") refuse(409, `The thread is ${status}.`);
       // A run that was paused in a short sleep still waits in the queue, and this one takes its place.

@@ -1,0 +1,20 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { findThread, type ThreadRow } from "../db/threads.js";
+import type { Reader } from "../status/read.js";
+
+const LIMIT_MS = 15_000;
+const POLL_MS = 100;
+
+const isLettingGo = ({ live, hold, status }: ThreadRow) =>
+  live && (hold === "pause" || status === "complete" || status === "cancelled");
+
+/** A run holds its thread and its folder for a moment after a pause or an end. A command that comes sooner waits for that. */
+export async function afterLettingGo({ db }: Pick<Reader, "db">, reference: string): Promise<ThreadRow> {
+  const giveUpAt = Date.now() + LIMIT_MS;
+  let row = await findThread(db.query, reference);
+  while (isLettingGo(row) && Date.now() < giveUpAt) {
+    await sleep(POLL_MS);
+    row = await findThread(db.query, row.id);
+  }
+  return row;
+}
