@@ -59,7 +59,9 @@ export async function decide(services: Services, reference: string, input: Decis
     const entry = open.find((each) => each.id === id);
     // The tools' code is loaded only for an edit, so that other decisions start sooner.
     const misfit =
-      entry && decision.args && (await import("./edits.js")).problemWithEdit(services, state, entry, decision.args);
+      entry &&
+      decision.args &&
+      (await import("./edited-decisions.js")).problemWithEdit(services, state, entry, decision.args);
     if (misfit) throw new UsageError(misfit);
     standing = await services.db.transaction(async (query) => {
       await requestWorker(query, row.id, RESUME_GRACE_MS);

@@ -25,7 +25,7 @@ import type { OutsideTool } from "../tools/action.js";
 import { asOutsideTool } from "../tools/define.js";
 import { inPlace } from "../workspace/location.js";
 import { type Amended, amend, amendmentBy } from "./amend.js";
-import { type Committed, commit } from "./commit/commit.js";
+import { type CommittedWork, commit } from "./commit/commit.js";
 import { type DecisionInput, decide, openUnfinished, pause, steer } from "./decide.js";
 import { detach } from "./detach.js";
 import { type Difference, diffSnapshots, historyOfFile, snapshotsAround } from "./differences.js";
@@ -158,7 +158,7 @@ export class Longhaul {
   }
 
   /** Makes the work of a thread, and of those that it follows, a branch in the owner's repository. */
-  commit(thread: string, { branch }: { branch?: string } = {}): Promise<Committed> {
+  commit(thread: string, { branch }: { branch?: string } = {}): Promise<CommittedWork> {
     return commit(this.#services, thread, branch);
   }
 

@@ -53,7 +53,7 @@ export function fileHistory(
       changes,
       rows.length > 0
         ? table([["POINT", "AT", "MILESTONE", "BY"], ...rows]) + more
-        : `Nothing has changed the file ${path}.`,
+        : `No change to the file ${path} is on record.`,
     );
   });
 }

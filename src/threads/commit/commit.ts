@@ -20,7 +20,7 @@ import { type Stage, stagesOf } from "./stages.js";
  * again gives the same ones.
  */
 
-export interface Committed {
+export interface CommittedWork {
   thread: string;
   /** The top of the owner's checkout. */
   repository: string;
@@ -34,7 +34,7 @@ export interface Committed {
 }
 
 /** One commit to be: the owner's changes or the model's. */
-interface Step extends Pick<Stage, "message" | "date"> {
+interface PlannedCommit extends Pick<Stage, "message" | "date"> {
   by: "model" | "owner";
   changes: Change[];
 }
@@ -43,7 +43,7 @@ const NOT_THE_MODELS = "They are not the model's work, but its checks ran with t
 const BEFORE = `Changes that were in the folder before the job\n\n${NOT_THE_MODELS}`;
 const MEANWHILE = `Changes that were made in the folder meanwhile\n\n${NOT_THE_MODELS}`;
 
-export async function commit(services: Services, reference: string, wanted?: string): Promise<Committed> {
+export async function commit(services: Services, reference: string, wanted?: string): Promise<CommittedWork> {
   const last = await openThread(services, reference);
   const { status, branch: delivered } = await readStatus(services, last);
   const threads = await withThoseBefore(services, { ...last, state: { ...last.state, status } });
@@ -112,8 +112,8 @@ async function originOf({ env }: Services, [first]: Thread[], began = "now") {
 }
 
 /** Splits the way from each stage to the next into what people changed and what the model did. */
-async function stepsThrough(trees: Trees, stagesByThread: Stage[][], before: Change[]): Promise<Step[]> {
-  const steps: Step[] = [];
+async function stepsThrough(trees: Trees, stagesByThread: Stage[][], before: Change[]): Promise<PlannedCommit[]> {
+  const steps: PlannedCommit[] = [];
   let last: Stage["files"] | undefined;
   for (const stages of stagesByThread) {
     for (const [index, { files, message, date }] of stages.entries()) {
@@ -129,7 +129,7 @@ async function stepsThrough(trees: Trees, stagesByThread: Stage[][], before: Cha
 }
 
 /** An untracked file of the owner's may be private. It is committed only if the model changed it, or it is protected. */
-function withoutUntracked(all: Step[], threads: Thread[], isTracked: (path: string) => boolean) {
+function withoutUntracked(all: PlannedCommit[], threads: Thread[], isTracked: (path: string) => boolean) {
   const models = new Set(all.flatMap(({ by, changes }) => (by === "model" ? pathsOf(changes) : [])));
   const protections = threads.map(({ state }) => new Protection(patternsOf(state.job, state.plan)));
   const belongs = ({ path }: Change) =>
@@ -141,9 +141,9 @@ function withoutUntracked(all: Step[], threads: Thread[], isTracked: (path: stri
 async function makeCommits(
   { checkout, branch, trees, scratch }: { checkout: Checkout; branch: Branch; trees: Trees; scratch: string },
   base: string | null,
-  steps: Step[],
+  steps: PlannedCommit[],
 ) {
-  const commits: Committed["commits"] = [];
+  const commits: CommittedWork["commits"] = [];
   const leftOut: string[] = [];
   for (const { by, changes, message, date } of steps.filter((step) => step.changes.length > 0)) {
     const paths = pathsOf(changes);

@@ -52,7 +52,7 @@ function Report({ view: { overview, report, chart } }: { view: ReportView }) {
             {items && (
               <ul>
                 {items.map((item, index) => (
-                  <li key={index}>
+                  <li key={index} class="lines">
                     <Prose text={item} />
                   </li>
                 ))}

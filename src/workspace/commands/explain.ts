@@ -38,7 +38,7 @@ export function explain(
   const narrower = host ? ` Or only ${host}, with --allow-host ${host}.` : "";
   return [
     ...notices,
-    `The sandbox has no network. The owner can allow it with \`tools.shell.network: true\` or --network.${narrower}`,
+    `The sandbox has no network. The owner can allow it with \`tools.shell.network: true\`, or with --network on \`run\` or \`amend\`.${narrower}`,
   ];
 }
 
