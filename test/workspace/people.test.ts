@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { finish, giveUp, obliging, plan, shell, write } from "../support/calls.js";
 import { milestones, ownersWorld } from "../support/owner.js";
-import { database, hasSandbox, needs, until } from "../support/world.js";
+import { database, hasSandbox, needs, until, writeFiles } from "../support/world.js";
 
 /* A restore undoes what a call did, and never what a person did. */
 
@@ -122,6 +122,17 @@ test("a program that never stops writing holds up no call", async () => {
   const w = await ownersWorld({ executor: [shell("true"), [write("m"), finish()]] }, FILES);
   const writer = setInterval(() => w.write({ busy: String(performance.now()) }), 2);
   expect((await w.run({ milestones }).finally(() => clearInterval(writer))).status).toBe("complete");
+});
+
+test("a snapshot is taken again if git is cut off as it reads a file", async () => {
+  const w = await ownersWorld({ executor: [[write("m"), finish()]] }, FILES);
+  const git = await w.sh("command -v git");
+  // What git does when a file that it has mapped is cut short.
+  const crash = `if [ -e m ] && mkdir ${w.root}/once 2> /dev/null; then touch "$GIT_INDEX_FILE.lock"; kill -BUS $$; fi`;
+  writeFiles(w.root, { "bin/git": `#!/bin/sh\ncase "$*" in *update-index*--add*) ${crash};; esac\nexec ${git} "$@"` });
+  await w.sh("chmod +x ../bin/git");
+  const { exitCode } = await w.cli(w.runArgs({ milestones }), { env: { PATH: `${w.root}/bin:${w.env.PATH}` } });
+  expect([exitCode, w.has("../once")]).toEqual([0, true]);
 });
 
 test("cancel says first what it will undo, and rm that it holds the last copy", async () => {

@@ -12,6 +12,8 @@ const ATTRIBUTES = `* -text -filter -ident -working-tree-encoding -export-ignore
 /${NOTES} export-ignore
 `;
 
+const MAX_TRIES = 20;
+
 export interface GitOptions {
   input?: string | Buffer;
   /** Uses a spare index, for building a tree that is not the one on disk. */
@@ -86,7 +88,11 @@ export class Git {
   }
 
   async run(args: string[], options: GitOptions = {}): Promise<string> {
-    const result = await this.spawn(args, { ...options, buffer: true });
+    let result = await this.spawn(args, { ...options, buffer: true });
+    for (let tries = 1; tries < MAX_TRIES && metChangingFile(result); tries++) {
+      await rm(`${this.#indexFile(options.scratch)}.lock`, { force: true });
+      result = await this.spawn(args, { ...options, buffer: true });
+    }
     if (!(options.mayFindNothing && result.exitCode === 1)) assertSucceeded(result);
     return Buffer.from(result.stdout ?? []).toString();
   }
@@ -95,6 +101,23 @@ export class Git {
   async records(args: string[], options?: GitOptions): Promise<string[]> {
     return (await this.run(args, options)).split("\0").slice(0, -1);
   }
+}
+
+/** Git crashes or gives up if a running program changes a file at the moment when it reads or replaces it. */
+function metChangingFile({
+  failed,
+  signal,
+  stderr,
+}: {
+  failed: boolean;
+  signal?: string;
+  stderr?: Uint8Array;
+}): boolean {
+  const said = failed ? Buffer.from(stderr ?? []).toString() : "";
+  return (
+    signal === "SIGBUS" ||
+    /short read|unstable object source|open\(.*\): No such file|create file .*: File exists/.test(said)
+  );
 }
 
 export const nulTerminated = (records: string[]): string => records.map((record) => `${record}\0`).join("");
