@@ -4,6 +4,7 @@ import { NO_KNOWLEDGE } from "./context/knowledge.js";
 import type { PlanningReason } from "./context/prompts/planner.js";
 import type { Window } from "./context/window.js";
 import type { Job } from "./job/schema.js";
+import { type Assignment, NO_CHILDREN } from "./plan/children.js";
 import { NO_PLAN } from "./plan/plan.js";
 import { NO_REPEATS } from "./plan/repeats.js";
 import type { Files } from "./run/files.js";
@@ -39,5 +40,7 @@ export const INITIAL = {
   files: null as Files | null,
   effects: { seen: 0, suspect: [] } as Effects,
   delivery: null as Delivery | null,
+  children: NO_CHILDREN,
+  assignment: null as Assignment | null,
   heard: null as string | null,
 };

@@ -109,6 +109,10 @@ export const StateAnnotation = Annotation.Root({
   files: latest(INITIAL.files),
   effects: latest(INITIAL.effects),
   delivery: latest(INITIAL.delivery),
+  /** The threads that work on the items of a `parallel` milestone. */
+  children: latest(INITIAL.children),
+  /** Set in such a thread. */
+  assignment: latest(INITIAL.assignment),
   /** The conversation with the person, not with the model: the goal, questions, answers and reports. */
   messages: Annotation<BaseMessage[], Messages>({
     reducer: (old, added) => {

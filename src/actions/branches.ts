@@ -1,4 +1,4 @@
-import { type Effect, effectsSince, ONLY_WHAT_IS_DUE, type UndoScope } from "../db/effects.js";
+import { type Effect, effectsOfChildren, effectsSince, ONLY_WHAT_IS_DUE, type UndoScope } from "../db/effects.js";
 import type { Using } from "../run/context.js";
 import { describeEffect, undoneLine } from "./describe.js";
 
@@ -21,6 +21,14 @@ export interface Effects {
 export const effectsOfOtherBranches = ({ seen }: Effects, position: string, newer: Effect[]): Effect[] =>
   newer.filter(({ call, state, made }) => made > seen && call !== position && state !== "failed" && state !== "undone");
 
+/** What a branch that lacks these actions must know: a line for each, and the tools that become suspect. */
+export function describeStaying(staying: Effect[]): { lines: string[]; unkeyed: string[] } {
+  return {
+    lines: staying.map((effect) => `${describeEffect(effect)}${effect.state === "done" ? "" : " (outcome unknown)"}`),
+    unkeyed: staying.filter(({ keyed, reversible }) => !keyed && !reversible).map(({ tool }) => tool),
+  };
+}
+
 /**
  * Whatever the ledger has that a branch has not seen was done on another one, however the thread came here: by
  * `rewind`, by a replay through LangGraph, or as a fork. Reversible actions are to be undone, and the others stay.
@@ -38,6 +46,7 @@ export async function compareWithLedger(
   const newer = await effectsSince(run.query, parent ?? run.thread.id, seen);
   run.effects.markSeen(newer.reduce((newest, { changed }) => Math.max(newest, changed), seen));
   const standing = effectsOfOtherBranches(known, position, newer);
+  if (parent) standing.push(...(await effectsOfChildren(run.query, parent)));
   const toUndo = parent ? [] : standing.filter(({ reversible }) => reversible);
   const staying = standing.filter((effect) => !toUndo.includes(effect));
   const undone = newer.filter(({ state, made }) => state === "undone" && made <= seen);
@@ -45,11 +54,8 @@ export async function compareWithLedger(
   const undo = toUndo.length > 0 ? { after: seen, except: position } : (known.undo ?? unfinished);
   if (standing.length + undone.length === 0 && undo === known.undo) return undefined;
 
-  const lines = staying.map(
-    (effect) => `${describeEffect(effect)}${effect.state === "done" ? "" : " (outcome unknown)"}`,
-  );
+  const { lines, unkeyed } = describeStaying(staying);
   for (const action of lines) await run.record({ type: "action_stays", action });
-  const unkeyed = staying.filter(({ keyed, reversible }) => !keyed && !reversible).map(({ tool }) => tool);
   const effects: Effects = {
     seen: run.effects.seen,
     suspect: [...new Set([...suspect, ...unkeyed])],

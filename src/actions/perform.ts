@@ -11,6 +11,7 @@ import { describeEffect } from "./describe.js";
 
 /** A call is sent again only when that is known to be safe, and then only once. */
 const MAX_SENDS = 2;
+const SIBLING_POLL_MS = 200;
 const MAX_KEY_CHARS = 500;
 const MAX_RESULT_CHARS = 100_000;
 
@@ -83,8 +84,12 @@ export async function perform(run: RunContext, action: Action, planned: PlannedA
     const holder = await effects.holder(planned.key);
     const settled = holder && settledBy(holder, planned);
     if (settled) return sends === 0 ? skip(run, planned, settled) : { outcome: settled };
-    if (holder && holder.thread !== lease.thread && (await findById(lease.db.query, holder.thread))?.live) {
+    const rival = holder && (await rivalFor(run, holder));
+    if (rival === "other")
       return { outcome: refusal("Another thread is making this call right now. Wait, and then ask again.") };
+    if (rival === "sibling") {
+      await run.wait(SIBLING_POLL_MS, "Another item is making the same call.");
+      continue;
     }
     const { milestone, call } = planned;
     const effect = await (holder
@@ -122,6 +127,14 @@ export async function perform(run: RunContext, action: Action, planned: PlannedA
       ? { outcome: await recordResult(run, effect, planned, answer) }
       : { personNeeded: inDoubt(run, effect, answer.text) };
   }
+}
+
+/** Who else may be making the call that this row stands for. A parent makes none while its children work. */
+async function rivalFor({ query, thread }: Using<"query" | "thread">, holder: Effect) {
+  if (holder.thread === thread.id || holder.thread === thread.parent) return undefined;
+  const other = await findById(query, holder.thread);
+  if (!other?.live) return undefined;
+  return thread.parent && other.parent === thread.parent ? "sibling" : "other";
 }
 
 export async function reconcileWithTarget(

@@ -27,11 +27,12 @@ export type StopStatus = "halted" | "blocked" | "failed" | "paused" | "sleeping"
 export class Stop extends Error {
   /**
    * @param resumption For `halted`, a `--budget` value that would let the thread go on. For `sleeping`, when it wakes.
+   * For a child, that it is not to be resumed.
    */
   constructor(
     readonly status: StopStatus,
     reason: string,
-    readonly resumption: { raise?: string; wake_at?: string } = {},
+    readonly resumption: { raise?: string; wake_at?: string; final?: boolean } = {},
   ) {
     super(reason);
   }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Lease } from "../db/lease.js";
-import { loseOpenCalls, reserveCall, type Spent, settleCall } from "../db/spend.js";
+import { loseOpenCalls, readSpending, reserveCall, type Spending, type Spent, settleCall } from "../db/spend.js";
+import type { Budget } from "../job/schema.js";
 import type { Usage } from "../models/chat.js";
 import type { Model, Role } from "../models/resolve.js";
 
@@ -15,32 +16,46 @@ export interface Reservation {
 export class SpendLedger {
   constructor(
     private readonly lease: Lease,
-    private totals: Spent,
+    private spending: Spending,
   ) {}
 
   get spent(): Spent {
-    return { ...this.totals, timeMs: this.lease.timeMs };
+    return { ...this.spending.own, timeMs: this.lease.timeMs };
   }
 
-  /** Charges the most that a call can cost, before it is made. */
-  async reserve(role: Role, model: Model, most: Usage): Promise<Reservation> {
+  /** What has gone from the budget, as last read. For a child, that is its parent's and its siblings' spend too. */
+  get shared(): Spent {
+    return this.spending.shared;
+  }
+
+  /** Reads what children have spent meanwhile. */
+  async refresh(): Promise<void> {
+    await this.lease.flush();
+    this.spending = await readSpending(this.lease.db.query, this.lease.thread);
+  }
+
+  /** Charges the most that a call can cost, before it is made. If it cannot be made now, says how long to wait at least. */
+  async reserve(role: Role, model: Model, most: Usage, budget: Budget): Promise<Reservation | { waitMs: number }> {
     const id = randomUUID();
     const priced = (usage: Usage) => ({ ...usage, cost: model.price?.(usage) ?? null });
     const reserved = priced(most);
-    this.totals = await reserveCall(this.lease.query, id, role, model.name, reserved);
+    const call = { id, role, model: model.name, most: reserved };
+    const { granted, waitMs, spending } = await reserveCall(this.lease.query, call, budget);
+    this.spending = spending;
+    if (!granted) return { waitMs };
     return {
       lose: () => loseOpenCalls(this.lease.query),
       settle: (usage, isStep) => {
         const used = priced(usage);
-        const { steps, tokens, cost } = this.totals;
-        this.totals = {
-          ...this.totals,
-          steps: steps + Number(isStep),
-          tokens: tokens + used.input + used.output - reserved.input - reserved.output,
-          cost: cost + (used.cost ?? 0) - (reserved.cost ?? 0),
-        };
+        const settled = (totals: Spent) => ({
+          ...totals,
+          steps: totals.steps + Number(isStep),
+          tokens: totals.tokens + used.input + used.output - reserved.input - reserved.output,
+          cost: totals.cost + (used.cost ?? 0) - (reserved.cost ?? 0),
+        });
+        this.spending = { own: settled(this.spending.own), shared: settled(this.spending.shared) };
         return this.lease.writeInBackground(async (query) => {
-          this.totals = await settleCall(query, id, reserved, used, Number(isStep));
+          this.spending = await settleCall(query, id, reserved, used, Number(isStep));
         });
       },
     };

@@ -20,7 +20,8 @@ const MANIFEST =
 /** To be called before each call of the model's. Only the first does anything. */
 export async function watchDependencies(run: RunContext): Promise<void> {
   const { dependencies, protection } = run.workspace;
-  if (protection.isEmpty || dependencies.isWatched) return;
+  // What an item does to the packages in its copy never reaches the folder that is checked.
+  if (protection.isEmpty || dependencies.isWatched || run.workspace.site.item) return;
   run.showActivity("noting the installed packages");
   if (!(await dependencies.watch(!shellOf(run.job).network, run.signal)))
     await run.record({ type: "dependencies_not_kept" });

@@ -1,7 +1,7 @@
 import { BusyError, DatabaseError } from "../base/errors.js";
 import type { Logged } from "../db/entries.js";
+import type { DriveOptions } from "../graph/drive.js";
 import type { ThreadStatus } from "../status/describe.js";
-import type { DriveOptions } from "../threads/drive.js";
 import type { Longhaul } from "../threads/longhaul.js";
 import { EXIT_CODES, type JsonOption, print, whoAmI } from "./output.js";
 import { SAME_PRESS_MS } from "./service.js";

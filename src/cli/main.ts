@@ -149,10 +149,11 @@ command("reject <thread> [id]", "refuse an action, or send a plan or a milestone
     (await decideCommands()).decide(thread, { id, decision: "reject", text: options.message }, options),
   );
 
-command("answer <thread> <text...>", "answer a question, or give a stuck thread a hint").action(
-  async (thread, words, options) =>
-    (await decideCommands()).decide(thread, { decision: "answer", text: words.join(" ") }, options),
-);
+command("answer <thread> <text...>", "answer a question, or give a stuck thread a hint")
+  .option("--to <id>", "the question, if several items are asking")
+  .action(async (thread, words, options) =>
+    (await decideCommands()).decide(thread, { id: options.to, decision: "answer", text: words.join(" ") }, options),
+  );
 
 command("resolve <thread> [id]", "say whether an action that is in doubt happened")
   .option("--happened", "it did")

@@ -51,9 +51,11 @@ function matching({ ids, status, ownStatus, metadata = {} }: ThreadFilter): { sq
     ["coalesce(metadata->>'name', name) = $?", name],
     ["metadata @> $?", Object.keys(labels).length > 0 ? storableJson(labels) : undefined],
   ];
+  // A child is found only by its id.
+  const listed = ids?.length ? "not removed" : "not removed and parent is null";
   const used = tests.filter(([, value]) => value !== undefined);
   return {
-    sql: `from longhaul.threads t where not removed ${used.map(([test], index) => `and ${test.replace("?", String(index + 1))}`).join(" ")}`,
+    sql: `from longhaul.threads t where ${listed} ${used.map(([test], index) => `and ${test.replace("?", String(index + 1))}`).join(" ")}`,
     values: used.map(([, value]) => (typeof value === "string" ? storable(value) : value)),
   };
 }

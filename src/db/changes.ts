@@ -13,6 +13,7 @@ export const CHANGERS = {
   checks: "the checks",
   rollback: "a rollback",
   protection: "putting protected files back",
+  merge: "merging an item's work",
 };
 
 export type ChangedFiles = Changer & { milestone?: string; paths: string[] };
@@ -30,6 +31,16 @@ export async function changesTo(query: Query, branch: Branch, path: string, limi
     [JSON.stringify(branch), storable(path), limit],
   );
   return rows.map(({ at, change }) => ({ ...change, at: at.toISOString() }));
+}
+
+/** The files that a thread's checks changed, and none of its steps. */
+export async function leftByChecks(query: Query, thread: string): Promise<string[]> {
+  const rows = await query<{ path: string }>(
+    `select path from longhaul.transcript, jsonb_array_elements_text(body::jsonb->'paths') as path
+     where thread_id = $1 and kind = 'changes' group by path having bool_and(body::jsonb->>'by' = 'checks')`,
+    [thread],
+  );
+  return rows.map(({ path }) => path);
 }
 
 /** What changed files on a branch after this row of the transcript, apart from steps. */

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { OPEN_CHILDREN } from "./children.js";
 import type { Query } from "./database.js";
 import type { Lease } from "./lease.js";
 
@@ -59,19 +60,28 @@ const TOUCH = "changed = nextval('longhaul.effect_changes')";
 const select = (query: Query, clause: string, values: unknown[]) =>
   query<Effect>(`select ${COLUMNS} from longhaul.effects ${clause}`, values);
 
+/** A child's actions become its parent's, all under one number, when it is retired. Until then they are listed with them. */
+const WITH_CHILDREN = `thread_id in (select $1::text union all select id from longhaul.threads where ${OPEN_CHILDREN})`;
+const OLDEST_FIRST = "order by made, at";
+const NEWEST_FIRST = "order by made desc, at desc";
+
 export const effectsSince = (query: Query, thread: string, changed: number): Promise<Effect[]> =>
-  select(query, "where thread_id = $1 and changed > $2 order by made", [thread, changed]);
+  select(query, `where thread_id = $1 and changed > $2 ${OLDEST_FIRST}`, [thread, changed]);
+
+/** What a thread's open children have done, or may have. */
+export const effectsOfChildren = (query: Query, parent: string): Promise<Effect[]> =>
+  select(query, `where ${WITH_CHILDREN} and thread_id <> $1 and ${HOLDS_KEY} ${OLDEST_FIRST}`, [parent]);
 
 /** The newest that happened or may have, oldest first. */
 export async function recentEffects(query: Query, thread: string, limit: number): Promise<Effect[]> {
   return (
-    await select(query, "where thread_id = $1 and state <> 'failed' order by made desc limit $2", [thread, limit])
+    await select(query, `where ${WITH_CHILDREN} and state <> 'failed' ${NEWEST_FIRST} limit $2`, [thread, limit])
   ).reverse();
 }
 
 /** The actions of which nobody knows whether they happened, oldest first. */
 export const effectsInDoubt = (query: Query, thread: string): Promise<Effect[]> =>
-  select(query, "where thread_id = $1 and state in ('intent', 'doubt') order by made", [thread]);
+  select(query, `where ${WITH_CHILDREN} and state in ('intent', 'doubt') ${OLDEST_FIRST}`, [thread]);
 
 /** The tools without a business key with which the thread has done something, or may have. */
 export async function unkeyedToolsUsed(query: Query, thread: string): Promise<string[]> {
@@ -159,7 +169,7 @@ export class EffectLedger {
 
   /** The newest action that is still to be undone. */
   async nextDue(): Promise<Effect | undefined> {
-    const clause = `where thread_id = $1 and undo in ('due', 'started') and ${HOLDS_KEY} order by made desc limit 1`;
+    const clause = `where thread_id = $1 and undo in ('due', 'started') and ${HOLDS_KEY} ${NEWEST_FIRST} limit 1`;
     return (await select(this.lease.db.query, clause, [this.lease.thread]))[0];
   }
 

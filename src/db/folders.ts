@@ -19,6 +19,8 @@ export interface FolderRecord {
   created: string[];
 }
 
+const RECORD = 'first, ready, snapshot, call, in_flight as "inFlight", created';
+
 /** Matches another thread's folder that is the same as this one, or one inside the other. */
 const OVERLAPS = `f.host = $2 and f.thread_id <> $1
   and (starts_with(f.path || '/', $3 || '/') or starts_with($3 || '/', f.path || '/'))`;
@@ -66,11 +68,21 @@ export function claimFolder(lease: Lease, path: string): Promise<{ record: Folde
     const [record] = await query<FolderRecord>(
       `insert into longhaul.folders (thread_id, host, path, lease, claimed_at) values ($1, $2, $3, $4, clock_timestamp())
        on conflict (thread_id) do update set host = $2, path = $3, lease = $4, claimed_at = clock_timestamp()
-       returning first, ready, snapshot, call, in_flight as "inFlight", created`,
+       returning ${RECORD}`,
       [...folderKey, lease.number],
     );
     return { record: record as FolderRecord, abandoned: abandoned.map((other) => other.path) };
   });
+}
+
+/** The record of a child, whose copy is new for each run and is in nobody's way. So it names no machine. */
+export async function claimCopy(lease: Lease, path: string): Promise<FolderRecord> {
+  const [record] = await lease.query<FolderRecord>(
+    `insert into longhaul.folders (thread_id, host, path, lease, claimed_at) select $1, '', $3, $2, now() where longhaul.fence($1, $2)
+     on conflict (thread_id) do update set path = $3, lease = $2 returning ${RECORD}`,
+    [path],
+  );
+  return record as FolderRecord;
 }
 
 /** Where the thread last worked, and how it left the folder. */

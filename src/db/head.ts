@@ -3,6 +3,10 @@ import type { Query } from "./database.js";
 /** How LangGraph's serializer writes `undefined`. */
 const isUndefined = (value: { lc?: number; type?: string } | null) => value?.lc === 2 && value.type === "undefined";
 
+/** A channel's value, from its row. */
+export const parseBlob = (blob: Buffer) =>
+  JSON.parse(blob.toString(), (_, value) => (isUndefined(value) ? undefined : value));
+
 /**
  * The channels of a checkpoint, by default the thread's newest, in one statement and without LangGraph, which takes
  * longer to load than a `status` may. `messages` is left out, as only LangChain can read it.
@@ -19,7 +23,8 @@ export async function readHead(query: Query, thread: string, checkpoint?: string
      where v.key <> 'messages'`,
     [thread, checkpoint],
   );
-  const parse = (blob: Buffer) => JSON.parse(blob.toString(), (_, value) => (isUndefined(value) ? undefined : value));
-  const values: Record<string, unknown> = Object.fromEntries(rows.map(({ channel, blob }) => [channel, parse(blob)]));
+  const values: Record<string, unknown> = Object.fromEntries(
+    rows.map(({ channel, blob }) => [channel, parseBlob(blob)]),
+  );
   return { checkpoint: rows[0]?.checkpoint ?? "", values };
 }

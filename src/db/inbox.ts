@@ -1,4 +1,5 @@
 import { storable } from "../base/text.js";
+import { OPEN_CHILDREN } from "./children.js";
 import type { Query } from "./database.js";
 import { drawId } from "./ids.js";
 import type { Lease } from "./lease.js";
@@ -10,12 +11,21 @@ export type Hold = "pause" | "cancel" | "undo";
 
 export const isCancel = (hold: Hold | null): boolean => hold === "cancel" || hold === "undo";
 
-/** A pause never overrides a cancellation. */
+/** A pause never overrides a cancellation. The hold reaches the thread's children too. */
 export async function setHold(query: Query, thread: string, hold: Hold): Promise<void> {
-  await query("update longhaul.threads set hold = $2 where id = $1 and ($2 <> 'pause' or hold is null)", [
-    thread,
-    hold,
-  ]);
+  await query(`update longhaul.threads set hold = $2 where id = $1 and ${MAY_HOLD}`, [thread, hold]);
+  // Their actions are undone by their parent.
+  await holdChildren(query, thread, hold === "pause" ? hold : "cancel");
+}
+
+const MAY_HOLD = "($2 <> 'pause' or hold is null)";
+
+/** @param only The children to hold, if not all. */
+export async function holdChildren(query: Query, parent: string, hold: Hold, only?: string[]): Promise<void> {
+  await query(
+    `update longhaul.threads set hold = $2 where ${OPEN_CHILDREN} and ${MAY_HOLD} and coalesce(id = any($3), true)`,
+    [parent, hold, only],
+  );
 }
 
 export async function liftHolds(query: Query, thread: string, holds: Hold[]): Promise<void> {
@@ -26,6 +36,18 @@ export async function postSteering(query: Query, thread: string, text: string): 
   await query(
     "insert into longhaul.steering (id, thread_id, body) overriding system value values ($1, $2, $3) on conflict do nothing",
     [await drawId(query, "steering"), thread, JSON.stringify(text)],
+  );
+  await steerChildren(query, thread, [text]);
+}
+
+/** Gives each open child those of these notes that are not in its inbox. */
+export async function steerChildren(query: Query, parent: string, notes: string[]): Promise<void> {
+  await query(
+    `insert into longhaul.steering (thread_id, body)
+     select t.id, note from longhaul.threads t, unnest($2::text[]) with ordinality as notes(note, place)
+     where ${OPEN_CHILDREN} and not exists (select from longhaul.steering where thread_id = t.id and body = note)
+     order by place`,
+    [parent, notes.map((note) => JSON.stringify(note))],
   );
 }
 
@@ -55,11 +77,12 @@ export async function dropSteering(lease: Lease, ids: number[]): Promise<void> {
 
 /**
  * Reserves `count` numbers for the ids of what waits, and returns the first. The counter is outside the checkpoints, so
- * no number is used twice.
+ * no number is used twice. A child draws on its parent's, as their ids stand in one list.
  */
 export async function takeWaitNumbers(lease: Lease, count: number): Promise<number> {
   const [row] = await lease.query<{ waits: number }>(
-    "update longhaul.threads set waits = waits + $3 where id = $1 and longhaul.fence($1, $2) returning waits",
+    `update longhaul.threads set waits = waits + $3
+     where id = (select coalesce(parent, id) from longhaul.threads where id = $1) and longhaul.fence($1, $2) returning waits`,
     [count],
   );
   return Number(row?.waits) - count + 1;
@@ -81,17 +104,27 @@ export async function fileDecision(query: Query, thread: string, checkpoint: str
   return String(row?.body);
 }
 
-/** The decisions on these ids, oldest first. With a checkpoint, only those that are unused or were used there. */
+/** The decision that this id was given, by now or long ago, in the thread or in one of its children. */
+export async function findDecision(query: Query, thread: string, id: string): Promise<string | undefined> {
+  const [row] = await query<{ body: string }>(
+    `select body from longhaul.decisions
+     where thread_id in (select id from longhaul.threads where id = $1 or parent = $1) and waiting_id = $2`,
+    [thread, storable(id)],
+  );
+  return row?.body;
+}
+
+/** The decisions on these ids that are unused or were used at this checkpoint, oldest first. */
 export async function readDecisions(
   query: Query,
   thread: string,
   ids: string[],
-  checkpoint?: string,
+  checkpoint: string,
 ): Promise<string[]> {
   if (ids.length === 0) return [];
   const rows = await query<{ body: string }>(
     `select body from longhaul.decisions where thread_id = $1 and waiting_id = any($2)
-     and ($3::text is null or used_at is null or used_at = $3) order by at`,
+     and (used_at is null or used_at = $3) order by at`,
     [thread, ids.map(storable), checkpoint],
   );
   return rows.map(({ body }) => body);

@@ -1,5 +1,5 @@
 import { storable } from "../base/text.js";
-import type { EventKind } from "../events/events.js";
+import type { Event, EventKind } from "../events/events.js";
 import { fieldsOf } from "../events/stored.js";
 import { type Branch, ROW_IN_STRETCH, STRETCHES } from "./branches.js";
 import type { Query } from "./database.js";
@@ -81,6 +81,15 @@ export async function readEvents(query: Query, thread: string, kind: EventKind, 
     [thread, kind, limit],
   );
   return rows.map(withFields).reverse();
+}
+
+/** All of a child's events of these kinds, oldest first. */
+export async function eventsOfChild(query: Query, child: string, kinds: EventKind[]): Promise<Event[]> {
+  const rows = await query<{ body: string }>(
+    "select body from longhaul.transcript where thread_id = $1 and kind = any($2) order by id",
+    [child, kinds],
+  );
+  return rows.map(({ body }) => JSON.parse(body));
 }
 
 /** All that a thread has written itself, whether or not it was rewound. */

@@ -32,12 +32,13 @@ export async function savePackPart(lease: Lease, { pack, part, last, bytes, thin
   );
 }
 
-/** The packs of a thread and its forks, each after those that it builds on. */
-export function listPacks(query: Query, thread: string): Promise<(StoredPack & { whole: boolean })[]> {
-  return query(
+/** The packs of a thread's family, or only its own, each after those that it builds on. */
+export function listPacks(query: Query, thread: string, of: "family" | "own" = "family") {
+  return query<StoredPack & { whole: boolean }>(
     `select thread_id as owner, pack, sum(octet_length(bytes))::float8 as bytes, bool_or(last) as whole,
        max(expands_by) as "expandsBy"
-     from longhaul.packs where thread_id ${FAMILY} group by thread_id, pack order by max(position) nulls first`,
+     from longhaul.packs where thread_id ${of === "own" ? "= $1" : FAMILY}
+     group by thread_id, pack order by max(position) nulls first`,
     [thread],
   );
 }
@@ -56,6 +57,14 @@ export async function deletePacks(lease: Lease, packs: StoredPack[]): Promise<vo
   await lease.query(
     `delete from longhaul.packs where thread_id ${FAMILY} and pack = any($3) and (select longhaul.fence($1, $2))`,
     [packs.map(({ pack }) => pack)],
+  );
+}
+
+/** A retired child's work is in its parent's packs. Its own hold only the steps on the way. */
+export async function deletePacksOfRetired(query: Query, parent: string): Promise<void> {
+  await query(
+    "delete from longhaul.packs where thread_id in (select id from longhaul.threads where parent = $1 and retired)",
+    [parent],
   );
 }
 

@@ -16,3 +16,21 @@ export async function bookCall(query: Query, account: string, perMinute: number)
   );
   return Math.max(0, Math.round(row?.wait ?? 0));
 }
+
+const FIRST_GAP_MS = 100;
+const LONGEST_GAP_MS = 15_000;
+
+/**
+ * Makes all of a parent's children wait, and then call further apart than before. Refusals that come during the wait
+ * were of calls made before it, and widen the gap no further.
+ */
+export async function slowChildrenDown(query: Query, parent: string, waitMs: number): Promise<void> {
+  await query(
+    `update longhaul.threads set (call_gap_ms, next_call_at) = (
+       select gap, greatest(next_call_at, clock_timestamp() + greatest($2, 2 * gap) * interval '1 millisecond')
+       from (select case when next_call_at > clock_timestamp() + call_gap_ms * interval '1 millisecond' then call_gap_ms
+               else least(greatest(2 * call_gap_ms, ${FIRST_GAP_MS}), ${LONGEST_GAP_MS}) end as gap) as widened)
+     where id = $1`,
+    [parent, waitMs],
+  );
+}

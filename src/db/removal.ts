@@ -1,3 +1,4 @@
+import { listChildren } from "./children.js";
 import type { Query } from "./database.js";
 
 const OWN = ["checkpoints", "checkpoint_blobs", "checkpoint_writes", "decisions", "steering", "folders"];
@@ -5,12 +6,19 @@ const QUEUED = ["runs", "run_events", "crons"];
 /** The tables whose rows a fork may refer to, whichever thread of its family wrote them. */
 const SHARED = ["transcript", "outputs", "packs", "branchings"];
 
-/** Deletes a thread, in the caller's transaction. What its forks share goes with the last of them. Ledgers stay. */
+/**
+ * Deletes a thread and its children, which must be retired, in the caller's transaction. What its forks share goes with
+ * the last of them. Ledgers stay.
+ */
 export async function deleteThreadRows(query: Query, thread: string): Promise<void> {
   // The family's rows are locked, so that a fork made at this moment is either seen here or finds its parent gone.
   await query("select from longhaul.threads where id in (select longhaul.family($1)) order by id for no key update", [
     thread,
   ]);
+  const children = (await listChildren(query, thread)).map(({ id }) => id);
+  for (const table of children.length > 0 ? [...OWN, ...QUEUED, ...SHARED] : [])
+    await query(`delete from longhaul.${table} where thread_id = any($1)`, [children]);
+  await query("delete from longhaul.threads where parent = $1", [thread]);
   for (const table of [...OWN, ...QUEUED]) await query(`delete from longhaul.${table} where thread_id = $1`, [thread]);
   await query(
     `update longhaul.threads set removed = true, name = null, job = null, amended_job = null, metadata = '{}',

@@ -29,39 +29,72 @@ export interface Charge {
   cost: number | null;
 }
 
-/** Returns the thread's new totals. @param query A lease's, which fills in the thread and the lease. */
-export async function reserveCall(query: Query, id: string, role: string, model: string, most: Charge): Promise<Spent> {
-  const values = [id, role, storable(model), most.input, most.output, most.cost];
-  return (
-    await query<Spent>(`select ${TOTALS} from longhaul.reserve($1, $2, $3, $4, $5, $6, $7, $8)`, values)
-  )[0] as Spent;
+/** A child's own totals are a part of its parent's. Any other thread's are the same as those that it shares. */
+export interface Spending {
+  own: Spent;
+  /** The totals that the budget is judged by. What others have set aside for their calls in flight is left out. */
+  shared: Spent;
 }
 
-/** Replaces a call's reservation with what it used, and returns the new totals. @param query As for `reserveCall`. */
+export async function readSpending(query: Query, thread: string): Promise<Spending> {
+  const [row] = await query<{ spending: Spending }>("select longhaul.spending($1) as spending", [thread]);
+  return row?.spending as Spending;
+}
+
+export interface CallToReserve {
+  id: string;
+  role: string;
+  model: string;
+  most: Charge;
+}
+
+export interface Reserving {
+  granted: boolean;
+  /** How long the provider has asked the family to wait. */
+  waitMs: number;
+  spending: Spending;
+}
+
+/** Charges the call, if these totals cover it. @param query A lease's, which fills in the thread and the lease. */
+export async function reserveCall(
+  query: Query,
+  { id, role, model, most }: CallToReserve,
+  limits: { steps: number; tokens: number; cost?: number },
+): Promise<Reserving> {
+  const [row] = await query<Reserving>(
+    `select granted, wait_ms as "waitMs", spending from longhaul.reserve($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+    [id, role, storable(model), most.input, most.output, most.cost, limits.steps, limits.tokens, limits.cost],
+  );
+  return row as Reserving;
+}
+
+/** Replaces a call's reservation with what it used. @param query As for `reserveCall`. */
 export async function settleCall(
   query: Query,
   id: string,
   reserved: Charge,
   used: Charge,
   steps: number,
-): Promise<Spent> {
-  const [totals] = await query<Spent>(
-    `select ${TOTALS} from longhaul.settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+): Promise<Spending> {
+  const [row] = await query<{ spending: Spending }>(
+    "select longhaul.settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) as spending",
     [
       ...[id, used.input, used.cached, used.output, used.cost],
       ...[reserved.input + reserved.output, reserved.cost, steps],
     ],
   );
-  return totals as Spent;
+  return row?.spending as Spending;
 }
 
-/** A call that is open now has the thread's present step count, by which the index finds it. */
-const OPEN = `thread_id = $1 and steps_before = (select steps from longhaul.threads where id = $1)
-  and not settled and not lost`;
+const OPEN = "not settled and not lost";
 
-/** Marks the open calls as ended, and leaves them charged at their reservation. @param query A lease's. */
+/** Marks the thread's own open calls as ended, and leaves them charged at their reservation. @param query A lease's. */
 export async function loseOpenCalls(query: Query): Promise<void> {
-  await query(`update longhaul.spend set lost = true where ${OPEN} and (select longhaul.fence($1, $2))`);
+  await query(
+    `update longhaul.spend set lost = true
+     where thread_id = (select coalesce(parent, id) from longhaul.threads where id = $1) and ${OPEN}
+       and coalesce(child, thread_id) = $1 and (select longhaul.fence($1, $2))`,
+  );
 }
 
 export interface Reserved {
@@ -69,12 +102,12 @@ export interface Reserved {
   cost: number;
 }
 
-/** The thread's totals without the call in flight, and what is set aside for that. Both are of the same instant. */
+/** The thread's totals without the calls in flight, and what is set aside for those. Both are of the same instant. */
 export async function readSpentAndReserved(query: Query, thread: string): Promise<[Spent, Reserved]> {
   const [row] = await query<Spent & { reserved: Reserved }>(
     `select ${TOTALS}, (
        select json_build_object('tokens', coalesce(sum(input_tokens + output_tokens), 0), 'cost', coalesce(sum(cost), 0))
-       from longhaul.spend where ${OPEN}) as reserved
+       from longhaul.spend where thread_id = $1 and ${OPEN}) as reserved
      from longhaul.threads where id = $1`,
     [thread],
   );
@@ -95,13 +128,13 @@ export interface SpendLine {
   cost: number | null;
 }
 
-/** @param isLive Leaves out the call in flight. */
+/** @param isLive Leaves out the calls in flight. */
 export function spendByRole(query: Query, thread: string, isLive: boolean): Promise<SpendLine[]> {
   return query<SpendLine>(
     `select role, model, count(*)::int as calls, (count(*) filter (where not settled))::int as unsettled,
             sum(input_tokens + output_tokens) as tokens, sum(cost)::float8 as cost,
             coalesce(sum(input_tokens) filter (where settled), 0) as "inputTokens", sum(cached_tokens) as "cachedTokens"
-     from longhaul.spend where thread_id = $1 and not ($2 and coalesce(${OPEN}, false))
+     from longhaul.spend where thread_id = $1 and not ($2 and ${OPEN})
      group by role, model order by min(at)`,
     [thread, isLive],
   );

@@ -22,6 +22,10 @@ export interface ThreadRow {
   settings: string;
   /** An id that is shared by a thread and all its forks. */
   root: string;
+  /** For a child: the thread whose items it works on. */
+  parent: string | null;
+  /** The parent has taken this child's work in, or has given it up. */
+  retired: boolean;
   hold: Hold | null;
   /** The status in the thread's head checkpoint. */
   status: string | null;
@@ -33,7 +37,8 @@ export interface ThreadRow {
 
 async function select(query: Query, clause: string, values: unknown[]): Promise<ThreadRow[]> {
   const rows = await query<Omit<ThreadRow, "live"> & Ownership>(
-    `select id, name, job, amended_job as "amendedJob", settings, hold, status, adoptable, coalesce(root, id) as root, ${OWNERSHIP},
+    `select id, name, job, amended_job as "amendedJob", settings, hold, status, adoptable, coalesce(root, id) as root,
+       parent, retired, ${OWNERSHIP},
        (select r.status from longhaul.runs r where r.thread_id = t.id and ${UNFINISHED} order by seq limit 1) as queued
      from (select * from longhaul.threads where not removed) t ${clause}`,
     values,
@@ -73,6 +78,11 @@ export async function findByName(query: Query, name: string): Promise<ThreadRow 
   return (await select(query, "where name in ($1, $2) order by name = $1 desc", [storable(name), tidyName(name)]))[0];
 }
 
+/** A child can be looked at, answered and steered. All else is done to its parent. */
+export function assertNoChild({ parent }: Pick<ThreadRow, "parent">): void {
+  if (parent) throw new UsageError(`This thread works on an item of thread ${parent}. Name that one instead.`);
+}
+
 /** Finds a thread by its id, its name, or a unique prefix of its id. */
 export async function findThread(query: Query, reference: string): Promise<ThreadRow> {
   const text = storable(reference);
@@ -85,21 +95,22 @@ export async function findThread(query: Query, reference: string): Promise<Threa
   return only;
 }
 
+/** Here and in the other lists, a parent stands for its children. */
 export function listThreads(query: Query, limit: number | null): Promise<ThreadRow[]> {
-  return select(query, "order by created_at desc limit $1", [limit]);
+  return select(query, "where parent is null order by created_at desc limit $1", [limit]);
 }
 
 /** The latest thread that works in one of these folders of this machine, or on a copy of one. */
 export async function findLatestIn(query: Query, folders: string[]): Promise<ThreadRow | undefined> {
-  const clause = `where id in (select thread_id from longhaul.folders where host = $1 and path = any($2))
-    or exists (select from unnest($3::text[]) as start where strpos(job, start) > 0) order by created_at desc limit 1`;
+  const clause = `where parent is null and (id in (select thread_id from longhaul.folders where host = $1 and path = any($2))
+    or exists (select from unnest($3::text[]) as start where strpos(job, start) > 0)) order by created_at desc limit 1`;
   const inJob = folders.map((folder) => `"workspace":{"path":${JSON.stringify(folder)}`);
   return (await select(query, clause, [hostname(), folders, inJob]))[0];
 }
 
 /** The threads of a family that were begun with this job, newest first. */
 export function listWithJob(query: Query, root: string, job: string): Promise<ThreadRow[]> {
-  return select(query, "where root = $1 and job = $2 order by created_at desc", [root, job]);
+  return select(query, "where root = $1 and parent is null and job = $2 order by created_at desc", [root, job]);
 }
 
 /**
@@ -107,7 +118,8 @@ export function listWithJob(query: Query, root: string, job: string): Promise<Th
  * out.
  */
 export function listByNeed(query: Query, limit: number, offset: number): Promise<ThreadRow[]> {
-  const clause = `where job is not null or status is not null order by ${NEED} desc, updated_at desc limit $1 offset $2`;
+  const clause = `where parent is null and (job is not null or status is not null)
+    order by ${NEED} desc, updated_at desc limit $1 offset $2`;
   return select(query, clause, [limit, offset]);
 }
 

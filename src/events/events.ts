@@ -1,4 +1,8 @@
 import { plural } from "../base/text.js";
+import { ITEMS } from "./items.js";
+import { type WordedEvent, worded } from "./worded.js";
+
+export type { EventKind, WordedEvent } from "./worded.js";
 
 /*
  * All that can happen to a thread, apart from its conversation. An event is stored as its type and its fields, and is
@@ -6,53 +10,9 @@ import { plural } from "../base/text.js";
  * Stored events outlive releases: a type or a field may be added, but not changed or removed.
  */
 
-export type EventKind =
-  | "plan"
-  | "milestone"
-  | "check_passed"
-  | "check_failed"
-  /** A check that passed before the work it is meant to prove, or that a replan dropped. */
-  | "weak_check"
-  /** A judge or a person has passed a check. */
-  | "opinion"
-  | "tampering"
-  | "setback"
-  | "compaction"
-  /** Files were put back. `detail` is the command that recovers what they replaced. */
-  | "restore"
-  /** A file that no snapshot holds was changed or removed. `detail` is the command that recovers it, if one does. */
-  | "safety_copy"
-  | "decision"
-  /** An action outside the workspace was made, skipped or undone. */
-  | "effect"
-  /** An action that a dry run left unmade. */
-  | "dry_run"
-  | "notice"
-  /** The thread was taken over from a process that had died. */
-  | "crash"
-  | "stop"
-  /** The job's final checks passed. */
-  | "verified";
-
-/** An event as logs, reports and the library show it. */
-export interface WordedEvent {
-  kind: EventKind;
-  text: string;
-  detail?: string;
-  /** For checks, opinions and setbacks. It is empty for the job's final checks. */
-  milestone?: string;
-  /** For a crash: the thread's step count. */
-  step?: number;
-}
-
 /** A longer field is stored with its middle taken out. */
 export const MAX_FIELD_CHARS = 4000;
 
-const worded = (kind: EventKind, text: string, detail?: string): WordedEvent => ({
-  kind,
-  text,
-  ...(detail && { detail }),
-});
 const notice = (text: string) => worded("notice", text);
 
 const RESTORE_CAUSES = {
@@ -272,7 +232,7 @@ const THREADS = {
   notify_failed: (event: { problem: string }) => notice(`notify failed: ${event.problem}`),
 };
 
-const WORDING = { ...PLANS, ...CHECKS, ...FILES, ...ACTIONS, ...MODELS, ...THREADS };
+const WORDING = { ...PLANS, ...ITEMS, ...CHECKS, ...FILES, ...ACTIONS, ...MODELS, ...THREADS };
 
 type Wording = typeof WORDING;
 type FieldsOf<Type extends keyof Wording> = Parameters<Wording[Type]> extends [infer Fields] ? Fields : unknown;

@@ -13,6 +13,7 @@ import { deliverDue } from "../nodes/shared/delivery.js";
 import { inherit } from "../nodes/shared/inheritance.js";
 import { tellOfEndedProcesses } from "../nodes/shared/processes.js";
 import { openFiles, protectAtStop, reconcileEffects, syncWorkspace } from "../nodes/shared/recovery.js";
+import { retireChildren } from "../nodes/shared/retirement.js";
 import { stopped, waitFor } from "../nodes/shared/waiting.js";
 import { warnOfWhatModelsLack } from "../nodes/shared/warnings.js";
 import { currentMilestone } from "../plan/plan.js";
@@ -80,7 +81,13 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
     const inbox = await run.readInbox();
     if (isCancel(inbox.hold) && !runsWhenStopped) return cancelling(start);
     if (inbox.hold === "pause") stopper.pause();
-    apply(await run.once("reconcile effects", () => reconcileEffects(start, context)));
+    const isFirst = run.once("reconcile", () => true) ?? false;
+    const { dismissed, ...retired } = await retireChildren(start, context, {
+      isFirst,
+      cancelled: isCancel(inbox.hold),
+    });
+    apply(retired);
+    if (isFirst || dismissed) apply(await reconcileEffects(state(), context));
     if (stopper.pending) throw stopper.pending;
 
     if (!runsWhenStopped) {
@@ -93,7 +100,7 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
       await run.once("warn of what is left out", () => warnOfWhatModelsLack(context));
       apply(await tellOfEndedProcesses(state(), context));
       apply(await takeSteering(state(), context, inbox));
-      await warnOfBudget(state(), run, context);
+      if (!run.row.parent) await warnOfBudget(state(), run, context);
     }
     await run.beginWork();
     apply(await node(state(), context));
@@ -106,6 +113,7 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
   } finally {
     stopWatching();
   }
+  if (state().status !== "running") await run.children.stop();
   apply(await protectAtStop(state(), context));
   const { effects } = state();
   return run.effects.seen > effects.seen ? { ...update, effects: { ...effects, seen: run.effects.seen } } : update;

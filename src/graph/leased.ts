@@ -4,6 +4,7 @@ import { UsageError } from "../base/errors.js";
 import { BACKGROUND_SAVE_KEY, LEASE_KEY } from "../db/saver.js";
 import type { Services } from "../run/context.js";
 import { announceStop } from "../status/notify.js";
+import type { DriveChild } from "./child-runs.js";
 import { parseInput } from "./input.js";
 import { Run } from "./run.js";
 
@@ -20,13 +21,14 @@ export function runOf(config: LangGraphRunnableConfig): Run {
  * Makes every `invoke`, `stream` and `streamEvents` of a graph hold the thread's lease while it lasts, whoever calls
  * it. All three go through `_streamIterator`, and a subclass survives `withConfig`, which a wrapper would not.
  */
-export function leased<Graph extends object>(graph: Graph, services: Services): Graph {
+export function leased<Graph extends object>(graph: Graph, services: Services, driveChild: DriveChild): Graph {
   class LeasedGraph extends CompiledStateGraph<unknown, unknown> {
     override async *_streamIterator(input: unknown, options: LangGraphRunnableConfig = {}) {
       const { thread_id: thread, [RUN_KEY]: given } = options.configurable ?? {};
       if (!thread) throw new UsageError('A Longhaul graph needs "thread_id" in "configurable".');
       const admitted = parseInput(input);
       const run = given instanceof Run ? given : await Run.open(services, String(thread));
+      run.children.driveChild = driveChild;
       try {
         const configurable = { ...options.configurable, [RUN_KEY]: run, [LEASE_KEY]: run.lease.number };
         if (isCommand(input) && input.resume !== undefined && typeof this.checkpointer === "object") {

@@ -1,4 +1,5 @@
 import { END } from "@langchain/langgraph";
+import { isWithChildren } from "../plan/children.js";
 import { currentMilestone, isGroup } from "../plan/plan.js";
 import type { State } from "../state.js";
 
@@ -10,6 +11,7 @@ export type NodeName =
   | "verifier"
   | "reviewer"
   | "compactor"
+  | "dispatcher"
   | "compensator"
   | "human"
   | "reporter";
@@ -31,6 +33,7 @@ export function route(state: State): NodeName {
   if (turn.phase === "calling") return "tools";
   if (turn.phase === "verifying") return "verifier";
   if (window.fold) return "compactor";
+  if (isWithChildren(milestone)) return "dispatcher";
   return milestone.status === "pending" || milestone.recheck || isGroup(milestone) ? "verifier" : "executor";
 }
 

@@ -1,4 +1,4 @@
-import { Stop } from "../base/errors.js";
+import { BusyError, Stop } from "../base/errors.js";
 import { canonicalJson, clip } from "../base/text.js";
 import { Estimates } from "../budget/estimates.js";
 import { SpendLedger } from "../budget/ledger.js";
@@ -11,8 +11,8 @@ import { Lease } from "../db/lease.js";
 import { markAtWork } from "../db/runs.js";
 import type { BackgroundSave } from "../db/saver.js";
 import { ATTEMPT_KINDS } from "../db/schema/5-page.js";
-import { loseOpenCalls, readSpent, type Spent } from "../db/spend.js";
-import { findThread, type ThreadRow } from "../db/threads.js";
+import { loseOpenCalls, readSpending, type Spending } from "../db/spend.js";
+import { assertNoChild, findThread, type ThreadRow } from "../db/threads.js";
 import { secondsSinceProgress, Transcript } from "../db/transcript.js";
 import { watch } from "../db/watch.js";
 import { type Event, MAX_FIELD_CHARS, wordEvent } from "../events/events.js";
@@ -20,18 +20,30 @@ import type { Job } from "../job/schema.js";
 import { budgetOf } from "../job/settings.js";
 import { redactor } from "../models/secrets.js";
 import { currentMilestone } from "../plan/plan.js";
+import type { ChildStatus } from "../run/child-runs.js";
 import type { RunContext, Services } from "../run/context.js";
 import { RunFolder } from "../run/folder.js";
 import { RunSettings } from "../run/settings.js";
 import { Telemetry } from "../run/telemetry.js";
 import { asAmendment, type State, type Update } from "../state.js";
 import type { Connected } from "../tools/mcp/tools.js";
+import { ChildRunner } from "./child-runs.js";
 import { Stopper } from "./stopper.js";
 
 export interface Observer {
   onLog?(line: Logged): void;
   /** Says what is about to take time: a model call, a tool or a check. */
   onActivity?(text: string): void;
+  onChildren?(children: ChildStatus[]): void;
+  /** Says that the run only waits for children that others are running, and when that is over. */
+  onIdle?(isIdle: boolean): void;
+}
+
+export interface RunOptions extends Observer {
+  /** Aborting it ends the run between two supersteps, and leaves the thread for another process to go on with. */
+  handOff?: AbortSignal;
+  /** Its parent, or a worker to which that has offered it, is running a child. Nobody else may. */
+  forParent?: boolean;
 }
 
 /** One stretch of driving a thread. It holds the lease and the connections, and gives each superstep its context. */
@@ -41,6 +53,7 @@ export class Run {
   readonly ledger: SpendLedger;
   readonly telemetry: Telemetry;
   readonly settings: RunSettings;
+  readonly children: ChildRunner;
   readonly #folder = new RunFolder();
   readonly #estimates = new Estimates();
   readonly #unwatch: () => void;
@@ -59,15 +72,18 @@ export class Run {
     readonly row: ThreadRow,
     readonly lease: Lease,
     readonly stopper: Stopper,
-    spent: Spent,
+    spending: Spending,
     private readonly observer: Observer,
   ) {
     this.#amended = row.amendedJob === null ? undefined : asAmendment(JSON.parse(row.amendedJob));
     this.transcript = new Transcript(lease, (line) => observer.onLog?.(line));
     this.effects = new EffectLedger(lease);
-    this.ledger = new SpendLedger(lease, spent);
+    this.ledger = new SpendLedger(lease, spending);
     this.settings = new RunSettings(lease, services, row.settings);
     this.telemetry = new Telemetry(row.id, () => secondsSinceProgress(lease.db.query, row.id));
+    const openChild = (child: string) =>
+      Run.open({ ...services, mcpTools: this.#servers?.tools }, child, { handOff: stopper.handOff, forParent: true });
+    this.children = new ChildRunner(this, openChild, observer);
     this.#unwatch = watch(lease.db, row.id, ({ hold, cancelledRun }) => {
       if (isCancel(hold)) stopper.abort(new Stop("cancelled", "It was cancelled."));
       if (cancelledRun === this.#queued) this.once("cut short", () => stopper.pauseSoon());
@@ -75,21 +91,21 @@ export class Run {
     });
   }
 
-  /**
-   * Throws `BusyError` if another live process has the thread.
-   * @param handOff Aborting it ends the run between two supersteps, and leaves the thread for another process to go on
-   * with.
-   */
-  static async open(services: Services, thread: string, observer: Observer = {}, handOff?: AbortSignal): Promise<Run> {
+  /** Throws `BusyError` if another live process has the thread. */
+  static async open(services: Services, thread: string, options: RunOptions = {}): Promise<Run> {
+    const { handOff, forParent } = options;
     const { db } = services;
     const stopper = new Stopper(handOff);
     const lease = await Lease.claim(db, thread, (error) => stopper.abort(error));
     let run: Run | undefined;
     try {
-      const spent = await readSpent(db.query, thread);
-      run = new Run(services, await findThread(db.query, thread), lease, stopper, spent, observer);
+      const row = await findThread(db.query, thread);
+      if (!forParent) assertNoChild(row);
+      if (row.retired) throw new BusyError("Its parent is done with this thread.", thread);
+      const spending = await readSpending(db.query, thread);
+      run = new Run(services, row, lease, stopper, spending, options);
       await loseOpenCalls(lease.query);
-      if (lease.tookOver) await run.transcript.record({ type: "taken_over", step: spent.steps });
+      if (lease.tookOver) await run.transcript.record({ type: "taken_over", step: spending.own.steps });
       return run;
     } catch (error) {
       // The first error is the one to report. A lease that cannot be released is no longer renewed, and runs out.
@@ -111,13 +127,14 @@ export class Run {
     const job = this.#amended ?? saved;
     const { services, lease, transcript, settings, stopper } = this;
     const folder = this.#folder;
-    const outside = () => [...(services.tools ?? []), ...(this.#servers?.tools ?? [])];
+    const outside = () => [...(services.tools ?? []), ...(services.mcpTools ?? this.#servers?.tools ?? [])];
     const redact = (text: string) => redactor(job, services.env)(text);
     const record = (event: Event) => transcript.record(asRecorded(event, currentMilestone(plan)?.id ?? "", redact));
     return {
       ...{ services, job, plan, lease, transcript, folder, redact },
       ...{ effects: this.effects, ledger: this.ledger, estimates: this.#estimates, telemetry: this.telemetry },
       thread: this.row,
+      children: this.children,
       head: window.head,
       query: services.db.query,
       get settings() {
@@ -191,6 +208,8 @@ export class Run {
 
   /** @param last Commits together with the release of the lease. */
   async close(last?: (query: Query) => Promise<unknown>): Promise<void> {
+    // A child that cannot be stopped in order is cut off with the rest, and a copy that is left is swept by the next run.
+    if (!this.row.parent) await this.children.close().catch(() => {});
     this.#unwatch();
     this.telemetry.close();
     this.stopper.abort(new Error("The run has ended."));
@@ -199,7 +218,7 @@ export class Run {
   }
 
   async #connect(job: Job, record: RunContext["record"], signal?: AbortSignal): Promise<void> {
-    if (this.#servers || Object.keys(job.mcp).length === 0) return;
+    if (this.#servers || this.services.mcpTools || Object.keys(job.mcp).length === 0) return;
     this.observer.onActivity?.("starting MCP servers");
     const { connectServers } = await import("../tools/mcp/tools.js");
     const { tools, problems, close } = await connectServers(job, this.services.env, signal);

@@ -52,10 +52,11 @@ export class Stopper {
   /**
    * Waits between two calls. At a hand-off the thread is put to sleep for the rest of the wait, and the next worker
    * wakes it.
+   * @param early Ends the wait, and nothing else.
    */
-  async wait(ms: number, reason: string): Promise<void> {
+  async wait(ms: number, reason: string, early?: AbortSignal): Promise<void> {
     const endsAt = Date.now() + ms;
-    const signals = [this.signal, this.#wake.signal, ...(this.handOff ? [this.handOff] : [])];
+    const signals = [this.signal, this.#wake.signal, this.handOff, early].filter((signal) => signal !== undefined);
     await sleep(ms, undefined, { signal: AbortSignal.any(signals) }).catch(() => {});
     this.signal.throwIfAborted();
     if (this.#pending) throw this.#pending;

@@ -12,6 +12,8 @@ export const LIMITS = {
   milestones: 1000,
   checks: 100,
   items: 200_000,
+  parallel: 64,
+  batch: 100,
 };
 
 /** Turns a parser that throws into a Zod transform that reports an issue. */

@@ -39,6 +39,8 @@ const itemsSchema = z.union(
   "expected a glob inside the workspace, a list, or { count: N } with N up to 200,000",
 );
 
+const upTo = (most: number) => positive.pipe(z.number().max(most, `may be at most ${most}`));
+
 export const milestoneSchema = z.strictObject({
   id: word.pipe(z.string().regex(/^[\p{L}\p{N}][\p{L}\p{N}_.-]{0,63}$/u, "use up to 64 letters, digits, - _ and .")),
   title: text.max(500).optional(),
@@ -50,6 +52,8 @@ export const milestoneSchema = z.strictObject({
     .describe(
       "Repeats the milestone for each file of a glob, or N times. Write {item} or {stem} in its title and checks.",
     ),
+  parallel: upTo(LIMITS.parallel).optional().describe("With for_each: how many items to work on at once."),
+  batch: upTo(LIMITS.batch).optional().describe("With for_each: how many tiny items share one conversation."),
   expand: z.boolean().optional().describe("It is large, and is to be planned in detail when it is reached."),
   approve: z.boolean().optional().describe("Wait for a person once the checks have passed."),
 });
@@ -163,6 +167,9 @@ const budgetSchema = z.strictObject({
   attempts: positive.default(3).describe("Tries at a milestone before a replan."),
   replans: count.default(4).describe("Replans before a person is asked."),
   milestone_steps: positive.default(80).describe("Steps for one attempt."),
+  parallel: upTo(LIMITS.parallel)
+    .optional()
+    .describe("The most items at once that the planner may choose. Default: 1."),
 });
 
 export const jobSchema = z.strictObject({
@@ -224,13 +231,17 @@ function fitTogether(milestones: z.output<typeof milestoneSchema>[], context: z.
 }
 
 /** What keeps these milestones from standing in one plan. An item takes its milestone's id, a period and its number. */
-export function clashes(milestones: { id: string; for_each?: unknown; expand?: boolean }[]) {
+export function clashes(
+  milestones: { id: string; for_each?: unknown; expand?: boolean; parallel?: number; batch?: number }[],
+) {
   const repeated = new Set(milestones.filter(({ for_each }) => for_each).map(({ id }) => id));
   const seen = new Set<string>();
-  return milestones.flatMap(({ id, for_each, expand }, index) => {
+  return milestones.flatMap(({ id, for_each, expand, parallel = 1, batch = 1 }, index) => {
     const taken = seen.has(id) || repeated.has(/^(.+)\.\d+$/.exec(id)?.[1] ?? "");
     seen.add(id);
     if (taken) return { index, key: "id", message: `"${id}" is used twice` };
+    const key = parallel > 1 ? "parallel" : "batch";
+    if (!for_each && parallel * batch > 1) return { index, key, message: `"${id}" needs for_each to have ${key}` };
     return for_each && expand ? { index, key: "expand", message: `"${id}" cannot have both for_each and expand` } : [];
   });
 }

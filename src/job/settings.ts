@@ -42,6 +42,8 @@ export interface Settings {
   actionScope?: string;
   /** The owner's folder, and the commit that was checked out there when the work began. */
   origin?: { folder: string; commit: string | null };
+  /** For a child: its parent's ignore rules from outside the folder, and whether its copy can be made on any machine. */
+  copy?: { rules: string[]; anywhere: boolean };
   /** The addresses that have answered this thread. A failure at any other is no outage. */
   answered?: string[];
   /** Set while a provider's failures are being waited out. */
@@ -62,3 +64,22 @@ export const DEFAULT_OUTAGE = "6h";
 
 /** The job's budget, with the totals that were raised since it started. */
 export const budgetOf = (job: Job, settings: Settings): Budget => ({ ...job.budget, ...settings.budget });
+
+/** What a family has learned of its models. A child takes it from its parent, and hands back what it adds. */
+export function withLearned(settings: Settings, other: Settings): Settings {
+  const union = (a: string[] | undefined, b: string[] | undefined) => (b ? [...new Set([...(a ?? []), ...b])] : a);
+  return {
+    ...settings,
+    windows: other.windows ? { ...settings.windows, ...other.windows } : settings.windows,
+    outputLimits: other.outputLimits ? { ...settings.outputLimits, ...other.outputLimits } : settings.outputLimits,
+    withoutVision: union(settings.withoutVision, other.withoutVision),
+    answered: union(settings.answered, other.answered),
+  };
+}
+
+/** A child's own settings, under all that its parent's owner has chosen. */
+export function settingsForChild(own: Settings, parent: Settings): Settings {
+  const { budget, model, prices, yes, dryRun, environment, host, project, keyScope, actionScope } = parent;
+  const chosen = { budget, model, prices, yes, dryRun, environment, host, project, keyScope, actionScope };
+  return withLearned({ ...own, ...chosen }, parent);
+}

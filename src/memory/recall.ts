@@ -1,6 +1,5 @@
 import { clip } from "../base/text.js";
-import { affordableOutput, halt } from "../budget/limits.js";
-import { enforceAccountLimits } from "../budget/paid-call.js";
+import { reserve } from "../budget/reserve.js";
 import { notes } from "../context/prompts/notes.js";
 import { bullets, sections } from "../context/prompts/shared.js";
 import { byteSize } from "../context/sizes.js";
@@ -68,16 +67,8 @@ async function embedWith(run: RunContext, texts: string[]): Promise<number[][]> 
   const input = [...facts.map(({ fact }) => fact), ...texts];
   if (input.length === 0) return [];
 
-  await run.lease.flush();
   const most = { input: Math.ceil(byteSize(input) / 2), cached: 0, output: 0 };
-  const limit = affordableOutput(run.budget, run.ledger.spent, {
-    ...model,
-    inputTokens: most.input,
-    maxOutputTokens: 0,
-  });
-  if (typeof limit === "string") throw halt(limit, run.budget);
-  await enforceAccountLimits(run, model);
-  const reservation = await run.ledger.reserve("embeddings", model, most);
+  const { reservation } = await reserve(run, "embeddings", { ...model, maxOutputTokens: 0 }, most.input);
   const { embed } = await import("../models/embeddings.js");
   const outcome = await run.telemetry.modelCall("embeddings", model, run.budget.currency, () =>
     embed(model, input, run.signal),

@@ -1,6 +1,6 @@
 import { Stop } from "../base/errors.js";
 import { halt } from "../budget/limits.js";
-import type { OutputLimit } from "../budget/paid-call.js";
+import type { OutputLimit } from "../budget/reserve.js";
 import { byteSize, estimateTokens } from "../context/sizes.js";
 import type { Answer, Failure, Prompt } from "../models/chat.js";
 import { picturesIn } from "../models/pictures.js";

@@ -1,4 +1,6 @@
 import { Stop, sleepFor } from "../base/errors.js";
+import { LONGEST_WAIT_MS } from "../budget/reserve.js";
+import { slowChildrenDown } from "../db/rates.js";
 import { durationMs, formatDuration } from "../job/units.js";
 import type { Failure } from "../models/chat.js";
 import type { Model } from "../models/resolve.js";
@@ -9,8 +11,6 @@ const TRIES = 7;
 const BUSY_STATUSES = [429, 503, 529];
 const FIRST_BACKOFF_MS = 500;
 const LONGEST_BACKOFF_MS = 30_000;
-/** A longer wait, which only a provider asks for, is spent asleep, holding no process. */
-const LONGEST_WAIT_MS = 60_000;
 /** An outage goes on through a sleep or a crash. One that was last seen longer ago than this is over. */
 const SAME_OUTAGE_MS = 5 * 60_000;
 
@@ -62,6 +62,8 @@ export class Retries {
     }
     const outage = { since: new Date(since).toISOString(), next_try: new Date(now + waitMs).toISOString(), problem };
     await run.changeSettings({ outage });
+    if (run.thread.parent && BUSY_STATUSES.includes(failure.status ?? 0))
+      await slowChildrenDown(run.query, run.thread.parent, waitMs);
     const wait = formatDuration(waitMs);
     if (waitMs > LONGEST_WAIT_MS)
       throw sleepFor(waitMs, `The provider asks for a wait of ${wait}. ${describeOutage(outage)}`);
@@ -84,7 +86,7 @@ export class Retries {
 
   /** A thread from before addresses were recorded has been answered if it has taken a step. */
   get #hasAnswered(): boolean {
-    return this.run.settings.answered?.includes(this.model.baseUrl) ?? this.run.ledger.spent.steps > 0;
+    return this.run.settings.answered?.includes(this.model.baseUrl) ?? this.run.ledger.shared.steps > 0;
   }
 
   /**

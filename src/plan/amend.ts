@@ -1,6 +1,6 @@
 import { canonicalJson } from "../base/text.js";
 import type { Job } from "../job/schema.js";
-import { isGroup, type Milestone, newMilestone, type Plan, type Written } from "./plan.js";
+import { isGroup, isParallel, type Milestone, newMilestone, type Plan, type Written } from "./plan.js";
 import { sparingDoneItems } from "./revise.js";
 
 export interface AmendedPlan {
@@ -62,7 +62,11 @@ function withOwnersMilestones(former: Job, job: Job, plan: Plan): Milestone[] {
     const stretch = leadingTo.get(now.id) ?? [];
     const earlier = stretch.at(-1);
     if (!before || !earlier) return newMilestone(now, "owner");
-    return same(before, now) ? [...planners(stretch.slice(0, -1)), earlier] : reopened(earlier, before, now);
+    const { parallel, batch } = now;
+    // Children that are at work cannot be taken over by a thread that goes on one item at a time.
+    const keepsGoing = isParallel(now) || !isParallel(earlier) || earlier.status !== "active";
+    if (!same({ ...before, parallel, batch }, now) || !keepsGoing) return reopened(earlier, before, now);
+    return [...planners(stretch.slice(0, -1)), same(before, now) ? earlier : { ...earlier, parallel, batch }];
   });
   return former.milestones ? [...owners, ...history] : [...history, ...owners];
 }

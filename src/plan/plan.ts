@@ -33,10 +33,16 @@ export interface Milestone {
   share?: Share;
   /** The milestone is a template for its children, which are made one item at a time. */
   for_each?: Written["for_each"];
+  /** How many of its items, or batches, are worked on at once. Above one, each is a child thread. */
+  parallel?: number;
+  /** How many of its items share a conversation. */
+  batch?: number;
   /** How far `for_each` has got. */
   items?: Items;
   /** For a child of a `for_each`: its item. */
   item?: Item;
+  /** For a batch: all its items, of which `item` is the first. */
+  members?: Item[];
   /**
    * The newest change to the effect ledger when the milestone began. An undo needs it, because ids can repeat elsewhere
    * in the plan.
@@ -63,6 +69,14 @@ export interface Items {
    * failures.
    */
   failed: { count: number; inARow: number; last: number | null; names: string[] };
+  /** The rest is for `parallel`. The thread's running time and `done` when the round began. */
+  start?: { timeMs: number; done: number };
+  /** A stored row with the latest items that must be redone in the thread's own folder, and the id of the row before it. */
+  alone?: number;
+  /** All items' checks have been run again on the merged files. */
+  rechecked?: boolean;
+  /** No child is left, and the round is the verifier's to end. */
+  over?: boolean;
 }
 
 export interface Share {
@@ -118,6 +132,8 @@ export function updateMilestone(plan: Plan, id: string, change: Partial<Mileston
 }
 
 export const isGroup = ({ expand, for_each }: Milestone): boolean => Boolean(expand || for_each);
+
+export const isParallel = ({ parallel = 1 }: Pick<Milestone, "parallel">): boolean => parallel > 1;
 
 export const findMilestone = (plan: Plan, id: string | undefined): Milestone | undefined =>
   id === undefined ? undefined : plan.milestones.find((milestone) => milestone.id === id);
@@ -188,7 +204,8 @@ export const doneWhen = (job: Job, plan: Plan): Check[] =>
  * earlier milestones may describe stages that later ones rightly replace.
  */
 export function finalChecks(job: Job, plan: Plan, last = decidingMilestone(plan)): { checks: Check[]; author: Author } {
-  const own = doneWhen(job, plan);
+  // The plan of a child holds only its item, whose checks decide.
+  const own = last?.item ? [] : doneWhen(job, plan);
   const checks = distinct([...(own.length > 0 ? own : (last?.checks ?? [])), ...job.invariants]);
   if (own.length === 0) return { checks, author: last?.author ?? "owner" };
   return { checks, author: job.done_when.length > 0 ? "owner" : "planner" };
@@ -204,10 +221,13 @@ export function distinct(checks: Check[]): Check[] {
 }
 
 /** Describes a milestone's `expand` or `for_each`, as text to follow its title. */
-export function describeExpansion({ expand, for_each: source }: Milestone): string {
+export function describeExpansion({ expand, for_each: source, parallel = 1, batch = 1 }: Milestone): string {
   if (!source) return expand ? " (planned when it is reached)" : "";
-  if (typeof source === "string") return ` (for each of ${source})`;
-  return ` (for each of ${Array.isArray(source) ? listSome(source) : source.count})`;
+  const how = [batch > 1 && `, in batches of ${batch}`, parallel > 1 && `, ${parallel} at once`]
+    .filter(Boolean)
+    .join("");
+  if (typeof source === "string") return ` (for each of ${source}${how})`;
+  return ` (for each of ${Array.isArray(source) ? listSome(source) : source.count}${how})`;
 }
 
 export function describeCheck(check: Check): string {

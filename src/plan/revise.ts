@@ -75,10 +75,14 @@ export interface Revision {
 export function objections(job: Job, plan: Plan, submission: Submission, tools: string[], within?: string): string[] {
   const found: string[] = [];
   const deepest = ancestors(plan, { parent: within }).length >= MAX_DEPTH;
-  for (const { id, tools: named = [], expand } of submission.milestones) {
+  for (const { id, tools: named = [], expand, parallel = 1 } of submission.milestones) {
     for (const tool of named.filter((name) => !tools.includes(name))) {
       found.push(`Milestone "${id}" names the tool "${tool}", which does not exist. There are: ${tools.join(", ")}.`);
     }
+    const most = job.budget.parallel ?? 1;
+    const isOwners = job.milestones?.some((own) => own.id === id);
+    if (parallel > most && !isOwners)
+      found.push(`Milestone "${id}" may have parallel up to ${most}, which is budget.parallel.`);
     if (expand && deepest)
       found.push(`The plan is as deep as it may be, so "${id}" cannot have expand. Plan its work now.`);
   }

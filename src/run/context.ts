@@ -16,6 +16,7 @@ import type { Plan } from "../plan/plan.js";
 import type { OutsideTool } from "../tools/action.js";
 import type { Shell } from "../workspace/commands/shell.js";
 import type { Workspace } from "../workspace/workspace.js";
+import type { ChildRuns } from "./child-runs.js";
 import type { RunFolder } from "./folder.js";
 import type { Telemetry } from "./telemetry.js";
 
@@ -27,6 +28,10 @@ export interface Services extends Providers {
   checks?: readonly CustomCheck[];
   /** `budget.outage` for a job that sets none. Without either, a failing call is tried seven times. */
   outage?: string;
+  /** For a child in its parent's process: the tools of the MCP servers, which the parent has started. */
+  mcpTools?: OutsideTool[];
+  /** The id of the worker that this process is, if it is one. */
+  worker?: string;
   /** Wraps a run's model calls and outside tools. An evaluation injects its faults here. */
   wrap?: { chat(chat: Chat): Chat; tool(tool: OutsideTool): OutsideTool };
 }
@@ -34,7 +39,7 @@ export interface Services extends Providers {
 /** What one superstep works with, apart from state. Nothing in it can be assigned to. */
 export interface RunContext {
   readonly services: Services;
-  readonly thread: Pick<ThreadRow, "id" | "name" | "root">;
+  readonly thread: Pick<ThreadRow, "id" | "name" | "root" | "parent">;
   readonly job: Job;
   readonly plan: Plan;
   /** The end of the transcript's branch when this superstep began. */
@@ -64,6 +69,8 @@ export interface RunContext {
   readonly outside: OutsideTool[];
   connect(signal?: AbortSignal): Promise<void>;
 
+  readonly children: ChildRuns;
+
   redact(text: string): string;
   record(event: Event): Promise<void>;
   /** Says what is about to take time: a model call, a tool or a check. */
@@ -79,3 +86,7 @@ export interface RunContext {
 
 /** The part of the context that a function uses. */
 export type Using<Member extends keyof RunContext> = Pick<RunContext, Member>;
+
+/** Whether any worker could go on with this process's threads. */
+export const suitsAnyWorker = ({ tools, checks, models, wrap }: Services): boolean =>
+  !tools?.length && !checks?.length && !models && !wrap;

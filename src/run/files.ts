@@ -67,10 +67,10 @@ export async function noteChanges(
   { plan, transcript, workspace }: Using<"plan" | "transcript" | "workspace">,
   from: string,
   to: string,
-  changer: Changer,
+  changer: Changer & { milestone?: string },
 ): Promise<string[]> {
   const paths = pathsOf(await workspace.trees.diff(from, to));
-  if (paths.length > 0) await transcript.noteChanges({ ...changer, milestone: currentMilestone(plan)?.id, paths });
+  if (paths.length > 0) await transcript.noteChanges({ milestone: currentMilestone(plan)?.id, ...changer, paths });
   return paths;
 }
 

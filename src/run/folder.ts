@@ -57,6 +57,7 @@ export class RunFolder {
     await shell?.session.close();
     if (workspace?.hasProcesses) workspace.heartbeat.markEnded();
     workspace?.heartbeat.stop();
+    await workspace?.site.item?.giveBack();
   }
 
   /**

@@ -5,6 +5,9 @@ import type { Plan } from "../plan/plan.js";
 export type Waiting = Need & {
   /** Never used twice in a thread. A decision must name it. */
   id: string;
+  /** If it is a child that waits: its thread, and its item or items. */
+  thread?: string;
+  item?: string;
 };
 
 /** What a thread waits for, before it has been given an id. */
@@ -82,6 +85,8 @@ interface Stopped {
   raise?: string;
   /** For a sleeping thread. */
   wake_at?: string;
+  /** For a child: none of its items could be done, and it will not try again. */
+  final?: boolean;
 }
 
 /** A request to stop for a person, returned by code that cannot change state. Only actions come several at a time. */

@@ -54,6 +54,24 @@ export function decisionByAmendment({ id, kind }: Waiting): Decision {
   return { id, by, decision: "continue" };
 }
 
+/** What a decision says of each entry that it covers. With `except`, that is every action if it names one. */
+export function oneByOne(
+  waiting: Waiting[],
+  { except, ...decision }: Decision,
+): { entry: Waiting; decision: Decision }[] {
+  const isBatch = except !== undefined && waiting.some(({ id, kind }) => id === decision.id && kind === "action");
+  return waiting
+    .filter(({ id, kind }) => (isBatch ? kind === "action" : id === decision.id))
+    .map((entry) => ({
+      entry,
+      decision: { ...decision, id: entry.id, decision: except?.includes(entry.id) ? "reject" : decision.decision },
+    }));
+}
+
+/** Those that such a decision could be about. */
+export const takingDecision = (waiting: Waiting[], decision: Decision["decision"]): Waiting[] =>
+  waiting.filter((entry) => acceptedFor(entry).includes(decision));
+
 /** Why this decision does not settle anything that is waiting, if it does not. */
 export function problemWith(waiting: Waiting[], { id, decision, text, args, except }: Decision): string | undefined {
   const unknownId = [id, ...(except ?? [])].find((named) => !waiting.some((entry) => entry.id === named));

@@ -3,10 +3,12 @@ import type { Reserved, Spent } from "../db/spend.js";
 import type { ThreadRow } from "../db/threads.js";
 import type { Budget } from "../job/schema.js";
 import { budgetOf, type Outage, type Settings } from "../job/settings.js";
-import { inReadingOrder, isGroup, type Milestone } from "../plan/plan.js";
+import { timeLeftMs } from "../plan/items.js";
+import { type Items, inReadingOrder, isGroup, type Milestone } from "../plan/plan.js";
+import type { ChildStatus } from "../run/child-runs.js";
 import { answerable, type Waiting } from "../run/waiting.js";
 import type { State, Status } from "../state.js";
-import { folderOf } from "../workspace/location.js";
+import { folderOf, itemCopiesOf } from "../workspace/location.js";
 
 export interface ThreadStatus {
   thread: string;
@@ -18,6 +20,10 @@ export interface ThreadStatus {
   summary?: string;
   /** The thread that this one follows up. */
   follows?: string;
+  /** For a child: the thread whose item it works on. */
+  parent?: string;
+  /** The threads that work on the items of a `parallel` milestone, until their work is merged. */
+  children?: ChildStatus[];
   steps: number;
   workspace: string;
   /** With `isolation: copy`. */
@@ -31,7 +37,8 @@ export interface ThreadStatus {
   crashed?: boolean;
   /** Parents come before their children. The children of a finished milestone are no longer listed. */
   milestones: (Pick<Milestone, "id" | "title" | "status" | "attempts" | "parent"> & {
-    items?: { total: number; done: number; failed: number };
+    /** `time_left_ms` is an estimate, while a `parallel` milestone is at work. */
+    items?: { total: number; done: number; failed: number; time_left_ms?: number };
   })[];
   /** `cost` is null if any call's price is unknown. `cached_tokens` of the `input_tokens` came from a cache. */
   spent: {
@@ -47,7 +54,7 @@ export interface ThreadStatus {
   budget: Budget;
   /** The size of the next prompt, and the size at which it is compacted. */
   context: { tokens: number; limit: number };
-  waiting: Omit<Waiting, "plan" | "index" | "effect" | "question" | "unverified" | "schema">[];
+  waiting: Omit<Waiting, "plan" | "index" | "effect" | "question" | "unverified" | "schema" | "final">[];
   /** The latest results of each check that has a `junit` report. */
   tests?: TestSummary[];
 }
@@ -55,7 +62,7 @@ export interface ThreadStatus {
 /** A thread as its state describes it. */
 export function describeState(
   home: string,
-  row: Pick<ThreadRow, "id" | "name">,
+  row: Pick<ThreadRow, "id" | "name" | "parent">,
   state: State,
   settings: Settings,
   spent: Spent,
@@ -74,7 +81,8 @@ export function describeState(
     ...(summary && { summary }),
     ...(settings.follows && { follows: settings.follows.thread }),
     steps: spent.steps,
-    workspace: folderOf(state.job, home, row.id),
+    ...(row.parent && { parent: row.parent }),
+    workspace: row.parent ? itemCopiesOf(home, row.parent) : folderOf(state.job, home, row.id),
     ...(state.delivery && { branch: state.delivery.branch }),
     ...(wake_at && { wake_at }),
     ...(settings.dryRun && { dry_run: true }),
@@ -84,7 +92,7 @@ export function describeState(
       status,
       attempts,
       ...(parent !== undefined && { parent }),
-      ...(items && { items: { total: items.total, done: items.done, failed: items.failed.count } }),
+      ...(items && { items: describeProgress(items, spent) }),
     })),
     spent: {
       tokens: spent.tokens,
@@ -102,8 +110,13 @@ export function describeState(
   };
 }
 
+function describeProgress(items: Items, { timeMs }: Spent) {
+  const time_left_ms = timeLeftMs(items, timeMs);
+  return { total: items.total, done: items.done, failed: items.failed.count, ...(time_left_ms && { time_left_ms }) };
+}
+
 function forTheOwner(waiting: Waiting): ThreadStatus["waiting"][number] {
-  const { plan: _p, index: _i, effect: _e, question: _q, unverified: _u, schema: _s, ...entry } = waiting;
+  const { plan: _p, index: _i, effect: _e, question: _q, unverified: _u, schema: _s, final: _f, ...entry } = waiting;
   return entry;
 }
 

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { findById } from "../db/threads.js";
 import { gitDirOf, viewDirOf } from "../workspace/location.js";
 import { Git } from "../workspace/snapshots/git.js";
 import { ensureTrees } from "../workspace/snapshots/packs.js";
@@ -11,7 +12,8 @@ import type { Reader } from "./read.js";
  */
 export async function openTrees({ db, home }: Reader, thread: string, snapshots: string[], index = "view") {
   // A thread's own store marks it as belonging to this machine, so looking at the thread must not make one.
-  const dir = existsSync(gitDirOf(home, thread)) ? gitDirOf(home, thread) : viewDirOf(home, thread);
+  const owner = (await findById(db.query, thread))?.parent ?? thread;
+  const dir = existsSync(gitDirOf(home, owner)) ? gitDirOf(home, owner) : viewDirOf(home, owner);
   // Only trees are compared, so any folder will do for a work tree.
   const git = await Git.open(dir, dir, index);
   await ensureTrees({ db, thread }, git, snapshots);

@@ -1,6 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { UsageError } from "../base/errors.js";
 import { hasLateNote, isProven } from "../checks/proof.js";
+import { readChildren } from "../db/children.js";
 import type { Query } from "../db/database.js";
 import { folderHolder } from "../db/folders.js";
 import { readHead } from "../db/head.js";
@@ -15,6 +16,7 @@ import { upgradeTurn } from "../run/turn.js";
 import { answerable, covers, upgradeWaiting, type Waiting } from "../run/waiting.js";
 import type { State, Status } from "../state.js";
 import { inPlace } from "../workspace/location.js";
+import { describeChild, matchRows, needsOf, type Seen } from "./children.js";
 import type { Decision } from "./decisions.js";
 import { describeState, type ThreadStatus } from "./describe.js";
 
@@ -36,8 +38,8 @@ export async function loadThread({ db }: Pick<Reader, "db">, row: ThreadRow): Pr
   return job ? { row, checkpoint, state: stateFrom({ ...values, job }) } : undefined;
 }
 
-/** The state at a checkpoint, without `messages`. Undefined if there is no such checkpoint. */
-export async function readState(query: Query, thread: string, checkpoint: string): Promise<State | undefined> {
+/** The state at a checkpoint, by default the head, without `messages`. Undefined if there is no such checkpoint. */
+export async function readState(query: Query, thread: string, checkpoint?: string): Promise<State | undefined> {
   const { values } = await readHead(query, thread, checkpoint);
   return values.job ? stateFrom(values) : undefined;
 }
@@ -57,7 +59,7 @@ export async function openThread(services: Reader, reference: string): Promise<T
 export const statusOf = async (services: Reader, reference: string): Promise<ThreadStatus> =>
   readStatus(services, await openThread(services, reference));
 
-export const undecided = (waiting: Waiting[], decisions: Decision[]): Waiting[] =>
+const undecided = (waiting: Waiting[], decisions: Decision[]): Waiting[] =>
   waiting.filter((entry) => !decisions.some((decision) => covers(decision, entry)));
 
 /** The decisions that have been filed on what is waiting, and that no run has acted on yet. */
@@ -66,7 +68,24 @@ export async function standingDecisions(
   { row, state, checkpoint }: Thread,
 ): Promise<Decision[]> {
   const ids = answerable(state.waiting).map(({ id }) => id);
-  return (await readDecisions(db.query, row.id, ids, checkpoint)).map((json) => JSON.parse(json));
+  if (!state.waiting[0]?.thread)
+    return (await readDecisions(db.query, row.id, ids, checkpoint)).map((json) => JSON.parse(json));
+  // A child's decisions are in its own inbox. Its parent need only go on.
+  const open = new Set(needsOf(await lookAtChildren(db.query, row.id, state)).map(({ id }) => id));
+  return ids.filter((id) => !open.has(id)).map((id) => ({ id, decision: "continue" }));
+}
+
+async function lookAtChildren(query: Query, parent: string, { children }: State): Promise<Seen[]> {
+  return children.open.length > 0 ? matchRows(children.open, await readChildren(query, parent), Date.now()) : [];
+}
+
+/** What can be decided now: the thread's own needs or, if it has none, its children's. They can be while it runs. */
+export async function openNeeds(services: Pick<Reader, "db">, thread: Thread) {
+  const { row, state } = thread;
+  const children = await lookAtChildren(services.db.query, row.id, state);
+  const own = answerable(state.waiting).filter((entry) => !entry.thread);
+  const waiting = own.length > 0 ? undecided(own, await standingDecisions(services, thread)) : needsOf(children);
+  return { waiting, children };
 }
 
 /**
@@ -75,15 +94,18 @@ export async function standingDecisions(
 export async function readStatus(services: Reader, thread: Thread): Promise<ThreadStatus> {
   const { row, state } = thread;
   const { query } = services.db;
-  const waiting = undecided(answerable(state.waiting), await standingDecisions(services, thread));
+  const { waiting, children } = await openNeeds(services, thread);
   const settings: Settings = JSON.parse(row.settings);
   const [spent, reserved] = row.live ? await readSpentAndReserved(query, row.id) : [await readSpent(query, row.id)];
-  const described = describeState(services.home, row, { ...state, waiting }, settings, spent, reserved);
+  const described = {
+    ...describeState(services.home, row, { ...state, waiting }, settings, spent, reserved),
+    ...(children.length > 0 && { children: children.map(describeChild) }),
+  };
   const instead = (status: Status, reason: string) => ({
     ...described,
     status,
     reason,
-    waiting: [],
+    waiting: described.waiting.filter((entry) => entry.thread),
     wake_at: undefined,
     summary: undefined,
   });
@@ -92,6 +114,8 @@ export async function readStatus(services: Reader, thread: Thread): Promise<Thre
 
   const proven = state.status === "complete" && (await isProven(query, row.id, state));
   if (state.status === "cancelled" || (proven && !(await hasLateNote(query, row.id, state)))) return described;
+  if (row.retired && !state.waiting[0]?.final)
+    return instead("cancelled", "Its parent has given up this try at its item.");
   if (row.live && state.status !== "sleeping") {
     const { outage } = settings;
     return outage ? { ...instead("running", describeOutage(outage)), outage } : instead("running", "");

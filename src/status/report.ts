@@ -17,6 +17,7 @@ import type { State } from "../state.js";
 import { readStanding } from "./checks.js";
 import type { ThreadStatus } from "./describe.js";
 import { openTrees } from "./files.js";
+import { itemSection } from "./items.js";
 import type { Report, Section } from "./markdown.js";
 import type { Reader } from "./read.js";
 import { trustLines } from "./trust.js";
@@ -67,6 +68,8 @@ export async function readReport(reader: Reader, saved: State, current: ThreadSt
     await listed("Setbacks", present, "setback"),
     await listed("Files put back, and how to recover what they replaced", whole, "restore", withCommand, MAX_RESTORES),
     await listed("Ignored and large files, and how to get your versions", whole, "safety_copy", withCommand),
+    await listed("Items that had to be redone", present, "clash"),
+    await itemSection(query, present, current),
     files.original,
   ];
   return {
@@ -104,8 +107,8 @@ async function eventSection(query: Query, { title, branch, kind, word, limit }: 
 }
 
 async function needs(query: Query, { thread, status, waiting }: ThreadStatus): Promise<string> {
-  const lines = waiting.flatMap(({ id, kind, text, raise }) => {
-    if (kind !== "stopped") return `${id}: ${text}`;
+  const lines = waiting.flatMap(({ id, kind, text, raise, item }) => {
+    if (kind !== "stopped") return `${id}${item ? ` (${item})` : ""}: ${text}`;
     return status === "sleeping" ? [] : `Resume it${raise ? `, with a higher budget such as ${raise}` : ""}.`;
   });
   const inDoubt = status === "running" || waiting[0]?.kind === "in_doubt" ? [] : await effectsInDoubt(query, thread);

@@ -1,21 +1,23 @@
 import { UsageError } from "../base/errors.js";
-import { canonicalJson } from "../base/text.js";
+import { canonicalJson, listSome } from "../base/text.js";
+import type { Query } from "../db/database.js";
 import { requestWorker } from "../db/due.js";
-import { fileDecision, postSteering, readDecisions, setHold } from "../db/inbox.js";
+import { fileDecision, findDecision, postSteering, setHold } from "../db/inbox.js";
+import { assertNoChild } from "../db/threads.js";
 import { redactor } from "../models/secrets.js";
 import type { Services } from "../run/context.js";
-import { answerable } from "../run/waiting.js";
-import { type Decision, decisionSchema, MAX_NOTE_CHARS, problemWith } from "../status/decisions.js";
-import type { ThreadStatus } from "../status/describe.js";
+import { answerable, type Waiting } from "../run/waiting.js";
+import type { State } from "../state.js";
 import {
-  openThread,
-  type Reader,
-  readStatus,
-  standingDecisions,
-  statusOf,
-  type Thread,
-  undecided,
-} from "../status/read.js";
+  type Decision,
+  decisionSchema,
+  MAX_NOTE_CHARS,
+  oneByOne,
+  problemWith,
+  takingDecision,
+} from "../status/decisions.js";
+import type { ThreadStatus } from "../status/describe.js";
+import { openNeeds, openThread, type Reader, readState, readStatus, statusOf, type Thread } from "../status/read.js";
 
 /* What the owner can tell a thread from any process: decisions, notes and pauses. Nothing here loads the graph. */
 
@@ -25,53 +27,75 @@ export type DecisionInput = Omit<Decision, "id" | "at"> & { id?: string };
 /** Workers wait this long after a decision, so that the process which made it can resume the thread itself. */
 const RESUME_GRACE_MS = 1000;
 
-const decisionKey = ({ decision, text, args, except = [] }: Decision) =>
-  canonicalJson({ decision, text, args, except });
+const keyOf = ({ decision, text, args, except = [] }: Decision) => canonicalJson({ decision, text, args, except });
+const agree = (a: Decision, b: Decision) => keyOf(a) === keyOf(b);
 
-/** Puts a decision in the thread's inbox. The same one twice is harmless, and a different one is refused. */
+/** Puts a decision in the inbox of the thread, or of its child. The same one twice is harmless, and a different one is refused. */
 export async function decide(services: Services, reference: string, input: DecisionInput): Promise<ThreadStatus> {
   const thread = await openThread(services, reference);
-  const { row, state, checkpoint } = thread;
-  const { query } = services.db;
-  const waiting = answerable(state.waiting);
-  const open = undecided(waiting, await standingDecisions(services, thread));
-  const id = input.id ?? (open[0] ?? waiting[0])?.id;
+  const { row, state } = thread;
+  const { waiting: open } = await openNeeds(services, thread);
+  const decision = readDecision(services, thread, open, input);
+  const { id } = decision;
+
+  let standing = open.some((entry) => entry.id === id) ? undefined : await findDecision(services.db.query, row.id, id);
+  if (!standing) {
+    const problem = problemWith(open, decision);
+    if (problem)
+      throw new UsageError(problem + (open[0]?.kind === "stopped" ? ` The thread is ${state.status}: resume it.` : ""));
+    if (decision.args)
+      await checkEdit(services, state, open.find((entry) => entry.id === id) as Waiting, decision.args);
+    standing = await services.db.transaction((query) => file(query, thread, open, decision));
+  }
+  const earlier: Decision = JSON.parse(standing);
+  if (!agree(earlier, decision)) throw new UsageError(`${id} has already been decided: ${earlier.decision}.`);
+  return statusOf(services, row.id);
+}
+
+function readDecision(services: Services, { row, state }: Thread, open: Waiting[], input: DecisionInput): Decision {
+  const fitting = open[0]?.thread ? takingDecision(open, input.decision) : open;
+  const id = input.id ?? (fitting[0] ?? open[0] ?? answerable(state.waiting)[0])?.id;
   if (id === undefined) throw new UsageError(`Nothing is waiting. See: longhaul status ${row.id}`);
+  if (input.id === undefined && fitting.length > 1 && fitting.some(({ kind }) => kind !== "action"))
+    throw new UsageError(
+      `Several items are waiting. Name one of ${listSome(
+        fitting.map((entry) => entry.id),
+        20,
+      )}.`,
+    );
   if (input.args === null) throw new UsageError("An edit must be a set of keys, and this one is null.");
   const parsed = decisionSchema.safeParse({
     ...input,
     id,
     text: input.text && redactor(state.job, services.env)(input.text),
-    except: input.except ?? (input.id === undefined && open.length > 1 ? [] : undefined),
+    except: input.except ?? (input.id === undefined && fitting.length > 1 ? [] : undefined),
     at: new Date().toISOString(),
   });
-  if (!parsed.success)
-    throw new UsageError(
-      `The decision has a missing or invalid field, or its text is over ${MAX_NOTE_CHARS} characters.`,
-    );
-  const decision = parsed.data;
+  if (parsed.success) return parsed.data;
+  throw new UsageError(
+    `The decision has a missing or invalid field, or its text is over ${MAX_NOTE_CHARS} characters.`,
+  );
+}
 
-  let [standing] = open.some((entry) => entry.id === id) ? [] : await readDecisions(query, row.id, [id]);
-  if (!standing) {
-    const problem = problemWith(open, decision);
-    if (problem)
-      throw new UsageError(problem + (open[0]?.kind === "stopped" ? ` The thread is ${state.status}: resume it.` : ""));
-    const entry = open.find((each) => each.id === id);
-    // The tools' code is loaded only for an edit, so that other decisions start sooner.
-    const misfit =
-      entry &&
-      decision.args &&
-      (await import("./edited-decisions.js")).problemWithEdit(services, state, entry, decision.args);
-    if (misfit) throw new UsageError(misfit);
-    standing = await services.db.transaction(async (query) => {
-      await requestWorker(query, row.id, RESUME_GRACE_MS);
-      return fileDecision(query, row.id, checkpoint, id, JSON.stringify(decision));
-    });
+async function checkEdit(services: Services, state: State, entry: Waiting, edit: Record<string, unknown>) {
+  // The tools' code is loaded only for an edit, so that other decisions start sooner.
+  const { problemWithEdit } = await import("./edited-decisions.js");
+  const childs = entry.thread && (await readState(services.db.query, entry.thread));
+  const misfit = problemWithEdit(services, childs || state, entry, edit);
+  if (misfit) throw new UsageError(misfit);
+}
+
+/** Returns the decision that now stands for its id. Children get one for each entry, so none covers what comes later. */
+async function file(query: Query, { row, checkpoint }: Thread, open: Waiting[], decision: Decision): Promise<string> {
+  await requestWorker(query, row.parent ?? row.id, RESUME_GRACE_MS);
+  if (!open[0]?.thread) return fileDecision(query, row.id, checkpoint, decision.id, JSON.stringify(decision));
+  for (const { entry, decision: own } of oneByOne(open, decision)) {
+    const earlier: Decision = JSON.parse(
+      await fileDecision(query, String(entry.thread), "", entry.id, JSON.stringify(own)),
+    );
+    if (!agree(earlier, own)) throw new UsageError(`${entry.id} has already been decided: ${earlier.decision}.`);
   }
-  const earlier: Decision = JSON.parse(standing);
-  if (decisionKey(earlier) !== decisionKey(decision))
-    throw new UsageError(`${id} has already been decided: ${earlier.decision}.`);
-  return statusOf(services, row.id);
+  return JSON.stringify(decision);
 }
 
 export async function steer(services: Services, reference: string, text: string): Promise<ThreadStatus> {
@@ -84,6 +108,7 @@ export async function steer(services: Services, reference: string, text: string)
 
 export async function pause(services: Services, reference: string): Promise<ThreadStatus> {
   const { row } = await openUnfinished(services, reference);
+  assertNoChild(row);
   await setHold(services.db.query, row.id, "pause");
   return statusOf(services, row.id);
 }

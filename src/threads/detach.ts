@@ -4,9 +4,9 @@ import { Lease } from "../db/lease.js";
 import { insertRun } from "../db/runs.js";
 import { readSpent } from "../db/spend.js";
 import { saveSettings } from "../db/threads.js";
+import type { DriveOptions } from "../graph/drive.js";
+import { suitsAnyWorker } from "../run/context.js";
 import type { Thread } from "../status/read.js";
-import type { DriveOptions } from "./drive.js";
-import { suitsAnyWorker } from "./foreground.js";
 import type { ThreadServices } from "./services.js";
 import { settingsFor } from "./settings.js";
 

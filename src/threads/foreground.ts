@@ -1,20 +1,19 @@
 import { hostname } from "node:os";
 import { requestWorker, setAdoptable } from "../db/due.js";
 import { isCancel } from "../db/inbox.js";
+import { type DriveOptions, type DriveResult, drive } from "../graph/drive.js";
 import { Run } from "../graph/run.js";
+import type { ChildStatus } from "../run/child-runs.js";
+import { suitsAnyWorker } from "../run/context.js";
+import type { State } from "../state.js";
 import { describeState } from "../status/describe.js";
 import { announceStop } from "../status/notify.js";
 import type { Thread } from "../status/read.js";
-import { type DriveOptions, type DriveResult, drive } from "./drive.js";
 import type { ThreadServices } from "./services.js";
 import { settingsFor } from "./settings.js";
 
 /** A process that waits in place gets to wake its own thread. A worker steps in only if it does not. */
 const WAKE_GRACE_MS = 30_000;
-
-/** Whether any worker could go on with this process's threads. */
-export const suitsAnyWorker = ({ tools, checks, models, wrap }: ThreadServices): boolean =>
-  !tools?.length && !checks?.length && !models && !wrap;
 
 /** Drives a thread in this process until it ends or waits for something. */
 export async function runInForeground(
@@ -23,7 +22,16 @@ export async function runInForeground(
   options: DriveOptions,
 ): Promise<void> {
   const { query } = services.db;
-  const run = await Run.open(services, row.id, options);
+  let latest: { values?: State; children?: ChildStatus[] } = {};
+  const show = (change: typeof latest) => {
+    latest = { ...latest, ...change };
+    const { values, children } = latest;
+    if (!values?.job || !options.onStatus) return;
+    const status = describeState(services.home, row, values, run.settings.current, run.ledger.spent);
+    options.onStatus(values.children.open.length > 0 ? { ...status, children } : status);
+  };
+  const { onLog, onActivity } = options;
+  const run = await Run.open(services, row.id, { onLog, onActivity, onChildren: (children) => show({ children }) });
   const pause = () => {
     run.stopper.pauseSoon();
     // If this process is now killed for being slow to stop, no worker should take that for a crash and resume the
@@ -44,10 +52,8 @@ export async function runInForeground(
     result = await drive(services.graph, run, state.job, options, {
       resumesStop: true,
       async invoke(input, config) {
-        for await (const values of await services.graph.stream(input as null, { ...config, streamMode: "values" })) {
-          if (values.job)
-            options.onStatus?.(describeState(services.home, row, values, run.settings.current, run.ledger.spent));
-        }
+        for await (const values of await services.graph.stream(input as null, { ...config, streamMode: "values" }))
+          show({ values });
       },
     });
     const grace = options.wait === false ? 0 : WAKE_GRACE_MS;

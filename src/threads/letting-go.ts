@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { findThread, type ThreadRow } from "../db/threads.js";
+import { assertNoChild, findThread, type ThreadRow } from "../db/threads.js";
 import type { Reader } from "../status/read.js";
 
 const LIMIT_MS = 15_000;
@@ -12,6 +12,7 @@ const isLettingGo = ({ live, hold, status }: ThreadRow) =>
 export async function afterLettingGo({ db }: Pick<Reader, "db">, reference: string): Promise<ThreadRow> {
   const giveUpAt = Date.now() + LIMIT_MS;
   let row = await findThread(db.query, reference);
+  assertNoChild(row);
   while (isLettingGo(row) && Date.now() < giveUpAt) {
     await sleep(POLL_MS);
     row = await findThread(db.query, row.id);

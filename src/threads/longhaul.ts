@@ -10,8 +10,9 @@ import { assertFolderFree } from "../db/folders.js";
 import { isCancel, liftHolds, setHold } from "../db/inbox.js";
 import { type LogPage, readLog } from "../db/log.js";
 import { openDatabase } from "../db/open.js";
-import { createThread, findByName, findThread, listThreads } from "../db/threads.js";
+import { assertNoChild, createThread, findByName, findThread, listThreads } from "../db/threads.js";
 import { assembleGraph, type LonghaulGraph } from "../graph/build.js";
+import { type DriveOptions, sleepUntil } from "../graph/drive.js";
 import { type JobPatch, mergeJob } from "../job/merge.js";
 import { parseJob } from "../job/parse.js";
 import type { Job, JobInput } from "../job/schema.js";
@@ -29,7 +30,6 @@ import { type CommittedWork, commit } from "./commit/commit.js";
 import { type DecisionInput, decide, openUnfinished, pause, steer } from "./decide.js";
 import { detach } from "./detach.js";
 import { type Difference, diffSnapshots, historyOfFile, snapshotsAround } from "./differences.js";
-import { type DriveOptions, sleepUntil } from "./drive.js";
 import { createFollowUp } from "./follow-up.js";
 import { runInForeground } from "./foreground.js";
 import { type Checkpoint, listHistory, type Moment, momentAt } from "./history.js";
@@ -186,6 +186,7 @@ export class Longhaul {
     { undo = false, ...watching }: { undo?: boolean } & Watching = {},
   ): Promise<ThreadStatus> {
     const loaded = await openThread(this.#services, thread);
+    assertNoChild(loaded.row);
     if (loaded.state.status !== "cancelled") await openUnfinished(this.#services, thread);
     await setHold(this.#services.db.query, loaded.row.id, undo ? "undo" : "cancel");
     await runInForeground(this.#services, loaded, watching).catch((error) => {
@@ -216,6 +217,7 @@ export class Longhaul {
   /** Runs the final checks again, on the files as they are now. */
   async verify(thread: string): Promise<Verdict> {
     const { row, state } = await openThread(this.#services, thread);
+    assertNoChild(row);
     if (row.live) throw new BusyError("The thread is running, so its files may change under the checks.", row.id);
     return recheck(this.#services, row.id, state);
   }
@@ -272,11 +274,14 @@ export class Longhaul {
    */
   async prune(thread?: string, { keep = 20 } = {}): Promise<Pruned[]> {
     if (!Number.isInteger(keep) || keep < 1) throw new UsageError("At least one checkpoint must be kept.");
-    const ids =
-      thread === undefined
-        ? (await listThreads(this.#services.db.query, null)).map(({ id }) => id)
-        : [await this.#id(thread)];
-    return prune(this.#services, ids, keep);
+    const { query } = this.#services.db;
+    const rows = thread === undefined ? await listThreads(query, null) : [await findThread(query, thread)];
+    rows.forEach(assertNoChild);
+    return prune(
+      this.#services,
+      rows.map(({ id }) => id),
+      keep,
+    );
   }
 
   /** What threads have remembered, newest first. A project is a job's `project`, or its workspace's absolute path. */

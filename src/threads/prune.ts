@@ -2,13 +2,15 @@ import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { BusyError } from "../base/errors.js";
+import { listChildren, readChildren } from "../db/children.js";
 import type { Database } from "../db/database.js";
 import { lastFolder } from "../db/folders.js";
 import { Lease } from "../db/lease.js";
-import { listFamily, listPacks } from "../db/packs.js";
+import { deletePacksOfRetired, listFamily, listPacks } from "../db/packs.js";
 import { pruneCheckpoints, pruneEvents, reclaim, snapshotsInUse } from "../db/pruning.js";
 import { clearSpareCopies } from "../workspace/copies/last-copies.js";
 import { SafetyCopies } from "../workspace/copies/safety-copies.js";
+import { sweepCopies } from "../workspace/items/sweep.js";
 import { copiesOf, gitDirOf } from "../workspace/location.js";
 import { Git } from "../workspace/snapshots/git.js";
 import { ensureTrees, repack } from "../workspace/snapshots/packs.js";
@@ -18,7 +20,7 @@ export interface Pruned {
   thread: string;
   checkpoints: { removed: number; kept: number };
   stream_events: number;
-  /** False if the thread or one of its forks was running. Their next snapshots build on the stored ones. */
+  /** False if the thread or one of its forks was running, or has items at work. Their next snapshots build on the stored ones. */
   snapshots_thinned: boolean;
   /** The safety copies that were kept, as the workspace no longer holds the same. `copy` is where each one is. */
   last_copies: { path: string; copy: string }[];
@@ -31,6 +33,15 @@ export async function prune(services: ThreadServices, threads: string[], keep: n
   for (const thread of threads) {
     const checkpoints = await pruneCheckpoints(db, thread, keep);
     const stream_events = await pruneEvents(db.query, thread);
+    const children = await listChildren(db.query, thread);
+    for (const { id, retired } of children) {
+      const { removed, kept } = await pruneCheckpoints(db, id, retired ? 1 : keep);
+      checkpoints.removed += removed;
+      checkpoints.kept += kept;
+      await pruneEvents(db.query, id);
+    }
+    await deletePacksOfRetired(db.query, thread);
+    await sweepCopies(db.query, services.home, thread);
     const snapshots_thinned = await thinSnapshots(services, thread);
     results.push({
       thread,
@@ -46,6 +57,9 @@ export async function prune(services: ThreadServices, threads: string[], keep: n
 
 async function thinSnapshots({ db, home }: ThreadServices, thread: string): Promise<boolean> {
   if ((await listPacks(db.query, thread)).length < 2) return true;
+  // A child's snapshots are differences from its parent's.
+  for (const { id } of await listFamily(db.query, thread))
+    if ((await readChildren(db.query, id)).length > 0) return false;
   const thinned = await whileHolding(db, await listFamily(db.query, thread), async (own) => {
     const dir = gitDirOf(home, thread);
     const wasHere = existsSync(dir);

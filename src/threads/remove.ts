@@ -1,12 +1,20 @@
 import { removeTree } from "../base/files.js";
-import { Lease } from "../db/lease.js";
 import { deleteThreadRows } from "../db/removal.js";
-import { copiesOf, gitDirOf, privateFolder, viewDirOf } from "../workspace/location.js";
+import { Run } from "../graph/run.js";
+import { dismissChildren } from "../nodes/shared/retirement.js";
+import { copiesOf, gitDirOf, itemCopiesOf, privateFolder, viewDirOf } from "../workspace/location.js";
 import type { ThreadServices } from "./services.js";
 
-/** Throws `BusyError` if the thread is running. A folder that it worked in directly is never touched. */
-export async function remove({ db, home }: ThreadServices, thread: string): Promise<void> {
-  const lease = await Lease.claim(db, thread, () => {});
-  await lease.release((query) => deleteThreadRows(query, thread));
-  for (const folder of [privateFolder, gitDirOf, viewDirOf, copiesOf]) await removeTree(folder(home, thread));
+/** Throws `BusyError` if the thread is running. Its children go with it. A folder that it worked in directly is never touched. */
+export async function remove(services: ThreadServices, thread: string): Promise<void> {
+  const run = await Run.open(services, thread);
+  try {
+    await dismissChildren({ children: run.children, lease: run.lease, query: services.db.query, thread: run.row }, []);
+  } catch (error) {
+    await run.close();
+    throw error;
+  }
+  await run.close((query) => deleteThreadRows(query, thread));
+  for (const folder of [privateFolder, gitDirOf, viewDirOf, copiesOf, itemCopiesOf])
+    await removeTree(folder(services.home, thread));
 }

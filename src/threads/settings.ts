@@ -2,13 +2,13 @@ import { z } from "zod";
 import { UsageError } from "../base/errors.js";
 import { assertAboveSpent } from "../budget/limits.js";
 import type { Spent } from "../db/spend.js";
+import type { DriveOptions } from "../graph/drive.js";
 import { describeProblem, JobError, looseKey, parseJob, problemsOf } from "../job/parse.js";
 import { type Budget, type Job, type JobInput, ratesSchema, shellOf } from "../job/schema.js";
 import { budgetOf, type Settings } from "../job/settings.js";
 import { rememberedFrom } from "../models/remembered.js";
 import { type Providers, type Role, resolveModel, rolesOf } from "../models/resolve.js";
 import { shownSecret } from "../models/secrets.js";
-import type { DriveOptions } from "./drive.js";
 
 export type SettingChanges = Pick<DriveOptions, "model" | "yes" | "budget" | "price">;
 

@@ -5,13 +5,14 @@ import { pin } from "../db/checkpoints.js";
 import { assertFolderFree } from "../db/folders.js";
 import { liftHolds } from "../db/inbox.js";
 import { LEASE_KEY } from "../db/saver.js";
-import { forkThread } from "../db/threads.js";
+import { assertNoChild, forkThread } from "../db/threads.js";
 import { type Observer, Run } from "../graph/run.js";
 import type { Job } from "../job/schema.js";
 import { projectOf } from "../memory/facts.js";
 import { compensator } from "../nodes/compensator/compensator.js";
 import { publish } from "../nodes/shared/delivery.js";
 import { openFiles, reconcileEffects } from "../nodes/shared/recovery.js";
+import { dismissChildren } from "../nodes/shared/retirement.js";
 import { withWaitingIds } from "../nodes/shared/waiting.js";
 import type { RunContext, Using } from "../run/context.js";
 import type { State, Update } from "../state.js";
@@ -46,6 +47,8 @@ export async function rewind(
     await context.record({ type: "rewound", point });
     const pause = await pausedAt(state, context, `It was rewound to ${point}.`);
     await save(services, run, { ...amendment, ...pause }, checkpoint);
+    // The items that were at work at that point begin anew.
+    await dismissChildren(context, []);
 
     // Unlike a resume, a rewind does not keep a person's later edits in place. They can be recovered.
     await openFiles(state, context, { keepEdits: false });
@@ -82,6 +85,7 @@ export async function fork(
   name: string | undefined,
   observer: Observer,
 ) {
+  assertNoChild(parent.row);
   const { checkpoint, state: source } = await stateAt(services, parent.row.id, point);
   snapshotOf(source, point);
   await pin(services.db.query, parent.row.id, checkpoint);
@@ -120,7 +124,7 @@ function inOwnFolder(job: Job): Job {
 
 /** Whatever waited at that point waits again behind the pause, under a new id: the old decision must not settle it. */
 async function pausedAt(state: State, run: Using<"lease">, reason: string): Promise<Update> {
-  const again = state.waiting.filter(({ kind }) => kind !== "stopped" && kind !== "files");
+  const again = state.waiting.filter(({ kind, thread }) => kind !== "stopped" && kind !== "files" && !thread);
   return {
     status: "paused",
     reason,

@@ -24,6 +24,9 @@ export const viewDirOf = (home: string, thread: string): string => join(home, "s
 
 export const copiesOf = (home: string, thread: string): string => join(home, "copies", fileName(thread));
 
+/** The copies that a thread's items are worked on in. */
+export const itemCopiesOf = (home: string, thread: string): string => join(home, "items", fileName(thread));
+
 export function realFolder(path: string): Promise<string> {
   return realpath(path).catch(() => {
     throw new Stop("failed", `The workspace ${path} does not exist on this machine.`);

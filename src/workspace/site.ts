@@ -6,6 +6,7 @@ import { readJsonFile, writeJsonFile } from "../base/files.js";
 import type { Job } from "../job/schema.js";
 import type { Surroundings } from "./commands/sandbox.js";
 import { SafetyCopies } from "./copies/safety-copies.js";
+import type { ItemCopy } from "./items/copy.js";
 import { gitDirOf, hiddenIn, locate } from "./location.js";
 import { foldersAbove } from "./paths.js";
 import { type Enclosing, findEnclosing, survey } from "./repository/survey.js";
@@ -24,6 +25,8 @@ export interface Site {
   enclosing: Enclosing | null;
   snapshots: Snapshots;
   copies: SafetyCopies;
+  /** Set if the folder is a copy for an item. */
+  item?: ItemCopy;
 }
 
 /**
@@ -89,13 +92,14 @@ export const nestedGits = ({ snapshots }: Site): string[] =>
 
 /** What the sandbox is to show around the workspace. */
 export function surroundingsOf(site: Site, hidesFiles: boolean): Surroundings {
-  const { folder, original = folder, enclosing } = site;
+  const { folder, original = folder, enclosing, item } = site;
   const above = foldersAbove(original).map((path) => `${path}/.git`);
   return {
     repository: enclosing ? [enclosing.top, enclosing.commonDir] : [],
     // The original holds the hidden files too, so its copy covers it.
-    shownAt: enclosing || hidesFiles ? original : folder,
+    shownAt: enclosing || hidesFiles || item ? original : folder,
     history: hidesFiles ? [...new Set([...above, ...(enclosing ? [enclosing.commonDir] : [])])] : undefined,
     gits: [".git", ...nestedGits(site)],
+    layers: item?.layers,
   };
 }

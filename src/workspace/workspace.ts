@@ -15,6 +15,7 @@ import type { Log } from "./copies/undo-losses.js";
 import { Dependencies } from "./dependencies.js";
 import { Guarded } from "./guarded.js";
 import { Heartbeat } from "./heartbeat.js";
+import type { ItemCopy } from "./items/copy.js";
 import { listFiles } from "./listing.js";
 import { inPlace, locate, pinnedElsewhere } from "./location.js";
 import { confine, isWithin } from "./paths.js";
@@ -46,7 +47,7 @@ export class Workspace {
   /** Trees known to be in Postgres. Only the latest matter, so this is kept short. */
   #stored: string[] = [];
   #record: FolderRecord;
-  #session: Pick<Session, "isBusy" | "endProcesses"> | undefined;
+  #session: Pick<Session, "isBusy" | "endProcesses" | "close"> | undefined;
   #hasProcesses = false;
 
   private constructor(
@@ -90,6 +91,11 @@ export class Workspace {
     return workspace;
   }
 
+  /** Over an item's copy. The record is a child's own. A parent that checks merges there changes none. */
+  static async inCopy(lease: Lease, copy: ItemCopy, rules: string[], env: Env, log: Log, record: FolderRecord) {
+    return new Workspace(lease, await copy.openSite(rules), env, log, record);
+  }
+
   get record(): Readonly<FolderRecord> {
     return this.#record;
   }
@@ -121,18 +127,25 @@ export class Workspace {
 
   /** Commands see a copy at its original's path, so a path in there means the copy. */
   async resolve(path: string) {
-    const { original, hidden } = this.site;
+    const { original, hidden, item } = this.site;
     const inOriginal = original && isAbsolute(path) && isWithin(original, path) && !isWithin(this.folder, path);
-    const resolved = await confine(this.folder, hidden, inOriginal ? relative(original, path) : path);
+    let resolved = await confine(this.folder, hidden, inOriginal ? relative(original, path) : path);
+    if (item?.isLayered(resolved.inside))
+      resolved = await confine(this.folder, hidden, await item.bringUp(resolved.inside));
     if (this.protection.hides(resolved.inside)) throw new Error(`${path} does not exist, and may not be made.`);
     return resolved;
   }
 
   /** Picks up from snapshots that state refers to, fetching them from Postgres if this disk lacks them. */
   async resumeFrom(snapshot: string, others: string[]): Promise<void> {
-    this.#stored = [...others, snapshot];
-    await ensureTrees(this.lease, this.trees.git, this.#stored);
+    await this.fetch([...others, snapshot]);
     await this.site.snapshots.startFrom(snapshot);
+  }
+
+  /** Makes sure that this disk has these stored snapshots. The next one is stored as its difference from the last. */
+  async fetch(snapshots: string[]): Promise<void> {
+    this.#stored = snapshots;
+    await ensureTrees(this.lease, this.trees.git, snapshots);
   }
 
   /** Marks the folder as being changed. Until it is settled, whatever changes in it is the call's doing. */
@@ -152,11 +165,19 @@ export class Workspace {
 
   /** To be called before a file tool writes a file, so that a restore can take the write back. */
   async beforeWrite(path: string): Promise<void> {
-    const { snapshots, copies } = this.site;
+    const { snapshots, copies, item } = this.site;
+    // A running sandbox would go on seeing the layer as it was.
+    if (item?.isLayered(path)) await this.#session?.close();
     if ((await snapshots.contents()).files.has(path) || this.#record.created.includes(path)) return;
     if (existsSync(join(this.folder, path))) return this.#logLoss(await copies.beforeEdit(path));
     const [ignored] = await snapshots.coverage.ignoredAmong([path]);
     if (ignored && !copies.watched.includes(path)) await this.#save({ created: [...this.#record.created, path] });
+  }
+
+  /** Counts those of these new files that git ignores as the model's, so that a restore takes them back. */
+  async claimIgnored(paths: string[]): Promise<void> {
+    const ignored = await this.site.snapshots.coverage.ignoredAmong(paths);
+    if (ignored.length > 0) await this.#save({ created: [...new Set([...this.#record.created, ...ignored])] });
   }
 
   /**

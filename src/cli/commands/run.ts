@@ -1,13 +1,13 @@
 import { realpath } from "node:fs/promises";
 import { homeFolder } from "../../base/environment.js";
 import { UsageError } from "../../base/errors.js";
+import type { DriveOptions } from "../../graph/drive.js";
 import { type JobFile, readJobFile } from "../../job/file.js";
 import { parseJob } from "../../job/parse.js";
 import { type Job, shellOf } from "../../job/schema.js";
 import type { Settings } from "../../job/settings.js";
 import { resolveModel, rolesOf } from "../../models/resolve.js";
 import type { ThreadStatus } from "../../status/describe.js";
-import type { DriveOptions } from "../../threads/drive.js";
 import type { Longhaul } from "../../threads/longhaul.js";
 import { checkName } from "../../threads/names.js";
 import { preflight } from "../../threads/preflight.js";

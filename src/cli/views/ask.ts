@@ -19,7 +19,9 @@ const CHOICES: Partial<Record<Waiting["kind"], { message: string; yes: string; n
 /** Asks at the terminal for what a thread waits on. Undefined if the person leaves it for later. */
 export async function askInPlace(status: ThreadStatus): Promise<Decision | undefined> {
   const [{ id, kind, opinion }] = status.waiting as [Waiting];
-  say(`\n${waitingText(status)}\n`);
+  // Of a list from several items, only that is shown which the answer will cover.
+  const waiting = status.waiting.filter((entry) => (kind === "action" ? entry.kind === kind : entry.id === id));
+  say(`\n${waitingText({ ...status, waiting })}\n`);
   const choices = CHOICES[kind];
   if (!choices) return askForText(id, "answer", "Your answer");
 

@@ -22,6 +22,8 @@ export function formatLogLine(line: Logged): string | undefined {
       return `check passed: ${line.text}`;
     case "check_failed":
       return `check FAILED: ${line.text}\n${indent(excerpt(line.detail ?? ""))}`;
+    case "item":
+      return undefined;
     case "weak_check":
       return `warning: ${line.text}`;
     case "restore":

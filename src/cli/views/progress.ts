@@ -5,7 +5,7 @@ import type { Logged } from "../../db/entries.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import { say } from "../output.js";
 import { excerpt, formatLogLine } from "./log.js";
-import { handleOf, planLines, short, spendLine } from "./status.js";
+import { childLines, handleOf, planLines, short, spendLine } from "./status.js";
 
 /** Shows a run on standard error as it goes. */
 export interface Progress {
@@ -19,8 +19,12 @@ export interface Progress {
 export const showProgress = (): Progress =>
   process.stderr.isTTY && process.env.TERM !== "dumb" ? liveView() : plainLines();
 
+/** Where nothing can be redrawn, the progress of parallel items is printed this often. */
+const PROGRESS_EVERY_MS = 15_000;
+
 export function plainLines(): Progress {
   let named = false;
+  let shownAt = performance.now();
   return {
     onLog(line) {
       const text = formatLogLine(line);
@@ -30,6 +34,10 @@ export function plainLines(): Progress {
     onStatus(status) {
       if (!named) say(`Thread   ${status.thread}`);
       named = true;
+      if (!status.children || performance.now() - shownAt < PROGRESS_EVERY_MS) return;
+      shownAt = performance.now();
+      const current = planLines(status, 1000).filter((line) => line.startsWith("▸"));
+      say([...current, ...childLines(status), `    ${spendLine(status)}`].join("\n"));
     },
     say,
     stop() {},
@@ -67,10 +75,13 @@ function liveView(): Progress {
       "",
       colors.bold(row(`${handleOf(status)}: ${oneLine(status.goal, 300)}`)),
       ...planLines(status, 8).map((line) => (line.startsWith("✓") ? colors.green(row(line)) : row(line))),
+      ...childLines(status).map(row),
       doing,
       ...(failing ? [colors.red(row(`✗ ${oneLine(`${failing.check}: ${failing.why}`, 300)}`))] : []),
       colors.dim(row(spendLine({ ...status, spent }))),
-      colors.dim(row(`context ${bar} ${short(tokens)}${limit > 0 ? `/${short(limit)}` : ""}`)),
+      ...(status.children
+        ? []
+        : [colors.dim(row(`context ${bar} ${short(tokens)}${limit > 0 ? `/${short(limit)}` : ""}`))]),
     ].join("\n");
   }
 

@@ -1,8 +1,9 @@
-import { oneLine, shellWord } from "../../base/text.js";
+import { listSome, oneLine, shellWord } from "../../base/text.js";
 import { cacheShare, describeReserved, formatCost } from "../../budget/limits.js";
 import { describeTests } from "../../checks/test-results.js";
 import type { Budget } from "../../job/schema.js";
 import { formatDuration } from "../../job/units.js";
+import type { ChildStatus } from "../../run/child-runs.js";
 import type { ThreadStatus } from "../../status/describe.js";
 
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
@@ -44,27 +45,52 @@ export function planLines({ milestones }: ThreadStatus, most: number): string[] 
   const from = Math.max(0, Math.min(done - 2, milestones.length - most));
   const lines = milestones.slice(from, from + most).map(({ id, title, status, attempts, parent, items }) => {
     const failed = items && items.failed > 0 ? `, ${items.failed} failed` : "";
-    const count = items ? ` (${items.done} of ${items.total} done${failed})` : "";
+    const left = items?.time_left_ms ? `, about ${roughly(items.time_left_ms)} left` : "";
+    const count = items ? ` (${items.done} of ${items.total} done${failed}${left})` : "";
     return `${MARKS[status]} ${indent(parent)}${id}: ${oneLine(title)}${count}${attempts > 1 ? ` (attempt ${attempts})` : ""}`;
   });
   return milestones.length > most ? [...lines, `  ${done} of ${milestones.length} milestones done`] : lines;
 }
 
+const roughly = (ms: number) => {
+  const unit = ms < 90_000 ? 1000 : 60_000;
+  return formatDuration(Math.ceil(ms / unit) * unit);
+};
+
+const CHILD_STATES: Record<ChildStatus["status"], string> = {
+  running: "at work",
+  merging: "to be merged",
+  needs_human: "waiting for you",
+  stopped: "stopped",
+  sleeping: "asleep",
+  queued: "not running",
+};
+
+/** A line for each state that some of the children are in, with their items. */
+export function childLines({ children = [] }: ThreadStatus): string[] {
+  return Object.entries(CHILD_STATES).flatMap(([state, words]) => {
+    const items = children.filter(({ status }) => status === state).map(({ item }) => oneLine(item, 40));
+    return items.length > 0 ? `    ${items.length} ${words}: ${listSome(items, 8)}` : [];
+  });
+}
+
 function nextCommands(status: ThreadStatus): string[] {
   const thread = handleOf(status);
   const resume = `longhaul resume ${thread}`;
-  const [waiting, second] = status.waiting;
+  const [waiting, second] = status.waiting.filter(({ kind }) => kind === status.waiting[0]?.kind);
+  if (status.parent) return [`longhaul logs ${thread}`, `longhaul status ${status.parent.slice(0, 8)}`];
   if (status.status === "complete" || status.status === "cancelled")
     return [`longhaul report ${thread}`, `longhaul diff ${thread}`];
-  if (status.status === "running") return [`longhaul status ${thread} --watch`];
+  if (status.status === "running" && !waiting) return [`longhaul status ${thread} --watch`];
   if (!waiting || waiting.kind === "stopped") return [waiting?.raise ? `${resume} --budget ${waiting.raise}` : resume];
 
-  const decide = (verb: string, rest: string) => `longhaul ${verb} ${thread} ${rest} && ${resume}`;
+  const then = status.status === "running" ? "" : ` && ${resume}`;
+  const decide = (verb: string, rest: string) => `longhaul ${verb} ${thread} ${rest}${then}`;
   const { id } = waiting;
   const reject = decide("reject", `${id} -m "why"`);
   switch (waiting.kind) {
     case "question":
-      return [decide("answer", '"your answer"')];
+      return [decide("answer", `${second ? `--to ${id} ` : ""}"your answer"`)];
     case "stuck":
       return [decide("answer", '"a hint"'), decide("approve", id)];
     case "files":
@@ -74,7 +100,8 @@ function nextCommands(status: ThreadStatus): string[] {
       return waiting.undo ? [...both, decide("reject", `${id} -m "leave it in place"`)] : both;
     }
     default:
-      if (second) return [decide("approve", `${id} --all`), decide("approve", `${id} --except ${second.id}`), reject];
+      if (second?.kind === "action")
+        return [decide("approve", `${id} --all`), decide("approve", `${id} --except ${second.id}`), reject];
       return [decide("approve", id), reject];
   }
 }
@@ -83,16 +110,25 @@ export const nextText = (status: ThreadStatus): string => `Next: ${nextCommands(
 
 /** What a person must see to decide. Arguments are shown whole, as JSON, since they are what is approved. */
 export function waitingText({ waiting, reason }: ThreadStatus): string {
-  const [first] = waiting;
-  if (first?.kind !== "action") return first && first.kind !== "stopped" ? first.text.replace(reason, "").trim() : "";
-  const columns = [...new Set(waiting.flatMap(({ args }) => Object.keys(args ?? {})))];
-  const cell = (args: Record<string, unknown> = {}, key: string) => (key in args ? JSON.stringify(args[key]) : "");
-  const rows = waiting.map(({ id, tool = "", args }) => [id, tool, ...columns.map((key) => cell(args, key))]);
-  const warnings = new Set(waiting.flatMap(({ warning }) => warning ?? []));
-  const skipped = waiting.flatMap((entry) => entry.skipped ?? []).map((line) => `Skipped: ${line}`);
-  return [table([["ID", "TOOL", ...columns.map((key) => oneLine(key, 1000))], ...rows]), ...warnings, ...skipped].join(
-    "\n",
+  const others = waiting.filter(({ kind }) => kind !== "action" && kind !== "stopped");
+  const texts = others.map(({ id, item, text }) =>
+    item ? `${id} (${item}): ${text}` : text.replace(reason, "").trim(),
   );
+  const actions = waiting.filter(({ kind }) => kind === "action");
+  return [actions.length > 0 && actionTable(actions), ...texts].filter(Boolean).join("\n\n");
+}
+
+function actionTable(actions: ThreadStatus["waiting"]): string {
+  const columns = [...new Set(actions.flatMap(({ args }) => Object.keys(args ?? {})))];
+  const cell = (args: Record<string, unknown> = {}, key: string) => (key in args ? JSON.stringify(args[key]) : "");
+  const head = ["ID", ...(actions[0]?.item ? ["ITEM"] : []), "TOOL", ...columns.map((key) => oneLine(key, 1000))];
+  const rows = actions.map(({ id, item, tool = "", args }) => [
+    ...[id, ...(item ? [oneLine(item, 40)] : []), tool],
+    ...columns.map((key) => cell(args, key)),
+  ]);
+  const warnings = new Set(actions.flatMap(({ warning }) => warning ?? []));
+  const skipped = actions.flatMap((entry) => entry.skipped ?? []).map((line) => `Skipped: ${line}`);
+  return [table([head, ...rows]), ...warnings, ...skipped].join("\n");
 }
 
 /** Why a thread stopped, where it stands, and what to type next. */
@@ -102,10 +138,11 @@ export function statusText(status: ThreadStatus): string {
     `${handleOf(status)}: ${status.status}${until}${status.reason && `. ${status.reason}`}`,
     status.summary && `The model's closing words, which nothing has checked:\n${status.summary.replace(/^/gm, "> ")}`,
     waitingText(status),
-    [...planLines(status, 20), spendLine(status)].join("\n"),
+    [...planLines(status, 20), ...childLines(status), spendLine(status)].join("\n"),
     status.tests?.flatMap((summary) => describeTests(summary)).join("\n"),
     status.branch && `Branch: ${status.branch}`,
     status.follows && `Follows: ${status.follows}`,
+    status.parent && `An item of: ${status.parent}`,
     nextText(status),
   ];
   return blocks.filter(Boolean).join("\n\n");
@@ -117,6 +154,13 @@ export function table(rows: string[][]): string {
   return rows.map((row) => line(row).trimEnd()).join("\n");
 }
 
+/** Of the items, while there are some at work, and otherwise of the milestones. */
+function progressOf(milestones: ThreadStatus["milestones"]): string {
+  const { items } = milestones.find(({ items, status }) => items && status === "active") ?? {};
+  if (items) return `${items.done}/${items.total} items`;
+  return `${milestones.filter(({ status }) => status === "done").length}/${milestones.length}`;
+}
+
 export function threadTable(threads: ThreadStatus[]): string {
   if (threads.length === 0) return "There are no threads yet. Try: longhaul demo";
   const rows = [
@@ -125,7 +169,7 @@ export function threadTable(threads: ThreadStatus[]): string {
       thread.slice(0, 8),
       oneLine(name ?? "-", 30),
       status,
-      `${milestones.filter((milestone) => milestone.status === "done").length}/${milestones.length}`,
+      progressOf(milestones),
       String(steps),
       short(spent.tokens),
       oneLine(goal, 50),

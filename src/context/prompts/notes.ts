@@ -15,6 +15,11 @@ export const notes = {
     `The milestone is not done: ${cause}\n${evidence}\n\nFind the cause and fix it, then call finish_milestone again.`,
   nothingChanged:
     "You have not changed any file yet. Now do the work: read what you need, then make the changes. Finish only after that.",
+  onlyFailedItems: "Only the items whose checks failed go back to you. Leave the others as they are.",
+  amongSiblings:
+    "You work in a copy of the workspace, while others work on other items in theirs. Your changes are merged with theirs afterwards, so change only what your item needs.",
+  redo: (cause: string, evidence: string) =>
+    `An earlier try at this was set aside, and none of its changes to the files are here: ${cause}\n${evidence}\n\nDo it again on the files as they are now, and keep what the other items have done.`,
   processesEnded: (list: string) =>
     `These background processes have been ended: ${list}. That happens before checks and rollbacks, and when the run stops or the sandbox is renewed. Start again any that you still need.`,
   personEdited: (paths: string[]) =>

@@ -34,6 +34,8 @@ export function plannerOpening(
   const brief = sections(
     guidance,
     `The agent's tools are: ${tools.join(", ")}. It has ${job.budget.milestone_steps} steps for each milestone.`,
+    (job.budget.parallel ?? 1) > 1 &&
+      `A for_each whose items do not build on one another, and mostly change files of their own, may set parallel up to ${job.budget.parallel}.`,
     !job.tools.shell && "There is no shell, so write file checks.",
     checkList(
       "The job is done when these pass. They cannot be changed:",

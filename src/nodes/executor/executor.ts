@@ -8,7 +8,7 @@ import { takeTurn } from "../shared/frames.js";
 
 /** One model call on the current milestone. Its reply is checkpointed before any of its calls runs. */
 export async function executor(state: State, run: RunContext): Promise<Update> {
-  if (run.ledger.spent.steps >= run.budget.steps) throw halt("steps", run.budget);
+  if (run.ledger.shared.steps >= run.budget.steps) throw halt("steps", run.budget);
   const { update, answer } = await takeTurn(state, run);
   const { head } = update.window;
   if (!answer || head === null) return update;

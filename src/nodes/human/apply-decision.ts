@@ -3,14 +3,14 @@ import { oneLine } from "../../base/text.js";
 import { notes } from "../../context/prompts/notes.js";
 import { addNote, steer } from "../../context/steering.js";
 import { appendNote } from "../../context/window.js";
-import { liftHolds } from "../../db/inbox.js";
+import { fileDecision, liftHolds } from "../../db/inbox.js";
 import { findMilestone, isGroup, updateMilestone } from "../../plan/plan.js";
 import { editedPlan, submissionSchema } from "../../plan/revise.js";
 import type { RunContext, Using } from "../../run/context.js";
 import type { Approval } from "../../run/turn.js";
 import { answerable, covers, type Waiting } from "../../run/waiting.js";
 import type { State, Update } from "../../state.js";
-import type { Decision } from "../../status/decisions.js";
+import { type Decision, oneByOne } from "../../status/decisions.js";
 import { putIntoEffect } from "../planner/proposal.js";
 import { callingTurn } from "../shared/current.js";
 import { accept } from "../shared/delivery.js";
@@ -19,6 +19,12 @@ import { resetAttempts } from "../shared/escalation.js";
 /** Applies a decision that `problemWith` has accepted. */
 export async function applyDecision(state: State, run: RunContext, given: Decision): Promise<Update> {
   const decision = { ...given, text: run.redact(given.text?.trim() ?? "") };
+  if (state.waiting[0]?.thread) {
+    // The children that have their decisions go on. The parent asks again for the rest.
+    for (const { entry, decision: own } of oneByOne(state.waiting, decision))
+      await fileDecision(run.query, String(entry.thread), "", entry.id, JSON.stringify(own));
+    return { status: "running", reason: "", waiting: [] };
+  }
   const settled = answerable(state.waiting).filter((entry) => covers(decision, entry));
   const waiting = state.waiting.filter((entry) => !settled.includes(entry));
   for (const { id, kind, tool, args } of settled.filter(({ kind }) => kind !== "stopped")) {

@@ -36,6 +36,8 @@ export async function human(state: State, run: RunContext): Promise<Update> {
   await showFiles(state, run);
   const question = { ...first, ...(waiting.length > 1 && { batch: waiting }), resume_with: answersTo(first) };
   const parsed = decisionSchema.safeParse(interrupt(question));
+  // A child's need has been decided in its own inbox, or is gone with the child.
+  if (first.thread && parsed.data?.decision === "continue") return { status: "running", reason: "", waiting: [] };
   const problem = parsed.success ? problemWith(waiting, parsed.data) : "It must look like { id, decision, text? }.";
   if (!parsed.success || problem) {
     await run.record({ type: "decision_ignored", problem: String(problem) });

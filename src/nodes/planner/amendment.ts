@@ -18,7 +18,10 @@ const FOR_MODELS = /^(goal|done_when|invariants|milestones|tools|workspace\.(pro
 
 /** Brings the plan, the files and the conversation into line with an amended job. It calls no model. */
 export async function takeInAmendment(state: State, run: RunContext, former: Job): Promise<Update> {
-  const amended = amendPlan(former, state.job, state.plan);
+  // A child never plans. If its item is no longer wanted, its parent ends it.
+  const amended = state.assignment
+    ? { plan: state.plan, needsPlanner: false }
+    : amendPlan(former, state.job, state.plan);
   const { plan } = amended;
   run.workspace.guarded.set(patternsOf(state.job, plan));
   const { files, putBack } = await protectAnew(state, run);

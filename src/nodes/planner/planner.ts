@@ -93,7 +93,7 @@ async function runCall(state: State, run: RunContext, call: Call): Promise<CallO
     const read = readArguments(submitPlan, call);
     if ("error" in read) return refusal(read.error);
     const found = objections(
-      state.job,
+      { ...state.job, budget: run.budget },
       state.plan,
       read.args,
       toolNames(state.job, run.outside),

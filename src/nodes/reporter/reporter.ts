@@ -25,6 +25,8 @@ export async function reporter(state: State, run: RunContext): Promise<Update> {
   if (state.status === "complete" && (await hasLateNote(query, thread.id, state)))
     return { status: "running", reason: "" };
 
+  if (thread.parent)
+    return run.record({ type: "stopped", status: state.status, reason: state.reason }).then(() => ({}));
   const hasEnded = state.status === "complete" || state.status === "cancelled";
   if (hasEnded && run.folder.isOpen) await run.workspace.dependencies.forget();
   let changed: string | undefined;

@@ -30,7 +30,7 @@ export async function keepEditsSinceStop(state: State, run: Run, present: string
 export async function keepEditsSinceCall(state: State, run: Run): Promise<Update | undefined> {
   const { workspace } = run;
   const before = filesOf(state);
-  if (workspace.hasProcesses || !run.folder.mayLookForEdits(before.snapshot)) return undefined;
+  if (workspace.site.item || workspace.hasProcesses || !run.folder.mayLookForEdits(before.snapshot)) return undefined;
   const present = await workspace.glance();
   if (present === before.snapshot) return undefined;
   run.folder.tookInEdits(present);
@@ -46,7 +46,7 @@ export async function keepEditsSinceCall(state: State, run: Run): Promise<Update
 export async function keepEditsBeforeMilestone(state: State, run: Run): Promise<Update | undefined> {
   const { workspace } = run;
   const before = filesOf(state);
-  if (!run.folder.mayLookForEdits(before.snapshot)) return undefined;
+  if (workspace.site.item || !run.folder.mayLookForEdits(before.snapshot)) return undefined;
   const edited = pathsOf(await workspace.trees.diff(before.snapshot, await workspace.glance()));
   const present = await workspace.take();
   if (present === before.snapshot) return undefined;

@@ -12,6 +12,7 @@ import type { RunContext, Using } from "../../run/context.js";
 import { noteChanges } from "../../run/files.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
+import { splitBatch } from "./batches.js";
 import { activeMilestone, filesOf } from "./current.js";
 import { afterItem } from "./items.js";
 import { waitFor } from "./waiting.js";
@@ -30,7 +31,10 @@ export async function failAttempt(state: State, run: RunContext, setback: Setbac
     appendNote(
       run,
       state.window,
-      sections(notes.attemptFailed(cause, evidence), finishedAtOnce && notes.nothingChanged),
+      sections(
+        notes.attemptFailed(cause, evidence),
+        finishedAtOnce ? notes.nothingChanged : falseClaim && milestone.members && notes.onlyFailedItems,
+      ),
     );
 
   if (!hopeless && setbacks < run.budget.attempts) {
@@ -40,7 +44,9 @@ export async function failAttempt(state: State, run: RunContext, setback: Setbac
 
   if (milestone.item) {
     await record("skip");
-    const undone = await undoMilestone(state, run, milestone);
+    const split = milestone.members && (await splitBatch(state, run, milestone));
+    if (split?.isSplit) return split.update;
+    const undone = await undoMilestone({ ...state, ...split?.update }, run, milestone);
     return { ...undone, ...(await afterItem({ ...state, ...undone }, run, milestone, cause)) };
   }
 

@@ -26,7 +26,8 @@ export const executorTools = (state: State, run: Using<"job" | "outside" | "shel
 export function frameOf(state: State, run: RunContext): Frame {
   const guidance = (role: Role) => run.redact(guidanceText(run.folder.guidance, run.sizes(role).documentChars));
   const { steering } = state;
-  const situation = { ...state, steering: openingNotes(steering, state.window) };
+  const job = { ...state.job, budget: run.budget };
+  const situation = { ...state, job, steering: openingNotes(steering, state.window) };
   if (state.planning) {
     const opening = plannerOpening(
       situation,
@@ -41,7 +42,7 @@ export function frameOf(state: State, run: RunContext): Frame {
     role: "executor",
     opening: executorOpening(situation, activeMilestone(state), guidance("executor"), run.sizes("executor")),
     steering,
-    reminder: stepsWarning(stepsLeft(run.budget, run.ledger.spent, state.turn.steps)),
+    reminder: stepsWarning(stepsLeft(run.budget, run.ledger.shared, state.turn.steps)),
     tools: [...executorTools(state, run), ...controlsFor(state.job, run.outside)],
   };
 }

@@ -1,16 +1,19 @@
 import { oneLine } from "../../base/text.js";
 import { addReceipts, receiptsIn } from "../../context/knowledge.js";
 import { bullets, outline, sections } from "../../context/prompts/shared.js";
-import { emptied } from "../../context/window.js";
+import { appendNote, emptied } from "../../context/window.js";
+import { readAssignment } from "../../db/children.js";
 import { unkeyedToolsUsed } from "../../db/effects.js";
+import { INITIAL } from "../../initial-state.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { readState } from "../../status/read.js";
 import { inPlace } from "../../workspace/location.js";
 import { branchName } from "../../workspace/repository/branch.js";
 
-/** What a follow-up starts with: all that the thread before it learned, and its files if they are in a private folder. */
+/** What a child starts with, or a follow-up: all that the thread before it learned, and its files if they are in a private folder. */
 export async function inherit(run: RunContext): Promise<Update | undefined> {
+  if (run.thread.parent) return startOfChild(run);
   const { follows } = run.settings;
   if (!follows) return undefined;
   const used = await unkeyedToolsUsed(run.query, follows.thread);
@@ -32,6 +35,14 @@ export async function inherit(run: RunContext): Promise<Update | undefined> {
   const { snapshot } = earlier.files;
   const delivery = earlier.delivery && { ...earlier.delivery, branch: branchName(run.thread), due: undefined };
   return { ...learned, files: { snapshot, baseline: snapshot, verified: snapshot }, delivery };
+}
+
+/** A child starts with the state that its parent has laid out for it, and with these notes. */
+export type ChildStart = Update & { notes: string[] };
+
+async function startOfChild(run: RunContext): Promise<Update> {
+  const { notes, ...start }: ChildStart = JSON.parse(String(await readAssignment(run.query, run.thread.id)));
+  return { ...start, window: await appendNote(run, INITIAL.window, sections(...notes)) };
 }
 
 function account({ job, status, plan, closingWords, steering, knowledge }: State): string {

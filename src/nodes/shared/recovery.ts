@@ -6,24 +6,21 @@ import { withOutsideReceipts } from "../../context/knowledge.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote } from "../../context/window.js";
 import { lastFolder } from "../../db/folders.js";
-import { shellOf } from "../../job/schema.js";
 import { patternsOf } from "../../plan/plan.js";
 import type { RunContext, Using } from "../../run/context.js";
-import { type Files, undoUnsaved } from "../../run/files.js";
+import { undoUnsaved } from "../../run/files.js";
 import { callPosition, halfKept } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { runSetupCommand } from "../../workspace/commands/setup.js";
-import { openShell } from "../../workspace/commands/shell.js";
 import { keepCopies } from "../../workspace/keep-copies.js";
 import { inPlace, realFolder } from "../../workspace/location.js";
-import { ownersPrograms } from "../../workspace/protection.js";
 import { headOf } from "../../workspace/repository/survey.js";
-import { surroundingsOf } from "../../workspace/site.js";
-import { pathsOf } from "../../workspace/snapshots/trees.js";
 import { Workspace } from "../../workspace/workspace.js";
 import { beginDelivery } from "./delivery.js";
 import { keepEditsSinceStop } from "./edits.js";
+import { openChildsCopy } from "./item-copies.js";
 import { endProcesses } from "./processes.js";
+import { lookAtProtected, openShellIn } from "./shell.js";
 import { warnOfWeakProtection } from "./warnings.js";
 
 /**
@@ -35,25 +32,9 @@ import { warnOfWeakProtection } from "./warnings.js";
  * - Only the disk differs: a person's edit. State takes it in, and the model is told.
  */
 export async function openFiles(state: State, run: RunContext, { keepEdits = true } = {}): Promise<Update> {
-  const { home, env } = run.services;
+  if (run.thread.parent) return openChildsCopy(state, run, run.thread.parent).then(() => ({}));
   const workspace = await Workspace.open(run.lease, state.job, run.services, run.record);
-  workspace.guarded.set(patternsOf(state.job, state.plan));
-  const written = shellOf(state.job);
-  // A dry run has no network, because it cannot hold back what a command does there.
-  const config = { ...written, network: !run.settings.dryRun && written.network };
-  const shell = await openShell(config, workspace.folder, home, env, {
-    readOnly: ownersPrograms(state.job, workspace.folder),
-    around: surroundingsOf(workspace.site, workspace.protection.hidesAny),
-    masks: () => workspace.guarded.masks,
-  });
-  if (shell.problem && config.sandbox === "required") {
-    throw new Stop("failed", `The job requires a sandbox, and ${shell.problem}.`);
-  }
-  if (workspace.protection.hidesAny && !shell.sandbox) {
-    throw new Stop("failed", `The job hides files, which takes a sandbox, and ${shell.problem ?? "it is turned off"}.`);
-  }
-  if (shell.problem) await run.record({ type: "no_sandbox", problem: shell.problem });
-  if (!shell.sandbox && Array.isArray(config.network)) await run.record({ type: "hosts_not_enforced" });
+  const shell = await openShellIn(workspace, state, run);
   return run.folder.open(state.job, workspace, shell, () => reconcile(state, run, keepEdits));
 }
 
@@ -75,10 +56,6 @@ export async function syncWorkspace({ job, plan, files }: State, { folder }: Usi
   workspace.guarded.set(patternsOf(job, plan));
   await lookAtProtected(workspace, files);
   if (files && !workspace.record.inFlight) await workspace.settle(files.snapshot);
-}
-
-function lookAtProtected({ guarded, trees }: Workspace, files: Files | null): Promise<void> {
-  return guarded.lookAtDisk(async () => (files ? pathsOf(await trees.diff(files.baseline, files.snapshot)) : []));
 }
 
 /**

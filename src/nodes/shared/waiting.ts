@@ -12,7 +12,11 @@ export async function withWaitingIds(run: Using<"lease">, needs: Need[]): Promis
 
 /** Stops the thread for a person. */
 export async function waitFor(run: Using<"lease" | "record">, { reason, needs }: PersonNeeded): Promise<Update> {
-  const waiting = await withWaitingIds(run, needs);
+  return waitOn(run, reason, await withWaitingIds(run, needs));
+}
+
+/** The same, for what has its ids already. */
+export async function waitOn(run: Using<"record">, reason: string, waiting: Waiting[]): Promise<Update> {
   await run.record({ type: "person_needed", waiting: waiting.map(({ id }) => id).join(", "), reason });
   const message = waiting.map(({ id, text }) => (waiting.length > 1 ? `${id}: ${text}` : text)).join("\n");
   return { status: "needs_human", reason, waiting, messages: [new AIMessage(message)] };

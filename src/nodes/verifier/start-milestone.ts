@@ -3,7 +3,14 @@ import { tryBeforeWork } from "../../checks/trial.js";
 import { fileListing } from "../../context/prompts/planner.js";
 import { appendNote, emptied, type Window } from "../../context/window.js";
 import { appendRelevantFacts } from "../../memory/recall.js";
-import { decidingMilestone, doneWhen, findMilestone, type Milestone, updateMilestone } from "../../plan/plan.js";
+import {
+  decidingMilestone,
+  doneWhen,
+  findMilestone,
+  isParallel,
+  type Milestone,
+  updateMilestone,
+} from "../../plan/plan.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext, Using } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
@@ -24,7 +31,7 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
   if (parent && spentPart) return replanOverrun(state, run, parent, spentPart);
 
   const milestone: Milestone = {
-    ...pending,
+    ...(await asFarAsToolsAllow(run, pending)),
     status: "active",
     attempts: pending.attempts + 1,
     since: pending.since ?? state.effects.seen,
@@ -54,6 +61,16 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
     window: emptied(state.window),
     planning: { why: "expand", evidence, within: id, turns: 0, refusals: 0 },
   };
+}
+
+/** An outside tool that changes files does so in the thread's own folder, whichever item calls it. */
+async function asFarAsToolsAllow(run: Using<"outside" | "record">, milestone: Milestone): Promise<Milestone> {
+  const tool = run.outside.find(
+    ({ name, effect }) => effect === "workspace" && (milestone.tools?.includes(name) ?? true),
+  );
+  if (!tool || !isParallel(milestone)) return milestone;
+  await run.record({ type: "items_one_at_a_time", group: milestone.id, tool: tool.name });
+  return { ...milestone, parallel: 1 };
 }
 
 /** Lists the folder's files for the executor, as a small model would otherwise guess at their names. */

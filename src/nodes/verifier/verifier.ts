@@ -1,7 +1,9 @@
+import { Stop } from "../../base/errors.js";
 import { decidingChecks } from "../../checks/final.js";
 import { proofOf } from "../../checks/proof.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote } from "../../context/window.js";
+import type { Assignment } from "../../plan/children.js";
 import { describeItems } from "../../plan/items.js";
 import {
   childrenOf,
@@ -21,6 +23,7 @@ import { keepEditsSinceCall } from "../shared/edits.js";
 import { failAttempt, repair, waitForHelp } from "../shared/escalation.js";
 import { anotherRound, nextItem } from "../shared/items.js";
 import { endProcesses } from "../shared/processes.js";
+import { stopped } from "../shared/waiting.js";
 import { examine } from "./examine.js";
 import { finish } from "./finish.js";
 import { startMilestone } from "./start-milestone.js";
@@ -34,6 +37,7 @@ export async function verifier(state: State, run: RunContext): Promise<Update> {
   const milestone = currentMilestone(state.plan);
   if (milestone && (milestone.status === "pending" || (milestone.for_each && !milestone.items)))
     return startMilestone(state, run, milestone);
+  if (!milestone && state.assignment) return handIn(state, run, state.assignment);
   const edits = await keepEditsSinceCall(state, run);
   if (edits) return edits;
   const handedBack = await handBackForNotes(state, run);
@@ -48,7 +52,7 @@ async function verifyMilestone(state: State, run: RunContext, milestone: Milesto
     checks: distinct([...milestone.checks, ...state.job.invariants]),
     since: milestone.expand ? baseline : verified,
     // The job is concluded with its last milestone, so that the executor, and not the planner, hears what is wrong.
-    concludes: milestone === state.plan.milestones.at(-1),
+    concludes: milestone === state.plan.milestones.at(-1) && !milestone.item,
   });
   if (pending) return update;
   const checked = { ...state, ...update };
@@ -82,6 +86,17 @@ async function endRound(state: State, run: RunContext, group: Milestone, items: 
   if (group.attempts > items.attempt) return nextItem(state, run, group, await anotherRound(run, group, items));
   const reason = `Stuck on milestone ${group.id}: ${items.total - items.done} of its ${items.total} items are not done.`;
   return waitForHelp(run, reason, `${describeItems(items)}\nApproving, or a hint, tries only those again.`);
+}
+
+/** Ends a child. Its parent checks the work again, once that is merged. */
+async function handIn(state: State, run: RunContext, assignment: Assignment): Promise<Update> {
+  const [failure] = assignment.failed;
+  if (failure && assignment.failed.length === assignment.items.length)
+    return stopped(run, new Stop("failed", `Its work is given up: ${failure.cause}`, { final: true }));
+  const reason = "Its checks passed, in its own copy.";
+  await run.record({ type: "job_verified", reason, proof: proofOf(state) });
+  const unstorable = run.workspace.site.snapshots.unstorable.length > 0;
+  return { status: "complete", reason, ...(unstorable && { assignment: { ...assignment, unstorable } }) };
 }
 
 async function verifyJob(state: State, run: RunContext): Promise<Update> {

@@ -3,7 +3,7 @@ import type { Lease } from "../../db/lease.js";
 import { EventLog } from "../../db/run-events.js";
 import { GRAPH_ID, type QueuedRun } from "../../db/runs.js";
 import type { LonghaulGraph } from "../../graph/build.js";
-import type { Driver } from "../../threads/drive.js";
+import type { Driver } from "../../graph/drive.js";
 import type { OpenStream, RunStream } from "../../threads/workers/attempt.js";
 import { serialiseAsDict, upstream } from "./modules.js";
 

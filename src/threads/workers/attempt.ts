@@ -8,13 +8,13 @@ import type { Lease } from "../../db/lease.js";
 import type { EventLog } from "../../db/run-events.js";
 import { beginAttempt, finishRun, postponeRun, type QueuedRun, saveTrace } from "../../db/runs.js";
 import type { LonghaulGraph } from "../../graph/build.js";
-import { Run } from "../../graph/run.js";
+import { type DriveResult, type Driver, drive, SHORT_SLEEP_MS } from "../../graph/drive.js";
+import { type Observer, Run } from "../../graph/run.js";
 import type { Job } from "../../job/schema.js";
 import { workerEnvironment } from "../../models/remembered.js";
 import type { Using } from "../../run/context.js";
 import { announceStop } from "../../status/notify.js";
 import type { Thread } from "../../status/read.js";
-import { type DriveResult, type Driver, drive, SHORT_SLEEP_MS } from "../drive.js";
 import type { ThreadServices } from "../services.js";
 import { settingsFor } from "../settings.js";
 
@@ -40,6 +40,7 @@ export interface Assignment {
   /** Aborted when the worker stops or the run's turn is over. The run then goes back to the queue. */
   handOff: AbortSignal;
   onProgress(): void;
+  onIdle: Observer["onIdle"];
 }
 
 /** What is to become of a queued run after an attempt. */
@@ -48,7 +49,7 @@ type AttemptOutcome = { postponeMs: number } | { finished: true; stopped: boolea
 /** Takes a queued run as far as this worker can: to its end, to a short sleep, or until a hand-off. */
 export async function attempt(
   worker: ThreadServices,
-  { thread, pending, openStream, handOff, onProgress }: Assignment,
+  { thread, pending, openStream, handOff, onProgress, onIdle }: Assignment,
 ) {
   const { row, state } = thread;
   const services = { ...worker, env: workerEnvironment(worker.env, JSON.parse(row.settings)) };
@@ -57,7 +58,7 @@ export async function attempt(
     if (line.kind === "result") onProgress();
     stream?.custom(line);
   };
-  const run = await Run.open(services, row.id, { onLog }, handOff);
+  const run = await Run.open(services, row.id, { onLog, onIdle, handOff, forParent: true });
   let queued: QueuedRun | undefined;
   let outcome: AttemptOutcome | undefined;
   try {
@@ -109,7 +110,8 @@ async function driveQueued(services: ThreadServices, run: Run, job: Job, queued:
   if (queued.trace) run.telemetry.continueTrace(queued.trace);
   const { position } = run.telemetry;
   if (position && !queued.trace) await saveTrace(query, id, position);
-  await setAdoptable(query, thread, true);
+  // Only its parent starts a child.
+  await setAdoptable(query, thread, !run.row.parent);
 
   if (crashes >= MAX_CRASHES) {
     const reason = `Its worker died ${crashes + 1} times in a row at this step. The log's last call may be the cause.`;

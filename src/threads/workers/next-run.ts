@@ -3,10 +3,11 @@ import { requestWorker } from "../../db/due.js";
 import { lastFolder } from "../../db/folders.js";
 import { insertRun, type QueuedRun, unfinishedRuns } from "../../db/runs.js";
 import { findById, lockThread } from "../../db/threads.js";
+import { msUntilWake } from "../../graph/drive.js";
 import { budgetOf, type Settings } from "../../job/settings.js";
 import { loadThread, standingDecisions, type Thread } from "../../status/read.js";
+import { readLoan } from "../../workspace/items/loan.js";
 import { inPlace, pinnedElsewhere } from "../../workspace/location.js";
-import { msUntilWake } from "../drive.js";
 import type { ThreadServices } from "../services.js";
 
 const ASK_OTHERS_MS = 1000;
@@ -32,6 +33,8 @@ export async function nextRun(
   const host = (await lastFolder(db.query, id))?.host ?? (JSON.parse(row.settings) as Settings).host;
   const folder = inPlace(job);
   if (pinnedElsewhere(job, home, id, host) || (!host && folder && !existsSync(folder))) return later(ASK_OTHERS_MS);
+  const { copy } = JSON.parse(row.settings) as Settings;
+  if (row.parent && !copy?.anywhere && !readLoan(home, row.parent)) return later(ASK_OTHERS_MS);
   if (oldest) return { thread, run: oldest };
 
   await db.transaction(async (query) => {

@@ -3,7 +3,7 @@ import type { Query } from "../../db/database.js";
 import { requestWorker } from "../../db/due.js";
 import { liftHolds, setHold } from "../../db/inbox.js";
 import { cancelRuns, insertRun, listRuns, type NewRun, type QueuedRun, unfinishedRuns } from "../../db/runs.js";
-import { findById, lockThread, offerJob } from "../../db/threads.js";
+import { assertNoChild, findById, lockThread, offerJob } from "../../db/threads.js";
 import { parseInput } from "../../graph/input.js";
 
 /** More than this on one thread is a client in a loop, or a cron that comes faster than its runs end. */
@@ -15,6 +15,7 @@ export async function submit(query: Query, run: NewRun): Promise<QueuedRun> {
   await lockThread(query, thread);
   const row = await findById(query, thread);
   if (!row) throw new UsageError(`There is no thread "${thread}".`);
+  assertNoChild(row);
   if (!request.input && !row.job && !row.status)
     throw new UsageError("The input needs a job, a goal or a human message.");
   const others = (await unfinishedRuns(query, thread)).filter(({ id }) => id !== run.id);

@@ -1,9 +1,12 @@
+import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Job, PgBoss } from "pg-boss";
 import { BusyError, messageOf } from "../../base/errors.js";
 import { countOverdue, requestWorker } from "../../db/due.js";
 import { expireEvents } from "../../db/run-events.js";
+import { announceRoom } from "../../db/workers.js";
 import { statusOf } from "../../status/read.js";
+import { sweepAllCopies } from "../../workspace/items/sweep.js";
 import type { ThreadServices } from "../services.js";
 import { attempt, type OpenStream } from "./attempt.js";
 import { fireCron } from "./crons.js";
@@ -14,6 +17,8 @@ const POLL_MS = 250;
 /** Starting a run costs far more than a step. Taking a few at a time also leaves some for the other workers. */
 const AT_ONCE = 3;
 const TOUCH_MS = 3000;
+/** How often the copies of items are looked over, whose parents may be on other machines. */
+const SWEEP_MS = 10_000;
 const UPKEEP_MS = 3_600_000;
 /** A run is handed back this often, so that its job never expires and waiting runs get a turn. */
 const ASSIGNMENT_MS = 3_600_000;
@@ -25,6 +30,10 @@ type QueueJob = Job<{ thread: string }>;
 export class Worker {
   readonly #busy = new Map<QueueJob, Promise<void>>();
   readonly #assignments = new Set<AbortController>();
+  /** The threads here that only wait for their children elsewhere. They take no place. */
+  readonly #idle = new Set<string>();
+  readonly #id = randomUUID();
+  #announced = { room: -1, at: 0 };
   #stopping = false;
   /** The one run here whose worker has died twice at the same step, until it gets past that step. */
   #suspect: string | undefined;
@@ -42,6 +51,7 @@ export class Worker {
     const every = (ms: number, work: () => Promise<unknown>) => setInterval(() => work().catch(this.#logError), ms);
     this.#timers = [
       every(TOUCH_MS, async () => this.#busy.size > 0 && boss.touch(THREADS, [...this.#busy.keys()])),
+      every(SWEEP_MS, this.#sweep),
       every(UPKEEP_MS, () => expireEvents(services.db.query)),
     ];
     this.#loop = this.#poll();
@@ -70,12 +80,22 @@ export class Worker {
     for (const assignment of this.#assignments) assignment.abort();
     this.nudge();
     await this.#loop;
+    await this.#announce(0).catch(this.#logError);
     await Promise.all(this.#busy.values());
+    await this.#sweep().catch(this.#logError);
     for (const timer of this.#timers) clearInterval(timer);
     await this.boss.stop();
   }
 
   readonly #logError = (error: unknown) => this.say(messageOf(error));
+
+  readonly #sweep = () => sweepAllCopies(this.services.db.query, this.services.home);
+
+  async #announce(room: number): Promise<void> {
+    if (room === this.#announced.room && Date.now() - this.#announced.at < TOUCH_MS) return;
+    await announceRoom(this.services.db.query, this.#id, room);
+    this.#announced = { room, at: Date.now() };
+  }
 
   async #poll(): Promise<void> {
     while (!this.#stopping) {
@@ -90,7 +110,8 @@ export class Worker {
     const take = async (room: number, minPriority?: number) =>
       room > 0 ? this.boss.fetch<QueueJob["data"]>(THREADS, { batchSize: Math.min(AT_ONCE, room), minPriority }) : [];
     // Slots are kept free for a dead worker's threads. When none is free, takeovers may use as many slots again.
-    const free = this.slots - this.#busy.size;
+    const free = this.slots - this.#busy.size + this.#idle.size;
+    await this.#announce(Math.max(0, free));
     const room = free > 0 ? free - (await countOverdue(this.services.db.query)) : 0;
     for (const job of await (room > 0 ? take(room) : take(free + this.slots, TAKEOVER))) {
       const working = this.#workOn(job.data.thread)
@@ -106,7 +127,7 @@ export class Worker {
   }
 
   async #workOn(id: string): Promise<void> {
-    const { services } = this;
+    const services = { ...this.services, worker: this.#id };
     const next = await nextRun(services, id);
     if (!next) return;
     // Runs that crashed together are retried one at a time, so that only the one which kills its worker is stopped for
@@ -129,6 +150,7 @@ export class Worker {
         openStream: this.openStream,
         handOff: assignment.signal,
         onProgress: clearSuspect,
+        onIdle: (isIdle) => (isIdle ? this.#idle.add(id) : this.#idle.delete(id)),
       });
       const { status, reason } = await statusOf(services, id);
       this.say(`${id} ${status}${reason && `: ${reason}`}`);

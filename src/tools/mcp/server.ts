@@ -31,6 +31,7 @@ const REFUSALS: number[] = [ErrorCode.InvalidRequest, ErrorCode.MethodNotFound, 
 /** A connection to one MCP server, made on first use and made again if the server dies. */
 export class McpServer {
   #client: Client | undefined;
+  #connecting: Promise<Client> | undefined;
   #stdio: ProcessGroupStdio | undefined;
 
   constructor(
@@ -126,8 +127,16 @@ export class McpServer {
     return { ...(api_key_env && { authorization: `Bearer ${read(api_key_env)}` }), ...Object.fromEntries(named) };
   }
 
+  /** Items that work at once share the connection, and must not each start the server. */
   async #connect(signal: AbortSignal | undefined): Promise<Client> {
     if (this.#client) return this.#client;
+    this.#connecting ??= this.#start(signal).finally(() => {
+      this.#connecting = undefined;
+    });
+    return this.#connecting;
+  }
+
+  async #start(signal: AbortSignal | undefined): Promise<Client> {
     const { command, cwd = ".", env, url = "" } = this.config;
     const headers = this.#headers();
     this.#stdio = command && new ProcessGroupStdio(command, { cwd, env: childEnv(this.env, env) });

@@ -15,10 +15,21 @@ export interface Surroundings {
   gits: string[];
   /** With hidden files: all of git's directories, which commands must not read. */
   history?: string[];
+  /** For an item's copy: large folders of its parent's, which show through the copy's own. */
+  layers?: Layers;
+}
+
+export interface Layers {
+  /** Relative to both folders. */
+  paths: string[];
+  /** The parent's folder. */
+  below: string;
+  /** Where the kernel keeps its working files. */
+  scratch: string;
 }
 
 /** What a sandboxed command may see and change. All paths are real and absolute. */
-export interface SandboxPolicy extends Pick<Surroundings, "shownAt" | "gits" | "history"> {
+export interface SandboxPolicy extends Pick<Surroundings, "shownAt" | "gits" | "history" | "layers"> {
   folder: string;
   home: string;
   cache: string;
@@ -49,7 +60,7 @@ const HOME_TOOLCHAINS = `.nvm .fnm .volta .asdf .bun/bin .deno/bin .pyenv .rbenv
 const real = (paths: string[]) => [...new Set(paths.filter(existsSync).map((path) => realpathSync(path)))];
 
 export function policyFor(folder: string, data: string, cache: string, env: Env, around?: Surroundings): SandboxPolicy {
-  const { repository = [], shownAt = folder, gits = [".git"], history } = around ?? {};
+  const { repository = [], shownAt = folder, gits = [".git"], history, layers } = around ?? {};
   const home = env.HOME || homedir();
   const hidden = real([home, data, tmpdir(), "/home", "/root", "/Users", "/tmp", "/var/tmp", "/run", "/mnt", "/media"])
     .filter((path) => path !== "/")
@@ -91,13 +102,14 @@ export function policyFor(folder: string, data: string, cache: string, env: Env,
     shownAt,
     gits,
     history,
+    layers,
   };
 }
 
 export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
-  const { folder, cache, data, shownAt, masks, history, copy, supervisor } = policy;
-  // The files are hidden only where the workspace is shown, so it is then shown only once.
-  const places = history ? [shownAt] : [...new Set([shownAt, folder])];
+  const { folder, cache, data, shownAt, masks, history, layers, copy, supervisor } = policy;
+  // Files are hidden, and folders layered, only where the workspace is shown, so it is then shown only once.
+  const places = history || layers ? [shownAt] : [...new Set([shownAt, folder])];
   const readOnly = (path: string) => ["--ro-bind-try", path, path];
   return [
     ...["bwrap", "--die-with-parent", "--new-session", "--unshare-all", "--cap-drop", "ALL"],
@@ -110,6 +122,7 @@ export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
     ...places.flatMap((place) => ["--bind", copy?.folder ?? folder, place]),
     ...(isWithin(folder, data) ? ["--tmpfs", data] : []),
     ...(masks ? maskingMounts(masks, folder, shownAt) : []),
+    ...(layers ? layeringMounts(layers, copy?.folder ?? folder, shownAt) : []),
     ...mountableGits(policy).flatMap((path) => readOnly(join(shownAt, path))),
     ...blankingMounts([
       ...(history ?? []),
@@ -120,6 +133,16 @@ export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
     ...(supervisor?.socket ? ["--bind", supervisor.socket, MOUNTED.socket] : []),
     ...["--bind", copy?.cache ?? cache, cache, "--chdir", shownAt, "--"],
   ];
+}
+
+/** What a command writes in such a folder lands in the copy. One that is no longer a plain folder on both sides is left out. */
+export function layeringMounts({ paths, below, scratch }: Layers, folder: string, shownAt: string): string[] {
+  const sides = [statusIn(below), statusIn(folder)];
+  return paths.flatMap((path, index) => {
+    if (!sides.every((statusOf) => statusOf(path)?.isDirectory())) return [];
+    const work = join(scratch, String(index));
+    return ["--overlay-src", join(below, path), "--overlay", join(folder, path), work, join(shownAt, path)];
+  });
 }
 
 /**

@@ -47,16 +47,24 @@ export interface Shell {
   inCopy(folder: string, cache?: string): Shell;
 }
 
+interface ShellOptions {
+  readOnly?: string[];
+  around?: Surroundings;
+  masks?: Launch["masks"];
+  /** The folder whose cache to use, if not this one's. */
+  cacheOf?: string;
+}
+
 /** Tries the sandbox once, as an installed one may still be forbidden, for instance inside a container. */
 export async function openShell(
   config: ShellConfig,
   folder: string,
   home: string,
   env: Env,
-  { readOnly = [], around, masks }: { readOnly?: string[]; around?: Surroundings; masks?: Launch["masks"] } = {},
+  { readOnly = [], around, masks, cacheOf = folder }: ShellOptions = {},
 ): Promise<Shell> {
   // One cache per folder: what a command plants there cannot reach the jobs of other projects.
-  const cacheName = join("cache", digest(folder).slice(0, 16));
+  const cacheName = join("cache", digest(cacheOf).slice(0, 16));
   await mkdir(join(home, cacheName), { recursive: true, mode: 0o700 });
   const data = await realpath(home);
   const policy = { ...policyFor(folder, data, join(data, cacheName), env, around), readOnly };
@@ -79,16 +87,20 @@ const withNetwork = (launch: Launch, network: boolean): Launch => ({
 
 function shellFor(launch: Launch, problem: string | undefined): Shell {
   const { config, policy, sandboxed } = launch;
+  const session = new Session(launch);
   return {
     sandbox: sandboxed ? SANDBOX : undefined,
     problem,
     network: config.network,
     confined: sandboxed && !config.network,
     timeout: config.timeout,
-    session: new Session(launch),
+    session,
     explain: (command, finished) => (sandboxed ? explain(command, finished, policy, config.network) : []),
-    run: (command, { timeout = config.timeout, network, signal } = {}) =>
-      runAlone(network ? withNetwork(launch, true) : launch, command, durationMs(timeout), signal),
+    async run(command, { timeout = config.timeout, network, signal } = {}) {
+      // Two sandboxes cannot have one layer mounted at once.
+      if (policy.layers?.paths.length) await session.close();
+      return runAlone(network ? withNetwork(launch, true) : launch, command, durationMs(timeout), signal);
+    },
     cache: policy.cache,
     hidesFiles: policy.history !== undefined,
     inCopy: (folder, cache) => shellFor({ ...launch, policy: { ...policy, copy: { folder, cache } } }, problem),

@@ -30,5 +30,7 @@ function remainders(pattern: string[], folders: string[]): string[][] {
   return matches ? remainders(laterParts, laterFolders) : [];
 }
 
-/** A rule that matches just this folder. */
-export const ruleForFolder = (path: string): string => `/${path.replace(/[\\*?[ ]/g, "\\$&").replaceAll("\n", "?")}/`;
+/** A rule that matches just this path. */
+export const ruleForPath = (path: string): string => `/${path.replace(/[\\*?[ ]/g, "\\$&").replaceAll("\n", "?")}`;
+
+export const ruleForFolder = (path: string): string => `${ruleForPath(path)}/`;

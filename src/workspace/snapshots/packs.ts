@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { rm, writeFile } from "node:fs/promises";
+import { appendFile, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Query } from "../../db/database.js";
 import type { Lease } from "../../db/lease.js";
@@ -80,12 +80,19 @@ export async function ensureTrees({ db, thread }: Pick<Lease, "db" | "thread">, 
   const mark = join(git.dir, "refilling");
   if (!found.includes("missing") && !existsSync(mark)) return;
   await writeFile(mark, "");
-  const packs = (await listPacks(db.query, thread)).filter(({ whole }) => whole);
-  for (const batch of inBatches(packs)) {
-    await git.run(["unpack-objects", "-q"], { input: joinPacks(await readPacks(db.query, batch)) });
-    if (batch.some(({ expandsBy }) => expandsBy > 0)) await packLarge(git, await listLargeLoose(git));
-  }
+  await fetchPacks(db.query, git, await listPacks(db.query, thread));
   await rm(mark, { force: true });
+}
+
+/** Unpacks those of these packs that it has not unpacked here before. The list of them goes with the objects. */
+export async function fetchPacks(query: Query, git: Git, packs: (StoredPack & { whole: boolean })[]): Promise<void> {
+  const list = join(git.dir, "objects", "fetched-packs");
+  const fetched = new Set(existsSync(list) ? (await readFile(list, "utf8")).split("\n") : []);
+  for (const batch of inBatches(packs.filter(({ whole, pack }) => whole && !fetched.has(pack)))) {
+    await git.run(["unpack-objects", "-q"], { input: joinPacks(await readPacks(query, batch)) });
+    if (batch.some(({ expandsBy }) => expandsBy > 0)) await packLarge(git, await listLargeLoose(git));
+    await appendFile(list, batch.map(({ pack }) => `\n${pack}`).join(""));
+  }
 }
 
 /**

@@ -1,8 +1,11 @@
 import { accessSync, constants, existsSync, type Stats } from "node:fs";
+import { chmod } from "node:fs/promises";
 import { join } from "node:path";
 import { Stop } from "../../base/errors.js";
+import { removeTree } from "../../base/files.js";
 import { foldersAbove, statusIn } from "../paths.js";
 import { MAX_FILE_BYTES } from "../read.js";
+import { ruleForPath } from "../repository/ignore-rules.js";
 import type { Coverage } from "./coverage.js";
 import { type Git, nulTerminated } from "./git.js";
 import * as notes from "./notes.js";
@@ -59,6 +62,23 @@ export class Snapshots {
     this.#recent = [...this.#recent, ...notesThatDiffer.flatMap((path) => notes.subjectOf(path) ?? [])];
     await this.git.run(["read-tree", "--reset", tree]);
     this.#indexed = tree;
+  }
+
+  /**
+   * Makes the disk hold this tree and nothing else, without a look at what is lost. Only for a folder that is nobody's.
+   * @param spared Paths to leave as they are.
+   */
+  async overwriteDisk(tree: string, spared: string[]): Promise<void> {
+    const { git } = this;
+    this.forget();
+    await git.run(["read-tree", "--reset", "-u", tree]);
+    await git.run(["clean", "-ffdxq", ...spared.flatMap((path) => ["-e", ruleForPath(path)])]);
+    await removeTree(join(git.folder, notes.NOTES));
+    this.#indexed = tree;
+    for (const [note, blob] of (await this.contents()).notes) {
+      const [path, mode] = [notes.subjectOf(note), notes.modeIn(blob)];
+      if (path !== undefined && mode !== undefined) await chmod(join(git.folder, path), mode);
+    }
   }
 
   /** To be called before anything else changes the index. */

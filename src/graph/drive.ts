@@ -3,17 +3,17 @@ import { Command, isGraphDrained, RunControl, type StateSnapshot } from "@langch
 import { hasLateNote, isProven } from "../checks/proof.js";
 import type { Logged } from "../db/entries.js";
 import { markDecisionsUsed, readInbox } from "../db/inbox.js";
-import type { LonghaulGraph } from "../graph/build.js";
-import { RUN_KEY } from "../graph/leased.js";
-import type { Run } from "../graph/run.js";
 import type { Budget, Job, JobInput } from "../job/schema.js";
 import { budgetOf } from "../job/settings.js";
 import { cancelling, cancelsNow } from "../nodes/shared/cancellation.js";
+import type { Services } from "../run/context.js";
 import type { State } from "../state.js";
 import { type Decision, decisionByAmendment } from "../status/decisions.js";
 import type { ThreadStatus } from "../status/describe.js";
 import { standingDecisions } from "../status/read.js";
-import type { ThreadServices } from "./services.js";
+import type { LonghaulGraph } from "./build.js";
+import { RUN_KEY } from "./leased.js";
+import type { Run } from "./run.js";
 
 export interface DriveOptions {
   /** Replaces the job's default model, from now on. What was learned of the models' limits is forgotten. */
@@ -179,7 +179,7 @@ export const msUntilWake = (wakeAt: string, { deadline = wakeAt }: Budget) =>
  * wall clock, so a laptop that was closed wakes on time.
  */
 export async function sleepUntil(
-  { db }: Pick<ThreadServices, "db">,
+  { db }: Pick<Services, "db">,
   thread: string,
   wakeAt: string,
   budget: Budget,

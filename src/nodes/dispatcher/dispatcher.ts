@@ -1,0 +1,111 @@
+import { Stop, type StopStatus } from "../../base/errors.js";
+import { plural } from "../../base/text.js";
+import { digestOfNotes } from "../../context/steering.js";
+import { readChildren } from "../../db/children.js";
+import { readInbox, steerChildren } from "../../db/inbox.js";
+import type { Settings } from "../../job/settings.js";
+import { isWithChildren } from "../../plan/children.js";
+import { nameItems } from "../../plan/items.js";
+import type { RunContext } from "../../run/context.js";
+import type { Waiting } from "../../run/waiting.js";
+import type { State, Update } from "../../state.js";
+import { describeChild, matchRows, needsOf, type Seen } from "../../status/children.js";
+import { activeMilestone } from "../shared/current.js";
+import { nextBatches } from "../shared/items.js";
+import { waitOn } from "../shared/waiting.js";
+import { beginAlone, endRound } from "./alone.js";
+import { assign, startChildren } from "./assign.js";
+import { schedule } from "./schedule.js";
+import { takeIn } from "./take-in.js";
+
+/**
+ * Keeps the children of a `parallel` milestone at work, and waits until there is one change to make to state: new
+ * children, a merge, an item to redo alone, or a stop. The children run on through the parent's checkpoints.
+ */
+export async function dispatcher(state: State, run: RunContext): Promise<Update> {
+  const group = activeMilestone(state);
+  if (!isWithChildren(group)) throw new Error(`Milestone ${group.id} has no items for children.`);
+  const told = digestOfNotes(state.steering);
+  if (told !== state.children.told) {
+    await steerChildren(run.query, run.thread.id, state.steering);
+    return { children: { ...state.children, told } };
+  }
+  const { parallel = 1, items } = group;
+  const batches = await nextBatches(run, group, items, parallel);
+
+  for (;;) {
+    const seen = await look(state, run);
+    const those = (wanted: Seen["status"]) => seen.filter(({ status }) => status === wanted);
+    const { start, move } = schedule({
+      statuses: seen.map(({ status }) => status),
+      parallel,
+      halted: those("stopped").some(({ row }) => row?.status === "halted"),
+      unbegun: batches.length,
+      hasAlone: items.alone !== undefined,
+    });
+    const renamed = await startChildren(state, run, group, those("queued").slice(0, start));
+    if (renamed) return renamed;
+
+    switch (move.kind) {
+      case "assign":
+        return assign(state, group, batches.slice(0, move.count));
+      case "merge":
+        return takeIn(state, run, group, those("merging")[0] as Seen);
+      case "alone":
+        return beginAlone(state, run, group);
+      case "ask":
+        return waitOn(run, `${plural(those("needs_human").length, "item")} cannot go on without you.`, needsOf(seen));
+      case "sleep":
+      case "stop":
+        throw stopFor(those(move.kind === "sleep" ? "sleeping" : "stopped"));
+      case "end":
+        return endRound(state, run, group);
+      case "wait":
+        await waitForChange(run, seen, start);
+        if (await hasNewNote(state, run)) return {};
+    }
+  }
+}
+
+async function look(state: State, run: RunContext): Promise<Seen[]> {
+  // Asked before the rows are read: the row of a child that was not running here then is the last word on it.
+  const { here, offered } = run.children.started();
+  const rows = await readChildren<Waiting>(run.query, run.thread.id);
+  const seen = matchRows(state.children.open, rows, Date.now()).map((each): Seen => {
+    const { thread } = each.child;
+    if (here.has(thread) || (offered.has(thread) && each.row?.queued)) return { ...each, status: "running" };
+    // Each run of the parent gives a stopped child one more try, as the owner may have mended the cause.
+    return each.status === "stopped" && !run.children.hasRunHere(thread) ? { ...each, status: "queued" } : each;
+  });
+  await run.ledger.refresh();
+  await showOutage(run, seen);
+  run.children.show(seen.map(describeChild));
+  return seen;
+}
+
+/** A child's outage is its parent's too. */
+async function showOutage(run: RunContext, seen: Seen[]): Promise<void> {
+  const [outage] = seen.flatMap(({ row }) => (row?.live && (JSON.parse(row.settings) as Settings).outage) || []);
+  if (outage?.next_try !== run.settings.outage?.next_try) await run.changeSettings({ outage });
+}
+
+async function waitForChange(run: RunContext, seen: Seen[], started: number): Promise<void> {
+  const atWork = seen.filter(({ status }) => status === "running").length + started;
+  run.showActivity(`${plural(atWork, "item")} at work`);
+  const wait = () => run.children.waitForChange();
+  await (run.settings.outage || atWork === 0 ? run.lease.offTheClock(wait) : wait());
+}
+
+async function hasNewNote({ steering }: State, run: RunContext): Promise<boolean> {
+  return (await readInbox(run.query, run.thread.id)).steering.some(({ text }) => !steering.includes(text));
+}
+
+/** The parent stops as its children have: until the first of them wakes, or for the budget, or else as the first did. */
+function stopFor(stopped: Seen[]): Stop {
+  const rank = ({ row }: Seen) => row?.waiting[0]?.wake_at ?? (row?.status === "halted" ? "a" : "b");
+  const { child, row } = stopped.reduce((first, each) => (rank(each) < rank(first) ? each : first));
+  const { text = "", raise, wake_at } = row?.waiting[0] ?? {};
+  const others = stopped.length > 1 ? ` (and ${stopped.length - 1} more)` : "";
+  const reason = raise || wake_at ? text : `Item ${nameItems(child.items)}${others}: ${text}`;
+  return new Stop(row?.status as StopStatus, reason, { ...(raise && { raise }), ...(wake_at && { wake_at }) });
+}

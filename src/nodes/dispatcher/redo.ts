@@ -1,0 +1,61 @@
+import { describeStaying } from "../../actions/branches.js";
+import { withOutsideReceipts } from "../../context/knowledge.js";
+import { notes } from "../../context/prompts/notes.js";
+import { addNote } from "../../context/steering.js";
+import { effectsSince } from "../../db/effects.js";
+import { readOutput } from "../../db/transcript.js";
+import type { ItemEffort } from "../../events/items.js";
+import type { Using } from "../../run/context.js";
+import type { State, Update } from "../../state.js";
+
+/** Why work that passed in its own copy was not merged. */
+export interface Clash {
+  cause: string;
+  evidence: string;
+  /** No copy will do better, so the items are redone in the parent's own folder. */
+  needsOwnFolder?: boolean;
+}
+
+/** What the next try at some items is told of the earlier ones. It is a stored row. */
+export interface Redo extends Pick<Clash, "cause" | "evidence"> {
+  /** The actions that cannot be undone, and those of their tools that have no business key. */
+  actions: string[];
+  suspect: string[];
+  /** What the owner told the earlier tries alone. */
+  steering: string[];
+  effort: ItemEffort;
+}
+
+export async function readRow<Row>(run: Using<"query" | "thread">, row: number): Promise<Row> {
+  return JSON.parse(String(await readOutput(run.query, run.thread.id, row)));
+}
+
+export async function redoAfter(
+  run: Using<"query">,
+  { cause, evidence }: Clash,
+  tried: { thread: string; steering: string[]; effort: ItemEffort },
+  earlier: Redo | undefined,
+): Promise<Redo> {
+  const staying = (await effectsSince(run.query, tried.thread, 0)).filter(
+    ({ reversible, state }) => !reversible && state !== "failed",
+  );
+  const { lines, unkeyed } = describeStaying(staying);
+  return {
+    ...{ cause, evidence, steering: tried.steering, effort: tried.effort },
+    actions: [...(earlier?.actions ?? []), ...lines],
+    suspect: [...(earlier?.suspect ?? []), ...unkeyed],
+  };
+}
+
+/** For actions a redo is a rewind: their receipts are shown, and a new call to an unkeyed tool needs approval. */
+export function knowingOf(state: State, redo: Redo): Update & { notes: string[] } {
+  return {
+    steering: redo.steering.reduce(addNote, state.steering),
+    knowledge: withOutsideReceipts(state.knowledge, redo.actions),
+    effects: { ...state.effects, suspect: [...new Set([...state.effects.suspect, ...redo.suspect])] },
+    notes: [
+      notes.redo(redo.cause, redo.evidence),
+      ...(redo.actions.length > 0 ? [notes.alreadyDone(redo.actions)] : []),
+    ],
+  };
+}

@@ -1,0 +1,129 @@
+import { randomUUID } from "node:crypto";
+import { addReceipts } from "../../context/knowledge.js";
+import { digestOfNotes } from "../../context/steering.js";
+import { type ChildRow, numberForActions } from "../../db/children.js";
+import { eventsOfChild } from "../../db/log.js";
+import type { EventKind } from "../../events/events.js";
+import type { ItemEffort } from "../../events/items.js";
+import { withLearned } from "../../job/settings.js";
+import type { Child, ParallelGroup } from "../../plan/children.js";
+import { membersOf, milestoneForAll } from "../../plan/items.js";
+import { findMilestone, type Milestone } from "../../plan/plan.js";
+import type { RunContext } from "../../run/context.js";
+import { NEW_ATTEMPT } from "../../run/turn.js";
+import type { State, Update } from "../../state.js";
+import type { Seen } from "../../status/children.js";
+import { readState } from "../../status/read.js";
+import { filesOf } from "../shared/current.js";
+import { keepEditsSinceCall } from "../shared/edits.js";
+import { countEndings } from "../shared/items.js";
+import { leaveForAlone } from "./alone.js";
+import { merge } from "./merge.js";
+import { type Clash, type Redo, readRow, redoAfter } from "./redo.js";
+
+/** What the parent's log and report must show of a child's. */
+const PASSED_UP: EventKind[] = ["effect", "dry_run", "decision", "tampering", "opinion", "weak_check"];
+
+/** Takes in a child that has ended: merges what passed, counts what failed, and has what clashed redone. */
+export async function takeIn(
+  state: State,
+  run: RunContext,
+  group: ParallelGroup,
+  { child, row }: Seen,
+): Promise<Update> {
+  const edits = await keepEditsSinceCall(state, run);
+  if (edits) return edits;
+  const { thread } = child;
+  const theirs = await readState(run.query, thread);
+  if (!theirs?.assignment || !row) throw new Error(`Thread ${thread} has lost its items.`);
+  const { assignment } = theirs;
+  const passed = child.items.filter(([number]) => !assignment.failed.some(({ item }) => item[0] === number));
+  const milestone = passed.length > 0 ? milestoneForAll(group, passed) : undefined;
+  const merged =
+    milestone && (await merge(state, run, { thread, assignment, milestone, snapshot: filesOf(theirs).snapshot }));
+  if (merged === "edited meanwhile") return {};
+
+  const update: Update = {};
+  const now = () => ({ ...state, ...update });
+  const earlier = child.redo && (await readRow<Redo>(run, child.redo.row));
+  const effort = effortOf(row, child, earlier?.effort);
+  const isMerged = merged !== undefined && "update" in merged;
+  const endings = [...(isMerged ? passed.map((item) => ({ item })) : []), ...assignment.failed];
+  Object.assign(update, await countEndings(state, run, group, endings, effort));
+  const { seen } = run.effects;
+  Object.assign(update, await letGo(now(), run, row));
+
+  if (milestone && merged && "clash" in merged) {
+    const steering = theirs.steering.filter((note) => !state.steering.includes(note));
+    const redo = await redoAfter(run, merged.clash, { thread, steering, effort }, earlier);
+    Object.assign(update, await haveRedone(now(), run, child, milestone, merged.clash, redo));
+    // Its reversible actions go with its files.
+    return run.effects.seen > seen ? { ...update, effects: { ...state.effects, undo: { after: seen } } } : update;
+  }
+  const done = isMerged && { ...merged.update, closingWords: theirs.closingWords };
+  return {
+    ...update,
+    ...learnFrom(state, theirs, run),
+    ...done,
+    ...(done && { turn: { ...NEW_ATTEMPT, point: `milestone:${milestone?.id}` } }),
+  };
+}
+
+function effortOf({ thread, steps, tokens, cost }: ChildRow, { items }: Child, earlier: ItemEffort = {}): ItemEffort {
+  return {
+    thread,
+    steps: steps + (earlier.steps ?? 0),
+    tokens: tokens + (earlier.tokens ?? 0),
+    cost: cost === null ? null : cost + (earlier.cost ?? 0),
+    ...(items.length > 1 && { sharedBy: items.length }),
+  };
+}
+
+/** Takes the child off the list. Once that is in a checkpoint it is retired, and its actions count as made here. */
+async function letGo({ children }: State, run: RunContext, { thread, settings }: ChildRow): Promise<Update> {
+  for (const event of await eventsOfChild(run.query, thread, PASSED_UP)) {
+    // The parent has logged the owner's notes itself.
+    if (event.type !== "steered") await run.record(event);
+  }
+  const learned = withLearned(run.settings, JSON.parse(settings));
+  if (JSON.stringify(learned) !== JSON.stringify(run.settings)) await run.changeSettings(learned);
+  const change = await numberForActions(run.query, thread);
+  run.effects.markSeen(change ?? 0);
+  const open = children.open.filter((child) => child.thread !== thread);
+  return { children: { ...children, open, left: [...children.left, { thread, change }] } };
+}
+
+/** As when items go one at a time, later ones are told what this one did outside the workspace. */
+function learnFrom(state: State, theirs: State, run: RunContext): Update {
+  const known = new Set(state.knowledge.receipts.map(({ text }) => text));
+  const isOwn = (milestone: string) => milestone.startsWith(`${theirs.assignment?.group.id}.`);
+  const made = theirs.knowledge.receipts.filter(
+    ({ reach, text, milestone }) => reach === "outside" && isOwn(milestone) && !known.has(text),
+  );
+  const hasReadNotes =
+    theirs.steeringRead === digestOfNotes(theirs.steering) &&
+    state.steering.every((note) => theirs.steering.includes(note));
+  const steeringRead = hasReadNotes ? digestOfNotes(state.steering) : state.steeringRead;
+  return {
+    ...(made.length > 0 && { knowledge: addReceipts(state.knowledge, made.reverse(), "", run.sizes("executor")) }),
+    ...(steeringRead !== state.steeringRead && { steeringRead }),
+  };
+}
+
+/**
+ * Items that clash get one more child. If that clashes too, they are left for the end, as they are at once while another
+ * redo is at work on the same clash: only one of those could be merged.
+ */
+async function haveRedone(state: State, run: RunContext, child: Child, milestone: Milestone, clash: Clash, redo: Redo) {
+  const { children } = state;
+  const { cause, evidence, needsOwnFolder } = clash;
+  const isAlone = needsOwnFolder || child.redo || children.open.some((other) => other.redo?.clash === cause);
+  await run.record({ type: "item_clashed", subject: milestone.id, cause, evidence, next: isAlone ? "alone" : "redo" });
+  const items = membersOf(milestone);
+  if (isAlone)
+    return leaveForAlone(state, run, findMilestone(state.plan, milestone.parent) as ParallelGroup, [{ items, redo }]);
+  const row = await run.transcript.saveOutput(JSON.stringify(redo));
+  return {
+    children: { ...children, open: [{ thread: randomUUID(), items, redo: { row, clash: cause } }, ...children.open] },
+  };
+}

@@ -1,0 +1,43 @@
+import { readChildren, retireChild } from "../../db/children.js";
+import { areWanted, NO_CHILDREN } from "../../plan/children.js";
+import type { Using } from "../../run/context.js";
+import type { State, Update } from "../../state.js";
+
+/*
+ * A child is retired only once a checkpoint no longer lists it, so a crash cannot lose work that was never taken in.
+ * Whatever is open and unlisted belongs to another branch, however the thread came here. Its actions then reach the
+ * parent as ones that this branch has not seen, and are dealt with as after a rewind.
+ */
+
+type Run = Using<"children" | "lease" | "query" | "thread">;
+
+/**
+ * Retires the children that have been taken in, and dismisses those that are not wanted.
+ * @param isFirst The run has just begun, perhaps at an earlier checkpoint than the last run left.
+ */
+export async function retireChildren(
+  { children, plan }: State,
+  run: Run,
+  { isFirst, cancelled }: { isFirst: boolean; cancelled: boolean },
+): Promise<Update & { dismissed?: boolean }> {
+  if (run.thread.parent) return {};
+  for (const { thread, change } of children.left) await retireChild(run.lease, thread, change);
+  if (children.open.length > 0 && (cancelled || !areWanted(children, plan)))
+    return { children: NO_CHILDREN, dismissed: await dismissChildren(run, []) };
+  const kept = children.open.map(({ thread }) => thread);
+  return {
+    ...(children.left.length > 0 && { children: { ...children, left: [] } }),
+    dismissed: isFirst && (await dismissChildren(run, kept)),
+  };
+}
+
+/** Ends all open children but these, and gives up their work. Returns whether there were any. */
+export async function dismissChildren(run: Run, kept: string[]): Promise<boolean> {
+  const open = await readChildren(run.query, run.thread.id);
+  const unwanted = open.map(({ thread }) => thread).filter((thread) => !kept.includes(thread));
+  if (unwanted.length === 0) return false;
+  await run.children.cancel(unwanted);
+  for (const thread of unwanted) await retireChild(run.lease, thread);
+  await run.children.putAwayCopies();
+  return true;
+}

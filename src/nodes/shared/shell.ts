@@ -1,0 +1,43 @@
+import { Stop } from "../../base/errors.js";
+import { shellOf } from "../../job/schema.js";
+import { patternsOf } from "../../plan/plan.js";
+import type { Using } from "../../run/context.js";
+import type { Files } from "../../run/files.js";
+import type { State } from "../../state.js";
+import { openShell, type Shell } from "../../workspace/commands/shell.js";
+import { ownersPrograms } from "../../workspace/protection.js";
+import { surroundingsOf } from "../../workspace/site.js";
+import { pathsOf } from "../../workspace/snapshots/trees.js";
+import type { Workspace } from "../../workspace/workspace.js";
+
+/** Puts the job's protection in force in a folder, and opens its shell there. */
+export async function openShellIn(
+  workspace: Workspace,
+  state: State,
+  run: Using<"record" | "services" | "settings">,
+): Promise<Shell> {
+  const { home, env } = run.services;
+  workspace.guarded.set(patternsOf(state.job, state.plan));
+  const written = shellOf(state.job);
+  // A dry run has no network, because it cannot hold back what a command does there.
+  const config = { ...written, network: !run.settings.dryRun && written.network };
+  const shell = await openShell(config, workspace.folder, home, env, {
+    readOnly: ownersPrograms(state.job, workspace.folder),
+    around: surroundingsOf(workspace.site, workspace.protection.hidesAny),
+    cacheOf: workspace.site.item && (workspace.site.item.loan?.folder ?? workspace.site.item.family),
+    masks: () => workspace.guarded.masks,
+  });
+  if (shell.problem && config.sandbox === "required") {
+    throw new Stop("failed", `The job requires a sandbox, and ${shell.problem}.`);
+  }
+  if (workspace.protection.hidesAny && !shell.sandbox) {
+    throw new Stop("failed", `The job hides files, which takes a sandbox, and ${shell.problem ?? "it is turned off"}.`);
+  }
+  if (shell.problem) await run.record({ type: "no_sandbox", problem: shell.problem });
+  if (!shell.sandbox && Array.isArray(config.network)) await run.record({ type: "hosts_not_enforced" });
+  return shell;
+}
+
+export function lookAtProtected({ guarded, trees }: Workspace, files: Files | null): Promise<void> {
+  return guarded.lookAtDisk(async () => (files ? pathsOf(await trees.diff(files.baseline, files.snapshot)) : []));
+}

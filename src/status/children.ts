@@ -1,0 +1,54 @@
+import type { ChildRow } from "../db/children.js";
+import type { Child } from "../plan/children.js";
+import { nameItems } from "../plan/items.js";
+import type { ChildStatus } from "../run/child-runs.js";
+import type { Waiting } from "../run/waiting.js";
+
+/** A child that state lists, with its row if it has one yet. */
+export interface Seen {
+  child: Child;
+  row: ChildRow<Waiting> | undefined;
+  status: ChildStatus["status"];
+}
+
+export function matchRows(open: Child[], rows: ChildRow<Waiting>[], now: number): Seen[] {
+  const byThread = new Map(rows.map((row) => [row.thread, row]));
+  return open.map((child) => {
+    const row = byThread.get(child.thread);
+    return { child, row, status: row ? statusOf(row, now) : "queued" };
+  });
+}
+
+function statusOf(row: ChildRow<Waiting>, now: number): ChildStatus["status"] {
+  const [first] = row.waiting;
+  if (row.live) return "running";
+  if (row.status === "complete" || first?.final) return "merging";
+  if (!first || row.status === "paused") return "queued";
+  if (first.wake_at) return Date.parse(first.wake_at) > now ? "sleeping" : "queued";
+  if (first.kind === "stopped") return "stopped";
+  return undecidedIn(row).length > 0 ? "needs_human" : "queued";
+}
+
+const undecidedIn = ({ waiting, decided }: ChildRow<Waiting>) => waiting.filter(({ id }) => !decided.includes(id));
+
+/** All that the children want of a person, as one list. */
+export function needsOf(seen: Seen[]): Waiting[] {
+  return seen.flatMap(({ child, row, status }) =>
+    row && status === "needs_human"
+      ? undecidedIn(row).map((entry) => ({ ...entry, thread: child.thread, item: nameItems(child.items) }))
+      : [],
+  );
+}
+
+export function describeChild({ child, row, status }: Seen): ChildStatus {
+  const reason = status === "stopped" || status === "sleeping" ? row?.waiting[0]?.text : undefined;
+  return {
+    thread: child.thread,
+    item: nameItems(child.items),
+    status,
+    ...(reason && { reason }),
+    steps: row?.steps ?? 0,
+    tokens: row?.tokens ?? 0,
+    cost: row ? row.cost : 0,
+  };
+}
