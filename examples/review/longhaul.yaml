@@ -10,6 +10,7 @@ milestones:
   - id: read
     title: Read {item}
     for_each: papers/*.pdf
+    parallel: 8 # no paper's note depends on another's
     instructions: >-
       Write notes/{stem}.md. Begin it with "Covered: " and what the paper adds, or with "Excluded: " and why it does
       not bear on the question. In both cases, quote the paper.

@@ -42,8 +42,15 @@ export interface Settings {
   actionScope?: string;
   /** The owner's folder, and the commit that was checked out there when the work began. */
   origin?: { folder: string; commit: string | null };
-  /** For a child: its parent's ignore rules from outside the folder, and whether its copy can be made on any machine. */
-  copy?: { rules: string[]; anywhere: boolean };
+  /** For a child: what its copy must be like. */
+  copy?: {
+    /** The parent's ignore rules from outside its folder. */
+    rules: string[];
+    /** The parent has a sandbox, and so the child must have one, wherever it runs. */
+    sandboxed: boolean;
+    /** It can be made on any machine. */
+    anywhere: boolean;
+  };
   /** The addresses that have answered this thread. A failure at any other is no outage. */
   answered?: string[];
   /** Set while a provider's failures are being waited out. */

@@ -40,11 +40,16 @@ export const submissionSchema = z.object({
     )
     .min(1)
     .max(MAX_PLANNED_MILESTONES)
-    .transform(mergeRepeats),
+    .transform((milestones) => mergeRepeats(milestones.map(withoutIdleKeys))),
   done_when: splittingMixedChecks(checksSchema).optional(),
   protect: patternsSchema.optional(),
   trust: patternsSchema.optional(),
 });
+
+/** Small models fill in every key that they are shown. Without `for_each`, these two mean nothing. */
+function withoutIdleKeys<Written extends { for_each?: unknown; parallel?: number; batch?: number }>(milestone: Written) {
+  return milestone.for_each ? milestone : { ...milestone, parallel: undefined, batch: undefined };
+}
 
 /** Small models list a milestone once for each of its checks, and go on doing so when told not to. */
 function mergeRepeats<Written extends { id: string; checks: Check[] }>(milestones: Written[]): Written[] {

@@ -11,7 +11,7 @@ import type { Job } from "../job/schema.js";
 import { endCommandsIn } from "./commands/process.js";
 import type { Session } from "./commands/session.js";
 import type { Loss } from "./copies/losses.js";
-import type { Log } from "./copies/undo-losses.js";
+import { clearWay, type Log } from "./copies/undo-losses.js";
 import { Dependencies } from "./dependencies.js";
 import { Guarded } from "./guarded.js";
 import { Heartbeat } from "./heartbeat.js";
@@ -24,8 +24,9 @@ import type { Protection } from "./protection.js";
 import { headOf } from "./repository/survey.js";
 import { type RestoreOptions, restore, subjectsOf } from "./restore.js";
 import { openSite, type Site } from "./site.js";
+import { checkOut } from "./snapshots/checkout.js";
 import { ensureTrees, storePack } from "./snapshots/packs.js";
-import { type Change, pathsOf, Trees } from "./snapshots/trees.js";
+import { type Change, pathsOf, Trees, withoutNotes } from "./snapshots/trees.js";
 
 /** What differs from a snapshot after a call was cut off, and whose doing that may be. */
 export interface Aftermath {
@@ -174,12 +175,6 @@ export class Workspace {
     if (ignored && !copies.watched.includes(path)) await this.#save({ created: [...this.#record.created, path] });
   }
 
-  /** Counts those of these new files that git ignores as the model's, so that a restore takes them back. */
-  async claimIgnored(paths: string[]): Promise<void> {
-    const ignored = await this.site.snapshots.coverage.ignoredAmong(paths);
-    if (ignored.length > 0) await this.#save({ created: [...new Set([...this.#record.created, ...ignored])] });
-  }
-
   /**
    * Snapshots the disk, leaving the record as it is.
    * @param forced Paths to include even if git ignores them.
@@ -250,6 +245,24 @@ export class Workspace {
     const { site, trees, log } = this;
     const isModels = (path: string) => this.protection.covers(path) || created.includes(path);
     await restore({ site, trees, log, isModels, begin: () => this.begin(call) }, present, target, { ...options, keep });
+    await this.settle(target);
+  }
+
+  /**
+   * Brings in work that was done elsewhere. The caller has made sure that no person has edited these files.
+   * @param target The snapshot that the folder is at rest on, with these changes.
+   */
+  async bringIn(changes: Change[], target: string): Promise<void> {
+    const { snapshots, copies } = this.site;
+    const added = pathsOf(withoutNotes(changes).filter(({ status }) => status === "added"));
+    // New files that git ignores count as the model's, so that a restore takes them back.
+    const ignored = await snapshots.coverage.ignoredAmong(added);
+    if (ignored.length > 0) await this.#save({ created: [...new Set([...this.#record.created, ...ignored])] });
+    await this.begin(null);
+    await checkOut(snapshots, target, changes, {
+      removable: () => true,
+      clearWay: (paths) => clearWay(copies, paths, this.log),
+    });
     await this.settle(target);
   }
 

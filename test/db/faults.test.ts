@@ -14,7 +14,7 @@ import { leaseOn, wrapped } from "../support/wrapped.js";
 test("a read that fails just after the lease is claimed lets go of the lease", async () => {
   const db = database();
   const failing = wrapped(db, (sql, send) =>
-    /unpriced/.test(sql) ? Promise.reject(new Error("No reading.")) : send(),
+    /spending/.test(sql) ? Promise.reject(new Error("No reading.")) : send(),
   );
   const thread = randomUUID();
 

@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { call, finish, read, write } from "../support/calls.js";
 import { draft, example, OWED, send } from "../support/examples.js";
 import { pdf } from "../support/pdf.js";
-import { REPOSITORY } from "../support/world.js";
+import { REPOSITORY, writeFiles } from "../support/world.js";
 
 const itemOf = ({ text }) => /^Current milestone: [^:]+: (.*)$/m.exec(text)[1];
 const turnOf = ({ body }) => body.messages.filter(({ role }) => role === "assistant").length;
@@ -60,26 +60,45 @@ test("migrate: qs becomes strict TypeScript on a branch, though the model first 
   expect(await git("status", "--porcelain")).toBe("");
 });
 
+test("test-runner: a suite is converted in parallel batches, though the model drops a test from one file", async () => {
+  const names = Array.from({ length: 9 }, (_, index) => `test/t${index}.test.js`);
+  const tests = 'it("a", () => {});\nit("b", () => {});\n';
+  const converted = (body) => `const { it } = require("node:test");\n${body}`;
+  const executor = (request) => {
+    if (turnOf(request) > 0) return [write(names[5], converted(tests)), finish()];
+    const paths = [...itemOf(request).matchAll(/Convert ([^;]+)/g)].map(([, path]) => path);
+    return [...paths.map((path) => write(path, converted(path === names[5] ? 'it("a", () => {});' : tests))), finish()];
+  };
+  const w = await example("test-runner", { executor, judge: [call("submit_verdict", { pass: true, reason: "Faithful." })] });
+  const repo = join(w.root, "repo");
+  writeFiles(repo, { ...Object.fromEntries(names.map((name) => [name, `require("chai");\n${tests}`])), "src/a.js": "" });
+  const git = async (...args) =>
+    (await execa("git", ["-c", "user.name=T", "-c", "user.email=t@localhost", ...args], { cwd: repo })).stdout;
+  for (const args of [["init"], ["add", "."], ["commit", "-m", "Tests"]]) await git(...args);
+
+  const { exitCode, stdout, stderr } = await w.cli(["run", "longhaul.yaml", "--var", `repo=${repo}`, "--json"]);
+  expect(exitCode, stderr).toBe(0);
+  const { branch, steps } = JSON.parse(stdout);
+  expect([steps, await git("rev-list", "--count", `HEAD..${branch}`)]).toEqual([4, "3"]);
+  expect([await git("diff", "--name-only", "HEAD", branch), await git("status", "--porcelain")]).toEqual([names.join("\n"), ""]);
+});
+
 test("review: every paper is covered or excluded, though the model invents a quotation and forgets a paper", async () => {
   const real = '"Clustered errors are too small when clusters are few" (errors.pdf, p. 2)';
   const noting = (name, text) => [write(`notes/${name}.md`, text), finish()];
   const reviewing = (text) => [write("review.md", text), finish()];
-  const w = await example("review", {
-    executor: [
-      noting(
-        "birds (2020)",
-        'Excluded: it is about birds and not about statistics. "Swifts sleep in flight" [birds (2020).pdf, p. 1]',
-      ),
-      read("papers/errors.pdf"),
-      noting(
-        "errors",
-        'Covered: it shows a bias with few clusters. "Clustered errors are always wrong" (errors.pdf, p. 2)',
-      ),
-      noting("errors", `Covered: it shows a bias with few clusters. ${real}`),
-      reviewing(real),
-      reviewing(`${real}\n\nExcluded: birds (2020).pdf, which is about birds.`),
+  const replies = {
+    "Read papers/birds (2020).pdf": [
+      noting("birds (2020)", 'Excluded: it is about birds and not about statistics. "Swifts sleep in flight" [birds (2020).pdf, p. 1]'),
     ],
-  });
+    "Read papers/errors.pdf": [
+      read("papers/errors.pdf"),
+      noting("errors", 'Covered: it shows a bias with few clusters. "Clustered errors are always wrong" (errors.pdf, p. 2)'),
+      noting("errors", `Covered: it shows a bias with few clusters. ${real}`),
+    ],
+    "Write the review": [reviewing(real), reviewing(`${real}\n\nExcluded: birds (2020).pdf, which is about birds.`)],
+  };
+  const w = await example("review", { executor: (request) => replies[itemOf(request)].shift() });
   w.write({
     "papers/errors.pdf": pdf("Abstract.", "Clustered errors are too small when clus-\nters are few."),
     "papers/birds (2020).pdf": pdf("Swifts sleep in flight."),
@@ -92,6 +111,7 @@ test("review: every paper is covered or excluded, though the model invents a quo
     "question=How good are clustered errors?",
   ]);
   expect(exitCode, stderr).toBe(0);
+  expect(Object.values(replies).flat()).toEqual([]);
   expect(w.asked("executor")[3].latest).toContain("is not on p. 2 of papers/errors.pdf");
   expect(w.asked("executor")[5].latest).toContain("papers/birds (2020).pdf is not named");
   w.model.assertFollowed();

@@ -50,7 +50,11 @@ export async function startChildren(
   if (queued.length === 0) return undefined;
   const loan = await loanOf(run);
   const job = JSON.stringify(jobForChildren(state.job));
-  const copy = { rules: loan.survey.rules, anywhere: canBeRebuilt(loan, state.job.setup !== undefined) };
+  const copy = {
+    rules: loan.survey.rules,
+    sandboxed: run.shell.sandbox !== undefined,
+    anywhere: canBeRebuilt(loan, state.job.setup !== undefined),
+  };
   const settingsWith = (own: Settings) => JSON.stringify({ ...settingsForChild(own, run.settings), copy });
   const usedUp = new Set<Child>();
   for (const { child, row } of queued) {

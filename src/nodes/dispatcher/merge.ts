@@ -14,9 +14,10 @@ import type { State, Update } from "../../state.js";
 import { assertRoom } from "../../workspace/location.js";
 import { mergeTrees } from "../../workspace/snapshots/merge.js";
 import { fetchPacks } from "../../workspace/snapshots/packs.js";
-import { type Change, pathsOf, withoutNotes } from "../../workspace/snapshots/trees.js";
+import { type Change, pathsOf } from "../../workspace/snapshots/trees.js";
 import { filesOf } from "../shared/current.js";
 import { accept, deliverDue } from "../shared/delivery.js";
+import { keepEditsSinceCall } from "../shared/edits.js";
 import { inMergeCopy } from "../shared/item-copies.js";
 import { loanOf } from "./assign.js";
 import type { Clash } from "./redo.js";
@@ -45,16 +46,15 @@ export async function merge(state: State, run: RunContext, work: Work): Promise<
   // With nothing merged since the child began, what failed can only be something that its snapshot lacks.
   if ("cause" in checked) return { clash: { ...checked, needsOwnFolder: work.assignment.base === files.snapshot } };
 
-  // The checks may have taken long. A restore would keep a person's edit, and so drop the item's from that file.
   const paths = new Set(pathsOf(changes));
   const edited = await workspace.trees.diff(files.snapshot, await workspace.glance());
   if (edited.some(({ path }) => paths.has(path))) return "edited meanwhile";
-  await workspace.claimIgnored(pathsOf(withoutNotes(changes).filter(({ status }) => status === "added")));
-  await workspace.restore(snapshot);
+  await workspace.bringIn(changes, snapshot);
   await noteChanges(run, files.snapshot, snapshot, { by: "merge", milestone: milestone.id });
 
   const accepted = await accept({ ...state, files: { ...files, snapshot } }, run, milestone);
-  return { update: { ...checked, ...accepted, ...(await deliverDue({ ...state, ...accepted }, run)) } };
+  const update = { ...checked, ...accepted, ...(await deliverDue({ ...state, ...accepted }, run)) };
+  return { update: { ...update, ...(edited.length > 0 && (await keepEditsSinceCall({ ...state, ...update }, run))) } };
 }
 
 async function changesToMake(run: RunContext, work: Work, ours: string): Promise<Change[] | Clash> {

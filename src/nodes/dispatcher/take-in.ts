@@ -31,8 +31,6 @@ export async function takeIn(
   group: ParallelGroup,
   { child, row }: Seen,
 ): Promise<Update> {
-  const edits = await keepEditsSinceCall(state, run);
-  if (edits) return edits;
   const { thread } = child;
   const theirs = await readState(run.query, thread);
   if (!theirs?.assignment || !row) throw new Error(`Thread ${thread} has lost its items.`);
@@ -41,7 +39,8 @@ export async function takeIn(
   const milestone = passed.length > 0 ? milestoneForAll(group, passed) : undefined;
   const merged =
     milestone && (await merge(state, run, { thread, assignment, milestone, snapshot: filesOf(theirs).snapshot }));
-  if (merged === "edited meanwhile") return {};
+  // The person's edit is taken in, and the work is then merged with that.
+  if (merged === "edited meanwhile") return (await keepEditsSinceCall(state, run)) ?? {};
 
   const update: Update = {};
   const now = () => ({ ...state, ...update });

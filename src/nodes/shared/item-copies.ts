@@ -32,8 +32,19 @@ export async function inMergeCopy(state: State, run: RunContext, snapshot: strin
   const folder = run.children.mergeFolder;
   if (!folder.isOpen) {
     const copy = await ItemCopy.take(run.services.home, run.thread.id, run.lease);
-    const silent = { ...run, record: async () => {} };
-    await openCopy(state, silent, folder, copy, run.workspace.record, async () => {});
+    // The parent has said all that there is to say of its sandbox, and the copy must have the same.
+    const settings = {
+      ...run.settings,
+      copy: { rules: [], sandboxed: run.shell.sandbox !== undefined, anywhere: false },
+    };
+    await openCopy(
+      state,
+      { ...run, settings, record: async () => {} },
+      folder,
+      copy,
+      run.workspace.record,
+      async () => {},
+    );
   }
   const { workspace, shell } = folder.opened;
   await workspace.site.item?.fill(workspace.site, snapshot, run.signal);

@@ -27,7 +27,7 @@ export async function openShellIn(
     cacheOf: workspace.site.item && (workspace.site.item.loan?.folder ?? workspace.site.item.family),
     masks: () => workspace.guarded.masks,
   });
-  if (shell.problem && config.sandbox === "required") {
+  if (shell.problem && (config.sandbox === "required" || run.settings.copy?.sandboxed)) {
     throw new Stop("failed", `The job requires a sandbox, and ${shell.problem}.`);
   }
   if (workspace.protection.hidesAny && !shell.sandbox) {

@@ -69,7 +69,9 @@ export async function openShell(
   const data = await realpath(home);
   const policy = { ...policyFor(folder, data, join(data, cacheName), env, around), readOnly };
   const launch = { config, env, policy, masks, sandboxed: config.sandbox !== "off" };
-  const problem = launch.sandboxed ? await problemWith(launch) : undefined;
+  const problem = launch.sandboxed
+    ? await problemWith({ ...launch, policy: { ...policy, layers: undefined } })
+    : undefined;
   return shellFor({ ...launch, sandboxed: launch.sandboxed && !problem }, problem);
 }
 
