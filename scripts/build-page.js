@@ -9,6 +9,9 @@ const { outputFiles, metafile } = await build({
   outdir: "dist/web",
   bundle: true,
   minify: true,
+  // The diff library is written for React, and runs on Preact.
+  alias: { react: "preact/compat" },
+  tsconfigRaw: { compilerOptions: { jsx: "react-jsx", jsxImportSource: "preact" } },
   metafile: true,
   write: false,
 });

@@ -1,7 +1,6 @@
 import type { Effects } from "./actions/branches.js";
 import { NOTHING_CHECKED } from "./checks/record.js";
 import { NO_KNOWLEDGE } from "./context/knowledge.js";
-import type { PlanningReason } from "./context/prompts/planner.js";
 import type { Window } from "./context/window.js";
 import type { Job } from "./job/schema.js";
 import { type Assignment, NO_CHILDREN } from "./plan/children.js";
@@ -10,7 +9,7 @@ import { NO_REPEATS } from "./plan/repeats.js";
 import type { Files } from "./run/files.js";
 import { NEW_ATTEMPT } from "./run/turn.js";
 import type { Waiting } from "./run/waiting.js";
-import type { Delegation, Delivery, Review, Status } from "./state.js";
+import type { Delegation, Delivery, Planning, Review, Status } from "./state.js";
 import type { Processes } from "./workspace/commands/session.js";
 
 /**
@@ -27,7 +26,7 @@ export const INITIAL = {
   steeringRead: "",
   plan: NO_PLAN,
   closingWords: "",
-  planning: { why: "first", turns: 0, refusals: 0 } as (PlanningReason & { turns: number; refusals: number }) | null,
+  planning: { why: "first", turns: 0, refusals: 0 } as Planning | null,
   setbacks: 0,
   knowledge: NO_KNOWLEDGE,
   window: { head: null, length: 0, tokens: 0, limit: 0 } as Window,

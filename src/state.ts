@@ -7,9 +7,11 @@ import {
   messagesStateReducer,
 } from "@langchain/langgraph";
 import type { StopStatus } from "./base/errors.js";
+import type { PlanningReason } from "./context/prompts/planner.js";
 import type { Window } from "./context/window.js";
 import { INITIAL } from "./initial-state.js";
 import type { Job, JobInput } from "./job/schema.js";
+import type { Plan } from "./plan/plan.js";
 import { upgradeTurn } from "./run/turn.js";
 import { upgradeWaiting } from "./run/waiting.js";
 
@@ -30,6 +32,13 @@ export interface Delivery {
   /** The subject of a commit of the verified files that is still to be made. */
   due?: string;
 }
+
+export type Planning = PlanningReason & {
+  turns: number;
+  refusals: number;
+  /** The proposal that the owner last rejected, for the next to be compared with. */
+  sentBack?: Plan;
+};
 
 /** A question that a sub-agent is working on, in a conversation of its own. */
 export interface Delegation {

@@ -78,7 +78,10 @@ command("demo", "watch a whole job, with no key and no set-up")
   .action(async (options) => (await import("./commands/demo.js")).demo(options));
 
 command("init [file]", "write a commented job file (default: longhaul.yaml)")
-  .option("--template <name>", "write an example into a folder instead: migrate, test-runner, review, novel or invoices")
+  .option(
+    "--template <name>",
+    "write an example into a folder instead: migrate, test-runner, review, novel or invoices",
+  )
   .action(async (file, options) => (await import("./commands/init.js")).init(file, options));
 
 command("doctor [job]", "try the job, database, sandbox, model and price")

@@ -71,6 +71,12 @@ export async function linkFork(query: Query, fork: string, parent: string, check
   );
 }
 
+/** Undefined for a thread that is no fork, or was forked before schema 8. */
+export async function forkedFrom(query: Query, thread: string): Promise<string | undefined> {
+  const sql = "select from_thread as parent from longhaul.branchings where thread_id = $1 and seq = 0";
+  return (await query<{ parent: string }>(sql, [thread]))[0]?.parent;
+}
+
 /** The checkpoints at which the branch's work began and its milestones passed, oldest first. `prune` keeps these. */
 export function listBoundaries(query: Query, branch: Branch) {
   return query<{ thread: string; checkpoint: string; point: string; at: string }>(

@@ -1,10 +1,12 @@
 import { storable } from "../base/text.js";
 import { type Branch, ROW_IN_STRETCH, STRETCHES } from "./branches.js";
 import type { Query } from "./database.js";
+import type { Reply } from "./entries.js";
 
 /* Which files changed when, and by whose doing. These are rows of the transcript that its log does not show. */
 
-export type Changer = { by: "step"; step: number; call: string } | { by: OtherChanger };
+export type Changer =
+  { by: "step"; step: number; call: string } | { by: OtherChanger /** For a merge: the child. */; thread?: string };
 export type OtherChanger = keyof typeof CHANGERS;
 
 export const CHANGERS = {
@@ -22,15 +24,27 @@ export type ChangedFiles = Changer & { milestone?: string; paths: string[] };
 export type FileChange = Changer & { milestone?: string; at: string };
 
 /** Newest first. */
-export async function changesTo(query: Query, branch: Branch, path: string, limit: number): Promise<FileChange[]> {
-  const rows = await query<{ at: Date; change: Changer }>(
+export async function changesTo(query: Query, branch: Branch, path: string, limit: number) {
+  const rows = await query<{ at: Date; change: Changer; row: number; thread: string }>(
     `with found as materialized (
        select id, thread_id from longhaul.transcript where kind = 'changes' and body::jsonb->'paths' ? $2)
-     select at, body::jsonb - 'paths' as change from longhaul.transcript
+     select at, body::jsonb - 'paths' as change, id::float8 as row, thread_id as thread from longhaul.transcript
      where id in (select id from found join ${STRETCHES} on ${ROW_IN_STRETCH} order by id desc limit $3) order by id desc`,
     [JSON.stringify(branch), storable(path), limit],
   );
-  return rows.map(({ at, change }) => ({ ...change, at: at.toISOString() }));
+  return rows.map(({ at, change, ...loggedAt }) => ({
+    change: { ...change, at: at.toISOString() } as FileChange,
+    ...loggedAt,
+  }));
+}
+
+/** What the executor said in the last reply before this row of a thread's transcript. */
+export async function saidBefore(query: Query, thread: string, row: number): Promise<string> {
+  const replies = await query<{ body: string }>(
+    "select body from longhaul.transcript where thread_id = $1 and id < $2 and kind = 'reply' order by id desc limit 10",
+    [thread, row],
+  );
+  return replies.map(({ body }): Reply => JSON.parse(body)).find(({ role }) => role === "executor")?.text ?? "";
 }
 
 /** The files that a thread's checks changed, and none of its steps. */

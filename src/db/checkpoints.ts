@@ -1,5 +1,6 @@
 import { UsageError } from "../base/errors.js";
 import { storable } from "../base/text.js";
+import { type Branch, STRETCHES } from "./branches.js";
 import type { Query } from "./database.js";
 
 /* Queries on checkpoints that LangGraph's saver does not offer. */
@@ -15,14 +16,15 @@ export async function findCheckpoint(query: Query, thread: string, point: string
   return row?.checkpoint_id;
 }
 
-/** The checkpoints that have a name, newest first. @param before A checkpoint's id. */
-export function listPoints(query: Query, thread: string, limit: number, before?: string) {
-  return query<{ checkpoint: string; point: string; at: string }>(
-    `select checkpoint_id as checkpoint, point, checkpoint->>'ts' as at from longhaul.checkpoints
-     where thread_id = $1 and point is not null and seq < coalesce(
-       (select seq from longhaul.checkpoints where thread_id = $1 and checkpoint_ns = '' and checkpoint_id = $3), ${Number.MAX_SAFE_INTEGER})
+/** The checkpoints in these stretches that have a name, newest first. @param before A `seq`. */
+export function listPoints(query: Query, stretches: Branch, limit: number, before = Number.MAX_SAFE_INTEGER) {
+  return query<{ thread: string; checkpoint: string; seq: number; point: string; at: string }>(
+    `select named.* from ${STRETCHES}, lateral (
+       select thread_id as thread, checkpoint_id as checkpoint, seq::float8, point, checkpoint->>'ts' as at
+       from longhaul.checkpoints c where thread_id = stretch.thread and point is not null
+         and c.seq between first_seq and least(last_seq, $3::bigint - 1) order by c.seq desc limit $2) named
      order by seq desc limit $2`,
-    [thread, limit, before],
+    [JSON.stringify(stretches), limit, before],
   );
 }
 

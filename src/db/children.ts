@@ -22,8 +22,8 @@ export interface ChildRow<Waiting = unknown> {
   /** JSON. */
   settings: string;
   waiting: Waiting[];
-  /** The ids of those in `waiting` that have a decision. */
-  decided: string[];
+  /** The decisions that no run has acted on yet, as JSON, oldest first. */
+  decisions: string[];
 }
 
 /** A parent's open children, as of one instant. */
@@ -33,8 +33,8 @@ export async function readChildren<Waiting>(query: Query, parent: string): Promi
        exists (select from longhaul.runs r where thread_id = t.id and ${UNFINISHED}) as queued,
        (select blob from longhaul.checkpoint_blobs
         where thread_id = t.id and checkpoint_ns = '' and channel = 'waiting' and version = head.version) as waiting,
-       array(select waiting_id from longhaul.decisions
-             where thread_id = t.id and coalesce(used_at = head.checkpoint_id, true)) as decided
+       array(select body from longhaul.decisions
+             where thread_id = t.id and coalesce(used_at = head.checkpoint_id, true) order by at) as decisions
      from longhaul.threads t left join lateral (
        select checkpoint_id, checkpoint->'channel_versions'->>'waiting' as version from longhaul.checkpoints
        where thread_id = t.id and t.status not in ('running', 'complete') order by seq desc limit 1) head on true

@@ -165,3 +165,25 @@ export function sampleSteps(query: Query, thread: string, count: number, recent:
     [thread, count, recent],
   );
 }
+
+/** A fork's totals before its first call, which it took over from its parent. */
+export async function inheritedSpend(query: Query, thread: string) {
+  const [row] = await query<{ steps: number; tokens: number; cost: number }>(
+    `select coalesce(steps_before, steps) as steps, coalesce(tokens_before, tokens) as tokens, coalesce(cost_before, cost::float8) as cost
+     from longhaul.threads t left join lateral (
+       select steps_before, tokens_before, cost_before from longhaul.spend where thread_id = t.id order by steps_before, at limit 1) first on true
+     where id = $1`,
+    [thread],
+  );
+  return row;
+}
+
+/** What the call that made this step used. */
+export async function spendOfStep(query: Query, thread: string, step: number) {
+  const [row] = await query<{ tokens: number; cost: number | null }>(
+    `select input_tokens + output_tokens as tokens, cost::float8 from longhaul.spend
+     where thread_id = $1 and steps_before = $2 - 1 and role = 'executor' and settled and child is null order by at desc limit 1`,
+    [thread, step],
+  );
+  return row;
+}

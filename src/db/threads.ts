@@ -50,7 +50,7 @@ async function select(query: Query, clause: string, values: unknown[]): Promise<
 const tidyName = (name: string) => storable(name).trim().replace(/\s+/g, " ");
 
 /**
- * Creates a thread, or returns the one that already has this name.
+ * Creates a thread, or returns the one that already has this name or id.
  * @param root The family whose stored outputs and snapshots it is to share.
  */
 export async function createThread(
@@ -58,9 +58,9 @@ export async function createThread(
   name: string | undefined,
   job: string,
   settings: string,
-  root?: string,
+  { root, id = randomUUID() }: { root?: string; id?: string } = {},
 ): Promise<ThreadRow> {
-  const values = [randomUUID(), name && tidyName(name)];
+  const values = [id, name && tidyName(name)];
   await query(
     "insert into longhaul.threads (id, name, job, settings, root) values ($1, $2, $3, $4, $5) on conflict do nothing",
     [...values, job, settings, root],
@@ -116,11 +116,16 @@ export function listWithJob(query: Query, root: string, job: string): Promise<Th
 /**
  * Lists the threads that need a person first, and among equals the latest to change. A thread with no job yet is left
  * out.
+ * @param search The start of an id, or a part of a name or a goal.
  */
-export function listByNeed(query: Query, limit: number, offset: number): Promise<ThreadRow[]> {
-  const clause = `where parent is null and (job is not null or status is not null)
+export function listByNeed(query: Query, limit: number, offset: number, search = ""): Promise<ThreadRow[]> {
+  const goal = `substring(coalesce(amended_job, job) from '"goal":"((?:[^"\\\\]|\\\\.)*)"')`;
+  const matching = `($3 = '' or starts_with(id, lower($3)) or strpos(lower(name), lower($3)) > 0
+    or strpos(lower(${goal}), lower($4)) > 0)`;
+  const clause = `where parent is null and (job is not null or status is not null) and ${matching}
     order by ${NEED} desc, updated_at desc limit $1 offset $2`;
-  return select(query, clause, [limit, offset]);
+  const text = storable(search.trim());
+  return select(query, clause, [limit, offset, text, JSON.stringify(text).slice(1, -1)]);
 }
 
 /** Makes others who would queue a run on this thread wait for the end of the caller's transaction. */

@@ -13,11 +13,16 @@ import { droppedChecks } from "./revise.js";
 
 export type ChangeKind = "added" | "removed" | "same";
 
+export interface ComparedLine {
+  text: string;
+  change: ChangeKind;
+}
+
 export interface MilestoneChange {
   id: string;
   change: ChangeKind | "changed";
   /** The milestone's title, how it is worked through, and its instructions. */
-  lines: { text: string; change: ChangeKind }[];
+  lines: ComparedLine[];
   /** A check is `weakened` if nothing that is still to come tests it. */
   checks: { text: string; change: ChangeKind | "weakened" }[];
 }
@@ -26,6 +31,12 @@ function changeOf(was: boolean, is: boolean): ChangeKind {
   if (!is) return "removed";
   return was ? "same" : "added";
 }
+
+export const compareLines = (before: string[], after: string[]): ComparedLine[] =>
+  [...new Set([...before, ...after])].map((text) => ({
+    text,
+    change: changeOf(before.includes(text), after.includes(text)),
+  }));
 
 const linesOf = (milestone: Milestone | undefined): string[] =>
   milestone ? [milestone.title + describeExpansion(milestone), milestone.instructions ?? []].flat() : [];
@@ -36,10 +47,7 @@ export function comparePlans(job: Job, before: Plan, after: Plan): MilestoneChan
   const open = [...inReadingOrder(after), ...inReadingOrder(before)].filter(({ status }) => status !== "done");
   return [...new Set(open.map(({ id }) => id))].map((id) => {
     const [was, is] = [findMilestone(before, id), findMilestone(after, id)];
-    const lines = [...new Set([...linesOf(was), ...linesOf(is)])].map((text) => ({
-      text,
-      change: changeOf(linesOf(was).includes(text), linesOf(is).includes(text)),
-    }));
+    const lines = compareLines(linesOf(was), linesOf(is));
     const checks = distinct([...(was?.checks ?? []), ...(is?.checks ?? [])]).map((check) => {
       const key = checkKey(check);
       const holds = (milestone?: Milestone) => milestone?.checks.some((own) => checkKey(own) === key) ?? false;

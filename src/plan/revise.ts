@@ -47,7 +47,9 @@ export const submissionSchema = z.object({
 });
 
 /** Small models fill in every key that they are shown. Without `for_each`, these two mean nothing. */
-function withoutIdleKeys<Written extends { for_each?: unknown; parallel?: number; batch?: number }>(milestone: Written) {
+function withoutIdleKeys<Written extends { for_each?: unknown; parallel?: number; batch?: number }>(
+  milestone: Written,
+) {
   return milestone.for_each ? milestone : { ...milestone, parallel: undefined, batch: undefined };
 }
 

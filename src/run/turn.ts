@@ -54,6 +54,8 @@ export interface Approval {
   /** Replaces the call's arguments. */
   args?: Record<string, unknown>;
   text?: string;
+  /** What was decided on, so that it can be shown and decided anew until the batch is sent. */
+  of?: { id: string; tool: string; args: Record<string, unknown> };
 }
 
 export const NEW_ATTEMPT: Turn = { phase: "working", steps: 0 };

@@ -40,6 +40,8 @@ interface HumanCheck {
   opinion: string;
   /** The check's question, on one line. */
   question: string;
+  /** For a change to a check: that change. */
+  patch?: string;
 }
 
 export interface ActionApproval {
@@ -104,6 +106,9 @@ export const answerable = (waiting: Waiting[]): Waiting[] =>
 /** A decision with `except` is on the whole batch. */
 export const covers = (decision: { id: string; except?: string[] }, { id }: Waiting): boolean =>
   decision.except !== undefined || decision.id === id;
+
+export const undecided = (waiting: Waiting[], decisions: { id: string; except?: string[] }[]): Waiting[] =>
+  waiting.filter((entry) => !decisions.some((decision) => covers(decision, entry)));
 
 /** In schema 5 and before, a check's question and an action's warning were only lines of the text. */
 export function upgradeWaiting(entry: Waiting): Waiting {

@@ -35,7 +35,10 @@ function isUnder(allowed: string, address: string): boolean {
 }
 
 /** All that the job asks for and may not have, each with the flag of `serve` that would allow it. */
-export function forbidden(job: Job, policy: Policy, env: Env): string[] {
+export const forbidden = (job: Job, policy: Policy, env: Env): string[] =>
+  problemsUnder(policy, job, env).map(describeProblem);
+
+export function problemsUnder(policy: Policy, job: Job, env: Env): Problem[] {
   const problems: Problem[] = [];
   const need = (allowed: boolean, path: Path, flag: string) => {
     if (!allowed) problems.push({ path, message: `this server does not allow it. Its operator can, with ${flag}` });
@@ -92,5 +95,5 @@ export function forbidden(job: Job, policy: Policy, env: Env): string[] {
   need(policy.unsandboxed || shell.sandbox !== "off", ["tools", "shell", "sandbox"], "--allow-unsandboxed");
   need(policy.network || !shell.network, ["tools", "shell", "network"], "--allow-network");
   need(policy.network || job.setup === undefined, ["setup"], "--allow-network, as `setup` has the network");
-  return problems.map(describeProblem);
+  return problems;
 }

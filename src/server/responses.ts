@@ -2,6 +2,7 @@ import type { ErrorHandler, MiddlewareHandler } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { BusyError, DatabaseError, Stop, UsageError } from "../base/errors.js";
 import { withoutLoneSurrogates } from "../base/text.js";
+import { JobError } from "../job/parse.js";
 
 /** Proxies, and Node's own `fetch`, drop a response that stays silent for as long as one command can take. */
 const HEARTBEAT_MS = 15_000;
@@ -49,11 +50,12 @@ function statusOf(error: Error): ContentfulStatusCode {
   return String(Object(error.cause).code).startsWith("22") ? 422 : 503;
 }
 
-/** Every error is `{ detail }`, which is where the SDKs look. */
+/** Every error is `{ detail }`, which is where the SDKs look. That of a job also has its problems by key. */
 export const errorResponse =
   (say: (text: string) => void): ErrorHandler =>
   (error, c) => {
     const status = statusOf(error);
     if (status === 500) say(`${c.req.method} ${c.req.path}: ${error.stack}`);
-    return c.json({ detail: status === 500 ? "The server failed. Its log says why." : error.message }, status);
+    const detail = status === 500 ? "The server failed. Its log says why." : error.message;
+    return c.json({ detail, ...(error instanceof JobError && { problems: error.problems }) }, status);
   };

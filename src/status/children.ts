@@ -2,7 +2,8 @@ import type { ChildRow } from "../db/children.js";
 import type { Child } from "../plan/children.js";
 import { nameItems } from "../plan/items.js";
 import type { ChildStatus } from "../run/child-runs.js";
-import type { Waiting } from "../run/waiting.js";
+import { undecided, type Waiting } from "../run/waiting.js";
+import type { Decision } from "./decisions.js";
 
 /** A child that state lists, with its row if it has one yet. */
 export interface Seen {
@@ -29,7 +30,14 @@ function statusOf(row: ChildRow<Waiting>, now: number): ChildStatus["status"] {
   return undecidedIn(row).length > 0 ? "needs_human" : "queued";
 }
 
-const undecidedIn = ({ waiting, decided }: ChildRow<Waiting>) => waiting.filter(({ id }) => !decided.includes(id));
+/** One that covered a whole batch stays in the inbox after it has been acted on, so each must name what still waits. */
+export function decisionsIn({ waiting, decisions }: ChildRow<Waiting>): Decision[] {
+  return decisions
+    .map((json): Decision => JSON.parse(json))
+    .filter(({ id }) => waiting.some((entry) => entry.id === id));
+}
+
+const undecidedIn = (row: ChildRow<Waiting>) => undecided(row.waiting, decisionsIn(row));
 
 /** All that the children want of a person, as one list. */
 export function needsOf(seen: Seen[]): Waiting[] {

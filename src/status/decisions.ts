@@ -2,18 +2,23 @@ import { z } from "zod";
 import { anyObject } from "../job/fields.js";
 import { describeProblem, problemsOf } from "../job/parse.js";
 import { submissionSchema } from "../plan/revise.js";
+import type { Approval } from "../run/turn.js";
 import type { Waiting } from "../run/waiting.js";
 
 export const MAX_NOTE_CHARS = 8000;
 
+const note = z.string().max(MAX_NOTE_CHARS).optional();
+
 export const decisionSchema = z.object({
   id: z.string(),
   decision: z.enum(["approve", "reject", "answer", "happened", "not_happened", "continue"]),
-  text: z.string().max(MAX_NOTE_CHARS).optional(),
+  text: note,
   /** With `approve`: an action's new arguments, or a new plan. */
   args: anyObject.optional(),
   /** Extends the decision to the whole batch. An approval rejects the ids listed here. */
   except: z.array(z.string()).optional(),
+  /** With `except`: what is to become of each action of the batch, by its id. It overrides earlier decisions on them. */
+  each: z.record(z.string(), z.object({ approved: z.boolean(), args: anyObject.optional(), text: note })).optional(),
   by: z.string().max(200).optional(),
   at: z.iso.datetime().optional(),
 });
@@ -66,6 +71,12 @@ export function oneByOne(
       entry,
       decision: { ...decision, id: entry.id, decision: except?.includes(entry.id) ? "reject" : decision.decision },
     }));
+}
+
+/** What a decision that covers this id says of it. */
+export function verdictOn(id: string, { decision, except, each, args, text }: Decision): Approval {
+  const approved = decision !== "reject" && !except?.includes(id);
+  return each?.[id] ?? { approved, ...(args && { args }), ...(text && { text }) };
 }
 
 /** Those that such a decision could be about. */

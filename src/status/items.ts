@@ -10,10 +10,10 @@ import type { Section } from "./markdown.js";
 
 const MAX_ROWS = 5000;
 
-export type ItemRow = Extract<Event, { type: "item_ended" }>;
+type ItemRow = Extract<Event, { type: "item_ended" }>;
 
 /** How each of the latest items on a branch last ended, in the order of the plan and of their lists. */
-export async function readItemRows(query: Query, branch: Branch, limit: number) {
+async function readItemRows(query: Query, branch: Branch, limit: number) {
   const { events, total } = await readSome(query, branch, "item", limit);
   const groups = new Map<string, Map<number, ItemRow>>();
   for (const { fields } of events) {
@@ -48,5 +48,15 @@ export async function itemSection(
     title: "Items",
     ...(isCut && { text: `These are the last ${MAX_ROWS} to end. The log has them all.` }),
     checklist: [...rows.map(ended), ...children.map(open)],
+  };
+}
+
+/** The items that ended last, newest first, and whether there are more. */
+export async function latestItems(query: Query, branch: Branch, limit: number, offset: number) {
+  const { events, total } = await readSome(query, branch, "item", offset + limit);
+  const page = events.reverse().slice(offset);
+  return {
+    rows: page.flatMap(({ id, fields }) => (fields?.type === "item_ended" ? { ...fields, id } : [])),
+    hasMore: total > offset + limit,
   };
 }

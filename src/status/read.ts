@@ -13,7 +13,7 @@ import type { Settings } from "../job/settings.js";
 import { describeOutage } from "../model-calls/outage.js";
 import type { Services } from "../run/context.js";
 import { upgradeTurn } from "../run/turn.js";
-import { answerable, covers, upgradeWaiting, type Waiting } from "../run/waiting.js";
+import { answerable, undecided, upgradeWaiting } from "../run/waiting.js";
 import type { State, Status } from "../state.js";
 import { inPlace } from "../workspace/location.js";
 import { describeChild, matchRows, needsOf, type Seen } from "./children.js";
@@ -59,9 +59,6 @@ export async function openThread(services: Reader, reference: string): Promise<T
 export const statusOf = async (services: Reader, reference: string): Promise<ThreadStatus> =>
   readStatus(services, await openThread(services, reference));
 
-const undecided = (waiting: Waiting[], decisions: Decision[]): Waiting[] =>
-  waiting.filter((entry) => !decisions.some((decision) => covers(decision, entry)));
-
 /** The decisions that have been filed on what is waiting, and that no run has acted on yet. */
 export async function standingDecisions(
   { db }: Pick<Reader, "db">,
@@ -75,7 +72,7 @@ export async function standingDecisions(
   return ids.filter((id) => !open.has(id)).map((id) => ({ id, decision: "continue" }));
 }
 
-async function lookAtChildren(query: Query, parent: string, { children }: State): Promise<Seen[]> {
+export async function lookAtChildren(query: Query, parent: string, { children }: State): Promise<Seen[]> {
   return children.open.length > 0 ? matchRows(children.open, await readChildren(query, parent), Date.now()) : [];
 }
 

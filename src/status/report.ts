@@ -3,12 +3,12 @@ import { messageOf } from "../base/errors.js";
 import { code, oneLine, plural } from "../base/text.js";
 import { cacheShare, describeReserved, formatCost } from "../budget/limits.js";
 import { describeTests } from "../checks/test-results.js";
-import { type Branch, readBranch } from "../db/branches.js";
+import { type Branch, forkedFrom, readBranch } from "../db/branches.js";
 import type { Query } from "../db/database.js";
 import { type Effect, effectsInDoubt, recentEffects } from "../db/effects.js";
 import { lastFolder } from "../db/folders.js";
 import { readEvents, readSome, wholeThread } from "../db/log.js";
-import { spendByRole } from "../db/spend.js";
+import { inheritedSpend, spendByRole } from "../db/spend.js";
 import type { EventKind, WordedEvent } from "../events/events.js";
 import { formatDuration } from "../job/units.js";
 import { describeItems } from "../plan/items.js";
@@ -188,10 +188,16 @@ async function spendLines(query: Query, { thread, status, steps, spent, reserved
     const lost = unsettled > 0 ? ` (${plural(unsettled, "lost call")} charged at the reserved amount)` : "";
     return `${role}, ${model}: ${plural(calls, "call")}, ${plural(tokens, "token")}, ${priced(cost)}${cached}${lost}`;
   });
+  const inherited = (await forkedFrom(query, thread)) && (await inheritedSpend(query, thread));
   const time = formatDuration(Math.ceil(spent.time_ms / 1000) * 1000);
   return [
     `In all: ${priced(spent.cost)}, ${plural(spent.tokens, "token")}`,
     `${plural(steps, "step")} in ${time}, with ${cacheShare(spent.cached_tokens, spent.input_tokens)}`,
+    ...(inherited
+      ? [
+          `Before the fork: ${priced(spent.cost === null ? null : inherited.cost)}, ${plural(inherited.tokens, "token")}`,
+        ]
+      : []),
     ...byRole,
     ...(reserved ? [describeReserved(reserved, spent.currency)] : []),
   ];

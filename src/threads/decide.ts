@@ -22,12 +22,13 @@ import { openNeeds, openThread, type Reader, readState, readStatus, statusOf, ty
 /* What the owner can tell a thread from any process: decisions, notes and pauses. Nothing here loads the graph. */
 
 /** Without an `id`, a decision covers all that waits: one thing, or one batch of actions. */
-export type DecisionInput = Omit<Decision, "id" | "at"> & { id?: string };
+export type DecisionInput = Omit<Decision, "id" | "at" | "each"> & { id?: string };
 
 /** Workers wait this long after a decision, so that the process which made it can resume the thread itself. */
-const RESUME_GRACE_MS = 1000;
+export const RESUME_GRACE_MS = 1000;
 
-const keyOf = ({ decision, text, args, except = [] }: Decision) => canonicalJson({ decision, text, args, except });
+const keyOf = ({ decision, text, args, except = [], each }: Decision) =>
+  canonicalJson({ decision, text, args, except, each });
 const agree = (a: Decision, b: Decision) => keyOf(a) === keyOf(b);
 
 /** Puts a decision in the inbox of the thread, or of its child. The same one twice is harmless, and a different one is refused. */

@@ -72,5 +72,5 @@ export async function historyOfFile(
   const folder = folders.find((each) => isWithin(each, path));
   if (isAbsolute(path) && !folder) throw new UsageError(`${path} is outside the thread's folder, ${folders.at(-1)}.`);
   const inside = folder && isAbsolute(path) ? relative(folder, path) : normalize(path);
-  return changesTo(query, await readBranch(query, row.id), inside, limit);
+  return (await changesTo(query, await readBranch(query, row.id), inside, limit)).map(({ change }) => change);
 }

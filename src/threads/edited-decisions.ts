@@ -17,7 +17,7 @@ export function problemWithEdit(services: Services, state: State, entry: Waiting
 }
 
 /** Only the program that defines a tool has all its rules. Any other process goes by its JSON Schema. */
-function problemWithArguments({ tools = [] }: Services, { waiting }: State, name: string, args: Edit) {
+export function problemWithArguments({ tools = [] }: Services, { waiting }: State, name: string, args: Edit) {
   const own = tools.filter(isAction).find((tool) => tool.name === name);
   const parameters = waiting.find(({ tool, schema }) => tool === name && schema)?.schema ?? {};
   const signature = own ?? { name, description: "", parameters, schema: schemaFromJson(parameters) };

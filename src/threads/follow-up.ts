@@ -49,7 +49,7 @@ export async function createFollowUp(services: Services, reference: string, foll
     const folder = inPlace(job);
     if (folder) await assertFolderFree(query, "", await realpath(folder));
     await pin(query, id, earlier.checkpoint);
-    row = await createThread(query, name, json, JSON.stringify(settings), earlier.row.root);
+    row = await createThread(query, name, json, JSON.stringify(settings), { root: earlier.row.root });
   }
   if (!isThisOne(row)) throw new UsageError(`The name "${name}" is taken.`);
   if (row.status === null && job.workspace.path === undefined) await inheritRules(services.home, id, row.id);

@@ -1,64 +1,59 @@
-import { useState } from "preact/hooks";
-import { linkTo, request } from "./api.js";
-import { Field, Form, type Values } from "./parts/form.js";
+import type { Provider } from "../job/schema.js";
+import type { Setup } from "../server/job-form.js";
+import { readDeadline, withZonedDeadline } from "./deadline.js";
+import { bareAmount } from "./format.js";
+import { Field, Submit, Tick } from "./parts/fields.js";
+import { Form, type Values } from "./parts/form.js";
 import { Title } from "./parts/text.js";
+import { post } from "./state/client.js";
+import { readDraft, writeDraft } from "./state/drafts.js";
+import { go, goWith, linkTo, usePlace } from "./state/place.js";
 
+const DRAFT = "new job";
 const EXAMPLE = `goal: Convert lib/*.js to strict TypeScript.
 workspace: { path: /home/you/project, protect: ["test/**"] }
 done_when: [{ run: npm test }]
 budget: { cost: 5 }`;
 
-async function start({ name, text, goal, check, path, protect, cost }: Values) {
-  const job = {
-    goal,
-    workspace: { path, protect: protect?.trim().split(/\s*\n\s*/) },
-    done_when: check && [{ run: check }],
-    budget: { cost },
+const PROVIDERS: Record<Provider | "", string> = {
+  "": "By the model's name",
+  openai: "OpenAI",
+  anthropic: "Anthropic",
+  google: "Google",
+  ollama: "Ollama",
+  "openai-compatible": "The server's compatible endpoint",
+};
+
+async function start({ text, deadline, cost, input, output, ...rest }: Values) {
+  // It goes with the draft, so it is the same until a start has been answered.
+  const attempt = readDraft<string>(`${DRAFT} attempt`) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  writeDraft(`${DRAFT} attempt`, attempt);
+  const amounts = { cost: bareAmount(cost, "USD"), input: bareAmount(input, "USD"), output: bareAmount(output, "USD") };
+  const form = {
+    ...rest,
+    ...amounts,
+    attempt,
+    text: text && withZonedDeadline(text),
+    deadline: readDeadline(deadline),
   };
-  const { thread } = await request<{ thread: string }>("page/threads", { name, text: text ?? JSON.stringify(job) });
-  location.hash = linkTo("threads", thread);
+  go(linkTo("threads", (await post<{ thread: string }>("page/threads", form)).thread));
 }
 
-export function NewJob() {
-  const [whole, setWhole] = useState(false);
+export function NewJob({ setup }: { setup: Setup | undefined }) {
+  const isFile = usePlace().query.from === "file";
   return (
     <section class="narrow">
       <Title>Start a job</Title>
       <div class="row switch">
-        <button type="button" aria-pressed={!whole} onClick={() => setWhole(false)}>
+        <button type="button" aria-pressed={!isFile} onClick={() => goWith({ from: undefined })}>
           From a goal
         </button>
-        <button type="button" aria-pressed={whole} onClick={() => setWhole(true)}>
+        <button type="button" aria-pressed={isFile} onClick={() => goWith({ from: "file" })}>
           From a job file
         </button>
       </div>
-      <Form send={start}>
-        <fieldset hidden={whole} disabled={whole}>
-          <Field name="goal" label="Goal" rows={3} required />
-          <Field
-            name="check"
-            label="Done when this passes"
-            code
-            placeholder="npm test"
-            hint="Without one, the planner proposes checks for you to approve."
-          />
-          <Field
-            name="path"
-            label="Folder"
-            code
-            hint="A whole path on the server, under one of its --allow-workspace folders. Without one, the job gets an empty folder."
-          />
-          <Field
-            name="protect"
-            label="Files that it may not change"
-            code
-            rows={2}
-            placeholder="test/**"
-            hint="One glob to a line."
-          />
-          <Field name="cost" label="Most that it may cost, in USD" />
-        </fieldset>
-        <fieldset hidden={!whole} disabled={!whole}>
+      <Form send={start} draft={DRAFT} about={isFile ? "text" : undefined}>
+        {isFile ? (
           <Field
             name="text"
             label="Job file"
@@ -68,12 +63,48 @@ export function NewJob() {
             placeholder={EXAMPLE}
             hint="YAML or JSON. Paths are the server's."
           />
-        </fieldset>
-        <Field name="name" label="Name" hint="Optional. The command line finds the thread by it." />
-        <button type="submit" class="primary">
-          Start
-        </button>
+        ) : (
+          <GoalFields setup={setup} />
+        )}
+        <Field name="name" label="Name" most={200} hint="Optional. The command line finds the thread by it." />
+        <Submit tone="primary">Start</Submit>
       </Form>
     </section>
+  );
+}
+
+function GoalFields({ setup }: { setup: Setup | undefined }) {
+  const folders = setup?.workspaces.length
+    ? `A whole path on the server, in ${setup.workspaces.join(" or ")}.`
+    : "This server was started without --allow-workspace.";
+  return (
+    <>
+      <Field name="goal" label="Goal" rows={3} required most={100_000} />
+      <Field
+        name="check"
+        label="Done when this passes"
+        code
+        placeholder="npm test"
+        hint="Without one, the planner proposes checks for you to approve."
+      />
+      <Field name="path" label="Folder" code hint={`${folders} Without one, the job gets an empty folder.`} />
+      <Tick name="branch" label="Work on a copy, and deliver a branch" />
+      <Field
+        name="protect"
+        label="Files that it may not change"
+        code
+        rows={2}
+        placeholder="test/**"
+        hint="One glob to a line."
+      />
+      <div class="pair">
+        <Field name="provider" label="Provider" options={PROVIDERS} />
+        <Field name="model" label="Model" code placeholder={setup?.model} />
+        <Field name="input" label="Price of input" hint="USD for a million tokens, if the model is not known." />
+        <Field name="output" label="Price of output" />
+        <Field name="cost" label="Most that it may cost, in USD" />
+        <Field name="deadline" label="Deadline" hint="In your own time, as in 2027-01-04 09:00." />
+      </div>
+    </>
   );
 }

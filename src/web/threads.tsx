@@ -1,23 +1,35 @@
-import { useState } from "preact/hooks";
 import type { Summary } from "../threads/views/thread.js";
-import { linkTo, useLoaded } from "./api.js";
-import { compact, money, nameOf, plural } from "./format.js";
+import { count, nameOf, plural, spending } from "./format.js";
 import { Condition, conditionOf, isOver, needsPerson, progressOf, reasonOf } from "./parts/condition.js";
-import { Pager, Pending, Title } from "./parts/text.js";
+import { Pages, Search, useOffset } from "./parts/navigation.js";
+import { Pending, Title } from "./parts/text.js";
+import { withQuery } from "./state/client.js";
+import { linkTo, usePlace, useReturnFocus } from "./state/place.js";
+import { useView } from "./state/queries.js";
 
 const PAGE = 20;
 
 export function Threads() {
-  const [offset, setOffset] = useState(0);
-  const loaded = useLoaded<Summary[]>(`page/threads?limit=${PAGE + 1}&offset=${offset}`, 3000);
+  const { search } = usePlace().query;
+  const loaded = useView<Summary[]>(
+    withQuery("page/threads", { limit: PAGE + 1, offset: useOffset(PAGE), search }),
+    3000,
+  );
   const threads = loaded.data;
+  useReturnFocus(threads !== undefined);
   return (
     <>
-      <Title prefix={threads?.some(needsPerson) ? "◆ " : ""}>Threads</Title>
+      <div class="heading">
+        <Title prefix={threads?.some(needsPerson) ? "◆ " : ""}>Threads</Title>
+        <div class="controls">
+          <Search label="A name, a goal or an id" />
+        </div>
+      </div>
       {!threads && <Pending {...loaded} />}
       {threads?.length === 0 && (
         <p class="card">
-          No threads here. <a href={linkTo("new")}>Start a job</a>, or run one with <code>longhaul run</code>.
+          {search ? "No thread matches." : "No threads here."} <a href={linkTo("new")}>Start a job</a>, or run one with{" "}
+          <code>longhaul run</code>.
         </p>
       )}
       <ul class="threads">
@@ -25,11 +37,7 @@ export function Threads() {
           <Row key={thread.thread} thread={thread} />
         ))}
       </ul>
-      <Pager
-        labels={["Previous", "Next"]}
-        back={offset > 0 ? () => setOffset(offset - PAGE) : undefined}
-        on={threads?.[PAGE] && (() => setOffset(offset + PAGE))}
-      />
+      <Pages size={PAGE} hasMore={threads && threads.length > PAGE} />
     </>
   );
 }
@@ -37,10 +45,12 @@ export function Threads() {
 function Row({ thread }: { thread: Summary }) {
   const { steps, spent, goal } = thread;
   const top = thread.milestones.filter(({ parent }) => parent === undefined);
+  const { items } = thread.milestones.find(({ items, status }) => items && status === "active") ?? {};
   const facts = [
     top.length > 0 && `${top.filter(({ status }) => status === "done").length} of ${plural(top.length, "milestone")}`,
+    items && `${count(items.done)} of ${plural(items.total, "item")}`,
     plural(steps, "step"),
-    spent.cost === null ? `${compact(spent.tokens)} tokens` : money(spent.cost, spent.currency),
+    spending(spent, spent.currency),
     !isOver(thread) && progressOf(thread),
   ];
   return (

@@ -65,5 +65,5 @@ test.for(jobs)("the job file in %s runs: %s", async ([, goal, text]) => {
     { BILLING_KEY: "not-a-real-key" },
   );
   const { stdout } = await w.cli(["run", "job.yaml", "--yes", "--json"]);
-  expect(JSON.parse(stdout)).toMatchObject({ goal, reason: "The model asks: Shall I?" });
+  expect(JSON.parse(stdout)).toMatchObject({ goal, waiting: [{ kind: "question", text: "Shall I?" }] });
 });

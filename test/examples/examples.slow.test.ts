@@ -69,9 +69,15 @@ test("test-runner: a suite is converted in parallel batches, though the model dr
     const paths = [...itemOf(request).matchAll(/Convert ([^;]+)/g)].map(([, path]) => path);
     return [...paths.map((path) => write(path, converted(path === names[5] ? 'it("a", () => {});' : tests))), finish()];
   };
-  const w = await example("test-runner", { executor, judge: [call("submit_verdict", { pass: true, reason: "Faithful." })] });
+  const w = await example("test-runner", {
+    executor,
+    judge: [call("submit_verdict", { pass: true, reason: "Faithful." })],
+  });
   const repo = join(w.root, "repo");
-  writeFiles(repo, { ...Object.fromEntries(names.map((name) => [name, `require("chai");\n${tests}`])), "src/a.js": "" });
+  writeFiles(repo, {
+    ...Object.fromEntries(names.map((name) => [name, `require("chai");\n${tests}`])),
+    "src/a.js": "",
+  });
   const git = async (...args) =>
     (await execa("git", ["-c", "user.name=T", "-c", "user.email=t@localhost", ...args], { cwd: repo })).stdout;
   for (const args of [["init"], ["add", "."], ["commit", "-m", "Tests"]]) await git(...args);
@@ -80,7 +86,10 @@ test("test-runner: a suite is converted in parallel batches, though the model dr
   expect(exitCode, stderr).toBe(0);
   const { branch, steps } = JSON.parse(stdout);
   expect([steps, await git("rev-list", "--count", `HEAD..${branch}`)]).toEqual([4, "3"]);
-  expect([await git("diff", "--name-only", "HEAD", branch), await git("status", "--porcelain")]).toEqual([names.join("\n"), ""]);
+  expect([await git("diff", "--name-only", "HEAD", branch), await git("status", "--porcelain")]).toEqual([
+    names.join("\n"),
+    "",
+  ]);
 });
 
 test("review: every paper is covered or excluded, though the model invents a quotation and forgets a paper", async () => {
@@ -89,11 +98,17 @@ test("review: every paper is covered or excluded, though the model invents a quo
   const reviewing = (text) => [write("review.md", text), finish()];
   const replies = {
     "Read papers/birds (2020).pdf": [
-      noting("birds (2020)", 'Excluded: it is about birds and not about statistics. "Swifts sleep in flight" [birds (2020).pdf, p. 1]'),
+      noting(
+        "birds (2020)",
+        'Excluded: it is about birds and not about statistics. "Swifts sleep in flight" [birds (2020).pdf, p. 1]',
+      ),
     ],
     "Read papers/errors.pdf": [
       read("papers/errors.pdf"),
-      noting("errors", 'Covered: it shows a bias with few clusters. "Clustered errors are always wrong" (errors.pdf, p. 2)'),
+      noting(
+        "errors",
+        'Covered: it shows a bias with few clusters. "Clustered errors are always wrong" (errors.pdf, p. 2)',
+      ),
       noting("errors", `Covered: it shows a bias with few clusters. ${real}`),
     ],
     "Write the review": [reviewing(real), reviewing(`${real}\n\nExcluded: birds (2020).pdf, which is about birds.`)],

@@ -1,37 +1,20 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { draft, pay, UNDO } from "../support/billing.js";
-import { readJournal } from "../support/billing-server.js";
+import { expect, test } from "vitest";
+import { draft, pay } from "../support/billing.js";
 import { openTab } from "../support/browser.js";
 import { call, finish, giveUp, making, obliging, plan, read, shell, write } from "../support/calls.js";
-import { openSite } from "../support/site.js";
+import { models, servedBilling, siteForFile } from "../support/page-site.js";
 import { png } from "../support/web.js";
-import { gate, scratch, suite, until } from "../support/world.js";
+import { gate, scratch, until } from "../support/world.js";
 
-let site;
-beforeAll(async () => {
-  site = await openSite();
-});
-afterEach(() => site.stopAll());
-afterAll(() => site.close());
+const site = siteForFile();
 
 const SCRIPT = "</script><script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'>";
-const models = { default: { price: { input: 3, output: 15 } } };
-
-function billing() {
-  const file = join(scratch(), "journal");
-  const command = [process.execPath, suite.billingServer, file];
-  return {
-    mcp: { billing: { command, tools: { pay: {}, draft: UNDO } } },
-    allow: ["--allow-command", command.join(" ")],
-    journal: () => readJournal(file).map(({ op, to, amount }) => [op, to, amount].filter(Boolean).join(" ")),
-  };
-}
 
 test("a job is started, watched, approved, edited, forked and reported on, behind the token, with text as text", async (context) => {
-  const { mcp, allow, journal } = billing();
+  const { mcp, allow, journal } = servedBilling();
   const held = gate();
   const replies = [
     shell(`echo "${SCRIPT}" | tee notes`),
@@ -45,7 +28,7 @@ test("a job is started, watched, approved, edited, forked and reported on, behin
 
   await page.getByLabel("Token").fill("wrong");
   await press("Sign in");
-  await sees("That is not this server's token.");
+  await sees("Wrong token.");
   await fits("sign-in");
   await page.getByLabel("Token").fill("open-sesame");
   await press("Sign in");
@@ -72,7 +55,8 @@ test("a job is started, watched, approved, edited, forked and reported on, behin
   await press("Edit…");
   await fill("Arguments, as JSON", '{ "to": "ann", "amount": 70 }');
   await fits("edit");
-  await press("Approve as edited");
+  await press("Keep this edit");
+  await press("Send 1");
   await is("Complete");
   expect(journal()).toEqual(["pay ann 70"]);
   await page.getByText("Make m · m · 2 attempts").click();
@@ -91,7 +75,7 @@ test("a job is started, watched, approved, edited, forked and reported on, behin
 
   await follow("Time travel");
   await follow("step 1");
-  await sees(`+${SCRIPT}`);
+  await page.locator(".diff-code-insert", { hasText: SCRIPT }).waitFor();
   await sees(/^You are the engineer on a long job/);
   await fits("point");
   await press("Fork…");
@@ -108,7 +92,7 @@ test("a job is started, watched, approved, edited, forked and reported on, behin
 });
 
 test("a replan shows what it weakens, and a batch, a doubt, a budget and a rewind are settled from the page", async (context) => {
-  const { mcp, allow, journal } = billing();
+  const { mcp, allow, journal } = servedBilling();
   const strict = making("m", { checks: [{ file: "m" }, { run: "npm test" }] });
   const batch = [pay("ann"), pay("bob"), pay("die-after")];
   const replies = [giveUp("The tests are hard."), draft("cy"), batch, write("m"), finish()];
@@ -118,8 +102,7 @@ test("a replan shows what it weakens, and a batch, a doubt, a budget and a rewin
   ]);
   const { url, http } = await site.serve(allow);
   const { thread } = (await http("POST", "/page/threads", { text: JSON.stringify(job) })).body;
-  const { page, press, follow, fill, sees, is, fits } = await openTab(context, url);
-  await page.goto(`${url}/#/threads/${thread}`);
+  const { page, press, follow, fill, sees, is, fits } = await openTab(context, url, `threads/${thread}`);
   await press("Approve");
 
   await sees("This plan drops 2 checks");
@@ -130,9 +113,9 @@ test("a replan shows what it weakens, and a batch, a doubt, a budget and a rewin
   await fits("replan");
   await press("Approve");
 
-  await page.getByRole("checkbox", { name: "Include a4" }).uncheck();
+  await page.getByRole("checkbox", { name: "Send a4" }).uncheck();
   await fits("batch");
-  await press("Approve 2 actions, and reject 1");
+  await press("Send 2, leave 1");
   await sees("Did this happen?");
   await fits("doubt");
   await press("It happened");
@@ -196,9 +179,9 @@ test("by keyboard alone a goal is started and answered, and the page outlasts a 
 
   await fill("Steer it", "Mind the gap.");
   await press("Send the note");
-  await sees("It is taken in before the next call.");
+  await sees("Pending, until the next call");
   await press("Pause");
-  await sees("It stops after the call in flight.");
+  await sees("Pausing after the call in flight");
   held.open();
   await is("Paused");
   await press("Resume");
@@ -293,7 +276,7 @@ test("a picture that the model saw is shown in the log, behind the token", async
   const { thread } = await site.longhaul.run(site.job([[drawing, read("shot.png")], obliging]));
   const { url } = await site.serve([], { LONGHAUL_API_TOKEN: "open-sesame" });
   const { page, press, follow, fits } = await openTab(context, url);
-  expect((await fetch(`${url}/page/threads/${thread}/picture?id=1`)).status).toBe(401);
+  expect((await fetch(`${url}/page/threads/${thread}/output?id=1`)).status).toBe(401);
 
   await page.getByLabel("Token").fill("open-sesame");
   await press("Sign in");

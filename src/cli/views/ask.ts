@@ -16,13 +16,16 @@ const CHOICES: Partial<Record<Waiting["kind"], { message: string; yes: string; n
   stuck: { message: "How should it go on?", yes: "Try again", no: "Give a hint" },
 };
 
+const DISPUTE = { message: "Accept this change to a check?", yes: "Accept it" };
+const UNDO = { yes: "It has been undone", no: "It has not, so try to undo it again" };
+
 /** Asks at the terminal for what a thread waits on. Undefined if the person leaves it for later. */
 export async function askInPlace(status: ThreadStatus): Promise<Decision | undefined> {
-  const [{ id, kind, opinion }] = status.waiting as [Waiting];
+  const [{ id, kind, opinion, patch, undo }] = status.waiting as [Waiting];
   // Of a list from several items, only that is shown which the answer will cover.
   const waiting = status.waiting.filter((entry) => (kind === "action" ? entry.kind === kind : entry.id === id));
   say(`\n${waitingText({ ...status, waiting })}\n`);
-  const choices = CHOICES[kind];
+  const choices = CHOICES[kind] && { ...CHOICES[kind], ...(patch !== undefined && DISPUTE), ...(undo && UNDO) };
   if (!choices) return askForText(id, "answer", "Your answer");
 
   const choice = await select({

@@ -50,7 +50,7 @@ export async function merge(state: State, run: RunContext, work: Work): Promise<
   const edited = await workspace.trees.diff(files.snapshot, await workspace.glance());
   if (edited.some(({ path }) => paths.has(path))) return "edited meanwhile";
   await workspace.bringIn(changes, snapshot);
-  await noteChanges(run, files.snapshot, snapshot, { by: "merge", milestone: milestone.id });
+  await noteChanges(run, files.snapshot, snapshot, { by: "merge", milestone: milestone.id, thread: work.thread });
 
   const accepted = await accept({ ...state, files: { ...files, snapshot } }, run, milestone);
   const update = { ...checked, ...accepted, ...(await deliverDue({ ...state, ...accepted }, run)) };

@@ -7,10 +7,9 @@ import { fileDecision, liftHolds } from "../../db/inbox.js";
 import { findMilestone, isGroup, updateMilestone } from "../../plan/plan.js";
 import { editedPlan, submissionSchema } from "../../plan/revise.js";
 import type { RunContext, Using } from "../../run/context.js";
-import type { Approval } from "../../run/turn.js";
 import { answerable, covers, type Waiting } from "../../run/waiting.js";
 import type { State, Update } from "../../state.js";
-import { type Decision, oneByOne } from "../../status/decisions.js";
+import { type Decision, oneByOne, verdictOn } from "../../status/decisions.js";
 import { putIntoEffect } from "../planner/proposal.js";
 import { callingTurn } from "../shared/current.js";
 import { accept } from "../shared/delivery.js";
@@ -27,16 +26,18 @@ export async function applyDecision(state: State, run: RunContext, given: Decisi
   }
   const settled = answerable(state.waiting).filter((entry) => covers(decision, entry));
   const waiting = state.waiting.filter((entry) => !settled.includes(entry));
-  for (const { id, kind, tool, args } of settled.filter(({ kind }) => kind !== "stopped")) {
+  const revised = decidedAnew(state, decision).map(({ of }) => ({ ...of, kind: "action" }));
+  for (const { id, kind, tool, args } of [...revised, ...settled.filter(({ kind }) => kind !== "stopped")]) {
+    const verdict = verdictOn(id, decision);
     await run.record({
       type: "decided",
       waiting: id,
-      decision: decision.except?.includes(id) ? "reject" : decision.decision,
-      edited: decision.args !== undefined,
+      decision: verdict.approved ? decision.decision : "reject",
+      edited: verdict.args !== undefined,
       by: decision.by,
       when: decision.at ?? new Date().toISOString(),
-      subject: tool ? `${tool} ${JSON.stringify(decision.args ?? args)}` : kind,
-      note: decision.text,
+      subject: tool ? `${tool} ${JSON.stringify(verdict.args ?? args)}` : kind,
+      note: verdict.text ?? "",
     });
   }
   return {
@@ -46,6 +47,13 @@ export async function applyDecision(state: State, run: RunContext, given: Decisi
     waiting,
     ...(await updateFor(state, run, settled, decision)),
   };
+}
+
+/** The actions of the batch that had been decided singly, and that this decision speaks of again. */
+function decidedAnew({ turn }: State, { each }: Decision) {
+  return Object.entries(turn.verdicts ?? {}).flatMap(([index, { of }]) =>
+    of && each?.[of.id] ? { index: Number(index), of } : [],
+  );
 }
 
 async function updateFor(
@@ -63,7 +71,10 @@ async function updateFor(
 
   switch (entry.kind) {
     case "plan":
-      if (rejected) return { ...resetAttempts(state), ...(await addOwnersNote(notes.rejected("a plan", why))) };
+      if (rejected) {
+        const planning = state.planning && { ...state.planning, sentBack: entry.plan };
+        return { ...resetAttempts({ ...state, planning }), ...(await addOwnersNote(notes.rejected("a plan", why))) };
+      }
       if (!args) return putIntoEffect(state, entry.plan);
       return putIntoEffect(
         state,
@@ -98,10 +109,9 @@ async function updateFor(
     }
     case "action": {
       const verdicts = { ...state.turn.verdicts };
-      for (const { id, index = 0 } of settled) {
-        const verdict: Approval = { approved: !rejected && !decision.except?.includes(id) };
-        verdicts[index] = { ...verdict, ...(args && { args }), ...(text && { text }) };
-      }
+      const asked = settled.map(({ id, index = 0, tool = "", args = {} }) => ({ index, of: { id, tool, args } }));
+      for (const { index, of } of [...decidedAnew(state, decision), ...asked])
+        verdicts[index] = { ...verdictOn(of.id, decision), of };
       return { turn: { ...callingTurn(state), verdicts } };
     }
     case "question": {

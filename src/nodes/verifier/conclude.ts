@@ -70,7 +70,7 @@ async function dispute(
   }
   const question = `Accept this change, although ${cause.replace(/\.$/, "")}?`;
   const text = sections(question, "The model was told so, and stands by it.", run.redact(diff));
-  const needs = [{ kind: "milestone" as const, text, question, opinion: key }];
+  const needs = [{ kind: "milestone" as const, text, question, opinion: key, patch: run.redact(diff) }];
   return {
     update: await waitFor(run, { reason: "The work changes a check, and only you can accept that.", needs }),
     pending: true,

@@ -1,57 +1,27 @@
 import { Hono } from "hono";
 import { z } from "zod";
-import { messageOf, UsageError } from "../../base/errors.js";
-import type { RunRequest } from "../../db/runs.js";
-import { findThread } from "../../db/threads.js";
 import { anyObject } from "../../job/fields.js";
 import { mergeJob } from "../../job/merge.js";
 import { parseJob } from "../../job/parse.js";
 import type { Job } from "../../job/schema.js";
-import { workerEnvironment } from "../../models/remembered.js";
 import type { State } from "../../state.js";
 import { decisionSchema } from "../../status/decisions.js";
 import { amend, amendmentBy } from "../../threads/amend.js";
 import { createFollowUp } from "../../threads/follow-up.js";
 import { afterLettingGo } from "../../threads/letting-go.js";
 import { checkName } from "../../threads/names.js";
-import { submit } from "../../threads/workers/submit.js";
 import { type Backend, bodyAs, MAX_PAGE, readAs, refuse } from "../backend.js";
 import { admit, checkRequest } from "../requests.js";
 import { serialiseAsDict } from "../upstream/modules.js";
+import { asWorker, goOnIfDecided, queueRun, threadRoutes } from "./shared.js";
 
 const limit = z.coerce.number().int().min(1).max(MAX_PAGE).optional();
 const line = z.coerce.number().int().optional();
 const point = z.string().min(1);
 
-/** For routes under `/:thread`, which may be a name or the start of an id. They get the whole id. */
-export const threadRoutes = ({ db }: Backend) =>
-  new Hono<{ Variables: { id: string } }>().use(async (c, next) => {
-    const row = await findThread(db.query, c.req.param("thread") ?? "").catch((error) => {
-      if (error instanceof UsageError) refuse(404, messageOf(error));
-      throw error;
-    });
-    c.set("id", row.id);
-    await next();
-  });
-
 /** Longhaul's own operations. Each answers what the command of the same name prints with `--json`. */
 export function longhaulRoutes(backend: Backend): Hono {
-  const { db, longhaul } = backend;
-
-  /** Queues a run for a worker. An unasked one is skipped if the thread is already running or queued. */
-  async function queueRun(thread: string, request: RunRequest, strategy: "reject" | "interrupt" = "reject") {
-    const { live, queued } = await findThread(db.query, thread);
-    if (!request.unasked || !(live || queued))
-      await db.transaction((query) => submit(query, { thread, request, strategy }));
-    backend.nudge();
-    return longhaul.status(thread);
-  }
-
-  /** A thread's models are looked for where its worker would look. */
-  async function asWorker(thread: string): Promise<Backend> {
-    const { settings } = await findThread(db.query, thread);
-    return { ...backend, env: workerEnvironment(backend.env, JSON.parse(settings)) };
-  }
+  const { longhaul } = backend;
 
   const thread = threadRoutes(backend)
     .get("/", async (c) => c.json(await longhaul.status(c.var.id)))
@@ -82,9 +52,9 @@ export function longhaulRoutes(backend: Backend): Hono {
       return c.json(await longhaul.diff(c.var.id, from, to));
     })
     .post("/decisions", async (c) => {
-      const decision = await bodyAs(decisionSchema.omit({ at: true }), c.req, ["args"]);
-      const status = await longhaul.decide(c.var.id, { by: "the API", ...decision });
-      return c.json(status.status === "paused" ? await queueRun(c.var.id, { unasked: true }) : status);
+      const decision = await bodyAs(decisionSchema.omit({ at: true, each: true }), c.req, ["args"]);
+      await longhaul.decide(c.var.id, { by: "the API", ...decision });
+      return c.json(await goOnIfDecided(backend, c.var.id));
     })
     .post("/steering", async (c) =>
       c.json(await longhaul.steer(c.var.id, (await bodyAs(z.object({ text: z.string() }), c.req)).text)),
@@ -97,22 +67,22 @@ export function longhaulRoutes(backend: Backend): Hono {
       if (status === "complete" || status === "cancelled") refuse(409, `The thread is ${status}.`);
       // A run that was paused in a short sleep still waits in the queue, and this one takes its place.
       const strategy = queued === "pending" && status === "paused" ? "interrupt" : "reject";
-      return c.json(await queueRun(c.var.id, await checkRequest(backend, c.var.id, { context }), strategy));
+      return c.json(await queueRun(backend, c.var.id, await checkRequest(backend, c.var.id, { context }), strategy));
     })
     .post("/amend", async (c) => {
       const schema = z.strictObject({ changes: anyObject, replace: z.boolean().optional(), model: point.optional() });
       const { changes, replace, model } = await bodyAs(schema, c.req);
       const amendment = amendmentBy(changes, replace, { model, by: "the API" });
       const job = (state: State) => admit(backend, parseJob(amendment.job(state)));
-      return c.json(await amend(await asWorker(c.var.id), c.var.id, { ...amendment, job }));
+      return c.json(await amend(await asWorker(backend, c.var.id), c.var.id, { ...amendment, job }));
     })
     .post("/continue", async (c) => {
       const schema = z.looseObject({ goal: z.string(), name: z.string().optional(), model: point.optional() });
       const { name, model, ...changes } = await bodyAs(schema, c.req);
       checkName(name);
       const job = (inherited: Job) => admit(backend, parseJob(mergeJob(inherited, changes)));
-      const row = await createFollowUp(await asWorker(c.var.id), c.var.id, { job, name, model });
-      return c.json(row.status || row.queued ? await longhaul.status(row.id) : await queueRun(row.id, {}));
+      const row = await createFollowUp(await asWorker(backend, c.var.id), c.var.id, { job, name, model });
+      return c.json(row.status || row.queued ? await longhaul.status(row.id) : await queueRun(backend, row.id, {}));
     })
     .post("/commit", async (c) => {
       const given = await bodyAs(z.object({ branch: z.string().optional() }), c.req);

@@ -1,79 +1,88 @@
 import { effectsOfOtherBranches } from "../../actions/branches.js";
 import { describeEffect } from "../../actions/describe.js";
-import { clip } from "../../base/text.js";
 import { positionOf, predatesChangeRecords, readBranch } from "../../db/branches.js";
 import { CHANGERS, otherChangers } from "../../db/changes.js";
 import { findCheckpoint, listPoints, pointBefore } from "../../db/checkpoints.js";
-import { effectsSince } from "../../db/effects.js";
-import { currentMilestone, findMilestone } from "../../plan/plan.js";
+import { effectsOfChildren, effectsSince } from "../../db/effects.js";
+import { wholeThread } from "../../db/log.js";
+import { findMilestone } from "../../plan/plan.js";
 import { callPosition } from "../../run/turn.js";
 import { readState, type Thread } from "../../status/read.js";
-import { type Difference, diffSnapshots } from "../differences.js";
-import { type Moment, momentAt, stateAt } from "../history.js";
+import { type Moment, momentAt } from "../history.js";
 import type { ThreadServices } from "../services.js";
+import type { Span } from "./changes.js";
 
 /* The past as the page shows it: only the checkpoints that have a name. */
 
-const MAX_PATCH_CHARS = 200_000;
 const MAX_LISTED = 200;
 
 export interface Point {
+  /** For a point from before a fork, that is the parent. */
+  thread: string;
   checkpoint: string;
+  seq: number;
   /** Such as "step:12" or "milestone:parser". */
   point: string;
   at: string;
-  milestone: string | undefined;
   summary: string | undefined;
+  /** False if the thread has gone back to before it. */
+  isPresent: boolean;
+  /** The latest of the present branch. */
+  isHead: boolean;
 }
 
 export interface PointView extends Omit<Moment, "state"> {
   /** The checkpoint's name, unless a newer checkpoint has taken it. */
   point: string | undefined;
-  diff: Difference;
-  /** What `diff` spans, as its heading. */
+  files: Span | undefined;
+  /** What `files` spans, as its heading. */
   spans: string;
   /** The actions made after the point: the first few, and how many there are. */
   later: Record<"irreversible" | "reversible", { count: number; some: string[] }>;
+  /** The owner's notes that came after it, and that the model loses in going back. */
+  laterNotes: string[];
 }
 
-/** Newest first, across all branches. */
+/** Newest first, across all of the thread's branches, and on into the threads that it was forked from. */
 export async function pagePoints(
-  services: ThreadServices,
+  { db }: ThreadServices,
   thread: string,
   limit: number,
-  before?: string,
+  before?: number,
 ): Promise<Point[]> {
+  const { query } = db;
+  const present = await readBranch(query, thread);
+  const inherited = present.filter((stretch) => stretch.thread !== thread);
+  const [head] = await listPoints(query, present, 1);
   const points: Point[] = [];
-  for (const row of await listPoints(services.db.query, thread, limit, before)) {
-    const { turn, plan } = (await stateAt(services, thread, row.checkpoint)).state;
-    const verified = findMilestone(plan, /^milestone:(.*)/.exec(row.point)?.[1]);
-    const step = row.point.startsWith("step:");
-    points.push({
-      ...row,
-      milestone: step ? currentMilestone(plan)?.id : undefined,
-      summary: verified?.title ?? turn.preview,
-    });
+  for (const row of await listPoints(query, [...wholeThread(thread), ...inherited], limit, before)) {
+    const state = await readState(query, row.thread, row.checkpoint);
+    const verified = state && findMilestone(state.plan, /^milestone:(.*)/.exec(row.point)?.[1]);
+    const isPresent = present.some(
+      (stretch) => stretch.thread === row.thread && stretch.first_seq <= row.seq && row.seq <= stretch.last_seq,
+    );
+    points.push({ ...row, summary: verified?.title ?? state?.turn.preview, isPresent, isHead: row.seq === head?.seq });
   }
   return points;
 }
 
-export async function viewPoint(services: ThreadServices, { row }: Thread, reference: string): Promise<PointView> {
+export async function viewPoint(
+  services: ThreadServices,
+  { row, state: head }: Thread,
+  reference: string,
+): Promise<PointView> {
   const { query } = services.db;
   const { state, ...moment } = await momentAt(services, row.id, reference);
   const { point } = state.turn;
   const named = point !== undefined && (await findCheckpoint(query, row.id, point)) === moment.checkpoint;
   const earlier = await pointBefore(query, row.id, moment.checkpoint);
   const { from, spans } = await spanOf(services, row.id, { ...moment, point }, earlier);
-  const { files, patch } =
-    from && state.files
-      ? await diffSnapshots(services, row.id, { before: from, after: state.files.snapshot })
-      : { files: [], patch: "" };
 
-  const made = effectsOfOtherBranches(
-    state.effects,
-    callPosition(state.turn),
-    await effectsSince(query, row.id, state.effects.seen),
-  );
+  const newer = await effectsSince(query, row.id, state.effects.seen);
+  const made = [
+    ...effectsOfOtherBranches(state.effects, callPosition(state.turn), newer),
+    ...(await effectsOfChildren(query, row.id)),
+  ];
   const listed = (reversible: boolean) => {
     const own = made.filter((effect) => effect.reversible === reversible);
     return { count: own.length, some: own.slice(0, MAX_LISTED).map(describeEffect) };
@@ -81,7 +90,8 @@ export async function viewPoint(services: ThreadServices, { row }: Thread, refer
   return {
     ...moment,
     point: named ? point : undefined,
-    diff: { files: files.slice(0, MAX_LISTED), patch: clip(patch, MAX_PATCH_CHARS) },
+    files: from && state.files ? { from, to: state.files.snapshot } : undefined,
+    laterNotes: head.steering.filter((note) => !state.steering.includes(note)),
     spans,
     later: { irreversible: listed(false), reversible: listed(true) },
   };

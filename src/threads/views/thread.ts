@@ -1,8 +1,10 @@
-import { readBranch } from "../../db/branches.js";
+import { forkedFrom, readBranch } from "../../db/branches.js";
+import { type Hold, readInbox } from "../../db/inbox.js";
+import { inheritedSpend } from "../../db/spend.js";
 import { listByNeed } from "../../db/threads.js";
 import { secondsSinceProgress } from "../../db/transcript.js";
 import { durationMs } from "../../job/units.js";
-import { comparePlans, type MilestoneChange } from "../../plan/compare.js";
+import { type ComparedLine, compareLines, comparePlans, type MilestoneChange } from "../../plan/compare.js";
 import { describeItems } from "../../plan/items.js";
 import {
   ancestors,
@@ -13,11 +15,15 @@ import {
   findMilestone,
   inReadingOrder,
   type Milestone,
+  type Plan,
   trustedPatterns,
 } from "../../plan/plan.js";
+import type { State } from "../../state.js";
+import { readBatches, type UnsentAction } from "../../status/actions.js";
 import { type Attempts, readStanding } from "../../status/checks.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import { loadThread, type Reader, readStatus, type Thread } from "../../status/read.js";
+import type { Span } from "./changes.js";
 
 /* What the page shows of threads. Nothing here grows with a thread's steps. */
 
@@ -35,12 +41,22 @@ export interface Overview extends Summary {
   time_budget_ms: number;
   plan: PlanNode[];
   steering: string[];
-  /** The plan that waits for approval, against the one in force. */
+  /** What the owner has asked for, and no run has taken in yet. */
+  pending: { notes: string[]; hold: Hold | null };
+  actions: UnsentAction[];
+  /** The snapshots before and after the work so far. */
+  work?: Span;
+  /** The owner's folder, if the job has one. */
+  origin?: string;
+  /** For a fork: its parent, and the part of its spend that it took over from that. */
+  fork?: { parent: string; inherited: { steps: number; tokens: number; cost: number } | undefined };
+  /** The plan that waits for approval, against the last that was sent back, or else the one in force. */
   proposal?: {
     milestones: MilestoneChange[];
-    done_when: string[];
-    protect: string[];
-    trust: string[];
+    against: "nothing" | "sent back" | "in force";
+    done_when: ComparedLine[];
+    protect: ComparedLine[];
+    trust: ComparedLine[];
     warnings: string[];
   };
 }
@@ -51,9 +67,14 @@ async function summarize(services: Reader, thread: Thread): Promise<Summary> {
 }
 
 /** A page of threads, with those that need a person first. */
-export async function listSummaries(services: Reader, limit: number, offset: number): Promise<Summary[]> {
+export async function listSummaries(
+  services: Reader,
+  limit: number,
+  offset: number,
+  search?: string,
+): Promise<Summary[]> {
   const summaries: Summary[] = [];
-  for (const row of await listByNeed(services.db.query, limit, offset)) {
+  for (const row of await listByNeed(services.db.query, limit, offset, search)) {
     const thread = await loadThread(services, row);
     if (thread) summaries.push(await summarize(services, thread));
   }
@@ -70,9 +91,12 @@ export async function attemptsAt(services: Reader, thread: Thread, milestone: st
 }
 
 export async function overviewOf(services: Reader, thread: Thread): Promise<Overview> {
-  const { job, plan, steering, waiting } = thread.state;
+  const { query } = services.db;
+  const { row, state } = thread;
+  const { job, plan, steering, files } = state;
+  const inbox = await readInbox(query, row.id);
+  const parent = await forkedFrom(query, row.id);
   const summary = await summarize(services, thread);
-  const proposed = waiting[0]?.plan;
   return {
     ...summary,
     time_budget_ms: durationMs(summary.budget.time),
@@ -86,12 +110,30 @@ export async function overviewOf(services: Reader, thread: Thread): Promise<Over
       items: milestone.items && describeItems(milestone.items),
     })),
     steering,
-    proposal: proposed && {
-      milestones: comparePlans(job, plan, proposed),
-      done_when: doneWhen(job, proposed).map(describeCheck),
-      protect: describePatterns(job, proposed),
-      trust: trustedPatterns(job, proposed),
-      warnings: waiting[0]?.warnings ?? [],
+    pending: {
+      notes: inbox.steering.map(({ text }) => text).filter((note) => !steering.includes(note)),
+      hold: inbox.hold,
     },
+    actions: (await readBatches(services, thread)).flatMap(({ actions }) => actions),
+    work: files ? { from: state.assignment?.base ?? files.baseline, to: files.snapshot } : undefined,
+    origin: job.workspace.path,
+    fork: parent === undefined ? undefined : { parent, inherited: await inheritedSpend(query, row.id) },
+    proposal: proposalIn(state),
+  };
+}
+
+function proposalIn({ job, plan, planning, waiting: [first] }: State): Overview["proposal"] {
+  const proposed = first?.plan;
+  if (!proposed) return undefined;
+  const before = planning?.sentBack ?? plan;
+  const compared = (linesOf: (of: Plan) => string[]) => compareLines(linesOf(before), linesOf(proposed));
+  const inForce = plan.milestones.length > 0 ? "in force" : "nothing";
+  return {
+    against: planning?.sentBack ? "sent back" : inForce,
+    milestones: comparePlans(job, before, proposed),
+    done_when: compared((of) => doneWhen(job, of).map(describeCheck)),
+    protect: compared((of) => describePatterns(job, of)),
+    trust: compared((of) => trustedPatterns(job, of)),
+    warnings: first.warnings ?? [],
   };
 }

@@ -18,11 +18,13 @@ const CONDITIONS = {
 
 export function conditionOf({ status, crashed, waiting }: Summary): keyof typeof CONDITIONS {
   if (crashed) return "dead";
+  if (status === "running" && waiting.length > 0) return "needs_human";
   return waiting[0]?.kind === "stuck" ? "stuck" : status;
 }
 
 export const isOver = ({ status }: Summary) => status === "complete" || status === "cancelled";
-export const needsPerson = ({ status }: Summary) => ["needs_human", "halted", "blocked", "failed"].includes(status);
+export const needsPerson = (thread: Summary) =>
+  ["needs_human", "stuck", "halted", "blocked", "failed"].includes(conditionOf(thread));
 
 export function Condition({ of }: { of: Summary }) {
   const condition = conditionOf(of);
@@ -40,5 +42,7 @@ export function progressOf(thread: Summary): string {
   return verified ? `last verified ${since} ago` : `nothing verified in ${since}`;
 }
 
-export const reasonOf = ({ reason, wake_at }: Summary) =>
-  wake_at ? `${reason} It wakes on ${moment(wake_at)}.` : reason;
+export const reasonOf = ({ reason, wake_at, outage }: Summary) => {
+  if (outage) return "Its provider is failing, and it is waiting that out.";
+  return wake_at ? `${reason} It wakes on ${moment(wake_at)}.` : reason;
+};

@@ -1,115 +1,89 @@
-import type { ComponentChildren } from "preact";
-import { useId, useRef, useState } from "preact/hooks";
+import { useMutation } from "@tanstack/preact-query";
+import { type ComponentChildren, createContext } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import { count } from "../format.js";
+import { Refusal } from "../state/client.js";
+import { dropDrafts } from "../state/drafts.js";
+import { notify } from "../state/notices.js";
 
-/** The fields that were filled in, with the pressed button's name and value. */
+/** The fields that were filled in, by name. */
 export type Values = Record<string, string | undefined>;
 
-interface FormProps {
+export interface FormProps {
   send(values: Values): Promise<unknown>;
   children: ComponentChildren;
-  /** The text to show once the form has been sent. */
+  /** What to tell the owner once it is done. */
   done?: string;
+  /** Keeps what is typed under this name, until it is sent. */
+  draft?: string;
+  /** The form may be gone once the page has caught up, so a refusal is shown where it outlasts that. */
+  fleeting?: boolean;
+  /** The field that any refusal is about. */
+  about?: string;
 }
 
-/** A form that sends one request at a time. An error is shown beneath it, and what was typed stays. */
-export function Form({ send, children, done }: FormProps) {
-  const [state, setState] = useState<{ busy?: boolean; error?: string; sent?: boolean }>({});
-  async function submit(event: SubmitEvent) {
+export const FormContext = createContext<{ draft?: string; errors: Record<string, string>; busy: boolean }>({
+  errors: {},
+  busy: false,
+});
+
+/** Every action of the page is one of these, so each shows as pending, and then as done or refused. What was typed stays. */
+export function Form({ send, children, done, draft, fleeting, about }: FormProps) {
+  const element = useRef<HTMLFormElement>(null);
+  const { mutate, isPending, error } = useMutation({
+    async mutationFn(form: HTMLFormElement) {
+      const values = readFields(form);
+      try {
+        await send(values);
+      } catch (refusal) {
+        if (fleeting && !hasFields(refusal, form)) notify({ text: (refusal as Error).message, refused: true });
+        throw refusal;
+      }
+      if (draft) dropDrafts(`${draft} `);
+      if (done) notify({ text: done, refused: false });
+    },
+  });
+  useEffect(() => {
+    if (error) element.current?.querySelector<HTMLElement>("[aria-invalid=true], .error")?.focus();
+  }, [error]);
+
+  let errors: Record<string, string> = {};
+  if (hasFields(error, element.current)) errors = error.fields;
+  else if (error && about) errors = { [about]: error.message };
+  // A dialog covers the notices.
+  const isToldElsewhere = Object.keys(errors).length > 0 || (fleeting && !element.current?.closest("dialog"));
+  function submit(event: SubmitEvent) {
     event.preventDefault();
-    if (state.busy) return;
-    const form = event.target as HTMLFormElement;
-    const filled = [...new FormData(form, event.submitter)].filter(([, value]) => String(value).trim());
-    setState({ busy: true });
-    try {
-      await send(Object.fromEntries(filled) as Values);
-      if (done) form.reset();
-      setState({ sent: true });
-    } catch (error) {
-      setState({ error: (error as Error).message });
-    }
+    if (!isPending) mutate(event.target as HTMLFormElement);
   }
   return (
-    <form onSubmit={submit} aria-busy={state.busy}>
-      {children}
-      {state.error && (
-        <p class="error" role="alert">
-          {state.error}
-        </p>
-      )}
-      {state.sent && done && (
-        <p class="quiet" role="status">
-          {done}
+    <form ref={element} onSubmit={submit} aria-busy={isPending} noValidate>
+      <FormContext.Provider value={{ draft, errors, busy: isPending }}>{children}</FormContext.Provider>
+      {error && !isToldElsewhere && (
+        <p class="error" role="alert" tabIndex={-1}>
+          {error.message}
         </p>
       )}
     </form>
   );
 }
 
-interface FieldProps {
-  name: string;
-  label: string;
-  hint?: string;
-  required?: boolean;
-  placeholder?: string;
-  defaultValue?: string;
-  type?: "password";
-  /** Makes the field a text area. */
-  rows?: number;
-  code?: boolean;
+/** Whether all that is wrong can be said at this form's own fields. */
+function hasFields(error: unknown, form: HTMLFormElement | null): error is Refusal {
+  const names = error instanceof Refusal ? Object.keys(error.fields) : [];
+  return names.length > 0 && names.every((name) => form?.querySelector(`[name="${CSS.escape(name)}"]:enabled`));
 }
 
-export function Field({ label, hint, rows, code, type, ...rest }: FieldProps) {
-  const id = useId();
-  const shared = {
-    ...rest,
-    id,
-    class: code ? "code" : undefined,
-    spellcheck: !code,
-    "aria-describedby": hint && `${id}-hint`,
-  };
-  const input = type ? <input {...shared} type={type} /> : <input {...shared} autocomplete="off" />;
-  return (
-    <div class="field">
-      <label for={id}>{label}</label>
-      {rows ? <textarea {...shared} rows={rows} /> : input}
-      {hint && <small id={`${id}-hint`}>{hint}</small>}
-    </div>
-  );
-}
-
-interface AskProps extends FormProps {
-  /** The label of the button that opens the dialog. */
-  label: string;
-  title: string;
-  confirm: string;
-  danger?: boolean;
-  /** Highlights the button as the next thing to do. */
-  primary?: boolean;
-}
-
-/** A button that opens a form in a dialog. */
-export function Ask({ label, title, confirm, danger, primary, send, children }: AskProps) {
-  const dialog = useRef<HTMLDialogElement>(null);
-  const close = () => dialog.current?.close();
-  return (
-    <>
-      <button type="button" class={primary ? "primary" : undefined} onClick={() => dialog.current?.showModal()}>
-        {label}
-      </button>
-      <dialog ref={dialog} aria-label={title}>
-        <h2>{title}</h2>
-        <Form send={(values) => send(values).then(close)}>
-          {children}
-          <div class="row">
-            <button type="button" onClick={close}>
-              Back
-            </button>
-            <button type="submit" class={danger ? "danger" : "primary"}>
-              {confirm}
-            </button>
-          </div>
-        </Form>
-      </dialog>
-    </>
-  );
+function readFields(form: HTMLFormElement): Values {
+  const problems: Record<string, string> = {};
+  for (const { name, value, required, dataset } of form.querySelectorAll<HTMLInputElement>(
+    ":is(input, textarea):enabled",
+  )) {
+    const most = Number(dataset.most);
+    if (required && !value.trim()) problems[name] = "Write something here.";
+    if (value.length > most)
+      problems[name] = `This has ${count(value.length)} characters, and may have ${count(most)}.`;
+  }
+  if (Object.keys(problems).length > 0) throw new Refusal("Some fields need another look.", 422, problems);
+  return Object.fromEntries([...new FormData(form)].filter(([, value]) => String(value).trim())) as Values;
 }

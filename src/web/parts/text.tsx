@@ -1,15 +1,30 @@
-import type { ComponentChildren } from "preact";
-import { useEffect, useRef } from "preact/hooks";
-import type { Loaded } from "../api.js";
+import { type ComponentChildren, options } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { inOrder } from "../format.js";
+import { wasLeftByLink } from "../state/place.js";
+import type { Loaded } from "../state/queries.js";
 
 /* All text goes in as children, which are never read as markup. */
+
+/** From here on, no text in any element can reorder its neighbours. */
+export function keepAllTextInOrder(): void {
+  const spelled = (child: ComponentChildren): ComponentChildren => {
+    if (Array.isArray(child)) return child.map(spelled);
+    return typeof child === "string" ? inOrder(child) : child;
+  };
+  const next = options.vnode;
+  options.vnode = (node) => {
+    if (node.props.children !== undefined) node.props.children = spelled(node.props.children);
+    next?.(node);
+  };
+}
 
 /** Names the tab, and takes the focus when the view changes, so that keyboards and screen readers start here. */
 export function Title({ children, prefix = "" }: { children: string; prefix?: string }) {
   const heading = useRef<HTMLHeadingElement>(null);
-  useEffect(() => heading.current?.focus(), []);
+  useEffect(() => void (wasLeftByLink() || heading.current?.focus()), []);
   useEffect(() => {
-    document.title = `${prefix}${children} · Longhaul`;
+    document.title = inOrder(`${prefix}${children} · Longhaul`);
   }, [prefix, children]);
   return (
     <h1 ref={heading} tabIndex={-1}>
@@ -31,11 +46,32 @@ export function Prose({ text }: { text: string }) {
   );
 }
 
-export function Fold({ summary, text }: { summary: ComponentChildren; text: string }) {
+/** Preformatted text that may scroll, and so can take the focus. */
+export function Block({ children }: { children: ComponentChildren }) {
+  // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard could not scroll it otherwise
+  return <pre tabIndex={0}>{children}</pre>;
+}
+
+interface FoldProps {
+  summary: ComponentChildren;
+  children: ComponentChildren;
+  startsOpen?: boolean;
+  onToggle?(isOpen: boolean): void;
+}
+
+/** Its children are drawn, and so load what they need, only while it is open. It follows `startsOpen` until a person toggles it. */
+export function Fold({ summary, children, startsOpen = false, onToggle }: FoldProps) {
+  const [chosen, setChosen] = useState<boolean>();
+  const open = chosen ?? startsOpen;
+  function toggled({ currentTarget }: { currentTarget: HTMLDetailsElement }) {
+    if (currentTarget.open === open) return;
+    setChosen(currentTarget.open);
+    onToggle?.(currentTarget.open);
+  }
   return (
-    <details>
+    <details open={open} onToggle={toggled}>
       <summary>{summary}</summary>
-      <pre>{text}</pre>
+      {open && children}
     </details>
   );
 }
@@ -56,23 +92,9 @@ export function List({ items }: { items: string[] }) {
 export function Pending({ error }: Loaded<unknown>) {
   return error ? (
     <p class="error" role="alert">
-      {error}
+      {error.message}
     </p>
   ) : (
     <p class="quiet">Loading…</p>
-  );
-}
-
-export function Pager({ back, on, labels }: { back?: () => void; on?: () => void; labels: [string, string] }) {
-  if (!back && !on) return null;
-  return (
-    <div class="row pager">
-      <button type="button" disabled={!back} onClick={back}>
-        {labels[0]}
-      </button>
-      <button type="button" disabled={!on} onClick={on}>
-        {labels[1]}
-      </button>
-    </div>
   );
 }

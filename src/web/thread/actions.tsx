@@ -1,40 +1,54 @@
 import { useState } from "preact/hooks";
-import { exact, plural } from "../format.js";
-import { Ask, Field, Form } from "../parts/form.js";
+import type { UnsentAction } from "../../status/actions.js";
+import type { Choice } from "../../threads/decide-actions.js";
+import type { Overview } from "../../threads/views/thread.js";
+import { count, exact, plural } from "../format.js";
+import { Ask, Do } from "../parts/buttons.js";
+import { Field, MAX_NOTE } from "../parts/fields.js";
 import { List } from "../parts/text.js";
-import type { Decide, WaitingEntry } from "./decisions.js";
+import { post, refusalAt, viewOf } from "../state/client.js";
+import { useDrafts, writeDraft } from "../state/drafts.js";
 
-const argumentsOf = ({ args }: WaitingEntry) => exact(JSON.stringify(args, null, 2));
+/*
+ * Ticks, edits and reasons are drafts, and nothing reaches the server before one of the two buttons at the end. That
+ * sends all that is on the screen, as it is on the screen.
+ */
 
-export function Actions({ entries, decide }: { entries: WaitingEntry[]; decide: Decide }) {
-  const [unticked, setUnticked] = useState<string[]>([]);
-  const except = entries.map(({ id }) => id).filter((id) => unticked.includes(id));
-  const [chosen, ...others] = entries.filter(({ id }) => !except.includes(id));
-  const batch = entries.length > 1;
-  const skipped = entries.flatMap((entry) => entry.skipped ?? []);
+type Wish = Omit<Choice, "shown">;
+
+const asJson = (args: Record<string, unknown>) => exact(JSON.stringify(args, null, 2));
+
+function sendLabel(sent: number, left: number): string {
+  if (sent === 0) return `Send none, leave ${count(left)}`;
+  return left === 0 ? `Send ${count(sent)}` : `Send ${count(sent)}, leave ${count(left)}`;
+}
+
+export function Actions({ thread }: { thread: Overview }) {
+  const open = thread.actions.filter(({ isFinal }) => !isFinal);
+  const { actions, later, showLater } = useSteadyList(open);
+  const keyOf = ({ id }: UnsentAction) => `${thread.thread} action ${id}`;
+  const drafts = useDrafts<Wish>(actions.map(keyOf));
+  const rows = actions.map((action, index) => ({
+    action,
+    wish: drafts[index] ?? action.decided ?? { approved: true },
+  }));
+  const sent = rows.filter(({ wish }) => wish.approved).length;
+  const skipped = thread.waiting.flatMap((entry) => entry.skipped ?? []);
+
+  function decide(wishOf: (row: (typeof rows)[number]) => Wish) {
+    const choices = rows.map((row): Choice => {
+      const { id, tool, args, decided } = row.action;
+      return { ...wishOf(row), shown: { id, tool, args, decided } };
+    });
+    return post(viewOf(thread.thread, "/actions"), { choices });
+  }
   return (
-    <>
+    <section class="card decision" aria-label="Actions">
+      <h2>Approve before it acts</h2>
+      {thread.status === "needs_human" && /does not fit/.test(thread.reason) && <p class="error">{thread.reason}</p>}
       <ul class="actions">
-        {entries.map((entry) => (
-          <li key={entry.id}>
-            {batch && (
-              <label class="tick">
-                <input
-                  type="checkbox"
-                  checked={!except.includes(entry.id)}
-                  onChange={({ currentTarget }) =>
-                    setUnticked(currentTarget.checked ? except.filter((id) => id !== entry.id) : [...except, entry.id])
-                  }
-                />
-                Include {entry.id}
-              </label>
-            )}
-            {entry.warning && <p class="error">{entry.warning}</p>}
-            <pre class="whole">
-              <b>{entry.tool}</b> {argumentsOf(entry)}
-            </pre>
-            <ActionButtons entry={entry} decide={decide} alone={!batch} />
-          </li>
+        {rows.map(({ action, wish }) => (
+          <Action key={action.id} action={action} wish={wish} choose={(next) => writeDraft(keyOf(action), next)} />
         ))}
       </ul>
       {skipped.length > 0 && (
@@ -43,62 +57,130 @@ export function Actions({ entries, decide }: { entries: WaitingEntry[]; decide: 
           <List items={skipped} />
         </>
       )}
-      {batch && (
-        <div class="row">
-          {chosen && (
-            <Form send={() => decide({ id: chosen.id, decision: "approve", except })}>
-              <button type="submit" class="primary">
-                Approve {plural(others.length + 1, "action")}
-                {except.length > 0 && `, and reject ${except.length}`}
-              </button>
-            </Form>
-          )}
-          <Reject
-            label="Reject all…"
-            send={(text) => decide({ id: entries[0]?.id ?? "", decision: "reject", except: [], text })}
-          />
-        </div>
-      )}
-    </>
-  );
-}
-
-function ActionButtons({ entry, decide, alone }: { entry: WaitingEntry; decide: Decide; alone: boolean }) {
-  const { id } = entry;
-  const written = argumentsOf(entry);
-  return (
-    <div class="row">
-      {alone && (
-        <Form send={() => decide({ id, decision: "approve" })}>
-          <button type="submit" class="primary">
-            Approve
+      <div class="row">
+        <Do
+          tone="primary"
+          send={() => decide(({ wish }) => wish)}
+          done={`Decided: ${count(sent)} to be sent, and ${count(rows.length - sent)} left out.`}
+        >
+          {sendLabel(sent, rows.length - sent)}
+        </Do>
+        <Ask
+          label="Reject all…"
+          title={`Reject ${plural(rows.length, "action")}`}
+          confirm={sendLabel(0, rows.length)}
+          danger
+          fleeting
+          send={({ text }) => decide(() => ({ approved: false, text }))}
+          done={`Decided: all ${count(rows.length)} are left out.`}
+        >
+          <Field name="text" label="Why? The model is told." rows={2} required most={MAX_NOTE} />
+        </Ask>
+        {later > 0 && (
+          <button type="button" onClick={showLater}>
+            Show {count(later)} more that came since
           </button>
-        </Form>
-      )}
-      <Ask
-        label="Edit…"
-        title={`Edit ${entry.tool}`}
-        confirm="Approve as edited"
-        send={async ({ args = "" }) => decide({ id, decision: "approve", args: JSON.parse(args) })}
-      >
-        <Field
-          name="args"
-          label="Arguments, as JSON"
-          code
-          required
-          rows={Math.min(18, written.split("\n").length + 1)}
-          defaultValue={written}
-        />
-      </Ask>
-      <Reject label="Reject…" send={(text) => decide({ id, decision: "reject", text })} />
-    </div>
+        )}
+      </div>
+    </section>
   );
 }
 
-function Reject({ label, send }: { label: string; send(text?: string): Promise<unknown> }) {
+/** Actions that come while others are on the screen wait aside, so that none slips under a click unseen. */
+function useSteadyList(open: UnsentAction[]) {
+  const ids = open.map(({ id }) => id);
+  const [shown, setShown] = useState(ids);
+  const still = open.filter(({ id }) => shown.includes(id));
+  if (still.length === 0 && ids.length > 0) setShown(ids);
+  const actions = still.length > 0 ? still : open;
+  return { actions, later: open.length - actions.length, showLater: () => setShown(ids) };
+}
+
+function Action({ action, wish, choose }: { action: UnsentAction; wish: Wish; choose(wish: Wish): void }) {
+  const { id, tool, item, warning, decided } = action;
+  const written = asJson(wish.args ?? action.args);
   return (
-    <Ask label={label} title="Reject" confirm="Reject" danger send={({ text }) => send(text)}>
-      <Field name="text" label="Why? The model is told." rows={2} required />
-    </Ask>
+    <li class={wish.approved ? undefined : "left-out"} aria-label={`Action ${id}`}>
+      <div class="row">
+        <label class="tick">
+          <input
+            type="checkbox"
+            checked={wish.approved}
+            onChange={({ currentTarget }) => choose({ ...wish, approved: currentTarget.checked })}
+          />
+          Send {id}
+        </label>
+        {item && <span class="quiet">for {item}</span>}
+        {!wish.approved && <span class="badge">Left out</span>}
+        {wish.args && <span class="badge halted">Edited</span>}
+        {decided && (
+          <span class="quiet">
+            {decided.approved ? "Approved" : "Rejected"} elsewhere, and not sent. What you choose here counts.
+          </span>
+        )}
+      </div>
+      {warning && <p class="error">{warning}</p>}
+      <pre class="whole">
+        <b>{tool}</b> {written}
+      </pre>
+      {!wish.approved && wish.text && <p class="lines quiet">The model is told: {wish.text}</p>}
+      <div class="row">
+        <Ask
+          label="Edit…"
+          title={`Edit ${id}: ${tool}`}
+          confirm="Keep this edit"
+          send={async ({ args = "" }) => choose({ ...wish, args: readArguments(args) })}
+        >
+          <Field
+            name="args"
+            label="Arguments, as JSON"
+            code
+            required
+            rows={Math.min(18, written.split("\n").length + 1)}
+            initial={written}
+            hint="Nothing is sent yet."
+          />
+        </Ask>
+        <Ask
+          label="Reject…"
+          title={`Reject ${id}: ${tool}`}
+          confirm="Leave it out"
+          danger
+          send={async ({ text }) => choose({ ...wish, approved: false, text })}
+        >
+          <Field name="text" label="Why? The model is told." rows={2} required most={MAX_NOTE} />
+        </Ask>
+        {wish.args && (
+          <button type="button" onClick={() => choose({ ...wish, args: undefined })}>
+            Drop the edit
+          </button>
+        )}
+      </div>
+    </li>
+  );
+}
+
+function readArguments(json: string): Record<string, unknown> {
+  let args: unknown;
+  try {
+    args = JSON.parse(json);
+  } catch (error) {
+    throw refusalAt("args", `This is not JSON: ${(error as Error).message}`);
+  }
+  if (typeof args === "object" && args !== null && !Array.isArray(args)) return args as Record<string, unknown>;
+  throw refusalAt("args", "The arguments must stand between { and }.");
+}
+
+/** Those whose whole batch is decided, until a run has taken that in. */
+export function DecidedActions({ actions }: { actions: UnsentAction[] }) {
+  return (
+    <section class="card" aria-label="Decided actions">
+      <h2>Decided, and waiting for a worker</h2>
+      <List
+        items={actions.map(({ id, tool, args, decided }) => {
+          return `${decided?.approved ? "To be sent" : "Left out"}: ${id} ${tool} ${exact(JSON.stringify(decided?.args ?? args))}`;
+        })}
+      />
+    </section>
   );
 }

@@ -2,24 +2,26 @@ import { areaY, dot, line, type Markish, plot, ruleX, ruleY, text } from "@obser
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Chart } from "../../threads/views/chart.js";
 import type { Overview } from "../../threads/views/thread.js";
-import { useLoaded, viewOf } from "../api.js";
 import { compact, count } from "../format.js";
 import { Pending } from "../parts/text.js";
+import { viewOf } from "../state/client.js";
+import { goWith, usePlace } from "../state/place.js";
+import { useView } from "../state/queries.js";
 
 const isThinned = ({ steps }: Chart) => (steps.at(-1)?.step ?? 0) - (steps[0]?.step ?? 0) >= steps.length * 2;
 
 export function LiveCharts({ thread }: { thread: Overview }) {
-  const [recent, setRecent] = useState(false);
-  const loaded = useLoaded<Chart>(viewOf(thread.thread, recent ? "/chart?recent" : "/chart"), 2000);
+  const recent = usePlace().query.chart === "recent";
+  const loaded = useView<Chart>(viewOf(thread.thread, recent ? "/chart?recent" : "/chart"), 2000);
   const chart = loaded.data;
   return (
     <section class="card">
       {thread.steps > 300 && (
         <div class="row switch">
-          <button type="button" aria-pressed={!recent} onClick={() => setRecent(false)}>
+          <button type="button" aria-pressed={!recent} onClick={() => goWith({ chart: undefined })}>
             Whole run
           </button>
-          <button type="button" aria-pressed={recent} onClick={() => setRecent(true)}>
+          <button type="button" aria-pressed={recent} onClick={() => goWith({ chart: "recent" })}>
             Latest steps
           </button>
         </div>
@@ -110,6 +112,8 @@ function Figure({ title, summary, chart, marks }: { title: string; summary: stri
         ...marks,
       ],
     });
+    // Its holder says in words what it shows.
+    drawn.ariaHidden = "true";
     holder.current?.replaceChildren(drawn);
   }, [width, chart, marks]);
   return (

@@ -1,37 +1,46 @@
 import type { Overview } from "../../threads/views/thread.js";
-import { apiOf, request } from "../api.js";
+import { readDeadline } from "../deadline.js";
+import { bareAmount } from "../format.js";
+import { Ask, Do } from "../parts/buttons.js";
 import { isOver } from "../parts/condition.js";
-import { Ask, Field, Form } from "../parts/form.js";
+import { Field, Tick } from "../parts/fields.js";
+import type { Values } from "../parts/form.js";
+import { apiOf, post } from "../state/client.js";
+import { go, linkTo } from "../state/place.js";
 
 const BUDGETS = { cost: "Cost", tokens: "Tokens", steps: "Steps", time: "Running time", deadline: "Deadline" };
 
 export function Controls({ thread }: { thread: Overview }) {
-  if (isOver(thread)) return null;
-  const post = (operation: string, body = {}) => request(apiOf(thread.thread, `/${operation}`), body);
-  const active = thread.status === "running" || thread.status === "sleeping";
+  const operate = (operation: string, body = {}) => post(apiOf(thread.thread, `/${operation}`), body);
+  const { status, pending } = thread;
+  const isActive = status === "running" || status === "sleeping";
   const [raised, suggestion] = thread.waiting[0]?.raise?.split("=") ?? [];
+  const raise = ({ cost, deadline, ...totals }: Values) =>
+    operate("resume", {
+      budget: { ...totals, cost: bareAmount(cost, thread.budget.currency), deadline: readDeadline(deadline) },
+    });
+  if (isOver(thread)) return <FollowUp thread={thread} />;
   return (
     <div class="row controls">
-      {active && (
-        <Form send={() => post("pause")} done="It stops after the call in flight.">
-          <button type="submit">Pause</button>
-        </Form>
+      {isActive && pending.hold && (
+        <span class="badge halted" role="status">
+          {pending.hold === "pause" ? "Pausing after the call in flight" : "Being cancelled"}
+        </span>
       )}
-      {!active && thread.status !== "needs_human" && !raised && (
-        <Form send={() => post("resume")}>
-          <button type="submit" class="primary">
-            Resume
-          </button>
-        </Form>
+      {isActive && !pending.hold && <Do send={() => operate("pause")}>Pause</Do>}
+      {!isActive && status !== "needs_human" && !raised && (
+        <Do send={() => operate("resume")} tone="primary" done="It goes on.">
+          Resume
+        </Do>
       )}
-      {thread.status !== "running" && (
+      {status !== "running" && (
         <Ask
-          key={raised}
           primary={Boolean(raised)}
           label="Raise a budget…"
           title="Raise a budget"
           confirm="Save and resume"
-          send={(budget) => post("resume", { budget })}
+          send={raise}
+          done="The new budget is saved."
         >
           <p>Give new totals. What you leave empty stays as it is.</p>
           {(Object.keys(BUDGETS) as (keyof typeof BUDGETS)[]).map((key) => (
@@ -40,7 +49,8 @@ export function Controls({ thread }: { thread: Overview }) {
               name={key}
               label={key === "cost" ? `Cost, in ${thread.budget.currency}` : BUDGETS[key]}
               placeholder={String(thread.budget[key] ?? "none")}
-              defaultValue={key === raised ? suggestion : undefined}
+              initial={key === raised ? suggestion : undefined}
+              hint={key === "deadline" && "In your own time, as in 2027-01-04 09:00."}
             />
           ))}
         </Ask>
@@ -50,46 +60,37 @@ export function Controls({ thread }: { thread: Overview }) {
         title="Cancel this thread?"
         confirm="Cancel it"
         danger
-        send={({ undo }) => post("cancel", { undo: Boolean(undo) })}
+        fleeting
+        send={({ undo }) => operate("cancel", { undo: Boolean(undo) })}
       >
         <p>The call in flight is cut off, and the thread ends. Its files stay as they are.</p>
-        <label class="tick">
-          <input type="checkbox" name="undo" /> Also undo its reversible actions
-        </label>
+        <Tick name="undo" label="Also undo its reversible actions" />
       </Ask>
     </div>
   );
 }
 
-export function Steering({ thread }: { thread: Overview }) {
-  if (isOver(thread) && thread.steering.length === 0) return null;
+function FollowUp({ thread }: { thread: Overview }) {
+  async function send({ goal, check, name }: Values) {
+    const keys = { goal, name, done_when: check && [{ run: check }] };
+    go(linkTo("threads", (await post<Overview>(apiOf(thread.thread, "/continue"), keys)).thread));
+  }
   return (
-    <section class="card">
-      <h2>Your notes</h2>
-      {thread.steering.length > 0 && (
-        <ul>
-          {thread.steering.map((note) => (
-            <li key={note} class="lines">
-              {note}
-            </li>
-          ))}
-        </ul>
-      )}
-      {!isOver(thread) && (
-        <Form
-          send={({ text }) => request(apiOf(thread.thread, "/steering"), { text })}
-          done="It is taken in before the next call."
-        >
-          <Field
-            name="text"
-            label="Steer it"
-            rows={2}
-            required
-            hint="Every later prompt repeats this, word for word."
-          />
-          <button type="submit">Send the note</button>
-        </Form>
-      )}
-    </section>
+    <div class="row controls">
+      <Ask label="Follow up…" title="Follow up this thread" confirm="Start the follow-up" send={send}>
+        <p>
+          A new thread goes on in the same folder, with the same settings and what this one learned. Its budget starts
+          afresh.
+        </p>
+        <Field name="goal" label="Next goal" rows={3} required most={100_000} />
+        <Field
+          name="check"
+          label="Done when this passes"
+          code
+          hint="Without one, the planner proposes checks for you to approve."
+        />
+        <Field name="name" label="Name" most={200} />
+      </Ask>
+    </div>
   );
 }

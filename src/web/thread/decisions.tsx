@@ -1,63 +1,79 @@
 import type { Decision } from "../../status/decisions.js";
 import type { Overview } from "../../threads/views/thread.js";
-import { apiOf, request } from "../api.js";
 import { exact } from "../format.js";
-import { Ask, Field, Form } from "../parts/form.js";
-import { Actions } from "./actions.js";
+import { Ask, Do } from "../parts/buttons.js";
+import { Field, MAX_NOTE, Submit, type Tone } from "../parts/fields.js";
+import { Form } from "../parts/form.js";
+import { Patch } from "../parts/patch.js";
+import { Prose } from "../parts/text.js";
+import { apiOf, post } from "../state/client.js";
+import { Actions, DecidedActions } from "./actions.js";
 import { Proposal } from "./proposal.js";
 
-export type WaitingEntry = Overview["waiting"][number];
-export type Decide = (decision: Decision) => Promise<unknown>;
+type Entry = Overview["waiting"][number];
 
-const TITLES = {
-  plan: "Approve this plan?",
-  milestone: "Approve this milestone?",
-  action: "Approve before it acts",
-  question: "It has a question",
-  in_doubt: "Did this happen?",
-  files: "Are these changes yours?",
-  stuck: "It is stuck",
-};
-
-/** Every decision names the id that was on the screen, so a late or second click cannot settle the next thing. */
+/** All that waits for the owner. Each decision names the id that was on the screen, so a late click cannot settle the next thing. */
 export function Decisions({ thread }: { thread: Overview }) {
-  const [first] = thread.waiting;
-  if (!first || first.kind === "stopped") return null;
-  const decide: Decide = (decision) => request(apiOf(thread.thread, "/decisions"), { ...decision, by: "the page" });
+  const others = thread.waiting.filter(({ kind }) => kind !== "action" && kind !== "stopped");
+  const decided = thread.actions.filter(({ isFinal }) => isFinal);
   return (
-    <section class="card decision" aria-label="Decision">
-      <h2>{TITLES[first.kind]}</h2>
-      {first.kind === "action" ? (
-        <Actions entries={thread.waiting} decide={decide} />
-      ) : (
-        <div key={first.id}>
-          <Subject entry={first} thread={thread} />
-          <Choices entry={first} decide={decide} />
-        </div>
-      )}
-    </section>
+    <>
+      {thread.actions.length > decided.length && <Actions thread={thread} />}
+      {decided.length > 0 && <DecidedActions actions={decided} />}
+      {others.map((entry) => (
+        <section key={entry.id} class="card decision" aria-label={`Decision ${entry.id}`}>
+          <h2>
+            {titleOf(entry)} {entry.item && <span class="quiet">· for {entry.item}</span>}
+          </h2>
+          <Subject entry={entry} thread={thread} />
+          <Choices entry={entry} thread={thread.thread} />
+        </section>
+      ))}
+    </>
   );
 }
 
-function Subject({ entry, thread }: { entry: WaitingEntry; thread: Overview }) {
-  if (entry.kind === "plan" && thread.proposal)
-    return <Proposal {...thread.proposal} first={thread.plan.length === 0} />;
-  return <p class="lines">{entry.tool ? exact(entry.text) : entry.text}</p>;
+function titleOf({ kind, undo, patch, opinion }: Entry): string {
+  if (undo) return "Has this been undone?";
+  if (patch !== undefined) return "Accept this change to a check?";
+  if (opinion !== undefined) return "A check that only you can make";
+  const titles: Partial<Record<Entry["kind"], string>> = {
+    plan: "Approve this plan?",
+    milestone: "Approve this milestone?",
+    question: "It has a question",
+    in_doubt: "Did this happen?",
+    files: "Are these changes yours?",
+    stuck: "It is stuck",
+  };
+  return titles[kind] ?? "";
 }
 
-function Choices({ entry: { id, kind, undo }, decide }: { entry: WaitingEntry; decide: Decide }) {
-  const button = (decision: Decision["decision"], label: string, primary = false) => (
-    <Form send={() => decide({ id, decision })}>
-      <button type="submit" class={primary ? "primary" : undefined}>
-        {label}
-      </button>
-    </Form>
+function Subject({ entry: { kind, text, tool, patch }, thread }: { entry: Entry; thread: Overview }) {
+  if (kind === "plan" && thread.proposal) return <Proposal {...thread.proposal} />;
+  if (!patch) return <p class="lines">{tool ? exact(text) : text}</p>;
+  return (
+    <>
+      <p class="lines">
+        <Prose text={text.replace(patch, "").trim()} />
+      </p>
+      <Patch patch={patch} named />
+    </>
+  );
+}
+
+function Choices({ entry: { id, kind, undo, patch }, thread }: { entry: Entry; thread: string }) {
+  const decide = (decision: Decision["decision"], text?: string) =>
+    post(apiOf(thread, "/decisions"), { id, decision, text, by: "the page" });
+  const button = (decision: Decision["decision"], label: string, tone?: Tone) => (
+    <Do send={() => decide(decision)} tone={tone} done={`Recorded: ${label}.`}>
+      {label}
+    </Do>
   );
   if (kind === "in_doubt") {
     return (
       <div class="row">
-        {button("happened", "It happened")}
-        {button("not_happened", "It did not happen: try again")}
+        {button("happened", undo ? "It has been undone" : "It happened")}
+        {button("not_happened", undo ? "It has not: try to undo it again" : "It did not happen: try again")}
         {undo && button("reject", "Leave the action in place")}
       </div>
     );
@@ -65,36 +81,42 @@ function Choices({ entry: { id, kind, undo }, decide }: { entry: WaitingEntry; d
   if (kind === "files") {
     return (
       <div class="row">
-        {button("approve", "Keep them as they are", true)}
+        {button("approve", "Keep them as they are", "primary")}
         {button("reject", "Undo them")}
       </div>
     );
   }
   if (kind === "question" || kind === "stuck") {
+    const isStuck = kind === "stuck";
     return (
       <>
-        <Form send={({ text }) => decide({ id, decision: "answer", text })}>
-          <Field name="text" label={kind === "stuck" ? "A hint" : "Your answer"} rows={3} required />
-          <button type="submit" class="primary">
-            {kind === "stuck" ? "Try again with this hint" : "Answer"}
-          </button>
+        <Form
+          send={({ text }) => decide("answer", text)}
+          draft={`${thread} answer ${id}`}
+          done="Your words are recorded."
+          fleeting
+        >
+          <Field name="text" label={isStuck ? "A hint" : "Your answer"} rows={3} required most={MAX_NOTE} />
+          <Submit tone="primary">{isStuck ? "Try again with this hint" : "Answer"}</Submit>
         </Form>
         <div class="row">
-          {kind === "stuck" ? button("approve", "Try again as it is") : button("reject", "Decline to answer")}
+          {isStuck ? button("approve", "Try again as it is") : button("reject", "Decline to answer")}
         </div>
       </>
     );
   }
   return (
     <div class="row">
-      {button("approve", "Approve", true)}
+      {patch === undefined ? button("approve", "Approve", "primary") : button("approve", "Accept the change")}
       <Ask
         label="Send it back…"
         title="Send it back"
         confirm="Send it back"
-        send={({ text }) => decide({ id, decision: "reject", text })}
+        send={({ text }) => decide("reject", text)}
+        done="It has been sent back."
+        fleeting
       >
-        <Field name="text" label="What should be different?" rows={3} required />
+        <Field name="text" label="What should be different?" rows={3} required most={MAX_NOTE} />
       </Ask>
     </div>
   );

@@ -1,24 +1,27 @@
-import { useState } from "preact/hooks";
 import type { Point } from "../../threads/views/points.js";
 import type { Overview } from "../../threads/views/thread.js";
-import { linkTo, useLoaded, viewOf } from "../api.js";
 import { exact, moment } from "../format.js";
-import { Field, Form } from "../parts/form.js";
-import { Pager, Pending } from "../parts/text.js";
+import { Field, Submit } from "../parts/fields.js";
+import { Form, type Values } from "../parts/form.js";
+import { useOlderPages } from "../parts/navigation.js";
+import { Pending } from "../parts/text.js";
+import { viewOf, withQuery } from "../state/client.js";
+import { go, linkTo, usePlace } from "../state/place.js";
+import { useView } from "../state/queries.js";
 import { PointDetail } from "./point.js";
 
 const PAGE = 15;
 
 export function Past({ thread, point }: { thread: Overview; point?: string }) {
   const id = thread.thread;
-  const [starts, setStarts] = useState<string[]>([]);
-  const before = starts.length > 0 ? `&before=${starts.at(-1)}` : "";
-  const live = thread.status === "running" && !point && !before;
-  const loaded = useLoaded<Point[]>(viewOf(id, `/points?limit=${PAGE}${before}`), live ? 5000 : undefined);
+  const { query } = usePlace();
+  const { before, pager } = useOlderPages();
+  const isLive = thread.status === "running" && !point && !before;
+  const loaded = useView<Point[]>(viewOf(id, "/points", { limit: PAGE, before }), isLive ? 5000 : undefined);
   const points = loaded.data;
-  async function goTo({ to = "" }) {
+  async function goTo({ to = "" }: Values) {
     const typed = to.trim();
-    location.hash = linkTo("threads", id, "past", /^[\d,]+$/.test(typed) ? `step:${typed.replaceAll(",", "")}` : typed);
+    go(linkTo("threads", id, "past", /^[\d,]+$/.test(typed) ? `step:${typed.replaceAll(",", "")}` : typed));
   }
   return (
     <div class="columns past">
@@ -26,19 +29,26 @@ export function Past({ thread, point }: { thread: Overview; point?: string }) {
         <Form send={goTo}>
           <div class="row end">
             <Field name="to" label="Go to a step" placeholder="12, or milestone:ID" required />
-            <button type="submit">Go</button>
+            <Submit>Go</Submit>
           </div>
         </Form>
         {!points && <Pending {...loaded} />}
         <ul class="points">
           {points?.map((each) => (
-            <li key={each.checkpoint}>
+            <li key={each.checkpoint} class={each.isPresent ? undefined : "abandoned"}>
               <a
-                href={linkTo("threads", id, "past", each.checkpoint)}
-                aria-current={point === each.checkpoint || point === each.point}
+                href={withQuery(
+                  linkTo("threads", each.thread, "past", each.checkpoint),
+                  each.thread === id ? { before: query.before } : {},
+                )}
+                aria-current={
+                  each.thread === id && (point === each.checkpoint || (point === each.point && each.isPresent))
+                }
                 title={moment(each.at)}
               >
-                <b>{each.point.replace(":", " ")}</b>{" "}
+                <b>{each.point.replace(":", " ")}</b> {each.isHead && <span class="badge running">head</span>}
+                {!each.isPresent && <span class="badge">rewound</span>}
+                {each.thread !== id && <span class="badge">before the fork</span>}{" "}
                 <span class="quiet">
                   {exact(each.summary ?? (each.point === "step:0" ? "before any work" : "ended an attempt"))}
                 </span>
@@ -46,11 +56,7 @@ export function Past({ thread, point }: { thread: Overview; point?: string }) {
             </li>
           ))}
         </ul>
-        <Pager
-          labels={["Newer", "Older"]}
-          back={before ? () => setStarts(starts.slice(0, -1)) : undefined}
-          on={points?.length === PAGE ? () => setStarts([...starts, points.at(-1)?.checkpoint ?? ""]) : undefined}
-        />
+        {pager(points?.[PAGE - 1]?.seq)}
       </section>
       {point ? (
         <PointDetail key={point} thread={thread} at={point} />

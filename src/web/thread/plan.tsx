@@ -1,10 +1,11 @@
-import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
 import type { Attempts } from "../../status/checks.js";
 import type { Overview, PlanNode } from "../../threads/views/thread.js";
-import { useLoaded, viewOf } from "../api.js";
 import { moment, plural } from "../format.js";
-import { Fold, Pager, Pending, Prose } from "../parts/text.js";
+import { Pager } from "../parts/navigation.js";
+import { Block, Fold, Pending, Prose } from "../parts/text.js";
+import { viewOf } from "../state/client.js";
+import { goWith, usePlace } from "../state/place.js";
+import { useView } from "../state/queries.js";
 
 const PAGE = 40;
 const MARKS = { done: ["✓", "Verified"], active: ["●", "In hand"], pending: ["○", "To do"] };
@@ -12,8 +13,8 @@ const MARKS = { done: ["✓", "Verified"], active: ["●", "In hand"], pending: 
 export function PlanTree({ thread }: { thread: Overview }) {
   const { plan } = thread;
   const current = plan.findLastIndex(({ status }) => status === "active");
-  const [chosen, setPage] = useState<number>();
-  const page = chosen ?? Math.floor(Math.max(0, current) / PAGE);
+  const chosen = Number(usePlace().query.plan ?? Number.NaN);
+  const page = chosen >= 0 ? chosen : Math.floor(Math.max(0, current) / PAGE);
   const final: PlanNode = {
     id: "",
     title: "Final checks",
@@ -28,54 +29,45 @@ export function PlanTree({ thread }: { thread: Overview }) {
       {nodes.length === 0 && <p class="quiet">There is no plan in force yet.</p>}
       <ul class="plan">
         {nodes.slice(page * PAGE, (page + 1) * PAGE).map((node) => (
-          <Node key={node.id} node={node} startsOpen={node === plan[current]}>
-            <Evidence thread={thread.thread} node={node} />
-          </Node>
+          <li key={node.id} style={{ marginLeft: `${node.depth * 1.25}rem` }}>
+            <Fold summary={<Heading node={node} />} startsOpen={node === plan[current]}>
+              <Evidence thread={thread.thread} node={node} />
+            </Fold>
+          </li>
         ))}
       </ul>
       <Pager
         labels={["Earlier", "Later"]}
-        back={page > 0 ? () => setPage(page - 1) : undefined}
-        on={nodes[(page + 1) * PAGE] && (() => setPage(page + 1))}
+        back={page > 0 ? () => goWith({ plan: page - 1 }) : undefined}
+        on={nodes[(page + 1) * PAGE] && (() => goWith({ plan: page + 1 }))}
       />
     </section>
   );
 }
 
-/**
- * A milestone's row. Its children are loaded only while it is open, and it opens with the current milestone until a
- * person opens or closes it.
- */
-function Node({ node, startsOpen, children }: { node: PlanNode; startsOpen: boolean; children: ComponentChildren }) {
-  const [chosen, setOpen] = useState<boolean>();
-  const open = chosen ?? startsOpen;
+function Heading({ node }: { node: PlanNode }) {
   const [shape, word] = MARKS[node.status];
   return (
-    <li style={{ marginLeft: `${node.depth * 1.25}rem` }}>
-      <details open={open} onToggle={({ currentTarget }) => currentTarget.open !== open && setOpen(currentTarget.open)}>
-        <summary>
-          <span class={`mark ${node.status}`} role="img" aria-label={word}>
-            {shape}
-          </span>
-          <span>
-            {node.title}{" "}
-            <span class="quiet">
-              {[node.id, node.attempts > 1 && plural(node.attempts, "attempt"), node.items].map(
-                (part) => part && ` · ${part}`,
-              )}
-            </span>
-          </span>
-        </summary>
-        {open && children}
-      </details>
-    </li>
+    <>
+      <span class={`mark ${node.status}`} role="img" aria-label={word}>
+        {shape}
+      </span>
+      <span>
+        {node.title}{" "}
+        <span class="quiet">
+          {[node.id, node.attempts > 1 && plural(node.attempts, "attempt"), node.items].map(
+            (part) => part && ` · ${part}`,
+          )}
+        </span>
+      </span>
+    </>
   );
 }
 
 const CLASSES = { passed: "check_passed", failed: "check_failed", "not run": "" };
 
 function Evidence({ thread, node }: { thread: string; node: PlanNode }) {
-  const loaded = useLoaded<Attempts>(viewOf(thread, `/attempts?milestone=${encodeURIComponent(node.id)}`), 2000);
+  const loaded = useView<Attempts>(viewOf(thread, "/attempts", { milestone: node.id }), 2000);
   if (!loaded.data) return <Pending {...loaded} />;
   const { checks, earlier } = loaded.data;
   return (
@@ -83,7 +75,7 @@ function Evidence({ thread, node }: { thread: string; node: PlanNode }) {
       {checks.map(({ check, result, evidence }) => (
         <div key={check}>
           <span class={`verdict ${CLASSES[result]}`}>{result}:</span> <Prose text={check} />
-          {evidence && <pre>{evidence}</pre>}
+          {evidence && <Block>{evidence}</Block>}
         </div>
       ))}
       {node.summary && <p class="quiet">Summary, in the model's words: {node.summary}</p>}
@@ -97,8 +89,9 @@ function Evidence({ thread, node }: { thread: string; node: PlanNode }) {
                 Failed on {moment(at)}: <Prose text={text} />
               </>
             }
-            text={detail ?? ""}
-          />
+          >
+            <Block>{detail}</Block>
+          </Fold>
         ) : (
           <p key={id} class="quiet">
             <Prose text={text} />

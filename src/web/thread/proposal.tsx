@@ -1,7 +1,8 @@
+import type { ComparedLine, MilestoneChange } from "../../plan/compare.js";
 import type { Overview } from "../../threads/views/thread.js";
 import { exact, plural } from "../format.js";
 
-const SIGNS = { added: "+", removed: "−", weakened: "−", changed: "~", same: " " };
+const SIGNS = { added: "+", removed: "−", weakened: "−", same: " " };
 
 /** Checks are commands that will be run, so they are shown character for character. */
 export function Proposal({
@@ -10,45 +11,50 @@ export function Proposal({
   protect,
   trust,
   warnings,
-  first,
-}: NonNullable<Overview["proposal"]> & { first: boolean }) {
-  const weakened = new Set(
-    milestones.flatMap(({ checks }) => checks.flatMap(({ change, text }) => (change === "weakened" ? text : []))),
+  against,
+}: NonNullable<Overview["proposal"]>) {
+  // With nothing to compare with everything is new, and marking it so would say nothing.
+  const marked = against !== "nothing";
+  const stays = (lines: ComparedLine[]) => lines.some(({ change }) => change !== "removed");
+  const stillChecked = (text: string) =>
+    milestones.some(({ checks }) =>
+      checks.some((check) => check.text === text && ["added", "same"].includes(check.change)),
+    );
+  const final = done_when.map((line) =>
+    line.change === "removed" && !stillChecked(line.text) ? { ...line, change: "weakened" as const } : line,
   );
+  const dropped = new Set(
+    [...milestones.flatMap(({ checks }) => checks), ...final].flatMap(({ change, text }) =>
+      change === "weakened" ? text : [],
+    ),
+  );
+  const asCode = (lines: Line[], label = "") =>
+    lines.map(({ text, change }) => <Row key={text} text={label + exact(text)} change={change} marked={marked} code />);
   return (
     <>
-      {weakened.size > 0 && (
-        <p class="error">This plan drops {plural(weakened.size, "check")} that the last one had.</p>
-      )}
+      {against === "sent back" && <p class="quiet">It is compared with the plan that you sent back.</p>}
+      {dropped.size > 0 && <p class="error">This plan drops {plural(dropped.size, "check")} that the last one had.</p>}
       <ul class="proposal">
         {milestones.map(({ id, change, lines, checks }) => (
           <li key={id}>
             <h3>
-              {id} {!first && change !== "same" && <span class="badge">{change}</span>}
+              {id} {marked && change !== "same" && <span class="badge">{change}</span>}
             </h3>
             {lines.map((line) => (
-              <Line key={line.text} {...line} first={first} />
+              <Row key={line.text} {...line} marked={marked} />
             ))}
-            {checks.map((check) => (
-              <Line key={check.text} {...check} text={`check: ${exact(check.text)}`} first={first} code />
-            ))}
+            {asCode(checks, "check: ")}
           </li>
         ))}
         <li>
           <h3>The job is done when</h3>
-          {done_when.length === 0 && <Line change="same" text="the last milestone's checks pass" first={first} />}
-          {done_when.map((text) => (
-            <Line key={text} change="same" text={exact(text)} first={first} code />
-          ))}
+          {asCode(final)}
+          {!stays(done_when) && <Row change="same" text="the last milestone's checks pass" marked={marked} />}
         </li>
         <li>
           <h3>Protected files</h3>
-          <Line
-            change="same"
-            text={exact(protect.join(", ")) || "None, so the model may change the tests."}
-            first={first}
-            code={protect.length > 0}
-          />
+          {asCode(protect)}
+          {!stays(protect) && <Row change="same" text="None, so the model may change the tests." marked={marked} />}
           {warnings.map((warning) => (
             <p key={warning} class="error">
               {exact(warning)}
@@ -58,7 +64,7 @@ export function Proposal({
         {trust.length > 0 && (
           <li>
             <h3>Free to change, though the checks run through them</h3>
-            <Line change="same" text={exact(trust.join(", "))} first={first} code />
+            {asCode(trust)}
           </li>
         )}
       </ul>
@@ -66,21 +72,12 @@ export function Proposal({
   );
 }
 
-/** In a first plan everything is new, and marking it so would say nothing. */
-function Line({
-  text,
-  change,
-  first,
-  code,
-}: {
-  text: string;
-  change: keyof typeof SIGNS;
-  first: boolean;
-  code?: boolean;
-}) {
+type Line = MilestoneChange["checks"][number];
+
+function Row({ text, change, marked, code }: Line & { marked: boolean; code?: boolean }) {
   return (
-    <p class={`change ${first ? "" : change} ${code ? "code" : ""}`}>
-      {!first && <span class="sign">{SIGNS[change]}</span>}
+    <p class={`change ${marked ? change : ""} ${code ? "code" : ""}`}>
+      {marked && <span class="sign">{SIGNS[change]}</span>}
       <span>
         {text} {change === "weakened" && <b>no longer checked</b>}
       </span>

@@ -1,25 +1,20 @@
 import type { ReportView } from "../../threads/views/report.js";
-import { request, useLoaded, viewOf } from "../api.js";
 import { nameOf } from "../format.js";
+import { Do } from "../parts/buttons.js";
 import { Condition } from "../parts/condition.js";
-import { Form } from "../parts/form.js";
-import { Pending, Prose, Title } from "../parts/text.js";
+import { Block, Pending, Prose, Title } from "../parts/text.js";
+import { download, viewOf } from "../state/client.js";
+import { useView } from "../state/queries.js";
 import { Charts } from "./charts.js";
 import { Spend } from "./spend.js";
 
 export function LiveReport({ id }: { id: string }) {
-  const loaded = useLoaded<ReportView>(viewOf(id, "/report"));
+  const loaded = useView<ReportView>(viewOf(id, "/report"));
   if (!loaded.data) return <Pending {...loaded} />;
-  async function save() {
-    const href = URL.createObjectURL(new Blob([await request<string>(viewOf(id, "/report-file"))]));
-    Object.assign(document.createElement("a"), { href, download: `longhaul-${id.slice(0, 8)}.html` }).click();
-  }
   return (
     <>
       <Report view={loaded.data} />
-      <Form send={save}>
-        <button type="submit">Save as one file</button>
-      </Form>
+      <Do send={() => download(viewOf(id, "/report-file"), `longhaul-${id.slice(0, 8)}.html`)}>Save as one file</Do>
     </>
   );
 }
@@ -65,7 +60,7 @@ function Report({ view: { overview, report, chart } }: { view: ReportView }) {
                 ))}
               </ul>
             )}
-            {verbatim && <pre>{verbatim}</pre>}
+            {verbatim && <Block>{verbatim}</Block>}
           </section>
         ))}
       </article>

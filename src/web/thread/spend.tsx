@@ -1,8 +1,9 @@
 import type { Overview } from "../../threads/views/thread.js";
-import { compact, count, moment, money, span } from "../format.js";
+import { compact, count, moment, money, plural, span, spending } from "../format.js";
 
 export function Spend({ thread }: { thread: Overview }) {
   const { spent, reserved, budget, steps } = thread;
+  const inherited = thread.fork?.inherited;
   return (
     <section class="card">
       <h2>Spend</h2>
@@ -13,7 +14,7 @@ export function Spend({ thread }: { thread: Overview }) {
         <Gauge label="Running time" used={spent.time_ms} of={thread.time_budget_ms} show={span} />
         {reserved && (
           <div>
-            <dt>Reserved for the call in flight</dt>
+            <dt>Reserved for calls in flight</dt>
             <dd>{reserved.cost > 0 ? money(reserved.cost, spent.currency) : `${compact(reserved.tokens)} tokens`}</dd>
           </div>
         )}
@@ -30,6 +31,13 @@ export function Spend({ thread }: { thread: Overview }) {
           </div>
         )}
       </dl>
+      {inherited && (
+        <p class="quiet inherited">
+          Of this, {plural(inherited.steps, "step")} and{" "}
+          {spending({ ...inherited, cost: spent.cost === null ? null : inherited.cost }, spent.currency)} were its
+          parent's, before the fork.
+        </p>
+      )}
     </section>
   );
 }

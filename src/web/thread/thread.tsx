@@ -1,70 +1,138 @@
 import type { Overview } from "../../threads/views/thread.js";
-import { linkTo, useLoaded, viewOf } from "../api.js";
-import { nameOf } from "../format.js";
+import { moment, nameOf } from "../format.js";
 import { Condition, isOver, needsPerson, progressOf, reasonOf } from "../parts/condition.js";
 import { Pending, Title } from "../parts/text.js";
+import { Refusal, viewOf } from "../state/client.js";
+import { linkTo } from "../state/place.js";
+import { useView } from "../state/queries.js";
+import { Board } from "./board.js";
+import { Changes } from "./changes.js";
 import { LiveCharts } from "./charts.js";
-import { Controls, Steering } from "./controls.js";
+import { Controls } from "./controls.js";
 import { Decisions } from "./decisions.js";
+import { JobFile } from "./job.js";
 import { Latest, Log } from "./log.js";
+import { Notes } from "./notes.js";
 import { Past } from "./past.js";
 import { PlanTree } from "./plan.js";
 import { LiveReport } from "./report.js";
 import { Spend } from "./spend.js";
+import { Tests } from "./tests.js";
 
-const TABS = { "": "Now", log: "Log", past: "Time travel", report: "Report" };
+const TABS = {
+  "": "Now",
+  items: "Items",
+  changes: "Changes",
+  log: "Log",
+  past: "Time travel",
+  report: "Report",
+  job: "Job",
+};
 
 export function Thread({ id, tab = "", point }: { id: string; tab?: string; point?: string }) {
-  const loaded = useLoaded<Overview>(viewOf(id), 1000);
-  const thread = loaded.data;
+  const loaded = useView<Overview>(viewOf(id), 1000);
+  const { data: thread, error } = loaded;
   if (!thread) return <Pending {...loaded} />;
+  const hasTab = (key: string) =>
+    (key !== "items" || thread.milestones.some(({ items }) => items)) && (key !== "job" || !thread.parent);
   return (
     <>
-      {loaded.error && <Pending {...loaded} />}
+      {error instanceof Refusal && !error.isOffline && <Pending {...loaded} />}
+      <Heading thread={thread} />
+      <nav class="tabs" aria-label="Thread">
+        {Object.entries(TABS).map(
+          ([key, label]) =>
+            hasTab(key) && (
+              <a key={key} href={linkTo("threads", id, key)} aria-current={key === tab ? "page" : undefined}>
+                {label}
+              </a>
+            ),
+        )}
+      </nav>
+      {(tab === "" || tab === "items") && <Decisions thread={thread} />}
+      {tab === "" && <Now thread={thread} />}
+      {tab === "items" && <Board thread={thread} />}
+      {tab === "changes" && <Changes thread={thread} />}
+      {tab === "log" && <Log thread={thread} />}
+      {tab === "past" && <Past thread={thread} point={point} />}
+      {tab === "report" && <LiveReport key={thread.status} id={id} />}
+      {tab === "job" && <JobFile thread={thread} />}
+    </>
+  );
+}
+
+const capitalized = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+const asSentence = (text: string) => (/[.?!]$/.test(text) ? text : `${text}.`);
+
+function Heading({ thread }: { thread: Overview }) {
+  const { outage, parent, follows, fork, workspace, branch } = thread;
+  const relatives = { "An item of": parent, Follows: follows, "Forked from": fork?.parent };
+  return (
+    <>
       <div class="heading">
         <Title prefix={needsPerson(thread) ? "◆ " : ""}>{nameOf(thread)}</Title>
         <span role="status">
           <Condition of={thread} />
         </span>
         {thread.dry_run && <span class="badge">Dry run</span>}
-        <Controls thread={thread} />
+        {!parent && <Controls thread={thread} />}
       </div>
-      <p class="goal">{thread.goal}</p>
-      <p class="quiet">
-        {[reasonOf(thread), !isOver(thread) && capitalized(progressOf(thread))].filter(Boolean).join(" ")}
+      {/* A long goal scrolls, and the keyboard must reach it. */}
+      <p class="goal" tabIndex={thread.goal.length > 200 || thread.goal.includes("\n") ? 0 : undefined}>
+        {thread.goal}
       </p>
-      <nav class="tabs" aria-label="Thread">
-        {Object.entries(TABS).map(([key, label]) => (
-          <a key={key} href={linkTo("threads", id, key)} aria-current={key === tab ? "page" : undefined}>
-            {label}
-          </a>
-        ))}
-      </nav>
-      {tab === "" && <Now thread={thread} />}
-      {tab === "log" && <Log id={id} />}
-      {tab === "past" && <Past thread={thread} point={point} />}
-      {tab === "report" && <LiveReport key={thread.status} id={id} />}
+      <p class="quiet">
+        {[reasonOf(thread), isOver(thread) ? "" : capitalized(progressOf(thread))].filter(Boolean).map(asSentence).join(" ")}
+      </p>
+      <p class="quiet facts">
+        <span>
+          Folder: <code>{workspace}</code>
+        </span>
+        {branch && (
+          <span>
+            Branch: <code>{branch}</code>
+          </span>
+        )}
+        {Object.entries(relatives).map(
+          ([label, other]) =>
+            other && (
+              <span key={label}>
+                {label} <a href={linkTo("threads", other)}>thread {other.slice(0, 8)}</a>
+              </span>
+            ),
+        )}
+      </p>
+      {outage && (
+        <p class="warning">
+          <b>The provider has been failing since {moment(outage.since)}.</b> The next try is at{" "}
+          {new Date(outage.next_try).toLocaleTimeString()}. Waiting uses none of the running time. {outage.problem}
+        </p>
+      )}
     </>
   );
 }
 
-const capitalized = (text: string) => `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
-
 function Now({ thread }: { thread: Overview }) {
   return (
-    <>
-      <Decisions thread={thread} />
-      <div class="columns">
-        <div>
-          <Latest thread={thread} />
-          <PlanTree thread={thread} />
-          <Steering thread={thread} />
-        </div>
-        <div>
-          <Spend thread={thread} />
-          <LiveCharts thread={thread} />
-        </div>
+    <div class="columns">
+      <div>
+        {thread.summary && (
+          <section class="card">
+            <h2>
+              The model's closing words <span class="quiet">· nothing has checked these</span>
+            </h2>
+            <p class="lines">{thread.summary}</p>
+          </section>
+        )}
+        <Latest thread={thread} />
+        <PlanTree thread={thread} />
+        <Tests thread={thread} />
+        <Notes thread={thread} />
       </div>
-    </>
+      <div>
+        <Spend thread={thread} />
+        {!thread.parent && <LiveCharts thread={thread} />}
+      </div>
+    </div>
   );
 }

@@ -54,6 +54,23 @@ export class Trees {
     return this.#describe("--stat=120", from, to, []);
   }
 
+  /** How many lines of each of these files were added and removed. A file that is no text is left out. */
+  async countLines(
+    from: string,
+    to: string,
+    paths: string[],
+  ): Promise<Map<string, { added: number; removed: number }>> {
+    const only = paths.map((path) => `:(literal)${path}`);
+    const records =
+      paths.length > 0 ? await this.git.records(["diff-tree", "-r", "-z", "--numstat", from, to, "--", ...only]) : [];
+    return new Map(
+      records.flatMap((record) => {
+        const [, added, removed, path] = /^(\d+)\t(\d+)\t(.*)$/s.exec(record) ?? [];
+        return path ? [[path, { added: Number(added), removed: Number(removed) }] as const] : [];
+      }),
+    );
+  }
+
   #describe(form: string, from: string, to: string, paths: string[]): Promise<string> {
     const only = [...paths.map((path) => `:(literal)${path}`), WITHOUT_NOTES];
     return this.git.run(["-c", "core.quotePath=false", "diff-tree", "-r", form, from, to, "--", ...only]);

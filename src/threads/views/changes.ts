@@ -1,0 +1,125 @@
+import { extname } from "node:path";
+import { Readable } from "node:stream";
+import { UsageError } from "../../base/errors.js";
+import { clip } from "../../base/text.js";
+import { predatesChangeRecords, readBranch } from "../../db/branches.js";
+import { CHANGERS, changesTo, saidBefore } from "../../db/changes.js";
+import { readSpent, spendOfStep } from "../../db/spend.js";
+import { findById } from "../../db/threads.js";
+import { openTrees } from "../../status/files.js";
+import { type Reader, readState } from "../../status/read.js";
+import type { Change, Trees } from "../../workspace/snapshots/trees.js";
+
+/* The files' changes as the page shows them. Each file is asked for by itself, so that a huge one hides no other. */
+
+const MAX_SHOWN_BYTES = 2_000_000;
+const MAX_PATCH_LINES = 5000;
+const MAX_STEPS = 50;
+const PICTURES = new Map(
+  Object.entries({ ".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp" }),
+);
+
+/** Two snapshots. */
+export interface Span {
+  from: string;
+  to: string;
+}
+
+export interface ChangedFile extends Pick<Change, "path" | "status"> {
+  /** Left out for a file that is no text. */
+  lines?: { added: number; removed: number };
+}
+
+export interface ChangedFiles {
+  total: number;
+  files: ChangedFile[];
+}
+
+export type FileDiff =
+  | { kind: "text"; patch: string }
+  /** Each as a `data:` address. */
+  | { kind: "picture"; before?: string; after?: string }
+  | { kind: "large" };
+
+export interface FileStep {
+  at: string;
+  /** Such as "step 12" or "a person". */
+  by: string;
+  /** Where it can be looked at. */
+  place?: { thread: string; point?: string };
+  milestone?: string;
+  call?: string;
+  said?: string;
+  spent?: { tokens: number; cost: number | null };
+}
+
+export async function listChanges(
+  reader: Reader,
+  thread: string,
+  { from, to }: Span,
+  { limit, offset, search }: { limit: number; offset: number; search: string },
+): Promise<ChangedFiles> {
+  const trees = await openTrees(reader, thread, [from, to]);
+  const changes = (await trees.diff(from, to)).filter(({ path }) => path.toLowerCase().includes(search.toLowerCase()));
+  const page = changes.slice(offset, offset + limit);
+  const counts = await trees.countLines(
+    from,
+    to,
+    page.map(({ path }) => path),
+  );
+  return { total: changes.length, files: page.map(({ path, status }) => ({ path, status, lines: counts.get(path) })) };
+}
+
+export async function diffOfFile(reader: Reader, thread: string, { from, to }: Span, path: string): Promise<FileDiff> {
+  const trees = await openTrees(reader, thread, [from, to]);
+  const change = (await trees.diff(from, to)).find((each) => each.path === path);
+  if (!change) throw new UsageError(`${path} is the same at both ends.`);
+  const blobs = [change.status !== "added" && change.former, change.status !== "deleted" && change.blob];
+  const sizes = await trees.git.run(["cat-file", "--batch-check=%(objectsize)"], {
+    input: `${blobs.filter(Boolean).join("\n")}\n`,
+  });
+  if (sizes.split("\n").some((size) => Number(size) > MAX_SHOWN_BYTES)) return { kind: "large" };
+
+  const format = PICTURES.get(extname(path).toLowerCase());
+  if (format) {
+    const [before, after] = await Promise.all(blobs.map((blob) => (blob ? asAddress(trees, blob, format) : undefined)));
+    return { kind: "picture", before, after };
+  }
+  const patch = await trees.patch(from, to, [path]);
+  return patch.split("\n").length > MAX_PATCH_LINES ? { kind: "large" } : { kind: "text", patch };
+}
+
+async function asAddress({ git }: Trees, blob: string, format: string): Promise<string> {
+  const { stdout } = await git.spawn(["cat-file", "blob", blob], { buffer: true });
+  return `data:image/${format};base64,${Buffer.from(stdout ?? []).toString("base64")}`;
+}
+
+/** What changed a file on the present branch, newest first, with what the model said and what that cost. */
+export async function stepsOfFile({ db }: Reader, id: string, path: string) {
+  const { query } = db;
+  const steps: FileStep[] = [];
+  for (const { change, thread, row } of await changesTo(query, await readBranch(query, id), path, MAX_STEPS)) {
+    const { at, milestone } = change;
+    if (change.by === "step") {
+      const place = { thread, point: `step:${change.step}` };
+      const [said, spent] = [await saidBefore(query, thread, row), await spendOfStep(query, thread, change.step)];
+      steps.push({ at, milestone, by: `step ${change.step}`, call: change.call, place, said: clip(said, 2000), spent });
+    } else if (change.thread && (await findById(query, change.thread))) {
+      const { tokens, cost, unpriced } = await readSpent(query, change.thread);
+      const said = clip((await readState(query, change.thread))?.closingWords ?? "", 2000);
+      const spent = { tokens, cost: unpriced ? null : cost };
+      steps.push({ at, by: `item ${milestone}`, place: { thread: change.thread }, said, spent });
+    } else {
+      steps.push({ at, milestone, by: CHANGERS[change.by] });
+    }
+  }
+  return { steps, mayLackSome: steps.length === MAX_STEPS || (await predatesChangeRecords(query, id)) };
+}
+
+/** A snapshot's files as a gzipped tar archive. */
+export async function archiveOf(reader: Reader, thread: string, snapshot: string): Promise<ReadableStream> {
+  const { git } = await openTrees(reader, thread, [snapshot]);
+  return Readable.toWeb(
+    git.spawn(["archive", "--format=tar.gz", snapshot]).readable({ binary: true }),
+  ) as ReadableStream;
+}
