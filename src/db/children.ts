@@ -2,6 +2,7 @@ import type { Query } from "./database.js";
 import { parseBlob } from "./head.js";
 import { isLive, type Lease, OWNERSHIP, type Ownership } from "./lease.js";
 import { UNFINISHED } from "./runs.js";
+import { RESERVED, type Reserved } from "./spend.js";
 
 /* The threads that work on a parent's items. A child is open from its making until its parent retires it. */
 
@@ -19,6 +20,8 @@ export interface ChildRow<Waiting = unknown> {
   tokens: number;
   /** Null if a call's price is unknown. */
   cost: number | null;
+  /** The part of those that is only set aside, for a call in flight. */
+  reserved: Reserved;
   /** JSON. */
   settings: string;
   waiting: Waiting[];
@@ -30,6 +33,7 @@ export interface ChildRow<Waiting = unknown> {
 export async function readChildren<Waiting>(query: Query, parent: string): Promise<ChildRow<Waiting>[]> {
   const rows = await query<Omit<ChildRow, "live" | "waiting"> & Ownership & { waiting: Buffer | null }>(
     `select t.id as thread, status, ${OWNERSHIP}, steps, tokens, case when not unpriced then cost::float8 end as cost, settings,
+       ${RESERVED} as reserved,
        exists (select from longhaul.runs r where thread_id = t.id and ${UNFINISHED}) as queued,
        (select blob from longhaul.checkpoint_blobs
         where thread_id = t.id and checkpoint_ns = '' and channel = 'waiting' and version = head.version) as waiting,

@@ -102,13 +102,15 @@ export interface Reserved {
   cost: number;
 }
 
+/** A `Reserved`, for the thread that a query calls `t`. A parent's includes its children's. */
+export const RESERVED = `(
+  select json_build_object('tokens', coalesce(sum(input_tokens + output_tokens), 0), 'cost', coalesce(sum(cost), 0))
+  from longhaul.spend where thread_id = coalesce(t.parent, t.id) and (t.parent is null or child = t.id) and ${OPEN})`;
+
 /** The thread's totals without the calls in flight, and what is set aside for those. Both are of the same instant. */
 export async function readSpentAndReserved(query: Query, thread: string): Promise<[Spent, Reserved]> {
   const [row] = await query<Spent & { reserved: Reserved }>(
-    `select ${TOTALS}, (
-       select json_build_object('tokens', coalesce(sum(input_tokens + output_tokens), 0), 'cost', coalesce(sum(cost), 0))
-       from longhaul.spend where thread_id = $1 and ${OPEN}) as reserved
-     from longhaul.threads where id = $1`,
+    `select ${TOTALS}, ${RESERVED} as reserved from longhaul.threads t where id = $1`,
     [thread],
   );
   const { reserved, ...all } = row as NonNullable<typeof row>;

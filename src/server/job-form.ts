@@ -1,7 +1,7 @@
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { z } from "zod";
 import { messageOf } from "../base/errors.js";
-import { digest, listSome } from "../base/text.js";
+import { listSome } from "../base/text.js";
 import { createThread, findById, findByName } from "../db/threads.js";
 import { readJobText } from "../job/file.js";
 import { JobError, type Problem, parseJob } from "../job/parse.js";
@@ -53,7 +53,7 @@ const at = (field: keyof Form, message: string) => new JobError([{ path: [field]
 export async function startFromForm(backend: Backend, form: Form): Promise<string> {
   const { db } = backend;
   const { name, text, attempt = randomUUID() } = form;
-  const id = digest({ ...form, attempt }).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
+  const id = uuidOf({ ...form, attempt });
   if (await findById(db.query, id)) return id;
   try {
     checkName(name);
@@ -70,6 +70,11 @@ export async function startFromForm(backend: Backend, form: Form): Promise<strin
   });
   backend.nudge();
   return id;
+}
+
+function uuidOf(form: Form): string {
+  const hex = createHash("sha256").update(JSON.stringify(form)).digest("hex");
+  return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
 }
 
 function jobFromFields(backend: Backend, form: Form): Job {

@@ -50,13 +50,15 @@ export function needsOf(seen: Seen[]): Waiting[] {
 
 export function describeChild({ child, row, status }: Seen): ChildStatus {
   const reason = status === "stopped" || status === "sleeping" ? row?.waiting[0]?.text : undefined;
+  const { steps = 0, tokens = 0, cost = 0 } = row ?? {};
+  const reserved = row?.live ? row.reserved : { tokens: 0, cost: 0 };
   return {
     thread: child.thread,
     item: nameItems(child.items),
     status,
     ...(reason && { reason }),
-    steps: row?.steps ?? 0,
-    tokens: row?.tokens ?? 0,
-    cost: row ? row.cost : 0,
+    steps,
+    tokens: tokens - reserved.tokens,
+    cost: cost === null ? null : cost - reserved.cost,
   };
 }

@@ -15,7 +15,10 @@ export async function openTab(context, url, hash = "", settings = {}) {
   needs(context, executablePath, "Chromium");
   const browser = await chromium.launch({ executablePath });
   const faults = [];
-  onTestFinished(async () => {
+  onTestFinished(async ({ task }) => {
+    if (task.result.state === "fail")
+      for (const page of browser.contexts().flatMap((profile) => profile.pages()))
+        console.log(`${page.url()} showed:\n${await page.locator("body").ariaSnapshot()}`);
     await browser.close();
     expect(faults).toEqual([]);
   });

@@ -95,7 +95,7 @@ test("a start whose answer was lost, and is pressed again, makes one thread, and
   await page.reload();
   await press("Start");
   await sees("Approve this plan?");
-  expect(await threadsWith(goal)).toHaveLength(1);
+  expect(await threadsWith(goal)).toMatchObject([{ thread: expect.stringMatching(/^[0-9a-f-]{36}$/) }]);
 
   await follow("Start a job");
   await fill("Goal", goal);

@@ -17,7 +17,7 @@ async function started(context, job, flags = [], rest = "") {
 }
 
 test("a job is amended from its page, a bad amendment is refused at the field, and the finished job is followed up", async (context) => {
-  const job = site.job([call("ask_human", { question: "Go on?" }), obliging, [write("extra"), finish()]]);
+  const job = site.job([call("ask_human", { question: "Go on?" }), obliging], {}, [plan([making("extra")])]);
   const { thread, press, follow, fill, field, sees, is, saysAt, fits } = await started(context, job);
   await is("Needs you");
   await follow(/^Job$/);
@@ -31,8 +31,7 @@ test("a job is amended from its page, a bad amendment is refused at the field, a
   await sees("Amended: done_when.");
 
   await follow("Now");
-  await fill("Your answer", "Yes.");
-  await press("Answer");
+  await press("Resume");
   await is("Complete");
   expect(await site.longhaul.report(thread)).toMatch(/the page.*done_when/s);
 
@@ -107,6 +106,8 @@ test("the board follows parallel items, and an approval that comes later never s
   await sees("At work: 2");
   await sees("Cy has no account.");
   await sees("for ann");
+  // What is only set aside for its call is not spent.
+  await page.locator(".lane li", { hasText: /^di0 steps · 0 USD$/ }).waitFor();
 
   bob.open();
   await sees("Show 1 more that came since");

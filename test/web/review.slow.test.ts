@@ -65,7 +65,10 @@ test("the whole job is reviewed by file, a file leads to its steps, and the work
     (await execa("git", ["-c", "user.name=T", "-c", "user.email=t@localhost", ...args], { cwd: folder })).stdout;
   for (const args of [["init"], ["add", "."], ["commit", "-m", "Start"]]) await git(...args);
   const drawing = shell(`rm old.txt; echo ${(await png(120, 60, "teal")).toString("base64")} | base64 -d > logo.png`);
-  const mending = rawReply({ content: "The sign is wrong.", tool_calls: [rawCall("c1", "shell", `{"command": "sed -i 's/ - / + /' sum.js"}`)] });
+  const mending = rawReply({
+    content: "The sign is wrong.",
+    tool_calls: [rawCall("c1", "shell", `{"command": "sed -i 's/ - / + /' sum.js"}`)],
+  });
   const job = site.job([drawing, mending, obliging], { models, workspace: { path: folder } });
   const { page, press, follow, fill, sees, fits } = await showing(context, job, "changes", [
     "--allow-workspace",
@@ -122,7 +125,7 @@ test("a rewind warns of later notes and takes a new one, and the history then ma
 
   await show(thread, "past/milestone:a");
   await press("Rewind…");
-  await sees("The model will no longer have 1 later note of yours");
+  await sees("The model will no longer have 2 later notes of yours");
   await page.getByRole("dialog").getByText("Never touch the ledger.").waitFor();
   await fill("A note for the model, from there on", "Be brief.");
   await press("Rewind");
@@ -143,7 +146,7 @@ test("a fork shows its past, leads to its parent, and says how much of its spend
   await press("Fork…");
   await press("Fork");
   await is("Paused");
-  await sees(/Of this, 2 steps and [\d.]+ USD were its parent's/);
+  await sees(/Of this, 3 steps and [\d.]+ USD were its parent's/);
   await fits("forked");
   await follow("Time travel");
   await page.locator(".points li", { hasText: /step 1.*before the fork/ }).waitFor();

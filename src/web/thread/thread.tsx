@@ -81,8 +81,12 @@ function Heading({ thread }: { thread: Overview }) {
       <p class="goal" tabIndex={thread.goal.length > 200 || thread.goal.includes("\n") ? 0 : undefined}>
         {thread.goal}
       </p>
+      {parent && <p class="goal">{thread.plan.map(({ title }) => title).join(", ")}</p>}
       <p class="quiet">
-        {[reasonOf(thread), isOver(thread) ? "" : capitalized(progressOf(thread))].filter(Boolean).map(asSentence).join(" ")}
+        {[reasonOf(thread), isOver(thread) ? "" : capitalized(progressOf(thread))]
+          .filter(Boolean)
+          .map(asSentence)
+          .join(" ")}
       </p>
       <p class="quiet facts">
         <span>
