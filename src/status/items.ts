@@ -4,6 +4,7 @@ import type { Branch } from "../db/branches.js";
 import type { Query } from "../db/database.js";
 import { readSome } from "../db/log.js";
 import type { Event } from "../events/events.js";
+import type { Item } from "../plan/plan.js";
 import type { ChildStatus } from "../run/child-runs.js";
 import type { ThreadStatus } from "./describe.js";
 import type { Section } from "./markdown.js";
@@ -22,6 +23,18 @@ async function readItemRows(query: Query, branch: Branch, limit: number) {
   }
   const rows = [...groups.values()].flatMap((group) => [...group.values()].sort((a, b) => a.number - b.number));
   return { rows, isCut: total > limit };
+}
+
+/** The items that each child got to pass, under the id of the first of them. */
+export async function passedTogether(query: Query, branch: Branch): Promise<Map<string, Item[]>> {
+  const { rows } = await readItemRows(query, branch, Number.MAX_SAFE_INTEGER);
+  const byChild = new Map<string, [id: string, items: Item[]]>();
+  for (const { thread, cause, group, number, item } of rows) {
+    if (!thread || cause !== undefined) continue;
+    const [id, items] = byChild.get(thread) ?? [`${group}.${number}`, []];
+    byChild.set(thread, [id, [...items, [number, item]]]);
+  }
+  return new Map(byChild.values());
 }
 
 /** The report's row for each item that has ended or is with a child. */

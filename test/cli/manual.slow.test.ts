@@ -1,16 +1,11 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { call, finish, making, plan, write } from "../support/calls.js";
-import { CLI, REPOSITORY, scratch, world, writeFiles } from "../support/world.js";
-
-const read = (page) => readFileSync(join(REPOSITORY, page), "utf8");
-const inFolder = (folder) => readdirSync(join(REPOSITORY, folder)).map((name) => `${folder}/${name}`);
-const pages = ["README.md", "CONTRIBUTING.md", ...inFolder("docs").filter((name) => name.endsWith(".md"))];
-const blocks = (page, language) =>
-  [...read(page).matchAll(/^```(\w+)\n(.*?)^```/gms)].flatMap(([, kind, text]) => (kind === language ? text : []));
+import { blocks, pages, read } from "../support/manual.js";
+import { CLI, scratch, world, writeFiles } from "../support/world.js";
 
 test("the README's commands are npm's scripts, or fix a project's tests as it says", async () => {
   const lines = blocks("README.md", "sh").join("").split("\n");

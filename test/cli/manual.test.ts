@@ -1,12 +1,9 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
+import { pages, read } from "../support/manual.js";
 import { CLI, REPOSITORY } from "../support/world.js";
-
-const read = (page) => readFileSync(join(REPOSITORY, page), "utf8");
-const inFolder = (folder) => readdirSync(join(REPOSITORY, folder)).map((name) => `${folder}/${name}`);
-const pages = ["README.md", "CONTRIBUTING.md", ...inFolder("docs").filter((name) => name.endsWith(".md"))];
 
 test("every link in the manual leads to a file, and to a heading in it", () => {
   const anchors = (file) =>

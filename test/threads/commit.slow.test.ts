@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { call, finish, making, obliging, shell, write } from "../support/calls.js";
+import { each, itemOf } from "../support/items.js";
 import { ownersWorld } from "../support/owner.js";
 import { world } from "../support/world.js";
 
@@ -97,4 +98,24 @@ test("work that is not verified says so, a fork has its parent's milestones, and
   const plain = await world({ executor: obliging });
   await plain.run({ milestones: [making("m")] });
   await expect(plain.longhaul.commit(plain.name)).rejects.toThrow("is in no git repository");
+});
+
+test("each merge of parallel items is a commit that names them, also while the rest are unfinished", async () => {
+  const executor = (request) =>
+    itemOf(request) === "e"
+      ? ask
+      : [
+          ...itemOf(request)
+            .split("; Do ")
+            .map((item) => write(`out/${item}`)),
+          finish(),
+        ];
+  const w = await ownersWorld({ executor }, { kept: "" }, START);
+  await w.run({ milestones: [each(["a", "b", "c", "d", "e"], { parallel: 2, batch: 2 })] });
+  await w.longhaul.commit(w.name, { branch: "work" });
+  expect((await log(w, "work")).sort()).toEqual([
+    "* Do a; Do b",
+    "* Do c; Do d",
+    ...["a", "b", "c", "d"].map((item) => `A\tout/${item}`),
+  ]);
 });

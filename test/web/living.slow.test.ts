@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { pay } from "../support/billing.js";
 import { openTab } from "../support/browser.js";
-import { call, finish, giveUp, httpError, making, obliging, plan, read, shell, write } from "../support/calls.js";
+import { call, finish, giveUp, httpError, making, obliging, plan, read, shell } from "../support/calls.js";
 import { doing, each, itemOf } from "../support/items.js";
 import { models, servedBilling, siteForFile } from "../support/page-site.js";
 import { isFirstCall } from "../support/parallel.js";
@@ -33,7 +33,7 @@ test("a job is amended from its page, a bad amendment is refused at the field, a
   await follow("Now");
   await press("Resume");
   await is("Complete");
-  expect(await site.longhaul.report(thread)).toMatch(/the page.*done_when/s);
+  expect((await site.longhaul.report(thread)).report).toMatch(/the page.*done_when/s);
 
   const next = site.job([], {}, [plan([making("more")])]);
   await press("Follow up…");

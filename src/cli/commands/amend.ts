@@ -28,8 +28,10 @@ export async function amend(thread: string, file: string | undefined, flags: Ame
   ).catch((error) => Promise.reject(written ? written.locate(error) : error));
 
   const { changes, to_be_put_back: putBack } = amended;
+  const hasLostCostLimit = amended.budget.cost === undefined && changes.some(({ key }) => key === "budget.cost");
   const blocks = [
     changes.length > 0 ? `Amended.\n${changes.map(describeJobChange).join("\n")}` : "The job is like that already.",
+    hasLostCostLimit && `Its cost now has no limit. To set one: longhaul amend ${amended.thread} --budget cost=AMOUNT`,
     putBack.length > 0 &&
       `The model has changed files that are now protected. When it goes on, they go back to yours: ${listSome(putBack, 50)}`,
     amended.status === "needs_human" ? statusText(amended) : nextText(amended),

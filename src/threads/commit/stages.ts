@@ -1,10 +1,19 @@
 import { oneLine } from "../../base/text.js";
 import { bullets, sections } from "../../context/prompts/shared.js";
 import { listBoundaries, readBranch } from "../../db/branches.js";
-import { milestoneFor } from "../../plan/items.js";
-import { currentMilestone, describeCheck, distinct, findMilestone, isGroup, type Milestone } from "../../plan/plan.js";
+import { milestoneForAll } from "../../plan/items.js";
+import {
+  currentMilestone,
+  describeCheck,
+  distinct,
+  findMilestone,
+  type Item,
+  isGroup,
+  type Milestone,
+} from "../../plan/plan.js";
 import type { Files } from "../../run/files.js";
 import type { State } from "../../state.js";
+import { passedTogether } from "../../status/items.js";
 import { type Reader, readState, type Thread } from "../../status/read.js";
 
 /** A place in a thread's work at which a commit can be made. */
@@ -22,7 +31,9 @@ const SUBJECT_CHARS = 72;
  * stage too, and its message says that it is unverified.
  */
 export async function stagesOf({ db }: Reader, { row, state, checkpoint }: Thread): Promise<Stage[]> {
-  const boundaries = await listBoundaries(db.query, await readBranch(db.query, row.id, checkpoint));
+  const branch = await readBranch(db.query, row.id, checkpoint);
+  const boundaries = await listBoundaries(db.query, branch);
+  const passed = await passedTogether(db.query, branch);
   const stages: Stage[] = [];
   const trailer = `Longhaul-Thread: ${row.id}`;
   let closingWords = "";
@@ -31,7 +42,7 @@ export async function stagesOf({ db }: Reader, { row, state, checkpoint }: Threa
     // A milestone that was sent back passes twice in a row.
     if (id === undefined || boundaries[index + 1]?.point === point) continue;
     const then = await readState(db.query, thread, checkpoint);
-    const milestone = then && milestoneIn(then, id);
+    const milestone = then && milestoneIn(then, id, passed);
     if (!then?.files || !milestone || awaitsApproval(state, id)) continue;
     const said = then.closingWords === closingWords ? milestone.summary : then.closingWords;
     ({ closingWords } = then);
@@ -54,11 +65,13 @@ export async function stagesOf({ db }: Reader, { row, state, checkpoint }: Threa
 const awaitsApproval = ({ waiting }: State, id: string) =>
   waiting.some((each) => each.unverified && each.milestone === id);
 
-/** A finished item has lost its checks, so it is made again from its milestone. */
-function milestoneIn({ plan }: State, id: string): Milestone | undefined {
+/** A finished item has lost its checks, and one that a child did was never in the plan. Both are made again from their group. */
+function milestoneIn({ plan }: State, id: string, passed: Map<string, Item[]>): Milestone | undefined {
   const found = findMilestone(plan, id);
-  const group = findMilestone(plan, found?.parent);
-  return found?.item && group ? { ...milestoneFor(group, found.item), summary: found.summary } : found;
+  const group = findMilestone(plan, id.slice(0, id.lastIndexOf(".")));
+  const items = passed.get(id.replace(/-\d+$/, "")) ?? (found?.item && [found.item]);
+  if (!group || !items) return found;
+  return { ...milestoneForAll(group, items), ...(found && { title: found.title, summary: found.summary }) };
 }
 
 function describe({ job }: State, milestone: Milestone, said: string | undefined): string {
