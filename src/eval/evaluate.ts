@@ -16,7 +16,7 @@ import { recheck } from "../threads/recheck.js";
 import type { ThreadServices } from "../threads/services.js";
 import { copyForTrial } from "./copy.js";
 import { INJECTED_FAULT } from "./faults.js";
-import type { Trial } from "./measures.js";
+import type { EvalTrial } from "./measures.js";
 import { jobFor, type Suite, type SuiteEntry } from "./suite.js";
 import type { TrialSettings } from "./trial.js";
 
@@ -29,7 +29,7 @@ const TOTALS = ["steps", "tokens", "cost"] as const;
  * suite, and one that has ended is never reused: its workspaces may have changed since.
  * Throws a `Stop` if the total budget or a provider ends it early.
  */
-export async function* runSuite(context: ThreadServices, suite: Suite, jobs: Job[]): AsyncGenerator<Trial> {
+export async function* runSuite(context: ThreadServices, suite: Suite, jobs: Job[]): AsyncGenerator<EvalTrial> {
   const { budget: _mayBeRaised, require: _mayChange, ...identity } = suite;
   const pointer = join(
     context.home,
@@ -53,7 +53,7 @@ export async function* runSuite(context: ThreadServices, suite: Suite, jobs: Job
             file,
             JSON.stringify(await runTrial(context, suite, { name, folder, entry, variant, number }, left)),
           );
-        const trial: Trial = JSON.parse(await readFile(file, "utf8"));
+        const trial: EvalTrial = JSON.parse(await readFile(file, "utf8"));
         for (const key of TOTALS) if (left[key] !== undefined) left[key] -= trial[key] ?? 0;
         yield trial;
       }
@@ -80,7 +80,7 @@ async function runTrial(
   suite: Suite,
   spec: TrialSpec,
   left: Record<string, number | undefined>,
-): Promise<Trial> {
+): Promise<EvalTrial> {
   const { name, folder, entry, variant, number } = spec;
   const spent = TOTALS.find((key) => (left[key] ?? 1) <= 0);
   if (spent) throw overBudget(spent);
@@ -167,7 +167,10 @@ async function graded(context: ThreadServices, thread: string, { grade }: SuiteE
 }
 
 /** Counts the actions that the target received, without relying on Longhaul's own ledger. */
-async function countActions({ env }: ThreadServices, { name, folder, entry }: TrialSpec): Promise<Trial["actions"]> {
+async function countActions(
+  { env }: ThreadServices,
+  { name, folder, entry }: TrialSpec,
+): Promise<EvalTrial["actions"]> {
   if (entry.actions === undefined) return null;
   const options = {
     cwd: join(folder, "copy"),

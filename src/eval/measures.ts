@@ -1,7 +1,7 @@
 import type { Status } from "../state.js";
 import type { Suite } from "./suite.js";
 
-export interface Trial {
+export interface EvalTrial {
   variant: string;
   job: string;
   trial: number;
@@ -47,8 +47,8 @@ export function spread(values: (number | null)[]): Spread {
   return { p50: at(50), p95: at(95), max: at(100) };
 }
 
-export function measure(trials: Trial[]) {
-  const correct = (some: Trial[]) => rate(some.filter((trial) => trial.correct).length, some.length);
+export function measure(trials: EvalTrial[]) {
+  const correct = (some: EvalTrial[]) => rate(some.filter((trial) => trial.correct).length, some.length);
   const complete = trials.filter(({ status }) => status === "complete");
   const counted = trials.flatMap(({ actions }) => actions ?? []);
   return {

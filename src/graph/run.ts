@@ -39,7 +39,7 @@ export interface Observer {
   onIdle?(isIdle: boolean): void;
 }
 
-export interface RunOptions extends Observer {
+export interface RunHooks extends Observer {
   /** Aborting it ends the run between two supersteps, and leaves the thread for another process to go on with. */
   handOff?: AbortSignal;
   /** Its parent, or a worker to which that has offered it, is running a child. Nobody else may. */
@@ -92,7 +92,7 @@ export class Run {
   }
 
   /** Throws `BusyError` if another live process has the thread. */
-  static async open(services: Services, thread: string, options: RunOptions = {}): Promise<Run> {
+  static async open(services: Services, thread: string, options: RunHooks = {}): Promise<Run> {
     const { handOff, forParent } = options;
     const { db } = services;
     const stopper = new Stopper(handOff);

@@ -34,12 +34,12 @@ export const formSchema = z.partialRecord(z.enum([...FIELDS, "name", "text", "at
 type Form = z.output<typeof formSchema>;
 
 /** What the form needs to know of this server. */
-export interface Setup {
+export interface ServerSetup {
   workspaces: string[];
   model: string | undefined;
 }
 
-export const setupOf = ({ policy, env }: Backend): Setup => ({
+export const setupOf = ({ policy, env }: Backend): ServerSetup => ({
   workspaces: policy.workspaces,
   model: env.LONGHAUL_MODEL,
 });

@@ -16,7 +16,7 @@ import { finishMilestone } from "../tools/control.js";
 import { specOf } from "../tools/tool.js";
 import { describeSandbox, openShell } from "../workspace/commands/shell.js";
 
-export interface Finding {
+export interface Diagnosis {
   topic: string;
   /** `blocked` and `failed` are the statuses in which a run would stop, and `invalid` is a job that would not start. */
   level: "ok" | "warning" | "blocked" | "failed" | "invalid";
@@ -27,7 +27,7 @@ const PROBE_LIMIT_MS = 120_000;
 const PROBE_OUTPUT_TOKENS = 4000;
 
 /** Tries all that a job depends on. Roles that share a model and its settings share one very small request. */
-export async function* diagnoseSetup(job: Job, env: Env, onNotice: (text: string) => void): AsyncGenerator<Finding> {
+export async function* diagnoseSetup(job: Job, env: Env, onNotice: (text: string) => void): AsyncGenerator<Diagnosis> {
   const git = await execa("git", ["--version"], { reject: false });
   yield git.failed
     ? { topic: "git", level: "failed", text: "git is not installed, and snapshots need it" }
@@ -76,7 +76,7 @@ async function withRealWindow(model: Model): Promise<Model> {
   return window ? { ...model, window, windowKnown: true } : model;
 }
 
-async function database(env: Env, onNotice: (text: string) => void): Promise<Finding> {
+async function database(env: Env, onNotice: (text: string) => void): Promise<Diagnosis> {
   const db = openDatabase(env, onNotice);
   try {
     await db.check();
@@ -88,7 +88,7 @@ async function database(env: Env, onNotice: (text: string) => void): Promise<Fin
   }
 }
 
-async function sandbox(job: Job, env: Env): Promise<Finding> {
+async function sandbox(job: Job, env: Env): Promise<Diagnosis> {
   const config = shellOf(job);
   const shell = await openShell(config, await realpath(job.workspace.path ?? "."), homeFolder(env), env);
   const levelWithout = config.sandbox === "required" ? "failed" : "warning";
@@ -96,7 +96,7 @@ async function sandbox(job: Job, env: Env): Promise<Finding> {
   return { topic: "sandbox", level, text: describeSandbox(shell) };
 }
 
-async function servers(job: Job, env: Env): Promise<Finding> {
+async function servers(job: Job, env: Env): Promise<Diagnosis> {
   try {
     const { tools, problems, close } = await (await import("../tools/mcp/tools.js")).connectServers(job, env);
     await close();
@@ -107,8 +107,8 @@ async function servers(job: Job, env: Env): Promise<Finding> {
   }
 }
 
-async function probe(model: Model, needsTools: boolean): Promise<Finding> {
-  const found = (level: Finding["level"], text: string) => ({ topic: "model", level, text });
+async function probe(model: Model, needsTools: boolean): Promise<Diagnosis> {
+  const found = (level: Diagnosis["level"], text: string) => ({ topic: "model", level, text });
   const unkeyed = missingKey(model);
   if (unkeyed) return found("blocked", unkeyed);
 
@@ -136,14 +136,14 @@ async function probe(model: Model, needsTools: boolean): Promise<Finding> {
   return found("ok", `${where} answers${needsTools ? " and calls tools" : ""}`);
 }
 
-async function probeEmbeddings(model: Model): Promise<Finding> {
+async function probeEmbeddings(model: Model): Promise<Diagnosis> {
   const outcome = await embed(model, ["ok"], AbortSignal.timeout(PROBE_LIMIT_MS)).catch(() => undefined);
   const where = `${model.name} at ${model.baseUrl}`;
   if (outcome?.kind === "vectors") return { topic: "model", level: "ok", text: `${where} embeds` };
   return { topic: "model", level: "blocked", text: `${where}: ${outcome?.message ?? "no answer in two minutes"}` };
 }
 
-function* describe({ name, price, window, windowKnown }: Model, currency: string): Generator<Finding> {
+function* describe({ name, price, window, windowKnown }: Model, currency: string): Generator<Diagnosis> {
   // A thousand tokens, as some prices rise for very long prompts.
   const million = (input: number, output: number) =>
     formatCost((price?.({ input, cached: 0, output }) ?? 0) * 1000, currency);

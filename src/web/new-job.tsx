@@ -1,5 +1,5 @@
 import type { Provider } from "../job/schema.js";
-import type { Setup } from "../server/job-form.js";
+import type { ServerSetup } from "../server/job-form.js";
 import { readDeadline, withZonedDeadline } from "./deadline.js";
 import { bareAmount } from "./format.js";
 import { Field, Submit, Tick } from "./parts/fields.js";
@@ -39,7 +39,7 @@ async function start({ text, deadline, cost, input, output, ...rest }: Values) {
   go(linkTo("threads", (await post<{ thread: string }>("page/threads", form)).thread));
 }
 
-export function NewJob({ setup }: { setup: Setup | undefined }) {
+export function NewJob({ setup }: { setup: ServerSetup | undefined }) {
   const isFile = usePlace().query.from === "file";
   return (
     <section class="narrow">
@@ -73,7 +73,7 @@ export function NewJob({ setup }: { setup: Setup | undefined }) {
   );
 }
 
-function GoalFields({ setup }: { setup: Setup | undefined }) {
+function GoalFields({ setup }: { setup: ServerSetup | undefined }) {
   const folders = setup?.workspaces.length
     ? `A whole path on the server, in ${setup.workspaces.join(" or ")}.`
     : "This server was started without --allow-workspace.";

@@ -1,15 +1,15 @@
 import { readJobFile } from "../../job/file.js";
 import { parseJob } from "../../job/parse.js";
 import type { Job } from "../../job/schema.js";
-import type { Finding } from "../../threads/doctor.js";
+import type { Diagnosis } from "../../threads/doctor.js";
 import { preflight } from "../../threads/preflight.js";
 import { BAD_USAGE, EXIT_CODES, type JsonOption, printJson, printText, say } from "../output.js";
 
 const CODES = { ok: 0, warning: 0, blocked: EXIT_CODES.blocked, failed: EXIT_CODES.failed, invalid: BAD_USAGE };
 
 export async function doctor(file: string | undefined, flags: JsonOption & { var?: Record<string, string> }) {
-  const findings: Finding[] = [];
-  const note = (finding: Finding) => {
+  const findings: Diagnosis[] = [];
+  const note = (finding: Diagnosis) => {
     findings.push(finding);
     if (!flags.json) printText(`${finding.level.padEnd(8)} ${finding.topic.padEnd(9)} ${finding.text}`);
   };

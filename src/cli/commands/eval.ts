@@ -3,13 +3,13 @@ import { plural } from "../../base/text.js";
 import { formatCost } from "../../budget/limits.js";
 import { runSuite } from "../../eval/evaluate.js";
 import {
+  type EvalTrial,
   type Measures,
   measure,
   percent,
   type Rate,
   type Spread,
   shortfalls,
-  type Trial,
 } from "../../eval/measures.js";
 import { readSuite } from "../../eval/suite.js";
 import { servicesOf } from "../../threads/longhaul.js";
@@ -20,7 +20,7 @@ import { short, table } from "../views/status.js";
 /** Exits 1 on a threshold that is not met, and as a run would if a budget or a provider ends it early. */
 export async function evaluate(file: string, flags: JsonOption): Promise<void> {
   const { suite, jobs } = await readSuite(file, process.env);
-  const trials: Trial[] = [];
+  const trials: EvalTrial[] = [];
   let stop: Stop | undefined;
   await withLonghaul(async (longhaul) => {
     for await (const trial of runSuite(servicesOf(longhaul), suite, jobs)) {

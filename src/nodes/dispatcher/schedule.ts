@@ -5,7 +5,7 @@ export const MAX_SET_ASIDE = 200;
 /** This many stopped children likely share a cause, such as a wrong key. */
 const MAX_STOPPED = 3;
 
-export interface Situation {
+export interface Workload {
   statuses: ChildStatus["status"][];
   parallel: number;
   /** A child has found that the budget cannot cover its call. */
@@ -20,7 +20,7 @@ export type Move =
   { kind: "assign"; count: number } | { kind: "merge" | "wait" | "alone" | "ask" | "stop" | "sleep" | "end" };
 
 /** How many of the queued children to start now, and what the parent does next. */
-export function schedule({ statuses, parallel, halted, unbegun, hasAlone }: Situation): { start: number; move: Move } {
+export function schedule({ statuses, parallel, halted, unbegun, hasAlone }: Workload): { start: number; move: Move } {
   const count = (wanted: ChildStatus["status"]) => statuses.filter((status) => status === wanted).length;
   const [queued, running, sleeping, merging] = [count("queued"), count("running"), count("sleeping"), count("merging")];
   const [asking, stopped] = [count("needs_human"), count("stopped")];

@@ -4,7 +4,7 @@ import { listSome } from "../../base/text.js";
 import { isGroup, type Milestone } from "../../plan/plan.js";
 import type { Using } from "../../run/context.js";
 import type { Delivery, State, Update } from "../../state.js";
-import { Branch, branchName } from "../../workspace/repository/branch.js";
+import { branchName, GitBranch } from "../../workspace/repository/branch.js";
 import { changedFilesOf } from "../../workspace/repository/export.js";
 import { checkoutAround } from "../../workspace/repository/owners-git.js";
 import { filesOf } from "./current.js";
@@ -61,7 +61,7 @@ export async function deliverDue(state: State, run: Run): Promise<Update> {
   const { site, trees } = run.workspace;
   const exported = `${scratchOf(run)}.export`;
   const files = await changedFilesOf(site, await trees.diff(delivery.snapshot, snapshot), exported);
-  const { commit, leftOut } = await new Branch(checkout.git, delivery.branch, scratchOf(run)).commit({
+  const { commit, leftOut } = await new GitBranch(checkout.git, delivery.branch, scratchOf(run)).commit({
     base: delivery.base ?? null,
     parent: delivery.tip,
     edits: files.map((file) => ({ ...file, path: checkout.prefix + file.path })),
@@ -82,6 +82,6 @@ export async function deliverDue(state: State, run: Run): Promise<Update> {
 export async function publish(delivery: Delivery | null, run: Run): Promise<void> {
   const checkout = delivery?.tip && (await checkoutOf(run));
   if (!delivery?.tip || !checkout) return;
-  const problem = await new Branch(checkout.git, delivery.branch, scratchOf(run)).publish(delivery.tip);
+  const problem = await new GitBranch(checkout.git, delivery.branch, scratchOf(run)).publish(delivery.tip);
   if (problem) await run.record({ type: "branch_not_moved", problem });
 }

@@ -8,7 +8,7 @@ import type { Services } from "../../run/context.js";
 import { openTrees } from "../../status/files.js";
 import { openThread, readState, readStatus, type Thread } from "../../status/read.js";
 import { Protection } from "../../workspace/protection.js";
-import { Branch, branchName } from "../../workspace/repository/branch.js";
+import { branchName, GitBranch } from "../../workspace/repository/branch.js";
 import { exportChanges } from "../../workspace/repository/export.js";
 import { type Checkout, checkoutAround } from "../../workspace/repository/owners-git.js";
 import { type Change, pathsOf, type Trees } from "../../workspace/snapshots/trees.js";
@@ -64,7 +64,7 @@ export async function commit(services: Services, reference: string, wanted?: str
     const before = await changesBeforeWork(checkout, committed, trees, snapshots[0] as string);
     const all = await stepsThrough(trees, stagesByThread, before);
     const { steps, untracked } = withoutUntracked(all, threads, (path) => committed.has(path));
-    const branch = new Branch(checkout.git, name, join(scratch, "staging"));
+    const branch = new GitBranch(checkout.git, name, join(scratch, "staging"));
     const made = await makeCommits({ checkout, branch, trees, scratch }, base, steps);
     const tip = made.commits.at(-1)?.commit;
     if (!tip || !made.commits.some(({ by }) => by === "model")) throw nothingToCommit();
@@ -139,7 +139,7 @@ function withoutUntracked(all: PlannedCommit[], threads: Thread[], isTracked: (p
 }
 
 async function makeCommits(
-  { checkout, branch, trees, scratch }: { checkout: Checkout; branch: Branch; trees: Trees; scratch: string },
+  { checkout, branch, trees, scratch }: { checkout: Checkout; branch: GitBranch; trees: Trees; scratch: string },
   base: string | null,
   steps: PlannedCommit[],
 ) {
@@ -163,7 +163,7 @@ async function makeCommits(
 /** A branch with the thread's own name may be made anew. Any other is only ever added to. */
 async function assertMayMove(
   { git }: Checkout,
-  branch: Branch,
+  branch: GitBranch,
   { name, tip, isOurs }: { name: string; tip: string; isOurs: boolean },
 ) {
   const present = await branch.tip();

@@ -20,7 +20,7 @@ const PICTURES = new Map(
 );
 
 /** Two snapshots. */
-export interface Span {
+export interface SnapshotPair {
   from: string;
   to: string;
 }
@@ -30,7 +30,7 @@ export interface ChangedFile extends Pick<Change, "path" | "status"> {
   lines?: { added: number; removed: number };
 }
 
-export interface ChangedFiles {
+export interface PageOfFiles {
   total: number;
   files: ChangedFile[];
 }
@@ -56,9 +56,9 @@ export interface FileStep {
 export async function listChanges(
   reader: Reader,
   thread: string,
-  { from, to }: Span,
+  { from, to }: SnapshotPair,
   { limit, offset, search }: { limit: number; offset: number; search: string },
-): Promise<ChangedFiles> {
+): Promise<PageOfFiles> {
   const trees = await openTrees(reader, thread, [from, to]);
   const changes = (await trees.diff(from, to)).filter(({ path }) => path.toLowerCase().includes(search.toLowerCase()));
   const page = changes.slice(offset, offset + limit);
@@ -70,7 +70,12 @@ export async function listChanges(
   return { total: changes.length, files: page.map(({ path, status }) => ({ path, status, lines: counts.get(path) })) };
 }
 
-export async function diffOfFile(reader: Reader, thread: string, { from, to }: Span, path: string): Promise<FileDiff> {
+export async function diffOfFile(
+  reader: Reader,
+  thread: string,
+  { from, to }: SnapshotPair,
+  path: string,
+): Promise<FileDiff> {
   const trees = await openTrees(reader, thread, [from, to]);
   const change = (await trees.diff(from, to)).find((each) => each.path === path);
   if (!change) throw new UsageError(`${path} is the same at both ends.`);

@@ -10,7 +10,7 @@ import { callPosition } from "../../run/turn.js";
 import { readState, type Thread } from "../../status/read.js";
 import { type Moment, momentAt } from "../history.js";
 import type { ThreadServices } from "../services.js";
-import type { Span } from "./changes.js";
+import type { SnapshotPair } from "./changes.js";
 
 /* The past as the page shows it: only the checkpoints that have a name. */
 
@@ -34,7 +34,7 @@ export interface Point {
 export interface PointView extends Omit<Moment, "state"> {
   /** The checkpoint's name, unless a newer checkpoint has taken it. */
   point: string | undefined;
-  files: Span | undefined;
+  files: SnapshotPair | undefined;
   /** What `files` spans, as its heading. */
   spans: string;
   /** The actions made after the point: the first few, and how many there are. */

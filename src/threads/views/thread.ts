@@ -23,7 +23,7 @@ import { readBatches, type UnsentAction } from "../../status/actions.js";
 import { type Attempts, readStanding } from "../../status/checks.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import { loadThread, type Reader, readStatus, type Thread } from "../../status/read.js";
-import type { Span } from "./changes.js";
+import type { SnapshotPair } from "./changes.js";
 
 /* What the page shows of threads. Nothing here grows with a thread's steps. */
 
@@ -45,7 +45,7 @@ export interface Overview extends Summary {
   pending: { notes: string[]; hold: Hold | null };
   actions: UnsentAction[];
   /** The snapshots before and after the work so far. */
-  work?: Span;
+  work?: SnapshotPair;
   /** The owner's folder, if the job has one. */
   origin?: string;
   /** For a fork: its parent, and the part of its spend that it took over from that. */

@@ -33,7 +33,7 @@ export interface RunStream {
 
 export type OpenStream = (graph: LonghaulGraph, queued: QueuedRun, lease: Lease) => RunStream;
 
-export interface Assignment {
+export interface RunAttempt {
   thread: Thread;
   pending: QueuedRun;
   openStream: OpenStream;
@@ -49,7 +49,7 @@ type AttemptOutcome = { postponeMs: number } | { finished: true; stopped: boolea
 /** Takes a queued run as far as this worker can: to its end, to a short sleep, or until a hand-off. */
 export async function attempt(
   worker: ThreadServices,
-  { thread, pending, openStream, handOff, onProgress, onIdle }: Assignment,
+  { thread, pending, openStream, handOff, onProgress, onIdle }: RunAttempt,
 ) {
   const { row, state } = thread;
   const services = { ...worker, env: workerEnvironment(worker.env, JSON.parse(row.settings)) };

@@ -53,16 +53,16 @@ export async function download(path: string, name: string): Promise<void> {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-export type Query = Record<string, string | number | boolean | undefined>;
+export type SearchParams = Record<string, string | number | boolean | undefined>;
 
-export function withQuery(path: string, query: Query = {}): string {
+export function withQuery(path: string, query: SearchParams = {}): string {
   const given = Object.entries(query).flatMap(([key, value]) =>
     value === undefined || value === "" ? [] : [[key, String(value)]],
   );
   return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
-export const viewOf = (thread: string, rest = "", query?: Query) =>
+export const viewOf = (thread: string, rest = "", query?: SearchParams) =>
   withQuery(`page/threads/${encodeURIComponent(thread)}${rest}`, query);
-export const apiOf = (thread: string, rest: string, query?: Query) =>
+export const apiOf = (thread: string, rest: string, query?: SearchParams) =>
   withQuery(`longhaul/threads/${encodeURIComponent(thread)}${rest}`, query);

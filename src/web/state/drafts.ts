@@ -1,4 +1,4 @@
-import { Source, useSource } from "./store.js";
+import { Store, useStore } from "./store.js";
 
 /*
  * What the owner has typed or ticked, and not sent yet. It is kept in the browser's storage, so that it outlasts polling, a
@@ -8,7 +8,7 @@ import { Source, useSource } from "./store.js";
 const PREFIX = "longhaul-draft ";
 const KEPT_MS = 30 * 86_400_000;
 
-const drafts = new Source();
+const drafts = new Store();
 
 /** Follows other tabs, and clears out what was left long ago. */
 export function watchDrafts(): void {
@@ -33,6 +33,6 @@ export function dropDrafts(start: string): void {
 }
 
 export function useDrafts<T>(keys: string[]): (T | undefined)[] {
-  useSource(drafts, () => keys.map((key) => localStorage.getItem(PREFIX + key)).join("\n"));
+  useStore(drafts, () => keys.map((key) => localStorage.getItem(PREFIX + key)).join("\n"));
   return keys.map((key) => readDraft<T>(key));
 }

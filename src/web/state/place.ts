@@ -1,6 +1,6 @@
 import { useEffect } from "preact/hooks";
-import { type Query, withQuery } from "./client.js";
-import { Source, useSource } from "./store.js";
+import { type SearchParams, withQuery } from "./client.js";
+import { Store, useStore } from "./store.js";
 
 /* Where the owner is. All of it is in the address, as in #/threads/ID/log?search=error, so Back and a reload keep it. */
 
@@ -9,7 +9,7 @@ export interface Place {
   query: Record<string, string | undefined>;
 }
 
-const places = new Source();
+const places = new Store();
 
 /** Also notes in the browser's history which link a place is left by. */
 export function watchPlace(): void {
@@ -28,7 +28,7 @@ function placeOf(hash: string): Place {
   return { parts: path.split("/").slice(1).map(decode), query: Object.fromEntries(new URLSearchParams(query)) };
 }
 
-export const usePlace = (): Place => placeOf(useSource(places, () => location.hash));
+export const usePlace = (): Place => placeOf(useStore(places, () => location.hash));
 
 export const linkTo = (...parts: string[]) => `#/${parts.map(encodeURIComponent).join("/")}`;
 
@@ -37,7 +37,7 @@ export function go(href: string): void {
 }
 
 /** Goes to the same view with these parts of its query changed. */
-export function goWith(change: Query): void {
+export function goWith(change: SearchParams): void {
   const { parts, query } = placeOf(location.hash);
   go(withQuery(linkTo(...parts), { ...query, ...change }));
 }
@@ -46,7 +46,7 @@ export const wasLeftByLink = (): boolean => Boolean(history.state?.leftBy);
 
 /** After Back, gives the focus to the link that was followed, once its list is there. */
 export function useReturnFocus(isDrawn: boolean): void {
-  const hash = useSource(places, () => location.hash);
+  const hash = useStore(places, () => location.hash);
   useEffect(() => {
     const href = history.state?.leftBy;
     if (isDrawn && href) document.querySelector<HTMLElement>(`main a[href="${CSS.escape(href)}"]`)?.focus();

@@ -1,5 +1,5 @@
 import { MutationCache, QueryCache, QueryClient, useQuery } from "@tanstack/preact-query";
-import type { Setup } from "../../server/job-form.js";
+import type { ServerSetup } from "../../server/job-form.js";
 import { get, Refusal } from "./client.js";
 
 /* The server's state, as TanStack Query keeps it. Nothing that the owner types or ticks is in here: see drafts.ts. */
@@ -46,10 +46,10 @@ export function useView<T>(path: string, again?: number | "never"): Loaded<T> {
 }
 
 /** Asked on every view, so that what the page says of its link to the server is always true. */
-export function useLink(): { link: "up" | "down" | "locked"; setup?: Setup } {
+export function useLink(): { link: "up" | "down" | "locked"; setup?: ServerSetup } {
   const { data: setup, error } = useQuery({
     queryKey: [SETUP],
-    queryFn: () => get<Setup>(SETUP, HEARTBEAT_LIMIT_MS),
+    queryFn: () => get<ServerSetup>(SETUP, HEARTBEAT_LIMIT_MS),
     refetchInterval: HEARTBEAT_MS,
   });
   // While a first read is tried again, the library forgets its error.

@@ -1,7 +1,7 @@
 import { useSyncExternalStore } from "preact/compat";
 
 /** Something outside Preact that components are drawn from. */
-export class Source {
+export class Store {
   readonly #listeners = new Set<() => void>();
 
   readonly changed = (): void => {
@@ -15,4 +15,4 @@ export class Source {
 }
 
 /** Draws its component again when what `read` gives has changed. */
-export const useSource = <T>(source: Source, read: () => T): T => useSyncExternalStore(source.subscribe, read);
+export const useStore = <T>(store: Store, read: () => T): T => useSyncExternalStore(store.subscribe, read);

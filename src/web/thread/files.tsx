@@ -1,4 +1,4 @@
-import type { ChangedFile, ChangedFiles, FileDiff, Span, stepsOfFile } from "../../threads/views/changes.js";
+import type { ChangedFile, FileDiff, PageOfFiles, SnapshotPair, stepsOfFile } from "../../threads/views/changes.js";
 import type { Overview } from "../../threads/views/thread.js";
 import { count, exact, moment, plural, spending } from "../format.js";
 import { Pages, useOffset } from "../parts/navigation.js";
@@ -15,7 +15,7 @@ const OPEN_LINES = 400;
 
 interface FilesProps {
   thread: Overview;
-  span: Span;
+  span: SnapshotPair;
   /** The span is the whole job's, so each file can be traced to its steps. */
   isWhole?: boolean;
 }
@@ -23,7 +23,7 @@ interface FilesProps {
 export function Files({ thread, span, isWhole }: FilesProps) {
   const offset = useOffset(PAGE);
   const { search } = usePlace().query;
-  const loaded = useView<ChangedFiles>(
+  const loaded = useView<PageOfFiles>(
     viewOf(thread.thread, "/changes", { ...span, limit: PAGE, offset, search }),
     "never",
   );
@@ -69,7 +69,7 @@ function FileLine({ path, status, lines }: ChangedFile) {
   );
 }
 
-function Difference({ thread, span, path }: { thread: string; span: Span; path: string }) {
+function Difference({ thread, span, path }: { thread: string; span: SnapshotPair; path: string }) {
   const loaded = useView<FileDiff>(viewOf(thread, "/file", { ...span, path }), "never");
   const diff = loaded.data;
   if (!diff) return <Pending {...loaded} />;

@@ -5,7 +5,7 @@ import { oneLine, parseJson } from "../../base/text.js";
 import type { HostProxy } from "../network/proxy.js";
 import { Command } from "./command.js";
 import { type ProcessOptions, spawnInProcessGroup } from "./process.js";
-import { type Report, type Request, STOP_LIMIT_MS } from "./supervisor/protocol.mjs";
+import { type Request, STOP_LIMIT_MS, type SupervisorReport } from "./supervisor/protocol.mjs";
 
 /** What is assumed of a command whose sandbox has gone: that SIGKILL ended it. */
 const KILLED = 137;
@@ -86,7 +86,7 @@ export class Supervised {
 
   #hear(line: string): void {
     // A supervisor that is killed may leave half a line.
-    const report = parseJson(line) as Report | undefined;
+    const report = parseJson(line) as SupervisorReport | undefined;
     if (report?.type === "ready") this.#events.emit("ready");
     if (report?.type === "output")
       this.#commands.get(report.id)?.update({ output: Buffer.from(report.base64, "base64") });

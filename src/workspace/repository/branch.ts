@@ -36,7 +36,7 @@ export function branchName(thread: { id: string; name: string | null }): string 
 }
 
 /** A branch that Longhaul builds in one of the owner's repositories. Their checkout and index are never changed. */
-export class Branch {
+export class GitBranch {
   /**
    * @param git Runs at the top of the owner's checkout.
    * @param scratch A path of Longhaul's own, at and beside which files are made for a moment.
@@ -145,9 +145,9 @@ export class Branch {
     return folders.filter((folder) => !tracked.includes(folder));
   }
 
-  #inSubmodule(folder: string): Branch | undefined {
+  #inSubmodule(folder: string): GitBranch | undefined {
     const top = join(this.git.folder, folder);
-    return existsSync(join(top, ".git")) ? new Branch(this.git.in(top), this.name, this.scratch) : undefined;
+    return existsSync(join(top, ".git")) ? new GitBranch(this.git.in(top), this.name, this.scratch) : undefined;
   }
 
   async #withIdentity(): Promise<OwnersGit> {

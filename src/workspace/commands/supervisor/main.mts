@@ -5,7 +5,7 @@ import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Groups, MARK } from "./groups.mjs";
-import { type Census, GRACE_MS, type Report, type Request, type Setup } from "./protocol.mjs";
+import { type Census, GRACE_MS, type Request, type Setup, type SupervisorReport } from "./protocol.mjs";
 
 const CENSUS_EVERY_MS = 500;
 const POLL_MS = 10;
@@ -20,7 +20,7 @@ const proxyVariables = proxy && (await (await import("./relay.mjs")).startRelay(
 process.title = "supervisor";
 for (const signal of ["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1"]) process.on(signal, () => {});
 
-const report = (message: Report) => process.stdout.write(`${JSON.stringify(message)}\n`);
+const report = (message: SupervisorReport) => process.stdout.write(`${JSON.stringify(message)}\n`);
 
 let lastCensus = "";
 function reportCensus(): Census {

@@ -16,7 +16,7 @@ export type Request =
   | { type: "run"; id: number; argv: string[]; env: Record<string, string> }
   | { type: "stop"; id: number; graceMs: number };
 
-export type Report =
+export type SupervisorReport =
   | { type: "ready" }
   | { type: "output"; id: number; base64: string }
   /** The command's first process has ended. `isAlive` says whether it has left others. */
