@@ -47,10 +47,10 @@ export async function restore(restoring: Restoring, present: string, wanted: str
   const undos = lossesToUndo(copies, targetLoss);
   const lost = beyondRecall(copies, undos);
   // A new file may be a lost one under another name, or packed, and so its only copy.
-  const spared = changes.filter(
-    ({ path, status }) => lost.length > 0 && status === "deleted" && !isNote(path) && !isModels(path),
-  );
-  changes = changes.filter((change) => !spared.includes(change));
+  const isSpared = ({ path, status }: Change) =>
+    lost.length > 0 && status === "deleted" && !isNote(path) && !isModels(path);
+  const spared = changes.filter(isSpared);
+  changes = changes.filter((change) => !isSpared(change));
 
   await restoring.begin();
   const { cause, of } = options;

@@ -8,7 +8,6 @@ import { needs } from "./world.js";
 const found = await execa("sh", ["-c", "command -v chromium chromium-browser google-chrome"], { reject: false });
 export const [executablePath] = found.stdout.split("\n");
 const SHOTS = process.env.LONGHAUL_TEST_SCREENSHOTS;
-const TIMEOUT = Number(process.env.LONGHAUL_TEST_PAGE_TIMEOUT ?? 90_000);
 
 /** A tab in real Chromium. The test fails if the page throws, breaks its own policy or calls another address. */
 export async function openTab(context, url, hash = "", settings = {}) {
@@ -25,7 +24,7 @@ export async function openTab(context, url, hash = "", settings = {}) {
 
   async function newProfile() {
     const profile = await browser.newContext({ viewport: { width: 1200, height: 800 }, locale: "en-GB", ...settings });
-    profile.setDefaultTimeout(TIMEOUT);
+    profile.setDefaultTimeout(90_000);
     profile.on("weberror", (error) => faults.push(error.error().message));
     profile.on("console", (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()));
     profile.on("request", (request) => request.url().startsWith(url) || faults.push(request.url()));
