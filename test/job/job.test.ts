@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Ajv2020 } from "ajv/dist/2020.js";
@@ -9,6 +9,7 @@ import { readJobFile } from "../../src/job/file.js";
 import { jobJsonSchema, parseJob } from "../../src/job/parse.js";
 import { durationMs, formatDuration, readAmount, readInstant } from "../../src/job/units.js";
 import { fillCommand } from "../../src/job/vars.js";
+import { blocks, pages } from "../support/manual.js";
 import { holds } from "../support/property.js";
 
 const folder = mkdtempSync(join(tmpdir(), "longhaul-job-"));
@@ -146,8 +147,7 @@ test("job.schema.json is the schema in use. Update it with: npx vitest run test/
 });
 
 test("the manual's job files are valid", async () => {
-  const pages = readdirSync("docs").map((name) => readFileSync(join("docs", name), "utf8"));
-  const sources = pages.flatMap((page) => [...page.matchAll(/```yaml\n(.*?)```/gs)].map(([, source]) => source));
+  const sources = pages.flatMap((page) => blocks(page, "yaml"));
   expect(sources.length).toBeGreaterThan(1);
   for (const source of sources) expect((await load(source)).goal).toBeTruthy();
 });

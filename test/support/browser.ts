@@ -12,7 +12,7 @@ const SHOTS = process.env.LONGHAUL_TEST_SCREENSHOTS;
 /** A tab in real Chromium. The test fails if the page throws, breaks its own policy or calls another address. */
 export async function openTab(context, url, hash = "", settings = {}) {
   needs(context, executablePath, "Chromium");
-  const browser = await chromium.launch({ executablePath });
+  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
   const faults = [];
   onTestFinished(async ({ task }) => {
     if (task.result.state === "fail")
