@@ -121,6 +121,12 @@ const FILES = {
     ),
   copy_kept: (event: { paths: string; command: string }) =>
     worded("safety_copy", `A call changed or removed files that no snapshot holds: ${event.paths}`, event.command),
+  earlier_kept: (event: { paths: string; command: string }) =>
+    worded(
+      "safety_copy",
+      `Left as you have them, though a call that was cut off may have changed or removed them first: ${event.paths}`,
+      event.command,
+    ),
   copies_put_back: (event: { paths: string }) =>
     worded("safety_copy", `Put back from their safety copies: ${event.paths}`),
   change_not_undone: (event: { paths: string; command: string }) =>

@@ -10,7 +10,7 @@ import type { Lease } from "../db/lease.js";
 import type { Job } from "../job/schema.js";
 import { endCommandsIn } from "./commands/process.js";
 import type { Session } from "./commands/session.js";
-import type { Loss } from "./copies/losses.js";
+import { logLoss, lookAtCopies } from "./copies/look.js";
 import { clearWay, type Log } from "./copies/undo-losses.js";
 import { Dependencies } from "./dependencies.js";
 import { Guarded } from "./guarded.js";
@@ -170,7 +170,7 @@ export class Workspace {
     // A running sandbox would go on seeing the layer as it was.
     if (item?.isLayered(path)) await this.#session?.close();
     if ((await snapshots.contents()).files.has(path) || this.#record.created.includes(path)) return;
-    if (existsSync(join(this.folder, path))) return this.#logLoss(await copies.beforeEdit(path));
+    if (existsSync(join(this.folder, path))) return logLoss(copies, await copies.beforeEdit(path), this.log);
     const [ignored] = await snapshots.coverage.ignoredAmong([path]);
     if (ignored && !copies.watched.includes(path)) await this.#save({ created: [...this.#record.created, path] });
   }
@@ -271,22 +271,11 @@ export class Workspace {
     await this.lease.assertHeld();
     const { snapshots, copies } = this.site;
     const { files } = await snapshots.contents();
-    const byPerson = this.#record.inFlight ? (this.heartbeat.lastSign()?.isLater ?? (() => false)) : () => true;
-    const loss = await copies.look(byPerson, (path) => files.has(path));
-    if (loss) await this.#logLoss(loss);
+    const isLater = this.#record.inFlight ? (this.heartbeat.lastSign()?.isLater ?? (() => false)) : undefined;
+    await lookAtCopies(copies, { isLater, inSnapshot: (path) => files.has(path) }, this.log);
     const snapshot = await snapshots.take([...forced, ...this.#record.created], copies.lastLoss);
     await copies.keep(snapshots.unstorable.filter((path) => !copies.isWatched(path)));
     return this.#store(snapshot);
-  }
-
-  async #logLoss(loss: Loss): Promise<void> {
-    const { losses } = this.site.copies;
-    const paths = loss.files.map(({ path }) => path);
-    const copied = paths.filter((path) => losses.hasCopy(loss, path));
-    const uncopied = paths.filter((path) => !losses.hasCopy(loss, path));
-    if (copied.length > 0)
-      await this.log({ type: "copy_kept", paths: listSome(copied), command: losses.commandToGet(loss) });
-    if (uncopied.length > 0) await this.log({ type: "lost_for_good", paths: listSome(uncopied), spared: "" });
   }
 
   /** A copy does not change with the owner's checkout. */

@@ -12,15 +12,15 @@ const FILES = { ".gitignore": "go\n", log: "" };
 /** Writes a line, and then waits until the ignored file `go` is there. */
 const HANGING = shell("echo call >> log; until test -e go; do sleep 0.05; done");
 
-async function inMidCall(executor = [HANGING, obliging]) {
-  const w = await ownersWorld({ executor }, FILES, START);
+async function inMidCall(executor = [HANGING, obliging], files = FILES) {
+  const w = await ownersWorld({ executor }, files, START);
   const running = w.cli(w.runArgs({ milestones }));
   await until(() => w.read("log") === "call\n");
   return { ...w, running };
 }
 
-async function crashed() {
-  const w = await inMidCall();
+async function crashed(executor, files) {
+  const w = await inMidCall(executor, files);
   w.running.kill("SIGKILL");
   await w.running;
   w.write({ go: "" });
@@ -66,6 +66,23 @@ test.for([
     `Undid an interrupted step: log${kept ? "" : ", notes"}`,
   ]);
   expect(await w.recoverable("MINE", await w.report())).toEqual(["MINE-later"]);
+});
+
+test.for([
+  ["writes it anew", "data/key"],
+  ["writes beside it", "data/other"],
+])("an ignored file that a crashed call removed can be had although a person then %s", async ([, path]) => {
+  const removing = shell(`test -e go || rm data/key; ${HANGING.args.command}`);
+  const files = { ...FILES, ".gitignore": "go\ndata\n", "data/key": "MINE-earlier" };
+  const w = await crashed([removing, obliging], files);
+  writeLater(w, path, "MINE-later");
+  utimesSync(join(w.folder, "data"), new Date(), new Date(Date.now() + 60_000));
+
+  expect((await w.resume({ budget: { steps: 1 } })).status).not.toBe("needs_human");
+  expect(w.read(path)).toBe("MINE-later");
+  const report = await w.report();
+  expect(report).toContain("a call that was cut off may have changed or removed them first: data/key");
+  expect(await w.recoverable("MINE", report)).toEqual(["MINE-earlier"]);
 });
 
 test("an edit to .gitignore that a stop asked for is kept", async () => {

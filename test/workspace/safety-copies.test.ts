@@ -74,6 +74,18 @@ test("a database that a command changed is reported and left, and a journal that
   expect(await w.recoverable("SECRET", report)).toEqual(["SECRET-db"]);
 });
 
+test("each version that a person gives an ignored file between calls can be had, until it looks like a live database", async () => {
+  const rounds = [1, 2, 3, 4, 5, 6].map((round) => () => {
+    w.write({ ".env": `SECRET-${round}\n` });
+    return shell(`echo model ${round} > .env`);
+  });
+  const w = await ownersWorld({ executor: [...rounds, obliging] }, FILES);
+  await w.run({ milestones });
+
+  const versions = await w.recoverable("SECRET", await w.report());
+  expect(versions.sort()).toEqual(["SECRET-1", "SECRET-2", "SECRET-3", "SECRET-4", "SECRET-5"]);
+});
+
 test("a rollback leaves a removal that an earlier milestone made, and ignored files that a person has changed since", async () => {
   const executor = [[shell("rm old.db"), write("a"), finish()], edit(".env", "env", "model"), giveUp("undo"), obliging];
   const w = await ownersWorld({ planner: [plan(milestones)], executor }, { ...FILES, "old.db": "" });

@@ -6,7 +6,7 @@ import { shellWord } from "../../base/text.js";
 
 export interface LostFile {
   path: string;
-  /** `edited` is by a file tool, `changed` by any other call, and `replaced` by a restore. */
+  /** `edited` is by a file tool, `changed` by any other call, and `replaced` by a restore or a person. */
   how: "removed" | "edited" | "changed" | "replaced";
 }
 

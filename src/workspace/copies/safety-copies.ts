@@ -10,6 +10,8 @@ import { type Loss, Losses, type LostFile } from "./losses.js";
 const RESERVED_BYTES = 64 * 1024 ** 2;
 /** A file up to this size is copied again as soon as a person changes it. A larger one waits for the next run. */
 const QUICK_COPY_BYTES = 8 * 1024 ** 2;
+/** A file that calls and a person change in turns more often than this in one run is taken for a live database. */
+const MAX_TURNS = 5;
 
 interface Watched {
   /** The file's fingerprint at the last look. Undefined once it is gone. */
@@ -19,6 +21,8 @@ interface Watched {
   bytes: number;
   /** A loss already tells that calls change it. A live database must not make a loss of every step. */
   reported?: boolean;
+  /** How many of a person's versions calls have changed in this run. */
+  turns?: number;
   /** The number of the latest loss when a person last changed it. No loss up to that one is undone. */
   personAfter?: number;
 }
@@ -113,7 +117,7 @@ export class SafetyCopies {
     const statusOf = statusIn(this.folder);
     const notKept: string[] = [];
     for (const { path, bytes } of candidates) {
-      const file = { ...this.#watched.get(path), seen: fingerprintOf(statusOf(path)), reported: false };
+      const file = { ...this.#watched.get(path), seen: fingerprintOf(statusOf(path)), reported: false, turns: 0 };
       const watched = { ...file, bytes: chosen.has(path) ? bytes : 0 };
       const kept = chosen.has(path) && (await this.#copy(path, watched));
       if (!kept) notKept.push(path);
@@ -141,15 +145,33 @@ export class SafetyCopies {
       if (inSnapshot(path)) continue;
       if (byPerson(path)) {
         file.personAfter = this.#ledger.losses;
-        if (stats?.isFile() && stats.size <= QUICK_COPY_BYTES) await this.#copy(path, file);
+        const copied = stats?.isFile() && stats.size <= QUICK_COPY_BYTES && (await this.#copy(path, file));
+        if (copied && (file.turns ?? 0) < MAX_TURNS) file.reported = false;
       } else if (wasThere && (!stats || !file.reported)) {
         lost.push({ path, how: stats ? "changed" : "removed" });
         file.reported = true;
+        file.turns = (file.turns ?? 0) + 1;
       }
     }
     if (lost.length > 0) return this.#enter(lost);
     if (anyDiffers) this.#save();
     return undefined;
+  }
+
+  /**
+   * Keeps the earlier versions of files that changed after a call was cut off. The call may have removed or changed them
+   * first, unseen, and the next look would take that for the person's doing. The loss is on no branch, so nothing undoes it.
+   */
+  async keepEarlierVersions(isLater: (path: string) => boolean): Promise<Loss | undefined> {
+    const statusOf = statusIn(this.folder);
+    const unclear = [...this.#watched].filter(
+      ([path, { seen, copied }]) => seen && copied && isLater(path) && seen !== fingerprintOf(statusOf(path)),
+    );
+    if (unclear.length === 0) return undefined;
+    const loss = this.#newLoss(unclear.map(([path]) => ({ path, how: "replaced" })));
+    await this.#writeWithCopies(loss);
+    this.#save();
+    return loss;
   }
 
   /** To be called before a file tool overwrites a file that no snapshot holds. Throws if it cannot be copied. */
@@ -201,16 +223,20 @@ export class SafetyCopies {
 
   async #enter(files: LostFile[]): Promise<Loss> {
     const loss = { ...this.#newLoss(files), parent: this.lastLoss };
-    for (const { path } of files) {
+    await this.#writeWithCopies(loss);
+    this.#ledger.lastLoss = loss.id;
+    this.#save();
+    return loss;
+  }
+
+  async #writeWithCopies(loss: Loss): Promise<void> {
+    for (const { path } of loss.files) {
       const copy = this.presentCopyOf(path);
       if (!lstatSync(copy, { throwIfNoEntry: false })) continue;
       await this.#share(copy, this.losses.copyOf(loss, path));
       this.#ledger.lostBytes += this.#watched.get(path)?.bytes ?? 0;
     }
     this.losses.write(loss);
-    this.#ledger.lastLoss = loss.id;
-    this.#save();
-    return loss;
   }
 
   /** Makes the present copy, unless it is up to date. Returns false if the file cannot be read. */
