@@ -43,6 +43,7 @@ export async function dispatcher(state: State, run: RunContext): Promise<Update>
       unbegun: batches.length,
       hasAlone: items.alone !== undefined,
     });
+    if (start > 0 && (await isHeld(run))) return {};
     const renamed = await startChildren(state, run, group, those("queued").slice(0, start));
     if (renamed) return renamed;
 
@@ -94,6 +95,14 @@ async function waitForChange(run: RunContext, seen: Seen[], started: number): Pr
   run.showActivity(`${plural(atWork, "item")} at work`);
   const wait = () => run.children.waitForChange();
   await (run.settings.outage || atWork === 0 ? run.lease.offTheClock(wait) : wait());
+}
+
+/**
+ * A child may stop for a pause or a cancellation before its parent has heard of it, and then looks ready to start. The
+ * parent's hold is set before its children's, so it is found if it is asked for after their rows were read.
+ */
+async function isHeld(run: RunContext): Promise<boolean> {
+  return (await readInbox(run.query, run.thread.id)).hold !== null;
 }
 
 async function hasNewNote({ steering }: State, run: RunContext): Promise<boolean> {

@@ -1,5 +1,6 @@
 import { Command } from "@langchain/langgraph";
-import { expect, test } from "vitest";
+import pg from "pg";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { defineTool } from "../../../src/index.js";
 import { call, finish, read, shell, write } from "../../support/calls.js";
@@ -36,6 +37,26 @@ test("pause lets each child finish its call, and resume repeats none", async () 
   expect([status, steps, copiesOf(w, thread)]).toEqual(["paused", 2, []]);
   expect((await w.cli(["ls"])).stdout).toMatch(new RegExp(`${thread.slice(0, 8)} .* paused +0/3 items`));
   expect(await w.resume()).toMatchObject({ status: "complete", steps: 6 });
+});
+
+/** Keeps the poll for holds from finding any, so that a run hears of one only when it reads its inbox. */
+function muteThePoll() {
+  const { query } = pg.Client.prototype;
+  const spy = vi.spyOn(pg.Client.prototype, "query").mockImplementation(function (sql, ...rest) {
+    return sql.includes('as "cancelledRun"') ? Promise.resolve({ rows: [] }) : query.call(this, sql, ...rest);
+  });
+  onTestFinished(() => spy.mockRestore());
+}
+
+test.for([
+  ["pause", "paused"],
+  ["cancel", "cancelled"],
+])("children that hear of a %s before their parent does are not started again", async ([hold, end]) => {
+  const w = await atWork();
+  muteThePoll();
+  await w.longhaul[hold](w.name);
+  w.release();
+  expect([(await w.running).status, w.asked("executor").length]).toEqual([end, 2]);
 });
 
 test("a note reaches the children at work before their next call, and those that begin later", async () => {
