@@ -46,6 +46,7 @@ test("a job is started, watched, approved, edited, forked and reported on, behin
   await sees("check: file `m`");
   await fits("plan");
   await press("Approve");
+  await sees("You approved that plan.");
   await sees(SCRIPT);
   await is("Working");
   held.open();

@@ -64,8 +64,8 @@ function Subject({ entry: { kind, text, tool, patch }, thread }: { entry: Entry;
 function Choices({ entry: { id, kind, undo, patch }, thread }: { entry: Entry; thread: string }) {
   const decide = (decision: Decision["decision"], text?: string) =>
     post(apiOf(thread, "/decisions"), { id, decision, text, by: "the page" });
-  const button = (decision: Decision["decision"], label: string, tone?: Tone) => (
-    <Do send={() => decide(decision)} tone={tone} done={`Recorded: ${label}.`}>
+  const button = (decision: Decision["decision"], label: string, tone?: Tone, done = `Recorded: ${label}.`) => (
+    <Do send={() => decide(decision)} tone={tone} done={done}>
       {label}
     </Do>
   );
@@ -105,9 +105,11 @@ function Choices({ entry: { id, kind, undo, patch }, thread }: { entry: Entry; t
       </>
     );
   }
+  // The notice may still show when a payment comes up for approval, so it says what was approved.
+  const approved = `You approved that ${kind}.`;
   return (
     <div class="row">
-      {patch === undefined ? button("approve", "Approve", "primary") : button("approve", "Accept the change")}
+      {patch === undefined ? button("approve", "Approve", "primary", approved) : button("approve", "Accept the change")}
       <Ask
         label="Send it back…"
         title="Send it back"
