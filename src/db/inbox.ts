@@ -68,6 +68,11 @@ export async function readInbox(query: Query, thread: string): Promise<Inbox> {
   return { hold: rows[0]?.hold ?? null, steering };
 }
 
+/** Whether the inbox has a note that state has not taken in. No job is complete until a model has read it. */
+export async function hasNewNote(query: Query, thread: string, { steering }: { steering: string[] }): Promise<boolean> {
+  return (await readInbox(query, thread)).steering.some(({ text }) => !steering.includes(text));
+}
+
 /** Deletes notes that have been read. A rewind to before a note does not bring it back. */
 export async function dropSteering(lease: Lease, ids: number[]): Promise<void> {
   await lease.query("delete from longhaul.steering where thread_id = $1 and id = any($3) and longhaul.fence($1, $2)", [

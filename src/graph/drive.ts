@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command, isGraphDrained, RunControl, type StateSnapshot } from "@langchain/langgraph";
-import { hasLateNote, isProven } from "../checks/proof.js";
+import { isProven } from "../checks/proof.js";
 import type { Logged } from "../db/entries.js";
-import { markDecisionsUsed, readInbox } from "../db/inbox.js";
+import { hasNewNote, markDecisionsUsed, readInbox } from "../db/inbox.js";
 import type { Budget, Job, JobInput } from "../job/schema.js";
 import { budgetOf } from "../job/settings.js";
 import { cancelling, cancelsNow } from "../nodes/shared/cancellation.js";
@@ -129,7 +129,7 @@ async function nextInput(
   if (snapshot.tasks.length === 0) {
     if (state.status !== "cancelled") {
       const proven = state.status === "complete" && (await isProven(db.query, thread, state));
-      return proven && !(await hasLateNote(db.query, thread, state)) ? undefined : new Command({ goto: "reporter" });
+      return proven && !(await hasNewNote(db.query, thread, state)) ? undefined : new Command({ goto: "reporter" });
     }
     const lateUndo = run.row.hold === "undo" && !options.moved;
     return lateUndo ? new Command({ update: cancelling(state), goto: "compensator" }) : undefined;

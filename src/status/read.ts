@@ -1,11 +1,11 @@
 import { realpath } from "node:fs/promises";
 import { UsageError } from "../base/errors.js";
-import { hasLateNote, isProven } from "../checks/proof.js";
+import { isProven } from "../checks/proof.js";
 import { readChildren } from "../db/children.js";
 import type { Query } from "../db/database.js";
 import { folderHolder } from "../db/folders.js";
 import { readHead } from "../db/head.js";
-import { readDecisions } from "../db/inbox.js";
+import { hasNewNote, readDecisions } from "../db/inbox.js";
 import { readSpent, readSpentAndReserved } from "../db/spend.js";
 import { findThread, type ThreadRow } from "../db/threads.js";
 import { INITIAL } from "../initial-state.js";
@@ -110,7 +110,7 @@ export async function readStatus(services: Reader, thread: Thread): Promise<Thre
   const crashed = (reason: string) => ({ ...instead("paused", reason), crashed: true });
 
   const proven = state.status === "complete" && (await isProven(query, row.id, state));
-  if (state.status === "cancelled" || (proven && !(await hasLateNote(query, row.id, state)))) return described;
+  if (state.status === "cancelled" || (proven && !(await hasNewNote(query, row.id, state)))) return described;
   if (row.retired && !state.waiting[0]?.final)
     return instead("cancelled", "Its parent has given up this try at its item.");
   if (row.live && state.status !== "sleeping") {

@@ -2,7 +2,7 @@ import { Stop, type StopStatus } from "../../base/errors.js";
 import { plural } from "../../base/text.js";
 import { digestOfNotes } from "../../context/steering.js";
 import { readChildren } from "../../db/children.js";
-import { readInbox, steerChildren } from "../../db/inbox.js";
+import { hasNewNote, readInbox, steerChildren } from "../../db/inbox.js";
 import type { Settings } from "../../job/settings.js";
 import { isWithChildren } from "../../plan/children.js";
 import { nameItems } from "../../plan/items.js";
@@ -63,7 +63,7 @@ export async function dispatcher(state: State, run: RunContext): Promise<Update>
         return endRound(state, run, group);
       case "wait":
         await waitForChange(run, seen, start);
-        if (await hasNewNote(state, run)) return {};
+        if (await hasNewNote(run.query, run.thread.id, state)) return {};
     }
   }
 }
@@ -103,10 +103,6 @@ async function waitForChange(run: RunContext, seen: Seen[], started: number): Pr
  */
 async function isHeld(run: RunContext): Promise<boolean> {
   return (await readInbox(run.query, run.thread.id)).hold !== null;
-}
-
-async function hasNewNote({ steering }: State, run: RunContext): Promise<boolean> {
-  return (await readInbox(run.query, run.thread.id)).steering.some(({ text }) => !steering.includes(text));
 }
 
 /** The parent stops as its children have: until the first of them wakes, or for the budget, or else as the first did. */

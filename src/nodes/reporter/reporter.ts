@@ -1,6 +1,7 @@
 import { AIMessage } from "@langchain/core/messages";
 import { clip } from "../../base/text.js";
-import { hasLateNote, isProven } from "../../checks/proof.js";
+import { isProven } from "../../checks/proof.js";
+import { hasNewNote } from "../../db/inbox.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { describeState } from "../../status/describe.js";
@@ -22,7 +23,7 @@ export async function reporter(state: State, run: RunContext): Promise<Update> {
     if (!waiting) return { status: "running", reason: "" };
     return { status: waiting.kind === "stopped" ? "paused" : "needs_human" };
   }
-  if (state.status === "complete" && (await hasLateNote(query, thread.id, state)))
+  if (state.status === "complete" && (await hasNewNote(query, thread.id, state)))
     return { status: "running", reason: "" };
 
   if (thread.parent)
