@@ -9,10 +9,19 @@ import { sampleSteps } from "../../src/db/spend.js";
 import { defineTool } from "../../src/index.js";
 import { Git } from "../../src/workspace/snapshots/git.js";
 import { ensureTrees } from "../../src/workspace/snapshots/packs.js";
-import { finish, shell } from "../support/calls.js";
+import { finish, shell, write } from "../support/calls.js";
 import { database, hasSandbox, ownDatabase, REPOSITORY, scratch, world } from "../support/world.js";
 
 const folder = join(REPOSITORY, "test/stored");
+const fixtures = readdirSync(folder).filter((name) => name.endsWith(".sql.gz"));
+/** These have an amended and a parallel thread too. */
+const fullFixtures = fixtures.filter((name) => !/^\d\.sql/.test(name));
+
+function paying() {
+  const paid = [];
+  const schema = z.object({ to: z.string() });
+  return { paid, tools: [defineTool({ name: "pay", description: "Pay.", schema, run: ({ to }) => paid.push(to) })] };
+}
 
 /** The environment of a new database that holds a fixture, at the fixture's own schema version. */
 async function restored(name, moreSql = "") {
@@ -26,52 +35,74 @@ async function restored(name, moreSql = "") {
   return env;
 }
 
-test.for(readdirSync(folder).filter((name) => name.endsWith(".sql.gz")))(
-  "what %s stored opens whole, and resumes",
+test.for(fixtures)("what %s stored opens whole, and resumes", async (name) => {
+  const env = await restored(name);
+
+  const { paid, tools } = paying();
+  const { longhaul } = await world({ executor: () => [shell("echo two >> log"), finish()] }, {}, env, { tools });
+  expect(await database(env).query("select name, status from longhaul.threads order by created_at limit 3")).toEqual([
+    { name: "finished", status: "complete" },
+    { name: "waiting", status: "needs_human" },
+    { name: "killed", status: "running" },
+  ]);
+  expect((await longhaul.report("finished")).report).toMatch(/^# complete/);
+  expect((await longhaul.diff("finished", "step:1")).patch).toContain("+two");
+  expect((await longhaul.show("finished", "step:2")).prompt.messages[0].content).toContain("Keep a log.");
+
+  const { thread, spent } = await longhaul.status("finished");
+  expect(spent.input_tokens).toBeGreaterThan(spent.tokens / 2);
+  expect(await sampleSteps(database(env).query, thread, 10, false)).toMatchObject([
+    { step: 1 },
+    { step: 2, tokens: spent.tokens },
+  ]);
+
+  await longhaul.decide("waiting", { decision: "approve" });
+  for (const [thread, log] of [
+    ["waiting", "one\ntwo\n"],
+    ["killed", "one\nhalf\ntwo\n"],
+  ]) {
+    const { status, workspace } = await longhaul.resume(thread);
+    // Without a sandbox the command that was cut off is not run again.
+    expect([status, readFileSync(join(workspace, "log"), "utf8")]).toEqual([
+      "complete",
+      hasSandbox ? log : "one\ntwo\n",
+    ]);
+  }
+  expect(paid).toEqual(["ann"]);
+  const verified = `select from longhaul.transcript where thread_id = $1 and body like '%"type":"milestone_verified"%'`;
+  expect(await database(env).query(verified, [thread])).toHaveLength(1);
+});
+
+test.for(fullFixtures)(
+  "the amended thread of %s keeps its amendment, and what was chosen at a resume",
   async (name) => {
-    const env = await restored(name);
+    const executor = () => [shell("echo three >> log"), finish()];
+    const { longhaul, asked } = await world({ executor }, {}, await restored(name));
+    const before = await longhaul.status("amended");
+    expect(before.budget).toMatchObject({ steps: 2, cost: 8 });
 
-    const paid = [];
-    const pay = defineTool({
-      name: "pay",
-      description: "Pay.",
-      schema: z.object({ to: z.string() }),
-      run: ({ to }) => paid.push(to),
+    const { status, spent, workspace } = await longhaul.resume("amended", { budget: { steps: 10 } });
+    expect([status, readFileSync(join(workspace, "log"), "utf8")]).toEqual(["complete", "one\ntwo\nthree\n"]);
+    expect(asked("executor").map(({ body }) => body.model)).toEqual(["other"]);
+    expect(spent.tokens).toBeGreaterThan(before.spent.tokens);
+    expect((await longhaul.report("amended")).report).toMatch(/Final checks.*containing "three".*was amended/s);
+  },
+);
+
+test.for(fullFixtures)(
+  "the parallel thread of %s keeps its merged items, and its waiting child goes on",
+  async (name) => {
+    const { paid, tools } = paying();
+    const { longhaul } = await world({ executor: [[write("c", "c"), finish()]] }, {}, await restored(name), { tools });
+    expect((await longhaul.status("parallel")).waiting).toMatchObject([{ tool: "pay", args: { to: "cy" } }]);
+
+    await longhaul.decide("parallel", { decision: "approve" });
+    const { status, workspace } = await longhaul.resume("parallel");
+    expect({ status, files: readdirSync(workspace), paid }).toEqual({
+      status: "complete",
+      files: ["a", "b", "c"],
+      paid: ["cy"],
     });
-    const { longhaul } = await world({ executor: () => [shell("echo two >> log"), finish()] }, {}, env, {
-      tools: [pay],
-    });
-    expect(await database(env).query("select name, status from longhaul.threads order by created_at")).toEqual([
-      { name: "finished", status: "complete" },
-      { name: "waiting", status: "needs_human" },
-      { name: "killed", status: "running" },
-    ]);
-    expect((await longhaul.report("finished")).report).toMatch(/^# complete/);
-    expect((await longhaul.diff("finished", "step:1")).patch).toContain("+two");
-    expect((await longhaul.show("finished", "step:2")).prompt.messages[0].content).toContain("Keep a log.");
-
-    const { thread, spent } = await longhaul.status("finished");
-    expect(spent.input_tokens).toBeGreaterThan(spent.tokens / 2);
-    expect(await sampleSteps(database(env).query, thread, 10, false)).toMatchObject([
-      { step: 1 },
-      { step: 2, tokens: spent.tokens },
-    ]);
-
-    await longhaul.decide("waiting", { decision: "approve" });
-    for (const [thread, log] of [
-      ["waiting", "one\ntwo\n"],
-      ["killed", "one\nhalf\ntwo\n"],
-    ]) {
-      const { status, workspace } = await longhaul.resume(thread);
-      // Without a sandbox the command that was cut off is not run again.
-      expect([status, readFileSync(join(workspace, "log"), "utf8")]).toEqual([
-        "complete",
-        hasSandbox ? log : "one\ntwo\n",
-      ]);
-    }
-    expect(paid).toEqual(["ann"]);
-    const verified = `select from longhaul.transcript where thread_id = $1 and body like '%"type":"milestone_verified"%'`;
-    expect(await database(env).query(verified, [thread])).toHaveLength(1);
   },
 );
 

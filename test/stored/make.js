@@ -13,12 +13,44 @@ const call = (name, args) => ({ name, args });
 const append = (line) => call("shell", { command: `echo ${line} >> log` });
 const job = { goal: "Keep a log.", milestones: [{ id: "log", checks: [{ file: "log", contains: "two" }] }] };
 
-async function run(name, executor, tool = () => "Paid.") {
+async function withModel(executor, work) {
   const model = await scriptedModel({ executor });
-  const pay = defineTool({ name: "pay", description: "Pay.", schema: z.object({ to: z.string() }), run: tool });
+  const pay = defineTool({
+    name: "pay",
+    description: "Pay.",
+    schema: z.object({ to: z.string() }),
+    run: () => "Paid.",
+  });
   const longhaul = new Longhaul({ env: { ...process.env, ...model.env }, tools: [pay] });
-  await longhaul.run(job, { name });
+  await work(longhaul);
   await Promise.all([longhaul.close(), model.close()]);
+}
+
+const run = (name, executor) => withModel(executor, (longhaul) => longhaul.run(job, { name }));
+
+/** It is out of steps, with a budget, a model and a price from a resume, and an amendment that no run has taken in. */
+async function amended(longhaul) {
+  await longhaul.run({ ...job, budget: { steps: 1 } }, { name: "amended", yes: true });
+  await longhaul.resume("amended", { budget: { steps: 2, cost: 8 }, model: "other", price: { input: 3, output: 15 } });
+  await longhaul.amend("amended", { done_when: [{ file: "log", contains: "three" }], workspace: { freeze: ["docs"] } });
+}
+
+/** Two of its items are merged, and the child of the third waits for a payment to be approved. */
+function parallel(longhaul) {
+  const each = {
+    id: "each",
+    title: "Make {item}",
+    for_each: ["a", "b", "c"],
+    parallel: 2,
+    checks: [{ file: "{item}" }],
+  };
+  return longhaul.run({ goal: "Make three files.", milestones: [each] }, { name: "parallel" });
+}
+
+function makeItem({ text }) {
+  const [, item] = /^Current milestone: [^:]+: Make (\w)/m.exec(text);
+  if (item === "c") return call("pay", { to: "cy" });
+  return [call("write_file", { path: item, content: item }), call("finish_milestone")];
 }
 
 if (process.argv[2] === "--die") {
@@ -36,6 +68,8 @@ process.env.LONGHAUL_HOME = home;
 await run("finished", [append("one"), [append("two"), call("finish_milestone")]]);
 await run("waiting", [append("one"), call("pay", { to: "ann" })]);
 await execaNode(import.meta.filename, ["--die"], { reject: false });
+await withModel([append("one"), append("two")], amended);
+await withModel(makeItem, parallel);
 
 const flags = ["--inserts", "--no-owner", "--no-privileges", "--no-comments", "--schema=longhaul"];
 const { stdout } = await execa("pg_dump", [...flags, process.env.LONGHAUL_DATABASE_URL]);
