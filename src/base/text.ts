@@ -78,6 +78,8 @@ export function canonicalJson(value: unknown): string {
   );
 }
 
+export const sameJson = (a: unknown, b: unknown): boolean => canonicalJson(a) === canonicalJson(b);
+
 /** JSON that a `jsonb` value can hold. */
 export function storableJson(value: unknown): string {
   return JSON.stringify(value, (_key, item) => {

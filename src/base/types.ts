@@ -7,3 +7,6 @@ type KeysOf<Union> = Union extends unknown ? keyof Union : never;
 export type Exclusive<Union, Whole = Union> = Union extends unknown
   ? Union & { [Key in Exclude<KeysOf<Whole>, keyof Union>]?: undefined }
   : never;
+
+/** Whether this is a plain object, and neither a list nor an instance of a class. */
+export const isKeys = (value: unknown): value is Record<string, unknown> => value?.constructor === Object;

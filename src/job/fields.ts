@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { messageOf } from "../base/errors.js";
-import { durationMs, formatDuration, readAmount } from "./units.js";
+import { durationMs, formatDuration, readAmount, readSmallAmount } from "./units.js";
 
 /* The kinds of value in a job, each read as people write it. */
 
@@ -35,6 +35,11 @@ export const amount = z
   .pipe(z.number().nonnegative());
 export const count = amount.pipe(z.int("expected a whole number"));
 export const positive = count.pipe(z.number().positive());
+export const smallAmount = z
+  .union([z.number(), z.string()], "expected a value like 15 or 2.50")
+  .transform(reading(readSmallAmount))
+  .pipe(z.number().nonnegative());
+export const smallCount = smallAmount.pipe(z.int("expected a whole number"));
 export const duration = z
   .union([z.string(), z.number()], "expected a value like 90s or 1h30m")
   .transform(reading((value) => formatDuration(durationMs(value))));
@@ -48,6 +53,12 @@ export const variable = z
 export const inside = text
   .refine((path) => !/^[/~!]|(^|\/)\.\.(\/|$)|\0/.test(path), "must be a relative path inside the workspace")
   .transform((path) => path.replace(/^(\.\/)+(?=.)/, ""));
+
+/** A limit that the word `none` takes away. */
+export const orNone = <T extends z.ZodType>(limit: T) =>
+  z
+    .preprocess((value: z.input<T>) => (/^\s*none\s*$/i.test(String(value)) ? undefined : value), limit.optional())
+    .optional();
 
 export const anyObject = z.record(z.string(), z.unknown());
 

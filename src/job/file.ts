@@ -5,33 +5,43 @@ import { type Document, isMap, isNode, isScalar, isSeq } from "yaml";
 import { codeOf, messageOf, UsageError } from "../base/errors.js";
 import { LIMITS } from "./fields.js";
 import { JobError, jobJsonSchema, looseKey, type Path, parseJob, tidy } from "./parse.js";
-import type { Job } from "./schema.js";
+import { printedFrom } from "./print.js";
+import type { WrittenJob } from "./rewrite.js";
 import { parseSource } from "./source.js";
+import { readInstant } from "./units.js";
 import { fillVars, type Vars } from "./vars.js";
 
-export interface JobFile {
-  job: Job;
+export interface JobFile extends WrittenJob {
   /** Adds the file and line to an error about one of this job's keys. Other errors pass through. */
   locate(error: unknown): unknown;
 }
 
 /** Reads a YAML or JSON job. Its workspace, by default the file's own folder, comes back as an absolute path. */
 export async function readJobFile(file: string, vars: Vars = {}): Promise<JobFile> {
-  const { value, locate } = parseJobSource(await readSource(file), file);
+  const text = await readSource(file);
+  const { value, locate } = parseJobSource(text, file);
   try {
     const folder = dirname(resolve(file));
-    const job = parseJob(inlineSchemas(fillVars(value(), vars), folder), folder);
-    return { job: parseJob({ ...job, workspace: { path: folder, ...job.workspace } }), locate };
+    const given = value();
+    const parsed = parseJob(inlineSchemas(fillVars(given, vars), folder), folder);
+    const job = parseJob({ ...parsed, workspace: { path: folder, ...parsed.workspace } });
+    return { job, given, printed: printedFrom(text), locate };
   } catch (error) {
     throw error instanceof UsageError ? locate(error) : new UsageError(`${file}: ${messageOf(error)}`);
   }
 }
 
-/** Reads a job that was typed or pasted. It has no folder, so nothing is read from the disk. */
-export function readJobText(text: string): Job {
+/**
+ * Reads a job that was typed or pasted. It has no folder, so nothing is read from the disk.
+ * @param zone The writer's time zone, for a deadline that states none.
+ */
+export function readJobText(text: string, zone?: string): WrittenJob {
   const { value, locate } = parseJobSource(text, "job");
   try {
-    return parseJob(value());
+    const given = value();
+    const job = parseJob(given);
+    job.budget.deadline &&= readInstant(Object(given.budget).deadline, zone);
+    return { job, given, printed: printedFrom(text) };
   } catch (error) {
     throw error instanceof UsageError ? locate(error) : new UsageError(messageOf(error));
   }
@@ -42,7 +52,7 @@ function parseJobSource(text: string, file: string) {
   const locate = (error: unknown) =>
     error instanceof JobError ? new JobError(error.problems, (path) => at(offsetOf(document, path))) : error;
   if (!isMap(document.contents)) throw new UsageError(`${at(0)}a job file is a set of keys, starting with "goal: …"`);
-  return { value: () => tidy(document.toJS(), jobJsonSchema), locate };
+  return { value: () => tidy(document.toJS(), jobJsonSchema) as WrittenJob["given"], locate };
 }
 
 /** Reads any YAML or JSON file that holds a set of keys. */

@@ -1,9 +1,8 @@
+import { isKeys } from "../base/types.js";
 import type { Job, JobInput } from "./schema.js";
 
 /** Some of a job's keys. A set of keys is merged into the one that it meets, any other value replaces, and null removes. */
 export type JobPatch = { [Key in keyof JobInput]?: JobInput[Key] | null };
-
-const isKeys = (value: unknown): value is Record<string, unknown> => value?.constructor === Object;
 
 /** The result is still to be parsed. */
 export function mergeJob(job: Job, patch: JobPatch): JobInput {
@@ -11,7 +10,9 @@ export function mergeJob(job: Job, patch: JobPatch): JobInput {
     if (!isKeys(change)) return change === undefined ? base : change;
     const old = isKeys(base) ? base : {};
     const merged = Object.entries(change).map(([key, value]) => [key, merge(old[key], value)]);
-    return { ...old, ...Object.fromEntries(merged) };
+    return Object.fromEntries(
+      Object.entries({ ...old, ...Object.fromEntries(merged) }).filter(([key]) => change[key] !== null),
+    );
   };
   return merge(job, patch) as JobInput;
 }

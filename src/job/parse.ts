@@ -64,6 +64,9 @@ function childShape(shape: Shape | undefined, key: PropertyKey): Shape | undefin
   return typeof child === "object" ? (child as Shape) : undefined;
 }
 
+const isBlank = (value: unknown) => value === null || (typeof value === "string" && value.trim() === "");
+const BLANK = "is blank. Give it a value, or take the key out";
+
 /** Respells keys and fixed words the schema's way, and drops what was left empty. Free-form values stay as they are. */
 export function tidy(value: unknown, shape: Shape | undefined, path: Path = []): unknown {
   if (path.length > LIMITS.depth) {
@@ -83,6 +86,8 @@ export function tidy(value: unknown, shape: Shape | undefined, path: Path = []):
   const result = new Map<string, unknown>();
   for (const [written, item] of Object.entries(value)) {
     const key = known.find((name) => looseKey(name) === looseKey(written));
+    if (key && path.at(-1) === "budget" && isBlank(item))
+      throw new JobError([{ path: [...path, key], message: BLANK }]);
     if (key && (item === null || item === undefined)) continue;
     if (key && result.has(key)) throw new JobError([{ path: [...path, key], message: "is given twice" }]);
     result.set(key ?? written, tidy(item, childShape(shape, key ?? written), [...path, key ?? written]));

@@ -9,8 +9,11 @@ import {
   inside,
   LIMITS,
   oneOrMore,
+  orNone,
   positive,
   reading,
+  smallAmount,
+  smallCount,
   text,
   variable,
   word,
@@ -156,17 +159,19 @@ const notifySchema = z
   .strictObject({ run: command.optional(), cwd, url: webAddress.optional() })
   .refine(({ run, url }) => run !== undefined || url !== undefined, "needs `run` or `url`");
 
+const oneOrAbove = smallCount.pipe(z.number().positive());
+
 const budgetSchema = z.strictObject({
-  steps: positive.default(1000),
+  steps: oneOrAbove.default(1000),
   tokens: positive.default(20_000_000),
-  cost: amount.optional(),
+  cost: orNone(smallAmount).describe("An amount, or `none`."),
   currency: text.toUpperCase().default("USD"),
   time: duration.prefault("8h").describe("Running time. Waiting does not count."),
-  deadline: z.string().transform(reading(readInstant)).optional(),
+  deadline: orNone(z.string().transform(reading((date) => readInstant(date)))),
   outage: duration.optional().describe("How long a provider that has answered may keep failing. Default: 6h."),
-  attempts: positive.default(3).describe("Tries at a milestone before a replan."),
-  replans: count.default(4).describe("Replans before a person is asked."),
-  milestone_steps: positive.default(80).describe("Steps for one attempt."),
+  attempts: oneOrAbove.default(3).describe("Tries at a milestone before a replan."),
+  replans: smallCount.default(4).describe("Replans before a person is asked."),
+  milestone_steps: oneOrAbove.default(80).describe("Steps for one attempt."),
   parallel: upTo(LIMITS.parallel)
     .optional()
     .describe("The most items at once that the planner may choose. Default: 1."),

@@ -14,6 +14,13 @@ export function readAmount(value: string | number): number {
   return Number((Number(whole.replace(/\D/g, "") + fraction) * (SCALES[scale.toLowerCase()] ?? 1)).toPrecision(15));
 }
 
+/** An amount of something other than tokens. Nobody means millions of that, so `5m` is a slip for minutes. */
+export function readSmallAmount(value: string | number): number {
+  if (/[mb]\s*$/i.test(String(value)))
+    throw new Error(`"${value}" could be an amount or a time. Write the number in full`);
+  return readAmount(value);
+}
+
 /** `yes`, `off` and their like. Undefined for any other word. */
 export const readSwitch = (word: string): boolean | undefined =>
   /^(yes|no|on|off|true|false)$/i.test(word) ? /^(yes|on|true)$/i.test(word) : undefined;
@@ -36,19 +43,41 @@ export function formatDuration(ms: number): string {
   return prettyMs(ms, { hideYear: true, separateMilliseconds: true });
 }
 
-/** A date with the year first or the month named, as an ISO instant. Without a zone it is local time. */
-export function readInstant(value: string): string {
-  const text = value.trim();
-  const numeric = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:(?:T|,?\s+)(.+))?$/i.exec(text);
-  const named = /(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)/i.test(text) && /\b\d{4}\b/.test(text);
-  const ms = numeric ? Date.parse(`${numeric.slice(1, 4).join("/")} ${numeric[4] ?? ""}`) : Date.parse(text);
+const YEAR_FIRST = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:(?:T|,?\s+)(.+))?$/i;
+const YEAR_LAST = /^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4})\b/;
+const MONTH_NAME = /jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec/i;
+const STATED_ZONE = /\b(utc?|gmt|[ecmp][sd]t)\b|\d\s*z$|:[\d.]+\s*([ap]m)?\s*[+-]\d/i;
+
+/**
+ * A date that can be read only one way, as an ISO instant.
+ * @param zone The time zone of a date that states none, such as Europe/Berlin. Default: this machine's.
+ */
+export function readInstant(value: string, zone?: string): string {
+  const text = value.trim().replace(YEAR_LAST, withYearFirst);
+  const numeric = YEAR_FIRST.exec(text);
+  const named = MONTH_NAME.test(text) && /\b\d{4}\b/.test(text);
+  const written = numeric ? `${numeric.slice(1, 4).join("/")} ${numeric[4] ?? ""}` : text;
+  const ms = zone && !STATED_ZONE.test(text) ? inZone(Date.parse(`${written} UTC`), zone) : Date.parse(written);
   // `Date.parse` turns February 30 into March.
   const [year = 0, month = 1, day = 1] = numeric?.slice(1, 4).map(Number) ?? [];
   const exists = new Date(Date.UTC(year, month - 1, day)).getUTCDate() === day;
   if ((!numeric && !named) || !exists || Number.isNaN(ms)) {
-    throw new Error(`"${text}" is not a date that can be read only one way. Write it like 2027-01-04T09:00Z`);
+    throw new Error(`"${value.trim()}" is not a date that can be read only one way. Write it like 2027-01-04T09:00Z`);
   }
   return new Date(ms).toISOString();
+}
+
+/** A date such as 03/04/2027 stays as it is, because either number may be its month. */
+function withYearFirst(date: string, first: string, second: string, year: string): string {
+  const [month, day] = [Number(first), Number(second)].sort((a, b) => a - b) as [number, number];
+  return day > 12 || day === month ? `${year}-${month}-${day}` : date;
+}
+
+/** The instant at which the clocks of this zone show what those of UTC show at `clockMs`. */
+function inZone(clockMs: number, timeZone: string): number {
+  if (Number.isNaN(clockMs)) return clockMs;
+  const offsetAt = (ms: number) => Date.parse(`${new Date(ms).toLocaleString("sv-SE", { timeZone })}Z`) - ms;
+  return clockMs - offsetAt(clockMs - offsetAt(clockMs));
 }
 
 /** A timer that is set for longer fires at once. */

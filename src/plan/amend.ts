@@ -1,4 +1,4 @@
-import { canonicalJson } from "../base/text.js";
+import { sameJson } from "../base/text.js";
 import type { Job } from "../job/schema.js";
 import { isGroup, isParallel, type Milestone, newMilestone, type Plan, type Written } from "./plan.js";
 import { sparingDoneItems } from "./revise.js";
@@ -9,15 +9,13 @@ export interface AmendedPlan {
   needsPlanner: boolean;
 }
 
-const same = (a: unknown, b: unknown) => canonicalJson(a) === canonicalJson(b);
-
 /** Whether the two jobs ask for different work, and not only for other means, such as a host or a model. */
 export function asksForOtherWork(former: Job, job: Job): boolean {
   const work = ({ goal, done_when, invariants, milestones, workspace }: Job) => [
     ...[goal, done_when, invariants, milestones],
     ...[workspace.protect, workspace.freeze, workspace.hide],
   ];
-  return !same(work(former), work(job));
+  return !sameJson(work(former), work(job));
 }
 
 /**
@@ -26,7 +24,7 @@ export function asksForOtherWork(former: Job, job: Job): boolean {
  */
 export function amendPlan(former: Job, job: Job, plan: Plan): AmendedPlan {
   if (plan.milestones.length === 0) return { plan, needsPlanner: false };
-  const milestones = same(former.milestones, job.milestones)
+  const milestones = sameJson(former.milestones, job.milestones)
     ? plan.milestones
     : withOwnersMilestones(former, job, plan);
   const { done_when, protect, trust } = plan.proposed;
@@ -65,8 +63,8 @@ function withOwnersMilestones(former: Job, job: Job, plan: Plan): Milestone[] {
     const { parallel, batch } = now;
     // Children that are at work cannot be taken over by a thread that goes on one item at a time.
     const keepsGoing = isParallel(now) || !isParallel(earlier) || earlier.status !== "active";
-    if (!same({ ...before, parallel, batch }, now) || !keepsGoing) return reopened(earlier, before, now);
-    return [...planners(stretch.slice(0, -1)), same(before, now) ? earlier : { ...earlier, parallel, batch }];
+    if (!sameJson({ ...before, parallel, batch }, now) || !keepsGoing) return reopened(earlier, before, now);
+    return [...planners(stretch.slice(0, -1)), sameJson(before, now) ? earlier : { ...earlier, parallel, batch }];
   });
   return former.milestones ? [...owners, ...history] : [...history, ...owners];
 }
@@ -87,7 +85,7 @@ function splitAtOwners({ milestones }: Plan) {
 function reopened(earlier: Milestone, before: Written, now: Written): Milestone {
   const { status, attempts, summary, since } = earlier;
   const fresh = { ...newMilestone(now, "owner"), attempts, since };
-  const reworded = !same([before.title, before.instructions], [now.title, now.instructions]);
+  const reworded = !sameJson([before.title, before.instructions], [now.title, now.instructions]);
   if (fresh.for_each) return { ...fresh, ...(!reworded && sparingDoneItems(earlier)) };
   if (status === "done" && !reworded) return { ...fresh, status: "active", summary, recheck: true };
   return status === "active" && !isGroup(fresh) ? { ...fresh, status } : fresh;

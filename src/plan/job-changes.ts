@@ -1,4 +1,5 @@
 import { canonicalJson, oneLine } from "../base/text.js";
+import { isKeys } from "../base/types.js";
 import type { Check } from "../job/checks.js";
 import type { Job } from "../job/schema.js";
 import { describeCheck } from "./plan.js";
@@ -27,12 +28,10 @@ function withMilestonesById({ milestones, $schema: _, ...job }: Job) {
   return { ...job, milestones: { "(order)": milestones?.map(({ id }) => id).join(", "), ...byId } };
 }
 
-const isObject = (value: unknown): value is Record<string, unknown> => value?.constructor === Object;
-
 function compare(key: string, before: unknown, after: unknown): JobChange[] {
   if (canonicalJson(before) === canonicalJson(after)) return [];
   const line = (change: JobChange["change"]) => (value: unknown) => ({ key, change, value: describe(key, value) });
-  if (isObject(before ?? {}) && isObject(after ?? {})) {
+  if (isKeys(before ?? {}) && isKeys(after ?? {})) {
     const [was, is] = [Object(before), Object(after)];
     const inside = Object.keys({ ...was, ...is }).flatMap((name) =>
       compare(key ? `${key}.${name}` : name, was[name], is[name]),

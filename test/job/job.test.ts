@@ -73,6 +73,10 @@ test.for([
   ["goal: x\nbudget: { time: 90 }", ":2: budget.time: 90 needs a unit"],
   ["goal: x\nbudget: { time: '1:30' }", "is not a duration"],
   ["goal: x\nbudget:\n  cost: 1,5", ':3: budget.cost: "1,5" is not an amount'],
+  ["goal: x\nbudget:\n  cost:\n  steps: 5", ":3: budget.cost: is blank"],
+  ['{ "goal": "x", "budget": { "deadline": " " } }', "budget.deadline: is blank"],
+  ["goal: x\nbudget: { cost: 5m }", '"5m" could be an amount or a time'],
+  ["goal: x\nbudget: { steps: 30M }", '"30M" could be an amount or a time'],
   ["goal: x\nbudget: { steps: 1.5 }", "expected a whole number"],
   ["goal: x\nbudget: { deadline: 01/02/2031 }", "can be read only one way"],
   [
@@ -109,7 +113,29 @@ test.for([
   "2031-01-04T09:00:00.000Z",
 ])("%s is one instant", (text) => expect(readInstant(text)).toBe("2031-01-04T09:00:00.000Z"));
 
-test.for(["2031-02-30", "tomorrow", "4.1.2031", "Jan 4", "2031-01-04 noonish"])("%s is not guessed at", (text) => {
+test.for(["15.03.2031", "15/03/2031", "3/15/2031", "15-3-2031", "15. 3. 2031"])("%s is 15 March", (date) => {
+  expect(readInstant(`${date} 09:00 UTC`)).toBe("2031-03-15T09:00:00.000Z");
+  expect(readInstant(date)).toBe(readInstant("2031-03-15"));
+});
+
+test.for([
+  ["2031-07-04 09:00", "2031-07-04T07:00:00.000Z"],
+  ["4 Jan 2031", "2031-01-03T23:00:00.000Z"],
+  ["2031-03-30 01:30", "2031-03-30T00:30:00.000Z"],
+  ["2031-01-04T09:00Z", "2031-01-04T09:00:00.000Z"],
+  ["2031-01-04 09:00:00.000 -05:00", "2031-01-04T14:00:00.000Z"],
+])("%s, typed in Berlin, is %s", ([text, instant]) => expect(readInstant(text, "Europe/Berlin")).toBe(instant));
+
+test.for([
+  "2031-02-30",
+  "31.02.2031",
+  "03/04/2031",
+  "13/13/2031",
+  "tomorrow",
+  "4.1.2031",
+  "Jan 4",
+  "2031-01-04 noonish",
+])("%s is not guessed at", (text) => {
   expect(() => readInstant(text)).toThrow("only one way");
 });
 
