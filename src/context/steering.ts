@@ -1,4 +1,6 @@
-import { digest } from "../base/text.js";
+import { digest, sameJson } from "../base/text.js";
+import type { Query } from "../db/database.js";
+import { type Inbox, readInbox } from "../db/inbox.js";
 import type { Window } from "./window.js";
 
 /*
@@ -10,15 +12,28 @@ const MAX_NOTES = 100;
 
 const markOf = (note: string) => digest(note).slice(0, 8);
 
+/** A note that is given again moves to the end, because the newest counts. */
 export const addNote = (steering: string[], note: string): string[] =>
-  [...new Set([...steering, note])].slice(-MAX_NOTES);
+  [...steering.filter((earlier) => earlier !== note), note].slice(-MAX_NOTES);
+
+/** The notes of the inbox that state has not taken in, oldest first. A note stays in the inbox until it has been read. */
+export function newNotes(steering: string[], inbox: Inbox): string[] {
+  const posted = inbox.steering.map(({ text }) => text).reduce(addNote, []);
+  const taken = posted.findLastIndex((_, last) => sameJson(posted.slice(0, last + 1), steering.slice(-last - 1)));
+  return posted.slice(taken + 1);
+}
+
+/** No job is complete until a model has read such a note. */
+export async function hasNewNote(query: Query, thread: string, { steering }: { steering: string[] }): Promise<boolean> {
+  return newNotes(steering, await readInbox(query, thread)).length > 0;
+}
 
 /**
  * Adds an owner's note, and keeps it out of the opening for now. The caller must put it among the live turns of
  * `window`.
  */
 export function steer(steering: string[], window: Window, note: string): { steering: string[]; window: Window } {
-  if (steering.includes(note)) return { steering, window };
+  if (steering.at(-1) === note) return { steering, window };
   const steered = [...(window.steered ?? []), markOf(note)].slice(-MAX_NOTES);
   return { steering: addNote(steering, note), window: { ...window, steered } };
 }

@@ -37,17 +37,21 @@ export async function postSteering(query: Query, thread: string, text: string): 
     "insert into longhaul.steering (id, thread_id, body) overriding system value values ($1, $2, $3) on conflict do nothing",
     [await drawId(query, "steering"), thread, JSON.stringify(text)],
   );
-  await steerChildren(query, thread, [text]);
+  await query(
+    `insert into longhaul.steering (thread_id, body) select id, $2 from longhaul.threads where ${OPEN_CHILDREN}`,
+    [thread, JSON.stringify(text)],
+  );
 }
 
-/** Gives each open child those of these notes that are not in its inbox. */
-export async function steerChildren(query: Query, parent: string, notes: string[]): Promise<void> {
+/** Gives an open child those of these notes that are not in its inbox. */
+export async function steerChild(query: Query, parent: string, child: string, notes: string[]): Promise<void> {
   await query(
     `insert into longhaul.steering (thread_id, body)
-     select t.id, note from longhaul.threads t, unnest($2::text[]) with ordinality as notes(note, place)
-     where ${OPEN_CHILDREN} and not exists (select from longhaul.steering where thread_id = t.id and body = note)
+     select t.id, note from longhaul.threads t, unnest($3::text[]) with ordinality as notes(note, place)
+     where ${OPEN_CHILDREN} and t.id = $2
+       and not exists (select from longhaul.steering where thread_id = t.id and body = note)
      order by place`,
-    [parent, notes.map((note) => JSON.stringify(note))],
+    [parent, child, notes.map((note) => JSON.stringify(note))],
   );
 }
 
@@ -66,11 +70,6 @@ export async function readInbox(query: Query, thread: string): Promise<Inbox> {
   );
   const steering = rows.flatMap(({ id, body }) => (id === null ? [] : { id: Number(id), text: JSON.parse(body) }));
   return { hold: rows[0]?.hold ?? null, steering };
-}
-
-/** Whether the inbox has a note that state has not taken in. No job is complete until a model has read it. */
-export async function hasNewNote(query: Query, thread: string, { steering }: { steering: string[] }): Promise<boolean> {
-  return (await readInbox(query, thread)).steering.some(({ text }) => !steering.includes(text));
 }
 
 /** Deletes notes that have been read. A rewind to before a note does not bring it back. */

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command, isGraphDrained, RunControl, type StateSnapshot } from "@langchain/langgraph";
 import { isProven } from "../checks/proof.js";
+import { hasNewNote } from "../context/steering.js";
 import type { Logged } from "../db/entries.js";
-import { hasNewNote, markDecisionsUsed, readInbox } from "../db/inbox.js";
+import { markDecisionsUsed, readInbox } from "../db/inbox.js";
 import type { Budget, Job, JobInput } from "../job/schema.js";
 import { budgetOf } from "../job/settings.js";
 import { cancelling, cancelsNow } from "../nodes/shared/cancellation.js";

@@ -2,7 +2,7 @@ import type { LangGraphRunnableConfig } from "@langchain/langgraph";
 import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/errors.js";
 import { halt, nearlySpent, timeLeft } from "../budget/limits.js";
 import { notes } from "../context/prompts/notes.js";
-import { digestOfNotes, steer } from "../context/steering.js";
+import { digestOfNotes, newNotes, steer } from "../context/steering.js";
 import { appendNote, type Window } from "../context/window.js";
 import { dropSteering, type Inbox, isCancel } from "../db/inbox.js";
 import { wordEvent } from "../events/events.js";
@@ -158,14 +158,11 @@ async function takeSteering(
   inbox: Inbox,
 ): Promise<Update> {
   if (inbox.steering.length === 0) return {};
-  const saved = inbox.steering.filter(({ text }) => state.steering.includes(text));
-  if (saved.length > 0 && state.steeringRead === digestOfNotes(state.steering))
-    await dropSteering(
-      run.lease,
-      saved.map(({ id }) => id),
-    );
+  const fresh = newNotes(state.steering, inbox);
+  const saved = inbox.steering.filter(({ text }) => !fresh.includes(text)).map(({ id }) => id);
+  if (saved.length > 0 && state.steeringRead === digestOfNotes(state.steering)) await dropSteering(run.lease, saved);
   let { steering, window, delegation } = state;
-  for (const { text } of inbox.steering.filter((note) => !saved.includes(note))) {
+  for (const text of fresh) {
     await run.record({ type: "steered", note: text });
     const told = async (turns: Window) => steer(steering, await appendNote(run, turns, notes.hint(text)), text);
     if (delegation) delegation = { ...delegation, window: (await told(delegation.window)).window };

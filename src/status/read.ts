@@ -1,11 +1,12 @@
 import { realpath } from "node:fs/promises";
 import { UsageError } from "../base/errors.js";
 import { isProven } from "../checks/proof.js";
+import { hasNewNote } from "../context/steering.js";
 import { readChildren } from "../db/children.js";
 import type { Query } from "../db/database.js";
 import { folderHolder } from "../db/folders.js";
 import { readHead } from "../db/head.js";
-import { hasNewNote, readDecisions } from "../db/inbox.js";
+import { readDecisions } from "../db/inbox.js";
 import { readSpent, readSpentAndReserved } from "../db/spend.js";
 import { findThread, type ThreadRow } from "../db/threads.js";
 import { INITIAL } from "../initial-state.js";

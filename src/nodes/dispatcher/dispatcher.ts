@@ -1,8 +1,8 @@
 import { Stop, type StopStatus } from "../../base/errors.js";
 import { plural } from "../../base/text.js";
-import { digestOfNotes } from "../../context/steering.js";
+import { digestOfNotes, hasNewNote } from "../../context/steering.js";
 import { readChildren } from "../../db/children.js";
-import { hasNewNote, readInbox, steerChildren } from "../../db/inbox.js";
+import { readInbox, steerChild } from "../../db/inbox.js";
 import type { Settings } from "../../job/settings.js";
 import { isWithChildren } from "../../plan/children.js";
 import { nameItems } from "../../plan/items.js";
@@ -10,6 +10,7 @@ import type { RunContext } from "../../run/context.js";
 import type { Waiting } from "../../run/waiting.js";
 import type { State, Update } from "../../state.js";
 import { describeChild, matchRows, needsOf, type Seen } from "../../status/children.js";
+import { readState } from "../../status/read.js";
 import { activeMilestone } from "../shared/current.js";
 import { nextBatches } from "../shared/items.js";
 import { waitOn } from "../shared/waiting.js";
@@ -27,7 +28,15 @@ export async function dispatcher(state: State, run: RunContext): Promise<Update>
   if (!isWithChildren(group)) throw new Error(`Milestone ${group.id} has no items for children.`);
   const told = digestOfNotes(state.steering);
   if (told !== state.children.told) {
-    await steerChildren(run.query, run.thread.id, state.steering);
+    for (const { thread } of state.children.open) {
+      const { steering: known = [] } = (await readState(run.query, thread)) ?? {};
+      await steerChild(
+        run.query,
+        run.thread.id,
+        thread,
+        state.steering.filter((note) => !known.includes(note)),
+      );
+    }
     return { children: { ...state.children, told } };
   }
   const { parallel = 1, items } = group;

@@ -26,7 +26,7 @@ export async function human(state: State, run: RunContext): Promise<Update> {
     const text = run.redact(clip(said.text, MAX_NOTE_CHARS));
     const answer = { id: first?.id ?? "", decision: "answer" as const, text };
     if (!problemWith(waiting, answer)) return { ...(await applyDecision(state, run, answer)), heard: said.id };
-    if (!text.trim() || text === state.job.goal || state.steering.includes(text)) return { heard: said.id };
+    if (!text.trim() || text === state.job.goal || state.steering.at(-1) === text) return { heard: said.id };
     return { ...steer(state.steering, await appendNote(run, state.window, notes.hint(text)), text), heard: said.id };
   }
   if (!first) return {};

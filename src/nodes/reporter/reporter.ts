@@ -1,7 +1,7 @@
 import { AIMessage } from "@langchain/core/messages";
 import { clip } from "../../base/text.js";
 import { isProven } from "../../checks/proof.js";
-import { hasNewNote } from "../../db/inbox.js";
+import { hasNewNote } from "../../context/steering.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { describeState } from "../../status/describe.js";

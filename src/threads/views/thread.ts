@@ -1,3 +1,4 @@
+import { newNotes } from "../../context/steering.js";
 import { forkedFrom, readBranch } from "../../db/branches.js";
 import { type Hold, readInbox } from "../../db/inbox.js";
 import { inheritedSpend } from "../../db/spend.js";
@@ -111,7 +112,7 @@ export async function overviewOf(services: Reader, thread: Thread): Promise<Over
     })),
     steering,
     pending: {
-      notes: inbox.steering.map(({ text }) => text).filter((note) => !steering.includes(note)),
+      notes: newNotes(steering, inbox),
       hold: inbox.hold,
     },
     actions: (await readBatches(services, thread)).flatMap(({ actions }) => actions),

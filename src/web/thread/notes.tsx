@@ -6,7 +6,7 @@ import { apiOf, post } from "../state/client.js";
 
 export function Notes({ thread }: { thread: Overview }) {
   const { steering, pending } = thread;
-  const notes = [...steering, ...pending.notes];
+  const notes = [...steering.filter((note) => !pending.notes.includes(note)), ...pending.notes];
   if (isOver(thread) && notes.length === 0) return null;
   return (
     <section class="card">
