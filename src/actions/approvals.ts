@@ -2,13 +2,14 @@ import { messageOf } from "../base/errors.js";
 import { oneLine, plural } from "../base/text.js";
 import { madeInFamily, type PlannedAction } from "../db/effects.js";
 import type { Call, Result } from "../db/entries.js";
+import { readVerdicts } from "../db/log.js";
 import type { RunContext, Using } from "../run/context.js";
 import { type Calling, callPosition, type Turn } from "../run/turn.js";
 import type { ActionApproval, PersonNeeded } from "../run/waiting.js";
 import { type Action, isAction } from "../tools/action.js";
 import { type CallOutcome, refusal } from "../tools/run-tool.js";
 import { readArguments, type Tool } from "../tools/tool.js";
-import { describeEffect } from "./describe.js";
+import { describeEffect, markOfCall } from "./describe.js";
 import { type ActionOutcome, perform, planAction, settledBy, skip } from "./perform.js";
 
 const MAX_BATCH = 200;
@@ -102,6 +103,7 @@ async function askAboutBatch(
   const needs: (ActionApproval & { text: string })[] = [];
   const skipped = repeatedBefore(reply);
   const keys = new Set<string>();
+  const verdicts = await readVerdicts(run.query, run.thread.id);
   for (const [index, call] of [...calls.entries()].slice(turn.cursor, turn.cursor + (problem ? 1 : MAX_BATCH))) {
     const action = tools.find(({ name }) => name === call.name);
     if (!action || !isAction(action) || !needsApproval(reply, action)) break;
@@ -116,7 +118,14 @@ async function askAboutBatch(
     }
     keys.add(planned.key);
     const { tool, args } = planned;
-    const warning = suspect.includes(action.name) ? await warningAbout(run, planned) : undefined;
+    const earlier = verdicts.get(markOfCall(tool, JSON.parse(args)));
+    const rejected = earlier?.decision === "reject" ? earlier.note : undefined;
+    const warning = [
+      rejected !== undefined && `You rejected ${describeEffect(planned)} before. ${rejected}`.trim(),
+      suspect.includes(action.name) && (await warningAbout(run, planned)),
+    ]
+      .filter(Boolean)
+      .join(" ");
     const text = [`${tool} ${args}`, warning].filter(Boolean).join("\n");
     const schema = needs.some((need) => need.tool === tool) ? undefined : action.parameters;
     needs.push({
@@ -126,6 +135,7 @@ async function askAboutBatch(
       args: JSON.parse(args),
       index,
       ...(warning && { warning }),
+      ...(rejected !== undefined && { rejected }),
       ...(schema && { schema }),
     });
   }

@@ -1,7 +1,10 @@
-import { oneLine } from "../base/text.js";
+import { canonicalJson, digest, oneLine } from "../base/text.js";
 import type { Effect } from "../db/effects.js";
 
 export const describeEffect = ({ tool, args }: Pick<Effect, "tool" | "args">): string =>
   `${tool} ${oneLine(args, 300)}`;
 
 export const undoneLine = (effect: Effect): string => `UNDONE, so no longer in effect: ${describeEffect(effect)}`;
+
+/** Equal for calls that differ only in the order of their arguments. */
+export const markOfCall = (tool: string, args: unknown): string => digest([tool, canonicalJson(args)]);

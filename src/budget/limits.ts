@@ -80,6 +80,18 @@ export function assertAboveSpent(budget: Budget, keys: string[], spent: Spent): 
   }
 }
 
+/** The limits that leave no room for more work. */
+export function usedUp(budget: Budget, spent: Spent, now: number): Limit[] {
+  const isUsedUp: Record<Limit, boolean> = {
+    steps: spent.steps >= budget.steps,
+    tokens: spent.tokens >= budget.tokens,
+    cost: spent.cost >= (budget.cost ?? Number.POSITIVE_INFINITY),
+    time: spent.timeMs >= durationMs(budget.time),
+    deadline: budget.deadline !== undefined && now >= Date.parse(budget.deadline),
+  };
+  return (Object.keys(isUsedUp) as Limit[]).filter((limit) => isUsedUp[limit]);
+}
+
 /** The budgets that are 80% spent. Each is named with its total, so that a raised budget is announced again. */
 export function nearlySpent(budget: Budget, spent: Spent): string[] {
   const shares = {

@@ -8,9 +8,11 @@ import { SAME_PRESS_MS } from "./service.js";
 import { type Progress, showProgress } from "./views/progress.js";
 import { handleOf, statusText } from "./views/status.js";
 
-type Start = (options: DriveOptions) => Promise<ThreadStatus>;
+/** @param say Prints a line above the progress that is being shown. */
+type Start = (options: DriveOptions, say: (text: string) => void) => Promise<ThreadStatus>;
 
-const PAUSE_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+/** The closing of a terminal pauses only a run that is shown in it. */
+const PAUSE_SIGNALS = ["SIGINT", "SIGTERM", ...(process.stdout.isTTY || process.stderr.isTTY ? ["SIGHUP"] : [])];
 
 /** Drives a thread in the foreground, asks in place on a terminal, prints the result and sets the exit code. */
 export async function driveInTerminal(
@@ -82,15 +84,18 @@ async function driveWithProgress(drive: Start, onStatus: (status: ThreadStatus) 
   };
   for (const signal of PAUSE_SIGNALS) process.on(signal, onSignal);
   try {
-    return await drive({
-      signal: pause.signal,
-      onLog: withPlanOnce(progress),
-      onActivity: progress.onActivity,
-      onStatus(status) {
-        onStatus(status);
-        progress.onStatus(status);
+    return await drive(
+      {
+        signal: pause.signal,
+        onLog: withPlanOnce(progress),
+        onActivity: progress.onActivity,
+        onStatus(status) {
+          onStatus(status);
+          progress.onStatus(status);
+        },
       },
-    });
+      progress.say,
+    );
   } finally {
     for (const signal of PAUSE_SIGNALS) process.off(signal, onSignal);
     progress.stop();

@@ -35,12 +35,15 @@ export function withVars(flags: JobFlags): JobFlags {
   return { ...flags, ...filled, check: checks?.map(({ run }) => run) };
 }
 
-/** A flag that takes a list adds to the job's. Any other replaces. */
-export function withFlags(job: Job, flags: JobFlags): Job {
+/**
+ * A flag that takes a list adds to the job's. Any other replaces.
+ * @param proposed The job with the planner's proposals. One that a flag adds to becomes the owner's.
+ */
+export function withFlags(job: Job, flags: JobFlags, proposed = job): Job {
   const { goal = job.goal, review = job.review, setup = job.setup, check = [] } = flags;
   const workspace = { ...job.workspace, ...(flags.branch && { isolation: "copy" }) };
   for (const key of ["protect", "freeze", "hide", "trust"] as const) {
-    if (flags[key]) workspace[key] = [...new Set([...(workspace[key] ?? []), ...flags[key]])];
+    if (flags[key]) workspace[key] = [...new Set([...(proposed.workspace[key] ?? []), ...flags[key]])];
   }
   if (flags.allowHost && !job.tools.shell)
     throw new UsageError("--allow-host needs the shell, and the job turns it off.");
@@ -48,7 +51,7 @@ export function withFlags(job: Job, flags: JobFlags): Job {
   const added = parseJob({ goal, done_when: check.map((run) => ({ run })) }).done_when;
   return parseJob({
     ...{ ...job, goal, review, setup, workspace },
-    done_when: added.length > 0 ? distinct([...job.done_when, ...added]) : job.done_when,
+    done_when: added.length > 0 ? distinct([...proposed.done_when, ...added]) : job.done_when,
     tools: { ...job.tools, shell },
     budget: { ...job.budget, ...flags.budget },
   });

@@ -119,13 +119,19 @@ const startingCommand = (usage: string, description: string) =>
 
 startingCommand("run [job]", "run a job file, or a goal in the current folder")
   .option("--goal <text>", "what to achieve, in place of a job file")
+  .option("--again", "start anew, although an unfinished thread has this job and folder")
   .action(async (file, options) => (await runCommands()).run(file, options));
 
 describingJob(
   choosingModel("amend <thread> [job]", "change a stopped thread's job: to this file, or by flags that add to it"),
 )
   .option("--goal <text>", "the new goal")
+  .option("--dry-run", "only show the difference")
   .action(async (thread, file, options) => (await import("./commands/amend.js")).amend(thread, file, options));
+
+command("job [thread]", "print the job in force as a job file").action(async (thread, options) =>
+  (await import("./commands/amend.js")).job(thread, options),
+);
 
 startingCommand(
   "continue <thread> <goal...>",
@@ -140,7 +146,7 @@ drivingCommand("resume <thread>", "go on with a stopped thread")
   .option("--budget <KEY=VALUE>", "set a new total, such as steps=2000 (repeatable)", pairs)
   .action(async (thread, options) => (await runCommands()).resume(thread, options));
 
-command("approve <thread> [id]", "approve a plan, a milestone or actions, or let a stuck thread try again")
+command("approve <thread> [id]", "approve a plan, a milestone or actions (a1,a2), or let a stuck thread try again")
   .option("--all", "approve the whole batch that the id belongs to")
   .option("--except <ids>", "approve the batch but reject these, separated by commas", repeated)
   .option("--edit <file>", "approve with the arguments or the plan in this YAML or JSON file")
@@ -148,9 +154,7 @@ command("approve <thread> [id]", "approve a plan, a milestone or actions, or let
 
 command("reject <thread> [id]", "refuse an action, or send a plan or a milestone back")
   .requiredOption("-m, --message <why>", "what the model should do differently")
-  .action(async (thread, id, options) =>
-    (await decideCommands()).decide(thread, { id, decision: "reject", text: options.message }, options),
-  );
+  .action(async (thread, id, options) => (await decideCommands()).reject(thread, id, options));
 
 command("answer <thread> <text...>", "answer a question, or give a stuck thread a hint")
   .option("--to <id>", "the question, if several items are asking")
@@ -286,6 +290,10 @@ function exitCodeFor(error: unknown): number {
 
 // A reader that has gone away, as in `longhaul run job.yaml 2>&1 | head`, is no reason to crash a job.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+
+// A command that writes to no terminal, as under `nohup`, outlives the one that it was started from. Node itself
+// undoes what `nohup` has arranged for that.
+if (!process.stdout.isTTY && !process.stderr.isTTY) process.on("SIGHUP", () => {});
 
 try {
   await program.parseAsync();

@@ -63,10 +63,13 @@ export async function positionOf(query: Query, thread: string, checkpoint: strin
   return position;
 }
 
+/** Records that what the fork saves from now on goes on from this checkpoint of a thread that it descends from. */
 export async function linkFork(query: Query, fork: string, parent: string, checkpoint: string): Promise<void> {
   await query(
-    `insert into longhaul.branchings select $1, 0, 0, thread_id, seq, longhaul.logged_by(c) from longhaul.checkpoints c
-     where thread_id = $2 and checkpoint_ns = '' and checkpoint_id = $3 on conflict do nothing`,
+    `insert into longhaul.branchings
+     select $1, coalesce((select max(seq) + 1 from longhaul.checkpoints where thread_id = $1), 0),
+       coalesce((select max(id) from longhaul.transcript where thread_id = $1), 0), thread_id, seq, longhaul.logged_by(c)
+     from longhaul.checkpoints c where thread_id = $2 and checkpoint_ns = '' and checkpoint_id = $3 on conflict do nothing`,
     [fork, parent, checkpoint],
   );
 }

@@ -16,6 +16,17 @@ export async function findCheckpoint(query: Query, thread: string, point: string
   return row?.checkpoint_id;
 }
 
+/** The same among the checkpoints of these stretches, which may be of several threads. */
+export async function findCheckpointIn(query: Query, stretches: Branch, point: string) {
+  const [row] = await query<{ thread: string; checkpoint: string }>(
+    `select thread_id as thread, checkpoint_id as checkpoint
+     from ${STRETCHES} join longhaul.checkpoints on thread_id = stretch.thread and seq between first_seq and last_seq
+     where checkpoint_ns = '' and ${point.includes(":") ? "point" : "checkpoint_id"} = $2 order by seq desc limit 1`,
+    [JSON.stringify(stretches), storable(point)],
+  );
+  return row;
+}
+
 /** The checkpoints in these stretches that have a name, newest first. @param before A `seq`. */
 export function listPoints(query: Query, stretches: Branch, limit: number, before = Number.MAX_SAFE_INTEGER) {
   return query<{ thread: string; checkpoint: string; seq: number; point: string; at: string }>(

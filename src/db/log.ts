@@ -83,6 +83,19 @@ export async function readEvents(query: Query, thread: string, kind: EventKind, 
   return rows.map(withFields).reverse();
 }
 
+const MAX_VERDICTS = 5000;
+
+/** What the owner last decided on each call that this thread or its family has asked about, by the call's mark. */
+export async function readVerdicts(query: Query, thread: string) {
+  const rows = await query<{ body: string }>(
+    `select body from longhaul.transcript where thread_id in (select longhaul.family($1)) and kind = 'decision'
+     order by id desc limit $2`,
+    [thread, MAX_VERDICTS],
+  );
+  const events: Event[] = rows.map(({ body }) => JSON.parse(body)).reverse();
+  return new Map(events.flatMap((event) => (event.type === "decided" && event.call ? [[event.call, event]] : [])));
+}
+
 /** All of a child's events of these kinds, oldest first. */
 export async function eventsOfChild(query: Query, child: string, kinds: EventKind[]): Promise<Event[]> {
   const rows = await query<{ body: string }>(

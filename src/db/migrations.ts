@@ -9,12 +9,13 @@ import { MODELS } from "./schema/6-models.js";
 import { PACKS } from "./schema/7-packs.js";
 import { BRANCHES } from "./schema/8-branches.js";
 import { CHILDREN } from "./schema/9-children.js";
+import { WRITTEN_JOB } from "./schema/10-written-job.js";
 
 /**
  * The schema's version is the length of this list. Append to it; never edit a released entry.
  * Free text is kept as JSON in `text` columns, because `jsonb` and bare `text` refuse NUL and lone surrogates.
  */
-const MIGRATIONS = [THREADS, SERVER, MEMORY, STEP, PAGE, MODELS, PACKS, BRANCHES, CHILDREN];
+const MIGRATIONS = [THREADS, SERVER, MEMORY, STEP, PAGE, MODELS, PACKS, BRANCHES, CHILDREN, WRITTEN_JOB];
 
 /** Brings the schema up to date. Runs inside a transaction, whose lock makes a second process wait for the first. */
 export async function migrate(query: Query): Promise<void> {

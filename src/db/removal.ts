@@ -21,7 +21,7 @@ export async function deleteThreadRows(query: Query, thread: string): Promise<vo
   await query("delete from longhaul.threads where parent = $1", [thread]);
   for (const table of [...OWN, ...QUEUED]) await query(`delete from longhaul.${table} where thread_id = $1`, [thread]);
   await query(
-    `update longhaul.threads set removed = true, name = null, job = null, amended_job = null, metadata = '{}',
+    `update longhaul.threads set removed = true, name = null, job = null, amended_job = null, written_job = null, metadata = '{}',
        adoptable = false, due_at = null where id = $1`,
     [thread],
   );

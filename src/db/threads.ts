@@ -18,6 +18,8 @@ export interface ThreadRow {
   job: string | null;
   /** The job as its owner last amended it, as JSON. It outranks the one in state. */
   amendedJob: string | null;
+  /** The job as its owner last wrote it whole, without the flags of any run, as JSON. */
+  writtenJob: string | null;
   /** JSON. */
   settings: string;
   /** An id that is shared by a thread and all its forks. */
@@ -37,8 +39,8 @@ export interface ThreadRow {
 
 async function select(query: Query, clause: string, values: unknown[]): Promise<ThreadRow[]> {
   const rows = await query<Omit<ThreadRow, "live"> & Ownership>(
-    `select id, name, job, amended_job as "amendedJob", settings, hold, status, adoptable, coalesce(root, id) as root,
-       parent, retired, ${OWNERSHIP},
+    `select id, name, job, amended_job as "amendedJob", written_job as "writtenJob", settings, hold, status, adoptable,
+       coalesce(root, id) as root, parent, retired, ${OWNERSHIP},
        (select r.status from longhaul.runs r where r.thread_id = t.id and ${UNFINISHED} order by seq limit 1) as queued
      from (select * from longhaul.threads where not removed) t ${clause}`,
     values,
@@ -52,18 +54,20 @@ const tidyName = (name: string) => storable(name).trim().replace(/\s+/g, " ");
 /**
  * Creates a thread, or returns the one that already has this name or id.
  * @param root The family whose stored outputs and snapshots it is to share.
+ * @param written The job without its flags.
  */
 export async function createThread(
   query: Query,
   name: string | undefined,
   job: string,
   settings: string,
-  { root, id = randomUUID() }: { root?: string; id?: string } = {},
+  { root, id = randomUUID(), written = job }: { root?: string; id?: string; written?: string } = {},
 ): Promise<ThreadRow> {
   const values = [id, name && tidyName(name)];
   await query(
-    "insert into longhaul.threads (id, name, job, settings, root) values ($1, $2, $3, $4, $5) on conflict do nothing",
-    [...values, job, settings, root],
+    `insert into longhaul.threads (id, name, job, settings, root, written_job) values ($1, $2, $3, $4, $5, $6)
+     on conflict do nothing`,
+    [...values, job, settings, root, written],
   );
   const [row] = await select(query, "where id = $1 or name = $2", values);
   return row as ThreadRow;
@@ -104,13 +108,26 @@ export function listThreads(query: Query, limit: number | null): Promise<ThreadR
 export async function findLatestIn(query: Query, folders: string[]): Promise<ThreadRow | undefined> {
   const clause = `where parent is null and (id in (select thread_id from longhaul.folders where host = $1 and path = any($2))
     or exists (select from unnest($3::text[]) as start where strpos(job, start) > 0)) order by created_at desc limit 1`;
-  const inJob = folders.map((folder) => `"workspace":{"path":${JSON.stringify(folder)}`);
-  return (await select(query, clause, [hostname(), folders, inJob]))[0];
+  return (await select(query, clause, [hostname(), folders, folders.map(asInJob)]))[0];
 }
 
-/** The threads of a family that were begun with this job, newest first. */
-export function listWithJob(query: Query, root: string, job: string): Promise<ThreadRow[]> {
-  return select(query, "where root = $1 and parent is null and job = $2 order by created_at desc", [root, job]);
+const asInJob = (folder: string) => `"workspace":{"path":${JSON.stringify(folder)}`;
+
+const NOT_ENDED = "parent is null and coalesce(status, '') not in ('complete', 'cancelled')";
+
+/** The unfinished threads that were begun on this folder, newest first. */
+export function listUnfinishedIn(query: Query, folder: string): Promise<ThreadRow[]> {
+  return select(query, `where ${NOT_ENDED} and strpos(job, $1) > 0 order by created_at desc`, [asInJob(folder)]);
+}
+
+/** The unfinished threads of a family that were begun with this job, newest first. */
+export function listUnfinishedWithJob(query: Query, root: string, job: string): Promise<ThreadRow[]> {
+  return select(query, `where ${NOT_ENDED} and root = $1 and job = $2 order by created_at desc`, [root, job]);
+}
+
+/** Makes others who look for a thread, and would create it, wait for the end of the caller's transaction. */
+export async function lockCreation(query: Query): Promise<void> {
+  await query("select pg_advisory_xact_lock(hashtext('longhaul.creation'))");
 }
 
 /**
@@ -135,7 +152,10 @@ export async function lockThread(query: Query, id: string): Promise<void> {
 
 /** Gives a thread its job, unless it has one. */
 export async function offerJob(query: Query, thread: string, job: string): Promise<void> {
-  await query("update longhaul.threads set job = $2 where id = $1 and job is null and status is null", [thread, job]);
+  await query(
+    "update longhaul.threads set job = $2, written_job = $2 where id = $1 and job is null and status is null",
+    [thread, job],
+  );
 }
 
 export async function saveSettings(lease: Lease, settings: string): Promise<void> {
@@ -147,14 +167,18 @@ export async function saveAmendment(query: Query, thread: string, job: string, s
   await query("update longhaul.threads set amended_job = $2, settings = $3 where id = $1", [thread, job, settings]);
 }
 
-/** Starts a thread with its parent's settings and spend. Undefined if the name is taken. */
-export async function forkThread(query: Query, parent: string, name: string | undefined) {
-  const id = randomUUID();
+/** The caller's transaction must hold the thread's lease. */
+export async function saveWrittenJob(query: Query, thread: string, job: string): Promise<void> {
+  await query("update longhaul.threads set written_job = $2 where id = $1", [thread, job]);
+}
+
+/** Starts a thread with its parent's settings and spend, unless it exists. Undefined if the name is another's. */
+export async function forkThread(query: Query, parent: string, id: string, name: string | undefined) {
   await query(
-    `insert into longhaul.threads (id, name, root, metadata, settings, waits, steps, tokens, cost, unpriced, time_ms,
-       input_tokens, cached_tokens)
-     select $1, $2, coalesce(root, id), metadata, settings, waits, steps, tokens, cost, unpriced, time_ms,
-       input_tokens, cached_tokens
+    `insert into longhaul.threads (id, name, root, metadata, settings, written_job, waits, steps, tokens, cost, unpriced,
+       time_ms, input_tokens, cached_tokens)
+     select $1, $2, coalesce(root, id), metadata, settings, written_job, waits, steps, tokens, cost, unpriced,
+       time_ms, input_tokens, cached_tokens
      from longhaul.threads where id = $3 and not removed for share on conflict do nothing`,
     [id, name && tidyName(name), parent],
   );

@@ -208,6 +208,8 @@ const THREADS = {
     by?: string;
     when: string;
     subject: string;
+    /** For an action: the mark of the call as it was asked about. */
+    call?: string;
     note: string;
   }) => {
     const how = `${event.decision}${event.edited ? ", edited," : ""}${event.by ? ` by ${event.by}` : ""}`;

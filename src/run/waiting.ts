@@ -52,6 +52,8 @@ export interface ActionApproval {
   /** The call's index among the reply's calls. */
   index: number;
   warning?: string;
+  /** Set if the owner has rejected this very call before: the reason that they gave, which may be empty. */
+  rejected?: string;
   /** On a batch's first call of each tool: the JSON Schema that an edit must fit. */
   schema?: Record<string, unknown>;
   /** On the first of a batch: the batch's calls that will not be made, and why. */

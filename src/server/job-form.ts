@@ -1,13 +1,12 @@
-import { createHash, randomUUID } from "node:crypto";
 import { z } from "zod";
 import { messageOf } from "../base/errors.js";
 import { listSome } from "../base/text.js";
-import { createThread, findById, findByName } from "../db/threads.js";
+import { createThread, findById, findByName, lockCreation } from "../db/threads.js";
 import { readJobText } from "../job/file.js";
 import { JobError, type Problem, parseJob } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
 import { missingKey, resolveModel } from "../models/resolve.js";
-import { checkName } from "../threads/names.js";
+import { checkName, idFor } from "../threads/names.js";
 import { preflight } from "../threads/preflight.js";
 import { submit } from "../threads/workers/submit.js";
 import type { Backend } from "./backend.js";
@@ -30,7 +29,7 @@ const FIELDS = [
   "deadline",
 ] as const;
 
-export const formSchema = z.partialRecord(z.enum([...FIELDS, "name", "text", "attempt"]), z.string());
+export const formSchema = z.partialRecord(z.enum([...FIELDS, "name", "text", "zone", "attempt"]), z.string());
 type Form = z.output<typeof formSchema>;
 
 /** What the form needs to know of this server. */
@@ -52,17 +51,18 @@ const at = (field: keyof Form, message: string) => new JobError([{ path: [field]
  */
 export async function startFromForm(backend: Backend, form: Form): Promise<string> {
   const { db } = backend;
-  const { name, text, attempt = randomUUID() } = form;
-  const id = uuidOf({ ...form, attempt });
+  const { name, text, zone, attempt } = form;
+  const id = idFor(form, attempt);
   if (await findById(db.query, id)) return id;
   try {
     checkName(name);
   } catch (error) {
     throw at("name", messageOf(error));
   }
-  const job = text === undefined ? jobFromFields(backend, form) : readJobText(text);
+  const job = text === undefined ? jobFromFields(backend, form) : readJobText(text, zone).job;
   const request = await checkRequest(backend, undefined, { input: { job } });
   await db.transaction(async (query) => {
+    await lockCreation(query);
     if (await findById(query, id)) return;
     if (name !== undefined && (await findByName(query, name))) throw at("name", "Another thread has this name.");
     await createThread(query, name, JSON.stringify(Object(request.input).job), "{}", { id });
@@ -70,11 +70,6 @@ export async function startFromForm(backend: Backend, form: Form): Promise<strin
   });
   backend.nudge();
   return id;
-}
-
-function uuidOf(form: Form): string {
-  const hex = createHash("sha256").update(JSON.stringify(form)).digest("hex");
-  return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
 }
 
 function jobFromFields(backend: Backend, form: Form): Job {

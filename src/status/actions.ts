@@ -12,6 +12,8 @@ export interface UnsentAction {
   args: Record<string, unknown>;
   item?: string;
   warning?: string;
+  /** Set if the owner has rejected this very call before. */
+  rejected?: string;
   /** What has been decided on it so far. */
   decided?: Omit<Approval, "of">;
   /** All of its batch is decided, so a run may be sending it at this moment. */
@@ -53,9 +55,9 @@ function batchOf(
 ): Batch[] {
   if (entries[0]?.kind !== "action") return [];
   const waiting = entries.map((entry) => {
-    const { id, tool = "", args = {}, item, warning } = entry;
+    const { id, tool = "", args = {}, item, warning, rejected } = entry;
     const decision = decisions.find((each) => covers(each, entry));
-    return { id, tool, args, item, warning, decided: decision && verdictOn(id, decision) };
+    return { id, tool, args, item, warning, rejected, decided: decision && verdictOn(id, decision) };
   });
   const isFinal = waiting.every(({ decided }) => decided);
   const actions = [...takenIn, ...waiting].map((action) => {

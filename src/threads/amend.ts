@@ -1,36 +1,46 @@
 import { BusyError, UsageError } from "../base/errors.js";
-import { canonicalJson, clip } from "../base/text.js";
+import { clip, sameJson } from "../base/text.js";
+import { assertAboveSpent } from "../budget/limits.js";
 import { Lease } from "../db/lease.js";
 import { readSpent } from "../db/spend.js";
-import { saveAmendment } from "../db/threads.js";
+import { saveAmendment, saveWrittenJob } from "../db/threads.js";
 import { logUnowned } from "../db/transcript.js";
 import { MAX_FIELD_CHARS } from "../events/events.js";
 import { type JobPatch, mergeJob } from "../job/merge.js";
 import { JobError, type Problem, parseJob } from "../job/parse.js";
-import type { Budget, Job, JobInput } from "../job/schema.js";
-import { budgetOf, type Settings } from "../job/settings.js";
+import { type WrittenJob, writtenJob } from "../job/rewrite.js";
+import type { Job, JobInput } from "../job/schema.js";
+import type { Settings } from "../job/settings.js";
 import { asksForOtherWork } from "../plan/amend.js";
 import { compareJobs, describeJobChange, type JobChange } from "../plan/job-changes.js";
-import { doneWhen, patternsOf, trustedPatterns } from "../plan/plan.js";
+import { patternsOf } from "../plan/plan.js";
 import type { Services } from "../run/context.js";
 import type { State } from "../state.js";
 import type { ThreadStatus } from "../status/describe.js";
 import { openTrees } from "../status/files.js";
-import { openThread, readStatus, statusOf, type Thread } from "../status/read.js";
+import { openThread, readStatus, type Thread } from "../status/read.js";
 import { Protection } from "../workspace/protection.js";
 import { pathsOf } from "../workspace/snapshots/trees.js";
+import { jobInForce, withChoices, withProposals } from "./job-in-force.js";
 import { afterLettingGo } from "./letting-go.js";
 import { checkJob } from "./preflight.js";
 import { type SettingChanges, settingsFor } from "./settings.js";
+import { editOfFile, editOfPrinted } from "./whole-job.js";
 
 /*
  * An amendment is one transaction on the thread's row, and touches no checkpoint. The next run finds that state has an
  * older job, from whichever checkpoint it starts, and the planner then takes the difference in.
  */
 
-export interface Amendment extends SettingChanges {
-  /** Makes the new job from the thread as it stands. */
-  job(state: State): JobInput;
+export interface Amendment extends Omit<SettingChanges, "budget"> {
+  /** A whole job, in place of the one that was last written. */
+  written?: WrittenJob;
+  /** Changes the job, after `written` has. `proposed` is the job with what the planner has proposed for it. */
+  change?(job: Job, proposed: Job): JobInput;
+  /** The version of the job that the amendment was made on. */
+  version?: string;
+  /** Only says what would change. */
+  dryRun?: boolean;
   /** Who is amending, for the record. */
   by?: string;
 }
@@ -38,32 +48,42 @@ export interface Amendment extends SettingChanges {
 export interface Amended extends ThreadStatus {
   /** Empty if the job was like that already. */
   changes: JobChange[];
+  /** What stays in force although the whole job that was given lacks it. */
+  kept: JobChange[];
   /** Files that the model has changed, and that are now protected. They go back to the owner's when the thread goes on. */
   to_be_put_back: string[];
+  /** The version of the job in force, which after a dry run is still the former one. */
+  version: string;
 }
 
 /** @param replace `changes` is a whole job. */
-export function amendmentBy(changes: JobPatch, replace: boolean | undefined, more: Omit<Amendment, "job">): Amendment {
-  if (replace) return { ...more, job: () => changes as JobInput };
-  // A total that is named here counts even if the job had it already, as a resume may have raised it since.
-  const named = Object.entries(changes.budget ?? {}).filter(([, total]) => total !== null);
-  return { ...more, budget: Object.fromEntries(named), job: ({ job }) => mergeJob(job, changes) };
-}
+export const amendmentBy = (changes: JobPatch, replace: boolean | undefined): Amendment =>
+  replace ? { written: writtenJob(changes) } : { change: (job) => mergeJob(job, changes) };
 
 export async function amend(services: Services, reference: string, amendment: Amendment): Promise<Amended> {
-  const { row } = await openStopped(services, reference);
-  const lease = await Lease.claim(services.db, row.id, () => {});
+  const stopped = await openStopped(services, reference);
+  const { id } = stopped.row;
+  const { changes, kept, putBack } = await (amendment.dryRun ? prepare : prepareAndSave)(services, stopped, amendment);
+  const thread = amendment.dryRun ? stopped : await openThread(services, id);
+  const { version } = jobInForce(thread);
+  return { ...(await readStatus(services, thread)), changes, kept, to_be_put_back: putBack, version };
+}
+
+async function prepareAndSave(services: Services, { row: { id } }: Thread, amendment: Amendment) {
+  const lease = await Lease.claim(services.db, id, () => {});
   lease.countAsIdle();
   let prepared: Awaited<ReturnType<typeof prepare>> | undefined;
   try {
-    prepared = await prepare(services, await openThread(services, row.id), amendment);
+    prepared = await prepare(services, await openThread(services, id), amendment);
+    return prepared;
   } finally {
     await lease.release(async (query) => {
+      if (prepared?.written) await saveWrittenJob(query, id, JSON.stringify(prepared.written));
       if (!prepared?.changes.length) return;
       const { job, settings, changes } = prepared;
-      await saveAmendment(query, row.id, JSON.stringify(job), JSON.stringify(settings));
+      await saveAmendment(query, id, JSON.stringify(job), JSON.stringify(settings));
       const lines = clip(changes.map(describeJobChange).join("\n"), MAX_FIELD_CHARS);
-      await logUnowned(query, row.id, {
+      await logUnowned(query, id, {
         type: "amended",
         by: amendment.by,
         when: new Date().toISOString(),
@@ -71,7 +91,6 @@ export async function amend(services: Services, reference: string, amendment: Am
       });
     });
   }
-  return { ...(await statusOf(services, row.id)), changes: prepared.changes, to_be_put_back: prepared.putBack };
 }
 
 async function openStopped(services: Services, reference: string): Promise<Thread> {
@@ -87,30 +106,58 @@ async function openStopped(services: Services, reference: string): Promise<Threa
 
 async function prepare(services: Services, thread: Thread, amendment: Amendment) {
   const { row, state } = thread;
-  const former = parseJob(state.job);
-  const job = parseJob(amendment.job({ ...state, job: former }));
-  refuseWhatIsFixed(former, job, state.files !== null);
-
+  const printed = amendment.written?.printed?.thread === row.id ? amendment.written.printed : undefined;
+  refuseIfStale(thread, [amendment.version, printed?.version]);
   const before: Settings = JSON.parse(row.settings);
-  const newTotals = totalsIn(job, (key) => job.budget[key] !== former.budget[key]);
-  const settings = settingsFor(
-    job,
-    keptSettings(before, former, job),
-    services,
-    { ...amendment, budget: { ...newTotals, ...amendment.budget } },
-    await readSpent(services.db.query, row.id),
+  const spent = await readSpent(services.db.query, row.id);
+  const former = withChoices(state.job, before);
+
+  const { written, change = (job) => job } = amendment;
+  const rewritten = written && (printed ? editOfPrinted(thread, written) : editOfFile(thread, written, spent));
+  const base = rewritten ?? former;
+  const wanted = parseJob(change(base, withProposals(base, state)));
+  refuseWhatIsFixed(former, wanted, state.files !== null);
+  const newTotals = Object.keys(wanted.budget).filter(
+    (key) => Object(wanted.budget)[key] !== Object(former.budget)[key],
   );
-  checkJob({ ...job, budget: budgetOf(job, settings) }, services);
-  const changes = compareJobs(inForce(former, state, before), inForce(job, state, settings));
+  assertAboveSpent(wanted.budget, newTotals, spent);
+
+  const { job, settings: chosen } = asStored(wanted, former, thread);
+  const settings = settingsFor(job, chosen, services, amendment);
+  checkJob(job, services);
+  const shown = (of: Job, { yes }: Settings) => ({ ...withProposals(of, state), "--yes": yes });
+  const inForce = withChoices(job, settings);
+  const changes = compareJobs(shown(former, before), shown(inForce, settings));
   // The planner's proposal, given as the owner's, is in force as before, but is now theirs.
-  if (changes.length === 0) changes.push(...compareJobs(former, job));
+  if (changes.length === 0) changes.push(...compareJobs(former, inForce));
   const answeredByAmendment = answers(state, former, job) ? state.waiting[0]?.id : before.answeredByAmendment;
   return {
     job,
     settings: { ...settings, answeredByAmendment },
+    written: printed ? undefined : written?.job,
     changes,
+    kept: written ? whatWasKept(written.job, printed ? withProposals(base, state) : base) : [],
     putBack: await newlyProtected(services, thread, job),
   };
+}
+
+function refuseIfStale(thread: Thread, madeOn: (string | undefined)[]): void {
+  const { version } = jobInForce(thread);
+  if (madeOn.some((named) => named !== undefined && named !== version))
+    throw new UsageError(
+      "The job has changed since this amendment was begun, so nothing was amended. Make it again on the job as it is now.",
+    );
+}
+
+const whatWasKept = (written: Job, job: Job) =>
+  compareJobs(written, job).filter(({ key, change }) => change === "added" && key !== "workspace.path");
+
+/** The totals of resumes go into the job. So do `--model` and `--price`, once the job's models are changed. */
+function asStored(wanted: Job, former: Job, { row, state }: Thread): { job: Job; settings: Settings } {
+  const { budget: _totals, ...settings }: Settings = JSON.parse(row.settings);
+  if (sameJson(wanted.models, former.models)) return { job: { ...wanted, models: state.job.models }, settings };
+  const { model: _m, prices: _p, windows: _w, outputLimits: _o, withoutVision: _v, ...rest } = settings;
+  return { job: wanted, settings: rest };
 }
 
 function refuseWhatIsFixed(former: Job, job: Job, hasBegun: boolean): void {
@@ -126,32 +173,6 @@ function refuseWhatIsFixed(former: Job, job: Job, hasBegun: boolean): void {
   if (problems.length > 0) throw new JobError(problems);
 }
 
-const totalsIn = ({ budget }: Job, wanted: (key: keyof Budget) => boolean): Partial<Budget> =>
-  Object.fromEntries(Object.entries(budget).filter(([key]) => wanted(key as keyof Budget)));
-
-/** What was chosen at a resume stays, except where the amendment speaks of the same thing. */
-function keptSettings(settings: Settings, former: Job, job: Job): Settings {
-  const raised = { ...job, budget: budgetOf(former, settings) };
-  const budget = totalsIn(raised, (key) => job.budget[key] === former.budget[key]);
-  if (canonicalJson(job.models) === canonicalJson(former.models)) return { ...settings, budget };
-  const { windows: _w, outputLimits: _o, withoutVision: _v, model, ...rest } = settings;
-  return { ...rest, budget, model: job.models.default?.model === former.models.default?.model ? model : undefined };
-}
-
-/** The job as it acts: with the planner's proposals where the owner is silent, and with what was chosen since. */
-function inForce(job: Job, { plan }: State, settings: Settings): Job {
-  const { protect } = patternsOf(job, plan);
-  const model = settings.model ?? job.models.default?.model;
-  return {
-    ...job,
-    done_when: doneWhen(job, plan),
-    workspace: { ...job.workspace, protect, trust: trustedPatterns(job, plan) },
-    budget: budgetOf(job, settings),
-    models: { ...job.models, default: { ...job.models.default, model } },
-    ...{ "--price": settings.prices, "--yes": settings.yes },
-  };
-}
-
 /** Whether a resume is to go on without a decision. Actions, doubts and approvals of work still need theirs. */
 function answers({ waiting: [first] }: State, former: Job, job: Job): boolean {
   if (first?.kind === "plan") return asksForOtherWork(former, job);
@@ -161,7 +182,7 @@ function answers({ waiting: [first] }: State, former: Job, job: Job): boolean {
 async function newlyProtected(services: Services, { row, state }: Thread, job: Job): Promise<string[]> {
   const { files, plan } = state;
   const patterns = patternsOf(job, plan);
-  if (!files || canonicalJson(patterns) === canonicalJson(patternsOf(state.job, plan))) return [];
+  if (!files || sameJson(patterns, patternsOf(state.job, plan))) return [];
   const protection = new Protection(patterns);
   const trees = await openTrees(services, row.id, [files.baseline, files.snapshot]);
   return pathsOf((await trees.diff(files.baseline, files.snapshot)).filter((change) => protection.forbids(change)));

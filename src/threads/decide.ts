@@ -21,8 +21,11 @@ import { openNeeds, openThread, type Reader, readState, readStatus, statusOf, ty
 
 /* What the owner can tell a thread from any process: decisions, notes and pauses. Nothing here loads the graph. */
 
-/** Without an `id`, a decision covers all that waits: one thing, or one batch of actions. */
-export type DecisionInput = Omit<Decision, "id" | "at" | "each"> & { id?: string };
+/**
+ * A list of ids decides exactly those actions, and none that has come since. Without an `id`, a decision covers all that
+ * waits: one thing, or one batch of actions.
+ */
+export type DecisionInput = Omit<Decision, "id" | "at" | "each"> & { id?: string | string[] };
 
 /** Workers wait this long after a decision, so that the process which made it can resume the thread itself. */
 export const RESUME_GRACE_MS = 1000;
@@ -36,7 +39,10 @@ export async function decide(services: Services, reference: string, input: Decis
   const thread = await openThread(services, reference);
   const { row, state } = thread;
   const { waiting: open } = await openNeeds(services, thread);
-  const decision = readDecision(services, thread, open, input);
+  const listed = Array.isArray(input.id) ? input.id : batchOfChild(open, input);
+  if (listed?.length === 0) throw new UsageError("The list of ids is empty.");
+  const decision = readDecision(services, thread, open, { ...input, id: [input.id].flat()[0] });
+  if (listed && (listed.length > 1 || decision.except)) return decideListed(services, thread, open, listed, decision);
   const { id } = decision;
 
   let standing = open.some((entry) => entry.id === id) ? undefined : await findDecision(services.db.query, row.id, id);
@@ -53,7 +59,42 @@ export async function decide(services: Services, reference: string, input: Decis
   return statusOf(services, row.id);
 }
 
-function readDecision(services: Services, { row, state }: Thread, open: Waiting[], input: DecisionInput): Decision {
+/** The batch of a child's action is that child's alone. Its siblings may have asked since the owner looked. */
+function batchOfChild(open: Waiting[], { id, except, args }: DecisionInput): string[] | undefined {
+  const child = open.find((entry) => entry.id === id)?.thread;
+  return child && except && !args ? open.filter(({ thread }) => thread === child).map((entry) => entry.id) : undefined;
+}
+
+/** If one of the actions no longer waits, and has not had this very decision, none of them is decided. */
+async function decideListed(services: Services, thread: Thread, open: Waiting[], ids: string[], decision: Decision) {
+  const { row, checkpoint } = thread;
+  const { except = [], ...given } = decision;
+  if (given.args) throw new UsageError("An edit changes one action. Name it by its id.");
+  if (except.length > 0 && given.decision !== "approve") throw new UsageError("Exceptions go with approving actions.");
+  await services.db.transaction(async (query) => {
+    await requestWorker(query, row.parent ?? row.id, RESUME_GRACE_MS);
+    for (const id of new Set([...ids, ...except])) {
+      const own: Decision = { ...given, id, decision: except.includes(id) ? "reject" : given.decision };
+      const entry = open.find((each) => each.id === id);
+      const earlier = entry ? undefined : await findDecision(query, row.id, id);
+      const problem = earlier ? undefined : problemWith(open, own);
+      if (problem) throw new UsageError(problem);
+      const [inbox, head] = entry?.thread ? [entry.thread, ""] : [row.id, checkpoint];
+      const standing: Decision = JSON.parse(
+        earlier ?? (await fileDecision(query, inbox, head, id, JSON.stringify(own))),
+      );
+      if (!agree(standing, own)) throw new UsageError(`${id} has already been decided: ${standing.decision}.`);
+    }
+  });
+  return statusOf(services, row.id);
+}
+
+function readDecision(
+  services: Services,
+  { row, state }: Thread,
+  open: Waiting[],
+  input: DecisionInput & { id?: string },
+): Decision {
   const fitting = open[0]?.thread ? takingDecision(open, input.decision) : open;
   const id = input.id ?? (fitting[0] ?? open[0] ?? answerable(state.waiting)[0])?.id;
   if (id === undefined) throw new UsageError(`Nothing is waiting. See: longhaul status ${row.id}`);

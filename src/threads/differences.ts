@@ -2,7 +2,7 @@ import { isAbsolute, normalize, relative } from "node:path";
 import { UsageError } from "../base/errors.js";
 import { readBranch } from "../db/branches.js";
 import { changesTo, type FileChange } from "../db/changes.js";
-import { findCheckpoint } from "../db/checkpoints.js";
+import { findCheckpoint, findCheckpointIn } from "../db/checkpoints.js";
 import type { State } from "../state.js";
 import { openTrees } from "../status/files.js";
 import { type Reader, readState, type Thread } from "../status/read.js";
@@ -16,11 +16,22 @@ export interface Difference {
   patch: string;
 }
 
-/** The checkpoint's id. */
-export async function findPoint({ db }: Pick<Reader, "db">, thread: string, point: string): Promise<string> {
+export interface FoundPoint {
+  /** The thread that saved the checkpoint. For a point from before a fork, that is not the fork. */
+  thread: string;
+  checkpoint: string;
+  /** The threads that the fork descends from, back to that one. Empty for a thread's own point. */
+  ancestors: string[];
+}
+
+export async function findPoint({ db }: Pick<Reader, "db">, thread: string, point: string): Promise<FoundPoint> {
   const name = point.trim().replace(/^(step|milestone):/i, (prefix) => prefix.toLowerCase());
   const checkpoint = await findCheckpoint(db.query, thread, name);
-  if (checkpoint) return checkpoint;
+  if (checkpoint) return { thread, checkpoint, ancestors: [] };
+  const inherited = (await readBranch(db.query, thread)).filter((stretch) => stretch.thread !== thread);
+  const found = await findCheckpointIn(db.query, inherited, name);
+  const ancestors = [...new Set(inherited.map((stretch) => stretch.thread))];
+  if (found) return { ...found, ancestors: ancestors.slice(0, ancestors.indexOf(found.thread) + 1) };
   throw new UsageError(
     `There is no point "${point}". Give step:N, milestone:ID or a checkpoint id. See: longhaul history ${thread}`,
   );
@@ -36,7 +47,10 @@ export function snapshotOf(state: State | undefined, point: string): string {
  * what people changed meanwhile is in both.
  */
 export async function snapshotsAround(reader: Reader, { row, state }: Thread, from?: string, to?: string) {
-  const filesAt = async (point: string) => readState(reader.db.query, row.id, await findPoint(reader, row.id, point));
+  async function filesAt(point: string) {
+    const { thread, checkpoint } = await findPoint(reader, row.id, point);
+    return readState(reader.db.query, thread, checkpoint);
+  }
   const end = to === undefined ? state : await filesAt(to);
   const after = snapshotOf(end, to ?? "The head");
   return {

@@ -3,7 +3,14 @@ import { realpath } from "node:fs/promises";
 import { UsageError } from "../base/errors.js";
 import { pin } from "../db/checkpoints.js";
 import { assertFolderFree } from "../db/folders.js";
-import { createThread, findByName, listWithJob, type ThreadRow } from "../db/threads.js";
+import {
+  createThread,
+  findById,
+  findByName,
+  listUnfinishedWithJob,
+  lockCreation,
+  type ThreadRow,
+} from "../db/threads.js";
 import { JobError, parseJob } from "../job/parse.js";
 import type { Job, JobInput } from "../job/schema.js";
 import { budgetOf, type Settings } from "../job/settings.js";
@@ -12,6 +19,7 @@ import { openThread, readStatus, type Thread } from "../status/read.js";
 import { inPlace } from "../workspace/location.js";
 import { inheritRules } from "../workspace/site.js";
 import { afterLettingGo } from "./letting-go.js";
+import { idFor } from "./names.js";
 import { checkJob } from "./preflight.js";
 import { type SettingChanges, settingsFor } from "./settings.js";
 
@@ -19,6 +27,8 @@ export interface FollowUp extends SettingChanges {
   /** Makes the new job from what it inherits, which has no milestones, final checks or deadline. */
   job(inherited: Job): JobInput;
   name?: string;
+  /** The same follow-up under the same key is made once, even after it has ended. */
+  key?: string;
   dryRun?: boolean;
 }
 
@@ -27,7 +37,6 @@ export interface FollowUp extends SettingChanges {
  * one. Its first node takes over what was learned: see nodes/shared/inheritance.ts.
  */
 export async function createFollowUp(services: Services, reference: string, followUp: FollowUp): Promise<ThreadRow> {
-  const { query } = services.db;
   const earlier = await openThread(services, (await afterLettingGo(services, reference)).id);
   const { status, thread: id } = await readStatus(services, earlier);
   if (status !== "complete" && status !== "cancelled")
@@ -39,26 +48,28 @@ export async function createFollowUp(services: Services, reference: string, foll
     row.job === json && settingsOf(row).follows?.thread === id && settingsOf(row).dryRun === dryRun;
 
   const { name } = followUp;
-  let row =
-    name === undefined
-      ? (await listWithJob(query, earlier.row.root, json)).filter(isUnfinished).find(isThisOne)
-      : await findByName(query, name);
-  if (!row) {
+  const newId = idFor([id, json, name], followUp.key);
+  const row = await services.db.transaction(async (query) => {
+    await lockCreation(query);
+    const found =
+      name === undefined
+        ? (await listUnfinishedWithJob(query, earlier.row.root, json)).find(isThisOne)
+        : await findByName(query, name);
+    const begun = found ?? (await findById(query, newId));
+    if (begun) return begun;
     checkJob(job, services);
     const settings = settingsFor(job, { ...inheritedSettings(earlier), dryRun }, services, followUp);
     const folder = inPlace(job);
     if (folder) await assertFolderFree(query, "", await realpath(folder));
     await pin(query, id, earlier.checkpoint);
-    row = await createThread(query, name, json, JSON.stringify(settings), { root: earlier.row.root });
-  }
+    return createThread(query, name, json, JSON.stringify(settings), { root: earlier.row.root, id: newId });
+  });
   if (!isThisOne(row)) throw new UsageError(`The name "${name}" is taken.`);
   if (row.status === null && job.workspace.path === undefined) await inheritRules(services.home, id, row.id);
   return row;
 }
 
 const settingsOf = (row: ThreadRow): Settings => JSON.parse(row.settings);
-
-const isUnfinished = ({ status }: ThreadRow) => status !== "complete" && status !== "cancelled";
 
 function jobAfter({ row, state }: Thread, followUp: FollowUp): Job {
   const { milestones: _milestones, ...earlier } = parseJob(state.job);

@@ -8,7 +8,7 @@ import type { ToolSpec } from "../models/chat.js";
 import { type PlainMessage, plainMessages } from "../models/plain-messages.js";
 import { currentMilestone } from "../plan/plan.js";
 import type { State } from "../state.js";
-import { findPoint } from "./differences.js";
+import { type FoundPoint, findPoint } from "./differences.js";
 import type { ThreadServices } from "./services.js";
 
 /* Looking at a thread's past. Nothing here takes the lease. */
@@ -41,10 +41,10 @@ export async function stateAt(
   services: ThreadServices,
   thread: string,
   point: string,
-): Promise<{ checkpoint: string; state: State }> {
-  const checkpoint = await findPoint(services, thread, point);
-  const { values } = await services.graph.getState({ configurable: { thread_id: thread, checkpoint_id: checkpoint } });
-  return { checkpoint, state: values };
+): Promise<FoundPoint & { state: State }> {
+  const found = await findPoint(services, thread, point);
+  const configurable = { thread_id: found.thread, checkpoint_id: found.checkpoint };
+  return { ...found, state: (await services.graph.getState({ configurable })).values };
 }
 
 /** Newest first, across all branches. */
@@ -54,10 +54,12 @@ export async function listHistory(
   limit: number,
   before?: string,
 ): Promise<Checkpoint[]> {
-  const below = before && { configurable: { checkpoint_id: (await stateAt(services, thread, before)).checkpoint } };
+  const found = before ? await findPoint(services, thread, before) : undefined;
+  if (found && found.thread !== thread) return [];
+  const below = found && { configurable: { checkpoint_id: found.checkpoint } };
   const config = { configurable: { thread_id: thread, checkpoint_ns: "" } };
   const page: Checkpoint[] = [];
-  for await (const snapshot of services.graph.getStateHistory(config, { limit, before: below || undefined })) {
+  for await (const snapshot of services.graph.getStateHistory(config, { limit, before: below })) {
     const { status, reason, turn, plan }: State = snapshot.values;
     page.push({
       checkpoint: snapshot.config.configurable?.checkpoint_id,

@@ -1,22 +1,18 @@
-import { realpath } from "node:fs/promises";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { type Env, homeFolder } from "../base/environment.js";
 import { BusyError, UsageError } from "../base/errors.js";
-import { canonicalJson } from "../base/text.js";
 import type { CustomCheck } from "../checks/outcome.js";
 import type { FileChange } from "../db/changes.js";
 import type { Logged } from "../db/entries.js";
-import { assertFolderFree } from "../db/folders.js";
 import { isCancel, liftHolds, setHold } from "../db/inbox.js";
 import { type LogPage, readLog } from "../db/log.js";
 import { openDatabase } from "../db/open.js";
-import { assertNoChild, createThread, findByName, findThread, listThreads } from "../db/threads.js";
+import { assertNoChild, findThread, listThreads } from "../db/threads.js";
 import { assembleGraph, type LonghaulGraph } from "../graph/build.js";
 import { type DriveOptions, sleepUntil } from "../graph/drive.js";
 import { type JobPatch, mergeJob } from "../job/merge.js";
 import { parseJob } from "../job/parse.js";
 import type { Job, JobInput } from "../job/schema.js";
-import type { Settings } from "../job/settings.js";
 import { type Fact, forgetFact, listFacts } from "../memory/facts.js";
 import type { SuppliedModels } from "../models/resolve.js";
 import type { Services } from "../run/context.js";
@@ -24,23 +20,23 @@ import type { ThreadStatus } from "../status/describe.js";
 import { openThread, readStatus, statusOf } from "../status/read.js";
 import type { OutsideTool } from "../tools/action.js";
 import { asOutsideTool } from "../tools/define.js";
-import { inPlace } from "../workspace/location.js";
-import { type Amended, amend, amendmentBy } from "./amend.js";
+import { type Amended, type Amendment, amend, amendmentBy } from "./amend.js";
 import { type CommittedWork, commit } from "./commit/commit.js";
 import { type DecisionInput, decide, openUnfinished, pause, steer } from "./decide.js";
 import { detach } from "./detach.js";
 import { type Difference, diffSnapshots, historyOfFile, snapshotsAround } from "./differences.js";
-import { createFollowUp } from "./follow-up.js";
+import { createFollowUp, type FollowUp } from "./follow-up.js";
 import { runInForeground } from "./foreground.js";
 import { type Checkpoint, listHistory, type Moment, momentAt } from "./history.js";
 import { listStatuses, statusWithReport } from "./inspect.js";
+import { type JobInForce, jobInForce } from "./job-in-force.js";
 import { afterLettingGo } from "./letting-go.js";
-import { checkName, jobHasChanged } from "./names.js";
-import { preflight } from "./preflight.js";
+import { checkName } from "./names.js";
 import { type Pruned, prune } from "./prune.js";
 import { recheck, type Verdict } from "./recheck.js";
 import { remove } from "./remove.js";
 import type { ThreadServices } from "./services.js";
+import { findOrStart } from "./start.js";
 import { fork, rewind } from "./travel.js";
 
 export interface LonghaulOptions {
@@ -61,11 +57,14 @@ export interface RunOptions extends Omit<DriveOptions, "budget"> {
   name?: string;
   /** Lists outside actions instead of making them. It holds for the thread's whole life. */
   dryRun?: boolean;
+  /** Starts a new thread although an unfinished one has this job and folder. */
+  again?: boolean;
 }
 
 type Watching = Pick<DriveOptions, "onLog" | "onActivity">;
 
-type AmendOptions = Pick<DriveOptions, "model" | "price"> & { replace?: boolean; by?: string };
+type AmendOptions = Pick<Amendment, "model" | "price" | "version" | "dryRun" | "by"> & { replace?: boolean };
+type FollowUpOptions = Omit<RunOptions, "again"> & Pick<FollowUp, "key">;
 type FollowUpKeys = JobPatch & { goal: string };
 
 /** What Longhaul's own commands may set, and programs may not. */
@@ -107,26 +106,12 @@ export class Longhaul {
     return this.#services.graph;
   }
 
-  /** Starts a job and drives it until it ends or waits. A stop is a status, not an error. */
+  /**
+   * Starts a job and drives it until it ends or waits. A stop is a status, not an error. If an unfinished thread has
+   * this job and folder, that thread goes on.
+   */
   async run(input: JobInput, options: RunOptions = {}): Promise<ThreadStatus> {
-    const { query } = this.#services.db;
-    const { name, model, price, dryRun = false } = options;
-    checkName(name);
-    const job = parseJob(input);
-    let row = name === undefined ? undefined : await findByName(query, name);
-    if (!row) {
-      preflight(job, { model, price }, this.#services);
-      const folder = inPlace(job);
-      if (folder) await assertFolderFree(query, "", await realpath(folder));
-      row = await createThread(query, name, JSON.stringify(job), JSON.stringify({ dryRun } satisfies Settings));
-    }
-    // The stored job is parsed again, so that a default added by a later release does not count as a change.
-    const stored = row.amendedJob ?? row.job;
-    if (!stored || canonicalJson(parseJob(JSON.parse(stored))) !== canonicalJson(job))
-      throw new UsageError(jobHasChanged(row));
-    if (dryRun !== Boolean(JSON.parse(row.settings).dryRun)) {
-      throw new UsageError(`"${name}" is ${dryRun ? "not " : ""}a dry run. Choose another name.`);
-    }
+    const { row } = await findOrStart(this.#services, { ...options, written: parseJob(input) });
     return row.hold === "pause" ? this.status(row.id) : this.#runToStop(row.id, options);
   }
 
@@ -141,15 +126,20 @@ export class Longhaul {
    * Changes a stopped thread's job, for the next `resume` to go on with.
    * @param changes Some of a job's keys, which are merged into it. With `replace`, a whole job.
    */
-  amend(thread: string, changes: JobPatch, { replace, ...options }: AmendOptions = {}): Promise<Amended> {
-    return amend(this.#services, thread, amendmentBy(changes, replace, options));
+  async amend(thread: string, changes: JobPatch, { replace, ...options }: AmendOptions = {}): Promise<Amended> {
+    return amend(this.#services, thread, { ...options, ...amendmentBy(changes, replace) });
+  }
+
+  /** The job in force, with the flags of every run and the planner's approved checks in it. */
+  async job(thread: string): Promise<JobInForce> {
+    return jobInForce(await openThread(this.#services, thread));
   }
 
   /**
    * Runs a further goal on a finished thread, as a new thread that has its folder, its settings and what it learned.
    * @param goal Or some of a job's keys, such as `{ goal, done_when, budget }`.
    */
-  async continue(thread: string, goal: string | FollowUpKeys, options: RunOptions = {}): Promise<ThreadStatus> {
+  async continue(thread: string, goal: string | FollowUpKeys, options: FollowUpOptions = {}): Promise<ThreadStatus> {
     checkName(options.name);
     const changes = typeof goal === "string" ? { goal } : goal;
     const job = (inherited: Job) => mergeJob({ ...inherited, goal: "" }, changes);
@@ -252,14 +242,19 @@ export class Longhaul {
     return this.status(thread);
   }
 
-  /** Branches into a new, paused thread with a folder of its own. It undoes nothing. */
+  /**
+   * Branches into a new, paused thread with a folder of its own. It undoes nothing.
+   * @param key The same fork under the same key, or the same name, is made once.
+   */
   async fork(
     thread: string,
     point: string,
-    { name, ...watching }: { name?: string } & Watching = {},
+    { name, key, ...watching }: { name?: string; key?: string } & Watching = {},
   ): Promise<ThreadStatus> {
     checkName(name);
-    return this.status(await fork(this.#services, await openThread(this.#services, thread), point, name, watching));
+    return this.status(
+      await fork(this.#services, await openThread(this.#services, thread), point, { name, key }, watching),
+    );
   }
 
   /** Deletes a thread and its private folder. Its forks, and the record of its actions and its spend, stay. */

@@ -1,6 +1,6 @@
+import { createHash, randomUUID } from "node:crypto";
 import { UsageError } from "../base/errors.js";
-import { shellWord } from "../base/text.js";
-import type { ThreadRow } from "../db/threads.js";
+import { canonicalJson } from "../base/text.js";
 
 const MAX_NAME_CHARS = 200;
 
@@ -10,12 +10,13 @@ export function checkName(name: string | undefined): void {
   }
 }
 
-/** What to say when another job is run under a thread's name. */
-export function jobHasChanged({ name, status, amendedJob }: ThreadRow): string {
-  const handle = shellWord(String(name));
-  const choices =
-    status === "complete" || status === "cancelled"
-      ? `That thread is ${status}. Choose another name, or follow it up: longhaul continue ${handle} "a new goal"`
-      : `Resume that thread as it is, choose another name, or give it the changed job: longhaul amend ${handle} JOB`;
-  return `The job has changed since "${name}" ${amendedJob ? "was amended" : "started"}. ${choices}`;
+/**
+ * The id of the thread that a request makes. It is the same each time that a client sends the request under the same
+ * key, so a retry finds the thread and makes no second one.
+ */
+export function idFor(request: unknown, key: string = randomUUID()): string {
+  const hex = createHash("sha256")
+    .update(canonicalJson([request, key]))
+    .digest("hex");
+  return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
 }

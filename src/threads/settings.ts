@@ -63,6 +63,9 @@ function withPrice(job: Job, settings: Settings, services: Providers, price: Non
 function raised(job: Job, earlier: Partial<Budget> | undefined, totals: NonNullable<JobInput["budget"]>): Budget {
   const { budget } = parseJob({ goal: job.goal, budget: { ...job.budget, ...earlier, ...totals } });
   if (budget.currency !== job.budget.currency) throw new UsageError("A thread's currency cannot be changed.");
+  const removed = (["cost", "deadline"] as const).find((key) => totals[key] !== undefined && budget[key] === undefined);
+  if (removed)
+    throw new UsageError(`Only an amendment takes a limit away, as in: longhaul amend THREAD --budget ${removed}=none`);
   if (totals.deadline && Date.parse(budget.deadline ?? "") <= Date.now()) {
     throw new UsageError(`The deadline ${budget.deadline} is in the past.`);
   }

@@ -1,5 +1,5 @@
 import { Stop, UsageError } from "../base/errors.js";
-import { canonicalJson } from "../base/text.js";
+import { sameJson } from "../base/text.js";
 import { linkFork } from "../db/branches.js";
 import { pin } from "../db/checkpoints.js";
 import { assertFolderFree } from "../db/folders.js";
@@ -20,8 +20,9 @@ import type { Thread } from "../status/read.js";
 import { inPlace, locate } from "../workspace/location.js";
 import { branchName } from "../workspace/repository/branch.js";
 import { inheritRules } from "../workspace/site.js";
-import { snapshotOf } from "./differences.js";
+import { type FoundPoint, snapshotOf } from "./differences.js";
 import { stateAt } from "./history.js";
+import { idFor } from "./names.js";
 import type { ThreadServices } from "./services.js";
 
 /*
@@ -31,22 +32,23 @@ import type { ThreadServices } from "./services.js";
 
 export async function rewind(
   services: ThreadServices,
-  { row }: Thread,
+  { row, state: head }: Thread,
   point: string,
   observer: Observer,
 ): Promise<void> {
-  const { checkpoint, state: saved } = await stateAt(services, row.id, point);
-  snapshotOf(saved, point);
+  const found = await stateAt(services, row.id, point);
+  snapshotOf(found.state, point);
   const run = await Run.open(services, row.id, observer);
   try {
-    const amendment = run.amendmentTo(saved);
-    const state = { ...saved, ...amendment };
-    const context = run.contextFor(state);
-    await assertFolderFree(services.db.query, row.id, (await locate(state.job, services.home, row.id)).folder);
+    const isOwn = found.thread === row.id;
+    await assertFolderFree(services.db.query, row.id, (await locate(head.job, services.home, row.id)).folder);
     await liftHolds(services.db.query, row.id, ["cancel", "undo"]);
+    const change = isOwn ? run.amendmentTo(found.state) : await inherit(services, run, found, head.job);
+    const state = { ...found.state, ...change };
+    const context = run.contextFor(state);
     await context.record({ type: "rewound", point });
     const pause = await pausedAt(state, context, `It was rewound to ${point}.`);
-    await save(services, run, { ...amendment, ...pause }, checkpoint);
+    await save(services, run, { ...change, ...pause }, isOwn ? found.checkpoint : undefined);
     // The items that were at work at that point begin anew.
     await dismissChildren(context, []);
 
@@ -77,33 +79,30 @@ async function undoAbandoned(state: State, run: RunContext): Promise<Update> {
   return { ...update, effects: { ...(update.effects ?? state.effects), seen: run.effects.seen } };
 }
 
-/** Returns the new thread's id. */
+/** Returns the new thread's id. A fork that was cut off before its first checkpoint is finished by the same request. */
 export async function fork(
   services: ThreadServices,
   parent: Thread,
   point: string,
-  name: string | undefined,
+  { name, key = name }: { name?: string; key?: string },
   observer: Observer,
 ) {
   assertNoChild(parent.row);
-  const { checkpoint, state: source } = await stateAt(services, parent.row.id, point);
+  const found = await stateAt(services, parent.row.id, point);
+  const { checkpoint, state: source } = found;
   snapshotOf(source, point);
-  await pin(services.db.query, parent.row.id, checkpoint);
-  const row = await forkThread(services.db.query, parent.row.id, name);
+  await pin(services.db.query, found.thread, checkpoint);
+  const row = await forkThread(services.db.query, parent.row.id, idFor([parent.row.id, checkpoint, name], key), name);
   if (!row) throw new UsageError(`The name "${name}" is taken.`);
+  if (row.status !== null) return row.id;
   const run = await Run.open(services, row.id, observer);
   try {
     await run.settings.change({ project: projectOf(source.job, run.settings.current, row.root) });
     await inheritRules(services.home, parent.row.id, row.id);
-    await linkFork(services.db.query, row.id, parent.row.id, checkpoint);
-    const job = inOwnFolder(parent.state.job);
-    const plannedFor = inOwnFolder(source.formerJob ?? source.job);
-    const formerJob = canonicalJson(plannedFor) === canonicalJson(job) ? null : plannedFor;
-    const context = run.contextFor({ ...source, job });
-    const delivery = source.delivery && { ...source.delivery, branch: branchName(row) };
-    let state: State = { ...source, job, formerJob, delivery };
+    const ancestors = [parent.row.id, ...found.ancestors];
+    let state = await inherit(services, run, { ...found, ancestors }, inOwnFolder(parent.state.job));
+    const context = run.contextFor(state);
     await context.record({ type: "forked", parent: parent.row.id, point });
-    state = { ...state, ...(await reconcileEffects(state, context, parent.row.id)) };
     state = { ...state, ...(await pausedAt(state, context, `It was forked at ${point}.`)) };
     await save(services, run, state);
 
@@ -115,6 +114,26 @@ export async function fork(
   } finally {
     await run.close();
   }
+}
+
+/** The state of a fork that goes on from an ancestor's checkpoint. It knows of the actions that its ancestors made since. */
+async function inherit(
+  { db }: ThreadServices,
+  run: Run,
+  { thread, checkpoint, ancestors, state: source }: FoundPoint & { state: State },
+  job: Job,
+): Promise<State> {
+  await pin(db.query, thread, checkpoint);
+  await linkFork(db.query, run.row.id, thread, checkpoint);
+  const plannedFor = inOwnFolder(source.formerJob ?? source.job);
+  const delivery = source.delivery && { ...source.delivery, branch: branchName(run.row) };
+  let state: State = { ...source, job, formerJob: sameJson(plannedFor, job) ? null : plannedFor, delivery };
+  for (const ancestor of ancestors) {
+    state = { ...state, ...(await reconcileEffects(state, run.contextFor(state), ancestor)) };
+    // Each thread's actions are compared with what the checkpoint had seen, and the fork's own come last.
+    state.effects = { ...state.effects, seen: source.effects.seen };
+  }
+  return state;
 }
 
 function inOwnFolder(job: Job): Job {

@@ -11,16 +11,5 @@ export function readDeadline(typed: string | undefined): string | undefined {
   }
 }
 
-/** The same for the deadline in a job file. One that cannot be read is left for the server to refuse, with its line. */
-export function withZonedDeadline(jobFile: string): string {
-  return jobFile.replace(
-    /((?:^|[{,])\s*["']?deadline["']?\s*:\s*)("[^"\n]*"|'[^'\n]*'|[^\n}#]+?(?=\s*(?:[\n}#]|,\s*\w+\s*:|$)))/im,
-    (whole, key, value) => {
-      try {
-        return key + JSON.stringify(readInstant(value.replace(/^["']|["']$/g, "")));
-      } catch {
-        return whole;
-      }
-    },
-  );
-}
+/** For the server to read the deadline of a job file in. */
+export const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;

@@ -1,9 +1,9 @@
 import type { Provider } from "../job/schema.js";
 import type { ServerSetup } from "../server/job-form.js";
-import { readDeadline, withZonedDeadline } from "./deadline.js";
+import { readDeadline, zone } from "./deadline.js";
 import { bareAmount } from "./format.js";
 import { Field, Submit, Tick } from "./parts/fields.js";
-import { Form, type Values } from "./parts/form.js";
+import { Form, newKey, type Values } from "./parts/form.js";
 import { Title } from "./parts/text.js";
 import { post } from "./state/client.js";
 import { readDraft, writeDraft } from "./state/drafts.js";
@@ -24,16 +24,16 @@ const PROVIDERS: Record<Provider | "", string> = {
   "openai-compatible": "The server's compatible endpoint",
 };
 
-async function start({ text, deadline, cost, input, output, ...rest }: Values) {
+async function start({ deadline, cost, input, output, ...rest }: Values) {
   // It goes with the draft, so it is the same until a start has been answered.
-  const attempt = readDraft<string>(`${DRAFT} attempt`) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const attempt = readDraft<string>(`${DRAFT} attempt`) ?? newKey();
   writeDraft(`${DRAFT} attempt`, attempt);
   const amounts = { cost: bareAmount(cost, "USD"), input: bareAmount(input, "USD"), output: bareAmount(output, "USD") };
   const form = {
     ...rest,
     ...amounts,
     attempt,
-    text: text && withZonedDeadline(text),
+    zone,
     deadline: readDeadline(deadline),
   };
   go(linkTo("threads", (await post<{ thread: string }>("page/threads", form)).thread));

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { parseJob } from "../../src/job/parse.js";
+import { modelsInForce } from "../../src/models/chosen.js";
 import { rememberedFrom, workerEnvironment } from "../../src/models/remembered.js";
 import { resolveModel } from "../../src/models/resolve.js";
 
@@ -61,6 +62,16 @@ test.for([
     const job = parseJob({ goal: "g", models: { default: config } });
     const { provider, name, baseUrl, key } = resolveModel("executor", job, { model }, { env: { ...KEYS, ...env } });
     expect(`${provider} ${name} ${baseUrl} ${key}`).toBe(expected);
+
+    // Written into the job, the choice leaves each role where it was.
+    const withPlanner = { ...job, models: { ...job.models, planner: { model: "own" } } };
+    const settings = { model, environment: rememberedFrom(env, {}) };
+    const written = parseJob({ ...job, models: modelsInForce(withPlanner.models, settings) });
+    for (const role of ["executor", "planner"]) {
+      const before = resolveModel(role, withPlanner, settings, { env: { ...KEYS, ...env } });
+      const { provider, name, baseUrl, key } = resolveModel(role, written, {}, { env: { ...KEYS, ...env } });
+      expect(before).toMatchObject({ provider, name, baseUrl, key });
+    }
   },
 );
 

@@ -168,14 +168,6 @@ test("a total that a resume raised stays, unless the amendment names it", async 
   expect(w.asked("executor")[2].body.model).toBe("other");
 });
 
-test("a job file that lacks the cost limit of the first run's flag is warned of", async () => {
-  const w = await world({ executor: () => call("ask_human", { question: "Go on?" }) });
-  const args = w.runArgs({ milestones: [making("m")], models: { default: { price: { input: 1, output: 1 } } } });
-  await w.cli([...args, "--budget", "cost=5"]);
-  expect((await w.cli(["amend", w.name, args[1], "--budget", "cost=6"])).stdout).not.toContain("no limit");
-  expect((await w.cli(["amend", w.name, args[1]])).stdout).toContain("Its cost now has no limit.");
-});
-
 test("an amendment approves no action, and one that was made is not made again", async () => {
   const b = await billing({ executor: [pay("ann"), [pay("ann"), write("m"), finish()]] });
   await b.start();

@@ -1,8 +1,9 @@
+import { readdirSync } from "node:fs";
 import { Command } from "@langchain/langgraph";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { billing, draft, pay } from "../support/billing.js";
-import { finish, making, obliging, shell, write } from "../support/calls.js";
+import { call, finish, making, obliging, shell, write } from "../support/calls.js";
 import { gate, until, world } from "../support/world.js";
 
 const milestones = [making("m")];
@@ -75,6 +76,28 @@ test("a fork to before a payment is told of it, does not pay again, and undoes n
   expect((await w.longhaul.resume(fork.thread)).status).toBe("complete");
   expect(w.asked("executor")[3].latest).toContain("already happened");
   expect(w.journal()).toEqual(["draft x", "pay ann 100"]);
+});
+
+test("a fork is rewound to a step from before it: its own draft is undone, and its parent's payment stays", async () => {
+  const ask = call("ask_human", { question: "Go on?" });
+  const w = await billing(
+    { executor: [write("one"), [write("two"), pay("ann")], obliging, [draft("x"), write("three")], ask, obliging] },
+    { pay: { approve: false } },
+  );
+  await w.start();
+  const { thread, workspace } = await w.longhaul.fork(w.name, "step:2");
+  await w.longhaul.resume(thread);
+  await w.longhaul.rewind(thread, "step:1");
+  expect({ fork: readdirSync(workspace), parent: readdirSync(w.folder), journal: w.journal() }).toEqual({
+    fork: ["one"],
+    parent: ["m", "one", "two"],
+    journal: ["pay ann 100", "draft x", "delete x"],
+  });
+
+  expect((await w.longhaul.resume(thread)).status).toBe("complete");
+  expect(w.asked("executor")[5].text).toMatch(/already happened.*billing__pay/s);
+  expect((await w.longhaul.diff(thread)).files.map(({ path }) => path)).toEqual(["m", "one"]);
+  expect(await w.longhaul.fileHistory(thread, "three")).toEqual([]);
 });
 
 test("going back to a question that was answered asks it again", async () => {

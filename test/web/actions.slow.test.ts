@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { draft, pay } from "../support/billing.js";
@@ -11,7 +12,7 @@ const FOUR = ["ann", "bob", "cy", "di"];
 /** A thread that waits on the first of these batches, on the screen. */
 async function waitingOn(context, ...batches) {
   const { mcp, allow, journal } = servedBilling();
-  const job = site.job([...batches, obliging], { mcp });
+  const job = site.job([...batches, obliging], { mcp, budget: { milestone_steps: 1000 } });
   const [{ thread }, { url }] = await Promise.all([site.longhaul.run(job), site.serve(allow)]);
   const tab = await openTab(context, url, `threads/${thread}`);
   return { tab, thread, journal, told: () => site.asked(job.goal)[1].latest };
@@ -100,6 +101,21 @@ test("of two people who decide at once, the later sends nothing, and is told so 
   await refusal.waitFor({ state: "detached" });
 });
 
+test("an action that was rejected, before or elsewhere, is unticked and says why", async (context) => {
+  const { tab, thread, journal } = await waitingOn(context, [pay("ann")], [pay("ann"), pay("bob"), pay("cy")]);
+  await reject(tab, 0, "Ann has paid in cash.");
+  await tab.press("Send none, leave 1");
+  await tab.sees(/You rejected billing__pay .*"ann".* before. Ann has paid in cash./);
+  await edit(tab, 1, { to: "bob", amount: 5 });
+  await site.longhaul.decide(thread, { id: "a3", decision: "reject", text: "Not Bob." });
+  await tab.sees("Rejected elsewhere");
+  await tab.sees("The model is told: Not Bob.");
+  await tab.fits("rejected");
+  await tab.press("Send 1, leave 2");
+  await tab.is("Complete");
+  expect(journal()).toEqual(["pay cy 100"]);
+});
+
 test("when an undo fails, the question and its buttons speak of the undo", async (context) => {
   const { tab, journal } = await waitingOn(context, [draft("stubborn"), pay("ann")]);
   await tab.press("Cancel…");
@@ -117,24 +133,30 @@ test("when an undo fails, the question and its buttons speak of the undo", async
   expect(journal()).toEqual(["draft stubborn", "delete stubborn"]);
 });
 
-const ROUNDS = 6;
+const ROUNDS = Number(process.env.LONGHAUL_TEST_ROUNDS ?? 6);
 const move = fc.record({
-  what: fc.constantFrom("tick", "tick", "edit", "edit", "reject", "reload", "switch tabs", "poll"),
+  what: fc.constantFrom("tick", "tick", "tick", "edit", "edit", "reject", "reload", "switch tabs", "poll"),
   row: fc.nat(3),
   amount: fc.integer({ min: 1, max: 99 }),
 });
+const round = fc.record({
+  moves: fc.array(move, { minLength: 2, maxLength: 6 }),
+  ending: fc.constantFrom("press", "press twice", "tick and press", "tick and press", "tick and press", "reject all"),
+  row: fc.nat(3),
+  stallMs: fc.constantFrom(0, 100, 500, 1500),
+  serverMs: fc.constantFrom(0, 0, 100, 600),
+  secondPressMs: fc.nat(600),
+});
 
-test("after random ticks, edits, rejections, reloads and changes of tab, exactly what the screen shows is sent", {
+test("after random ticks, edits and presses in a stalled tab, with a slow server, exactly what was ticked is sent once", {
   timeout: 60_000 * ROUNDS,
 }, async (context) => {
-  const round = fc.record({
-    moves: fc.array(move, { minLength: 5, maxLength: 9 }),
-    rejectsAll: fc.nat(5).map((n) => n === 0),
-  });
-  const rounds = fc.sample(fc.noBias(round), { seed: 18, numRuns: ROUNDS });
+  const rounds = fc.sample(fc.noBias(round), { seed: 22, numRuns: ROUNDS });
   const namesIn = (index) => FOUR.map((name) => `${name}${index}`);
   const first = await waitingOn(context, ...rounds.map((_, index) => namesIn(index).map((name) => pay(name))));
   const tabs = [first.tab, await first.tab.secondTab()];
+  let delayMs = 0;
+  await first.tab.page.context().route("**/page/threads/**", (route) => sleep(delayMs).then(() => route.continue()));
   /** The payments that a tab shows as ticked, as the billing server would record them. */
   const onScreen = (tab) =>
     rowsOf(tab).evaluateAll((rows) =>
@@ -145,7 +167,8 @@ test("after random ticks, edits, rejections, reloads and changes of tab, exactly
     );
   const sent = [];
 
-  for (const [index, { moves, rejectsAll }] of rounds.entries()) {
+  for (const [index, { moves, ending, row: last, stallMs, serverMs, secondPressMs }] of rounds.entries()) {
+    delayMs = serverMs;
     const wishes = namesIn(index).map((to) => ({ to, amount: 100, ticked: true }));
     const wanted = () => wishes.flatMap(({ to, amount, ticked }) => (ticked ? `pay ${to} ${amount}` : []));
     for (const tab of tabs) await tab.sees(`"${wishes[0].to}"`);
@@ -165,16 +188,32 @@ test("after random ticks, edits, rejections, reloads and changes of tab, exactly
     }
 
     const [tab] = tabs;
-    if (rejectsAll) {
+    if (ending === "reject all") {
       await tab.press("Reject all…");
       await tab.fill("Why? The model is told.", "None of them.");
-    } else sent.push(...(await onScreen(tab)));
-    await tab.page
-      .getByRole("button", { name: /^Send (\d|none)/ })
-      .last()
-      .click();
+    }
+    const send = tab.page.getByRole("button", { name: /^Send (\d|none)/ }).last();
+    await send.click({ trial: true });
+    if (ending === "tick and press") {
+      wishes[last].ticked = !wishes[last].ticked;
+      await afterStall(tab, stallMs, [tickOf(tab, last), send]);
+    } else {
+      const { x, y } = await send.boundingBox();
+      await afterStall(tab, stallMs, [send]);
+      if (ending === "press twice") await sleep(secondPressMs).then(() => tab.page.mouse.click(x + 9, y + 9));
+    }
+    if (ending !== "reject all") sent.push(...wanted());
     await (index + 1 < ROUNDS ? tab.sees(`"${namesIn(index + 1)[0]}"`) : tab.is("Complete"));
-    expect(first.journal()).toEqual(sent);
+    expect(first.journal(), `round ${index}`).toEqual(sent);
   }
   expect(sent.length).toBeGreaterThan(0);
 });
+
+/** The tab stands still, and then gets these clicks one after the other, before it has drawn a frame or run a timer. */
+async function afterStall({ page }, ms, targets) {
+  const stallAndClick = async ([stallMs, ...elements]) => {
+    for (const end = performance.now() + stallMs; performance.now() < end; );
+    for (const element of elements) await element.click();
+  };
+  await page.evaluate(stallAndClick, [ms, ...(await Promise.all(targets.map((target) => target.elementHandle())))]);
+}

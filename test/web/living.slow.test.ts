@@ -1,7 +1,8 @@
+import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { pay } from "../support/billing.js";
 import { openTab } from "../support/browser.js";
-import { call, finish, giveUp, httpError, making, obliging, plan, read, shell } from "../support/calls.js";
+import { call, finish, giveUp, httpError, making, obliging, plan, read, shell, write } from "../support/calls.js";
 import { doing, each, itemOf } from "../support/items.js";
 import { models, servedBilling, siteForFile } from "../support/page-site.js";
 import { isFirstCall } from "../support/parallel.js";
@@ -18,7 +19,7 @@ async function started(context, job, flags = [], rest = "") {
 
 test("a job is amended from its page, a bad amendment is refused at the field, and the finished job is followed up", async (context) => {
   const job = site.job([call("ask_human", { question: "Go on?" }), obliging], {}, [plan([making("extra")])]);
-  const { thread, press, follow, fill, field, sees, is, saysAt, fits } = await started(context, job);
+  const { thread, page, press, follow, fill, field, sees, is, saysAt, fits } = await started(context, job);
   await is("Needs you");
   await follow(/^Job$/);
   const text = await field("Job file").inputValue();
@@ -28,6 +29,9 @@ test("a job is amended from its page, a bad amendment is refused at the field, a
   await fits("amend");
   await fill("Job file", `${text}\ndone_when: [{ file: extra }]`);
   await press("Amend the job");
+  await sees("+ done_when: file `extra`");
+  await fits("difference");
+  await press("Amend it");
   await sees("Amended: done_when.");
 
   await follow("Now");
@@ -40,10 +44,64 @@ test("a job is amended from its page, a bad amendment is refused at the field, a
   await fill("Next goal", next.goal);
   await fill("Done when this passes", "test -f m -a -f more");
   await fits("follow-up");
-  await press("Start the follow-up");
+  await page
+    .getByRole("button", { name: "Start the follow-up" })
+    .evaluate((button) => [button.click(), button.click()]);
   await sees(`Follows thread ${thread.slice(0, 8)}`);
   await press("Approve");
   await is("Complete");
+  expect((await site.longhaul.list()).filter(({ goal }) => goal === next.goal)).toHaveLength(1);
+});
+
+test("the page amends the job in force, in the browser's time, leaves its goal alone, and refuses an old draft", async (context) => {
+  const job = site.job([call("ask_human", { question: "Go on?" })], { models, budget: { cost: 5 } });
+  job.goal += "\nDeadline: 15 March 2099";
+  const { thread } = await site.longhaul.run(job, { budget: { cost: 500 } });
+  const { url } = await site.serve([], { TZ: "UTC" });
+  const { press, fill, field, sees, saysAt } = await openTab(context, url, `threads/${thread}/job`, {
+    timezoneId: "Asia/Tokyo",
+  });
+  const inForce = async () => (await site.longhaul.job(thread)).job;
+  const edit = async (from, to) => fill("Job file", (await field("Job file").inputValue()).replace(from, to));
+
+  await edit("cost: 500", "cost: 5\n  deadline: 15.03.2099 09:00");
+  await press("Amend the job");
+  await press("Amend it");
+  await sees("Amended: budget.cost, budget.deadline.");
+  expect(await inForce()).toMatchObject({ goal: job.goal, budget: { cost: 5, deadline: "2099-03-15T00:00:00.000Z" } });
+
+  await expect.poll(() => field("Job file").inputValue(), { timeout: 30_000 }).toContain("2099-03-15");
+  await edit(/^#[^\n]*\n(.*)cost: 5/s, "$1cost: 6");
+  await site.longhaul.amend(thread, { workspace: { protect: ["spec"] } });
+  await press("Amend the job");
+  await saysAt("Job file", "The job has changed since");
+  expect(await inForce()).toMatchObject({ workspace: { protect: ["spec"] }, budget: { cost: 5 } });
+});
+
+test("a fork whose answer was lost is made once, and a rewind to a step before it leaves its parent alone", async (context) => {
+  const job = site.job([write("one"), write("two"), obliging]);
+  const parent = await site.longhaul.run(job);
+  const { url } = await site.serve();
+  const { page, press, follow, sees } = await openTab(context, url, `threads/${parent.thread}/past/step:2`);
+  await page.route("**/fork", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await press("Fork…");
+  await press("Fork");
+  await sees("this may or may not have been done");
+  await press("Fork");
+  await sees("This is the fork.");
+  const [fork, ...others] = (await site.longhaul.list()).filter(({ goal }) => goal === job.goal);
+  expect(others).toMatchObject([{ thread: parent.thread }]);
+
+  await follow("Time travel");
+  await follow(/^step 1/);
+  await press("Rewind…");
+  await sees(`the files of thread ${fork.thread.slice(0, 8)} go back`);
+  await press("Rewind");
+  await sees("Rewound to step 1.");
+  expect({ fork: readdirSync(fork.workspace), parent: readdirSync(parent.workspace) }).toEqual({
+    fork: ["one"],
+    parent: ["m", "one", "two"],
+  });
 });
 
 test("an outage is shown while it lasts", async (context) => {
@@ -112,9 +170,11 @@ test("the board follows parallel items, and an approval that comes later never s
   bob.open();
   await sees("Show 1 more that came since");
   await fits("board");
-  await press("Send 1");
+  await page.getByRole("button", { name: "Send 1" }).dblclick({ delay: 300 });
   await sees("1 of 4 items done");
   expect(journal()).toEqual(["pay ann 100"]);
+  expect(await page.getByRole("checkbox").count()).toBe(0);
+  await press("Show 1 more that came since");
   await page.getByRole("checkbox").uncheck();
   await press("Send none, leave 1");
   di.open();

@@ -3,50 +3,64 @@ import { listSome } from "../../base/text.js";
 import { readJobFile } from "../../job/file.js";
 import type { Job } from "../../job/schema.js";
 import { describeJobChange } from "../../plan/job-changes.js";
-import { decidingMilestone, doneWhen, patternsOf, trustedPatterns } from "../../plan/plan.js";
-import type { State } from "../../state.js";
+import { openThread } from "../../status/read.js";
 import * as threads from "../../threads/amend.js";
+import { jobInForce } from "../../threads/job-in-force.js";
 import type { SettingChanges } from "../../threads/settings.js";
-import { withDatabase } from "../connect.js";
+import { confirmAtTerminal } from "../confirm.js";
+import { threadOrLatest, withDatabase } from "../connect.js";
 import { assertGoesWithFile, type JobFlags, withFlags, withVars } from "../job-flags.js";
-import { type JsonOption, print, whoAmI } from "../output.js";
+import { type JsonOption, print, printText, say, whoAmI } from "../output.js";
 import { nextText, statusText } from "../views/status.js";
 
-type AmendFlags = JobFlags & JsonOption & Pick<SettingChanges, "model" | "price" | "yes">;
+type AmendFlags = JobFlags & JsonOption & Pick<SettingChanges, "model" | "price" | "yes"> & { dryRun?: boolean };
 
 export async function amend(thread: string, file: string | undefined, flags: AmendFlags): Promise<void> {
-  const { json: _json, ...given } = flags;
+  const { json: _json, dryRun: _dryRun, ...given } = flags;
   if (file === undefined && Object.keys(given).length === 0)
     throw new UsageError("Give a job file, or flags that say what is to change. See: longhaul amend --help");
   if (file !== undefined) assertGoesWithFile(flags);
   const written = file === undefined ? undefined : await readJobFile(file, flags.var);
-  const job = (state: State) =>
-    written ? withFlags(written.job, flags) : withFlags(withWhatFlagsAddTo(state, flags), withVars(flags));
-  const { model, price, yes, budget } = flags;
-  const amended = await withDatabase((services) =>
-    threads.amend(services, thread, { job, model, price, yes, budget, by: whoAmI() }),
-  ).catch((error) => Promise.reject(written ? written.locate(error) : error));
+  const change = (job: Job, proposed: Job) =>
+    withFlags(job, written ? flags : withVars(flags), flags.check ? withDecidingChecks(proposed) : proposed);
+  const { model, price, yes } = flags;
+  const amendment = { written, change, model, price, yes, by: whoAmI() };
 
-  const { changes, to_be_put_back: putBack } = amended;
-  const hasLostCostLimit = amended.budget.cost === undefined && changes.some(({ key }) => key === "budget.cost");
-  const blocks = [
-    changes.length > 0 ? `Amended.\n${changes.map(describeJobChange).join("\n")}` : "The job is like that already.",
-    hasLostCostLimit && `Its cost now has no limit. To set one: longhaul amend ${amended.thread} --budget cost=AMOUNT`,
-    putBack.length > 0 &&
-      `The model has changed files that are now protected. When it goes on, they go back to yours: ${listSome(putBack, 50)}`,
-    amended.status === "needs_human" ? statusText(amended) : nextText(amended),
-  ];
-  print(flags, amended, blocks.filter(Boolean).join("\n\n"));
+  await withDatabase(async (services) => {
+    const preview = await threads.amend(services, thread, { ...amendment, dryRun: true });
+    if (flags.dryRun) return print(flags, preview, describe(preview));
+    (flags.json ? say : printText)(describe(preview));
+    if (preview.changes.length > 0) await confirmAtTerminal("Amend the job?");
+    const amended = await threads.amend(services, thread, { ...amendment, version: preview.version });
+    const next = amended.status === "needs_human" ? statusText(amended) : nextText(amended);
+    print(flags, amended, amended.changes.length > 0 ? `\nAmended.\n\n${next}` : `\n${next}`);
+  }).catch((error) => Promise.reject(written ? written.locate(error) : error));
 }
 
-/** A flag adds to what is in force. Where that is the plan's, it becomes the job's, or the flag would replace it. */
-function withWhatFlagsAddTo({ job, plan }: State, flags: JobFlags): Job {
-  const last = decidingMilestone(plan);
-  const deciding = doneWhen(job, plan).length > 0 || last?.for_each ? doneWhen(job, plan) : (last?.checks ?? []);
-  const workspace = {
-    ...job.workspace,
-    ...(flags.protect && { protect: patternsOf(job, plan).protect }),
-    ...(flags.trust && { trust: trustedPatterns(job, plan) }),
-  };
-  return { ...job, workspace, ...(flags.check && { done_when: deciding }) };
+function describe({ thread, changes, kept, to_be_put_back: putBack }: threads.Amended): string {
+  const blocks = [
+    changes.length > 0 ? changes.map(describeJobChange).join("\n") : "The job is like that already.",
+    kept.length > 0 &&
+      [
+        "These stay in force, as the file does not take them away by name:",
+        ...kept.map(({ key, value }) => `  ${key}: ${value}`),
+        `To take one away, write cost: none, hide: [] or review: false, or edit what this prints: longhaul job ${thread}`,
+      ].join("\n"),
+    putBack.length > 0 &&
+      `The model has changed files that are now protected. When it goes on, they go back to yours: ${listSome(putBack, 50)}`,
+  ];
+  return blocks.filter(Boolean).join("\n\n");
+}
+
+/** Without `done_when`, the last milestone's checks decide. A new final check adds to them. */
+function withDecidingChecks(job: Job): Job {
+  const last = job.milestones?.at(-1);
+  return job.done_when.length > 0 || !last || last.for_each ? job : { ...job, done_when: last.checks };
+}
+
+export async function job(thread: string | undefined, flags: JsonOption): Promise<void> {
+  const inForce = await withDatabase(async (services) =>
+    jobInForce(await openThread(services, await threadOrLatest(services, thread))),
+  );
+  print(flags, inForce, inForce.text.replace(/\n$/, ""));
 }

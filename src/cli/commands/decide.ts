@@ -28,10 +28,19 @@ interface ApproveFlags extends JsonOption {
 }
 
 export async function approve(thread: string, id: string | undefined, flags: ApproveFlags): Promise<void> {
-  const except = flags.except?.flatMap((ids) => ids.split(/[\s,]+/)).filter(Boolean) ?? (flags.all ? [] : undefined);
+  const except = flags.except?.flatMap(idsIn) ?? (flags.all ? [] : undefined);
   const args = flags.edit === undefined ? undefined : await readKeys(flags.edit);
-  await decide(thread, { id, decision: "approve", except, args }, flags);
+  await decide(thread, { id: oneOrList(id), decision: "approve", except, args }, flags);
 }
+
+export const reject = (
+  thread: string,
+  id: string | undefined,
+  flags: JsonOption & { message: string },
+): Promise<void> => decide(thread, { id: oneOrList(id), decision: "reject", text: flags.message }, flags);
+
+const idsIn = (text: string) => text.split(/[\s,]+/).filter(Boolean);
+const oneOrList = (ids: string | undefined) => (ids?.includes(",") ? idsIn(ids) : ids);
 
 export async function resolve(
   thread: string,

@@ -2,7 +2,7 @@ import { realpath } from "node:fs/promises";
 import { homeFolder } from "../../base/environment.js";
 import { UsageError } from "../../base/errors.js";
 import type { DriveOptions } from "../../graph/drive.js";
-import { type JobFile, readJobFile } from "../../job/file.js";
+import { readJobFile } from "../../job/file.js";
 import { parseJob } from "../../job/parse.js";
 import { type Job, shellOf } from "../../job/schema.js";
 import type { Settings } from "../../job/settings.js";
@@ -16,8 +16,8 @@ import { describeSandbox, openShell } from "../../workspace/commands/shell.js";
 import { folderOf } from "../../workspace/location.js";
 import { withDatabase, withLonghaul } from "../connect.js";
 import { assertGoesWithFile, type JobFlags, withFlags, withVars } from "../job-flags.js";
-import { EXIT_CODES, type JsonOption, print, say } from "../output.js";
-import { describeBudget, statusText } from "../views/status.js";
+import { EXIT_CODES, type JsonOption, print, say, whoAmI } from "../output.js";
+import { describeBudget, handleOf, statusText } from "../views/status.js";
 
 interface ResumeFlags extends JsonOption {
   model?: string;
@@ -33,20 +33,34 @@ export interface RunFlags extends ResumeFlags, JobFlags {
   dryRun?: boolean;
 }
 
-export async function run(file: string | undefined, flags: RunFlags): Promise<void> {
-  const { name, model, price, yes, wait, dryRun } = flags;
-  const { job, locate } = await jobFrom(file, flags);
+export async function run(file: string | undefined, flags: RunFlags & { again?: boolean }): Promise<void> {
+  const { name, model, price, yes, wait, dryRun, again } = flags;
+  const { written, addFlags, locate } = await jobFrom(file, flags);
   try {
-    // A named thread may have finished before its deadline, and only the database can tell.
-    preflight(job, { model, price }, { env: process.env }, name === undefined ? Date.now() : 0);
+    const job = addFlags(written);
+    // The thread may have begun before its deadline, and only the database can tell.
+    preflight(job, { model, price }, { env: process.env }, 0);
     await sayWhatWillRun(job, { model, price });
-    await launch(
-      (longhaul, options) => longhaul.run(job, { ...options, name, model, price, yes, wait, dryRun }),
-      flags,
-    );
+    await launch(async (longhaul, options, tell) => {
+      const { findOrStart } = await import("../../threads/start.js");
+      const { servicesOf } = await import("../../threads/longhaul.js");
+      const start = { written, addFlags, name, model, price, dryRun, again, by: whoAmI() };
+      const { row, isNew } = await findOrStart(servicesOf(longhaul), start);
+      if (!isNew) {
+        const status = await longhaul.status(row.id);
+        if (row.hold === "pause" || status.status === "complete" || status.status === "cancelled") return status;
+        tell(goingOn(status, name === undefined));
+      }
+      return longhaul.resume(row.id, { ...options, model, price, yes, wait });
+    }, flags);
   } catch (error) {
     throw locate(error);
   }
+}
+
+function goingOn(status: ThreadStatus, isUnnamed: boolean): string {
+  const found = `Resuming thread ${handleOf(status)}, which has this job and is unfinished.`;
+  return `${found}${isUnnamed ? " To start anew, give --again." : ""}\nIts budget is ${describeBudget(status.budget)}`;
 }
 
 export async function followUp(thread: string, goal: string, flags: RunFlags): Promise<void> {
@@ -70,27 +84,33 @@ export async function resume(thread: string, flags: ResumeFlags): Promise<void> 
   await launch((longhaul, options) => longhaul.resume(thread, { ...options, model, price, yes, budget, wait }), flags);
 }
 
-function launch(start: (longhaul: Longhaul, options: DriveOptions) => Promise<ThreadStatus>, flags: ResumeFlags) {
+function launch(
+  start: (longhaul: Longhaul, options: DriveOptions, tell: typeof say) => Promise<ThreadStatus>,
+  flags: ResumeFlags,
+) {
   return withLonghaul(async (longhaul) => {
     if (!flags.detach)
-      return (await import("../attend.js")).driveInTerminal(longhaul, (options) => start(longhaul, options), flags);
-    const status = await start(longhaul, { detach: true });
+      return (await import("../attend.js")).driveInTerminal(longhaul, (...given) => start(longhaul, ...given), flags);
+    const status = await start(longhaul, { detach: true }, say);
     const handedOn = await (await import("../background-worker.js")).ensureWorker(longhaul, status.thread);
     if (!handedOn) process.exitCode = EXIT_CODES[status.status];
     print(flags, status, statusText(status));
   });
 }
 
-async function jobFrom(file: string | undefined, flags: RunFlags): Promise<JobFile> {
+/** With `--goal`, the flags that stand in for a job file are the written job. */
+async function jobFrom(file: string | undefined, flags: RunFlags) {
+  const adding = (given: JobFlags) => (job: Job, proposed?: Job) => withFlags(job, given, proposed);
   if (file !== undefined) {
     assertGoesWithFile(flags);
     const { job, locate } = await readJobFile(file, flags.var);
-    return { job: withFlags(job, flags), locate };
+    return { written: job, addFlags: adding(flags), locate };
   }
   if (flags.goal === undefined)
     throw new UsageError('Give a job file, or --goal "what to achieve". See: longhaul run --help');
-  const bare = parseJob({ goal: flags.goal, workspace: { path: "." } });
-  return { job: withFlags(bare, withVars(flags)), locate: (error) => error };
+  const { goal, check, protect, ...others } = withVars(flags);
+  const written = withFlags(parseJob({ goal, workspace: { path: "." } }), { check, protect });
+  return { written, addFlags: adding(others), locate: (error: unknown) => error };
 }
 
 async function sayWhatWillRun(

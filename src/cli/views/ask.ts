@@ -2,6 +2,7 @@ import { isCancel, select, text } from "@clack/prompts";
 import type { Waiting } from "../../run/waiting.js";
 import { type Decision, MAX_NOTE_CHARS } from "../../status/decisions.js";
 import type { ThreadStatus } from "../../status/describe.js";
+import type { DecisionInput } from "../../threads/decide.js";
 import { say } from "../output.js";
 import { waitingText } from "./status.js";
 
@@ -20,7 +21,7 @@ const DISPUTE = { message: "Accept this change to a check?", yes: "Accept it" };
 const UNDO = { yes: "It has been undone", no: "It has not, so try to undo it again" };
 
 /** Asks at the terminal for what a thread waits on. Undefined if the person leaves it for later. */
-export async function askInPlace(status: ThreadStatus): Promise<Decision | undefined> {
+export async function askInPlace(status: ThreadStatus): Promise<DecisionInput | undefined> {
   const [{ id, kind, opinion, patch, undo }] = status.waiting as [Waiting];
   // Of a list from several items, only that is shown which the answer will cover.
   const waiting = status.waiting.filter((entry) => (kind === "action" ? entry.kind === kind : entry.id === id));
@@ -41,11 +42,12 @@ export async function askInPlace(status: ThreadStatus): Promise<Decision | undef
   });
   if (choice !== "yes" && choice !== "no") return undefined;
   if (kind === "in_doubt") return { id, decision: choice === "yes" ? "happened" : "not_happened" };
-  if (choice === "yes") return { id, decision: "approve", except: [] };
+  const shown = waiting.map((entry) => entry.id);
+  if (choice === "yes") return { id: shown, decision: "approve" };
   if (kind === "files") return { id, decision: "reject" };
   if (kind === "stuck") return askForText(id, "answer", "Your hint");
   const rejection = await askForText(id, "reject", "What should be different?");
-  return rejection && { ...rejection, except: [] };
+  return rejection && { ...rejection, id: shown };
 }
 
 async function askForText(id: string, decision: Decision["decision"], message: string): Promise<Decision | undefined> {

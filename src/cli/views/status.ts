@@ -77,7 +77,8 @@ export function childLines({ children = [] }: ThreadStatus): string[] {
 function nextCommands(status: ThreadStatus): string[] {
   const thread = handleOf(status);
   const resume = `longhaul resume ${thread}`;
-  const [waiting, second] = status.waiting.filter(({ kind }) => kind === status.waiting[0]?.kind);
+  const alike = status.waiting.filter(({ kind }) => kind === status.waiting[0]?.kind);
+  const [waiting, second] = alike;
   if (status.parent) return [`longhaul logs ${thread}`, `longhaul status ${status.parent.slice(0, 8)}`];
   if (status.status === "complete" || status.status === "cancelled")
     return [`longhaul report ${thread}`, `longhaul diff ${thread}`];
@@ -99,10 +100,13 @@ function nextCommands(status: ThreadStatus): string[] {
       const both = [decide("resolve", `${id} --happened`), decide("resolve", `${id} --not-happened`)];
       return waiting.undo ? [...both, decide("reject", `${id} -m "leave it in place"`)] : both;
     }
-    default:
-      if (second?.kind === "action")
-        return [decide("approve", `${id} --all`), decide("approve", `${id} --except ${second.id}`), reject];
-      return [decide("approve", id), reject];
+    default: {
+      if (second?.kind !== "action") return [decide("approve", id), reject];
+      // Other items may ask at any moment, so the actions of items are named one by one.
+      const shown = waiting.thread ? alike.map((entry) => entry.id).join() : id;
+      const all = waiting.thread ? shown : `${id} --all`;
+      return [decide("approve", all), decide("approve", `${shown} --except ${second.id}`), reject];
+    }
   }
 }
 

@@ -1,3 +1,4 @@
+import { markOfCall } from "../../actions/describe.js";
 import { resultJson } from "../../actions/perform.js";
 import { oneLine } from "../../base/text.js";
 import { notes } from "../../context/prompts/notes.js";
@@ -37,6 +38,7 @@ export async function applyDecision(state: State, run: RunContext, given: Decisi
       by: decision.by,
       when: decision.at ?? new Date().toISOString(),
       subject: tool ? `${tool} ${JSON.stringify(verdict.args ?? args)}` : kind,
+      ...(kind === "action" && tool && { call: markOfCall(tool, args) }),
       note: verdict.text ?? "",
     });
   }

@@ -4,7 +4,6 @@ import { anyObject } from "../../job/fields.js";
 import { mergeJob } from "../../job/merge.js";
 import { parseJob } from "../../job/parse.js";
 import type { Job } from "../../job/schema.js";
-import type { State } from "../../state.js";
 import { decisionSchema } from "../../status/decisions.js";
 import { amend, amendmentBy } from "../../threads/amend.js";
 import { createFollowUp } from "../../threads/follow-up.js";
@@ -18,6 +17,17 @@ import { asWorker, goOnIfDecided, queueRun, threadRoutes } from "./shared.js";
 const limit = z.coerce.number().int().min(1).max(MAX_PAGE).optional();
 const line = z.coerce.number().int().optional();
 const point = z.string().min(1);
+const decisionBody = decisionSchema.omit({ at: true, each: true }).extend({ id: z.string().or(z.array(z.string())) });
+const amendmentSchema = z.strictObject({
+  changes: anyObject,
+  replace: z.boolean().optional(),
+  model: point.optional(),
+  version: z.string().optional(),
+  dry_run: z.boolean().optional(),
+});
+
+/** With this header, a request that makes a thread can be sent again. */
+const KEY_HEADER = "idempotency-key";
 
 /** Longhaul's own operations. Each answers what the command of the same name prints with `--json`. */
 export function longhaulRoutes(backend: Backend): Hono {
@@ -26,6 +36,7 @@ export function longhaulRoutes(backend: Backend): Hono {
   const thread = threadRoutes(backend)
     .get("/", async (c) => c.json(await longhaul.status(c.var.id)))
     .get("/report", async (c) => c.json(await longhaul.report(c.var.id)))
+    .get("/job", async (c) => c.json(await longhaul.job(c.var.id)))
     .get("/logs", async (c) => {
       const schema = z.object({
         limit,
@@ -52,7 +63,7 @@ export function longhaulRoutes(backend: Backend): Hono {
       return c.json(await longhaul.diff(c.var.id, from, to));
     })
     .post("/decisions", async (c) => {
-      const decision = await bodyAs(decisionSchema.omit({ at: true, each: true }), c.req, ["args"]);
+      const decision = await bodyAs(decisionBody, c.req, ["args"]);
       await longhaul.decide(c.var.id, { by: "the API", ...decision });
       return c.json(await goOnIfDecided(backend, c.var.id));
     })
@@ -70,19 +81,20 @@ export function longhaulRoutes(backend: Backend): Hono {
       return c.json(await queueRun(backend, c.var.id, await checkRequest(backend, c.var.id, { context }), strategy));
     })
     .post("/amend", async (c) => {
-      const schema = z.strictObject({ changes: anyObject, replace: z.boolean().optional(), model: point.optional() });
-      const { changes, replace, model } = await bodyAs(schema, c.req);
-      const amendment = amendmentBy(changes, replace, { model, by: "the API" });
-      const job = (state: State) => admit(backend, parseJob(amendment.job(state)));
-      return c.json(await amend(await asWorker(backend, c.var.id), c.var.id, { ...amendment, job }));
+      const { changes, replace, dry_run: dryRun, ...options } = await bodyAs(amendmentSchema, c.req);
+      const { written, change: patch = (job) => job } = amendmentBy(changes, replace);
+      const change = (job: Job) => admit(backend, parseJob(patch(job, job)));
+      const amendment = { ...options, written, change, dryRun, by: "the API" };
+      return c.json(await amend(await asWorker(backend, c.var.id), c.var.id, amendment));
     })
     .post("/continue", async (c) => {
       const schema = z.looseObject({ goal: z.string(), name: z.string().optional(), model: point.optional() });
       const { name, model, ...changes } = await bodyAs(schema, c.req);
       checkName(name);
       const job = (inherited: Job) => admit(backend, parseJob(mergeJob(inherited, changes)));
-      const row = await createFollowUp(await asWorker(backend, c.var.id), c.var.id, { job, name, model });
-      return c.json(row.status || row.queued ? await longhaul.status(row.id) : await queueRun(backend, row.id, {}));
+      const followUp = { job, name, model, key: c.req.header(KEY_HEADER) };
+      const row = await createFollowUp(await asWorker(backend, c.var.id), c.var.id, followUp);
+      return c.json(await (row.status ? longhaul.status(row.id) : queueRun(backend, row.id, { unasked: true })));
     })
     .post("/commit", async (c) => {
       const given = await bodyAs(z.object({ branch: z.string().optional() }), c.req);
@@ -96,7 +108,7 @@ export function longhaulRoutes(backend: Backend): Hono {
     )
     .post("/fork", async (c) => {
       const given = await bodyAs(z.object({ point, name: z.string().optional() }), c.req);
-      return c.json(await longhaul.fork(c.var.id, given.point, { name: given.name }));
+      return c.json(await longhaul.fork(c.var.id, given.point, { name: given.name, key: c.req.header(KEY_HEADER) }));
     });
 
   return new Hono()

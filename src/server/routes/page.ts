@@ -4,6 +4,8 @@ import { readBranch } from "../../db/branches.js";
 import { readOutput } from "../../db/transcript.js";
 import { anyObject } from "../../job/fields.js";
 import { readJobText } from "../../job/file.js";
+import { parseJob } from "../../job/parse.js";
+import type { Job } from "../../job/schema.js";
 import { MAX_NOTE_CHARS } from "../../status/decisions.js";
 import { latestItems } from "../../status/items.js";
 import { openThread } from "../../status/read.js";
@@ -11,7 +13,6 @@ import { amend } from "../../threads/amend.js";
 import { decideActions } from "../../threads/decide-actions.js";
 import { archiveOf, diffOfFile, listChanges, stepsOfFile } from "../../threads/views/changes.js";
 import { chartOf } from "../../threads/views/chart.js";
-import { jobText } from "../../threads/views/job.js";
 import { pagePoints, viewPoint } from "../../threads/views/points.js";
 import { reportAsHtml, viewReport } from "../../threads/views/report.js";
 import { attemptsAt, listSummaries, overviewOf } from "../../threads/views/thread.js";
@@ -30,6 +31,12 @@ const verdict = z.object({
   text: z.string().max(MAX_NOTE_CHARS).optional(),
 });
 const shown = z.object({ id: z.string(), tool: z.string(), args: anyObject, decided: verdict.optional() });
+const amendment = z.object({
+  text: z.string(),
+  zone: z.string().optional(),
+  version: z.string(),
+  dryRun: z.boolean().optional(),
+});
 const choices = z.object({ choices: z.array(verdict.extend({ shown })).min(1) });
 
 /** What only the page asks for. These routes change with it, and are no part of the API. */
@@ -68,7 +75,6 @@ export function pageRoutes(backend: Backend): Hono {
       const { limit, offset } = readAs(paging, c.req.query());
       return c.json(await latestItems(query, await readBranch(query, c.var.id), limit, offset));
     })
-    .get("/job", async (c) => c.json(jobText(await open(c.var.id))))
     .get("/report", async (c) => c.json(await viewReport(backend, await open(c.var.id))))
     .get("/report-file", async (c) => c.html(await reportAsHtml(backend, await open(c.var.id))))
     .post("/actions", async (c) => {
@@ -76,9 +82,10 @@ export function pageRoutes(backend: Backend): Hono {
       return c.json(await goOnIfDecided(backend, c.var.id));
     })
     .post("/job", async (c) => {
-      const { text } = await bodyAs(z.object({ text: z.string() }), c.req);
-      const job = () => admit(backend, readJobText(text));
-      return c.json(await amend(await asWorker(backend, c.var.id), c.var.id, { job, by: BY }));
+      const { text, zone, version, dryRun } = await bodyAs(amendment, c.req);
+      const written = { ...readJobText(text, zone), printed: { thread: c.var.id, version } };
+      const change = (job: Job) => admit(backend, parseJob(job));
+      return c.json(await amend(await asWorker(backend, c.var.id), c.var.id, { written, change, dryRun, by: BY }));
     });
 
   return new Hono()

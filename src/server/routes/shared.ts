@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import { messageOf, UsageError } from "../../base/errors.js";
 import type { RunRequest } from "../../db/runs.js";
-import { findThread } from "../../db/threads.js";
+import { findThread, lockThread } from "../../db/threads.js";
 import { workerEnvironment } from "../../models/remembered.js";
 import { submit } from "../../threads/workers/submit.js";
 import { type Backend, refuse } from "../backend.js";
@@ -27,9 +27,11 @@ export async function queueRun(
   strategy: "reject" | "interrupt" = "reject",
 ) {
   const { db, longhaul } = backend;
-  const { live, queued } = await findThread(db.query, thread);
-  if (!request.unasked || !(live || queued))
-    await db.transaction((query) => submit(query, { thread, request, strategy }));
+  await db.transaction(async (query) => {
+    await lockThread(query, thread);
+    const { live, queued } = await findThread(query, thread);
+    if (!request.unasked || !(live || queued)) await submit(query, { thread, request, strategy });
+  });
   backend.nudge();
   return longhaul.status(thread);
 }

@@ -2,12 +2,13 @@ import { effectsOfOtherBranches } from "../../actions/branches.js";
 import { describeEffect } from "../../actions/describe.js";
 import { positionOf, predatesChangeRecords, readBranch } from "../../db/branches.js";
 import { CHANGERS, otherChangers } from "../../db/changes.js";
-import { findCheckpoint, listPoints, pointBefore } from "../../db/checkpoints.js";
+import { listPoints, pointBefore } from "../../db/checkpoints.js";
 import { effectsOfChildren, effectsSince } from "../../db/effects.js";
 import { wholeThread } from "../../db/log.js";
 import { findMilestone } from "../../plan/plan.js";
 import { callPosition } from "../../run/turn.js";
 import { readState, type Thread } from "../../status/read.js";
+import { findPoint } from "../differences.js";
 import { type Moment, momentAt } from "../history.js";
 import type { ThreadServices } from "../services.js";
 import type { SnapshotPair } from "./changes.js";
@@ -72,20 +73,32 @@ export async function viewPoint(
   reference: string,
 ): Promise<PointView> {
   const { query } = services.db;
-  const { state, ...moment } = await momentAt(services, row.id, reference);
+  const { thread, checkpoint, ancestors } = await findPoint(services, row.id, reference);
+  const { state, ...moment } = await momentAt(services, thread, checkpoint);
   const { point } = state.turn;
-  const named = point !== undefined && (await findCheckpoint(query, row.id, point)) === moment.checkpoint;
-  const earlier = await pointBefore(query, row.id, moment.checkpoint);
-  const { from, spans } = await spanOf(services, row.id, { ...moment, point }, earlier);
+  const named =
+    point !== undefined && (await findPoint(services, row.id, point).catch(() => undefined))?.checkpoint === checkpoint;
+  const { from, spans } = await spanOf(
+    services,
+    thread,
+    { checkpoint, point },
+    await pointBefore(query, thread, checkpoint),
+  );
 
-  const newer = await effectsSince(query, row.id, state.effects.seen);
-  const made = [
-    ...effectsOfOtherBranches(state.effects, callPosition(state.turn), newer),
-    ...(await effectsOfChildren(query, row.id)),
+  const madeSinceBy = async (maker: string) => [
+    ...effectsOfOtherBranches(
+      state.effects,
+      callPosition(state.turn),
+      await effectsSince(query, maker, state.effects.seen),
+    ),
+    ...(await effectsOfChildren(query, maker)),
   ];
-  const listed = (reversible: boolean) => {
-    const own = made.filter((effect) => effect.reversible === reversible);
-    return { count: own.length, some: own.slice(0, MAX_LISTED).map(describeEffect) };
+  const own = await madeSinceBy(row.id);
+  const made = [...(await Promise.all(ancestors.map(madeSinceBy))).flat(), ...own];
+  // A fork undoes only its own actions.
+  const listed = (isUndone: boolean) => {
+    const those = made.filter((effect) => (effect.reversible && own.includes(effect)) === isUndone);
+    return { count: those.length, some: those.slice(0, MAX_LISTED).map(describeEffect) };
   };
   return {
     ...moment,

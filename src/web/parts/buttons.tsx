@@ -18,6 +18,25 @@ export function Do({ children, tone, ...form }: DoProps) {
   );
 }
 
+const SETTLE_MS = 700;
+
+/**
+ * A row of buttons that decide something. They take no press for a moment after `on` has changed, as a press that comes
+ * so soon was meant for what stood there before.
+ */
+export function Settled({ on, children }: { on: string; children: ComponentChildren }) {
+  const [settled, setSettled] = useState<string>();
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(on), SETTLE_MS);
+    return () => clearTimeout(timer);
+  }, [on]);
+  return (
+    <fieldset class="row" disabled={settled !== on}>
+      {children}
+    </fieldset>
+  );
+}
+
 interface AskProps extends Omit<FormProps, "draft"> {
   /** The label of the button that opens the dialog. */
   label: string;
@@ -41,7 +60,7 @@ export function Ask({ label, primary, ...dialog }: AskProps) {
   );
 }
 
-function Dialog({
+export function Dialog({
   title,
   confirm,
   danger,
@@ -56,7 +75,7 @@ function Dialog({
   return (
     <dialog ref={dialog} aria-label={title} onClose={onClose}>
       <h2>{title}</h2>
-      <Form {...form} send={(values) => send(values).then(close)}>
+      <Form {...form} send={(values, key) => send(values, key).then(close)}>
         {children}
         <div class="row">
           <button type="button" onClick={close}>

@@ -1,21 +1,24 @@
-import { useMutation } from "@tanstack/preact-query";
 import { type ComponentChildren, createContext } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { count } from "../format.js";
 import { Refusal } from "../state/client.js";
 import { dropDrafts } from "../state/drafts.js";
 import { notify } from "../state/notices.js";
+import { queries } from "../state/queries.js";
 
 /** The fields that were filled in, by name. */
 export type Values = Record<string, string | undefined>;
 
 export interface FormProps {
-  send(values: Values): Promise<unknown>;
+  /** @param key The same until this form has been answered, so that the server can tell a retry from a new request. */
+  send(values: Values, key: string): Promise<unknown>;
   children: ComponentChildren;
   /** What to tell the owner once it is done. */
   done?: string;
   /** Keeps what is typed under this name, until it is sent. */
   draft?: string;
+  /** Sending is only a first step, so the draft outlasts it. */
+  keepsDraft?: boolean;
   /** The form may be gone once the page has caught up, so a refusal is shown where it outlasts that. */
   fleeting?: boolean;
   /** The field that any refusal is about. */
@@ -28,21 +31,32 @@ export const FormContext = createContext<{ draft?: string; errors: Record<string
 });
 
 /** Every action of the page is one of these, so each shows as pending, and then as done or refused. What was typed stays. */
-export function Form({ send, children, done, draft, fleeting, about }: FormProps) {
+export function Form({ send, children, done, draft, keepsDraft, fleeting, about }: FormProps) {
   const element = useRef<HTMLFormElement>(null);
-  const { mutate, isPending, error } = useMutation({
-    async mutationFn(form: HTMLFormElement) {
-      const values = readFields(form);
-      try {
-        await send(values);
-      } catch (refusal) {
-        if (fleeting && !hasFields(refusal, form)) notify({ text: (refusal as Error).message, refused: true });
-        throw refusal;
-      }
-      if (draft) dropDrafts(`${draft} `);
+  const sending = useRef({ isPending: false, key: newKey() }).current;
+  const [{ isPending, error }, show] = useState<{ isPending: boolean; error?: Error }>({ isPending: false });
+
+  // The fields are read, and `send` is called, within the press itself. So both are those that are on the screen.
+  async function submit(event: SubmitEvent) {
+    event.preventDefault();
+    if (sending.isPending) return;
+    const form = event.currentTarget as HTMLFormElement;
+    sending.isPending = true;
+    show({ isPending: true });
+    try {
+      await send(readFields(form), sending.key);
+      sending.key = newKey();
+      if (draft && !keepsDraft) dropDrafts(`${draft} `);
       if (done) notify({ text: done, refused: false });
-    },
-  });
+      show({ isPending: false });
+    } catch (refusal) {
+      if (fleeting && !hasFields(refusal, form)) notify({ text: (refusal as Error).message, refused: true });
+      show({ isPending: false, error: refusal as Error });
+    }
+    sending.isPending = false;
+    // Whatever came of it, what is on the screen may now be out of date.
+    void queries.invalidateQueries();
+  }
   useEffect(() => {
     if (error) element.current?.querySelector<HTMLElement>("[aria-invalid=true], .error")?.focus();
   }, [error]);
@@ -52,10 +66,6 @@ export function Form({ send, children, done, draft, fleeting, about }: FormProps
   else if (error && about) errors = { [about]: error.message };
   // A dialog covers the notices.
   const isToldElsewhere = Object.keys(errors).length > 0 || (fleeting && !element.current?.closest("dialog"));
-  function submit(event: SubmitEvent) {
-    event.preventDefault();
-    if (!isPending) mutate(event.target as HTMLFormElement);
-  }
   return (
     <form ref={element} onSubmit={submit} aria-busy={isPending} noValidate>
       <FormContext.Provider value={{ draft, errors, busy: isPending }}>{children}</FormContext.Provider>
@@ -67,6 +77,8 @@ export function Form({ send, children, done, draft, fleeting, about }: FormProps
     </form>
   );
 }
+
+export const newKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 /** Whether all that is wrong can be said at this form's own fields. */
 function hasFields(error: unknown, form: HTMLFormElement | null): error is Refusal {

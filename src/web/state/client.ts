@@ -29,7 +29,8 @@ export const refusalAt = (field: string, message: string) => new Refusal(message
 const LOST = "The server's answer did not come, so this may or may not have been done.";
 
 async function send(path: string, init: RequestInit): Promise<Response> {
-  const headers = { "content-type": "application/json", "x-api-key": sessionStorage.getItem(TOKEN) ?? "" };
+  const token = sessionStorage.getItem(TOKEN) ?? "";
+  const headers = { "content-type": "application/json", "x-api-key": token, ...init.headers };
   const response = await fetch(path, { ...init, headers }).catch(() => undefined);
   if (!response) throw new Refusal(init.method ? LOST : "The server did not answer.", 0);
   if (response.ok) return response;
@@ -43,8 +44,11 @@ async function send(path: string, init: RequestInit): Promise<Response> {
 export const get = async <T>(path: string, limitMs = READ_LIMIT_MS): Promise<T> =>
   (await send(path, { signal: AbortSignal.timeout(limitMs) })).json();
 
-export const post = async <T>(path: string, body: object = {}): Promise<T> =>
-  (await send(path, { method: "POST", body: JSON.stringify(body) })).json();
+/** @param key Sent again under the same key, a request makes no second thread. */
+export async function post<T>(path: string, body: object = {}, key?: string): Promise<T> {
+  const headers: HeadersInit = key ? { "idempotency-key": key } : {};
+  return (await send(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
+}
 
 /** Saves what a path answers as a file. A plain link would not carry the token. */
 export async function download(path: string, name: string): Promise<void> {

@@ -1,4 +1,4 @@
-import { MutationCache, QueryCache, QueryClient, useQuery } from "@tanstack/preact-query";
+import { QueryCache, QueryClient, useQuery } from "@tanstack/preact-query";
 import type { ServerSetup } from "../../server/job-form.js";
 import { get, Refusal } from "./client.js";
 
@@ -13,7 +13,6 @@ export const queries: QueryClient = new QueryClient({
   // The server is often on this machine, and can be reached whatever the browser thinks of the network.
   defaultOptions: {
     queries: { networkMode: "always", retry: false, refetchIntervalInBackground: true },
-    mutations: { networkMode: "always" },
   },
   queryCache: new QueryCache({
     onError(error, { queryKey }) {
@@ -22,8 +21,6 @@ export const queries: QueryClient = new QueryClient({
         void queries.refetchQueries({ queryKey: [SETUP] }, { cancelRefetch: false });
     },
   }),
-  // Whatever came of a change, what is on the screen may now be out of date.
-  mutationCache: new MutationCache({ onSettled: () => void queries.invalidateQueries() }),
 });
 
 export interface Loaded<T> {

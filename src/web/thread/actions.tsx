@@ -1,9 +1,9 @@
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import type { UnsentAction } from "../../status/actions.js";
 import type { Choice } from "../../threads/decide-actions.js";
 import type { Overview } from "../../threads/views/thread.js";
 import { count, exact, plural } from "../format.js";
-import { Ask, Do } from "../parts/buttons.js";
+import { Ask, Do, Settled } from "../parts/buttons.js";
 import { Field, MAX_NOTE } from "../parts/fields.js";
 import { List } from "../parts/text.js";
 import { post, refusalAt, viewOf } from "../state/client.js";
@@ -16,6 +16,17 @@ import { useDrafts, writeDraft } from "../state/drafts.js";
 
 type Wish = Omit<Choice, "shown">;
 
+/** A wish, with what had been decided elsewhere when it was made. */
+type Draft = Wish & { over?: UnsentAction["decided"] };
+
+/** Where the page and another place disagree, and the owner has not chosen since, the action is left out. */
+function wishFor({ decided, rejected }: UnsentAction, draft: Draft | undefined): Wish {
+  if (!draft) return decided ?? { approved: rejected === undefined, text: rejected };
+  const { over, ...wish } = draft;
+  const isNewer = decided && JSON.stringify(decided) !== JSON.stringify(over);
+  return isNewer && wish.approved ? decided : wish;
+}
+
 const asJson = (args: Record<string, unknown>) => exact(JSON.stringify(args, null, 2));
 
 function sendLabel(sent: number, left: number): string {
@@ -27,11 +38,8 @@ export function Actions({ thread }: { thread: Overview }) {
   const open = thread.actions.filter(({ isFinal }) => !isFinal);
   const { actions, later, showLater } = useSteadyList(open);
   const keyOf = ({ id }: UnsentAction) => `${thread.thread} action ${id}`;
-  const drafts = useDrafts<Wish>(actions.map(keyOf));
-  const rows = actions.map((action, index) => ({
-    action,
-    wish: drafts[index] ?? action.decided ?? { approved: true },
-  }));
+  const drafts = useDrafts<Draft>(actions.map(keyOf));
+  const rows = actions.map((action, index) => ({ action, wish: wishFor(action, drafts[index]) }));
   const sent = rows.filter(({ wish }) => wish.approved).length;
   const skipped = thread.waiting.flatMap((entry) => entry.skipped ?? []);
 
@@ -48,7 +56,12 @@ export function Actions({ thread }: { thread: Overview }) {
       {thread.status === "needs_human" && /does not fit/.test(thread.reason) && <p class="error">{thread.reason}</p>}
       <ul class="actions">
         {rows.map(({ action, wish }) => (
-          <Action key={action.id} action={action} wish={wish} choose={(next) => writeDraft(keyOf(action), next)} />
+          <Action
+            key={action.id}
+            action={action}
+            wish={wish}
+            choose={(next) => writeDraft(keyOf(action), { ...next, over: action.decided })}
+          />
         ))}
       </ul>
       {skipped.length > 0 && (
@@ -57,43 +70,49 @@ export function Actions({ thread }: { thread: Overview }) {
           <List items={skipped} />
         </>
       )}
-      <div class="row">
-        <Do
-          tone="primary"
-          send={() => decide(({ wish }) => wish)}
-          done={`Decided: ${count(sent)} to be sent, and ${count(rows.length - sent)} left out.`}
-        >
-          {sendLabel(sent, rows.length - sent)}
-        </Do>
-        <Ask
-          label="Reject all…"
-          title={`Reject ${plural(rows.length, "action")}`}
-          confirm={sendLabel(0, rows.length)}
-          danger
-          fleeting
-          send={({ text }) => decide(() => ({ approved: false, text }))}
-          done={`Decided: all ${count(rows.length)} are left out.`}
-        >
-          <Field name="text" label="Why? The model is told." rows={2} required most={MAX_NOTE} />
-        </Ask>
-        {later > 0 && (
-          <button type="button" onClick={showLater}>
-            Show {count(later)} more that came since
-          </button>
-        )}
-      </div>
+      {rows.length > 0 && (
+        <Settled on={JSON.stringify(actions.map(({ id, decided }) => [id, decided]))}>
+          <Do
+            tone="primary"
+            send={() => decide(({ wish }) => wish)}
+            done={`Decided: ${count(sent)} to be sent, and ${count(rows.length - sent)} left out.`}
+          >
+            {sendLabel(sent, rows.length - sent)}
+          </Do>
+          <Ask
+            label="Reject all…"
+            title={`Reject ${plural(rows.length, "action")}`}
+            confirm={sendLabel(0, rows.length)}
+            danger
+            fleeting
+            send={({ text }) => decide(() => ({ approved: false, text }))}
+            done={`Decided: all ${count(rows.length)} are left out.`}
+          >
+            <Field name="text" label="Why? The model is told." rows={2} required most={MAX_NOTE} />
+          </Ask>
+        </Settled>
+      )}
+      {later > 0 && (
+        <button type="button" onClick={showLater}>
+          Show {count(later)} more that came since
+        </button>
+      )}
     </section>
   );
 }
 
-/** Actions that come while others are on the screen wait aside, so that none slips under a click unseen. */
+/** Actions that come while others are on the screen wait aside until they are asked for, so that none slips under a press. */
 function useSteadyList(open: UnsentAction[]) {
-  const ids = open.map(({ id }) => id);
-  const [shown, setShown] = useState(ids);
-  const still = open.filter(({ id }) => shown.includes(id));
-  if (still.length === 0 && ids.length > 0) setShown(ids);
-  const actions = still.length > 0 ? still : open;
-  return { actions, later: open.length - actions.length, showLater: () => setShown(ids) };
+  const isShown = useRef(new Map<string, boolean>()).current;
+  const [, redraw] = useState({});
+  const isFirstOnScreen = open.every(({ id }) => !isShown.has(id));
+  for (const { id } of open) if (!isShown.has(id)) isShown.set(id, isFirstOnScreen);
+  const actions = open.filter(({ id }) => isShown.get(id));
+  function showLater() {
+    for (const { id } of open) isShown.set(id, true);
+    redraw({});
+  }
+  return { actions, later: open.length - actions.length, showLater };
 }
 
 function Action({ action, wish, choose }: { action: UnsentAction; wish: Wish; choose(wish: Wish): void }) {
@@ -113,8 +132,9 @@ function Action({ action, wish, choose }: { action: UnsentAction; wish: Wish; ch
         {item && <span class="quiet">for {item}</span>}
         {!wish.approved && <span class="badge">Left out</span>}
         {wish.args && <span class="badge halted">Edited</span>}
+        {action.rejected !== undefined && <span class="badge halted">Rejected before</span>}
         {decided && (
-          <span class="quiet">
+          <span class={decided.approved ? "quiet" : "warning"}>
             {decided.approved ? "Approved" : "Rejected"} elsewhere, and not sent. What you choose here counts.
           </span>
         )}

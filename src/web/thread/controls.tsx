@@ -71,9 +71,9 @@ export function Controls({ thread }: { thread: Overview }) {
 }
 
 function FollowUp({ thread }: { thread: Overview }) {
-  async function send({ goal, check, name }: Values) {
+  async function send({ goal, check, name }: Values, key: string) {
     const keys = { goal, name, done_when: check && [{ run: check }] };
-    go(linkTo("threads", (await post<Overview>(apiOf(thread.thread, "/continue"), keys)).thread));
+    go(linkTo("threads", (await post<Overview>(apiOf(thread.thread, "/continue"), keys, key)).thread));
   }
   return (
     <div class="row controls">

@@ -1,7 +1,7 @@
 import type { Decision } from "../../status/decisions.js";
 import type { Overview } from "../../threads/views/thread.js";
 import { exact } from "../format.js";
-import { Ask, Do } from "../parts/buttons.js";
+import { Ask, Do, Settled } from "../parts/buttons.js";
 import { Field, MAX_NOTE, Submit, type Tone } from "../parts/fields.js";
 import { Form } from "../parts/form.js";
 import { Patch } from "../parts/patch.js";
@@ -71,19 +71,19 @@ function Choices({ entry: { id, kind, undo, patch }, thread }: { entry: Entry; t
   );
   if (kind === "in_doubt") {
     return (
-      <div class="row">
+      <Settled on={id}>
         {button("happened", undo ? "It has been undone" : "It happened")}
         {button("not_happened", undo ? "It has not: try to undo it again" : "It did not happen: try again")}
         {undo && button("reject", "Leave the action in place")}
-      </div>
+      </Settled>
     );
   }
   if (kind === "files") {
     return (
-      <div class="row">
+      <Settled on={id}>
         {button("approve", "Keep them as they are", "primary")}
         {button("reject", "Undo them")}
-      </div>
+      </Settled>
     );
   }
   if (kind === "question" || kind === "stuck") {
@@ -99,16 +99,16 @@ function Choices({ entry: { id, kind, undo, patch }, thread }: { entry: Entry; t
           <Field name="text" label={isStuck ? "A hint" : "Your answer"} rows={3} required most={MAX_NOTE} />
           <Submit tone="primary">{isStuck ? "Try again with this hint" : "Answer"}</Submit>
         </Form>
-        <div class="row">
+        <Settled on={id}>
           {isStuck ? button("approve", "Try again as it is") : button("reject", "Decline to answer")}
-        </div>
+        </Settled>
       </>
     );
   }
   // The notice may still show when a payment comes up for approval, so it says what was approved.
   const approved = `You approved that ${kind}.`;
   return (
-    <div class="row">
+    <Settled on={id}>
       {patch === undefined ? button("approve", "Approve", "primary", approved) : button("approve", "Accept the change")}
       <Ask
         label="Send it back…"
@@ -120,6 +120,6 @@ function Choices({ entry: { id, kind, undo, patch }, thread }: { entry: Entry; t
       >
         <Field name="text" label="What should be different?" rows={3} required most={MAX_NOTE} />
       </Ask>
-    </div>
+    </Settled>
   );
 }

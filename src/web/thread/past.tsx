@@ -37,13 +37,8 @@ export function Past({ thread, point }: { thread: Overview; point?: string }) {
           {points?.map((each) => (
             <li key={each.checkpoint} class={each.isPresent ? undefined : "abandoned"}>
               <a
-                href={withQuery(
-                  linkTo("threads", each.thread, "past", each.checkpoint),
-                  each.thread === id ? { before: query.before } : {},
-                )}
-                aria-current={
-                  each.thread === id && (point === each.checkpoint || (point === each.point && each.isPresent))
-                }
+                href={withQuery(linkTo("threads", id, "past", each.checkpoint), { before: query.before })}
+                aria-current={point === each.checkpoint || (point === each.point && each.isPresent)}
                 title={moment(each.at)}
               >
                 <b>{each.point.replace(":", " ")}</b> {each.isHead && <span class="badge running">head</span>}

@@ -11,13 +11,12 @@ import { go, linkTo } from "../state/place.js";
 /** Fork and rewind, each with what it leaves done and what it loses. */
 export function Travel({ thread, view, label }: { thread: Overview; view: PointView; label: string }) {
   const { later, laterNotes } = view;
+  const named = <b>{thread.name ?? thread.thread.slice(0, 8)}</b>;
   const travel =
     (operation: string) =>
-    async ({ name, note }: Values) => {
-      const went = await post<Overview>(apiOf(thread.thread, `/${operation}`), {
-        point: view.point ?? view.checkpoint,
-        name,
-      });
+    async ({ name, note }: Values, key: string) => {
+      const body = { point: view.point ?? view.checkpoint, name };
+      const went = await post<Overview>(apiOf(thread.thread, `/${operation}`), body, key);
       if (note) await post(apiOf(went.thread, "/steering"), { text: note });
       go(linkTo("threads", went.thread));
     };
@@ -48,7 +47,7 @@ export function Travel({ thread, view, label }: { thread: Overview; view: PointV
         send={travel("fork")}
         done="This is the fork. It is paused."
       >
-        <p>A new, paused thread starts from here, in a folder of its own. This one is left as it is.</p>
+        <p>A new, paused thread starts from here, in a folder of its own. Thread {named} is left as it is.</p>
         <StaysDone {...all} />
         <Field name="name" label="Name of the fork" most={200} />
         {notes}
@@ -62,8 +61,8 @@ export function Travel({ thread, view, label }: { thread: Overview; view: PointV
         done={`Rewound to ${label}.`}
       >
         <p>
-          The plan, the conversation and the files go back, and the thread is paused. The report says how to recover the
-          files that this replaces.
+          The plan, the conversation and the files of thread {named} go back, and it is paused. The report says how to
+          recover the files that this replaces.
         </p>
         {thread.status === "running" && <p class="error">It is running. Pause it first.</p>}
         <StaysDone {...later.irreversible} />

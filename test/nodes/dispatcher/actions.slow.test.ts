@@ -49,6 +49,23 @@ test("an approval can be given while other items are at work, and covers none th
   expect(w.journal()).toEqual(["pay ann 100"]);
 });
 
+test("a decision that names ids covers no other item's action, and is refused whole if one of them is stale", async () => {
+  const w = await billing({ executor: (request) => (isFirstCall(request) ? paying(request) : doing(request)) });
+  const { waiting } = await w.start({ milestones: [each(["ann", "bob", "cy", "di"], { parallel: 4 })] });
+  const [ann, bob, cy, di] = ["ann", "bob", "cy", "di"].map((name) => waiting.find(({ item }) => item === name).id);
+  const stillWaiting = async () => (await w.longhaul.status(w.name)).waiting.map(({ item }) => item);
+  expect((await w.cli(["status", w.name])).stdout).toContain(`approve ${w.name} ${waiting.map(({ id }) => id)} &&`);
+
+  await w.decide("approve", undefined, ann, { except: [] });
+  expect(await stillWaiting()).toEqual(["bob", "cy", "di"]);
+  await expect(w.decide("reject", "No.", [bob, ann])).rejects.toThrow(`${ann} has already been decided: approve`);
+  await expect(w.decide("approve", undefined, [bob, "a99"])).rejects.toThrow('"a99" is not waiting');
+  expect(await stillWaiting()).toEqual(["bob", "cy", "di"]);
+  await w.cli(["approve", w.name, `${bob},${cy}`, "--except", cy]);
+  expect((await w.resume()).waiting).toMatchObject([{ id: di }]);
+  expect(w.journal().sort()).toEqual(["pay ann 100", "pay bob 100"]);
+});
+
 test("siblings that make the same call at once make it once", async () => {
   const w = await billing(
     { executor: together(3, (request) => [pay("ann"), ...doing(request)]) },

@@ -1,0 +1,50 @@
+import { createHash } from "node:crypto";
+import { canonicalJson } from "../base/text.js";
+import { parseJob } from "../job/parse.js";
+import { printJob } from "../job/print.js";
+import type { Job } from "../job/schema.js";
+import { budgetOf, type Settings } from "../job/settings.js";
+import { modelsInForce } from "../models/chosen.js";
+import { decidingMilestone, doneWhen, patternsOf, trustedPatterns } from "../plan/plan.js";
+import type { State } from "../state.js";
+import type { Thread } from "../status/read.js";
+
+/** A thread's job as it stands. */
+export interface JobInForce {
+  thread: string;
+  /** Changes whenever the job does. An amendment that names it is refused if the job has changed since. */
+  version: string;
+  job: Job;
+  /** The job as a job file. */
+  text: string;
+}
+
+/** The owner's job with the flags of every run in it. */
+export function withChoices(job: Job, settings: Settings): Job {
+  return parseJob({ ...job, budget: budgetOf(job, settings), models: modelsInForce(job.models, settings) });
+}
+
+/** Adds the checks, protection and trust that the planner proposed where the owner was silent, once they are approved. */
+export function withProposals(job: Job, { plan }: Pick<State, "plan">): Job {
+  const last = decidingMilestone(plan);
+  const decidedByMilestone = doneWhen(job, plan).length === 0 && last?.author === "planner" && !last.for_each;
+  const unlessEmpty = (patterns: string[]) => (patterns.length > 0 ? patterns : undefined);
+  const { protect = unlessEmpty(patternsOf(job, plan).protect), trust = unlessEmpty(trustedPatterns(job, plan)) } =
+    job.workspace;
+  return {
+    ...job,
+    workspace: { ...job.workspace, protect, trust },
+    done_when: decidedByMilestone ? last.checks : doneWhen(job, plan),
+  };
+}
+
+export function jobInForce({ row, state }: Thread): JobInForce {
+  const settings: Settings = JSON.parse(row.settings);
+  const job = parseJob(withProposals(withChoices(state.job, settings), state));
+  const version = createHash("sha256").update(canonicalJson(job)).digest("hex").slice(0, 12);
+  const comments = [
+    ...(settings.yes ? ["With --yes: plans and milestones are approved without asking."] : []),
+    ...(settings.dryRun ? ["With --dry-run: actions are listed and not made."] : []),
+  ];
+  return { thread: row.id, version, job, text: printJob(job, { thread: row.id, version }, comments) };
+}

@@ -1,0 +1,87 @@
+import { realpath } from "node:fs/promises";
+import { UsageError } from "../base/errors.js";
+import { sameJson, shellWord } from "../base/text.js";
+import type { Query } from "../db/database.js";
+import { assertFolderFree } from "../db/folders.js";
+import { createThread, findByName, listUnfinishedIn, lockCreation, type ThreadRow } from "../db/threads.js";
+import { parseJob } from "../job/parse.js";
+import type { Job } from "../job/schema.js";
+import type { Settings } from "../job/settings.js";
+import type { Services } from "../run/context.js";
+import { inPlace } from "../workspace/location.js";
+import { amend } from "./amend.js";
+import { checkName } from "./names.js";
+import { preflight } from "./preflight.js";
+import type { SettingChanges } from "./settings.js";
+
+/* The same command goes on with the same work. A second thread would repeat the first one's spend and its actions. */
+
+export interface Start extends Pick<SettingChanges, "model" | "price"> {
+  /** The job without its flags. */
+  written: Job;
+  addFlags?(job: Job, proposed: Job): Job;
+  name?: string;
+  dryRun?: boolean;
+  /** Starts a new thread although an unfinished one has this job and folder. */
+  again?: boolean;
+  /** Who is starting it, for the record. */
+  by?: string;
+}
+
+/** Finds the thread that has this name, or else an unfinished one with this job and folder. Failing that, makes one. */
+export async function findOrStart(services: Services, start: Start): Promise<{ row: ThreadRow; isNew: boolean }> {
+  const { written, addFlags = (job) => job, name, model, price, dryRun = false, by } = start;
+  checkName(name);
+  const job = addFlags(written, written);
+  const folder = inPlace(job);
+  const { row, isNew } = await services.db.transaction(async (query) => {
+    await lockCreation(query);
+    const found = await (name === undefined ? findUnfinished(query, job, start) : findByName(query, name));
+    if (found) return { row: found, isNew: false };
+    preflight(job, { model, price }, services);
+    if (folder) await assertFolderFree(query, "", await realpath(folder));
+    const settings = JSON.stringify({ dryRun } satisfies Settings);
+    const options = { written: JSON.stringify(written) };
+    return { row: await createThread(query, name, JSON.stringify(job), settings, options), isNew: true };
+  });
+  if (isNew) return { row, isNew };
+
+  if (start.again) throw new UsageError(`The name "${name}" is taken. To start anew, choose another.`);
+  if (dryRun !== isDryRun(row))
+    throw new UsageError(`"${name}" is ${dryRun ? "not " : ""}a dry run. Choose another name.`);
+  if (holds(row.amendedJob ?? row.job, job)) return { row, isNew };
+  if (!holds(row.writtenJob, written)) throw new UsageError(jobHasChanged(row));
+  if (holds(row.job, job) || sameJson(job, written)) return { row, isNew };
+  if (hasEnded(row)) throw new UsageError(jobHasChanged(row));
+  await amend(services, row.id, { change: addFlags, model, price, by });
+  return { row, isNew };
+}
+
+/** A job without a folder gets a new one each time, so only a name leads back to its thread. */
+async function findUnfinished(query: Query, job: Job, { written, again, dryRun = false }: Start) {
+  const { path } = job.workspace;
+  if (again || path === undefined) return undefined;
+  const beganAlike = (first: Job) => first.workspace.isolation === job.workspace.isolation && first.setup === job.setup;
+  return (await listUnfinishedIn(query, path)).find(
+    (row) =>
+      isDryRun(row) === dryRun &&
+      beganAlike(JSON.parse(String(row.job))) &&
+      (holds(row.job, job) || holds(row.amendedJob, job) || holds(row.writtenJob, written)),
+  );
+}
+
+/** The stored job is parsed again, so that a default added by a later release does not count as a change. */
+const holds = (stored: string | null, job: Job) => stored !== null && sameJson(parseJob(JSON.parse(stored)), job);
+
+const isDryRun = (row: ThreadRow) => Boolean((JSON.parse(row.settings) as Settings).dryRun);
+
+const hasEnded = ({ status }: ThreadRow) => status === "complete" || status === "cancelled";
+
+function jobHasChanged(row: ThreadRow): string {
+  const handle = shellWord(row.name ?? row.id);
+  const anew = row.name ? "choose another name" : "start anew with --again";
+  const choices = hasEnded(row)
+    ? `That thread is ${row.status}. Choose another name, or follow it up: longhaul continue ${handle} "a new goal"`
+    : `Resume that thread as it is, ${anew}, or give it the changed job: longhaul amend ${handle} JOB`;
+  return `The job has changed since "${row.name ?? row.id}" ${row.amendedJob ? "was amended" : "started"}. ${choices}`;
+}
