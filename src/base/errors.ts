@@ -23,16 +23,26 @@ export class DatabaseError extends Error {
 
 export type StopStatus = "halted" | "blocked" | "failed" | "paused" | "sleeping" | "cancelled";
 
+/** What a stop says about going on. */
+export interface Resumption {
+  /** For a halted thread: a `--budget` value that would let it go on. */
+  raise?: string;
+  /** For a sleeping thread: when it wakes. */
+  wake_at?: string;
+  /** For a child: none of its items could be done, and it will not try again. */
+  final?: boolean;
+  /** A provider stopped the work for safety. Only the owner's own resume goes on from such a stop. */
+  safety?: boolean;
+  /** For a parent's safety stop: the stops of its children that it reports, and that resuming it lifts. */
+  childStops?: { thread: string; id: string }[];
+}
+
 /** Thrown anywhere below a node to end the run. The node's work is dropped, and a resume runs it again. */
 export class Stop extends Error {
-  /**
-   * @param resumption For `halted`, a `--budget` value that would let the thread go on. For `sleeping`, when it wakes.
-   * For a child, that it is not to be resumed.
-   */
   constructor(
     readonly status: StopStatus,
     reason: string,
-    readonly resumption: { raise?: string; wake_at?: string; final?: boolean } = {},
+    readonly resumption: Resumption = {},
   ) {
     super(reason);
   }

@@ -1,5 +1,6 @@
 import { storableJson } from "../base/text.js";
 import type { Query } from "./database.js";
+import { parseBlob } from "./head.js";
 import type { QueuedRun } from "./runs.js";
 
 export interface Cron extends Pick<QueuedRun, "strategy" | "request" | "metadata"> {
@@ -23,6 +24,20 @@ export async function findCrons(query: Query, filter: CronFilter): Promise<Cron[
     [storableJson(columns), storableJson(metadata)],
   );
   return rows.map((row) => ({ ...row, request: JSON.parse(row.request) }));
+}
+
+/** What each blocked thread of a cron waits for. Its threads are the one that it runs on, or those that it started. */
+export async function waitingInBlockedThreads<Waiting>(query: Query, { cron_id, thread_id }: Cron): Promise<Waiting[]> {
+  const rows = await query<{ blob: Buffer }>(
+    `select blob from longhaul.threads t
+     cross join lateral (select checkpoint->'channel_versions'->>'waiting' as version from longhaul.checkpoints
+                         where thread_id = t.id order by seq desc limit 1) head
+     join longhaul.checkpoint_blobs b
+       on b.thread_id = t.id and b.checkpoint_ns = '' and b.channel = 'waiting' and b.version = head.version
+     where t.status = 'blocked' and (t.id = $2 or t.metadata->>'cron_id' = $1)`,
+    [cron_id, thread_id],
+  );
+  return rows.flatMap(({ blob }): Waiting[] => parseBlob(blob));
 }
 
 export async function saveCron(query: Query, cron: Cron): Promise<void> {

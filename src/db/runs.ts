@@ -25,6 +25,8 @@ export interface RunRequest {
    * process's work.
    */
   unasked?: boolean;
+  /** The owner asked for this run with `resume`, so it goes on from a safety stop too. */
+  isOwnersResume?: boolean;
   /** How the run is streamed, in the options of LangGraph's server. */
   stream?: Record<string, unknown>;
 }

@@ -44,6 +44,8 @@ export interface Driver {
   first?: { input: unknown; checkpoint?: string };
   /** Whether this run resumes the thread from the stop that it was in before. */
   resumesStop: boolean;
+  /** The owner asked for this run with `resume`. No other run goes on from a safety stop, unless it brings a decision. */
+  isOwnersResume?: boolean;
   /** Calls the graph once, and follows it to its end. */
   invoke(input: unknown, config: { configurable: Record<string, unknown>; control: RunControl }): Promise<void>;
 }
@@ -78,7 +80,8 @@ export async function drive(
   let { first } = driver;
   let snapshot = await graph.getState({ configurable: { ...configurable, checkpoint_id: first?.checkpoint } });
   // Only the stop that the thread was already in is resumed. A stop that this run reaches ends the run.
-  const stopToResume = driver.resumesStop ? (snapshot.values as Partial<State>).waiting?.[0]?.id : undefined;
+  const stop = (snapshot.values as Partial<State>).waiting?.[0];
+  const stopToResume = driver.resumesStop && (!stop?.safety || driver.isOwnersResume) ? stop?.id : undefined;
   for (let moved = false; ; moved = true) {
     const input = first ? first.input : await nextInput(run, job, snapshot, { ...options, stopToResume, moved });
     if (input === undefined) {

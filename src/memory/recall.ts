@@ -5,6 +5,7 @@ import { bullets, sections } from "../context/prompts/shared.js";
 import { byteSize } from "../context/sizes.js";
 import { appendNote, type Window } from "../context/window.js";
 import { factsByMeaning, factsByWords, saveEmbedding, unembedded } from "../db/facts.js";
+import { safetyStop } from "../model-calls/ask.js";
 import type { RunContext, Using } from "../run/context.js";
 import { done, type ToolResult } from "../tools/tool.js";
 import { searchBranch } from "./episodes.js";
@@ -74,6 +75,7 @@ async function embedWith(run: RunContext, texts: string[]): Promise<number[][]> 
     embed(model, input, run.signal),
   );
   await reservation.settle(outcome.usage ?? most, false);
+  if (outcome.kind === "safety_stop") throw safetyStop(model, outcome);
   if (outcome.kind !== "vectors") {
     await run.record({ type: "embeddings_failed", model: model.name, problem: outcome.message });
     return [];

@@ -36,6 +36,10 @@ export async function ask(run: RunContext, role: Role, given: Prompt, tries?: nu
   let refusalOfPictures: Failure | undefined;
   for (;;) {
     const { outcome, outputLimit } = await paidCall(run, role, prompt, retries.networkIsDown);
+    if (outcome.kind === "safety_stop") {
+      await retries.end(false);
+      throw safetyStop(run.model(role), outcome);
+    }
     if (run.model(role).vision === undefined && mayBeAboutPictures(outcome, prompt)) {
       [prompt, refusalOfPictures] = [withoutPictures(prompt), outcome];
       continue;
@@ -84,6 +88,15 @@ export function refusedCall(model: Model, failure: Failure): Stop {
   return new Stop(
     "blocked",
     `The provider refused the call to ${model.name} at ${model.baseUrl}: ${said} ${nextStep(model, failure)}`,
+  );
+}
+
+export function safetyStop(model: Model, failure: Failure): Stop {
+  const said = failure.message.replace(/\.?$/, ".");
+  return new Stop(
+    "blocked",
+    `The provider stopped the call to ${model.name} for safety: ${said} Longhaul does not try again by itself, and has undone nothing. Review the thread's actions and changes before you resume, rewind or cancel it.`,
+    { safety: true },
   );
 }
 

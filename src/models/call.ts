@@ -34,7 +34,12 @@ export function chatWith(model: Model): Chat {
       .ask(request)
       .then((reading) => (reading.ending ? conclude(reading, author) : unfinished(exchange, reading)))
       .catch((error) => exchange.failure(error))
+      .then(async (read) => {
+        const stop = await exchange.safetyStop();
+        return stop ? { ...stop, usage: read.usage?.input ? read.usage : stop.usage } : read;
+      })
       .finally(() => exchange.close());
+    if (outcome.kind === "safety_stop") return outcome;
     if (outcome.kind === "answer") {
       const balance = Number.parseFloat(exchange.headers?.get("x-balance-available") ?? "");
       return Number.isFinite(balance) ? { ...outcome, balance } : outcome;

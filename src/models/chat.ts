@@ -100,6 +100,8 @@ export type FailureKind =
   | "rejected"
   /** The provider's filter stopped the reply, or the model declined to give one. */
   | "filtered"
+  /** The provider stopped the work for safety. The request must not be sent again, in any form, unless the owner says so. */
+  | "safety_stop"
   /** Reasoning used up the output limit before the model had said anything. */
   | "exhausted"
   /** Only the owner can fix the cause: a key, credit, a model's name or a setting. */
@@ -117,7 +119,7 @@ export interface Failure {
   network?: "unreachable" | "dropped";
   /** How long the provider asked the caller to wait. */
   waitMs?: number;
-  /** The context window that the provider named. */
+  /** The most tokens that the provider says a request may have. */
   window?: number;
   /** The highest output limit that the provider takes, if it has refused a higher one. */
   outputCap?: number;

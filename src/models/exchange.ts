@@ -5,7 +5,7 @@ import { oneLine, parseJson, withoutLoneSurrogates } from "../base/text.js";
 import { formatDuration } from "../job/units.js";
 import { type CallOptions, type Failure, NO_USAGE } from "./chat.js";
 import { dispatcherFor } from "./connections.js";
-import { classify, classifyInStream } from "./failures.js";
+import { classify } from "./failures.js";
 import type { Model } from "./resolve.js";
 
 /**
@@ -13,6 +13,8 @@ import type { Model } from "./resolve.js";
  * limit.
  */
 const DEFAULT_STALL_MS = 20 * 60_000;
+/** How long the rest of a stream is waited for after a safety stop. */
+const EXPLANATION_WAIT_MS = 2000;
 const KEEP_ALIVE = /^(:.*|event: ?(ping|keepalive)|data: ?\{"type": ?"(ping|keepalive)".*)$/gm;
 const NEVER_SENT = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT|CERT|SSL|TLS|PRX|UND_ERR_ABORTED/;
 
@@ -38,6 +40,8 @@ export class Exchange {
   #silenceTimer: NodeJS.Timeout | undefined;
   #progressTimer: NodeJS.Timeout | undefined;
   #sent = false;
+  #chunks: AsyncGenerator<Buffer> | undefined;
+  #requestId: string | null = null;
 
   constructor(
     private readonly model: Model,
@@ -76,11 +80,29 @@ export class Exchange {
     const { events } = this;
     const reported = events.map(errorIn).find(Boolean);
     if (this.#failure && !(reported && this.headers)) return this.#failure;
-    if (reported) return classifyInStream(reported);
+    if (reported) return classify(undefined, reported);
     if (events.length === 0) {
       return { kind: "transient", message: `the reply is not a model's: ${oneLine(this.#text, 200) || "it is empty"}` };
     }
     return { kind: "transient", message: "the reply ended before it was finished" };
+  }
+
+  /**
+   * The safety stop that the provider sent, if any. It outranks whatever else the reply holds. A package stops reading
+   * at a stream's first error, and the explanation may be in a later event, so the rest of the stream is read here.
+   */
+  async safetyStop(): Promise<Failure | undefined> {
+    if (this.#safetyStops().length === 0) return undefined;
+    const timer = setTimeout(this.#hangUp, EXPLANATION_WAIT_MS);
+    for await (const _recorded of this.#chunks ?? []);
+    clearTimeout(timer);
+    const fullest = this.#safetyStops().reduce((a, b) => (b.message.length > a.message.length ? b : a));
+    return this.#requestId ? { ...fullest, message: `${fullest.message} (request ${this.#requestId})` } : fullest;
+  }
+
+  #safetyStops(): Failure[] {
+    const inStream = this.events.flatMap((event) => errorIn(event) ?? []).map((error) => classify(undefined, error));
+    return [this.#failure, ...inStream].filter((failure): failure is Failure => failure?.kind === "safety_stop");
   }
 
   close(): void {
@@ -108,6 +130,7 @@ export class Exchange {
     this.#progressTimer = this.#giveUpAfter(model.stallMs ?? DEFAULT_STALL_MS);
     const response = await request(url, { method: "POST", headers, body, dispatcher, signal: this.#ended.signal });
     const replyHeaders = new Headers(response.headers as Record<string, string>);
+    this.#requestId = replyHeaders.get("x-request-id");
     if (response.statusCode >= 300) {
       const text = await response.body.text().catch(() => "");
       const [error = text] = [parseJson(text)].flat();
@@ -115,7 +138,8 @@ export class Exchange {
       throw new Error(this.#failure.message);
     }
     this.headers = replyHeaders;
-    const chunks = this.#watch(response.body);
+    this.#chunks = this.#watch(response.body);
+    const chunks = leftOpen(this.#chunks);
     return new Response(streamOf(asEvents ? asEventStream(chunks, asEvents) : chunks));
   }
 
@@ -154,6 +178,11 @@ export class Exchange {
     else if (this.#sent) this.#failure ??= { ...broken, network: "dropped" };
   }
 }
+
+/** The same chunks, for a reader whose leaving early does not end them. */
+const leftOpen = (chunks: AsyncIterator<Buffer>): AsyncIterable<Buffer> => ({
+  [Symbol.asyncIterator]: () => ({ next: () => chunks.next() }),
+});
 
 const streamOf = (chunks: AsyncIterable<Buffer>) => ReadableStream.from(chunks) as globalThis.ReadableStream;
 

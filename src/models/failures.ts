@@ -1,70 +1,92 @@
-import { oneLine } from "../base/text.js";
+import { oneLine, parseJson } from "../base/text.js";
 import { type Failure, NO_USAGE } from "./chat.js";
+import { type Entry, ERROR_TABLE, OTHER_ERROR, type Sign } from "./error-table.js";
 
-const OVERFLOW =
-  /context[ _](length|size|window|limit)|prompt is too long|exceeds the maximum number of tokens|maximum prompt length/i;
-/** The ways in which providers name their window. */
+/** The ways in which providers name the most tokens that a request may have. */
 const WINDOW =
-  /(?:maximum (?:context|prompt) length is|tokens >|tokens allowed \(|context size \(|n_ctx\\?":)\s*(\d+)/i;
+  /(?:maximum (?:context|prompt) length is|tokens >|tokens allowed \(|context size \(|n_ctx\\?":|exceeds the limit of|model token limit:|\): Limit)\s*(\d[\d,]*)/i;
 /** The ways in which providers name the highest output limit that they take. */
 const OUTPUT_CAP =
-  /max_tokens: \d+ > (\d+)|supports at most (\d+) (?:completion|output) tokens|range of max_tokens is \[\d+, (\d+)/i;
-const OUT_OF_MONEY =
-  /insufficient[_ ](quota|balance|credits|funds)|credit balance|credits are depleted|budget has been exceeded|billing[_ ](error|hard_limit|not_active)|specified (workspace )?API usage limits|spend(ing)? (cap|limit)/i;
-const BAD_KEY = /api[_ -]?key|authentication/i;
-const UNKNOWN_MODEL = /model[_ ]not[_ ]found|(invalid|unknown) model|not a valid model|does not support tools/i;
-const BAD_SETTING =
-  /(unsupported|unknown|unrecognized)[_ ](parameter|value|request argument)|extra inputs|does not support param/i;
-const FILTERED = /content[_ ](filter|policy|management)|moderation|flagged/i;
+  /(?:max_tokens: \d+ >|supports at most(?= \d+ (?:completion|output) tokens)|range of max_tokens is \[\d+,|max_\w*tokens\W[\W\d]*exceeds the limit of|\(OTPM\): Limit) (\d[\d,]*)/i;
+
+const MESSAGE_CHARS = 500;
+const EXPLANATION_CHARS = 2000;
+
+/** A provider's error, as the signs of the table see it. */
+export interface ProviderError {
+  /** Undefined for an error inside a stream, unless the error names a status itself. */
+  status: number | undefined;
+  codes: string[];
+  /** The whole body. */
+  text: string;
+  message: string;
+  waitMs: number | undefined;
+}
+
 /**
- * Some providers answer 400 when the model garbles a call or runs on too long, which the next sample may well not do.
+ * Says what a provider's error means.
+ * @param status Undefined for an error that came inside an HTTP 200.
  */
-const BAD_SAMPLE = /tool_use_failed|Token limit reached/;
-const PASSING_STATUSES = [408, 409, 425, 429];
-
-/** Sorts an error by its body as well as its status, since providers disagree on what each status means. */
-export function classify(status: number, body: unknown, headers?: Headers): Failure {
-  const whole = typeof body === "string" ? body : (JSON.stringify(body) ?? "");
-  // OpenRouter keeps the upstream provider's own words in `metadata.raw`.
-  const { message: own, metadata } = (body ?? {}) as { message?: unknown; metadata?: { raw?: unknown } };
-  const said = [own, metadata?.raw].filter((part) => typeof part === "string").join(": ");
-  const message = `HTTP ${status}: ${oneLine(said || whole, 500)}`;
-  return { ...diagnose(status, whole, waitHint(whole, headers)), message, status, usage: NO_USAGE };
+export function classify(status: number | undefined, body: unknown, headers?: Headers): Failure {
+  const error = readError(status, body, headers);
+  const meaning = entryFor(error)?.meaning ?? OTHER_ERROR;
+  const { kind, cause } = meaning;
+  const shown = error.status ?? meaning.status;
+  const failure = { kind, cause, status: shown, message: `HTTP ${shown}: ${error.message}`, usage: NO_USAGE };
+  if (kind === "transient") return { ...failure, waitMs: error.waitMs };
+  if (kind === "overflow") return { ...failure, window: numberIn(error.text, WINDOW) };
+  if (cause === "setting") return { ...failure, outputCap: numberIn(error.text, OUTPUT_CAP) };
+  if (kind !== "safety_stop") return failure;
+  // A reply that was stopped on its way may have been billed.
+  return { ...failure, usage: status === undefined ? undefined : NO_USAGE };
 }
 
-function diagnose(status: number, body: string, waitMs: number | undefined): Omit<Failure, "message"> {
-  const outputCap = Number(OUTPUT_CAP.exec(body)?.slice(1).find(Boolean));
-  if (outputCap) return { kind: "refused", cause: "setting", outputCap };
-  if (status !== 429 && OVERFLOW.test(body)) {
-    return { kind: "overflow", window: Number(WINDOW.exec(body)?.[1]) || undefined };
-  }
-  if (status === 413) return { kind: "too_large" };
-  // A gateway that holds credit for calls in flight says when some will be free again.
-  if (status === 402 && waitMs !== undefined) return { kind: "transient", waitMs };
-  if (status === 402 || OUT_OF_MONEY.test(body)) return { kind: "refused", cause: "credit" };
-  if (status >= 500 || PASSING_STATUSES.includes(status) || BAD_SAMPLE.test(body)) return { kind: "transient", waitMs };
-  if (FILTERED.test(body)) return { kind: "rejected" };
-  if (status === 404 || UNKNOWN_MODEL.test(body)) return { kind: "refused", cause: "model" };
-  if (status === 401 || status === 403 || BAD_KEY.test(body)) return { kind: "refused", cause: "key" };
-  const aboutThePrompt = (status === 400 || status === 422) && !BAD_SETTING.test(body);
-  return aboutThePrompt ? { kind: "rejected" } : { kind: "refused", cause: "setting" };
+export const entryFor = (error: ProviderError): Entry | undefined => ERROR_TABLE.find(({ sign }) => shows(error, sign));
+
+function shows({ codes, text, status, waitMs }: ProviderError, sign: Sign): boolean {
+  if ("words" in sign) return sign.words.test(text);
+  if ("code" in sign)
+    return codes.some((code) => (sign.code instanceof RegExp ? sign.code.test(code) : sign.code === code));
+  if ("typeInStream" in sign) return status === undefined && codes.some((code) => sign.typeInStream.test(code));
+  if (sign.withWait && waitMs === undefined) return false;
+  if (status === undefined) return sign.status === "none";
+  return sign.status === "5xx" ? status >= 500 : sign.status === status;
 }
 
-/** The statuses that errors inside a stream would have had, by the names that they carry instead. */
-const STATUS_BY_NAME: [RegExp, number][] = [
-  [/rate_limit/, 429],
-  [/overloaded/, 529],
-  [/authentication|permission/, 401],
-  [/invalid_request|invalid_prompt|content_filter|policy/, 400],
-];
-
-/** An error that came inside an HTTP 200. */
-export function classifyInStream(error: unknown): Failure {
-  const { status_code, code, type } = Object(error);
-  const given = Number(status_code ?? code);
-  const named = STATUS_BY_NAME.find(([name]) => name.test(`${code} ${type}`))?.[1];
-  return classify(given >= 400 && given < 600 ? given : (named ?? 500), error);
+export function readError(status: number | undefined, body: unknown, headers?: Headers): ProviderError {
+  const text = typeof body === "string" ? body : (JSON.stringify(body) ?? "");
+  const { message, metadata, status_code, code } = Object(body);
+  const layers = layersOf(body);
+  const named = Number(status_code ?? code);
+  const said = oneLine(strings([message, metadata?.raw]).join(": ") || text, MESSAGE_CHARS);
+  // OpenAI explains a safety stop beside its message. The `steer` there is a prompt for going on, and is left out.
+  const { error_type, detailed_explanation } = Object(layers.find((layer) => layer.misalignment)?.misalignment);
+  const explanation = oneLine(strings([error_type, detailed_explanation]).join(": "), EXPLANATION_CHARS);
+  return {
+    status: status ?? (named >= 400 && named < 600 ? named : undefined),
+    codes: layers.flatMap(codesOf),
+    text,
+    message: explanation ? `${said} (${explanation})` : said,
+    waitMs: waitHint(text, headers),
+  };
 }
+
+/** An error and the errors that it wraps. An SDK keeps the provider's in `error`, and OpenRouter in `metadata.raw`. */
+function layersOf(error: unknown): Record<string, unknown>[] {
+  if (!(error instanceof Object)) return [];
+  const { error: inner, metadata } = Object(error);
+  return [Object(error), ...layersOf(inner ?? parseJson(String(metadata?.raw)))];
+}
+
+/** Anthropic's most exact code is in `details.error_code`, and Gemini's in the `reason` of one of its `details`. */
+function codesOf({ code, type, details }: Record<string, unknown>): string[] {
+  const exact = [details].flat().flatMap((detail) => [Object(detail).error_code, Object(detail).reason]);
+  return strings([code, type, ...exact]);
+}
+
+const strings = (values: unknown[]) => values.filter((value) => typeof value === "string");
+
+const numberIn = (text: string, pattern: RegExp) => Number(pattern.exec(text)?.[1]?.replaceAll(",", "")) || undefined;
 
 function waitHint(body: string, headers: Headers | undefined): number | undefined {
   const after = headers?.get("retry-after") ?? "";

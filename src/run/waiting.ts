@@ -1,3 +1,4 @@
+import type { Resumption } from "../base/errors.js";
 import type { Exclusive } from "../base/types.js";
 import type { Plan } from "../plan/plan.js";
 
@@ -81,14 +82,8 @@ interface Stuck {
   kind: "stuck";
 }
 
-interface Stopped {
+interface Stopped extends Resumption {
   kind: "stopped";
-  /** For a halted thread: a `--budget` value that would let it go on. */
-  raise?: string;
-  /** For a sleeping thread. */
-  wake_at?: string;
-  /** For a child: none of its items could be done, and it will not try again. */
-  final?: boolean;
 }
 
 /** A request to stop for a person, returned by code that cannot change state. Only actions come several at a time. */

@@ -26,7 +26,7 @@ function statusOf(row: ChildRow<Waiting>, now: number): ChildStatus["status"] {
   if (row.status === "complete" || first?.final) return "merging";
   if (!first || row.status === "paused") return "queued";
   if (first.wake_at) return Date.parse(first.wake_at) > now ? "sleeping" : "queued";
-  if (first.kind === "stopped") return "stopped";
+  if (first.kind === "stopped" && undecidedIn(row).length > 0) return "stopped";
   return undecidedIn(row).length > 0 ? "needs_human" : "queued";
 }
 

@@ -54,7 +54,7 @@ export interface ThreadStatus {
   budget: Budget;
   /** The size of the next prompt, and the size at which it is compacted. */
   context: { tokens: number; limit: number };
-  waiting: Omit<Waiting, "plan" | "index" | "effect" | "question" | "unverified" | "schema" | "final">[];
+  waiting: Omit<Waiting, "plan" | "index" | "effect" | "question" | "unverified" | "schema" | "final" | "childStops">[];
   /** The latest results of each check that has a `junit` report. */
   tests?: TestSummary[];
 }
@@ -116,7 +116,8 @@ function describeProgress(items: Items, { timeMs }: Spent) {
 }
 
 function forTheOwner(waiting: Waiting): ThreadStatus["waiting"][number] {
-  const { plan: _p, index: _i, effect: _e, question: _q, unverified: _u, schema: _s, final: _f, ...entry } = waiting;
+  const { plan: _p, index: _i, effect: _e, question: _q, unverified: _u, schema: _s, final: _f, ...rest } = waiting;
+  const { childStops: _c, ...entry } = rest;
   return entry;
 }
 

@@ -11,7 +11,12 @@ import type { ThreadServices } from "./services.js";
 import { settingsFor } from "./settings.js";
 
 /** Leaves a thread to the workers, with the settings that a run from here would have had. */
-export async function detach(services: ThreadServices, { row, state }: Thread, options: DriveOptions): Promise<void> {
+export async function detach(
+  services: ThreadServices,
+  { row, state }: Thread,
+  options: DriveOptions,
+  isOwnersResume: boolean,
+): Promise<void> {
   if (!suitsAnyWorker(services)) throw new UsageError("A worker would lack this program's tools, checks and models.");
   const settings = settingsFor(
     state.job,
@@ -23,6 +28,6 @@ export async function detach(services: ThreadServices, { row, state }: Thread, o
   if (row.live) throw new BusyError("Another process is running this thread.", row.id);
   const lease = await Lease.claim(services.db, row.id, () => {});
   await saveSettings(lease, JSON.stringify({ ...settings, host: hostname() }));
-  const request = { context: { model: options.model, budget: options.budget } };
+  const request = { context: { model: options.model, budget: options.budget }, isOwnersResume };
   await lease.release(async (query) => row.queued ?? (await insertRun(query, { thread: row.id, request })));
 }

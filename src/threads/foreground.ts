@@ -20,6 +20,7 @@ export async function runInForeground(
   services: ThreadServices,
   { row, state }: Thread,
   options: DriveOptions,
+  isOwnersResume = false,
 ): Promise<void> {
   const { query } = services.db;
   let latest: { values?: State; children?: ChildStatus[] } = {};
@@ -51,6 +52,7 @@ export async function runInForeground(
       });
     result = await drive(services.graph, run, state.job, options, {
       resumesStop: true,
+      isOwnersResume,
       async invoke(input, config) {
         for await (const values of await services.graph.stream(input as null, { ...config, streamMode: "values" }))
           show({ values });

@@ -134,7 +134,7 @@ export class Longhaul {
   async resume(thread: string, options: DriveOptions = {}): Promise<ThreadStatus> {
     const { id, live } = await afterLettingGo(this.#services, thread);
     if (!live) await liftHolds(this.#services.db.query, id, ["pause"]);
-    return this.#runToStop(id, options);
+    return this.#runToStop(id, options, true);
   }
 
   /**
@@ -298,12 +298,18 @@ export class Longhaul {
   }
 
   /** A long sleep is waited out between two runs, holding neither the lease nor the folder. */
-  async #runToStop(id: string, given: DriveOptions): Promise<ThreadStatus> {
+  async #runToStop(id: string, given: DriveOptions, isOwnersResume = false): Promise<ThreadStatus> {
     for (let options = given; ; options = { ...given, model: undefined, budget: undefined, price: undefined }) {
       const thread = await openThread(this.#services, id);
       const before = await readStatus(this.#services, thread);
       if (before.status === "complete" || before.status === "cancelled") return before;
-      await (options.detach ? detach : runInForeground)(this.#services, thread, options);
+      // The owner's resume is spent on the first run. A safety stop that is found after a sleep is news to them.
+      await (options.detach ? detach : runInForeground)(
+        this.#services,
+        thread,
+        options,
+        isOwnersResume && options === given,
+      );
       const after = await this.status(id);
       if (!after.wake_at || options.wait === false || options.detach) return after;
       if (!(await sleepUntil(this.#services, id, after.wake_at, after.budget, options)))

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { httpError, making, obliging, rawCall, rawReply } from "../support/calls.js";
+import { hosted } from "../support/hosted.js";
 import { world } from "../support/world.js";
 
 const milestones = [making("m")];
@@ -31,4 +32,23 @@ test("a balance below min_balance blocks before the next call", async () => {
     reason: expect.stringContaining("is 999, below min_balance"),
   });
   w.model.assertFollowed();
+});
+
+test.for([
+  [
+    "anthropic",
+    { type: "rate_limit_error", message: "Later.", details: { error_code: "enforced_spend_limit_reached" } },
+  ],
+  [
+    "google",
+    { code: 429, message: "Quota exceeded for metric: free_tier_requests, limit: 0. Please retry in 0.001s." },
+  ],
+])("a 429 from %s that no wait lifts blocks at once", async ([protocol, error]) => {
+  const w = await hosted(protocol, { executor: [{ status: 429, body: { error } }, obliging] });
+
+  expect(await w.run({ milestones, budget: { outage: "6h" } })).toMatchObject({
+    status: "blocked",
+    reason: expect.stringContaining("raise the account's limit"),
+  });
+  expect(w.server.requests).toHaveLength(1);
 });

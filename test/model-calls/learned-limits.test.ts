@@ -62,3 +62,12 @@ test("one 413 on a small prompt teaches no window", async () => {
   const w = await hosted("anthropic", { executor });
   expect(await w.run({ milestones })).toMatchObject({ steps: 2, context: { limit: 60_000 } });
 });
+
+test("a request that is larger than the limit for a minute is compacted, and not waited out", async () => {
+  const message = "Request too large for m in organization o on tokens per min (TPM): Limit 8000, Requested 9000.";
+  const executor = (request) => (request.text.length > 20_000 ? { error: 429, message } : reader(20)(request));
+  const w = await hosted("openai", { executor }, { files: pages(20) });
+
+  expect(await w.run(oneLong)).toMatchObject({ status: "complete", context: { limit: 4800 } });
+  expect(await w.logs("compaction")).not.toEqual([]);
+});

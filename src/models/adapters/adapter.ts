@@ -9,6 +9,8 @@ export type Quirk =
   | "needs_max_completion_tokens"
   | "needs_reasoning_field"
   | "needs_thinking_budget"
+  | "needs_between_tools"
+  | "no_thinking_off"
   | "no_thinking_levels"
   | "no_tool_choice"
   | "no_stream_options"

@@ -22,6 +22,10 @@ const LEAST_THINKING_TOKENS = 1024;
 const THINKING_SHARES: Record<string, number> = { minimal: 0.05, low: 0.1, medium: 0.3 };
 const MOST_THINKING_SHARE = 0.6;
 
+/** These models refuse `disabled` as a way to turn thinking off. A newer model that does is learned from its refusal. */
+const ALWAYS_THINKS = /claude-(opus-5-5|fable|mythos)/;
+const THINKS_BETWEEN_TOOLS = /claude-sonnet-5-5/;
+
 const ENDINGS: Record<string, ParsedReply["ending"]> = {
   max_tokens: "limit",
   model_context_window_exceeded: "limit",
@@ -51,22 +55,45 @@ export const adapter: Adapter = {
       ...tool,
       input_schema: asObjectSchema(parameters),
     }));
-    let reply: AIMessageChunk | undefined;
-    for await (const chunk of await chat.stream(messagesOf(prompt), {
-      ...WITHOUT_CALLBACKS,
-      ...(tools.length > 0 && { tools }),
-    })) {
-      reply = reply?.concat(chunk) ?? chunk;
-    }
+    const chunks = await chat.stream(messagesOf(prompt), { ...WITHOUT_CALLBACKS, ...(tools.length > 0 && { tools }) });
+    const reply = await finishedMessage(chunks);
     return reply ? read(reply) : { blocks: [], ending: undefined };
   },
 
-  quirksIn: ({ message }, { model }) =>
-    quirksMatching(message, { needs_thinking_budget: Boolean(model.reasoning) && /adaptive|effort/i }),
+  quirksIn: ({ message }, { model: { reasoning } }) =>
+    reasoning === "none"
+      ? quirksMatching(message, { needs_between_tools: /between_tools/, no_thinking_off: /thinking.*disabled/i })
+      : quirksMatching(message, { needs_thinking_budget: Boolean(reasoning) && /adaptive|effort/i }),
 };
 
-function thinkingFor({ model: { reasoning }, prompt, maxOutputTokens, quirks }: ModelRequest): Body {
-  if (!reasoning || reasoning === "none") return {};
+/**
+ * A gateway that loses its upstream may begin another message in the same stream. The chunks of each message are kept
+ * apart, so that no call of an abandoned one runs. If none was finished, this returns the last.
+ */
+async function finishedMessage(chunks: AsyncIterable<AIMessageChunk>): Promise<AIMessageChunk | undefined> {
+  const messages: AIMessageChunk[] = [];
+  for await (const chunk of chunks) {
+    // Only the chunk of a `message_start` has an id here.
+    const { id } = chunk.additional_kwargs;
+    const open = messages.at(-1);
+    if (!open || (id && id !== open.additional_kwargs.id)) messages.push(chunk);
+    else if (!id) messages[messages.length - 1] = open.concat(chunk);
+  }
+  return messages.findLast((message) => message.additional_kwargs.stop_reason) ?? messages.at(-1);
+}
+
+/** Claude 5 thinks unless it is told not to. A model that cannot stop thinking is asked for the least effort. */
+function leastThinking({ model: { name }, quirks }: ModelRequest): Body {
+  if (ALWAYS_THINKS.test(name) || quirks.has("no_thinking_off")) return { output_config: { effort: "low" } };
+  const isBetweenTools = THINKS_BETWEEN_TOOLS.test(name) || quirks.has("needs_between_tools");
+  return { thinking: { type: isBetweenTools ? "between_tools" : "disabled" } };
+}
+
+function thinkingFor(request: ModelRequest): Body {
+  const { model, prompt, maxOutputTokens, quirks } = request;
+  const { reasoning } = model;
+  if (!reasoning) return {};
+  if (reasoning === "none") return leastThinking(request);
   if (!quirks.has("needs_thinking_budget")) {
     return { thinking: { type: "adaptive" }, output_config: { effort: reasoning === "minimal" ? "low" : reasoning } };
   }

@@ -45,7 +45,7 @@ export const adapter: Adapter = {
       ...(prompt.insist && { tool_choice: "any" }),
     });
     await stream.pipeTo(new WritableStream());
-    return read(exchange.events);
+    return read(ofFinishedResponse(exchange.events));
   },
 };
 
@@ -71,6 +71,12 @@ function replyOf(blocks: ReplyBlock[]): AIMessage {
   });
   // LangChain finds the name that a result needs in `tool_calls`.
   return new AIMessage({ content, tool_calls: calls.map(({ id, name }) => ({ id, name, args: {} })) });
+}
+
+/** A gateway that loses its upstream may begin another response in the same stream. Only the finished one counts. */
+function ofFinishedResponse(chunks: Body[]): Body[] {
+  const finishedId = chunks.findLast((chunk) => chunk.candidates?.[0]?.finishReason)?.responseId;
+  return chunks.filter(({ responseId }) => !finishedId || !responseId || responseId === finishedId);
 }
 
 function read(chunks: Body[]): ParsedReply {

@@ -46,15 +46,21 @@ export const adapter: Adapter = {
     const body = { ...withExtras(settings, inResponsesTerms(model.extraBody)), input, stream: true };
 
     let response: Body = {};
-    const streamed: Body[] = [];
+    let streamed: Body[] = [];
+    let streamedId: string | undefined;
     for await (const event of await chat.completionWithRetry(
       body as OpenAIClient.Responses.ResponseCreateParamsStreaming,
     )) {
+      // A gateway that loses its upstream may begin another response in the same stream.
+      if (event.type === "response.created" && event.response.id !== streamedId)
+        [streamedId, streamed] = [event.response.id, []];
       if (event.type === "response.output_item.done") streamed.push(event.item);
-      if ("response" in event && LAST_EVENT.test(event.type)) response = event.response;
+      if ("response" in event && LAST_EVENT.test(event.type)) {
+        // Some gateways leave the items out of the last event.
+        response = { ...event.response, output: event.response.output?.length ? event.response.output : streamed };
+      }
     }
-    // Some gateways leave the items out of the last event.
-    const output: Body[] = response.output?.length ? response.output : streamed;
+    const output: Body[] = response.output ?? [];
     return { blocks: output.flatMap(blocksOf), ...endingOf(response, output), usage: usageOf(response.usage) };
   },
 

@@ -2,7 +2,7 @@ import type { AIMessage } from "@langchain/core/messages";
 import { messageOf } from "../../base/errors.js";
 import { wellFormedJson } from "../../base/text.js";
 import type { Failure, Prompt } from "../chat.js";
-import { classify } from "../failures.js";
+import { classify, readError } from "../failures.js";
 import type { Model } from "../resolve.js";
 import { readUsage } from "../usage.js";
 import { functionTools, type ParsedReply } from "./adapter.js";
@@ -23,11 +23,25 @@ export async function askSupplied(
     // The tag keeps the executor's turns out of the `messages` stream, which is the conversation with the person.
     return read(await bound.invoke(messages, { signal, tags: ["nostream"] }));
   } catch (error) {
-    signal.throwIfAborted();
-    const { status, headers } = error as { status?: unknown; headers?: unknown };
-    if (typeof status !== "number") return { kind: "transient", message: messageOf(error) };
-    return classify(status, messageOf(error), headers instanceof Headers ? headers : undefined);
+    const failure = failureOf(error);
+    if (failure.kind !== "safety_stop") signal.throwIfAborted();
+    return failure;
   }
+}
+
+/** The providers' SDKs put the status, the headers and the error's body on what they throw. */
+function failureOf(thrown: unknown): Failure {
+  const { status, headers, code, error } = Object(thrown);
+  const message = messageOf(thrown);
+  const body = { message, code, error: error?.constructor === Object ? error : undefined };
+  if (typeof status === "number") return classify(status, body, headers instanceof Headers ? headers : undefined);
+  // Without a status, the call may have failed at any point, and so may have been billed.
+  return {
+    ...classify(undefined, body),
+    message: readError(undefined, body).message,
+    status: undefined,
+    usage: undefined,
+  };
 }
 
 function read(reply: AIMessage): ParsedReply {

@@ -54,7 +54,7 @@ export async function compactor(state: State, run: RunContext): Promise<Update> 
   return { knowledge, window: { ...rest, tokens } };
 }
 
-/** A failure returns no summary rather than stop the job, unless the reason would stop every other call too. */
+/** A failure returns no summary rather than stop the job, unless it is a safety stop or would stop every other call too. */
 async function summarize(
   state: State,
   run: RunContext,
@@ -72,6 +72,7 @@ async function summarize(
       }
     } catch (error) {
       if (!(error instanceof Stop) || ["halted", "paused", "cancelled"].includes(error.status)) throw error;
+      if (error.resumption.safety) throw error;
       await run.record({ type: "summarizer_failed", problem: error.message });
       return {};
     }

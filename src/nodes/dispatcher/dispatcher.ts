@@ -35,6 +35,7 @@ export async function dispatcher(state: State, run: RunContext): Promise<Update>
 
   for (;;) {
     const seen = await look(state, run);
+    if (seen.some(isSafetyStopped)) throw await stopAllForSafety(state, run);
     const those = (wanted: Seen["status"]) => seen.filter(({ status }) => status === wanted);
     const { start, move } = schedule({
       statuses: seen.map(({ status }) => status),
@@ -76,12 +77,29 @@ async function look(state: State, run: RunContext): Promise<Seen[]> {
     const { thread } = each.child;
     if (here.has(thread) || (offered.has(thread) && each.row?.queued)) return { ...each, status: "running" };
     // Each run of the parent gives a stopped child one more try, as the owner may have mended the cause.
-    return each.status === "stopped" && !run.children.hasRunHere(thread) ? { ...each, status: "queued" } : each;
+    const getsAnotherTry = each.status === "stopped" && !isSafetyStopped(each) && !run.children.hasRunHere(thread);
+    return getsAnotherTry ? { ...each, status: "queued" } : each;
   });
   await run.ledger.refresh();
   await showOutage(run, seen);
   run.children.show(seen.map(describeChild));
   return seen;
+}
+
+const isSafetyStopped = ({ status, row }: Seen) => status === "stopped" && row?.waiting[0]?.safety === true;
+
+/** The children share one goal, so a safety stop of one stops them all. The owner is told of each that was stopped so. */
+async function stopAllForSafety(state: State, run: RunContext): Promise<Stop> {
+  await run.children.stop();
+  const stops = (await look(state, run)).filter(isSafetyStopped).flatMap(({ child, row }) =>
+    (row?.waiting ?? []).map(({ id, text }) => ({
+      thread: child.thread,
+      id,
+      text: `Item ${nameItems(child.items)}: ${text}`,
+    })),
+  );
+  const childStops = stops.map(({ thread, id }) => ({ thread, id }));
+  return new Stop("blocked", stops.map(({ text }) => text).join("\n"), { safety: true, childStops });
 }
 
 /** A child's outage is its parent's too. */

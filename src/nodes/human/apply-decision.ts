@@ -130,6 +130,8 @@ async function updateFor(
       return { ...resetAttempts(state), ...(text && (await addOwnersNote(notes.hint(text)))) };
     case "stopped":
       if (state.status === "paused") await liftHolds(run.query, run.thread.id, ["pause"]);
+      for (const { thread, id } of entry.childStops ?? [])
+        await fileDecision(run.query, thread, "", id, JSON.stringify({ id, decision: "continue" }));
       return {};
   }
 }

@@ -67,7 +67,8 @@ export function longhaulRoutes(backend: Backend): Hono {
       if (status === "complete" || status === "cancelled") refuse(409, `The thread is ${status}.`);
       // A run that was paused in a short sleep still waits in the queue, and this one takes its place.
       const strategy = queued === "pending" && status === "paused" ? "interrupt" : "reject";
-      return c.json(await queueRun(backend, c.var.id, await checkRequest(backend, c.var.id, { context }), strategy));
+      const request = { ...(await checkRequest(backend, c.var.id, { context })), isOwnersResume: true };
+      return c.json(await queueRun(backend, c.var.id, request, strategy));
     })
     .post("/amend", async (c) => {
       const schema = z.strictObject({ changes: anyObject, replace: z.boolean().optional(), model: point.optional() });

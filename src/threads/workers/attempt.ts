@@ -127,5 +127,10 @@ async function driveQueued(services: ThreadServices, run: Run, job: Job, queued:
   const first = fresh && (input || request.checkpoint_id) ? { input, checkpoint: request.checkpoint_id } : undefined;
   // A run that brings a decision resumes only the stop that the decision names.
   const resumesStop = fresh && !request.unasked && request.command?.resume === undefined;
-  return drive(services.graph, run, job, options, { invoke, first, resumesStop });
+  return drive(services.graph, run, job, options, {
+    invoke,
+    first,
+    resumesStop,
+    isOwnersResume: request.isOwnersResume,
+  });
 }

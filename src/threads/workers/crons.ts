@@ -1,9 +1,10 @@
 import type { PgBoss } from "pg-boss";
 import { BusyError, messageOf, UsageError } from "../../base/errors.js";
 import { insertThread } from "../../db/api-threads.js";
-import { type Cron, findCrons, saveCron } from "../../db/crons.js";
+import { type Cron, findCrons, saveCron, waitingInBlockedThreads } from "../../db/crons.js";
 import type { Database } from "../../db/database.js";
 import { findRun, GRAPH_ID } from "../../db/runs.js";
+import type { Waiting } from "../../run/waiting.js";
 import { CRONS } from "./queue.js";
 import { submit } from "./submit.js";
 
@@ -28,6 +29,8 @@ export async function scheduleCron(db: Database, boss: PgBoss, cron: Cron): Prom
 export async function fireCron(db: Database, boss: PgBoss, key: string, id: string): Promise<void> {
   const [cron] = await findCrons(db.query, { cron_id: key });
   if (!cron?.enabled || (cron.end_time && cron.end_time < new Date())) return boss.unschedule(CRONS, key);
+  // An occurrence would repeat the work that a provider has stopped for safety, and that the owner has yet to review.
+  if ((await waitingInBlockedThreads<Waiting>(db.query, cron)).some(({ safety }) => safety)) return;
   const { thread_id, assistant_id: assistant, strategy, request } = cron;
   const metadata = { ...cron.metadata, cron_id: key };
   await db

@@ -32,6 +32,11 @@ const ERROR_TYPES = {
 const BINDING_BETA = "thinking-binding-controls-2026-08-01";
 const MAX_MARKS = 4;
 
+export const SEND_BETWEEN_TOOLS =
+  'To turn thinking off on this model, send "thinking": {"type": "between_tools"} instead of {"type": "disabled"}.';
+export const CANNOT_DISABLE_THINKING =
+  '"thinking.type.disabled" is not supported for this model. Use "thinking.type.adaptive" and "output_config.effort".';
+
 function error(status, message) {
   const type = ERROR_TYPES[status] ?? (status >= 500 ? "api_error" : "invalid_request_error");
   return { status, body: { type: "error", error: { type, message }, request_id: newId("req_") } };
@@ -53,6 +58,8 @@ export const anthropic = {
 
 /** Models before Claude 5 think only when asked to, and take sampling parameters. */
 const isOlder = (model) => /^claude-(3|[a-z]+-4)/.test(model);
+/** A script says what such a model refuses. */
+const isUnreleased = (model) => model.startsWith("claude-next");
 const blocksOf = (content) => (typeof content === "string" ? [{ type: "text", text: content }] : content);
 const isThinking = ({ type }) => type === "thinking" || type === "redacted_thinking";
 
@@ -67,7 +74,7 @@ function read({ body, headers }, { issued }) {
   for (const name of ["model", "max_tokens", "messages"])
     if (body[name] === undefined) refuse(`${name}: Field required`);
   const { model, thinking, tools = [] } = body;
-  const thinks = thinking ? thinking.type !== "disabled" : !isOlder(model);
+  const thinks = thinking ? !["disabled", "between_tools"].includes(thinking.type) : !isOlder(model);
   checkThinking(body, thinks, headers);
   checkTools(tools);
   const system = blocksOf(body.system || []);
@@ -104,7 +111,13 @@ function read({ body, headers }, { issued }) {
   };
 }
 
-function checkThinking({ thinking, tool_choice, max_tokens }, thinks, headers) {
+function checkThinking({ model, thinking, tool_choice, max_tokens }, thinks, headers) {
+  const offIsBetweenTools = model === "claude-sonnet-5-5";
+  if (thinking?.type === "disabled" && offIsBetweenTools) refuse(SEND_BETWEEN_TOOLS);
+  if (thinking?.type === "disabled" && /^claude-(opus-5-5|fable|mythos)/.test(model)) refuse(CANNOT_DISABLE_THINKING);
+  if (thinking?.type === "between_tools" && !offIsBetweenTools && !isUnreleased(model)) {
+    refuse('"thinking.type.between_tools" is not supported for this model.');
+  }
   if (thinks && ["any", "tool"].includes(tool_choice?.type)) {
     refuse("Thinking may not be enabled when tool_choice forces tool use.");
   }

@@ -77,6 +77,7 @@ export async function standIn(protocol, script = {}, options = {}) {
 
     const usage = account.charge(prompt.tokens, api.useCache(prompt, state), turn);
     const answer = api.answer(turn, usage, prompt, state);
+    if (turn.abandoned) answer.events.unshift(...api.answer(turn.abandoned, usage, prompt, state).events);
     if (streamed) return sendStream(response, api.format, answer, turn);
     return sendJson(response, { status: 200, body: answer.whole }, turn);
   }

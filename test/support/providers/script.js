@@ -10,6 +10,7 @@
 //   { truncated: reply }                        The output limit is reached in the middle of the last call.
 //   { cut: reply }                              The stream ends cleanly, but without its finishing events.
 //   { stall: reply }                            The first events, then silence.
+//   { abandoned: reply, reply }                 A stream that is cut, and then a whole one in the same response.
 //   { slow: reply, everyMs }                    A pause between events.
 //   { plain: reply }                            Unstreamed JSON, whatever was asked for.
 //
@@ -63,6 +64,8 @@ export function turnOf(reply, prompt, reasoning = prompt.thinks ? tokensOf(THOUG
   if (reply?.status || reply?.hangUp || reply?.failing !== undefined) return reply;
   if (reply?.error) return { message: "The request failed.", ...reply };
   if (reply?.refusal !== undefined) return turn(reply.refusal, [], "refusal");
+
+  if (reply?.abandoned) return { ...turnOf(reply.reply, prompt), abandoned: turnOf(reply.abandoned, prompt) };
 
   const limit = prompt.outputLimit;
   if (reply?.think !== undefined) {
