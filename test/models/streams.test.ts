@@ -21,7 +21,7 @@ const paying = (id) => [
 const END = [{ type: "message_delta", delta: { stop_reason: "tool_use" }, usage: { output_tokens: 5 } }];
 
 test.for([
-  ["is started twice", [start("m1"), ...paying("kept"), start("m1"), ...END]],
+  ["is started again under its own id", [start("m1"), start("m1"), ...paying("kept"), start("m1"), ...END]],
   ["is followed by an unfinished one", [start("m1"), ...paying("kept"), ...END, start("m2"), ...paying("dropped")]],
 ])("a message of Claude's that %s counts once", async ([, events]) => {
   expect(await answerTo("anthropic", streamOf(events))).toMatchObject({

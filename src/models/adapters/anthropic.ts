@@ -77,7 +77,7 @@ async function finishedMessage(chunks: AsyncIterable<AIMessageChunk>): Promise<A
     const { id } = chunk.additional_kwargs;
     const open = messages.at(-1);
     if (!open || (id && id !== open.additional_kwargs.id)) messages.push(chunk);
-    else if (!id) messages[messages.length - 1] = open.concat(chunk);
+    else messages[messages.length - 1] = open.concat(chunk);
   }
   return messages.findLast((message) => message.additional_kwargs.stop_reason) ?? messages.at(-1);
 }
