@@ -4,12 +4,12 @@ import { BusyError, UsageError } from "../base/errors.js";
 import type { CustomCheck } from "../checks/outcome.js";
 import type { FileChange } from "../db/changes.js";
 import type { Logged } from "../db/entries.js";
-import { isCancel, liftHolds, setHold } from "../db/inbox.js";
+import { liftHolds, setHold } from "../db/inbox.js";
 import { type LogPage, readLog } from "../db/log.js";
 import { openDatabase } from "../db/open.js";
 import { assertNoChild, findThread, listThreads } from "../db/threads.js";
 import { assembleGraph, type LonghaulGraph } from "../graph/build.js";
-import { type DriveOptions, sleepUntil } from "../graph/drive.js";
+import type { DriveOptions } from "../graph/drive.js";
 import { type JobPatch, mergeJob } from "../job/merge.js";
 import { parseJob } from "../job/parse.js";
 import type { Job, JobInput } from "../job/schema.js";
@@ -17,13 +17,12 @@ import { type Fact, forgetFact, listFacts } from "../memory/facts.js";
 import type { SuppliedModels } from "../models/resolve.js";
 import type { Services } from "../run/context.js";
 import type { ThreadStatus } from "../status/describe.js";
-import { openThread, readStatus, statusOf } from "../status/read.js";
+import { openThread, statusOf } from "../status/read.js";
 import type { OutsideTool } from "../tools/action.js";
 import { asOutsideTool } from "../tools/define.js";
 import { type Amended, type Amendment, amend, amendmentBy } from "./amend.js";
 import { type CommittedWork, commit } from "./commit/commit.js";
 import { type DecisionInput, decide, openUnfinished, pause, steer } from "./decide.js";
-import { detach } from "./detach.js";
 import { type Difference, diffSnapshots, historyOfFile, snapshotsAround } from "./differences.js";
 import { createFollowUp, type FollowUp } from "./follow-up.js";
 import { runInForeground } from "./foreground.js";
@@ -35,6 +34,7 @@ import { checkName } from "./names.js";
 import { type Pruned, prune } from "./prune.js";
 import { recheck, type Verdict } from "./recheck.js";
 import { remove } from "./remove.js";
+import { runToStop, runUnlessPaused } from "./run-to-stop.js";
 import type { ThreadServices } from "./services.js";
 import { findOrStart } from "./start.js";
 import { fork, rewind } from "./travel.js";
@@ -112,14 +112,14 @@ export class Longhaul {
    */
   async run(input: JobInput, options: RunOptions = {}): Promise<ThreadStatus> {
     const { row } = await findOrStart(this.#services, { ...options, written: parseJob(input) });
-    return row.hold === "pause" ? this.status(row.id) : this.#runToStop(row.id, options);
+    return runUnlessPaused(this.#services, row, options);
   }
 
   /** Continues a thread. Throws `BusyError` if another live process has it or its folder. */
   async resume(thread: string, options: DriveOptions = {}): Promise<ThreadStatus> {
     const { id, live } = await afterLettingGo(this.#services, thread);
     if (!live) await liftHolds(this.#services.db.query, id, ["pause"]);
-    return this.#runToStop(id, options, true);
+    return runToStop(this.#services, id, options, true);
   }
 
   /**
@@ -144,7 +144,7 @@ export class Longhaul {
     const changes = typeof goal === "string" ? { goal } : goal;
     const job = (inherited: Job) => mergeJob({ ...inherited, goal: "" }, changes);
     const row = await createFollowUp(this.#services, thread, { ...options, job });
-    return row.hold === "pause" ? this.status(row.id) : this.#runToStop(row.id, options);
+    return runUnlessPaused(this.#services, row, options);
   }
 
   /** Makes the work of a thread, and of those that it follows, a branch in the owner's repository. */
@@ -290,35 +290,6 @@ export class Longhaul {
 
   close(): Promise<void> {
     return this.#services.db.close();
-  }
-
-  /** A long sleep is waited out between two runs, holding neither the lease nor the folder. */
-  async #runToStop(id: string, given: DriveOptions, isOwnersResume = false): Promise<ThreadStatus> {
-    for (let options = given; ; options = { ...given, model: undefined, budget: undefined, price: undefined }) {
-      const thread = await openThread(this.#services, id);
-      const before = await readStatus(this.#services, thread);
-      if (before.status === "complete" || before.status === "cancelled") return before;
-      // The owner's resume is spent on the first run. A safety stop that is found after a sleep is news to them.
-      await (options.detach ? detach : runInForeground)(
-        this.#services,
-        thread,
-        options,
-        isOwnersResume && options === given,
-      );
-      const after = await this.status(id);
-      if (!after.wake_at || options.wait === false || options.detach) return after;
-      if (!(await sleepUntil(this.#services, id, after.wake_at, after.budget, options)))
-        return this.#statusAfterWaking(id);
-    }
-  }
-
-  /** The status after a person has cut a sleep short. Another process may still be carrying out a cancellation. */
-  async #statusAfterWaking(id: string): Promise<ThreadStatus> {
-    const { hold } = await findThread(this.#services.db.query, id);
-    const status = await this.status(id);
-    return isCancel(hold)
-      ? { ...status, status: "cancelled", reason: "It was cancelled on request.", waiting: [] }
-      : status;
   }
 
   async #id(thread: string): Promise<string> {

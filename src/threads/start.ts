@@ -75,7 +75,7 @@ const holds = (stored: string | null, job: Job) => stored !== null && sameJson(p
 
 const isDryRun = (row: ThreadRow) => Boolean((JSON.parse(row.settings) as Settings).dryRun);
 
-const hasEnded = ({ status }: ThreadRow) => status === "complete" || status === "cancelled";
+export const hasEnded = ({ status }: ThreadRow) => status === "complete" || status === "cancelled";
 
 function jobHasChanged(row: ThreadRow): string {
   const handle = shellWord(row.name ?? row.id);

@@ -28,6 +28,7 @@ test.for([
 
   // This is what a crontab does.
   expect(await w.run({ milestones, budget: { outage: "6h" } })).toMatchObject(STOPPED);
+  expect((await w.cli(w.runArgs({ milestones, budget: { outage: "6h" } }).slice(0, 2))).exitCode).toBe(5);
   expect(w.server.requests).toHaveLength(2);
 
   expect((await w.resume()).status).toBe("complete");

@@ -1,6 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { homeFolder } from "../../base/environment.js";
 import { UsageError } from "../../base/errors.js";
+import type { ThreadRow } from "../../db/threads.js";
 import type { DriveOptions } from "../../graph/drive.js";
 import { readJobFile } from "../../job/file.js";
 import { parseJob } from "../../job/parse.js";
@@ -42,20 +43,22 @@ export async function run(file: string | undefined, flags: RunFlags & { again?: 
     preflight(job, { model, price }, { env: process.env }, 0);
     await sayWhatWillRun(job, { model, price });
     await launch(async (longhaul, options, tell) => {
-      const { findOrStart } = await import("../../threads/start.js");
-      const { servicesOf } = await import("../../threads/longhaul.js");
+      const { findOrStart, hasEnded } = await import("../../threads/start.js");
       const start = { written, addFlags, name, model, price, dryRun, again, by: whoAmI() };
-      const { row, isNew } = await findOrStart(servicesOf(longhaul), start);
-      if (!isNew) {
-        const status = await longhaul.status(row.id);
-        if (row.hold === "pause" || status.status === "complete" || status.status === "cancelled") return status;
-        tell(goingOn(status, name === undefined));
-      }
-      return longhaul.resume(row.id, { ...options, model, price, yes, wait });
+      const { row, isNew } = await findOrStart(await servicesOf(longhaul), start);
+      if (!isNew && !hasEnded(row) && row.hold !== "pause")
+        tell(goingOn(await longhaul.status(row.id), name === undefined));
+      return goOn(longhaul, row, { ...options, model, price, yes, wait });
     }, flags);
   } catch (error) {
     throw locate(error);
   }
+}
+
+const servicesOf = async (longhaul: Longhaul) => (await import("../../threads/longhaul.js")).servicesOf(longhaul);
+
+async function goOn(longhaul: Longhaul, row: ThreadRow, options: DriveOptions): Promise<ThreadStatus> {
+  return (await import("../../threads/run-to-stop.js")).runUnlessPaused(await servicesOf(longhaul), row, options);
 }
 
 function goingOn(status: ThreadStatus, isUnnamed: boolean): string {
@@ -68,7 +71,7 @@ export async function followUp(thread: string, goal: string, flags: RunFlags): P
   checkName(name);
   const given = withVars({ ...flags, goal });
   const { createFollowUp } = await import("../../threads/follow-up.js");
-  const { id } = await withDatabase(async (services) => {
+  const created = await withDatabase(async (services) => {
     const job = (inherited: Job) => withFlags(inherited, given);
     const row = await createFollowUp(services, thread, { job, name, model, price, yes, dryRun });
     const settings: Settings = JSON.parse(row.settings);
@@ -76,7 +79,7 @@ export async function followUp(thread: string, goal: string, flags: RunFlags): P
     await sayWhatWillRun(stored, {}, settings, folderOf(stored, services.home, row.id));
     return row;
   });
-  await launch((longhaul, options) => longhaul.resume(id, { ...options, model, price, yes, wait }), flags);
+  await launch((longhaul, options) => goOn(longhaul, created, { ...options, model, price, yes, wait }), flags);
 }
 
 export async function resume(thread: string, flags: ResumeFlags): Promise<void> {

@@ -1,0 +1,45 @@
+import { isCancel } from "../db/inbox.js";
+import { findThread, type ThreadRow } from "../db/threads.js";
+import { type DriveOptions, sleepUntil } from "../graph/drive.js";
+import type { ThreadStatus } from "../status/describe.js";
+import { openThread, readStatus, statusOf } from "../status/read.js";
+import { detach } from "./detach.js";
+import { runInForeground } from "./foreground.js";
+import type { ThreadServices } from "./services.js";
+
+/** For a command that may be a repeat, as from a crontab. It lifts neither a pause nor a safety stop. */
+export function runUnlessPaused(
+  services: ThreadServices,
+  row: ThreadRow,
+  options: DriveOptions,
+): Promise<ThreadStatus> {
+  return row.hold === "pause" ? statusOf(services, row.id) : runToStop(services, row.id, options, false);
+}
+
+/** A long sleep is waited out between two runs, holding neither the lease nor the folder. */
+export async function runToStop(
+  services: ThreadServices,
+  id: string,
+  given: DriveOptions,
+  isOwnersResume: boolean,
+): Promise<ThreadStatus> {
+  for (let options = given; ; options = { ...given, model: undefined, budget: undefined, price: undefined }) {
+    const thread = await openThread(services, id);
+    const before = await readStatus(services, thread);
+    if (before.status === "complete" || before.status === "cancelled") return before;
+    // The owner's resume is spent on the first run. A safety stop that is found after a sleep is news to them.
+    await (options.detach ? detach : runInForeground)(services, thread, options, isOwnersResume && options === given);
+    const after = await statusOf(services, id);
+    if (!after.wake_at || options.wait === false || options.detach) return after;
+    if (!(await sleepUntil(services, id, after.wake_at, after.budget, options))) return statusAfterWaking(services, id);
+  }
+}
+
+/** The status after a person has cut a sleep short. Another process may still be carrying out a cancellation. */
+async function statusAfterWaking(services: ThreadServices, id: string): Promise<ThreadStatus> {
+  const { hold } = await findThread(services.db.query, id);
+  const status = await statusOf(services, id);
+  return isCancel(hold)
+    ? { ...status, status: "cancelled", reason: "It was cancelled on request.", waiting: [] }
+    : status;
+}
