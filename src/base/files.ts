@@ -1,12 +1,15 @@
 import { constants, existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { cp, mkdir, rename, rm } from "node:fs/promises";
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { execa } from "execa";
+import { syncChanges, syncPath } from "./sync.js";
 
-/** A reader, or a process that comes after a crash, finds either the old text or the new one. */
+/** A reader, or a process that comes after a crash or a power cut, finds either the old text or the new one. */
 export function replaceFile(path: string, text: string): void {
   writeFileSync(`${path}.${process.pid}`, text);
+  syncPath(`${path}.${process.pid}`);
   renameSync(`${path}.${process.pid}`, path);
+  syncPath(dirname(path));
 }
 
 export const writeJsonFile = (path: string, value: unknown): void => replaceFile(path, JSON.stringify(value));
@@ -31,6 +34,7 @@ export async function move(from: string, to: string): Promise<void> {
   await rename(from, to).catch(async () => {
     await copyExactly(from, `${to}.moving`);
     await rename(`${to}.moving`, to);
+    await syncChanges(dirname(to), [basename(to)]);
     await rm(from, { recursive: true });
   });
 }

@@ -3,6 +3,7 @@ import { mkdir, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import picomatch from "picomatch";
 import { copyExactly, copyFast, move, readJsonFile, writeJsonFile } from "../base/files.js";
+import { syncChanges, syncPath } from "../base/sync.js";
 import { areSame } from "./copies/last-copies.js";
 import { foldersAbove, nearestStatus, statusIn } from "./paths.js";
 import type { Site } from "./site.js";
@@ -64,6 +65,7 @@ export class Dependencies {
       copied &&= await copyFast([join(this.site.folder, path)], this.#copyOf(path), signal);
     }
     await writeFile(this.#file("calls"), "");
+    await syncChanges(this.#dir, ["."]);
     writeJsonFile(this.#file("baseline.json"), { entries: [...entries], copied } satisfies Baseline);
     return copied || !withCopy;
   }
@@ -77,18 +79,18 @@ export class Dependencies {
   /** Notes when a call of the model's begins. One that leaves a process running lasts until that has ended. */
   beginCall(): void {
     if (this.#inCall || !this.isWatched) return;
-    appendFileSync(this.#file("calls"), `\n${Date.now() - CLOCK_LAG_MS}`);
+    this.#noteTime(`\n${Date.now() - CLOCK_LAG_MS}`);
     this.#inCall = true;
   }
 
   endCall(): void {
-    if (this.#inCall) appendFileSync(this.#file("calls"), ` ${Date.now() + 1}`);
+    if (this.#inCall) this.#noteTime(` ${Date.now() + 1}`);
     this.#inCall = false;
   }
 
   /** @param endedBy When a call that was in flight must have ended. Of two ends that are noted, the first counts. */
   async afterCrash(endedBy: number): Promise<void> {
-    if (this.isWatched) appendFileSync(this.#file("calls"), ` ${endedBy}`);
+    if (this.isWatched) this.#noteTime(` ${endedBy}`);
     await this.moveBack();
   }
 
@@ -121,6 +123,7 @@ export class Dependencies {
   async putBack(paths: string[]): Promise<void> {
     for (const path of paths.filter((each) => lstatSync(this.#copyOf(each), { throwIfNoEntry: false })))
       await copyExactly(this.#copyOf(path), join(this.site.folder, path));
+    await syncChanges(this.site.folder, paths);
   }
 
   /** Takes folders out of the workspace, until `moveBack` or `forget`. */
@@ -155,6 +158,11 @@ export class Dependencies {
     const folders = [...new Set((await snapshots.coverage.ignored()).flatMap(outermost))];
     for (const path of folders) visit(path);
     return { folders, entries, bytes };
+  }
+
+  #noteTime(text: string): void {
+    appendFileSync(this.#file("calls"), text);
+    syncPath(this.#file("calls"));
   }
 
   #file(name: string): string {

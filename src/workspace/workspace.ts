@@ -4,6 +4,7 @@ import { hostname } from "node:os";
 import { isAbsolute, join, relative } from "node:path";
 import type { Env } from "../base/environment.js";
 import { Stop } from "../base/errors.js";
+import { syncChanges } from "../base/sync.js";
 import { listSome } from "../base/text.js";
 import { claimFolder, type FolderRecord, lastFolder, saveFolder } from "../db/folders.js";
 import type { Lease } from "../db/lease.js";
@@ -204,6 +205,7 @@ export class Workspace {
     this.#hasProcesses = this.#session?.isBusy ?? false;
     if (!this.#hasProcesses) this.dependencies.endCall();
     const snapshot = await this.take();
+    await this.#syncSinceRecord(snapshot);
     await (this.#hasProcesses ? this.#save({ snapshot }) : this.settle(snapshot));
     return snapshot;
   }
@@ -213,6 +215,7 @@ export class Workspace {
     const theirs = await snapshotsOfOriginal(this.site, original);
     const snapshot = await this.#store(await theirs.take(await this.protection.list(original)));
     const missing = await copyLargeFiles(original, this.folder, theirs.unstorable);
+    await syncChanges(this.folder, theirs.unstorable);
     if (missing.length > 0) await this.log({ type: "not_in_copy", paths: listSome(missing) });
     await this.restore(snapshot);
   }
@@ -276,6 +279,14 @@ export class Workspace {
     const snapshot = await snapshots.take([...forced, ...this.#record.created], copies.lastLoss);
     await copies.keep(snapshots.unstorable.filter((path) => !copies.isWatched(path)));
     return this.#store(snapshot);
+  }
+
+  /** Otherwise a power cut could take back what a call wrote, and the next run would take that for a person's edit. */
+  async #syncSinceRecord(snapshot: string): Promise<void> {
+    const { snapshot: recorded } = this.#record;
+    // An item's copy is filled anew for each run.
+    if (!recorded || this.site.item) return;
+    await syncChanges(this.folder, pathsOf(await this.trees.diff(recorded, snapshot)));
   }
 
   /** A copy does not change with the owner's checkout. */

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { existsSync, rmSync } from "node:fs";
-import { mkdtemp, rename, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { messageOf } from "../../base/errors.js";
@@ -32,17 +32,8 @@ if (!(await takeLock(paths.locks, socketFolder))) process.exit(0);
 await writeFile(join(paths.root, "helper.pid"), String(process.pid));
 
 try {
-  const { PGlite } = await import("@electric-sql/pglite");
-  if (!existsSync(paths.data)) {
-    // The directory is built under another name and then renamed, so that a kill during the first start leaves nothing
-    // half made.
-    const draft = `${paths.data}.new`;
-    await rm(draft, { recursive: true, force: true });
-    await (await PGlite.create(draft)).close();
-    await rename(draft, paths.data);
-  }
-  const { vector } = await import("@electric-sql/pglite-pgvector");
-  pooler.open(await PGlite.create(paths.data, { extensions: { vector } }));
+  const { openDurably } = await import("./durable.js");
+  pooler.open(await openDurably(paths.data));
 } catch (error) {
   console.error(error);
   pooler.refuse(`the embedded database cannot open (${messageOf(error)}). See ${paths.log}`);

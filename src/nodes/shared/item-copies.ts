@@ -69,5 +69,5 @@ async function openCopy(
 async function setUp(run: RunContext, copy: ItemCopy, command: string): Promise<void> {
   const problem = await runSetupCommand(run.shell, command, run.signal);
   if (problem) throw new Stop("failed", clip(run.redact(problem), 1600));
-  copy.keep((await run.workspace.site.snapshots.coverage.ignored()).map((path) => path.replace(/\/$/, "")));
+  await copy.keep((await run.workspace.site.snapshots.coverage.ignored()).map((path) => path.replace(/\/$/, "")));
 }

@@ -1,5 +1,6 @@
 import { compareWithLedger } from "../../actions/branches.js";
 import { Stop } from "../../base/errors.js";
+import { syncChanges } from "../../base/sync.js";
 import { clip, listSome } from "../../base/text.js";
 import { putBackProtected } from "../../checks/protected.js";
 import { withOutsideReceipts } from "../../context/knowledge.js";
@@ -163,8 +164,12 @@ async function runSetup(run: RunContext): Promise<void> {
   const before = await workspace.take();
   await workspace.begin(null);
   const problem = await runSetupCommand(run.shell, job.setup, run.signal);
-  // `setup` may have made files that the patterns cover.
-  if (!problem) return workspace.guarded.lookAgain();
+  if (!problem) {
+    // `setup` is not run again, so a power cut must not take back what it installed.
+    await syncChanges(workspace.folder, ["."]);
+    // It may have made files that the patterns cover.
+    return workspace.guarded.lookAgain();
+  }
   // The files are put back now, so that a person's fix for the cause is not mistaken for what a crash left behind.
   await workspace.restore(before, { cause: "failed_setup" });
   throw new Stop("failed", clip(run.redact(problem), 1600));

@@ -2,6 +2,7 @@ import { existsSync, lstatSync, mkdirSync, type Stats } from "node:fs";
 import { link, mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { copyExactly, move, readJsonFile, writeJsonFile } from "../../base/files.js";
+import { syncChanges } from "../../base/sync.js";
 import { statusIn } from "../paths.js";
 import { candidatesAmong, isRepository, MAX_COPY_BYTES, MAX_COPY_FILES, thoseThatFit } from "./choice.js";
 import { type Loss, Losses, type LostFile } from "./losses.js";
@@ -49,6 +50,8 @@ export class SafetyCopies {
   readonly losses: Losses;
   readonly #ledger: Omit<Ledger, "watched">;
   readonly #watched: Map<string, Watched>;
+  /** The present copies that were made and are not yet on the disk. */
+  readonly #unsynced: string[] = [];
 
   constructor(
     readonly dir: string,
@@ -123,6 +126,7 @@ export class SafetyCopies {
       if (!kept) notKept.push(path);
       if (kept || notKept.length <= MAX_COPY_FILES) this.#watched.set(path, watched);
     }
+    await this.#syncCopies();
     this.#save();
     return notKept;
   }
@@ -153,6 +157,7 @@ export class SafetyCopies {
         file.turns = (file.turns ?? 0) + 1;
       }
     }
+    await this.#syncCopies();
     if (lost.length > 0) return this.#enter(lost);
     if (anyDiffers) this.#save();
     return undefined;
@@ -182,6 +187,7 @@ export class SafetyCopies {
     if (!fits || !(await this.#copy(path, file))) {
       throw new Error(`${path} was not changed, as no copy of it could be kept. Write to another file.`);
     }
+    await this.#syncCopies();
     this.#watched.set(path, file);
     return this.#enter([{ path, how: "edited" }]);
   }
@@ -189,6 +195,7 @@ export class SafetyCopies {
   /** Writes a lost file back. Nothing may be in its way. */
   async putBack(loss: Loss, path: string): Promise<void> {
     await copyExactly(this.losses.copyOf(loss, path), join(this.folder, path));
+    await syncChanges(this.folder, [path]);
     const seen = fingerprintOf(lstatSync(join(this.folder, path)));
     const file = { bytes: 0, ...this.#watched.get(path), seen, reported: false };
     await this.#share(this.losses.copyOf(loss, path), this.presentCopyOf(path));
@@ -256,7 +263,13 @@ export class SafetyCopies {
       return false;
     }
     file.copied = file.seen;
+    this.#unsynced.push(join("present", path));
     return true;
+  }
+
+  /** A copy must be on the disk before a call can delete its file. Many copies are synced faster together. */
+  #syncCopies(): Promise<void> {
+    return syncChanges(this.dir, this.#unsynced.splice(0));
   }
 
   /** No copy is ever changed in place, so two of them can be one file. */

@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, realpath, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { copyExactly, copyFast, readJsonFile, removeTree, writeJsonFile } from "../../base/files.js";
+import { syncChanges } from "../../base/sync.js";
 import type { Layers } from "../commands/sandbox.js";
 import { SafetyCopies } from "../copies/safety-copies.js";
 import { assertRoom, itemCopiesOf } from "../location.js";
@@ -97,7 +98,7 @@ export class ItemCopy {
     const statusOf = statusIn(this.folder);
     const missing = loan.large.filter((path) => !statusOf(path));
     await this.#copyFromParent(loan, [...loan.small.filter((path) => !statusOf(path)), ...missing], signal);
-    if (missing.length > 0) this.keep(loan.large);
+    if (missing.length > 0) await this.keep(loan.large);
     for (const [index, path] of layers.paths.entries()) {
       await mkdir(join(this.folder, path), { recursive: true });
       await mkdir(join(layers.scratch, String(index)), { recursive: true });
@@ -105,7 +106,8 @@ export class ItemCopy {
   }
 
   /** Spares these paths when the folder is next filled, as they are costly to make. */
-  keep(paths: string[]): void {
+  async keep(paths: string[]): Promise<void> {
+    await syncChanges(this.folder, paths);
     writeJsonFile(this.#keptFile, paths);
   }
 

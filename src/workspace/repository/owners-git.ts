@@ -13,6 +13,9 @@ const OVERRIDES = {
   "core.untrackedCache": "false",
 };
 
+/** By default git syncs neither, and a power cut could leave a branch that points at an empty object. */
+const SYNCING = { "core.fsync": "loose-object,reference" };
+
 /** Variables that point git at a repository. They are set when Longhaul is started from a hook or an alias. */
 const LOCATING = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE|\w+_PATHSPECS)$/;
 
@@ -45,7 +48,7 @@ export class OwnersGit {
   /** @param alsoFine Exit codes that mean "no match" for this command. */
   async run(args: string[], input = "", alsoFine: number[] = []): Promise<string> {
     const inherited = Object.entries(this.env).filter(([name]) => !LOCATING.test(name));
-    const settings = Object.entries({ ...this.fixed.config, ...OVERRIDES });
+    const settings = Object.entries({ ...this.fixed.config, ...OVERRIDES, ...SYNCING });
     const result = await execa("git", [...settings.flatMap(([key, value]) => ["-c", `${key}=${value}`]), ...args], {
       cwd: this.folder,
       extendEnv: false,

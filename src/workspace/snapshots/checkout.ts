@@ -1,5 +1,6 @@
 import { chmod, rm, rmdir } from "node:fs/promises";
 import { basename, join } from "node:path";
+import { syncChanges } from "../../base/sync.js";
 import { foldersAbove, statusIn } from "../paths.js";
 import { nulTerminated } from "./git.js";
 import { fileModeNote, folderModeNote, modeIn, subjectOf, usualMode } from "./notes.js";
@@ -33,6 +34,7 @@ export async function checkOut(snapshots: Snapshots, target: string, changes: Ch
   );
   await snapshots.startFrom(target);
   await setModes(snapshots, changes, [...madeFirst, ...madeNext]);
+  await syncChanges(snapshots.git.folder, pathsOf(files));
 }
 
 /** Returns the folders that it made. */

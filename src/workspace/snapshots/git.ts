@@ -1,4 +1,4 @@
-import { constants, existsSync } from "node:fs";
+import { constants, existsSync, statSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
@@ -11,6 +11,12 @@ import { NOTES } from "./notes.js";
 const ATTRIBUTES = `* -text -filter -ident -working-tree-encoding -export-ignore -export-subst !diff !delta
 /${NOTES} export-ignore
 `;
+
+/**
+ * By default git does not sync objects or the index. A power cut could then leave an object empty, and git never writes
+ * one again that it finds. `batch` syncs all the objects of one command at once.
+ */
+const SYNCING = ["-c", "core.fsync=loose-object,index", "-c", "core.fsyncMethod=batch"];
 
 const MAX_TRIES = 20;
 
@@ -37,6 +43,9 @@ export class Git {
     // A lock file here is what a killed process left behind.
     for (const name of [index, `${index}-scratch`, "config", "HEAD"])
       await rm(join(dir, `${name}.lock`), { force: true });
+    // `git init` syncs nothing, and does not mend a HEAD that a power cut has left empty.
+    if (statSync(join(dir, "HEAD"), { throwIfNoEntry: false })?.size === 0)
+      await rm(join(dir, "HEAD"), { force: true });
     if (!["HEAD", "objects", "refs"].every((name) => existsSync(join(dir, name)))) {
       await git.run(["init", "--quiet", "--template="]);
     }
@@ -65,7 +74,7 @@ export class Git {
 
   /** Starts a command whose output is read as a stream. */
   spawn(args: string[], options: GitOptions & { buffer?: boolean; signal?: AbortSignal } = {}) {
-    return execa("git", args, {
+    return execa("git", [...SYNCING, ...args], {
       cwd: this.folder,
       extendEnv: false,
       env: {
