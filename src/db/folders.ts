@@ -1,6 +1,7 @@
 import { hostname } from "node:os";
 import { BusyError } from "../base/errors.js";
 import type { Query } from "./database.js";
+import { type FolderIdentity, identityOf, isSharedFolder } from "./folder-identity.js";
 import { isLive, type Lease, OWNERSHIP, type Ownership } from "./lease.js";
 
 /**
@@ -21,18 +22,27 @@ export interface FolderRecord {
 
 const RECORD = 'first, ready, snapshot, call, in_flight as "inFlight", created';
 
-/** Matches another thread's folder that is the same as this one, or one inside the other. */
-const OVERLAPS = `f.host = $2 and f.thread_id <> $1
-  and (starts_with(f.path || '/', $3 || '/') or starts_with($3 || '/', f.path || '/'))`;
+/** Matches another thread's path that is the same as this one, or one inside the other. */
+const OVERLAPS = `f.thread_id <> $1 and (starts_with(f.path || '/', $2 || '/') or starts_with($2 || '/', f.path || '/'))`;
+
+type Claim = Ownership & { id: string; host: string; path: string; identity: FolderIdentity | null };
+
+/**
+ * The other threads that have taken this folder and have not let go of it, dead or alive. A folder on a shared volume is
+ * known by its identity, as the machines that mount it have different names.
+ */
+async function claimsOn(query: Query, thread: string, path: string): Promise<Claim[]> {
+  const claims = await query<Claim>(
+    `select t.id, f.host, f.path, t.owner -> 'folder' as identity, ${OWNERSHIP} from longhaul.folders f
+     join longhaul.threads t on t.id = f.thread_id and t.lease = f.lease and t.owner is not null where ${OVERLAPS}`,
+    [thread, path],
+  );
+  return claims.filter((claim) => claim.host === hostname() || isSharedFolder(claim.path, claim.identity));
+}
 
 /** The other thread that is at work in this folder, if there is one. */
 export async function folderHolder(query: Query, thread: string, path: string) {
-  const others = await query<Ownership & { id: string; path: string }>(
-    `select t.id, f.path, ${OWNERSHIP} from longhaul.folders f
-     join longhaul.threads t on t.id = f.thread_id and t.lease = f.lease and t.owner is not null where ${OVERLAPS}`,
-    [thread, hostname(), path],
-  );
-  return others.find(isLive);
+  return (await claimsOn(query, thread, path)).find(isLive);
 }
 
 export async function assertFolderFree(query: Query, thread: string, path: string): Promise<void> {
@@ -48,26 +58,32 @@ export async function assertFolderFree(query: Query, thread: string, path: strin
  * it wakes. `abandoned` lists the folders of such runs.
  */
 export function claimFolder(lease: Lease, path: string): Promise<{ record: FolderRecord; abandoned: string[] }> {
-  const folderKey = [lease.thread, hostname(), path];
+  const folderKey = [lease.thread, path, hostname()];
   return lease.db.transaction(async (query) => {
     await query("select longhaul.fence($1, $2), pg_advisory_xact_lock(hashtext('longhaul.folders'))", [
       lease.thread,
       lease.number,
     ]);
     await assertFolderFree(query, lease.thread, path);
-    const abandoned = await query<{ path: string }>(
-      `update longhaul.threads t set lease = t.lease + 1 from longhaul.folders f
-       where t.id = f.thread_id and t.lease = f.lease and t.owner is not null and ${OVERLAPS} returning f.path`,
-      folderKey,
+    const abandoned = await claimsOn(query, lease.thread, path);
+    // A run on another machine could not tell later that this thread has worked here, so its record is changed now.
+    await query(
+      `with ended as (update longhaul.threads set lease = lease + 1 where id = any($1))
+       update longhaul.folders set snapshot = null, in_flight = false where thread_id = any($1) and host <> $2`,
+      [abandoned.map(({ id }) => id), hostname()],
     );
     await query(
       `update longhaul.folders mine set snapshot = null, in_flight = false where thread_id = $1
-       and exists (select from longhaul.folders f where ${OVERLAPS} and f.claimed_at > mine.claimed_at)`,
+       and exists (select from longhaul.folders f where ${OVERLAPS} and f.host = $3 and f.claimed_at > mine.claimed_at)`,
       folderKey,
     );
+    await query("update longhaul.threads set owner = owner || $2 where id = $1", [
+      lease.thread,
+      { folder: identityOf(path) },
+    ]);
     const [record] = await query<FolderRecord>(
-      `insert into longhaul.folders (thread_id, host, path, lease, claimed_at) values ($1, $2, $3, $4, clock_timestamp())
-       on conflict (thread_id) do update set host = $2, path = $3, lease = $4, claimed_at = clock_timestamp()
+      `insert into longhaul.folders (thread_id, path, host, lease, claimed_at) values ($1, $2, $3, $4, clock_timestamp())
+       on conflict (thread_id) do update set path = $2, host = $3, lease = $4, claimed_at = clock_timestamp()
        returning ${RECORD}`,
       [...folderKey, lease.number],
     );
