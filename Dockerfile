@@ -14,6 +14,9 @@ RUN apt-get update \
 COPY --from=build /app/package.json /app/
 COPY --from=build /app/node_modules /app/node_modules
 COPY --from=build /app/dist /app/dist
+# `demo` and `init --template` copy an example.
+COPY examples /app/examples
+COPY job.schema.json /app/
 RUN chmod +x /app/dist/cli/main.js && ln -s /app/dist/cli/main.js /usr/local/bin/longhaul
 USER node
 ENV LONGHAUL_HOME=/data
