@@ -1,5 +1,6 @@
 import picomatch from "picomatch";
 import { z } from "zod";
+import { literal, readingsOf } from "../workspace/globs.js";
 import { nearestPath } from "./find-file.js";
 import { done, tool } from "./tool.js";
 
@@ -13,7 +14,10 @@ export const listFilesTool = tool({
     const inside = pattern.startsWith(folder) ? pattern.slice(folder.length) : pattern.replace(original, "");
     const glob = inside.replace(/^\.?\/+|^\.$|\/+$/g, "") || "**";
     // Like .gitignore, and as models expect, a pattern without a slash matches at any depth.
-    const globs = glob.includes("/") ? [glob, `${glob}/**`] : [`**/${glob}`, `${glob}/**`];
+    const globs = [...readingsOf(glob), literal(glob)].flatMap((each) => [
+      glob.includes("/") ? each : `**/${each}`,
+      `${each}/**`,
+    ]);
     const matches = picomatch(globs, { dot: true });
     const files = (await workspace.listFiles()).filter((path) => matches(path));
     if (files.length > 0) return done(files.join("\n"));

@@ -13,6 +13,11 @@ export const isByProduct = (path: string): boolean => BY_PRODUCT.test(path);
 /** The pattern that matches just this path. */
 export const literal = (path: string): string => glob.escapePath(path);
 
+/** Brackets in a pattern may be meant as a glob, or as part of a name such as `app/(shop)/[id]`. */
+export const readingsOf = (pattern: string): string[] => [
+  ...new Set([pattern, pattern.replace(/(?<!\\)[()[\]]/g, "\\$&")]),
+];
+
 /** The files that a list of a job's patterns covers. */
 export class Globs {
   readonly #groups: { patterns: string[]; ignore: string[] }[];
@@ -21,8 +26,7 @@ export class Globs {
   constructor(readonly patterns: readonly string[]) {
     const globs = patterns
       .map((pattern) => pattern.trim().replace(/\/+$/, ""))
-      // Brackets may be meant as a glob, or as part of a name such as `app/(shop)/[id]`.
-      .flatMap((pattern) => [...new Set([pattern, pattern.replace(/(?<!\\)[()[\]]/g, "\\$&")])])
+      .flatMap(readingsOf)
       // A folder's name covers what is in it.
       .flatMap((name) => [name, `${name}/**`]);
     // `**/*.test.js` does not mean the tests of installed packages, but `test/**` does mean `test/node_modules`.

@@ -10,6 +10,21 @@ import { scratch, world, writeFiles } from "../support/world.js";
 const milestones = [making("m")];
 const results = async (w) => (await w.logs("result")).map(({ text }) => text);
 
+test("list_files takes brackets and braces for a part of a name, and still for a glob", async () => {
+  const files = { "app/(shop)/[id]/page.tsx": "", "app/(shop)/cart.tsx": "", "{{name}}/a,b/x": "", "a1.js": "" };
+  const patterns = ["app/(shop)", "app/(shop)/[id]", "app/(shop)/*.tsx", "{{name}}", "a[0-9].js"];
+  const w = await world({ executor: [patterns.map((pattern) => call("list_files", { pattern })), obliging] }, files);
+  await w.run({ milestones });
+
+  expect((await results(w)).slice(0, patterns.length)).toEqual([
+    "app/(shop)/[id]/page.tsx\napp/(shop)/cart.tsx",
+    "app/(shop)/[id]/page.tsx",
+    "app/(shop)/cart.tsx",
+    "{{name}}/a,b/x",
+    "a1.js",
+  ]);
+});
+
 test("the file tools stay inside the workspace, whatever the path or the link", async () => {
   const outside = scratch();
   writeFiles(outside, { secret: "private" });
