@@ -16,6 +16,8 @@ import { Git } from "../workspace/snapshots/git.js";
 import { ensureTrees, repack } from "../workspace/snapshots/packs.js";
 import type { ThreadServices } from "./services.js";
 
+const SHA1_DIGITS = 40;
+
 export interface Pruned {
   thread: string;
   checkpoints: { removed: number; kept: number };
@@ -65,6 +67,8 @@ async function thinSnapshots({ db, home }: ThreadServices, thread: string): Prom
     const wasHere = existsSync(dir);
     const open = () => Git.open(dir, dir, "prune");
     const trees = await snapshotsInUse(db.query, thread);
+    // A thread that was begun under a git whose default is SHA-256 has packs that cannot be unpacked again.
+    if (trees.some((tree) => tree.length !== SHA1_DIGITS)) return false;
     await repack(own, await open(), trees);
     // Whether the folder exists says whether a thread belongs to this machine, so that must not change.
     await rm(wasHere ? join(dir, "objects") : dir, { recursive: true, force: true });

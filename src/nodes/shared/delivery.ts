@@ -1,5 +1,6 @@
 import { rm } from "node:fs/promises";
 import { join, relative } from "node:path";
+import { messageOf, Stop } from "../../base/errors.js";
 import { listSome } from "../../base/text.js";
 import { isGroup, type Milestone } from "../../plan/plan.js";
 import type { Using } from "../../run/context.js";
@@ -13,17 +14,28 @@ import { filesOf } from "./current.js";
 
 type Run = Using<"job" | "record" | "services" | "settings" | "workspace">;
 
-/** Undefined if there is to be no branch. */
+/** Undefined if there is to be no branch, and null if there is no repository for one. */
 async function checkoutOf({ job, settings, services }: Run) {
   const { path, isolation } = job.workspace;
   if (!path || isolation !== "copy" || settings.dryRun) return undefined;
   return checkoutAround(path, services.env);
 }
 
+/** For a thread that has a branch. Its repository may have been deleted since. */
+async function checkoutWithBranch(run: Run) {
+  const checkout = await checkoutOf(run);
+  if (checkout === null) throw new Stop("failed", `${run.job.workspace.path} is no longer in a git repository.`);
+  return checkout;
+}
+
 const scratchOf = ({ workspace }: Run) => join(workspace.trees.git.dir, "staging");
 
 export async function beginDelivery(run: Run & Using<"thread">, snapshot: string): Promise<Delivery | null> {
-  const checkout = await checkoutOf(run).catch(() => null);
+  const checkout = await checkoutOf(run).catch((error) =>
+    run
+      .record({ type: "branch_not_moved", problem: `There will be no branch. ${messageOf(error)}` })
+      .then(() => undefined),
+  );
   if (checkout === undefined) return null;
   if (checkout === null) {
     await run.record({ type: "no_repository", folder: run.workspace.folder });
@@ -54,7 +66,7 @@ export async function accept(state: State, run: Using<"record">, milestone: Mile
  * names its parent.
  */
 export async function deliverDue(state: State, run: Run): Promise<Update> {
-  const checkout = state.delivery?.due && (await checkoutOf(run));
+  const checkout = state.delivery?.due && (await checkoutWithBranch(run));
   if (!state.delivery?.due || !checkout) return {};
   const { due: message, ...delivery } = state.delivery;
   const snapshot = filesOf(state).verified;
@@ -80,7 +92,7 @@ export async function deliverDue(state: State, run: Run): Promise<Update> {
 
 /** Moves the branch to where state says that it is. */
 export async function publish(delivery: Delivery | null, run: Run): Promise<void> {
-  const checkout = delivery?.tip && (await checkoutOf(run));
+  const checkout = delivery?.tip && (await checkoutWithBranch(run));
   if (!delivery?.tip || !checkout) return;
   const problem = await new GitBranch(checkout.git, delivery.branch, scratchOf(run)).publish(delivery.tip);
   if (problem) await run.record({ type: "branch_not_moved", problem });

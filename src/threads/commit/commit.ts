@@ -10,7 +10,7 @@ import { openThread, readState, readStatus, type Thread } from "../../status/rea
 import { Protection } from "../../workspace/protection.js";
 import { branchName, GitBranch } from "../../workspace/repository/branch.js";
 import { exportChanges } from "../../workspace/repository/export.js";
-import { type Checkout, checkoutAround } from "../../workspace/repository/owners-git.js";
+import { type Checkout, checkoutAround, GitRefused } from "../../workspace/repository/owners-git.js";
 import { type Change, pathsOf, type Trees } from "../../workspace/snapshots/trees.js";
 import { changesBeforeWork, committedFiles, ignoredAmong, nestedAround } from "./owners-changes.js";
 import { type Stage, stagesOf } from "./stages.js";
@@ -43,7 +43,14 @@ const NOT_THE_MODELS = "They are not the model's work, but its checks ran with t
 const BEFORE = `Changes that were in the folder before the job\n\n${NOT_THE_MODELS}`;
 const MEANWHILE = `Changes that were made in the folder meanwhile\n\n${NOT_THE_MODELS}`;
 
-export async function commit(services: Services, reference: string, wanted?: string): Promise<CommittedWork> {
+export function commit(services: Services, reference: string, wanted?: string): Promise<CommittedWork> {
+  return commitWork(services, reference, wanted).catch((error) => {
+    // What git refuses in the owner's repository is theirs to mend, and is no failure of Longhaul's.
+    throw error instanceof GitRefused ? new UsageError(error.message, { cause: error }) : error;
+  });
+}
+
+async function commitWork(services: Services, reference: string, wanted?: string): Promise<CommittedWork> {
   const last = await openThread(services, reference);
   const { status, branch: delivered } = await readStatus(services, last);
   const threads = await withThoseBefore(services, { ...last, state: { ...last.state, status } });
@@ -102,9 +109,8 @@ async function originOf({ env }: Services, [first]: Thread[], began = "now") {
   const { origin }: Settings = JSON.parse(first?.row.settings ?? "{}");
   const folder = origin?.folder ?? first?.state.job.workspace.path;
   if (!folder) throw new UsageError("The thread has a folder of its own, and no repository to put a branch in.");
-  const checkout = await checkoutAround(folder, env).catch(() => {
-    throw new UsageError(`${folder} is in no git repository on this machine.`);
-  });
+  const checkout = await checkoutAround(folder, env);
+  if (!checkout) throw new UsageError(`${folder} is in no git repository on this machine.`);
   if (origin) return { checkout, base: origin.commit };
   // Before schema 8, the commit was not recorded for a job that works in place.
   const then = first?.state.delivery?.base ?? (await checkout.git.ask(["rev-list", "-1", `--before=${began}`, "HEAD"]));
@@ -168,6 +174,8 @@ async function assertMayMove(
 ) {
   const present = await branch.tip();
   if (present === tip) return;
+  const clash = await branch.nameClash();
+  if (clash) throw new UsageError(`${clash} Choose another name.`);
   const keepsItsCommits = present === "" || isOurs || (await git.ask(["merge-base", present, tip])) === present;
   if (!keepsItsCommits || !(await branch.isFree()))
     throw new UsageError(

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { storable } from "../../base/text.js";
+import { foldersAbove } from "../paths.js";
 import type { OwnersGit } from "./owners-git.js";
 import { type Edit, stage } from "./staging.js";
 
@@ -107,16 +108,38 @@ export class GitBranch {
     // Longhaul's ref is not `refs/${name}`, because git would resolve the branch's short name to that.
     const [theirs, ours] = [`refs/heads/${this.name}`, `refs/delivered/${this.name}`];
     if ((await this.tip()) === commit) return undefined;
-    const free = await this.isFree();
+    const [inTheWay, inOurWay] = [await this.#refInTheWayOf(theirs), await this.#refInTheWayOf(ours)];
+    if (inOurWay) return `${this.#describeClash(inOurWay)} The work is the commit ${commit}.`;
+    const free = !inTheWay && (await this.isFree());
     const updates = (free ? [theirs, ours] : [ours]).map((ref) => `update ${ref} ${commit}\n`);
     await (await this.#withIdentity()).run(["update-ref", "--stdin"], updates.join(""));
     for (const [folder, linked] of await this.#submodules(commit)) {
       const submodule = this.#inSubmodule(folder);
       if (submodule && (await submodule.#resolve(ours))) await submodule.publish(linked);
     }
-    return free
-      ? undefined
-      : `${this.name} is checked out or has been moved, so it was left alone. The work is at ${ours}.`;
+    if (free) return undefined;
+    const why = inTheWay
+      ? this.#describeClash(inTheWay)
+      : `${this.name} is checked out or has been moved, so it was left alone.`;
+    return `${why} The work is at ${ours}.`;
+  }
+
+  /** Why git cannot make a branch of this name, if another name is in its way. */
+  async nameClash(): Promise<string | undefined> {
+    const ref =
+      (await this.#refInTheWayOf(`refs/heads/${this.name}`)) ??
+      (await this.#refInTheWayOf(`refs/delivered/${this.name}`));
+    return ref && this.#describeClash(ref);
+  }
+
+  /** Git treats a ref's name as a path, so `fix` and `fix/a` cannot both exist. */
+  async #refInTheWayOf(ref: string): Promise<string | undefined> {
+    const related = await this.git.run(["for-each-ref", "--format=%(refname)", ref.split("/", 3).join("/")]);
+    return related.split("\n").find((other) => foldersAbove(ref).includes(other) || other.startsWith(`${ref}/`));
+  }
+
+  #describeClash(ref: string): string {
+    return `Git cannot have a branch ${this.name} beside ${ref.replace("refs/heads/", "the branch ")}.`;
   }
 
   /** Empty if there is no such branch. */

@@ -1,6 +1,9 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { execa } from "execa";
 import type { Env } from "../../base/environment.js";
-import { oneLine } from "../../base/text.js";
+import { oneLine, shellWord } from "../../base/text.js";
+import { foldersAbove } from "../paths.js";
 
 /**
  * Settings that outrank the owner's. Without them, git may start a program that the configuration names, and that
@@ -24,6 +27,9 @@ interface Options {
   config?: Record<string, string>;
   env?: Env;
 }
+
+/** Git failed in one of the owner's repositories. The message says why, for the owner. */
+export class GitRefused extends Error {}
 
 /** Git with the owner's configuration, in one of their folders. It runs no hook and fetches nothing. */
 export class OwnersGit {
@@ -66,7 +72,7 @@ export class OwnersGit {
       detached: true,
     });
     if (result.failed && !alsoFine.includes(result.exitCode ?? -1)) {
-      throw new Error(
+      throw new GitRefused(
         `git ${args[0]} failed in ${this.folder}: ${oneLine(result.stderr || result.message || "", 400)}`,
       );
     }
@@ -91,9 +97,21 @@ export interface Checkout {
   prefix: string;
 }
 
-/** Throws if the folder is in no repository. */
-export async function checkoutAround(folder: string, env: Env): Promise<Checkout> {
+const LOCATE = ["rev-parse", "--show-toplevel", "--show-prefix"];
+
+/** Null if the folder is in no repository. Throws `GitRefused` if it is in one that git will not use. */
+export async function checkoutAround(folder: string, env: Env): Promise<Checkout | null> {
   const git = new OwnersGit(folder, env);
-  const [top = "", prefix = ""] = (await git.run(["rev-parse", "--show-toplevel", "--show-prefix"])).split("\n");
-  return { git: git.in(top), prefix };
+  try {
+    const [top = "", prefix = ""] = (await git.run(LOCATE)).split("\n");
+    return { git: git.in(top), prefix };
+  } catch (error) {
+    const [top] = (await git.with({ config: { "safe.directory": "*" } }).ask(LOCATE)).split("\n");
+    if (top) {
+      const command = `git config --global --add safe.directory ${shellWord(top)}`;
+      throw new GitRefused(`Git does not use ${top}, as it belongs to another user. If you trust it, run: ${command}`);
+    }
+    if (foldersAbove(`${folder}/`).some((path) => existsSync(join(path || "/", ".git")))) throw error;
+    return null;
+  }
 }

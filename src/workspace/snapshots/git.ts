@@ -84,6 +84,8 @@ export class Git {
         GIT_INDEX_FILE: this.#indexFile(options.scratch),
         GIT_CONFIG_GLOBAL: "/dev/null",
         GIT_CONFIG_NOSYSTEM: "1",
+        // Packs and notes are made for SHA-1, and every machine must name a tree alike. Git 3 defaults to SHA-256.
+        GIT_DEFAULT_HASH: "sha1",
       },
       input: options.input ?? "",
       encoding: "buffer",
