@@ -53,6 +53,7 @@ export function graphNode(node: Node, traits: Traits = {}) {
     const amendment = run.amendmentTo(saved);
     const inheritance = saved.version === 0 && (await inherit(run.contextFor({ ...saved, ...amendment })));
     const state = { ...saved, ...amendment, ...inheritance };
+    run.remember(state);
     // The router chose this node before it knew of the amendment.
     if (amendment && state.version > 0 && !traits.unguarded && route(state) === "planner") return amendment;
     const context = run.contextFor(state);

@@ -1,9 +1,9 @@
-import { CompiledStateGraph, isCommand, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import { CompiledStateGraph, isCommand, isGraphDrained, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { type BaseCheckpointSaver, uuid6 } from "@langchain/langgraph-checkpoint";
 import { UsageError } from "../base/errors.js";
 import { BACKGROUND_SAVE_KEY, LEASE_KEY } from "../db/saver.js";
 import type { Services } from "../run/context.js";
-import { announceStop } from "../status/notify.js";
+import { announceFailure, announceStop } from "../status/notify.js";
 import type { DriveChild } from "./child-runs.js";
 import { parseInput } from "./input.js";
 import { Run } from "./run.js";
@@ -30,23 +30,28 @@ export function leased<Graph extends object>(graph: Graph, services: Services, d
       const run = given instanceof Run ? given : await Run.open(services, String(thread));
       run.children.driveChild = driveChild;
       try {
-        const configurable = { ...options.configurable, [RUN_KEY]: run, [LEASE_KEY]: run.lease.number };
-        if (isCommand(input) && input.resume !== undefined && typeof this.checkpointer === "object") {
-          Object.assign(configurable, await forkIfPast(this.checkpointer, configurable));
+        try {
+          const configurable = { ...options.configurable, [RUN_KEY]: run, [LEASE_KEY]: run.lease.number };
+          if (isCommand(input) && input.resume !== undefined && typeof this.checkpointer === "object") {
+            Object.assign(configurable, await forkIfPast(this.checkpointer, configurable));
+          }
+          yield* super._streamIterator(admitted as null, {
+            ...options,
+            configurable: { ...configurable, [BACKGROUND_SAVE_KEY]: run.backgroundSave() },
+          });
+        } finally {
+          await run.transcript.flush().finally(() => run !== given && run.close());
         }
-        yield* super._streamIterator(admitted as null, {
-          ...options,
-          configurable: { ...configurable, [BACKGROUND_SAVE_KEY]: run.backgroundSave() },
-        });
-      } finally {
-        await run.transcript.flush().finally(() => run !== given && run.close());
+        if (run === given) return;
+        // The state is read through the graph, as a host such as `langgraphjs dev` may have given it another
+        // checkpointer.
+        const { values, config } = await this.getState({ configurable: { thread_id: thread } });
+        if (values.job)
+          await announceStop(services, run.row.id, { state: values, checkpoint: config.configurable?.checkpoint_id });
+      } catch (error) {
+        if (run !== given && !isGraphDrained(error)) await announceFailure(services, run.lastKnown, error);
+        throw error;
       }
-      if (run === given) return;
-      // The state is read through the graph, as a host such as `langgraphjs dev` may have given it another
-      // checkpointer.
-      const { values, config } = await this.getState({ configurable: { thread_id: thread } });
-      if (values.job)
-        await announceStop(services, run.row.id, { state: values, checkpoint: config.configurable?.checkpoint_id });
     }
   }
   return Object.setPrototypeOf(graph, LeasedGraph.prototype);

@@ -26,6 +26,9 @@ import { RunFolder } from "../run/folder.js";
 import { RunSettings } from "../run/settings.js";
 import { Telemetry } from "../run/telemetry.js";
 import { asAmendment, type State, type Update } from "../state.js";
+import { watchForCrash } from "../status/crash-watch.js";
+import { describeState } from "../status/describe.js";
+import type { LastKnown } from "../status/notify.js";
 import type { Connected } from "../tools/mcp/tools.js";
 import { ChildRunner } from "./child-runs.js";
 import { Stopper } from "./stopper.js";
@@ -66,6 +69,8 @@ export class Run {
   #background: Promise<unknown> = Promise.resolve();
   #queued: string | undefined;
   #inboxIsEmpty = false;
+  #latest: State | undefined;
+  #dismissCrashWatch: (() => void) | undefined;
 
   private constructor(
     readonly services: Services,
@@ -164,6 +169,20 @@ export class Run {
     };
   }
 
+  /** Keeps the latest state, so that the owner's hook can be told however this run ends. */
+  remember(state: State): void {
+    this.#latest = state;
+    if (state.job.notify) this.#dismissCrashWatch ??= watchForCrash(this.services, this.row.id);
+  }
+
+  get lastKnown(): LastKnown | undefined {
+    const { services, row, settings, ledger } = this;
+    const state = this.#latest;
+    return (
+      state && { job: state.job, status: describeState(services.home, row, state, settings.current, ledger.spent) }
+    );
+  }
+
   /** Does the work only the first time that this run is asked for a task of that name. */
   once<T>(task: string, work: () => T): T | undefined {
     if (this.#done.has(task)) return undefined;
@@ -214,7 +233,7 @@ export class Run {
     this.telemetry.close();
     this.stopper.abort(new Error("The run has ended."));
     await Promise.allSettled([this.#folder.close(), this.#background, this.#servers?.close()]);
-    await this.lease.release(last);
+    await this.lease.release(last).finally(this.#dismissCrashWatch);
   }
 
   async #connect(job: Job, record: RunContext["record"], signal?: AbortSignal): Promise<void> {

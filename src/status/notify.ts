@@ -1,7 +1,7 @@
 import type { Env } from "../base/environment.js";
-import { messageOf } from "../base/errors.js";
+import { BusyError, DatabaseError, messageOf, UsageError } from "../base/errors.js";
 import { oneLine, wellFormedJson } from "../base/text.js";
-import { findThread } from "../db/threads.js";
+import { findById, findThread } from "../db/threads.js";
 import { logUnowned } from "../db/transcript.js";
 import type { Event } from "../events/events.js";
 import type { Job } from "../job/schema.js";
@@ -61,4 +61,34 @@ export async function announceStop(
   if (!thread?.state.job.notify || thread.state.status === "running") return;
   const status = await readStatus(services, thread);
   await notify(services.env, thread.state.job, status, "stop", (event) => logUnowned(services.db.query, id, event));
+}
+
+/** What a process last knew of a thread that it was driving. */
+export interface LastKnown {
+  job: Job;
+  status: ThreadStatus;
+}
+
+/**
+ * Tells the owner's hook that an error has ended a run, which no checkpoint says. The database may be the cause, so this
+ * works without it. It never throws.
+ */
+export async function announceFailure(
+  { db, env }: Pick<Reader, "db"> & { env: Env },
+  known: LastKnown | undefined,
+  error: unknown,
+): Promise<void> {
+  if (!known?.job.notify) return;
+  const { job, status: before } = known;
+  // A thread that another process has taken over has not stopped.
+  if (error instanceof BusyError && (await findById(db.query, before.thread).catch(() => undefined))?.live) return;
+  const isOwnersToMend = [DatabaseError, BusyError, UsageError].some((kind) => error instanceof kind);
+  const { wake_at: _wakeAt, outage: _outage, crashed: _crashed, summary: _summary, ...lasting } = before;
+  const status: ThreadStatus = {
+    ...lasting,
+    status: isOwnersToMend ? "blocked" : "failed",
+    reason: redactor(job, env)(messageOf(error)),
+    waiting: [],
+  };
+  await notify(env, job, status, "stop", (event) => logUnowned(db.query, before.thread, event));
 }

@@ -26,6 +26,7 @@ import type { OutsideTool } from "../tools/action.js";
 import { asOutsideTool } from "../tools/define.js";
 import { inPlace } from "../workspace/location.js";
 import { type Amended, amend, amendmentBy } from "./amend.js";
+import { announcingFailure } from "./announcing.js";
 import { type CommittedWork, commit } from "./commit/commit.js";
 import { type DecisionInput, decide, openUnfinished, pause, steer } from "./decide.js";
 import { detach } from "./detach.js";
@@ -133,8 +134,10 @@ export class Longhaul {
   /** Continues a thread. Throws `BusyError` if another live process has it or its folder. */
   async resume(thread: string, options: DriveOptions = {}): Promise<ThreadStatus> {
     const { id, live } = await afterLettingGo(this.#services, thread);
-    if (!live) await liftHolds(this.#services.db.query, id, ["pause"]);
-    return this.#runToStop(id, options);
+    return announcingFailure(this.#services, id, options, async (watched) => {
+      if (!live) await liftHolds(this.#services.db.query, id, ["pause"]);
+      return this.#runThroughSleeps(id, watched);
+    });
   }
 
   /**
@@ -297,8 +300,12 @@ export class Longhaul {
     return this.#services.db.close();
   }
 
+  #runToStop(id: string, options: DriveOptions): Promise<ThreadStatus> {
+    return announcingFailure(this.#services, id, options, (watched) => this.#runThroughSleeps(id, watched));
+  }
+
   /** A long sleep is waited out between two runs, holding neither the lease nor the folder. */
-  async #runToStop(id: string, given: DriveOptions): Promise<ThreadStatus> {
+  async #runThroughSleeps(id: string, given: DriveOptions): Promise<ThreadStatus> {
     for (let options = given; ; options = { ...given, model: undefined, budget: undefined, price: undefined }) {
       const thread = await openThread(this.#services, id);
       const before = await readStatus(this.#services, thread);

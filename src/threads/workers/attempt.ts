@@ -13,7 +13,7 @@ import { type Observer, Run } from "../../graph/run.js";
 import type { Job } from "../../job/schema.js";
 import { workerEnvironment } from "../../models/remembered.js";
 import type { Using } from "../../run/context.js";
-import { announceStop } from "../../status/notify.js";
+import { announceStop, type LastKnown } from "../../status/notify.js";
 import type { Thread } from "../../status/read.js";
 import type { ThreadServices } from "../services.js";
 import { settingsFor } from "../settings.js";
@@ -41,15 +41,20 @@ export interface RunAttempt {
   handOff: AbortSignal;
   onProgress(): void;
   onIdle: Observer["onIdle"];
+  /** An error has ended the attempt, and no checkpoint says so. The lease has been given up by now. */
+  onFailure(known: LastKnown | undefined, error: unknown): Promise<void>;
 }
 
 /** What is to become of a queued run after an attempt. */
-type AttemptOutcome = { postponeMs: number } | { finished: true; stopped: boolean; error?: string };
+type AttemptOutcome = { postponeMs: number } | { finished: true; stopped: boolean; failure?: Failure };
+
+/** `message` is free of secrets. */
+type Failure = { error: unknown; message: string };
 
 /** Takes a queued run as far as this worker can: to its end, to a short sleep, or until a hand-off. */
 export async function attempt(
   worker: ThreadServices,
-  { thread, pending, openStream, handOff, onProgress, onIdle }: RunAttempt,
+  { thread, pending, openStream, handOff, onProgress, onIdle, onFailure }: RunAttempt,
 ) {
   const { row, state } = thread;
   const services = { ...worker, env: workerEnvironment(worker.env, JSON.parse(row.settings)) };
@@ -59,9 +64,10 @@ export async function attempt(
     stream?.custom(line);
   };
   const run = await Run.open(services, row.id, { onLog, onIdle, handOff, forParent: true });
+  run.remember(state);
   let queued: QueuedRun | undefined;
   let outcome: AttemptOutcome | undefined;
-  try {
+  const work = async () => {
     queued = await beginAttempt(run.lease, pending);
     if (!queued) return;
     const opened = openStream(services.graph, queued, run.lease);
@@ -72,17 +78,26 @@ export async function attempt(
     await opened.log.flush();
     await opened.log.trim();
     outcome = next;
-  } finally {
-    // The run's row changes together with the release of the lease, so whoever sees it ended finds the thread free.
-    await run.close(async (query) => {
+  };
+  // The run's row changes together with the release of the lease, so whoever sees it ended finds the thread free.
+  const close = () =>
+    run.close(async (query) => {
       if (queued && outcome)
         await ("postponeMs" in outcome
           ? postponeRun(query, queued, outcome.postponeMs)
-          : finishRun(query, queued, outcome.error));
+          : finishRun(query, queued, outcome.failure?.message));
       await requestWorker(query, row.id);
     });
+  try {
+    await work().finally(close);
+    if (!outcome || "postponeMs" in outcome) return;
+    if (outcome.failure) await onFailure(run.lastKnown, outcome.failure.error);
+    else if (outcome.stopped) await announceStop(services, row.id);
+  } catch (error) {
+    // A thread whose lease this worker has lost goes back to the queue.
+    if (!(error instanceof BusyError)) await onFailure(run.lastKnown, error);
+    throw error;
   }
-  if ("finished" in outcome && outcome.stopped) await announceStop(services, row.id);
 }
 
 function afterDrive({ handedOff, moved, sleepMs }: DriveResult): AttemptOutcome {
@@ -101,7 +116,7 @@ async function afterError(
   if (error instanceof BusyError) return { postponeMs: TRY_AGAIN_MS };
   stream.error(error);
   await run.record({ type: "worker_failed", problem: messageOf(error) });
-  return { finished: true, stopped: false, error: run.redact(messageOf(error)) };
+  return { finished: true, stopped: false, failure: { error, message: run.redact(messageOf(error)) } };
 }
 
 async function driveQueued(services: ThreadServices, run: Run, job: Job, queued: QueuedRun, { invoke }: RunStream) {

@@ -5,6 +5,7 @@ import { BusyError, messageOf } from "../../base/errors.js";
 import { countOverdue, requestWorker } from "../../db/due.js";
 import { expireEvents } from "../../db/run-events.js";
 import { announceRoom } from "../../db/workers.js";
+import { announceFailure } from "../../status/notify.js";
 import { statusOf } from "../../status/read.js";
 import { sweepAllCopies } from "../../workspace/items/sweep.js";
 import type { ThreadServices } from "../services.js";
@@ -32,6 +33,8 @@ export class Worker {
   readonly #assignments = new Set<AbortController>();
   /** The threads here that only wait for their children elsewhere. They take no place. */
   readonly #idle = new Set<string>();
+  /** The threads whose owner has heard of a failure. A retry that fails before it gets anywhere is not announced again. */
+  readonly #failing = new Set<string>();
   readonly #id = randomUUID();
   #announced = { room: -1, at: 0 };
   #stopping = false;
@@ -139,6 +142,7 @@ export class Worker {
     const clearSuspect = () => {
       if (this.#suspect === id) this.#suspect = undefined;
     };
+    if (next.run.attempts === 0 && !next.run.request.unasked) this.#failing.delete(id);
     const assignment = new AbortController();
     const timer = setTimeout(() => assignment.abort(), ASSIGNMENT_MS);
     this.#assignments.add(assignment);
@@ -149,7 +153,15 @@ export class Worker {
         pending: next.run,
         openStream: this.openStream,
         handOff: assignment.signal,
-        onProgress: clearSuspect,
+        onProgress: () => {
+          clearSuspect();
+          this.#failing.delete(id);
+        },
+        onFailure: async (known, error) => {
+          if (this.#failing.has(id)) return;
+          this.#failing.add(id);
+          await announceFailure(services, known, error);
+        },
         onIdle: (isIdle) => (isIdle ? this.#idle.add(id) : this.#idle.delete(id)),
       });
       const { status, reason } = await statusOf(services, id);
