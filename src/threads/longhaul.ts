@@ -21,6 +21,7 @@ import { openThread, statusOf } from "../status/read.js";
 import type { OutsideTool } from "../tools/action.js";
 import { asOutsideTool } from "../tools/define.js";
 import { type Amended, type Amendment, amend, amendmentBy } from "./amend.js";
+import { announcingFailure } from "./announcing.js";
 import { type CommittedWork, commit } from "./commit/commit.js";
 import { type DecisionInput, decide, openUnfinished, pause, steer } from "./decide.js";
 import { type Difference, diffSnapshots, historyOfFile, snapshotsAround } from "./differences.js";
@@ -118,8 +119,10 @@ export class Longhaul {
   /** Continues a thread. Throws `BusyError` if another live process has it or its folder. */
   async resume(thread: string, options: DriveOptions = {}): Promise<ThreadStatus> {
     const { id, live } = await afterLettingGo(this.#services, thread);
-    if (!live) await liftHolds(this.#services.db.query, id, ["pause"]);
-    return runToStop(this.#services, id, options, true);
+    return announcingFailure(this.#services, id, options, async (watched) => {
+      if (!live) await liftHolds(this.#services.db.query, id, ["pause"]);
+      return runToStop(this.#services, id, watched, true);
+    });
   }
 
   /**

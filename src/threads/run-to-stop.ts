@@ -3,6 +3,7 @@ import { findThread, type ThreadRow } from "../db/threads.js";
 import { type DriveOptions, sleepUntil } from "../graph/drive.js";
 import type { ThreadStatus } from "../status/describe.js";
 import { openThread, readStatus, statusOf } from "../status/read.js";
+import { announcingFailure } from "./announcing.js";
 import { detach } from "./detach.js";
 import { runInForeground } from "./foreground.js";
 import type { ThreadServices } from "./services.js";
@@ -13,7 +14,8 @@ export function runUnlessPaused(
   row: ThreadRow,
   options: DriveOptions,
 ): Promise<ThreadStatus> {
-  return row.hold === "pause" ? statusOf(services, row.id) : runToStop(services, row.id, options, false);
+  if (row.hold === "pause") return statusOf(services, row.id);
+  return announcingFailure(services, row.id, options, (watched) => runToStop(services, row.id, watched, false));
 }
 
 /** A long sleep is waited out between two runs, holding neither the lease nor the folder. */
