@@ -7,6 +7,7 @@ import type { Skill } from "../memory/guidance.js";
 import type { ToolSpec } from "../models/chat.js";
 import type { Shell } from "../workspace/commands/shell.js";
 import type { Workspace } from "../workspace/workspace.js";
+import { portableSchema, withOwnNames } from "./portable-schema.js";
 
 export interface ToolContext {
   workspace: Workspace;
@@ -93,7 +94,7 @@ function shapeOf(schema: z.ZodType) {
 }
 
 export function specOf({ name, description, schema, parameters }: Signature): ToolSpec {
-  return { name, description, parameters: parameters ?? shapeOf(schema) };
+  return { name, description, parameters: parameters ? portableSchema(parameters).parameters : shapeOf(schema) };
 }
 
 /** Reads a call's arguments whole or not at all. The error is written for the model. */
@@ -108,6 +109,7 @@ export function readArguments<Args>(
   } catch {
     return { error: `The arguments of ${call.name} are not one complete JSON object. Nothing was run.` };
   }
+  if (signature.parameters) value = withOwnNames(value, portableSchema(signature.parameters).ownNames);
   const parsed = signature.schema.safeParse(value, { reportInput: true });
   if (parsed.success) return { args: parsed.data };
   const problems = problemsOf(parsed.error.issues, shape).slice(0, 8).map(describeProblem);

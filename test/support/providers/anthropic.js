@@ -1,4 +1,5 @@
 // Anthropic's Messages API.
+import Ajv from "ajv/dist/2020.js";
 import { hashOf, prefixesOf } from "./cache.js";
 import { THOUGHT } from "./script.js";
 import { isObject, names, refuse, repeated, textOf, unknownField } from "./strict.js";
@@ -31,6 +32,7 @@ const ERROR_TYPES = {
 };
 const BINDING_BETA = "thinking-binding-controls-2026-08-01";
 const MAX_MARKS = 4;
+const draft2020 = new Ajv();
 
 function error(status, message) {
   const type = ERROR_TYPES[status] ?? (status >= 500 ? "api_error" : "invalid_request_error");
@@ -130,8 +132,17 @@ function checkTools(tools) {
       refuse(`${at}input_schema: input_schema does not support oneOf, allOf, or anyOf at the top level`);
     }
     if (tool.input_schema.type !== "object") refuse(`${at}input_schema.type: Input should be 'object'`);
+    if (!draft2020.validate("https://json-schema.org/draft/2020-12/schema", tool.input_schema))
+      refuse(`${at}input_schema: JSON schema is invalid. It must match JSON Schema draft 2020-12`);
+    if (!propertyNames(tool.input_schema).every((name) => /^[\w.-]{1,64}$/.test(name)))
+      refuse(`${at}input_schema.properties: Property keys should match pattern '^[a-zA-Z0-9_.-]{1,64}$'`);
   }
 }
+
+const propertyNames = (schema) =>
+  schema instanceof Object
+    ? [...Object.keys(schema.properties ?? {}), ...Object.values(schema).flatMap(propertyNames)]
+    : [];
 
 function checkBlock(block, at) {
   const { type } = block;
