@@ -5,7 +5,14 @@ import type { Effect, PlannedAction } from "../db/effects.js";
 import { findById } from "../db/threads.js";
 import type { RunContext, Using } from "../run/context.js";
 import type { PersonNeeded } from "../run/waiting.js";
-import { type Action, type ActionResult, type Args, type Attempt, ToolProcessDied } from "../tools/action.js";
+import {
+  type Action,
+  type ActionResult,
+  type Args,
+  type Attempt,
+  ToolBlocked,
+  ToolProcessDied,
+} from "../tools/action.js";
 import { type CallOutcome, refusal } from "../tools/run-tool.js";
 import { describeEffect } from "./describe.js";
 
@@ -115,6 +122,11 @@ export async function perform(run: RunContext, action: Action, planned: PlannedA
       answer = await run.telemetry.tool(action.name, () => action.perform(args, attempt));
     } catch (error) {
       why = messageOf(error);
+      if (error instanceof ToolBlocked) {
+        // This send did not happen, so a resume may make it. That says nothing about an earlier send.
+        if (absent) await recordResult(run, effect, planned, { ok: false, text: why });
+        throw error;
+      }
       if (!(error instanceof ToolProcessDied)) await effects.change(effect, { state: "doubt" });
       attempt.signal.throwIfAborted();
       continue;

@@ -1,11 +1,11 @@
-import { constants, existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { constants, existsSync, readFileSync, renameSync, type WriteFileOptions, writeFileSync } from "node:fs";
 import { cp, mkdir, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { execa } from "execa";
 
 /** A reader, or a process that comes after a crash, finds either the old text or the new one. */
-export function replaceFile(path: string, text: string): void {
-  writeFileSync(`${path}.${process.pid}`, text);
+export function replaceFile(path: string, text: string, options?: WriteFileOptions): void {
+  writeFileSync(`${path}.${process.pid}`, text, options);
   renameSync(`${path}.${process.pid}`, path);
 }
 

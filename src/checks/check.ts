@@ -1,5 +1,6 @@
 import { messageOf } from "../base/errors.js";
 import type { Check } from "../job/checks.js";
+import { ToolBlocked } from "../tools/action.js";
 import { checkCall } from "./call.js";
 import { checkCitations } from "./citations.js";
 import { checkCustom } from "./custom.js";
@@ -18,6 +19,8 @@ export async function runCheck(check: Check, context: CheckContext): Promise<Che
       : checkCommand(check.run, check, context));
   } catch (error) {
     context.signal?.throwIfAborted();
+    // A tool that waits for the owner says nothing about the work, so it must not cost an attempt.
+    if (error instanceof ToolBlocked) throw error;
     return failed(messageOf(error));
   }
 }

@@ -1,4 +1,5 @@
 import type { Env } from "../base/environment.js";
+import { signInSecrets } from "../base/sign-ins.js";
 import type { Problem } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
 import { KEY_VARIABLES } from "./providers.js";
@@ -22,9 +23,11 @@ export function redactor(job: Job, env: Env): (text: string) => string {
     ...(api_key_env ? [api_key_env] : []),
     ...Object.values(headers),
   ]);
-  const secrets = [...secretVariables(job), ...servers]
-    .map((name) => ({ name, value: env[name]?.trim() ?? "" }))
-    .filter(({ value }) => value.length >= MIN_SECRET_CHARS);
+  const variables = [...secretVariables(job), ...servers].map((name) => ({ name, value: env[name]?.trim() ?? "" }));
+  const signIns = Object.values(job.mcp)
+    .flatMap(({ url }) => (url ? signInSecrets(env, url) : []))
+    .map((value) => ({ name: "sign-in", value }));
+  const secrets = [...variables, ...signIns].filter(({ value }) => value.length >= MIN_SECRET_CHARS);
   return (text) => secrets.reduce((rest, { name, value }) => rest.replaceAll(value, `[secret ${name}]`), text);
 }
 

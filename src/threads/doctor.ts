@@ -2,6 +2,8 @@ import { realpath } from "node:fs/promises";
 import { execa } from "execa";
 import { type Env, homeFolder } from "../base/environment.js";
 import { messageOf } from "../base/errors.js";
+import { readSignIn, signInFile } from "../base/sign-ins.js";
+import { oneLine } from "../base/text.js";
 import { formatCost } from "../budget/limits.js";
 import { openDatabase } from "../db/open.js";
 import { type Job, shellOf } from "../job/schema.js";
@@ -26,15 +28,24 @@ export interface Diagnosis {
 const PROBE_LIMIT_MS = 120_000;
 const PROBE_OUTPUT_TOKENS = 4000;
 
-/** Tries all that a job depends on. Roles that share a model and its settings share one very small request. */
-export async function* diagnoseSetup(job: Job, env: Env, onNotice: (text: string) => void): AsyncGenerator<Diagnosis> {
+/**
+ * Tries all that a job depends on. Roles that share a model and its settings share one very small request.
+ * @param attended Whether the owner reads the notices as they come, and so can sign in to an MCP server.
+ */
+export async function* diagnoseSetup(
+  job: Job,
+  env: Env,
+  onNotice: (text: string) => void,
+  attended = false,
+): AsyncGenerator<Diagnosis> {
   const git = await execa("git", ["--version"], { reject: false });
   yield git.failed
     ? { topic: "git", level: "failed", text: "git is not installed, and snapshots need it" }
     : { topic: "git", level: "ok", text: git.stdout };
   yield await database(env, onNotice);
   yield await sandbox(job, env);
-  if (Object.keys(job.mcp).length > 0) yield await servers(job, env);
+  if (Object.keys(job.mcp).length > 0)
+    yield* attended ? serversAfterSignIn(job, env, onNotice) : [await servers(job, env)];
 
   const tried = new Map<string, { model: Model; roles: Role[] }>();
   for (const role of rolesOf(job)) {
@@ -105,6 +116,29 @@ async function servers(job: Job, env: Env): Promise<Diagnosis> {
   } catch (error) {
     return { topic: "mcp", level: "blocked", text: redactor(job, env)(messageOf(error)) };
   }
+}
+
+/** Tries the servers, and signs in to each one that has asked for that, now or during a run. */
+async function* serversAfterSignIn(job: Job, env: Env, onNotice: (text: string) => void): AsyncGenerator<Diagnosis> {
+  const { signIn } = await import("../tools/mcp/oauth/sign-in.js");
+  let finding = await servers(job, env);
+  for (const [name, { url, api_key_env }] of Object.entries(job.mcp)) {
+    if (!url || api_key_env || !readSignIn(signInFile(env, url)).challenge) continue;
+    try {
+      await signIn(url, env, (address) =>
+        onNotice(`To sign in to the MCP server ${name}, open this address in a browser:\n${address}`),
+      );
+    } catch (error) {
+      const cause = oneLine(redactor(job, env)(messageOf(error)), 300);
+      const text = `Signing in to the MCP server ${name} failed: ${cause}. If the server takes a fixed token, name its variable in mcp.${name}.api_key_env.`;
+      yield { topic: "mcp", level: "blocked", text };
+      return;
+    }
+    yield { topic: "mcp", level: "ok", text: `You are signed in to the MCP server ${name}.` };
+    // The servers are tried in order, so the next one that asks for a sign-in is found only now.
+    finding = await servers(job, env);
+  }
+  yield finding;
 }
 
 async function probe(model: Model, needsTools: boolean): Promise<Diagnosis> {

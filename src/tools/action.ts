@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { Stop } from "../base/errors.js";
 import { compileSchema } from "../checks/file.js";
 import { anyObject } from "../job/fields.js";
 import type { Signature, Tool, ToolContext } from "./tool.js";
@@ -24,6 +25,13 @@ export interface Attempt {
 /** Thrown when the process that was running a call is certainly gone, so the call cannot still take effect. */
 export class ToolProcessDied extends Error {}
 
+/** Thrown when the target turned a call away unread, and will do so until the owner steps in, as by signing in. */
+export class ToolBlocked extends Stop {
+  constructor(reason: string) {
+    super("blocked", reason);
+  }
+}
+
 /** A tool with effects outside the workspace. It only ever runs through the effect ledger. */
 export interface Action extends Signature<Args> {
   effect: "reversible" | "irreversible";
@@ -31,7 +39,7 @@ export interface Action extends Signature<Args> {
   businessKey?(args: Args): string;
   /** The target ignores a second call with the same key. */
   idempotent: boolean;
-  /** If it throws, nobody knows whether the action happened. */
+  /** If it throws anything but `ToolBlocked`, nobody knows whether the action happened. */
   perform(args: Args, attempt: Attempt): Promise<ActionResult>;
   /** What the target holds of this action, or undefined if it never happened. Throws if it cannot tell. */
   reconcile?(args: Args, attempt: Attempt): Promise<ActionResult | undefined>;

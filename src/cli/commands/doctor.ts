@@ -16,7 +16,8 @@ export async function doctor(file: string | undefined, flags: JsonOption & { var
   const job = file === undefined ? parseJob({ goal: "none" }) : await validJob(file, flags.var);
   if (file !== undefined) note({ topic: "job", level: "ok", text: file });
   const { diagnoseSetup } = await import("../../threads/doctor.js");
-  for await (const finding of diagnoseSetup(job, process.env, say)) note(finding);
+  const attended = process.stdin.isTTY && process.stderr.isTTY;
+  for await (const finding of diagnoseSetup(job, process.env, say, attended)) note(finding);
 
   process.exitCode = findings.map(({ level }) => CODES[level]).find(Boolean) ?? 0;
   if (flags.json) printJson({ ok: process.exitCode === 0, findings });

@@ -1,4 +1,4 @@
-import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/sdk/types.js";
+import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import { canonicalJson, formatBytes, parseJson } from "../../base/text.js";
 import type { ActionResult } from "../action.js";
 
@@ -6,7 +6,7 @@ import type { ActionResult } from "../action.js";
 export function answerOf({ content, structuredContent, isError }: CallToolResult): ActionResult {
   const said = content.flatMap((part) => textOf(part) ?? []);
   const files = content.flatMap((part) => fileIn(part) ?? []);
-  const structured = structuredContent && !isRepeat(structuredContent, content, said) ? structuredContent : undefined;
+  const addsData = structuredContent !== undefined && !isRepeat(structuredContent, content, said);
   const withoutFiles = (_key: string, value: unknown) =>
     files.some(({ base64 }) => base64 === value) ? "[the file of this result]" : value;
   const lines = [
@@ -15,7 +15,7 @@ export function answerOf({ content, structuredContent, isError }: CallToolResult
       const fate = isPicture(mime) ? "" : ", which is not shown";
       return `[${mime} content of ${formatBytes(Buffer.byteLength(base64, "base64"))}${fate}]`;
     }),
-    ...(structured ? [JSON.stringify(structured, withoutFiles)] : []),
+    ...(addsData ? [JSON.stringify(structuredContent, withoutFiles)] : []),
   ];
   const text = lines.join("\n") || "(no output)";
   const pictures = files.filter(({ mime }) => isPicture(mime)).map(({ base64 }) => Buffer.from(base64, "base64"));
@@ -37,8 +37,8 @@ function fileIn(part: ContentBlock): { mime: string; base64: string } | undefine
 }
 
 /** The protocol asks a server to repeat the structured part as text. Many wrap their text in one field instead. */
-function isRepeat(structured: Record<string, unknown>, content: ContentBlock[], said: string[]): boolean {
-  const values = Object.values(structured);
+function isRepeat(structured: unknown, content: ContentBlock[], said: string[]): boolean {
+  const values = structured instanceof Object ? Object.values(structured) : [];
   const forms = [structured, ...(values.length === 1 ? values : [])].map((form) => canonicalJson(form));
   return [content, ...said, ...said.map(parseJson)].some((shown) => forms.includes(canonicalJson(shown)));
 }

@@ -1,20 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StreamableHTTPClientTransport, StreamableHTTPError } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { CallToolResultSchema, ErrorCode, McpError } from "@modelcontextprotocol/sdk/types.js";
+import { type Client, ProtocolError, ProtocolErrorCode, SdkError, type Tool } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { childEnv, type Env } from "../../base/environment.js";
 import { messageOf, Stop } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import type { McpConfig } from "../../job/schema.js";
 import { durationMs } from "../../job/units.js";
-import { type ActionResult, type Args, ToolProcessDied } from "../action.js";
+import { type ActionResult, type Args, ToolBlocked, ToolProcessDied } from "../action.js";
 import { answerOf } from "./answer.js";
+import { connectClient, statusOf } from "./connect.js";
+import { httpTransport } from "./http.js";
+import type { Listed } from "./listing.js";
+import { RenewalFailed } from "./oauth/tokens.js";
 import { ProcessGroupStdio } from "./stdio.js";
 
-/** `npx` may have to fetch a server first. */
-const START_LIMIT_MS = 120_000;
 const MAX_TOOLS = 1000;
+const MAX_PAGES = 1000;
 /** However much progress a call reports. */
 const LONGEST_CALL_MS = 60 * 60_000;
 /** They may come from a gateway after the server has acted, so an action that gets one is in doubt. */
@@ -23,10 +24,22 @@ const RETRY_WAITS_MS = [250, 1000, 2000, 4000, 8000, 15_000];
 
 const PAGE = z.looseObject({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
 
-const statusOf = (error: unknown) => (error instanceof StreamableHTTPError ? (error.code ?? 0) : 0);
-
+/** The protocol's code for headers that disagree with the request's body. The SDK exports no name for it. */
+const HEADER_MISMATCH = -32020;
 /** The protocol's ways of refusing a request before acting on it. */
-const REFUSALS: number[] = [ErrorCode.InvalidRequest, ErrorCode.MethodNotFound, ErrorCode.InvalidParams];
+const REFUSALS: number[] = [
+  ProtocolErrorCode.InvalidRequest,
+  ProtocolErrorCode.MethodNotFound,
+  ProtocolErrorCode.InvalidParams,
+  ProtocolErrorCode.MissingRequiredClientCapability,
+  ProtocolErrorCode.UnsupportedProtocolVersion,
+  HEADER_MISMATCH,
+];
+
+/** The server has not acted on a request whose token could not be renewed, so even an action can be sent again. */
+const isRenewalFailure = (error: unknown) => error instanceof RenewalFailed;
+const isBusy = (error: unknown) => [429, ...GATEWAY_FAILURES].includes(statusOf(error)) || isRenewalFailure(error);
+const rootCause = (error: unknown): unknown => (error instanceof Error && error.cause ? rootCause(error.cause) : error);
 
 /** A connection to one MCP server, made on first use and made again if the server dies. */
 export class McpServer {
@@ -40,61 +53,64 @@ export class McpServer {
     private readonly env: Env,
   ) {}
 
-  /** Its tools as it lists them. The SDK's `listTools` is not used, because one odd schema makes it refuse them all. */
-  async list(signal?: AbortSignal): Promise<unknown[]> {
-    const tools: unknown[] = [];
-    let cursor: string | undefined;
+  /**
+   * Its tools as it lists them, and whether the list was read to its end. The SDK's `listTools` is not used, because one
+   * odd schema makes it refuse them all.
+   */
+  async list(signal?: AbortSignal): Promise<{ tools: unknown[]; whole: boolean }> {
+    const tools = new Map<string, unknown>();
+    const cursors = new Set<string>();
     try {
-      do {
+      for (let cursor: string | undefined; tools.size < MAX_TOOLS && cursors.size < MAX_PAGES; ) {
         const request = { method: "tools/list", params: { cursor } };
-        const page = await this.#patiently(async () => (await this.#connect(signal)).request(request, PAGE), signal);
-        tools.push(...page.tools);
-        cursor = page.tools.length > 0 ? (page.nextCursor ?? undefined) : undefined;
-      } while (cursor && tools.length < MAX_TOOLS);
-      return tools;
+        const ask = async () => (await this.#connect(signal)).request(request, PAGE, { signal });
+        const page = await this.#patiently(ask, isBusy, signal);
+        // Some servers end their list with the cursor "", and answer that with the first page again.
+        for (const tool of page.tools) tools.set(JSON.stringify(tool), tool);
+        cursor = page.nextCursor ?? undefined;
+        if (cursor === undefined || cursors.has(cursor)) return { tools: [...tools.values()], whole: true };
+        cursors.add(cursor);
+      }
+      return { tools: [...tools.values()], whole: false };
     } catch (error) {
       signal?.throwIfAborted();
-      throw new Stop("blocked", this.#cannotStart(error));
+      throw error instanceof ToolBlocked ? error : new Stop("blocked", this.#cannotStart(error));
     }
   }
 
   /** For a call that is safe to make twice. It is made again while the server says that it is busy. */
-  read(name: string, args: Args, signal: AbortSignal): Promise<ActionResult> {
-    return this.#patiently(() => this.call(name, args, signal), signal);
+  read(tool: Listed, args: Args, signal: AbortSignal): Promise<ActionResult> {
+    return this.#patiently(() => this.call(tool, args, signal), isBusy, signal);
   }
 
-  /** Answers `ok: false` when the call certainly did not happen, and throws when that is unknown. */
-  async call(name: string, args: Args, signal: AbortSignal, reconnected = false): Promise<ActionResult> {
+  /**
+   * Answers `ok: false` when the call certainly did not happen, and throws when that is unknown. It throws `ToolBlocked`
+   * when the server wants credentials that only the owner can give.
+   */
+  async call(tool: Listed, args: Args, signal: AbortSignal, reconnected = false): Promise<ActionResult> {
     let client: Client;
     try {
-      client = await this.#patiently(() => this.#connect(signal), signal);
+      client = await this.#patiently(() => this.#connect(signal), isBusy, signal);
     } catch (error) {
+      if (error instanceof ToolBlocked) throw error;
       return { ok: false, text: this.#cannotStart(error) };
     }
     try {
-      // `callTool` is not used, because it throws after the fact when a result does not fit the tool's output schema.
-      const request = { method: "tools/call", params: { name, arguments: args } };
-      const timeout = durationMs(this.config.timeout);
-      const result = await client.request(request, CallToolResultSchema, {
-        // The SDK never removes its listener, so each call gets a signal of its own.
-        signal: AbortSignal.any([signal]),
-        timeout,
-        // A server reports progress only to a caller that listens.
-        onprogress: () => {},
-        resetTimeoutOnProgress: true,
-        maxTotalTimeout: Math.max(timeout, LONGEST_CALL_MS),
-      });
-      return answerOf(result);
+      return await this.#patiently(() => this.#send(client, tool, args, signal), isRenewalFailure, signal);
     } catch (error) {
-      if (error instanceof McpError && REFUSALS.includes(error.code)) return { ok: false, text: error.message };
+      if (error instanceof ToolBlocked) throw error;
+      if (error instanceof RenewalFailed) throw new ToolBlocked(this.#cannotStart(error));
+      if (error instanceof ProtocolError && REFUSALS.includes(error.code)) return { ok: false, text: error.message };
       if (this.#stdio && this.#client !== client)
         throw new ToolProcessDied(`the server ${this.name} died. ${this.#stderrTail()}`);
-      // A busy server still knows the session, and what the model has done in it.
-      if (error instanceof McpError || GATEWAY_FAILURES.includes(statusOf(error))) throw error;
+      // A server that is slow or busy still knows the session, and what the model has done in it.
+      const status = statusOf(error);
+      const sessionHolds = status ? GATEWAY_FAILURES.includes(status) : error instanceof SdkError;
+      if (sessionHolds || error instanceof ProtocolError) throw error;
       await this.close();
       // A server that was restarted no longer knows the session, and turns the request away unread.
-      if (![400, 401, 403, 404, 429].includes(statusOf(error))) throw error;
-      return reconnected ? { ok: false, text: messageOf(error) } : this.call(name, args, signal, true);
+      if (![400, 403, 404, 429].includes(status)) throw error;
+      return reconnected ? { ok: false, text: messageOf(error) } : this.call(tool, args, signal, true);
     }
   }
 
@@ -104,27 +120,35 @@ export class McpServer {
     await client?.close();
   }
 
-  async #patiently<T>(attempt: () => Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  async #send(client: Client, { name, inputSchema }: Listed, args: Args, signal: AbortSignal): Promise<ActionResult> {
+    const timeout = durationMs(this.config.timeout);
+    const result = await client.callTool(
+      { name, arguments: args },
+      {
+        // The input schema says which arguments go in headers too. The output schema is left out, because the SDK would
+        // throw after the fact for a result that does not fit it.
+        toolDefinition: { name, inputSchema: inputSchema as Tool["inputSchema"] },
+        signal,
+        timeout,
+        // A server reports progress only to a caller that listens.
+        onprogress: () => {},
+        resetTimeoutOnProgress: true,
+        maxTotalTimeout: Math.max(timeout, LONGEST_CALL_MS),
+      },
+    );
+    return answerOf(result);
+  }
+
+  async #patiently<T>(attempt: () => Promise<T>, mayPass: (error: unknown) => boolean, signal?: AbortSignal) {
     for (const waitMs of RETRY_WAITS_MS) {
       try {
         return await attempt();
       } catch (error) {
-        if (![429, ...GATEWAY_FAILURES].includes(statusOf(error))) throw error;
+        if (!mayPass(error)) throw error;
         await sleep(waitMs, undefined, { signal });
       }
     }
     return attempt();
-  }
-
-  #headers(): Record<string, string> {
-    const { api_key_env, headers = {} } = this.config;
-    const read = (variable: string) => {
-      const value = this.env[variable]?.trim();
-      if (!value) throw new Error(`${variable} is not set`);
-      return value;
-    };
-    const named = Object.entries(headers).map(([header, variable]) => [header.toLowerCase(), read(variable)]);
-    return { ...(api_key_env && { authorization: `Bearer ${read(api_key_env)}` }), ...Object.fromEntries(named) };
   }
 
   /** Items that work at once share the connection, and must not each start the server. */
@@ -138,16 +162,18 @@ export class McpServer {
 
   async #start(signal: AbortSignal | undefined): Promise<Client> {
     const { command, cwd = ".", env, url = "" } = this.config;
-    const headers = this.#headers();
-    this.#stdio = command && new ProcessGroupStdio(command, { cwd, env: childEnv(this.env, env) });
-    const transport =
-      this.#stdio ?? new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers, redirect: "error" } });
-
-    const client = new Client({ name: "longhaul", version: "1" });
+    const newTransport = () => {
+      this.#stdio = command && new ProcessGroupStdio(command, { cwd, env: childEnv(this.env, env) });
+      return this.#stdio ?? httpTransport({ ...this.config, name: this.name, url }, this.env);
+    };
+    const client = await connectClient(newTransport, signal).catch((error) => {
+      // The SDK wraps what `fetch` throws while it asks a server for its protocol.
+      const cause = rootCause(error);
+      throw cause instanceof ToolBlocked || cause instanceof RenewalFailed ? cause : error;
+    });
     client.onclose = () => {
       if (this.#client === client) this.#client = undefined;
     };
-    await client.connect(transport, { timeout: START_LIMIT_MS, signal: signal && AbortSignal.any([signal]) });
     this.#client = client;
     return client;
   }
@@ -157,7 +183,6 @@ export class McpServer {
   }
 
   #cannotStart(error: unknown): string {
-    const cause = error instanceof Error && error.cause ? error.cause : error;
-    return `The MCP server ${this.name} cannot be reached: ${messageOf(cause)}. ${this.#stderrTail()}`.trim();
+    return `The MCP server ${this.name} cannot be reached: ${messageOf(rootCause(error))}. ${this.#stderrTail()}`.trim();
   }
 }

@@ -1,8 +1,9 @@
 import type { Env } from "../../base/environment.js";
 import { messageOf, Stop } from "../../base/errors.js";
-import { digest, nearest, oneLine } from "../../base/text.js";
+import { nearest, oneLine } from "../../base/text.js";
 import type { Job, McpToolConfig } from "../../job/schema.js";
 import { type Args, type Attempt, type OutsideTool, schemaFromJson } from "../action.js";
+import { aliasOf } from "../portable-schema.js";
 import { type Listed, readListed } from "./listing.js";
 import { McpServer } from "./server.js";
 import { asText, fillTemplate } from "./template.js";
@@ -14,6 +15,11 @@ export interface Connected {
   close(): Promise<void>;
 }
 
+interface Unusable {
+  name: string;
+  why: string;
+}
+
 /** Starts a job's MCP servers, and gives the tools that it allows. */
 export async function connectServers(job: Job, env: Env, signal?: AbortSignal): Promise<Connected> {
   const servers = Object.entries(job.mcp).map(([name, config]) => new McpServer(name, config, env));
@@ -22,11 +28,15 @@ export async function connectServers(job: Job, env: Env, signal?: AbortSignal): 
     const tools: OutsideTool[] = [];
     const problems: string[] = [];
     for (const server of servers) {
-      const { usable, unusable } = sortOut(await server.list(signal));
-      tools.push(...allowedTools(server, usable));
-      problems.push(
-        ...unusable.map((problem) => `The MCP server ${server.name} has a tool that is left out, ${problem}`),
-      );
+      const listed = await server.list(signal);
+      const { usable, unusable } = sortOut(listed.tools);
+      tools.push(...allowedTools(server, usable, unusable));
+      for (const { name, why } of unusable)
+        problems.push(`The MCP server ${server.name} has a tool that is left out, ${oneLine(`${name}: ${why}`, 300)}`);
+      if (!listed.whole)
+        problems.push(
+          `The MCP server ${server.name} has too long a list of tools. Those after the first ${listed.tools.length} are left out.`,
+        );
     }
     return { tools, problems, close };
   } catch (error) {
@@ -35,37 +45,39 @@ export async function connectServers(job: Job, env: Env, signal?: AbortSignal): 
   }
 }
 
-function sortOut(given: unknown[]): { usable: Listed[]; unusable: string[] } {
+function sortOut(given: unknown[]): { usable: Listed[]; unusable: Unusable[] } {
   const usable = new Map<string, Listed>();
-  const unusable: string[] = [];
+  const unusable: Unusable[] = [];
   for (const each of given) {
     try {
       const tool = readListed(each);
       if (usable.has(tool.name)) throw new Error("it is listed twice, and the first counts");
       usable.set(tool.name, tool);
     } catch (error) {
-      unusable.push(oneLine(`${Object(each).name ?? "without a name"}: ${messageOf(error)}`, 300));
+      unusable.push({ name: Object(each).name ?? "without a name", why: messageOf(error) });
     }
   }
   return { usable: [...usable.values()], unusable };
 }
 
-function allowedTools(server: McpServer, listed: Listed[]): OutsideTool[] {
+function allowedTools(server: McpServer, listed: Listed[], unusable: Unusable[]): OutsideTool[] {
   const find = (name: string) => {
     const found = listed.find((tool) => tool.name === name);
     if (found) return found;
+    const why = unusable.find((tool) => tool.name === name)?.why;
+    if (why) throw new Stop("failed", `The tool "${name}" of the MCP server ${server.name} cannot be used: ${why}.`);
     const names = listed.map((tool) => tool.name);
     throw new Stop("failed", `The MCP server ${server.name} has no tool "${name}".${nearest(name, names)}`);
   };
   const allowed = server.config.tools;
-  if (!allowed) return listed.map((tool) => adapt(server, tool, {}));
+  if (!allowed) return listed.map((tool) => adapt(server, tool, {}, find));
   return Object.entries(allowed).map(([name, config]) => {
     for (const other of [config.undo, config.reconcile]) if (other) find(other.tool);
-    return adapt(server, find(name), config);
+    return adapt(server, find(name), config, find);
   });
 }
 
-function adapt(server: McpServer, listed: Listed, config: McpToolConfig): OutsideTool {
+function adapt(server: McpServer, listed: Listed, config: McpToolConfig, find: (name: string) => Listed): OutsideTool {
   const { key, pass_key_as: keyArgument, reconcile, undo } = config;
   const schema = withoutArgument(listed.inputSchema, keyArgument);
   const { $schema: _, ...parameters } = schema;
@@ -79,13 +91,13 @@ function adapt(server: McpServer, listed: Listed, config: McpToolConfig): Outsid
   const effect = effectOf(listed, config);
   if (effect === "read" || effect === "workspace") {
     const method = effect === "read" ? "read" : "call";
-    return { ...signature, effect, run: (args, { signal }) => server[method](listed.name, args, signal) };
+    return { ...signature, effect, run: (args, { signal }) => server[method](listed, args, signal) };
   }
 
   const keyed = (args: Args, attempt: Attempt) => (keyArgument ? { ...args, [keyArgument]: attempt.key } : args);
   const callOther = async (other: NonNullable<typeof undo>, values: Args, attempt: Attempt) => {
     const args = fillTemplate(other.args, { key: attempt.key, ...keyed(values, attempt) }) as Args;
-    const answer = await server.call(other.tool, args, attempt.signal);
+    const answer = await server.call(find(other.tool), args, attempt.signal);
     if (!answer.ok) throw new Error(answer.text);
     return answer;
   };
@@ -95,7 +107,7 @@ function adapt(server: McpServer, listed: Listed, config: McpToolConfig): Outsid
     approve: config.approve ?? effect === "irreversible",
     idempotent: keyArgument !== undefined,
     businessKey: key === undefined ? undefined : (args) => asText(fillTemplate(key, args)),
-    perform: (args, attempt) => server.call(listed.name, keyed(args, attempt), attempt.signal),
+    perform: (args, attempt) => server.call(listed, keyed(args, attempt), attempt.signal),
     reconcile:
       reconcile &&
       (async (args, attempt) => {
@@ -121,9 +133,7 @@ function withoutArgument(schema: Listed["inputSchema"], name: string | undefined
   return { ...schema, properties, required: schema.required?.filter((each) => each !== name) ?? [] };
 }
 
-/**
- * Providers take 64 letters, digits, - and _. A name that has to change gets a hash, so that two names never collide.
- */
+/** Providers take 64 letters, digits, - and _. */
 function modelName(name: string): string {
-  return /^[\w-]{1,64}$/.test(name) ? name : `${name.replace(/[^\w-]/g, "_").slice(0, 58)}_${digest(name).slice(0, 5)}`;
+  return /^[\w-]{1,64}$/.test(name) ? name : aliasOf(name);
 }
