@@ -82,7 +82,9 @@ test("the published servers' pictures, structured results and progress all arriv
     expect.stringMatching(/^\{"temperature".*\}$/),
     expect.stringContaining("completed"),
   ]);
-  expect(await w.logs("notice")).toEqual([]);
+  expect(await w.logs("notice")).toMatchObject([
+    { text: expect.stringContaining("left out, simulate-research-query: it runs only as an MCP task") },
+  ]);
 });
 
 test("the published Playwright server opens a page and shows it to the model, and its browser ends with the run", async (context) => {
