@@ -1,12 +1,12 @@
-import { constants, existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { constants, existsSync, readFileSync, renameSync, type WriteFileOptions, writeFileSync } from "node:fs";
 import { cp, mkdir, rename, rm } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { execa } from "execa";
 import { syncChanges, syncPath } from "./sync.js";
 
 /** A reader, or a process that comes after a crash or a power cut, finds either the old text or the new one. */
-export function replaceFile(path: string, text: string): void {
-  writeFileSync(`${path}.${process.pid}`, text);
+export function replaceFile(path: string, text: string, options?: WriteFileOptions): void {
+  writeFileSync(`${path}.${process.pid}`, text, options);
   syncPath(`${path}.${process.pid}`);
   renameSync(`${path}.${process.pid}`, path);
   syncPath(dirname(path));
