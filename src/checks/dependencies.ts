@@ -7,32 +7,20 @@ import { clearWay } from "../workspace/copies/undo-losses.js";
 import { isDependencyFolder } from "../workspace/dependencies.js";
 import { Globs } from "../workspace/globs.js";
 import { foldersAbove, statusIn } from "../workspace/paths.js";
-import { pathsOf } from "../workspace/snapshots/trees.js";
+import { changedManifests, type Settled } from "./delivered.js";
 import type { Setback } from "./outcome.js";
-import type { Checking } from "./record.js";
 
 /* Where files are protected, installed packages are part of the checks, and so are not the model's to edit. */
-
-/** Files that say which packages to install. */
-const MANIFEST =
-  /(^|\/)(package(-lock)?\.json|(yarn|uv|poetry|bun)\.lock|pnpm-lock\.yaml|pyproject\.toml|requirements[^/]*\.txt)$/;
 
 /** To be called before each call of the model's. Only the first does anything. */
 export async function watchDependencies(run: RunContext): Promise<void> {
   const { dependencies, protection } = run.workspace;
-  // What an item does to the packages in its copy never reaches the folder that is checked.
-  if (protection.isEmpty || dependencies.isWatched || run.workspace.site.item) return;
+  // What an item does to the packages in its copy never reaches the folder that is checked, and a checkout has the
+  // owner's packages to go back to.
+  if (protection.isEmpty || dependencies.isWatched || run.workspace.site.item || run.workspace.site.owners) return;
   run.showActivity("noting the installed packages");
   if (!(await dependencies.watch(!shellOf(run.job).network, run.signal)))
     await run.record({ type: "dependencies_not_kept" });
-}
-
-export interface Settled {
-  files: Files;
-  dependencies?: Checking["dependencies"];
-  /** What the model must be told. */
-  note?: string;
-  setback?: Setback;
 }
 
 /** Before the final checks: rebuilds or undoes what the model changed in dependency folders, where that can be done. */
@@ -76,12 +64,8 @@ export async function settleDependencies(run: RunContext, files: Files, trust: s
 const packagesAround = (path: string) => [...foldersAbove(path), path].find(isDependencyFolder);
 
 /** Without a sandbox, commands have the network whatever the job says. A changed manifest then shows an install. */
-async function mayHaveInstalled(
-  { job, shell, workspace }: RunContext,
-  { baseline, snapshot }: Files,
-): Promise<boolean> {
-  if (shellOf(job).network) return true;
-  return !shell.sandbox && pathsOf(await workspace.trees.diff(baseline, snapshot)).some((path) => MANIFEST.test(path));
+async function mayHaveInstalled(run: RunContext, files: Files): Promise<boolean> {
+  return Boolean(shellOf(run.job).network) || (!run.shell.sandbox && (await changedManifests(run, files)).length > 0);
 }
 
 /**

@@ -5,7 +5,7 @@ import { CLI_FILE } from "../base/package.js";
 import { openThread } from "../status/read.js";
 import { type Longhaul, servicesOf } from "../threads/longhaul.js";
 import { hasWorker, openQueue } from "../threads/workers/queue.js";
-import { inPlace } from "../workspace/location.js";
+import { homeOfWork } from "../workspace/location.js";
 import { say } from "./output.js";
 
 export async function anyWorkerAlive(longhaul: Longhaul, here: boolean): Promise<boolean> {
@@ -19,7 +19,7 @@ export async function ensureWorker(longhaul: Longhaul, thread: string): Promise<
   const { home, env } = context;
   const { row, state } = await openThread(context, thread);
   if (!row.queued) return false;
-  if (await anyWorkerAlive(longhaul, inPlace(state.job) !== undefined)) return true;
+  if (await anyWorkerAlive(longhaul, homeOfWork(state.job) !== undefined)) return true;
   await mkdir(home, { recursive: true, mode: 0o700 });
   const file = join(home, "worker.log");
   const log = await open(file, "a");

@@ -18,6 +18,7 @@ export interface JobFlags {
   network?: boolean;
   allowHost?: string[];
   branch?: boolean;
+  inPlace?: boolean;
   setup?: string;
 }
 
@@ -41,7 +42,9 @@ export function withVars(flags: JobFlags): JobFlags {
  */
 export function withFlags(job: Job, flags: JobFlags, proposed = job): Job {
   const { goal = job.goal, review = job.review, setup = job.setup, check = [] } = flags;
-  const workspace = { ...job.workspace, ...(flags.branch && { isolation: "copy" }) };
+  if (flags.branch && flags.inPlace) throw new UsageError("Give --branch or --in-place, not both.");
+  const isolation = (flags.branch && "copy") || (flags.inPlace && "none") || job.workspace.isolation;
+  const workspace = { ...job.workspace, isolation };
   for (const key of ["protect", "freeze", "hide", "trust"] as const) {
     if (flags[key]) workspace[key] = [...new Set([...(proposed.workspace[key] ?? []), ...flags[key]])];
   }

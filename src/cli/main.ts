@@ -101,7 +101,8 @@ const describingJob = (base: Command) =>
       repeated,
     )
     .option("--review", "have the judge's model read the whole diff before the job is complete")
-    .option("--branch", "work on a private copy, and deliver a branch")
+    .option("--branch", "deliver a branch, and leave the folder alone")
+    .option("--in-place", "work in the folder itself, and not aside")
     .option("--setup <command>", "run this once before the work, with the network on")
     .option("--var <KEY=VALUE>", "fill {KEY} in the job (repeatable)", pairs)
     .option("--budget <KEY=VALUE>", "set a budget, such as cost=5 or time=2h (repeatable)", pairs)
@@ -141,6 +142,10 @@ startingCommand(
 command("commit <thread>", "make a thread's work a branch, with a commit for each milestone")
   .option("--branch <name>", "the branch's name")
   .action(async (thread, options) => (await reviewCommands()).commit(thread, options));
+
+command("apply <thread>", "land a stopped thread's verified work in your folder now")
+  .option("--unverified", "land all of its work, also what has not passed its checks")
+  .action(async (thread, options) => (await travelCommands()).apply(thread, options));
 
 drivingCommand("resume <thread>", "go on with a stopped thread")
   .option("--budget <KEY=VALUE>", "set a new total, such as steps=2000 (repeatable)", pairs)

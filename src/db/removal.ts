@@ -1,7 +1,7 @@
 import { listChildren } from "./children.js";
 import type { Query } from "./database.js";
 
-const OWN = ["checkpoints", "checkpoint_blobs", "checkpoint_writes", "decisions", "steering", "folders"];
+const OWN = ["checkpoints", "checkpoint_blobs", "checkpoint_writes", "decisions", "steering", "folders", "landings"];
 const QUEUED = ["runs", "run_events", "crons"];
 /** The tables whose rows a fork may refer to, whichever thread of its family wrote them. */
 const SHARED = ["transcript", "outputs", "packs", "branchings"];

@@ -139,6 +139,25 @@ const FILES = {
     const spared = event.spared && `. These new files may hold them, and so were not deleted: ${event.spared}`;
     return worded("safety_copy", `A call changed or removed files of which there is no copy: ${event.paths}${spared}`);
   },
+  shown_read_only: (event: { paths: string }) => notice(`Too large to copy, and so shown read-only: ${event.paths}`),
+  caught_up: (event: { paths: string; conflicts: string }) =>
+    notice(
+      `Took in your changes: ${event.paths}${event.conflicts && `. The model is to make its own again in: ${event.conflicts}`}`,
+    ),
+  landed: (event: { folder: string; paths: string }) => notice(`Wrote to ${event.folder}: ${event.paths}`),
+  landing_replaced: (event: { paths: string; folder: string }) =>
+    worded(
+      "safety_copy",
+      `The work replaced ignored or large files of yours: ${event.paths}. They are kept in ${event.folder}`,
+    ),
+  landing_kept: (event: { paths: string }) =>
+    notice(`Left as you have them, as you have changed the same lines: ${event.paths}`),
+  built_reset: (event: { paths: string }) => notice(`Made anew before the final checks: ${event.paths}`),
+  ignored_not_on_branch: (event: { paths: string; folder: string }) =>
+    worded(
+      "safety_copy",
+      `A branch cannot carry files that git ignores, so the final checks ran without the changes to these: ${event.paths}. They are kept in ${event.folder}`,
+    ),
   not_in_copy: (event: { paths: string }) => notice(`Too large or unreadable, and so not in the copy: ${event.paths}`),
   not_on_branch: (event: { paths: string; folder: string }) =>
     notice(

@@ -11,17 +11,20 @@ import { learnOllamaWindows } from "../model-calls/learned-limits.js";
 import { cancelling } from "../nodes/shared/cancellation.js";
 import { deliverDue } from "../nodes/shared/delivery.js";
 import { inherit } from "../nodes/shared/inheritance.js";
+import { takeInOwnersChanges } from "../nodes/shared/owners-changes.js";
 import { tellOfEndedProcesses } from "../nodes/shared/processes.js";
 import { openFiles, protectAtStop, reconcileEffects, syncWorkspace } from "../nodes/shared/recovery.js";
 import { retireChildren } from "../nodes/shared/retirement.js";
-import { stopped, waitFor } from "../nodes/shared/waiting.js";
+import { stopped } from "../nodes/shared/waiting.js";
 import { warnOfWhatModelsLack } from "../nodes/shared/warnings.js";
 import { currentMilestone } from "../plan/plan.js";
 import type { RunContext, Using } from "../run/context.js";
-import { type Files, UnclearChanges, undoUnsaved } from "../run/files.js";
+import { type Files, undoUnsaved } from "../run/files.js";
+import { halfKept } from "../run/turn.js";
 import { STATE_VERSION, type State, type Update } from "../state.js";
 import { describeState } from "../status/describe.js";
 import { notify } from "../status/notify.js";
+import { discardCheckout, landsIn } from "../workspace/location.js";
 import { runOf } from "./leased.js";
 import { route } from "./routes.js";
 import type { Run } from "./run.js";
@@ -95,6 +98,7 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
       stopWatching = watchTheClock(context, stopper);
       await run.once("learn windows", () => learnOllamaWindows(context));
       if (!context.folder.isOpen) apply(await openFiles(state(), context));
+      if (context.folder.isBehind && !update.effects?.undo) apply(await takeInOwnersChanges(state(), context));
       if (update.effects?.undo || (update.files && changesFiles)) return update;
       apply(await deliverDue(state(), context));
       await context.connect(context.signal);
@@ -120,18 +124,21 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
   return run.effects.seen > effects.seen ? { ...update, effects: { ...effects, seen: run.effects.seen } } : update;
 }
 
-/** If that fails, the folder is closed, so that the next node to need it tries again. */
+/**
+ * If that fails, as on a full disk, the owner has something to mend. So a checkout is made anew by the next run, and any
+ * other folder is taken as they leave it.
+ */
 async function undoNode(files: Files, context: RunContext): Promise<void> {
   await undoUnsaved(files, context).catch(async (error) => {
     if (error instanceof BusyError) throw error;
-    context.workspace.heartbeat.markEnded();
+    const { workspace } = context;
     await context.folder.close();
+    if (landsIn(context.job)) await discardCheckout(context.services.home, context.thread.id);
+    else await workspace.leaveAsItIs(halfKept(workspace.record.call ?? ""));
   });
 }
 
 async function endWith(stop: Stop, state: State, context: RunContext): Promise<Update> {
-  if (stop instanceof UnclearChanges)
-    return waitFor(context, { reason: stop.message, needs: [{ kind: "files", text: stop.question }] });
   return stop.status === "cancelled" ? cancelling(state) : stopped(context, stop);
 }
 

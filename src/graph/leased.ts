@@ -26,7 +26,7 @@ export function leased<Graph extends object>(graph: Graph, services: Services, d
     override async *_streamIterator(input: unknown, options: LangGraphRunnableConfig = {}) {
       const { thread_id: thread, [RUN_KEY]: given } = options.configurable ?? {};
       if (!thread) throw new UsageError('A Longhaul graph needs "thread_id" in "configurable".');
-      const admitted = parseInput(input);
+      const admitted = parseInput(input, services.tools);
       const run = given instanceof Run ? given : await Run.open(services, String(thread));
       run.children.driveChild = driveChild;
       try {

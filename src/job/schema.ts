@@ -187,7 +187,10 @@ export const jobSchema = z.strictObject({
       freeze: patternsSchema.optional().describe("As `protect`, but new files may be added."),
       hide: patternsSchema.optional().describe("Protected files that no model sees. Only your checks do."),
       trust: patternsSchema.optional().describe("Runner configuration or installed packages that the work may change."),
-      isolation: z.enum(["none", "copy"]).default("none").describe("`copy` works aside and delivers a branch."),
+      isolation: z
+        .enum(["merge", "copy", "none"])
+        .default("merge")
+        .describe("`merge` works aside and lands in the folder, `copy` delivers a branch, and `none` works in place."),
     })
     .prefault({}),
   setup: command.optional().describe("Run once before the work starts, with the network on."),

@@ -12,8 +12,6 @@ export interface Settings {
   yes?: boolean;
   /** From `--dry-run`. Outside actions are listed and not made. */
   dryRun?: boolean;
-  /** The owner's decision on files that changed after a call was cut off, until it has been carried out. */
-  unclearChanges?: "keep" | "undo";
   /** The budgets whose 80% mark has been announced. */
   warned?: string[];
   /** The model variables of the last run, for a resume from a shell that lacks them. `baseUrl` is OpenAI's. */
@@ -41,7 +39,12 @@ export interface Settings {
   /** What tells this thread's actions from the same ones of the thread that it follows. Its forks share it. */
   actionScope?: string;
   /** The owner's folder, and the commit that was checked out there when the work began. */
-  origin?: { folder: string; commit: string | null };
+  origin?: {
+    folder: string;
+    commit: string | null;
+    /** The work may land while one of these is checked out. */
+    branches?: string[];
+  };
   /** For a child: what its copy must be like. */
   copy?: {
     /** The parent's ignore rules from outside its folder. */

@@ -1,10 +1,8 @@
-import { Stop } from "../base/errors.js";
-import { listSome } from "../base/text.js";
 import type { Changer } from "../db/changes.js";
 import { currentMilestone } from "../plan/plan.js";
 import { inPlace } from "../workspace/location.js";
+import { mergeTrees } from "../workspace/snapshots/merge.js";
 import { type Change, pathsOf } from "../workspace/snapshots/trees.js";
-import type { Aftermath } from "../workspace/workspace.js";
 import type { Using } from "./context.js";
 
 /** Snapshots of the workspace. */
@@ -14,52 +12,29 @@ export interface Files {
   baseline: string;
   /** The files after the last verified milestone, with people's edits. A replan starts from it. */
   verified: string;
-}
-
-/** Thrown when files have changed since a call was cut off, and either the call or a person may have changed them. */
-export class UnclearChanges extends Stop {
-  readonly question: string;
-
-  constructor(paths: string[], headMoved: boolean) {
-    super("paused", "A call was cut off, and files have changed in a way that may be your doing.");
-    const sign = headMoved
-      ? "Git has another commit or branch checked out than when the call began. These files differ from then"
-      : "These files changed after the run was last known to be alive";
-    const choices =
-      "Approve to keep them as they are. Reject to undo them with the call: the log then says how to recover them.";
-    this.question = `${this.message}\n${sign}: ${listSome(paths, 50)}\nNothing has been undone. ${choices}`;
-  }
+  /** For a checkout: the owner's folder when its changes were last taken in, and how many landings it had had by then. */
+  synced?: { tree: string; landings: number };
+  /** What the executor has yet to be asked about changes of its own that the owner's have replaced. */
+  conflict?: string;
 }
 
 /**
- * Takes back what calls did to the folder after the checkpoint that these files belong to, and leaves what people did.
- * @returns Whether files were left that the call in flight may have changed.
+ * Takes back what was done to the folder after the checkpoint that these files belong to. The folder is the thread's
+ * during a call, so all that differs after a call was cut off goes back. It is snapshotted first, and can be recovered.
  */
 export async function undoUnsaved(
   { snapshot }: Pick<Files, "snapshot">,
-  run: Using<"changeSettings" | "job" | "settings" | "workspace">,
-): Promise<boolean> {
+  run: Using<"job" | "workspace">,
+): Promise<void> {
   const { workspace } = run;
   const { record } = workspace;
-  if (!record.inFlight && (record.snapshot ?? snapshot) === snapshot) return false;
+  if (!record.inFlight && (record.snapshot ?? snapshot) === snapshot) return;
   // Filling a new private folder replaces nothing, so it is not logged.
-  if (!record.ready && !inPlace(run.job)) await workspace.restore(snapshot, { keep: [] });
-  else if (!record.inFlight) await workspace.restore(snapshot, { cause: "checkpoint" });
-  else {
-    const { unclearChanges: decided } = run.settings;
-    const keep = changesToKeep(await workspace.aftermath(snapshot), decided);
-    await workspace.restore(snapshot, { cause: "interrupted_step", keep });
-    return keep.length > 0 && decided === "keep";
-  }
-  return false;
-}
-
-function changesToKeep({ changed, later, ended, headMoved }: Aftermath, decided?: "keep" | "undo"): string[] {
-  if (ended && !headMoved) return later;
-  // With another commit checked out, undoing only some of the files would mix the two.
-  const unclear = headMoved ? changed : later;
-  if (unclear.length > 0 && !decided) throw new UnclearChanges(unclear, headMoved);
-  return decided === "keep" ? unclear : [];
+  const isNew = !record.ready && !inPlace(run.job);
+  await workspace.restore(
+    snapshot,
+    isNew ? { keep: [] } : { cause: record.inFlight ? "interrupted_step" : "checkpoint" },
+  );
 }
 
 /** Records whose doing the difference between two snapshots is, for `history --file`. Returns the files that differ. */
@@ -75,8 +50,7 @@ export async function noteChanges(
 }
 
 /**
- * Takes in differences that are not the model's doing. Only those paths enter the baseline, so a person's edit to
- * one file does not get the model's edit to another accepted with it, and a replan does not roll it back.
+ * Takes in differences in the thread's own folder that are not the model's doing.
  *
  * The folder's record is updated only after the checkpoint, on purpose. If it were ahead, a crash in
  * between would look like a lost step, and the edit would be undone.
@@ -92,9 +66,21 @@ export async function adopt(
   const { workspace } = run;
   await noteChanges(run, files.snapshot, present, { by: "person" });
   const changes = (await workspace.trees.diffWithNotes(files.snapshot, present)).filter(isTrusted);
-  return {
-    snapshot: present,
-    baseline: await workspace.overlay(files.baseline, changes),
-    verified: await workspace.overlay(files.verified, changes),
-  };
+  const edited = await workspace.trees.overlay(files.snapshot, changes);
+  return { ...(await withEdits(files, files.snapshot, edited, run)), snapshot: present };
+}
+
+/**
+ * Merges a person's edits into the baseline and into the verified files, so that they do not count as the model's work
+ * and no rollback undoes them. The model's own changes to the same files still show.
+ */
+export async function withEdits(files: Files, base: string, theirs: string, { workspace }: Using<"workspace">) {
+  const { trees, protection } = workspace;
+  const verified = await mergeTrees(trees, { base, ours: files.verified, theirs });
+  const { tree, conflicts } =
+    files.baseline === files.verified ? verified : await mergeTrees(trees, { base, ours: files.baseline, theirs });
+  // Where the two cannot be told apart, the file counts as the model's work, unless it is protected.
+  const shared = new Set(conflicts.filter((path) => !protection.covers(path)));
+  const back = shared.size > 0 ? (await trees.diff(tree, files.baseline)).filter(({ path }) => shared.has(path)) : [];
+  return { ...files, verified: await workspace.store(verified.tree), baseline: await workspace.overlay(tree, back) };
 }

@@ -1,4 +1,3 @@
-import { Stop } from "../base/errors.js";
 import type { CheckResult } from "../checks/outcome.js";
 import { Passes } from "../checks/passes.js";
 import type { Job } from "../job/schema.js";
@@ -11,6 +10,10 @@ const NO_GUIDANCE: Guidance = { agents: "", skills: [], problems: [] };
 /** The folder that a run works in. The first node that needs the files opens it. */
 export class RunFolder {
   readonly passes = new Passes<CheckResult & { forModel: string }>();
+  /** A checkout is to catch up with the owner's folder before the next node's work. */
+  isBehind = true;
+  /** How often it has caught up before the final checks since the model's last call. */
+  catchUps = 0;
   #open: { workspace: Workspace; shell: Shell } | undefined;
   #guidance = NO_GUIDANCE;
   #withEdits: string | undefined;
@@ -55,8 +58,6 @@ export class RunFolder {
     const { workspace, shell } = this.#open ?? {};
     this.#open = undefined;
     await shell?.session.close();
-    if (workspace?.hasProcesses) workspace.heartbeat.markEnded();
-    workspace?.heartbeat.stop();
     await workspace?.site.item?.giveBack();
   }
 
@@ -72,7 +73,6 @@ export class RunFolder {
       this.#guidance = await readGuidance(job, workspace);
       return result;
     } catch (error) {
-      if (error instanceof Stop) workspace.heartbeat.markEnded();
       await this.close();
       throw error;
     }

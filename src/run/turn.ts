@@ -63,8 +63,9 @@ export const NEW_ATTEMPT: Turn = { phase: "working", steps: 0 };
 /** Names the call at the cursor by its place in the transcript, since a provider's ids cannot be trusted. */
 export const callPosition = ({ reply, cursor = 0 }: Turn): string => `${reply}:${cursor}`;
 
-/** Names a call that was cut off, and some of whose changes the owner may have kept. Making it again could double them. */
+/** Names a call that was cut off, and whose changes could not be undone. Making it again could double them. */
 export const halfKept = (position: string): string => `${position} half kept`;
+export const isHalfKept = (call: string | null): boolean => call?.endsWith(halfKept("")) ?? false;
 
 /** A turn from schema 5 or before has no phase, which then shows in its fields. */
 export function upgradeTurn(turn: Turn): Turn {

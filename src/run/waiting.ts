@@ -13,7 +13,7 @@ export type Waiting = Need & {
 
 /** What a thread waits for, before it has been given an id. */
 export type Need = Exclusive<
-  PlanApproval | MilestoneApproval | HumanCheck | ActionApproval | Doubt | UnclearFiles | Question | Stuck | Stopped
+  PlanApproval | MilestoneApproval | HumanCheck | ActionApproval | Doubt | OtherBranch | Question | Stuck | Stopped
 > & {
   /** All that a person needs in order to decide. */
   text: string;
@@ -71,9 +71,10 @@ interface Doubt {
   undo?: boolean;
 }
 
-/** Files have changed since a call was cut off. Approving keeps them, and rejecting undoes them. */
-interface UnclearFiles {
-  kind: "files";
+/** The owner has checked out another branch than the work began on. Approving lets it land there too. */
+interface OtherBranch {
+  kind: "branch";
+  branch: string;
 }
 
 interface Question {
@@ -109,6 +110,8 @@ export const undecided = (waiting: Waiting[], decisions: { id: string; except?: 
 
 /** In schema 5 and before, a check's question and an action's warning were only lines of the text. */
 export function upgradeWaiting(entry: Waiting): Waiting {
+  // Schemas 6 to 10 asked whose some changes were. Schema 11 has kept them.
+  if (String(entry.kind) === "files") return { id: entry.id, kind: "stopped", text: "Your changes have been kept." };
   const [question = "", warning] = entry.text.split("\n");
   if (entry.opinion !== undefined) return { ...entry, question: entry.question ?? question };
   return entry.kind === "action" && warning ? { warning, ...entry } : entry;

@@ -83,7 +83,7 @@ function jobFromFields(backend: Backend, form: Form): Job {
       workspace: {
         path: path?.trim(),
         protect: protect?.trim().split(/\s*\n\s*/),
-        isolation: branch && path ? "copy" : "none",
+        isolation: branch && path ? "copy" : "merge",
       },
       done_when: check === undefined ? [] : [{ run: check.trim() }],
       models: Object.values(own).some(Boolean) ? { default: own } : {},

@@ -32,7 +32,7 @@ const ACCEPTED: Record<Waiting["kind"], Decision["decision"][]> = {
   action: ["approve", "reject"],
   question: ["answer", "reject"],
   in_doubt: ["happened", "not_happened"],
-  files: ["approve", "reject"],
+  branch: ["approve"],
   stuck: ["answer", "approve", "continue"],
   stopped: ["continue"],
 };

@@ -8,7 +8,7 @@ import { type Items, inReadingOrder, isGroup, type Milestone } from "../plan/pla
 import type { ChildStatus } from "../run/child-runs.js";
 import { answerable, type Waiting } from "../run/waiting.js";
 import type { State, Status } from "../state.js";
-import { folderOf, itemCopiesOf } from "../workspace/location.js";
+import { folderOf, itemCopiesOf, landsIn } from "../workspace/location.js";
 
 export interface ThreadStatus {
   thread: string;
@@ -25,7 +25,10 @@ export interface ThreadStatus {
   /** The threads that work on the items of a `parallel` milestone, until their work is merged. */
   children?: ChildStatus[];
   steps: number;
+  /** Where the work ends up. */
   workspace: string;
+  /** Where the thread's files can be looked at as they are now. A finished thread's checkout is deleted. */
+  checkout?: string;
   /** With `isolation: copy`. */
   branch?: string;
   /** Set while the thread sleeps. */
@@ -71,6 +74,8 @@ export function describeState(
   const summary = state.status === "complete" && closingWordsOf(state);
   const budget = budgetOf(state.job, settings);
   const cost = spent.unpriced ? null : spent.cost;
+  const checkout = row.parent ? itemCopiesOf(home, row.parent) : folderOf(state.job, home, row.id);
+  const hasEnded = state.status === "complete" || state.status === "cancelled";
   const wake_at = state.waiting[0]?.wake_at;
   return {
     thread: row.id,
@@ -82,7 +87,8 @@ export function describeState(
     ...(settings.follows && { follows: settings.follows.thread }),
     steps: spent.steps,
     ...(row.parent && { parent: row.parent }),
-    workspace: row.parent ? itemCopiesOf(home, row.parent) : folderOf(state.job, home, row.id),
+    workspace: row.parent ? checkout : (landsIn(state.job) ?? checkout),
+    ...(!(hasEnded && landsIn(state.job)) && { checkout }),
     ...(state.delivery && { branch: state.delivery.branch }),
     ...(wake_at && { wake_at }),
     ...(settings.dryRun && { dry_run: true }),

@@ -14,6 +14,7 @@ import { formatDuration } from "../job/units.js";
 import { describeItems } from "../plan/items.js";
 import { describePatterns, finalChecks, inReadingOrder, isGroup, type Milestone } from "../plan/plan.js";
 import type { State } from "../state.js";
+import { landsIn } from "../workspace/location.js";
 import { readStanding } from "./checks.js";
 import type { ThreadStatus } from "./describe.js";
 import { openTrees } from "./files.js";
@@ -56,6 +57,10 @@ export async function readReport(reader: Reader, saved: State, current: ThreadSt
     { title: "What needs you", verbatim: await needs(query, current) },
     files.changed,
     state.delivery && { text: `The work is on the branch ${code(state.delivery.branch)}.` },
+    current.checkout &&
+      landsIn(state.job) && {
+        text: `The work has not landed in your folder. It is in ${code(current.checkout)}, and ${code("longhaul apply")} lands it now.`,
+      },
     { title: "Spend", items: await spendLines(query, current) },
     { title: "Milestones", checklist: inReadingOrder(plan).map((milestone) => milestoneItem(milestone, summary)) },
     ...(await checkSections(query, present, state)),

@@ -167,7 +167,8 @@ function refuseWhatIsFixed(former: Job, job: Job, hasBegun: boolean): void {
     problems.push({ path, message: `cannot be changed from ${value(former) ?? "none"}, as ${reason}` });
   };
   fixed(["workspace", "path"], ({ workspace }) => workspace.path, "the thread's snapshots are of that folder");
-  fixed(["workspace", "isolation"], ({ workspace }) => workspace.isolation, "it says where the work so far is");
+  if (hasBegun)
+    fixed(["workspace", "isolation"], ({ workspace }) => workspace.isolation, "it says where the work so far is");
   fixed(["budget", "currency"], ({ budget }) => budget.currency, "the spend so far is counted in it");
   if (hasBegun) fixed(["setup"], ({ setup }) => setup, "it has run, and the work rests on it");
   if (problems.length > 0) throw new JobError(problems);

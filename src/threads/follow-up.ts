@@ -11,6 +11,7 @@ import {
   lockCreation,
   type ThreadRow,
 } from "../db/threads.js";
+import { withIsolationChosen } from "../job/isolation.js";
 import { JobError, parseJob } from "../job/parse.js";
 import type { Job, JobInput } from "../job/schema.js";
 import { budgetOf, type Settings } from "../job/settings.js";
@@ -74,7 +75,7 @@ const settingsOf = (row: ThreadRow): Settings => JSON.parse(row.settings);
 function jobAfter({ row, state }: Thread, followUp: FollowUp): Job {
   const { milestones: _milestones, ...earlier } = parseJob(state.job);
   const { deadline: _deadline, ...budget } = budgetOf(earlier, settingsOf(row));
-  const job = parseJob(followUp.job({ ...earlier, done_when: [], budget }));
+  const job = withIsolationChosen(parseJob(followUp.job({ ...earlier, done_when: [], budget })));
   const { path, isolation } = earlier.workspace;
   if (job.workspace.path !== path || (isolation === "copy" && job.workspace.isolation !== "copy"))
     throw new JobError([{ path: ["workspace"], message: "a follow-up goes on where its thread's work is" }]);

@@ -1,5 +1,4 @@
-import { existsSync, readFileSync, readlinkSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync } from "node:fs";
 import { lastFolder } from "../db/folders.js";
 import { readEvents } from "../db/log.js";
 import type { ThreadRow } from "../db/threads.js";
@@ -7,12 +6,11 @@ import type { Services } from "../run/context.js";
 import type { Thread } from "../status/read.js";
 import { listCopies } from "../workspace/copies/last-copies.js";
 import { SafetyCopies } from "../workspace/copies/safety-copies.js";
-import { copiesOf, gitDirOf } from "../workspace/location.js";
-import { statusIn } from "../workspace/paths.js";
-import { MAX_FILE_BYTES } from "../workspace/read.js";
+import { Globs } from "../workspace/globs.js";
+import { copiesOf, gitDirOf, inPlace, replacedOf } from "../workspace/location.js";
 import { changesOnDisk, openSite } from "../workspace/site.js";
 import { Git } from "../workspace/snapshots/git.js";
-import { blobIdOf } from "../workspace/snapshots/notes.js";
+import { blobOnDisk } from "../workspace/snapshots/notes.js";
 import { ensureTrees } from "../workspace/snapshots/packs.js";
 import { pathsOf, Trees } from "../workspace/snapshots/trees.js";
 
@@ -25,14 +23,19 @@ const MAX_RESTORES = 1000;
 export async function changesInFlight(services: Services, { row, state }: Thread): Promise<string[]> {
   const folder = await lastFolder(services.db.query, row.id);
   const isHere = existsSync(gitDirOf(services.home, row.id));
-  if (!row.live || !isHere || !folder?.inFlight || !folder.snapshot) return [];
+  if (!inPlace(state.job) || !row.live || !isHere || !folder?.inFlight || !folder.snapshot) return [];
   return pathsOf(await changesOnDisk(await openSite(state.job, services, row.id, "cancel"), folder.snapshot));
 }
 
 /** The files of which the thread holds a version that a call or a restore took out of the workspace. */
-export async function lastCopies({ db, home }: Services, row: ThreadRow): Promise<string[]> {
+export async function lastCopies(services: Services, row: ThreadRow): Promise<string[]> {
+  const byLandings = await new Globs(["**"]).list(replacedOf(services.home, row.id));
+  return [...new Set([...byLandings, ...(await takenOutOfFolder(services, row))])];
+}
+
+async function takenOutOfFolder({ db, home }: Services, row: ThreadRow): Promise<string[]> {
   const last = await lastFolder(db.query, row.id);
-  if (!last) return [];
+  if (!last || !existsSync(last.path)) return [];
   const copies = await listCopies(new SafetyCopies(copiesOf(home, row.id), last.path));
   const found = new Set(copies.filter((copy) => copy.last).map(({ path }) => path));
 
@@ -48,22 +51,10 @@ export async function lastCopies({ db, home }: Services, row: ThreadRow): Promis
     trees.git,
     restores.flatMap(({ rescued, target = rescued }) => [rescued, target]),
   );
-  const blobOnDisk = blobsIn(last.path);
   for (const { rescued, target = rescued } of restores) {
     for (const { path, status, blob } of await trees.diff(target, rescued)) {
-      if (status !== "deleted" && !found.has(path) && blobOnDisk(path) !== blob) found.add(path);
+      if (status !== "deleted" && !found.has(path) && blobOnDisk(last.path, path) !== blob) found.add(path);
     }
   }
   return [...found];
-}
-
-/** Gives the id that git would give to a file in this folder. */
-function blobsIn(folder: string): (path: string) => string | undefined {
-  const statusOf = statusIn(folder);
-  return (path) => {
-    const stats = statusOf(path);
-    if (!stats || !(stats.isSymbolicLink() || (stats.isFile() && stats.size <= MAX_FILE_BYTES))) return undefined;
-    const file = join(folder, path);
-    return blobIdOf(stats.isFile() ? readFileSync(file) : readlinkSync(file, "buffer"));
-  };
 }

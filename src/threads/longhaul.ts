@@ -22,6 +22,7 @@ import type { OutsideTool } from "../tools/action.js";
 import { asOutsideTool } from "../tools/define.js";
 import { type Amended, type Amendment, amend, amendmentBy } from "./amend.js";
 import { announcingFailure } from "./announcing.js";
+import { apply } from "./apply.js";
 import { type CommittedWork, commit } from "./commit/commit.js";
 import { type DecisionInput, decide, openUnfinished, pause, steer } from "./decide.js";
 import { type Difference, diffSnapshots, historyOfFile, snapshotsAround } from "./differences.js";
@@ -153,6 +154,16 @@ export class Longhaul {
   /** Makes the work of a thread, and of those that it follows, a branch in the owner's repository. */
   commit(thread: string, { branch }: { branch?: string } = {}): Promise<CommittedWork> {
     return commit(this.#services, thread, branch);
+  }
+
+  /** Lands a stopped thread's verified work in the owner's folder now or, with `unverified`, all of its work. */
+  async apply(
+    thread: string,
+    { unverified = false, ...watching }: { unverified?: boolean } & Watching = {},
+  ): Promise<ThreadStatus & { applied: string[] }> {
+    const opened = await openThread(this.#services, (await afterLettingGo(this.#services, thread)).id);
+    const applied = await apply(this.#services, opened, unverified, watching);
+    return { ...(await this.status(opened.row.id)), applied };
   }
 
   /** Records a decision, for the next `resume` to act on. Sending the same one twice is harmless. */

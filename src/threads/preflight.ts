@@ -1,4 +1,5 @@
-import { statSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { messageOf } from "../base/errors.js";
 import { unknownCheck } from "../checks/custom.js";
 import { compileSchema } from "../checks/file.js";
@@ -9,6 +10,7 @@ import { KEY_VARIABLES } from "../models/providers.js";
 import { secretVariables, shownSecret } from "../models/secrets.js";
 import type { Services } from "../run/context.js";
 import { toolNames } from "../tools/toolbox.js";
+import { foldersAbove } from "../workspace/paths.js";
 import { type SettingChanges, settingsFor } from "./settings.js";
 
 /** A secret of this length is so long that finding it in a job is no accident. */
@@ -36,6 +38,10 @@ export function checkJob(job: Job, supplied: Supplied, now = Date.now()): void {
   if (folder !== undefined && !stats?.isDirectory()) {
     refuse(["workspace", "path"], `${folder} ${stats ? "is not a folder" : "does not exist"}`);
   }
+  const isInRepository = (path: string) =>
+    [...foldersAbove(path), path].some((above) => existsSync(join(above, ".git")));
+  if (folder && stats && job.workspace.isolation === "copy" && !isInRepository(realpathSync(folder)))
+    refuse(["workspace", "isolation"], `a branch takes a git repository, and ${folder} is in none`);
   try {
     listSkills(job);
   } catch (error) {

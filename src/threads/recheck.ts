@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { UsageError } from "../base/errors.js";
 import { clip } from "../base/text.js";
 import { runCheck } from "../checks/check.js";
@@ -5,13 +6,13 @@ import { decidingChecks } from "../checks/final.js";
 import { readKnownTests } from "../checks/try.js";
 import { assertFolderFree } from "../db/folders.js";
 import { isOpinion } from "../job/checks.js";
-import { shellOf } from "../job/schema.js";
+import { type Job, shellOf } from "../job/schema.js";
 import { redactor } from "../models/secrets.js";
 import { describeCheck, finalChecks, patternsOf } from "../plan/plan.js";
 import type { State } from "../state.js";
 import { callReadOnly } from "../tools/action.js";
 import { openShell } from "../workspace/commands/shell.js";
-import { locate } from "../workspace/location.js";
+import { landsIn, locate } from "../workspace/location.js";
 import { confine } from "../workspace/paths.js";
 import { ownersPrograms, Protection } from "../workspace/protection.js";
 import { changesOnDisk, openSite, surroundingsOf } from "../workspace/site.js";
@@ -31,15 +32,19 @@ export async function recheck(
   thread: string,
   state: State,
 ): Promise<Verdict> {
-  const { job, plan, files } = state;
+  const { plan, files } = state;
+  // What has landed is checked where it has landed.
+  const hasLanded = landsIn(state.job) && state.status === "complete";
+  const job: Job = hasLanded ? { ...state.job, workspace: { ...state.job.workspace, isolation: "none" } } : state.job;
   if (finalChecks(job, plan).checks.length === 0) throw new UsageError("This thread has no checks yet.");
   const { folder } = await locate(job, home, thread);
+  if (!existsSync(folder)) throw new UsageError("The thread has no files on this machine to check.");
   await assertFolderFree(db.query, thread, folder);
   const site = await openSite(job, { home, env }, thread, "recheck");
   const protection = await new Protection(patternsOf(job, plan)).throughLinks(folder, () => true);
   const config = shellOf(job);
   const shell = await openShell(config, folder, home, env, {
-    readOnly: ownersPrograms(job, folder),
+    readOnly: ownersPrograms(job, site.original ?? folder),
     around: surroundingsOf(site, protection.hidesAny),
   });
   if (shell.problem && config.sandbox === "required")
@@ -60,6 +65,7 @@ export async function recheck(
   const outside = [...tools, ...(servers?.tools ?? [])];
   const { signal } = new AbortController();
   await Throwaway.use({ site, shell, name: `verify-${process.pid}` }, async (copy) => {
+    await site.owners?.lendPackagesTo(copy.folder);
     for (const check of programs) {
       const { pass, evidence } = await runCheck(check, {
         custom,

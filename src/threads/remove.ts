@@ -2,7 +2,7 @@ import { removeTree } from "../base/files.js";
 import { deleteThreadRows } from "../db/removal.js";
 import { Run } from "../graph/run.js";
 import { dismissChildren } from "../nodes/shared/retirement.js";
-import { copiesOf, gitDirOf, itemCopiesOf, privateFolder, viewDirOf } from "../workspace/location.js";
+import { copiesOf, gitDirOf, itemCopiesOf, privateFolder, replacedOf, viewDirOf } from "../workspace/location.js";
 import type { ThreadServices } from "./services.js";
 
 /** Throws `BusyError` if the thread is running. Its children go with it. A folder that it worked in directly is never touched. */
@@ -15,6 +15,6 @@ export async function remove(services: ThreadServices, thread: string): Promise<
     throw error;
   }
   await run.close((query) => deleteThreadRows(query, thread));
-  for (const folder of [privateFolder, gitDirOf, viewDirOf, copiesOf, itemCopiesOf])
+  for (const folder of [privateFolder, gitDirOf, viewDirOf, copiesOf, replacedOf, itemCopiesOf])
     await removeTree(folder(services.home, thread));
 }

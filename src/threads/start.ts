@@ -4,6 +4,7 @@ import { sameJson, shellWord } from "../base/text.js";
 import type { Query } from "../db/database.js";
 import { assertFolderFree } from "../db/folders.js";
 import { createThread, findByName, listUnfinishedIn, lockCreation, type ThreadRow } from "../db/threads.js";
+import { withIsolationChosen } from "../job/isolation.js";
 import { parseJob } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
@@ -32,7 +33,7 @@ export interface Start extends Pick<SettingChanges, "model" | "price"> {
 export async function findOrStart(services: Services, start: Start): Promise<{ row: ThreadRow; isNew: boolean }> {
   const { written, addFlags = (job) => job, name, model, price, dryRun = false, by } = start;
   checkName(name);
-  const job = addFlags(written, written);
+  const job = withIsolationChosen(addFlags(written, written), services.tools);
   const folder = inPlace(job);
   const { row, isNew } = await services.db.transaction(async (query) => {
     await lockCreation(query);
@@ -49,7 +50,7 @@ export async function findOrStart(services: Services, start: Start): Promise<{ r
   if (start.again) throw new UsageError(`The name "${name}" is taken. To start anew, choose another.`);
   if (dryRun !== isDryRun(row))
     throw new UsageError(`"${name}" is ${dryRun ? "not " : ""}a dry run. Choose another name.`);
-  if (holds(row.amendedJob ?? row.job, job)) return { row, isNew };
+  if (holds(row.amendedJob ?? row.job, job) || beganInPlace(row, job)) return { row, isNew };
   if (!holds(row.writtenJob, written)) throw new UsageError(jobHasChanged(row));
   if (holds(row.job, job) || sameJson(job, written)) return { row, isNew };
   if (hasEnded(row)) throw new UsageError(jobHasChanged(row));
@@ -65,13 +66,20 @@ async function findUnfinished(query: Query, job: Job, { written, again, dryRun =
   return (await listUnfinishedIn(query, path)).find(
     (row) =>
       isDryRun(row) === dryRun &&
-      beganAlike(JSON.parse(String(row.job))) &&
-      (holds(row.job, job) || holds(row.amendedJob, job) || holds(row.writtenJob, written)),
+      (beganInPlace(row, job) ||
+        (beganAlike(JSON.parse(String(row.job))) &&
+          (holds(row.job, job) || holds(row.amendedJob, job) || holds(row.writtenJob, written)))),
   );
 }
 
 /** The stored job is parsed again, so that a default added by a later release does not count as a change. */
 const holds = (stored: string | null, job: Job) => stored !== null && sameJson(parseJob(JSON.parse(stored)), job);
+
+/** Up to schema 9, a job that named no isolation worked in place. Its command still leads to it. */
+const beganInPlace = ({ writtenJob, amendedJob, job: first }: ThreadRow, job: Job) =>
+  writtenJob === null &&
+  job.workspace.isolation === "merge" &&
+  holds(amendedJob ?? first, { ...job, workspace: { ...job.workspace, isolation: "none" } });
 
 const isDryRun = (row: ThreadRow) => Boolean((JSON.parse(row.settings) as Settings).dryRun);
 

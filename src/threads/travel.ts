@@ -17,9 +17,10 @@ import { withWaitingIds } from "../nodes/shared/waiting.js";
 import type { RunContext, Using } from "../run/context.js";
 import type { State, Update } from "../state.js";
 import type { Thread } from "../status/read.js";
-import { inPlace, locate } from "../workspace/location.js";
+import { homeOfWork, landsIn, locate } from "../workspace/location.js";
 import { branchName } from "../workspace/repository/branch.js";
 import { inheritRules } from "../workspace/site.js";
+import { takeBackLanded } from "./apply.js";
 import { type FoundPoint, snapshotOf } from "./differences.js";
 import { stateAt } from "./history.js";
 import { idFor } from "./names.js";
@@ -55,6 +56,7 @@ export async function rewind(
     // Unlike a resume, a rewind does not keep a person's later edits in place. They can be recovered.
     await openFiles(state, context, { keepEdits: false });
     await publish(state.delivery, context);
+    if (landsIn(state.job) && state.files) await takeBackLanded(context, state.files);
     await save(services, run, await undoAbandoned({ ...state, ...pause }, context));
   } finally {
     await run.close();
@@ -138,12 +140,12 @@ async function inherit(
 
 function inOwnFolder(job: Job): Job {
   const { path: _parents, ...workspace } = job.workspace;
-  return inPlace(job) ? { ...job, workspace } : job;
+  return homeOfWork(job) ? { ...job, workspace } : job;
 }
 
 /** Whatever waited at that point waits again behind the pause, under a new id: the old decision must not settle it. */
 async function pausedAt(state: State, run: Using<"lease">, reason: string): Promise<Update> {
-  const again = state.waiting.filter(({ kind, thread }) => kind !== "stopped" && kind !== "files" && !thread);
+  const again = state.waiting.filter(({ kind, thread }) => kind !== "stopped" && kind !== "branch" && !thread);
   return {
     status: "paused",
     reason,

@@ -1,24 +1,22 @@
-import { appendFileSync, existsSync, lstatSync, readdirSync, readFileSync } from "node:fs";
-import { mkdir, rm, writeFile } from "node:fs/promises";
+import { existsSync, lstatSync, readdirSync } from "node:fs";
+import { mkdir, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import picomatch from "picomatch";
 import { copyExactly, copyFast, move, readJsonFile, writeJsonFile } from "../base/files.js";
-import { syncChanges, syncPath } from "../base/sync.js";
+import { syncChanges } from "../base/sync.js";
 import { areSame } from "./copies/last-copies.js";
-import { foldersAbove, nearestStatus, statusIn } from "./paths.js";
+import { foldersAbove } from "./paths.js";
 import type { Site } from "./site.js";
 
 const MAX_DEPENDENCY_BYTES = 2 * 1024 ** 3;
 
 /** Tools write these inside a dependency folder as they run. */
-const CACHE = picomatch(
+export const isToolCache = picomatch(
   `.cache .vite .vite-temp .vitest .astro .mf .tmp __pycache__ *.tsbuildinfo .lock .package-lock.json .modules.yaml
   .pnpm-workspace-state* .yarn-integrity .yarn-state.yml`.split(/\s+/),
   { dot: true },
 );
 const FOLDER = 0;
-/** A file's time is by a clock that may lag this much behind. */
-const CLOCK_LAG_MS = 20;
 
 export const isDependencyFolder = (path: string): boolean => /^(node_modules|\.venv|venv)$/.test(basename(path));
 
@@ -35,13 +33,9 @@ export interface DependencyChanges {
   undoable: boolean;
 }
 
-/**
- * Watches the ignored folders of installed packages. They are too large to look at around each call, so the times of
- * the model's calls are noted, and a file that last changed during one is the model's doing.
- */
+/** Watches the ignored folders of installed packages, in a folder that is no checkout. It is the thread's while a run lasts. */
 export class Dependencies {
   readonly #dir: string;
-  #inCall = false;
 
   constructor(private readonly site: Site) {
     this.#dir = join(site.copies.dir, "dependencies");
@@ -64,7 +58,6 @@ export class Dependencies {
       await mkdir(dirname(this.#copyOf(path)), { recursive: true });
       copied &&= await copyFast([join(this.site.folder, path)], this.#copyOf(path), signal);
     }
-    await writeFile(this.#file("calls"), "");
     await syncChanges(this.#dir, ["."]);
     writeJsonFile(this.#file("baseline.json"), { entries: [...entries], copied } satisfies Baseline);
     return copied || !withCopy;
@@ -76,42 +69,15 @@ export class Dependencies {
     await rm(this.#dir, { recursive: true, force: true });
   }
 
-  /** Notes when a call of the model's begins. One that leaves a process running lasts until that has ended. */
-  beginCall(): void {
-    if (this.#inCall || !this.isWatched) return;
-    this.#noteTime(`\n${Date.now() - CLOCK_LAG_MS}`);
-    this.#inCall = true;
-  }
-
-  endCall(): void {
-    if (this.#inCall) this.#noteTime(` ${Date.now() + 1}`);
-    this.#inCall = false;
-  }
-
-  /** @param endedBy When a call that was in flight must have ended. Of two ends that are noted, the first counts. */
-  async afterCrash(endedBy: number): Promise<void> {
-    if (this.isWatched) this.#noteTime(` ${endedBy}`);
-    await this.moveBack();
-  }
-
   async changes(): Promise<DependencyChanges> {
     const baseline = readJsonFile<Baseline>(this.#file("baseline.json"));
     if (!baseline) return { paths: [], undoable: true };
     const [before, now] = [new Map(baseline.entries), (await this.#scan()).entries];
-    const calls = readFileSync(this.#file("calls"), "utf8")
-      .split("\n")
-      .slice(1)
-      .map((line) => line.split(" ").map(Number));
-    const statusOf = statusIn(this.site.folder);
-    const isModels = (path: string) => {
-      const time = nearestStatus(statusOf, path)?.ctimeMs ?? 0;
-      return calls.some(([start = 0, end = Number.POSITIVE_INFINITY]) => start <= time && time <= end);
-    };
     const isNewFolder = (path: string) => now.has(path) && !before.has(path);
     const found = new Set<string>();
     for (const path of new Set([...before.keys(), ...now.keys()])) {
       const [then, time] = [before.get(path), now.get(path)];
-      if (then === time || (!then && !time) || !isModels(path)) continue;
+      if (then === time || (!then && !time)) continue;
       const isUnchanged =
         then && time && baseline.copied && (await areSame(this.#copyOf(path), join(this.site.folder, path)));
       if (!isUnchanged) found.add(foldersAbove(path).find(isNewFolder) ?? path);
@@ -148,7 +114,7 @@ export class Dependencies {
     let bytes = 0;
     const visit = (path: string) => {
       const stats = lstatSync(join(folder, path), { throwIfNoEntry: false });
-      if (!stats || CACHE(basename(path))) return;
+      if (!stats || isToolCache(basename(path))) return;
       entries.set(path, stats.isDirectory() ? FOLDER : stats.ctimeMs);
       bytes += stats.size;
       if (stats.isDirectory()) for (const name of readdirSync(join(folder, path))) visit(`${path}/${name}`);
@@ -158,11 +124,6 @@ export class Dependencies {
     const folders = [...new Set((await snapshots.coverage.ignored()).flatMap(outermost))];
     for (const path of folders) visit(path);
     return { folders, entries, bytes };
-  }
-
-  #noteTime(text: string): void {
-    appendFileSync(this.#file("calls"), text);
-    syncPath(this.#file("calls"));
   }
 
   #file(name: string): string {

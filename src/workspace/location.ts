@@ -3,6 +3,7 @@ import { mkdir, realpath, statfs } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join, relative } from "node:path";
 import { Stop } from "../base/errors.js";
+import { move, removeTree } from "../base/files.js";
 import type { Job } from "../job/schema.js";
 import { isWithin } from "./paths.js";
 
@@ -12,6 +13,13 @@ const fileName = (thread: string) => encodeURIComponent(thread).replaceAll(".", 
 /** The folder that a job works in directly. Without one, a thread gets a private folder. */
 export const inPlace = ({ workspace }: Job): string | undefined =>
   workspace.isolation === "none" ? workspace.path : undefined;
+
+/** The folder that a job's work lands in when it is complete. Until then the job works in a checkout of it. */
+export const landsIn = ({ workspace }: Job): string | undefined =>
+  workspace.isolation === "merge" ? workspace.path : undefined;
+
+/** The owner's folder, if the work ends up in it. */
+export const homeOfWork = (job: Job): string | undefined => inPlace(job) ?? landsIn(job);
 
 export const privateFolder = (home: string, thread: string): string => join(home, "workspaces", fileName(thread));
 
@@ -23,6 +31,9 @@ export const gitDirOf = (home: string, thread: string): string => join(home, "sn
 export const viewDirOf = (home: string, thread: string): string => join(home, "snapshots", `${fileName(thread)}.view`);
 
 export const copiesOf = (home: string, thread: string): string => join(home, "copies", fileName(thread));
+
+/** The ignored and large files that a landing has replaced in the owner's folder. */
+export const replacedOf = (home: string, thread: string): string => join(home, "replaced", fileName(thread));
 
 /** The copies that a thread's items are worked on in. */
 export const itemCopiesOf = (home: string, thread: string): string => join(home, "items", fileName(thread));
@@ -52,6 +63,14 @@ export async function locate(job: Job, home: string, thread: string) {
   };
 }
 
+/** A later run makes the checkout again from a snapshot. It is renamed first, so that no run finds half of it. */
+export async function discardCheckout(home: string, thread: string): Promise<void> {
+  const doomed = join(copiesOf(home, thread), "discarded");
+  await removeTree(copiesOf(home, thread));
+  if (existsSync(privateFolder(home, thread))) await move(privateFolder(home, thread), doomed);
+  await removeTree(copiesOf(home, thread));
+}
+
 const NEARLY_FULL_BYTES = 64 * 1024;
 
 /**
@@ -66,8 +85,8 @@ export async function assertRoom(folder: string): Promise<void> {
 }
 
 /**
- * A thread that works in place is pinned to its machine. Laptops and containers change their names, so one that
+ * A thread whose work ends up in the owner's folder is pinned to its machine. Laptops and containers change their names, so one that
  * holds the thread's snapshots counts as the same.
  */
 export const pinnedElsewhere = (job: Job, home: string, thread: string, host = hostname()): boolean =>
-  inPlace(job) !== undefined && host !== hostname() && !existsSync(gitDirOf(home, thread));
+  homeOfWork(job) !== undefined && host !== hostname() && !existsSync(gitDirOf(home, thread));

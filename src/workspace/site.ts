@@ -1,13 +1,15 @@
 import { existsSync, realpathSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
+import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Env } from "../base/environment.js";
 import { readJsonFile, writeJsonFile } from "../base/files.js";
 import type { Job } from "../job/schema.js";
+import { Borrowed } from "./aside/borrowed.js";
+import { OwnersFolder } from "./aside/owners-folder.js";
 import type { Surroundings } from "./commands/sandbox.js";
 import { SafetyCopies } from "./copies/safety-copies.js";
 import type { ItemCopy } from "./items/copy.js";
-import { gitDirOf, hiddenIn, locate } from "./location.js";
+import { gitDirOf, hiddenIn, locate, replacedOf } from "./location.js";
 import { foldersAbove } from "./paths.js";
 import { type Enclosing, findEnclosing, survey } from "./repository/survey.js";
 import { Coverage, findNested } from "./snapshots/coverage.js";
@@ -25,6 +27,10 @@ export interface Site {
   enclosing: Enclosing | null;
   snapshots: Snapshots;
   copies: SafetyCopies;
+  /** Set if the folder is a checkout of the owner's. */
+  owners?: OwnersFolder;
+  /** The paths that are too large to copy. Commands and tools see the owner's own, read-only. */
+  shared(): readonly string[];
   /** Set if the folder is a copy for an item. */
   item?: ItemCopy;
 }
@@ -65,7 +71,15 @@ export async function openSite(
   const copies = new SafetyCopies(copiesDir, folder);
   const snapshots = new Snapshots(git, new Coverage(git, found, own, copies.ignored));
   snapshots.coverage.writeRules();
-  return { folder, hidden, original, enclosing, snapshots, copies };
+  const site = { folder, hidden, original, enclosing, snapshots, copies };
+  if (!original || original === folder) return { ...site, shared: () => [] };
+
+  const ownersGit = await Git.open(gitDir, original, index ? `source-${index}` : "source");
+  const theirs = new Snapshots(ownersGit, snapshots.coverage.over(ownersGit));
+  const borrowed = new Borrowed(snapshots, theirs, (path) => own.includes(path));
+  snapshots.coverage.bar(borrowed.shared.flatMap((path) => [path, `${path}/`]));
+  const owners = new OwnersFolder(theirs, borrowed, folder, replacedOf(data, thread));
+  return { ...site, owners, shared: () => borrowed.shared };
 }
 
 /**
@@ -86,6 +100,12 @@ export async function inheritRules(home: string, parent: string, fork: string): 
   writeJsonFile(originFile(gitDirOf(home, fork)), { enclosing: null, rules } satisfies Origin);
 }
 
+/** Where no sandbox shows the owner's repository in a checkout, a file there tells git where it is. */
+export async function linkRepository({ folder, original, enclosing, owners }: Site): Promise<void> {
+  if (!owners || owners.borrowed.isShownInPlace || !enclosing || enclosing.top !== original) return;
+  await writeFile(join(folder, ".git"), `gitdir: ${enclosing.gitDir}\n`);
+}
+
 /** The `.git` of each repository in the workspace, relative to it. */
 export const nestedGits = ({ snapshots }: Site): string[] =>
   snapshots.coverage.survey.nested.map((folder) => `${folder}/.git`);
@@ -96,8 +116,8 @@ export function surroundingsOf(site: Site, hidesFiles: boolean): Surroundings {
   const above = foldersAbove(original).map((path) => `${path}/.git`);
   return {
     repository: enclosing ? [enclosing.top, enclosing.commonDir] : [],
-    // The original holds the hidden files too, so its copy covers it.
-    shownAt: enclosing || hidesFiles || item ? original : folder,
+    shownAt: original,
+    shared: site.shared,
     history: hidesFiles ? [...new Set([...above, ...(enclosing ? [enclosing.commonDir] : [])])] : undefined,
     gits: [".git", ...nestedGits(site)],
     layers: item?.layers,

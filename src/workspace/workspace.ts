@@ -1,49 +1,34 @@
 import { existsSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
+import { mkdir, readdir } from "node:fs/promises";
 import { hostname } from "node:os";
-import { isAbsolute, join, relative } from "node:path";
+import { isAbsolute, join, normalize, relative } from "node:path";
 import type { Env } from "../base/environment.js";
 import { Stop } from "../base/errors.js";
+import { removeTree } from "../base/files.js";
 import { syncChanges } from "../base/sync.js";
-import { listSome } from "../base/text.js";
 import { claimFolder, type FolderRecord, lastFolder, saveFolder } from "../db/folders.js";
 import type { Lease } from "../db/lease.js";
 import type { Job } from "../job/schema.js";
 import { endCommandsIn } from "./commands/process.js";
 import type { Session } from "./commands/session.js";
-import { logLoss, lookAtCopies } from "./copies/look.js";
-import { clearWay, type Log } from "./copies/undo-losses.js";
+import { clearWay, type Log, logLoss } from "./copies/undo-losses.js";
 import { Dependencies } from "./dependencies.js";
 import { Guarded } from "./guarded.js";
-import { Heartbeat } from "./heartbeat.js";
 import type { ItemCopy } from "./items/copy.js";
 import { listFiles } from "./listing.js";
 import { inPlace, locate, pinnedElsewhere } from "./location.js";
 import { confine, isWithin } from "./paths.js";
-import { copyLargeFiles, snapshotsOfOriginal } from "./private-copy.js";
 import type { Protection } from "./protection.js";
-import { headOf } from "./repository/survey.js";
 import { type RestoreOptions, restore, subjectsOf } from "./restore.js";
 import { openSite, type Site } from "./site.js";
 import { checkOut } from "./snapshots/checkout.js";
 import { ensureTrees, storePack } from "./snapshots/packs.js";
 import { type Change, pathsOf, Trees, withoutNotes } from "./snapshots/trees.js";
 
-/** What differs from a snapshot after a call was cut off, and whose doing that may be. */
-export interface Aftermath {
-  changed: string[];
-  /** Those that changed after the call's run was last known to be alive. */
-  later: string[];
-  /** That run ended in order, so the later changes are certainly a person's. */
-  ended: boolean;
-  headMoved: boolean;
-}
-
 /** A thread's folder while a run holds it: its snapshots, and the record that lets a crash be undone. */
 export class Workspace {
   readonly folder: string;
   readonly trees: Trees;
-  readonly heartbeat: Heartbeat;
   readonly guarded: Guarded;
   readonly dependencies: Dependencies;
   /** Trees known to be in Postgres. Only the latest matter, so this is kept short. */
@@ -55,13 +40,11 @@ export class Workspace {
   private constructor(
     private readonly lease: Lease,
     readonly site: Site,
-    private readonly env: Env,
     private readonly log: Log,
     record: FolderRecord,
   ) {
     this.folder = site.folder;
     this.trees = new Trees(site.snapshots.git);
-    this.heartbeat = new Heartbeat(join(site.snapshots.git.dir, "heartbeat.json"), site.folder);
     this.guarded = new Guarded(site.folder);
     this.dependencies = new Dependencies(site);
     this.#record = record;
@@ -83,19 +66,20 @@ export class Workspace {
       await mkdir(folder, { recursive: true });
     }
     const site = await openSite(job, { home, env }, lease.thread);
-    const workspace = new Workspace(lease, site, env, log, record);
+    const workspace = new Workspace(lease, site, log, record);
     if (!inPlace(job) && !record.ready) {
       site.copies.forgetWatched();
+      site.owners?.borrowed.forget();
       await workspace.dependencies.forget();
     } else if (record.inFlight) {
-      await workspace.dependencies.afterCrash(workspace.heartbeat.lastSign()?.until ?? Date.now());
+      await workspace.dependencies.moveBack();
     }
     return workspace;
   }
 
   /** Over an item's copy. The record is a child's own. A parent that checks merges there changes none. */
-  static async inCopy(lease: Lease, copy: ItemCopy, rules: string[], env: Env, log: Log, record: FolderRecord) {
-    return new Workspace(lease, await copy.openSite(rules), env, log, record);
+  static async inCopy(lease: Lease, copy: ItemCopy, rules: string[], log: Log, record: FolderRecord) {
+    return new Workspace(lease, await copy.openSite(rules), log, record);
   }
 
   get record(): Readonly<FolderRecord> {
@@ -118,7 +102,6 @@ export class Workspace {
 
   async endProcesses(): Promise<void> {
     await this.#session?.endProcesses();
-    this.dependencies.endCall();
     this.#hasProcesses = false;
   }
 
@@ -131,11 +114,18 @@ export class Workspace {
   async resolve(path: string) {
     const { original, hidden, item } = this.site;
     const inOriginal = original && isAbsolute(path) && isWithin(original, path) && !isWithin(this.folder, path);
-    let resolved = await confine(this.folder, hidden, inOriginal ? relative(original, path) : path);
+    const given = inOriginal ? relative(original, path) : path;
+    const isShared = original && this.isShared(normalize(given));
+    let resolved = await confine(isShared ? original : this.folder, hidden, given);
     if (item?.isLayered(resolved.inside))
       resolved = await confine(this.folder, hidden, await item.bringUp(resolved.inside));
     if (this.protection.hides(resolved.inside)) throw new Error(`${path} does not exist, and may not be made.`);
     return resolved;
+  }
+
+  /** Whether this path leads to a file of the owner's own, which may be read and not written. */
+  isShared(path: string): boolean {
+    return this.site.shared().some((shared) => isWithin(`/${shared}`, `/${path}`));
   }
 
   /** Picks up from snapshots that state refers to, fetching them from Postgres if this disk lacks them. */
@@ -152,17 +142,12 @@ export class Workspace {
 
   /** Marks the folder as being changed. Until it is settled, whatever changes in it is the call's doing. */
   async begin(call: string | null): Promise<void> {
-    // After a crash the dead run's heartbeat stays, or a second crash would hide a person's changes behind a newer one.
-    if (!this.#record.inFlight) {
-      await this.lease.assertHeld();
-      this.heartbeat.start(await this.#head());
-    }
     await this.#save({ call, inFlight: true });
   }
 
-  /** Changes the name under which the last call is recorded. */
-  renameCall(call: string): Promise<void> {
-    return this.#save({ call });
+  /** For a call that cannot be undone. The next run takes the folder as it finds it. @param call Its name from now on. */
+  leaveAsItIs(call: string): Promise<void> {
+    return this.#save({ call, inFlight: false });
   }
 
   /** To be called before a file tool writes a file, so that a restore can take the write back. */
@@ -199,40 +184,38 @@ export class Workspace {
     await this.#save({ ready: true, first: this.#record.first ?? snapshot, snapshot, inFlight: false });
   }
 
+  /** Empties a checkout that no state refers to, so that it can be filled anew. */
+  async startOver(): Promise<void> {
+    await this.#save({ ready: false, inFlight: true, first: null, snapshot: null, created: [] });
+    for (const name of await readdir(this.folder)) await removeTree(join(this.folder, name));
+    this.site.copies.forgetWatched();
+    this.site.owners?.borrowed.forget();
+  }
+
   /** Takes a snapshot, and settles on it unless a process may go on writing. */
   async commit(): Promise<string> {
     // Asked first: a process that ends during the snapshot may have written after its file was read.
     this.#hasProcesses = this.#session?.isBusy ?? false;
-    if (!this.#hasProcesses) this.dependencies.endCall();
     const snapshot = await this.take();
     await this.#syncSinceRecord(snapshot);
     await (this.#hasProcesses ? this.#save({ snapshot }) : this.settle(snapshot));
     return snapshot;
   }
 
-  /** Fills this folder from the owner's. */
-  async copyFrom(original: string): Promise<void> {
-    const theirs = await snapshotsOfOriginal(this.site, original);
-    const snapshot = await this.#store(await theirs.take(await this.protection.list(original)));
-    const missing = await copyLargeFiles(original, this.folder, theirs.unstorable);
-    await syncChanges(this.folder, theirs.unstorable);
-    if (missing.length > 0) await this.log({ type: "not_in_copy", paths: listSome(missing) });
-    await this.restore(snapshot);
+  /**
+   * Snapshots the owner's folder, which this one is a checkout of.
+   * @param like A snapshot whose files are covered, even those that git ignores.
+   */
+  async takeOwners(like?: string, forced: string[] = []): Promise<string> {
+    const { owners } = this.site;
+    if (!owners) throw new Stop("failed", "The workspace does not exist on this machine.");
+    await this.lease.assertHeld();
+    return this.store(await owners.snapshot(like, [...forced, ...(await this.protection.list(owners.path))]));
   }
 
   /** A stored tree with these changes made to it. */
   async overlay(tree: string, changes: Change[]): Promise<string> {
-    return this.#store(await this.trees.overlay(tree, changes));
-  }
-
-  /** Looks at what a call that was cut off has left. */
-  async aftermath(snapshot: string): Promise<Aftermath> {
-    const changes = await this.trees.diffWithNotes(await this.take(), snapshot);
-    const changed = subjectsOf(changes);
-    const sign = this.heartbeat.lastSign();
-    if (!sign) return { changed, later: [], ended: false, headMoved: false };
-    const headMoved = sign.head !== (await this.#head());
-    return { changed, later: changed.filter(sign.isLater), ended: sign.ended === true, headMoved };
+    return this.store(await this.trees.overlay(tree, changes));
   }
 
   /** Puts the files of `target` back. What is there now is snapshotted first, so going back never destroys work. */
@@ -274,11 +257,11 @@ export class Workspace {
     await this.lease.assertHeld();
     const { snapshots, copies } = this.site;
     const { files } = await snapshots.contents();
-    const isLater = this.#record.inFlight ? (this.heartbeat.lastSign()?.isLater ?? (() => false)) : undefined;
-    await lookAtCopies(copies, { isLater, inSnapshot: (path) => files.has(path) }, this.log);
+    const loss = await copies.look(!this.#record.inFlight, (path) => files.has(path));
+    if (loss) await logLoss(copies, loss, this.log);
     const snapshot = await snapshots.take([...forced, ...this.#record.created], copies.lastLoss);
     await copies.keep(snapshots.unstorable.filter((path) => !copies.isWatched(path)));
-    return this.#store(snapshot);
+    return this.store(snapshot);
   }
 
   /** Otherwise a power cut could take back what a call wrote, and the next run would take that for a person's edit. */
@@ -289,13 +272,8 @@ export class Workspace {
     await syncChanges(this.folder, pathsOf(await this.trees.diff(recorded, snapshot)));
   }
 
-  /** A copy does not change with the owner's checkout. */
-  async #head(): Promise<string> {
-    const { enclosing, original } = this.site;
-    return enclosing && original === this.folder ? headOf(enclosing, this.env) : "";
-  }
-
-  async #store(tree: string): Promise<string> {
+  /** Puts a tree into Postgres, so that state may refer to it. */
+  async store(tree: string): Promise<string> {
     if (!this.#stored.includes(tree)) await storePack(this.lease, this.trees, tree, this.#stored.at(-1) ?? null);
     this.#stored = [...this.#stored.filter((other) => other !== tree), tree].slice(-8);
     return tree;
@@ -305,6 +283,5 @@ export class Workspace {
     const record = { ...this.#record, ...change };
     await saveFolder(this.lease, record);
     this.#record = record;
-    if (!record.inFlight) this.heartbeat.stop();
   }
 }

@@ -67,6 +67,8 @@ export async function commit(thread: string, flags: JsonOption & { branch?: stri
     table(commits.map(({ commit, subject }) => [commit.slice(0, 8), subject])),
     left_out.length > 0 && `Left out, as git does not track them: ${listSome(left_out, 30)}`,
     `Next: git log --patch ${base ? `${base.slice(0, 12)}..` : ""}${shellWord(branch)}`,
+    // `git switch` refuses while the folder holds the same changes uncommitted.
+    `If the work is in your folder, this switches to the branch and changes no file:\n  git symbolic-ref HEAD ${shellWord(`refs/heads/${branch}`)} && git reset --quiet`,
   ];
   print(flags, made, blocks.filter(Boolean).join("\n\n"));
 }

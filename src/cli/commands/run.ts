@@ -4,6 +4,7 @@ import { UsageError } from "../../base/errors.js";
 import type { ThreadRow } from "../../db/threads.js";
 import type { DriveOptions } from "../../graph/drive.js";
 import { readJobFile } from "../../job/file.js";
+import { whyInPlace } from "../../job/isolation.js";
 import { parseJob } from "../../job/parse.js";
 import { type Job, shellOf } from "../../job/schema.js";
 import type { Settings } from "../../job/settings.js";
@@ -14,7 +15,7 @@ import { checkName } from "../../threads/names.js";
 import { preflight } from "../../threads/preflight.js";
 import { type SettingChanges, settingsFor } from "../../threads/settings.js";
 import { describeSandbox, openShell } from "../../workspace/commands/shell.js";
-import { folderOf } from "../../workspace/location.js";
+import { folderOf, inPlace, landsIn } from "../../workspace/location.js";
 import { withDatabase, withLonghaul } from "../connect.js";
 import { assertGoesWithFile, type JobFlags, withFlags, withVars } from "../job-flags.js";
 import { EXIT_CODES, type JsonOption, print, say, whoAmI } from "../output.js";
@@ -129,11 +130,17 @@ async function sayWhatWillRun(
   const shell = await openShell(shellOf(job), folder, homeFolder(env), env);
   if (job.workspace.hide?.length && !shell.sandbox)
     throw new UsageError(`The job hides files, which takes a sandbox, and ${shell.problem}.`);
-  say(`Folder   ${job.workspace.isolation === "copy" ? "a private copy of " : ""}${job.workspace.path ? folder : own}`);
+  say(`Folder   ${job.workspace.path ? `${folder}, ${describeIsolation(job)}` : own}`);
   say(`Model    ${[...new Set(models.map(({ name, baseUrl }) => `${name} at ${baseUrl}`))].join(", ")}`);
   say(`Sandbox  ${describeSandbox(shell)}`);
   say(`Budget   ${describeBudget(job.budget)}`);
   const unpriced = new Set(models.filter(({ price }) => !price).map(({ name }) => name));
   if (unpriced.size > 0)
     say(`Price    not known for ${[...unpriced].join(", ")}. To count the cost, give --price input=N,output=N`);
+}
+
+function describeIsolation(job: Job): string {
+  const why = whyInPlace(job);
+  if (why || inPlace(job)) return `in place${why ? `, as ${why}` : ""}`;
+  return landsIn(job) ? "where the work lands once it has passed" : "which stays as it is. The work goes on a branch";
 }

@@ -1,4 +1,4 @@
-import { wellFormedJson } from "../../base/text.js";
+import { listSome, wellFormedJson } from "../../base/text.js";
 import { toMessages } from "../../context/messages.js";
 import { type PlainMessage, plainTurns } from "../../models/plain-messages.js";
 import type { ThreadStatus } from "../../status/describe.js";
@@ -6,7 +6,7 @@ import { type Longhaul, servicesOf } from "../../threads/longhaul.js";
 import { threadOrLatest, withLonghaul } from "../connect.js";
 import { EXIT_CODES, type JsonOption, print } from "../output.js";
 import { plainLines } from "../views/progress.js";
-import { statusText, table } from "../views/status.js";
+import { handleOf, statusText, table } from "../views/status.js";
 
 const lookingAt = <T>(thread: string | undefined, look: (longhaul: Longhaul, thread: string) => Promise<T>) =>
   withLonghaul(async (longhaul) => look(longhaul, await threadOrLatest(servicesOf(longhaul), thread)));
@@ -62,6 +62,15 @@ export async function fork(thread: string, point: string, flags: JsonOption & { 
     longhaul.fork(thread, point, { name: flags.name, onLog: plainLines().onLog }),
   );
   print(flags, status, folderAndStatus(status));
+}
+
+export async function apply(thread: string, flags: JsonOption & { unverified?: boolean }): Promise<void> {
+  const status = await withLonghaul((longhaul) => longhaul.apply(thread, { unverified: flags.unverified }));
+  const { applied, workspace } = status;
+  const nothing = flags.unverified
+    ? "The folder has all of the thread's work already."
+    : `There is no verified work that the folder lacks. For the rest: longhaul apply ${handleOf(status)} --unverified`;
+  print(flags, status, applied.length > 0 ? `Wrote to ${workspace}: ${listSome(applied, 50)}` : nothing);
 }
 
 export async function verify(thread: string | undefined, flags: JsonOption): Promise<void> {

@@ -13,7 +13,7 @@ const CHOICES: Partial<Record<Waiting["kind"], { message: string; yes: string; n
   milestone: { message: "Approve this milestone?", yes: "Approve", no: "Reject, and say why" },
   action: { message: "Make these calls?", yes: "Approve", no: "Reject, and say why" },
   in_doubt: { message: "What does the target show?", yes: "Yes, it happened", no: "No, try it again" },
-  files: { message: "What is to become of these files?", yes: "Keep them as they are", no: "Undo them" },
+  branch: { message: "Land the work here?", yes: "Approve", no: "Not now" },
   stuck: { message: "How should it go on?", yes: "Try again", no: "Give a hint" },
 };
 
@@ -44,7 +44,7 @@ export async function askInPlace(status: ThreadStatus): Promise<DecisionInput | 
   if (kind === "in_doubt") return { id, decision: choice === "yes" ? "happened" : "not_happened" };
   const shown = waiting.map((entry) => entry.id);
   if (choice === "yes") return { id: shown, decision: "approve" };
-  if (kind === "files") return { id, decision: "reject" };
+  if (kind === "branch") return undefined;
   if (kind === "stuck") return askForText(id, "answer", "Your hint");
   const rejection = await askForText(id, "reject", "What should be different?");
   return rejection && { ...rejection, id: shown };

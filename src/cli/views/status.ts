@@ -94,8 +94,8 @@ function nextCommands(status: ThreadStatus): string[] {
       return [decide("answer", `${second ? `--to ${id} ` : ""}"your answer"`)];
     case "stuck":
       return [decide("answer", '"a hint"'), decide("approve", id)];
-    case "files":
-      return [decide("approve", id), decide("reject", `${id} -m "undo them"`)];
+    case "branch":
+      return [decide("approve", id)];
     case "in_doubt": {
       const both = [decide("resolve", `${id} --happened`), decide("resolve", `${id} --not-happened`)];
       return waiting.undo ? [...both, decide("reject", `${id} -m "leave it in place"`)] : both;
@@ -144,12 +144,20 @@ export function statusText(status: ThreadStatus): string {
     waitingText(status),
     [...planLines(status, 20), ...childLines(status), spendLine(status)].join("\n"),
     status.tests?.flatMap((summary) => describeTests(summary)).join("\n"),
+    status.checkout !== status.workspace && whereTheWorkIs(status),
     status.branch && `Branch: ${status.branch}`,
     status.follows && `Follows: ${status.follows}`,
     status.parent && `An item of: ${status.parent}`,
     nextText(status),
   ];
   return blocks.filter(Boolean).join("\n\n");
+}
+
+function whereTheWorkIs(status: ThreadStatus): string | undefined {
+  const apply = `longhaul apply ${handleOf(status)} [--unverified]`;
+  if (status.checkout)
+    return `The work is in ${status.checkout}\nIt lands in your folder when it is complete, or with: ${apply}`;
+  return status.status === "cancelled" ? `To take its work into your folder: ${apply}` : undefined;
 }
 
 export function table(rows: string[][]): string {

@@ -26,6 +26,15 @@ export const notes = {
     `A person changed these files while you were stopped: ${listSome(paths, 20)}. Keep their changes, and read the files again before you edit them.`,
   editedMeanwhile: (paths: string[]) =>
     `A person or a program changed these files just now: ${listSome(paths, 20)}. Keep their changes, and read the files again before you edit them.`,
+  conflict: (paths: string[], patch: string) =>
+    sections(
+      `The owner has changed the same part of these files as you: ${listSome(paths, 20)}. They now hold the owner's version, without your change. Read them, and make your change again so that both are kept.`,
+      `Your change was:\n${patch}`,
+    ),
+  builtReset: (paths: string[]) =>
+    `The checks may not rest on changes to installed packages or build output, so these were made anew before the checks ran: ${listSome(paths)}. Make the change in the project's own files.`,
+  notOnBranch: (paths: string[]) =>
+    `The work is delivered as a branch, which cannot carry files that git ignores. So your changes to these were taken out before the checks ran: ${listSome(paths, 20)}. If the work needs them, put them where git does not ignore them.`,
   rejected: (what: string, why: string) => `The owner rejected ${what}: ${why}`,
   alreadyDone: (actions: string[]) =>
     `This job was taken back to an earlier point, but the world was not. These actions have already happened. Do not repeat them, in any wording:\n${listSome(actions, 20)}`,
@@ -42,7 +51,7 @@ export const notes = {
   helperRefused: "The provider refused the helper's prompt, so it was set aside. Ask in another way, or look yourself.",
   hint: (text: string) => `The owner says: ${text}`,
   lateNote:
-    "The owner's latest note came while you were finishing. Do what it asks, if you have not, and then call finish_milestone again.",
+    "The owner's latest note or change came while you were finishing. Do what it asks, if you have not, and then call finish_milestone again.",
   amended: (changes: string[], putBack: string[]) =>
     sections(
       "The owner has amended the job. What failed before may work now.",
@@ -57,7 +66,7 @@ export const notes = {
   standIn: (standIn: string) =>
     `Nothing was run. ${standIn} only stands in for a secret that you are not shown, and writing it would destroy the secret. Leave that line alone: change the others with edit_file, or append to the file with a command.`,
   interruptedAndKept:
-    "This call was interrupted, and was not made again. The owner kept files that it may have changed. Look at them before you go on.",
+    "This call was interrupted, and was not made again. What it had changed could not be undone. Look at them before you go on.",
   /** @param output Undefined after a crash. */
   interrupted: (output: string | undefined) =>
     "This command was interrupted. Its changes to the project's files were undone, but what it wrote to files that git ignores may still be there, and its effects outside them are unknown. Check before you run it again.\n" +

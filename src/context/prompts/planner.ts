@@ -83,7 +83,7 @@ function task({ job, plan }: Situation, reason: PlanningReason, sizes: Sizes): s
     );
   }
   if (reason.why === "note")
-    return "Every milestone passed, and then the owner sent their latest note. Submit only new milestones, with new ids, that do what it asks.";
+    return `Every milestone passed, and then the owner's latest note or change came. Submit only new milestones, with new ids, that do what it asks.\n\n${reason.evidence}`.trim();
   const evidence = clip(reason.evidence, sizes.resultChars);
   if (reason.why === "expand")
     return `${evidence}\n\nLook at the files as they are now, and submit its milestones, with new ids.`;

@@ -13,6 +13,7 @@ import { noteChanges } from "../../run/files.js";
 import type { State, Update } from "../../state.js";
 import { assertRoom } from "../../workspace/location.js";
 import { mergeTrees } from "../../workspace/snapshots/merge.js";
+import { lossNamedBy } from "../../workspace/snapshots/notes.js";
 import { fetchPacks } from "../../workspace/snapshots/packs.js";
 import { type Change, pathsOf } from "../../workspace/snapshots/trees.js";
 import { filesOf } from "../shared/current.js";
@@ -61,20 +62,19 @@ async function changesToMake(run: RunContext, work: Work, ours: string): Promise
   const { trees } = run.workspace;
   const { thread, assignment, milestone } = work;
   await fetchPacks(run.query, trees.git, await listPacks(run.query, thread, "own"));
-  const { changes, conflicts, changesUnstored } = await mergeTrees(trees, {
-    base: assignment.base,
-    ours,
-    theirs: work.snapshot,
-  });
-  if (assignment.unstorable || changesUnstored)
+  const own = await trees.diffWithNotes(assignment.base, work.snapshot);
+  if (assignment.unstorable || own.some(({ path }) => lossNamedBy(path)))
     return { cause: "it changed large or ignored files, which cannot be merged.", evidence: "", needsOwnFolder: true };
-  if (conflicts.length === 0) return changes;
+  const { tree, conflicts } = await mergeTrees(trees, { base: assignment.base, ours, theirs: work.snapshot });
 
   // Each run of a check may leave its log or its report. The latest will do.
   const reports = [...milestone.checks, ...run.job.invariants].flatMap(({ junit }) => junit ?? []);
-  const leftovers = new Set([...reports, ...(await leftByChecks(run.query, thread))]);
-  const real = pathsOf(conflicts).filter((path) => !leftovers.has(path));
-  if (real.length === 0) return [...changes, ...conflicts];
+  const ignored = await run.workspace.site.snapshots.coverage.ignoredAmong(conflicts);
+  const leftByChecking = conflicts.length > 0 ? await leftByChecks(run.query, thread) : [];
+  const ignoredLogs = ignored.filter((path) => /\.log$/.test(path));
+  const leftovers = new Set([...reports, ...leftByChecking, ...ignoredLogs]);
+  const real = conflicts.filter((path) => !leftovers.has(path));
+  if (real.length === 0) return trees.diffWithNotes(ours, tree);
   return { cause: `other work has changed the same part of ${listSome(real)}.`, evidence: "" };
 }
 

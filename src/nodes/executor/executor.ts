@@ -24,5 +24,6 @@ export async function executor(state: State, run: RunContext): Promise<Update> {
     ...(answer.cutOff && { cutOff: true }),
   };
   const steeringRead = digestOfNotes(state.steering);
-  return { ...update, turn, ...(steeringRead !== state.steeringRead && { steeringRead }) };
+  const toldOfConflict = state.files?.conflict && { files: { ...state.files, conflict: undefined } };
+  return { ...update, turn, ...toldOfConflict, ...(steeringRead !== state.steeringRead && { steeringRead }) };
 }

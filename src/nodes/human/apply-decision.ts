@@ -125,9 +125,12 @@ async function updateFor(
     case "in_doubt":
       await settleDoubt(run, entry, decision.decision);
       return {};
-    case "files":
-      await run.changeSettings({ unclearChanges: rejected ? "undo" : "keep" });
+    case "branch": {
+      const { origin } = run.settings;
+      if (origin)
+        await run.changeSettings({ origin: { ...origin, branches: [...(origin.branches ?? []), entry.branch] } });
       return {};
+    }
     case "stuck":
       return { ...resetAttempts(state), ...(text && (await addOwnersNote(notes.hint(text)))) };
     case "stopped":

@@ -43,6 +43,7 @@ export async function human(state: State, run: RunContext): Promise<Update> {
     await run.record({ type: "decision_ignored", problem: String(problem) });
     return {};
   }
+  run.folder.isBehind = true;
   const update = await applyDecision(state, run, parsed.data);
   if (!parsed.data.text) return update;
   const heard = `decision-${parsed.data.id}`;

@@ -7,6 +7,7 @@ import type { State, Update } from "../../state.js";
 import { describeState } from "../../status/describe.js";
 import { asMarkdown } from "../../status/markdown.js";
 import { readReport } from "../../status/report.js";
+import { discardCheckout, landsIn } from "../../workspace/location.js";
 
 const MAX_MESSAGE_CHARS = 12_000;
 
@@ -29,7 +30,7 @@ export async function reporter(state: State, run: RunContext): Promise<Update> {
   if (thread.parent)
     return run.record({ type: "stopped", status: state.status, reason: state.reason }).then(() => ({}));
   const hasEnded = state.status === "complete" || state.status === "cancelled";
-  if (hasEnded && run.folder.isOpen) await run.workspace.dependencies.forget();
+  if (run.folder.isOpen && hasEnded) await run.workspace.dependencies.forget();
   let changed: string | undefined;
   if (run.folder.isOpen && state.files) {
     const changes = await run.workspace.trees.diff(state.files.baseline, state.files.snapshot).catch(() => []);
@@ -37,10 +38,18 @@ export async function reporter(state: State, run: RunContext): Promise<Update> {
   }
   await run.record({ type: "stopped", status: state.status, reason: state.reason, changed });
   if (state.status === "sleeping") return {};
+  if (hasEnded) await clearCheckout(state, run);
   const report = await readReport(
     services,
     state,
     describeState(services.home, thread, state, run.settings, run.ledger.spent),
   );
   return { messages: [new AIMessage(clip(asMarkdown(report), MAX_MESSAGE_CHARS))] };
+}
+
+/** A finished thread's work is in its snapshots, so its checkout would only take up room. One for a branch stays to be looked at. */
+async function clearCheckout({ job }: State, run: RunContext): Promise<void> {
+  if (!landsIn(job)) return run.folder.isOpen ? run.workspace.site.owners?.borrowed.giveBack() : undefined;
+  await run.folder.close();
+  await discardCheckout(run.services.home, run.thread.id);
 }

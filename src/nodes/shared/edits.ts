@@ -3,6 +3,7 @@ import { notes } from "../../context/prompts/notes.js";
 import { appendNote } from "../../context/window.js";
 import type { Using } from "../../run/context.js";
 import { adopt } from "../../run/files.js";
+import { isHalfKept } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { subjectOf } from "../../workspace/snapshots/notes.js";
 import { pathsOf } from "../../workspace/snapshots/trees.js";
@@ -17,7 +18,11 @@ export async function keepEditsSinceStop(state: State, run: Run, present: string
   const before = filesOf(state);
   if (present === before.snapshot) return {};
   const edited = pathsOf(await run.workspace.trees.diff(before.snapshot, present));
-  return { files: await adopt(before, present, run), ...(await tell(state, run, edited, present, false)) };
+  // What a call has left behind is among these changes, so none of them becomes the baseline of a protected file.
+  const { record, protection } = run.workspace;
+  const isTrusted = ({ path }: { path: string }) =>
+    !isHalfKept(record.call) || !protection.covers(subjectOf(path) ?? "");
+  return { files: await adopt(before, present, run, isTrusted), ...(await tell(state, run, edited, present, false)) };
 }
 
 /**

@@ -8,7 +8,7 @@ import { INITIAL } from "../../initial-state.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { readState } from "../../status/read.js";
-import { inPlace } from "../../workspace/location.js";
+import { inPlace, landsIn } from "../../workspace/location.js";
 import { branchName } from "../../workspace/repository/branch.js";
 
 /** What a child starts with, or a follow-up: all that the thread before it learned, and its files if they are in a private folder. */
@@ -31,10 +31,16 @@ export async function inherit(run: RunContext): Promise<Update | undefined> {
   };
   // The conversation starts anew on the same chain, so `recall` searches the earlier one too.
   const learned = { effects, knowledge, window: emptied(earlier.window) };
-  if (inPlace(earlier.job) || !earlier.files) return learned;
-  const { snapshot } = earlier.files;
+  const isInFolder =
+    inPlace(earlier.job) || inPlace(run.job) || (landsIn(earlier.job) && earlier.status === "complete");
+  if (isInFolder || !earlier.files) return learned;
+  const { snapshot, synced } = earlier.files;
   const delivery = earlier.delivery && { ...earlier.delivery, branch: branchName(run.thread), due: undefined };
-  return { ...learned, files: { snapshot, baseline: snapshot, verified: snapshot }, delivery };
+  return {
+    ...learned,
+    files: { snapshot, baseline: snapshot, verified: snapshot, synced: synced && { ...synced, landings: 0 } },
+    delivery,
+  };
 }
 
 /** A child starts with the state that its parent has laid out for it, and with these notes. */

@@ -61,7 +61,7 @@ async function openCopy(
   fill: (workspace: Workspace) => Promise<void>,
 ): Promise<void> {
   const rules = run.settings.copy?.rules ?? [];
-  const workspace = await Workspace.inCopy(run.lease, copy, rules, run.services.env, run.record, record);
+  const workspace = await Workspace.inCopy(run.lease, copy, rules, run.record, record);
   await folder.open(state.job, workspace, await openShellIn(workspace, state, run), () => fill(workspace));
 }
 

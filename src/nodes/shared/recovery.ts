@@ -1,4 +1,5 @@
 import { compareWithLedger } from "../../actions/branches.js";
+import { finishedLandings } from "../../attempts/landing.js";
 import { Stop } from "../../base/errors.js";
 import { syncChanges } from "../../base/sync.js";
 import { clip, listSome } from "../../base/text.js";
@@ -10,16 +11,18 @@ import { lastFolder } from "../../db/folders.js";
 import { patternsOf } from "../../plan/plan.js";
 import type { RunContext, Using } from "../../run/context.js";
 import { undoUnsaved } from "../../run/files.js";
-import { callPosition, halfKept } from "../../run/turn.js";
+import { callPosition } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { runSetupCommand } from "../../workspace/commands/setup.js";
 import { keepCopies } from "../../workspace/keep-copies.js";
 import { inPlace, realFolder } from "../../workspace/location.js";
 import { headOf } from "../../workspace/repository/survey.js";
+import { linkRepository } from "../../workspace/site.js";
 import { Workspace } from "../../workspace/workspace.js";
 import { beginDelivery } from "./delivery.js";
 import { keepEditsSinceStop } from "./edits.js";
 import { openChildsCopy } from "./item-copies.js";
+import { otherBranch } from "./owners-changes.js";
 import { endProcesses } from "./processes.js";
 import { lookAtProtected, openShellIn } from "./shell.js";
 import { warnOfWeakProtection } from "./warnings.js";
@@ -28,7 +31,7 @@ import { warnOfWeakProtection } from "./warnings.js";
  * Opens the workspace, once per run, and makes the disk and the state agree. Three things can have come between
  * them, and the folder's record tells which:
  *
- * - A call is in flight: a crash. The files go back to before the call, unless a person may have changed them since.
+ * - A call is in flight: a crash. The files go back to before the call.
  * - The record names another snapshot: a lost checkpoint, or time travel. The files go back to the state's.
  * - Only the disk differs: a person's edit. State takes it in, and the model is told.
  */
@@ -81,19 +84,25 @@ export async function protectAtStop(state: State, run: RunContext): Promise<Upda
 async function reconcile(state: State, run: RunContext, keepEdits: boolean): Promise<Update> {
   const { workspace } = run;
   if (!state.files) {
-    const snapshot = await firstSnapshot(run);
+    const { snapshot, owners } = await firstSnapshot(run);
     await warnOfWeakProtection(state, run);
     await noteOrigin(run);
     return {
-      files: { snapshot, baseline: snapshot, verified: snapshot },
+      files: {
+        snapshot,
+        baseline: snapshot,
+        verified: snapshot,
+        ...(owners && { synced: { tree: owners, landings: (await finishedLandings(run)).length } }),
+      },
       delivery: await beginDelivery(run, snapshot),
     };
   }
   const { snapshot, baseline, verified } = state.files;
   await workspace.resumeFrom(snapshot, [baseline, verified]);
-  if (keepEdits) await undoLastRun(snapshot, run);
+  if (inPlace(state.job)) await assertOnItsBranch(run);
+  if (keepEdits) await undoUnsaved({ snapshot }, run);
   else await workspace.restore(snapshot, { cause: "checkpoint", keep: [] });
-  await forgetDecision(run);
+  if (!workspace.record.ready) await borrow(run, state.files.synced?.tree);
   await lookAtProtected(workspace, state.files);
 
   const present = await workspace.take();
@@ -113,19 +122,34 @@ async function reconcile(state: State, run: RunContext, keepEdits: boolean): Pro
 async function noteOrigin(run: Using<"changeSettings" | "services" | "workspace">): Promise<void> {
   const { enclosing, original } = run.workspace.site;
   if (!enclosing || !original) return;
-  const [commit] = (await headOf(enclosing, run.services.env)).split("\n");
-  await run.changeSettings({ origin: { folder: original, commit: commit || null } });
+  const { commit, branch } = await headOf(enclosing, run.services.env);
+  await run.changeSettings({ origin: { folder: original, commit: commit || null, branches: [branch] } });
 }
 
-async function undoLastRun(snapshot: string, run: RunContext): Promise<void> {
-  const { call } = run.workspace.record;
-  const keptItsFiles = await undoUnsaved({ snapshot }, run);
-  if (keptItsFiles && call) await run.workspace.renameCall(halfKept(call));
+/** Undoing a call on another branch than it was made on would mix the files of the two. */
+async function assertOnItsBranch(run: RunContext): Promise<void> {
+  const [branch, { origin }] = [await otherBranch(run), run.settings];
+  if (branch === undefined || !origin) return;
+  if (!run.workspace.record.inFlight) return run.changeSettings({ origin: { ...origin, branches: [branch] } });
+  const earlier = origin.branches?.[0] || "the commit that it was on";
+  throw new Stop(
+    "blocked",
+    `A call was cut off, and another branch is now checked out. Switch back to ${earlier}, and resume.`,
+  );
 }
 
-/** The owner's decision on unclear changes holds only for the changes that it was about. */
-async function forgetDecision(run: Using<"changeSettings" | "settings">): Promise<void> {
-  if (run.settings.unclearChanges) await run.changeSettings({ unclearChanges: undefined });
+/** Gives a checkout the owner's ignored and large files. */
+async function borrow(run: RunContext, like: string | undefined): Promise<void> {
+  const { workspace } = run;
+  const { borrowed } = workspace.site.owners ?? {};
+  if (!borrowed) return;
+  run.showActivity("copying the folder");
+  if (like) await workspace.fetch([like, ...(workspace.record.snapshot ? [workspace.record.snapshot] : [])]);
+  await workspace.takeOwners(like);
+  await borrowed.bringIn(run.signal);
+  await linkRepository(workspace.site);
+  if (borrowed.shared.length > 0) await run.record({ type: "shown_read_only", paths: listSome(borrowed.shared) });
+  if (borrowed.leftOut.length > 0) await run.record({ type: "not_in_copy", paths: listSome(borrowed.leftOut) });
 }
 
 async function copyAndWarn(run: RunContext, { fresh }: { fresh: boolean }): Promise<void> {
@@ -133,17 +157,25 @@ async function copyAndWarn(run: RunContext, { fresh }: { fresh: boolean }): Prom
   if (notKept.length > 0) await run.record({ type: "not_kept", paths: listSome(notKept, 20) });
 }
 
-/** Makes the folder ready for a thread whose state has no snapshot yet, and returns one. */
-async function firstSnapshot(run: RunContext): Promise<string> {
+/**
+ * Makes the folder ready for a thread whose state has no snapshot yet.
+ * @returns Its snapshot and, for a checkout, that of the owner's folder which it was made from.
+ */
+async function firstSnapshot(run: RunContext): Promise<{ snapshot: string; owners?: string }> {
   const { workspace, job } = run;
-  const { first, inFlight, snapshot } = workspace.record;
+  const { first, snapshot } = workspace.record;
   const earlier = first ?? snapshot;
-  if (earlier) {
+  let owners: string | undefined;
+  if (job.workspace.path && !inPlace(job)) {
+    await realFolder(job.workspace.path);
+    await workspace.startOver();
+    owners = await workspace.takeOwners();
+    await workspace.restore(owners, { keep: [] });
+    await borrow(run, owners);
+    run.folder.isBehind = false;
+  } else if (earlier) {
     await workspace.resumeFrom(earlier, []);
-    await undoLastRun(earlier, run);
-    await forgetDecision(run);
-  } else if (inFlight && job.workspace.path && !inPlace(job)) {
-    await workspace.copyFrom(await realFolder(job.workspace.path));
+    await undoUnsaved({ snapshot: earlier }, run);
   }
   await lookAtProtected(workspace, null);
   if (!workspace.record.ready && job.setup !== undefined) {
@@ -154,7 +186,7 @@ async function firstSnapshot(run: RunContext): Promise<string> {
   const ready = await workspace.take();
   await workspace.markReady(ready);
   await copyAndWarn(run, { fresh: true });
-  return ready;
+  return { snapshot: ready, owners };
 }
 
 async function runSetup(run: RunContext): Promise<void> {
@@ -167,6 +199,8 @@ async function runSetup(run: RunContext): Promise<void> {
   if (!problem) {
     // `setup` is not run again, so a power cut must not take back what it installed.
     await syncChanges(workspace.folder, ["."]);
+    await workspace.take();
+    await workspace.site.owners?.borrowed.noteSetup();
     // It may have made files that the patterns cover.
     return workspace.guarded.lookAgain();
   }

@@ -22,8 +22,11 @@ export async function openShellIn(
   // A dry run has no network, because it cannot hold back what a command does there.
   const config = { ...written, network: !run.settings.dryRun && written.network };
   const shell = await openShell(config, workspace.folder, home, env, {
-    readOnly: ownersPrograms(state.job, workspace.folder),
-    around: surroundingsOf(workspace.site, workspace.protection.hidesAny),
+    readOnly: ownersPrograms(state.job, workspace.site.original ?? workspace.folder),
+    around: {
+      ...surroundingsOf(workspace.site, workspace.protection.hidesAny),
+      shared: () => workspace.site.shared().filter((path) => !workspace.protection.hides(path)),
+    },
     cacheOf: workspace.site.item && (workspace.site.item.loan?.folder ?? workspace.site.item.family),
     masks: () => workspace.guarded.masks,
   });
@@ -33,6 +36,7 @@ export async function openShellIn(
   if (workspace.protection.hidesAny && !shell.sandbox) {
     throw new Stop("failed", `The job hides files, which takes a sandbox, and ${shell.problem ?? "it is turned off"}.`);
   }
+  if (workspace.site.owners) workspace.site.owners.borrowed.isShownInPlace = shell.sandbox === "bubblewrap";
   if (shell.problem) await run.record({ type: "no_sandbox", problem: shell.problem });
   if (!shell.sandbox && Array.isArray(config.network)) await run.record({ type: "hosts_not_enforced" });
   return shell;

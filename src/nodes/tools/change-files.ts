@@ -1,4 +1,5 @@
 import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { Stop } from "../../base/errors.js";
 import { clip, code, listSome, oneLine } from "../../base/text.js";
 import { watchDependencies } from "../../checks/dependencies.js";
@@ -51,7 +52,8 @@ export async function runChange(run: RunContext, state: State, tool: Tool, args:
 
   await watchDependencies(run);
   await workspace.begin(key);
-  workspace.dependencies.beginCall();
+  if (workspace.site.owners) workspace.site.owners.borrowed.isTouched = true;
+  run.folder.catchUps = 0;
   const result = await runTool(run, { role: "executor", window: state.window }, tool, args).catch(async (error) => {
     if (error instanceof Stop && tool.effect === "command") await keepOutputSoFar(run, key, call);
     throw error;
@@ -85,8 +87,9 @@ async function isOffLimits(
   files: Files,
   target: { absolute: string; inside: string },
 ) {
-  if (ownersPrograms(job, workspace.folder).includes(target.absolute)) return true;
   const path = target.inside;
+  const { original = workspace.folder } = workspace.site;
+  if (workspace.isShared(path) || ownersPrograms(job, original).includes(join(original, path))) return true;
   if (!workspace.protection.covers(path)) return false;
   // Among frozen files, the model may change those that it added.
   const added = (await workspace.trees.diff(files.baseline, files.snapshot)).find((change) => change.path === path);

@@ -1,3 +1,4 @@
+import { keepOnlyWhatIsDelivered } from "../../checks/delivered.js";
 import { settleDependencies } from "../../checks/dependencies.js";
 import { decidingChecks } from "../../checks/final.js";
 import type { Setback } from "../../checks/outcome.js";
@@ -33,8 +34,13 @@ export async function examine(
   const failed = (setback: Setback) => ({ update, setback: { ...setback, falseClaim: true } });
   const isFinal = concludes && needsConclusion(start, run);
 
-  if (isFinal) {
-    const settled = await settleDependencies(run, filesOf(start), trustedPatterns(start.job, start.plan));
+  const { owners } = run.workspace.site;
+  if (owners?.borrowed.isTouched) await owners.borrowed.bringBackMissing(run.signal);
+  if (owners ? concludes : isFinal) {
+    const trust = trustedPatterns(start.job, start.plan);
+    const settled = await (owners
+      ? keepOnlyWhatIsDelivered(run, owners, filesOf(start), { trust, asBranch: start.delivery !== null })
+      : settleDependencies(run, filesOf(start), trust));
     update.files = settled.files;
     if (settled.dependencies) update.checking = { ...start.checking, dependencies: settled.dependencies };
     if (settled.note) update.window = await appendNote(run, start.window, settled.note);

@@ -4,6 +4,7 @@ import { distinct, isGroup, type Milestone, updateMilestone, withChildren } from
 import type { RunContext } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
+import { keepCopies } from "../../workspace/keep-copies.js";
 import { pathsOf } from "../../workspace/snapshots/trees.js";
 import { filesOf } from "../shared/current.js";
 import { accept, deliverDue } from "../shared/delivery.js";
@@ -27,6 +28,10 @@ export async function finish(state: State, run: RunContext, milestone: Milestone
     milestone.approve || (milestone.parent === undefined && state.job.approve.includes("milestones"));
   if (milestone.item || !needsApproval) {
     const accepted = await accept(state, run, milestone);
+    // The ignored files that the milestone has made get copies, so that a later rollback can bring them back.
+    const { site } = run.workspace;
+    if (site.owners && milestone !== state.plan.milestones.at(-1))
+      await keepCopies(site, { sandboxed: true, fresh: false });
     const delivered = { ...passed, ...accepted, ...(await deliverDue({ ...state, ...accepted }, run)) };
     if (!milestone.item) return delivered;
     return {

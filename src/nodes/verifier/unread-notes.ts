@@ -7,22 +7,30 @@ import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 
 /**
- * If the job is about to end with a note that no executor has read, hands it back. That costs no attempt. Before the
+ * If the job is about to end with a note or a conflict that no executor has read of, hands it back. That costs no attempt. Before the
  * last milestone there is nothing to do, as the next prompt holds the note.
  */
 export async function handBackForNotes(state: State, run: Using<"redact" | "transcript">): Promise<Update | undefined> {
-  const { plan, steering, steeringRead, turn } = state;
+  const { plan, steering, steeringRead, turn, files } = state;
+  const { conflict = "" } = files ?? {};
   const last = plan.milestones.at(-1);
-  if (!last || steering.length === 0 || steeringRead === digestOfNotes(steering)) return undefined;
+  const isUnread = steering.length > 0 && steeringRead !== digestOfNotes(steering);
+  if (!last || !(isUnread || conflict)) return undefined;
   const current = currentMilestone(plan);
   const isBeingClaimed = current === last && turn.phase === "verifying" && turn.objection === undefined;
   if (current && !isBeingClaimed) return undefined;
 
+  const told = files && conflict ? { files: { ...files, conflict: undefined } } : {};
   if (isGroup(last))
-    return { planning: { why: "note", evidence: "", turns: 0, refusals: 0 }, window: emptied(state.window) };
+    return {
+      ...told,
+      planning: { why: "note", evidence: conflict, turns: 0, refusals: 0 },
+      window: emptied(state.window),
+    };
   // The work goes on, so its turns stay in the window.
   const { fold: _calledOff, ...window } = state.window;
   return {
+    ...told,
     plan: updateMilestone(plan, last.id, { status: "active" }),
     turn: NEW_ATTEMPT,
     window: await appendNote(run, window, notes.lateNote),

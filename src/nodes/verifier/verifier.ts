@@ -18,12 +18,12 @@ import type { RunContext } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../shared/current.js";
-import { publish } from "../shared/delivery.js";
 import { keepEditsSinceCall } from "../shared/edits.js";
 import { failAttempt, repair, waitForHelp } from "../shared/escalation.js";
 import { anotherRound, nextItem } from "../shared/items.js";
 import { endProcesses } from "../shared/processes.js";
 import { stopped } from "../shared/waiting.js";
+import { catchUpForFinalChecks, deliver, howToInstall } from "./deliver.js";
 import { examine } from "./examine.js";
 import { finish } from "./finish.js";
 import { startMilestone } from "./start-milestone.js";
@@ -42,9 +42,13 @@ export async function verifier(state: State, run: RunContext): Promise<Update> {
   if (edits) return edits;
   const handedBack = await handBackForNotes(state, run);
   if (handedBack) return handedBack;
+  const caughtUp = (!milestone || isLast(state, milestone)) && (await catchUpForFinalChecks(state, run));
+  if (caughtUp) return caughtUp;
   if (!milestone) return verifyJob(state, run);
   return milestone.items ? endRound(state, run, milestone, milestone.items) : verifyMilestone(state, run, milestone);
 }
+
+const isLast = ({ plan }: State, milestone: Milestone) => milestone === plan.milestones.at(-1) && !milestone.item;
 
 async function verifyMilestone(state: State, run: RunContext, milestone: Milestone): Promise<Update> {
   const { baseline, verified } = filesOf(state);
@@ -52,7 +56,7 @@ async function verifyMilestone(state: State, run: RunContext, milestone: Milesto
     checks: distinct([...milestone.checks, ...state.job.invariants]),
     since: milestone.expand ? baseline : verified,
     // The job is concluded with its last milestone, so that the executor, and not the planner, hears what is wrong.
-    concludes: milestone === state.plan.milestones.at(-1) && !milestone.item,
+    concludes: isLast(state, milestone),
   });
   if (pending) return update;
   const checked = { ...state, ...update };
@@ -94,9 +98,13 @@ async function handIn(state: State, run: RunContext, assignment: Assignment): Pr
   if (failure && assignment.failed.length === assignment.items.length)
     return stopped(run, new Stop("failed", `Its work is given up: ${failure.cause}`, { final: true }));
   const reason = "Its checks passed, in its own copy.";
-  await run.record({ type: "job_verified", reason, proof: proofOf(state) });
-  const unstorable = run.workspace.site.snapshots.unstorable.length > 0;
-  return { status: "complete", reason, ...(unstorable && { assignment: { ...assignment, unstorable } }) };
+  // Its copy does not outlast it, so the ignored files that it has made go into its snapshot.
+  const { workspace } = run;
+  const results = (await workspace.site.item?.results(workspace.site)) ?? [];
+  const files = results.length > 0 ? { ...filesOf(state), snapshot: await workspace.take(results) } : filesOf(state);
+  await run.record({ type: "job_verified", reason, proof: proofOf({ ...state, files }) });
+  const unstorable = workspace.site.snapshots.unstorable.length > 0;
+  return { status: "complete", reason, files, ...(unstorable && { assignment: { ...assignment, unstorable } }) };
 }
 
 async function verifyJob(state: State, run: RunContext): Promise<Update> {
@@ -110,8 +118,9 @@ async function verifyJob(state: State, run: RunContext): Promise<Update> {
   if (pending) return update;
   const checked = { ...state, ...update };
   if (setback) return { ...update, ...(await repair(checked, run, setback)) };
-  await publish(state.delivery, run);
-  const reason = `The ${author}'s checks passed${run.settings.dryRun ? ", in a dry run" : ""}.`;
+  const again = await deliver(checked, run);
+  if (again) return { ...update, ...again };
+  const reason = `The ${author}'s checks passed${run.settings.dryRun ? ", in a dry run" : ""}.${await howToInstall(checked, run)}`;
   await run.record({ type: "job_verified", reason, proof: proofOf(checked) });
   return { ...update, status: "complete", reason };
 }

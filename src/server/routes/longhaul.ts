@@ -101,6 +101,9 @@ export function longhaulRoutes(backend: Backend): Hono {
       const given = await bodyAs(z.object({ branch: z.string().optional() }), c.req);
       return c.json(await longhaul.commit(c.var.id, given));
     })
+    .post("/apply", async (c) =>
+      c.json(await longhaul.apply(c.var.id, await bodyAs(z.object({ unverified: z.boolean().optional() }), c.req))),
+    )
     .post("/cancel", async (c) =>
       c.json(await longhaul.cancel(c.var.id, await bodyAs(z.object({ undo: z.boolean().optional() }), c.req))),
     )

@@ -11,6 +11,7 @@ import { Protection } from "../../workspace/protection.js";
 import { branchName, GitBranch } from "../../workspace/repository/branch.js";
 import { exportChanges } from "../../workspace/repository/export.js";
 import { type Checkout, checkoutAround, GitRefused } from "../../workspace/repository/owners-git.js";
+import { mergeTrees } from "../../workspace/snapshots/merge.js";
 import { type Change, pathsOf, type Trees } from "../../workspace/snapshots/trees.js";
 import { changesBeforeWork, committedFiles, ignoredAmong, nestedAround } from "./owners-changes.js";
 import { type Stage, stagesOf } from "./stages.js";
@@ -124,8 +125,10 @@ async function stepsThrough(trees: Trees, stagesByThread: Stage[][], before: Cha
   for (const stages of stagesByThread) {
     for (const [index, { files, message, date }] of stages.entries()) {
       // A baseline takes in people's edits, and a follow-up's starts as the files that it found.
-      const edits = last && (await trees.diff(index === 0 ? last.snapshot : last.baseline, files.baseline));
-      const start = last && edits ? await trees.overlay(last.snapshot, edits) : files.baseline;
+      const base = index === 0 ? last?.snapshot : last?.baseline;
+      const merged = last && base && (await mergeTrees(trees, { base, ours: last.snapshot, theirs: files.baseline }));
+      const start = merged ? merged.tree : files.baseline;
+      const edits = last && (await trees.diff(last.snapshot, start));
       steps.push({ by: "owner", changes: edits ?? before, message: edits ? MEANWHILE : BEFORE, date });
       steps.push({ by: "model", changes: await trees.diff(start, files.snapshot), message, date });
       last = files;

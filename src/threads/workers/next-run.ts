@@ -7,7 +7,7 @@ import { msUntilWake } from "../../graph/drive.js";
 import { budgetOf, type Settings } from "../../job/settings.js";
 import { loadThread, standingDecisions, type Thread } from "../../status/read.js";
 import { readLoan } from "../../workspace/items/loan.js";
-import { inPlace, pinnedElsewhere } from "../../workspace/location.js";
+import { homeOfWork, pinnedElsewhere } from "../../workspace/location.js";
 import type { ThreadServices } from "../services.js";
 
 const ASK_OTHERS_MS = 1000;
@@ -31,7 +31,7 @@ export async function nextRun(
 
   const { job } = thread.state;
   const host = (await lastFolder(db.query, id))?.host ?? (JSON.parse(row.settings) as Settings).host;
-  const folder = inPlace(job);
+  const folder = homeOfWork(job);
   if (pinnedElsewhere(job, home, id, host) || (!host && folder && !existsSync(folder))) return later(ASK_OTHERS_MS);
   const { copy } = JSON.parse(row.settings) as Settings;
   if (row.parent && !copy?.anywhere && !readLoan(home, row.parent)) return later(ASK_OTHERS_MS);

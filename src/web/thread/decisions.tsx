@@ -42,7 +42,7 @@ function titleOf({ kind, undo, patch, opinion }: Entry): string {
     milestone: "Approve this milestone?",
     question: "It has a question",
     in_doubt: "Did this happen?",
-    files: "Are these changes yours?",
+    branch: "Land the work on another branch?",
     stuck: "It is stuck",
   };
   return titles[kind] ?? "";
@@ -78,14 +78,8 @@ function Choices({ entry: { id, kind, undo, patch }, thread }: { entry: Entry; t
       </Settled>
     );
   }
-  if (kind === "files") {
-    return (
-      <Settled on={id}>
-        {button("approve", "Keep them as they are", "primary")}
-        {button("reject", "Undo them")}
-      </Settled>
-    );
-  }
+  if (kind === "branch")
+    return <Settled on={id}>{button("approve", "Land it on what is checked out", "primary")}</Settled>;
   if (kind === "question" || kind === "stuck") {
     const isStuck = kind === "stuck";
     return (

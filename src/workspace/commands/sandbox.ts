@@ -15,6 +15,8 @@ export interface Surroundings {
   gits: string[];
   /** With hidden files: all of git's directories, which commands must not read. */
   history?: string[];
+  /** Paths in the workspace at which commands see the owner's own files, read-only. */
+  shared?(): readonly string[];
   /** For an item's copy: large folders of its parent's, which show through the copy's own. */
   layers?: Layers;
 }
@@ -29,7 +31,7 @@ export interface Layers {
 }
 
 /** What a sandboxed command may see and change. All paths are real and absolute. */
-export interface SandboxPolicy extends Pick<Surroundings, "shownAt" | "gits" | "history" | "layers"> {
+export interface SandboxPolicy extends Pick<Surroundings, "shownAt" | "gits" | "history" | "layers" | "shared"> {
   folder: string;
   home: string;
   cache: string;
@@ -60,7 +62,7 @@ const HOME_TOOLCHAINS = `.nvm .fnm .volta .asdf .bun/bin .deno/bin .pyenv .rbenv
 const real = (paths: string[]) => [...new Set(paths.filter(existsSync).map((path) => realpathSync(path)))];
 
 export function policyFor(folder: string, data: string, cache: string, env: Env, around?: Surroundings): SandboxPolicy {
-  const { repository = [], shownAt = folder, gits = [".git"], history, layers } = around ?? {};
+  const { repository = [], shownAt = folder, gits = [".git"], history, layers, shared } = around ?? {};
   const home = env.HOME || homedir();
   const hidden = real([home, data, tmpdir(), "/home", "/root", "/Users", "/tmp", "/var/tmp", "/run", "/mnt", "/media"])
     .filter((path) => path !== "/")
@@ -73,7 +75,7 @@ export function policyFor(folder: string, data: string, cache: string, env: Env,
     .map(dirname);
   // A package inside a monorepo resolves its dependencies, and finds its repository, further up.
   const above: string[] = [];
-  for (let path = dirname(folder); path !== "/"; path = dirname(path)) {
+  for (let path = dirname(shownAt); path !== "/"; path = dirname(path)) {
     above.push(join(path, "node_modules"), join(path, ".git"));
   }
   // Longhaul's data is hidden again on top of these, but no other hidden folder is.
@@ -85,6 +87,7 @@ export function policyFor(folder: string, data: string, cache: string, env: Env,
       existsSync(path) &&
       // The model can turn anything in the workspace into a link to somewhere private.
       !isWithin(folder, path) &&
+      !isWithin(shownAt, path) &&
       hidden.some((secret) => isWithin(secret, path)) &&
       !hidden.some((secret) => isWithin(realpathSync(path), secret)),
   );
@@ -103,13 +106,12 @@ export function policyFor(folder: string, data: string, cache: string, env: Env,
     gits,
     history,
     layers,
+    shared,
   };
 }
 
 export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
   const { folder, cache, data, shownAt, masks, history, layers, copy, supervisor } = policy;
-  // Files are hidden, and folders layered, only where the workspace is shown, so it is then shown only once.
-  const places = history || layers ? [shownAt] : [...new Set([shownAt, folder])];
   const readOnly = (path: string) => ["--ro-bind-try", path, path];
   return [
     ...["bwrap", "--die-with-parent", "--new-session", "--unshare-all", "--cap-drop", "ALL"],
@@ -119,8 +121,9 @@ export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
     ...policy.toolchains.flatMap(readOnly),
     ...(network ? real(["/etc/resolv.conf"]).flatMap(readOnly) : []),
     ...(policy.toolchains.some((path) => isWithin(path, data)) ? ["--tmpfs", data] : []),
-    ...places.flatMap((place) => ["--bind", copy?.folder ?? folder, place]),
-    ...(isWithin(folder, data) ? ["--tmpfs", data] : []),
+    ...["--bind", copy?.folder ?? folder, shownAt],
+    ...(isWithin(shownAt, data) ? ["--tmpfs", data] : []),
+    ...sharedPaths(policy).flatMap(readOnly),
     ...(masks ? maskingMounts(masks, folder, shownAt) : []),
     ...(layers ? layeringMounts(layers, copy?.folder ?? folder, shownAt) : []),
     ...mountableGits(policy).flatMap((path) => readOnly(join(shownAt, path))),
@@ -134,6 +137,8 @@ export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
     ...["--bind", copy?.cache ?? cache, cache, "--chdir", shownAt, "--"],
   ];
 }
+
+const sharedPaths = ({ shared, shownAt }: SandboxPolicy) => shared?.().map((path) => join(shownAt, path)) ?? [];
 
 /** What a command writes in such a folder lands in the copy. One that is no longer a plain folder on both sides is left out. */
 export function layeringMounts({ paths, below, scratch }: Layers, folder: string, shownAt: string): string[] {
@@ -177,12 +182,15 @@ export function seatbelt(policy: SandboxPolicy, network: boolean): string[] {
     ...(masks?.entries.map((path) => join(folder, path)) ?? []),
     ...(history ? [...history, ...gits] : []),
   ];
+  const lent = [...sharedPaths(policy), ...(history ? [] : policy.gits.map((path) => join(policy.shownAt, path)))];
   const values: string[] = [];
   const under = (paths: string[]) => paths.map((path) => `(subpath (param "P${values.push(path)}"))`).join(" ");
   const profile = [
     "(version 1) (allow default) (deny file-write*)",
     `(deny file-read-data ${under(policy.hidden)})`,
-    `(allow file-read-data ${under([folder, ...real(policy.toolchains), ...(supervisor ? [supervisor.code] : [])])})`,
+    // A check must not test the original in place of its checkout.
+    `(deny file-read-data ${under([policy.shownAt])})`,
+    `(allow file-read-data ${under([folder, ...lent, ...real(policy.toolchains), ...(supervisor ? [supervisor.code] : [])])})`,
     `(allow file-write* (subpath "/dev") ${under([folder])})`,
     `(deny file-write* ${under([...gits, ...policy.readOnly])})`,
     isWithin(policy.data, folder) ? "" : `(deny file-read-data file-write* ${under([policy.data])})`,

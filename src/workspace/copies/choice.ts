@@ -17,6 +17,11 @@ const REBUILDABLE = new Set(
 /** A folder that holds one of these says of itself that it is a cache or a Python environment. */
 const REBUILDABLE_MARKS = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
+/** @param names The folder's entries. */
+export function isBuiltFolder(path: string, stats: Stats, names: string[]): boolean {
+  return (REBUILDABLE.has(basename(path)) && !stats.isFile()) || names.some((name) => REBUILDABLE_MARKS.includes(name));
+}
+
 export interface Candidate {
   path: string;
   bytes: number;
@@ -44,12 +49,10 @@ export function candidatesAmong(folder: string, entries: readonly string[]): Can
   const collect = (path: string, found: Candidate[]): void => {
     const stats = statusOf(path);
     if (!stats || found.length > MAX_COPY_FILES) return;
-    const isFolder = stats.isDirectory();
-    if (REBUILDABLE.has(basename(path)) && (!stats.isFile() || basename(path) === ".DS_Store")) return;
+    const names = stats.isDirectory() && !isRepository(path) ? namesIn(path) : [];
+    if (isBuiltFolder(path, stats, names) || basename(path) === ".DS_Store") return;
     if (isRepository(path) || stats.isFile() || stats.isSymbolicLink())
       found.push({ path, bytes: bytesOf(path, stats) });
-    const names = isFolder && !isRepository(path) ? namesIn(path) : [];
-    if (names.some((name) => REBUILDABLE_MARKS.includes(name))) return;
     for (const name of names) collect(`${path}/${name}`, found);
   };
   return entries.flatMap((entry) => {

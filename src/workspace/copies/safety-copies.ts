@@ -133,9 +133,10 @@ export class SafetyCopies {
 
   /**
    * Looks at the watched files. What a call has done to them is entered as a loss.
+   * @param isAtRest No call is in flight, so a person has made the changes.
    * @param inSnapshot A snapshot holds this file by now, and so takes care of it.
    */
-  async look(byPerson: (path: string) => boolean, inSnapshot: (path: string) => boolean): Promise<Loss | undefined> {
+  async look(isAtRest: boolean, inSnapshot: (path: string) => boolean): Promise<Loss | undefined> {
     const statusOf = statusIn(this.folder);
     const lost: LostFile[] = [];
     let anyDiffers = false;
@@ -147,7 +148,7 @@ export class SafetyCopies {
       anyDiffers = true;
       file.seen = seen;
       if (inSnapshot(path)) continue;
-      if (byPerson(path)) {
+      if (isAtRest) {
         file.personAfter = this.#ledger.losses;
         const copied = stats?.isFile() && stats.size <= QUICK_COPY_BYTES && (await this.#copy(path, file));
         if (copied && (file.turns ?? 0) < MAX_TURNS) file.reported = false;
@@ -161,22 +162,6 @@ export class SafetyCopies {
     if (lost.length > 0) return this.#enter(lost);
     if (anyDiffers) this.#save();
     return undefined;
-  }
-
-  /**
-   * Keeps the earlier versions of files that changed after a call was cut off. The call may have removed or changed them
-   * first, unseen, and the next look would take that for the person's doing. The loss is on no branch, so nothing undoes it.
-   */
-  async keepEarlierVersions(isLater: (path: string) => boolean): Promise<Loss | undefined> {
-    const statusOf = statusIn(this.folder);
-    const unclear = [...this.#watched].filter(
-      ([path, { seen, copied }]) => seen && copied && isLater(path) && seen !== fingerprintOf(statusOf(path)),
-    );
-    if (unclear.length === 0) return undefined;
-    const loss = this.#newLoss(unclear.map(([path]) => ({ path, how: "replaced" })));
-    await this.#writeWithCopies(loss);
-    this.#save();
-    return loss;
   }
 
   /** To be called before a file tool overwrites a file that no snapshot holds. Throws if it cannot be copied. */

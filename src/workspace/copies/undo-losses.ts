@@ -101,3 +101,12 @@ export async function clearWay(copies: SafetyCopies, paths: string[], log: Log):
 }
 
 const pathsIn = (undos: Undo[]) => undos.map(({ path }) => path);
+
+/** Tells the owner what a call has done to files that no snapshot holds. */
+export async function logLoss({ losses }: SafetyCopies, loss: Loss, log: Log): Promise<void> {
+  const paths = loss.files.map(({ path }) => path);
+  const copied = paths.filter((path) => losses.hasCopy(loss, path));
+  const uncopied = paths.filter((path) => !losses.hasCopy(loss, path));
+  if (copied.length > 0) await log({ type: "copy_kept", paths: listSome(copied), command: losses.commandToGet(loss) });
+  if (uncopied.length > 0) await log({ type: "lost_for_good", paths: listSome(uncopied), spared: "" });
+}

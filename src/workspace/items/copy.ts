@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, realpath, rename, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { copyExactly, copyFast, readJsonFile, removeTree, writeJsonFile } from "../../base/files.js";
 import { syncChanges } from "../../base/sync.js";
+import { listUnstored, unstoredEntries } from "../aside/unstored.js";
 import type { Layers } from "../commands/sandbox.js";
 import { SafetyCopies } from "../copies/safety-copies.js";
 import { assertRoom, itemCopiesOf } from "../location.js";
@@ -15,6 +16,8 @@ import { Snapshots } from "../snapshots/snapshots.js";
 import { type Loan, lentIn, readLoan } from "./loan.js";
 
 export const SPARE = "spare";
+/** A file's time is by a clock that may lag this much behind. */
+const CLOCK_LAG_MS = 20;
 
 /** A copy is named for the lease that uses it, so that a run which has lost its lease shares none with the next. */
 export const copyName = (thread: string, lease: number): string => `${encodeURIComponent(thread)}.${lease}`;
@@ -25,6 +28,7 @@ export const copyName = (thread: string, lease: number): string => `${encodeURIC
  */
 export class ItemCopy {
   readonly folder: string;
+  #filledAt = 0;
 
   private constructor(
     private readonly dir: string,
@@ -81,6 +85,7 @@ export class ItemCopy {
       enclosing: loan?.enclosing ?? null,
       snapshots,
       copies,
+      shared: () => loan?.shared ?? [],
       item: this,
     };
   }
@@ -93,6 +98,7 @@ export class ItemCopy {
       await this.#startOver();
       await snapshots.overwriteDisk(snapshot, []);
     });
+    this.#filledAt = Date.now() - CLOCK_LAG_MS;
     const { loan, layers } = this;
     if (!loan || !layers) return;
     const statusOf = statusIn(this.folder);
@@ -103,6 +109,16 @@ export class ItemCopy {
       await mkdir(join(this.folder, path), { recursive: true });
       await mkdir(join(layers.scratch, String(index)), { recursive: true });
     }
+  }
+
+  /** The ignored files that have been written here since the folder was filled. What is lent keeps its older times. */
+  async results({ snapshots }: Site): Promise<string[]> {
+    const isLeftOut = (path: string) => this.loan?.shared.includes(path) || basename(path).startsWith(".env");
+    const { files } = listUnstored(this.folder, await unstoredEntries(snapshots), isLeftOut);
+    const statusOf = statusIn(this.folder);
+    return [...files.keys()].filter(
+      (path) => statusOf(path)?.isFile() && Number(statusOf(path)?.mtimeMs) >= this.#filledAt,
+    );
   }
 
   /** Spares these paths when the folder is next filled, as they are costly to make. */

@@ -23,6 +23,8 @@ export interface Loan {
   small: string[];
   large: string[];
   layered: string[];
+  /** The owner's paths that the parent sees read-only. */
+  shared: readonly string[];
 }
 
 const SMALL = { bytes: 5_000_000, entries: 300 };
@@ -44,14 +46,14 @@ export async function lend(
   const isLonghauls = (path: string) =>
     hidden.some((part) => isWithin(`/${part}`, `/${path}`) || isWithin(`/${path}`, `/${part}`));
   const paths = [...new Set(unstored.map((path) => path.replace(/\/$/, "")))].filter(
-    (path) => !CACHES.test(basename(path)) && !isLonghauls(path),
+    (path) => !CACHES.test(basename(path)) && !isLonghauls(path) && !site.shared().includes(path),
   );
   const large = paths.filter((path) => !isSmall(join(folder, path)));
   const folders = large.filter((path) => lstatSync(join(folder, path)).isDirectory());
   await mkdir(itemCopiesOf(home, parent), { recursive: true, mode: 0o700 });
   const layered = sandboxed && folders.length > 0 && (await canLayer(itemCopiesOf(home, parent))) ? folders : [];
   const loan: Loan = {
-    ...{ folder, enclosing, survey, layered },
+    ...{ folder, enclosing, survey, layered, shared: site.shared() },
     objects: join(snapshots.git.dir, "objects"),
     shownAt: surroundingsOf(site, hidesFiles).shownAt,
     small: paths.filter((path) => !large.includes(path)),
@@ -61,7 +63,12 @@ export async function lend(
   return loan;
 }
 
-export const lentIn = ({ small, large, layered }: Loan): string[] => [...small, ...large, ...layered];
+export const lentIn = ({ small, large, layered, shared }: Loan): string[] => [
+  ...small,
+  ...large,
+  ...layered,
+  ...shared,
+];
 
 /** Whether a machine that has only the snapshot can make the same folder. */
 export const canBeRebuilt = (loan: Loan, hasSetup: boolean): boolean =>

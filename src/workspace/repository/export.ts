@@ -1,7 +1,7 @@
+import { lstatSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { statusIn } from "../paths.js";
-import { changedLargeFiles } from "../private-copy.js";
 import type { Site } from "../site.js";
 import type { Git } from "../snapshots/git.js";
 import { type Change, indexInfo, pathsOf } from "../snapshots/trees.js";
@@ -35,4 +35,15 @@ export async function changedFilesOf(site: Site, changes: Change[], folder: stri
     edits.set(path, statusOf(path) ? { path, source: join(site.folder, path) } : { path });
   }
   return [...edits.values()];
+}
+
+/** The large files that the copy has and the owner's folder has not, or not so, and those that the copy has lost. */
+function changedLargeFiles({ folder, snapshots, copies }: Site, original: string): string[] {
+  const [inCopy, inOriginal] = [statusIn(folder), statusIn(original)];
+  const differs = (path: string) => {
+    const [ours, theirs] = [lstatSync(join(folder, path)), inOriginal(path)];
+    // A copy's time is kept only to the millisecond.
+    return ours.size !== theirs?.size || Math.abs(ours.mtimeMs - theirs.mtimeMs) > 1;
+  };
+  return [...snapshots.unstorable.filter(inCopy).filter(differs), ...copies.watched.filter((path) => !inCopy(path))];
 }

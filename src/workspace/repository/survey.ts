@@ -47,9 +47,14 @@ export async function findEnclosing(folder: string, env: Env): Promise<Enclosing
   return { top, gitDir, commonDir: resolve(folder, commonDir) };
 }
 
-/** The commit and the branch that are checked out, in one text. */
-export function headOf(enclosing: Enclosing, env: Env): Promise<string> {
-  return readerOf(enclosing, enclosing.top, env).ask(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD"]);
+/** What is checked out. There is no commit in a new repository, and no branch on a detached HEAD. */
+export async function headOf(enclosing: Enclosing, env: Env): Promise<{ commit: string; branch: string }> {
+  const git = readerOf(enclosing, enclosing.top, env);
+  const [commit, branch] = await Promise.all([
+    git.ask(["rev-parse", "--verify", "--quiet", "HEAD"]),
+    git.ask(["symbolic-ref", "--quiet", "--short", "HEAD"]),
+  ]);
+  return { commit, branch };
 }
 
 /** @param findNested Lists the nested repositories that these rules do not ignore. */

@@ -24,7 +24,7 @@ export interface GitOptions {
   input?: string | Buffer;
   /** Uses a spare index, for building a tree that is not the one on disk. */
   scratch?: boolean;
-  /** Exit code 1 means "no match" for this command. */
+  /** Exit code 1 is an answer of this command, such as "no match", and no failure. */
   mayFindNothing?: boolean;
 }
 

@@ -1,71 +1,62 @@
-import { readFile, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { Stop } from "../../base/errors.js";
 import { foldersAbove } from "../paths.js";
-import { assertSucceeded, type Git } from "./git.js";
-import { isNote, lossNamedBy } from "./notes.js";
-import type { Change, Trees } from "./trees.js";
+import type { Git } from "./git.js";
+import { isNote } from "./notes.js";
+import type { Trees } from "./trees.js";
 
-/* A three-way merge of snapshots. `git merge-tree` is not used, as it needs a newer git than long-term releases have. */
+export interface Sides {
+  base: string;
+  ours: string;
+  theirs: string;
+}
 
-export interface MergePlan {
-  /** Their changes that apply as they are. */
-  taken: Change[];
-  /** Files that both sides have edited, and whose lines are to be merged. */
-  edited: { ours: Change; theirs: Change }[];
+export interface Merged {
+  tree: string;
+  /** The files in which our change was given up. */
   conflicts: string[];
 }
 
-const isFile = ({ mode }: Change) => mode.startsWith("100");
+/** A file that is moved is followed. One that is added to a folder which the other side has moved stays where it is. */
+const MERGE_TREE = ["-c", "merge.directoryRenames=false", "merge-tree", "--write-tree", "--name-only", "--no-messages"];
+const IDENTITY = ["-c", "user.name=Longhaul", "-c", "user.email=longhaul@localhost"];
+/** Git's exit code for an option that it does not know. */
+const BAD_USAGE = [128, 129];
 
-/** Sorts their changes by how they meet ours. Both lists lead from the same tree. */
-export function planMerge(ours: Change[], theirs: Change[]): MergePlan {
-  const ourChanges = new Map(ours.map((change) => [change.path, change]));
-  const ourFiles = new Set(ours.filter(({ status }) => status !== "deleted").map(({ path }) => path));
-  const ourFolders = new Set([...ourFiles].flatMap(foldersAbove));
-  const plan: MergePlan = { taken: [], edited: [], conflicts: [] };
-  // A note of a loss is about the safety copies of one folder, and means nothing in another.
-  for (const change of theirs.filter(({ path }) => !lossNamedBy(path))) {
-    const { path, status, mode, blob } = change;
-    const own = ourChanges.get(path);
-    const fileMeetsFolder =
-      status !== "deleted" && (ourFolders.has(path) || foldersAbove(path).some((folder) => ourFiles.has(folder)));
-    if (own?.blob === blob && own.mode === mode) continue;
-    if (fileMeetsFolder) plan.conflicts.push(path);
-    else if (!own || isNote(path)) plan.taken.push(change);
-    else if (own.status === "changed" && status === "changed" && own.mode === mode && isFile(change))
-      plan.edited.push({ ours: own, theirs: change });
-    else plan.conflicts.push(path);
+/** A three-way merge of snapshots. Where the sides conflict, the file is theirs, so the tree has no conflict markers. */
+export async function mergeTrees(trees: Trees, sides: Sides): Promise<Merged> {
+  const conflicts = new Set<string>();
+  const result = (tree: string) => ({ tree, conflicts: [...conflicts].filter((path) => !isNote(path)) });
+  for (let { ours } = sides; ; ) {
+    const { tree, unmerged } = await mergeOnce(trees.git, { ...sides, ours });
+    if (unmerged.size === 0) return result(tree);
+    const around = new Set([...unmerged].flatMap(foldersAbove));
+    const isUnmerged = ({ path }: { path: string }) =>
+      around.has(path) || [...foldersAbove(path), path].some((each) => unmerged.has(each));
+    const back = (await trees.diffWithNotes(ours, sides.base)).filter(isUnmerged);
+    for (const path of back.length > 0 ? back.map((change) => change.path) : unmerged) conflicts.add(path);
+    // We have changed nothing under these names, so they have moved a file that we have edited.
+    if (back.length === 0)
+      return result(await trees.overlay(tree, (await trees.diffWithNotes(tree, sides.theirs)).filter(isUnmerged)));
+    ours = await trees.overlay(ours, back);
   }
-  return plan;
 }
 
-/** The changes that bring their work into our tree, and the files in which that cannot be done. */
-export async function mergeTrees(trees: Trees, sides: Record<"base" | "ours" | "theirs", string>) {
-  const theirChanges = await trees.diffWithNotes(sides.base, sides.theirs);
-  const { taken, edited, conflicts } = planMerge(await trees.diffWithNotes(sides.base, sides.ours), theirChanges);
-  for (const { ours, theirs } of edited) {
-    const blob = await mergeLines(trees.git, [ours.blob, String(theirs.former), theirs.blob]);
-    if (blob) taken.push({ ...theirs, blob });
-    else conflicts.push(theirs.path);
-  }
-  const inConflict = new Set(conflicts);
-  return {
-    changes: taken,
-    conflicts: theirChanges.filter(({ path }) => inConflict.has(path)),
-    /** Their side has also changed a file that no snapshot holds. */
-    changesUnstored: theirChanges.some(({ path }) => lossNamedBy(path)),
-  };
-}
-
-/** Returns the merged blob. Undefined if the edits touch, or the file is no text. */
-async function mergeLines(git: Git, blobs: [ours: string, base: string, theirs: string]): Promise<string | undefined> {
-  const files = blobs.map((_, side) => join(git.dir, `merging-${side}`));
-  const copyOut = async (blob: string, side: number) => {
-    const read = await git.spawn(["cat-file", "blob", blob], { buffer: true });
-    assertSucceeded(read);
-    await writeFile(String(files[side]), read.stdout ?? "");
-  };
-  await Promise.all(blobs.map(copyOut));
-  if ((await git.spawn(["merge-file", "--quiet", ...files], { buffer: true })).failed) return undefined;
-  return (await git.run(["hash-object", "-w", "--stdin"], { input: await readFile(String(files[0])) })).trim();
+async function mergeOnce(git: Git, { base, ours, theirs }: Sides): Promise<{ tree: string; unmerged: Set<string> }> {
+  if (base === theirs) return { tree: ours, unmerged: new Set() };
+  if (base === ours || ours === theirs) return { tree: theirs, unmerged: new Set() };
+  // Before version 2.40, git merges only commits.
+  const commit = async (tree: string, ...parents: string[]) =>
+    (await git.run([...IDENTITY, "commit-tree", ...parents, tree])).trim();
+  const parent = await commit(base);
+  const commits = await Promise.all([commit(ours, "-p", parent), commit(theirs, "-p", parent)]);
+  const [tree = "", ...names] = await git
+    .records([...MERGE_TREE, "-z", ...commits], { mayFindNothing: true })
+    .catch(async (error) => {
+      const { exitCode = 0 } = await git.spawn([...MERGE_TREE, parent, parent], { buffer: true });
+      throw BAD_USAGE.includes(exitCode)
+        ? new Stop("failed", "Merging work takes git 2.38 or later. Upgrade git, and resume.")
+        : error;
+    });
+  // A file that meets a folder is listed under a new name, which ends in its side's commit.
+  return { tree, unmerged: new Set(names.flatMap((name) => [name, name.replace(/~[0-9a-f]{40}$/, "")])) };
 }

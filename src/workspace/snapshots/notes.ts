@@ -1,4 +1,8 @@
 import { createHash } from "node:crypto";
+import { readFileSync, readlinkSync } from "node:fs";
+import { join } from "node:path";
+import { statusIn } from "../paths.js";
+import { MAX_FILE_BYTES } from "../read.js";
 
 /*
  * What a git tree cannot say about the files is said by notes: tiny files in a folder that exists only in snapshots.
@@ -44,6 +48,14 @@ export const blobIdOf = (contents: string | Buffer): string =>
     .update(`blob ${Buffer.byteLength(contents)}\0`)
     .update(contents)
     .digest("hex");
+
+/** The id that git would give to a file in this folder. Undefined if no snapshot could hold what is there. */
+export function blobOnDisk(folder: string, path: string): string | undefined {
+  const stats = statusIn(folder)(path);
+  if (!stats || !(stats.isSymbolicLink() || (stats.isFile() && stats.size <= MAX_FILE_BYTES))) return undefined;
+  const file = join(folder, path);
+  return blobIdOf(stats.isFile() ? readFileSync(file) : readlinkSync(file, "buffer"));
+}
 
 let modesByBlob: Map<string, number> | undefined;
 

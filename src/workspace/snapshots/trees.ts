@@ -73,7 +73,7 @@ export class Trees {
 
   #describe(form: string, from: string, to: string, paths: string[]): Promise<string> {
     const only = [...paths.map((path) => `:(literal)${path}`), WITHOUT_NOTES];
-    return this.git.run(["-c", "core.quotePath=false", "diff-tree", "-r", form, from, to, "--", ...only]);
+    return this.git.run(["-c", "core.quotePath=false", "diff-tree", "-r", "-M", form, from, to, "--", ...only]);
   }
 
   /** A tree with these changes made to it. */

@@ -1,0 +1,16 @@
+import { type Job, shellOf } from "./schema.js";
+
+/** Why a job cannot work aside, if it cannot. Its checks or its tools would reach the folder itself. */
+export function whyInPlace(job: Job, tools: readonly { name: string; effect: string }[] = []): string | undefined {
+  if (job.workspace.isolation !== "merge" || job.workspace.path === undefined) return undefined;
+  if (shellOf(job).sandbox === "off") return "the sandbox is off";
+  const ofServers = Object.values(job.mcp).flatMap((server) => Object.entries(server.tools ?? {}));
+  const all = [...tools, ...ofServers.map(([name, { effect }]) => ({ name, effect }))];
+  const tool = all.find(({ effect }) => effect === "workspace");
+  return tool && `the tool ${tool.name} changes its files`;
+}
+
+/** The job that a new thread gets. */
+export function withIsolationChosen(job: Job, tools?: Parameters<typeof whyInPlace>[1]): Job {
+  return whyInPlace(job, tools) ? { ...job, workspace: { ...job.workspace, isolation: "none" } } : job;
+}

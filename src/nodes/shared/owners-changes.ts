@@ -1,0 +1,63 @@
+import { type Caught, catchUp, ownersFolderOf } from "../../attempts/landing.js";
+import { clip, listSome } from "../../base/text.js";
+import { notes } from "../../context/prompts/notes.js";
+import { appendNote } from "../../context/window.js";
+import type { RunContext, Using } from "../../run/context.js";
+import { noteChanges } from "../../run/files.js";
+import type { State, Update } from "../../state.js";
+import { landsIn } from "../../workspace/location.js";
+import { headOf } from "../../workspace/repository/survey.js";
+import { filesOf } from "./current.js";
+
+/* The owner goes on working in their folder. What they change comes into the checkout at a resume, after a wait, and before the final checks. */
+
+const MAX_CONFLICT_CHARS = 6000;
+
+/** The branch that the owner has switched to, if it is not one that the work may land on. Empty for a detached HEAD. */
+export async function otherBranch(run: Using<"services" | "settings" | "workspace">): Promise<string | undefined> {
+  const [{ enclosing }, { branches } = { branches: undefined }] = [run.workspace.site, run.settings.origin];
+  if (!enclosing || !branches) return undefined;
+  const { branch } = await headOf(enclosing, run.services.env);
+  return branches.includes(branch) ? undefined : branch;
+}
+
+/** Undefined if state is up to date. Another branch's files are not taken in until the owner has said so. */
+export async function takeInOwnersChanges(state: State, run: RunContext): Promise<Update | undefined> {
+  const { workspace } = run;
+  run.folder.isBehind = false;
+  if (!workspace.site.owners || workspace.hasProcesses) return undefined;
+  // A branch is built on the commit that the work began from, so its checkout takes only ignored files and packages.
+  if (!landsIn(state.job)) return void (await workspace.takeOwners().then(() => bringInUnstored(run)));
+  if ((await otherBranch(run)) !== undefined) return undefined;
+  return putInCheckout(state, run, await catchUp(run, filesOf(state)));
+}
+
+export async function putInCheckout(state: State, run: RunContext, caught: Caught): Promise<Update | undefined> {
+  const { workspace } = run;
+  const before = filesOf(state);
+  const { files, edited, conflicts } = caught;
+  if (files.snapshot !== before.snapshot) {
+    await noteChanges(run, before.snapshot, files.snapshot, { by: "person" });
+    await workspace.restore(files.snapshot);
+    // The owner may have added a file that is to be hidden.
+    workspace.guarded.lookAgain();
+  }
+  await bringInUnstored(run);
+  if (files.synced.tree === before.synced?.tree && files.synced.landings === before.synced.landings) return undefined;
+
+  const visible = edited.filter((path) => !workspace.protection.hides(path));
+  if (visible.length === 0) return { files };
+  await run.record({ type: "caught_up", paths: listSome(visible), conflicts: listSome(conflicts) });
+  const window = await appendNote(run, state.window, notes.editedMeanwhile(visible));
+  if (conflicts.length === 0) return { files, window };
+  const patch = await workspace.trees.patch(before.baseline, before.snapshot, conflicts);
+  const conflict = run.redact(clip(notes.conflict(conflicts, patch), MAX_CONFLICT_CHARS));
+  return { files: { ...files, conflict }, window: await appendNote(run, window, conflict) };
+}
+
+async function bringInUnstored(run: RunContext): Promise<void> {
+  const changed = await ownersFolderOf(run).borrowed.bringIn(run.signal);
+  if (changed.length === 0) return;
+  run.folder.passes.clear();
+  run.workspace.guarded.lookAgain();
+}

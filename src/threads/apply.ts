@@ -1,0 +1,84 @@
+import { catchUp, finishedLandings, land, landResults } from "../attempts/landing.js";
+import { UsageError } from "../base/errors.js";
+import { listSome } from "../base/text.js";
+import { type Observer, Run } from "../graph/run.js";
+import { patternsOf } from "../plan/plan.js";
+import type { Using } from "../run/context.js";
+import type { Files } from "../run/files.js";
+import { openThread, type Thread } from "../status/read.js";
+import { discardCheckout, inPlace, landsIn } from "../workspace/location.js";
+import { pathsOf } from "../workspace/snapshots/trees.js";
+import { Workspace } from "../workspace/workspace.js";
+import type { ThreadServices } from "./services.js";
+
+/* Landing on request. State is left as it is: the next run finds the landing on record. */
+
+type Landing = Using<"lease" | "query" | "record" | "workspace">;
+
+/** Lands a stopped thread's verified work, or all of it. Returns the files that this changed in the owner's folder. */
+export async function apply(services: ThreadServices, { row }: Thread, unverified: boolean, observer: Observer) {
+  const run = await Run.open(services, row.id, observer);
+  try {
+    const { state } = await openThread(services, row.id);
+    const { job, plan, files } = state;
+    if (!landsIn(job)) throw new UsageError(whyNothingToApply(state.job, row.id));
+    if (!files) return [];
+    const { lease, query, record } = run.contextFor(state);
+    const workspace = await Workspace.open(lease, job, services, record);
+    workspace.guarded.set(patternsOf(job, plan));
+    await workspace.fetch([files.baseline, files.verified, files.snapshot]);
+    const context = { lease, query, record, workspace };
+    const isWhole = unverified || state.status === "complete" || files.snapshot === files.verified;
+    const wanted = isWhole ? await withProtectedAsTheyWere(workspace, files) : files.verified;
+    const changed = await landOnRequest(context, { ...files, snapshot: wanted }, isWhole);
+    // The checkout's ignored files are those of its latest state, so they go only with that.
+    if (isWhole && workspace.record.ready) await workspace.take().then(() => landResults(context));
+    await run.transcript.flush();
+    if (!workspace.record.ready) await discardCheckout(services.home, row.id);
+    return changed;
+  } finally {
+    await run.close();
+  }
+}
+
+function whyNothingToApply(job: Thread["state"]["job"], thread: string): string {
+  if (inPlace(job)) return "The thread works in place, so its work is in the folder already.";
+  return job.workspace.path
+    ? `The thread delivers a branch. For its latest work: longhaul commit ${thread}`
+    : "The thread has a folder of its own, and no other to land in.";
+}
+
+/** A crash may have come before they were put back. */
+async function withProtectedAsTheyWere(workspace: Workspace, { baseline, snapshot }: Files): Promise<string> {
+  const { trees, protection } = workspace;
+  const forbidden = new Set(pathsOf((await trees.diff(baseline, snapshot)).filter((each) => protection.forbids(each))));
+  return workspace.overlay(
+    snapshot,
+    (await trees.diff(snapshot, baseline)).filter(({ path }) => forbidden.has(path)),
+  );
+}
+
+async function landOnRequest(run: Landing, wanted: Files, isWhole: boolean): Promise<string[]> {
+  for (;;) {
+    const { files, conflicts } = await catchUp(run, wanted);
+    if (conflicts.length > 0) {
+      const problem = `You have changed the same lines as the model in ${listSome(conflicts)}, so nothing was applied.`;
+      throw new UsageError(`${problem} Resume the thread, and the model merges the two.`);
+    }
+    if (await land(run, files, files.snapshot, isWhole))
+      return pathsOf(await run.workspace.trees.diff(files.synced.tree, files.snapshot));
+  }
+}
+
+/** After a rewind: if work has landed since this point, the folder gets the point's work instead. The owner's edits stay. */
+export async function takeBackLanded(run: Landing, atPoint: Files): Promise<void> {
+  const last = (await finishedLandings(run)).at(-1);
+  if (!last || last.number <= (atPoint.synced?.landings ?? 0)) return;
+  const wanted = { ...atPoint, snapshot: last.whole ? atPoint.snapshot : atPoint.verified };
+  for (;;) {
+    const { files, conflicts } = await catchUp(run, wanted);
+    if (!(await land(run, files, files.snapshot, last.whole))) continue;
+    if (conflicts.length > 0) await run.record({ type: "landing_kept", paths: listSome(conflicts) });
+    return;
+  }
+}
