@@ -39,8 +39,8 @@ export async function run(file: string | undefined, flags: RunFlags & { again?: 
   const { written, addFlags, locate } = await jobFrom(file, flags);
   try {
     const job = addFlags(written);
-    // The thread may have begun before its deadline, and only the database can tell.
-    preflight(job, { model, price }, { env: process.env }, 0);
+    // A named thread may have finished before its deadline, and only the database can tell.
+    preflight(job, { model, price }, { env: process.env }, name === undefined ? Date.now() : 0);
     await sayWhatWillRun(job, { model, price });
     await launch(async (longhaul, options, tell) => {
       const { findOrStart, hasEnded } = await import("../../threads/start.js");

@@ -11,6 +11,7 @@ import { latestItems } from "../../status/items.js";
 import { openThread } from "../../status/read.js";
 import { amend } from "../../threads/amend.js";
 import { decideActions } from "../../threads/decide-actions.js";
+import { jobInForce } from "../../threads/job-in-force.js";
 import { archiveOf, diffOfFile, listChanges, stepsOfFile } from "../../threads/views/changes.js";
 import { chartOf } from "../../threads/views/chart.js";
 import { pagePoints, viewPoint } from "../../threads/views/points.js";
@@ -75,6 +76,7 @@ export function pageRoutes(backend: Backend): Hono {
       const { limit, offset } = readAs(paging, c.req.query());
       return c.json(await latestItems(query, await readBranch(query, c.var.id), limit, offset));
     })
+    .get("/job", async (c) => c.json(jobInForce(await open(c.var.id))))
     .get("/report", async (c) => c.json(await viewReport(backend, await open(c.var.id))))
     .get("/report-file", async (c) => c.html(await reportAsHtml(backend, await open(c.var.id))))
     .post("/actions", async (c) => {

@@ -8,14 +8,14 @@ import { isOver } from "../parts/condition.js";
 import { Field, Submit } from "../parts/fields.js";
 import { Form, type Values } from "../parts/form.js";
 import { Block, Pending } from "../parts/text.js";
-import { apiOf, post, viewOf } from "../state/client.js";
+import { post, viewOf } from "../state/client.js";
 import { dropDrafts, useDrafts, writeDraft } from "../state/drafts.js";
 import { notify } from "../state/notices.js";
 import { useView } from "../state/queries.js";
 
 /** The job in force, which the owner may amend while the thread is stopped. They see the difference first. */
 export function JobFile({ thread }: { thread: Overview }) {
-  const loaded = useView<JobInForce>(apiOf(thread.thread, "/job"), 5000);
+  const loaded = useView<JobInForce>(viewOf(thread.thread, "/job"), 5000);
   const draft = `${thread.thread} job`;
   const [typed, begunOn] = useDrafts<string>([`${draft} text`, `${draft} version`]);
   const [preview, setPreview] = useState<{ text: string; amended: Amended }>();
