@@ -7,8 +7,7 @@ import type { RunContext, Using } from "../run/context.js";
 import { type Calling, callPosition, type Turn } from "../run/turn.js";
 import type { ActionApproval, PersonNeeded } from "../run/waiting.js";
 import { type Action, isAction } from "../tools/action.js";
-import { type CallOutcome, refusal } from "../tools/run-tool.js";
-import { readArguments, type Tool } from "../tools/tool.js";
+import { type CallOutcome, readArguments, refusal, type Tool } from "../tools/tool.js";
 import { describeEffect, markOfCall } from "./describe.js";
 import { type ActionOutcome, perform, planAction, settledBy, skip } from "./perform.js";
 

@@ -13,7 +13,7 @@ import {
   ToolBlocked,
   ToolProcessDied,
 } from "../tools/action.js";
-import { type CallOutcome, refusal } from "../tools/run-tool.js";
+import { type CallOutcome, refusal } from "../tools/tool.js";
 import { describeEffect } from "./describe.js";
 
 /** A call is sent again only when that is known to be safe, and then only once. */

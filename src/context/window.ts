@@ -4,7 +4,7 @@ import type { Span } from "../db/transcript.js";
 import type { Role } from "../models/resolve.js";
 import type { Using } from "../run/context.js";
 import { behindHandle } from "../tools/handles.js";
-import type { CallOutcome } from "../tools/run-tool.js";
+import type { CallOutcome } from "../tools/tool.js";
 import { storePictures } from "./pictures.js";
 import { pageChars, picturesOf, tokensOfEntry } from "./sizes.js";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Env } from "../base/environment.js";
 import { parseJson } from "../base/text.js";
-import type { Call } from "../db/entries.js";
+import type { Call, Result } from "../db/entries.js";
 import { describeProblem, looseKey, problemsOf, tidy } from "../job/parse.js";
 import type { Skill } from "../memory/guidance.js";
 import type { ToolSpec } from "../models/chat.js";
@@ -34,6 +34,9 @@ export interface ToolResult {
   waited?: boolean;
 }
 
+/** A result as it goes into the transcript. */
+export type CallOutcome = ToolResult & Pick<Result, "receipt" | "repeated">;
+
 export interface Signature<Args = unknown> {
   name: string;
   description: string;
@@ -55,6 +58,7 @@ export interface Tool<Args = unknown> extends Signature<Args> {
 export const tool = <Args>(definition: Tool<Args>): Tool<Args> => definition;
 
 export const done = (text: string): ToolResult => ({ ok: true, text });
+export const refusal = (text: string): CallOutcome => ({ ok: false, text });
 
 /** Bounds and patterns cost tokens in every prompt, and `readArguments` enforces them anyway. */
 const KEYWORDS_NOT_WORTH_TOKENS = ["$schema", "maxLength", "maxItems", "minimum", "maximum", "pattern"];

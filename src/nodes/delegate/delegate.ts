@@ -3,10 +3,11 @@ import { converse } from "../../context/conversation.js";
 import { delegateOpening, LAST_REPLY } from "../../context/prompts/delegate.js";
 import { notes } from "../../context/prompts/notes.js";
 import { openingNotes } from "../../context/steering.js";
-import { appendResult } from "../../context/window.js";
+import type { Window } from "../../context/window.js";
+import { readingTools, runReadingCalls } from "../../executors/reading.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
-import { readingTools, refusal, runReading } from "../../tools/run-tool.js";
+
 import { callingTurn } from "../shared/current.js";
 
 const MAX_REPLIES = 12;
@@ -29,8 +30,8 @@ export async function delegate(state: State, run: RunContext): Promise<Update> {
     tools: readingTools(run),
     reminder: last ? LAST_REPLY : undefined,
   };
-  let { window, answer, refusal: refused } = await converse(run, frame, delegation.window);
-  if (refused) return { delegation: null, turn: { ...turn, answer: notes.helperRefused } };
+  const { window, answer, refusal } = await converse(run, frame, delegation.window);
+  if (refusal) return { delegation: null, turn: { ...turn, answer: notes.helperRefused } };
 
   if (!answer || answer.calls.length === 0 || last) {
     const text = answer?.calls.length === 0 && clip(answer.text.trim(), MAX_ANSWER_CHARS);
@@ -39,11 +40,7 @@ export async function delegate(state: State, run: RunContext): Promise<Update> {
       turn: { ...turn, answer: text || "The helper found no answer. Ask something narrower, or look yourself." },
     };
   }
-  for (const call of answer.calls) {
-    const outcome = window.fold
-      ? refusal("Not run, as there is no room left.")
-      : await runReading(run, { role: "delegate", window }, call);
-    window = await appendResult(run, "delegate", window, { tool: call.name, ...outcome });
-  }
-  return { delegation: { ...delegation, window, replies: delegation.replies + 1 } };
+  const whyStopReading = ({ fold }: Window) => fold && "Not run, as there is no room left.";
+  const read = await runReadingCalls(run, { ...frame, whyStopReading }, window, answer.calls);
+  return { delegation: { ...delegation, window: read.window, replies: delegation.replies + 1 } };
 }

@@ -1,16 +1,14 @@
 import { notes } from "../../context/prompts/notes.js";
 import { fileListing, planToCopy } from "../../context/prompts/planner.js";
-import { appendNote, appendResult } from "../../context/window.js";
-import type { Call } from "../../db/entries.js";
+import { appendNote } from "../../context/window.js";
+import { type Reader, readingTools, runReadingCalls } from "../../executors/reading.js";
 import { appendRelevantFacts } from "../../memory/recall.js";
 import { newMilestone } from "../../plan/plan.js";
 import { NO_REPEATS, observe } from "../../plan/repeats.js";
-import { objections, type Revision, revise } from "../../plan/revise.js";
+import { objections, type Revision, revise, type Submission } from "../../plan/revise.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { submitPlan } from "../../tools/control.js";
-import { type CallOutcome, refusal, runReading } from "../../tools/run-tool.js";
-import { readArguments } from "../../tools/tool.js";
 import { toolNames } from "../../tools/toolbox.js";
 import { waitForHelp } from "../shared/escalation.js";
 import { takeTurn } from "../shared/frames.js";
@@ -22,7 +20,7 @@ const MAX_TURNS = 30;
 const MAX_REFUSALS = 6;
 const FEW_REFUSALS = 3;
 
-/** One planning call. Its tools only read, so they run in the same superstep. */
+/** One planning call, with the read-only calls of its reply. */
 export async function planner(state: State, run: RunContext): Promise<Update> {
   const { job, planning } = state;
   if (state.formerJob) return takeInAmendment(state, run, state.formerJob);
@@ -42,23 +40,21 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
   }
   if (planning.turns === 0) window = await appendRelevantFacts(run, window, job.goal);
   const { update: taken, answer } = await takeTurn({ ...state, window }, run);
-  window = taken.window;
   const occasion = { ...(taken.planning ?? planning), turns: planning.turns + 1 };
   if (!answer) return { ...taken, planning: occasion };
 
-  let revision: Revision | undefined;
+  const read = await runReadingCalls(run, plannerAsReader(state, run), taken.window, answer.calls);
+  window = read.window;
+  let revision = read.submitted && revise(job, state.plan, read.submitted, planning.within);
   let problem = answer.cutOff ? notes.cutOff : notes.noCall(submitPlan.name);
   let progressed = false;
   let repeats = planning.turns === 0 ? NO_REPEATS : state.repeats;
   let repeated = false;
-  for (const call of answer.calls) {
-    const { submitted, ...outcome } = await runCall({ ...state, window }, run, call);
-    window = await appendResult(run, "planner", window, { tool: call.name, ...outcome });
-    revision = submitted ?? revision;
+  for (const { call, outcome } of read.results) {
     const seen = observe(repeats, [call.name, call.args, outcome.text]);
     repeats = seen.repeats;
     progressed ||= outcome.ok && seen.fresh;
-    repeated = outcome.ok && !submitted;
+    repeated = outcome.ok && call.name !== submitPlan.name;
     problem = outcome.ok ? notes.seenBefore(submitPlan.name) : outcome.text;
   }
   if (answer.calls.length === 0 || (repeated && !progressed)) window = await appendNote(run, window, problem);
@@ -88,23 +84,12 @@ function plainPlan({ job, plan }: State): Revision | undefined {
   return revise(job, plan, { milestones: [{ id: "work", checks: job.done_when }] });
 }
 
-async function runCall(state: State, run: RunContext, call: Call): Promise<CallOutcome & { submitted?: Revision }> {
-  if (call.name === submitPlan.name) {
-    const read = readArguments(submitPlan, call);
-    if ("error" in read) return refusal(read.error);
-    const found = objections(
-      { ...state.job, budget: run.budget },
-      state.plan,
-      read.args,
-      toolNames(state.job, run.outside),
-      state.planning?.within,
-    );
-    if (found.length > 0) return refusal(`The plan was refused.\n${found.slice(0, 8).join("\n")}`);
-    return {
-      ok: true,
-      text: "Plan received.",
-      submitted: revise(state.job, state.plan, read.args, state.planning?.within),
-    };
-  }
-  return runReading(run, { role: "planner", window: state.window }, call, [submitPlan.name]);
+function plannerAsReader({ job, plan, planning }: State, run: RunContext): Reader<Submission> {
+  const whyRefuse = (submitted: Submission) => {
+    const tools = toolNames(job, run.outside);
+    const found = objections({ ...job, budget: run.budget }, plan, submitted, tools, planning?.within);
+    return found.length > 0 ? `The plan was refused.\n${found.slice(0, 8).join("\n")}` : undefined;
+  };
+  const submission = { ...submitPlan, whyRefuse, acknowledgement: "Plan received." };
+  return { role: "planner", tools: readingTools(run), submission };
 }

@@ -3,14 +3,14 @@ import { converse } from "../../context/conversation.js";
 import { notes } from "../../context/prompts/notes.js";
 import { LAST_REVIEW_REPLY, reviewerOpening } from "../../context/prompts/reviewer.js";
 import { estimateTokens } from "../../context/sizes.js";
-import { appendNote, appendResult, fitForPrompt, type Window } from "../../context/window.js";
+import { appendNote, fitForPrompt, type Window } from "../../context/window.js";
+import { readingTools, runReadingCalls } from "../../executors/reading.js";
 import { refusedCall } from "../../model-calls/ask.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { submitVerdict } from "../../tools/control.js";
 import { recallTool } from "../../tools/recall.js";
-import { readingTools, refusal, runReading } from "../../tools/run-tool.js";
-import { readArguments } from "../../tools/tool.js";
+
 import { filesOf } from "../shared/current.js";
 import { stopped } from "../shared/waiting.js";
 
@@ -42,27 +42,16 @@ export async function reviewer(state: State, run: RunContext): Promise<Update> {
     reminder: last || review.window.fold ? LAST_REVIEW_REPLY : undefined,
   };
   const begun = review.window.length > 0 ? review.window : await withDiff(state, run, review.window);
-  let { window, answer, refusal: refused } = await converse(run, frame, begun);
-  if (refused) throw refusedCall(run.model("judge"), refused);
+  const { window: replied, answer, refusal } = await converse(run, frame, begun);
+  if (refusal) throw refusedCall(run.model("judge"), refusal);
   // The provider's window has now been learned, so the review begins again with less of the diff at once.
   if (!answer) return { review: { ...review, window: NO_TURNS, replies: review.replies + 1 } };
 
-  for (const call of answer.calls) {
-    const read = call.name === submitVerdict.name ? readArguments(submitVerdict, call) : undefined;
-    if (read && "args" in read)
-      return { review: { ...review, window, verdict: { ...read.args, reason: run.redact(read.args.reason) } } };
-    let outcome = refusal(
-      read?.error ??
-        notes.unknownTool(
-          call.name,
-          frame.tools.map(({ name }) => name),
-        ),
-    );
-    if (tools.some(({ name }) => name === call.name))
-      outcome =
-        last || window.fold ? refusal(LAST_REVIEW_REPLY) : await runReading(run, { role: "judge", window }, call);
-    window = await appendResult(run, "judge", window, { tool: call.name, ...outcome });
-  }
+  const whyStopReading = ({ fold }: Window) => (last || fold ? LAST_REVIEW_REPLY : undefined);
+  const reader = { role: frame.role, tools, submission: submitVerdict, whyStopReading };
+  let { window, submitted } = await runReadingCalls(run, reader, replied, answer.calls);
+  if (submitted)
+    return { review: { ...review, window, verdict: { ...submitted, reason: run.redact(submitted.reason) } } };
   if (answer.calls.length === 0) window = await appendNote(run, window, notes.noCall(submitVerdict.name));
   return { review: { ...review, window, replies: review.replies + 1 } };
 }

@@ -8,8 +8,7 @@ import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { askHuman, delegate, finishMilestone, giveUp, remember, wait } from "../../tools/control.js";
-import { type CallOutcome, refusal } from "../../tools/run-tool.js";
-import { done, readArguments, type Signature } from "../../tools/tool.js";
+import { type CallOutcome, done, readArguments, refusal, type Signature } from "../../tools/tool.js";
 import { activeMilestone, callingTurn } from "../shared/current.js";
 import { waitFor } from "../shared/waiting.js";
 
