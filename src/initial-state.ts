@@ -9,7 +9,7 @@ import { NO_REPEATS } from "./plan/repeats.js";
 import type { Files } from "./run/files.js";
 import { NEW_ATTEMPT } from "./run/turn.js";
 import type { Waiting } from "./run/waiting.js";
-import type { Delegation, Delivery, Planning, Review, Status } from "./state.js";
+import type { Delegation, Delivery, Planning, Review, Status } from "./state-types.js";
 import type { Processes } from "./workspace/commands/session.js";
 
 /**

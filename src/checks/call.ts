@@ -1,6 +1,6 @@
+import { type CheckContext, type CheckOutcome, failed } from "../check-results/outcome.js";
 import type { Check } from "../job/checks.js";
 import { fits } from "./bounded.js";
-import { type CheckContext, type CheckOutcome, failed } from "./outcome.js";
 
 /** Checks the answer of a read-only outside tool, which can reach systems that a sandboxed command cannot. */
 export async function checkCall(name: string, check: Check, context: CheckContext): Promise<CheckOutcome> {

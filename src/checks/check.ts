@@ -1,11 +1,11 @@
 import { messageOf } from "../base/errors.js";
+import { type CheckContext, type CheckResult, failed } from "../check-results/outcome.js";
 import type { Check } from "../job/checks.js";
 import { ToolBlocked } from "../tools/action.js";
 import { checkCall } from "./call.js";
 import { checkCitations } from "./citations.js";
 import { checkCustom } from "./custom.js";
 import { checkFile } from "./file.js";
-import { type CheckContext, type CheckResult, failed } from "./outcome.js";
 import { checkCommand } from "./run.js";
 
 /** A check that cannot be carried out has failed. Only a stop of the whole run is thrown. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { type CheckContext, type CheckOutcome, type CustomCheck, failed } from "../check-results/outcome.js";
 import type { Check } from "../job/checks.js";
-import { type CheckContext, type CheckOutcome, type CustomCheck, failed } from "./outcome.js";
 
 export interface CheckDefinition<Args> {
   /** A job refers to it as `{ use: name, with: args }`. */

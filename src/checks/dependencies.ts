@@ -1,4 +1,5 @@
 import { clip, listSome } from "../base/text.js";
+import type { Setback } from "../check-results/outcome.js";
 import { shellOf } from "../job/schema.js";
 import type { RunContext } from "../run/context.js";
 import type { Files } from "../run/files.js";
@@ -8,7 +9,6 @@ import { isDependencyFolder } from "../workspace/dependencies.js";
 import { Globs } from "../workspace/globs.js";
 import { foldersAbove, statusIn } from "../workspace/paths.js";
 import { pathsOf } from "../workspace/snapshots/trees.js";
-import type { Setback } from "./outcome.js";
 import type { Checking } from "./record.js";
 
 /* Where files are protected, installed packages are part of the checks, and so are not the model's to edit. */

@@ -1,9 +1,8 @@
-import { createRequire } from "node:module";
-import type { Ajv, ValidateFunction } from "ajv";
+import { compileSchema } from "../base/json-schema.js";
+import { type CheckContext, type CheckOutcome, failed, PASSED } from "../check-results/outcome.js";
 import type { Check } from "../job/checks.js";
 import { readText } from "../workspace/read.js";
 import { fits, withinSeconds } from "./bounded.js";
-import { type CheckContext, type CheckOutcome, failed, PASSED } from "./outcome.js";
 
 export async function checkFile(path: string, check: Check, context: CheckContext): Promise<CheckOutcome> {
   const { absolute } = await context.resolve(path);
@@ -25,13 +24,4 @@ export async function checkFile(path: string, check: Check, context: CheckContex
     }
   }
   return PASSED;
-}
-
-/** Throws if the schema is itself invalid. Draft 2020-12, unless `$schema` names draft 7. */
-export function compileSchema(schema: Record<string, unknown>): ValidateFunction {
-  // Ajv is loaded on first use, as most jobs have no schema and every command starts faster without it.
-  const draft = String(schema.$schema).includes("draft-07") ? "ajv" : "ajv/dist/2020.js";
-  const Compiler: typeof Ajv = createRequire(import.meta.url)(draft);
-  // With `$async` the validator would return a promise, which is truthy whatever the file holds.
-  return new Compiler({ allErrors: true, strict: false, logger: false }).compile({ ...schema, $async: false });
 }

@@ -1,11 +1,12 @@
 import { Stop } from "../base/errors.js";
 import { digest, listSome, oneLine } from "../base/text.js";
+import type { CheckOutcome, Setback } from "../check-results/outcome.js";
 import { promptOf } from "../context/messages.js";
 import { judgePrompt } from "../context/prompts/judge.js";
-import { estimateTokens } from "../context/sizes.js";
 import { readEvents } from "../db/log.js";
 import type { Check } from "../job/checks.js";
 import { ask } from "../model-calls/ask.js";
+import { estimateTokens } from "../models/sizes.js";
 import { checkKey, describeCheck } from "../plan/plan.js";
 import type { RunContext, Using } from "../run/context.js";
 import type { PersonNeeded } from "../run/waiting.js";
@@ -14,7 +15,6 @@ import { readArguments, specOf } from "../tools/tool.js";
 import { filesMatching } from "../workspace/globs.js";
 import { pagesOf } from "../workspace/pdf.js";
 import { readRegularFile } from "../workspace/read.js";
-import type { CheckOutcome, Setback } from "./outcome.js";
 
 const JUDGE_TRIES = 3;
 /**

@@ -1,8 +1,8 @@
 import { digest } from "../base/text.js";
+import type { Counts } from "../check-results/counts.js";
+import type { TestSummary } from "../check-results/test-results.js";
 import type { Check } from "../job/checks.js";
 import { checkKey } from "../plan/plan.js";
-import type { Counts } from "./counts.js";
-import type { TestSummary } from "./test-results.js";
 
 /** What a thread knows about its checks, beyond the plan. It is part of state, so all of it is bounded. */
 export interface Checking {

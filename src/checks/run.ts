@@ -2,16 +2,16 @@ import { statSync } from "node:fs";
 import { stripVTControlCharacters } from "node:util";
 import { messageOf } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
+import { countsIn } from "../check-results/counts.js";
+import { parseJunit, type TestResult } from "../check-results/junit.js";
+import type { CheckContext, CheckResult } from "../check-results/outcome.js";
+import { compare, describeTests, knownAtStart, objectionTo, summarize } from "../check-results/test-results.js";
 import type { Check } from "../job/checks.js";
 import { describeCheck } from "../plan/plan.js";
 import type { Finished } from "../workspace/commands/process.js";
 import { asOnScreen } from "../workspace/commands/screen.js";
 import { readText } from "../workspace/read.js";
 import { fits } from "./bounded.js";
-import { countsIn } from "./counts.js";
-import { parseJunit, type TestResult } from "./junit.js";
-import type { CheckContext, CheckResult } from "./outcome.js";
-import { compare, describeTests, knownAtStart, objectionTo, summarize } from "./test-results.js";
 
 /** The end of a passing command's output, where test runners give their count. */
 const KEPT_CHARS = 400;

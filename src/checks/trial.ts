@@ -1,3 +1,4 @@
+import { knownAtStart, withPasses } from "../check-results/test-results.js";
 import { type Check, isOpinion } from "../job/checks.js";
 import { describeCheck, distinct } from "../plan/plan.js";
 import type { RunContext } from "../run/context.js";
@@ -5,7 +6,6 @@ import type { Files } from "../run/files.js";
 import { listIgnoredConfiguration } from "./audit/originals.js";
 import { filesNamedIn } from "./audit/spoil.js";
 import { type Checking, idOf, shapeOf } from "./record.js";
-import { knownAtStart, withPasses } from "./test-results.js";
 import { readKnownTests, type Tried, tryCheck } from "./try.js";
 
 /** How many checks' results state holds. */

@@ -1,3 +1,5 @@
+import type { CheckContext, CheckResult } from "../check-results/outcome.js";
+import { describeTests, type KnownTests } from "../check-results/test-results.js";
 import type { Query } from "../db/database.js";
 import { readOutput } from "../db/transcript.js";
 import { type Check, kindOf } from "../job/checks.js";
@@ -7,9 +9,7 @@ import { callReadOnly } from "../tools/action.js";
 import { confine } from "../workspace/paths.js";
 import { Throwaway } from "../workspace/throwaway.js";
 import { runCheck } from "./check.js";
-import type { CheckContext, CheckResult } from "./outcome.js";
 import { type Checking, idOf } from "./record.js";
-import { describeTests, type KnownTests } from "./test-results.js";
 
 /* Runs one check for a thread: in its folder, or on a copy where the hidden files are. */
 

@@ -1,4 +1,5 @@
 import { oneLine } from "../base/text.js";
+import type { Setback } from "../check-results/outcome.js";
 import { fitForPrompt } from "../context/window.js";
 import { type Check, isOpinion } from "../job/checks.js";
 import { describeCheck, distinct } from "../plan/plan.js";
@@ -7,7 +8,6 @@ import { type Files, noteChanges } from "../run/files.js";
 import type { PersonNeeded } from "../run/waiting.js";
 import { assertRoom } from "../workspace/location.js";
 import { askOpinions } from "./opinions.js";
-import type { Setback } from "./outcome.js";
 import { putBackProtected, removeCompiledTests } from "./protected.js";
 import { type Checking, idOf } from "./record.js";
 import { explainToModel, type Tried, tryCheck } from "./try.js";

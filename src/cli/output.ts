@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
 import { inert, wellFormedJson } from "../base/text.js";
-import type { Status } from "../state.js";
+import type { Status } from "../state-types.js";
 
 export const BAD_USAGE = 2;
 

@@ -2,6 +2,7 @@ import type { Entry, Logged, Note, Reply, Signed } from "../db/entries.js";
 import { ask, type Unanswered } from "../model-calls/ask.js";
 import type { Answer, Prompt } from "../models/chat.js";
 import { picturesIn } from "../models/pictures.js";
+import { byteSize, pictureTokens } from "../models/sizes.js";
 import type { RunContext, Using } from "../run/context.js";
 import { type Signature, specOf } from "../tools/tool.js";
 import { tooManyFor } from "../tools/toolbox.js";
@@ -9,7 +10,6 @@ import { digestOfPrefix, type Prefix, prefixAsStored, promptOf } from "./message
 import { notes } from "./prompts/notes.js";
 import type { Opening } from "./prompts/shared.js";
 import { suspects } from "./set-aside.js";
-import { byteSize, pictureTokens } from "./sizes.js";
 import { append, type Window } from "./window.js";
 
 /** A prompt without its live turns. */

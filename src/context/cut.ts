@@ -1,5 +1,5 @@
 import type { Entry } from "../db/entries.js";
-import { picturesOf, tokensOfEntry } from "./sizes.js";
+import { picturesOf, tokensOfEntry } from "../models/sizes.js";
 
 /**
  * How many of the oldest entries to fold. A reply and its results stay or go together. A picture that the model has seen goes.

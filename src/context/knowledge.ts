@@ -1,6 +1,6 @@
 import { clip } from "../base/text.js";
 import type { Entry, Receipt } from "../db/entries.js";
-import { MAX_RECEIPT_CHARS, type Sizes } from "./sizes.js";
+import { MAX_RECEIPT_CHARS, type Sizes } from "../models/sizes.js";
 
 /** What remains of the turns that were folded. A model writes only `prose`: the rest is carried by code, verbatim. */
 export interface Knowledge {

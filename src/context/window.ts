@@ -2,11 +2,11 @@ import { clip } from "../base/text.js";
 import type { Entry } from "../db/entries.js";
 import type { Span } from "../db/transcript.js";
 import type { Role } from "../models/resolve.js";
+import { pageChars, picturesOf, tokensOfEntry } from "../models/sizes.js";
 import type { Using } from "../run/context.js";
 import { behindHandle } from "../tools/handles.js";
 import type { CallOutcome } from "../tools/tool.js";
 import { storePictures } from "./pictures.js";
-import { pageChars, picturesOf, tokensOfEntry } from "./sizes.js";
 
 /** The live turns: a stretch of the transcript table. */
 export interface Window extends Span {

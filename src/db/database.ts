@@ -3,9 +3,10 @@ import pg from "pg";
 import { BusyError, codeOf, DatabaseError, messageOf } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import { migrate } from "./migrations.js";
+import type { Query } from "./query.js";
 import { LEASE_LOST } from "./schema/1-threads.js";
 
-export type Query = <Row = Record<string, unknown>>(sql: string, values?: unknown[]) => Promise<Row[]>;
+export type { Query };
 
 /** How to reach a Postgres. This is all that differs between the embedded database and a server. */
 export interface Address {

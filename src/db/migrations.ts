@@ -1,5 +1,5 @@
 import { DatabaseError } from "../base/errors.js";
-import type { Query } from "./database.js";
+import type { Query } from "./query.js";
 import { THREADS } from "./schema/1-threads.js";
 import { SERVER } from "./schema/2-server.js";
 import { MEMORY } from "./schema/3-memory.js";

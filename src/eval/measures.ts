@@ -1,4 +1,4 @@
-import type { Status } from "../state.js";
+import type { Status } from "../state-types.js";
 import type { Suite } from "./suite.js";
 
 export interface EvalTrial {

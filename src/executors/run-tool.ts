@@ -1,9 +1,9 @@
 import { BusyError, DatabaseError, messageOf, Stop } from "../base/errors.js";
-import { pageChars } from "../context/sizes.js";
 import type { Window } from "../context/window.js";
 import { readOutput } from "../db/transcript.js";
 import { recall } from "../memory/recall.js";
 import type { Role } from "../models/resolve.js";
+import { pageChars } from "../models/sizes.js";
 import type { RunContext } from "../run/context.js";
 import { subjectOf } from "../tools/subject.js";
 import { type CallOutcome, refusal, type Tool, type ToolContext } from "../tools/tool.js";

@@ -1,19 +1,32 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BusyError, Stop } from "../base/errors.js";
+import type { SpendLedger } from "../budget/ledger.js";
 import { type ChildRow, liveLeases, readChildren, withdrawChild } from "../db/children.js";
 import { holdChildren } from "../db/inbox.js";
+import type { Lease } from "../db/lease.js";
 import { insertRun } from "../db/runs.js";
 import { roomAtWorkers } from "../db/workers.js";
 import type { ChildRuns, ChildStatus } from "../run/child-runs.js";
-import { suitsAnyWorker } from "../run/context.js";
+import { type Services, suitsAnyWorker } from "../run/context.js";
 import { RunFolder } from "../run/folder.js";
 import type { Loan } from "../workspace/items/loan.js";
 import { sweepCopies } from "../workspace/items/sweep.js";
-import type { Observer, Run } from "./run.js";
+import type { Observer } from "./observer.js";
+import type { Stopper } from "./stopper.js";
+
+/** What is used here of a parent's run or a child's. */
+interface OpenRun {
+  services: Services;
+  row: { id: string };
+  lease: Lease;
+  ledger: SpendLedger;
+  stopper: Stopper;
+  close(): Promise<void>;
+}
 
 /** Drives a child until it ends or waits. */
-export type DriveChild = (run: Run) => Promise<unknown>;
+export type DriveChild<Run> = (run: Run) => Promise<unknown>;
 
 const POLL_MS = 400;
 /** A child that no worker has taken after this long is taken back. */
@@ -23,9 +36,9 @@ const SHUN_WORKERS_MS = 60_000;
 /** How long a parent waits for its children on workers to stop. A dead worker's lease has run out by then. */
 const REMOTE_STOP_MS = 16_000;
 
-export class ChildRunner implements ChildRuns {
+export class ChildRunner<Run extends OpenRun> implements ChildRuns {
   /** The graph sets this, as a run knows none. */
-  driveChild: DriveChild | undefined;
+  driveChild: DriveChild<Run> | undefined;
   readonly mergeFolder = new RunFolder();
   readonly #here = new Map<string, { run?: Run; ended: Promise<void> }>();
   readonly #haveRunHere = new Set<string>();

@@ -12,7 +12,6 @@ import type { State } from "../state.js";
 import { type Decision, decisionByAmendment } from "../status/decisions.js";
 import type { ThreadStatus } from "../status/describe.js";
 import { standingDecisions } from "../status/read.js";
-import type { LonghaulGraph } from "./build.js";
 import { RUN_KEY } from "./leased.js";
 import type { Run } from "./run.js";
 
@@ -70,7 +69,7 @@ export interface DriveResult {
 
 /** Calls the graph again and again, for as long as there is something to give it. */
 export async function drive(
-  graph: LonghaulGraph,
+  graph: { getState(config: { configurable: Record<string, unknown> }): Promise<StateSnapshot> },
   run: Run,
   job: Job,
   options: DriveOptions,

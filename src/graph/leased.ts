@@ -21,7 +21,7 @@ export function runOf(config: LangGraphRunnableConfig): Run {
  * Makes every `invoke`, `stream` and `streamEvents` of a graph hold the thread's lease while it lasts, whoever calls
  * it. All three go through `_streamIterator`, and a subclass survives `withConfig`, which a wrapper would not.
  */
-export function leased<Graph extends object>(graph: Graph, services: Services, driveChild: DriveChild): Graph {
+export function leased<Graph extends object>(graph: Graph, services: Services, driveChild: DriveChild<Run>): Graph {
   class LeasedGraph extends CompiledStateGraph<unknown, unknown> {
     override async *_streamIterator(input: unknown, options: LangGraphRunnableConfig = {}) {
       const { thread_id: thread, [RUN_KEY]: given } = options.configurable ?? {};

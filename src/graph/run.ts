@@ -2,10 +2,8 @@ import { BusyError, Stop } from "../base/errors.js";
 import { canonicalJson, clip } from "../base/text.js";
 import { Estimates } from "../budget/estimates.js";
 import { SpendLedger } from "../budget/ledger.js";
-import { sizesFor } from "../context/sizes.js";
 import type { Query } from "../db/database.js";
 import { EffectLedger } from "../db/effects.js";
-import type { Logged } from "../db/entries.js";
 import { EMPTY_INBOX, type Inbox, isCancel, readInbox } from "../db/inbox.js";
 import { Lease } from "../db/lease.js";
 import { markAtWork } from "../db/runs.js";
@@ -19,8 +17,8 @@ import { type Event, MAX_FIELD_CHARS, wordEvent } from "../events/events.js";
 import type { Job } from "../job/schema.js";
 import { budgetOf } from "../job/settings.js";
 import { redactor } from "../models/secrets.js";
+import { sizesFor } from "../models/sizes.js";
 import { currentMilestone } from "../plan/plan.js";
-import type { ChildStatus } from "../run/child-runs.js";
 import type { RunContext, Services } from "../run/context.js";
 import { RunFolder } from "../run/folder.js";
 import { RunSettings } from "../run/settings.js";
@@ -31,16 +29,8 @@ import { describeState } from "../status/describe.js";
 import type { LastKnown } from "../status/notify.js";
 import type { Connected } from "../tools/mcp/tools.js";
 import { ChildRunner } from "./child-runs.js";
+import type { Observer } from "./observer.js";
 import { Stopper } from "./stopper.js";
-
-export interface Observer {
-  onLog?(line: Logged): void;
-  /** Says what is about to take time: a model call, a tool or a check. */
-  onActivity?(text: string): void;
-  onChildren?(children: ChildStatus[]): void;
-  /** Says that the run only waits for children that others are running, and when that is over. */
-  onIdle?(isIdle: boolean): void;
-}
 
 export interface RunHooks extends Observer {
   /** Aborting it ends the run between two supersteps, and leaves the thread for another process to go on with. */
@@ -56,7 +46,7 @@ export class Run {
   readonly ledger: SpendLedger;
   readonly telemetry: Telemetry;
   readonly settings: RunSettings;
-  readonly children: ChildRunner;
+  readonly children: ChildRunner<Run>;
   readonly #folder = new RunFolder();
   readonly #estimates = new Estimates();
   readonly #unwatch: () => void;
@@ -88,7 +78,7 @@ export class Run {
     this.telemetry = new Telemetry(row.id, () => secondsSinceProgress(lease.db.query, row.id));
     const openChild = (child: string) =>
       Run.open({ ...services, mcpTools: this.#servers?.tools }, child, { handOff: stopper.handOff, forParent: true });
-    this.children = new ChildRunner(this, openChild, observer);
+    this.children = new ChildRunner<Run>(this, openChild, observer);
     this.#unwatch = watch(lease.db, row.id, ({ hold, cancelledRun }) => {
       if (isCancel(hold)) stopper.abort(new Stop("cancelled", "It was cancelled."));
       if (cancelledRun === this.#queued) this.once("cut short", () => stopper.pauseSoon());

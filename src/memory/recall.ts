@@ -1,11 +1,11 @@
 import { clip } from "../base/text.js";
-import { reserve } from "../budget/reserve.js";
 import { notes } from "../context/prompts/notes.js";
 import { bullets, sections } from "../context/prompts/shared.js";
-import { byteSize } from "../context/sizes.js";
 import { appendNote, type Window } from "../context/window.js";
 import { factsByMeaning, factsByWords, saveEmbedding, unembedded } from "../db/facts.js";
 import { safetyStop } from "../model-calls/ask.js";
+import { reserve } from "../model-calls/reserve.js";
+import { byteSize } from "../models/sizes.js";
 import type { RunContext, Using } from "../run/context.js";
 import { done, type ToolResult } from "../tools/tool.js";
 import { searchBranch } from "./episodes.js";

@@ -1,5 +1,4 @@
 import { Stop } from "../base/errors.js";
-import { paidCall } from "../budget/paid-call.js";
 import type { Answer, Failure, Prompt } from "../models/chat.js";
 import { withoutPictures } from "../models/pictures.js";
 import { type Model, missingKey, type Role } from "../models/resolve.js";
@@ -12,6 +11,7 @@ import {
   mayBeAboutPictures,
   raiseOutputLimit,
 } from "./learned-limits.js";
+import { paidCall } from "./paid-call.js";
 import { Retries } from "./retries.js";
 
 /** The failures that only a different prompt can mend. */

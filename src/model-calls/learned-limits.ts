@@ -1,11 +1,11 @@
 import { Stop } from "../base/errors.js";
 import { halt } from "../budget/limits.js";
-import type { OutputLimit } from "../budget/reserve.js";
-import { byteSize, estimateTokens } from "../context/sizes.js";
 import type { Answer, Failure, Prompt } from "../models/chat.js";
 import { picturesIn } from "../models/pictures.js";
 import { type Role, rolesOf } from "../models/resolve.js";
+import { byteSize, estimateTokens } from "../models/sizes.js";
 import type { Using } from "../run/context.js";
+import type { OutputLimit } from "./reserve.js";
 
 /* What a thread learns of its models' context windows, output limits and vision. `resume --model` forgets it. */
 

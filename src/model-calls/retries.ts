@@ -1,11 +1,11 @@
 import { Stop, sleepFor } from "../base/errors.js";
-import { LONGEST_WAIT_MS } from "../budget/reserve.js";
 import { slowChildrenDown } from "../db/rates.js";
 import { durationMs, formatDuration } from "../job/units.js";
 import type { Failure } from "../models/chat.js";
 import type { Model } from "../models/resolve.js";
 import type { RunContext } from "../run/context.js";
 import { describeOutage } from "./outage.js";
+import { LONGEST_WAIT_MS } from "./reserve.js";
 
 const TRIES = 7;
 const BUSY_STATUSES = [429, 503, 529];

@@ -1,7 +1,6 @@
 import type { Estimates } from "../budget/estimates.js";
 import type { SpendLedger } from "../budget/ledger.js";
-import type { CustomCheck } from "../checks/outcome.js";
-import type { Sizes } from "../context/sizes.js";
+import type { CustomCheck } from "../check-results/outcome.js";
 import type { Database, Query } from "../db/database.js";
 import type { EffectLedger } from "../db/effects.js";
 import type { Lease } from "../db/lease.js";
@@ -12,6 +11,7 @@ import type { Budget, Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
 import type { Chat } from "../models/chat.js";
 import type { Model, Providers, Role } from "../models/resolve.js";
+import type { Sizes } from "../models/sizes.js";
 import type { Plan } from "../plan/plan.js";
 import type { OutsideTool } from "../tools/action.js";
 import type { Shell } from "../workspace/commands/shell.js";

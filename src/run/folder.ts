@@ -1,8 +1,8 @@
 import { Stop } from "../base/errors.js";
-import type { CheckResult } from "../checks/outcome.js";
-import { Passes } from "../checks/passes.js";
+import type { CheckResult } from "../check-results/outcome.js";
+import { Passes } from "../check-results/passes.js";
 import type { Job } from "../job/schema.js";
-import { type Guidance, readGuidance } from "../memory/guidance.js";
+import { type Guidance, readGuidance } from "../tools/guidance.js";
 import type { Shell } from "../workspace/commands/shell.js";
 import type { Workspace } from "../workspace/workspace.js";
 

@@ -1,4 +1,4 @@
-import type { TestSummary } from "../checks/test-results.js";
+import type { TestSummary } from "../check-results/test-results.js";
 import type { Reserved, Spent } from "../db/spend.js";
 import type { ThreadRow } from "../db/threads.js";
 import type { Budget } from "../job/schema.js";
@@ -7,7 +7,8 @@ import { timeLeftMs } from "../plan/items.js";
 import { type Items, inReadingOrder, isGroup, type Milestone } from "../plan/plan.js";
 import type { ChildStatus } from "../run/child-runs.js";
 import { answerable, type Waiting } from "../run/waiting.js";
-import type { State, Status } from "../state.js";
+import type { State } from "../state.js";
+import type { Status } from "../state-types.js";
 import { folderOf, itemCopiesOf } from "../workspace/location.js";
 
 export interface ThreadStatus {

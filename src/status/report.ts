@@ -2,7 +2,7 @@ import { describeEffect } from "../actions/describe.js";
 import { messageOf } from "../base/errors.js";
 import { code, oneLine, plural } from "../base/text.js";
 import { cacheShare, describeReserved, formatCost } from "../budget/limits.js";
-import { describeTests } from "../checks/test-results.js";
+import { describeTests } from "../check-results/test-results.js";
 import { type Branch, forkedFrom, readBranch } from "../db/branches.js";
 import type { Query } from "../db/database.js";
 import { type Effect, effectsInDoubt, recentEffects } from "../db/effects.js";

@@ -1,7 +1,7 @@
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { type Env, homeFolder } from "../base/environment.js";
 import { BusyError, UsageError } from "../base/errors.js";
-import type { CustomCheck } from "../checks/outcome.js";
+import type { CustomCheck } from "../check-results/outcome.js";
 import type { FileChange } from "../db/changes.js";
 import type { Logged } from "../db/entries.js";
 import { liftHolds, setHold } from "../db/inbox.js";

@@ -1,13 +1,13 @@
 import { statSync } from "node:fs";
 import { messageOf } from "../base/errors.js";
+import { compileSchema } from "../base/json-schema.js";
 import { unknownCheck } from "../checks/custom.js";
-import { compileSchema } from "../checks/file.js";
 import { JobError, type Path, type Problem } from "../job/parse.js";
 import { type Job, shellOf } from "../job/schema.js";
-import { listSkills } from "../memory/guidance.js";
 import { KEY_VARIABLES } from "../models/providers.js";
 import { secretVariables, shownSecret } from "../models/secrets.js";
 import type { Services } from "../run/context.js";
+import { listSkills } from "../tools/guidance.js";
 import { toolNames } from "../tools/toolbox.js";
 import { type SettingChanges, settingsFor } from "./settings.js";
 

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { Stop } from "../base/errors.js";
-import { compileSchema } from "../checks/file.js";
+import { compileSchema } from "../base/json-schema.js";
 import { anyObject } from "../job/fields.js";
 import type { Signature, Tool, ToolContext } from "./tool.js";
 

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { nearest } from "../base/text.js";
-import { inSkill } from "../memory/guidance.js";
 import { foldersAbove } from "../workspace/paths.js";
 import type { Workspace } from "../workspace/workspace.js";
+import { inSkill } from "./guidance.js";
 import { handleNumber } from "./handles.js";
 import type { ToolContext } from "./tool.js";
 

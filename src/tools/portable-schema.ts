@@ -1,6 +1,6 @@
 import type { ValidateFunction } from "ajv";
+import { compileSchema } from "../base/json-schema.js";
 import { digest } from "../base/text.js";
-import { compileSchema } from "../checks/file.js";
 
 /*
  * A provider refuses a whole request for one schema that it does not take. Anthropic is the strictest: a schema must be

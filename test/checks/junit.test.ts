@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compare, knownAtStart, objectionTo } from "../../src/checks/test-results.js";
+import { compare, knownAtStart, objectionTo } from "../../src/check-results/test-results.js";
 import { finish, making, shell } from "../support/calls.js";
 import { ownersWorld } from "../support/owner.js";
 import { holds } from "../support/property.js";

@@ -4,8 +4,8 @@ import { planCut } from "../../src/context/cut.js";
 import { addReceipts, NO_KNOWLEDGE } from "../../src/context/knowledge.js";
 import { toMessages } from "../../src/context/messages.js";
 import { suspects } from "../../src/context/set-aside.js";
-import { estimateTokens } from "../../src/context/sizes.js";
 import { plainTurns } from "../../src/models/plain-messages.js";
+import { estimateTokens } from "../../src/models/sizes.js";
 import { conversationFault } from "../../src/testing/strict.js";
 import { holds } from "../support/property.js";
 

@@ -1,7 +1,7 @@
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { pageChars, sizesFor } from "../../src/context/sizes.js";
+import { pageChars, sizesFor } from "../../src/models/sizes.js";
 import { splice } from "../../src/tools/edit-file.js";
 import { call, making, obliging, read, shell } from "../support/calls.js";
 import { holds } from "../support/property.js";

@@ -1,9 +1,9 @@
 import { clip, digest, listSome, oneLine } from "../../base/text.js";
+import { totalOf } from "../../check-results/counts.js";
 import { sections } from "../../context/prompts/shared.js";
 import type { Check } from "../../job/checks.js";
 import { describeCheck, distinct } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
-import { totalOf } from "../counts.js";
 import { recentOpinions } from "../opinions.js";
 import { type Audit, type Audited, idOf, type Trial } from "../record.js";
 import { onThrowaway, seesHiddenFiles, type Tried } from "../try.js";

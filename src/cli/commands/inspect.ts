@@ -4,7 +4,7 @@ import { messageOf, UsageError } from "../../base/errors.js";
 import type { Logged } from "../../db/entries.js";
 import { readLog } from "../../db/log.js";
 import { findThread } from "../../db/threads.js";
-import type { Status } from "../../state.js";
+import type { Status } from "../../state-types.js";
 import { openThread, type Reader, statusOf } from "../../status/read.js";
 import { listStatuses, statusWithReport } from "../../threads/inspect.js";
 import { threadOrLatest, withDatabase } from "../connect.js";

@@ -1,6 +1,6 @@
 import { listSome, oneLine, shellWord } from "../../base/text.js";
 import { cacheShare, describeReserved, formatCost } from "../../budget/limits.js";
-import { describeTests } from "../../checks/test-results.js";
+import { describeTests } from "../../check-results/test-results.js";
 import type { Budget } from "../../job/schema.js";
 import { formatDuration } from "../../job/units.js";
 import type { ChildStatus } from "../../run/child-runs.js";

@@ -1,7 +1,7 @@
 import { clip, listSome, plural } from "../../base/text.js";
+import type { Sizes } from "../../models/sizes.js";
 import { ancestors, checkKey, doneWhen, type Milestone, patternsOf } from "../../plan/plan.js";
 import { renderKnowledge } from "../knowledge.js";
-import type { Sizes } from "../sizes.js";
 import { checkList, type Opening, outline, type Situation, sections, systemText } from "./shared.js";
 
 const RULES = `You are the engineer on a long job, which you carry out one milestone at a time in the owner's workspace. Nobody is watching: only tool calls have any effect, and you keep going until the milestone is done.

@@ -1,5 +1,5 @@
 import { clip } from "../../base/text.js";
-import type { Guidance } from "../../memory/guidance.js";
+import type { Guidance } from "../../tools/guidance.js";
 import { bullets, sections } from "./shared.js";
 
 const skillList = ({ skills }: Guidance) =>

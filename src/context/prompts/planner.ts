@@ -1,8 +1,8 @@
 import { clip, listSome } from "../../base/text.js";
 import type { Job } from "../../job/schema.js";
+import type { Sizes } from "../../models/sizes.js";
 import { childrenOf, describeCheck, doneWhen, findMilestone, type Milestone, patternsOf } from "../../plan/plan.js";
 import { renderKnowledge } from "../knowledge.js";
-import type { Sizes } from "../sizes.js";
 import { bullets, checkList, type Opening, outline, type Situation, sections, systemText } from "./shared.js";
 
 /** Why the planner was called. */

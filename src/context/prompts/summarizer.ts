@@ -1,7 +1,7 @@
 import { clip, oneLine } from "../../base/text.js";
 import type { Entry } from "../../db/entries.js";
 import { type Prompt, userSays } from "../../models/chat.js";
-import { byteSize } from "../sizes.js";
+import { byteSize } from "../../models/sizes.js";
 import { type Situation, sections, systemText } from "./shared.js";
 
 const rules = (

@@ -1,5 +1,5 @@
 import { clip, oneLine } from "../../base/text.js";
-import type { Setback } from "../../checks/outcome.js";
+import type { Setback } from "../../check-results/outcome.js";
 import { addDeadEnd, addReceipts, receiptsIn, undoReceipts } from "../../context/knowledge.js";
 import { notes } from "../../context/prompts/notes.js";
 import type { PlanningReason } from "../../context/prompts/planner.js";

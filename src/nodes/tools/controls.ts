@@ -1,5 +1,5 @@
 import { clip, oneLine } from "../../base/text.js";
-import type { Setback } from "../../checks/outcome.js";
+import type { Setback } from "../../check-results/outcome.js";
 import { emptied } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";
 import { MAX_TIMER_MS } from "../../job/units.js";

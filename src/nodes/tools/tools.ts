@@ -1,7 +1,7 @@
 import { runAction } from "../../actions/approvals.js";
 import { sleepFor } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
-import type { Setback } from "../../checks/outcome.js";
+import type { Setback } from "../../check-results/outcome.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote, appendResult } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";

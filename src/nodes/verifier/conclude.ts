@@ -1,6 +1,6 @@
 import { oneLine } from "../../base/text.js";
+import type { Setback } from "../../check-results/outcome.js";
 import { audit, type Finding } from "../../checks/audit/audit.js";
-import type { Setback } from "../../checks/outcome.js";
 import type { Tried } from "../../checks/try.js";
 import { sections } from "../../context/prompts/shared.js";
 import type { Check } from "../../job/checks.js";

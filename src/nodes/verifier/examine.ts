@@ -1,6 +1,6 @@
+import type { Setback } from "../../check-results/outcome.js";
 import { settleDependencies } from "../../checks/dependencies.js";
 import { decidingChecks } from "../../checks/final.js";
-import type { Setback } from "../../checks/outcome.js";
 import { withResults } from "../../checks/trial.js";
 import { type Verification, verify } from "../../checks/verify.js";
 import { appendNote } from "../../context/window.js";

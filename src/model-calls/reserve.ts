@@ -1,10 +1,10 @@
 import { Stop, sleepFor } from "../base/errors.js";
+import type { Reservation } from "../budget/ledger.js";
+import { affordableOutput, halt } from "../budget/limits.js";
 import { bookCall } from "../db/rates.js";
 import { dearestUsage } from "../models/prices.js";
 import { accountOf, type Model, type Role } from "../models/resolve.js";
 import type { Using } from "../run/context.js";
-import type { Reservation } from "./ledger.js";
-import { affordableOutput, halt } from "./limits.js";
 
 export interface OutputLimit {
   tokens: number;

@@ -1,7 +1,7 @@
 import type { Entry, Picture } from "../db/entries.js";
 import type { Job } from "../job/schema.js";
-import { likelyTokens } from "../models/pictures.js";
-import type { Model } from "../models/resolve.js";
+import { likelyTokens } from "./pictures.js";
+import type { Model } from "./resolve.js";
 
 /** How much of a prompt each part may take. All scale with the window, so that an 8k model still has room to work. */
 export interface Sizes {

@@ -1,7 +1,7 @@
-import { byteSize, estimateTokens, pictureTokens } from "../context/sizes.js";
 import { type Answer, type Failure, NO_USAGE, type Prompt } from "../models/chat.js";
 import { mostTokens, picturesIn, withPictures } from "../models/pictures.js";
 import type { Model, Role } from "../models/resolve.js";
+import { byteSize, estimateTokens, pictureTokens } from "../models/sizes.js";
 import type { RunContext, Using } from "../run/context.js";
 import { type OutputLimit, reserve } from "./reserve.js";
 

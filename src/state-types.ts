@@ -1,0 +1,42 @@
+import type { StopStatus } from "./base/errors.js";
+import type { PlanningReason } from "./context/prompts/planner.js";
+import type { Window } from "./context/window.js";
+import type { Plan } from "./plan/plan.js";
+
+export type Status = "running" | "complete" | "needs_human" | StopStatus;
+
+/** The branch that a thread working on a copy builds in the user's repository. */
+export interface Delivery {
+  branch: string;
+  /** The commit that the copy was made from. Schema 5 and before did not record it. */
+  base?: string | null;
+  /** The branch's last commit, at first its base. */
+  tip: string | null;
+  /** The snapshot that `tip` stands for. */
+  snapshot: string;
+  /** The subject of a commit of the verified files that is still to be made. */
+  due?: string;
+}
+
+export type Planning = PlanningReason & {
+  turns: number;
+  refusals: number;
+  /** The proposal that the owner last rejected, for the next to be compared with. */
+  sentBack?: Plan;
+};
+
+/** A question that a sub-agent is working on, in a conversation of its own. */
+export interface Delegation {
+  question: string;
+  window: Window;
+  replies: number;
+}
+
+/** The reading of the whole diff that `review` asks for, in a conversation of its own. */
+export interface Review {
+  /** The files that it is about. */
+  snapshot: string;
+  window: Window;
+  replies: number;
+  verdict?: { pass: boolean; reason: string };
+}
