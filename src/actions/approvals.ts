@@ -4,7 +4,7 @@ import { madeInFamily, type PlannedAction } from "../db/effects.js";
 import type { Call, Result } from "../db/entries.js";
 import { readVerdicts } from "../db/log.js";
 import type { RunContext, Using } from "../run/context.js";
-import { type Calling, callPosition, type Turn } from "../run/turn.js";
+import { type Calling, callPosition } from "../run/turn.js";
 import type { ActionApproval, PersonNeeded } from "../run/waiting.js";
 import { type Action, isAction } from "../tools/action.js";
 import { type CallOutcome, readArguments, refusal, type Tool } from "../tools/tool.js";
@@ -17,7 +17,7 @@ const REWORDED =
 
 /** A reply whose call at the cursor is an action. */
 export interface ReplyInProgress {
-  turn: Turn & Calling;
+  turn: Calling;
   calls: Call[];
   /** The results of the calls before the cursor. */
   results: Result[];
@@ -53,7 +53,7 @@ export async function runAction(run: RunContext, action: Action, reply: ReplyInP
 
   // A settled call has not been approved, so it must not reach `perform`: another thread may free its key meanwhile.
   const made = await (settled ? skip(run, planned, settled) : perform(run, action, planned));
-  if (!made.outcome || !approval?.args) return made;
+  if ("personNeeded" in made || !approval?.args) return made;
   return {
     outcome: { ...made.outcome, text: `The owner changed the arguments to ${planned.args}\n${made.outcome.text}` },
   };

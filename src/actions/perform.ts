@@ -1,6 +1,5 @@
 import { messageOf } from "../base/errors.js";
 import { canonicalJson, clip, digest, oneLine, storable } from "../base/text.js";
-import type { Exclusive } from "../base/types.js";
 import type { Effect, PlannedAction } from "../db/effects.js";
 import { findById } from "../db/threads.js";
 import type { RunContext, Using } from "../run/context.js";
@@ -23,7 +22,7 @@ const MAX_KEY_CHARS = 500;
 const MAX_RESULT_CHARS = 100_000;
 
 /** A call either has its result, or must wait for a person. */
-export type ActionOutcome = Exclusive<{ outcome: CallOutcome } | { personNeeded: PersonNeeded }>;
+export type ActionOutcome = { outcome: CallOutcome } | { personNeeded: PersonNeeded };
 
 /** Throws if the arguments lack a part of the business key. */
 export function planAction(

@@ -1,7 +1,5 @@
-import type { Exclusive } from "../base/types.js";
-
 /** Where the executor's attempt at a milestone stands. */
-export type Turn = Exclusive<Working | Calling | Verifying>;
+export type Turn = Working | Calling | Verifying;
 
 interface Attempt {
   /** Steps taken in this attempt. */
@@ -61,7 +59,14 @@ export interface Approval {
 export const NEW_ATTEMPT: Turn = { phase: "working", steps: 0 };
 
 /** Names the call at the cursor by its place in the transcript, since a provider's ids cannot be trusted. */
-export const callPosition = ({ reply, cursor = 0 }: Turn): string => `${reply}:${cursor}`;
+export const callPosition = (turn: Turn): string =>
+  turn.phase === "calling" ? `${turn.reply}:${turn.cursor}` : "no call";
+
+/** What the executor said when it claimed to be done, if it has. */
+export const claimOf = (turn: Turn): string | undefined => (turn.phase === "working" ? undefined : turn.claim);
+
+export const objectionOf = (turn: Turn): string | undefined =>
+  turn.phase === "verifying" ? turn.objection : undefined;
 
 /** Names a call that was cut off, and some of whose changes the owner may have kept. Making it again could double them. */
 export const halfKept = (position: string): string => `${position} half kept`;
@@ -69,9 +74,13 @@ export const halfKept = (position: string): string => `${position} half kept`;
 /** A turn from schema 5 or before has no phase, which then shows in its fields. */
 export function upgradeTurn(turn: Turn): Turn {
   if (turn.phase) return turn;
-  const { mustAct: _unused, ...old } = turn as Omit<Calling, "phase"> & { objection?: string; mustAct?: boolean };
-  const { steps, preview, point, claim, objection } = old;
-  if (old.reply !== undefined) return { ...old, objection: undefined, phase: "calling", cursor: old.cursor ?? 0 };
+  const {
+    mustAct: _unused,
+    objection,
+    ...old
+  } = turn as Omit<Calling, "phase"> & { objection?: string; mustAct?: boolean };
+  const { steps, preview, point, claim } = old;
+  if (old.reply !== undefined) return { ...old, phase: "calling", cursor: old.cursor ?? 0 };
   if (claim === undefined && objection === undefined) return { phase: "working", steps, preview, point };
   return { phase: "verifying", steps, preview, point, claim, objection };
 }

@@ -33,7 +33,7 @@ export async function readBatches(reader: Pick<Reader, "db">, thread: Thread): P
   const { row, state, checkpoint } = thread;
   const own = answerable(state.waiting).filter((entry) => !entry.thread);
   if (own.length > 0) {
-    const { verdicts = {}, cursor = 0 } = state.turn;
+    const { verdicts = {}, cursor = 0 } = state.turn.phase === "calling" ? state.turn : {};
     // A run has taken these in, and then found that it must wait for the rest.
     const takenIn = Object.entries(verdicts).flatMap(([index, { of, ...decided }]) =>
       of && Number(index) >= cursor && !own.some((entry) => entry.index === Number(index)) ? { ...of, decided } : [],

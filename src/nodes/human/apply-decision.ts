@@ -8,6 +8,7 @@ import { fileDecision, liftHolds } from "../../db/inbox.js";
 import { findMilestone, isGroup, updateMilestone } from "../../plan/plan.js";
 import { editedPlan, submissionSchema } from "../../plan/revise.js";
 import type { RunContext, Using } from "../../run/context.js";
+import { claimOf } from "../../run/turn.js";
 import { answerable, covers, type Waiting } from "../../run/waiting.js";
 import type { State, Update } from "../../state.js";
 import { type Decision, oneByOne, verdictOn } from "../../status/decisions.js";
@@ -53,6 +54,7 @@ export async function applyDecision(state: State, run: RunContext, given: Decisi
 
 /** The actions of the batch that had been decided singly, and that this decision speaks of again. */
 function decidedAnew({ turn }: State, { each }: Decision) {
+  if (turn.phase !== "calling") return [];
   return Object.entries(turn.verdicts ?? {}).flatMap(([index, { of }]) =>
     of && each?.[of.id] ? { index: Number(index), of } : [],
   );
@@ -84,9 +86,10 @@ async function updateFor(
       );
     case "milestone": {
       if (entry.opinion !== undefined) {
-        const { steps, preview, point, claim } = state.turn;
+        const { steps, preview, point } = state.turn;
         const objection = `${entry.question}\n${why}`;
-        if (rejected) return { turn: { phase: "verifying", steps, preview, point, claim, objection } };
+        if (rejected)
+          return { turn: { phase: "verifying", steps, preview, point, claim: claimOf(state.turn), objection } };
         await run.record({ type: "person_agreed", question: entry.question, key: entry.opinion });
         return {};
       }
@@ -110,7 +113,7 @@ async function updateFor(
       };
     }
     case "action": {
-      const verdicts = { ...state.turn.verdicts };
+      const verdicts = { ...callingTurn(state).verdicts };
       const asked = settled.map(({ id, index = 0, tool = "", args = {} }) => ({ index, of: { id, tool, args } }));
       for (const { index, of } of [...decidedAnew(state, decision), ...asked])
         verdicts[index] = { ...verdictOn(of.id, decision), of };

@@ -8,7 +8,7 @@ import { compareJobs, describeJobChange } from "../../plan/job-changes.js";
 import { currentMilestone, findMilestone, patternsOf } from "../../plan/plan.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext } from "../../run/context.js";
-import { NEW_ATTEMPT } from "../../run/turn.js";
+import { NEW_ATTEMPT, objectionOf } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { pathsOf } from "../../workspace/snapshots/trees.js";
 import { filesOf } from "../shared/current.js";
@@ -35,7 +35,7 @@ export async function takeInAmendment(state: State, run: RunContext, former: Job
   if (state.planning) window = emptied(window);
   else if (!staysOn && before) window = { ...window, fold: window.fold ?? { milestone: before.id } };
   // A claim to be done was made for the former job.
-  const claimLapses = asksForOtherWork(former, state.job) && state.turn.objection === undefined;
+  const claimLapses = asksForOtherWork(former, state.job) && objectionOf(state.turn) === undefined;
   const { audit: _audit, disputed: _disputed, ...checking } = state.checking;
   return {
     ...{ formerJob: null, plan, planning, files, checking, review: null, setbacks: 0, repeats: NO_REPEATS },

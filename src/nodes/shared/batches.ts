@@ -4,6 +4,7 @@ import { membersOf, milestoneFor, milestoneForAll, namesFile } from "../../plan/
 import { type Item, type Milestone, updateMilestone } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import { type Files, noteChanges } from "../../run/files.js";
+import { claimOf } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { subjectOf } from "../../workspace/snapshots/notes.js";
 import { filesOf } from "./current.js";
@@ -40,7 +41,7 @@ export async function splitBatch(
     ...counted,
     files: await putBack(run, files, belongsToFailed, batch),
     plan: updateMilestone(counted.plan ?? state.plan, batch.id, { title, instructions, checks, item, members }),
-    turn: { phase: "verifying", steps: 0, claim: state.turn.claim },
+    turn: { phase: "verifying", steps: 0, claim: claimOf(state.turn) },
     setbacks: 0,
   };
   return { update, isSplit: true };

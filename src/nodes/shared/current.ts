@@ -1,6 +1,6 @@
 import { currentMilestone, type Milestone } from "../../plan/plan.js";
 import type { Files } from "../../run/files.js";
-import type { Calling, Turn } from "../../run/turn.js";
+import type { Calling } from "../../run/turn.js";
 import type { State } from "../../state.js";
 
 /* Parts of state that the router has made sure of. Each throws if that is not so. */
@@ -16,7 +16,7 @@ export function filesOf(state: State): Files {
   return state.files;
 }
 
-export function callingTurn({ turn }: State): Turn & Calling {
+export function callingTurn({ turn }: State): Calling {
   if (turn.phase !== "calling") throw new Error("No reply's calls are being run.");
   return turn;
 }

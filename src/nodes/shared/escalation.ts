@@ -10,7 +10,7 @@ import { currentMilestone, type Milestone, updateMilestone } from "../../plan/pl
 import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext, Using } from "../../run/context.js";
 import { noteChanges } from "../../run/files.js";
-import { NEW_ATTEMPT } from "../../run/turn.js";
+import { claimOf, NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { splitBatch } from "./batches.js";
 import { activeMilestone, filesOf } from "./current.js";
@@ -55,7 +55,8 @@ export async function failAttempt(state: State, run: RunContext, setback: Setbac
   }
 
   const whole = `${milestone.id} (${milestone.title}): ${cause}\n${evidence}`.trimEnd();
-  const tried = state.turn.claim ? ` Tried: ${oneLine(state.turn.claim, 150)}` : "";
+  const claim = claimOf(state.turn);
+  const tried = claim ? ` Tried: ${oneLine(claim, 150)}` : "";
   const deadEnd = oneLine(`${milestone.id} (${oneLine(milestone.title, 60)}): ${cause}${tried} ${evidence}`, 500);
   const knowledge = addDeadEnd(state.knowledge, deadEnd);
 

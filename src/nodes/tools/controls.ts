@@ -65,14 +65,16 @@ export const CONTROLS: Control[] = [
     };
   }),
 
-  control(giveUp, ({ reason }, { turn }) => {
-    if (turn.claim !== undefined) return { outcome: refusal("Ignored, as you also finished. The checks will decide.") };
+  control(giveUp, ({ reason }, state) => {
+    if (callingTurn(state).claim !== undefined)
+      return { outcome: refusal("Ignored, as you also finished. The checks will decide.") };
     const setback = { cause: `the model gave up: ${oneLine(reason, 400)}`, hopeless: true };
     return { outcome: done("Understood."), setback };
   }),
 
-  control(askHuman, async ({ question }, { turn }, run) => {
-    if (turn.answer !== undefined) return { outcome: done(turn.answer) };
+  control(askHuman, async ({ question }, state, run) => {
+    const { answer } = callingTurn(state);
+    if (answer !== undefined) return { outcome: done(answer) };
     const reason = `The model asks: ${oneLine(question, 300)}`;
     return { update: await waitFor(run, { reason, needs: [{ kind: "question", text: question }] }) };
   }),
@@ -82,8 +84,9 @@ export const CONTROLS: Control[] = [
     return { outcome: await keepFact(run, fact, source) };
   }),
 
-  control(delegate, ({ question }, { turn, window }) => {
-    if (turn.answer !== undefined) return { outcome: done(turn.answer) };
-    return { update: { delegation: { question, window: emptied(window), replies: 0 } } };
+  control(delegate, ({ question }, state) => {
+    const { answer } = callingTurn(state);
+    if (answer !== undefined) return { outcome: done(answer) };
+    return { update: { delegation: { question, window: emptied(state.window), replies: 0 } } };
   }),
 ];

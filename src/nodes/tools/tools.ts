@@ -119,7 +119,7 @@ async function runCall(state: State, run: RunContext, call: Call, calls: Call[])
 async function callAction(state: State, run: RunContext, action: Action, calls: Call[]): Promise<CallStep> {
   const turn = callingTurn(state);
   const entries = await run.transcript.read(state.window);
-  const { outcome, personNeeded } = await runAction(run, action, {
+  const made = await runAction(run, action, {
     turn,
     calls,
     results: entries.slice(entries.findIndex(({ id }) => id === turn.reply)).filter((entry) => entry.kind === "result"),
@@ -127,11 +127,11 @@ async function callAction(state: State, run: RunContext, action: Action, calls: 
     milestone: activeMilestone(state).id,
     suspect: state.effects.suspect,
   });
-  if (personNeeded) return { update: await waitFor(run, personNeeded) };
+  if ("personNeeded" in made) return { update: await waitFor(run, made.personNeeded) };
   // The folder is not marked as in flight: a restore must not take back files that an action wrote, as it will not be
   // made again.
   const files = filesOf(state);
   const snapshot = await run.workspace.take();
   await noteChanges(run, files.snapshot, snapshot, { by: "step", step: turn.step, call: action.name });
-  return { outcome, changed: true, update: snapshot === files.snapshot ? {} : { files: { ...files, snapshot } } };
+  return { ...made, changed: true, update: snapshot === files.snapshot ? {} : { files: { ...files, snapshot } } };
 }

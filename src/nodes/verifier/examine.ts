@@ -7,6 +7,7 @@ import { appendNote } from "../../context/window.js";
 import type { Check } from "../../job/checks.js";
 import { currentMilestone, trustedPatterns } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
+import { objectionOf } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../shared/current.js";
 import { waitFor } from "../shared/waiting.js";
@@ -26,7 +27,7 @@ export async function examine(
   run: RunContext,
   { checks, since, concludes }: Examination,
 ): Promise<Conclusion> {
-  const { objection } = start.turn;
+  const objection = objectionOf(start.turn);
   if (objection !== undefined) return { update: {}, setback: { cause: "the owner said no.", evidence: objection } };
   const update: Update = {};
   const state = () => ({ ...start, ...update });

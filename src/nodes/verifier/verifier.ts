@@ -15,7 +15,7 @@ import {
   updateMilestone,
 } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
-import { NEW_ATTEMPT } from "../../run/turn.js";
+import { claimOf, NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../shared/current.js";
 import { publish } from "../shared/delivery.js";
@@ -71,7 +71,7 @@ async function verifyMilestone(state: State, run: RunContext, milestone: Milesto
     return { ...update, ...(await next) };
   }
   const parts = childrenOf(state.plan, milestone.id).map(({ title }) => title);
-  const { claim } = state.turn;
+  const claim = claimOf(state.turn);
   const summary = milestone.expand && parts.length > 0 ? parts.join("; ") : (claim ?? milestone.summary);
   return {
     ...update,
