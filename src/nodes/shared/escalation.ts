@@ -1,4 +1,3 @@
-import { afterFailedAttempt, replanOrAsk } from "../../attempts/escalation.js";
 import { clip, oneLine } from "../../base/text.js";
 import type { Setback } from "../../check-results/outcome.js";
 import { addDeadEnd, addReceipts, receiptsIn, undoReceipts } from "../../context/knowledge.js";
@@ -6,6 +5,7 @@ import { notes } from "../../context/prompts/notes.js";
 import type { PlanningReason } from "../../context/prompts/planner.js";
 import { sections } from "../../context/prompts/shared.js";
 import { appendNote, emptied } from "../../context/window.js";
+import type { AfterSetback } from "../../events/events.js";
 import { currentMilestone, type Milestone, updateMilestone } from "../../plan/plan.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext, Using } from "../../run/context.js";
@@ -17,22 +17,14 @@ import { activeMilestone, filesOf } from "./current.js";
 import { afterItem } from "./items.js";
 import { waitFor } from "./waiting.js";
 
-/* Carries out what attempts/escalation.ts decides about a failure. */
+/* Every failure escalates in the same way: try again with the evidence, then replan, then ask a person. */
 
 export async function failAttempt(state: State, run: RunContext, setback: Setback): Promise<Update> {
   const { cause, evidence = "", hopeless, falseClaim } = setback;
   const milestone = activeMilestone(state);
   const setbacks = state.setbacks + 1;
-  const failed = { failures: setbacks, replans: state.plan.replans, isItem: Boolean(milestone.item), hopeless };
-  const next = afterFailedAttempt(failed, run.budget);
-  await run.record({
-    type: "setback",
-    subject: milestone.id,
-    cause,
-    next,
-    attempt: milestone.attempts + 1,
-    falseClaim,
-  });
+  const record = (next: AfterSetback) =>
+    run.record({ type: "setback", subject: milestone.id, cause, next, attempt: milestone.attempts + 1, falseClaim });
   // A small model may answer its brief by finishing at once.
   const finishedAtOnce = falseClaim && state.turn.steps <= 1 && state.files?.snapshot === state.files?.verified;
   const told = () =>
@@ -45,9 +37,13 @@ export async function failAttempt(state: State, run: RunContext, setback: Setbac
       ),
     );
 
-  if (next === "retry") return { ...anotherAttempt(state), setbacks, window: await told() };
+  if (!hopeless && setbacks < run.budget.attempts) {
+    await record("retry");
+    return { ...anotherAttempt(state), setbacks, window: await told() };
+  }
 
-  if (next === "skip") {
+  if (milestone.item) {
+    await record("skip");
     const split = milestone.members && (await splitBatch(state, run, milestone));
     if (split?.isSplit) return split.update;
     const undone = await undoMilestone({ ...state, ...split?.update }, run, milestone);
@@ -60,11 +56,13 @@ export async function failAttempt(state: State, run: RunContext, setback: Setbac
   const deadEnd = oneLine(`${milestone.id} (${oneLine(milestone.title, 60)}): ${cause}${tried} ${evidence}`, 500);
   const knowledge = addDeadEnd(state.knowledge, deadEnd);
 
-  if (next === "stuck") {
+  if (state.plan.replans >= run.budget.replans) {
+    await record("stuck");
     const waiting = await waitForHelp(run, `Stuck on milestone ${milestone.id}: ${cause}`, evidence);
     return { ...waiting, knowledge, turn: NEW_ATTEMPT, window: await told() };
   }
 
+  await record("replan");
   const again = replan(state, { why: "replan", evidence: whole, within: milestone.parent });
   return { ...again, ...(await undoMilestone({ ...state, knowledge }, run, milestone)) };
 }
@@ -109,7 +107,7 @@ export async function planAgain(
   { cause, evidence = "", falseClaim }: Setback,
   { why, within }: { why: "repair" | "overrun"; within?: string },
 ): Promise<Update> {
-  const exhausted = replanOrAsk(state.plan.replans, run.budget) === "stuck";
+  const exhausted = state.plan.replans >= run.budget.replans;
   const reason = { why, within, evidence: `${cause}\n${evidence}` };
   const replanning = why === "repair" ? "repair" : "replan";
   const next = exhausted ? "stuck" : replanning;
