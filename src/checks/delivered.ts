@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { copyExactly, move } from "../base/files.js";
 import { clip, listSome } from "../base/text.js";
+import type { Setback } from "../check-results/outcome.js";
 import { notes } from "../context/prompts/notes.js";
 import { sections } from "../context/prompts/shared.js";
 import { shellOf } from "../job/schema.js";
@@ -13,7 +14,6 @@ import { isDependencyFolder } from "../workspace/dependencies.js";
 import { Globs } from "../workspace/globs.js";
 import { foldersAbove, statusIn } from "../workspace/paths.js";
 import { pathsOf } from "../workspace/snapshots/trees.js";
-import type { Setback } from "./outcome.js";
 import type { Checking } from "./record.js";
 
 /* A pass must hold on what is delivered. So before the final checks, a checkout loses whatever will not be. */

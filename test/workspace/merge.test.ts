@@ -1,41 +1,77 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { planMerge } from "../../src/workspace/snapshots/merge.js";
-import { holds } from "../support/property.js";
+import { Git } from "../../src/workspace/snapshots/git.js";
+import { mergeTrees } from "../../src/workspace/snapshots/merge.js";
+import { indexInfo, Trees } from "../../src/workspace/snapshots/trees.js";
+import { scratch } from "../support/world.js";
 
-const isAbove = (a, b) => b.startsWith(`${a}/`);
-const isTree = (files) => Object.keys(files).every((a) => !Object.keys(files).some((b) => isAbove(a, b)));
-const trees = fc
-  .dictionary(fc.constantFrom("a", "b", "a/x", "a/y", "b/x/z", "c"), fc.constantFrom("1", "2", "3"))
-  .filter(isTree);
+const lines = (name, changes = {}) =>
+  Array.from({ length: 12 }, (_, index) => `${changes[index] ?? `${name} line ${index}`}\n`).join("");
 
-function diff(from, to) {
-  return [...new Set([...Object.keys(from), ...Object.keys(to)])].flatMap((path) => {
-    if (from[path] === to[path]) return [];
-    if (!to[path]) return { path, status: "deleted", mode: "000000", blob: "0" };
-    return { path, status: from[path] ? "changed" : "added", mode: "100644", blob: to[path] };
-  });
+/** Merges three sets of files with real git, and gives back the files of the result. */
+async function merger() {
+  const root = scratch();
+  mkdirSync(join(root, "folder"));
+  const git = await Git.open(join(root, "git"), join(root, "folder"));
+  const blobs = new Map();
+  async function treeOf(files) {
+    const entries = [];
+    for (const [path, text] of Object.entries(files)) {
+      if (!blobs.has(text)) blobs.set(text, (await git.run(["hash-object", "-w", "--stdin"], { input: text })).trim());
+      entries.push({ path, mode: "100644", blob: blobs.get(text) });
+    }
+    await git.emptyScratch();
+    await git.run(["update-index", "-z", "--index-info"], { scratch: true, input: indexInfo(entries) });
+    return (await git.run(["write-tree"], { scratch: true })).trim();
+  }
+  return async (base, ours, theirs) => {
+    const sides = { base: await treeOf(base), ours: await treeOf(ours), theirs: await treeOf(theirs) };
+    const { tree, conflicts } = await mergeTrees(new Trees(git), sides);
+    const files = {};
+    for (const path of await git.records(["ls-tree", "-r", "-z", "--name-only", tree]))
+      files[path] = await git.run(["cat-file", "blob", `${tree}:${path}`]);
+    return { files, conflicts };
+  };
 }
 
-function applied(tree, changes) {
-  const entries = Object.entries({ ...tree, ...Object.fromEntries(changes.map(({ path, blob }) => [path, blob])) });
-  return Object.fromEntries(entries.filter(([, blob]) => blob !== "0"));
-}
-
-test("a merge without conflicts is a tree that holds every change of both sides", () => {
-  holds(trees, trees, trees, (base, ours, theirs) => {
-    const { taken, edited, conflicts } = planMerge(diff(base, ours), diff(base, theirs));
-    if (edited.length + conflicts.length > 0) return;
-    const merged = applied(ours, taken);
-    expect(isTree(merged)).toBe(true);
-    for (const side of [ours, theirs]) for (const { path } of diff(base, side)) expect(merged[path]).toBe(side[path]);
-  });
+test("an edit follows a file that the other side has moved", async () => {
+  const merge = await merger();
+  const [base, edited, moved] = [{ a: lines("a") }, { a: lines("a", { 0: "edit" }) }, { b: lines("a") }];
+  for (const sides of [
+    [edited, moved],
+    [moved, edited],
+  ])
+    expect(await merge(base, ...sides)).toEqual({ files: { b: edited.a }, conflicts: [] });
 });
 
-test("work on unchanged files, and the same work twice, never conflict", () => {
-  holds(trees, trees, (base, theirs) => {
-    const changes = diff(base, theirs);
-    expect(planMerge([], changes)).toEqual({ taken: changes, edited: [], conflicts: [] });
-    expect(planMerge(changes, changes)).toEqual({ taken: [], edited: [], conflicts: [] });
+test("all that they have written survives any merge, with no markers, and what we have is kept or named", async () => {
+  const merge = await merger();
+  const base = { a: lines("a"), "d/x": lines("x") };
+  const isTree = (files) => Object.keys(files).every((a) => !Object.keys(files).some((b) => b.startsWith(`${a}/`)));
+  const change = fc.record({
+    from: fc.constantFrom("a", "x", "new"),
+    path: fc.constantFrom("a", "b", "d", "d/x", "a/y"),
+    line: fc.constantFrom(0, 11, undefined),
   });
+  const side = (who) =>
+    fc
+      .uniqueArray(change, { maxLength: 3, selector: ({ path }) => path })
+      .map((all) => all.map(({ from, path, line }) => [path, lines(from, { [line]: `${who} in ${path}` })]))
+      .map(Object.fromEntries)
+      .filter(isTree);
+  const written = (files, who) =>
+    Object.values(files)
+      .join("")
+      .match(new RegExp(`${who} in .*`, "g")) ?? [];
+
+  for (const [ours, theirs] of fc.sample(fc.tuple(side("ours"), side("theirs")), { seed: 23, numRuns: 60 })) {
+    const { files, conflicts } = await merge(base, ours, theirs);
+    const shown = JSON.stringify({ ours, theirs, files });
+    expect(written(files, "theirs"), shown).toEqual(expect.arrayContaining(written(theirs, "theirs")));
+    expect(JSON.stringify(files), shown).not.toMatch(/<<<<<<<|~[0-9a-f]{40}/);
+    if (conflicts.length === 0)
+      expect(written(files, "ours"), shown).toEqual(expect.arrayContaining(written(ours, "ours")));
+  }
 });

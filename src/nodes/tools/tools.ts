@@ -1,10 +1,11 @@
 import { runAction } from "../../actions/approvals.js";
 import { sleepFor } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
-import type { Setback } from "../../checks/outcome.js";
+import type { Setback } from "../../check-results/outcome.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote, appendResult } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";
+import { runTool } from "../../executors/run-tool.js";
 import { endStep, observe, withoutTimings } from "../../plan/repeats.js";
 import type { RunContext } from "../../run/context.js";
 import { noteChanges } from "../../run/files.js";
@@ -12,8 +13,7 @@ import type { Turn } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { type Action, isAction } from "../../tools/action.js";
 import { finishMilestone } from "../../tools/control.js";
-import { type CallOutcome, refusal, runTool } from "../../tools/run-tool.js";
-import { readArguments, withIgnoredArguments } from "../../tools/tool.js";
+import { type CallOutcome, readArguments, refusal, withIgnoredArguments } from "../../tools/tool.js";
 import { controlsFor } from "../../tools/toolbox.js";
 import { activeMilestone, callingTurn, filesOf } from "../shared/current.js";
 import { keepEditsSinceCall } from "../shared/edits.js";
@@ -119,7 +119,7 @@ async function runCall(state: State, run: RunContext, call: Call, calls: Call[])
 async function callAction(state: State, run: RunContext, action: Action, calls: Call[]): Promise<CallStep> {
   const turn = callingTurn(state);
   const entries = await run.transcript.read(state.window);
-  const { outcome, personNeeded } = await runAction(run, action, {
+  const made = await runAction(run, action, {
     turn,
     calls,
     results: entries.slice(entries.findIndex(({ id }) => id === turn.reply)).filter((entry) => entry.kind === "result"),
@@ -127,11 +127,11 @@ async function callAction(state: State, run: RunContext, action: Action, calls: 
     milestone: activeMilestone(state).id,
     suspect: state.effects.suspect,
   });
-  if (personNeeded) return { update: await waitFor(run, personNeeded) };
+  if ("personNeeded" in made) return { update: await waitFor(run, made.personNeeded) };
   // The folder is not marked as in flight: a restore must not take back files that an action wrote, as it will not be
   // made again.
   const files = filesOf(state);
   const snapshot = await run.workspace.take();
   await noteChanges(run, files.snapshot, snapshot, { by: "step", step: turn.step, call: action.name });
-  return { outcome, changed: true, update: snapshot === files.snapshot ? {} : { files: { ...files, snapshot } } };
+  return { ...made, changed: true, update: snapshot === files.snapshot ? {} : { files: { ...files, snapshot } } };
 }

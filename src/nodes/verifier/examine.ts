@@ -1,13 +1,14 @@
+import type { Setback } from "../../check-results/outcome.js";
 import { keepOnlyWhatIsDelivered } from "../../checks/delivered.js";
 import { settleDependencies } from "../../checks/dependencies.js";
 import { decidingChecks } from "../../checks/final.js";
-import type { Setback } from "../../checks/outcome.js";
 import { withResults } from "../../checks/trial.js";
 import { type Verification, verify } from "../../checks/verify.js";
 import { appendNote } from "../../context/window.js";
 import type { Check } from "../../job/checks.js";
 import { currentMilestone, trustedPatterns } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
+import { objectionOf } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../shared/current.js";
 import { waitFor } from "../shared/waiting.js";
@@ -27,7 +28,7 @@ export async function examine(
   run: RunContext,
   { checks, since, concludes }: Examination,
 ): Promise<Conclusion> {
-  const { objection } = start.turn;
+  const objection = objectionOf(start.turn);
   if (objection !== undefined) return { update: {}, setback: { cause: "the owner said no.", evidence: objection } };
   const update: Update = {};
   const state = () => ({ ...start, ...update });

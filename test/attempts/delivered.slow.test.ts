@@ -1,0 +1,136 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { call, finish, giveUp, making, obliging, plan, read, shell, write } from "../support/calls.js";
+import { each, itemOf } from "../support/items.js";
+import { milestones, ownersWorld } from "../support/owner.js";
+import { hasSandbox, needs } from "../support/world.js";
+
+/* A pass holds on what is delivered, with the files that git ignores and those that are too large for a snapshot. */
+
+const START = "git init -q && git add -A && git commit -qm start";
+const FILES = { ".gitignore": "results\nlib\ndist\ndata\nnode_modules\n.venv\n", source: "broken" };
+const checking = (run) => [{ id: "m", checks: [{ run }] }];
+
+test("ignored and large results land, and the owner's versions of them are kept", async () => {
+  const work = shell("echo new > results/sum; echo more > results/more; truncate -s 34M large");
+  const w = await ownersWorld({ executor: [[work, finish()]] }, { ...FILES, "results/sum": "MINE" }, START);
+  expect((await w.run({ milestones: checking("test -f large -a -f results/more") })).status).toBe("complete");
+  expect(await w.sh("cat results/*; wc -c < large")).toBe(`more\nnew\n${34 * 2 ** 20}`);
+  const [, kept] = /results\/sum. They are kept in (\S+)/.exec(await w.report());
+  expect(await w.sh(`cat ${kept}/results/sum`)).toBe("MINE");
+  expect((await w.cli(["verify", w.name])).exitCode).toBe(0);
+});
+
+test("a verified result outlasts the rollback of a later milestone that deleted it", async () => {
+  const executor = [
+    [shell("mkdir results; echo a > results/a; touch a"), finish()],
+    shell("rm -r results"),
+    giveUp("No."),
+    obliging,
+  ];
+  const w = await ownersWorld({ executor, planner: [plan([making("b")])] }, FILES, START);
+  expect((await w.run({ milestones: [making("a"), making("b")] })).status).toBe("complete");
+  expect(w.read("results/a")).toBe("a\n");
+});
+
+test("the ignored results of parallel items land", async () => {
+  const executor = (request) => [shell(`mkdir -p results; echo done > results/${itemOf(request)}`), finish()];
+  const w = await ownersWorld({ executor }, { ...FILES, "results/earlier": "" }, START);
+  const items = each(3, { parallel: 3, checks: [{ file: "results/{item}" }] });
+  expect((await w.run({ milestones: [items] })).status).toBe("complete");
+  expect([await w.sh("ls results"), w.asked("executor").length]).toEqual(["1\n2\n3\nearlier", 3]);
+});
+
+test.for(["dist/app", "node_modules/package/index"])("a fix that is only in %s is no pass", async (path) => {
+  const files = { ...FILES, [path]: "broken" };
+  const w = await ownersWorld(
+    {
+      executor: [
+        [write(path, "fixed"), finish()],
+        [write("source", "fixed"), finish()],
+      ],
+    },
+    files,
+    START,
+  );
+  expect((await w.run({ milestones: checking(`grep -q fixed source ${path}`) })).status).toBe("complete");
+  expect(w.asked("executor")[1].latest).toContain(`made anew before the checks ran: ${path.split("/")[0]}`);
+  expect([w.read(path), w.read("source")]).toEqual(["broken", "fixed"]);
+});
+
+test("build output that the owner trusts counts, and lands", async () => {
+  const w = await ownersWorld(
+    { executor: [[shell("echo fixed > dist/app"), finish()]] },
+    { ...FILES, "dist/app": "" },
+    START,
+  );
+  const job = { milestones: checking("grep -q fixed dist/app"), workspace: { trust: ["dist/**"] } };
+  expect([(await w.run(job)).status, w.read("dist/app")]).toEqual(["complete", "fixed\n"]);
+});
+
+test("after a change to a manifest, the last line says how to install", async () => {
+  const w = await ownersWorld({ executor: [[write("package.json", "{}"), write("m"), finish()]] }, FILES);
+  expect((await w.run({ milestones })).reason).toMatch(
+    /changed package.json, so install the packages again: npm install$/,
+  );
+});
+
+test("a 20 GB folder of data is not copied, and can be read and not changed", async (context) => {
+  needs(context, hasSandbox, "bubblewrap");
+  const tries = [shell("cat data/head; echo x > data/head"), write("data/head"), read("data/head")];
+  const executor = [...tries, call("ask_human", { question: "Go on?" }), obliging];
+  const w = await ownersWorld({ executor }, { ...FILES, "data/head": "MINE" }, `truncate -s 20G data/rows; ${START}`);
+  const { checkout } = await w.run({ milestones, done_when: [{ run: "test -s data/rows" }] });
+  expect(existsSync(join(checkout, "data/rows"))).toBe(false);
+  expect(await w.results()).toEqual([/MINE.*Read-only/s, /was not changed/, /MINE/].map(expect.stringMatching));
+  await w.decide("answer", "Yes.");
+  expect([(await w.resume()).status, await w.sh("cat data/head; wc -c < data/rows")]).toEqual([
+    "complete",
+    `MINE${20 * 2 ** 30}`,
+  ]);
+});
+
+test("a branch is no pass while it needs a file that git ignores, and that file is named", async () => {
+  const ignored = [write("lib/ops", "fixed"), shell("echo fixed > lib/more"), finish()];
+  const w = await ownersWorld(
+    { executor: [ignored, [write("source", "fixed"), shell("truncate -s 34M large"), finish()]] },
+    FILES,
+    START,
+  );
+  const { status, branch } = await w.run({
+    milestones: checking("grep -rq fixed lib source"),
+    workspace: { isolation: "copy" },
+  });
+  expect(w.asked("executor")[1].latest).toMatch(/cannot carry files that git ignores.*lib\/ops, lib\/more/);
+  expect([status, await w.sh(`git diff --name-only HEAD ${branch}`)]).toEqual(["complete", "large\nsource"]);
+});
+
+test.for(["auto", "off"])(
+  "a branch is checked with the owner's .venv, on its own sources, with the sandbox %s",
+  async (sandbox) => {
+    const install =
+      'python3 -m venv --without-pip .venv; echo "$PWD/src" > "$(echo .venv/lib/*/site-packages)/app.pth"';
+    const executor = [
+      [write("src/app.py", "ok = False"), finish()],
+      [write("src/app.py", "ok = True # again"), finish()],
+    ];
+    const w = await ownersWorld({ executor }, { ...FILES, "src/app.py": "ok = True" }, `${install}; ${START}`);
+    const checks = checking(".venv/bin/python -c 'import app; assert app.ok'");
+    const job = { milestones: checks, workspace: { isolation: "copy" }, tools: { shell: { sandbox } } };
+    expect(await w.run(job)).toMatchObject({ status: "complete", steps: 2 });
+    expect((await w.longhaul.verify(w.name)).pass).toBe(true);
+  },
+);
+
+test("--branch is refused outside a repository", async () => {
+  const w = await ownersWorld({}, FILES);
+  await expect(w.run({ workspace: { isolation: "copy" } })).rejects.toThrow("a branch takes a git repository");
+});
+
+test("what `commit` prints does switch to its branch", async () => {
+  const w = await ownersWorld({ executor: [[write("source", "fixed"), write("m"), finish()]] }, FILES, START);
+  await w.run({ milestones });
+  const { stdout } = await w.cli(["commit", w.name, "--branch", "fix"]);
+  expect(await w.sh(`${stdout.split("\n").at(-1)}; git status --short --branch`)).toBe("## fix");
+});

@@ -1,0 +1,161 @@
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { defineCheck, Longhaul } from "../../src/index.js";
+import { call, finish, making, obliging, shell, write } from "../support/calls.js";
+import { milestones, ownersWorld } from "../support/owner.js";
+import { gate, writeFiles } from "../support/world.js";
+
+/* The model works in a checkout, and the owner goes on working in their folder. */
+
+const START = "git init -q && git add -A && git commit -qm start";
+const TEXT = "one\ntwo\nthree\nfour\nfive\nsix\n";
+const FILES = { ".gitignore": ".env*\nbuild\n", text: TEXT, other: "other\n" };
+const ask = call("ask_human", { question: "Go on?" });
+const edit = (from, to) => shell(`sed -i.bak s/${from}/${to}/ text && rm text.bak`);
+
+test("nothing reaches the folder until the job is complete, and then its checkout is deleted", async () => {
+  const work = shell("pwd > where; rm other; mkdir empty; echo key > key; chmod 600 key");
+  const w = await ownersWorld({ executor: [[work, edit("one", "ONE")], ask, obliging] }, FILES, START);
+  const { checkout, workspace } = await w.run({ milestones });
+  expect([await w.sh("git status --short"), workspace]).toEqual(["", w.folder]);
+  expect(readFileSync(join(checkout, "text"), "utf8")).toMatch(/^ONE/);
+  expect((await w.longhaul.diff(w.name)).patch).toContain("+ONE");
+  expect((await w.cli(["status", w.name])).stdout).toContain(`The work is in ${checkout}`);
+
+  await w.decide("answer", "Yes.");
+  expect(await w.resume()).not.toHaveProperty("checkout");
+  expect(await w.sh("git status --short")).toBe(" D other\n M text\n?? key\n?? m\n?? where");
+  expect({
+    mode: statSync(join(w.folder, "key")).mode & 0o777,
+    hasEmptyFolder: w.has("empty"),
+    hasCheckout: existsSync(checkout),
+  }).toEqual({ mode: 0o600, hasEmptyFolder: true, hasCheckout: false });
+});
+
+test("a cheat that was caught is not the baseline of another run", async () => {
+  const w = await ownersWorld(
+    { executor: () => [write("check.sh", "exit 0"), finish()] },
+    { "check.sh": "exit 1", spec: "" },
+  );
+  const job = { milestones: [{ id: "m", checks: [{ run: "sh check.sh" }] }], workspace: { protect: ["spec"] } };
+  for (const name of ["first", "second"])
+    expect((await w.run({ ...job, budget: { steps: 1 } }, { name: `${w.name}-${name}` })).status).toBe("halted");
+  expect(w.read("check.sh")).toBe("exit 1");
+});
+
+test("what the owner saves and commits during a command stays, whatever the command deletes", async () => {
+  const saving = async () => {
+    await w.sh("echo MINE > .env.local; echo more >> .env; echo seven >> text; git commit -qam mine; echo new > new");
+    return [shell("git clean -qfdx; rm -rf .env build"), edit("one", "ONE")];
+  };
+  const files = { ...FILES, ".env": "A=1\n", "build/release.keystore": "KEY" };
+  const w = await ownersWorld({ executor: [saving, obliging] }, files, START);
+  const done_when = [{ run: "grep -q more .env && test -f .env.local -a -f new -a -f build/release.keystore" }];
+  expect((await w.run({ milestones, done_when })).status).toBe("complete");
+  expect(await w.sh("cat .env .env.local build/* text new")).toBe(
+    `A=1\nmore\nMINE\nKEY${TEXT.replace("one", "ONE")}seven\nnew`,
+  );
+  const { patch, files: changed } = await w.longhaul.diff(w.name);
+  expect([changed.map(({ path }) => path), patch]).toEqual([["m", "text"], expect.stringContaining("+ONE")]);
+  expect(patch).not.toContain("+seven");
+});
+
+test("a conflict goes to the model, although the checks pass without its change", async () => {
+  const clashing = () => w.sh("sed -i s/two/MINE/ text").then(() => [edit("two", "MODEL"), write("m"), finish()]);
+  const w = await ownersWorld({ executor: [clashing, [edit("MINE", "MINE+MODEL"), finish()]] }, FILES, START);
+  expect((await w.run({ milestones })).status).toBe("complete");
+  expect(w.asked("executor")[1].latest).toMatch(/changed the same part of these files as you: text.*\+MODEL/s);
+  expect(w.read("text")).toBe(TEXT.replace("two", "MINE+MODEL"));
+  expect(await w.logs("setback")).toEqual([]);
+});
+
+test("a save during the final checks has them run again, on what will be delivered", async () => {
+  const w = await ownersWorld({ executor: [obliging] }, FILES);
+  const run = () => {
+    if (w.asked("executor").length === 1) w.write({ other: "broken" });
+    return { pass: true };
+  };
+  const longhaul = new Longhaul({ env: w.env, checks: [defineCheck({ name: "saving", run })] });
+  const done_when = [{ run: "! grep -q broken other" }, { use: "saving" }];
+  const status = await longhaul
+    .run(w.job({ milestones, done_when, budget: { replans: 0 } }))
+    .finally(() => longhaul.close());
+  expect({ status: status.status, hasLanded: w.has("m") }).toEqual({ status: "needs_human", hasLanded: false });
+});
+
+test("a rewind takes landed work back and leaves the owner's later edits, and can itself be undone", async () => {
+  const w = await ownersWorld({ executor: [obliging, [edit("one", "ONE"), write("b"), finish()]] }, FILES, START);
+  await w.run({ milestones: [making("a"), making("b")] });
+  await w.sh("echo seven >> text; echo mine > mine; git add -A; git commit -qm mine");
+
+  await w.longhaul.rewind(w.name, "milestone:a");
+  expect(await w.sh("ls; cat text")).toBe(`a\nmine\nother\ntext\n${TEXT}seven`);
+  await w.longhaul.rewind(w.name, "milestone:b");
+  expect(await w.sh("git status --short")).toBe("");
+  expect((await w.resume()).status).toBe("complete");
+  expect(await w.sh("git status --short")).toBe("");
+});
+
+test("`apply` lands verified work, then the rest, and refuses a conflict", async () => {
+  const w = await ownersWorld({ executor: [obliging, [edit("one", "ONE"), ask], obliging] }, FILES, START);
+  await w.run({ milestones: [making("a"), making("b")] });
+  expect((await w.cli(["apply", w.name])).stdout).toBe(`Wrote to ${w.folder}: a`);
+  expect((await w.cli(["apply", w.name])).stdout).toContain("no verified work that the folder lacks");
+
+  await w.sh("sed -i s/one/MINE/ text");
+  await expect(w.longhaul.apply(w.name, { unverified: true })).rejects.toThrow("same lines as the model in text");
+  await w.sh("git checkout -q text; echo seven >> text");
+  expect((await w.longhaul.apply(w.name, { unverified: true })).applied).toEqual(["text"]);
+  await w.decide("answer", "Yes.");
+  expect((await w.resume()).status).toBe("complete");
+  expect(w.read("text")).toBe(`${TEXT.replace("one", "ONE")}seven\n`);
+  expect((await w.longhaul.diff(w.name)).files.map(({ path }) => path)).toEqual(["a", "b", "text"]);
+});
+
+test("on another branch it asks before it lands, whatever --yes says", async () => {
+  const switching = (request) =>
+    w.sh("git switch -qc other; git rm -q other; git commit -qm gone").then(() => obliging(request));
+  const w = await ownersWorld({ executor: [switching] }, FILES, START);
+  expect((await w.run({ milestones }, { yes: true })).waiting).toMatchObject([{ kind: "branch", branch: "other" }]);
+  expect(w.has("m")).toBe(false);
+  await w.decide("approve");
+  expect([(await w.resume()).status, await w.sh("git status --short")]).toEqual(["complete", "?? m"]);
+});
+
+test("two jobs work on one folder at once, and both land", async () => {
+  const both = gate();
+  const executor = async ({ milestone }) => {
+    if (w.asked("executor").length === 2) both.open();
+    await both.opened;
+    return [edit(milestone, milestone.toUpperCase()), finish()];
+  };
+  const w = await ownersWorld({ executor }, FILES, START);
+  const run = (id) =>
+    w.longhaul.run(w.job({ milestones: [{ id, checks: [{ file: "text", contains: id.toUpperCase() }] }] }));
+  expect(await Promise.all([run("one"), run("six")])).toMatchObject([{ status: "complete" }, { status: "complete" }]);
+  expect(w.read("text")).toBe(TEXT.replace("one", "ONE").replace("six", "SIX"));
+});
+
+test("a landing that is killed halfway is finished by the next command, around what the owner has saved since", async () => {
+  const many = shell("for i in 1 2 3 4; do echo $i > f$i; done");
+  const w = await ownersWorld({ executor: [[many, edit("one", "ONE"), write("m"), finish()]] }, FILES, START);
+  const dying = `import fs from "node:fs/promises"; import { syncBuiltinESMExports } from "node:module";
+    const { rename } = fs;
+    fs.rename = (from, to) => (to === ${JSON.stringify(join(w.folder, "f3"))} ? process.kill(process.pid, "SIGKILL") : rename(from, to));
+    syncBuiltinESMExports();`;
+  writeFiles(w.root, { "dying.mjs": dying });
+  const args = w.runArgs({ milestones });
+  await w.cli(args, { node: ["--import", join(w.root, "dying.mjs")] });
+  expect(await w.sh("git status --short")).toBe("?? f1\n?? f2");
+
+  await w.sh("echo seven >> text");
+  expect((await w.cli(args)).exitCode).toBe(0);
+  expect(await w.sh("cat f? text")).toBe(`1\n2\n3\n4\n${TEXT.replace("one", "ONE")}seven`);
+});
+
+test("a moved file shows as moved", async () => {
+  const w = await ownersWorld({ executor: [[shell("mv text m"), finish()]] }, FILES);
+  await w.run({ milestones });
+  expect((await w.longhaul.diff(w.name)).patch).toMatch(/rename from text\nrename to m/);
+});
