@@ -61,7 +61,11 @@ export async function instantModel(onStep) {
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   return {
-    env: { LONGHAUL_MODEL: "scripted", OPENAI_BASE_URL: `http://127.0.0.1:${server.address().port}/v1` },
+    env: {
+      LONGHAUL_MODEL: "scripted",
+      LONGHAUL_SCRIPTED_MODEL: "1",
+      OPENAI_BASE_URL: `http://127.0.0.1:${server.address().port}/v1`,
+    },
     close: () => server.close().closeAllConnections(),
   };
 }

@@ -119,7 +119,9 @@ export async function perform(run: RunContext, action: Action, planned: PlannedA
     run.showActivity(describeEffect(planned));
     let answer: ActionResult;
     try {
-      answer = await run.telemetry.tool(action.name, () => action.perform(args, attempt));
+      answer = await run.telemetry
+        .tool(action.name, () => action.perform(args, attempt))
+        .finally(() => run.secrets.expire());
     } catch (error) {
       why = messageOf(error);
       if (error instanceof ToolBlocked) {

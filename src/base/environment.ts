@@ -3,6 +3,9 @@ import envPaths from "env-paths";
 
 export type Env = Readonly<Record<string, string | undefined>>;
 
+/** `scriptedModel` sets this variable. Where it is set, `sandbox: auto` goes on without a sandbox. */
+export const SCRIPTED_MODEL_VARIABLE = "LONGHAUL_SCRIPTED_MODEL";
+
 /** Where the embedded database, snapshots and private workspaces live. */
 export function homeFolder(env: Env): string {
   return resolve(env.LONGHAUL_HOME || envPaths("longhaul", { suffix: "" }).data);

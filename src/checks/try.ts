@@ -33,7 +33,7 @@ export function runIn(run: RunContext, checking: Checking, check: Check, copy?: 
     knownTests: (each) => readKnownTests(run.query, run.thread.id, checking, each),
     signal: run.signal,
   };
-  return run.telemetry.check(kindOf(check), () => runCheck(check, context));
+  return run.telemetry.check(kindOf(check), () => runCheck(check, context)).finally(() => run.secrets.expire());
 }
 
 export function onThrowaway<T>(run: RunContext, work: (copy: Throwaway) => Promise<T>): Promise<T> {

@@ -1,6 +1,6 @@
 import { UsageError } from "../base/errors.js";
 import { parseJob } from "../job/parse.js";
-import type { Job } from "../job/schema.js";
+import { type Job, withSandbox } from "../job/schema.js";
 import { fillVars } from "../job/vars.js";
 import { distinct } from "../plan/plan.js";
 
@@ -12,6 +12,9 @@ export interface JobFlags {
   freeze?: string[];
   hide?: string[];
   trust?: string[];
+  reveal?: string[];
+  /** False with `--no-sandbox`. */
+  sandbox?: boolean;
   review?: boolean;
   var?: Record<string, string>;
   budget?: Record<string, string>;
@@ -42,12 +45,13 @@ export function withVars(flags: JobFlags): JobFlags {
 export function withFlags(job: Job, flags: JobFlags, proposed = job): Job {
   const { goal = job.goal, review = job.review, setup = job.setup, check = [] } = flags;
   const workspace = { ...job.workspace, ...(flags.branch && { isolation: "copy" }) };
-  for (const key of ["protect", "freeze", "hide", "trust"] as const) {
+  for (const key of ["protect", "freeze", "hide", "trust", "reveal"] as const) {
     if (flags[key]) workspace[key] = [...new Set([...(proposed.workspace[key] ?? []), ...flags[key]])];
   }
   if (flags.allowHost && !job.tools.shell)
     throw new UsageError("--allow-host needs the shell, and the job turns it off.");
-  const shell = job.tools.shell && { ...job.tools.shell, network: withHosts(job.tools.shell.network, flags) };
+  const written = flags.sandbox === false ? withSandbox(job, "off") : job.tools.shell;
+  const shell = job.tools.shell && written ? { ...written, network: withHosts(written.network, flags) } : written;
   const added = parseJob({ goal, done_when: check.map((run) => ({ run })) }).done_when;
   return parseJob({
     ...{ ...job, goal, review, setup, workspace },

@@ -75,6 +75,7 @@ const drivingCommand = (usage: string, description: string) =>
 
 command("demo", "watch a whole job, with no key and no set-up")
   .option("--live", "use the configured model instead of the scripted one")
+  .option("--no-sandbox", "with --live: run commands without a sandbox")
   .action(async (options) => (await import("./commands/demo.js")).demo(options));
 
 command("init [file]", "write a commented job file (default: longhaul.yaml)")
@@ -100,11 +101,13 @@ const describingJob = (base: Command) =>
       "runner configuration or installed packages that the work may change (repeatable)",
       repeated,
     )
+    .option("--reveal <glob>", "files whose secrets the model may see, such as .env.test (repeatable)", repeated)
     .option("--review", "have the judge's model read the whole diff before the job is complete")
     .option("--branch", "work on a private copy, and deliver a branch")
     .option("--setup <command>", "run this once before the work, with the network on")
     .option("--var <KEY=VALUE>", "fill {KEY} in the job (repeatable)", pairs)
     .option("--budget <KEY=VALUE>", "set a budget, such as cost=5 or time=2h (repeatable)", pairs)
+    .option("--no-sandbox", "run commands without a sandbox, where they can reach all that you can")
     .option("--network", "let commands use the network")
     .option(
       "--allow-host <host>",
@@ -196,9 +199,9 @@ command("report [thread] [file]", "print a thread's report in Markdown, or write
   .option("--html", "as one web page, with its charts")
   .action(async (thread, file, options) => (await inspectCommands()).report(thread, file, options));
 
-command("verify [thread]", "run a thread's final checks again").action(async (thread, options) =>
-  (await travelCommands()).verify(thread, options),
-);
+command("verify [thread]", "run a thread's final checks again")
+  .option("--no-sandbox", "run them without a sandbox")
+  .action(async (thread, options) => (await travelCommands()).verify(thread, options));
 
 command("history [thread]", "list a thread's checkpoints, newest first")
   .option("-n, --limit <count>", "how many", count, 50)

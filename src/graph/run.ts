@@ -30,6 +30,7 @@ import { watchForCrash } from "../status/crash-watch.js";
 import { describeState } from "../status/describe.js";
 import type { LastKnown } from "../status/notify.js";
 import type { Connected } from "../tools/mcp/tools.js";
+import { FolderSecrets } from "../workspace/secrets/folder-secrets.js";
 import { ChildRunner } from "./child-runs.js";
 import { Stopper } from "./stopper.js";
 
@@ -66,6 +67,7 @@ export class Run {
   /** The job in state that was last found to be the same as that. */
   #upToDate: Job | undefined;
   #servers: Connected | undefined;
+  #secrets: FolderSecrets | undefined;
   #background: Promise<unknown> = Promise.resolve();
   #queued: string | undefined;
   #inboxIsEmpty = false;
@@ -133,10 +135,12 @@ export class Run {
     const { services, lease, transcript, settings, stopper } = this;
     const folder = this.#folder;
     const outside = () => [...(services.tools ?? []), ...(services.mcpTools ?? this.#servers?.tools ?? [])];
-    const redact = (text: string) => redactor(job, services.env)(text);
+    this.#secrets ??= new FolderSecrets(job.workspace);
+    const secrets = this.#secrets;
+    const redact = (text: string) => secrets.blank(redactor(job, services.env)(text));
     const record = (event: Event) => transcript.record(asRecorded(event, currentMilestone(plan)?.id ?? "", redact));
     return {
-      ...{ services, job, plan, lease, transcript, folder, redact },
+      ...{ services, job, plan, lease, transcript, folder, secrets, redact },
       ...{ effects: this.effects, ledger: this.ledger, estimates: this.#estimates, telemetry: this.telemetry },
       thread: this.row,
       children: this.children,

@@ -1,7 +1,7 @@
 import { sameJson } from "../base/text.js";
 import { jobJsonSchema, parseJob, tidy } from "./parse.js";
 import type { Printed } from "./print.js";
-import { type Budget, type Job, shellOf } from "./schema.js";
+import { type Budget, type Job, shellOf, withSandbox } from "./schema.js";
 import { durationMs } from "./units.js";
 
 /*
@@ -31,19 +31,21 @@ export function rewriteJob(inForce: Job, earlier: Job, { job, given }: WrittenJo
   const patterns = (key: "protect" | "freeze" | "hide") =>
     editedList(inForce.workspace[key], earlier.workspace[key], job.workspace[key]);
   const addedChecks = missingFrom(earlier.done_when, inForce.done_when);
+  const shell = withSandbox(job, shellOf(Object(given.tools).shell?.sandbox === undefined ? inForce : job).sandbox);
   return {
     ...job,
     workspace: {
       path: (Object(given.workspace).path === undefined ? inForce : job).workspace.path,
       ...{ protect: patterns("protect"), freeze: patterns("freeze"), hide: patterns("hide") },
       trust: unlessEdited((of) => of.workspace.trust),
+      reveal: unlessEdited((of) => of.workspace.reveal),
       isolation: unlessEdited((of) => of.workspace.isolation),
     },
     setup: unlessEdited((of) => of.setup),
     models: editedModels(inForce.models, earlier.models, job.models),
     tools: {
       ...job.tools,
-      shell: job.tools.shell && { ...job.tools.shell, network: editedNetwork(inForce, earlier, job, given) },
+      shell: shell && { ...shell, network: editedNetwork(inForce, earlier, job, given) },
     },
     done_when: [...job.done_when, ...missingFrom(job.done_when, addedChecks)],
     review: job.review === undefined ? inForce.review : job.review || unlessEdited((of) => of.review),

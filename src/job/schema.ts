@@ -101,7 +101,11 @@ const networkSchema = z
 const shellSchema = z.strictObject({
   timeout: duration.prefault("10m"),
   network: networkSchema.default(false).describe("`true`, or the hosts that commands and `fetch` may reach."),
-  sandbox: z.enum(["auto", "required", "off"]).default("auto"),
+  sandbox: z.enum(["auto", "required", "off"]).default("auto").describe("Only `off` lets commands run without one."),
+  checks_only: z
+    .boolean()
+    .optional()
+    .describe("The model gets no shell. The other settings hold for checks and `setup`."),
   env: z.array(variable).default([]).describe("Variables that commands may see, beyond the basic ones."),
 });
 
@@ -187,6 +191,7 @@ export const jobSchema = z.strictObject({
       freeze: patternsSchema.optional().describe("As `protect`, but new files may be added."),
       hide: patternsSchema.optional().describe("Protected files that no model sees. Only your checks do."),
       trust: patternsSchema.optional().describe("Runner configuration or installed packages that the work may change."),
+      reveal: patternsSchema.optional().describe("Files whose secrets the model may see, and snapshots may hold."),
       isolation: z.enum(["none", "copy"]).default("none").describe("`copy` works aside and delivers a branch."),
     })
     .prefault({}),
@@ -266,3 +271,12 @@ export type ShellConfig = z.output<typeof shellSchema>;
 
 /** How commands run. Checks and `setup` are commands too, even where the model has no shell. */
 export const shellOf = (job: Job): ShellConfig => job.tools.shell || shellSchema.parse({});
+
+/** The settings of the model's own shell, if it has one. */
+export const modelsShell = ({ tools: { shell } }: Job): ShellConfig | false => shell && !shell.checks_only && shell;
+
+/** The job's `tools.shell` with this sandbox. A model that had no shell still has none. */
+export function withSandbox(job: Job, sandbox: ShellConfig["sandbox"]): Job["tools"]["shell"] {
+  if (shellOf(job).sandbox === sandbox) return job.tools.shell;
+  return { ...shellOf(job), sandbox, ...(!job.tools.shell && { checks_only: true }) };
+}

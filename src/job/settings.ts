@@ -32,6 +32,8 @@ export interface Settings {
   outputLimits?: Record<string, { raisedTo?: number; cap?: number }>;
   /** The models that have refused a picture. */
   withoutVision?: string[];
+  /** Why commands first ran without a sandbox, if any have. No rewind takes that back. */
+  withoutSandbox?: string;
   /** The last command that a stop cut off, by its place in the transcript, with the end of its output. */
   cutOff?: { call: string; output: string };
   /** The id of what was waiting when the job was last amended, if the amendment is the owner's reply to it. */

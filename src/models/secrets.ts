@@ -31,9 +31,9 @@ export function redactor(job: Job, env: Env): (text: string) => string {
   return (text) => secrets.reduce((rest, { name, value }) => rest.replaceAll(value, `[secret ${name}]`), text);
 }
 
-/** The marks in a text that `redactor` puts in place of secrets which are set. */
-export function standInsIn(text: string, env: Env): string[] {
-  return [...text.matchAll(/\[secret (\w+)\]/g)].filter(([, name = ""]) => env[name]).map(([standIn]) => standIn);
+/** The marks in a text that stand in for secrets of these names. */
+export function standInsIn(text: string, isSecret: (name: string) => boolean): string[] {
+  return [...text.matchAll(/\[secret (\w+)\]/g)].filter(([, name = ""]) => isSecret(name)).map(([standIn]) => standIn);
 }
 
 export const shownSecret = (name: string): Problem => ({

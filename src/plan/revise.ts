@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { CHECK_OPTIONS, type Check, checksSchema } from "../job/checks.js";
-import { clashes, type Job, milestoneSchema, patternsSchema } from "../job/schema.js";
+import { clashes, type Job, milestoneSchema, modelsShell, patternsSchema } from "../job/schema.js";
 import {
   ancestors,
   checkKey,
@@ -115,7 +115,7 @@ export function objections(job: Job, plan: Plan, submission: Submission, tools: 
   )) {
     found.push(`"${use ?? call}" is not a check that you can use. Write run or file checks.`);
   }
-  if (!job.tools.shell) {
+  if (!modelsShell(job)) {
     // Otherwise a check would be a way round the owner's choice to give the model no shell.
     for (const { run } of written.filter(({ run }) => run && !owners.some((check) => check.run === run))) {
       found.push(`This job has no shell, so \`${run}\` cannot be a check. Use file checks or the owner's commands.`);

@@ -15,6 +15,7 @@ import type { Model, Providers, Role } from "../models/resolve.js";
 import type { Plan } from "../plan/plan.js";
 import type { OutsideTool } from "../tools/action.js";
 import type { Shell } from "../workspace/commands/shell.js";
+import type { FolderSecrets } from "../workspace/secrets/folder-secrets.js";
 import type { Workspace } from "../workspace/workspace.js";
 import type { ChildRuns } from "./child-runs.js";
 import type { RunFolder } from "./folder.js";
@@ -71,6 +72,8 @@ export interface RunContext {
 
   readonly children: ChildRuns;
 
+  readonly secrets: FolderSecrets;
+  /** Blanks Longhaul's own credentials and the secrets of the owner's folder. */
   redact(text: string): string;
   record(event: Event): Promise<void>;
   /** Says what is about to take time: a model call, a tool or a check. */

@@ -9,7 +9,9 @@ import { type Effect, effectsInDoubt, recentEffects } from "../db/effects.js";
 import { lastFolder } from "../db/folders.js";
 import { readEvents, readSome, wholeThread } from "../db/log.js";
 import { inheritedSpend, spendByRole } from "../db/spend.js";
+import { findThread } from "../db/threads.js";
 import type { EventKind, WordedEvent } from "../events/events.js";
+import type { Settings } from "../job/settings.js";
 import { formatDuration } from "../job/units.js";
 import { describeItems } from "../plan/items.js";
 import { describePatterns, finalChecks, inReadingOrder, isGroup, type Milestone } from "../plan/plan.js";
@@ -44,9 +46,13 @@ export async function readReport(reader: Reader, saved: State, current: ThreadSt
     eventSection(query, { title, branch, kind, word, limit });
   const files = await fileSections(reader, thread, state);
   const [failure] = status === "complete" ? [] : (await readSome(query, present, "check_failed", 1)).events;
+  const { withoutSandbox }: Settings = JSON.parse((await findThread(query, thread)).settings);
 
   const all: Part[] = [
     { text: reason },
+    withoutSandbox && {
+      text: `Commands ran without a sandbox, as ${withoutSandbox}. They could reach all that you can, and this report shows only what they did in the workspace.`,
+    },
     follows && { text: `It follows thread ${follows}, whose work is in that thread's report.` },
     summary && {
       title: "The model's closing words",

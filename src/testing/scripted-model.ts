@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
+import { SCRIPTED_MODEL_VARIABLE } from "../base/environment.js";
 import { messageOf } from "../base/errors.js";
 import { conversationFault, type RequestMessage, textOf } from "./strict.js";
 
@@ -47,8 +48,8 @@ export type Script = { [R in Role]?: Responder | (ScriptedReply | Responder)[] }
 };
 
 export interface ScriptedModel {
-  /** The variables that point Longhaul at this model. */
-  env: { LONGHAUL_MODEL: string; OPENAI_BASE_URL: string };
+  /** The variables that point Longhaul at this model, and that let it run on a machine with no sandbox. */
+  env: { LONGHAUL_MODEL: string; OPENAI_BASE_URL: string; [SCRIPTED_MODEL_VARIABLE]: string };
   requests: ScriptedRequest[];
   /** Throws if a request was malformed or had no reply, or if a listed reply was never asked for. */
   assertFollowed(): void;
@@ -99,6 +100,7 @@ export async function scriptedModel(script: Script): Promise<ScriptedModel> {
     env: {
       LONGHAUL_MODEL: "scripted",
       OPENAI_BASE_URL: `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`,
+      [SCRIPTED_MODEL_VARIABLE]: "1",
     },
     requests,
     assertFollowed() {

@@ -18,6 +18,7 @@ import {
 } from "../status/decisions.js";
 import type { ThreadStatus } from "../status/describe.js";
 import { openNeeds, openThread, type Reader, readState, readStatus, statusOf, type Thread } from "../status/read.js";
+import { FolderSecrets } from "../workspace/secrets/folder-secrets.js";
 
 /* What the owner can tell a thread from any process: decisions, notes and pauses. Nothing here loads the graph. */
 
@@ -109,7 +110,7 @@ function readDecision(
   const parsed = decisionSchema.safeParse({
     ...input,
     id,
-    text: input.text && redactor(state.job, services.env)(input.text),
+    text: input.text && withoutSecrets(input.text, state, services),
     except: input.except ?? (input.id === undefined && fitting.length > 1 ? [] : undefined),
     at: new Date().toISOString(),
   });
@@ -144,7 +145,7 @@ export async function steer(services: Services, reference: string, text: string)
   if (!text.trim() || text.length > MAX_NOTE_CHARS)
     throw new UsageError(`A note has 1 to ${MAX_NOTE_CHARS} characters.`);
   const { row, state } = await openUnfinished(services, reference);
-  await postSteering(services.db.query, row.id, redactor(state.job, services.env)(text));
+  await postSteering(services.db.query, row.id, withoutSecrets(text, state, services));
   return statusOf(services, row.id);
 }
 
@@ -161,3 +162,6 @@ export async function openUnfinished(reader: Reader, reference: string): Promise
   if (status === "complete" || status === "cancelled") throw new UsageError(`The thread is ${status}.`);
   return thread;
 }
+
+const withoutSecrets = (text: string, { job }: State, { env }: Pick<Services, "env">): string =>
+  new FolderSecrets(job.workspace).blank(redactor(job, env)(text));

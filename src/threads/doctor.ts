@@ -16,6 +16,7 @@ import { type Model, missingKey, type Role, resolveModel, rolesOf } from "../mod
 import { redactor } from "../models/secrets.js";
 import { finishMilestone } from "../tools/control.js";
 import { specOf } from "../tools/tool.js";
+import { whySandboxIsNeeded } from "../workspace/commands/missing-sandbox.js";
 import { describeSandbox, openShell } from "../workspace/commands/shell.js";
 
 export interface Diagnosis {
@@ -102,9 +103,9 @@ async function database(env: Env, onNotice: (text: string) => void): Promise<Dia
 async function sandbox(job: Job, env: Env): Promise<Diagnosis> {
   const config = shellOf(job);
   const shell = await openShell(config, await realpath(job.workspace.path ?? "."), homeFolder(env), env);
-  const levelWithout = config.sandbox === "required" ? "failed" : "warning";
-  const level = shell.sandbox ? "ok" : levelWithout;
-  return { topic: "sandbox", level, text: describeSandbox(shell) };
+  const refusal = whySandboxIsNeeded(job, shell, env, "give `run` the flag --no-sandbox.");
+  if (refusal) return { topic: "sandbox", level: "failed", text: refusal };
+  return { topic: "sandbox", level: shell.sandbox ? "ok" : "warning", text: describeSandbox(shell) };
 }
 
 async function servers(job: Job, env: Env): Promise<Diagnosis> {

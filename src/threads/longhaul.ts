@@ -13,6 +13,7 @@ import type { DriveOptions } from "../graph/drive.js";
 import { type JobPatch, mergeJob } from "../job/merge.js";
 import { parseJob } from "../job/parse.js";
 import type { Job, JobInput } from "../job/schema.js";
+import { withSandbox } from "../job/schema.js";
 import { type Fact, forgetFact, listFacts } from "../memory/facts.js";
 import type { SuppliedModels } from "../models/resolve.js";
 import type { Services } from "../run/context.js";
@@ -207,12 +208,14 @@ export class Longhaul {
     return statusWithReport(this.#services, thread);
   }
 
-  /** Runs the final checks again, on the files as they are now. */
-  async verify(thread: string): Promise<Verdict> {
+  /** Runs the final checks again, on the files as they are now. With `sandbox: false` they run without one. */
+  async verify(thread: string, { sandbox = true }: { sandbox?: boolean } = {}): Promise<Verdict> {
     const { row, state } = await openThread(this.#services, thread);
     assertNoChild(row);
     if (row.live) throw new BusyError("The thread is running, so its files may change under the checks.", row.id);
-    return recheck(this.#services, row.id, state);
+    const { job } = state;
+    const shell = sandbox ? job.tools.shell : withSandbox(job, "off");
+    return recheck(this.#services, row.id, { ...state, job: { ...job, tools: { ...job.tools, shell } } });
   }
 
   /** Checkpoints, newest first. `before` is a point. */

@@ -9,6 +9,7 @@ import { KEY_VARIABLES } from "../models/providers.js";
 import { secretVariables, shownSecret } from "../models/secrets.js";
 import type { Services } from "../run/context.js";
 import { toolNames } from "../tools/toolbox.js";
+import { whyTooWide } from "../workspace/too-wide.js";
 import { type SettingChanges, settingsFor } from "./settings.js";
 
 /** A secret of this length is so long that finding it in a job is no accident. */
@@ -36,6 +37,8 @@ export function checkJob(job: Job, supplied: Supplied, now = Date.now()): void {
   if (folder !== undefined && !stats?.isDirectory()) {
     refuse(["workspace", "path"], `${folder} ${stats ? "is not a folder" : "does not exist"}`);
   }
+  const tooWide = whyTooWide(folder, env);
+  if (tooWide) refuse(["workspace", "path"], tooWide);
   try {
     listSkills(job);
   } catch (error) {

@@ -10,10 +10,12 @@ import { redactor } from "../models/secrets.js";
 import { describeCheck, finalChecks, patternsOf } from "../plan/plan.js";
 import type { State } from "../state.js";
 import { callReadOnly } from "../tools/action.js";
+import { whySandboxIsNeeded } from "../workspace/commands/missing-sandbox.js";
 import { openShell } from "../workspace/commands/shell.js";
 import { locate } from "../workspace/location.js";
 import { confine } from "../workspace/paths.js";
 import { ownersPrograms, Protection } from "../workspace/protection.js";
+import { FolderSecrets } from "../workspace/secrets/folder-secrets.js";
 import { changesOnDisk, openSite, surroundingsOf } from "../workspace/site.js";
 import { ensureTrees } from "../workspace/snapshots/packs.js";
 import { Throwaway } from "../workspace/throwaway.js";
@@ -42,8 +44,8 @@ export async function recheck(
     readOnly: ownersPrograms(job, folder),
     around: surroundingsOf(site, protection.hidesAny),
   });
-  if (shell.problem && config.sandbox === "required")
-    throw new UsageError(`The job requires a sandbox, and ${shell.problem}.`);
+  const refusal = whySandboxIsNeeded(job, shell, env, "give `verify` the flag --no-sandbox.");
+  if (refusal) throw new UsageError(refusal);
 
   const checks: Verdict["checks"] = [];
   if (files && !protection.isEmpty) {
@@ -58,6 +60,8 @@ export async function recheck(
     ? await (await import("../tools/mcp/tools.js")).connectServers(job, env)
     : undefined;
   const outside = [...tools, ...(servers?.tools ?? [])];
+  const secrets = new FolderSecrets(job.workspace);
+  if (folder !== site.original) secrets.include(folder);
   const { signal } = new AbortController();
   await Throwaway.use({ site, shell, name: `verify-${process.pid}` }, async (copy) => {
     for (const check of programs) {
@@ -68,7 +72,9 @@ export async function recheck(
         call: (name, args) => callReadOnly(outside, name, args, signal),
         knownTests: (each) => readKnownTests(db.query, thread, state.checking, each),
       });
-      checks.push({ check: describeCheck(check), pass, evidence: clip(redactor(job, env)(evidence), 4000) });
+      secrets.expire();
+      const shown = secrets.blank(redactor(job, env)(evidence));
+      checks.push({ check: describeCheck(check), pass, evidence: clip(shown, 4000) });
     }
   }).finally(() => servers?.close());
   return { thread, pass: checks.every(({ pass }) => pass), checks };

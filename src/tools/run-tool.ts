@@ -40,7 +40,9 @@ export async function runTool(run: RunContext, caller: Caller, tool: Tool, args:
       pageChars: pageChars(sizes, caller.window.tokens),
       env: run.services.env,
     };
-    const { notices = [], ...result } = await run.telemetry.tool(tool.name, () => tool.run(args, context));
+    const { notices = [], ...result } = await run.telemetry
+      .tool(tool.name, () => tool.run(args, context))
+      .finally(() => run.secrets.expire());
     for (const notice of notices) await run.record({ type: "tool_notice", notice });
     return { ...result, text: [result.text, ...notices.map((text) => `[${text}]`)].join("\n") };
   } catch (error) {

@@ -1,4 +1,5 @@
 import type { Job, Provider } from "../job/schema.js";
+import { modelsShell, shellOf } from "../job/schema.js";
 import type { Shell } from "../workspace/commands/shell.js";
 import type { Action, OutsideTool } from "./action.js";
 import { askHuman, delegate, finishMilestone, giveUp, remember, wait } from "./control.js";
@@ -39,7 +40,7 @@ export function toolsFor(job: Job, shell: Shell, outside: OutsideTool[], only?: 
   const tools = [
     ...builtIn(job, outside),
     ...optional<Tool>(shell.network !== false, fetchTool(shell), outside),
-    ...(job.tools.shell ? [shellTool(shell), ...optional<Tool>(true, processTool, outside)] : []),
+    ...(modelsShell(job) ? [shellTool(shell), ...optional<Tool>(true, processTool, outside)] : []),
     ...outside,
   ];
   return tools.filter(
@@ -48,12 +49,13 @@ export function toolsFor(job: Job, shell: Shell, outside: OutsideTool[], only?: 
 }
 
 export function toolNames(job: Job, outside: readonly OutsideTool[]): string[] {
-  const { shell } = job.tools;
-  const withShell = shell ? [...(shell.network ? [FETCH] : []), processTool.name] : [];
+  const { network } = shellOf(job);
+  const shell = modelsShell(job);
+  const optionals = [...(network ? [FETCH] : []), ...(shell ? [processTool.name] : [])];
   return [
     ...builtIn(job, outside).map(({ name }) => name),
     ...(shell ? [SHELL] : []),
-    ...withShell.filter((name) => !outside.some((tool) => tool.name === name)),
+    ...optionals.filter((name) => !outside.some((tool) => tool.name === name)),
     ...[...outside, ...controlsFor(job, outside)].map(({ name }) => name),
   ];
 }

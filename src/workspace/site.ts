@@ -59,6 +59,7 @@ export async function openSite(
   let enclosing = known ? known.enclosing : await (original ? findEnclosing(original, env) : null);
   if (!original || (enclosing && !existsSync(join(enclosing.gitDir, "HEAD")))) enclosing = null;
   const found = await survey(surveyed, enclosing, env, (rules) => findNested(lister, rules, own));
+  found.owner = { path: original, reveal: job.workspace.reveal };
   if (!enclosing) found.rules = known?.rules ?? [];
   writeJsonFile(originFile(gitDir), { enclosing: known?.enclosing ?? enclosing, rules: found.rules } satisfies Origin);
 

@@ -16,8 +16,8 @@ import { nextText, statusText } from "../views/status.js";
 type AmendFlags = JobFlags & JsonOption & Pick<SettingChanges, "model" | "price" | "yes"> & { dryRun?: boolean };
 
 export async function amend(thread: string, file: string | undefined, flags: AmendFlags): Promise<void> {
-  const { json: _json, dryRun: _dryRun, ...given } = flags;
-  if (file === undefined && Object.keys(given).length === 0)
+  const { json: _json, dryRun: _dryRun, sandbox, ...given } = flags;
+  if (file === undefined && sandbox !== false && Object.keys(given).length === 0)
     throw new UsageError("Give a job file, or flags that say what is to change. See: longhaul amend --help");
   if (file !== undefined) assertGoesWithFile(flags);
   const written = file === undefined ? undefined : await readJobFile(file, flags.var);

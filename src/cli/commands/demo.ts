@@ -18,7 +18,7 @@ const LIVE_KILL_AT_STEP = 2;
 const narrate = (text: string) => say(`\n── ${text}\n`);
 
 /** Runs this same CLI as a child, as a user would, and kills it halfway. */
-export async function demo(flags: JsonOption & { live?: boolean }): Promise<void> {
+export async function demo(flags: JsonOption & { live?: boolean; sandbox?: boolean }): Promise<void> {
   const folder = await mkdtemp(join(tmpdir(), "longhaul-demo-"));
   await cp(PROJECT, folder, { recursive: true });
   const name = `demo-${randomUUID().slice(0, 6)}`;
@@ -34,7 +34,8 @@ export async function demo(flags: JsonOption & { live?: boolean }): Promise<void
   );
   try {
     narrate(`A small project has failing tests. Running: longhaul run longhaul.yaml --name ${name}`);
-    const first = longhaul("run", join(folder, "longhaul.yaml"), "--name", name);
+    const sandbox = flags.sandbox === false ? ["--no-sandbox"] : [];
+    const first = longhaul("run", join(folder, "longhaul.yaml"), "--name", name, ...sandbox);
     const killAt = `step ${model ? KILL_AT_STEP : LIVE_KILL_AT_STEP}:`;
     for await (const line of first.iterable({ from: "all" })) {
       say(line);

@@ -13,8 +13,9 @@ import type { Longhaul } from "../../threads/longhaul.js";
 import { checkName } from "../../threads/names.js";
 import { preflight } from "../../threads/preflight.js";
 import { type SettingChanges, settingsFor } from "../../threads/settings.js";
-import { describeSandbox, openShell } from "../../workspace/commands/shell.js";
-import { folderOf } from "../../workspace/location.js";
+import { whySandboxIsNeeded } from "../../workspace/commands/missing-sandbox.js";
+import { describeSandbox, openShell, type Shell } from "../../workspace/commands/shell.js";
+import { folderOf, realFolder } from "../../workspace/location.js";
 import { withDatabase, withLonghaul } from "../connect.js";
 import { assertGoesWithFile, type JobFlags, withFlags, withVars } from "../job-flags.js";
 import { EXIT_CODES, type JsonOption, print, say, whoAmI } from "../output.js";
@@ -41,7 +42,7 @@ export async function run(file: string | undefined, flags: RunFlags & { again?: 
     const job = addFlags(written);
     // The thread may have begun before its deadline, and only the database can tell.
     preflight(job, { model, price }, { env: process.env }, 0);
-    await sayWhatWillRun(job, { model, price });
+    await sayWhatWillRun(job, await tryShell(job, flags), { model, price });
     await launch(async (longhaul, options, tell) => {
       const { findOrStart, hasEnded } = await import("../../threads/start.js");
       const start = { written, addFlags, name, model, price, dryRun, again, by: whoAmI() };
@@ -73,10 +74,12 @@ export async function followUp(thread: string, goal: string, flags: RunFlags): P
   const { createFollowUp } = await import("../../threads/follow-up.js");
   const created = await withDatabase(async (services) => {
     const job = (inherited: Job) => withFlags(inherited, given);
+    const { state } = await (await import("../../status/read.js")).openThread(services, thread);
+    const shell = await tryShell(job(state.job), flags);
     const row = await createFollowUp(services, thread, { job, name, model, price, yes, dryRun });
     const settings: Settings = JSON.parse(row.settings);
     const stored: Job = JSON.parse(String(row.job));
-    await sayWhatWillRun(stored, {}, settings, folderOf(stored, services.home, row.id));
+    await sayWhatWillRun(stored, shell, {}, settings, folderOf(stored, services.home, row.id));
     return row;
   });
   await launch((longhaul, options) => goOn(longhaul, created, { ...options, model, price, yes, wait }), flags);
@@ -116,8 +119,19 @@ async function jobFrom(file: string | undefined, flags: RunFlags) {
   return { written, addFlags: adding(others), locate: (error: unknown) => error };
 }
 
+/** Throws if the job needs a sandbox that this machine lacks, unless a worker on another machine can take it. */
+async function tryShell(job: Job, { detach }: ResumeFlags): Promise<Shell> {
+  const { env } = process;
+  const { path } = job.workspace;
+  const shell = await openShell(shellOf(job), await realFolder(path ?? "."), homeFolder(env), env);
+  const refusal = whySandboxIsNeeded(job, shell, env, "add --no-sandbox.");
+  if (refusal && !(detach && path === undefined)) throw new UsageError(refusal);
+  return shell;
+}
+
 async function sayWhatWillRun(
   job: Job,
+  shell: Shell,
   changes: SettingChanges,
   inherited: Settings = {},
   own?: string,
@@ -126,9 +140,6 @@ async function sayWhatWillRun(
   const folder = await realpath(job.workspace.path ?? ".");
   const settings = settingsFor(job, inherited, { env }, changes);
   const models = rolesOf(job).map((role) => resolveModel(role, job, settings, { env }));
-  const shell = await openShell(shellOf(job), folder, homeFolder(env), env);
-  if (job.workspace.hide?.length && !shell.sandbox)
-    throw new UsageError(`The job hides files, which takes a sandbox, and ${shell.problem}.`);
   say(`Folder   ${job.workspace.isolation === "copy" ? "a private copy of " : ""}${job.workspace.path ? folder : own}`);
   say(`Model    ${[...new Set(models.map(({ name, baseUrl }) => `${name} at ${baseUrl}`))].join(", ")}`);
   say(`Sandbox  ${describeSandbox(shell)}`);

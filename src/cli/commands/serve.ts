@@ -79,5 +79,7 @@ async function sandboxHere(): Promise<string> {
   const scratch = realpathSync(await mkdtemp(join(tmpdir(), "longhaul-")));
   const shell = await openShell(shellOf(parseJob({ goal: "-" })), scratch, scratch, process.env);
   await rm(scratch, { recursive: true });
-  return describeSandbox(shell);
+  return shell.sandbox
+    ? describeSandbox(shell)
+    : `none (${shell.problem}). A job stops here, unless it turns the sandbox off`;
 }

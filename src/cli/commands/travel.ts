@@ -64,8 +64,8 @@ export async function fork(thread: string, point: string, flags: JsonOption & { 
   print(flags, status, folderAndStatus(status));
 }
 
-export async function verify(thread: string | undefined, flags: JsonOption): Promise<void> {
-  const verdict = await lookingAt(thread, (longhaul, id) => longhaul.verify(id));
+export async function verify(thread: string | undefined, flags: JsonOption & { sandbox?: boolean }): Promise<void> {
+  const verdict = await lookingAt(thread, (longhaul, id) => longhaul.verify(id, flags));
   const lines = verdict.checks.map(({ check, pass, evidence }) =>
     pass ? `passed: ${check}` : `FAILED: ${check}\n${evidence.replace(/^/gm, "    ")}`,
   );

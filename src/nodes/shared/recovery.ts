@@ -164,6 +164,7 @@ async function runSetup(run: RunContext): Promise<void> {
   const before = await workspace.take();
   await workspace.begin(null);
   const problem = await runSetupCommand(run.shell, job.setup, run.signal);
+  run.secrets.expire();
   if (!problem) {
     // `setup` is not run again, so a power cut must not take back what it installed.
     await syncChanges(workspace.folder, ["."]);

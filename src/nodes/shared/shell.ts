@@ -1,22 +1,29 @@
 import { Stop } from "../../base/errors.js";
+import { shellWord } from "../../base/text.js";
 import { shellOf } from "../../job/schema.js";
 import { patternsOf } from "../../plan/plan.js";
 import type { Using } from "../../run/context.js";
 import type { Files } from "../../run/files.js";
 import type { State } from "../../state.js";
+import { whySandboxIsNeeded } from "../../workspace/commands/missing-sandbox.js";
 import { openShell, type Shell } from "../../workspace/commands/shell.js";
 import { ownersPrograms } from "../../workspace/protection.js";
 import { surroundingsOf } from "../../workspace/site.js";
 import { pathsOf } from "../../workspace/snapshots/trees.js";
+import { whyTooWide } from "../../workspace/too-wide.js";
 import type { Workspace } from "../../workspace/workspace.js";
 
 /** Puts the job's protection in force in a folder, and opens its shell there. */
 export async function openShellIn(
   workspace: Workspace,
   state: State,
-  run: Using<"record" | "services" | "settings">,
+  run: Using<"changeSettings" | "record" | "secrets" | "services" | "settings" | "thread">,
 ): Promise<Shell> {
   const { home, env } = run.services;
+  const tooWide = whyTooWide(state.job.workspace.path, env);
+  if (tooWide) throw new Stop("failed", `The workspace ${tooWide}.`);
+  // A copy may have secrets of its own: from `setup`, or from a snapshot on a machine that lacks the owner's folder.
+  if (workspace.folder !== workspace.site.original) run.secrets.include(workspace.folder);
   workspace.guarded.set(patternsOf(state.job, state.plan));
   const written = shellOf(state.job);
   // A dry run has no network, because it cannot hold back what a command does there.
@@ -27,12 +34,22 @@ export async function openShellIn(
     cacheOf: workspace.site.item && (workspace.site.item.loan?.folder ?? workspace.site.item.family),
     masks: () => workspace.guarded.masks,
   });
-  if (shell.problem && (config.sandbox === "required" || run.settings.copy?.sandboxed)) {
+  if (shell.problem && run.settings.copy?.sandboxed) {
     throw new Stop("failed", `The job requires a sandbox, and ${shell.problem}.`);
   }
+  const handle = shellWord(run.thread.parent ?? run.thread.name ?? run.thread.id);
+  const refusal = whySandboxIsNeeded(
+    state.job,
+    shell,
+    env,
+    `run this and then resume: longhaul amend ${handle} --no-sandbox`,
+  );
+  if (refusal) throw new Stop("failed", refusal);
   if (workspace.protection.hidesAny && !shell.sandbox) {
     throw new Stop("failed", `The job hides files, which takes a sandbox, and ${shell.problem ?? "it is turned off"}.`);
   }
+  if (!shell.sandbox && !run.settings.withoutSandbox)
+    await run.changeSettings({ withoutSandbox: shell.problem ?? "the job turned it off" });
   if (shell.problem) await run.record({ type: "no_sandbox", problem: shell.problem });
   if (!shell.sandbox && Array.isArray(config.network)) await run.record({ type: "hosts_not_enforced" });
   return shell;

@@ -97,8 +97,12 @@ async function isOffLimits(
 }
 
 /** A model that has read a blanked secret would write its stand-in back in its place, by a file tool or a command. */
-function standInToWrite({ services }: Using<"services">, args: unknown, file: string | undefined): string | undefined {
-  const standIns = standInsIn(JSON.stringify(args), services.env);
+function standInToWrite(
+  { services, secrets }: Using<"secrets" | "services">,
+  args: unknown,
+  file: string | undefined,
+): string | undefined {
+  const standIns = standInsIn(JSON.stringify(args), (name) => Boolean(services.env[name]) || secrets.has(name));
   if (standIns.length === 0) return undefined;
   // A file may really hold such a text, as a page about blanking does.
   const text = file && statSync(file, { throwIfNoEntry: false })?.isFile() ? readText(file) : "";

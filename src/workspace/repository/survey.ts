@@ -27,6 +27,10 @@ export interface Survey {
   ignored: string[];
   /** The folders of submodules and other nested repositories, each before those inside it. */
   nested: string[];
+  /** Those of the counted files that their nested repository does not track. */
+  untracked?: string[];
+  /** The owner's folder, whose secret files stay out of snapshots, and the patterns of those that need not. */
+  owner?: { path?: string; reveal?: string[] };
 }
 
 const GITLINK = "160000";
@@ -62,7 +66,8 @@ export async function survey(
   const [rules, tracked] = enclosing
     ? await Promise.all([outerRules(enclosing, folder, env), trackedIn(readerOf(enclosing, folder, env))])
     : [[], { files: [], submodules: [] }];
-  const found: Survey = { rules, counted: tracked.files, ignored: [], nested: [] };
+  const untracked: string[] = [];
+  const found: Survey = { rules, counted: tracked.files, ignored: [], nested: [], untracked };
   const waiting = new Set([...tracked.submodules, ...(await findNested(rules))]);
   // A set's iterator also visits what is added on the way.
   for (const path of waiting) {
@@ -71,6 +76,7 @@ export async function survey(
     found.nested.push(path);
     const inner = await listNested(readerOf({ top, gitDir: join(top, ".git") }, top, env)).catch(() => undefined);
     for (const name of inner?.counted ?? []) found.counted.push(`${path}/${name}`);
+    for (const name of inner?.untracked ?? []) untracked.push(`${path}/${name}`);
     for (const name of inner?.ignored ?? []) found.ignored.push(`${path}/${name}`);
     for (const name of inner?.nested ?? []) waiting.add(`${path}/${name}`);
   }
@@ -90,8 +96,10 @@ async function listNested(git: OwnersGit) {
     git.records(["ls-files", "-z", "--others", "--exclude-standard"]),
     git.records(LIST_IGNORED),
   ]);
+  const untracked = others.filter((path) => !path.endsWith("/"));
   return {
-    counted: [...tracked.files, ...others.filter((path) => !path.endsWith("/"))],
+    counted: [...tracked.files, ...untracked],
+    untracked,
     ignored: withoutMereParents(ignored),
     nested: [...tracked.submodules, ...repositoriesAmong(others)],
   };

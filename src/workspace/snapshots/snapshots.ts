@@ -6,6 +6,7 @@ import { removeTree } from "../../base/files.js";
 import { foldersAbove, statusIn } from "../paths.js";
 import { MAX_FILE_BYTES } from "../read.js";
 import { ruleForPath } from "../repository/ignore-rules.js";
+import { withheldIn } from "../secrets/withheld.js";
 import type { Coverage } from "./coverage.js";
 import { type Git, nulTerminated } from "./git.js";
 import * as notes from "./notes.js";
@@ -34,13 +35,16 @@ export class Snapshots {
   #recent: string[] = [];
   #unstorable: string[] = [];
   readonly #blobs = new Map<string, string>();
+  readonly #isWithheld: (path: string) => boolean;
 
   constructor(
     readonly git: Git,
     readonly coverage: Coverage,
-  ) {}
+  ) {
+    this.#isWithheld = withheldIn(git.folder, coverage.survey);
+  }
 
-  /** The files that the last snapshot should have held, but that are too large or cannot be read. */
+  /** The files that the last snapshot should have held, but that are too large, unreadable or secret. */
   get unstorable(): readonly string[] {
     return this.#unstorable;
   }
@@ -199,7 +203,7 @@ export class Snapshots {
 
   #isStorable(path: string, stats: Stats): boolean {
     if (stats.isSymbolicLink()) return true;
-    if (!stats.isFile() || stats.size > MAX_FILE_BYTES) return false;
+    if (!stats.isFile() || stats.size > MAX_FILE_BYTES || this.#isWithheld(path)) return false;
     try {
       accessSync(join(this.git.folder, path), constants.R_OK);
       return true;

@@ -96,6 +96,7 @@ export async function standIn(protocol, script = {}, options = {}) {
   return {
     env: {
       LONGHAUL_MODEL: `${protocol}:${options.model ?? provider.model}`,
+      LONGHAUL_SCRIPTED_MODEL: "1",
       [provider.address]: url,
       ...(provider.key && { [provider.key]: key }),
     },
