@@ -109,10 +109,11 @@ test("--reveal shows and stores only the files that it names, and snapshots hold
   expect(await everything(w)).not.toContain("real-s3cr3t");
 });
 
-test("a key that the model makes in a copy is delivered with its work", async () => {
-  const w = await ownersWorld({ executor: [write("fixture.pem", KEY), obliging] }, { ".gitignore": "" }, COMMIT);
+test("a branch holds a key that the model made, and none of the owner's secret files", async () => {
+  const executor = [write("fixture.pem", KEY), shell("echo PORT=1 >> .env; cp .env .env.bak"), obliging];
+  const w = await ownersWorld({ executor }, { ".gitignore": "", ".env": "TOKEN=real-s3cr3t\n" }, COMMIT);
   const { branch } = await w.run({ milestones, workspace: { isolation: "copy" } });
-  expect(await w.sh(`git show ${branch}:fixture.pem`)).toBe(KEY.trimEnd());
+  expect(await w.sh(`git ls-tree --name-only ${branch}`)).toBe(".gitignore\nfixture.pem\nm");
 });
 
 test("the home folder, a link to it and the folders above it are refused as workspaces", async () => {

@@ -32,6 +32,7 @@ export async function changedFilesOf(site: Site, changes: Change[], folder: stri
   const edits = new Map((await exportChanges(git, changes, folder, ignored)).map((edit) => [edit.path, edit]));
   const statusOf = statusIn(site.folder);
   for (const path of site.original ? changedLargeFiles(site, site.original) : []) {
+    if (site.snapshots.isWithheld(path)) continue;
     edits.set(path, statusOf(path) ? { path, source: join(site.folder, path) } : { path });
   }
   return [...edits.values()];

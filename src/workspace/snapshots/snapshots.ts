@@ -35,13 +35,14 @@ export class Snapshots {
   #recent: string[] = [];
   #unstorable: string[] = [];
   readonly #blobs = new Map<string, string>();
-  readonly #isWithheld: (path: string) => boolean;
+  /** Whether a file is left out because it holds secrets. */
+  readonly isWithheld: (path: string) => boolean;
 
   constructor(
     readonly git: Git,
     readonly coverage: Coverage,
   ) {
-    this.#isWithheld = withheldIn(git.folder, coverage.survey);
+    this.isWithheld = withheldIn(git.folder, coverage.survey);
   }
 
   /** The files that the last snapshot should have held, but that are too large, unreadable or secret. */
@@ -203,7 +204,7 @@ export class Snapshots {
 
   #isStorable(path: string, stats: Stats): boolean {
     if (stats.isSymbolicLink()) return true;
-    if (!stats.isFile() || stats.size > MAX_FILE_BYTES || this.#isWithheld(path)) return false;
+    if (!stats.isFile() || stats.size > MAX_FILE_BYTES || this.isWithheld(path)) return false;
     try {
       accessSync(join(this.git.folder, path), constants.R_OK);
       return true;
