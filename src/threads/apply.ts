@@ -1,7 +1,8 @@
 import { catchUp, finishedLandings, land, landResults } from "../attempts/landing.js";
 import { UsageError } from "../base/errors.js";
 import { listSome } from "../base/text.js";
-import { type Observer, Run } from "../graph/run.js";
+import type { Observer } from "../graph/observer.js";
+import { Run } from "../graph/run.js";
 import { patternsOf } from "../plan/plan.js";
 import type { Using } from "../run/context.js";
 import type { Files } from "../run/files.js";

@@ -1,5 +1,4 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
-import { join } from "node:path";
 import { messageOf } from "../base/errors.js";
 import { compileSchema } from "../base/json-schema.js";
 import { unknownCheck } from "../checks/custom.js";
@@ -11,6 +10,7 @@ import type { Services } from "../run/context.js";
 import { listSkills } from "../tools/guidance.js";
 import { toolNames } from "../tools/toolbox.js";
 import { foldersAbove } from "../workspace/paths.js";
+import { whyTooWide } from "../workspace/too-wide.js";
 import { type SettingChanges, settingsFor } from "./settings.js";
 
 /** A secret of this length is so long that finding it in a job is no accident. */
@@ -38,10 +38,11 @@ export function checkJob(job: Job, supplied: Supplied, now = Date.now()): void {
   if (folder !== undefined && !stats?.isDirectory()) {
     refuse(["workspace", "path"], `${folder} ${stats ? "is not a folder" : "does not exist"}`);
   }
-  const isInRepository = (path: string) =>
-    [...foldersAbove(path), path].some((above) => existsSync(join(above, ".git")));
+  const isInRepository = (path: string) => [...foldersAbove(path), path].some((above) => existsSync(`${above}/.git`));
   if (folder && stats && job.workspace.isolation === "copy" && !isInRepository(realpathSync(folder)))
     refuse(["workspace", "isolation"], `a branch takes a git repository, and ${folder} is in none`);
+  const tooWide = whyTooWide(folder, env);
+  if (tooWide) refuse(["workspace", "path"], tooWide);
   try {
     listSkills(job);
   } catch (error) {

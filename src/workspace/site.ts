@@ -12,6 +12,7 @@ import type { ItemCopy } from "./items/copy.js";
 import { gitDirOf, hiddenIn, locate, replacedOf } from "./location.js";
 import { foldersAbove } from "./paths.js";
 import { type Enclosing, findEnclosing, survey } from "./repository/survey.js";
+import { isPrivateKey } from "./secrets/files.js";
 import { Coverage, findNested } from "./snapshots/coverage.js";
 import { Git } from "./snapshots/git.js";
 import { Snapshots } from "./snapshots/snapshots.js";
@@ -65,6 +66,7 @@ export async function openSite(
   let enclosing = known ? known.enclosing : await (original ? findEnclosing(original, env) : null);
   if (!original || (enclosing && !existsSync(join(enclosing.gitDir, "HEAD")))) enclosing = null;
   const found = await survey(surveyed, enclosing, env, (rules) => findNested(lister, rules, own));
+  found.owner = { path: original, reveal: job.workspace.reveal };
   if (!enclosing) found.rules = known?.rules ?? [];
   writeJsonFile(originFile(gitDir), { enclosing: known?.enclosing ?? enclosing, rules: found.rules } satisfies Origin);
 
@@ -76,7 +78,9 @@ export async function openSite(
 
   const ownersGit = await Git.open(gitDir, original, index ? `source-${index}` : "source");
   const theirs = new Snapshots(ownersGit, snapshots.coverage.over(ownersGit));
-  const borrowed = new Borrowed(snapshots, theirs, (path) => own.includes(path));
+  const isPrivate = (path: string) =>
+    own.includes(path) || (isPrivateKey(join(original, path)) && theirs.isWithheld(path));
+  const borrowed = new Borrowed(snapshots, theirs, isPrivate);
   snapshots.coverage.bar(borrowed.shared.flatMap((path) => [path, `${path}/`]));
   const owners = new OwnersFolder(theirs, borrowed, folder, replacedOf(data, thread));
   return { ...site, owners, shared: () => borrowed.shared };

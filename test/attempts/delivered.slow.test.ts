@@ -83,7 +83,9 @@ test("a 20 GB folder of data is not copied, and can be read and not changed", as
   const w = await ownersWorld({ executor }, { ...FILES, "data/head": "MINE" }, `truncate -s 20G data/rows; ${START}`);
   const { checkout } = await w.run({ milestones, done_when: [{ run: "test -s data/rows" }] });
   expect(existsSync(join(checkout, "data/rows"))).toBe(false);
-  expect(await w.results()).toEqual([/MINE.*Read-only/s, /was not changed/, /MINE/].map(expect.stringMatching));
+  expect(await w.results()).toEqual(
+    [/MINE.*Read-only/s, /was not changed/, /MINE/].map((text) => expect.stringMatching(text)),
+  );
   await w.decide("answer", "Yes.");
   expect([(await w.resume()).status, await w.sh("cat data/head; wc -c < data/rows")]).toEqual([
     "complete",

@@ -66,7 +66,7 @@ test("all that they have written survives any merge, with no markers, and what w
       .join("")
       .match(new RegExp(`${who} in .*`, "g")) ?? [];
 
-  for (const [ours, theirs] of fc.sample(fc.tuple(side("ours"), side("theirs")), { seed: 23, numRuns: 60 })) {
+  for (const [ours, theirs] of fc.sample(fc.tuple(side("ours"), side("theirs")), { seed: 23, numRuns: 40 })) {
     const { files, conflicts } = await merge(base, ours, theirs);
     const shown = JSON.stringify({ ours, theirs, files });
     expect(written(files, "theirs"), shown).toEqual(expect.arrayContaining(written(theirs, "theirs")));

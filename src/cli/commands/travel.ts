@@ -73,8 +73,8 @@ export async function apply(thread: string, flags: JsonOption & { unverified?: b
   print(flags, status, applied.length > 0 ? `Wrote to ${workspace}: ${listSome(applied, 50)}` : nothing);
 }
 
-export async function verify(thread: string | undefined, flags: JsonOption): Promise<void> {
-  const verdict = await lookingAt(thread, (longhaul, id) => longhaul.verify(id));
+export async function verify(thread: string | undefined, flags: JsonOption & { sandbox?: boolean }): Promise<void> {
+  const verdict = await lookingAt(thread, (longhaul, id) => longhaul.verify(id, flags));
   const lines = verdict.checks.map(({ check, pass, evidence }) =>
     pass ? `passed: ${check}` : `FAILED: ${check}\n${evidence.replace(/^/gm, "    ")}`,
   );
