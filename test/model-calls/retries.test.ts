@@ -27,7 +27,7 @@ test("passing failures are retried, lasting ones block within a bound, and a res
 
 test("requests_per_minute is one queue for all threads that share a key", async () => {
   const w = await world({ executor: [obliging] }, {}, { OPENAI_API_KEY: randomUUID() });
-  const job = { goal: "g", milestones, models: { default: { requests_per_minute: 1 } }, budget: { time: "3s" } };
+  const job = { goal: "g", milestones, models: { default: { requests_per_minute: 1 } }, budget: { time: "8s" } };
   const statuses = await Promise.all([0, 1].map(() => w.longhaul.run(job)));
 
   // The second thread's turn is a minute away, long after its time is up.
