@@ -166,7 +166,7 @@ test("a run that was frozen past its lease wakes to touch nothing in a folder th
   const w = await inMidCall([HANGING, [write("theirs"), write("m"), finish()]]);
   w.running.kill("SIGSTOP");
   await database().query("update longhaul.threads set lease_expires_at = now() where name = $1", [w.name]);
-  expect((await w.longhaul.run(w.job({ milestones }))).status).toBe("complete");
+  expect((await w.longhaul.run(w.job({ milestones }), { again: true })).status).toBe("complete");
   w.write({ go: "" });
   const before = await w.sh("grep -r '' --exclude-dir=.git . | sort");
 
