@@ -20,9 +20,9 @@ afterEach(() => site.stopAll());
 afterAll(() => site.close());
 
 /** A job with a hook, which takes one step and then gets these replies. */
-function hooked(replies, keys = {}) {
+function hooked(replies) {
   const cwd = scratch();
-  const job = site.job([write("first"), ...replies], { notify: { run: "cat >> heard", cwd }, ...keys });
+  const job = site.job([write("first"), ...replies], { notify: { run: "cat >> heard", cwd } });
   const [file, log] = [join(cwd, "job.json"), join(cwd, "heard")];
   writeFileSync(file, JSON.stringify(job));
   const lines = () => (existsSync(log) ? readFileSync(log, "utf8").split("\n").slice(0, -1) : []);
@@ -93,15 +93,15 @@ test("the hook hears once from a worker that cannot save, however often it tries
   expect(heard()).toMatchObject([{ thread, status: "blocked", reason: DISK_FULL.reason }]);
 });
 
-test("the hook hears that a worker cannot begin a job", async () => {
-  const { file, heard } = hooked([], {
-    models: { default: { model: "scripted", base_url: site.env.OPENAI_BASE_URL, api_key_env: "OWN_KEY" } },
-  });
+test("the hook hears that a worker cannot go on with a thread", async () => {
+  const { job, heard } = hooked([call("ask_human", { question: "Which?" })]);
+  const { thread } = await site.longhaul.run(job);
+  await site.longhaul.graph.updateState({ configurable: { thread_id: thread } }, { version: 999 }, "reporter");
+  await site.longhaul.resume(thread, { detach: true });
   await site.worker();
-  await site.cli(["run", file, "--detach"], { OWN_KEY: "only-this-shell-has-it" });
-  await until(() => heard().length > 0);
+  await until(() => heard().length > 1);
 
-  expect(heard()).toMatchObject([{ status: "blocked", reason: expect.stringContaining("OWN_KEY") }]);
+  expect(heard()[1]).toMatchObject({ status: "blocked", reason: expect.stringContaining("A newer Longhaul") });
 });
 
 test("the hook hears that the command line was killed", async () => {
