@@ -87,9 +87,12 @@ export async function landResults(run: Run, trusted: string[] = []): Promise<voi
   const owners = ownersFolderOf(run);
   const { borrowed } = owners;
   const results = (await borrowed.results()).filter((path) => borrowed.isAsBorrowed(path));
-  const replaced = await owners.copyOut([...results, ...trusted]);
-  if (replaced.length > 0)
-    await run.record({ type: "landing_replaced", paths: listSome(replaced), folder: owners.replaced });
+  await tellOfReplaced(run, await owners.copyOut([...results, ...trusted]));
+}
+
+async function tellOfReplaced(run: Run, paths: string[]): Promise<void> {
+  if (paths.length > 0)
+    await run.record({ type: "landing_replaced", paths: listSome(paths), folder: ownersFolderOf(run).replaced });
 }
 
 /** A landing that was cut off is finished first. */
@@ -113,11 +116,18 @@ async function writeOut(run: Run, { number, before, after }: Omit<Landing, "done
     // New files that git ignores count once they hold what the landing writes.
     const present = await workspace.takeOwners(before, owners.alreadyWritten(changes));
     const { tree, conflicts } = await mergeTrees(trees, { base: before, ours: after, theirs: present });
+    const replaced = owners.obstaclesTo(await trees.diff(present, tree));
     if (!(await owners.write(present, tree))) continue;
+    await tellOfReplaced(run, replaced);
     // The work did not reach a file with a conflict, so the record must not say that it did.
     const back = (await trees.diff(after, before)).filter(({ path }) => conflicts.includes(path));
     await endLanding(run.lease, number, await workspace.overlay(after, back));
-    await run.record({ type: "landed", folder: owners.path, paths: listSome(pathsOf(changes), 20) });
+    await run.record({
+      type: "landed",
+      folder: owners.path,
+      paths: listSome(pathsOf(changes), 20),
+      command: trees.git.commandToGet(before),
+    });
     return;
   }
   throw new Stop(

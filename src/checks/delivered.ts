@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { copyExactly, move } from "../base/files.js";
+import { copyExactly, move, removeTree } from "../base/files.js";
 import { clip, listSome } from "../base/text.js";
 import type { Setback } from "../check-results/outcome.js";
 import { notes } from "../context/prompts/notes.js";
@@ -55,6 +55,8 @@ export async function keepOnlyWhatIsDelivered(
   { trust, asBranch }: { trust: string[]; asBranch: boolean },
 ): Promise<Settled> {
   if (!owners.borrowed.isTouched) return { files: start };
+  // A repository that the model has made could run its code in the owner's next git command, so it never lands.
+  if (statusIn(run.workspace.folder)(".git/HEAD")) await removeTree(join(run.workspace.folder, ".git"));
   const { files, leftOut } = asBranch ? await withoutIgnored(run, owners, start) : { files: start, leftOut: [] };
   const { reset, ...settled } = await resetBuilt(run, owners, files, trust);
   if (!settled.setback) owners.borrowed.isTouched = false;

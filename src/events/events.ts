@@ -1,4 +1,4 @@
-import { plural } from "../base/text.js";
+import { plural, shellWord } from "../base/text.js";
 import { ITEMS } from "./items.js";
 import { type WordedEvent, worded } from "./worded.js";
 
@@ -25,6 +25,8 @@ const RESTORE_CAUSES = {
   failed_milestone: "Undid the work on",
 };
 export type RestoreCause = keyof typeof RESTORE_CAUSES;
+
+const commandToPack = (folder: string) => `tar -cf rescued.tar -C ${shellWord(folder)} .`;
 
 const AFTER_SETBACK = {
   retry: "Sent back for attempt",
@@ -144,11 +146,13 @@ const FILES = {
     notice(
       `Took in your changes: ${event.paths}${event.conflicts && `. The model is to make its own again in: ${event.conflicts}`}`,
     ),
-  landed: (event: { folder: string; paths: string }) => notice(`Wrote to ${event.folder}: ${event.paths}`),
+  landed: (event: { folder: string; paths: string; command: string }) =>
+    worded("landing", `Wrote to ${event.folder}: ${event.paths}`, event.command),
   landing_replaced: (event: { paths: string; folder: string }) =>
     worded(
       "safety_copy",
-      `The work replaced ignored or large files of yours: ${event.paths}. They are kept in ${event.folder}`,
+      `The work replaced ignored or large files of yours: ${event.paths}`,
+      commandToPack(event.folder),
     ),
   landing_kept: (event: { paths: string }) =>
     notice(`Left as you have them, as you have changed the same lines: ${event.paths}`),
@@ -156,7 +160,8 @@ const FILES = {
   ignored_not_on_branch: (event: { paths: string; folder: string }) =>
     worded(
       "safety_copy",
-      `A branch cannot carry files that git ignores, so the final checks ran without the changes to these: ${event.paths}. They are kept in ${event.folder}`,
+      `A branch cannot carry files that git ignores, so the final checks ran without the changes to these: ${event.paths}`,
+      commandToPack(event.folder),
     ),
   not_in_copy: (event: { paths: string }) => notice(`Too large or unreadable, and so not in the copy: ${event.paths}`),
   not_on_branch: (event: { paths: string; folder: string }) =>

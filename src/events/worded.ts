@@ -18,6 +18,8 @@ export type EventKind =
   | "restore"
   /** A file that no snapshot holds was changed or removed. `detail` is the command that recovers it, if one does. */
   | "safety_copy"
+  /** Work was written to the owner's folder. `detail` is the command that recovers the folder as it was before. */
+  | "landing"
   | "decision"
   /** An action outside the workspace was made, skipped or undone. */
   | "effect"

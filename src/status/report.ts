@@ -77,6 +77,7 @@ export async function readReport(reader: Reader, saved: State, current: ThreadSt
     await listed("Tampering", present, "tampering"),
     await listed("Checks that may prove little", present, "weak_check"),
     await listed("Setbacks", present, "setback"),
+    await listed("Landed, and how to get your folder as it was before", whole, "landing", withCommand, MAX_RESTORES),
     await listed("Files put back, and how to recover what they replaced", whole, "restore", withCommand, MAX_RESTORES),
     await listed("Ignored and large files, and how to get your versions", whole, "safety_copy", withCommand),
     await listed("Items that had to be redone", present, "clash"),

@@ -18,6 +18,7 @@ import { finishMilestone } from "../tools/control.js";
 import { specOf } from "../tools/tool.js";
 import { whySandboxIsNeeded } from "../workspace/commands/missing-sandbox.js";
 import { describeSandbox, openShell } from "../workspace/commands/shell.js";
+import { OLDEST_GIT } from "../workspace/snapshots/merge.js";
 
 export interface Diagnosis {
   topic: string;
@@ -42,7 +43,7 @@ export async function* diagnoseSetup(
   const git = await execa("git", ["--version"], { reject: false });
   yield git.failed
     ? { topic: "git", level: "failed", text: "git is not installed, and snapshots need it" }
-    : { topic: "git", level: "ok", text: git.stdout };
+    : describeGit(git.stdout);
   yield await database(env, onNotice);
   yield await sandbox(job, env);
   if (Object.keys(job.mcp).length > 0)
@@ -196,4 +197,11 @@ function* describe({ name, price, window, windowKnown }: Model, currency: string
         level: "warning",
         text: `unknown for ${name}. Set context_window if your server drops old messages silently`,
       };
+}
+
+function describeGit(version: string) {
+  const isTooOld = (/\d+\.\d+/.exec(version)?.[0] ?? "").localeCompare(OLDEST_GIT, "en", { numeric: true }) < 0;
+  return isTooOld
+    ? ({ topic: "git", level: "failed", text: `${version} cannot merge work. Install ${OLDEST_GIT} or later` } as const)
+    : ({ topic: "git", level: "ok", text: version } as const);
 }

@@ -66,6 +66,7 @@ export async function restore(restoring: Restoring, present: string, wanted: str
   await undoLosses(
     copies,
     undos.filter(({ path }) => !files.has(path)),
+    !site.owners,
     log,
   );
   copies.restoredTo(targetLoss);

@@ -8,6 +8,7 @@ import { assertRoom } from "./location.js";
 import { foldersAbove, isWithin, statusIn } from "./paths.js";
 import type { Site } from "./site.js";
 import { type Change, indexInfo } from "./snapshots/trees.js";
+import { SparePackages } from "./spare-packages.js";
 
 /** A whole copy of the workspace, ignored files and all, for running a check whose effects must not last. */
 export class Throwaway {
@@ -42,8 +43,13 @@ export class Throwaway {
       const cache = shell.hidesFiles ? join(root, "cache") : undefined;
       if (cache) await copyFast([shell.cache], cache, signal);
       const copy = new Throwaway(site, folder, shell, cache, signal);
-      await copy.#fill(".", () => true);
-      return await work(copy);
+      const spares = name === "run" ? new SparePackages(site.snapshots.git.dir, site.folder, folder) : undefined;
+      const reused = (await spares?.takeOut()) ?? [];
+      await copy.#fill(".", (path) => !reused.includes(path));
+      spares?.noteCopied();
+      const result = await work(copy);
+      await spares?.putAway();
+      return result;
     } finally {
       await removeTree(root);
     }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { call, finish, giveUp, making, obliging, plan, read, shell, write } from "../support/calls.js";
 import { each, itemOf } from "../support/items.js";
-import { milestones, ownersWorld } from "../support/owner.js";
+import { milestones, ownersWorld, undoing } from "../support/owner.js";
 import { hasSandbox, needs } from "../support/world.js";
 
 /* A pass holds on what is delivered, with the files that git ignores and those that are too large for a snapshot. */
@@ -14,11 +14,10 @@ const checking = (run) => [{ id: "m", checks: [{ run }] }];
 
 test("ignored and large results land, and the owner's versions of them are kept", async () => {
   const work = shell("echo new > results/sum; echo more > results/more; truncate -s 34M large");
-  const w = await ownersWorld({ executor: [[work, finish()]] }, { ...FILES, "results/sum": "MINE" }, START);
+  const w = await ownersWorld({ executor: [[work, finish()]] }, { ...FILES, "results/sum": "MINE-sum" }, START);
   expect((await w.run({ milestones: checking("test -f large -a -f results/more") })).status).toBe("complete");
   expect(await w.sh("cat results/*; wc -c < large")).toBe(`more\nnew\n${34 * 2 ** 20}`);
-  const [, kept] = /results\/sum. They are kept in (\S+)/.exec(await w.report());
-  expect(await w.sh(`cat ${kept}/results/sum`)).toBe("MINE");
+  expect(await w.recoverable("MINE", await w.report())).toEqual(["MINE-sum"]);
   expect((await w.cli(["verify", w.name])).exitCode).toBe(0);
 });
 
@@ -32,6 +31,12 @@ test("a verified result outlasts the rollback of a later milestone that deleted 
   const w = await ownersWorld({ executor, planner: [plan([making("b")])] }, FILES, START);
   expect((await w.run({ milestones: [making("a"), making("b")] })).status).toBe("complete");
   expect(w.read("results/a")).toBe("a\n");
+});
+
+test("what a failed attempt wrote in an ignored file does not land", async () => {
+  const w = await ownersWorld(undoing(shell("echo junk > data/rows; git init -q")), { ...FILES, "data/rows": "MINE" });
+  expect((await w.run({ milestones, done_when: [{ run: "! test -e .git/HEAD" }] })).status).toBe("complete");
+  expect([w.read("data/rows"), await w.report()]).toEqual(["MINE", expect.not.stringContaining("The work replaced")]);
 });
 
 test("the ignored results of parallel items land", async () => {
@@ -57,6 +62,16 @@ test.for(["dist/app", "node_modules/package/index"])("a fix that is only in %s i
   expect((await w.run({ milestones: checking(`grep -q fixed source ${path}`) })).status).toBe("complete");
   expect(w.asked("executor")[1].latest).toContain(`made anew before the checks ran: ${path.split("/")[0]}`);
   expect([w.read(path), w.read("source")]).toEqual(["broken", "fixed"]);
+});
+
+test("hidden checks share one copy of the packages, until a check changes it", async (context) => {
+  needs(context, hasSandbox, "bubblewrap");
+  const looking = (more) => ({ run: `echo "$(stat -c %z node_modules/index) $(cat node_modules/index)"; ${more}` });
+  const checks = [looking("true"), looking(": again"), looking("echo patched > node_modules/index"), looking(": last")];
+  const w = await ownersWorld({ executor: obliging }, { ...FILES, held: "", "node_modules/index": "plain" });
+  await w.run({ milestones: [{ id: "m", checks }], workspace: { hide: ["held"] } });
+  const [first, second, , last] = (await w.logs("check_passed")).map(({ detail }) => detail);
+  expect([second, last]).toEqual([first, expect.stringMatching(/plain$/)]);
 });
 
 test("build output that the owner trusts counts, and lands", async () => {

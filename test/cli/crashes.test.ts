@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { making, obliging, shell, write } from "../support/calls.js";
 import { hasPs, processesWith } from "../support/processes.js";
-import { database, gate, hasSandbox, needs, until, world } from "../support/world.js";
+import { database, gate, hasSandbox, inPlace, needs, until, world } from "../support/world.js";
 
 const milestones = [making("m")];
 
@@ -15,7 +15,7 @@ test.for(["auto", "off"])(
     const w = await world(
       { executor: [shell(`echo line >> log; test -e ignored || ${marker}`), obliging] },
       { ".gitignore": "ignored", log: "" },
-    );
+    ).then(inPlace);
     const first = w.cli(w.runArgs({ milestones, tools: { shell: { sandbox } } }));
     await until(() => w.read("log") === "line\n");
     first.kill("SIGKILL");
@@ -46,9 +46,11 @@ test("of two resumes at once, one runs and the other exits 7", async () => {
   w.model.assertFollowed();
 });
 
-test("a second thread in the same folder exits 7, and leaves no thread behind", async () => {
+test("in place, a second thread in the same folder exits 7, and leaves no thread behind", async () => {
   const held = gate();
-  const w = await world({ executor: [(request) => held.opened.then(() => obliging(request))] }, { "sub/a": "" });
+  const w = await world({ executor: [(request) => held.opened.then(() => obliging(request))] }, { "sub/a": "" }).then(
+    inPlace,
+  );
   const running = w.run({ milestones });
   await until(() => w.model.requests.length === 1);
 

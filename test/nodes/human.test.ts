@@ -73,7 +73,7 @@ test("a question stops its batch, and the answer becomes its result", async () =
   });
   const status = await w.run({ milestones: [making("m")] }, { yes: true });
   expect(status.waiting).toMatchObject([{ kind: "question", text: "Which port?" }]);
-  expect([w.has("before"), w.has("m")]).toEqual([true, false]);
+  expect(await w.listCheckout()).toEqual(["before"]);
 
   await expect(w.decide("approve")).rejects.toThrow("takes answer");
   await w.decide("answer", "8080");

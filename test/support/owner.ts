@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { giveUp, making, obliging, plan } from "./calls.js";
 import { linesWith, ownersHome, rescue, rescueCommandsIn, shellOf, storedFor } from "./repositories.js";
-import { database, scratch, world } from "./world.js";
+import { database, inPlace, scratch, world } from "./world.js";
 
 export const milestones = [making("m")];
 
@@ -27,3 +27,5 @@ export async function ownersWorld(model, files, script = "", env = {}) {
     recoverable: async (start, text) => linesWith(start, await rescue(rescueCommandsIn(text), w.root)),
   };
 }
+
+export const ownersWorldInPlace = (...given) => ownersWorld(...given).then(inPlace);

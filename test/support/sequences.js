@@ -1,15 +1,6 @@
-// Seeded sequences of careless commands, the owner's own edits, kills, rewinds and cancels, in random repositories.
+// Seeded sequences of careless commands, the owner's own edits, commits, kills, rewinds, landings and cancels, in random repositories.
 // The model is scripted. All else is real, and a kill is `kill -9`.
-import {
-  appendFileSync,
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readFileSync,
-  rmSync,
-  utimesSync,
-  writeFileSync,
-} from "node:fs";
+import { appendFileSync, existsSync, lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
@@ -74,17 +65,17 @@ const stretch = fc.record({
   end: fc.constantFrom("stop", "stop", "kill", "kill", "cancel", "finish"),
   killAfterMs: fc.nat(300),
   edits: fc.array(fc.oneof(path, fc.constant("new")), { maxLength: 2 }),
-  editsComeLate: fc.boolean(),
+  commits: fc.boolean(),
+  applies: fc.nat(5).map((draw) => draw === 0),
   switchesBranch: fc.nat(3).map((draw) => draw === 0),
   rewinds: fc.nat(3).map((draw) => draw === 0),
-  decision: fc.constantFrom("approve", "reject"),
 });
 
 const sequence = fc.record({
   kind: fc.constantFrom(...Object.keys(KINDS)),
   hasLargeFile: fc.nat(7).map((draw) => draw === 0),
-  isolation: fc.constantFrom("none", "none", "none", "copy"),
-  sandbox: fc.constantFrom("auto", "auto", "off"),
+  isolation: fc.constantFrom("merge", "merge", "merge", "none", "copy"),
+  sandbox: fc.constantFrom("auto", "auto", "auto", "off"),
   stretches: fc.array(stretch, { minLength: 1, maxLength: 3 }),
 });
 
@@ -129,7 +120,8 @@ async function makeOwner({ kind, hasLargeFile }, root) {
   if (hasLargeFile) await sh(folder, "truncate -s 33M large");
   // Only the ignored files that were there before the work are known to be the owner's.
   const secrets = words.filter((each) => IGNORED.includes(each.path));
-  return { home, sh, folder, write, words, secrets };
+  const contents = () => sh(folder, "find . -name .git -prune -o -type f -exec cksum {} + -o -print | sort");
+  return { home, sh, folder, write, words, secrets, contents };
 }
 
 /**
@@ -139,7 +131,7 @@ async function makeOwner({ kind, hasLargeFile }, root) {
 export async function play(steps, root, { Longhaul, scriptedModel, cli, env: given, query }) {
   const owner = await makeOwner(steps, root);
   const name = `s-${root.slice(-12)}-${process.pid}`;
-  const counts = { calls: 0, kills: 0, rewinds: 0, cancels: 0, questions: 0 };
+  const counts = { calls: 0, kills: 0, rewinds: 0, cancels: 0, landings: 0 };
   const read = [];
   let reply;
   const milestones = [{ id: "m", checks: [{ file: "done" }] }];
@@ -153,14 +145,19 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
     goal: "Do the job.",
     approve: [],
     milestones,
-    workspace: { path: owner.folder, isolation: steps.isolation },
+    workspace: {
+      path: owner.folder,
+      isolation: steps.kind === "no repository" && steps.isolation === "copy" ? "none" : steps.isolation,
+    },
     tools: { shell: { sandbox: steps.sandbox } },
     budget: { replans: 99 },
   };
   writeFileSync(join(root, "job.json"), JSON.stringify(job));
   const finishing = [{ name: "write_file", args: { path: "done", content: "" } }, { name: "finish_milestone" }];
   const failures = [];
+  const isAside = steps.isolation === "merge" && steps.sandbox === "auto";
   let started = false;
+  let hasLandedCarelessWork = false;
 
   /** Runs to a stop, in a process of its own if that is to be killed. */
   async function drive({ calls, editMeanwhile, end, killAfterMs }) {
@@ -197,23 +194,32 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
     const last = {
       calls: [{ name: "give_up", args: { reason: "Undo." } }],
       end: "finish",
-      decision: "approve",
       edits: [],
     };
     for (const each of [...steps.stretches, last]) {
+      const [before, written] = [await owner.contents(), owner.words.length];
       let status = await drive(each);
       while (status.status === "needs_human") {
-        const asksOfFiles = status.waiting[0].kind === "files";
-        if (asksOfFiles) counts.questions++;
-        await longhaul.decide(name, { decision: asksOfFiles ? each.decision : "approve" });
+        await longhaul.decide(name, { decision: "approve" });
         status = await drive(each);
       }
+      const mayChange = !isAside || status.status === "complete" || owner.words.length > written;
+      if (!mayChange && (await owner.contents()) !== before)
+        failures.push("the folder was changed before the work had passed");
+      hasLandedCarelessWork ||= each !== last && status.status === "complete";
       if (status.status === "failed" || status.status === "blocked")
         failures.push(`${status.status}: ${status.reason}`);
-      for (const at of each.edits.filter(owner.write)) {
-        if (each.editsComeLate) utimesSync(join(owner.folder, at), new Date(), new Date(Date.now() + 10_000));
+      each.edits.forEach(owner.write);
+      if (each.commits) await owner.sh(owner.folder, "git commit -qam mine || true");
+      // In place, a thread whose call was cut off waits for its branch.
+      if (each.switchesBranch && (isAside || !status.crashed))
+        await owner.sh(owner.folder, `git checkout -qb other-${counts.calls} || true`);
+      if (each.applies && isAside) {
+        hasLandedCarelessWork = true;
+        await longhaul
+          .apply(name, { unverified: true })
+          .catch((error) => /same lines|cannot land/.test(error.message) || Promise.reject(error));
       }
-      if (each.switchesBranch) await owner.sh(owner.folder, `git checkout -qb other-${counts.calls} || true`);
       if (each.rewinds) {
         await longhaul.rewind(name, "step:0");
         counts.rewinds++;
@@ -223,7 +229,10 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
     const { thread, branch } = await longhaul.status(name);
     const log = (await longhaul.logs(name, { limit: 1e5 })).map(({ detail }) => detail ?? "");
     const rescued = await rescue(rescueCommandsIn([...log, (await longhaul.report(name)).report].join("\n")), root);
-    const found = await linesWith("OWNER", owner.folder, rescued);
+    counts.landings = (await longhaul.logs(name, { limit: 1e5 })).filter(({ kind }) => kind === "landing").length;
+    // Work that was rolled back never reaches the folder, so all that the owner wrote must then still be there.
+    const places = isAside && !hasLandedCarelessWork ? [owner.folder] : [owner.folder, rescued];
+    const found = await linesWith("OWNER", ...places);
     for (const { word, path: at } of owner.words.filter((each) => !each.replaced && !found.includes(each.word)))
       failures.push(`lost: ${word} of ${at}`);
 

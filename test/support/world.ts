@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
@@ -46,11 +46,12 @@ export async function world(script = {}, files = {}, extraEnv = {}, supplied = {
   const close = () => Promise.all([longhaul.close(), model.close()]);
   onTestFinished(close);
 
+  const workspace = { path: folder };
   const job = (keys = {}) => ({
     goal: "Do the job.",
     approve: [],
     ...keys,
-    workspace: { path: folder, ...keys.workspace },
+    workspace: { ...workspace, ...keys.workspace },
   });
   const cli = (args, options = {}) => {
     const child = execa(process.execPath, [...(options.node ?? []), CLI, ...args], {
@@ -64,7 +65,7 @@ export async function world(script = {}, files = {}, extraEnv = {}, supplied = {
     return child;
   };
   return {
-    ...{ root, folder, model, env, longhaul, name, job, cli, close },
+    ...{ root, folder, workspace, model, env, longhaul, name, job, cli, close },
     run: (keys, options) => longhaul.run(job(keys), { name, ...options }),
     resume: (options) => longhaul.resume(name, options),
     decide: (decision, text, id, more) => longhaul.decide(name, { decision, text, id, ...more }),
@@ -75,6 +76,8 @@ export async function world(script = {}, files = {}, extraEnv = {}, supplied = {
     asked: (role) => model.requests.filter((request) => request.role === role),
     read: (path) => readFileSync(join(folder, path), "utf8"),
     has: (path) => existsSync(join(folder, path)),
+    /** The names in a folder of the thread's checkout. */
+    listCheckout: async (path = ".") => readdirSync(join((await longhaul.status(name)).checkout, path)),
     write: (more) => writeFiles(folder, more),
     /** Writes the job beside the folder, and returns the arguments that run it. */
     runArgs(keys) {
@@ -82,6 +85,12 @@ export async function world(script = {}, files = {}, extraEnv = {}, supplied = {
       return ["run", join(root, "job.json"), "--name", name, "--json"];
     },
   };
+}
+
+/** Has a world's jobs work in its folder, and not aside. */
+export function inPlace(w) {
+  w.workspace.isolation = "none";
+  return w;
 }
 
 /** A costly condition, such as a query, is asked less often, so that it leaves the cores to what it waits for. */

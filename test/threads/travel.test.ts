@@ -29,7 +29,7 @@ const WAYS = {
 
 test.for(Object.keys(WAYS))("going back by %s takes files and conversation along, and refunds nothing", async (way) => {
   const seen = [];
-  const look = (reply) => async () => seen.push(await tree(w.folder)) && reply;
+  const look = (reply) => async () => seen.push(await tree((await w.longhaul.status(w.name)).checkout)) && reply;
   const later = shell(
     "echo new > new; echo changed > a; chmod +x b; rm -r dir; mkdir -p x/y; touch x/y/z; echo FUTURE",
   );

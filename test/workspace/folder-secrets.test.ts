@@ -3,7 +3,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { call, finish, giveUp, obliging, plan, read, shell, write } from "../support/calls.js";
-import { milestones, ownersWorld, undoing } from "../support/owner.js";
+import { milestones, ownersWorld, ownersWorldInPlace, undoing } from "../support/owner.js";
 import { database, scratch, world } from "../support/world.js";
 
 const KEY = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" });
@@ -64,7 +64,7 @@ test("a secret that the owner saves during the run is blanked, and its stand-in 
     write("new/.env.local", "TOKEN=[secret TOKEN]\n"),
     shell("echo 'TOKEN=[secret TOKEN]' > new/.env.local"),
   ];
-  const w = await ownersWorld({ executor: [shell("true"), saveAndRead, ...overwrites, obliging] }, {});
+  const w = await ownersWorldInPlace({ executor: [shell("true"), saveAndRead, ...overwrites, obliging] }, {});
   await w.run({ milestones });
 
   expect(w.asked("executor")[2].latest).toContain("TOKEN=[secret TOKEN]");
@@ -138,4 +138,14 @@ test("a stored thread whose workspace is the home folder stops before it calls a
     reason: expect.stringContaining("is your home folder"),
   });
   expect(w.model.requests).toHaveLength(1);
+});
+
+test("a checkout has the owner's .env, and not their private key", async () => {
+  const { privateKey } = generateKeyPairSync("ed25519", { privateKeyEncoding: { type: "pkcs8", format: "pem" } });
+  const w = await ownersWorld(
+    { executor: [shell("ls -A"), obliging] },
+    { ".env": "TOKEN=s3cr3t-value", id_deploy: privateKey },
+  );
+  expect((await w.run({ milestones })).status).toBe("complete");
+  expect([(await w.results())[0], w.read("id_deploy")]).toEqual(["Exit code 0\n.env", privateKey]);
 });

@@ -1,11 +1,9 @@
-import { utimesSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { finish, giveUp, obliging, plan, shell, write } from "../support/calls.js";
-import { milestones, ownersWorld } from "../support/owner.js";
+import { milestones, ownersWorldInPlace } from "../support/owner.js";
 import { database, hasSandbox, needs, until, writeFiles } from "../support/world.js";
 
-/* A restore undoes what a call did, and never what a person did. */
+/* In place, the folder is the thread's during a call. What a restore then takes from a person can be recovered. */
 
 const START = "git init -q && git add -A && git commit -qm start";
 const FILES = { ".gitignore": "go\n", log: "" };
@@ -13,7 +11,7 @@ const FILES = { ".gitignore": "go\n", log: "" };
 const HANGING = shell("echo call >> log; until test -e go; do sleep 0.05; done");
 
 async function inMidCall(executor = [HANGING, obliging], files = FILES) {
-  const w = await ownersWorld({ executor }, files, START);
+  const w = await ownersWorldInPlace({ executor }, files, START);
   const running = w.cli(w.runArgs({ milestones }));
   await until(() => w.read("log") === "call\n");
   return { ...w, running };
@@ -27,78 +25,48 @@ async function crashed(executor, files) {
   return w;
 }
 
-/** Writes a file as if a minute from now, which spares the wait for the grace to end. */
-function writeLater(w, path, text) {
-  w.write({ [path]: text });
-  utimesSync(join(w.folder, path), new Date(), new Date(Date.now() + 60_000));
-}
-
-test("after a crash and a change of branch it asks, whatever --yes says, and keeps the files if told to", async () => {
+test("after a crash and a change of branch it touches nothing until the owner has switched back", async () => {
   const w = await crashed();
-  await w.sh("git checkout -qb other; echo mine > notes");
-
-  for (const _again of [0, 1]) {
-    const { status, waiting } = await w.resume({ yes: true });
-    expect([status, waiting]).toMatchObject([
-      "needs_human",
-      [{ kind: "files", text: expect.stringContaining("log, notes") }],
-    ]);
-    expect([w.read("notes"), w.read("log")]).toEqual(["mine\n", "call\n"]);
-  }
-  await w.decide("approve");
+  await w.sh("git checkout -qb other");
+  expect(await w.resume()).toMatchObject({ status: "blocked", reason: expect.stringContaining("Switch back to main") });
+  expect(w.read("log")).toBe("call\n");
+  await w.sh("git checkout -q main");
   expect((await w.resume()).status).toBe("complete");
-  expect([w.read("notes"), w.read("log")]).toEqual(["mine\n", "call\n"]);
-  expect(w.asked("executor")[1].latest).toContain("was not made again");
 });
 
-test.for([
-  ["approve", true],
-  ["reject", false],
-])("after a crash it asks about a later file only, and on %s undoes the call's own", async ([decision, kept]) => {
+test("what the owner writes after a crash goes back with the call, and can be recovered", async () => {
   const w = await crashed();
-  writeLater(w, "notes", "MINE-later");
-  expect((await w.resume()).waiting[0].text).toMatch(/alive: notes\n/);
-
-  await w.decide(decision);
+  w.write({ notes: "MINE-later" });
   await w.resume({ budget: { steps: 1 } });
-  expect([w.has("notes"), (await w.logs("restore"))[0].text]).toEqual([
-    kept,
-    `Undid an interrupted step: log${kept ? "" : ", notes"}`,
-  ]);
+  expect((await w.logs("restore"))[0].text).toBe("Undid an interrupted step: log, notes");
   expect(await w.recoverable("MINE", await w.report())).toEqual(["MINE-later"]);
 });
 
-test.for([
-  ["writes it anew", "data/key"],
-  ["writes beside it", "data/other"],
-])("an ignored file that a crashed call removed can be had although a person then %s", async ([, path]) => {
+test("an ignored file that a crashed call removed, and a person has written anew, can be had in both versions", async () => {
   const removing = shell(`test -e go || rm data/key; ${HANGING.args.command}`);
-  const files = { ...FILES, ".gitignore": "go\ndata\n", "data/key": "MINE-earlier" };
-  const w = await crashed([removing, obliging], files);
-  writeLater(w, path, "MINE-later");
-  utimesSync(join(w.folder, "data"), new Date(), new Date(Date.now() + 60_000));
-
-  expect((await w.resume({ budget: { steps: 1 } })).status).not.toBe("needs_human");
-  expect(w.read(path)).toBe("MINE-later");
-  const report = await w.report();
-  expect(report).toContain("a call that was cut off may have changed or removed them first: data/key");
-  expect(await w.recoverable("MINE", report)).toEqual(["MINE-earlier"]);
+  const w = await crashed([removing, obliging], { ...FILES, ".gitignore": "go\ndata\n", "data/key": "MINE-earlier" });
+  w.write({ "data/key": "MINE-later" });
+  await w.resume({ budget: { steps: 1 } });
+  expect([w.read("data/key"), await w.recoverable("MINE", await w.report())]).toEqual(["MINE-later", ["MINE-earlier"]]);
 });
 
-test("an edit to .gitignore that a stop asked for is kept", async () => {
-  const bulky = "mkdir -p bulky; for i in $(seq 70); do truncate -s 31M bulky/$i; done; echo call >> log";
-  const w = await ownersWorld({ executor: [shell(bulky), obliging] }, FILES);
-  expect(await w.run({ milestones })).toMatchObject({
-    status: "failed",
-    reason: expect.stringContaining(".gitignore"),
-  });
+test.for(["none", "merge"])(
+  "with isolation %s, an edit to .gitignore that a stop asked for is kept",
+  async (isolation) => {
+    const bulky =
+      "mkdir -p bulky; touch bulky/CACHEDIR.TAG; for i in $(seq 70); do truncate -s 31M bulky/$i; done; echo call >> log";
+    const w = await ownersWorldInPlace({ executor: [shell(bulky), obliging] }, FILES);
+    expect(await w.run({ milestones, workspace: { isolation } })).toMatchObject({
+      status: "failed",
+      reason: expect.stringContaining(".gitignore"),
+    });
 
-  // With this name the folder needs no safety copy.
-  await w.sh("echo bulky >> .gitignore; touch bulky/CACHEDIR.TAG");
-  expect((await w.resume()).status).toBe("complete");
-  expect(w.read(".gitignore")).toBe("go\nbulky\n");
-  expect(w.read("log")).not.toBe("call\ncall\n");
-});
+    await w.sh("echo bulky >> .gitignore");
+    expect((await w.resume()).status).toBe("complete");
+    expect(w.read(".gitignore")).toBe("go\nbulky\n");
+    expect(w.read("log")).not.toBe("call\ncall\n");
+  },
+);
 
 test("what a person writes while the model thinks outlasts the rollback of the milestone", async () => {
   const meanwhile = (files, reply) => () => {
@@ -111,7 +79,7 @@ test("what a person writes while the model thinks outlasts the rollback of the m
     meanwhile({ last: "mine" }, giveUp("undo")),
     obliging,
   ];
-  const w = await ownersWorld({ planner: [plan(milestones)], executor }, FILES);
+  const w = await ownersWorldInPlace({ planner: [plan(milestones)], executor }, FILES);
 
   expect((await w.run({ milestones })).status).toBe("complete");
   expect([w.read("first"), w.read("last"), w.read("log"), w.has("junk")]).toEqual(["mine", "mine", "", false]);
@@ -129,20 +97,20 @@ test.for([
       w.write({ "test/a": "mine" });
       return obliging(request);
     };
-    const w = await ownersWorld({ executor: [edit, finish()] }, { "test/a": "old" });
+    const w = await ownersWorldInPlace({ executor: [edit, finish()] }, { "test/a": "old" });
     await w.run({ milestones, workspace: { protect: ["test"] }, tools: { shell: { sandbox } } });
     expect(w.read("test/a")).toBe(text);
   },
 );
 
 test("a program that never stops writing holds up no call", async () => {
-  const w = await ownersWorld({ executor: [shell("true"), [write("m"), finish()]] }, FILES);
+  const w = await ownersWorldInPlace({ executor: [shell("true"), [write("m"), finish()]] }, FILES);
   const writer = setInterval(() => w.write({ busy: String(performance.now()) }), 2);
   expect((await w.run({ milestones }).finally(() => clearInterval(writer))).status).toBe("complete");
 });
 
 test("a snapshot is taken again if git is cut off as it reads a file", async () => {
-  const w = await ownersWorld({ executor: [[write("m"), finish()]] }, FILES);
+  const w = await ownersWorldInPlace({ executor: [[write("m"), finish()]] }, FILES);
   const git = await w.sh("command -v git");
   // What git does when a file that it has mapped is cut short.
   const crash = `if [ -e m ] && mkdir ${w.root}/once 2> /dev/null; then touch "$GIT_INDEX_FILE.lock"; kill -BUS $$; fi`;

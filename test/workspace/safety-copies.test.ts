@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { thoseThatFit } from "../../src/workspace/copies/choice.js";
 import { call, finish, giveUp, making, obliging, plan, shell, write } from "../support/calls.js";
-import { milestones, ownersWorld, undoing } from "../support/owner.js";
+import { milestones, ownersWorldInPlace, undoing } from "../support/owner.js";
 import { holds } from "../support/property.js";
 
 const FILES = { ".gitignore": ".env\n*.db*\nnode_modules\n", ".env": "SECRET-env\n", "data/local.db": "SECRET-db\n" };
@@ -13,7 +13,7 @@ const UNSANDBOXED = { milestones, tools: { shell: { sandbox: "off" } } };
 const edit = (path, old_text, new_text) => call("edit_file", { path, old_text, new_text });
 
 test("what `git clean` and `rm -rf .git` took comes back at the rollback, and never reaches the database", async () => {
-  const w = await ownersWorld(
+  const w = await ownersWorldInPlace(
     undoing(shell("git clean -qfdx; rm -rf sub/.git .git")),
     { ...FILES, "node_modules/a": "", "sub/a": "" },
     `chmod 600 .env; (cd sub; ${START}); git init -q; git add .gitignore; git commit -qm top`,
@@ -27,13 +27,17 @@ test("what `git clean` and `rm -rf .git` took comes back at the rollback, and ne
 });
 
 test("a large or ignored file that was packed or renamed is there again after the rollback", async () => {
-  const w = await ownersWorld(undoing(shell("gzip big; mv .env .env.bak")), FILES, "truncate -s 40M big");
+  const w = await ownersWorldInPlace(undoing(shell("gzip big; mv .env .env.bak")), FILES, "truncate -s 40M big");
   await w.run({ milestones });
   expect(await w.sh("ls -A; cat .env; stat -c %s big")).toBe(".env\n.gitignore\nbig\ndata\nm\nSECRET-env\n41943040");
 });
 
 test("a file too large for a copy is named at the start, and what may be left of it is not deleted", async () => {
-  const w = await ownersWorld(undoing(shell("head -c 9 huge > huge.packed; rm huge")), {}, "truncate -s 2G huge");
+  const w = await ownersWorldInPlace(
+    undoing(shell("head -c 9 huge > huge.packed; rm huge")),
+    {},
+    "truncate -s 2G huge",
+  );
   await w.run({ milestones });
 
   const [first] = await w.longhaul.logs(w.name);
@@ -43,7 +47,7 @@ test("a file too large for a copy is named at the start, and what may be left of
 });
 
 test("a file that grew past what a snapshot holds comes back as it was, and the large one can be had", async () => {
-  const w = await ownersWorld(undoing(shell("echo GROWN-version >> grows; truncate -s 40M grows")), {
+  const w = await ownersWorldInPlace(undoing(shell("echo GROWN-version >> grows; truncate -s 40M grows")), {
     grows: "small ",
   });
   await w.run({ milestones });
@@ -51,7 +55,10 @@ test("a file that grew past what a snapshot holds comes back as it was, and the 
 });
 
 test("a rewind takes back a file tool's edit of an ignored file, as far as its point and no further", async () => {
-  const w = await ownersWorld({ executor: [edit(".env", "env", "one"), edit(".env", "one", "two"), obliging] }, FILES);
+  const w = await ownersWorldInPlace(
+    { executor: [edit(".env", "env", "one"), edit(".env", "one", "two"), obliging] },
+    FILES,
+  );
   await w.run({ milestones });
 
   await w.longhaul.rewind(w.name, "step:1");
@@ -62,7 +69,7 @@ test("a rewind takes back a file tool's edit of an ignored file, as far as its p
 });
 
 test("a database that a command changed is reported and left, and a journal that it removed stays away", async () => {
-  const w = await ownersWorld(undoing(shell("echo newer > data/local.db; rm data/local.db-wal")), {
+  const w = await ownersWorldInPlace(undoing(shell("echo newer > data/local.db; rm data/local.db-wal")), {
     ...FILES,
     "data/local.db-wal": "",
   });
@@ -79,7 +86,7 @@ test("each version that a person gives an ignored file between calls can be had,
     w.write({ ".env": `SECRET-${round}\n` });
     return shell(`echo model ${round} > .env`);
   });
-  const w = await ownersWorld({ executor: [...rounds, obliging] }, FILES);
+  const w = await ownersWorldInPlace({ executor: [...rounds, obliging] }, FILES);
   await w.run({ milestones });
 
   const versions = await w.recoverable("SECRET", await w.report());
@@ -88,7 +95,7 @@ test("each version that a person gives an ignored file between calls can be had,
 
 test("a rollback leaves a removal that an earlier milestone made, and ignored files that a person has changed since", async () => {
   const executor = [[shell("rm old.db"), write("a"), finish()], edit(".env", "env", "model"), giveUp("undo"), obliging];
-  const w = await ownersWorld({ planner: [plan(milestones)], executor }, { ...FILES, "old.db": "" });
+  const w = await ownersWorldInPlace({ planner: [plan(milestones)], executor }, { ...FILES, "old.db": "" });
   await w.run({ milestones: [making("a"), making("m")], budget: { steps: 2 } });
   await w.sh("echo mine > .env; rm data/local.db");
 
@@ -98,7 +105,7 @@ test("a rollback leaves a removal that an earlier milestone made, and ignored fi
 
 test("a rewind brings back the modes of files and folders, and a fork has them too", async () => {
   const wreck = "sed s/a/b/ edited > new; mv new edited; chmod 644 opened; chmod 600 plain; rm -r private";
-  const w = await ownersWorld(
+  const w = await ownersWorldInPlace(
     { executor: [shell(wreck), obliging] },
     { edited: "a", opened: "", plain: "", "private/key": "" },
     "chmod 600 edited opened; chmod 400 private/key; chmod 700 private",
@@ -114,7 +121,7 @@ test("a rewind brings back the modes of files and folders, and a fork has them t
 });
 
 test("prune clears the copies but a file's last, and rm names that one before it clears it too", async () => {
-  const w = await ownersWorld({ executor: [shell("rm .env"), obliging] }, FILES);
+  const w = await ownersWorldInPlace({ executor: [shell("rm .env"), obliging] }, FILES);
   await w.run({ milestones });
   const copies = join(w.env.LONGHAUL_HOME, "copies", await w.thread());
   const held = () => w.sh(`grep -rh SECRET ${copies} | sort -u`);

@@ -6,7 +6,7 @@ import { CLI, database, scratch, suite } from "../support/world.js";
 
 /* `node bench/files.js` plays a thousand of these. */
 
-test.for([1, 2, 3])(
+test.for([1, 2, 3, 4])(
   "sequence %i loses nothing that the owner wrote, and leaks nothing that git ignores",
   async (seed) => {
     const product = { Longhaul, scriptedModel, cli: CLI, env: suite.env, query: database().query };

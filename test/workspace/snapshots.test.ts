@@ -4,7 +4,9 @@ import { execa } from "execa";
 import { expect, test } from "vitest";
 import { finish, giveUp, obliging, plan, shell, write } from "../support/calls.js";
 import { milestones, undoing } from "../support/owner.js";
-import { scratch, world } from "../support/world.js";
+import { inPlace, scratch, world } from "../support/world.js";
+
+const worldInPlace = (...given) => world(...given).then(inPlace);
 
 test("a restore brings back bytes, modes and links, whatever the project's git settings say", async () => {
   const files = {
@@ -17,7 +19,7 @@ test("a restore brings back bytes, modes and links, whatever the project's git s
   };
   const wreck =
     "echo x > crlf; rm -r dir odd* swap link; chmod +x plain; mkdir -p swap new/a; touch swap/f new/a/f; git init -q nested";
-  const w = await world(undoing(shell(wreck)), files);
+  const w = await worldInPlace(undoing(shell(wreck)), files);
   symlinkSync("crlf", join(w.folder, "link"));
 
   expect((await w.run({ milestones })).status).toBe("complete");
@@ -29,14 +31,17 @@ test("a restore brings back bytes, modes and links, whatever the project's git s
 
 test("a restore never deletes what a snapshot left out, and undoes the file tools on ignored files", async () => {
   const files = { ".gitignore": "*.local\n", "kept.local": "mine", "edited.local": "original" };
-  const w = await world(undoing(write("edited.local", "changed"), write("made.local"), shell("rm .gitignore")), files);
+  const w = await worldInPlace(
+    undoing(write("edited.local", "changed"), write("made.local"), shell("rm .gitignore")),
+    files,
+  );
   await w.run({ milestones });
 
   expect([w.read("kept.local"), w.read("edited.local"), w.has("made.local")]).toEqual(["mine", "original", false]);
 });
 
 test("what a restore replaces can be recovered with the command in the report", async () => {
-  const w = await world(undoing(write("draft", "hours of work")));
+  const w = await worldInPlace(undoing(write("draft", "hours of work")));
   await w.run({ milestones });
   const [, command] = /`(git --git-dir .*)`/.exec(await w.report());
 
@@ -45,7 +50,7 @@ test("what a restore replaces can be recovered with the command in the report", 
 });
 
 test("snapshots come back from Postgres when the local copy is gone", async () => {
-  const w = await world(
+  const w = await worldInPlace(
     { planner: [plan(milestones)], executor: [write("a", "changed"), giveUp("undo"), obliging] },
     { a: "original" },
   );
@@ -57,7 +62,7 @@ test("snapshots come back from Postgres when the local copy is gone", async () =
 });
 
 test("a person's edit while stopped is kept, told, and survives a replan, without laundering the model's", async () => {
-  const w = await world(
+  const w = await worldInPlace(
     { planner: [plan(milestones)], executor: [shell("echo cheat > test/model"), [write("m"), finish()], obliging] },
     { "test/model": "honest", "test/person": "old" },
   );
@@ -73,7 +78,7 @@ test("a person's edit while stopped is kept, told, and survives a replan, withou
 });
 
 test("the user's own git repository is left exactly as it was", async () => {
-  const w = await world(undoing(write("junk")), { a: "a" });
+  const w = await worldInPlace(undoing(write("junk")), { a: "a" });
   await execa("sh", ["-c", "git init -q && git add a"], { cwd: w.folder });
   const listing = () => execa("sh", ["-c", "find .git -type f -exec cksum {} + | sort"], { cwd: w.folder });
   const before = (await listing()).stdout;
@@ -82,7 +87,7 @@ test("the user's own git repository is left exactly as it was", async () => {
 });
 
 test("edits made during two waits in a row are both kept", async () => {
-  const w = await world({ planner: () => plan(milestones), executor: obliging });
+  const w = await worldInPlace({ planner: () => plan(milestones), executor: obliging });
   await w.run({ approve: ["plan"] });
   for (const decision of ["reject", "approve"]) {
     w.write({ [decision]: "mine" });

@@ -26,6 +26,8 @@ export const notes = {
     `A person changed these files while you were stopped: ${listSome(paths, 20)}. Keep their changes, and read the files again before you edit them.`,
   editedMeanwhile: (paths: string[]) =>
     `A person or a program changed these files just now: ${listSome(paths, 20)}. Keep their changes, and read the files again before you edit them.`,
+  ownerEdited: (paths: string[]) =>
+    `The owner has changed these files: ${listSome(paths, 20)}. Keep their changes, and read the files again before you edit them.`,
   conflict: (paths: string[], patch: string) =>
     sections(
       `The owner has changed the same part of these files as you: ${listSome(paths, 20)}. They now hold the owner's version, without your change. Read them, and make your change again so that both are kept.`,

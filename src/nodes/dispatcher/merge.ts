@@ -11,7 +11,7 @@ import { describeCheck, distinct, type Milestone, withChildren } from "../../pla
 import type { RunContext } from "../../run/context.js";
 import { noteChanges } from "../../run/files.js";
 import type { State, Update } from "../../state.js";
-import { assertRoom } from "../../workspace/location.js";
+import { assertRoom, landsIn } from "../../workspace/location.js";
 import { mergeTrees } from "../../workspace/snapshots/merge.js";
 import { lossNamedBy } from "../../workspace/snapshots/notes.js";
 import { fetchPacks } from "../../workspace/snapshots/packs.js";
@@ -48,7 +48,7 @@ export async function merge(state: State, run: RunContext, work: Work): Promise<
   if ("cause" in checked) return { clash: { ...checked, needsOwnFolder: work.assignment.base === files.snapshot } };
 
   const paths = new Set(pathsOf(changes));
-  const edited = await workspace.trees.diff(files.snapshot, await workspace.glance());
+  const edited = landsIn(state.job) ? [] : await workspace.trees.diff(files.snapshot, await workspace.glance());
   if (edited.some(({ path }) => paths.has(path))) return "edited meanwhile";
   await workspace.bringIn(changes, snapshot);
   await noteChanges(run, files.snapshot, snapshot, { by: "merge", milestone: milestone.id, thread: work.thread });

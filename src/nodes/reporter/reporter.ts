@@ -1,4 +1,5 @@
 import { AIMessage } from "@langchain/core/messages";
+import { removeTree } from "../../base/files.js";
 import { clip } from "../../base/text.js";
 import { isProven } from "../../checks/proof.js";
 import { hasNewNote } from "../../context/steering.js";
@@ -7,7 +8,8 @@ import type { State, Update } from "../../state.js";
 import { describeState } from "../../status/describe.js";
 import { asMarkdown } from "../../status/markdown.js";
 import { readReport } from "../../status/report.js";
-import { discardCheckout, landsIn } from "../../workspace/location.js";
+import { discardCheckout, gitDirOf, landsIn } from "../../workspace/location.js";
+import { sparePackagesOf } from "../../workspace/spare-packages.js";
 
 const MAX_MESSAGE_CHARS = 12_000;
 
@@ -49,6 +51,7 @@ export async function reporter(state: State, run: RunContext): Promise<Update> {
 
 /** A finished thread's work is in its snapshots, so its checkout would only take up room. One for a branch stays to be looked at. */
 async function clearCheckout({ job }: State, run: RunContext): Promise<void> {
+  await removeTree(sparePackagesOf(gitDirOf(run.services.home, run.thread.id)));
   if (!landsIn(job)) return run.folder.isOpen ? run.workspace.site.owners?.borrowed.giveBack() : undefined;
   await run.folder.close();
   await discardCheckout(run.services.home, run.thread.id);

@@ -5,6 +5,7 @@ import type { Using } from "../../run/context.js";
 import { adopt } from "../../run/files.js";
 import { isHalfKept } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
+import { landsIn } from "../../workspace/location.js";
 import { subjectOf } from "../../workspace/snapshots/notes.js";
 import { pathsOf } from "../../workspace/snapshots/trees.js";
 import { filesOf } from "./current.js";
@@ -12,6 +13,10 @@ import { filesOf } from "./current.js";
 /* What changes in the folder while no call is in flight is a person's doing. State takes it in, and no rollback undoes it. */
 
 type Run = Using<"folder" | "outside" | "plan" | "record" | "redact" | "shell" | "transcript" | "workspace">;
+
+/** The owner of a job that works aside edits their own folder, and not the checkout. */
+const isNobodys = ({ job }: State, { workspace }: Run) =>
+  workspace.site.item !== undefined || landsIn(job) !== undefined;
 
 /** Takes in what was changed while the thread was stopped. */
 export async function keepEditsSinceStop(state: State, run: Run, present: string): Promise<Update> {
@@ -35,7 +40,7 @@ export async function keepEditsSinceStop(state: State, run: Run, present: string
 export async function keepEditsSinceCall(state: State, run: Run): Promise<Update | undefined> {
   const { workspace } = run;
   const before = filesOf(state);
-  if (workspace.site.item || workspace.hasProcesses || !run.folder.mayLookForEdits(before.snapshot)) return undefined;
+  if (isNobodys(state, run) || workspace.hasProcesses || !run.folder.mayLookForEdits(before.snapshot)) return undefined;
   const present = await workspace.glance();
   if (present === before.snapshot) return undefined;
   run.folder.tookInEdits(present);
@@ -52,7 +57,9 @@ export async function keepEditsBeforeMilestone(state: State, run: Run): Promise<
   const { workspace } = run;
   const before = filesOf(state);
   if (workspace.site.item || !run.folder.mayLookForEdits(before.snapshot)) return undefined;
-  const edited = pathsOf(await workspace.trees.diff(before.snapshot, await workspace.glance()));
+  const edited = isNobodys(state, run)
+    ? []
+    : pathsOf(await workspace.trees.diff(before.snapshot, await workspace.glance()));
   const present = await workspace.take();
   if (present === before.snapshot) return undefined;
   run.folder.tookInEdits(present);

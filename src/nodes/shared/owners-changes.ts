@@ -5,6 +5,7 @@ import { appendNote } from "../../context/window.js";
 import type { RunContext, Using } from "../../run/context.js";
 import { noteChanges } from "../../run/files.js";
 import type { State, Update } from "../../state.js";
+import { keepCopies } from "../../workspace/keep-copies.js";
 import { landsIn } from "../../workspace/location.js";
 import { headOf } from "../../workspace/repository/survey.js";
 import { filesOf } from "./current.js";
@@ -48,7 +49,7 @@ export async function putInCheckout(state: State, run: RunContext, caught: Caugh
   const visible = edited.filter((path) => !workspace.protection.hides(path));
   if (visible.length === 0) return { files };
   await run.record({ type: "caught_up", paths: listSome(visible), conflicts: listSome(conflicts) });
-  const window = await appendNote(run, state.window, notes.editedMeanwhile(visible));
+  const window = await appendNote(run, state.window, notes.ownerEdited(visible));
   if (conflicts.length === 0) return { files, window };
   const patch = await workspace.trees.patch(before.baseline, before.snapshot, conflicts);
   const conflict = run.redact(clip(notes.conflict(conflicts, patch), MAX_CONFLICT_CHARS));
@@ -58,6 +59,7 @@ export async function putInCheckout(state: State, run: RunContext, caught: Caugh
 async function bringInUnstored(run: RunContext): Promise<void> {
   const changed = await ownersFolderOf(run).borrowed.bringIn(run.signal);
   if (changed.length === 0) return;
+  await keepCopies(run.workspace.site, { sandboxed: true, fresh: false });
   run.folder.passes.clear();
   run.workspace.guarded.lookAgain();
 }

@@ -4,6 +4,7 @@ import { Stop } from "../../base/errors.js";
 import { copyExactly, copyFast, move, removeTree } from "../../base/files.js";
 import { syncChanges } from "../../base/sync.js";
 import { listSome } from "../../base/text.js";
+import { areSame } from "../copies/last-copies.js";
 import { isDependencyFolder } from "../dependencies.js";
 import { foldersAbove, statusIn } from "../paths.js";
 import { exportChanges } from "../repository/export.js";
@@ -40,7 +41,7 @@ export class OwnersFolder {
 
   /** Throws if a file that no snapshot holds stands where these changes would write, and the owner has touched it. */
   assertWayIsClear(changes: Change[]): void {
-    const touched = this.#obstaclesTo(changes).filter(
+    const touched = this.obstaclesTo(changes).filter(
       (path) => !this.borrowed.isAsBorrowed(path) || statusIn(this.path)(path)?.isDirectory(),
     );
     if (touched.length > 0) {
@@ -58,7 +59,7 @@ export class OwnersFolder {
     const all = await new Trees(this.snapshots.git).diffWithNotes(from, to);
     const changes = withoutNotes(all);
     this.assertWayIsClear(changes);
-    for (const path of this.#obstaclesTo(changes)) await this.#setAside(path);
+    for (const path of this.obstaclesTo(changes)) await this.#setAside(path);
     await exportChanges(this.snapshots.git, changes, this.#staging, new Set());
     await this.snapshots.startFrom(to);
     const { notes } = await this.snapshots.contents();
@@ -107,6 +108,7 @@ export class OwnersFolder {
       const [ours, theirs] = [statusIn(this.checkout)(path), statusIn(this.path)(path)];
       const isBlocked = foldersAbove(path).some((above) => statusIn(this.path)(above)?.isDirectory() === false);
       if (isBlocked || theirs?.isDirectory() || (theirs && ours?.isDirectory())) continue;
+      if (theirs && (await areSame(join(this.checkout, path), join(this.path, path)))) continue;
       if (ours?.isDirectory()) {
         await mkdir(join(this.path, path), { recursive: true });
         continue;
@@ -132,7 +134,7 @@ export class OwnersFolder {
   }
 
   /** What stands at or above a new file, and is neither a folder that will be empty nor in the snapshot. */
-  #obstaclesTo(changes: Change[]): string[] {
+  obstaclesTo(changes: Change[]): string[] {
     const statusOf = statusIn(this.path);
     const deleted = new Set(pathsOf(changes.filter(({ status }) => status === "deleted")));
     const emptied = new Set([...deleted].flatMap(foldersAbove));

@@ -39,7 +39,7 @@ export function fingerprintOfTree(top: string): string | undefined {
   const hash = createHash("sha256");
   const visit = (path: string) => {
     const stats = statusOf(path);
-    if (!stats?.isDirectory()) return void hash.update(`${path} ${fingerprintOf(stats)}\n`);
+    if (!stats?.isDirectory()) return void hash.update(`${path.slice(top.length)} ${fingerprintOf(stats)}\n`);
     for (const name of namesIn(path)) if (!isToolCache(name)) visit(join(path, name));
   };
   visit(top);

@@ -36,13 +36,13 @@ export function beyondRecall(copies: SafetyCopies, undos: Undo[]): string[] {
 }
 
 /**
- * Puts back what a call removed or a file tool changed. What a command changed may be a live database, so it is only
- * reported, unless it has gone since.
+ * Puts back what calls removed or changed.
+ * @param mayBeInUse What a command changed may be a live database, so it is only reported, unless it has gone since.
  */
-export async function undoLosses(copies: SafetyCopies, undos: Undo[], log: Log): Promise<void> {
+export async function undoLosses(copies: SafetyCopies, undos: Undo[], mayBeInUse: boolean, log: Log): Promise<void> {
   const statusOf = statusIn(copies.folder);
   const copied = undos.filter(({ loss, path }) => copies.losses.hasCopy(loss, path));
-  const stays = ({ path, how }: Undo) => how === "changed" && statusOf(path) !== undefined;
+  const stays = ({ path, how }: Undo) => mayBeInUse && how === "changed" && statusOf(path) !== undefined;
   const left = copied.filter(stays);
   await putBackLost(
     copies,

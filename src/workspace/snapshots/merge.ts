@@ -4,6 +4,9 @@ import type { Git } from "./git.js";
 import { isNote } from "./notes.js";
 import type { Trees } from "./trees.js";
 
+/** The first with `merge-tree --write-tree`. */
+export const OLDEST_GIT = "2.38";
+
 export interface Sides {
   base: string;
   ours: string;
@@ -54,7 +57,7 @@ async function mergeOnce(git: Git, { base, ours, theirs }: Sides): Promise<{ tre
     .catch(async (error) => {
       const { exitCode = 0 } = await git.spawn([...MERGE_TREE, parent, parent], { buffer: true });
       throw BAD_USAGE.includes(exitCode)
-        ? new Stop("failed", "Merging work takes git 2.38 or later. Upgrade git, and resume.")
+        ? new Stop("failed", `Merging work takes git ${OLDEST_GIT} or later. Upgrade git, and resume.`)
         : error;
     });
   // A file that meets a folder is listed under a new name, which ends in its side's commit.

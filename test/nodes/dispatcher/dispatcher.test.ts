@@ -72,7 +72,7 @@ test("a stuck item holds up no other, the end names it, and help tries only it a
     status: "needs_human",
     waiting: [{ kind: "stuck", text: expect.stringMatching(/2 of 3 items done. Not done: b \(.*too hard/) }],
   });
-  expect([w.has("out/a"), w.has("out/c"), w.has("junk")]).toEqual([true, true, false]);
+  expect([await w.listCheckout(), await w.listCheckout("out")]).toEqual([["out"], ["a", "c"]]);
 
   await w.decide("answer", "try harder");
   expect((await w.resume()).status).toBe("complete");
@@ -87,12 +87,18 @@ test("children's questions wait on the parent in one list, and one that is answe
   const w = await world({ executor });
   const { waiting, children } = await w.run({ milestones: [each(["a", "b", "c"], { parallel: 2 })] });
   expect(waiting.map(({ item, text }) => `${item}: ${text}`)).toEqual(["a: Which a?", "b: Which b?"]);
-  expect([children.map(({ status }) => status), w.has("out/c")]).toEqual([["needs_human", "needs_human"], true]);
+  expect([children.map(({ status }) => status), (await w.listCheckout("out")).includes("c")]).toEqual([
+    ["needs_human", "needs_human"],
+    true,
+  ]);
   await expect(w.decide("answer", "this one")).rejects.toThrow(`Name one of ${waiting[0].id}, ${waiting[1].id}`);
 
   await w.decide("answer", "the blue one", waiting[1].id);
   expect(await w.resume()).toMatchObject({ status: "needs_human", waiting: [{ id: waiting[0].id }] });
-  expect([w.has("out/b"), w.asked("executor").at(-1).latest]).toEqual([true, "the blue one"]);
+  expect([(await w.listCheckout("out")).includes("b"), w.asked("executor").at(-1).latest]).toEqual([
+    true,
+    "the blue one",
+  ]);
   await w.decide("answer", "the red one");
   expect((await w.resume()).status).toBe("complete");
   expect(await w.report()).toMatch(/## Decisions[^#]*the blue one[^#]*the red one/);
