@@ -7,8 +7,8 @@ import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseJob } from "../dist/job/parse.js";
+import { openShell } from "../dist/sandbox/shell.js";
 import { scriptedModel } from "../dist/testing/index.js";
-import { openShell } from "../dist/workspace/commands/shell.js";
 import { median, round } from "./harness.js";
 
 const COMMANDS = 300;

@@ -9,8 +9,8 @@ import { NO_REPEATS } from "./plan/repeats.js";
 import type { Files } from "./run/files.js";
 import { NEW_ATTEMPT } from "./run/turn.js";
 import type { Waiting } from "./run/waiting.js";
+import type { Processes } from "./sandbox/session.js";
 import type { Delegation, Delivery, Planning, Review, Status } from "./state-types.js";
-import type { Processes } from "./workspace/commands/session.js";
 
 /**
  * A thread before its first checkpoint. It stands apart from state.ts, so that reading a thread need not load

@@ -54,10 +54,9 @@ test("imports point down the table of the layout, which has a row for everything
   expect(IMPORTS.filter(({ from, to }) => rowOf(to) < rowOf(from))).toEqual([]);
 });
 
-test("no files or folders import each other in a circle, apart from those within src/workspace", () => {
+test("no files or folders import each other in a circle", () => {
   // A circle of files always shows as a circle among the entries of the deepest folder that holds all of them.
-  const imports = IMPORTS.map(betweenSiblings).filter(({ from }) => !from.startsWith("workspace/"));
-  expect(circlesIn(imports)).toEqual([]);
+  expect(circlesIn(IMPORTS.map(betweenSiblings))).toEqual([]);
 });
 
 test("SQL on Longhaul's tables and functions is only in src/db", () => {

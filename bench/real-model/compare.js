@@ -11,7 +11,7 @@ import { dirname, join } from "node:path";
 import { Agent, RetryAgent, request } from "undici";
 import { Longhaul } from "../../dist/index.js";
 import { parseJob } from "../../dist/job/parse.js";
-import { openShell } from "../../dist/workspace/commands/shell.js";
+import { openShell } from "../../dist/sandbox/shell.js";
 import { median } from "../harness.js";
 import { plainLoop } from "./plain-loop.js";
 import { measured } from "./tasks.js";

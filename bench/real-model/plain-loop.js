@@ -1,11 +1,12 @@
 // The loop that Longhaul is compared with: call the model, run its calls, and stop when it says that it is done.
 // It has Longhaul's own file tools and sandboxed shell, with the same descriptions and errors.
+
+import { confine } from "../../dist/base/paths.js";
+import { listFiles } from "../../dist/checkout/listing.js";
+import { openSite } from "../../dist/checkout/site.js";
 import { notes } from "../../dist/context/prompts/notes.js";
 import { readArguments, specOf, withIgnoredArguments } from "../../dist/tools/tool.js";
 import { toolsFor } from "../../dist/tools/toolbox.js";
-import { listFiles } from "../../dist/workspace/listing.js";
-import { confine } from "../../dist/workspace/paths.js";
-import { openSite } from "../../dist/workspace/site.js";
 
 const RULES = `You carry out a task in a folder of files. Nobody is watching, so act by calling tools.
 - Read a file before you change it. Paths are relative to the folder.

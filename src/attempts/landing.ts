@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Stop } from "../base/errors.js";
 import { listSome } from "../base/text.js";
+import type { OwnersFolder } from "../checkout/aside/owners-folder.js";
+import { mergeTrees } from "../checkout/snapshots/merge.js";
+import { pathsOf } from "../checkout/snapshots/trees.js";
 import { assertFolderFree } from "../db/folders.js";
 import { beginLanding, dropLanding, endLanding, type Landing, readLandings } from "../db/landings.js";
 import type { Using } from "../run/context.js";
 import { type Files, withEdits } from "../run/files.js";
-import type { OwnersFolder } from "../workspace/aside/owners-folder.js";
-import { mergeTrees } from "../workspace/snapshots/merge.js";
-import { pathsOf } from "../workspace/snapshots/trees.js";
 
 /*
  * The owner's folder changes in two ways, in turns: by the owner, and by a landing. The landings are on record, so all

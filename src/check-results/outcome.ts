@@ -1,5 +1,5 @@
 import type { Check } from "../job/checks.js";
-import type { Shell } from "../workspace/commands/shell.js";
+import type { Shell } from "../sandbox/shell.js";
 import type { Counts } from "./counts.js";
 import type { TestResult } from "./junit.js";
 import type { KnownTests, TestSummary } from "./test-results.js";

@@ -1,10 +1,10 @@
 import { basename, parse } from "node:path";
+import { filesMatching } from "../base/globs.js";
 import { listSome, oneLine, plural } from "../base/text.js";
 import { type CheckContext, type CheckOutcome, failed, PASSED } from "../check-results/outcome.js";
+import { pagesOf } from "../checkout/pdf.js";
+import { readRegularFile } from "../checkout/read.js";
 import type { Check } from "../job/checks.js";
-import { filesMatching } from "../workspace/globs.js";
-import { pagesOf } from "../workspace/pdf.js";
-import { readRegularFile } from "../workspace/read.js";
 import { letters, locate, type Quotation, quotationsIn } from "./quotations.js";
 
 const FORM = 'Write each like "exact words" (name.pdf, p. 3).';

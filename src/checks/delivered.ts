@@ -1,19 +1,19 @@
 import { join } from "node:path";
 import { copyExactly, move, removeTree } from "../base/files.js";
+import { Globs } from "../base/globs.js";
+import { foldersAbove, statusIn } from "../base/paths.js";
 import { clip, listSome } from "../base/text.js";
 import type { Setback } from "../check-results/outcome.js";
+import type { OwnersFolder } from "../checkout/aside/owners-folder.js";
+import { isDependencyFolder } from "../checkout/built-folders.js";
+import { areSame } from "../checkout/copies/last-copies.js";
+import { pathsOf } from "../checkout/snapshots/trees.js";
 import { notes } from "../context/prompts/notes.js";
 import { sections } from "../context/prompts/shared.js";
 import { shellOf } from "../job/schema.js";
 import type { RunContext, Using } from "../run/context.js";
 import type { Files } from "../run/files.js";
-import type { OwnersFolder } from "../workspace/aside/owners-folder.js";
-import { runSetupCommand } from "../workspace/commands/setup.js";
-import { areSame } from "../workspace/copies/last-copies.js";
-import { isDependencyFolder } from "../workspace/dependencies.js";
-import { Globs } from "../workspace/globs.js";
-import { foldersAbove, statusIn } from "../workspace/paths.js";
-import { pathsOf } from "../workspace/snapshots/trees.js";
+import { runSetupCommand } from "../sandbox/setup.js";
 import type { Checking } from "./record.js";
 
 /* A pass must hold on what is delivered. So before the final checks, a checkout loses whatever will not be. */

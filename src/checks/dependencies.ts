@@ -1,13 +1,13 @@
+import { Globs } from "../base/globs.js";
+import { foldersAbove, statusIn } from "../base/paths.js";
 import { clip, listSome } from "../base/text.js";
 import type { Setback } from "../check-results/outcome.js";
+import { isDependencyFolder } from "../checkout/built-folders.js";
+import { clearWay } from "../checkout/copies/undo-losses.js";
 import { shellOf } from "../job/schema.js";
 import type { RunContext } from "../run/context.js";
 import type { Files } from "../run/files.js";
-import { runSetupCommand } from "../workspace/commands/setup.js";
-import { clearWay } from "../workspace/copies/undo-losses.js";
-import { isDependencyFolder } from "../workspace/dependencies.js";
-import { Globs } from "../workspace/globs.js";
-import { foldersAbove, statusIn } from "../workspace/paths.js";
+import { runSetupCommand } from "../sandbox/setup.js";
 import { changedManifests, type Settled } from "./delivered.js";
 
 /* Where files are protected, installed packages are part of the checks, and so are not the model's to edit. */

@@ -1,7 +1,7 @@
 import { compileSchema } from "../base/json-schema.js";
 import { type CheckContext, type CheckOutcome, failed, PASSED } from "../check-results/outcome.js";
+import { readText } from "../checkout/read.js";
 import type { Check } from "../job/checks.js";
-import { readText } from "../workspace/read.js";
 import { fits, withinSeconds } from "./bounded.js";
 
 export async function checkFile(path: string, check: Check, context: CheckContext): Promise<CheckOutcome> {

@@ -1,6 +1,9 @@
 import { Stop } from "../base/errors.js";
+import { filesMatching } from "../base/globs.js";
 import { digest, listSome, oneLine } from "../base/text.js";
 import type { CheckOutcome, Setback } from "../check-results/outcome.js";
+import { pagesOf } from "../checkout/pdf.js";
+import { readRegularFile } from "../checkout/read.js";
 import { promptOf } from "../context/messages.js";
 import { judgePrompt } from "../context/prompts/judge.js";
 import { readEvents } from "../db/log.js";
@@ -12,9 +15,6 @@ import type { RunContext, Using } from "../run/context.js";
 import type { PersonNeeded } from "../run/waiting.js";
 import { submitVerdict } from "../tools/control.js";
 import { readArguments, specOf } from "../tools/tool.js";
-import { filesMatching } from "../workspace/globs.js";
-import { pagesOf } from "../workspace/pdf.js";
-import { readRegularFile } from "../workspace/read.js";
 
 const JUDGE_TRIES = 3;
 /**

@@ -1,13 +1,13 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
+import { foldersAbove, statusIn } from "../base/paths.js";
 import { clip, listSome, oneLine } from "../base/text.js";
 import type { Setback } from "../check-results/outcome.js";
+import { beyondRecall, lossesToUndo, putBackLost } from "../checkout/copies/undo-losses.js";
+import { subjectOf } from "../checkout/snapshots/notes.js";
+import { type Change, pathsOf } from "../checkout/snapshots/trees.js";
 import type { Using } from "../run/context.js";
 import { type Files, noteChanges } from "../run/files.js";
-import { beyondRecall, lossesToUndo, putBackLost } from "../workspace/copies/undo-losses.js";
-import { foldersAbove, statusIn } from "../workspace/paths.js";
-import { subjectOf } from "../workspace/snapshots/notes.js";
-import { type Change, pathsOf } from "../workspace/snapshots/trees.js";
 
 type Run = Using<"plan" | "record" | "transcript" | "workspace">;
 

@@ -6,11 +6,11 @@ import { countsIn } from "../check-results/counts.js";
 import { parseJunit, type TestResult } from "../check-results/junit.js";
 import type { CheckContext, CheckResult } from "../check-results/outcome.js";
 import { compare, describeTests, knownAtStart, objectionTo, summarize } from "../check-results/test-results.js";
+import { readText } from "../checkout/read.js";
 import type { Check } from "../job/checks.js";
 import { describeCheck } from "../plan/plan.js";
-import type { Finished } from "../workspace/commands/process.js";
-import { asOnScreen } from "../workspace/commands/screen.js";
-import { readText } from "../workspace/read.js";
+import type { Finished } from "../sandbox/process.js";
+import { asOnScreen } from "../sandbox/screen.js";
 import { fits } from "./bounded.js";
 
 /** The end of a passing command's output, where test runners give their count. */

@@ -1,13 +1,13 @@
+import { confine } from "../base/paths.js";
 import type { CheckContext, CheckResult } from "../check-results/outcome.js";
 import { describeTests, type KnownTests } from "../check-results/test-results.js";
+import { Throwaway } from "../checkout/throwaway.js";
 import type { Query } from "../db/database.js";
 import { readOutput } from "../db/transcript.js";
 import { type Check, kindOf } from "../job/checks.js";
 import { checkKey, describeCheck } from "../plan/plan.js";
 import type { RunContext, Using } from "../run/context.js";
 import { callReadOnly } from "../tools/action.js";
-import { confine } from "../workspace/paths.js";
-import { Throwaway } from "../workspace/throwaway.js";
 import { runCheck } from "./check.js";
 import { type Checking, idOf } from "./record.js";
 

@@ -1,12 +1,12 @@
 import { oneLine } from "../base/text.js";
 import type { Setback } from "../check-results/outcome.js";
+import { assertRoom } from "../checkout/location.js";
 import { fitForPrompt } from "../context/window.js";
 import { type Check, isOpinion } from "../job/checks.js";
 import { describeCheck, distinct } from "../plan/plan.js";
 import type { RunContext } from "../run/context.js";
 import { type Files, noteChanges } from "../run/files.js";
 import type { PersonNeeded } from "../run/waiting.js";
-import { assertRoom } from "../workspace/location.js";
 import { askOpinions } from "./opinions.js";
 import { putBackProtected, removeCompiledTests } from "./protected.js";
 import { type Checking, idOf } from "./record.js";

@@ -2,10 +2,10 @@ import { spawn } from "node:child_process";
 import { mkdir, open } from "node:fs/promises";
 import { join } from "node:path";
 import { CLI_FILE } from "../base/package.js";
+import { homeOfWork } from "../checkout/location.js";
 import { openThread } from "../status/read.js";
 import { type Longhaul, servicesOf } from "../threads/longhaul.js";
 import { hasWorker, openQueue } from "../threads/workers/queue.js";
-import { homeOfWork } from "../workspace/location.js";
 import { say } from "./output.js";
 
 export async function anyWorkerAlive(longhaul: Longhaul, here: boolean): Promise<boolean> {

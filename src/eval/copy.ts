@@ -2,7 +2,7 @@ import { cp, mkdir, readdir, realpath, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { childEnv } from "../base/environment.js";
-import { isWithin } from "../workspace/paths.js";
+import { isWithin } from "../base/paths.js";
 
 /**
  * Copies a folder, except for the paths in `excluded`. If git would take the copy to be part of a repository outside

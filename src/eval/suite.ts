@@ -2,13 +2,13 @@ import { basename, dirname, resolve } from "node:path";
 import { z } from "zod";
 import type { Env } from "../base/environment.js";
 import { UsageError } from "../base/errors.js";
+import { isWithin } from "../base/paths.js";
 import { checksSchema, isOpinion } from "../job/checks.js";
 import { amount, anyObject, positive } from "../job/fields.js";
 import { readJobFile, readKeys } from "../job/file.js";
 import { describeProblem, JobError, jobJsonSchema, parseJob, problemsOf, tidy } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
 import { preflight } from "../threads/preflight.js";
-import { isWithin } from "../workspace/paths.js";
 
 const share = z
   .preprocess(

@@ -2,6 +2,8 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BusyError, Stop } from "../base/errors.js";
 import type { SpendLedger } from "../budget/ledger.js";
+import type { Loan } from "../checkout/items/loan.js";
+import { sweepCopies } from "../checkout/items/sweep.js";
 import { type ChildRow, liveLeases, readChildren, withdrawChild } from "../db/children.js";
 import { holdChildren } from "../db/inbox.js";
 import type { Lease } from "../db/lease.js";
@@ -10,8 +12,6 @@ import { roomAtWorkers } from "../db/workers.js";
 import type { ChildRuns, ChildStatus } from "../run/child-runs.js";
 import { type Services, suitsAnyWorker } from "../run/context.js";
 import { RunFolder } from "../run/folder.js";
-import type { Loan } from "../workspace/items/loan.js";
-import { sweepCopies } from "../workspace/items/sweep.js";
 import type { Observer } from "./observer.js";
 import type { Stopper } from "./stopper.js";
 

@@ -1,6 +1,7 @@
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
 import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/errors.js";
 import { halt, nearlySpent, timeLeft } from "../budget/limits.js";
+import { discardCheckout, landsIn } from "../checkout/location.js";
 import { notes } from "../context/prompts/notes.js";
 import { digestOfNotes, newNotes, steer } from "../context/steering.js";
 import { appendNote, type Window } from "../context/window.js";
@@ -24,7 +25,6 @@ import { halfKept } from "../run/turn.js";
 import { STATE_VERSION, type State, type Update } from "../state.js";
 import { describeState } from "../status/describe.js";
 import { notify } from "../status/notify.js";
-import { discardCheckout, landsIn } from "../workspace/location.js";
 import { runOf } from "./leased.js";
 import { route } from "./routes.js";
 import type { Run } from "./run.js";

@@ -1,5 +1,5 @@
+import type { Loan } from "../checkout/items/loan.js";
 import type { ChildRow } from "../db/children.js";
-import type { Loan } from "../workspace/items/loan.js";
 import type { RunFolder } from "./folder.js";
 
 /** A child, as its parent's status lists it. */

@@ -1,8 +1,8 @@
+import { inPlace } from "../checkout/location.js";
+import { mergeTrees } from "../checkout/snapshots/merge.js";
+import { type Change, pathsOf } from "../checkout/snapshots/trees.js";
 import type { Changer } from "../db/changes.js";
 import { currentMilestone } from "../plan/plan.js";
-import { inPlace } from "../workspace/location.js";
-import { mergeTrees } from "../workspace/snapshots/merge.js";
-import { type Change, pathsOf } from "../workspace/snapshots/trees.js";
 import type { Using } from "./context.js";
 
 /** Snapshots of the workspace. */

@@ -1,9 +1,9 @@
 import type { CheckResult } from "../check-results/outcome.js";
 import { Passes } from "../check-results/passes.js";
+import type { Workspace } from "../checkout/workspace.js";
 import type { Job } from "../job/schema.js";
+import type { Shell } from "../sandbox/shell.js";
 import { type Guidance, readGuidance } from "../tools/guidance.js";
-import type { Shell } from "../workspace/commands/shell.js";
-import type { Workspace } from "../workspace/workspace.js";
 
 const NO_GUIDANCE: Guidance = { agents: "", skills: [], problems: [] };
 

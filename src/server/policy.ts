@@ -1,11 +1,11 @@
 import { realpathSync } from "node:fs";
 import type { Env } from "../base/environment.js";
+import { isWithin } from "../base/paths.js";
 import { shellWord } from "../base/text.js";
 import { describeProblem, type Path, type Problem } from "../job/parse.js";
 import { type Job, shellOf } from "../job/schema.js";
 import { statedProvider } from "../models/endpoint.js";
 import { addressIn, PROVIDERS, vendorOf } from "../models/providers.js";
-import { isWithin } from "../workspace/paths.js";
 
 /** What the operator lets a submitted job use. With nothing listed, it gets a private folder and the server's model. */
 export interface Policy {

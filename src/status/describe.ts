@@ -1,4 +1,5 @@
 import type { TestSummary } from "../check-results/test-results.js";
+import { folderOf, itemCopiesOf, landsIn } from "../checkout/location.js";
 import type { Reserved, Spent } from "../db/spend.js";
 import type { ThreadRow } from "../db/threads.js";
 import type { Budget } from "../job/schema.js";
@@ -9,7 +10,6 @@ import type { ChildStatus } from "../run/child-runs.js";
 import { answerable, type Waiting } from "../run/waiting.js";
 import type { State } from "../state.js";
 import type { Status } from "../state-types.js";
-import { folderOf, itemCopiesOf, landsIn } from "../workspace/location.js";
 
 export interface ThreadStatus {
   thread: string;

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
+import { gitDirOf, viewDirOf } from "../checkout/location.js";
+import { Git } from "../checkout/snapshots/git.js";
+import { ensureTrees } from "../checkout/snapshots/packs.js";
+import { Trees } from "../checkout/snapshots/trees.js";
 import { findById } from "../db/threads.js";
-import { gitDirOf, viewDirOf } from "../workspace/location.js";
-import { Git } from "../workspace/snapshots/git.js";
-import { ensureTrees } from "../workspace/snapshots/packs.js";
-import { Trees } from "../workspace/snapshots/trees.js";
 import type { Reader } from "./read.js";
 
 /**

@@ -6,7 +6,7 @@ import { logUnowned } from "../db/transcript.js";
 import type { Event } from "../events/events.js";
 import type { Job } from "../job/schema.js";
 import { redactor, secretVariables } from "../models/secrets.js";
-import { runInProcessGroup } from "../workspace/commands/process.js";
+import { runInProcessGroup } from "../sandbox/process.js";
 import type { ThreadStatus } from "./describe.js";
 import { loadThread, type Reader, readStatus, type Thread } from "./read.js";
 

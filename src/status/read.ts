@@ -1,5 +1,6 @@
 import { realpath } from "node:fs/promises";
 import { UsageError } from "../base/errors.js";
+import { inPlace } from "../checkout/location.js";
 import { isProven } from "../checks/proof.js";
 import { hasNewNote } from "../context/steering.js";
 import { readChildren } from "../db/children.js";
@@ -17,7 +18,6 @@ import { upgradeTurn } from "../run/turn.js";
 import { answerable, undecided, upgradeWaiting } from "../run/waiting.js";
 import type { State } from "../state.js";
 import type { Status } from "../state-types.js";
-import { inPlace } from "../workspace/location.js";
 import { describeChild, matchRows, needsOf, type Seen } from "./children.js";
 import type { Decision } from "./decisions.js";
 import { describeState, type ThreadStatus } from "./describe.js";

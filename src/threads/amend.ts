@@ -1,6 +1,8 @@
 import { BusyError, UsageError } from "../base/errors.js";
 import { clip, sameJson } from "../base/text.js";
 import { assertAboveSpent } from "../budget/limits.js";
+import { Protection } from "../checkout/protection.js";
+import { pathsOf } from "../checkout/snapshots/trees.js";
 import { Lease } from "../db/lease.js";
 import { readSpent } from "../db/spend.js";
 import { saveAmendment, saveWrittenJob } from "../db/threads.js";
@@ -19,8 +21,6 @@ import type { State } from "../state.js";
 import type { ThreadStatus } from "../status/describe.js";
 import { openTrees } from "../status/files.js";
 import { openThread, readStatus, type Thread } from "../status/read.js";
-import { Protection } from "../workspace/protection.js";
-import { pathsOf } from "../workspace/snapshots/trees.js";
 import { jobInForce, withChoices, withProposals } from "./job-in-force.js";
 import { afterLettingGo } from "./letting-go.js";
 import { checkJob } from "./preflight.js";

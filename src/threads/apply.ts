@@ -1,15 +1,15 @@
 import { catchUp, finishedLandings, land, landResults } from "../attempts/landing.js";
 import { UsageError } from "../base/errors.js";
 import { listSome } from "../base/text.js";
+import { discardCheckout, inPlace, landsIn } from "../checkout/location.js";
+import { pathsOf } from "../checkout/snapshots/trees.js";
+import { Workspace } from "../checkout/workspace.js";
 import type { Observer } from "../graph/observer.js";
 import { Run } from "../graph/run.js";
 import { patternsOf } from "../plan/plan.js";
 import type { Using } from "../run/context.js";
 import type { Files } from "../run/files.js";
 import { openThread, type Thread } from "../status/read.js";
-import { discardCheckout, inPlace, landsIn } from "../workspace/location.js";
-import { pathsOf } from "../workspace/snapshots/trees.js";
-import { Workspace } from "../workspace/workspace.js";
 import type { ThreadServices } from "./services.js";
 
 /* Landing on request. State is left as it is: the next run finds the landing on record. */

@@ -1,5 +1,6 @@
 import { UsageError } from "../base/errors.js";
 import { canonicalJson, listSome } from "../base/text.js";
+import { FolderSecrets } from "../checkout/secrets/folder-secrets.js";
 import type { Query } from "../db/database.js";
 import { requestWorker } from "../db/due.js";
 import { fileDecision, findDecision, postSteering, setHold } from "../db/inbox.js";
@@ -18,7 +19,6 @@ import {
 } from "../status/decisions.js";
 import type { ThreadStatus } from "../status/describe.js";
 import { openNeeds, openThread, type Reader, readState, readStatus, statusOf, type Thread } from "../status/read.js";
-import { FolderSecrets } from "../workspace/secrets/folder-secrets.js";
 
 /* What the owner can tell a thread from any process: decisions, notes and pauses. Nothing here loads the graph. */
 

@@ -1,13 +1,13 @@
 import { isAbsolute, normalize, relative } from "node:path";
 import { UsageError } from "../base/errors.js";
+import { isWithin } from "../base/paths.js";
+import { folderOf } from "../checkout/location.js";
 import { readBranch } from "../db/branches.js";
 import { changesTo, type FileChange } from "../db/changes.js";
 import { findCheckpoint, findCheckpointIn } from "../db/checkpoints.js";
 import type { State } from "../state.js";
 import { openTrees } from "../status/files.js";
 import { type Reader, readState, type Thread } from "../status/read.js";
-import { folderOf } from "../workspace/location.js";
-import { isWithin } from "../workspace/paths.js";
 
 /* How a thread's files changed. Nothing here takes the lease or loads the graph. */
 

@@ -5,6 +5,7 @@ import { messageOf } from "../base/errors.js";
 import { readSignIn, signInFile } from "../base/sign-ins.js";
 import { oneLine } from "../base/text.js";
 import { formatCost } from "../budget/limits.js";
+import { OLDEST_GIT } from "../checkout/snapshots/merge.js";
 import { openDatabase } from "../db/open.js";
 import { type Job, shellOf } from "../job/schema.js";
 import { nextStep } from "../model-calls/ask.js";
@@ -14,11 +15,10 @@ import { embed } from "../models/embeddings.js";
 import { askOllamaForWindow } from "../models/ollama-window.js";
 import { type Model, missingKey, type Role, resolveModel, rolesOf } from "../models/resolve.js";
 import { redactor } from "../models/secrets.js";
+import { whySandboxIsNeeded } from "../sandbox/missing-sandbox.js";
+import { describeSandbox, openShell } from "../sandbox/shell.js";
 import { finishMilestone } from "../tools/control.js";
 import { specOf } from "../tools/tool.js";
-import { whySandboxIsNeeded } from "../workspace/commands/missing-sandbox.js";
-import { describeSandbox, openShell } from "../workspace/commands/shell.js";
-import { OLDEST_GIT } from "../workspace/snapshots/merge.js";
 
 export interface Diagnosis {
   topic: string;

@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { realpath } from "node:fs/promises";
 import { UsageError } from "../base/errors.js";
+import { inPlace } from "../checkout/location.js";
+import { inheritRules } from "../checkout/site.js";
 import { pin } from "../db/checkpoints.js";
 import { assertFolderFree } from "../db/folders.js";
 import {
@@ -17,8 +19,6 @@ import type { Job, JobInput } from "../job/schema.js";
 import { budgetOf, type Settings } from "../job/settings.js";
 import type { Services } from "../run/context.js";
 import { openThread, readStatus, type Thread } from "../status/read.js";
-import { inPlace } from "../workspace/location.js";
-import { inheritRules } from "../workspace/site.js";
 import { afterLettingGo } from "./letting-go.js";
 import { idFor } from "./names.js";
 import { checkJob } from "./preflight.js";

@@ -1,9 +1,9 @@
 import { UsageError } from "../base/errors.js";
+import { foldersAbove } from "../base/paths.js";
 import { findLatestIn, listThreads } from "../db/threads.js";
 import type { ThreadStatus } from "../status/describe.js";
 import { asMarkdown } from "../status/markdown.js";
 import { loadThread, openThread, type Reader, readStatus } from "../status/read.js";
-import { foldersAbove } from "../workspace/paths.js";
 
 /* Looking at threads as they stand. Nothing here takes the lease or loads the graph. */
 

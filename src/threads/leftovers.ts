@@ -1,18 +1,18 @@
 import { existsSync } from "node:fs";
+import { Globs } from "../base/globs.js";
+import { listCopies } from "../checkout/copies/last-copies.js";
+import { SafetyCopies } from "../checkout/copies/safety-copies.js";
+import { copiesOf, gitDirOf, inPlace, replacedOf } from "../checkout/location.js";
+import { changesOnDisk, openSite } from "../checkout/site.js";
+import { Git } from "../checkout/snapshots/git.js";
+import { blobOnDisk } from "../checkout/snapshots/notes.js";
+import { ensureTrees } from "../checkout/snapshots/packs.js";
+import { pathsOf, Trees } from "../checkout/snapshots/trees.js";
 import { lastFolder } from "../db/folders.js";
 import { readEvents } from "../db/log.js";
 import type { ThreadRow } from "../db/threads.js";
 import type { Services } from "../run/context.js";
 import type { Thread } from "../status/read.js";
-import { listCopies } from "../workspace/copies/last-copies.js";
-import { SafetyCopies } from "../workspace/copies/safety-copies.js";
-import { Globs } from "../workspace/globs.js";
-import { copiesOf, gitDirOf, inPlace, replacedOf } from "../workspace/location.js";
-import { changesOnDisk, openSite } from "../workspace/site.js";
-import { Git } from "../workspace/snapshots/git.js";
-import { blobOnDisk } from "../workspace/snapshots/notes.js";
-import { ensureTrees } from "../workspace/snapshots/packs.js";
-import { pathsOf, Trees } from "../workspace/snapshots/trees.js";
 
 /* What `cancel` would undo and what `rm` would destroy, so that the owner can be told first. Nothing here changes it. */
 

@@ -1,6 +1,8 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { messageOf } from "../base/errors.js";
 import { compileSchema } from "../base/json-schema.js";
+import { foldersAbove } from "../base/paths.js";
+import { whyTooWide } from "../checkout/too-wide.js";
 import { unknownCheck } from "../checks/custom.js";
 import { JobError, type Path, type Problem } from "../job/parse.js";
 import { type Job, shellOf } from "../job/schema.js";
@@ -9,8 +11,6 @@ import { secretVariables, shownSecret } from "../models/secrets.js";
 import type { Services } from "../run/context.js";
 import { listSkills } from "../tools/guidance.js";
 import { toolNames } from "../tools/toolbox.js";
-import { foldersAbove } from "../workspace/paths.js";
-import { whyTooWide } from "../workspace/too-wide.js";
 import { type SettingChanges, settingsFor } from "./settings.js";
 
 /** A secret of this length is so long that finding it in a job is no accident. */

@@ -1,6 +1,13 @@
 import { existsSync } from "node:fs";
 import { UsageError } from "../base/errors.js";
+import { confine } from "../base/paths.js";
 import { clip } from "../base/text.js";
+import { landsIn, locate } from "../checkout/location.js";
+import { ownersPrograms, Protection } from "../checkout/protection.js";
+import { FolderSecrets } from "../checkout/secrets/folder-secrets.js";
+import { changesOnDisk, openSite, surroundingsOf } from "../checkout/site.js";
+import { ensureTrees } from "../checkout/snapshots/packs.js";
+import { Throwaway } from "../checkout/throwaway.js";
 import { runCheck } from "../checks/check.js";
 import { decidingChecks } from "../checks/final.js";
 import { readKnownTests } from "../checks/try.js";
@@ -9,17 +16,10 @@ import { isOpinion } from "../job/checks.js";
 import { type Job, shellOf } from "../job/schema.js";
 import { redactor } from "../models/secrets.js";
 import { describeCheck, finalChecks, patternsOf } from "../plan/plan.js";
+import { whySandboxIsNeeded } from "../sandbox/missing-sandbox.js";
+import { openShell } from "../sandbox/shell.js";
 import type { State } from "../state.js";
 import { callReadOnly } from "../tools/action.js";
-import { whySandboxIsNeeded } from "../workspace/commands/missing-sandbox.js";
-import { openShell } from "../workspace/commands/shell.js";
-import { landsIn, locate } from "../workspace/location.js";
-import { confine } from "../workspace/paths.js";
-import { ownersPrograms, Protection } from "../workspace/protection.js";
-import { FolderSecrets } from "../workspace/secrets/folder-secrets.js";
-import { changesOnDisk, openSite, surroundingsOf } from "../workspace/site.js";
-import { ensureTrees } from "../workspace/snapshots/packs.js";
-import { Throwaway } from "../workspace/throwaway.js";
 import type { ThreadServices } from "./services.js";
 
 export interface Verdict {

@@ -1,6 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { UsageError } from "../base/errors.js";
 import { sameJson, shellWord } from "../base/text.js";
+import { inPlace } from "../checkout/location.js";
 import type { Query } from "../db/database.js";
 import { assertFolderFree } from "../db/folders.js";
 import { createThread, findByName, listUnfinishedIn, lockCreation, type ThreadRow } from "../db/threads.js";
@@ -9,7 +10,6 @@ import { parseJob } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
 import type { Services } from "../run/context.js";
-import { inPlace } from "../workspace/location.js";
 import { amend } from "./amend.js";
 import { checkName } from "./names.js";
 import { preflight } from "./preflight.js";

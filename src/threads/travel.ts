@@ -1,5 +1,8 @@
 import { Stop, UsageError } from "../base/errors.js";
 import { sameJson } from "../base/text.js";
+import { branchName } from "../checkout/branches/branch.js";
+import { homeOfWork, landsIn, locate } from "../checkout/location.js";
+import { inheritRules } from "../checkout/site.js";
 import { linkFork } from "../db/branches.js";
 import { pin } from "../db/checkpoints.js";
 import { assertFolderFree } from "../db/folders.js";
@@ -18,9 +21,6 @@ import { withWaitingIds } from "../nodes/shared/waiting.js";
 import type { RunContext, Using } from "../run/context.js";
 import type { State, Update } from "../state.js";
 import type { Thread } from "../status/read.js";
-import { homeOfWork, landsIn, locate } from "../workspace/location.js";
-import { branchName } from "../workspace/repository/branch.js";
-import { inheritRules } from "../workspace/site.js";
 import { takeBackLanded } from "./apply.js";
 import { type FoundPoint, snapshotOf } from "./differences.js";
 import { stateAt } from "./history.js";

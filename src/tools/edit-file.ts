@@ -2,7 +2,7 @@ import { isAscii, isUtf8 } from "node:buffer";
 import { writeFile } from "node:fs/promises";
 import { z } from "zod";
 import { clip, listSome, plural } from "../base/text.js";
-import { readRegularFile } from "../workspace/read.js";
+import { readRegularFile } from "../checkout/read.js";
 import { findInWorkspace } from "./find-file.js";
 import { nearMatch } from "./near-match.js";
 import { BOM, notUtf8, usualLineEnd, withLinesOf } from "./text-file.js";

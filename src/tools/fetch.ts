@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { digest, listSome } from "../base/text.js";
-import type { Shell } from "../workspace/commands/shell.js";
-import { RefusedHost } from "../workspace/network/admission.js";
-import type { Download } from "../workspace/network/download.js";
-import { isPdf, markedPages } from "../workspace/pdf.js";
+import { isPdf, markedPages } from "../checkout/pdf.js";
+import { RefusedHost } from "../sandbox/network/admission.js";
+import type { Download } from "../sandbox/network/download.js";
+import type { Shell } from "../sandbox/shell.js";
 import { isBinary, kindOf } from "./file-kind.js";
 import { tool } from "./tool.js";
 
@@ -20,7 +20,7 @@ export const fetchTool = ({ network }: Shell) =>
     effect: "read",
     schema: z.object({ url: z.string().trim().min(1).max(8000) }),
     async run({ url }, { env, signal }) {
-      const { download } = await import("../workspace/network/download.js");
+      const { download } = await import("../sandbox/network/download.js");
       try {
         const answer = await download(url, network, env, signal);
         const { text, picture } = await contentOf(answer);

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
+import { foldersAbove } from "../base/paths.js";
 import { nearest } from "../base/text.js";
-import { foldersAbove } from "../workspace/paths.js";
-import type { Workspace } from "../workspace/workspace.js";
+import type { Workspace } from "../checkout/workspace.js";
 import { inSkill } from "./guidance.js";
 import { handleNumber } from "./handles.js";
 import type { ToolContext } from "./tool.js";

@@ -2,11 +2,11 @@ import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import { parse } from "yaml";
 import { messageOf, Stop } from "../base/errors.js";
+import { confine, isWithin } from "../base/paths.js";
 import { nearest, oneLine } from "../base/text.js";
+import { readText } from "../checkout/read.js";
+import type { Workspace } from "../checkout/workspace.js";
 import type { Job } from "../job/schema.js";
-import { confine, isWithin } from "../workspace/paths.js";
-import { readText } from "../workspace/read.js";
-import type { Workspace } from "../workspace/workspace.js";
 
 /* The project's instructions to the model: the workspace's AGENTS.md, and skills in the Agent Skills format. */
 

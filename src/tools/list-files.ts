@@ -1,6 +1,6 @@
 import picomatch from "picomatch";
 import { z } from "zod";
-import { literal, readingsOf } from "../workspace/globs.js";
+import { literal, readingsOf } from "../base/globs.js";
 import { nearestPath } from "./find-file.js";
 import { done, tool } from "./tool.js";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { Command } from "../workspace/commands/command.js";
-import { asOnScreen } from "../workspace/commands/screen.js";
-import type { Session } from "../workspace/commands/session.js";
+import type { Command } from "../sandbox/command.js";
+import { asOnScreen } from "../sandbox/screen.js";
+import type { Session } from "../sandbox/session.js";
 import { tool } from "./tool.js";
 
 /** A look that finds nothing new waits this long for something, so that polling does not burn steps. */

@@ -1,9 +1,9 @@
 import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { z } from "zod";
+import { isWithin, statusIn } from "../base/paths.js";
 import { listSome, oneLine } from "../base/text.js";
-import { isWithin, statusIn } from "../workspace/paths.js";
-import type { Workspace } from "../workspace/workspace.js";
+import type { Workspace } from "../checkout/workspace.js";
 import { isBinary, isUtf16 } from "./file-kind.js";
 import { findToRead } from "./find-file.js";
 import { BadPattern, type FoundLine, filesUnder, searchIn } from "./ripgrep.js";

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { listSome } from "../base/text.js";
 import { durationMs, formatDuration } from "../job/units.js";
-import { asOnScreen } from "../workspace/commands/screen.js";
-import { MAX_PROCESSES, type Ran } from "../workspace/commands/session.js";
-import type { Shell } from "../workspace/commands/shell.js";
+import { asOnScreen } from "../sandbox/screen.js";
+import { MAX_PROCESSES, type Ran } from "../sandbox/session.js";
+import type { Shell } from "../sandbox/shell.js";
 import { tool } from "./tool.js";
 
 export const SHELL = "shell";

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import type { Env } from "../base/environment.js";
 import { parseJson } from "../base/text.js";
+import type { Workspace } from "../checkout/workspace.js";
 import type { Call, Result } from "../db/entries.js";
 import { describeProblem, looseKey, problemsOf, tidy } from "../job/parse.js";
 import type { ToolSpec } from "../models/chat.js";
-import type { Shell } from "../workspace/commands/shell.js";
-import type { Workspace } from "../workspace/workspace.js";
+import type { Shell } from "../sandbox/shell.js";
 import type { Skill } from "./guidance.js";
 import { portableSchema, withOwnNames } from "./portable-schema.js";
 

@@ -1,6 +1,6 @@
 import type { Job, Provider } from "../job/schema.js";
 import { modelsShell, shellOf } from "../job/schema.js";
-import type { Shell } from "../workspace/commands/shell.js";
+import type { Shell } from "../sandbox/shell.js";
 import type { Action, OutsideTool } from "./action.js";
 import { askHuman, delegate, finishMilestone, giveUp, remember, wait } from "./control.js";
 import { editFileTool } from "./edit-file.js";

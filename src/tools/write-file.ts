@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { mkdir, stat, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { z } from "zod";
-import { readRegularFile } from "../workspace/read.js";
+import { readRegularFile } from "../checkout/read.js";
 import { inFormOf, notUtf8 } from "./text-file.js";
 import { done, tool } from "./tool.js";
 

@@ -1,9 +1,9 @@
 import { realpathSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { confine } from "../../src/base/paths.js";
 import { checkCitations } from "../../src/checks/citations.js";
 import { letters, locate } from "../../src/checks/quotations.js";
-import { confine } from "../../src/workspace/paths.js";
 import { finish, read, write } from "../support/calls.js";
 import { pdf } from "../support/pdf.js";
 import { holds } from "../support/property.js";

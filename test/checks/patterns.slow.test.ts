@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { nearMatch } from "../../src/workspace/unmatched.js";
+import { nearMatch } from "../../src/checkout/unmatched.js";
 import { finish, making, plan, shell, write } from "../support/calls.js";
 import { FIX, SUMS, sums } from "../support/sums.js";
 

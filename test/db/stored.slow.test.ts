@@ -4,11 +4,11 @@ import { gunzipSync } from "node:zlib";
 import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
+import { Git } from "../../src/checkout/snapshots/git.js";
+import { ensureTrees } from "../../src/checkout/snapshots/packs.js";
 import { embeddedAddress } from "../../src/db/embedded/launch.js";
 import { sampleSteps } from "../../src/db/spend.js";
 import { defineTool } from "../../src/index.js";
-import { Git } from "../../src/workspace/snapshots/git.js";
-import { ensureTrees } from "../../src/workspace/snapshots/packs.js";
 import { finish, shell, write } from "../support/calls.js";
 import { database, hasSandbox, ownDatabase, REPOSITORY, scratch, world } from "../support/world.js";
 

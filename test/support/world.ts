@@ -6,8 +6,8 @@ import { execa } from "execa";
 import { onTestFinished } from "vitest";
 import { openDatabase } from "../../src/db/open.js";
 import { Longhaul } from "../../src/index.js";
+import { openShell } from "../../src/sandbox/shell.js";
 import { scriptedModel } from "../../src/testing/index.js";
-import { openShell } from "../../src/workspace/commands/shell.js";
 import { emptyDatabase } from "./empty-database.js";
 
 export const suite = JSON.parse(process.env.LONGHAUL_TEST);

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { gitDirOf } from "../../src/workspace/location.js";
+import { gitDirOf } from "../../src/checkout/location.js";
 import { billing, pay } from "../support/billing.js";
 import { making, obliging, write } from "../support/calls.js";
 import { database, gate, until, world } from "../support/world.js";

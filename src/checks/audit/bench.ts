@@ -1,10 +1,10 @@
 import type { CheckResult } from "../../check-results/outcome.js";
+import type { Change } from "../../checkout/snapshots/trees.js";
+import type { Throwaway } from "../../checkout/throwaway.js";
 import type { Check } from "../../job/checks.js";
 import { describeCheck } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import type { Files } from "../../run/files.js";
-import type { Change } from "../../workspace/snapshots/trees.js";
-import type { Throwaway } from "../../workspace/throwaway.js";
 import type { Checking } from "../record.js";
 import { runIn } from "../try.js";
 

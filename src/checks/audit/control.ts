@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
+import { statusIn } from "../../base/paths.js";
 import { digest } from "../../base/text.js";
 import type { CheckResult } from "../../check-results/outcome.js";
+import { readText } from "../../checkout/read.js";
 import type { Check } from "../../job/checks.js";
-import { statusIn } from "../../workspace/paths.js";
-import { readText } from "../../workspace/read.js";
 import { type Audited, shapeOf, type Trial } from "../record.js";
 import type { Bench } from "./bench.js";
 import { canaries, garbage, type Spoilt } from "./spoil.js";

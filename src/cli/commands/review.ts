@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { UsageError } from "../../base/errors.js";
+import { isWithin } from "../../base/paths.js";
 import { listSome, oneLine, plural, shellWord } from "../../base/text.js";
 import { predatesChangeRecords } from "../../db/branches.js";
 import { CHANGERS } from "../../db/changes.js";
 import { openThread } from "../../status/read.js";
 import { diffSnapshots, historyOfFile, snapshotsAround } from "../../threads/differences.js";
-import { isWithin } from "../../workspace/paths.js";
 import { threadOrLatest, withDatabase } from "../connect.js";
 import { type JsonOption, print, printText, say } from "../output.js";
 import { table } from "../views/status.js";

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { listSome } from "../../base/text.js";
+import { canBeRebuilt, type Loan, lend, lentIn } from "../../checkout/items/loan.js";
 import { notes } from "../../context/prompts/notes.js";
 import { createChild, readyChild } from "../../db/children.js";
 import { findById } from "../../db/threads.js";
@@ -10,7 +11,6 @@ import { type Item, updateMilestone } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import type { Seen } from "../../status/children.js";
-import { canBeRebuilt, type Loan, lend, lentIn } from "../../workspace/items/loan.js";
 import { filesOf } from "../shared/current.js";
 import type { ChildStart } from "../shared/inheritance.js";
 import { knowingOf, type Redo, readRow } from "./redo.js";

@@ -1,4 +1,9 @@
 import { listSome, oneLine } from "../../base/text.js";
+import { assertRoom, landsIn } from "../../checkout/location.js";
+import { mergeTrees } from "../../checkout/snapshots/merge.js";
+import { lossNamedBy } from "../../checkout/snapshots/notes.js";
+import { fetchPacks } from "../../checkout/snapshots/packs.js";
+import { type Change, pathsOf } from "../../checkout/snapshots/trees.js";
 import { idOf } from "../../checks/record.js";
 import { withResults } from "../../checks/trial.js";
 import { explainToModel, type Tried, tryCheck } from "../../checks/try.js";
@@ -11,11 +16,6 @@ import { describeCheck, distinct, type Milestone, withChildren } from "../../pla
 import type { RunContext } from "../../run/context.js";
 import { noteChanges } from "../../run/files.js";
 import type { State, Update } from "../../state.js";
-import { assertRoom, landsIn } from "../../workspace/location.js";
-import { mergeTrees } from "../../workspace/snapshots/merge.js";
-import { lossNamedBy } from "../../workspace/snapshots/notes.js";
-import { fetchPacks } from "../../workspace/snapshots/packs.js";
-import { type Change, pathsOf } from "../../workspace/snapshots/trees.js";
 import { filesOf } from "../shared/current.js";
 import { accept, deliverDue } from "../shared/delivery.js";
 import { keepEditsSinceCall } from "../shared/edits.js";

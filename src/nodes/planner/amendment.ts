@@ -1,4 +1,5 @@
 import { clip } from "../../base/text.js";
+import { pathsOf } from "../../checkout/snapshots/trees.js";
 import { putBackProtected } from "../../checks/protected.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote, emptied } from "../../context/window.js";
@@ -10,7 +11,6 @@ import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext } from "../../run/context.js";
 import { NEW_ATTEMPT, objectionOf } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { pathsOf } from "../../workspace/snapshots/trees.js";
 import { filesOf } from "../shared/current.js";
 
 /** The parts of a job that a model may be told of. The names of hidden files are not among them. */

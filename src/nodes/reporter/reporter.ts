@@ -1,6 +1,8 @@
 import { AIMessage } from "@langchain/core/messages";
 import { removeTree } from "../../base/files.js";
 import { clip } from "../../base/text.js";
+import { discardCheckout, gitDirOf, landsIn } from "../../checkout/location.js";
+import { sparePackagesOf } from "../../checkout/spare-packages.js";
 import { isProven } from "../../checks/proof.js";
 import { hasNewNote } from "../../context/steering.js";
 import type { RunContext } from "../../run/context.js";
@@ -8,8 +10,6 @@ import type { State, Update } from "../../state.js";
 import { describeState } from "../../status/describe.js";
 import { asMarkdown } from "../../status/markdown.js";
 import { readReport } from "../../status/report.js";
-import { discardCheckout, gitDirOf, landsIn } from "../../workspace/location.js";
-import { sparePackagesOf } from "../../workspace/spare-packages.js";
 
 const MAX_MESSAGE_CHARS = 12_000;
 

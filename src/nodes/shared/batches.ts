@@ -1,3 +1,4 @@
+import { subjectOf } from "../../checkout/snapshots/notes.js";
 import { putBackProtected } from "../../checks/protected.js";
 import { verify } from "../../checks/verify.js";
 import { membersOf, milestoneFor, milestoneForAll, namesFile } from "../../plan/items.js";
@@ -6,7 +7,6 @@ import type { RunContext } from "../../run/context.js";
 import { type Files, noteChanges } from "../../run/files.js";
 import { claimOf } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { subjectOf } from "../../workspace/snapshots/notes.js";
 import { filesOf } from "./current.js";
 import { countEndings, type Ending, groupOf } from "./items.js";
 import { endProcesses } from "./processes.js";

@@ -2,13 +2,13 @@ import { rm } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { messageOf, Stop } from "../../base/errors.js";
 import { listSome } from "../../base/text.js";
+import { branchName, GitBranch } from "../../checkout/branches/branch.js";
+import { changedFilesOf } from "../../checkout/branches/export.js";
+import { checkoutAround } from "../../checkout/repository/owners-git.js";
 import { isGroup, type Milestone } from "../../plan/plan.js";
 import type { Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import type { Delivery } from "../../state-types.js";
-import { branchName, GitBranch } from "../../workspace/repository/branch.js";
-import { changedFilesOf } from "../../workspace/repository/export.js";
-import { checkoutAround } from "../../workspace/repository/owners-git.js";
 import { filesOf } from "./current.js";
 
 /* For `isolation: copy`: the branch that the work is handed over on. */

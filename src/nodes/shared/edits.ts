@@ -1,13 +1,13 @@
 import { listSome } from "../../base/text.js";
+import { landsIn } from "../../checkout/location.js";
+import { subjectOf } from "../../checkout/snapshots/notes.js";
+import { pathsOf } from "../../checkout/snapshots/trees.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote } from "../../context/window.js";
 import type { Using } from "../../run/context.js";
 import { adopt } from "../../run/files.js";
 import { isHalfKept } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { landsIn } from "../../workspace/location.js";
-import { subjectOf } from "../../workspace/snapshots/notes.js";
-import { pathsOf } from "../../workspace/snapshots/trees.js";
 import { filesOf } from "./current.js";
 
 /* What changes in the folder while no call is in flight is a person's doing. State takes it in, and no rollback undoes it. */

@@ -1,4 +1,6 @@
 import { oneLine } from "../../base/text.js";
+import { branchName } from "../../checkout/branches/branch.js";
+import { inPlace, landsIn } from "../../checkout/location.js";
 import { addReceipts, receiptsIn } from "../../context/knowledge.js";
 import { bullets, outline, sections } from "../../context/prompts/shared.js";
 import { appendNote, emptied } from "../../context/window.js";
@@ -8,8 +10,6 @@ import { INITIAL } from "../../initial-state.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { readState } from "../../status/read.js";
-import { inPlace, landsIn } from "../../workspace/location.js";
-import { branchName } from "../../workspace/repository/branch.js";
 
 /** What a child starts with, or a follow-up: all that the thread before it learned, and its files if they are in a private folder. */
 export async function inherit(run: RunContext): Promise<Update | undefined> {

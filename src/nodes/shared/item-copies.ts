@@ -1,12 +1,12 @@
 import { Stop } from "../../base/errors.js";
 import { clip } from "../../base/text.js";
+import { ItemCopy } from "../../checkout/items/copy.js";
+import { Workspace } from "../../checkout/workspace.js";
 import { claimCopy, type FolderRecord } from "../../db/folders.js";
 import type { RunContext } from "../../run/context.js";
 import type { RunFolder } from "../../run/folder.js";
+import { runSetupCommand } from "../../sandbox/setup.js";
 import type { State } from "../../state.js";
-import { runSetupCommand } from "../../workspace/commands/setup.js";
-import { ItemCopy } from "../../workspace/items/copy.js";
-import { Workspace } from "../../workspace/workspace.js";
 import { filesOf } from "./current.js";
 import { lookAtProtected, openShellIn } from "./shell.js";
 

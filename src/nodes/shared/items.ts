@@ -1,4 +1,5 @@
 import { Stop } from "../../base/errors.js";
+import { filesMatching } from "../../base/globs.js";
 import { addReceipts, receiptsIn } from "../../context/knowledge.js";
 import { emptied } from "../../context/window.js";
 import { readOutput } from "../../db/transcript.js";
@@ -10,7 +11,6 @@ import { NO_REPEATS } from "../../plan/repeats.js";
 import type { Using } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { filesMatching } from "../../workspace/globs.js";
 
 /*
  * `for_each`. The plan holds one item at a time, and the lists are rows that never change, so every checkpoint finds

@@ -1,13 +1,13 @@
 import { type Caught, catchUp, ownersFolderOf } from "../../attempts/landing.js";
 import { clip, listSome } from "../../base/text.js";
+import { keepCopies } from "../../checkout/keep-copies.js";
+import { landsIn } from "../../checkout/location.js";
+import { headOf } from "../../checkout/repository/survey.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote } from "../../context/window.js";
 import type { RunContext, Using } from "../../run/context.js";
 import { noteChanges } from "../../run/files.js";
 import type { State, Update } from "../../state.js";
-import { keepCopies } from "../../workspace/keep-copies.js";
-import { landsIn } from "../../workspace/location.js";
-import { headOf } from "../../workspace/repository/survey.js";
 import { filesOf } from "./current.js";
 
 /* The owner goes on working in their folder. What they change comes into the checkout at a resume, after a wait, and before the final checks. */

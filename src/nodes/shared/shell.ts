@@ -1,17 +1,17 @@
 import { Stop } from "../../base/errors.js";
 import { shellWord } from "../../base/text.js";
+import { ownersPrograms } from "../../checkout/protection.js";
+import { surroundingsOf } from "../../checkout/site.js";
+import { pathsOf } from "../../checkout/snapshots/trees.js";
+import { whyTooWide } from "../../checkout/too-wide.js";
+import type { Workspace } from "../../checkout/workspace.js";
 import { shellOf } from "../../job/schema.js";
 import { patternsOf } from "../../plan/plan.js";
 import type { Using } from "../../run/context.js";
 import type { Files } from "../../run/files.js";
+import { whySandboxIsNeeded } from "../../sandbox/missing-sandbox.js";
+import { openShell, type Shell } from "../../sandbox/shell.js";
 import type { State } from "../../state.js";
-import { whySandboxIsNeeded } from "../../workspace/commands/missing-sandbox.js";
-import { openShell, type Shell } from "../../workspace/commands/shell.js";
-import { ownersPrograms } from "../../workspace/protection.js";
-import { surroundingsOf } from "../../workspace/site.js";
-import { pathsOf } from "../../workspace/snapshots/trees.js";
-import { whyTooWide } from "../../workspace/too-wide.js";
-import type { Workspace } from "../../workspace/workspace.js";
 
 /** Puts the job's protection in force in a folder, and opens its shell there. */
 export async function openShellIn(
@@ -34,7 +34,7 @@ export async function openShellIn(
       ...surroundingsOf(workspace.site, workspace.protection.hidesAny),
       shared: () => workspace.site.shared().filter((path) => !workspace.protection.hides(path)),
     },
-    cacheOf: workspace.site.item && (workspace.site.item.loan?.folder ?? workspace.site.item.family),
+    cacheOf: workspace.site.item?.cacheOf,
     masks: () => workspace.guarded.masks,
   });
   if (shell.problem && run.settings.copy?.sandboxed) {

@@ -1,12 +1,12 @@
 import { listSome } from "../../base/text.js";
+import { listFiles } from "../../checkout/listing.js";
+import { unmatchedAmong } from "../../checkout/unmatched.js";
 import { shortenedIn } from "../../context/prompts/guidance.js";
 import { shellOf } from "../../job/schema.js";
 import { patternsOf } from "../../plan/plan.js";
 import type { Using } from "../../run/context.js";
 import type { State } from "../../state.js";
 import { controlsFor, toolsFor, tooManyFor } from "../../tools/toolbox.js";
-import { listFiles } from "../../workspace/listing.js";
-import { unmatchedAmong } from "../../workspace/unmatched.js";
 
 /** A warning for each of these patterns that protects nothing. */
 export async function unmatchedPatterns({ workspace }: Using<"workspace">, patterns: string[]) {

@@ -1,9 +1,9 @@
 import { catchUp, land, landResults } from "../../attempts/landing.js";
+import { landsIn } from "../../checkout/location.js";
 import { changedManifests, trustedChanges } from "../../checks/delivered.js";
 import { trustedPatterns } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
-import { landsIn } from "../../workspace/location.js";
 import { filesOf } from "../shared/current.js";
 import { publish } from "../shared/delivery.js";
 import { otherBranch, putInCheckout, takeInOwnersChanges } from "../shared/owners-changes.js";

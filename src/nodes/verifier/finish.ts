@@ -1,11 +1,11 @@
 import { listSome, oneLine } from "../../base/text.js";
+import { keepCopies } from "../../checkout/keep-copies.js";
+import { pathsOf } from "../../checkout/snapshots/trees.js";
 import { checkList, sections } from "../../context/prompts/shared.js";
 import { distinct, isGroup, type Milestone, updateMilestone, withChildren } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { keepCopies } from "../../workspace/keep-copies.js";
-import { pathsOf } from "../../workspace/snapshots/trees.js";
 import { filesOf } from "../shared/current.js";
 import { accept, deliverDue } from "../shared/delivery.js";
 import { afterItem } from "../shared/items.js";

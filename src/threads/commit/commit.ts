@@ -1,18 +1,18 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { UsageError } from "../../base/errors.js";
+import { branchName, GitBranch } from "../../checkout/branches/branch.js";
+import { exportChanges } from "../../checkout/branches/export.js";
+import { Protection } from "../../checkout/protection.js";
+import { type Checkout, checkoutAround, GitRefused } from "../../checkout/repository/owners-git.js";
+import { mergeTrees } from "../../checkout/snapshots/merge.js";
+import { type Change, pathsOf, type Trees } from "../../checkout/snapshots/trees.js";
 import { findById } from "../../db/threads.js";
 import type { Settings } from "../../job/settings.js";
 import { patternsOf } from "../../plan/plan.js";
 import type { Services } from "../../run/context.js";
 import { openTrees } from "../../status/files.js";
 import { openThread, readState, readStatus, type Thread } from "../../status/read.js";
-import { Protection } from "../../workspace/protection.js";
-import { branchName, GitBranch } from "../../workspace/repository/branch.js";
-import { exportChanges } from "../../workspace/repository/export.js";
-import { type Checkout, checkoutAround, GitRefused } from "../../workspace/repository/owners-git.js";
-import { mergeTrees } from "../../workspace/snapshots/merge.js";
-import { type Change, pathsOf, type Trees } from "../../workspace/snapshots/trees.js";
 import { changesBeforeWork, committedFiles, ignoredAmong, nestedAround } from "./owners-changes.js";
 import { type Stage, stagesOf } from "./stages.js";
 

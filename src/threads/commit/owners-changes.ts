@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { foldersAbove, statusIn } from "../../workspace/paths.js";
-import type { Checkout } from "../../workspace/repository/owners-git.js";
-import { isNote } from "../../workspace/snapshots/notes.js";
-import type { Change, Trees } from "../../workspace/snapshots/trees.js";
+import { foldersAbove, statusIn } from "../../base/paths.js";
+import type { Checkout } from "../../checkout/repository/owners-git.js";
+import { isNote } from "../../checkout/snapshots/notes.js";
+import type { Change, Trees } from "../../checkout/snapshots/trees.js";
 
 const GITLINK = "160000";
 

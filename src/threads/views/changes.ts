@@ -2,13 +2,13 @@ import { extname } from "node:path";
 import { Readable } from "node:stream";
 import { UsageError } from "../../base/errors.js";
 import { clip } from "../../base/text.js";
+import type { Change, Trees } from "../../checkout/snapshots/trees.js";
 import { predatesChangeRecords, readBranch } from "../../db/branches.js";
 import { CHANGERS, changesTo, saidBefore } from "../../db/changes.js";
 import { readSpent, spendOfStep } from "../../db/spend.js";
 import { findById } from "../../db/threads.js";
 import { openTrees } from "../../status/files.js";
 import { type Reader, readState } from "../../status/read.js";
-import type { Change, Trees } from "../../workspace/snapshots/trees.js";
 
 /* The files' changes as the page shows them. Each file is asked for by itself, so that a huge one hides no other. */
 

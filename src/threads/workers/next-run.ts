@@ -1,4 +1,6 @@
 import { existsSync } from "node:fs";
+import { readLoan } from "../../checkout/items/loan.js";
+import { homeOfWork, pinnedElsewhere } from "../../checkout/location.js";
 import { requestWorker } from "../../db/due.js";
 import { lastFolder } from "../../db/folders.js";
 import { insertRun, type QueuedRun, unfinishedRuns } from "../../db/runs.js";
@@ -6,8 +8,6 @@ import { findById, lockThread } from "../../db/threads.js";
 import { msUntilWake } from "../../graph/drive.js";
 import { budgetOf, type Settings } from "../../job/settings.js";
 import { loadThread, standingDecisions, type Thread } from "../../status/read.js";
-import { readLoan } from "../../workspace/items/loan.js";
-import { homeOfWork, pinnedElsewhere } from "../../workspace/location.js";
 import type { ThreadServices } from "../services.js";
 
 const ASK_OTHERS_MS = 1000;

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
-import { spawnInProcessGroup } from "../../workspace/commands/process.js";
+import { spawnInProcessGroup } from "../../sandbox/process.js";
 
 const CLOSE_GRACE_MS = 500;
 

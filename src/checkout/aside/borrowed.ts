@@ -1,0 +1,286 @@
+import { mkdir, rm, symlink } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { copyExactly, copyFast, readJsonFile, removeTree, writeJsonFile } from "../../base/files.js";
+import { foldersAbove, statusIn } from "../../base/paths.js";
+import { syncChanges } from "../../base/sync.js";
+import { isDependencyFolder } from "../built-folders.js";
+import { assertRoom } from "../location.js";
+import type { Snapshots } from "../snapshots/snapshots.js";
+import { relocate } from "./relocate.js";
+import {
+  FOLDER,
+  fingerprintOf,
+  fingerprintOfTree,
+  isBuilt,
+  listUnstored,
+  type Size,
+  sizeOf,
+  type Unstored,
+  unstoredEntries,
+} from "./unstored.js";
+
+const GB = 1024 ** 3;
+/** All the ignored and large files together. What is beyond this is shown read-only. */
+const MOST_FILES: Size = { bytes: GB, files: 50_000 };
+/** One build folder. A larger one starts empty. */
+const MOST_BUILT: Size = { bytes: GB, files: 100_000 };
+/** One folder of installed packages. A larger one is shown read-only. */
+const MOST_PACKAGES: Size = { bytes: 4 * GB, files: 400_000 };
+/** Each is a mount, and bubblewrap takes 9,000 arguments. */
+const MAX_SHOWN = 1000;
+
+/** The fingerprints of a file or a built folder, on both sides, when the two were last the same. */
+interface Pair {
+  owners?: string;
+  ours?: string;
+}
+
+interface Ledger {
+  files: [string, Pair][];
+  built: [string, Pair][];
+  /** The built folders that `setup` made or changed. */
+  bySetup: string[];
+  /** Too large to copy, and shown read-only instead. */
+  shared: string[];
+}
+
+const ledgerFile = (gitDir: string) => join(gitDir, "borrowed.json");
+const readLedger = (gitDir: string): Ledger =>
+  readJsonFile(ledgerFile(gitDir)) ?? { files: [], built: [], bySetup: [], shared: [] };
+
+/** What a checkout has of the owner's folder beside the snapshot: their ignored files, large files and packages. */
+export class Borrowed {
+  /** A call of the model's may have changed these files since they were last put in order. */
+  isTouched = true;
+  /** Commands see the checkout at the path of the owner's folder. */
+  isShownInPlace = true;
+  readonly #files: Map<string, Pair>;
+  readonly #built: Map<string, Pair>;
+  #bySetup: string[];
+  #shared: string[];
+
+  /** @param isPrivate Whether one of the owner's files must stay out of the checkout. */
+  constructor(
+    private readonly ours: Snapshots,
+    private readonly owners: Snapshots,
+    private readonly isPrivate: (path: string) => boolean,
+  ) {
+    const { files, built, bySetup, shared } = readLedger(ours.git.dir);
+    [this.#files, this.#built, this.#bySetup, this.#shared] = [new Map(files), new Map(built), bySetup, shared];
+  }
+
+  get shared(): readonly string[] {
+    return this.#shared.slice(0, MAX_SHOWN);
+  }
+
+  /** Too many to be shown. */
+  get leftOut(): readonly string[] {
+    return this.#shared.slice(MAX_SHOWN);
+  }
+
+  /** For a checkout that is being made anew. */
+  forget(): void {
+    this.#files.clear();
+    this.#built.clear();
+    [this.#bySetup, this.#shared] = [[], []];
+  }
+
+  /**
+   * Copies what the owner has added or changed, and removes what they have removed. Where the model has changed the same
+   * file, the owner's wins. Both sides' snapshots must have just been taken.
+   * @returns The paths that changed in the checkout.
+   */
+  async bringIn(signal?: AbortSignal): Promise<string[]> {
+    const found = await this.#listOwners();
+    const { files: stored } = await this.ours.contents();
+    const changed = [...found.files].filter(
+      ([path, now]) => now !== this.#files.get(path)?.owners && !stored.has(path),
+    );
+    for (const [path] of changed) await this.#copyFile(path);
+
+    const gone = [...this.#files.keys()].filter((path) => !found.files.has(path));
+    const removed = gone.filter((path) => !stored.has(path) && this.#files.get(path)?.ours !== FOLDER);
+    for (const path of removed.filter(statusIn(this.#checkout)))
+      await rm(join(this.#checkout, path), { recursive: true });
+    for (const path of gone) this.#files.delete(path);
+
+    const rebuilt = [...new Set([...found.built, ...this.#built.keys()])].filter(
+      (path) =>
+        !this.#bySetup.includes(path) && fingerprintOfTree(join(this.#folder, path)) !== this.#built.get(path)?.owners,
+    );
+    for (const path of rebuilt) await this.copyBuilt(path, signal);
+    return this.#saved([...changed.map(([path]) => path), ...removed, ...rebuilt]);
+  }
+
+  /** Copies again what a command has deleted, as `git clean` would. Deleting such a file is never delivered. */
+  async bringBackMissing(signal: AbortSignal): Promise<string[]> {
+    const [inCheckout, inFolder] = [statusIn(this.#checkout), statusIn(this.#folder)];
+    const missing = (pairs: Map<string, Pair>) =>
+      [...pairs].flatMap(([path, { ours }]) =>
+        ours && ours !== FOLDER && !inCheckout(path) && inFolder(path) ? path : [],
+      );
+    const [files, built] = [missing(this.#files), missing(this.#built).filter(isDependencyFolder)];
+    for (const path of files) await this.#copyFile(path);
+    for (const path of built.filter((each) => !this.#bySetup.includes(each))) await this.copyBuilt(path, signal);
+    return this.#saved([...files, ...built]);
+  }
+
+  /** The built folders that are no longer as the owner or `setup` left them. */
+  async changedBuilt(): Promise<string[]> {
+    const { built } = await this.#listOurs();
+    return [...new Set([...built, ...this.#built.keys()])].filter(
+      (path) => fingerprintOfTree(join(this.#checkout, path)) !== this.#built.get(path)?.ours,
+    );
+  }
+
+  isBySetup(path: string): boolean {
+    return this.#bySetup.includes(path);
+  }
+
+  /** Takes the built folders to be what `setup` has made of them. */
+  async noteSetup(except: string[] = []): Promise<void> {
+    const made = (await this.changedBuilt()).filter((path) => !except.includes(path));
+    for (const path of made)
+      this.#built.set(path, { ...this.#built.get(path), ours: fingerprintOfTree(join(this.#checkout, path)) });
+    this.#bySetup = [...new Set([...this.#bySetup, ...made])];
+    this.#save();
+  }
+
+  /** Makes a built folder what the owner has, which may be nothing. */
+  async copyBuilt(path: string, signal?: AbortSignal): Promise<void> {
+    const [from, to] = [join(this.#folder, path), await this.#clearedPlace(path)];
+    const owners = fingerprintOfTree(from);
+    const most = isDependencyFolder(path) ? MOST_PACKAGES : MOST_BUILT;
+    if (owners && fits(sizeOf(from, most), most)) {
+      if (!(await copyFast([from], to, signal))) await assertRoom(this.#checkout);
+      if (!this.isShownInPlace) await relocate(to, this.#folder, this.#checkout);
+    } else if (owners) await mkdir(to);
+    this.#built.set(path, { owners, ours: fingerprintOfTree(to) });
+    this.#save();
+  }
+
+  /** The ignored and large files that the work has made or changed, and its empty folders. */
+  async results(): Promise<string[]> {
+    const { files } = await this.#listOurs();
+    return [...files].flatMap(([path, now]) => (now === this.#files.get(path)?.ours ? [] : path));
+  }
+
+  /** Whether the owner's file is as it was borrowed, or is still absent. */
+  isAsBorrowed(path: string): boolean {
+    return fingerprintOf(statusIn(this.#folder)(path)) === this.#files.get(path)?.owners;
+  }
+
+  /** Makes these files what the owner has, which may be nothing. */
+  async putBack(paths: string[]): Promise<void> {
+    for (const path of paths) await this.#copyFile(path);
+    await this.#saved(paths);
+  }
+
+  /** Records that these files are now the same on both sides. */
+  noteLanded(paths: string[]): void {
+    for (const path of paths) this.#files.set(path, this.#pairOf(path));
+    this.#save();
+  }
+
+  /** Deletes the built folders that can be copied again. */
+  async giveBack(): Promise<void> {
+    for (const path of this.#built.keys()) {
+      if (this.#bySetup.includes(path)) continue;
+      await this.#clearedPlace(path);
+      this.#built.delete(path);
+    }
+    this.#save();
+  }
+
+  get #folder(): string {
+    return this.owners.git.folder;
+  }
+
+  get #checkout(): string {
+    return this.ours.git.folder;
+  }
+
+  async #listOurs(): Promise<Unstored> {
+    const shared = new Set(this.#shared);
+    return listUnstored(
+      this.#checkout,
+      await unstoredEntries(this.ours),
+      (path) => shared.has(path) || this.isPrivate(path),
+    );
+  }
+
+  /** New entries are measured first, and those that do not fit are shared from then on. */
+  async #listOwners(): Promise<Unstored> {
+    const shared = new Set(this.#shared);
+    const entries = (await unstoredEntries(this.owners)).filter((path) => !shared.has(path) && !this.isPrivate(path));
+    const isNew = (path: string) => !this.#files.has(path) && !this.#built.has(path);
+    const isSkipped = (path: string) => isBuilt(path) || this.isPrivate(path.slice(this.#folder.length + 1));
+    const room = { ...MOST_FILES };
+    const measured = entries
+      .filter(isNew)
+      .map((path) => ({ path, size: sizeOf(join(this.#folder, path), room, isSkipped) }));
+    for (const { path, size } of measured.sort((a, b) => a.size.bytes - b.size.bytes)) {
+      if (fits(size, room)) Object.assign(room, { bytes: room.bytes - size.bytes, files: room.files - size.files });
+      else await this.#share(path, shared);
+    }
+    const found = listUnstored(this.#folder, entries, (path) => shared.has(path) || this.isPrivate(path));
+    for (const path of found.built.filter((each) => isNew(each) && isDependencyFolder(each))) {
+      if (!fits(sizeOf(join(this.#folder, path), MOST_PACKAGES), MOST_PACKAGES)) await this.#share(path, shared);
+    }
+    return { ...found, built: found.built.filter((path) => !shared.has(path)) };
+  }
+
+  async #share(path: string, shared: Set<string>): Promise<void> {
+    shared.add(path);
+    this.#shared.push(path);
+    this.ours.coverage.bar([path, `${path}/`]);
+    const place = await this.#clearedPlace(path);
+    if (!this.isShownInPlace) await symlink(join(this.#folder, path), place);
+    this.#save();
+  }
+
+  async #copyFile(path: string): Promise<void> {
+    // The fingerprint is taken first, so that a save during the copy counts as a change next time.
+    const owners = fingerprintOf(statusIn(this.#folder)(path));
+    const isFolderAlready = owners === FOLDER && statusIn(this.#checkout)(path)?.isDirectory();
+    const place = isFolderAlready ? undefined : await this.#clearedPlace(path);
+    if (place && owners === FOLDER) await mkdir(place);
+    // A file that cannot be read is left out.
+    else if (place && owners)
+      await copyExactly(join(this.#folder, path), place).catch(() => assertRoom(this.#checkout));
+    if (owners) this.#files.set(path, { ...this.#pairOf(path), owners });
+    else this.#files.delete(path);
+  }
+
+  /** Removes what is at this path of the checkout. A link that the model has put on the way to it is never followed. */
+  async #clearedPlace(path: string): Promise<string> {
+    const statusOf = statusIn(this.#checkout);
+    const obstacle = foldersAbove(path).find((above) => statusOf(above)?.isDirectory() === false) ?? path;
+    if (statusOf(obstacle)) await removeTree(join(this.#checkout, obstacle));
+    await mkdir(dirname(join(this.#checkout, path)), { recursive: true });
+    return join(this.#checkout, path);
+  }
+
+  #pairOf(path: string): Pair {
+    return { owners: fingerprintOf(statusIn(this.#folder)(path)), ours: fingerprintOf(statusIn(this.#checkout)(path)) };
+  }
+
+  async #saved(changed: string[]): Promise<string[]> {
+    if (changed.length === 0) return changed;
+    await syncChanges(this.#checkout, changed);
+    this.#save();
+    return changed;
+  }
+
+  #save(): void {
+    const ledger: Ledger = {
+      files: [...this.#files],
+      built: [...this.#built],
+      bySetup: this.#bySetup,
+      shared: this.#shared,
+    };
+    writeJsonFile(ledgerFile(this.ours.git.dir), ledger);
+  }
+}
+
+const fits = (size: Size, most: Size) => size.bytes <= most.bytes && size.files <= most.files;

@@ -1,0 +1,180 @@
+import { chmod, lchown, mkdir, rm, rmdir } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { Stop } from "../../base/errors.js";
+import { copyExactly, copyFast, move, removeTree } from "../../base/files.js";
+import { foldersAbove, statusIn } from "../../base/paths.js";
+import { syncChanges } from "../../base/sync.js";
+import { listSome } from "../../base/text.js";
+import { isDependencyFolder } from "../built-folders.js";
+import { areSame } from "../copies/last-copies.js";
+import { exportFiles } from "../snapshots/export.js";
+import { blobOnDisk, fileModeNote, folderModeNote, modeIn, subjectOf, usualMode } from "../snapshots/notes.js";
+import type { Snapshots } from "../snapshots/snapshots.js";
+import { type Change, pathsOf, Trees, withoutNotes } from "../snapshots/trees.js";
+import type { Borrowed } from "./borrowed.js";
+import { unstoredEntries } from "./unstored.js";
+
+/** The owner's folder, for a thread that works aside. Only a landing writes to it. */
+export class OwnersFolder {
+  readonly path: string;
+  readonly #staging: string;
+
+  /** @param replaced Where the files go that a landing replaces, and that no snapshot holds. */
+  constructor(
+    readonly snapshots: Snapshots,
+    readonly borrowed: Borrowed,
+    private readonly checkout: string,
+    readonly replaced: string,
+  ) {
+    this.path = snapshots.git.folder;
+    this.#staging = join(snapshots.git.dir, "landing");
+  }
+
+  /**
+   * @param like A snapshot whose files are covered, even those that git ignores.
+   * @param forced More paths to cover.
+   */
+  async snapshot(like: string | undefined, forced: string[]): Promise<string> {
+    if (like) await this.snapshots.startFrom(like);
+    return this.snapshots.take(forced);
+  }
+
+  /** Throws if a file that no snapshot holds stands where these changes would write, and the owner has touched it. */
+  assertWayIsClear(changes: Change[]): void {
+    const touched = this.obstaclesTo(changes).filter(
+      (path) => !this.borrowed.isAsBorrowed(path) || statusIn(this.path)(path)?.isDirectory(),
+    );
+    if (touched.length > 0) {
+      const problem = `The work cannot land, as it would replace files of yours that git ignores: ${listSome(touched)}.`;
+      throw new Stop("blocked", `${problem} Move them out of ${this.path}, and resume.`);
+    }
+  }
+
+  /**
+   * Turns the folder from one snapshot into another. Each file is replaced in one step, and only if it is still what
+   * `from` says.
+   * @returns False if the owner has saved one of the files meanwhile. Some of the others may have been written.
+   */
+  async write(from: string, to: string): Promise<boolean> {
+    const all = await new Trees(this.snapshots.git).diffWithNotes(from, to);
+    const changes = withoutNotes(all);
+    this.assertWayIsClear(changes);
+    for (const path of this.obstaclesTo(changes)) await this.#setAside(path);
+    await exportFiles(this.snapshots.git, changes, this.#staging);
+    await this.snapshots.startFrom(to);
+    const { notes } = await this.snapshots.contents();
+    const written = changes.filter(({ status }) => status !== "deleted");
+    for (const { path } of written) await setMode(this.#staging, path, notes.get(fileModeNote(path)));
+    await syncChanges(this.#staging, pathsOf(written));
+
+    const isAsExpected = ({ path, status, former }: Change) =>
+      blobOnDisk(this.path, path) === (status === "added" ? undefined : former);
+    for (const change of changes.filter(({ status }) => status === "deleted")) {
+      if (!isAsExpected(change)) return false;
+      await this.#remove(change.path);
+    }
+    for (const change of written) {
+      await this.#makeWay(change.path, (folder) => notes.get(folderModeNote(folder)));
+      if (!isAsExpected(change)) return false;
+      await move(join(this.#staging, change.path), join(this.path, change.path));
+    }
+    const withNewMode = all.flatMap(({ path }) => (subjectOf(path) === path ? [] : (subjectOf(path) ?? [])));
+    for (const path of withNewMode) await setMode(this.path, path, notes.get(fileModeNote(path)));
+    await syncChanges(this.path, pathsOf(changes));
+    await removeTree(this.#staging);
+    return true;
+  }
+
+  /** The new files among these changes that the folder holds already. */
+  alreadyWritten(changes: Change[]): string[] {
+    return pathsOf(
+      changes.filter(({ path, status, blob }) => status === "added" && blobOnDisk(this.path, path) === blob),
+    );
+  }
+
+  /** Removes what a write to another file system leaves when it is cut off. */
+  async removeHalfWritten(changes: Change[]): Promise<void> {
+    const paths = changes.map(({ path }) => `${path}.moving`);
+    for (const path of paths.filter(statusIn(this.path))) await rm(join(this.path, path));
+  }
+
+  /**
+   * Copies files that no snapshot holds out of the checkout.
+   * @returns Those that took the place of one of the owner's, which is now in `replaced`.
+   */
+  async copyOut(paths: string[]): Promise<string[]> {
+    const replaced: string[] = [];
+    for (const path of paths) {
+      const [ours, theirs] = [statusIn(this.checkout)(path), statusIn(this.path)(path)];
+      const isBlocked = foldersAbove(path).some((above) => statusIn(this.path)(above)?.isDirectory() === false);
+      if (isBlocked || theirs?.isDirectory() || (theirs && ours?.isDirectory())) continue;
+      if (theirs && (await areSame(join(this.checkout, path), join(this.path, path)))) continue;
+      if (ours?.isDirectory()) {
+        await mkdir(join(this.path, path), { recursive: true });
+        continue;
+      }
+      const staged = join(this.#staging, "file");
+      await removeTree(this.#staging);
+      await copyExactly(join(this.checkout, path), staged);
+      await syncChanges(this.#staging, ["file"]);
+      if (theirs) await this.#setAside(path);
+      if (theirs) replaced.push(path);
+      await move(staged, join(this.path, path));
+    }
+    await syncChanges(this.path, paths);
+    this.borrowed.noteLanded(paths);
+    return replaced;
+  }
+
+  /** Copies the installed packages that a copy of the checkout lacks. A finished thread's checkout has given them back. */
+  async lendPackagesTo(copy: string): Promise<void> {
+    const packages = (await unstoredEntries(this.snapshots)).filter(isDependencyFolder);
+    for (const path of packages.filter((each) => !statusIn(copy)(each) && statusIn(copy)(dirname(each))?.isDirectory()))
+      await copyFast([join(this.path, path)], join(copy, path));
+  }
+
+  /** What stands at or above a new file, and is neither a folder that will be empty nor in the snapshot. */
+  obstaclesTo(changes: Change[]): string[] {
+    const statusOf = statusIn(this.path);
+    const deleted = new Set(pathsOf(changes.filter(({ status }) => status === "deleted")));
+    const emptied = new Set([...deleted].flatMap(foldersAbove));
+    const found = changes.flatMap(({ path, status }) => {
+      if (status !== "added") return [];
+      const above = foldersAbove(path).find((folder) => statusOf(folder)?.isDirectory() === false);
+      return above ?? (statusOf(path) && !emptied.has(path) ? path : []);
+    });
+    return [...new Set(found)].filter((path) => !deleted.has(path));
+  }
+
+  /** An earlier version that is already there stays. */
+  async #setAside(path: string): Promise<void> {
+    const name = statusIn(this.replaced)(path) ? `${path}.${Date.now()}` : path;
+    await mkdir(this.replaced, { recursive: true, mode: 0o700 });
+    await move(join(this.path, path), join(this.replaced, name));
+  }
+
+  async #remove(path: string): Promise<void> {
+    await rm(join(this.path, path), { force: true });
+    for (const parent of foldersAbove(path).reverse()) {
+      if (statusIn(this.checkout)(parent)?.isDirectory()) break;
+      if (await rmdir(join(this.path, parent)).catch(() => "not empty")) break;
+    }
+  }
+
+  /** Makes the folders above a staged file. Under root, the file goes to whoever owns the place that it lands in. */
+  async #makeWay(path: string, noteOf: (folder: string) => string | undefined): Promise<void> {
+    const statusOf = statusIn(this.path);
+    const { uid = 0, gid = 0 } = [".", ...foldersAbove(path), path].map(statusOf).findLast(Boolean) ?? {};
+    const handOver = (made: string) => process.getuid?.() === 0 && lchown(made, uid, gid);
+    for (const folder of foldersAbove(path).filter((above) => !statusOf(above))) {
+      await mkdir(join(this.path, folder), { mode: modeIn(noteOf(folder)) });
+      await handOver(join(this.path, folder));
+    }
+    await handOver(join(this.#staging, path));
+  }
+}
+
+async function setMode(folder: string, path: string, note: string | undefined): Promise<void> {
+  const stats = statusIn(folder)(path);
+  if (stats?.isFile()) await chmod(join(folder, path), modeIn(note) ?? usualMode((stats.mode & 0o100) !== 0));
+}

@@ -1,0 +1,93 @@
+import { createHash } from "node:crypto";
+import { lstatSync, readdirSync, type Stats } from "node:fs";
+import { basename, join } from "node:path";
+import { isBuiltFolder, isToolCache } from "../built-folders.js";
+import type { Snapshots } from "../snapshots/snapshots.js";
+
+/* What a folder holds beside its snapshot: ignored files, large ones and empty folders. */
+
+export const FOLDER = "folder";
+
+/** Tools make these again by themselves, so they are neither copied nor delivered. */
+const DISPOSABLE = /^(\.git|__pycache__|\.(pytest|mypy|ruff)_cache|\.DS_Store)$/;
+
+export interface Unstored {
+  /** The fingerprint of each file and folder that is not inside a built folder. */
+  files: Map<string, string>;
+  /** The folders that can be installed or built again, such as `node_modules` and `dist`. */
+  built: string[];
+}
+
+const statusOf = (path: string) => lstatSync(path, { throwIfNoEntry: false });
+
+function namesIn(path: string): string[] {
+  try {
+    return readdirSync(path);
+  } catch {
+    return [];
+  }
+}
+
+/** It changes whenever the file does. Undefined if there is no such file. */
+export function fingerprintOf(stats: Stats | undefined): string | undefined {
+  return stats && (stats.isDirectory() ? FOLDER : `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`);
+}
+
+/** It changes whenever a file in the folder does, apart from the caches that tools keep there. */
+export function fingerprintOfTree(top: string): string | undefined {
+  const hash = createHash("sha256");
+  const visit = (path: string) => {
+    const stats = statusOf(path);
+    if (!stats?.isDirectory()) return void hash.update(`${path.slice(top.length)} ${fingerprintOf(stats)}\n`);
+    for (const name of namesIn(path)) if (!isToolCache(name)) visit(join(path, name));
+  };
+  visit(top);
+  return statusOf(top) && hash.digest("base64url");
+}
+
+/** The outermost paths that the last snapshot does not hold. */
+export async function unstoredEntries({ git }: Snapshots): Promise<string[]> {
+  const listed = await git.records(["ls-files", "-z", "--others", "--directory"]);
+  return listed.map((path) => path.replace(/\/$/, "")).filter((path) => !DISPOSABLE.test(basename(path)));
+}
+
+/** @param isLeftOut A folder that is left out is not entered. */
+export function listUnstored(folder: string, entries: string[], isLeftOut: (path: string) => boolean): Unstored {
+  const found: Unstored = { files: new Map(), built: [] };
+  const visit = (path: string) => {
+    const stats = statusOf(join(folder, path));
+    if (!stats || DISPOSABLE.test(basename(path)) || isLeftOut(path)) return;
+    const names = stats.isDirectory() ? namesIn(join(folder, path)) : [];
+    if (isBuiltFolder(path, stats, names)) return void found.built.push(path);
+    if (stats.isFile() || stats.isSymbolicLink() || stats.isDirectory())
+      found.files.set(path, String(fingerprintOf(stats)));
+    for (const name of names) visit(`${path}/${name}`);
+  };
+  entries.forEach(visit);
+  return found;
+}
+
+export interface Size {
+  bytes: number;
+  files: number;
+}
+
+/** The size of a file or a folder. Counting ends as soon as it is above `most`. */
+export function sizeOf(top: string, most: Size, isLeftOut: (path: string) => boolean = () => false): Size {
+  const size = { bytes: 0, files: 0 };
+  const visit = (path: string): boolean => {
+    const stats = statusOf(path);
+    if (!stats || isLeftOut(path)) return true;
+    size.bytes += stats.size;
+    size.files++;
+    if (size.bytes > most.bytes || size.files > most.files) return false;
+    return !stats.isDirectory() || namesIn(path).every((name) => visit(join(path, name)));
+  };
+  visit(top);
+  return size;
+}
+
+export const isBuilt = (path: string): boolean => {
+  const stats = statusOf(path);
+  return stats !== undefined && isBuiltFolder(path, stats, stats.isDirectory() ? namesIn(path) : []);
+};

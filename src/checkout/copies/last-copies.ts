@@ -1,0 +1,63 @@
+import { createHash } from "node:crypto";
+import { createReadStream, lstatSync, readlinkSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { statusIn } from "../../base/paths.js";
+import type { SafetyCopies } from "./safety-copies.js";
+
+export interface Copy {
+  /** The file's path in the workspace. */
+  path: string;
+  /** Where the copy is. */
+  copy: string;
+  /** The workspace does not hold the same. */
+  last: boolean;
+}
+
+/** All of a thread's safety copies. */
+export async function listCopies(copies: SafetyCopies): Promise<Copy[]> {
+  const exists = ({ copy }: { copy: string }) => lstatSync(copy, { throwIfNoEntry: false }) !== undefined;
+  const statusOf = statusIn(copies.folder);
+  const { losses } = copies;
+  const lost = losses
+    .all()
+    .flatMap((loss) => loss.files.map(({ path }) => ({ path, copy: losses.copyOf(loss, path) })));
+  const found: Copy[] = [];
+  for (const { path, copy } of lost.filter(exists)) {
+    found.push({ path, copy, last: !statusOf(path) || !(await areSame(copy, join(copies.folder, path))) });
+  }
+  // A present copy that differs from its file is an older version that a person has replaced.
+  const inLoss = new Set(found.map(({ path }) => path));
+  const present = copies.watched.map((path) => {
+    const copy = copies.presentCopyOf(path);
+    return { path, copy, last: !statusOf(path) && !(inLoss.has(path) && isShared(copy)) };
+  });
+  return [...found, ...present.filter(exists)];
+}
+
+/** A loss links to the present copy that it was made from. A folder is not a link, but its files are. */
+function isShared(copy: string): boolean {
+  return (lstatSync(copy, { throwIfNoEntry: false })?.nlink ?? 0) > 1;
+}
+
+/** Deletes the copies that the workspace can stand in for, and returns the others. */
+export async function clearSpareCopies(copies: SafetyCopies): Promise<Copy[]> {
+  const all = await listCopies(copies);
+  for (const { copy } of all.filter(({ last }) => !last)) await rm(copy, { recursive: true, force: true });
+  return all.filter(({ last }) => last);
+}
+
+/** Folders are not looked into. The only ones that are copied are repositories, which go on changing. */
+export async function areSame(one: string, other: string): Promise<boolean> {
+  const [a, b] = [lstatSync(one), lstatSync(other)];
+  if (a.isDirectory() || b.isDirectory()) return a.isDirectory() && b.isDirectory();
+  if (a.isSymbolicLink() && b.isSymbolicLink()) return readlinkSync(one) === readlinkSync(other);
+  return a.isFile() && b.isFile() && a.size === b.size && (await digestOf(one)) === (await digestOf(other));
+}
+
+async function digestOf(path: string): Promise<string> {
+  const hash = createHash("sha256");
+  await pipeline(createReadStream(path), hash);
+  return hash.digest("hex");
+}

@@ -1,0 +1,290 @@
+import { existsSync, lstatSync, mkdirSync, type Stats } from "node:fs";
+import { link, mkdir, rename, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { copyExactly, move, readJsonFile, writeJsonFile } from "../../base/files.js";
+import { statusIn } from "../../base/paths.js";
+import { syncChanges } from "../../base/sync.js";
+import { candidatesAmong, isRepository, MAX_COPY_BYTES, MAX_COPY_FILES, thoseThatFit } from "./choice.js";
+import { type Loss, Losses, type LostFile } from "./losses.js";
+
+/** However much the copies of lost files take, this much is left for the present ones. */
+const RESERVED_BYTES = 64 * 1024 ** 2;
+/** A file up to this size is copied again as soon as a person changes it. A larger one waits for the next run. */
+const QUICK_COPY_BYTES = 8 * 1024 ** 2;
+/** A file that calls and a person change in turns more often than this in one run is taken for a live database. */
+const MAX_TURNS = 5;
+
+interface Watched {
+  /** The file's fingerprint at the last look. Undefined once it is gone. */
+  seen?: string;
+  /** Its fingerprint when the present copy was made. */
+  copied?: string;
+  bytes: number;
+  /** A loss already tells that calls change it. A live database must not make a loss of every step. */
+  reported?: boolean;
+  /** How many of a person's versions calls have changed in this run. */
+  turns?: number;
+  /** The number of the latest loss when a person last changed it. No loss up to that one is undone. */
+  personAfter?: number;
+}
+
+interface Ledger {
+  losses: number;
+  lastLoss?: string;
+  lostBytes: number;
+  ignored: string[];
+  watched: [string, Watched][];
+}
+
+const EMPTY_LEDGER: Ledger = { losses: 0, lostBytes: 0, ignored: [], watched: [] };
+
+function fingerprintOf(stats: Stats | undefined): string | undefined {
+  return stats && (stats.isDirectory() ? "folder" : `${stats.size} ${stats.mtimeMs} ${stats.ino}`);
+}
+
+/**
+ * Copies of the files that snapshots leave out: ignored ones, large ones and nested repositories. They are plain files
+ * on this machine, and never reach the database or a commit.
+ */
+export class SafetyCopies {
+  readonly losses: Losses;
+  readonly #ledger: Omit<Ledger, "watched">;
+  readonly #watched: Map<string, Watched>;
+  /** The present copies that were made and are not yet on the disk. */
+  readonly #unsynced: string[] = [];
+
+  constructor(
+    readonly dir: string,
+    readonly folder: string,
+  ) {
+    const { watched, ...ledger } = readJsonFile<Ledger>(join(dir, "ledger.json")) ?? EMPTY_LEDGER;
+    this.#ledger = ledger;
+    this.#watched = new Map(watched);
+    this.losses = new Losses(dir);
+  }
+
+  /** The latest loss of those that the disk shows. */
+  get lastLoss(): string | undefined {
+    return this.#ledger.lastLoss;
+  }
+
+  /** All that was ignored when this run or an earlier one began. */
+  get ignored(): string[] {
+    return this.#ledger.ignored;
+  }
+
+  get watched(): string[] {
+    return [...this.#watched.keys()];
+  }
+
+  isWatched(path: string): boolean {
+    return this.#watched.get(path)?.seen !== undefined;
+  }
+
+  presentCopyOf(path: string): string {
+    return join(this.dir, "present", path);
+  }
+
+  /** Whether a person has changed the file since this loss. */
+  isOvertaken(loss: Loss, path: string): boolean {
+    return loss.number <= (this.#watched.get(path)?.personAfter ?? 0);
+  }
+
+  rememberIgnored(paths: string[]): void {
+    this.#ledger.ignored = [...new Set([...this.ignored, ...paths])];
+    if (paths.length > 0) this.#save();
+  }
+
+  /** For a folder that is being made anew. The files that it lacks were not removed. */
+  forgetWatched(): void {
+    if (this.#watched.size === 0) return;
+    this.#watched.clear();
+    this.#save();
+  }
+
+  /**
+   * Watches the files in and under these entries, and brings their copies up to date.
+   * @param inSnapshot A snapshot holds this file, so it needs no copy.
+   * @returns Those that got no copy.
+   */
+  async keep(entries: readonly string[], inSnapshot = (_path: string) => false): Promise<string[]> {
+    const found = new Map(candidatesAmong(this.folder, entries).map((candidate) => [candidate.path, candidate]));
+    const candidates = [...found.values()].filter(({ path }) => !inSnapshot(path));
+    if (candidates.length === 0) return [];
+    const paths = new Set(candidates.map(({ path }) => path));
+    const others = [...this.#watched].filter(([path, { copied }]) => copied && !paths.has(path));
+    const chosen = thoseThatFit(candidates, {
+      bytes: this.#roomBytes() - others.reduce((sum, [, { bytes }]) => sum + bytes, 0),
+      files: MAX_COPY_FILES - others.length,
+    });
+    const statusOf = statusIn(this.folder);
+    const notKept: string[] = [];
+    for (const { path, bytes } of candidates) {
+      const file = { ...this.#watched.get(path), seen: fingerprintOf(statusOf(path)), reported: false, turns: 0 };
+      const watched = { ...file, bytes: chosen.has(path) ? bytes : 0 };
+      const kept = chosen.has(path) && (await this.#copy(path, watched));
+      if (!kept) notKept.push(path);
+      if (kept || notKept.length <= MAX_COPY_FILES) this.#watched.set(path, watched);
+    }
+    await this.#syncCopies();
+    this.#save();
+    return notKept;
+  }
+
+  /**
+   * Looks at the watched files. What a call has done to them is entered as a loss.
+   * @param isAtRest No call is in flight, so a person has made the changes.
+   * @param inSnapshot A snapshot holds this file by now, and so takes care of it.
+   */
+  async look(isAtRest: boolean, inSnapshot: (path: string) => boolean): Promise<Loss | undefined> {
+    const statusOf = statusIn(this.folder);
+    const lost: LostFile[] = [];
+    let anyDiffers = false;
+    for (const [path, file] of this.#watched) {
+      const stats = statusOf(path);
+      const seen = fingerprintOf(stats);
+      if (seen === file.seen) continue;
+      const wasThere = file.seen !== undefined;
+      anyDiffers = true;
+      file.seen = seen;
+      if (inSnapshot(path)) continue;
+      if (isAtRest) {
+        file.personAfter = this.#ledger.losses;
+        const copied = stats?.isFile() && stats.size <= QUICK_COPY_BYTES && (await this.#copy(path, file));
+        if (copied && (file.turns ?? 0) < MAX_TURNS) file.reported = false;
+      } else if (wasThere && (!stats || !file.reported)) {
+        lost.push({ path, how: stats ? "changed" : "removed" });
+        file.reported = true;
+        file.turns = (file.turns ?? 0) + 1;
+      }
+    }
+    await this.#syncCopies();
+    if (lost.length > 0) return this.#enter(lost);
+    if (anyDiffers) this.#save();
+    return undefined;
+  }
+
+  /** To be called before a file tool overwrites a file that no snapshot holds. Throws if it cannot be copied. */
+  async beforeEdit(path: string): Promise<Loss> {
+    const stats = lstatSync(join(this.folder, path));
+    const file = { ...this.#watched.get(path), seen: fingerprintOf(stats), bytes: stats.size, reported: true };
+    const fits = stats.size <= this.#roomBytes() || file.copied === file.seen;
+    if (!fits || !(await this.#copy(path, file))) {
+      throw new Error(`${path} was not changed, as no copy of it could be kept. Write to another file.`);
+    }
+    await this.#syncCopies();
+    this.#watched.set(path, file);
+    return this.#enter([{ path, how: "edited" }]);
+  }
+
+  /** Writes a lost file back. Nothing may be in its way. */
+  async putBack(loss: Loss, path: string): Promise<void> {
+    await copyExactly(this.losses.copyOf(loss, path), join(this.folder, path));
+    await syncChanges(this.folder, [path]);
+    const seen = fingerprintOf(lstatSync(join(this.folder, path)));
+    const file = { bytes: 0, ...this.#watched.get(path), seen, reported: false };
+    await this.#share(this.losses.copyOf(loss, path), this.presentCopyOf(path));
+    this.#watched.set(path, { ...file, copied: seen });
+    this.#save();
+  }
+
+  /** A new loss for files that a restore is about to move away. It is on no branch, so nothing undoes it. */
+  enterReplaced(paths: string[]): Loss {
+    const loss = this.#newLoss(paths.map((path) => ({ path, how: "replaced" })));
+    this.losses.write(loss);
+    this.#save();
+    return loss;
+  }
+
+  /** Moves a file or a folder out of the workspace, into this loss. */
+  async moveAway(loss: Loss, path: string): Promise<void> {
+    await move(join(this.folder, path), this.losses.copyOf(loss, path));
+    this.#watched.delete(path);
+  }
+
+  /** Records the end of a restore, which leaves the disk at this loss. */
+  restoredTo(lastLoss: string | undefined): void {
+    this.#ledger.lastLoss = lastLoss;
+    if (existsSync(this.dir)) this.#save();
+  }
+
+  #newLoss(files: LostFile[]): Loss {
+    const number = ++this.#ledger.losses;
+    return { id: Losses.idFor(number), number, files };
+  }
+
+  async #enter(files: LostFile[]): Promise<Loss> {
+    const loss = { ...this.#newLoss(files), parent: this.lastLoss };
+    await this.#writeWithCopies(loss);
+    this.#ledger.lastLoss = loss.id;
+    this.#save();
+    return loss;
+  }
+
+  async #writeWithCopies(loss: Loss): Promise<void> {
+    for (const { path } of loss.files) {
+      const copy = this.presentCopyOf(path);
+      if (!lstatSync(copy, { throwIfNoEntry: false })) continue;
+      await this.#share(copy, this.losses.copyOf(loss, path));
+      this.#ledger.lostBytes += this.#watched.get(path)?.bytes ?? 0;
+    }
+    this.losses.write(loss);
+  }
+
+  /** Makes the present copy, unless it is up to date. Returns false if the file cannot be read. */
+  async #copy(path: string, file: Watched): Promise<boolean> {
+    const copy = this.presentCopyOf(path);
+    // A repository's fingerprint does not show a new commit.
+    if (file.copied === file.seen && !isRepository(path) && lstatSync(copy, { throwIfNoEntry: false })) return true;
+    const unfinished = join(this.dir, "unfinished");
+    mkdirSync(this.dir, { recursive: true, mode: 0o700 });
+    try {
+      await rm(unfinished, { recursive: true, force: true });
+      await copyExactly(join(this.folder, path), unfinished, isRepository(path) ? linkingObjects : undefined);
+      await rm(copy, { recursive: true, force: true });
+      await mkdir(dirname(copy), { recursive: true });
+      await rename(unfinished, copy);
+    } catch {
+      return false;
+    }
+    file.copied = file.seen;
+    this.#unsynced.push(join("present", path));
+    return true;
+  }
+
+  /** A copy must be on the disk before a call can delete its file. Many copies are synced faster together. */
+  #syncCopies(): Promise<void> {
+    return syncChanges(this.dir, this.#unsynced.splice(0));
+  }
+
+  /** No copy is ever changed in place, so two of them can be one file. */
+  async #share(from: string, to: string): Promise<void> {
+    await rm(to, { recursive: true, force: true });
+    await mkdir(dirname(to), { recursive: true });
+    await copyExactly(from, to, copyUnlessLinked);
+  }
+
+  #roomBytes(): number {
+    return Math.max(RESERVED_BYTES, MAX_COPY_BYTES - this.#ledger.lostBytes);
+  }
+
+  #save(): void {
+    mkdirSync(this.dir, { recursive: true, mode: 0o700 });
+    writeJsonFile(join(this.dir, "ledger.json"), { ...this.#ledger, watched: [...this.#watched] } satisfies Ledger);
+  }
+}
+
+/** A filter for `copyExactly`, which makes a hard link to a file where it can. */
+async function copyUnlessLinked(from: string, to: string): Promise<boolean> {
+  if (!lstatSync(from).isFile()) return true;
+  return link(from, to).then(
+    () => false,
+    () => true,
+  );
+}
+
+/** Git never changes an object, so a link keeps it as well as a copy would. A socket, as of fsmonitor, has no copy. */
+async function linkingObjects(from: string, to: string): Promise<boolean> {
+  if (lstatSync(from).isSocket()) return false;
+  return !/\/\.git\/(.*\/)?objects\/(?!info\/)/.test(from) || copyUnlessLinked(from, to);
+}

@@ -1,0 +1,59 @@
+import { foldersAbove } from "../base/paths.js";
+import type { Patterns } from "../plan/plan.js";
+import type { Masks } from "../sandbox/masks.js";
+import { Protection } from "./protection.js";
+
+/** The protection that is in force in a folder, which changes when a plan brings patterns of its own. */
+export class Guarded {
+  #given = "";
+  #protection = new Protection({ protect: [], freeze: [], hide: [] });
+  #masks: Masks | undefined;
+  #linksFollowed = false;
+
+  constructor(private readonly folder: string) {}
+
+  get protection(): Protection {
+    return this.#protection;
+  }
+
+  /** Undefined if nothing is to be hidden. */
+  get masks(): Masks | undefined {
+    return this.#masks;
+  }
+
+  set(patterns: Patterns): void {
+    if (JSON.stringify(patterns) === this.#given) return;
+    this.#given = JSON.stringify(patterns);
+    this.#protection = new Protection(patterns);
+    this.#linksFollowed = false;
+  }
+
+  /** Has the next `lookAtDisk` do its work, though the patterns are the same. */
+  lookAgain(): void {
+    this.#linksFollowed = false;
+  }
+
+  /**
+   * Looks at the disk for what the patterns mean there. To be called once the folder is filled, and before any command.
+   * @param changed The files that are not as the owner left them.
+   */
+  async lookAtDisk(changed: () => Promise<string[]>): Promise<void> {
+    if (this.#linksFollowed || this.#protection.isEmpty) return;
+    const notOwners = new Set(await changed());
+    this.#protection = await this.#protection.throughLinks(this.folder, (link) => !notOwners.has(link));
+    this.#masks = this.#protection.hidesAny ? await masksFor(this.folder, this.#protection) : undefined;
+    this.#linksFollowed = true;
+  }
+}
+
+/** A name that no pattern means by itself. A pattern that covers it in a folder covers all of that folder. */
+const ANY_NAME = "\u0001";
+
+async function masksFor(folder: string, protection: Protection): Promise<Masks> {
+  const outermost = (path: string) =>
+    foldersAbove(path).find((above) => protection.hides(`${above}/${ANY_NAME}`)) ?? path;
+  return {
+    entries: [...new Set((await protection.listHidden(folder)).map(outermost))],
+    isClosed: (path) => protection.forbids({ path: `${path}/${ANY_NAME}`, status: "added" }),
+  };
+}

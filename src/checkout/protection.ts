@@ -1,0 +1,95 @@
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+import { Globs, literal } from "../base/globs.js";
+import { foldersAbove, isWithin, statusIn } from "../base/paths.js";
+import type { Job } from "../job/schema.js";
+import type { Patterns } from "../plan/plan.js";
+import type { Change } from "./snapshots/trees.js";
+
+/** Which files the model may not change, add or see. */
+export class Protection {
+  readonly #all: Globs;
+  readonly #closed: Globs;
+  readonly #hidden: Globs;
+
+  constructor(readonly patterns: Patterns) {
+    const { protect, freeze, hide } = patterns;
+    this.#all = new Globs([...protect, ...freeze, ...hide]);
+    this.#closed = new Globs([...protect, ...hide]);
+    this.#hidden = new Globs(hide);
+  }
+
+  get isEmpty(): boolean {
+    return this.#all.patterns.length === 0;
+  }
+
+  get hidesAny(): boolean {
+    return this.patterns.hide.length > 0;
+  }
+
+  covers(path: string): boolean {
+    return this.#all.covers(path);
+  }
+
+  hides(path: string): boolean {
+    return this.#hidden.covers(path);
+  }
+
+  /** Whether the model may not make this change to the baseline. It may add to what is only frozen. */
+  forbids({ path, status }: Pick<Change, "path" | "status">): boolean {
+    return (status === "added" ? this.#closed : this.#all).covers(path);
+  }
+
+  /** The covered files on disk, whether or not git ignores them. */
+  async list(folder: string): Promise<string[]> {
+    return this.isEmpty ? [] : (await this.#all.list(folder)).filter(statusIn(folder));
+  }
+
+  async listHidden(folder: string): Promise<string[]> {
+    return (await this.#hidden.list(folder)).filter(statusIn(folder));
+  }
+
+  /**
+   * The same protection, which also covers each link that its patterns go through, and what that leads to.
+   * @param isOwners False for a link that the model made.
+   */
+  async throughLinks(folder: string, isOwners: (link: string) => boolean): Promise<Protection> {
+    const statusOf = statusIn(folder);
+    const follow = async (patterns: string[]) => {
+      const found = new Set(patterns);
+      // A set's iterator also visits what is added on the way, so a link in a link's target is followed too.
+      for (const pattern of found) {
+        const onTheWay = [...foldersAbove(pattern), pattern];
+        for (const link of [...onTheWay, ...(await new Globs([pattern]).list(folder))]) {
+          if (!statusOf(link)?.isSymbolicLink() || !isOwners(link) || !existsSync(join(folder, link))) continue;
+          const target = relative(folder, realpathSync(join(folder, link)));
+          const rest = onTheWay.includes(link) ? pattern.slice(link.length) : "";
+          found.add(literal(link));
+          // A link to a folder above itself would cover the sources too.
+          if (isWithin(folder, join(folder, target)) && !isWithin(join(folder, target), join(folder, link)))
+            found.add(literal(target) + rest);
+        }
+      }
+      return [...found];
+    };
+    const { protect, freeze, hide } = this.patterns;
+    return new Protection({ protect: await follow(protect), freeze: await follow(freeze), hide: await follow(hide) });
+  }
+}
+
+/**
+ * Files in the workspace that an MCP server's or `notify`'s command line names. They run outside the sandbox,
+ * so a model that could edit one could escape the sandbox.
+ */
+export function ownersPrograms({ mcp, notify }: Job, folder: string): string[] {
+  const commands = [
+    ...Object.values(mcp).map(({ cwd, command = [] }) => ({ cwd, words: command })),
+    // A redirection's target is written, not run.
+    { cwd: notify?.cwd, words: notify?.run?.replace(/>+\s*\S+/g, "").split(/[\s;|&'"]+/) ?? [] },
+  ];
+  return commands
+    .flatMap(({ cwd = ".", words }) => words.map((word) => resolve(cwd, word)))
+    .filter((path) => existsSync(path) && statSync(path).isFile())
+    .map((path) => realpathSync(path))
+    .filter((path) => isWithin(folder, path));
+}

@@ -1,0 +1,117 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { execa } from "execa";
+import type { Env } from "../../base/environment.js";
+import { foldersAbove } from "../../base/paths.js";
+import { oneLine, shellWord } from "../../base/text.js";
+
+/**
+ * Settings that outrank the owner's. Without them, git may start a program that the configuration names, and that
+ * program may be a file in the workspace. Filters are not covered: only `staging.ts` gives a command that runs them.
+ */
+const OVERRIDES = {
+  "core.hooksPath": "/dev/null",
+  "core.fsmonitor": "false",
+  "core.splitIndex": "false",
+  "core.untrackedCache": "false",
+};
+
+/** By default git syncs neither, and a power cut could leave a branch that points at an empty object. */
+const SYNCING = { "core.fsync": "loose-object,reference" };
+
+/** Variables that point git at a repository. They are set when Longhaul is started from a hook or an alias. */
+const LOCATING = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE|\w+_PATHSPECS)$/;
+
+interface Options {
+  input?: string;
+  config?: Record<string, string>;
+  env?: Env;
+}
+
+/** Git failed in one of the owner's repositories. The message says why, for the owner. */
+export class GitRefused extends Error {}
+
+/** Git with the owner's configuration, in one of their folders. It runs no hook and fetches nothing. */
+export class OwnersGit {
+  constructor(
+    readonly folder: string,
+    private readonly env: Env,
+    private readonly fixed: Omit<Options, "input"> = {},
+  ) {}
+
+  in(folder: string): OwnersGit {
+    return new OwnersGit(folder, this.env, { config: this.fixed.config });
+  }
+
+  /** The same, with more settings and variables for every command. */
+  with({ config, env }: Omit<Options, "input">): OwnersGit {
+    return new OwnersGit(this.folder, this.env, {
+      config: { ...this.fixed.config, ...config },
+      env: { ...this.fixed.env, ...env },
+    });
+  }
+
+  /** @param alsoFine Exit codes that mean "no match" for this command. */
+  async run(args: string[], input = "", alsoFine: number[] = []): Promise<string> {
+    const inherited = Object.entries(this.env).filter(([name]) => !LOCATING.test(name));
+    const settings = Object.entries({ ...this.fixed.config, ...OVERRIDES, ...SYNCING });
+    const result = await execa("git", [...settings.flatMap(([key, value]) => ["-c", `${key}=${value}`]), ...args], {
+      cwd: this.folder,
+      extendEnv: false,
+      env: {
+        PATH: process.env.PATH,
+        HOME: process.env.HOME,
+        ...Object.fromEntries(inherited),
+        ...this.fixed.env,
+        // A partial clone would otherwise fetch the objects that it lacks.
+        GIT_ALLOW_PROTOCOL: "none",
+        GIT_OPTIONAL_LOCKS: "0",
+      },
+      input,
+      reject: false,
+      detached: true,
+    });
+    if (result.failed && !alsoFine.includes(result.exitCode ?? -1)) {
+      throw new GitRefused(
+        `git ${args[0]} failed in ${this.folder}: ${oneLine(result.stderr || result.message || "", 400)}`,
+      );
+    }
+    return result.stdout;
+  }
+
+  /** For a question whose answer may be "none", which git reports by failing. */
+  ask(args: string[]): Promise<string> {
+    return this.run(args).catch(() => "");
+  }
+
+  /** For commands that print NUL-terminated records. */
+  async records(args: string[], input?: string, alsoFine?: number[]): Promise<string[]> {
+    return (await this.run(args, input, alsoFine)).split("\0").slice(0, -1);
+  }
+}
+
+export interface Checkout {
+  /** Runs at the top of the checkout. */
+  git: OwnersGit;
+  /** The workspace's place in it: empty, or a path that ends in a slash. */
+  prefix: string;
+}
+
+const LOCATE = ["rev-parse", "--show-toplevel", "--show-prefix"];
+
+/** Null if the folder is in no repository. Throws `GitRefused` if it is in one that git will not use. */
+export async function checkoutAround(folder: string, env: Env): Promise<Checkout | null> {
+  const git = new OwnersGit(folder, env);
+  try {
+    const [top = "", prefix = ""] = (await git.run(LOCATE)).split("\n");
+    return { git: git.in(top), prefix };
+  } catch (error) {
+    const [top] = (await git.with({ config: { "safe.directory": "*" } }).ask(LOCATE)).split("\n");
+    if (top) {
+      const command = `git config --global --add safe.directory ${shellWord(top)}`;
+      throw new GitRefused(`Git does not use ${top}, as it belongs to another user. If you trust it, run: ${command}`);
+    }
+    if (foldersAbove(`${folder}/`).some((path) => existsSync(join(path || "/", ".git")))) throw error;
+    return null;
+  }
+}

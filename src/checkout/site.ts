@@ -1,0 +1,140 @@
+import { existsSync, realpathSync } from "node:fs";
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Env } from "../base/environment.js";
+import { readJsonFile, writeJsonFile } from "../base/files.js";
+import { foldersAbove } from "../base/paths.js";
+import type { Job } from "../job/schema.js";
+import type { Layers, Surroundings } from "../sandbox/sandbox.js";
+import { Borrowed } from "./aside/borrowed.js";
+import { OwnersFolder } from "./aside/owners-folder.js";
+import { SafetyCopies } from "./copies/safety-copies.js";
+import { gitDirOf, hiddenIn, locate, replacedOf } from "./location.js";
+import { type Enclosing, findEnclosing, survey } from "./repository/survey.js";
+import { isPrivateKey } from "./secrets/files.js";
+import { Coverage, findNested } from "./snapshots/coverage.js";
+import { Git } from "./snapshots/git.js";
+import { Snapshots } from "./snapshots/snapshots.js";
+import { type Change, Trees } from "./snapshots/trees.js";
+
+/** A thread's folder on this machine, and all that Longhaul keeps about it there. */
+export interface Site {
+  folder: string;
+  /** Longhaul's own folders in it. */
+  hidden: string[];
+  /** The owner's folder: this one, or the one that it is a copy of. Undefined if there is none on this machine. */
+  original: string | undefined;
+  enclosing: Enclosing | null;
+  snapshots: Snapshots;
+  copies: SafetyCopies;
+  /** Set if the folder is a checkout of the owner's. */
+  owners?: OwnersFolder;
+  /** The paths that are too large to copy. Commands and tools see the owner's own, read-only. */
+  shared(): readonly string[];
+  /** Set if the folder is a copy for an item. */
+  item?: Item;
+}
+
+/** What sets the copy for an item apart. See items/copy.ts. */
+export interface Item {
+  readonly layers: Layers | undefined;
+  /** The folder whose cache its commands use. */
+  readonly cacheOf: string;
+  isLayered(path: string): boolean;
+  bringUp(path: string): Promise<string>;
+  fill(site: Site, snapshot: string, signal: AbortSignal): Promise<void>;
+  results(site: Site): Promise<string[]>;
+  giveBack(): Promise<void>;
+}
+
+/**
+ * The repository is looked for only once for a thread. A `git init` in the workspace would otherwise cut it off from
+ * the rules above it. The rules are kept for when the repository is out of reach, as it is for a fork.
+ */
+interface Origin {
+  enclosing: Enclosing | null;
+  rules: string[];
+}
+
+const originFile = (gitDir: string) => join(gitDir, "origin.json");
+
+/** @param index Whoever does not own the thread names an index file of their own. */
+export async function openSite(
+  job: Job,
+  { home, env }: { home: string; env: Env },
+  thread: string,
+  index?: string,
+): Promise<Site> {
+  const { folder, hidden, gitDir, copiesDir, data } = await locate(job, home, thread);
+  const git = await Git.open(gitDir, folder, index);
+  const { path } = job.workspace;
+  const original = path !== undefined && existsSync(path) ? realpathSync(path) : undefined;
+  const surveyed = original ?? folder;
+  const own = hiddenIn(surveyed, data);
+  const lister = await Git.open(gitDir, surveyed, `survey-${index ?? "run"}`);
+
+  const known = readJsonFile<Origin>(originFile(gitDir));
+  let enclosing = known ? known.enclosing : await (original ? findEnclosing(original, env) : null);
+  if (!original || (enclosing && !existsSync(join(enclosing.gitDir, "HEAD")))) enclosing = null;
+  const found = await survey(surveyed, enclosing, env, (rules) => findNested(lister, rules, own));
+  found.owner = { path: original, reveal: job.workspace.reveal };
+  if (!enclosing) found.rules = known?.rules ?? [];
+  writeJsonFile(originFile(gitDir), { enclosing: known?.enclosing ?? enclosing, rules: found.rules } satisfies Origin);
+
+  const copies = new SafetyCopies(copiesDir, folder);
+  const snapshots = new Snapshots(git, new Coverage(git, found, own, copies.ignored));
+  snapshots.coverage.writeRules();
+  const site = { folder, hidden, original, enclosing, snapshots, copies };
+  if (!original || original === folder) return { ...site, shared: () => [] };
+
+  const ownersGit = await Git.open(gitDir, original, index ? `source-${index}` : "source");
+  const theirs = new Snapshots(ownersGit, snapshots.coverage.over(ownersGit));
+  const isPrivate = (path: string) =>
+    own.includes(path) || (isPrivateKey(join(original, path)) && theirs.isWithheld(path));
+  const borrowed = new Borrowed(snapshots, theirs, isPrivate);
+  snapshots.coverage.bar(borrowed.shared.flatMap((path) => [path, `${path}/`]));
+  const owners = new OwnersFolder(theirs, borrowed, folder, replacedOf(data, thread));
+  return { ...site, owners, shared: () => borrowed.shared };
+}
+
+/**
+ * How the disk differs from a snapshot, for whoever does not own the thread.
+ * @param forced Paths to include even if git ignores them.
+ */
+export async function changesOnDisk({ snapshots }: Site, snapshot: string, forced: string[] = []): Promise<Change[]> {
+  await snapshots.git.borrowIndex();
+  await snapshots.startFrom(snapshot);
+  return new Trees(snapshots.git).diff(snapshot, await snapshots.take(forced));
+}
+
+/** Gives a fork the ignore rules that its parent has from the owner's repository. */
+export async function inheritRules(home: string, parent: string, fork: string): Promise<void> {
+  const { rules } = readJsonFile<Origin>(originFile(gitDirOf(home, parent))) ?? {};
+  if (!rules?.length) return;
+  await mkdir(gitDirOf(home, fork), { recursive: true, mode: 0o700 });
+  writeJsonFile(originFile(gitDirOf(home, fork)), { enclosing: null, rules } satisfies Origin);
+}
+
+/** Where no sandbox shows the owner's repository in a checkout, a file there tells git where it is. */
+export async function linkRepository({ folder, original, enclosing, owners }: Site): Promise<void> {
+  if (!owners || owners.borrowed.isShownInPlace || !enclosing || enclosing.top !== original) return;
+  await writeFile(join(folder, ".git"), `gitdir: ${enclosing.gitDir}\n`);
+}
+
+/** The `.git` of each repository in the workspace, relative to it. */
+export const nestedGits = ({ snapshots }: Site): string[] =>
+  snapshots.coverage.survey.nested.map((folder) => `${folder}/.git`);
+
+/** What the sandbox is to show around the workspace. */
+export function surroundingsOf(site: Site, hidesFiles: boolean): Surroundings {
+  const { folder, original = folder, enclosing, item } = site;
+  const above = foldersAbove(original).map((path) => `${path}/.git`);
+  return {
+    repository: enclosing ? [enclosing.top, enclosing.commonDir] : [],
+    shownAt: original,
+    shared: site.shared,
+    history: hidesFiles ? [...new Set([...above, ...(enclosing ? [enclosing.commonDir] : [])])] : undefined,
+    gits: [".git", ...nestedGits(site)],
+    layers: item?.layers,
+  };
+}

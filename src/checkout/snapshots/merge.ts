@@ -1,0 +1,65 @@
+import { Stop } from "../../base/errors.js";
+import { foldersAbove } from "../../base/paths.js";
+import type { Git } from "./git.js";
+import { isNote } from "./notes.js";
+import type { Trees } from "./trees.js";
+
+/** The first with `merge-tree --write-tree`. */
+export const OLDEST_GIT = "2.38";
+
+export interface Sides {
+  base: string;
+  ours: string;
+  theirs: string;
+}
+
+export interface Merged {
+  tree: string;
+  /** The files in which our change was given up. */
+  conflicts: string[];
+}
+
+/** A file that is moved is followed. One that is added to a folder which the other side has moved stays where it is. */
+const MERGE_TREE = ["-c", "merge.directoryRenames=false", "merge-tree", "--write-tree", "--name-only", "--no-messages"];
+const IDENTITY = ["-c", "user.name=Longhaul", "-c", "user.email=longhaul@localhost"];
+/** Git's exit code for an option that it does not know. */
+const BAD_USAGE = [128, 129];
+
+/** A three-way merge of snapshots. Where the sides conflict, the file is theirs, so the tree has no conflict markers. */
+export async function mergeTrees(trees: Trees, sides: Sides): Promise<Merged> {
+  const conflicts = new Set<string>();
+  const result = (tree: string) => ({ tree, conflicts: [...conflicts].filter((path) => !isNote(path)) });
+  for (let { ours } = sides; ; ) {
+    const { tree, unmerged } = await mergeOnce(trees.git, { ...sides, ours });
+    if (unmerged.size === 0) return result(tree);
+    const around = new Set([...unmerged].flatMap(foldersAbove));
+    const isUnmerged = ({ path }: { path: string }) =>
+      around.has(path) || [...foldersAbove(path), path].some((each) => unmerged.has(each));
+    const back = (await trees.diffWithNotes(ours, sides.base)).filter(isUnmerged);
+    for (const path of back.length > 0 ? back.map((change) => change.path) : unmerged) conflicts.add(path);
+    // We have changed nothing under these names, so they have moved a file that we have edited.
+    if (back.length === 0)
+      return result(await trees.overlay(tree, (await trees.diffWithNotes(tree, sides.theirs)).filter(isUnmerged)));
+    ours = await trees.overlay(ours, back);
+  }
+}
+
+async function mergeOnce(git: Git, { base, ours, theirs }: Sides): Promise<{ tree: string; unmerged: Set<string> }> {
+  if (base === theirs) return { tree: ours, unmerged: new Set() };
+  if (base === ours || ours === theirs) return { tree: theirs, unmerged: new Set() };
+  // Before version 2.40, git merges only commits.
+  const commit = async (tree: string, ...parents: string[]) =>
+    (await git.run([...IDENTITY, "commit-tree", ...parents, tree])).trim();
+  const parent = await commit(base);
+  const commits = await Promise.all([commit(ours, "-p", parent), commit(theirs, "-p", parent)]);
+  const [tree = "", ...names] = await git
+    .records([...MERGE_TREE, "-z", ...commits], { mayFindNothing: true })
+    .catch(async (error) => {
+      const { exitCode = 0 } = await git.spawn([...MERGE_TREE, parent, parent], { buffer: true });
+      throw BAD_USAGE.includes(exitCode)
+        ? new Stop("failed", `Merging work takes git ${OLDEST_GIT} or later. Upgrade git, and resume.`)
+        : error;
+    });
+  // A file that meets a folder is listed under a new name, which ends in its side's commit.
+  return { tree, unmerged: new Set(names.flatMap((name) => [name, name.replace(/~[0-9a-f]{40}$/, "")])) };
+}

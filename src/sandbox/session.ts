@@ -1,0 +1,141 @@
+import { oneLine } from "../base/text.js";
+import type { Command } from "./command.js";
+import { argvFor, type Launch, openSupervised, stampNow } from "./launcher.js";
+import { type Finished, OUTPUT_HALF_BYTES } from "./process.js";
+import type { Supervised } from "./supervised.js";
+
+export const MAX_PROCESSES = 16;
+/** Of a background process's unread output, this much is kept from the start, and as much from the end. */
+const UNREAD_HALF_BYTES = 512 * 1024;
+/** How many that have ended can still be looked at. */
+const MAX_ENDED = 16;
+
+/** The model's background processes, as state keeps them for a later run. */
+export interface Processes {
+  /** The last id that was given out. */
+  started: number;
+  running: { id: number; command: string }[];
+}
+
+export interface Ran extends Finished {
+  /** The id of what the command left running. */
+  background?: number;
+  /** It left something running, which was stopped, as there is no room for more. */
+  overLimit?: boolean;
+  /** The command ended the sandbox itself. */
+  endedSandbox?: boolean;
+}
+
+/**
+ * Where the model's commands run: one sandbox for the whole run, so that what one step starts, the next can use. Checks
+ * never run here, where the model could have left anything for them to find.
+ */
+export class Session {
+  #sandbox: Supervised | undefined;
+  #stamp = "";
+  #started = 0;
+  #cutOffOutput = "";
+  readonly #background = new Map<number, { text: string; command: Command }>();
+
+  constructor(private readonly launch: Launch) {}
+
+  /** Whether any process of the model's may be running, and so changing files. */
+  get isBusy(): boolean {
+    return this.#sandbox?.isBusy ?? false;
+  }
+
+  get processes(): Processes {
+    const running = [...this.#background].filter(([, { command }]) => command.isAlive);
+    return { started: this.#started, running: running.map(([id, { text }]) => ({ id, command: text })) };
+  }
+
+  /** What the last command had written when a signal cut it off. */
+  get cutOffOutput(): string {
+    return this.#cutOffOutput;
+  }
+
+  /** Takes over from an earlier run or step. Returns those of its processes that have ended with their sandbox. */
+  resumeFrom({ started, running }: Processes): Processes["running"] {
+    this.#started = Math.max(this.#started, started);
+    return running.filter(({ id }) => !this.find(id));
+  }
+
+  /** Undefined for one that has ended with its sandbox. */
+  find(id: number): Command | undefined {
+    return this.#sandbox?.isOpen ? this.#background.get(id)?.command : undefined;
+  }
+
+  /** Runs a command until its first process ends. What it leaves running becomes a background process. */
+  async run(text: string, timeoutMs: number, signal: AbortSignal): Promise<Ran> {
+    this.#cutOffOutput = "";
+    const sandbox = await this.#current();
+    signal.throwIfAborted();
+    const command = sandbox.start(argvFor(text), OUTPUT_HALF_BYTES);
+    command.limitTo(timeoutMs);
+    await command.until(() => command.exitCode !== undefined, signal);
+    const overLimit = command.isAlive && this.#isFull;
+    if (signal.aborted || command.timedOut || overLimit) await command.stop(0);
+    const output = this.read(command);
+    if (signal.aborted) this.#cutOffOutput = output;
+    signal.throwIfAborted();
+    const { exitCode = 1, timedOut } = command;
+    const background = command.isAlive ? this.#keep(text, command) : undefined;
+    return { exitCode, timedOut, output, background, overLimit, endedSandbox: !sandbox.isOpen };
+  }
+
+  /** Starts a command in the background, and returns its id. */
+  async start(text: string, timeoutMs?: number): Promise<number> {
+    const sandbox = await this.#current();
+    if (this.#isFull) {
+      const ids = this.processes.running.map(({ id }) => id).join(", ");
+      throw new Error(
+        `Nothing was started, as ${MAX_PROCESSES} processes are running. Stop one of them first: ${ids}.`,
+      );
+    }
+    const command = sandbox.start(argvFor(text), UNREAD_HALF_BYTES);
+    if (timeoutMs !== undefined) command.limitTo(timeoutMs);
+    return this.#keep(text, command);
+  }
+
+  /** A command's output since it was last read. */
+  read(command: Command): string {
+    return command.takeOutput(UNREAD_HALF_BYTES);
+  }
+
+  /** The hosts that have been refused since the last call, in words. */
+  takeRefusals(): string[] {
+    return this.#sandbox?.proxy?.takeRefusals() ?? [];
+  }
+
+  /** Makes sure that no process is left. An idle sandbox stays, which spares the next command its start. */
+  async endProcesses(): Promise<void> {
+    if (this.isBusy) await this.close();
+  }
+
+  /** The next command opens a new sandbox. */
+  async close(): Promise<void> {
+    await this.#sandbox?.close();
+    this.#sandbox = undefined;
+    this.#background.clear();
+  }
+
+  get #isFull(): boolean {
+    return this.processes.running.length >= MAX_PROCESSES;
+  }
+
+  #keep(text: string, command: Command): number {
+    const ended = [...this.#background].filter(([, each]) => !each.command.isAlive);
+    for (const [id] of ended.slice(0, -MAX_ENDED)) this.#background.delete(id);
+    this.#background.set(++this.#started, { text: oneLine(text, 80), command });
+    return this.#started;
+  }
+
+  async #current(): Promise<Supervised> {
+    if (this.#sandbox?.isOpen && stampNow(this.launch) === this.#stamp) return this.#sandbox;
+    await this.close();
+    this.#sandbox = await openSupervised(this.launch);
+    // Taken afterwards, as starting may make a mount point.
+    this.#stamp = stampNow(this.launch);
+    return this.#sandbox;
+  }
+}

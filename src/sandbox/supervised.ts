@@ -1,0 +1,118 @@
+import { EventEmitter, once } from "node:events";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { oneLine, parseJson } from "../base/text.js";
+import { Command } from "./command.js";
+import type { HostProxy } from "./network/proxy.js";
+import { type ProcessOptions, spawnInProcessGroup } from "./process.js";
+import { type Request, STOP_LIMIT_MS, type SupervisorReport } from "./supervisor/protocol.mjs";
+
+/** What is assumed of a command whose sandbox has gone: that SIGKILL ended it. */
+const KILLED = 137;
+const START_LIMIT_MS = 60_000;
+
+/** A sandbox with a supervisor in it, which runs any number of commands. It ends with this process at the latest. */
+export class Supervised {
+  /** Whether any process of a command is left. */
+  isBusy = false;
+  isOpen = true;
+  readonly #process: ReturnType<typeof spawnInProcessGroup>;
+  readonly #commands = new Map<number, Command>();
+  readonly #events = new EventEmitter();
+  readonly #closed: Promise<string>;
+  #started = 0;
+
+  private constructor(
+    argv: string[],
+    private readonly options: Pick<ProcessOptions, "cwd" | "env" | "folder">,
+    readonly proxy: HostProxy | undefined,
+  ) {
+    // The commands' variables, such as NODE_OPTIONS, are not meant for the supervisor.
+    this.#process = spawnInProcessGroup(argv, { ...options, env: { PATH: options.env.PATH ?? "" } }, false);
+    const { child } = this.#process;
+    let complaint = "";
+    child.stderr.on("data", (chunk) => {
+      complaint = (complaint + chunk).slice(-1000);
+    });
+    createInterface({ input: child.stdout }).on("line", (line) => this.#hear(line));
+    this.#closed = once(child, "close")
+      .catch((error) => {
+        complaint = String(error);
+      })
+      .then(() => this.#afterEnd())
+      .then(() => complaint);
+  }
+
+  /** @param proxy Is closed with the sandbox. */
+  static async open(argv: string[], options: Pick<ProcessOptions, "cwd" | "env" | "folder">, proxy?: HostProxy) {
+    const sandbox = new Supervised(argv, options, proxy);
+    const timer = setTimeout(sandbox.#process.kill, START_LIMIT_MS);
+    const complaint = await Promise.race([once(sandbox.#events, "ready"), sandbox.#closed]);
+    clearTimeout(timer);
+    if (typeof complaint === "string") throw new Error(`The sandbox could not start: ${oneLine(complaint, 300)}`);
+    return sandbox;
+  }
+
+  start(argv: string[], outputHalfBytes: number): Command {
+    const id = ++this.#started;
+    const command = new Command((graceMs) => this.#requestStop(id, graceMs), outputHalfBytes);
+    this.#commands.set(id, command);
+    this.isBusy = true;
+    this.#send({ type: "run", id, argv, env: this.options.env });
+    if (!this.isOpen) this.#giveUpCommands();
+    return command;
+  }
+
+  /** Returns when no process is left. */
+  async close(): Promise<void> {
+    this.#process.child.stdin.end();
+    const timer = setTimeout(this.#process.kill, STOP_LIMIT_MS);
+    await this.#closed;
+    clearTimeout(timer);
+  }
+
+  /** A supervisor that does not obey, as after a `kill -STOP`, is killed with all that it runs. */
+  #requestStop(id: number, graceMs: number): void {
+    this.#send({ type: "stop", id, graceMs });
+    void sleep(STOP_LIMIT_MS, undefined, { ref: false }).then(() => {
+      const command = this.#commands.get(id);
+      if (this.isOpen && command && command.exitCode === undefined) this.#process.kill();
+    });
+  }
+
+  #send(request: Request): void {
+    this.#process.child.stdin.write(`${JSON.stringify(request)}\n`);
+  }
+
+  #hear(line: string): void {
+    // A supervisor that is killed may leave half a line.
+    const report = parseJson(line) as SupervisorReport | undefined;
+    if (report?.type === "ready") this.#events.emit("ready");
+    if (report?.type === "output")
+      this.#commands.get(report.id)?.update({ output: Buffer.from(report.base64, "base64") });
+    if (report?.type === "exit") {
+      this.#commands.get(report.id)?.update({ exitCode: report.exitCode, isAlive: report.isAlive });
+    }
+    if (report?.type === "census") {
+      // It says nothing of a command that the supervisor has not yet been told of.
+      this.isBusy = report.busy || report.latest < this.#started;
+      for (const [id, command] of this.#commands) {
+        if (command.exitCode !== undefined) command.update({ isAlive: report.alive.includes(id) });
+      }
+    }
+    for (const [id, command] of this.#commands) if (command.isOver) this.#commands.delete(id);
+  }
+
+  async #afterEnd(): Promise<void> {
+    this.isOpen = false;
+    this.#giveUpCommands();
+    await this.proxy?.close();
+  }
+
+  #giveUpCommands(): void {
+    this.isBusy = false;
+    for (const command of this.#commands.values())
+      command.update({ isAlive: false, exitCode: command.exitCode ?? KILLED });
+    this.#commands.clear();
+  }
+}
