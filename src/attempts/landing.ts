@@ -25,7 +25,7 @@ export interface Caught {
   files: Files & Required<Pick<Files, "synced">>;
   /** What the owner has changed. */
   edited: string[];
-  /** The files in which the owner's version has replaced the model's change. */
+  /** The files in which the owner's version has replaced some of the model's change. */
   conflicts: string[];
 }
 

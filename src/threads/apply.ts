@@ -4,11 +4,14 @@ import { listSome } from "../base/text.js";
 import { discardCheckout, inPlace, landsIn } from "../checkout/location.js";
 import { pathsOf } from "../checkout/snapshots/trees.js";
 import { Workspace } from "../checkout/workspace.js";
+import { readLandings } from "../db/landings.js";
+import type { ThreadRow } from "../db/threads.js";
 import type { Observer } from "../graph/observer.js";
 import { Run } from "../graph/run.js";
 import { patternsOf } from "../plan/plan.js";
 import type { Using } from "../run/context.js";
 import type { Files } from "../run/files.js";
+import type { State } from "../state.js";
 import { openThread, type Thread } from "../status/read.js";
 import type { ThreadServices } from "./services.js";
 
@@ -17,32 +20,50 @@ import type { ThreadServices } from "./services.js";
 type Landing = Using<"lease" | "query" | "record" | "workspace">;
 
 /** Lands a stopped thread's verified work, or all of it. Returns the files that this changed in the owner's folder. */
-export async function apply(services: ThreadServices, { row }: Thread, unverified: boolean, observer: Observer) {
-  const run = await Run.open(services, row.id, observer);
-  try {
-    const { state } = await openThread(services, row.id);
-    const { job, plan, files } = state;
-    if (!landsIn(job)) throw new UsageError(whyNothingToApply(state.job, row.id));
+export async function apply(services: ThreadServices, { row, state }: Thread, unverified: boolean, observer: Observer) {
+  if (!landsIn(state.job)) throw new UsageError(whyNothingToApply(state.job, row.id));
+  return withOwnersFolder(services, row.id, observer, async (run, { files, status }) => {
     if (!files) return [];
-    const { lease, query, record } = run.contextFor(state);
-    const workspace = await Workspace.open(lease, job, services, record);
-    workspace.guarded.set(patternsOf(job, plan));
+    const { workspace } = run;
     await workspace.fetch([files.baseline, files.verified, files.snapshot]);
-    const context = { lease, query, record, workspace };
-    const isWhole = unverified || state.status === "complete" || files.snapshot === files.verified;
+    const isWhole = unverified || status === "complete" || files.snapshot === files.verified;
     const wanted = isWhole ? await withProtectedAsTheyWere(workspace, files) : files.verified;
-    const changed = await landOnRequest(context, { ...files, snapshot: wanted }, isWhole);
+    const changed = await landOnRequest(run, { ...files, snapshot: wanted }, isWhole);
     // The checkout's ignored files are those of its latest state, so they go only with that.
-    if (isWhole && workspace.record.ready) await workspace.take().then(() => landResults(context));
-    await run.transcript.flush();
-    if (!workspace.record.ready) await discardCheckout(services.home, row.id);
+    if (isWhole && workspace.record.ready) await workspace.take().then(() => landResults(run));
     return changed;
+  });
+}
+
+/** For a thread that is about to be ended or deleted, after which nothing else would finish it. */
+export async function finishCutOffLanding(services: ThreadServices, row: ThreadRow): Promise<void> {
+  const isCutOff = !row.live && (await readLandings(services.db.query, row.id)).some(({ done }) => !done);
+  if (isCutOff) await withOwnersFolder(services, row.id, {}, finishedLandings);
+}
+
+/** Holds the thread and opens its snapshots. It needs neither a sandbox nor a filled checkout. */
+async function withOwnersFolder<T>(
+  services: ThreadServices,
+  thread: string,
+  observer: Observer,
+  work: (run: Landing, state: State) => Promise<T>,
+): Promise<T> {
+  const run = await Run.open(services, thread, observer);
+  try {
+    const { state } = await openThread(services, thread);
+    const { lease, query, record } = run.contextFor(state);
+    const workspace = await Workspace.open(lease, state.job, services, record);
+    workspace.guarded.set(patternsOf(state.job, state.plan));
+    const result = await work({ lease, query, record, workspace }, state);
+    await run.transcript.flush();
+    if (!workspace.record.ready) await discardCheckout(services.home, thread);
+    return result;
   } finally {
     await run.close();
   }
 }
 
-function whyNothingToApply(job: Thread["state"]["job"], thread: string): string {
+function whyNothingToApply(job: State["job"], thread: string): string {
   if (inPlace(job)) return "The thread works in place, so its work is in the folder already.";
   return job.workspace.path
     ? `The thread delivers a branch. For its latest work: longhaul commit ${thread}`

@@ -23,7 +23,7 @@ import type { OutsideTool } from "../tools/action.js";
 import { asOutsideTool } from "../tools/define.js";
 import { type Amended, type Amendment, amend, amendmentBy } from "./amend.js";
 import { announcingFailure } from "./announcing.js";
-import { apply } from "./apply.js";
+import { apply, finishCutOffLanding } from "./apply.js";
 import { type CommittedWork, commit } from "./commit/commit.js";
 import { type DecisionInput, decide, openUnfinished, pause, steer } from "./decide.js";
 import { type Difference, diffSnapshots, historyOfFile, snapshotsAround } from "./differences.js";
@@ -193,6 +193,7 @@ export class Longhaul {
     const loaded = await openThread(this.#services, thread);
     assertNoChild(loaded.row);
     if (loaded.state.status !== "cancelled") await openUnfinished(this.#services, thread);
+    await finishCutOffLanding(this.#services, loaded.row);
     await setHold(this.#services.db.query, loaded.row.id, undo ? "undo" : "cancel");
     await runInForeground(this.#services, loaded, watching).catch((error) => {
       if (!(error instanceof BusyError)) throw error;
@@ -276,9 +277,10 @@ export class Longhaul {
 
   /** Deletes a thread and its private folder. Its forks, and the record of its actions and its spend, stay. */
   async remove(thread: string): Promise<{ thread: string }> {
-    const id = await this.#id(thread);
-    await remove(this.#services, id);
-    return { thread: id };
+    const row = await findThread(this.#services.db.query, thread);
+    await finishCutOffLanding(this.#services, row);
+    await remove(this.#services, row.id);
+    return { thread: row.id };
   }
 
   /**

@@ -88,7 +88,7 @@ function GoalFields({ setup }: { setup: ServerSetup | undefined }) {
         hint="Without one, the planner proposes checks for you to approve."
       />
       <Field name="path" label="Folder" code hint={`${folders} Without one, the job gets an empty folder.`} />
-      <Tick name="branch" label="Work on a copy, and deliver a branch" />
+      <Tick name="branch" label="Deliver a branch, and leave the folder alone" />
       <Field
         name="protect"
         label="Files that it may not change"

@@ -137,22 +137,25 @@ test("two jobs work on one folder at once, and both land", async () => {
   expect(w.read("text")).toBe(TEXT.replace("one", "ONE").replace("six", "SIX"));
 });
 
-test("a landing that is killed halfway is finished by the next command, around what the owner has saved since", async () => {
-  const many = shell("for i in 1 2 3 4; do echo $i > f$i; done");
-  const w = await ownersWorld({ executor: [[many, edit("one", "ONE"), write("m"), finish()]] }, FILES, START);
-  const dying = `import fs from "node:fs/promises"; import { syncBuiltinESMExports } from "node:module";
+test.for(["run", "cancel"])(
+  "a landing that is killed halfway is finished by `%s`, around what the owner has saved since",
+  async (command) => {
+    const many = shell("for i in 1 2 3 4; do echo $i > f$i; done");
+    const w = await ownersWorld({ executor: [[many, edit("one", "ONE"), write("m"), finish()]] }, FILES, START);
+    const dying = `import fs from "node:fs/promises"; import { syncBuiltinESMExports } from "node:module";
     const { rename } = fs;
     fs.rename = (from, to) => (to === ${JSON.stringify(join(w.folder, "f3"))} ? process.kill(process.pid, "SIGKILL") : rename(from, to));
     syncBuiltinESMExports();`;
-  writeFiles(w.root, { "dying.mjs": dying });
-  const args = w.runArgs({ milestones });
-  await w.cli(args, { node: ["--import", join(w.root, "dying.mjs")] });
-  expect(await w.sh("git status --short")).toBe("?? f1\n?? f2");
+    writeFiles(w.root, { "dying.mjs": dying });
+    const args = w.runArgs({ milestones });
+    await w.cli(args, { node: ["--import", join(w.root, "dying.mjs")] });
+    expect(await w.sh("git status --short")).toBe("?? f1\n?? f2");
 
-  await w.sh("echo seven >> text");
-  expect((await w.cli(args)).exitCode).toBe(0);
-  expect(await w.sh("cat f? text")).toBe(`1\n2\n3\n4\n${TEXT.replace("one", "ONE")}seven`);
-});
+    await w.sh("echo seven >> text");
+    expect((await w.cli(command === "run" ? args : [command, w.name])).exitCode).toBe(0);
+    expect(await w.sh("cat f? text")).toBe(`1\n2\n3\n4\n${TEXT.replace("one", "ONE")}seven`);
+  },
+);
 
 test("a moved file shows as moved", async () => {
   const w = await ownersWorld({ executor: [[shell("mv text m"), finish()]] }, FILES);

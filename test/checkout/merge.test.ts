@@ -46,6 +46,15 @@ test("an edit follows a file that the other side has moved", async () => {
     expect(await merge(base, ...sides)).toEqual({ files: { b: edited.a }, conflicts: [] });
 });
 
+test("a conflict costs us only the lines that conflict", async () => {
+  const merge = await merger();
+  const [ours, theirs] = [{ a: lines("a", { 0: "ours", 11: "ours too" }) }, { a: lines("a", { 0: "theirs" }) }];
+  expect(await merge({ a: lines("a") }, ours, theirs)).toEqual({
+    files: { a: lines("a", { 0: "theirs", 11: "ours too" }) },
+    conflicts: ["a"],
+  });
+});
+
 test("all that they have written survives any merge, with no markers, and what we have is kept or named", async () => {
   const merge = await merger();
   const base = { a: lines("a"), "d/x": lines("x") };

@@ -104,6 +104,20 @@ test("a fork whose answer was lost is made once, and a rewind to a step before i
   });
 });
 
+test("the page says where the work is, and applies it", async (context) => {
+  const folder = scratch();
+  const job = site.job([[write("half"), call("ask_human", { question: "Go on?" })]], { workspace: { path: folder } });
+  const { page, press, sees, is, fits } = await started(context, job, ["--allow-workspace", folder]);
+  await is("Needs you");
+  await sees(/Until it lands, the work is in/);
+  await press("Apply…");
+  await page.getByLabel("Also the work that has not passed its checks").check();
+  await fits("apply");
+  await press("Apply");
+  await sees("Wrote 1 file to your folder.");
+  expect(readdirSync(folder)).toEqual(["half"]);
+});
+
 test("an outage is shown while it lasts", async (context) => {
   let isDown = true;
   const failing = (request) => (isDown ? httpError(529, "Overloaded", { "retry-after": "1" }) : obliging(request));

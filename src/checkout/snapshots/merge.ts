@@ -1,8 +1,10 @@
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { Stop } from "../../base/errors.js";
 import { foldersAbove } from "../../base/paths.js";
 import type { Git } from "./git.js";
 import { isNote } from "./notes.js";
-import type { Trees } from "./trees.js";
+import type { Change, Trees } from "./trees.js";
 
 /** The first with `merge-tree --write-tree`. */
 export const OLDEST_GIT = "2.38";
@@ -15,7 +17,7 @@ export interface Sides {
 
 export interface Merged {
   tree: string;
-  /** The files in which our change was given up. */
+  /** The files in which some of our change was given up. */
   conflicts: string[];
 }
 
@@ -25,7 +27,7 @@ const IDENTITY = ["-c", "user.name=Longhaul", "-c", "user.email=longhaul@localho
 /** Git's exit code for an option that it does not know. */
 const BAD_USAGE = [128, 129];
 
-/** A three-way merge of snapshots. Where the sides conflict, the file is theirs, so the tree has no conflict markers. */
+/** A three-way merge of snapshots. Where the sides conflict, theirs counts, so the tree has no conflict markers. */
 export async function mergeTrees(trees: Trees, sides: Sides): Promise<Merged> {
   const conflicts = new Set<string>();
   const result = (tree: string) => ({ tree, conflicts: [...conflicts].filter((path) => !isNote(path)) });
@@ -36,11 +38,38 @@ export async function mergeTrees(trees: Trees, sides: Sides): Promise<Merged> {
     const isUnmerged = ({ path }: { path: string }) =>
       around.has(path) || [...foldersAbove(path), path].some((each) => unmerged.has(each));
     const back = (await trees.diffWithNotes(ours, sides.base)).filter(isUnmerged);
+    // At first we give up only the lines that conflict. If the file conflicts again, we give up all of it.
+    const narrowed: Change[] = [];
+    for (const change of back)
+      narrowed.push(conflicts.has(change.path) ? change : await keepingOurOtherLines(trees.git, change, sides.theirs));
     for (const path of back.length > 0 ? back.map((change) => change.path) : unmerged) conflicts.add(path);
     // We have changed nothing under these names, so they have moved a file that we have edited.
     if (back.length === 0)
       return result(await trees.overlay(tree, (await trees.diffWithNotes(tree, sides.theirs)).filter(isUnmerged)));
-    ours = await trees.overlay(ours, back);
+    ours = await trees.overlay(ours, narrowed);
+  }
+}
+
+/** @param back Takes our file back to the base. It is returned as it is unless all three sides are text. */
+async function keepingOurOtherLines(git: Git, back: Change, theirs: string): Promise<Change> {
+  if (back.status !== "changed" || !back.mode.startsWith("100")) return back;
+  const dir = await mkdtemp(join(git.dir, "merging-"));
+  try {
+    const files: string[] = [];
+    for (const name of [String(back.former), back.blob, `${theirs}:${back.path}`]) {
+      const { failed, stdout = "" } = await git.spawn(["cat-file", "blob", name], { buffer: true });
+      if (failed) return back;
+      files.push(join(dir, String(files.length)));
+      await writeFile(String(files.at(-1)), stdout);
+    }
+    const merged = await git.spawn(["merge-file", "--stdout", "--theirs", ...files], { buffer: true });
+    if (merged.failed) return back;
+    return {
+      ...back,
+      blob: (await git.run(["hash-object", "-w", "--stdin"], { input: Buffer.from(merged.stdout ?? []) })).trim(),
+    };
+  } finally {
+    await rm(dir, { recursive: true });
   }
 }
 

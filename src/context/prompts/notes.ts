@@ -30,7 +30,7 @@ export const notes = {
     `The owner has changed these files: ${listSome(paths, 20)}. Keep their changes, and read the files again before you edit them.`,
   conflict: (paths: string[], patch: string) =>
     sections(
-      `The owner has changed the same part of these files as you: ${listSome(paths, 20)}. They now hold the owner's version, without your change. Read them, and make your change again so that both are kept.`,
+      `The owner has changed the same part of these files as you: ${listSome(paths, 20)}. That part now holds the owner's version, without your change. Read them, and make your change again so that both are kept.`,
       `Your change was:\n${patch}`,
     ),
   builtReset: (paths: string[]) =>

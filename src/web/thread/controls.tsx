@@ -1,11 +1,12 @@
 import type { Overview } from "../../threads/views/thread.js";
 import { readDeadline } from "../deadline.js";
-import { bareAmount } from "../format.js";
+import { bareAmount, plural } from "../format.js";
 import { Ask, Do } from "../parts/buttons.js";
 import { isOver } from "../parts/condition.js";
 import { Field, Tick } from "../parts/fields.js";
 import type { Values } from "../parts/form.js";
 import { apiOf, post } from "../state/client.js";
+import { notify } from "../state/notices.js";
 import { go, linkTo } from "../state/place.js";
 
 const BUDGETS = { cost: "Cost", tokens: "Tokens", steps: "Steps", time: "Running time", deadline: "Deadline" };
@@ -55,6 +56,7 @@ export function Controls({ thread }: { thread: Overview }) {
           ))}
         </Ask>
       )}
+      {!isActive && thread.checkout !== thread.workspace && <Apply thread={thread} />}
       <Ask
         label="Cancel…"
         title="Cancel this thread?"
@@ -63,10 +65,29 @@ export function Controls({ thread }: { thread: Overview }) {
         fleeting
         send={({ undo }) => operate("cancel", { undo: Boolean(undo) })}
       >
-        <p>The call in flight is cut off, and the thread ends. Its files stay as they are.</p>
+        <p>The call in flight is cut off, and the thread ends. Its work so far is kept.</p>
         <Tick name="undo" label="Also undo its reversible actions" />
       </Ask>
     </div>
+  );
+}
+
+function Apply({ thread }: { thread: Overview }) {
+  async function send({ unverified }: Values) {
+    const { applied } = await post<{ applied: string[] }>(apiOf(thread.thread, "/apply"), {
+      unverified: Boolean(unverified),
+    });
+    const text =
+      applied.length > 0
+        ? `Wrote ${plural(applied.length, "file")} to your folder.`
+        : "Your folder has that work already.";
+    notify({ text, refused: false });
+  }
+  return (
+    <Ask label="Apply…" title="Land the work now?" confirm="Apply" send={send}>
+      <p>The verified milestones are merged into {thread.workspace}. Your own edits stay.</p>
+      <Tick name="unverified" label="Also the work that has not passed its checks" />
+    </Ask>
   );
 }
 
@@ -91,6 +112,7 @@ function FollowUp({ thread }: { thread: Overview }) {
         />
         <Field name="name" label="Name" most={200} />
       </Ask>
+      {thread.status === "cancelled" && !thread.checkout && <Apply thread={thread} />}
     </div>
   );
 }

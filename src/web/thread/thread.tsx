@@ -92,6 +92,11 @@ function Heading({ thread }: { thread: Overview }) {
         <span>
           Folder: <code>{workspace}</code>
         </span>
+        {thread.checkout && thread.checkout !== workspace && (
+          <span>
+            Until it lands, the work is in <code>{thread.checkout}</code>
+          </span>
+        )}
         {branch && (
           <span>
             Branch: <code>{branch}</code>
