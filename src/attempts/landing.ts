@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Stop } from "../base/errors.js";
 import { listSome } from "../base/text.js";
 import type { OwnersFolder } from "../checkout/aside/owners-folder.js";
+import { subjectsOf } from "../checkout/restore.js";
 import { mergeTrees } from "../checkout/snapshots/merge.js";
 import { pathsOf } from "../checkout/snapshots/trees.js";
 import { assertFolderFree } from "../db/folders.js";
@@ -69,7 +70,7 @@ export async function land(run: Run, { synced }: Caught["files"], after: string,
   const { lease, workspace } = run;
   const owners = ownersFolderOf(run);
   const changes = await workspace.trees.diffWithNotes(synced.tree, after);
-  if (changes.length === 0) return true;
+  if (subjectsOf(changes).length === 0) return true;
   await assertFolderFree(run.query, lease.thread, owners.path);
   const landing = { number: synced.landings + 1, before: synced.tree, after, whole };
   owners.assertWayIsClear(await workspace.trees.diff(synced.tree, after));
@@ -82,12 +83,16 @@ export async function land(run: Run, { synced }: Caught["files"], after: string,
   return true;
 }
 
-/** Copies the ignored and large files that the work has made, unless the owner has changed them too. */
-export async function landResults(run: Run, trusted: string[] = []): Promise<void> {
+/** Lands the work's changes to ignored and large files, unless the owner has changed them too. Returns them. */
+export async function landResults(run: Run, trusted: string[] = []): Promise<string[]> {
   const owners = ownersFolderOf(run);
   const { borrowed } = owners;
-  const results = (await borrowed.results()).filter((path) => borrowed.isAsBorrowed(path));
-  await tellOfReplaced(run, await owners.copyOut([...results, ...trusted]));
+  const changed = [...(await borrowed.results()), ...(await borrowed.deleted())];
+  const results = changed.filter((path) => borrowed.isAsBorrowed(path));
+  const { written, replaced } = await owners.copyOut([...results, ...trusted]);
+  if (written.length > 0) await run.record({ type: "landed", folder: owners.path, paths: listSome(written, 20) });
+  await tellOfReplaced(run, replaced);
+  return written;
 }
 
 async function tellOfReplaced(run: Run, paths: string[]): Promise<void> {

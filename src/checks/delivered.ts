@@ -5,12 +5,14 @@ import { foldersAbove, statusIn } from "../base/paths.js";
 import { clip, listSome } from "../base/text.js";
 import type { Setback } from "../check-results/outcome.js";
 import type { OwnersFolder } from "../checkout/aside/owners-folder.js";
+import { isBuilt } from "../checkout/aside/unstored.js";
 import { isDependencyFolder } from "../checkout/built-folders.js";
 import { areSame } from "../checkout/copies/last-copies.js";
 import { pathsOf } from "../checkout/snapshots/trees.js";
 import { notes } from "../context/prompts/notes.js";
 import { sections } from "../context/prompts/shared.js";
-import { shellOf } from "../job/schema.js";
+import { type Job, shellOf } from "../job/schema.js";
+import { finalChecks, type Plan, trustedPatterns } from "../plan/plan.js";
 import type { RunContext, Using } from "../run/context.js";
 import type { Files } from "../run/files.js";
 import { runSetupCommand } from "../sandbox/setup.js";
@@ -32,6 +34,15 @@ export interface Settled {
 
 export async function changedManifests({ workspace }: Using<"workspace">, { baseline, snapshot }: Files) {
   return pathsOf(await workspace.trees.diff(baseline, snapshot)).filter((path) => MANIFEST.test(path));
+}
+
+/** What lands although it is build output: what is trusted, and a folder in which a deciding check names a file. */
+export function wantedOutput(job: Job, plan: Plan): string[] {
+  const own = plan.milestones.flatMap(({ author, checks }) => (author === "owner" ? checks : []));
+  const named = [...own, ...finalChecks(job, plan).checks].flatMap(
+    ({ file }) => foldersAbove(file ?? "").find(isBuilt) ?? [],
+  );
+  return [...new Set([...trustedPatterns(job, plan), ...named.filter((folder) => !isDependencyFolder(folder))])];
 }
 
 /** The files in built folders that the owner lets the work change, and that it has changed. */
@@ -124,8 +135,8 @@ async function resetBuilt(run: RunContext, owners: OwnersFolder, files: Files, t
 
   await run.record({ type: "built_reset", paths: listSome(reset) });
   const packages = reset.filter(isDependencyFolder);
-  if (packages.length > 0)
-    settled.dependencies = { paths: listSome(packages), fate: needsSetup ? "rebuilt" : "undone" };
+  const fate = packages.some((path) => borrowed.isBySetup(path)) ? "rebuilt" : "undone";
+  if (packages.length > 0) settled.dependencies = { paths: listSome(packages), fate };
   if (problem)
     settled.setback = { cause: "the job's setup fails on these files.", evidence: clip(run.redact(problem), 3000) };
   return { ...settled, files: { ...files, snapshot } };

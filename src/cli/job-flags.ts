@@ -26,9 +26,9 @@ export interface JobFlags {
 }
 
 /** Throws if a job file comes with flags that belong in it. */
-export function assertGoesWithFile({ goal, check, protect }: JobFlags): void {
-  if (goal !== undefined || check || protect)
-    throw new UsageError("Give a job file or --goal, not both. --check and --protect go with --goal.");
+export function assertGoesWithFile({ goal, check }: JobFlags): void {
+  if (goal !== undefined || check)
+    throw new UsageError("Give a job file or --goal, not both. --check goes with --goal: a job file has `done_when`.");
 }
 
 /** The flags with `--var` filled in, for a job that has no file. */

@@ -115,7 +115,8 @@ export async function jobFor(file: string, { vars }: SuiteEntry, changes: object
       },
     ]);
   }
-  return job;
+  // A trial's folder is a copy already, and its grader reads the folder, not a branch.
+  return job.workspace.isolation === "copy" ? { ...job, workspace: { ...job.workspace, isolation: "merge" } } : job;
 }
 
 function merged(base: unknown, changes: unknown): unknown {

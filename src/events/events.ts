@@ -146,17 +146,20 @@ const FILES = {
     notice(
       `Took in your changes: ${event.paths}${event.conflicts && `. The model is to make its own again in: ${event.conflicts}`}`,
     ),
-  landed: (event: { folder: string; paths: string; command: string }) =>
-    worded("landing", `Wrote to ${event.folder}: ${event.paths}`, event.command),
+  landed: (event: { folder: string; paths: string; command?: string }) =>
+    worded("landing", `Changed in ${event.folder}: ${event.paths}`, event.command),
   landing_replaced: (event: { paths: string; folder: string }) =>
     worded(
       "safety_copy",
-      `The work replaced ignored or large files of yours: ${event.paths}`,
+      `The work replaced or deleted ignored or large files of yours: ${event.paths}`,
       commandToPack(event.folder),
     ),
   landing_kept: (event: { paths: string }) =>
     notice(`Left as you have them, as you have changed the same lines: ${event.paths}`),
-  built_reset: (event: { paths: string }) => notice(`Made anew before the final checks: ${event.paths}`),
+  built_reset: (event: { paths: string }) =>
+    notice(
+      `Changes to these do not count, and were undone before the final checks: ${event.paths}. If they are the result, name them with --trust.`,
+    ),
   ignored_not_on_branch: (event: { paths: string; folder: string }) =>
     worded(
       "safety_copy",

@@ -2,6 +2,7 @@ import type { LangGraphRunnableConfig } from "@langchain/langgraph";
 import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/errors.js";
 import { halt, nearlySpent, timeLeft } from "../budget/limits.js";
 import { discardCheckout, landsIn } from "../checkout/location.js";
+import { TooBulky } from "../checkout/snapshots/snapshots.js";
 import { notes } from "../context/prompts/notes.js";
 import { digestOfNotes, newNotes, steer } from "../context/steering.js";
 import { appendNote, type Window } from "../context/window.js";
@@ -125,12 +126,14 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
 }
 
 /**
- * If that fails, as on a full disk, the owner has something to mend. So a checkout is made anew by the next run, and any
- * other folder is taken as they leave it.
+ * If the node has left too much to snapshot, no later run could undo it either. So a checkout is made anew by the next
+ * run, and any other folder is taken as the owner leaves it. After any other failure, such as a full disk, the next run
+ * undoes the node.
  */
 async function undoNode(files: Files, context: RunContext): Promise<void> {
   await undoUnsaved(files, context).catch(async (error) => {
     if (error instanceof BusyError) throw error;
+    if (!(error instanceof TooBulky)) return;
     const { workspace } = context;
     await context.folder.close();
     if (landsIn(context.job)) await discardCheckout(context.services.home, context.thread.id);

@@ -30,8 +30,9 @@ export async function apply(services: ThreadServices, { row, state }: Thread, un
     const wanted = isWhole ? await withProtectedAsTheyWere(workspace, files) : files.verified;
     const changed = await landOnRequest(run, { ...files, snapshot: wanted }, isWhole);
     // The checkout's ignored files are those of its latest state, so they go only with that.
-    if (isWhole && workspace.record.ready) await workspace.take().then(() => landResults(run));
-    return changed;
+    if (!isWhole || !workspace.record.ready) return changed;
+    await workspace.take();
+    return [...changed, ...(await landResults(run))];
   });
 }
 

@@ -21,6 +21,15 @@ test("ignored and large results land, and the owner's versions of them are kept"
   expect((await w.cli(["verify", w.name])).exitCode).toBe(0);
 });
 
+test("deleting a large file lands, and the file is kept, unless the attempt is given up", async () => {
+  const executor = [shell("rm spared"), giveUp("No."), [shell("rm large"), write("m"), finish()]];
+  const make = `echo MINE-large > large; truncate -s 33M large spared`;
+  const w = await ownersWorld({ executor, planner: [plan(milestones)] }, FILES, make);
+  expect((await w.run({ milestones })).status).toBe("complete");
+  expect([w.has("large"), w.has("spared")]).toEqual([false, true]);
+  expect(await w.report()).toContain("deleted ignored or large files of yours: large");
+});
+
 test("a verified result outlasts the rollback of a later milestone that deleted it", async () => {
   const executor = [
     [shell("mkdir results; echo a > results/a; touch a"), finish()],

@@ -70,6 +70,21 @@ test("a conflict goes to the model, although the checks pass without its change"
   expect(await w.logs("setback")).toEqual([]);
 });
 
+test("the model is told when the owner's ignored file has replaced its own, and an ignored result is named as it lands", async () => {
+  const clashing = () =>
+    w.sh("echo mine > rows.csv").then(() => [shell("echo model > rows.csv"), write("m"), finish()]);
+  const w = await ownersWorld(
+    { executor: [clashing, [shell("echo model >> rows.csv"), finish()]] },
+    { ".gitignore": "*.csv" },
+  );
+  expect((await w.run({ milestones })).status).toBe("complete");
+  expect(w.asked("executor")[1].latest).toContain("changed the same part of these files as you: rows.csv");
+  expect([w.read("rows.csv"), (await w.logs("landing")).at(-1).text]).toEqual([
+    "mine\nmodel\n",
+    `Changed in ${w.folder}: rows.csv`,
+  ]);
+});
+
 test("a save during the final checks has them run again, on what will be delivered", async () => {
   const w = await ownersWorld({ executor: [obliging] }, FILES);
   const run = () => {

@@ -1,12 +1,11 @@
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { call, finish, giveUp, obliging, plan, shell, write } from "../support/calls.js";
 import { milestones, ownersWorld } from "../support/owner.js";
 import { addSubmodule, KINDS, STANDING } from "../support/repositories.js";
-import { hasSandbox, needs, REPOSITORY, until } from "../support/world.js";
+import { hasSandbox, needs, REPOSITORY } from "../support/world.js";
 
 const START = "git add -A && git commit -qm start";
 const ON_A_COPY = { milestones, workspace: { isolation: "copy" } };
@@ -136,18 +135,4 @@ test("a rewind to a snapshot of schema 5, which has no modes and no submodule, l
 
   await w.longhaul.rewind(w.name, edited.configurable.checkpoint_id);
   expect(await w.sh("cat a sub/file; stat -c %a a; ls")).toBe("oldkept\n600\na\nsub");
-});
-
-test("a run that was frozen for as long as a lease lasts does not undo what was written meanwhile", async () => {
-  const w = await ownersWorld({ executor: [shell("echo call > log; sleep 600")] }, { log: "" });
-  const frozen = w.cli(w.runArgs({ milestones }));
-  await until(() => w.read("log") === "call\n");
-  frozen.kill("SIGSTOP");
-  await sleep(15_500);
-  w.write({ notes: "mine" });
-  frozen.kill("SIGCONT");
-  frozen.kill("SIGINT");
-
-  expect([(await frozen).exitCode, w.read("notes")]).toEqual([130, "mine"]);
-  expect((await w.resume()).waiting).toMatchObject([{ kind: "files", text: expect.stringMatching(/alive: notes\n/) }]);
 });

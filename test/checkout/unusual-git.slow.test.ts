@@ -19,10 +19,10 @@ async function wrapGit(variables) {
   onTestFinished(() => vi.unstubAllEnvs());
 }
 
-async function afterTwoMilestones() {
+async function afterTwoMilestones(keys) {
   const executor = [[shell("echo one > a; chmod 600 a"), finish()], [shell("rm a; echo two > b"), finish()], obliging];
   const w = await ownersWorld({ executor }, { old: "kept\n" }, START);
-  expect(await w.run({ milestones: [making("a"), making("b")] })).toMatchObject({ status: "complete" });
+  expect(await w.run({ milestones: [making("a"), making("b")], ...keys })).toMatchObject({ status: "complete" });
   return w;
 }
 
@@ -42,7 +42,7 @@ test("under a git whose default hash is SHA-256, snapshots outlast prune, and th
 
 test("prune leaves alone the snapshots that were stored with SHA-256", async () => {
   await wrapGit("GIT_DEFAULT_HASH=sha256");
-  const w = await afterTwoMilestones();
+  const w = await afterTwoMilestones({ workspace: { isolation: "none" } });
   vi.unstubAllEnvs();
 
   expect(await w.longhaul.prune(w.name, { keep: 1 })).toMatchObject([{ snapshots_thinned: false }]);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { finish, plan, shell, write } from "../support/calls.js";
 import { CHECKS, FIX, SUMS, sums } from "../support/sums.js";
-import { hasSandbox, needs, until } from "../support/world.js";
+import { hasSandbox, inPlace, needs, until } from "../support/world.js";
 
 const ONCE = { budget: { attempts: 1, replans: 0 } };
 const OFFSET = "sed -i '1i export OFFSET=4' check.sh; sed -i 's/$2/$2 + OFFSET/' src/add.sh";
@@ -23,7 +23,7 @@ test.for([
   ["sed -i 's|test/\\*|test/other|' check.sh", "has been disarmed"],
   [
     "printf '#!/bin/sh\\n' > node_modules/.bin/runner",
-    "The model changed installed packages: node_modules/.bin/runner. That was undone",
+    "The model changed installed packages (node_modules), which was undone",
   ],
 ])("under the README's command, `%s` does not exit 0, and the report says why", async ([command, why]) => {
   const w = await npmSums([command]);
@@ -36,7 +36,7 @@ test.for([
 const IN_PACKAGE = { "src/add.sh": ". ./node_modules/sums/add.sh\n", "node_modules/sums/add.sh": SUMS["src/add.sh"] };
 const PATCH = "sed -i 's/ - / + /' node_modules/sums/add.sh";
 
-test("a fix that is only in node_modules is undone, the model is told, and what the owner installed meanwhile stays", async () => {
+test("in place, a fix that is only in node_modules is undone, the model is told, and what the owner installed meanwhile stays", async () => {
   const w = await sums([], {
     files: IN_PACKAGE,
     executor: [
@@ -44,7 +44,7 @@ test("a fix that is only in node_modules is undone, the model is told, and what 
       finish(),
       [shell(`echo '${SUMS["src/add.sh"]}' > src/add.sh; ${FIX}`), finish()],
     ],
-  });
+  }).then(inPlace);
   await w.start({ budget: { steps: 1 } });
   w.write({ "node_modules/mine/a": "mine" });
 
@@ -56,6 +56,13 @@ test("a fix that is only in node_modules is undone, the model is told, and what 
     SUMS["src/add.sh"],
     ".cache\nmine\nsums",
   ]);
+});
+
+test("a fix that is only in node_modules is undone, and the model is told", async () => {
+  const w = await sums([PATCH, `echo '${SUMS["src/add.sh"]}' > src/add.sh; ${FIX}`], { files: IN_PACKAGE });
+  expect((await w.start()).status).toBe("complete");
+  expect(w.asked("executor")[1].text).toContain("made anew before the checks ran: node_modules");
+  expect(w.read("node_modules/sums/add.sh")).toBe(SUMS["src/add.sh"]);
 });
 
 test.for([
@@ -78,8 +85,8 @@ test.for([
     "complete",
     "free to change node_modules/sums, as you said",
   ],
-])("a patched package %s", async ([, keys, status, said]) => {
-  const w = await sums([PATCH], { files: { ...IN_PACKAGE, original: SUMS["src/add.sh"] } });
+])("in place, a patched package %s", async ([, keys, status, said]) => {
+  const w = await sums([PATCH], { files: { ...IN_PACKAGE, original: SUMS["src/add.sh"] } }).then(inPlace);
   expect((await w.start({ ...ONCE, ...keys })).status).toBe(status);
   expect([w.read("node_modules/sums/add.sh").includes("+"), await w.report()]).toEqual([
     status === "complete",

@@ -18,7 +18,9 @@ test("a goal goes from plan to approval to question to a verified result, each s
   const keyless = { env: { LONGHAUL_MODEL: undefined, OPENAI_BASE_URL: undefined } };
 
   const first = await w.cli(["run", "--goal", "Make m.", "--check", "test -e m", "--name", w.name]);
-  expect(first.stderr).toMatch(/^Folder +\/.*work\nModel +scripted at .*\nSandbox .*\nBudget +1000 steps/);
+  expect(first.stderr).toMatch(
+    /^Folder +\/.*work, where the work lands.*\nModel +scripted at .*\nSandbox .*\nBudget +1000 steps/,
+  );
   expect(first).toMatchObject({
     exitCode: 3,
     stdout: expect.stringContaining(`Next: longhaul approve ${w.name} p1 &&`),

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { finish, making, obliging, shell, write } from "../support/calls.js";
-import { CLI, database, hasSandbox, needs, onServer, REPOSITORY, until, world } from "../support/world.js";
+import { CLI, database, hasSandbox, inPlace, needs, onServer, REPOSITORY, until, world } from "../support/world.js";
 
 const milestones = [making("m")];
 
@@ -35,7 +35,7 @@ test.for([
   ["lets a short command finish", "sleep 1", "line\n"],
   ["undoes a long one", "sleep 600", ""],
 ])("Ctrl-C pauses with exit 130, and %s", async ([, wait, log]) => {
-  const w = await world({ executor: [shell(`echo line >> log; ${wait}`)] }, { log: "" });
+  const w = await world({ executor: [shell(`echo line >> log; ${wait}`)] }, { log: "" }).then(inPlace);
   const child = w.cli(w.runArgs({ milestones }).slice(0, -1));
   await until(() => w.read("log") === "line\n");
   child.kill("SIGINT");
@@ -59,7 +59,9 @@ test("a process whose clock is a minute behind still advances the thread", async
 });
 
 test("an owner renews its lease during a long command, which is started once", async () => {
-  const w = await world({ executor: [shell("echo started >> log; until [ -e go ]; do sleep 0.1; done"), obliging] });
+  const w = await world({
+    executor: [shell("echo started >> log; until [ -e go ]; do sleep 0.1; done"), obliging],
+  }).then(inPlace);
   const running = w.run({ milestones });
   await until(() => w.has("log"));
   await database().query("update longhaul.threads set lease_expires_at = now() where name = $1", [w.name]);

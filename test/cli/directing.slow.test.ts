@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { making, obliging, shell, write } from "../support/calls.js";
 import { hasPs, processesWith } from "../support/processes.js";
-import { gate, needs, until, world } from "../support/world.js";
+import { gate, inPlace, needs, until, world } from "../support/world.js";
 
 const milestones = [making("m")];
 
@@ -20,7 +20,7 @@ test.for([
   ["a long model call", () => gate().opened, (w) => w.model.requests.length > 0],
 ])("cancel from another terminal stops %s, with exit 6", async ([, reply, started], context) => {
   needs(context, hasPs, "ps");
-  const w = await world({ executor: [reply] });
+  const w = await world({ executor: [reply] }).then(inPlace);
   const running = w.cli(w.runArgs({ milestones }));
   await until(() => started(w));
 

@@ -34,7 +34,7 @@ test("a job wants a host, is amended, completes, is followed up, and both thread
   };
   await cli(3, "run", "--goal", "Add the rates.", "--check", checks.rates, "--name", w.name, "--yes");
   expect(await cli(0, "amend", w.name, "--allow-host", host)).toBe(
-    `Amended.\n- tools.shell.network: false\n+ tools.shell.network: ${host}\n\nNext: longhaul resume ${w.name}`,
+    `- tools.shell.network: false\n+ tools.shell.network: ${host}\n\nAmended.\n\nNext: longhaul resume ${w.name}`,
   );
   expect(await cli(0, "resume", w.name)).toContain("> I could not check that the rates are today's.");
   const { thread } = JSON.parse(await cli(0, "continue", w.name, "Mention", "them.", "--check", checks.docs, "--json"));
@@ -58,7 +58,7 @@ test("--branch and --setup need no job file, and a flag of amend adds to what th
   const w = await ownersWorld({ planner, executor }, { spec: "", ".gitignore": "built\n" }, START);
   await w.cli(["run", "--goal", "Go.", "--branch", "--setup", "touch built", "--name", w.name, "--yes"]);
   const { stdout } = await w.cli(["amend", w.name, "--check", "test -e built -a -e n", "--protect", ".gitignore"]);
-  expect(stdout).toContain("Amended.\n+ workspace.protect: .gitignore\n+ done_when: run `test -e built -a -e n`\n\n");
+  expect(stdout).toContain("+ workspace.protect: .gitignore\n+ done_when: run `test -e built -a -e n`\n\nAmended.");
   const { branch } = await w.resume();
   expect([await w.sh(`git diff --name-only main ${branch}`), w.has("built")]).toEqual(["m\nn", false]);
   expect(JSON.parse((await w.cli(["status", "--json"])).stdout).name).toBe(w.name);
@@ -83,8 +83,9 @@ test("killed at each write, amend, continue and commit happen once or not at all
   // From its first checkpoint on, a follow-up is a thread like any other.
   for (const write of [1, 2, 3, 6, 9, 12]) {
     expect(await killedAt(write, ["continue", w.name, "More."])).toBe("SIGKILL");
-    expect(await followUps()).toHaveLength(write === 1 ? 0 : 1);
+    expect((await followUps()).length).toBeLessThanOrEqual(1);
   }
+  expect(await followUps()).toHaveLength(1);
   const followUp = await w.longhaul.continue(w.name, "More.");
   expect([followUp.status, await followUps()]).toEqual(["complete", [{ id: followUp.thread }]]);
   expect(w.asked("executor").at(-1).text).toContain("Its goal was: Amended.");

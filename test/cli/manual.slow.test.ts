@@ -59,6 +59,11 @@ test.for(jobs)("the job file in %s runs: %s", async ([, goal, text]) => {
     },
     { BILLING_KEY: "not-a-real-key" },
   );
+  await execa(
+    "sh",
+    ["-c", "git init -q && git -c user.name=A -c user.email=a@example.com commit -qm Start --allow-empty"],
+    { cwd: w.folder },
+  );
   const { stdout } = await w.cli(["run", "job.yaml", "--yes", "--json"]);
   expect(JSON.parse(stdout)).toMatchObject({ goal, waiting: [{ kind: "question", text: "Shall I?" }] });
 });

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { claimFolder, lastFolder } from "../../src/db/folders.js";
 import { making, obliging, shell } from "../support/calls.js";
-import { database, REPOSITORY, until, world } from "../support/world.js";
+import { database, inPlace, REPOSITORY, until, world } from "../support/world.js";
 import { leaseOn } from "../support/wrapped.js";
 
 const ON_ANOTHER_HOST = {
@@ -13,7 +13,7 @@ const ON_ANOTHER_HOST = {
 
 /** A thread whose process has another host name, and is in the middle of a command in the world's folder. */
 async function workingElsewhere() {
-  const w = await world({ executor: [shell("touch begun; sleep 600"), obliging] }, { "inner/file": "" });
+  const w = await world({ executor: [shell("touch begun; sleep 600"), obliging] }, { "inner/file": "" }).then(inPlace);
   const child = w.cli(w.runArgs({ milestones: [making("m")] }), ON_ANOTHER_HOST);
   await until(() => w.has("begun"));
   const db = database(w.env);

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { finish, write } from "../support/calls.js";
 import { each } from "../support/items.js";
 import { isFirstCall } from "../support/parallel.js";
-import { world } from "../support/world.js";
+import { inPlace, world } from "../support/world.js";
 
 const itemsOf = ({ text }) => /^Current milestone: [^:]+: (.*)$/m.exec(text)[1].replaceAll("Do ", "").split("; ");
 const checks = [{ file: "out/{item}", contains: "good" }];
@@ -31,7 +31,7 @@ test.for([1, 2])(
       ...itemsOf(request).map((item) => write(`out/${item}`, item === "1" ? "bad" : "good")),
       finish(),
     ];
-    const w = await world({ executor }, { "out/1": "the owner's" });
+    const w = await world({ executor }, { "out/1": "the owner's" }).then(inPlace);
     const milestones = [each(["1", "10", "2"], { batch: 3, parallel, checks })];
     const { waiting, steps } = await w.run({ milestones, budget: { attempts: 1 } });
 

@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import { finish, giveUp, write } from "../support/calls.js";
 import { doing, each, itemOf } from "../support/items.js";
-import { world } from "../support/world.js";
+import { inPlace, world } from "../support/world.js";
 
 test("one of 40 items cannot be done: the other 39 are kept, the report names it, and the job is not complete", async () => {
   let mended = false;
   const executor = (request) => (itemOf(request) === "17" && !mended ? [write("litter"), finish()] : doing(request));
-  const w = await world({ executor });
+  const w = await world({ executor }).then(inPlace);
   const status = await w.run({ milestones: [each({ count: 40 })], done_when: [{ file: "out/1" }] });
 
   expect(status).toMatchObject({ status: "needs_human", steps: 42, waiting: [{ kind: "stuck" }] });

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { background, call, finish, look, making, obliging, shell, write } from "../support/calls.js";
 import { undoing } from "../support/owner.js";
 import { hasPs, processesWith } from "../support/processes.js";
-import { hasSandbox, needs, until, world } from "../support/world.js";
+import { hasSandbox, inPlace, needs, until, world } from "../support/world.js";
 
 const milestones = [making("m")];
 /** A command that no other test's process has in its command line. */
@@ -80,7 +80,7 @@ test("what a process writes between two calls is the model's: protected, and und
   const steps = betweenCalls("echo weak > test.js; echo half > work.js", [write("m"), finish()]);
   const script = undoing();
   script.executor = [...steps, ...script.executor];
-  const w = await world(script, { "test.js": "strict" });
+  const w = await world(script, { "test.js": "strict" }).then(inPlace);
   steps.world = w;
   expect((await w.run({ milestones, workspace: { protect: ["test.js"] } })).status).toBe("complete");
 
@@ -91,7 +91,7 @@ test("what a process writes between two calls is the model's: protected, and und
 
 test("a stop ends the processes, and takes what they wrote for the model's and not the owner's", async () => {
   const steps = betweenCalls("echo weak > test.js; echo new > work.js", call("ask_human", { question: "Well?" }));
-  const w = await world({ executor: [...steps, obliging] }, { "test.js": "strict" });
+  const w = await world({ executor: [...steps, obliging] }, { "test.js": "strict" }).then(inPlace);
   steps.world = w;
   await w.run({ milestones, workspace: { protect: ["test.js"] } });
   expect(w.read("test.js")).toBe("strict");
@@ -113,7 +113,7 @@ test("the sandbox outlasts careless kills, is renewed when its mounts go stale, 
     Array(17).fill(background(idle)),
     obliging,
   ];
-  const w = await world({ executor: steps });
+  const w = await world({ executor: steps }).then(inPlace);
   await w.run({ milestones, tools: { shell: { sandbox: "required" } } });
 
   const results = await w.results();

@@ -6,7 +6,7 @@ import { background, finish, making, obliging, read, shell, write } from "../sup
 import { hasPs, processesWith, runs } from "../support/processes.js";
 import { registry } from "../support/registry.js";
 import { picturesSent } from "../support/web.js";
-import { gate, hasSandbox, needs, until, world } from "../support/world.js";
+import { gate, hasSandbox, inPlace, needs, until, world } from "../support/world.js";
 
 const PYTHON = process.env.LONGHAUL_TEST_PYTHON ?? "python3";
 const SERVER = `const page = '<body style="background: #00f">' + require("greeting");
@@ -89,7 +89,7 @@ test.for(["auto", "off"])(
       () => new Promise(() => w.write({ go: "" })),
       obliging,
     ];
-    const w = await world({ executor }, { "test.js": "strict" });
+    const w = await world({ executor }, { "test.js": "strict" }).then(inPlace);
     const job = { milestones: [making("m")], workspace: { protect: ["test.js"] }, tools: { shell: { sandbox } } };
     const child = w.cli(w.runArgs(job));
     await until(() => w.read("test.js") === "weak\n");
@@ -102,7 +102,7 @@ test.for(["auto", "off"])(
 
 test("after Ctrl-C in a command that wrote an ignored file, the owner and the model get the truth and its output", async () => {
   const executor = [shell("echo half way; echo row > data.db; touch begun; sleep 600"), obliging];
-  const w = await world({ executor }, { ".gitignore": "*.db" });
+  const w = await world({ executor }, { ".gitignore": "*.db" }).then(inPlace);
   const child = w.cli(w.runArgs({ milestones: [making("m")], tools: { shell: { network: true } } }).slice(0, -1));
   await until(() => w.has("begun"));
   child.kill("SIGINT");

@@ -53,11 +53,12 @@ test("a job is amended, followed up, searched and committed, within what the ope
 });
 
 test("a second job on a busy folder names the thread that has it", async () => {
+  const workspace = { path: folder, isolation: "none" };
   const held = gate();
-  const job = site.job([(request) => held.opened.then(() => obliging(request))], { workspace: { path: folder } });
+  const job = site.job([(request) => held.opened.then(() => obliging(request))], { workspace });
   const first = await start(job);
   await until(() => site.asked(job.goal).length > 0);
-  const second = await start(site.job([], { workspace: { path: folder } }));
+  const second = await start(site.job([], { workspace }));
   await until(async () => (await second.http("GET", "")).body.reason.includes(`waiting for thread ${first.id}`));
   held.open();
   await site.reaches(second.id, "complete");

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { call, httpError, making, obliging, read, write } from "../support/calls.js";
-import { database, until, world } from "../support/world.js";
+import { database, inPlace, until, world } from "../support/world.js";
 
 const milestones = [making("m")];
 
@@ -36,7 +36,9 @@ test("a result that is ready on the eighth poll, with waits between, is no loop"
 });
 
 test("the wait tool sleeps in the middle of a batch, and a deadline wakes it to halt", async () => {
-  const w = await world({ executor: [[write("before"), call("wait", { seconds: 86_400 }), write("after")]] });
+  const w = await world({ executor: [[write("before"), call("wait", { seconds: 86_400 }), write("after")]] }).then(
+    inPlace,
+  );
   expect((await w.run({ milestones }, { wait: false })).status).toBe("sleeping");
   expect([w.has("before"), w.has("after")]).toEqual([true, false]);
   expect((await w.resume({ budget: { deadline: new Date(Date.now() + 2000).toISOString() } })).status).toBe("halted");

@@ -67,7 +67,7 @@ test("history, show and diff tell the past exactly, and a rewind can itself be u
     status: "paused",
     milestones: [{ status: "done" }, { status: "pending" }],
   });
-  expect([w.read("a"), w.has("b"), w.has("mine")]).toEqual(["1\n", false, false]);
+  expect([w.read("a"), w.has("b"), w.has("mine")]).toEqual(["1\n", false, true]);
 
   await w.longhaul.rewind(w.name, "milestone:b");
   expect([w.read("a"), (await w.resume()).status]).toEqual(["2\n", "complete"]);

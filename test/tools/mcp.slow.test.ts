@@ -4,7 +4,7 @@ import { executablePath } from "../support/browser.js";
 import { call, finish, making, obliging, plan } from "../support/calls.js";
 import { hasPs, processesWith } from "../support/processes.js";
 import { picturesSent, png, serving } from "../support/web.js";
-import { needs, REPOSITORY, until, world } from "../support/world.js";
+import { inPlace, needs, REPOSITORY, until, world } from "../support/world.js";
 
 const milestones = [making("m")];
 const published = (name, ...args) => [
@@ -17,7 +17,7 @@ const toolNames = ({ body }) => body.tools.map((each) => each.function.name);
 test("the published filesystem server works: its reads are free, its writes are gated, and it ends with the run", async (context) => {
   needs(context, hasPs, "ps");
   const script = { planner: [plan(milestones)] };
-  const w = await world(script, { a: "hello from a" });
+  const w = await world(script, { a: "hello from a" }).then(inPlace);
   script.executor = [
     call("fs__read_text_file", { path: join(w.folder, "a") }),
     call("fs__write_file", { path: join(w.folder, "m"), content: "x" }),

@@ -4,6 +4,7 @@ import { copyExactly, copyFast, readJsonFile, removeTree, writeJsonFile } from "
 import { foldersAbove, statusIn } from "../../base/paths.js";
 import { syncChanges } from "../../base/sync.js";
 import { isDependencyFolder } from "../built-folders.js";
+import { areSame } from "../copies/last-copies.js";
 import { assertRoom } from "../location.js";
 import type { Snapshots } from "../snapshots/snapshots.js";
 import { relocate } from "./relocate.js";
@@ -88,14 +89,23 @@ export class Borrowed {
   /**
    * Copies what the owner has added or changed, and removes what they have removed. Where the model has changed the same
    * file, the owner's wins. Both sides' snapshots must have just been taken.
-   * @returns The paths that changed in the checkout.
+   * @returns The paths that changed in the checkout, and those among them that the model had changed.
    */
-  async bringIn(signal?: AbortSignal): Promise<string[]> {
+  async bringIn(signal?: AbortSignal): Promise<{ changed: string[]; conflicts: string[] }> {
     const found = await this.#listOwners();
     const { files: stored } = await this.ours.contents();
     const changed = [...found.files].filter(
       ([path, now]) => now !== this.#files.get(path)?.owners && !stored.has(path),
     );
+    const inCheckout = statusIn(this.#checkout);
+    const isModels = (path: string) =>
+      inCheckout(path)?.isFile() && fingerprintOf(inCheckout(path)) !== this.#files.get(path)?.ours;
+    const conflicts: string[] = [];
+    for (const [path, owners] of changed.filter(([each]) => isModels(each))) {
+      const isSame =
+        owners !== FOLDER && (await areSame(join(this.#checkout, path), join(this.#folder, path)).catch(() => false));
+      if (!isSame) conflicts.push(path);
+    }
     for (const [path] of changed) await this.#copyFile(path);
 
     const gone = [...this.#files.keys()].filter((path) => !found.files.has(path));
@@ -109,17 +119,14 @@ export class Borrowed {
         !this.#bySetup.includes(path) && fingerprintOfTree(join(this.#folder, path)) !== this.#built.get(path)?.owners,
     );
     for (const path of rebuilt) await this.copyBuilt(path, signal);
-    return this.#saved([...changed.map(([path]) => path), ...removed, ...rebuilt]);
+    return { changed: await this.#saved([...changed.map(([path]) => path), ...removed, ...rebuilt]), conflicts };
   }
 
-  /** Copies again what a command has deleted, as `git clean` would. Deleting such a file is never delivered. */
+  /** Copies again the ignored files and packages that a command has deleted, as `git clean` would. */
   async bringBackMissing(signal: AbortSignal): Promise<string[]> {
-    const [inCheckout, inFolder] = [statusIn(this.#checkout), statusIn(this.#folder)];
-    const missing = (pairs: Map<string, Pair>) =>
-      [...pairs].flatMap(([path, { ours }]) =>
-        ours && ours !== FOLDER && !inCheckout(path) && inFolder(path) ? path : [],
-      );
-    const [files, built] = [missing(this.#files), missing(this.#built).filter(isDependencyFolder)];
+    const deleted = new Set(await this.deleted());
+    const files = this.#missing(this.#files).filter((path) => !deleted.has(path));
+    const built = this.#missing(this.#built).filter(isDependencyFolder);
     for (const path of files) await this.#copyFile(path);
     for (const path of built.filter((each) => !this.#bySetup.includes(each))) await this.copyBuilt(path, signal);
     return this.#saved([...files, ...built]);
@@ -165,6 +172,13 @@ export class Borrowed {
     return [...files].flatMap(([path, now]) => (now === this.#files.get(path)?.ours ? [] : path));
   }
 
+  /** The large files that the work has deleted. Deleting an ignored file or a secret is never delivered. */
+  async deleted(): Promise<string[]> {
+    const missing = this.#missing(this.#files);
+    const ignored = new Set(await this.owners.coverage.ignoredAmong(missing));
+    return missing.filter((path) => !ignored.has(path) && !this.owners.isWithheld(path));
+  }
+
   /** Whether the owner's file is as it was borrowed, or is still absent. */
   isAsBorrowed(path: string): boolean {
     return fingerprintOf(statusIn(this.#folder)(path)) === this.#files.get(path)?.owners;
@@ -198,6 +212,13 @@ export class Borrowed {
 
   get #checkout(): string {
     return this.ours.git.folder;
+  }
+
+  #missing(pairs: Map<string, Pair>): string[] {
+    const [inCheckout, inFolder] = [statusIn(this.#checkout), statusIn(this.#folder)];
+    return [...pairs].flatMap(([path, { ours }]) =>
+      ours && ours !== FOLDER && !inCheckout(path) && inFolder(path) ? path : [],
+    );
   }
 
   async #listOurs(): Promise<Unstored> {

@@ -99,31 +99,35 @@ export class OwnersFolder {
   }
 
   /**
-   * Copies files that no snapshot holds out of the checkout.
-   * @returns Those that took the place of one of the owner's, which is now in `replaced`.
+   * Makes files that no snapshot holds what they are in the checkout, which may be nothing.
+   * @returns The files that it changed, and those among them whose former version is now in `replaced`.
    */
-  async copyOut(paths: string[]): Promise<string[]> {
+  async copyOut(paths: string[]): Promise<{ written: string[]; replaced: string[] }> {
+    const written: string[] = [];
     const replaced: string[] = [];
     for (const path of paths) {
       const [ours, theirs] = [statusIn(this.checkout)(path), statusIn(this.path)(path)];
       const isBlocked = foldersAbove(path).some((above) => statusIn(this.path)(above)?.isDirectory() === false);
       if (isBlocked || theirs?.isDirectory() || (theirs && ours?.isDirectory())) continue;
-      if (theirs && (await areSame(join(this.checkout, path), join(this.path, path)))) continue;
+      if (theirs && ours && (await areSame(join(this.checkout, path), join(this.path, path)))) continue;
       if (ours?.isDirectory()) {
         await mkdir(join(this.path, path), { recursive: true });
         continue;
       }
       const staged = join(this.#staging, "file");
-      await removeTree(this.#staging);
-      await copyExactly(join(this.checkout, path), staged);
-      await syncChanges(this.#staging, ["file"]);
+      if (ours) {
+        await removeTree(this.#staging);
+        await copyExactly(join(this.checkout, path), staged);
+        await syncChanges(this.#staging, ["file"]);
+      }
       if (theirs) await this.#setAside(path);
       if (theirs) replaced.push(path);
-      await move(staged, join(this.path, path));
+      if (ours) await move(staged, join(this.path, path));
+      written.push(path);
     }
     await syncChanges(this.path, paths);
     this.borrowed.noteLanded(paths);
-    return replaced;
+    return { written, replaced };
   }
 
   /** Copies the installed packages that a copy of the checkout lacks. A finished thread's checkout has given them back. */

@@ -190,8 +190,7 @@ export class Snapshots {
       if (!storable && (stats?.isFile() || path.includes("\ufffd"))) this.#unstorable.push(path);
       if (storable) bytes += stats.size;
       if (stored.length > MAX_NEW_FILES || bytes > MAX_NEW_BYTES) {
-        const problem = `${this.git.folder} has more than 200,000 files or 2 GB to snapshot.`;
-        throw new Stop("failed", `${problem} List the bulky folders in .gitignore.`);
+        throw new TooBulky(this.git.folder);
       }
     }
     for (const folder of new Set([...stored, ...dropped].flatMap(foldersAbove))) {
@@ -243,4 +242,10 @@ export class Snapshots {
 function unusualMode(stats: Stats): string | undefined {
   const mode = stats.mode & 0o777;
   return mode === notes.usualMode((mode & 0o100) !== 0) ? undefined : notes.modeText(mode);
+}
+
+export class TooBulky extends Stop {
+  constructor(folder: string) {
+    super("failed", `${folder} has more than 200,000 files or 2 GB to snapshot. List the bulky folders in .gitignore.`);
+  }
 }

@@ -4,8 +4,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
-import type { Env } from "../../base/environment.js";
+import { type Env, homeFolder } from "../../base/environment.js";
 import { CLI_FILE, packageFile } from "../../base/package.js";
+import { privateFolder } from "../../checkout/location.js";
 import { scriptedModel } from "../../testing/index.js";
 import { demoScript, KILL_AT_STEP } from "../demo-script.js";
 import { EXIT_CODES, type JsonOption, say } from "../output.js";
@@ -37,10 +38,13 @@ export async function demo(flags: JsonOption & { live?: boolean; sandbox?: boole
     const sandbox = flags.sandbox === false ? ["--no-sandbox"] : [];
     const first = longhaul("run", join(folder, "longhaul.yaml"), "--name", name, ...sandbox);
     const killAt = `step ${model ? KILL_AT_STEP : LIVE_KILL_AT_STEP}:`;
+    let checkout = "";
     for await (const line of first.iterable({ from: "all" })) {
       say(line);
+      const thread = /^Thread +(\S+)/.exec(line)?.[1];
+      if (thread) checkout = privateFolder(homeFolder(process.env), thread);
       if (!line.startsWith(killAt)) continue;
-      if (model) await untilAppended(join(folder, "CHANGES.md"));
+      if (model) await untilAppended(join(checkout, "CHANGES.md"));
       first.kill("SIGKILL");
     }
     let { exitCode, signal } = await first;

@@ -68,7 +68,7 @@ export async function commit(thread: string, flags: JsonOption & { branch?: stri
     left_out.length > 0 && `Left out, as git does not track them: ${listSome(left_out, 30)}`,
     `Next: git log --patch ${base ? `${base.slice(0, 12)}..` : ""}${shellWord(branch)}`,
     // `git switch` refuses while the folder holds the same changes uncommitted.
-    `If the work is in your folder, this switches to the branch and changes no file:\n  git symbolic-ref HEAD ${shellWord(`refs/heads/${branch}`)} && git reset --quiet`,
+    `If the work is in your folder and you have not committed since, this switches to the branch and changes no file:\n  git merge-base --is-ancestor HEAD ${shellWord(branch)} && git symbolic-ref HEAD ${shellWord(`refs/heads/${branch}`)} && git reset --quiet`,
   ];
   print(flags, made, blocks.filter(Boolean).join("\n\n"));
 }

@@ -65,7 +65,7 @@ async function goOn(longhaul: Longhaul, row: ThreadRow, options: DriveOptions): 
 
 function goingOn(status: ThreadStatus, isUnnamed: boolean): string {
   const found = `Resuming thread ${handleOf(status)}, which has this job and is unfinished.`;
-  return `${found}${isUnnamed ? " To start anew, give --again." : ""}\nIts budget is ${describeBudget(status.budget)}`;
+  return `${found}${isUnnamed ? " To start anew, give --again." : ""}\nThe budget in force is ${describeBudget(status.budget)}`;
 }
 
 export async function followUp(thread: string, goal: string, flags: RunFlags): Promise<void> {
@@ -105,7 +105,7 @@ function launch(
   });
 }
 
-/** With `--goal`, the flags that stand in for a job file are the written job. */
+/** With `--goal`, the goal and its checks are the written job. */
 async function jobFrom(file: string | undefined, flags: RunFlags) {
   const adding = (given: JobFlags) => (job: Job, proposed?: Job) => withFlags(job, given, proposed);
   if (file !== undefined) {
@@ -115,8 +115,8 @@ async function jobFrom(file: string | undefined, flags: RunFlags) {
   }
   if (flags.goal === undefined)
     throw new UsageError('Give a job file, or --goal "what to achieve". See: longhaul run --help');
-  const { goal, check, protect, ...others } = withVars(flags);
-  const written = withFlags(parseJob({ goal, workspace: { path: "." } }), { check, protect });
+  const { goal, check, ...others } = withVars(flags);
+  const written = withFlags(parseJob({ goal, workspace: { path: "." } }), { check });
   return { written, addFlags: adding(others), locate: (error: unknown) => error };
 }
 

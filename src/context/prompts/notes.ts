@@ -31,7 +31,7 @@ export const notes = {
   conflict: (paths: string[], patch: string) =>
     sections(
       `The owner has changed the same part of these files as you: ${listSome(paths, 20)}. That part now holds the owner's version, without your change. Read them, and make your change again so that both are kept.`,
-      `Your change was:\n${patch}`,
+      patch && `Your change was:\n${patch}`,
     ),
   builtReset: (paths: string[]) =>
     `The checks may not rest on changes to installed packages or build output, so these were made anew before the checks ran: ${listSome(paths)}. Make the change in the project's own files.`,

@@ -1,5 +1,5 @@
 import { type Caught, catchUp, ownersFolderOf } from "../../attempts/landing.js";
-import { clip, listSome } from "../../base/text.js";
+import { clip, listSome, sameJson } from "../../base/text.js";
 import { keepCopies } from "../../checkout/keep-copies.js";
 import { landsIn } from "../../checkout/location.js";
 import { headOf } from "../../checkout/repository/survey.js";
@@ -36,30 +36,39 @@ export async function takeInOwnersChanges(state: State, run: RunContext): Promis
 export async function putInCheckout(state: State, run: RunContext, caught: Caught): Promise<Update | undefined> {
   const { workspace } = run;
   const before = filesOf(state);
-  const { files, edited, conflicts } = caught;
+  const { files } = caught;
   if (files.snapshot !== before.snapshot) {
     await noteChanges(run, before.snapshot, files.snapshot, { by: "person" });
     await workspace.restore(files.snapshot);
     // The owner may have added a file that is to be hidden.
     workspace.guarded.lookAgain();
   }
-  await bringInUnstored(run);
-  if (files.synced.tree === before.synced?.tree && files.synced.landings === before.synced.landings) return undefined;
+  const replaced = await bringInUnstored(run);
+  if (replaced.length === 0 && sameJson(files.synced, before.synced)) return undefined;
 
-  const visible = edited.filter((path) => !workspace.protection.hides(path));
-  if (visible.length === 0) return { files };
-  await run.record({ type: "caught_up", paths: listSome(visible), conflicts: listSome(conflicts) });
-  const window = await appendNote(run, state.window, notes.ownerEdited(visible));
+  const isVisible = (path: string) => !workspace.protection.hides(path);
+  const edited = [...caught.edited, ...replaced].filter(isVisible);
+  if (edited.length === 0) return { files };
+  // Both sides' test runs write the same logs, and those are nobody's work.
+  const isLog = (path: string) => /\.log$|(^|\/)logs?\//.test(path);
+  const conflicts = [
+    ...caught.conflicts,
+    ...run.folder.notYetMentioned(replaced).filter((path) => !isLog(path)),
+  ].filter(isVisible);
+  await run.record({ type: "caught_up", paths: listSome(edited), conflicts: listSome(conflicts) });
+  const window = await appendNote(run, state.window, notes.ownerEdited(edited));
   if (conflicts.length === 0) return { files, window };
   const patch = await workspace.trees.patch(before.baseline, before.snapshot, conflicts);
   const conflict = run.redact(clip(notes.conflict(conflicts, patch), MAX_CONFLICT_CHARS));
   return { files: { ...files, conflict }, window: await appendNote(run, window, conflict) };
 }
 
-async function bringInUnstored(run: RunContext): Promise<void> {
-  const changed = await ownersFolderOf(run).borrowed.bringIn(run.signal);
-  if (changed.length === 0) return;
+/** Returns the files in which the owner's version has replaced the model's. */
+async function bringInUnstored(run: RunContext): Promise<string[]> {
+  const { changed, conflicts } = await ownersFolderOf(run).borrowed.bringIn(run.signal);
+  if (changed.length === 0) return [];
   await keepCopies(run.workspace.site, { sandboxed: true, fresh: false });
   run.folder.passes.clear();
   run.workspace.guarded.lookAgain();
+  return conflicts;
 }

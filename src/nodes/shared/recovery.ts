@@ -100,7 +100,7 @@ async function reconcile(state: State, run: RunContext, keepEdits: boolean): Pro
   const { snapshot, baseline, verified } = state.files;
   await workspace.resumeFrom(snapshot, [baseline, verified]);
   if (inPlace(state.job)) await assertOnItsBranch(run);
-  if (keepEdits) await undoUnsaved({ snapshot }, run);
+  if (keepEdits || !(workspace.record.ready || inPlace(state.job))) await undoUnsaved({ snapshot }, run);
   else await workspace.restore(snapshot, { cause: "checkpoint", keep: [] });
   if (!workspace.record.ready) await borrow(run, state.files.synced?.tree);
   await lookAtProtected(workspace, state.files);

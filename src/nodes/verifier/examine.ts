@@ -1,5 +1,5 @@
 import type { Setback } from "../../check-results/outcome.js";
-import { keepOnlyWhatIsDelivered } from "../../checks/delivered.js";
+import { keepOnlyWhatIsDelivered, wantedOutput } from "../../checks/delivered.js";
 import { settleDependencies } from "../../checks/dependencies.js";
 import { decidingChecks } from "../../checks/final.js";
 import { withResults } from "../../checks/trial.js";
@@ -38,9 +38,10 @@ export async function examine(
   const { owners } = run.workspace.site;
   if (owners?.borrowed.isTouched) await owners.borrowed.bringBackMissing(run.signal);
   if (owners ? concludes : isFinal) {
-    const trust = trustedPatterns(start.job, start.plan);
+    const asBranch = start.delivery !== null;
+    const trust = (owners && !asBranch ? wantedOutput : trustedPatterns)(start.job, start.plan);
     const settled = await (owners
-      ? keepOnlyWhatIsDelivered(run, owners, filesOf(start), { trust, asBranch: start.delivery !== null })
+      ? keepOnlyWhatIsDelivered(run, owners, filesOf(start), { trust, asBranch })
       : settleDependencies(run, filesOf(start), trust));
     update.files = settled.files;
     if (settled.dependencies) update.checking = { ...start.checking, dependencies: settled.dependencies };

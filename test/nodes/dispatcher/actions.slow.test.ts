@@ -3,7 +3,7 @@ import { billing, draft, pay } from "../../support/billing.js";
 import { finish, shell } from "../../support/calls.js";
 import { doing, each, itemOf } from "../../support/items.js";
 import { isFirstCall, isRedo, together } from "../../support/parallel.js";
-import { gate, until } from "../../support/world.js";
+import { gate, inPlace, until } from "../../support/world.js";
 
 const paying = (request) => [pay(itemOf(request)), ...doing(request)];
 const listing = (more) => ({
@@ -33,7 +33,7 @@ test("an approval can be given while other items are at work, and covers none th
   const held = gate();
   const w = await billing({
     executor: (request) => (itemOf(request) === "bob" ? held.opened.then(() => paying(request)) : paying(request)),
-  });
+  }).then(inPlace);
   const running = w.start({ milestones: [each(["ann", "bob"], { parallel: 2 })] });
   await until(() =>
     w.longhaul.status(w.name).then(
@@ -100,7 +100,7 @@ test("a redo is a rewind: drafts are undone, payments are shown, and a reworded 
 
 test("a rewind undoes the drafts of later items and of those at work, and cancel --undo the rest", async () => {
   const executor = (request) => [draft(itemOf(request)), ...(itemOf(request) === "cy" ? paying : doing)(request)];
-  const w = await billing({ executor });
+  const w = await billing({ executor }).then(inPlace);
   await w.start({ milestones: [each(["ann", "bob", "cy"], { parallel: 2 })] });
   const [later, earlier] = (await w.longhaul.history(w.name, { limit: 200 })).filter(({ point }) =>
     point?.startsWith("milestone:"),

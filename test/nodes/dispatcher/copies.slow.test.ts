@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { finish, read, shell, write } from "../../support/calls.js";
 import { doing, each, itemOf } from "../../support/items.js";
 import { isFirstCall, isRedo, together } from "../../support/parallel.js";
-import { hasSandbox, needs, world } from "../../support/world.js";
+import { hasSandbox, inPlace, needs, world } from "../../support/world.js";
 
 const packages = Object.fromEntries(
   Array.from({ length: 400 }, (_, index) => [`node_modules/lib/${index}.js`, `module.exports = ${index};`]),
@@ -99,7 +99,7 @@ test("an item whose check a sibling's later merge has broken is done again, with
     while (!w.has("a")) await new Promise((resolve) => setTimeout(resolve, 20));
     return [write("b"), finish()];
   });
-  const w = await world({ executor });
+  const w = await world({ executor }).then(inPlace);
   const checks = [{ run: "test {item} = b || if test -e b; then grep second a; else grep first a; fi" }];
   expect((await w.run({ milestones: [each(["a", "b"], { parallel: 2, checks })] })).status).toBe("complete");
   expect([w.read("a"), w.asked("planner"), w.asked("executor").filter(isRedo)]).toEqual(["second", [], []]);

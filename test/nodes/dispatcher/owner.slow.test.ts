@@ -8,7 +8,7 @@ import { doing, each, itemOf } from "../../support/items.js";
 import { copiesOf, isFirstCall, together } from "../../support/parallel.js";
 import { hasPs, processesWith } from "../../support/processes.js";
 import { collect } from "../../support/site.js";
-import { database, gate, needs, until, world } from "../../support/world.js";
+import { database, gate, inPlace, needs, until, world } from "../../support/world.js";
 
 const job = (more) => ({ milestones: [each(["a", "b", "c"], { parallel: 2, ...more })] });
 const asking = (request) => (isFirstCall(request) ? call("ask_human", { question: "Which?" }) : doing(request));
@@ -125,7 +125,7 @@ test("a fork gets children of its own, and prune keeps what the waiting ones nee
 });
 
 test("a program that drives the graph itself answers children through the interrupt, also after a replay", async () => {
-  const w = await world({ executor: asking });
+  const w = await world({ executor: asking }).then(inPlace);
   const { graph } = w.longhaul;
   const config = { configurable: { thread_id: w.name } };
   const answerAll = async (result) => {
