@@ -37,12 +37,11 @@ export async function changedManifests({ workspace }: Using<"workspace">, { base
 }
 
 /** What lands although it is build output: what is trusted, and a folder in which a deciding check names a file. */
-export function wantedOutput(job: Job, plan: Plan): string[] {
+export function wantedOutput({ workspace }: Using<"workspace">, job: Job, plan: Plan): string[] {
   const own = plan.milestones.flatMap(({ author, checks }) => (author === "owner" ? checks : []));
-  const named = [...own, ...finalChecks(job, plan).checks].flatMap(
-    ({ file }) => foldersAbove(file ?? "").find(isBuilt) ?? [],
-  );
-  return [...new Set([...trustedPatterns(job, plan), ...named.filter((folder) => !isDependencyFolder(folder))])];
+  const above = [...own, ...finalChecks(job, plan).checks].flatMap(({ file }) => (file ? foldersAbove(file) : []));
+  const built = above.filter((folder) => !isDependencyFolder(folder) && isBuilt(join(workspace.folder, folder)));
+  return [...new Set([...trustedPatterns(job, plan), ...built])];
 }
 
 /** The files in built folders that the owner lets the work change, and that it has changed. */

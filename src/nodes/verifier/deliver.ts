@@ -1,6 +1,6 @@
 import { catchUp, land, landResults } from "../../attempts/landing.js";
 import { landsIn } from "../../checkout/location.js";
-import { changedManifests, trustedChanges } from "../../checks/delivered.js";
+import { changedManifests, trustedChanges, wantedOutput } from "../../checks/delivered.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../shared/current.js";
@@ -32,7 +32,7 @@ export async function deliver(state: State, run: RunContext): Promise<Update | u
     return (await putInCheckout(state, run, caught)) ?? {};
   }
   if (!(await land(run, caught.files, caught.files.snapshot, true))) return {};
-  await landResults(run, await trustedChanges(run, wantedOutput(state.job, state.plan)));
+  await landResults(run, await trustedChanges(run, wantedOutput(run, state.job, state.plan)));
   return undefined;
 }
 

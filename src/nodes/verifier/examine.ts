@@ -39,7 +39,8 @@ export async function examine(
   if (owners?.borrowed.isTouched) await owners.borrowed.bringBackMissing(run.signal);
   if (owners ? concludes : isFinal) {
     const asBranch = start.delivery !== null;
-    const trust = (owners && !asBranch ? wantedOutput : trustedPatterns)(start.job, start.plan);
+    const trust =
+      owners && !asBranch ? wantedOutput(run, start.job, start.plan) : trustedPatterns(start.job, start.plan);
     const settled = await (owners
       ? keepOnlyWhatIsDelivered(run, owners, filesOf(start), { trust, asBranch })
       : settleDependencies(run, filesOf(start), trust));
