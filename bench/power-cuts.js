@@ -115,19 +115,19 @@ async function runJob(name) {
   totals.payments += paid.length;
   faults.repeatedPayments += paid.length - new Set(paid).size;
   if (result.exitCode !== 0) return fail(result);
-  const { thread, report } = JSON.parse((await longhaul(["report", name, "--json"])).stdout);
+  const { report } = JSON.parse((await longhaul(["report", name, "--json"])).stdout);
   const isOnRecord = (to) => paid.includes(to) && report.includes(`done: billing__pay {"amount":1,"to":"${to}"}`);
   faults.forgottenPayments += STEPS.filter((to) => !isOnRecord(to)).length;
   faults.uncountedCalls += Math.max(0, arrived.calls() - Number(/executor, scripted: (\d+) calls/.exec(report)[1]));
-  faults.damagedFiles += countDamaged(folder, join(home, "copies", thread));
+  faults.damagedFiles += countDamaged(folder);
   totals.repeatedModelCalls += arrived.calls() - (STEPS.length + 1);
 }
 
-function countDamaged(folder, copies) {
+function countDamaged(folder) {
   const expected = [
     [join(folder, "log"), `${STEPS.join("\n")}\n`],
     ...STEPS.map((step) => [join(folder, "invoices", step), `invoice ${step}\n`]),
-    [join(copies, "present/key"), KEY],
+    [join(folder, "key"), KEY],
   ];
   return expected.filter(([file, text]) => !existsSync(file) || readFileSync(file, "utf8") !== text).length;
 }

@@ -66,7 +66,7 @@ export class Workspace {
       await mkdir(folder, { recursive: true });
     }
     const site = await openSite(job, { home, env }, lease.thread);
-    const workspace = new Workspace(lease, site, log, record);
+    const workspace = new Workspace(lease, site, site.owners ? withoutSafetyCopies(log) : log, record);
     if (!inPlace(job) && !record.ready) {
       site.copies.forgetWatched();
       site.owners?.borrowed.forget();
@@ -284,4 +284,11 @@ export class Workspace {
     await saveFolder(this.lease, record);
     this.#record = record;
   }
+}
+
+/** A checkout's safety copies go with it, and the owner's own files are untouched, so there is nothing to recover. */
+function withoutSafetyCopies(log: Log): Log {
+  return async (event) => {
+    if (!["copy_kept", "moved_aside", "change_not_undone"].includes(event.type)) await log(event);
+  };
 }

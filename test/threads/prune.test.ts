@@ -9,7 +9,7 @@ test("prune keeps the snapshot that a restore's recovery command names", async (
     executor: [write("draft", "hours of work"), giveUp("undo"), obliging],
   });
   await w.run({ milestones: [making("m")] });
-  const [, command] = /`(git --git-dir .*)`/.exec(await w.report());
+  const [, command] = /Files put back.*?`(git --git-dir .*?)`/s.exec(await w.report());
   expect(await w.longhaul.prune(w.name, { keep: 1 })).toMatchObject([{ snapshots_thinned: true }]);
 
   const { stdout } = await execa("sh", ["-c", `${command} && tar -xOf rescued.tar draft`], { cwd: scratch() });
