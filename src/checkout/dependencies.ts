@@ -1,8 +1,8 @@
-import { existsSync, lstatSync, readdirSync } from "node:fs";
-import { mkdir, rm } from "node:fs/promises";
+import { appendFileSync, existsSync, lstatSync, readdirSync, readFileSync } from "node:fs";
+import { mkdir, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { copyExactly, copyFast, move, readJsonFile, writeJsonFile } from "../base/files.js";
-import { foldersAbove } from "../base/paths.js";
+import { foldersAbove, statusIn } from "../base/paths.js";
 import { syncChanges } from "../base/sync.js";
 import { isDependencyFolder, isToolCache } from "./built-folders.js";
 import { areSame } from "./copies/last-copies.js";
@@ -11,6 +11,8 @@ import type { Site } from "./site.js";
 const MAX_DEPENDENCY_BYTES = 2 * 1024 ** 3;
 
 const FOLDER = 0;
+/** A file's time is by a clock that may lag this much behind. */
+const CLOCK_LAG_MS = 20;
 
 interface Baseline {
   /** Each entry's time of last change, which no program can set. */
@@ -25,9 +27,13 @@ export interface DependencyChanges {
   undoable: boolean;
 }
 
-/** Watches the ignored folders of installed packages, in a folder that is no checkout. It is the thread's while a run lasts. */
+/**
+ * Watches the ignored folders of installed packages, in a folder that is no checkout. They are too large to look at
+ * around each call, so the times of the model's calls are noted, and a file that last changed during one is the model's.
+ */
 export class Dependencies {
   readonly #dir: string;
+  #inCall = false;
 
   constructor(private readonly site: Site) {
     this.#dir = join(site.copies.dir, "dependencies");
@@ -50,6 +56,7 @@ export class Dependencies {
       await mkdir(dirname(this.#copyOf(path)), { recursive: true });
       copied &&= await copyFast([join(this.site.folder, path)], this.#copyOf(path), signal);
     }
+    await writeFile(this.#file("calls"), "");
     await syncChanges(this.#dir, ["."]);
     writeJsonFile(this.#file("baseline.json"), { entries: [...entries], copied } satisfies Baseline);
     return copied || !withCopy;
@@ -61,15 +68,43 @@ export class Dependencies {
     await rm(this.#dir, { recursive: true, force: true });
   }
 
+  /** Notes when a call of the model's begins. One that leaves a process running lasts until that has ended. */
+  beginCall(): void {
+    if (this.#inCall || !this.isWatched) return;
+    appendFileSync(this.#file("calls"), `\n${Date.now() - CLOCK_LAG_MS}`, { flush: true });
+    this.#inCall = true;
+  }
+
+  endCall(): void {
+    if (this.#inCall) appendFileSync(this.#file("calls"), ` ${Date.now() + 1}`);
+    this.#inCall = false;
+  }
+
+  /** A call that was in flight has lasted until now. Of two ends that are noted, the first counts. */
+  async afterCrash(): Promise<void> {
+    if (this.isWatched) appendFileSync(this.#file("calls"), ` ${Date.now()}`);
+    await this.moveBack();
+  }
+
   async changes(): Promise<DependencyChanges> {
     const baseline = readJsonFile<Baseline>(this.#file("baseline.json"));
     if (!baseline) return { paths: [], undoable: true };
     const [before, now] = [new Map(baseline.entries), (await this.#scan()).entries];
+    const calls = readFileSync(this.#file("calls"), "utf8")
+      .split("\n")
+      .slice(1)
+      .map((line) => line.split(" ").map(Number));
+    const statusOf = statusIn(this.site.folder);
+    const isModels = (path: string) => {
+      // A file that is gone changed the nearest folder that is left.
+      const time = [".", ...foldersAbove(path), path].map(statusOf).findLast(Boolean)?.ctimeMs ?? 0;
+      return calls.some(([start = 0, end = Number.POSITIVE_INFINITY]) => start <= time && time <= end);
+    };
     const isNewFolder = (path: string) => now.has(path) && !before.has(path);
     const found = new Set<string>();
     for (const path of new Set([...before.keys(), ...now.keys()])) {
       const [then, time] = [before.get(path), now.get(path)];
-      if (then === time || (!then && !time)) continue;
+      if (then === time || (!then && !time) || !isModels(path)) continue;
       const isUnchanged =
         then && time && baseline.copied && (await areSame(this.#copyOf(path), join(this.site.folder, path)));
       if (!isUnchanged) found.add(foldersAbove(path).find(isNewFolder) ?? path);

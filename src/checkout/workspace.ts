@@ -72,7 +72,7 @@ export class Workspace {
       site.owners?.borrowed.forget();
       await workspace.dependencies.forget();
     } else if (record.inFlight) {
-      await workspace.dependencies.moveBack();
+      await workspace.dependencies.afterCrash();
     }
     return workspace;
   }
@@ -102,6 +102,7 @@ export class Workspace {
 
   async endProcesses(): Promise<void> {
     await this.#session?.endProcesses();
+    this.dependencies.endCall();
     this.#hasProcesses = false;
   }
 
@@ -196,6 +197,7 @@ export class Workspace {
   async commit(): Promise<string> {
     // Asked first: a process that ends during the snapshot may have written after its file was read.
     this.#hasProcesses = this.#session?.isBusy ?? false;
+    if (!this.#hasProcesses) this.dependencies.endCall();
     const snapshot = await this.take();
     await this.#syncSinceRecord(snapshot);
     await (this.#hasProcesses ? this.#save({ snapshot }) : this.settle(snapshot));

@@ -40,7 +40,7 @@ test("after a rewind into a milestone, the views show only the present branch, a
   await w.run({ milestones: [making("a"), making("b")] });
   const [{ checkpoint: end }] = await w.longhaul.history(w.name, { limit: 1 });
   await w.longhaul.rewind(w.name, "step:2");
-  const [report] = (await w.report()).split("## Files put back");
+  const [report] = (await w.report()).split("## What has landed");
   expect(report).toMatch(/added {3}a\n {4}added {3}kept\n\n/);
   expect(report).not.toMatch(/abandoned|Setbacks|Last failing/);
   expect([await results(w, "a"), await results(w, "b")]).toEqual([["passed: "], ["not run: "]]);

@@ -62,7 +62,7 @@ test("history, show and diff tell the past exactly, and a rewind can itself be u
 
   w.write({ mine: "a later edit" });
   const rewound = await w.cli(["rewind", w.name, "milestone:a", "--json"]);
-  expect(rewound).toMatchObject({ exitCode: 0, stderr: expect.stringContaining("To recover what this replaced") });
+  expect(rewound).toMatchObject({ exitCode: 0, stderr: expect.stringContaining(`Changed in ${w.folder}: a, b`) });
   expect(JSON.parse(rewound.stdout)).toMatchObject({
     status: "paused",
     milestones: [{ status: "done" }, { status: "pending" }],

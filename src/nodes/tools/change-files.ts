@@ -53,6 +53,7 @@ export async function runChange(run: RunContext, state: State, tool: Tool, args:
 
   await watchDependencies(run);
   await workspace.begin(key);
+  workspace.dependencies.beginCall();
   if (workspace.site.owners) workspace.site.owners.borrowed.isTouched = true;
   run.folder.catchUps = 0;
   const result = await runTool(run, { role: "executor", window: state.window }, tool, args).catch(async (error) => {
