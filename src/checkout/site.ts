@@ -91,7 +91,7 @@ export async function openSite(
   const theirs = new Snapshots(ownersGit, snapshots.coverage.over(ownersGit));
   const isPrivate = (path: string) =>
     own.includes(path) || (isPrivateKey(join(original, path)) && theirs.isWithheld(path));
-  const borrowed = new Borrowed(snapshots, theirs, isPrivate);
+  const borrowed = new Borrowed(snapshots, theirs, copies, isPrivate);
   snapshots.coverage.bar(borrowed.shared.flatMap((path) => [path, `${path}/`]));
   const owners = new OwnersFolder(theirs, borrowed, folder, replacedOf(data, thread));
   return { ...site, owners, shared: () => borrowed.shared };

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { defineCheck, Longhaul } from "../../src/index.js";
-import { call, finish, making, obliging, shell, write } from "../support/calls.js";
+import { call, finish, giveUp, making, obliging, plan, shell, write } from "../support/calls.js";
 import { milestones, ownersWorld } from "../support/owner.js";
 import { gate, writeFiles } from "../support/world.js";
 
@@ -83,6 +83,15 @@ test("the model is told when the owner's ignored file has replaced its own, and 
     "mine\nmodel\n",
     `Changed in ${w.folder}: rows.csv`,
   ]);
+});
+
+test("a rollback does not bring back an ignored file as it was before the owner saved it", async () => {
+  const executor = [shell("rm rows.csv"), call("ask_human", { question: "And now?" }), giveUp("No."), obliging];
+  const w = await ownersWorld({ executor, planner: [plan(milestones)] }, { ".gitignore": "*.csv", "rows.csv": "old" });
+  await w.run({ milestones });
+  w.write({ "rows.csv": "newer" });
+  await w.decide("answer", "Go on.");
+  expect([(await w.resume()).status, w.read("rows.csv")]).toEqual(["complete", "newer"]);
 });
 
 test("a save during the final checks has them run again, on what will be delivered", async () => {

@@ -90,6 +90,14 @@ export class SafetyCopies {
     return loss.number <= (this.#watched.get(path)?.personAfter ?? 0);
   }
 
+  /** Records that a person's version is about to replace this file, so that no earlier loss of it is undone. */
+  overtake(path: string): void {
+    const file = this.#watched.get(path);
+    if (!file || (file.personAfter ?? 0) === this.#ledger.losses) return;
+    file.personAfter = this.#ledger.losses;
+    this.#save();
+  }
+
   rememberIgnored(paths: string[]): void {
     this.#ledger.ignored = [...new Set([...this.ignored, ...paths])];
     if (paths.length > 0) this.#save();
