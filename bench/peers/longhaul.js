@@ -7,6 +7,6 @@ const job = {
   workspace: { path: task.folder, protect: task.protect },
   milestones: [{ id: "read", checks: [{ file: "f0" }] }],
   context: { max_tokens: task.contextTokens },
-  budget: { steps: "1M", milestone_steps: "1M", tokens: "1000B" },
+  budget: { steps: 1e6, milestone_steps: 1e6, tokens: "1000B" },
 };
 await work(() => longhaul.run(job, { name: task.thread }));
