@@ -4,7 +4,7 @@ import { listSome } from "../base/text.js";
 import type { OwnersFolder } from "../checkout/aside/owners-folder.js";
 import { subjectsOf } from "../checkout/restore.js";
 import { mergeTrees } from "../checkout/snapshots/merge.js";
-import { pathsOf } from "../checkout/snapshots/trees.js";
+import { pathsOf, withoutNotes } from "../checkout/snapshots/trees.js";
 import { assertFolderFree } from "../db/folders.js";
 import { beginLanding, dropLanding, endLanding, type Landing, readLandings } from "../db/landings.js";
 import type { Using } from "../run/context.js";
@@ -73,7 +73,7 @@ export async function land(run: Run, { synced }: Caught["files"], after: string,
   if (subjectsOf(changes).length === 0) return true;
   await assertFolderFree(run.query, lease.thread, owners.path);
   const landing = { number: synced.landings + 1, before: synced.tree, after, whole };
-  owners.assertWayIsClear(await workspace.trees.diff(synced.tree, after));
+  owners.assertWayIsClear(withoutNotes(changes));
   while (!(await beginLanding(lease, owners.path, landing))) await sleep(WAIT_FOR_OTHERS_MS);
   if ((await workspace.takeOwners(synced.tree)) !== synced.tree) {
     await dropLanding(lease, landing.number);

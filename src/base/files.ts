@@ -57,3 +57,6 @@ export async function removeTree(path: string): Promise<void> {
   const remove = () => rm(path, { recursive: true, force: true });
   await remove().catch(() => execa("chmod", ["-R", "u+rwX", path], { reject: false }).then(remove));
 }
+
+/** A file's time is by a clock that may lag this much behind. */
+export const CLOCK_LAG_MS = 20;

@@ -35,6 +35,10 @@ export function statusIn(folder: string): (path: string) => Stats | undefined {
   return statusOf;
 }
 
+/** A file's status or, if it is gone, that of the nearest folder that is left, which changed when it went. */
+export const nearestStatus = (statusOf: ReturnType<typeof statusIn>, path: string): Stats | undefined =>
+  [".", ...foldersAbove(path), path].map(statusOf).findLast(Boolean);
+
 /** Where a path really leads, whether or not its end exists yet. A dangling link leads to where it points. */
 async function realTarget(path: string): Promise<string> {
   try {

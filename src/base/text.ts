@@ -104,3 +104,5 @@ export function formatBytes(bytes: number): string {
 
 /** A line of output that a reader must not miss. */
 export const SOUNDS_BAD = /\b(\w*error|\w*exception|ERR!?|fail(ed|ure|s)?|fatal|panic(ked)?|traceback|not ok)\b|[✖✗]/i;
+
+export const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");

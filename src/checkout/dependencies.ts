@@ -1,8 +1,8 @@
 import { appendFileSync, existsSync, lstatSync, readdirSync, readFileSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { copyExactly, copyFast, move, readJsonFile, writeJsonFile } from "../base/files.js";
-import { foldersAbove, statusIn } from "../base/paths.js";
+import { CLOCK_LAG_MS, copyExactly, copyFast, move, readJsonFile, writeJsonFile } from "../base/files.js";
+import { foldersAbove, nearestStatus, statusIn } from "../base/paths.js";
 import { syncChanges } from "../base/sync.js";
 import { isDependencyFolder, isToolCache } from "./built-folders.js";
 import { areSame } from "./copies/last-copies.js";
@@ -11,8 +11,6 @@ import type { Site } from "./site.js";
 const MAX_DEPENDENCY_BYTES = 2 * 1024 ** 3;
 
 const FOLDER = 0;
-/** A file's time is by a clock that may lag this much behind. */
-const CLOCK_LAG_MS = 20;
 
 interface Baseline {
   /** Each entry's time of last change, which no program can set. */
@@ -96,8 +94,7 @@ export class Dependencies {
       .map((line) => line.split(" ").map(Number));
     const statusOf = statusIn(this.site.folder);
     const isModels = (path: string) => {
-      // A file that is gone changed the nearest folder that is left.
-      const time = [".", ...foldersAbove(path), path].map(statusOf).findLast(Boolean)?.ctimeMs ?? 0;
+      const time = nearestStatus(statusOf, path)?.ctimeMs ?? 0;
       return calls.some(([start = 0, end = Number.POSITIVE_INFINITY]) => start <= time && time <= end);
     };
     const isNewFolder = (path: string) => now.has(path) && !before.has(path);

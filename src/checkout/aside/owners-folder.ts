@@ -2,7 +2,7 @@ import { chmod, lchown, mkdir, rm, rmdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Stop } from "../../base/errors.js";
 import { copyExactly, copyFast, move, removeTree } from "../../base/files.js";
-import { foldersAbove, statusIn } from "../../base/paths.js";
+import { foldersAbove, nearestStatus, statusIn } from "../../base/paths.js";
 import { syncChanges } from "../../base/sync.js";
 import { listSome } from "../../base/text.js";
 import { isDependencyFolder } from "../built-folders.js";
@@ -168,7 +168,7 @@ export class OwnersFolder {
   /** Makes the folders above a staged file. Under root, the file goes to whoever owns the place that it lands in. */
   async #makeWay(path: string, noteOf: (folder: string) => string | undefined): Promise<void> {
     const statusOf = statusIn(this.path);
-    const { uid = 0, gid = 0 } = [".", ...foldersAbove(path), path].map(statusOf).findLast(Boolean) ?? {};
+    const { uid = 0, gid = 0 } = nearestStatus(statusOf, path) ?? {};
     const handOver = (made: string) => process.getuid?.() === 0 && lchown(made, uid, gid);
     for (const folder of foldersAbove(path).filter((above) => !statusOf(above))) {
       await mkdir(join(this.path, folder), { mode: modeIn(noteOf(folder)) });

@@ -1,6 +1,7 @@
 import { existsSync, lstatSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Globs } from "../../base/globs.js";
+import { escapeRegExp } from "../../base/text.js";
 
 /** The files of a virtual environment that hold its own path, or that of a project which was installed as editable. */
 const WITH_PATHS = new Globs([
@@ -16,7 +17,7 @@ const MAX_BYTES = 1_000_000;
  */
 export async function relocate(environment: string, original: string, checkout: string): Promise<void> {
   if (!lstatSync(environment).isDirectory() || !existsSync(join(environment, "pyvenv.cfg"))) return;
-  const intoOriginal = new RegExp(`${original.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}(?![\\w.-])`, "g");
+  const intoOriginal = new RegExp(`${escapeRegExp(original)}(?![\\w.-])`, "g");
   for (const file of (await WITH_PATHS.list(environment)).map((path) => join(environment, path))) {
     const stats = lstatSync(file);
     const text = stats.isFile() && stats.size <= MAX_BYTES ? readFileSync(file, "utf8") : "";

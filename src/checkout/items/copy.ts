@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, realpath, rename, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { copyExactly, copyFast, readJsonFile, removeTree, writeJsonFile } from "../../base/files.js";
+import { CLOCK_LAG_MS, copyExactly, copyFast, readJsonFile, removeTree, writeJsonFile } from "../../base/files.js";
 import { confine, isWithin, statusIn } from "../../base/paths.js";
 import { syncChanges } from "../../base/sync.js";
 import type { Layers } from "../../sandbox/sandbox.js";
@@ -16,8 +16,6 @@ import { Snapshots } from "../snapshots/snapshots.js";
 import { type Loan, lentIn, readLoan } from "./loan.js";
 
 export const SPARE = "spare";
-/** A file's time is by a clock that may lag this much behind. */
-const CLOCK_LAG_MS = 20;
 
 /** A copy is named for the lease that uses it, so that a run which has lost its lease shares none with the next. */
 export const copyName = (thread: string, lease: number): string => `${encodeURIComponent(thread)}.${lease}`;

@@ -1,3 +1,4 @@
+import { escapeRegExp } from "../../base/text.js";
 import type { Secret } from "./values.js";
 
 /** A short value or a plain word could be ordinary text, so it is blanked only where it follows its lead. */
@@ -26,6 +27,6 @@ export function replacementsFor({ name, value, lead }: Secret): [string, string]
 export function blanker(replacements: ReadonlyMap<string, string>): (text: string) => string {
   if (replacements.size === 0) return (text) => text;
   const longestFirst = [...replacements.keys()].sort((a, b) => b.length - a.length);
-  const pattern = new RegExp(longestFirst.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"), "g");
+  const pattern = new RegExp(longestFirst.map(escapeRegExp).join("|"), "g");
   return (text) => text.replace(pattern, (found) => replacements.get(found) ?? found);
 }

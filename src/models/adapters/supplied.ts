@@ -1,6 +1,7 @@
 import type { AIMessage } from "@langchain/core/messages";
 import { messageOf } from "../../base/errors.js";
 import { wellFormedJson } from "../../base/text.js";
+import { isKeys } from "../../base/types.js";
 import type { Failure, Prompt } from "../chat.js";
 import { classify, readError } from "../failures.js";
 import type { Model } from "../resolve.js";
@@ -33,7 +34,7 @@ export async function askSupplied(
 function failureOf(thrown: unknown): Failure {
   const { status, headers, code, error } = Object(thrown);
   const message = messageOf(thrown);
-  const body = { message, code, error: error?.constructor === Object ? error : undefined };
+  const body = { message, code, error: isKeys(error) ? error : undefined };
   if (typeof status === "number") return classify(status, body, headers instanceof Headers ? headers : undefined);
   // Without a status, the call may have failed at any point, and so may have been billed.
   return {
