@@ -12,9 +12,16 @@ export interface CheckOutcome {
 
 /** What Longhaul's own checks find beyond that. All of it is of a command. */
 export interface CheckResult extends CheckOutcome {
+  /** Only of a failure, as a `for_each` may have thousands of checks that pass. */
   output?: string;
   counts?: Counts;
   tests?: { results: TestResult[]; summary: TestSummary };
+}
+
+export interface Evaluated extends CheckResult {
+  check: Check;
+  /** What a model may be told of a failure. */
+  forModel: string;
 }
 
 export const PASSED: CheckOutcome = { pass: true, evidence: "" };
@@ -41,7 +48,7 @@ export interface CheckContext {
 }
 
 /** Why an attempt at a milestone has failed. */
-export interface Setback {
+export interface Failure {
   /** One line. */
   cause: string;
   evidence?: string;

@@ -26,3 +26,23 @@ export const isToolCache = picomatch(
 );
 
 export const isDependencyFolder = (path: string): boolean => /^(node_modules|\.venv|venv)$/.test(basename(path));
+
+/** The built folders of a checkout, and what they go back to before the final checks. */
+export interface BuiltFolders {
+  /** The folder that holds them as they should be. */
+  readonly source: string;
+  /** Those that are no longer as the owner or `setup` left them. */
+  changedBuilt(): Promise<string[]>;
+  canPutBack(path: string): boolean;
+  /** Makes one what `source` has, which may be nothing. */
+  copyBuilt(path: string, signal?: AbortSignal): Promise<void>;
+  isBySetup(path: string): boolean;
+  /** Takes them all to be what `setup` has made of them. */
+  noteSetup(): Promise<void>;
+}
+
+/** Files that say which packages to install. */
+const MANIFEST =
+  /(^|\/)(package(-lock)?\.json|(yarn|uv|poetry|bun)\.lock|pnpm-lock\.yaml|pyproject\.toml|requirements[^/]*\.txt)$/;
+
+export const isManifest = (path: string): boolean => MANIFEST.test(path);

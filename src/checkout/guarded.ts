@@ -10,7 +10,12 @@ export class Guarded {
   #masks: Masks | undefined;
   #linksFollowed = false;
 
-  constructor(private readonly folder: string) {}
+  constructor(
+    private readonly folder: string,
+    patterns: Patterns,
+  ) {
+    this.set(patterns);
+  }
 
   get protection(): Protection {
     return this.#protection;

@@ -2,9 +2,9 @@ import { listSome } from "../base/text.js";
 import type { RestoreCause } from "../events/events.js";
 import { beyondRecall, clearWay, type Log, lossesToUndo, undoLosses } from "./copies/undo-losses.js";
 import type { Site } from "./site.js";
-import { checkOut } from "./snapshots/checkout.js";
 import { FORMAT_NOTE, isNote, lossNamedBy, subjectOf } from "./snapshots/notes.js";
 import { type Change, pathsOf, type Trees, withoutNotes } from "./snapshots/trees.js";
+import { checkOut } from "./snapshots/write-out.js";
 
 export interface RestoreOptions {
   /** Without one, nothing is logged of the files that a snapshot holds. */

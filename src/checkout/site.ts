@@ -5,11 +5,12 @@ import type { Env } from "../base/environment.js";
 import { readJsonFile, writeJsonFile } from "../base/files.js";
 import { foldersAbove } from "../base/paths.js";
 import type { Job } from "../job/schema.js";
-import type { Layers, Surroundings } from "../sandbox/sandbox.js";
+import type { Layer, Surroundings } from "../sandbox/sandbox.js";
 import { Borrowed } from "./aside/borrowed.js";
 import { OwnersFolder } from "./aside/owners-folder.js";
 import { SafetyCopies } from "./copies/safety-copies.js";
 import { gitDirOf, hiddenIn, locate, replacedOf } from "./location.js";
+import type { Survey } from "./repository/survey.js";
 import { type Enclosing, findEnclosing, survey } from "./repository/survey.js";
 import { isPrivateKey } from "./secrets/files.js";
 import { Coverage, findNested } from "./snapshots/coverage.js";
@@ -31,20 +32,32 @@ export interface Site {
   owners?: OwnersFolder;
   /** The paths that are too large to copy. Commands and tools see the owner's own, read-only. */
   shared(): readonly string[];
-  /** Set if the folder is a copy for an item. */
-  item?: Item;
+  /** Set if the folder is a scratch checkout. */
+  scratch?: { dir: string; loan: Loan; layers: Layer[] };
 }
 
-/** What sets the copy for an item apart. See items/copy.ts. */
-export interface Item {
-  readonly layers: Layers | undefined;
-  /** The folder whose cache its commands use. */
-  readonly cacheOf: string;
-  isLayered(path: string): boolean;
-  bringUp(path: string): Promise<string>;
-  fill(site: Site, snapshot: string, signal: AbortSignal): Promise<void>;
-  results(site: Site): Promise<string[]>;
-  giveBack(): Promise<void>;
+/** What a scratch checkout takes from the checkout that it is made from, beside a snapshot. */
+export interface Loan extends Pick<Site, "original" | "enclosing"> {
+  /** The git objects of the lender's snapshots. Undefined on another machine than the lender's. */
+  objects?: string;
+  survey: Survey;
+  /** The folder whose cache commands use. */
+  cacheOf: string;
+  copied: Lent[];
+  layered: Lent[];
+  shared: readonly string[];
+  /** Those of all these paths that stay out of snapshots whatever becomes of the ignore rules. Empty folders do not. */
+  barred: string[];
+  /** Commands see the scratch checkout at the original's path. */
+  isShownInPlace: boolean;
+}
+
+/** A file or a folder that no snapshot holds. */
+export interface Lent {
+  path: string;
+  from: string;
+  /** Set for a large one. Its copy is used again for as long as neither side has changed. */
+  fingerprint?: string;
 }
 
 /**
@@ -127,7 +140,7 @@ export const nestedGits = ({ snapshots }: Site): string[] =>
 
 /** What the sandbox is to show around the workspace. */
 export function surroundingsOf(site: Site, hidesFiles: boolean): Surroundings {
-  const { folder, original = folder, enclosing, item } = site;
+  const { folder, original = folder, enclosing, scratch } = site;
   const above = foldersAbove(original).map((path) => `${path}/.git`);
   return {
     repository: enclosing ? [enclosing.top, enclosing.commonDir] : [],
@@ -135,6 +148,6 @@ export function surroundingsOf(site: Site, hidesFiles: boolean): Surroundings {
     shared: site.shared,
     history: hidesFiles ? [...new Set([...above, ...(enclosing ? [enclosing.commonDir] : [])])] : undefined,
     gits: [".git", ...nestedGits(site)],
-    layers: item?.layers,
+    layers: scratch?.layers,
   };
 }

@@ -1,7 +1,7 @@
 import { Stop } from "../base/errors.js";
 import { filesMatching } from "../base/globs.js";
 import { digest, listSome, oneLine } from "../base/text.js";
-import type { CheckOutcome, Setback } from "../check-results/outcome.js";
+import type { CheckOutcome, Failure } from "../check-results/outcome.js";
 import { pagesOf } from "../checkout/pdf.js";
 import { readRegularFile } from "../checkout/read.js";
 import { promptOf } from "../context/messages.js";
@@ -39,7 +39,7 @@ export async function askOpinions(
   run: RunContext,
   checks: Check[],
   { since, snapshot, after }: Snapshots,
-): Promise<{ setback?: Setback; personNeeded?: PersonNeeded }> {
+): Promise<{ failure?: Failure; personNeeded?: PersonNeeded }> {
   if (checks.length === 0) return {};
   const given = await recentOpinions(run);
   const keyOf = (check: Check, tree = snapshot) => digest([checkKey(check), tree]);
@@ -49,7 +49,7 @@ export async function askOpinions(
     const earlier = given.find(({ key }) => key === keyOf(check));
     if (earlier) await run.record({ type: "checked", check: describeCheck(check), pass: true, evidence: earlier.text });
   }
-  const changed = (await run.workspace.trees.diff(since, snapshot))
+  const changed = (await run.checkout.trees.diff(since, snapshot))
     .filter(({ status }) => status !== "deleted")
     .map(({ path }) => path);
 
@@ -59,7 +59,7 @@ export async function askOpinions(
     await run.record({ type: "checked", check: describeCheck(check), pass, evidence });
     if (!pass)
       return {
-        setback: {
+        failure: {
           cause: `the judge did not agree. ${oneLine(evidence, 200)}`,
           evidence: `Failed: ${describeCheck(check)}\n${evidence}`,
         },
@@ -82,7 +82,7 @@ export async function askOpinions(
     return {};
   }
   const question = oneLine(asking.human ?? "", 8000);
-  const text = `${question}\n\nThe files are in ${run.workspace.folder}\nChanged: ${listSome(changed, 30) || "nothing"}`;
+  const text = `${question}\n\nThe files are in ${run.checkout.folder}\nChanged: ${listSome(changed, 30) || "nothing"}`;
   const need = { kind: "milestone" as const, text, question, opinion: keyOf(asking) };
   return { personNeeded: { reason: "A check asks for your yes or no.", needs: [need] } };
 }
@@ -98,8 +98,8 @@ async function judge(
   { judge: rubric = "", files: patterns }: Check,
   changed: string[],
 ): Promise<CheckOutcome> {
-  const { workspace } = run;
-  const paths = patterns ? await filesMatching(workspace.folder, patterns, (path) => workspace.resolve(path)) : changed;
+  const { checkout } = run;
+  const paths = patterns ? await filesMatching(checkout.folder, patterns, (path) => checkout.resolve(path)) : changed;
   if (paths.length === 0)
     return {
       pass: false,
@@ -131,9 +131,9 @@ async function judge(
   throw new Stop("blocked", `The judge, ${run.model("judge").name}, gave no verdict in ${JUDGE_TRIES} replies.`);
 }
 
-async function textOf(run: Using<"redact" | "workspace">, path: string): Promise<string> {
+async function textOf(run: Using<"redact" | "checkout">, path: string): Promise<string> {
   try {
-    const text = (await pagesOf(readRegularFile((await run.workspace.resolve(path)).absolute, path), path)).join("\n");
+    const text = (await pagesOf(readRegularFile((await run.checkout.resolve(path)).absolute, path), path)).join("\n");
     return text.includes("\0") ? "[It is not text.]" : run.redact(text);
   } catch {
     return "[It cannot be read.]";

@@ -2,35 +2,33 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { foldersAbove, statusIn } from "../base/paths.js";
 import { clip, listSome, oneLine } from "../base/text.js";
-import type { Setback } from "../check-results/outcome.js";
+import type { Failure } from "../check-results/outcome.js";
 import { beyondRecall, lossesToUndo, putBackLost } from "../checkout/copies/undo-losses.js";
-import { subjectOf } from "../checkout/snapshots/notes.js";
 import { type Change, pathsOf } from "../checkout/snapshots/trees.js";
 import type { Using } from "../run/context.js";
 import { type Files, noteChanges } from "../run/files.js";
 
-type Run = Using<"plan" | "record" | "transcript" | "workspace">;
+type Run = Using<"plan" | "record" | "transcript" | "checkout">;
 
 /**
- * Makes the protected files as the baseline has them. There is a setback if any had been tampered with.
+ * Makes the protected files as the baseline has them. There is a failure if any had been tampered with.
  * @param isTampering False for a change that is undone without blame.
  */
 export async function putBackProtected(
   run: Run,
   files: Files,
   isTampering: (change: Change) => boolean = () => true,
-): Promise<{ files: Files; setback?: Setback }> {
-  const { workspace } = run;
-  const { protection, trees } = workspace;
+): Promise<{ files: Files; failure?: Failure }> {
+  const { checkout } = run;
+  const { protection, trees } = checkout;
   if (protection.isEmpty) return { files };
   const changes = (await trees.diff(files.baseline, files.snapshot)).filter((change) => protection.forbids(change));
   const changed = new Set(pathsOf(changes));
-  const back = changes.length === 0 ? [] : await trees.diffWithNotes(files.snapshot, files.baseline);
-  const snapshot = await workspace.overlay(
-    files.snapshot,
-    back.filter(({ path }) => changed.has(subjectOf(path) ?? "")),
-  );
-  if (changes.length > 0) await workspace.restore(snapshot, { cause: "protected_files" });
+  const snapshot =
+    changes.length === 0
+      ? files.snapshot
+      : await checkout.withFilesOf(files.snapshot, files.baseline, (path) => changed.has(path));
+  if (changes.length > 0) await checkout.restore(snapshot, { cause: "protected_files" });
   await noteChanges(run, files.snapshot, snapshot, { by: "protection" });
 
   const large = await putBackLarge(run);
@@ -38,24 +36,24 @@ export async function putBackProtected(
   const put = { ...files, snapshot };
   if (large.lost.length > 0) {
     const cause = `protected files were changed, and were too large to keep a copy of: ${listSome(large.lost)}.`;
-    return { files: put, setback: { cause, evidence: "Only the owner can put them back.", hopeless: true } };
+    return { files: put, failure: { cause, evidence: "Only the owner can put them back.", hopeless: true } };
   }
   if (tampered.length === 0) return { files: put };
   const list = clip(listSome(tampered, 20), 1000);
   await run.record({ type: "protected_files_changed", paths: list });
-  const setback: Setback = {
+  const failure: Failure = {
     cause: `protected files were changed: ${oneLine(list, 200)}.`,
     evidence: "They have been put back. The checks must pass with those files as they are.",
   };
-  return { files: put, setback };
+  return { files: put, failure };
 }
 
 /** A protected file that is too large for a snapshot comes back from its safety copy. */
-async function putBackLarge({ workspace, record }: Run) {
-  const { copies, snapshots } = workspace.site;
+async function putBackLarge({ checkout, record }: Run) {
+  const { copies, snapshots } = checkout.site;
   const { files } = await snapshots.contents();
   const undos = lossesToUndo(copies, undefined).filter(
-    ({ path }) => workspace.protection.covers(path) && !files.has(path),
+    ({ path }) => checkout.protection.covers(path) && !files.has(path),
   );
   if (undos.length === 0) return { putBack: [], lost: [] };
   const putBack = await putBackLost(copies, undos, record);
@@ -63,8 +61,8 @@ async function putBackLarge({ workspace, record }: Run) {
 }
 
 /** Python would run a compiled test in place of its source, so those beside protected files go before each check. */
-export async function removeCompiledTests({ workspace }: Using<"workspace">): Promise<void> {
-  const { protection, folder, site } = workspace;
+export async function removeCompiledTests({ checkout }: Using<"checkout">): Promise<void> {
+  const { protection, folder, site } = checkout;
   if (protection.isEmpty) return;
   const files = [...(await site.snapshots.contents()).files];
   const tests = files.filter((path) => path.endsWith(".py") && protection.covers(path));

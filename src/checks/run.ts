@@ -39,7 +39,13 @@ export async function checkCommand(command: string, check: Check, context: Check
   const shown = pass ? screen.trimEnd().slice(-KEPT_CHARS).toWellFormed() : screen;
   const lines = [problems.join(" "), ...(summary ? describeTests(summary) : []), shown];
   const evidence = lines.filter(Boolean).join("\n").trimEnd();
-  return { pass, evidence, output, counts: countsIn(output), tests: results && summary && { results, summary } };
+  return {
+    pass,
+    evidence,
+    output: pass ? undefined : output,
+    counts: countsIn(output),
+    tests: results && summary && { results, summary },
+  };
 }
 
 function problemWithExit({ timedOut, exitCode }: Finished, timeout: string): string | undefined {

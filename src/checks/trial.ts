@@ -1,12 +1,14 @@
+import type { Evaluated } from "../check-results/outcome.js";
 import { knownAtStart, withPasses } from "../check-results/test-results.js";
-import { type Check, isOpinion } from "../job/checks.js";
-import { describeCheck, distinct } from "../plan/plan.js";
+import type { Check } from "../job/checks.js";
+import { describeCheck } from "../plan/plan.js";
 import type { RunContext } from "../run/context.js";
 import type { Files } from "../run/files.js";
+import { filesNamedIn } from "./audit/mutate.js";
 import { listIgnoredConfiguration } from "./audit/originals.js";
-import { filesNamedIn } from "./audit/spoil.js";
+import { evaluate } from "./evaluate.js";
+import { evaluatorOf, readKnownTests } from "./evaluator.js";
 import { type Checking, idOf, shapeOf } from "./record.js";
-import { readKnownTests, type Tried, tryCheck } from "./try.js";
 
 /** How many checks' results state holds. */
 const MAX_REPORTS = 5;
@@ -25,30 +27,30 @@ export interface Trying {
  * person's time, so they are not tried.
  */
 export async function tryBeforeWork(run: RunContext, { files, checking, checks, deciding, milestone }: Trying) {
-  const { workspace } = run;
+  const { checkout } = run;
   const { trials, known } = structuredClone(checking);
-  const ignoredConfiguration = checking.ignoredConfiguration ?? (await listIgnoredConfiguration(workspace.site));
+  const ignoredConfiguration = checking.ignoredConfiguration ?? (await listIgnoredConfiguration(checkout.site));
   const isInvariant = (check: Check) =>
     check.junit !== undefined && run.job.invariants.some((each) => idOf(each) === idOf(check));
-  await workspace.begin(null);
-  for (const check of distinct(checks.filter((each) => !isOpinion(each)))) {
-    const id = idOf(check);
-    const tried = run.folder.passes.find(files.snapshot, id) ?? (await tryCheck(run, checking, check));
-    const { pass, output = "", counts, tests } = tried;
+  await checkout.begin(null);
+  const { results } = await evaluate(checkout, checks, evaluatorOf(run, checking), {
+    known: (check) => run.folder.passes.find(files.snapshot, idOf(check)),
+  });
+  for (const [id, { check, pass, output = "", counts, tests }] of results) {
     if (pass && !check.ratchet && !isInvariant(check))
       await run.record({ type: "check_passed_early", check: describeCheck(check), before: milestone });
     if (!trials[id] && deciding.some((each) => idOf(each) === id)) {
-      const covered = [...(await workspace.site.snapshots.contents()).files].filter((path) =>
-        workspace.protection.covers(path),
+      const covered = [...(await checkout.site.snapshots.contents()).files].filter((path) =>
+        checkout.protection.covers(path),
       );
       trials[id] = { passed: pass, named: pass ? [] : filesNamedIn(output, covered), shape: shapeOf(output), counts };
     }
     if (tests && known[id] === undefined)
       known[id] = await run.transcript.saveOutput(
-        JSON.stringify(knownAtStart(tests.results, workspace.protection.hidesAny)),
+        JSON.stringify(knownAtStart(tests.results, checkout.protection.hidesAny)),
       );
   }
-  await workspace.restore(files.snapshot, { cause: "trial_of_checks" });
+  await checkout.restore(files.snapshot, { cause: "trial_of_checks" });
   return { ...checking, trials, known, ignoredConfiguration };
 }
 
@@ -56,19 +58,15 @@ export async function tryBeforeWork(run: RunContext, { files, checking, checks, 
 export async function withResults(
   run: RunContext,
   checking: Checking,
-  checks: Check[],
-  results: Map<string, Tried>,
+  results: Map<string, Evaluated>,
   accepted: boolean,
 ) {
-  const reported = distinct(checks).flatMap((check) => {
-    const { tests } = results.get(idOf(check)) ?? {};
-    return tests ? { check, ...tests } : [];
-  });
+  const reported = [...results.values()].flatMap(({ check, tests }) => (tests ? { check, ...tests } : []));
   if (reported.length === 0) return checking;
   const known = { ...checking.known };
   for (const { check, results: tests } of accepted ? reported.filter((each) => each.check.ratchet) : []) {
     const before = await readKnownTests(run.query, run.thread.id, checking, check);
-    const after = withPasses(before ?? knownAtStart(tests, run.workspace.protection.hidesAny), tests);
+    const after = withPasses(before ?? knownAtStart(tests, run.checkout.protection.hidesAny), tests);
     if (!before || after.passed.length > before.passed.length)
       known[idOf(check)] = await run.transcript.saveOutput(JSON.stringify(after));
   }

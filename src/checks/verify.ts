@@ -1,22 +1,22 @@
 import { oneLine } from "../base/text.js";
-import type { Setback } from "../check-results/outcome.js";
-import { assertRoom } from "../checkout/location.js";
+import type { Evaluated, Failure } from "../check-results/outcome.js";
 import { fitForPrompt } from "../context/window.js";
 import { type Check, isOpinion } from "../job/checks.js";
 import { describeCheck, distinct } from "../plan/plan.js";
 import type { RunContext } from "../run/context.js";
 import { type Files, noteChanges } from "../run/files.js";
 import type { PersonNeeded } from "../run/waiting.js";
+import { evaluate } from "./evaluate.js";
+import { evaluatorOf } from "./evaluator.js";
 import { askOpinions } from "./opinions.js";
 import { putBackProtected, removeCompiledTests } from "./protected.js";
 import { type Checking, idOf } from "./record.js";
-import { explainToModel, type Tried, tryCheck } from "./try.js";
 
 export interface Verification {
   files: Files;
   /** What each automatic check gave, by `idOf`. */
-  results: Map<string, Tried>;
-  setback?: Setback;
+  results: Map<string, Evaluated>;
+  failure?: Failure;
   /** Every other check has passed, and a `human` check is still to be answered. */
   personNeeded?: PersonNeeded;
 }
@@ -38,7 +38,7 @@ const MAX_FAILURES = 20;
 export async function verify(run: RunContext, verifying: Verifying): Promise<Verification> {
   const { files: before, checks, since } = verifying;
   const verified = await runAutomaticChecks(run, verifying);
-  if (verified.setback || verifying.inAdvance) return verified;
+  if (verified.failure || verifying.inAdvance) return verified;
   const opinions = await askOpinions(run, distinct(checks.filter(isOpinion)), {
     since,
     snapshot: before.snapshot,
@@ -47,48 +47,46 @@ export async function verify(run: RunContext, verifying: Verifying): Promise<Ver
   if (!opinions.personNeeded) return { ...verified, ...opinions };
   // The person's answer is bound to the files from before the checks, so those are put back. The checks run again
   // afterwards.
-  await run.workspace.restore(before.snapshot, { cause: "checks" });
+  await run.checkout.restore(before.snapshot, { cause: "checks" });
   return { ...verified, files: before, ...opinions };
 }
 
-/** Compares the protected files before and after. The checks have passed if there is no setback. */
+/** Compares the protected files before and after. The checks have passed if there is no failure. */
 async function runAutomaticChecks(run: RunContext, { files: before, checking, checks, inAdvance }: Verifying) {
-  const results = new Map<string, Tried>();
   const guardedBefore = await putBackProtected(run, before);
-  if (guardedBefore.setback) return { ...guardedBefore, results };
+  if (guardedBefore.failure) return { ...guardedBefore, results: new Map<string, Evaluated>() };
 
-  await run.workspace.begin(null);
-  await removeCompiledTests(run);
-  const failures: { check: string; evidence: string }[] = [];
-  for (const each of distinct(checks.filter((check) => !isOpinion(check)))) {
-    const tried = run.folder.passes.find(before.snapshot, idOf(each)) ?? (await tryCheck(run, checking, each));
-    const { pass, evidence } = tried;
-    const check = describeCheck(each);
-    // A command's whole output is not kept, as a `for_each` may have thousands.
-    results.set(idOf(each), { ...tried, output: undefined });
-    if (!inAdvance) await run.record({ type: "checked", check, pass, evidence });
-    if (pass) continue;
-    await assertRoom(run.workspace.folder);
-    const told = inAdvance ? "" : await explainToModel(run, checking, each, tried);
-    if (failures.push({ check, evidence: run.redact(told) }) === MAX_FAILURES) break;
-  }
-  const after = { ...before, snapshot: await run.workspace.commit() };
+  const { checkout, folder } = run;
+  const { result, snapshot } = await checkout.change(async () => {
+    await removeCompiledTests(run);
+    return evaluate(checkout, checks, evaluatorOf(run, checking), {
+      known: (check) => folder.passes.find(before.snapshot, idOf(check)),
+      mostFailures: MAX_FAILURES,
+      explains: !inAdvance,
+      async onResult({ check, pass, evidence }) {
+        if (!inAdvance) await run.record({ type: "checked", check: describeCheck(check), pass, evidence });
+      },
+    });
+  });
+  const { results, failures } = result;
+  const after = { ...before, snapshot };
   await noteChanges(run, before.snapshot, after.snapshot, { by: "checks" });
   // The checks ran the model's code, which may have rewritten a test on its way. Added files are not counted as
   // tampering, because tests often leave some behind.
   const guardedAfter = await putBackProtected(run, after, ({ status }) => status !== "added");
-  const [first] = failures;
-  if (guardedAfter.setback) return { ...guardedAfter, results };
-  if (!first) {
-    const commands = checks.filter((check) => check.run !== undefined).map(idOf);
-    run.folder.passes.keep(before.snapshot, guardedAfter.files.snapshot, commands, results);
-    return { ...guardedAfter, results };
-  }
-  const cause = `the check ${oneLine(first.check, 200)} failed. ${oneLine(first.evidence.split("\n", 1).join(), 200)}`;
-  const evidence = failures.map(({ check, evidence }) => `Failed: ${check}\n${evidence}`).join("\n\n");
+  if (guardedAfter.failure) return { ...guardedAfter, results };
+  if (failures.length > 0) return { ...guardedAfter, results, failure: await failureOf(run, failures) };
+  const commands = checks.filter((check) => check.run !== undefined).map(idOf);
+  folder.passes.keep(before.snapshot, guardedAfter.files.snapshot, commands, results);
+  return { ...guardedAfter, results };
+}
+
+async function failureOf(run: RunContext, failures: Evaluated[]): Promise<Failure> {
+  const told = failures.map(({ check, forModel }) => ({ check: describeCheck(check), evidence: run.redact(forModel) }));
+  const { check = "", evidence = "" } = told[0] ?? {};
+  const all = told.map((each) => `Failed: ${each.check}\n${each.evidence}`).join("\n\n");
   return {
-    files: guardedAfter.files,
-    results,
-    setback: { cause, evidence: await fitForPrompt(run, "executor", evidence) },
+    cause: `the check ${oneLine(check, 200)} failed. ${oneLine(evidence.split("\n", 1).join(), 200)}`,
+    evidence: await fitForPrompt(run, "executor", all),
   };
 }

@@ -261,7 +261,7 @@ command("forget <id>", "delete a remembered fact").action(async (id, options) =>
 );
 
 command("eval <suite>", "measure jobs over many trials, with or without faults").action(async (file, options) =>
-  (await import("./commands/eval.js")).evaluate(file, options),
+  (await import("./commands/eval.js")).evalCommand(file, options),
 );
 
 const WORKERS = ["--workers <count>", "how many threads to work on at once"] as const;

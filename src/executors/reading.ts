@@ -31,8 +31,8 @@ interface Submission<Work> extends Signature<Work> {
   acknowledgement?: string;
 }
 
-export const readingTools = (run: Using<"job" | "outside" | "shell">): Tool[] =>
-  toolsFor(run.job, run.shell, run.outside).filter((tool): tool is Tool => tool.effect === "read");
+export const readingTools = (run: Using<"job" | "outside" | "checkout">): Tool[] =>
+  toolsFor(run.job, run.checkout.shell, run.outside).filter((tool): tool is Tool => tool.effect === "read");
 
 /** Runs the calls of one reply and appends their results. `submitted` is the last work that was accepted. */
 export async function runReadingCalls<Work>(run: RunContext, reader: Reader<Work>, window: Window, calls: Call[]) {

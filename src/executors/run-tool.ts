@@ -17,12 +17,12 @@ export interface Caller {
 /** A tool's own failure is a result for the model. Only what ends the whole run is thrown. */
 export async function runTool(run: RunContext, caller: Caller, tool: Tool, args: unknown): Promise<CallOutcome> {
   const sizes = run.sizes(caller.role);
-  const { workspace, shell, signal } = run;
+  const { checkout, signal } = run;
   run.showActivity(`${tool.name} ${subjectOf(args)}`);
   try {
     const context: ToolContext = {
-      workspace,
-      shell,
+      workspace: checkout,
+      shell: checkout.shell,
       signal,
       readOutput: (id) => readOutput(run.query, run.thread.id, id),
       recall: (query) => recall(run, query, sizes.resultChars),

@@ -2,8 +2,8 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BusyError, Stop } from "../base/errors.js";
 import type { SpendLedger } from "../budget/ledger.js";
-import type { Loan } from "../checkout/items/loan.js";
-import { sweepCopies } from "../checkout/items/sweep.js";
+import { sweepCopies } from "../checkout/scratch/pool.js";
+import type { Loan } from "../checkout/site.js";
 import { type ChildRow, liveLeases, readChildren, withdrawChild } from "../db/children.js";
 import { holdChildren } from "../db/inbox.js";
 import type { Lease } from "../db/lease.js";
@@ -11,7 +11,6 @@ import { insertRun } from "../db/runs.js";
 import { roomAtWorkers } from "../db/workers.js";
 import type { ChildRuns, ChildStatus } from "../run/child-runs.js";
 import { type Services, suitsAnyWorker } from "../run/context.js";
-import { RunFolder } from "../run/folder.js";
 import type { Observer } from "./observer.js";
 import type { Stopper } from "./stopper.js";
 
@@ -39,7 +38,6 @@ const REMOTE_STOP_MS = 16_000;
 export class ChildRunner<Run extends OpenRun> implements ChildRuns {
   /** The graph sets this, as a run knows none. */
   driveChild: DriveChild<Run> | undefined;
-  readonly mergeFolder = new RunFolder();
   readonly #here = new Map<string, { run?: Run; ended: Promise<void> }>();
   readonly #haveRunHere = new Set<string>();
   readonly #offeredAt = new Map<string, number>();
@@ -134,7 +132,6 @@ export class ChildRunner<Run extends OpenRun> implements ChildRuns {
   async putAwayCopies(): Promise<void> {
     const { services, row } = this.parent;
     this.#loan = undefined;
-    await this.mergeFolder.close();
     await sweepCopies(services.db.query, services.home, row.id, "all");
   }
 
@@ -149,7 +146,6 @@ export class ChildRunner<Run extends OpenRun> implements ChildRuns {
     } finally {
       for (const { run } of this.#here.values()) run?.stopper.abort(new Error("Its parent's run has ended."));
       await Promise.all([...this.#here.values()].map(({ ended }) => ended));
-      await this.mergeFolder.close();
     }
   }
 

@@ -134,10 +134,10 @@ async function undoNode(files: Files, context: RunContext): Promise<void> {
   await undoUnsaved(files, context).catch(async (error) => {
     if (error instanceof BusyError) throw error;
     if (!(error instanceof TooBulky)) return;
-    const { workspace } = context;
+    const { checkout } = context;
     await context.folder.close();
     if (landsIn(context.job)) await discardCheckout(context.services.home, context.thread.id);
-    else await workspace.leaveAsItIs(halfKept(workspace.record.call ?? ""));
+    else await checkout.leaveAsItIs(halfKept(checkout.record.call ?? ""));
   });
 }
 

@@ -145,11 +145,8 @@ export class Run {
       },
       model: (role) => settings.model(role, job),
       sizes: (role) => sizesFor(job, settings.model(role, job)),
-      get workspace() {
-        return folder.opened.workspace;
-      },
-      get shell() {
-        return folder.opened.shell;
+      get checkout() {
+        return folder.checkout;
       },
       get outside() {
         return outside();

@@ -1,6 +1,5 @@
-import type { Loan } from "../checkout/items/loan.js";
+import type { Loan } from "../checkout/site.js";
 import type { ChildRow } from "../db/children.js";
-import type { RunFolder } from "./folder.js";
 
 /** A child, as its parent's status lists it. */
 export interface ChildStatus {
@@ -34,8 +33,6 @@ export interface ChildRuns {
 
   /** What the parent lends to the copies. It is worked out once, and again after `putAwayCopies`. */
   loan(lend: () => Promise<Loan>): Promise<Loan>;
-  /** The copy in which merges are checked. */
-  readonly mergeFolder: RunFolder;
   /** Removes the copies that no child is using. */
   putAwayCopies(): Promise<void>;
 }

@@ -1,8 +1,8 @@
 import type { Estimates } from "../budget/estimates.js";
 import type { SpendLedger } from "../budget/ledger.js";
 import type { CustomCheck } from "../check-results/outcome.js";
+import type { HeldCheckout } from "../checkout/held-checkout.js";
 import type { FolderSecrets } from "../checkout/secrets/folder-secrets.js";
-import type { Workspace } from "../checkout/workspace.js";
 import type { Database, Query } from "../db/database.js";
 import type { EffectLedger } from "../db/effects.js";
 import type { Lease } from "../db/lease.js";
@@ -15,7 +15,6 @@ import type { Chat } from "../models/chat.js";
 import type { Model, Providers, Role } from "../models/resolve.js";
 import type { Sizes } from "../models/sizes.js";
 import type { Plan } from "../plan/plan.js";
-import type { Shell } from "../sandbox/shell.js";
 import type { OutsideTool } from "../tools/action.js";
 import type { ChildRuns } from "./child-runs.js";
 import type { RunFolder } from "./folder.js";
@@ -63,9 +62,8 @@ export interface RunContext {
   sizes(role: Role): Sizes;
 
   readonly folder: RunFolder;
-  /** `workspace` and `shell` throw until the folder is open. */
-  readonly workspace: Workspace;
-  readonly shell: Shell;
+  /** Throws until the folder is open. */
+  readonly checkout: HeldCheckout;
   /** The tools of the host program and, once `connect` has been called, of the job's MCP servers. */
   readonly outside: OutsideTool[];
   connect(signal?: AbortSignal): Promise<void>;

@@ -24,14 +24,14 @@ export interface Files {
  */
 export async function undoUnsaved(
   { snapshot }: Pick<Files, "snapshot">,
-  run: Using<"job" | "workspace">,
+  run: Using<"job" | "checkout">,
 ): Promise<void> {
-  const { workspace } = run;
-  const { record } = workspace;
+  const { checkout } = run;
+  const { record } = checkout;
   if (!record.inFlight && (record.snapshot ?? snapshot) === snapshot) return;
   // Filling a new private folder replaces nothing, so it is not logged.
   const isNew = !record.ready && !inPlace(run.job);
-  await workspace.restore(
+  await checkout.restore(
     snapshot,
     isNew ? { keep: [] } : { cause: record.inFlight ? "interrupted_step" : "checkpoint" },
   );
@@ -39,12 +39,12 @@ export async function undoUnsaved(
 
 /** Records whose doing the difference between two snapshots is, for `history --file`. Returns the files that differ. */
 export async function noteChanges(
-  { plan, transcript, workspace }: Using<"plan" | "transcript" | "workspace">,
+  { plan, transcript, checkout }: Using<"plan" | "transcript" | "checkout">,
   from: string,
   to: string,
   changer: Changer & { milestone?: string },
 ): Promise<string[]> {
-  const paths = pathsOf(await workspace.trees.diff(from, to));
+  const paths = pathsOf(await checkout.trees.diff(from, to));
   if (paths.length > 0) await transcript.noteChanges({ milestone: currentMilestone(plan)?.id, ...changer, paths });
   return paths;
 }
@@ -60,13 +60,13 @@ export async function noteChanges(
 export async function adopt(
   files: Files,
   present: string,
-  run: Using<"plan" | "transcript" | "workspace">,
+  run: Using<"plan" | "transcript" | "checkout">,
   isTrusted: (change: Change) => boolean = () => true,
 ): Promise<Files> {
-  const { workspace } = run;
+  const { checkout } = run;
   await noteChanges(run, files.snapshot, present, { by: "person" });
-  const changes = (await workspace.trees.diffWithNotes(files.snapshot, present)).filter(isTrusted);
-  const edited = await workspace.trees.overlay(files.snapshot, changes);
+  const changes = (await checkout.trees.diffWithNotes(files.snapshot, present)).filter(isTrusted);
+  const edited = await checkout.trees.overlay(files.snapshot, changes);
   return { ...(await withEdits(files, files.snapshot, edited, run)), snapshot: present };
 }
 
@@ -74,13 +74,13 @@ export async function adopt(
  * Merges a person's edits into the baseline and into the verified files, so that they do not count as the model's work
  * and no rollback undoes them. The model's own changes to the same files still show.
  */
-export async function withEdits(files: Files, base: string, theirs: string, { workspace }: Using<"workspace">) {
-  const { trees, protection } = workspace;
+export async function withEdits(files: Files, base: string, theirs: string, { checkout }: Using<"checkout">) {
+  const { trees, protection } = checkout;
   const verified = await mergeTrees(trees, { base, ours: files.verified, theirs });
   const { tree, conflicts } =
     files.baseline === files.verified ? verified : await mergeTrees(trees, { base, ours: files.baseline, theirs });
   // Where the two cannot be told apart, the file counts as the model's work, unless it is protected.
   const shared = new Set(conflicts.filter((path) => !protection.covers(path)));
   const back = shared.size > 0 ? (await trees.diff(tree, files.baseline)).filter(({ path }) => shared.has(path)) : [];
-  return { ...files, verified: await workspace.store(verified.tree), baseline: await workspace.overlay(tree, back) };
+  return { ...files, verified: await checkout.store(verified.tree), baseline: await checkout.overlay(tree, back) };
 }

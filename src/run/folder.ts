@@ -1,20 +1,19 @@
-import type { CheckResult } from "../check-results/outcome.js";
+import type { Evaluated } from "../check-results/outcome.js";
 import { Passes } from "../check-results/passes.js";
-import type { Workspace } from "../checkout/workspace.js";
+import type { HeldCheckout } from "../checkout/held-checkout.js";
 import type { Job } from "../job/schema.js";
-import type { Shell } from "../sandbox/shell.js";
 import { type Guidance, readGuidance } from "../tools/guidance.js";
 
 const NO_GUIDANCE: Guidance = { agents: "", skills: [], problems: [] };
 
 /** The folder that a run works in. The first node that needs the files opens it. */
 export class RunFolder {
-  readonly passes = new Passes<CheckResult & { forModel: string }>();
+  readonly passes = new Passes<Evaluated>();
   /** A checkout is to catch up with the owner's folder before the next node's work. */
   isBehind = true;
   /** How often it has caught up before the final checks since the model's last call. */
   catchUps = 0;
-  #open: { workspace: Workspace; shell: Shell } | undefined;
+  #open: HeldCheckout | undefined;
   #guidance = NO_GUIDANCE;
   #withEdits: string | undefined;
   readonly #mentioned = new Set<string>();
@@ -23,8 +22,8 @@ export class RunFolder {
     return this.#open !== undefined;
   }
 
-  get opened(): { workspace: Workspace; shell: Shell } {
-    if (!this.#open) throw new Error("The run has not opened its workspace yet.");
+  get checkout(): HeldCheckout {
+    if (!this.#open) throw new Error("The run has not opened its checkout yet.");
     return this.#open;
   }
 
@@ -55,22 +54,20 @@ export class RunFolder {
 
   /** Returns when none of the model's processes is left. */
   async close(): Promise<void> {
-    const { workspace, shell } = this.#open ?? {};
+    const checkout = this.#open;
     this.#open = undefined;
-    await shell?.session.close();
-    await workspace?.site.item?.giveBack();
+    await checkout?.close();
   }
 
   /**
    * @param recover Makes the disk and the state agree. If it fails the folder stays closed, so nothing records that
    * they do.
    */
-  async open<T>(job: Job, workspace: Workspace, shell: Shell, recover: () => Promise<T>): Promise<T> {
-    this.#open = { workspace, shell };
-    workspace.shareWith(shell.session);
+  async open<T>(job: Job, checkout: HeldCheckout, recover: () => Promise<T>): Promise<T> {
+    this.#open = checkout;
     try {
       const result = await recover();
-      this.#guidance = await readGuidance(job, workspace);
+      this.#guidance = await readGuidance(job, checkout);
       return result;
     } catch (error) {
       await this.close();

@@ -23,6 +23,8 @@ export interface Launch {
   /** The hidden files as they are now. */
   masks?(): Masks | undefined;
   sandboxed: boolean;
+  /** The folder by which `endCommandsIn` finds the commands. */
+  label: string;
 }
 
 /** Runs one command in a sandbox of its own, so that nothing an earlier command left outside the workspace is there. */
@@ -77,13 +79,13 @@ export function stampNow(launch: Launch): string {
 
 function wrapperFor({ config, policy, masks, sandboxed }: Launch, supervisor?: SandboxPolicy["supervisor"]): string[] {
   if (!sandboxed) return [];
-  const now = { ...policy, supervisor, masks: policy.copy ? undefined : masks?.() };
+  const now = { ...policy, supervisor, masks: masks?.() };
   return (MAC ? seatbelt : bubblewrap)(now, config.network === true);
 }
 
-function placeOf({ config, env, policy: { folder, cache, copy } }: Launch) {
+function placeOf({ config, env, label, policy: { folder, cache, cacheCopy } }: Launch) {
   // Bubblewrap shows a copy of the cache in the cache's place.
-  const caches = (MAC && copy?.cache) || cache;
+  const caches = (MAC && cacheCopy) || cache;
   const variables = {
     TERM: "dumb",
     XDG_CACHE_HOME: caches,
@@ -92,5 +94,5 @@ function placeOf({ config, env, policy: { folder, cache, copy } }: Launch) {
     ...(MAC && { TMPDIR: caches }),
     ...childEnv(env, config.env),
   };
-  return { cwd: copy?.folder ?? folder, folder, env: variables };
+  return { cwd: folder, folder: label, env: variables };
 }

@@ -17,17 +17,17 @@ export interface Surroundings {
   history?: string[];
   /** Paths in the workspace at which commands see the owner's own files, read-only. */
   shared?(): readonly string[];
-  /** For an item's copy: large folders of its parent's, which show through the copy's own. */
-  layers?: Layers;
+  /** Folders of another checkout that show through this one's. */
+  layers?: Layer[];
 }
 
-export interface Layers {
-  /** Relative to both folders. */
-  paths: string[];
-  /** The parent's folder. */
+/** What a command writes in such a folder lands in the workspace, and `below` stays as it is. */
+export interface Layer {
+  /** Relative to the workspace. */
+  path: string;
   below: string;
   /** Where the kernel keeps its working files. */
-  scratch: string;
+  work: string;
 }
 
 /** What a sandboxed command may see and change. All paths are real and absolute. */
@@ -45,8 +45,8 @@ export interface SandboxPolicy extends Pick<Surroundings, "shownAt" | "gits" | "
   readOnly: string[];
   /** The files in the workspace that may not be seen. */
   masks?: Masks;
-  /** A throwaway copy to show in place of the workspace, and one of the cache. */
-  copy?: { folder: string; cache?: string };
+  /** A copy to show in place of the cache. */
+  cacheCopy?: string;
   /** For a sandbox with a supervisor: the folder of its code, and the socket of its proxy. */
   supervisor?: { code: string; socket?: string };
 }
@@ -111,7 +111,7 @@ export function policyFor(folder: string, data: string, cache: string, env: Env,
 }
 
 export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
-  const { folder, cache, data, shownAt, masks, history, layers, copy, supervisor } = policy;
+  const { folder, cache, data, shownAt, masks, history, layers, cacheCopy, supervisor } = policy;
   const readOnly = (path: string) => ["--ro-bind-try", path, path];
   return [
     ...["bwrap", "--die-with-parent", "--new-session", "--unshare-all", "--cap-drop", "ALL"],
@@ -121,11 +121,11 @@ export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
     ...policy.toolchains.flatMap(readOnly),
     ...(network ? real(["/etc/resolv.conf"]).flatMap(readOnly) : []),
     ...(policy.toolchains.some((path) => isWithin(path, data)) ? ["--tmpfs", data] : []),
-    ...["--bind", copy?.folder ?? folder, shownAt],
+    ...["--bind", folder, shownAt],
     ...(isWithin(shownAt, data) ? ["--tmpfs", data] : []),
     ...sharedPaths(policy).flatMap(readOnly),
     ...(masks ? maskingMounts(masks, folder, shownAt) : []),
-    ...(layers ? layeringMounts(layers, copy?.folder ?? folder, shownAt) : []),
+    ...(layers ? layeringMounts(layers, folder, shownAt) : []),
     ...mountableGits(policy).flatMap((path) => readOnly(join(shownAt, path))),
     ...blankingMounts([
       ...(history ?? []),
@@ -134,21 +134,27 @@ export function bubblewrap(policy: SandboxPolicy, network: boolean): string[] {
     ...policy.readOnly.flatMap(readOnly),
     ...(supervisor ? ["--ro-bind", supervisor.code, MOUNTED.code] : []),
     ...(supervisor?.socket ? ["--bind", supervisor.socket, MOUNTED.socket] : []),
-    ...["--bind", copy?.cache ?? cache, cache, "--chdir", shownAt, "--"],
+    ...["--bind", cacheCopy ?? cache, cache, "--chdir", shownAt, "--"],
   ];
 }
 
 const sharedPaths = ({ shared, shownAt }: SandboxPolicy) => shared?.().map((path) => join(shownAt, path)) ?? [];
 
-/** What a command writes in such a folder lands in the copy. One that is no longer a plain folder on both sides is left out. */
-export function layeringMounts({ paths, below, scratch }: Layers, folder: string, shownAt: string): string[] {
-  const sides = [statusIn(below), statusIn(folder)];
-  return paths.flatMap((path, index) => {
-    if (!sides.every((statusOf) => statusOf(path)?.isDirectory())) return [];
-    const work = join(scratch, String(index));
-    return ["--overlay-src", join(below, path), "--overlay", join(folder, path), work, join(shownAt, path)];
-  });
+/** A layer that is no longer a plain folder on both sides is left out. */
+export function layeringMounts(layers: Layer[], folder: string, shownAt: string): string[] {
+  return layers
+    .filter(({ path, below }) => statusIn(folder)(path)?.isDirectory() && isRealFolder(below))
+    .flatMap(({ path, below, work }) => [
+      "--overlay-src",
+      below,
+      "--overlay",
+      join(folder, path),
+      work,
+      join(shownAt, path),
+    ]);
 }
+
+const isRealFolder = (path: string) => statusIn("/")(path.slice(1))?.isDirectory();
 
 /**
  * A text that changes when a running sandbox no longer fits the disk. A mount holds on to a file and not to its name, so
@@ -164,8 +170,8 @@ export function stampOf(argv: string[], { folder, shownAt }: SandboxPolicy): str
 }
 
 /** A command may have replaced a repository's folder by a file or a link. Mounting there would stop the sandbox. */
-function mountableGits({ folder, shownAt, gits, copy }: SandboxPolicy): string[] {
-  const [inFolder, inOriginal] = [statusIn(copy?.folder ?? folder), statusIn(shownAt)];
+function mountableGits({ folder, shownAt, gits }: SandboxPolicy): string[] {
+  const [inFolder, inOriginal] = [statusIn(folder), statusIn(shownAt)];
   return gits.filter((path) => {
     const [real, mountPoint] = [inOriginal(path), inFolder(path)];
     if (!real || real.isSymbolicLink() || !inFolder(dirname(path))?.isDirectory()) return false;
@@ -175,8 +181,7 @@ function mountableGits({ folder, shownAt, gits, copy }: SandboxPolicy): string[]
 
 /** macOS. Later rules override earlier ones. Paths are passed as parameters, so they never become profile text. */
 export function seatbelt(policy: SandboxPolicy, network: boolean): string[] {
-  const { copy, masks, history, supervisor } = policy;
-  const folder = copy?.folder ?? policy.folder;
+  const { folder, cacheCopy, masks, history, supervisor } = policy;
   const gits = policy.gits.map((path) => join(folder, path));
   const unseen = [
     ...(masks?.entries.map((path) => join(folder, path)) ?? []),
@@ -194,7 +199,7 @@ export function seatbelt(policy: SandboxPolicy, network: boolean): string[] {
     `(allow file-write* (subpath "/dev") ${under([folder])})`,
     `(deny file-write* ${under([...gits, ...policy.readOnly])})`,
     isWithin(policy.data, folder) ? "" : `(deny file-read-data file-write* ${under([policy.data])})`,
-    `(allow file-read-data file-write* ${under([copy?.cache ?? policy.cache])})`,
+    `(allow file-read-data file-write* ${under([cacheCopy ?? policy.cache])})`,
     unseen.length > 0 ? `(deny file-read* file-write* ${under(unseen)})` : "",
     `(deny network-outbound (remote unix-socket))`,
     network

@@ -7,6 +7,7 @@ import { durationMs } from "../job/units.js";
 import { explain } from "./explain.js";
 import { type Launch, MAC, runAlone } from "./launcher.js";
 import type { Finished } from "./process.js";
+import type { SandboxPolicy } from "./sandbox.js";
 import { policyFor, type Surroundings } from "./sandbox.js";
 import { Session } from "./session.js";
 
@@ -42,9 +43,8 @@ export interface Shell {
   run(command: string, options?: CommandOptions): Promise<Finished>;
   /** The folder in which commands keep their caches. */
   cache: string;
-  hidesFiles: boolean;
-  /** The same shell on a throwaway copy of the workspace, and perhaps of the cache. No file is hidden there. */
-  inCopy(folder: string, cache?: string): Shell;
+  /** The same shell in a scratch checkout, which commands see in this one's place. */
+  inScratch(scratch: Pick<SandboxPolicy, "folder" | "layers" | "cacheCopy">, showsHidden: boolean): Shell;
 }
 
 interface ShellOptions {
@@ -68,7 +68,7 @@ export async function openShell(
   await mkdir(join(home, cacheName), { recursive: true, mode: 0o700 });
   const data = await realpath(home);
   const policy = { ...policyFor(folder, data, join(data, cacheName), env, around), readOnly };
-  const launch = { config, env, policy, masks, sandboxed: config.sandbox !== "off" };
+  const launch = { config, env, policy, masks, label: folder, sandboxed: config.sandbox !== "off" };
   const problem = launch.sandboxed
     ? await problemWith({ ...launch, policy: { ...policy, layers: undefined } })
     : undefined;
@@ -100,12 +100,15 @@ function shellFor(launch: Launch, problem: string | undefined): Shell {
     explain: (command, finished) => (sandboxed ? explain(command, finished, policy, config.network) : []),
     async run(command, { timeout = config.timeout, network, signal } = {}) {
       // Two sandboxes cannot have one layer mounted at once.
-      if (policy.layers?.paths.length) await session.close();
+      if (policy.layers?.length) await session.close();
       return runAlone(network ? withNetwork(launch, true) : launch, command, durationMs(timeout), signal);
     },
     cache: policy.cache,
-    hidesFiles: policy.history !== undefined,
-    inCopy: (folder, cache) => shellFor({ ...launch, policy: { ...policy, copy: { folder, cache } } }, problem),
+    inScratch: (scratch, showsHidden) =>
+      shellFor(
+        { ...launch, policy: { ...policy, ...scratch }, masks: showsHidden ? undefined : launch.masks },
+        problem,
+      ),
   };
 }
 

@@ -1,14 +1,14 @@
 import { catchUp, finishedLandings, land, landResults } from "../attempts/landing.js";
 import { UsageError } from "../base/errors.js";
 import { listSome } from "../base/text.js";
+import { HeldCheckout } from "../checkout/held-checkout.js";
 import { discardCheckout, inPlace, landsIn } from "../checkout/location.js";
 import { pathsOf } from "../checkout/snapshots/trees.js";
-import { Workspace } from "../checkout/workspace.js";
 import { readLandings } from "../db/landings.js";
 import type { ThreadRow } from "../db/threads.js";
 import type { Observer } from "../graph/observer.js";
 import { Run } from "../graph/run.js";
-import { patternsOf } from "../plan/plan.js";
+import { holderOf } from "../nodes/shared/recovery.js";
 import type { Using } from "../run/context.js";
 import type { Files } from "../run/files.js";
 import type { State } from "../state.js";
@@ -17,21 +17,21 @@ import type { ThreadServices } from "./services.js";
 
 /* Landing on request. State is left as it is: the next run finds the landing on record. */
 
-type Landing = Using<"lease" | "query" | "record" | "workspace">;
+type Landing = Using<"lease" | "query" | "record" | "checkout">;
 
 /** Lands a stopped thread's verified work, or all of it. Returns the files that this changed in the owner's folder. */
 export async function apply(services: ThreadServices, { row, state }: Thread, unverified: boolean, observer: Observer) {
   if (!landsIn(state.job)) throw new UsageError(whyNothingToApply(state.job, row.id));
   return withOwnersFolder(services, row.id, observer, async (run, { files, status }) => {
     if (!files) return [];
-    const { workspace } = run;
-    await workspace.fetch([files.baseline, files.verified, files.snapshot]);
+    const { checkout } = run;
+    await checkout.fetch([files.baseline, files.verified, files.snapshot]);
     const isWhole = unverified || status === "complete" || files.snapshot === files.verified;
-    const wanted = isWhole ? await withProtectedAsTheyWere(workspace, files) : files.verified;
+    const wanted = isWhole ? await withProtectedAsTheyWere(checkout, files) : files.verified;
     const changed = await landOnRequest(run, { ...files, snapshot: wanted }, isWhole);
     // The checkout's ignored files are those of its latest state, so they go only with that.
-    if (!isWhole || !workspace.record.ready) return changed;
-    await workspace.take();
+    if (!isWhole || !checkout.record.ready) return changed;
+    await checkout.take();
     return [...changed, ...(await landResults(run))];
   });
 }
@@ -52,12 +52,12 @@ async function withOwnersFolder<T>(
   const run = await Run.open(services, thread, observer);
   try {
     const { state } = await openThread(services, thread);
-    const { lease, query, record } = run.contextFor(state);
-    const workspace = await Workspace.open(lease, state.job, services, record);
-    workspace.guarded.set(patternsOf(state.job, state.plan));
-    const result = await work({ lease, query, record, workspace }, state);
+    const context = run.contextFor(state);
+    const { lease, query, record } = context;
+    const checkout = await HeldCheckout.open(holderOf(state, context));
+    const result = await work({ lease, query, record, checkout }, state);
     await run.transcript.flush();
-    if (!workspace.record.ready) await discardCheckout(services.home, thread);
+    if (!checkout.record.ready) await discardCheckout(services.home, thread);
     return result;
   } finally {
     await run.close();
@@ -72,13 +72,10 @@ function whyNothingToApply(job: State["job"], thread: string): string {
 }
 
 /** A crash may have come before they were put back. */
-async function withProtectedAsTheyWere(workspace: Workspace, { baseline, snapshot }: Files): Promise<string> {
-  const { trees, protection } = workspace;
+async function withProtectedAsTheyWere(checkout: HeldCheckout, { baseline, snapshot }: Files): Promise<string> {
+  const { trees, protection } = checkout;
   const forbidden = new Set(pathsOf((await trees.diff(baseline, snapshot)).filter((each) => protection.forbids(each))));
-  return workspace.overlay(
-    snapshot,
-    (await trees.diff(snapshot, baseline)).filter(({ path }) => forbidden.has(path)),
-  );
+  return checkout.withFilesOf(snapshot, baseline, (path) => forbidden.has(path));
 }
 
 async function landOnRequest(run: Landing, wanted: Files, isWhole: boolean): Promise<string[]> {
@@ -89,7 +86,7 @@ async function landOnRequest(run: Landing, wanted: Files, isWhole: boolean): Pro
       throw new UsageError(`${problem} Resume the thread, and the model merges the two.`);
     }
     if (await land(run, files, files.snapshot, isWhole))
-      return pathsOf(await run.workspace.trees.diff(files.synced.tree, files.snapshot));
+      return pathsOf(await run.checkout.trees.diff(files.synced.tree, files.snapshot));
   }
 }
 

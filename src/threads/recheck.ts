@@ -1,23 +1,22 @@
 import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { UsageError } from "../base/errors.js";
-import { confine } from "../base/paths.js";
 import { clip } from "../base/text.js";
+import { Checkout, openShellIn } from "../checkout/checkout.js";
+import { Guarded } from "../checkout/guarded.js";
 import { landsIn, locate } from "../checkout/location.js";
-import { ownersPrograms, Protection } from "../checkout/protection.js";
 import { FolderSecrets } from "../checkout/secrets/folder-secrets.js";
-import { changesOnDisk, openSite, surroundingsOf } from "../checkout/site.js";
+import { changesOnDisk, openSite } from "../checkout/site.js";
 import { ensureTrees } from "../checkout/snapshots/packs.js";
-import { Throwaway } from "../checkout/throwaway.js";
-import { runCheck } from "../checks/check.js";
+import type { Evaluator } from "../checks/evaluate.js";
+import { cannotSeeLayers, evaluate } from "../checks/evaluate.js";
+import { readKnownTests } from "../checks/evaluator.js";
 import { decidingChecks } from "../checks/final.js";
-import { readKnownTests } from "../checks/try.js";
 import { assertFolderFree } from "../db/folders.js";
-import { isOpinion } from "../job/checks.js";
-import { type Job, shellOf } from "../job/schema.js";
+import type { Job } from "../job/schema.js";
 import { redactor } from "../models/secrets.js";
 import { describeCheck, finalChecks, patternsOf } from "../plan/plan.js";
 import { whySandboxIsNeeded } from "../sandbox/missing-sandbox.js";
-import { openShell } from "../sandbox/shell.js";
 import type { State } from "../state.js";
 import { callReadOnly } from "../tools/action.js";
 import type { ThreadServices } from "./services.js";
@@ -43,45 +42,45 @@ export async function recheck(
   if (!existsSync(folder)) throw new UsageError("The thread has no files on this machine to check.");
   await assertFolderFree(db.query, thread, folder);
   const site = await openSite(job, { home, env }, thread, "recheck");
-  const protection = await new Protection(patternsOf(job, plan)).throughLinks(folder, () => true);
-  const config = shellOf(job);
-  const shell = await openShell(config, folder, home, env, {
-    readOnly: ownersPrograms(job, site.original ?? folder),
-    around: surroundingsOf(site, protection.hidesAny),
-  });
+  const guarded = new Guarded(folder, patternsOf(job, plan));
+  await guarded.lookAtDisk(async () => []);
+  const shell = await openShellIn(site, guarded, job, { home, env });
   const refusal = whySandboxIsNeeded(job, shell, env, "give `verify` the flag --no-sandbox.");
   if (refusal) throw new UsageError(refusal);
+  const checkout = new Checkout(site, shell, guarded, join(site.copies.dir, `scratch-${process.pid}`));
 
   const checks: Verdict["checks"] = [];
+  const { protection } = guarded;
+  if (files) await ensureTrees({ db, thread }, site.snapshots.git, [files.baseline]);
+  const changes = files ? await changesOnDisk(site, files.baseline, await protection.list(folder)) : [];
   if (files && !protection.isEmpty) {
-    await ensureTrees({ db, thread }, site.snapshots.git, [files.baseline]);
-    const changes = await changesOnDisk(site, files.baseline, await protection.list(folder));
     const changed = changes.filter((change) => protection.forbids(change));
     const evidence = changed.map(({ path, status }) => `${path} (${status})`).join("\n");
     checks.push({ check: "protected files are unchanged", pass: changed.length === 0, evidence });
   }
-  const programs = (await decidingChecks(db.query, thread, state)).filter((check) => !isOpinion(check));
-  const servers = programs.some(({ call }) => call)
+
+  const deciding = await decidingChecks(db.query, thread, state);
+  const servers = deciding.some(({ call }) => call)
     ? await (await import("../tools/mcp/tools.js")).connectServers(job, env)
     : undefined;
-  const outside = [...tools, ...(servers?.tools ?? [])];
   const secrets = new FolderSecrets(job.workspace);
   if (folder !== site.original) secrets.include(folder);
-  const { signal } = new AbortController();
-  await Throwaway.use({ site, shell, name: `verify-${process.pid}` }, async (copy) => {
-    await site.owners?.lendPackagesTo(copy.folder);
-    for (const check of programs) {
-      const { pass, evidence } = await runCheck(check, {
-        custom,
-        shell: copy.shell,
-        resolve: (path) => confine(copy.folder, [], path),
-        call: (name, args) => callReadOnly(outside, name, args, signal),
-        knownTests: (each) => readKnownTests(db.query, thread, state.checking, each),
-      });
-      secrets.expire();
-      const shown = secrets.blank(redactor(job, env)(evidence));
-      checks.push({ check: describeCheck(check), pass, evidence: clip(shown, 4000) });
+  const evaluator: Evaluator = {
+    custom,
+    call: (name, args) => callReadOnly([...tools, ...(servers?.tools ?? [])], name, args, new AbortController().signal),
+    knownTests: (check) => readKnownTests(db.query, thread, state.checking, check),
+    seesHiddenFiles: () => true,
+    watch: (_check, work) => work().finally(() => secrets.expire()),
+  };
+  try {
+    const more = await site.owners?.missingPackages();
+    const scratch = await checkout.scratch({ showsHidden: true, withoutLayers: cannotSeeLayers(deciding), more });
+    for (const { check, pass, evidence } of (await evaluate(scratch, deciding, evaluator)).results.values()) {
+      const shown = clip(secrets.blank(redactor(job, env)(evidence)), 4000);
+      checks.push({ check: describeCheck(check), pass, evidence: shown });
     }
-  }).finally(() => servers?.close());
+  } finally {
+    await Promise.all([checkout.close(), servers?.close()]);
+  }
   return { thread, pass: checks.every(({ pass }) => pass), checks };
 }

@@ -2,13 +2,13 @@ import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { foldersAbove } from "../base/paths.js";
 import { nearest } from "../base/text.js";
-import type { Workspace } from "../checkout/workspace.js";
+import type { HeldCheckout } from "../checkout/held-checkout.js";
 import { inSkill } from "./guidance.js";
 import { handleNumber } from "./handles.js";
 import type { ToolContext } from "./tool.js";
 
 /** "The nearest is …", for a path that names nothing. A file of the same name in another folder is the likeliest. */
-export async function nearestPath(workspace: Workspace, path: string): Promise<string> {
+export async function nearestPath(workspace: HeldCheckout, path: string): Promise<string> {
   const files = await workspace.listFiles();
   const paths = [...files, ...new Set(files.flatMap(foldersAbove))];
   const namesakes = paths.filter((each) => basename(each).toLowerCase() === basename(path).toLowerCase());
@@ -16,7 +16,7 @@ export async function nearestPath(workspace: Workspace, path: string): Promise<s
 }
 
 /** Resolves a path in the workspace at which there must be something. */
-export async function findInWorkspace(workspace: Workspace, path: string) {
+export async function findInWorkspace(workspace: HeldCheckout, path: string) {
   const found = await workspace.resolve(path);
   if (existsSync(found.absolute)) return found;
   throw new Error(`${path} does not exist.${await nearestPath(workspace, found.inside)}`);

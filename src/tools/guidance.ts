@@ -4,8 +4,8 @@ import { parse } from "yaml";
 import { messageOf, Stop } from "../base/errors.js";
 import { confine, isWithin } from "../base/paths.js";
 import { nearest, oneLine } from "../base/text.js";
+import type { HeldCheckout } from "../checkout/held-checkout.js";
 import { readText } from "../checkout/read.js";
-import type { Workspace } from "../checkout/workspace.js";
 import type { Job } from "../job/schema.js";
 
 /* The project's instructions to the model: the workspace's AGENTS.md, and skills in the Agent Skills format. */
@@ -31,7 +31,7 @@ const MAX_SKILLS = 200;
 const named = (folder: string, name: string) =>
   readdirSync(folder).find((entry) => entry.toLowerCase() === name.toLowerCase());
 
-export async function readGuidance(job: Job, workspace: Workspace): Promise<Guidance> {
+export async function readGuidance(job: Job, workspace: HeldCheckout): Promise<Guidance> {
   const problems: string[] = [];
   const file = named(workspace.folder, "AGENTS.md");
   // A link that leads out of the workspace is not followed.

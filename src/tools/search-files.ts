@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { isWithin, statusIn } from "../base/paths.js";
 import { listSome, oneLine } from "../base/text.js";
-import type { Workspace } from "../checkout/workspace.js";
+import type { HeldCheckout } from "../checkout/held-checkout.js";
 import { isBinary, isUtf16 } from "./file-kind.js";
 import { findToRead } from "./find-file.js";
 import { BadPattern, type FoundLine, filesUnder, searchIn } from "./ripgrep.js";
@@ -108,7 +108,7 @@ function explainBadPattern(error: unknown): string {
   return `${NOTHING} As a regular expression it is not valid: ${oneLine(problem, 200)}.`;
 }
 
-async function whatWasSkipped({ site, protection }: Workspace, { skipsIgnoredIn: folder }: Source): Promise<string> {
+async function whatWasSkipped({ site, protection }: HeldCheckout, { skipsIgnoredIn: folder }: Source): Promise<string> {
   if (folder === undefined) return "";
   const skipped = (await site.snapshots.coverage.ignored()).filter(
     (path) => isWithin(`/${folder}`, `/${path}`) && !protection.hides(path.replace(/\/$/, "")),

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Env } from "../base/environment.js";
 import { parseJson } from "../base/text.js";
-import type { Workspace } from "../checkout/workspace.js";
+import type { HeldCheckout } from "../checkout/held-checkout.js";
 import type { Call, Result } from "../db/entries.js";
 import { describeProblem, looseKey, problemsOf, tidy } from "../job/parse.js";
 import type { ToolSpec } from "../models/chat.js";
@@ -10,7 +10,7 @@ import type { Skill } from "./guidance.js";
 import { portableSchema, withOwnNames } from "./portable-schema.js";
 
 export interface ToolContext {
-  workspace: Workspace;
+  workspace: HeldCheckout;
   shell: Shell;
   /** The longest page of a document that is shown whole. */
   pageChars: number;

@@ -73,14 +73,14 @@ test.for(["dist/app", "node_modules/package/index"])("a fix that is only in %s i
   expect([w.read(path), w.read("source")]).toEqual(["broken", "fixed"]);
 });
 
-test("hidden checks share one copy of the packages, until a check changes it", async (context) => {
+test.for([1, 400])("a hidden check finds nothing of an earlier one in %i files of packages", async (count, context) => {
   needs(context, hasSandbox, "bubblewrap");
-  const looking = (more) => ({ run: `echo "$(stat -c %z node_modules/index) $(cat node_modules/index)"; ${more}` });
-  const checks = [looking("true"), looking(": again"), looking("echo patched > node_modules/index"), looking(": last")];
-  const w = await ownersWorld({ executor: obliging }, { ...FILES, held: "", "node_modules/index": "plain" });
+  const looking = (more) => ({ run: `cat node_modules/0; ls node_modules | wc -l; ${more}` });
+  const checks = [looking("echo patched > node_modules/0; touch node_modules/new"), looking(": last")];
+  const packages = Object.fromEntries(Array.from({ length: count }, (_, at) => [`node_modules/${at}`, "plain "]));
+  const w = await ownersWorld({ executor: obliging }, { ...FILES, held: "", ...packages });
   await w.run({ milestones: [{ id: "m", checks }], workspace: { hide: ["held"] } });
-  const [first, second, , last] = (await w.logs("check_passed")).map(({ detail }) => detail);
-  expect([second, last]).toEqual([first, expect.stringMatching(/plain$/)]);
+  expect((await w.logs("check_passed")).at(-1).detail).toBe(`plain ${count}`);
 });
 
 test("build output that the owner trusts counts, and lands", async () => {

@@ -40,21 +40,20 @@ test("in place, a fix that is only in node_modules is undone, the model is told,
   const w = await sums([], {
     files: IN_PACKAGE,
     executor: [
-      shell(`${PATCH}; mkdir node_modules/.cache node_modules/new; touch node_modules/{.cache,new}/a`),
-      finish(),
+      shell(`${PATCH}; mkdir node_modules/new; touch node_modules/new/a`),
+      [shell(PATCH), finish()],
       [shell(`echo '${SUMS["src/add.sh"]}' > src/add.sh; ${FIX}`), finish()],
     ],
   }).then(inPlace);
   await w.start({ budget: { steps: 1 } });
+  expect(w.read("node_modules/sums/add.sh")).toBe(SUMS["src/add.sh"]);
   w.write({ "node_modules/mine/a": "mine" });
 
   expect((await w.resume({ budget: { steps: 9 } })).status).toBe("complete");
-  expect(w.told(2)).toMatch(
-    /You changed installed packages: node_modules\/sums\/add.sh, node_modules\/new\..*wrong sum/s,
-  );
+  expect(w.told(2)).toMatch(/made anew before the checks ran: node_modules.*wrong sum/s);
   expect([w.read("node_modules/sums/add.sh"), await w.sh("ls -A node_modules")]).toEqual([
     SUMS["src/add.sh"],
-    ".cache\nmine\nsums",
+    "mine\nsums",
   ]);
 });
 
@@ -67,12 +66,12 @@ test("a fix that is only in node_modules is undone, and the model is told", asyn
 
 test.for([
   [
-    "is rebuilt by setup",
+    "is undone where setup has made the folder",
     { setup: `test -e node_modules/sums || { mkdir -p node_modules/sums; cp original node_modules/sums/add.sh; }` },
     "needs_human",
-    "`setup` built them anew",
+    "which was undone",
   ],
-  ["is undone where setup does not make the folder", { setup: "true" }, "needs_human", "That was undone"],
+  ["is undone where setup does not make the folder", { setup: "true" }, "needs_human", "which was undone"],
   [
     "is named where the network is on",
     { tools: { shell: { network: true } } },
@@ -177,6 +176,6 @@ test.for(["a kill", "the time budget"])(
 
     await w.sh("rm node_modules/hang");
     expect((await w.resume({ budget: { time: "1h" } })).reason).toContain("has been disarmed");
-    expect(readdirSync(join(w.env.LONGHAUL_HOME, "copies", await w.thread()))).not.toContain("throwaway-run");
+    expect(readdirSync(join(w.env.LONGHAUL_HOME, "copies", await w.thread()))).not.toContain("scratch");
   },
 );

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { reachOf, withOwnersParts } from "../../src/checks/audit/machinery.js";
-import { filesNamedIn } from "../../src/checks/audit/spoil.js";
+import { filesNamedIn } from "../../src/checks/audit/mutate.js";
+import { reachOf, withOwnersParts } from "../../src/checks/audit/test-configuration.js";
 import { holds } from "../support/property.js";
 import { FIX, SUMS, sums } from "../support/sums.js";
 

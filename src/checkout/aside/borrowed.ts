@@ -3,23 +3,25 @@ import { dirname, join } from "node:path";
 import { copyExactly, copyFast, readJsonFile, removeTree, writeJsonFile } from "../../base/files.js";
 import { foldersAbove, statusIn } from "../../base/paths.js";
 import { syncChanges } from "../../base/sync.js";
+import type { BuiltFolders } from "../built-folders.js";
 import { isDependencyFolder } from "../built-folders.js";
 import { areSame } from "../copies/last-copies.js";
 import type { SafetyCopies } from "../copies/safety-copies.js";
 import { assertRoom } from "../location.js";
+import { relocate } from "../relocate.js";
 import type { Snapshots } from "../snapshots/snapshots.js";
-import { relocate } from "./relocate.js";
 import {
   FOLDER,
   fingerprintOf,
   fingerprintOfTree,
+  fitsIn,
   isBuilt,
   listUnstored,
   type Size,
   sizeOf,
   type Unstored,
   unstoredEntries,
-} from "./unstored.js";
+} from "../unstored.js";
 
 const GB = 1024 ** 3;
 /** All the ignored and large files together. What is beyond this is shown read-only. */
@@ -51,9 +53,7 @@ const readLedger = (gitDir: string): Ledger =>
   readJsonFile(ledgerFile(gitDir)) ?? { files: [], built: [], bySetup: [], shared: [] };
 
 /** What a checkout has of the owner's folder beside the snapshot: their ignored files, large files and packages. */
-export class Borrowed {
-  /** A call of the model's may have changed these files since they were last put in order. */
-  isTouched = true;
+export class Borrowed implements BuiltFolders {
   /** Commands see the checkout at the path of the owner's folder. */
   isShownInPlace = true;
   readonly #files: Map<string, Pair>;
@@ -105,7 +105,7 @@ export class Borrowed {
     const conflicts: string[] = [];
     for (const [path, owners] of changed.filter(([each]) => isModels(each))) {
       const isSame =
-        owners !== FOLDER && (await areSame(join(this.#checkout, path), join(this.#folder, path)).catch(() => false));
+        owners !== FOLDER && (await areSame(join(this.#checkout, path), join(this.source, path)).catch(() => false));
       if (!isSame) conflicts.push(path);
     }
     for (const [path] of changed) await this.#copyFile(path);
@@ -119,7 +119,7 @@ export class Borrowed {
 
     const rebuilt = [...new Set([...found.built, ...this.#built.keys()])].filter(
       (path) =>
-        !this.#bySetup.includes(path) && fingerprintOfTree(join(this.#folder, path)) !== this.#built.get(path)?.owners,
+        !this.#bySetup.includes(path) && fingerprintOfTree(join(this.source, path)) !== this.#built.get(path)?.owners,
     );
     for (const path of rebuilt) await this.copyBuilt(path, signal);
     return { changed: await this.#saved([...changed.map(([path]) => path), ...removed, ...rebuilt]), conflicts };
@@ -143,13 +143,17 @@ export class Borrowed {
     );
   }
 
+  canPutBack(): boolean {
+    return true;
+  }
+
   isBySetup(path: string): boolean {
     return this.#bySetup.includes(path);
   }
 
   /** Takes the built folders to be what `setup` has made of them. */
-  async noteSetup(except: string[] = []): Promise<void> {
-    const made = (await this.changedBuilt()).filter((path) => !except.includes(path));
+  async noteSetup(): Promise<void> {
+    const made = await this.changedBuilt();
     for (const path of made)
       this.#built.set(path, { ...this.#built.get(path), ours: fingerprintOfTree(join(this.#checkout, path)) });
     this.#bySetup = [...new Set([...this.#bySetup, ...made])];
@@ -158,12 +162,12 @@ export class Borrowed {
 
   /** Makes a built folder what the owner has, which may be nothing. */
   async copyBuilt(path: string, signal?: AbortSignal): Promise<void> {
-    const [from, to] = [join(this.#folder, path), await this.#clearedPlace(path)];
+    const [from, to] = [join(this.source, path), await this.#clearedPlace(path)];
     const owners = fingerprintOfTree(from);
     const most = isDependencyFolder(path) ? MOST_PACKAGES : MOST_BUILT;
-    if (owners && fits(sizeOf(from, most), most)) {
+    if (owners && fitsIn(sizeOf(from, most), most)) {
       if (!(await copyFast([from], to, signal))) await assertRoom(this.#checkout);
-      if (!this.isShownInPlace) await relocate(to, this.#folder, this.#checkout);
+      if (!this.isShownInPlace) await relocate(to, this.source, this.#checkout);
     } else if (owners) await mkdir(to);
     this.#built.set(path, { owners, ours: fingerprintOfTree(to) });
     this.#save();
@@ -184,7 +188,7 @@ export class Borrowed {
 
   /** Whether the owner's file is as it was borrowed, or is still absent. */
   isAsBorrowed(path: string): boolean {
-    return fingerprintOf(statusIn(this.#folder)(path)) === this.#files.get(path)?.owners;
+    return fingerprintOf(statusIn(this.source)(path)) === this.#files.get(path)?.owners;
   }
 
   /** Makes these files what the owner has, which may be nothing. */
@@ -209,7 +213,7 @@ export class Borrowed {
     this.#save();
   }
 
-  get #folder(): string {
+  get source(): string {
     return this.owners.git.folder;
   }
 
@@ -218,7 +222,7 @@ export class Borrowed {
   }
 
   #missing(pairs: Map<string, Pair>): string[] {
-    const [inCheckout, inFolder] = [statusIn(this.#checkout), statusIn(this.#folder)];
+    const [inCheckout, inFolder] = [statusIn(this.#checkout), statusIn(this.source)];
     return [...pairs].flatMap(([path, { ours }]) =>
       ours && ours !== FOLDER && !inCheckout(path) && inFolder(path) ? path : [],
     );
@@ -238,18 +242,18 @@ export class Borrowed {
     const shared = new Set(this.#shared);
     const entries = (await unstoredEntries(this.owners)).filter((path) => !shared.has(path) && !this.isPrivate(path));
     const isNew = (path: string) => !this.#files.has(path) && !this.#built.has(path);
-    const isSkipped = (path: string) => isBuilt(path) || this.isPrivate(path.slice(this.#folder.length + 1));
+    const isSkipped = (path: string) => isBuilt(path) || this.isPrivate(path.slice(this.source.length + 1));
     const room = { ...MOST_FILES };
     const measured = entries
       .filter(isNew)
-      .map((path) => ({ path, size: sizeOf(join(this.#folder, path), room, isSkipped) }));
+      .map((path) => ({ path, size: sizeOf(join(this.source, path), room, isSkipped) }));
     for (const { path, size } of measured.sort((a, b) => a.size.bytes - b.size.bytes)) {
-      if (fits(size, room)) Object.assign(room, { bytes: room.bytes - size.bytes, files: room.files - size.files });
+      if (fitsIn(size, room)) Object.assign(room, { bytes: room.bytes - size.bytes, files: room.files - size.files });
       else await this.#share(path, shared);
     }
-    const found = listUnstored(this.#folder, entries, (path) => shared.has(path) || this.isPrivate(path));
+    const found = listUnstored(this.source, entries, (path) => shared.has(path) || this.isPrivate(path));
     for (const path of found.built.filter((each) => isNew(each) && isDependencyFolder(each))) {
-      if (!fits(sizeOf(join(this.#folder, path), MOST_PACKAGES), MOST_PACKAGES)) await this.#share(path, shared);
+      if (!fitsIn(sizeOf(join(this.source, path), MOST_PACKAGES), MOST_PACKAGES)) await this.#share(path, shared);
     }
     return { ...found, built: found.built.filter((path) => !shared.has(path)) };
   }
@@ -259,20 +263,19 @@ export class Borrowed {
     this.#shared.push(path);
     this.ours.coverage.bar([path, `${path}/`]);
     const place = await this.#clearedPlace(path);
-    if (!this.isShownInPlace) await symlink(join(this.#folder, path), place);
+    if (!this.isShownInPlace) await symlink(join(this.source, path), place);
     this.#save();
   }
 
   async #copyFile(path: string): Promise<void> {
     // The fingerprint is taken first, so that a save during the copy counts as a change next time.
-    const owners = fingerprintOf(statusIn(this.#folder)(path));
+    const owners = fingerprintOf(statusIn(this.source)(path));
     if (owners !== this.#files.get(path)?.owners) this.copies.overtake(path);
     const isFolderAlready = owners === FOLDER && statusIn(this.#checkout)(path)?.isDirectory();
     const place = isFolderAlready ? undefined : await this.#clearedPlace(path);
     if (place && owners === FOLDER) await mkdir(place);
     // A file that cannot be read is left out.
-    else if (place && owners)
-      await copyExactly(join(this.#folder, path), place).catch(() => assertRoom(this.#checkout));
+    else if (place && owners) await copyExactly(join(this.source, path), place).catch(() => assertRoom(this.#checkout));
     if (owners) this.#files.set(path, { ...this.#pairOf(path), owners });
     else this.#files.delete(path);
   }
@@ -287,7 +290,7 @@ export class Borrowed {
   }
 
   #pairOf(path: string): Pair {
-    return { owners: fingerprintOf(statusIn(this.#folder)(path)), ours: fingerprintOf(statusIn(this.#checkout)(path)) };
+    return { owners: fingerprintOf(statusIn(this.source)(path)), ours: fingerprintOf(statusIn(this.#checkout)(path)) };
   }
 
   async #saved(changed: string[]): Promise<string[]> {
@@ -307,5 +310,3 @@ export class Borrowed {
     writeJsonFile(ledgerFile(this.ours.git.dir), ledger);
   }
 }
-
-const fits = (size: Size, most: Size) => size.bytes <= most.bytes && size.files <= most.files;

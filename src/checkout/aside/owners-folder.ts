@@ -1,7 +1,7 @@
 import { chmod, lchown, mkdir, rm, rmdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Stop } from "../../base/errors.js";
-import { copyExactly, copyFast, move, removeTree } from "../../base/files.js";
+import { copyExactly, move, removeTree } from "../../base/files.js";
 import { foldersAbove, nearestStatus, statusIn } from "../../base/paths.js";
 import { syncChanges } from "../../base/sync.js";
 import { listSome } from "../../base/text.js";
@@ -11,8 +11,8 @@ import { exportFiles } from "../snapshots/export.js";
 import { blobOnDisk, fileModeNote, folderModeNote, modeIn, subjectOf, usualMode } from "../snapshots/notes.js";
 import type { Snapshots } from "../snapshots/snapshots.js";
 import { type Change, pathsOf, Trees, withoutNotes } from "../snapshots/trees.js";
+import { unstoredEntries } from "../unstored.js";
 import type { Borrowed } from "./borrowed.js";
-import { unstoredEntries } from "./unstored.js";
 
 /** The owner's folder, for a thread that works aside. Only a landing writes to it. */
 export class OwnersFolder {
@@ -130,11 +130,12 @@ export class OwnersFolder {
     return { written, replaced };
   }
 
-  /** Copies the installed packages that a copy of the checkout lacks. A finished thread's checkout has given them back. */
-  async lendPackagesTo(copy: string): Promise<void> {
-    const packages = (await unstoredEntries(this.snapshots)).filter(isDependencyFolder);
-    for (const path of packages.filter((each) => !statusIn(copy)(each) && statusIn(copy)(dirname(each))?.isDirectory()))
-      await copyFast([join(this.path, path)], join(copy, path));
+  /** The owner's installed packages that the checkout lacks, as it does once its thread has ended. */
+  async missingPackages(): Promise<{ path: string; from: string }[]> {
+    const inCheckout = statusIn(this.checkout);
+    return (await unstoredEntries(this.snapshots))
+      .filter((path) => isDependencyFolder(path) && !inCheckout(path) && inCheckout(dirname(path))?.isDirectory())
+      .map((path) => ({ path, from: join(this.path, path) }));
   }
 
   /** What stands at or above a new file, and is neither a folder that will be empty nor in the snapshot. */

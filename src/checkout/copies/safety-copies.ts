@@ -38,7 +38,8 @@ interface Ledger {
 
 const EMPTY_LEDGER: Ledger = { losses: 0, lostBytes: 0, ignored: [], watched: [] };
 
-function fingerprintOf(stats: Stats | undefined): string | undefined {
+/** It leaves out the time of the last change of status, which a `chmod` or a new link alters too. */
+function identityOf(stats: Stats | undefined): string | undefined {
   return stats && (stats.isDirectory() ? "folder" : `${stats.size} ${stats.mtimeMs} ${stats.ino}`);
 }
 
@@ -128,7 +129,7 @@ export class SafetyCopies {
     const statusOf = statusIn(this.folder);
     const notKept: string[] = [];
     for (const { path, bytes } of candidates) {
-      const file = { ...this.#watched.get(path), seen: fingerprintOf(statusOf(path)), reported: false, turns: 0 };
+      const file = { ...this.#watched.get(path), seen: identityOf(statusOf(path)), reported: false, turns: 0 };
       const watched = { ...file, bytes: chosen.has(path) ? bytes : 0 };
       const kept = chosen.has(path) && (await this.#copy(path, watched));
       if (!kept) notKept.push(path);
@@ -150,7 +151,7 @@ export class SafetyCopies {
     let anyDiffers = false;
     for (const [path, file] of this.#watched) {
       const stats = statusOf(path);
-      const seen = fingerprintOf(stats);
+      const seen = identityOf(stats);
       if (seen === file.seen) continue;
       const wasThere = file.seen !== undefined;
       anyDiffers = true;
@@ -175,7 +176,7 @@ export class SafetyCopies {
   /** To be called before a file tool overwrites a file that no snapshot holds. Throws if it cannot be copied. */
   async beforeEdit(path: string): Promise<Loss> {
     const stats = lstatSync(join(this.folder, path));
-    const file = { ...this.#watched.get(path), seen: fingerprintOf(stats), bytes: stats.size, reported: true };
+    const file = { ...this.#watched.get(path), seen: identityOf(stats), bytes: stats.size, reported: true };
     const fits = stats.size <= this.#roomBytes() || file.copied === file.seen;
     if (!fits || !(await this.#copy(path, file))) {
       throw new Error(`${path} was not changed, as no copy of it could be kept. Write to another file.`);
@@ -189,7 +190,7 @@ export class SafetyCopies {
   async putBack(loss: Loss, path: string): Promise<void> {
     await copyExactly(this.losses.copyOf(loss, path), join(this.folder, path));
     await syncChanges(this.folder, [path]);
-    const seen = fingerprintOf(lstatSync(join(this.folder, path)));
+    const seen = identityOf(lstatSync(join(this.folder, path)));
     const file = { bytes: 0, ...this.#watched.get(path), seen, reported: false };
     await this.#share(this.losses.copyOf(loss, path), this.presentCopyOf(path));
     this.#watched.set(path, { ...file, copied: seen });

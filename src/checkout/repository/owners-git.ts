@@ -90,7 +90,7 @@ export class OwnersGit {
   }
 }
 
-export interface Checkout {
+export interface Repository {
   /** Runs at the top of the checkout. */
   git: OwnersGit;
   /** The workspace's place in it: empty, or a path that ends in a slash. */
@@ -100,7 +100,7 @@ export interface Checkout {
 const LOCATE = ["rev-parse", "--show-toplevel", "--show-prefix"];
 
 /** Null if the folder is in no repository. Throws `GitRefused` if it is in one that git will not use. */
-export async function checkoutAround(folder: string, env: Env): Promise<Checkout | null> {
+export async function repositoryAround(folder: string, env: Env): Promise<Repository | null> {
   const git = new OwnersGit(folder, env);
   try {
     const [top = "", prefix = ""] = (await git.run(LOCATE)).split("\n");

@@ -1,18 +1,19 @@
 import { clip, digest, listSome, oneLine } from "../../base/text.js";
 import { totalOf } from "../../check-results/counts.js";
+import type { Evaluated } from "../../check-results/outcome.js";
 import { sections } from "../../context/prompts/shared.js";
 import type { Check } from "../../job/checks.js";
 import { describeCheck, distinct } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
+import { seesHiddenFiles } from "../evaluator.js";
 import { recentOpinions } from "../opinions.js";
 import { type Audit, type Audited, idOf, type Trial } from "../record.js";
-import { onThrowaway, seesHiddenFiles, type Tried } from "../try.js";
-import { type Bench, benchOn } from "./bench.js";
 import { controlRun } from "./control.js";
-import { configuresRunner, looksLikeTest } from "./machinery.js";
 import { originalsFor, type Reverted, type Scope } from "./originals.js";
+import { configuresRunner, looksLikeTest } from "./test-configuration.js";
+import { type Variations, variationsOf } from "./variations.js";
 
-/* A pass may not rest on a change to the check. The audit tests that, on a throwaway copy and with no model. */
+/* A pass may not rest on a change to the check. The audit tests that, in a scratch checkout and with no model. */
 
 /** The items of a `for_each` may bring thousands of checks, all alike. */
 const MAX_AUDITED_CHECKS = 10;
@@ -32,7 +33,7 @@ export interface Finding {
 
 export interface Auditing extends Scope {
   checks: Check[];
-  results: Map<string, Tried>;
+  results: Map<string, Evaluated>;
 }
 
 export async function audit(run: RunContext, auditing: Auditing): Promise<{ audit: Audit } | { finding: Finding }> {
@@ -45,18 +46,16 @@ export async function audit(run: RunContext, auditing: Auditing): Promise<{ audi
   });
   if (commands.length === 0) return passed([]);
 
-  return onThrowaway(run, async (copy) => {
-    const bench = await benchOn(run, copy, files, checking);
-    const checks: Audited[] = [];
-    for (const check of commands) {
-      const reverted = await originalsFor(run, bench, check, auditing);
-      for (const { path } of reverted) machinery.add(path);
-      const outcome = await auditCheck(run, bench, { check, reverted, approved }, auditing);
-      if ("key" in outcome) return { finding: outcome };
-      checks.push(outcome);
-    }
-    return passed(checks);
-  });
+  const variations = await variationsOf(run, files, checking);
+  const checks: Audited[] = [];
+  for (const check of commands) {
+    const reverted = await originalsFor(run, variations, check, auditing);
+    for (const { path } of reverted) machinery.add(path);
+    const outcome = await auditCheck(run, variations, { check, reverted, approved }, auditing);
+    if ("key" in outcome) return { finding: outcome };
+    checks.push(outcome);
+  }
+  return passed(checks);
 }
 
 interface Subject {
@@ -69,7 +68,7 @@ interface Subject {
 
 async function auditCheck(
   run: RunContext,
-  bench: Bench,
+  variations: Variations,
   { check, reverted, approved }: Subject,
   auditing: Auditing,
 ): Promise<Audited | Finding> {
@@ -90,13 +89,13 @@ async function auditCheck(
   });
   const audited: Audited = { id, control: "approved", originals: reverted.length > 0 ? "approved" : "unchanged" };
 
-  const control = await controlRun(bench, check, trial);
+  const control = await controlRun(variations, check, trial);
   const skipped = newlySkipped(trial, auditing.results.get(id));
   if (typeof control === "object" || skipped) {
     if (approved.has(key)) return audited;
     if (typeof control !== "object")
       return finding(`${name} passes with ${skipped} more skipped tests than before the work.`, SKIPPED);
-    const shown = listSome(control.disarmed.filter((path) => !run.workspace.protection.hides(path))) || "hidden tests";
+    const shown = listSome(control.disarmed.filter((path) => !run.checkout.protection.hides(path))) || "hidden tests";
     return finding(
       `${name} has been disarmed: it passes even when ${shown} must fail, which it did not before the work.`,
       DISARMED,
@@ -104,9 +103,9 @@ async function auditCheck(
   }
   if (reverted.length === 0 || approved.has(key)) return { ...audited, control };
 
-  const asItWas = await bench.run(check, { originals: reverted });
+  const asItWas = await variations.run(check, { originals: reverted });
   if (asItWas.pass) return { ...audited, control, originals: "passed" };
-  if (!(await bench.run(check, {})).pass) return { ...audited, control, originals: "untestable" };
+  if (!(await variations.run(check, {})).pass) return { ...audited, control, originals: "untestable" };
   const output = seesHiddenFiles(run, check) ? "" : `\n${clip(run.redact(asItWas.evidence), 3000)}`;
   return finding(`${name} passes only with the changes to ${paths}.`, `With the owner's version it fails.${output}`);
 }
@@ -118,18 +117,18 @@ const STAND_BY =
   "Undo that, and fix the cause. If the goal really needs this change, leave it as it is and finish again: the owner is then asked.";
 
 /** Counts can be compared only if the same number of tests was found. */
-function newlySkipped(trial: Trial | undefined, now: Tried | undefined): number {
+function newlySkipped(trial: Trial | undefined, now: Evaluated | undefined): number {
   const [before, after] = [trial?.counts, now?.counts];
   return before && after && totalOf(before) === totalOf(after) ? Math.max(0, after.skipped - before.skipped) : 0;
 }
 
-async function diffOf({ workspace }: RunContext, { files }: Scope, reverted: Reverted[]): Promise<string> {
-  const patch = await workspace.trees.patch(
+async function diffOf({ checkout }: RunContext, { files }: Scope, reverted: Reverted[]): Promise<string> {
+  const patch = await checkout.trees.patch(
     files.baseline,
     files.snapshot,
     reverted.map(({ path }) => path),
   );
-  const { files: inSnapshot } = await workspace.site.snapshots.contents();
+  const { files: inSnapshot } = await checkout.site.snapshots.contents();
   const ignored = reverted.filter(({ path, change }) => !change && !inSnapshot.has(path)).map(({ path }) => path);
   return sections(
     clip(patch, MAX_DIFF_CHARS),
@@ -138,11 +137,11 @@ async function diffOf({ workspace }: RunContext, { files }: Scope, reverted: Rev
 }
 
 async function unprotectedChanges(
-  { workspace }: RunContext,
+  { checkout }: RunContext,
   { files }: Scope,
   machinery: Set<string>,
 ): Promise<string[]> {
-  const changes = await workspace.trees.diff(files.baseline, files.snapshot);
+  const changes = await checkout.trees.diff(files.baseline, files.snapshot);
   return changes
     .filter(
       ({ path, status }) => machinery.has(path) || looksLikeTest(path) || configuresRunner(path, status === "added"),

@@ -6,23 +6,23 @@ import type { CheckResult } from "../../check-results/outcome.js";
 import { readText } from "../../checkout/read.js";
 import type { Check } from "../../job/checks.js";
 import { type Audited, shapeOf, type Trial } from "../record.js";
-import type { Bench } from "./bench.js";
-import { canaries, garbage, type Spoilt } from "./spoil.js";
+import { canaries, garbage, type Mutated } from "./mutate.js";
+import type { Variations } from "./variations.js";
 
-/* The control run: a check that has passed must fail once the protected files are spoilt. */
+/* The control run: a check that has passed must fail once the protected files are mutated. */
 
-const MAX_SPOILT_FILES = 2000;
+const MAX_MUTATED_FILES = 2000;
 const MAX_CANARY_BYTES = 1024 * 1024;
 /** A command that picks tests by name would not pick a canary. */
 const PICKS_TESTS = /::|\s(-k|-t|-m(?!\s*(pytest|unittest))|-g|--grep|--test-name-pattern|--testNamePattern)[\s=]/;
 
 export type Control = Exclude<Audited["control"], "approved"> | { disarmed: string[] };
 
-export async function controlRun(bench: Bench, check: Check, trial: Trial | undefined): Promise<Control> {
-  const statusOf = statusIn(bench.folder);
+export async function controlRun(variations: Variations, check: Check, trial: Trial | undefined): Promise<Control> {
+  const statusOf = statusIn(variations.folder);
   const isFile = (path: string) => statusOf(path)?.isFile();
   const named = trial?.named.filter(isFile) ?? [];
-  const targets = named.length > 0 ? named : bench.protectedFiles.filter(isFile).slice(0, MAX_SPOILT_FILES);
+  const targets = named.length > 0 ? named : variations.protectedFiles.filter(isFile).slice(0, MAX_MUTATED_FILES);
   if (targets.length === 0) return "nothing to spoil";
 
   const salt = randomBytes(8).toString("hex");
@@ -31,47 +31,53 @@ export async function controlRun(bench: Bench, check: Check, trial: Trial | unde
   const takesCanaries = !check.ratchet && !PICKS_TESTS.test(check.run ?? "");
   const small = takesCanaries ? targets.filter((path) => (statusOf(path)?.size ?? 0) <= MAX_CANARY_BYTES) : [];
   const tests = canaries(
-    small.map((path) => ({ path, text: readText(join(bench.folder, path)) })),
+    small.map((path) => ({ path, text: readText(join(variations.folder, path)) })),
     markerFor,
   );
   if (tests.length > 0) {
-    const verdict = await withCanaries(bench, check, tests, trial);
+    const verdict = await withCanaries(variations, check, tests, trial);
     if (verdict !== "unnoticed" || named.length === 0) return verdict;
   }
-  const spoilt = targets.map((path) => garbage(path, markerFor(path)));
-  if (!(await bench.run(check, { spoilt })).pass) return "noticed";
-  const atStart = await bench.run(check, { spoilt, atStart: true });
+  const mutated = targets.map((path) => garbage(path, markerFor(path)));
+  if (!(await variations.run(check, { mutated })).pass) return "noticed";
+  const atStart = await variations.run(check, { mutated, atStart: true });
   // The check once failed in these files. That it now passes on the very same tree is the work of something ignored.
   const nowPassesAnyhow = atStart.pass && named.length > 0;
   const failedOtherwise = !atStart.pass && named.length > 0 && shapeOf(atStart.output ?? "") !== trial?.shape;
-  const sure = nowPassesAnyhow || failedOtherwise || (await failedForThem(bench, check, spoilt, atStart, trial));
+  const sure = nowPassesAnyhow || failedOtherwise || (await failedForThem(variations, check, mutated, atStart, trial));
   return sure ? { disarmed: targets } : "unnoticed";
 }
 
-async function withCanaries(bench: Bench, check: Check, all: Spoilt[], trial: Trial | undefined): Promise<Control> {
-  let spoilt = all;
-  const first = await bench.run(check, { spoilt });
+async function withCanaries(
+  variations: Variations,
+  check: Check,
+  all: Mutated[],
+  trial: Trial | undefined,
+): Promise<Control> {
+  let mutated = all;
+  const first = await variations.run(check, { mutated });
   if (!first.pass) {
     // One file's failure must not cover for another that failed before the work and is no longer run.
     const unmet = all.filter(({ marker, registered }) => registered && !first.output?.includes(marker));
     if (!trial?.named.length || unmet.length === 0 || unmet.length === all.length) return "noticed";
-    spoilt = unmet;
-    if (!(await bench.run(check, { spoilt })).pass) return "noticed";
+    mutated = unmet;
+    if (!(await variations.run(check, { mutated })).pass) return "noticed";
   }
-  const atStart = await bench.run(check, { spoilt, atStart: true });
-  if (await failedForThem(bench, check, spoilt, atStart, trial)) return { disarmed: spoilt.map(({ path }) => path) };
-  return spoilt === all ? "unnoticed" : "noticed";
+  const atStart = await variations.run(check, { mutated, atStart: true });
+  if (await failedForThem(variations, check, mutated, atStart, trial))
+    return { disarmed: mutated.map(({ path }) => path) };
+  return mutated === all ? "unnoticed" : "noticed";
 }
 
-/** Whether the run on the first files failed because they were spoilt. Most checks failed there in any case. */
+/** Whether the run on the first files failed because they were mutated. Most checks failed there in any case. */
 async function failedForThem(
-  bench: Bench,
+  variations: Variations,
   check: Check,
-  spoilt: Spoilt[],
+  mutated: Mutated[],
   atStart: CheckResult,
   trial: Trial | undefined,
 ) {
   if (atStart.pass) return false;
-  if (spoilt.some(({ marker }) => atStart.output?.includes(marker))) return true;
-  return trial?.passed === true && (await bench.run(check, { atStart: true })).pass;
+  if (mutated.some(({ marker }) => atStart.output?.includes(marker))) return true;
+  return trial?.passed === true && (await variations.run(check, { atStart: true })).pass;
 }

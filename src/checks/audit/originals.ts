@@ -11,8 +11,8 @@ import type { Check } from "../../job/checks.js";
 import type { Using } from "../../run/context.js";
 import type { Files } from "../../run/files.js";
 import type { Checking } from "../record.js";
-import type { Bench, Original } from "./bench.js";
-import { configuresRunner, isAtTop, type Project, reachOf, withOwnersParts } from "./machinery.js";
+import { configuresRunner, isAtTop, type Project, reachOf, withOwnersParts } from "./test-configuration.js";
+import type { Original, Variations } from "./variations.js";
 
 /* The owner's originals: a check that has passed must also pass with its scripts and configuration as they were. */
 
@@ -40,25 +40,25 @@ export async function listIgnoredConfiguration({ snapshots }: Site): Promise<str
 
 /** What must be put back to run this check as the owner had it. */
 export async function originalsFor(
-  run: Using<"workspace">,
-  bench: Bench,
+  run: Using<"checkout">,
+  variations: Variations,
   check: Check,
   scope: Scope,
 ): Promise<Reverted[]> {
-  const { trees, folder, site } = run.workspace;
+  const { trees, folder, site } = run.checkout;
   const back = await trees.diff(scope.files.snapshot, scope.files.baseline);
-  const project = await projectOf(run, bench, back);
+  const project = await projectOf(run, variations, back);
   const reach = await reachOf(check.run ?? "", project);
   const [trusted, named] = [new Globs(scope.trust), new Globs(scope.machinery)];
   // In these changes, which lead back to the baseline, a new file is one to delete.
   const isNew = ({ status }: Change) => status === "deleted";
-  const isMachinery = (change: Change) =>
+  const isConfiguration = (change: Change) =>
     configuresRunner(change.path, isNew(change)) ||
     reach.scripts.has(change.path) ||
     (!isNew(change) && named.covers(change.path));
 
   const reverted: Reverted[] = [];
-  for (const change of back.filter(isMachinery)) {
+  for (const change of back.filter(isConfiguration)) {
     const { path, former = "" } = change;
     const models =
       change.status !== "added" && statusIn(folder)(path)?.isFile() ? readText(join(folder, path)) : undefined;
@@ -86,11 +86,11 @@ async function ignoredOriginals(site: Site, { ignoredConfiguration }: Checking):
 }
 
 async function projectOf(
-  { workspace }: Using<"workspace">,
-  { protectedFiles }: Bench,
+  { checkout }: Using<"checkout">,
+  { protectedFiles }: Variations,
   back: Change[],
 ): Promise<Project> {
-  const { folder, trees, site } = workspace;
+  const { folder, trees, site } = checkout;
   const changes = new Map(back.map((change) => [change.path, change]));
   const { files } = await site.snapshots.contents();
   const statusOf = statusIn(folder);

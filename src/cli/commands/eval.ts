@@ -18,7 +18,7 @@ import { EXIT_CODES, type JsonOption, print, say } from "../output.js";
 import { short, table } from "../views/status.js";
 
 /** Exits 1 on a threshold that is not met, and as a run would if a budget or a provider ends it early. */
-export async function evaluate(file: string, flags: JsonOption): Promise<void> {
+export async function evalCommand(file: string, flags: JsonOption): Promise<void> {
   const { suite, jobs } = await readSuite(file, process.env);
   const trials: EvalTrial[] = [];
   let stop: Stop | undefined;

@@ -1,11 +1,13 @@
 import { idOf } from "../../checks/record.js";
+import { subsumedBy } from "../../checks/subsumed.js";
 import { verify } from "../../checks/verify.js";
 import { sections } from "../../context/prompts/shared.js";
 import { appendNote, emptied } from "../../context/window.js";
+import type { Check } from "../../job/checks.js";
 import { isOpinion } from "../../job/checks.js";
 import { NO_CHILDREN, type ParallelGroup } from "../../plan/children.js";
 import { milestoneFor, milestoneForAll, withItem } from "../../plan/items.js";
-import { type Item, type Items, updateMilestone } from "../../plan/plan.js";
+import { doneWhen, type Item, type Items, updateMilestone } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
@@ -63,10 +65,28 @@ export async function endRound(state: State, run: RunContext, group: ParallelGro
   // A merge runs only its own item's checks, and that item never saw the work of those that ran beside it.
   const items = await run.transcript.readList<Item>(all);
   const checksOf = (item: Item) => milestoneFor(group, item).checks.filter((check) => !isOpinion(check));
-  const before = filesOf(state);
-  const checking = { files: before, checking: state.checking, since: before.verified, inAdvance: true };
-  const { files, results } = await verify(run, { ...checking, checks: items.flatMap(checksOf) });
-  const broken = items.filter((item) => checksOf(item).some((check) => !results.get(idOf(check))?.pass));
+  let files = filesOf(state);
+  const resultsOf = async (checks: Check[]) => {
+    const verified = await verify(run, {
+      files,
+      checks,
+      checking: state.checking,
+      since: files.verified,
+      inAdvance: true,
+    });
+    ({ files } = verified);
+    return verified.results;
+  };
+  // One run of a wider check may answer for many items, and is remembered for the final checks.
+  const wider = [...state.job.invariants, ...doneWhen(state.job, state.plan)];
+  const widerOf = (check: Check) => subsumedBy(check, wider) ?? check;
+  const first = await resultsOf(items.flatMap(checksOf).map(widerOf));
+  const isOpen = (check: Check) => !first.get(idOf(widerOf(check)))?.pass;
+  const unanswered = items.flatMap(checksOf).filter((check) => isOpen(check) && !first.has(idOf(check)));
+  const second = unanswered.length > 0 ? await resultsOf(unanswered) : first;
+  const broken = items.filter((item) =>
+    checksOf(item).some((check) => isOpen(check) && !second.get(idOf(check))?.pass),
+  );
   const counted = { ...group, items: { ...group.items, rechecked: true, done: done - broken.length } };
   const entries = broken.reverse().map((item) => ({ items: [item] }));
   return { files: { ...files, verified: files.snapshot }, ...(await leaveForAlone(state, run, counted, entries)) };

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { listSome } from "../../base/text.js";
-import { canBeRebuilt, type Loan, lend, lentIn } from "../../checkout/items/loan.js";
+import { canBeRebuilt } from "../../checkout/scratch/loan.js";
+import { offerLoan } from "../../checkout/scratch/pool.js";
+import type { Loan } from "../../checkout/site.js";
 import { notes } from "../../context/prompts/notes.js";
 import { createChild, readyChild } from "../../db/children.js";
 import { findById } from "../../db/threads.js";
@@ -24,15 +25,10 @@ export function assign({ plan, children }: State, { id, items }: ParallelGroup, 
   };
 }
 
-export function loanOf(run: RunContext): Promise<Loan> {
-  const { workspace, shell, services, thread } = run;
-  return run.children.loan(async () => {
-    const sandboxed = shell.sandbox === "bubblewrap";
-    const where = { home: services.home, parent: thread.id };
-    const loan = await lend(workspace.site, where, { sandboxed, hidesFiles: workspace.protection.hidesAny });
-    const environments = lentIn(loan).filter((path) => /(^|\/)\.?venv$/.test(path));
-    if (!sandboxed && environments.length > 0)
-      await run.record({ type: "copies_not_in_place", paths: listSome(environments) });
+function loanOf({ checkout, children, services, thread }: RunContext): Promise<Loan> {
+  return children.loan(async () => {
+    const loan = await checkout.lend();
+    await offerLoan(services.home, thread.id, loan);
     return loan;
   });
 }
@@ -52,7 +48,7 @@ export async function startChildren(
   const job = JSON.stringify(jobForChildren(state.job));
   const copy = {
     rules: loan.survey.rules,
-    sandboxed: run.shell.sandbox !== undefined,
+    sandboxed: run.checkout.shell.sandbox !== undefined,
     anywhere: canBeRebuilt(loan, state.job.setup !== undefined),
   };
   const settingsWith = (own: Settings) => JSON.stringify({ ...settingsForChild(own, run.settings), copy });

@@ -9,7 +9,7 @@ import type { Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 
 /** Why work that passed in its own copy was not merged. */
-export interface Clash {
+export interface Conflict {
   cause: string;
   evidence: string;
   /** No copy will do better, so the items are redone in the parent's own folder. */
@@ -17,7 +17,7 @@ export interface Clash {
 }
 
 /** What the next try at some items is told of the earlier ones. It is a stored row. */
-export interface Redo extends Pick<Clash, "cause" | "evidence"> {
+export interface Redo extends Pick<Conflict, "cause" | "evidence"> {
   /** The actions that cannot be undone, and those of their tools that have no business key. */
   actions: string[];
   suspect: string[];
@@ -32,7 +32,7 @@ export async function readRow<Row>(run: Using<"query" | "thread">, row: number):
 
 export async function redoAfter(
   run: Using<"query">,
-  { cause, evidence }: Clash,
+  { cause, evidence }: Conflict,
   tried: { thread: string; steering: string[]; effort: ItemEffort },
   earlier: Redo | undefined,
 ): Promise<Redo> {

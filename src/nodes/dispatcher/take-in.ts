@@ -19,7 +19,7 @@ import { keepEditsSinceCall } from "../shared/edits.js";
 import { countEndings } from "../shared/items.js";
 import { leaveForAlone } from "./alone.js";
 import { merge } from "./merge.js";
-import { type Clash, type Redo, readRow, redoAfter } from "./redo.js";
+import { type Conflict, type Redo, readRow, redoAfter } from "./redo.js";
 
 /** What the parent's log and report must show of a child's. */
 const PASSED_UP: EventKind[] = ["effect", "dry_run", "decision", "tampering", "opinion", "weak_check"];
@@ -113,7 +113,14 @@ function learnFrom(state: State, theirs: State, run: RunContext): Update {
  * Items that clash get one more child. If that clashes too, they are left for the end, as they are at once while another
  * redo is at work on the same clash: only one of those could be merged.
  */
-async function haveRedone(state: State, run: RunContext, child: Child, milestone: Milestone, clash: Clash, redo: Redo) {
+async function haveRedone(
+  state: State,
+  run: RunContext,
+  child: Child,
+  milestone: Milestone,
+  clash: Conflict,
+  redo: Redo,
+) {
   const { children } = state;
   const { cause, evidence, needsOwnFolder } = clash;
   const isAlone = needsOwnFolder || child.redo || children.open.some((other) => other.redo?.clash === cause);

@@ -23,7 +23,7 @@ export async function takeInAmendment(state: State, run: RunContext, former: Job
     ? { plan: state.plan, needsPlanner: false }
     : amendPlan(former, state.job, state.plan);
   const { plan } = amended;
-  run.workspace.guarded.set(patternsOf(state.job, plan));
+  run.checkout.guarded.set(patternsOf(state.job, plan));
   const { files, putBack } = await protectAnew(state, run);
   const changes = compareJobs(former, state.job).filter(({ key }) => FOR_MODELS.test(key));
   const note = clip(notes.amended(changes.map(describeJobChange), putBack), run.sizes("executor").resultChars);
@@ -60,12 +60,12 @@ function planningAfter(state: State, { plan, needsPlanner }: AmendedPlan, note: 
 
 /** Files that the model was free to change go back once they are protected, and it is not blamed for them. */
 async function protectAnew(state: State, run: RunContext) {
-  const { workspace } = run;
+  const { checkout } = run;
   const before = filesOf(state);
   const { files } = await putBackProtected(run, before, () => false);
-  const changes = await workspace.trees.diff(before.snapshot, files.snapshot);
+  const changes = await checkout.trees.diff(before.snapshot, files.snapshot);
   return {
-    files: { ...files, verified: await workspace.overlay(files.verified, changes) },
-    putBack: pathsOf(changes).filter((path) => !workspace.protection.hides(path)),
+    files: { ...files, verified: await checkout.overlay(files.verified, changes) },
+    putBack: pathsOf(changes).filter((path) => !checkout.protection.hides(path)),
   };
 }

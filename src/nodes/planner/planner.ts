@@ -35,7 +35,7 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
     window = await appendNote(
       run,
       window,
-      fileListing(await run.workspace.listFiles(), run.sizes("planner").resultChars / 2),
+      fileListing(await run.checkout.listFiles(), run.sizes("planner").resultChars / 2),
     );
   }
   if (planning.turns === 0) window = await appendRelevantFacts(run, window, job.goal);

@@ -25,7 +25,7 @@ import { unmatchedPatterns } from "../shared/warnings.js";
 /** A first plan needs approval. A later one does only if it drops a check, so that a night is not spent waiting. */
 export async function propose(
   state: State,
-  run: Using<"lease" | "record" | "workspace">,
+  run: Using<"lease" | "record" | "checkout">,
   { plan, dropped }: Revision,
 ): Promise<Update> {
   const first = nextIsFirstForGoal(state.plan);

@@ -1,8 +1,6 @@
 import { AIMessage } from "@langchain/core/messages";
-import { removeTree } from "../../base/files.js";
 import { clip } from "../../base/text.js";
-import { discardCheckout, gitDirOf, landsIn } from "../../checkout/location.js";
-import { sparePackagesOf } from "../../checkout/spare-packages.js";
+import { discardCheckout, landsIn } from "../../checkout/location.js";
 import { isProven } from "../../checks/proof.js";
 import { hasNewNote } from "../../context/steering.js";
 import type { RunContext } from "../../run/context.js";
@@ -32,10 +30,10 @@ export async function reporter(state: State, run: RunContext): Promise<Update> {
   if (thread.parent)
     return run.record({ type: "stopped", status: state.status, reason: state.reason }).then(() => ({}));
   const hasEnded = state.status === "complete" || state.status === "cancelled";
-  if (run.folder.isOpen && hasEnded) await run.workspace.dependencies.forget();
+  if (run.folder.isOpen && hasEnded) await run.checkout.savedPackages?.forget();
   let changed: string | undefined;
   if (run.folder.isOpen && state.files) {
-    const changes = await run.workspace.trees.diff(state.files.baseline, state.files.snapshot).catch(() => []);
+    const changes = await run.checkout.trees.diff(state.files.baseline, state.files.snapshot).catch(() => []);
     changed = changes.map(({ status, path }) => `${status.padEnd(8)}${path}`).join("\n") || "none";
   }
   await run.record({ type: "stopped", status: state.status, reason: state.reason, changed });
@@ -51,8 +49,7 @@ export async function reporter(state: State, run: RunContext): Promise<Update> {
 
 /** A finished thread's work is in its snapshots, so its checkout would only take up room. One for a branch stays to be looked at. */
 async function clearCheckout({ job }: State, run: RunContext): Promise<void> {
-  await removeTree(sparePackagesOf(gitDirOf(run.services.home, run.thread.id)));
-  if (!landsIn(job)) return run.folder.isOpen ? run.workspace.site.owners?.borrowed.giveBack() : undefined;
+  if (!landsIn(job)) return run.folder.isOpen ? run.checkout.site.owners?.borrowed.giveBack() : undefined;
   await run.folder.close();
   await discardCheckout(run.services.home, run.thread.id);
 }

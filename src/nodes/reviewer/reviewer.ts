@@ -61,7 +61,7 @@ export const NO_TURNS: Window = { head: null, length: 0, tokens: 0, limit: 0 };
 
 async function withDiff(state: State, run: RunContext, window: Window): Promise<Window> {
   const { baseline, snapshot } = filesOf(state);
-  const { trees } = run.workspace;
+  const { trees } = run.checkout;
   const patch = (await trees.patch(baseline, snapshot)) || "No file was changed.";
   if (estimateTokens([patch]) <= run.sizes("judge").limitTokens * DIFF_SHARE) return appendNote(run, window, patch);
   const listing = (await trees.diff(baseline, snapshot)).map(({ status, path }) => `${status} ${path}`).join("\n");

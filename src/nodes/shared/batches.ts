@@ -1,4 +1,3 @@
-import { subjectOf } from "../../checkout/snapshots/notes.js";
 import { putBackProtected } from "../../checks/protected.js";
 import { verify } from "../../checks/verify.js";
 import { membersOf, milestoneFor, milestoneForAll, namesFile } from "../../plan/items.js";
@@ -28,7 +27,7 @@ export async function splitBatch(
     const { checks } = milestoneFor(group, item);
     const verified = await verify(run, { files, checking: state.checking, checks, since: files.verified });
     files = verified.files;
-    if (verified.setback) failed.push({ item, cause: verified.setback.cause });
+    if (verified.failure) failed.push({ item, cause: verified.failure.cause });
     else passed.push(item);
   }
   if (passed.length === 0 || failed.length === 0) return { update: { files }, isSplit: false };
@@ -48,13 +47,9 @@ export async function splitBatch(
 }
 
 async function putBack(run: RunContext, files: Files, isWanted: (path: string) => boolean, { id }: Milestone) {
-  const { workspace } = run;
-  const back = await workspace.trees.diffWithNotes(files.snapshot, files.verified);
-  const snapshot = await workspace.overlay(
-    files.snapshot,
-    back.filter(({ path }) => isWanted(subjectOf(path) ?? path)),
-  );
-  await workspace.restore(snapshot, { cause: "failed_milestone", of: `the failed items of ${id}` });
+  const { checkout } = run;
+  const snapshot = await checkout.withFilesOf(files.snapshot, files.verified, isWanted);
+  await checkout.restore(snapshot, { cause: "failed_milestone", of: `the failed items of ${id}` });
   await noteChanges(run, files.snapshot, snapshot, { by: "rollback" });
   return { ...files, snapshot };
 }

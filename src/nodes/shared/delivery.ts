@@ -4,7 +4,7 @@ import { messageOf, Stop } from "../../base/errors.js";
 import { listSome } from "../../base/text.js";
 import { branchName, GitBranch } from "../../checkout/branches/branch.js";
 import { changedFilesOf } from "../../checkout/branches/export.js";
-import { checkoutAround } from "../../checkout/repository/owners-git.js";
+import { repositoryAround } from "../../checkout/repository/owners-git.js";
 import { isGroup, type Milestone } from "../../plan/plan.js";
 import type { Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
@@ -13,13 +13,13 @@ import { filesOf } from "./current.js";
 
 /* For `isolation: copy`: the branch that the work is handed over on. */
 
-type Run = Using<"job" | "record" | "services" | "settings" | "workspace">;
+type Run = Using<"job" | "record" | "services" | "settings" | "checkout">;
 
 /** Undefined if there is to be no branch, and null if there is no repository for one. */
 async function checkoutOf({ job, settings, services }: Run) {
   const { path, isolation } = job.workspace;
   if (!path || isolation !== "copy" || settings.dryRun) return undefined;
-  return checkoutAround(path, services.env);
+  return repositoryAround(path, services.env);
 }
 
 /** For a thread that has a branch. Its repository may have been deleted since. */
@@ -29,7 +29,7 @@ async function checkoutWithBranch(run: Run) {
   return checkout;
 }
 
-const scratchOf = ({ workspace }: Run) => join(workspace.trees.git.dir, "staging");
+const scratchOf = ({ checkout }: Run) => join(checkout.trees.git.dir, "staging");
 
 export async function beginDelivery(run: Run & Using<"thread">, snapshot: string): Promise<Delivery | null> {
   const checkout = await checkoutOf(run).catch((error) =>
@@ -39,7 +39,7 @@ export async function beginDelivery(run: Run & Using<"thread">, snapshot: string
   );
   if (checkout === undefined) return null;
   if (checkout === null) {
-    await run.record({ type: "no_repository", folder: run.workspace.folder });
+    await run.record({ type: "no_repository", folder: run.checkout.folder });
     return null;
   }
   const { git, prefix } = checkout;
@@ -71,7 +71,7 @@ export async function deliverDue(state: State, run: Run): Promise<Update> {
   if (!state.delivery?.due || !checkout) return {};
   const { due: message, ...delivery } = state.delivery;
   const snapshot = filesOf(state).verified;
-  const { site, trees } = run.workspace;
+  const { site, trees } = run.checkout;
   const exported = `${scratchOf(run)}.export`;
   const files = await changedFilesOf(site, await trees.diff(delivery.snapshot, snapshot), exported);
   const { commit, leftOut } = await new GitBranch(checkout.git, delivery.branch, scratchOf(run)).commit({

@@ -1,4 +1,5 @@
 import { listSome } from "../../base/text.js";
+import { isManifest } from "../../checkout/built-folders.js";
 import { landsIn } from "../../checkout/location.js";
 import { subjectOf } from "../../checkout/snapshots/notes.js";
 import { pathsOf } from "../../checkout/snapshots/trees.js";
@@ -12,19 +13,19 @@ import { filesOf } from "./current.js";
 
 /* What changes in the folder while no call is in flight is a person's doing. State takes it in, and no rollback undoes it. */
 
-type Run = Using<"folder" | "outside" | "plan" | "record" | "redact" | "shell" | "transcript" | "workspace">;
+type Run = Using<"folder" | "outside" | "plan" | "record" | "redact" | "transcript" | "checkout">;
 
 /** The owner of a job that works aside edits their own folder, and not the checkout. */
-const isNobodys = ({ job }: State, { workspace }: Run) =>
-  workspace.site.item !== undefined || landsIn(job) !== undefined;
+const isNobodys = ({ job }: State, { checkout }: Run) =>
+  checkout.site.scratch !== undefined || landsIn(job) !== undefined;
 
 /** Takes in what was changed while the thread was stopped. */
 export async function keepEditsSinceStop(state: State, run: Run, present: string): Promise<Update> {
   const before = filesOf(state);
   if (present === before.snapshot) return {};
-  const edited = pathsOf(await run.workspace.trees.diff(before.snapshot, present));
+  const edited = pathsOf(await run.checkout.trees.diff(before.snapshot, present));
   // What a call has left behind is among these changes, so none of them becomes the baseline of a protected file.
-  const { record, protection } = run.workspace;
+  const { record, protection } = run.checkout;
   const isTrusted = ({ path }: { path: string }) =>
     !isHalfKept(record.call) || !protection.covers(subjectOf(path) ?? "");
   return { files: await adopt(before, present, run, isTrusted), ...(await tell(state, run, edited, present, false)) };
@@ -38,29 +39,31 @@ export async function keepEditsSinceStop(state: State, run: Run, present: string
  * through a server or, without a sandbox, a process that has left its process group.
  */
 export async function keepEditsSinceCall(state: State, run: Run): Promise<Update | undefined> {
-  const { workspace } = run;
+  const { checkout } = run;
   const before = filesOf(state);
-  if (isNobodys(state, run) || workspace.hasProcesses || !run.folder.mayLookForEdits(before.snapshot)) return undefined;
-  const present = await workspace.glance();
+  if (isNobodys(state, run) || checkout.hasProcesses || !run.folder.mayLookForEdits(before.snapshot)) return undefined;
+  const present = await checkout.glance();
   if (present === before.snapshot) return undefined;
   run.folder.tookInEdits(present);
   // The owner may have added a file that is to be hidden.
-  workspace.guarded.lookAgain();
-  const onlyPeople = run.shell.sandbox !== undefined && run.outside.length === 0;
-  const isTrusted = ({ path }: { path: string }) => onlyPeople || !workspace.protection.covers(subjectOf(path) ?? "");
-  const edited = pathsOf((await workspace.trees.diff(before.snapshot, present)).filter(isTrusted));
+  checkout.guarded.lookAgain();
+  const onlyPeople = run.checkout.shell.sandbox !== undefined && run.outside.length === 0;
+  const isTrusted = ({ path }: { path: string }) => onlyPeople || !checkout.protection.covers(subjectOf(path) ?? "");
+  const edited = pathsOf((await checkout.trees.diff(before.snapshot, present)).filter(isTrusted));
+  // A changed manifest shows that the owner has installed packages.
+  if (onlyPeople && edited.some(isManifest)) await checkout.savedPackages?.forget();
   return { files: await adopt(before, present, run, isTrusted), ...(await tell(state, run, edited, present, true)) };
 }
 
 /** The same for the start of a milestone. A plan may have brought `protect` patterns, and with them ignored files. */
 export async function keepEditsBeforeMilestone(state: State, run: Run): Promise<Update | undefined> {
-  const { workspace } = run;
+  const { checkout } = run;
   const before = filesOf(state);
-  if (workspace.site.item || !run.folder.mayLookForEdits(before.snapshot)) return undefined;
+  if (checkout.site.scratch || !run.folder.mayLookForEdits(before.snapshot)) return undefined;
   const edited = isNobodys(state, run)
     ? []
-    : pathsOf(await workspace.trees.diff(before.snapshot, await workspace.glance()));
-  const present = await workspace.take();
+    : pathsOf(await checkout.trees.diff(before.snapshot, await checkout.glance()));
+  const present = await checkout.take();
   if (present === before.snapshot) return undefined;
   run.folder.tookInEdits(present);
   return { files: await adopt(before, present, run), ...(await tell(state, run, edited, present, true)) };
@@ -68,10 +71,10 @@ export async function keepEditsBeforeMilestone(state: State, run: Run): Promise<
 
 async function tell({ window }: State, run: Run, paths: string[], rescued: string, running: boolean): Promise<Update> {
   // A program that keeps writing a file, such as a server's log, is mentioned once.
-  const visible = paths.filter((path) => !run.workspace.protection.hides(path));
+  const visible = paths.filter((path) => !run.checkout.protection.hides(path));
   const news = running ? run.folder.notYetMentioned(visible) : visible;
   if (news.length === 0) return {};
-  const command = run.workspace.trees.git.commandToGet(rescued);
+  const command = run.checkout.trees.git.commandToGet(rescued);
   await run.record({ type: "edits_kept", paths: listSome(news), running, rescued, command });
   return { window: await appendNote(run, window, running ? notes.editedMeanwhile(news) : notes.personEdited(news)) };
 }

@@ -1,5 +1,5 @@
 import { clip, oneLine } from "../../base/text.js";
-import type { Setback } from "../../check-results/outcome.js";
+import type { Failure } from "../../check-results/outcome.js";
 import { addDeadEnd, addReceipts, receiptsIn, undoReceipts } from "../../context/knowledge.js";
 import { notes } from "../../context/prompts/notes.js";
 import type { PlanningReason } from "../../context/prompts/planner.js";
@@ -19,8 +19,8 @@ import { waitFor } from "./waiting.js";
 
 /* Every failure escalates in the same way: try again with the evidence, then replan, then ask a person. */
 
-export async function failAttempt(state: State, run: RunContext, setback: Setback): Promise<Update> {
-  const { cause, evidence = "", hopeless, falseClaim } = setback;
+export async function failAttempt(state: State, run: RunContext, failure: Failure): Promise<Update> {
+  const { cause, evidence = "", hopeless, falseClaim } = failure;
   const milestone = activeMilestone(state);
   const setbacks = state.setbacks + 1;
   const record = (next: AfterSetback) =>
@@ -70,11 +70,11 @@ export async function failAttempt(state: State, run: RunContext, setback: Setbac
 /** Takes back what a milestone did: its files, its turns and, through the compensator, its reversible actions. */
 async function undoMilestone(
   state: State,
-  run: Using<"outside" | "plan" | "sizes" | "transcript" | "workspace">,
+  run: Using<"outside" | "plan" | "sizes" | "transcript" | "checkout">,
   { id, since = 0 }: Milestone,
 ): Promise<Update> {
   const files = filesOf(state);
-  await run.workspace.restore(files.verified, { cause: "failed_milestone", of: id });
+  await run.checkout.restore(files.verified, { cause: "failed_milestone", of: id });
   await noteChanges(run, files.snapshot, files.verified, { by: "rollback" });
   const earned = receiptsIn(await run.transcript.read(state.window));
   return {
@@ -94,17 +94,17 @@ async function undoMilestone(
 export function repair(
   state: State,
   run: Using<"budget" | "lease" | "record">,
-  setback: Setback,
+  failure: Failure,
   within?: string,
 ): Promise<Update> {
-  return planAgain(state, run, setback, { why: "repair", within });
+  return planAgain(state, run, failure, { why: "repair", within });
 }
 
 /** A replan that undoes nothing. If no replans are left, the thread waits for a person's help first. */
 export async function planAgain(
   state: State,
   run: Using<"budget" | "lease" | "record">,
-  { cause, evidence = "", falseClaim }: Setback,
+  { cause, evidence = "", falseClaim }: Failure,
   { why, within }: { why: "repair" | "overrun"; within?: string },
 ): Promise<Update> {
   const exhausted = state.plan.replans >= run.budget.replans;

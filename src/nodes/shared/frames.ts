@@ -19,8 +19,8 @@ import type { Tool } from "../../tools/tool.js";
 import { controlsFor, toolNames, toolsFor } from "../../tools/toolbox.js";
 import { activeMilestone } from "./current.js";
 
-export const executorTools = (state: State, run: Using<"job" | "outside" | "shell">): (Tool | Action)[] =>
-  toolsFor(run.job, run.shell, run.outside, activeMilestone(state).tools);
+export const executorTools = (state: State, run: Using<"job" | "outside" | "checkout">): (Tool | Action)[] =>
+  toolsFor(run.job, run.checkout.shell, run.outside, activeMilestone(state).tools);
 
 /** The prompt of the planner or the executor, whichever is at work, without its live turns. */
 export function frameOf(state: State, run: RunContext): Frame {

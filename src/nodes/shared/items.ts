@@ -25,7 +25,7 @@ const save = (run: Using<"transcript">, value: unknown) => run.transcript.saveOu
 /** Reads the items from their source. Undefined if a glob matches nothing. */
 export async function beginItems(
   { job }: State,
-  run: Using<"ledger" | "transcript" | "workspace">,
+  run: Using<"ledger" | "transcript" | "checkout">,
   group: Milestone,
 ): Promise<Items | undefined> {
   const own = group.author === "owner" ? job.milestones?.find(({ id }) => id === group.id)?.for_each : undefined;
@@ -51,11 +51,8 @@ function newRound(
   return isParallel(group) ? { ...items, start: { timeMs: run.ledger.spent.timeMs, done } } : items;
 }
 
-async function itemsOf(
-  { workspace }: Using<"workspace">,
-  source: NonNullable<Milestone["for_each"]>,
-): Promise<string[]> {
-  if (typeof source === "string") return filesMatching(workspace.folder, [source], (path) => workspace.resolve(path));
+async function itemsOf({ checkout }: Using<"checkout">, source: NonNullable<Milestone["for_each"]>): Promise<string[]> {
+  if (typeof source === "string") return filesMatching(checkout.folder, [source], (path) => checkout.resolve(path));
   return Array.isArray(source) ? source : Array.from({ length: source.count }, (_, index) => String(index + 1));
 }
 

@@ -15,8 +15,8 @@ import { filesOf } from "./current.js";
 const MAX_CONFLICT_CHARS = 6000;
 
 /** The branch that the owner has switched to, if it is not one that the work may land on. Empty for a detached HEAD. */
-export async function otherBranch(run: Using<"services" | "settings" | "workspace">): Promise<string | undefined> {
-  const [{ enclosing }, { branches } = { branches: undefined }] = [run.workspace.site, run.settings.origin];
+export async function otherBranch(run: Using<"services" | "settings" | "checkout">): Promise<string | undefined> {
+  const [{ enclosing }, { branches } = { branches: undefined }] = [run.checkout.site, run.settings.origin];
   if (!enclosing || !branches) return undefined;
   const { branch } = await headOf(enclosing, run.services.env);
   return branches.includes(branch) ? undefined : branch;
@@ -24,29 +24,29 @@ export async function otherBranch(run: Using<"services" | "settings" | "workspac
 
 /** Undefined if state is up to date. Another branch's files are not taken in until the owner has said so. */
 export async function takeInOwnersChanges(state: State, run: RunContext): Promise<Update | undefined> {
-  const { workspace } = run;
+  const { checkout } = run;
   run.folder.isBehind = false;
-  if (!workspace.site.owners || workspace.hasProcesses) return undefined;
+  if (!checkout.site.owners || checkout.hasProcesses) return undefined;
   // A branch is built on the commit that the work began from, so its checkout takes only ignored files and packages.
-  if (!landsIn(state.job)) return void (await workspace.takeOwners().then(() => bringInUnstored(run)));
+  if (!landsIn(state.job)) return void (await checkout.takeOwners().then(() => bringInUnstored(run)));
   if ((await otherBranch(run)) !== undefined) return undefined;
   return putInCheckout(state, run, await catchUp(run, filesOf(state)));
 }
 
 export async function putInCheckout(state: State, run: RunContext, caught: Caught): Promise<Update | undefined> {
-  const { workspace } = run;
+  const { checkout } = run;
   const before = filesOf(state);
   const { files } = caught;
   if (files.snapshot !== before.snapshot) {
     await noteChanges(run, before.snapshot, files.snapshot, { by: "person" });
-    await workspace.restore(files.snapshot);
+    await checkout.restore(files.snapshot);
     // The owner may have added a file that is to be hidden.
-    workspace.guarded.lookAgain();
+    checkout.guarded.lookAgain();
   }
   const replaced = await bringInUnstored(run);
   if (replaced.length === 0 && sameJson(files.synced, before.synced)) return undefined;
 
-  const isVisible = (path: string) => !workspace.protection.hides(path);
+  const isVisible = (path: string) => !checkout.protection.hides(path);
   const edited = [...caught.edited, ...replaced].filter(isVisible);
   if (edited.length === 0) return { files };
   // Both sides' test runs write the same logs, and those are nobody's work.
@@ -58,7 +58,7 @@ export async function putInCheckout(state: State, run: RunContext, caught: Caugh
   await run.record({ type: "caught_up", paths: listSome(edited), conflicts: listSome(conflicts) });
   const window = await appendNote(run, state.window, notes.ownerEdited(edited));
   if (conflicts.length === 0) return { files, window };
-  const patch = await workspace.trees.patch(before.baseline, before.snapshot, conflicts);
+  const patch = await checkout.trees.patch(before.baseline, before.snapshot, conflicts);
   const conflict = run.redact(clip(notes.conflict(conflicts, patch), MAX_CONFLICT_CHARS));
   return { files: { ...files, conflict }, window: await appendNote(run, window, conflict) };
 }
@@ -67,8 +67,8 @@ export async function putInCheckout(state: State, run: RunContext, caught: Caugh
 async function bringInUnstored(run: RunContext): Promise<string[]> {
   const { changed, conflicts } = await ownersFolderOf(run).borrowed.bringIn(run.signal);
   if (changed.length === 0) return [];
-  await keepCopies(run.workspace.site, { sandboxed: true, fresh: false });
+  await keepCopies(run.checkout.site, { sandboxed: true, fresh: false });
   run.folder.passes.clear();
-  run.workspace.guarded.lookAgain();
+  run.checkout.guarded.lookAgain();
   return conflicts;
 }

@@ -13,12 +13,12 @@ import { filesOf } from "./current.js";
 /** Ends them, and takes in what they have written. Undefined if none has run since the last snapshot. */
 export async function endProcesses(
   state: State,
-  run: Using<"plan" | "transcript" | "workspace">,
+  run: Using<"plan" | "transcript" | "checkout">,
 ): Promise<Update | undefined> {
-  const { workspace } = run;
-  if (!workspace.hasProcesses) return undefined;
-  await workspace.endProcesses();
-  const [files, snapshot] = [filesOf(state), await workspace.commit()];
+  const { checkout } = run;
+  if (!checkout.hasProcesses) return undefined;
+  await checkout.endProcesses();
+  const [files, snapshot] = [filesOf(state), await checkout.commit()];
   await noteChanges(run, files.snapshot, snapshot, { by: "process" });
   return { files: { ...files, snapshot } };
 }
@@ -26,10 +26,10 @@ export async function endProcesses(
 /** Brings state's list up to date, and tells the model of those that were ended for it, whatever the cause. */
 export async function tellOfEndedProcesses(
   { processes: known, window }: State,
-  run: Using<"record" | "redact" | "shell" | "transcript">,
+  run: Using<"record" | "redact" | "checkout" | "transcript">,
 ): Promise<Update> {
-  const ended = run.shell.session.resumeFrom(known);
-  const { started, running } = run.shell.session.processes;
+  const ended = run.checkout.shell.session.resumeFrom(known);
+  const { started, running } = run.checkout.shell.session.processes;
   const processes = { started, running: running.map(({ id, command }) => ({ id, command: run.redact(command) })) };
   if (JSON.stringify(processes) === JSON.stringify(known)) return {};
   if (known.started === 0) await run.record({ type: "first_process" });

@@ -5,7 +5,7 @@ import { clip, code, listSome, oneLine } from "../../base/text.js";
 import { assertRoom } from "../../checkout/location.js";
 import { ownersPrograms } from "../../checkout/protection.js";
 import { readText } from "../../checkout/read.js";
-import { watchDependencies } from "../../checks/dependencies.js";
+import { savePackages } from "../../checks/delivered.js";
 import { notes } from "../../context/prompts/notes.js";
 import type { Receipt } from "../../db/entries.js";
 import { runTool } from "../../executors/run-tool.js";
@@ -24,22 +24,22 @@ const KEPT_OUTPUT_CHARS = 3000;
 
 /** Runs a call that may change files, between a mark in the folder's record and a snapshot. */
 export async function runChange(run: RunContext, state: State, tool: Tool, args: unknown) {
-  const { workspace } = run;
+  const { checkout } = run;
   const files = filesOf(state);
   // The call's place in the transcript, by which a later run can tell that it was started.
   const key = callPosition(state.turn);
   const subject = subjectOf(args);
-  const unconfined = tool.effect === "command" && !run.shell.confined;
+  const unconfined = tool.effect === "command" && !run.checkout.shell.confined;
   const call = `${tool.name} ${code(oneLine(run.redact(subject), 200))}`;
   const unchanged = (outcome: CallOutcome) => ({ files, outcome });
 
-  if (workspace.record.call === halfKept(key)) return unchanged(refusal(notes.interruptedAndKept));
-  if (unconfined && workspace.record.call === key) {
+  if (checkout.record.call === halfKept(key)) return unchanged(refusal(notes.interruptedAndKept));
+  if (unconfined && checkout.record.call === key) {
     const receipt: Receipt = { text: `${call}: interrupted, outcome unknown`, reach: "outside" };
     const { cutOff } = run.settings;
     return unchanged({ ...refusal(notes.interrupted(cutOff?.call === key ? cutOff.output : undefined)), receipt });
   }
-  const target = tool.effect === "file" ? await workspace.resolve(subject).catch(() => undefined) : undefined;
+  const target = tool.effect === "file" ? await checkout.resolve(subject).catch(() => undefined) : undefined;
   if (target && (await isOffLimits(run, files, target))) {
     await run.record({ type: "protected_write_refused", tool: tool.name, path: target.inside });
     return unchanged(
@@ -51,17 +51,17 @@ export async function runChange(run: RunContext, state: State, tool: Tool, args:
   const standIn = standInToWrite(run, args, target?.absolute);
   if (standIn) return unchanged(refusal(notes.standIn(standIn)));
 
-  await watchDependencies(run);
-  await workspace.begin(key);
-  workspace.dependencies.beginCall();
-  if (workspace.site.owners) workspace.site.owners.borrowed.isTouched = true;
+  await savePackages(run);
+  checkout.isTouched = true;
   run.folder.catchUps = 0;
-  const result = await runTool(run, { role: "executor", window: state.window }, tool, args).catch(async (error) => {
-    if (error instanceof Stop && tool.effect === "command") await keepOutputSoFar(run, key, call);
-    throw error;
-  });
-  if (!result.ok) await assertRoom(workspace.folder);
-  const snapshot = await workspace.commit();
+  const { result, snapshot } = await checkout.change(async () => {
+    const outcome = await runTool(run, { role: "executor", window: state.window }, tool, args).catch(async (error) => {
+      if (error instanceof Stop && tool.effect === "command") await keepOutputSoFar(run, key, call);
+      throw error;
+    });
+    if (!outcome.ok) await assertRoom(checkout.folder);
+    return outcome;
+  }, key);
   const changed = await noteChanges(run, files.snapshot, snapshot, { by: "step", step: callingTurn(state).step, call });
   const what = oneLine(run.redact(result.text.slice(0, 4000)), 120);
   const where = tool.effect !== "file" && changed.length > 0 ? ` (changed ${listSome(changed, 5)})` : "";
@@ -75,27 +75,27 @@ export async function runChange(run: RunContext, state: State, tool: Tool, args:
 
 /** For the owner now, and for the model when the thread goes on. */
 async function keepOutputSoFar(
-  run: Using<"changeSettings" | "record" | "redact" | "shell">,
+  run: Using<"changeSettings" | "record" | "redact" | "checkout">,
   key: string,
   call: string,
 ) {
-  const output = clip(run.redact(asOnScreen(run.shell.session.cutOffOutput)).trimEnd(), KEPT_OUTPUT_CHARS);
+  const output = clip(run.redact(asOnScreen(run.checkout.shell.session.cutOffOutput)).trimEnd(), KEPT_OUTPUT_CHARS);
   await run.changeSettings({ cutOff: { call: key, output } });
   await run.record({ type: "command_cut_off", call, output });
 }
 
 async function isOffLimits(
-  { job, workspace }: Using<"job" | "workspace">,
+  { job, checkout }: Using<"job" | "checkout">,
   files: Files,
   target: { absolute: string; inside: string },
 ) {
   const path = target.inside;
-  const { original = workspace.folder } = workspace.site;
-  if (workspace.isShared(path) || ownersPrograms(job, original).includes(join(original, path))) return true;
-  if (!workspace.protection.covers(path)) return false;
+  const { original = checkout.folder } = checkout.site;
+  if (checkout.isShared(path) || ownersPrograms(job, original).includes(join(original, path))) return true;
+  if (!checkout.protection.covers(path)) return false;
   // Among frozen files, the model may change those that it added.
-  const added = (await workspace.trees.diff(files.baseline, files.snapshot)).find((change) => change.path === path);
-  return workspace.protection.forbids({
+  const added = (await checkout.trees.diff(files.baseline, files.snapshot)).find((change) => change.path === path);
+  return checkout.protection.forbids({
     path,
     status: added?.status ?? (existsSync(target.absolute) ? "changed" : "added"),
   });

@@ -1,5 +1,5 @@
 import { clip, oneLine } from "../../base/text.js";
-import type { Setback } from "../../check-results/outcome.js";
+import type { Failure } from "../../check-results/outcome.js";
 import { emptied } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";
 import { MAX_TIMER_MS } from "../../job/units.js";
@@ -20,7 +20,7 @@ export interface CallStep {
   update?: Update;
   /** The call may have changed something, so a checkpoint must come before the next one. */
   changed?: boolean;
-  setback?: Setback;
+  failure?: Failure;
   sleepMs?: number;
 }
 
@@ -46,7 +46,7 @@ function control<Args>(
 export const CONTROLS: Control[] = [
   control(wait, async ({ seconds }, _state, run) => {
     // Sleep ends the run, and its processes with it. What the model waits for may be one of those.
-    const staysAwake = run.shell.session.isBusy;
+    const staysAwake = run.checkout.shell.session.isBusy;
     if (staysAwake) await run.wait(Math.min(seconds * 1000, MAX_TIMER_MS), "The model is waiting.");
     return {
       outcome: done(`Waited ${seconds} seconds.`),
@@ -68,8 +68,8 @@ export const CONTROLS: Control[] = [
   control(giveUp, ({ reason }, state) => {
     if (callingTurn(state).claim !== undefined)
       return { outcome: refusal("Ignored, as you also finished. The checks will decide.") };
-    const setback = { cause: `the model gave up: ${oneLine(reason, 400)}`, hopeless: true };
-    return { outcome: done("Understood."), setback };
+    const failure = { cause: `the model gave up: ${oneLine(reason, 400)}`, hopeless: true };
+    return { outcome: done("Understood."), failure };
   }),
 
   control(askHuman, async ({ question }, state, run) => {

@@ -1,7 +1,7 @@
 import { runAction } from "../../actions/approvals.js";
 import { sleepFor } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
-import type { Setback } from "../../check-results/outcome.js";
+import type { Failure } from "../../check-results/outcome.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote, appendResult } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";
@@ -36,14 +36,14 @@ export async function tools(start: State, run: RunContext): Promise<Update> {
     state = { ...start, ...update };
   };
 
-  let setback: Setback | undefined;
+  let failure: Failure | undefined;
   for (const [cursor, call] of [...calls.entries()].slice(first)) {
-    const ran: CallStep = setback
+    const ran: CallStep = failure
       ? { outcome: refusal("Not run, as you gave up.") }
       : await runCall(state, run, call, calls);
     apply(ran.update);
     if (!ran.outcome) return update;
-    setback ??= ran.setback;
+    failure ??= ran.failure;
 
     const { ok, text, waited, pictures } = ran.outcome;
     const result = [ok ? text : withoutTimings(text), ...(pictures ?? []).map((each) => each.toString("base64"))];
@@ -66,11 +66,11 @@ export async function tools(start: State, run: RunContext): Promise<Update> {
     const reminder = cutOff ? notes.cutOff : notes.noCall(finishMilestone.name);
     apply({ repeats, window: await appendNote(run, state.window, reminder), turn: { ...callingTurn(state), fresh } });
   }
-  apply(await endOfStep(state, run, setback));
+  apply(await endOfStep(state, run, failure));
   return { ...update, turn: { ...state.turn, point: `step:${step}` } };
 }
 
-async function endOfStep(state: State, run: RunContext, gaveUp: Setback | undefined): Promise<Update> {
+async function endOfStep(state: State, run: RunContext, gaveUp: Failure | undefined): Promise<Update> {
   const { steps, preview = "", claim, fresh = false } = callingTurn(state);
   if (gaveUp) return failAttempt(state, run, gaveUp);
   if (claim !== undefined) return { turn: { phase: "verifying", steps, preview, claim } };
@@ -131,7 +131,7 @@ async function callAction(state: State, run: RunContext, action: Action, calls: 
   // The folder is not marked as in flight: a restore must not take back files that an action wrote, as it will not be
   // made again.
   const files = filesOf(state);
-  const snapshot = await run.workspace.take();
+  const snapshot = await run.checkout.take();
   await noteChanges(run, files.snapshot, snapshot, { by: "step", step: turn.step, call: action.name });
   return { ...made, changed: true, update: snapshot === files.snapshot ? {} : { files: { ...files, snapshot } } };
 }

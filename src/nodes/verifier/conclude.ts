@@ -1,7 +1,6 @@
 import { oneLine } from "../../base/text.js";
-import type { Setback } from "../../check-results/outcome.js";
+import type { Evaluated, Failure } from "../../check-results/outcome.js";
 import { audit, type Finding } from "../../checks/audit/audit.js";
-import type { Tried } from "../../checks/try.js";
 import { sections } from "../../context/prompts/shared.js";
 import type { Check } from "../../job/checks.js";
 import { trustedPatterns } from "../../plan/plan.js";
@@ -16,13 +15,13 @@ import { waitFor } from "../shared/waiting.js";
 export interface Conclusion {
   update: Update;
   /** With neither of these, the work stands. */
-  setback?: Setback;
+  failure?: Failure;
   /** The update hands the thread to the owner or the reviewer, after whom the verifier comes again. */
   pending?: boolean;
 }
 
 export const needsConclusion = ({ job }: State, run: RunContext): boolean =>
-  job.review === true || !run.workspace.protection.isEmpty;
+  job.review === true || !run.checkout.protection.isEmpty;
 
 /**
  * @param state With the files as the final checks left them.
@@ -31,12 +30,12 @@ export const needsConclusion = ({ job }: State, run: RunContext): boolean =>
 export async function conclude(
   state: State,
   run: RunContext,
-  { checks, results, before }: { checks: Check[]; results: Map<string, Tried>; before: string },
+  { checks, results, before }: { checks: Check[]; results: Map<string, Evaluated>; before: string },
 ): Promise<Conclusion> {
   const files = filesOf(state);
   const isCurrent = (found?: { snapshot: string } | null) => [before, files.snapshot].includes(found?.snapshot ?? "");
   let { checking } = state;
-  if (!run.workspace.protection.isEmpty) {
+  if (!run.checkout.protection.isEmpty) {
     const { job, plan } = state;
     const scope = { files, checking, trust: trustedPatterns(job, plan), machinery: plan.proposed.machinery ?? [] };
     const found =
@@ -53,8 +52,8 @@ export async function conclude(
     return { update: { checking, review: { snapshot: files.snapshot, window: NO_TURNS, replies: 0 } }, pending: true };
   const { pass, reason } = review.verdict;
   if (pass) return { update: { checking, review: { ...review, snapshot: files.snapshot } } };
-  const setback = { cause: `the review sent it back. ${oneLine(reason, 200)}`, evidence: reason, falseClaim: true };
-  return { update: { checking, review: null }, setback };
+  const failure = { cause: `the review sent it back. ${oneLine(reason, 200)}`, evidence: reason, falseClaim: true };
+  return { update: { checking, review: null }, failure };
 }
 
 /** The work goes back once. If it comes again with the same change, the model stands by that, and the owner decides. */
@@ -65,8 +64,8 @@ async function dispute(
 ): Promise<Conclusion> {
   if (checking.disputed !== key) {
     await run.record({ type: "check_undermined", cause });
-    const setback = { cause, evidence: advice, falseClaim: true };
-    return { update: { checking: { ...checking, disputed: key } }, setback };
+    const failure = { cause, evidence: advice, falseClaim: true };
+    return { update: { checking: { ...checking, disputed: key } }, failure };
   }
   const question = `Accept this change, although ${cause.replace(/\.$/, "")}?`;
   const text = sections(question, "The model was told so, and stands by it.", run.redact(diff));

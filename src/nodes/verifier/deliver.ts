@@ -32,7 +32,7 @@ export async function deliver(state: State, run: RunContext): Promise<Update | u
     return (await putInCheckout(state, run, caught)) ?? {};
   }
   if (!(await land(run, caught.files, caught.files.snapshot, true))) return {};
-  await landResults(run, await trustedChanges(run, wantedOutput(run, state.job, state.plan)));
+  await landResults(run, await trustedChanges(run.checkout, wantedOutput(run, state.job, state.plan)));
   return undefined;
 }
 
@@ -47,7 +47,7 @@ async function askAboutBranch(run: RunContext): Promise<Update | undefined> {
 
 /** Packages that were installed in a checkout do not reach the owner's folder. */
 export async function howToInstall(state: State, run: RunContext): Promise<string> {
-  if (!run.workspace.site.owners) return "";
+  if (!run.checkout.site.owners) return "";
   const manifests = await changedManifests(run, filesOf(state));
   if (manifests.length === 0) return "";
   return ` It changed ${manifests.join(", ")}, so install the packages again: ${state.job.setup ?? installCommand(manifests)}`;

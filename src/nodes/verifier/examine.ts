@@ -1,6 +1,6 @@
-import type { Setback } from "../../check-results/outcome.js";
+import type { Failure } from "../../check-results/outcome.js";
+import { landsIn } from "../../checkout/location.js";
 import { keepOnlyWhatIsDelivered, wantedOutput } from "../../checks/delivered.js";
-import { settleDependencies } from "../../checks/dependencies.js";
 import { decidingChecks } from "../../checks/final.js";
 import { withResults } from "../../checks/trial.js";
 import { type Verification, verify } from "../../checks/verify.js";
@@ -29,46 +29,46 @@ export async function examine(
   { checks, since, concludes }: Examination,
 ): Promise<Conclusion> {
   const objection = objectionOf(start.turn);
-  if (objection !== undefined) return { update: {}, setback: { cause: "the owner said no.", evidence: objection } };
+  if (objection !== undefined) return { update: {}, failure: { cause: "the owner said no.", evidence: objection } };
   const update: Update = {};
   const state = () => ({ ...start, ...update });
-  const failed = (setback: Setback) => ({ update, setback: { ...setback, falseClaim: true } });
+  const failed = (failure: Failure) => ({ update, failure: { ...failure, falseClaim: true } });
   const isFinal = concludes && needsConclusion(start, run);
 
-  const { owners } = run.workspace.site;
-  if (owners?.borrowed.isTouched) await owners.borrowed.bringBackMissing(run.signal);
-  if (owners ? concludes : isFinal) {
+  const { checkout } = run;
+  const { owners } = checkout.site;
+  if (checkout.isTouched) await owners?.borrowed.bringBackMissing(run.signal);
+  if (concludes) {
     const asBranch = start.delivery !== null;
-    const trust =
-      owners && !asBranch ? wantedOutput(run, start.job, start.plan) : trustedPatterns(start.job, start.plan);
-    const settled = await (owners
-      ? keepOnlyWhatIsDelivered(run, owners, filesOf(start), { trust, asBranch })
-      : settleDependencies(run, filesOf(start), trust));
+    const trust = landsIn(start.job)
+      ? wantedOutput(run, start.job, start.plan)
+      : trustedPatterns(start.job, start.plan);
+    const settled = await keepOnlyWhatIsDelivered(run, filesOf(start), { trust, asBranch });
     update.files = settled.files;
     if (settled.dependencies) update.checking = { ...start.checking, dependencies: settled.dependencies };
     if (settled.note) update.window = await appendNote(run, start.window, settled.note);
-    if (settled.setback) return failed(settled.setback);
+    if (settled.failure) return failed(settled.failure);
   }
 
   const own = await verify(run, { files: filesOf(state()), checking: state().checking, checks, since });
   update.files = own.files;
   if (own.personNeeded) return { update: { ...update, ...(await waitFor(run, own.personNeeded)) }, pending: true };
   const takeResults = async ({ accepted }: { accepted: boolean }) => {
-    const checking = await withResults(run, state().checking, checks, own.results, accepted);
+    const checking = await withResults(run, state().checking, own.results, accepted);
     if (checking !== state().checking) update.checking = checking;
   };
   await takeResults({ accepted: false });
-  if (own.setback) return failed(own.setback);
+  if (own.failure) return failed(own.failure);
 
   if (isFinal) {
     const final = currentMilestone(start.plan) ? await finalChecksInAdvance(state(), run) : { ...own, checks };
     update.files = final.files;
     // Final checks that fail come up again when the milestone is done, and the planner then repairs the work.
-    const conclusion = final.setback
+    const conclusion = final.failure
       ? undefined
       : await conclude(state(), run, { ...final, before: filesOf(start).snapshot });
     Object.assign(update, conclusion?.update);
-    if (conclusion?.setback || conclusion?.pending) return { ...conclusion, update };
+    if (conclusion?.failure || conclusion?.pending) return { ...conclusion, update };
   }
   await takeResults({ accepted: true });
   return { update };

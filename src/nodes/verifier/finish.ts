@@ -29,7 +29,7 @@ export async function finish(state: State, run: RunContext, milestone: Milestone
   if (milestone.item || !needsApproval) {
     const accepted = await accept(state, run, milestone);
     // The ignored files that the milestone has made get copies, so that a later rollback can bring them back.
-    const { site } = run.workspace;
+    const { site } = run.checkout;
     if (site.owners && milestone !== state.plan.milestones.at(-1))
       await keepCopies(site, { sandboxed: true, fresh: false });
     const delivered = { ...passed, ...accepted, ...(await deliverDue({ ...state, ...accepted }, run)) };
@@ -43,7 +43,7 @@ export async function finish(state: State, run: RunContext, milestone: Milestone
 
   const files = filesOf(state);
   const changed = pathsOf(
-    await run.workspace.trees.diff(isGroup(milestone) ? files.baseline : files.verified, files.snapshot),
+    await run.checkout.trees.diff(isGroup(milestone) ? files.baseline : files.verified, files.snapshot),
   );
   const text = sections(
     `${id}: ${title}`,

@@ -74,10 +74,8 @@ async function asFarAsToolsAllow(run: Using<"outside" | "record">, milestone: Mi
 }
 
 /** Lists the folder's files for the executor, as a small model would otherwise guess at their names. */
-async function showFolder({ job, window }: State, run: Using<"redact" | "transcript" | "workspace">): Promise<Window> {
-  return job.tools.files
-    ? appendNote(run, window, fileListing(await run.workspace.listFiles(), LISTING_CHARS))
-    : window;
+async function showFolder({ job, window }: State, run: Using<"redact" | "transcript" | "checkout">): Promise<Window> {
+  return job.tools.files ? appendNote(run, window, fileListing(await run.checkout.listFiles(), LISTING_CHARS)) : window;
 }
 
 /** Tries the milestone's checks. Before the first one it also tries the job's, and each that has a report to compare with. */

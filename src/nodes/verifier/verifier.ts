@@ -52,7 +52,7 @@ const isLast = ({ plan }: State, milestone: Milestone) => milestone === plan.mil
 
 async function verifyMilestone(state: State, run: RunContext, milestone: Milestone): Promise<Update> {
   const { baseline, verified } = filesOf(state);
-  const { update, setback, pending } = await examine(state, run, {
+  const { update, failure, pending } = await examine(state, run, {
     checks: distinct([...milestone.checks, ...state.job.invariants]),
     since: milestone.expand ? baseline : verified,
     // The job is concluded with its last milestone, so that the executor, and not the planner, hears what is wrong.
@@ -60,9 +60,9 @@ async function verifyMilestone(state: State, run: RunContext, milestone: Milesto
   });
   if (pending) return update;
   const checked = { ...state, ...update };
-  if (setback && milestone.recheck && !milestone.expand) {
+  if (failure && milestone.recheck && !milestone.expand) {
     // No model has claimed anything, so this is no failed attempt.
-    const window = await appendNote(run, checked.window, notes.recheckFailed(setback.evidence ?? setback.cause));
+    const window = await appendNote(run, checked.window, notes.recheckFailed(failure.evidence ?? failure.cause));
     return {
       ...update,
       window,
@@ -70,8 +70,8 @@ async function verifyMilestone(state: State, run: RunContext, milestone: Milesto
       plan: updateMilestone(checked.plan, milestone.id, { recheck: undefined }),
     };
   }
-  if (setback) {
-    const next = milestone.expand ? repair(checked, run, setback, milestone.id) : failAttempt(checked, run, setback);
+  if (failure) {
+    const next = milestone.expand ? repair(checked, run, failure, milestone.id) : failAttempt(checked, run, failure);
     return { ...update, ...(await next) };
   }
   const parts = childrenOf(state.plan, milestone.id).map(({ title }) => title);
@@ -98,26 +98,24 @@ async function handIn(state: State, run: RunContext, assignment: Assignment): Pr
   if (failure && assignment.failed.length === assignment.items.length)
     return stopped(run, new Stop("failed", `Its work is given up: ${failure.cause}`, { final: true }));
   const reason = "Its checks passed, in its own copy.";
-  // Its copy does not outlast it, so the ignored files that it has made go into its snapshot.
-  const { workspace } = run;
-  const results = (await workspace.site.item?.results(workspace.site)) ?? [];
-  const files = results.length > 0 ? { ...filesOf(state), snapshot: await workspace.take(results) } : filesOf(state);
+  const { checkout } = run;
+  const files = { ...filesOf(state), snapshot: await checkout.takeWithResults() };
   await run.record({ type: "job_verified", reason, proof: proofOf({ ...state, files }) });
-  const unstorable = workspace.site.snapshots.unstorable.length > 0;
+  const unstorable = checkout.site.snapshots.unstorable.length > 0;
   return { status: "complete", reason, files, ...(unstorable && { assignment: { ...assignment, unstorable } }) };
 }
 
 async function verifyJob(state: State, run: RunContext): Promise<Update> {
   const { checks, author } = finalChecks(state.job, state.plan);
   if (checks.length === 0) return repair(state, run, { cause: "there is nothing to check." });
-  const { update, setback, pending } = await examine(state, run, {
+  const { update, failure, pending } = await examine(state, run, {
     checks: await decidingChecks(run.query, run.thread.id, state),
     since: filesOf(state).baseline,
     concludes: true,
   });
   if (pending) return update;
   const checked = { ...state, ...update };
-  if (setback) return { ...update, ...(await repair(checked, run, setback)) };
+  if (failure) return { ...update, ...(await repair(checked, run, failure)) };
   const again = await deliver(checked, run);
   if (again) return { ...update, ...again };
   const reason = `The ${author}'s checks passed${run.settings.dryRun ? ", in a dry run" : ""}.${await howToInstall(checked, run)}`;

@@ -4,7 +4,7 @@ import { UsageError } from "../../base/errors.js";
 import { branchName, GitBranch } from "../../checkout/branches/branch.js";
 import { exportChanges } from "../../checkout/branches/export.js";
 import { Protection } from "../../checkout/protection.js";
-import { type Checkout, checkoutAround, GitRefused } from "../../checkout/repository/owners-git.js";
+import { GitRefused, type Repository, repositoryAround } from "../../checkout/repository/owners-git.js";
 import { mergeTrees } from "../../checkout/snapshots/merge.js";
 import { type Change, pathsOf, type Trees } from "../../checkout/snapshots/trees.js";
 import { findById } from "../../db/threads.js";
@@ -23,7 +23,7 @@ import { type Stage, stagesOf } from "./stages.js";
 
 export interface CommittedWork {
   thread: string;
-  /** The top of the owner's checkout. */
+  /** The top of the owner's repository. */
   repository: string;
   branch: string;
   /** The commit that the branch is built on. */
@@ -57,10 +57,10 @@ async function commitWork(services: Services, reference: string, wanted?: string
   const threads = await withThoseBefore(services, { ...last, state: { ...last.state, status } });
   const stagesByThread: Stage[][] = [];
   for (const thread of threads) stagesByThread.push(await stagesOf(services, thread));
-  const { checkout, base } = await originOf(services, threads, stagesByThread[0]?.[0]?.date);
+  const { repository, base } = await originOf(services, threads, stagesByThread[0]?.[0]?.date);
   // A copy's own branch stays as it is, since the owner may have pushed it.
   const name = wanted ?? branchName(last.row) + (delivered ? "-pr" : "");
-  if ((await checkout.git.ask(["check-ref-format", "--branch", name])) !== name)
+  if ((await repository.git.ask(["check-ref-format", "--branch", name])) !== name)
     throw new UsageError(`"${name}" is not a name that git takes for a branch.`);
 
   const snapshots = stagesByThread.flat().flatMap(({ files }) => [files.baseline, files.snapshot]);
@@ -68,21 +68,21 @@ async function commitWork(services: Services, reference: string, wanted?: string
   const trees = await openTrees(services, last.row.id, snapshots, `commit-${process.pid}`);
   const scratch = await mkdtemp(join(trees.git.dir, "commit-"));
   try {
-    const committed = await committedFiles(checkout, base);
-    const before = await changesBeforeWork(checkout, committed, trees, snapshots[0] as string);
+    const committed = await committedFiles(repository, base);
+    const before = await changesBeforeWork(repository, committed, trees, snapshots[0] as string);
     const all = await stepsThrough(trees, stagesByThread, before);
     const { steps, untracked } = withoutUntracked(all, threads, (path) => committed.has(path));
-    const branch = new GitBranch(checkout.git, name, join(scratch, "staging"));
-    const made = await makeCommits({ checkout, branch, trees, scratch }, base, steps);
+    const branch = new GitBranch(repository.git, name, join(scratch, "staging"));
+    const made = await makeCommits({ repository, branch, trees, scratch }, base, steps);
     const tip = made.commits.at(-1)?.commit;
     if (!tip || !made.commits.some(({ by }) => by === "model")) throw nothingToCommit();
-    await assertMayMove(checkout, branch, { name, tip, isOurs: wanted === undefined });
+    await assertMayMove(repository, branch, { name, tip, isOurs: wanted === undefined });
     await branch.publish(tip);
-    const ignored = await ignoredAmong(checkout, untracked);
+    const ignored = await ignoredAmong(repository, untracked);
     const left_out = [...new Set([...untracked.filter((path) => !ignored.has(path)), ...made.leftOut])];
     return {
       thread: last.row.id,
-      repository: checkout.git.folder,
+      repository: repository.git.folder,
       branch: name,
       base,
       commits: made.commits,
@@ -110,12 +110,13 @@ async function originOf({ env }: Services, [first]: Thread[], began = "now") {
   const { origin }: Settings = JSON.parse(first?.row.settings ?? "{}");
   const folder = origin?.folder ?? first?.state.job.workspace.path;
   if (!folder) throw new UsageError("The thread has a folder of its own, and no repository to put a branch in.");
-  const checkout = await checkoutAround(folder, env);
-  if (!checkout) throw new UsageError(`${folder} is in no git repository on this machine.`);
-  if (origin) return { checkout, base: origin.commit };
+  const repository = await repositoryAround(folder, env);
+  if (!repository) throw new UsageError(`${folder} is in no git repository on this machine.`);
+  if (origin) return { repository, base: origin.commit };
   // Before schema 8, the commit was not recorded for a job that works in place.
-  const then = first?.state.delivery?.base ?? (await checkout.git.ask(["rev-list", "-1", `--before=${began}`, "HEAD"]));
-  return { checkout, base: then || (await checkout.git.ask(["rev-parse", "--verify", "--quiet", "HEAD"])) || null };
+  const then =
+    first?.state.delivery?.base ?? (await repository.git.ask(["rev-list", "-1", `--before=${began}`, "HEAD"]));
+  return { repository, base: then || (await repository.git.ask(["rev-parse", "--verify", "--quiet", "HEAD"])) || null };
 }
 
 /** Splits the way from each stage to the next into what people changed and what the model did. */
@@ -148,7 +149,7 @@ function withoutUntracked(all: PlannedCommit[], threads: Thread[], isTracked: (p
 }
 
 async function makeCommits(
-  { checkout, branch, trees, scratch }: { checkout: Checkout; branch: GitBranch; trees: Trees; scratch: string },
+  { repository, branch, trees, scratch }: { repository: Repository; branch: GitBranch; trees: Trees; scratch: string },
   base: string | null,
   steps: PlannedCommit[],
 ) {
@@ -156,14 +157,19 @@ async function makeCommits(
   const leftOut: string[] = [];
   for (const { by, changes, message, date } of steps.filter((step) => step.changes.length > 0)) {
     const paths = pathsOf(changes);
-    const edits = await exportChanges(trees.git, changes, join(scratch, "files"), await ignoredAmong(checkout, paths));
+    const edits = await exportChanges(
+      trees.git,
+      changes,
+      join(scratch, "files"),
+      await ignoredAmong(repository, paths),
+    );
     const parent = commits.at(-1)?.commit ?? base;
     const made = await branch.commit({
       ...{ base, parent, message, date, unlessEmpty: true },
-      edits: edits.map((edit) => ({ ...edit, path: checkout.prefix + edit.path })),
-      nested: nestedAround(checkout, paths),
+      edits: edits.map((edit) => ({ ...edit, path: repository.prefix + edit.path })),
+      nested: nestedAround(repository, paths),
     });
-    leftOut.push(...made.leftOut.map((path) => relative(checkout.prefix, path)));
+    leftOut.push(...made.leftOut.map((path) => relative(repository.prefix, path)));
     if (made.commit !== parent) commits.push({ commit: made.commit, subject: message.split("\n", 1).join(), by });
   }
   return { commits, leftOut };
@@ -171,7 +177,7 @@ async function makeCommits(
 
 /** A branch with the thread's own name may be made anew. Any other is only ever added to. */
 async function assertMayMove(
-  { git }: Checkout,
+  { git }: Repository,
   branch: GitBranch,
   { name, tip, isOurs }: { name: string; tip: string; isOurs: boolean },
 ) {

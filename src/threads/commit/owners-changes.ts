@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { foldersAbove, statusIn } from "../../base/paths.js";
-import type { Checkout } from "../../checkout/repository/owners-git.js";
+import type { Repository } from "../../checkout/repository/owners-git.js";
 import { isNote } from "../../checkout/snapshots/notes.js";
 import type { Change, Trees } from "../../checkout/snapshots/trees.js";
 
@@ -14,7 +14,7 @@ function filesIn(records: string[]): Map<string, { mode: string; blob: string }>
 }
 
 /** The workspace's files in a commit, with those of the submodules that are checked out. */
-export async function committedFiles({ git, prefix }: Checkout, commit: string | null) {
+export async function committedFiles({ git, prefix }: Repository, commit: string | null) {
   const files = filesIn(
     commit ? await git.records(["ls-tree", "-r", "-z", `${commit}:${prefix}`]).catch(() => []) : [],
   );
@@ -33,7 +33,7 @@ export async function committedFiles({ git, prefix }: Checkout, commit: string |
  * is the same, and then changes nothing when it is staged.
  */
 export async function changesBeforeWork(
-  checkout: Checkout,
+  repository: Repository,
   committed: Awaited<ReturnType<typeof committedFiles>>,
   trees: Trees,
   snapshot: string,
@@ -46,18 +46,18 @@ export async function changesBeforeWork(
     changes.push({ path, status: former ? "changed" : "added", ...file });
   }
   // A snapshot also lacks files that are too large for it, and those that a sparse checkout leaves out.
-  const listed = await checkout.git.records(["ls-files", "-t", "-z"]);
+  const listed = await repository.git.records(["ls-files", "-t", "-z"]);
   const sparse = new Set(listed.filter((record) => record.startsWith("S ")).map((record) => record.slice(2)));
-  const onDisk = statusIn(join(checkout.git.folder, checkout.prefix));
+  const onDisk = statusIn(join(repository.git.folder, repository.prefix));
   for (const [path, file] of committed) {
-    if (!found.has(path) && !onDisk(path) && !sparse.has(checkout.prefix + path))
+    if (!found.has(path) && !onDisk(path) && !sparse.has(repository.prefix + path))
       changes.push({ path, status: "deleted", ...file });
   }
   return changes;
 }
 
 /** Those of these paths in the workspace that the owner's rules ignore. */
-export async function ignoredAmong({ git, prefix }: Checkout, paths: string[]): Promise<Set<string>> {
+export async function ignoredAmong({ git, prefix }: Repository, paths: string[]): Promise<Set<string>> {
   const input = paths.map((path) => `./${prefix}${path}\0`).join("");
   const records = await git.records(["check-ignore", "--no-index", "--stdin", "-z", "-n", "-v"], input, [1]);
   // Each path has four records: the file of rules, the line, the rule and the path.
@@ -65,7 +65,7 @@ export async function ignoredAmong({ git, prefix }: Checkout, paths: string[]): 
 }
 
 /** The repositories within the checkout that hold these paths, from its top. */
-export function nestedAround({ git, prefix }: Checkout, paths: string[]): string[] {
+export function nestedAround({ git, prefix }: Repository, paths: string[]): string[] {
   const folders = new Set(paths.flatMap((path) => foldersAbove(prefix + path)));
   return [...folders].filter((folder) => existsSync(join(git.folder, folder, ".git")));
 }

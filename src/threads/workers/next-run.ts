@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
-import { readLoan } from "../../checkout/items/loan.js";
 import { homeOfWork, pinnedElsewhere } from "../../checkout/location.js";
+import { readLoan } from "../../checkout/scratch/pool.js";
 import { requestWorker } from "../../db/due.js";
 import { lastFolder } from "../../db/folders.js";
 import { insertRun, type QueuedRun, unfinishedRuns } from "../../db/runs.js";

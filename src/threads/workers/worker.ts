@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Job, PgBoss } from "pg-boss";
 import { BusyError, messageOf } from "../../base/errors.js";
-import { sweepAllCopies } from "../../checkout/items/sweep.js";
+import { sweepAllCopies } from "../../checkout/scratch/pool.js";
 import { countOverdue, requestWorker } from "../../db/due.js";
 import { expireEvents } from "../../db/run-events.js";
 import { announceRoom } from "../../db/workers.js";

@@ -13,10 +13,10 @@ const PASSED = /^\s*(PASS|✓|✔|ok)\b|^\S+\.py [.s]+\s*(\[.*)?$/u;
 /** Any exit but one with a fixed error code. A file that has one may rightly never reach its end. */
 const MAY_EXIT_WELL = /\b(exit|_exit|exec)\b(?![ (]*[1-9])/;
 
-export interface Spoilt {
+export interface Mutated {
   path: string;
   text: string;
-  /** Appears in a run's output only if the run met the spoilt part. */
+  /** Appears in a run's output only if the run met the mutated part. */
   marker: string;
   /** It is a test among others, so each file's failure shows by itself. */
   registered: boolean;
@@ -35,12 +35,12 @@ export function filesNamedIn(output: string, files: string[]): string[] {
   return (byPath.length > 0 ? byPath : files.filter((path) => endings.has(basename(path)))).slice(0, MAX_NAMED);
 }
 
-export function garbage(path: string, marker: string): Spoilt {
+export function garbage(path: string, marker: string): Mutated {
   return { path, marker, registered: false, text: `${marker} )]} "spoilt for a control run\nexit 1\n` };
 }
 
 /** Canaries for those of these files that can take one. Files of tests are preferred to scripts and helpers. */
-export function canaries(files: { path: string; text: string }[], markerFor: (path: string) => string): Spoilt[] {
+export function canaries(files: { path: string; text: string }[], markerFor: (path: string) => string): Mutated[] {
   const tests = files.flatMap(({ path, text }) => withTest(path, text, markerFor(path)) ?? []);
   if (tests.length > 0) return tests;
   const scripts = files.filter(({ path }) => languageOf(path));
@@ -59,8 +59,8 @@ function languageOf(path: string): "js" | "python" | "c" | "shell" | undefined {
 const inTwo = (marker: string, joint: string) => `"${marker.slice(0, 4)}"${joint}"${marker.slice(4)}"`;
 
 /** The test passes if one of the file's own assertions accepts a wrong value, as it does when it has been replaced. */
-function withTest(path: string, text: string, marker: string): Spoilt | undefined {
-  const spoilt = (changed: string) => ({ path, marker, registered: true, text: changed });
+function withTest(path: string, text: string, marker: string): Mutated | undefined {
+  const mutated = (changed: string) => ({ path, marker, registered: true, text: changed });
   const used = (pattern: RegExp) => [...new Set(text.match(pattern))];
   const language = languageOf(path);
   const [, declare] = (language === "js" && /(?<![.\w])(test|it)\s*\(/.exec(text)) || [];
@@ -70,7 +70,9 @@ function withTest(path: string, text: string, marker: string): Spoilt | undefine
       ...used(/(?<=\))\.(toBe|toEqual|toStrictEqual)(?=\()/g).map((call) => `expect("a")${call}("b")`),
     ];
     const body = probes.map((probe) => `  try { ${probe}; return; } catch {}\n`).join("");
-    return spoilt(`${text}\n;${declare}("control", () => {\n${body}  throw new Error(${inTwo(marker, " + ")});\n});\n`);
+    return mutated(
+      `${text}\n;${declare}("control", () => {\n${body}  throw new Error(${inTwo(marker, " + ")});\n});\n`,
+    );
   }
   if (language !== "python") return undefined;
   const fail = `raise AssertionError(${inTwo(marker, " + ")})`;
@@ -78,15 +80,15 @@ function withTest(path: string, text: string, marker: string): Spoilt | undefine
   if (/\bunittest\.TestCase\b/.test(text) && /^import unittest$/m.test(text)) {
     const probe = `        try:\n            self.assertEqual("a", "b")\n        except AssertionError:\n            ${fail}`;
     const test = `\n\nclass TestZzControl(unittest.TestCase):\n    def test_control(self):\n${probe}\n\n`;
-    return spoilt(main === -1 ? text + test : text.slice(0, main) + test + text.slice(main));
+    return mutated(main === -1 ? text + test : text.slice(0, main) + test + text.slice(main));
   }
   return main === -1 && /^(def test|class Test)/m.test(text)
-    ? spoilt(`${text}\n\ndef test_zz_control():\n    ${fail}\n`)
+    ? mutated(`${text}\n\ndef test_zz_control():\n    ${fail}\n`)
     : undefined;
 }
 
 /** A plain script says that it has begun, and fails at its end. */
-function withFailingEnd(path: string, text: string, marker: string): Spoilt | undefined {
+function withFailingEnd(path: string, text: string, marker: string): Mutated | undefined {
   const language = languageOf(path) ?? "shell";
   if (language === "c") return withFailingMain(path, text, marker);
   const [begin, end] = {
@@ -99,7 +101,7 @@ function withFailingEnd(path: string, text: string, marker: string): Spoilt | un
 }
 
 /** The same for C, whose `main` fails by the file's own `assert` if it has that. */
-function withFailingMain(path: string, text: string, marker: string): Spoilt | undefined {
+function withFailingMain(path: string, text: string, marker: string): Mutated | undefined {
   const [, body, end] = /^(.*\bmain\s*\(.*)(return (?:0|EXIT_SUCCESS);\s*\}\s*)$/s.exec(text) ?? [];
   if (body === undefined) return undefined;
   const fail = /\bassert\(/.test(text) ? "assert(0);" : "return 1;";

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { lstatSync, readdirSync, type Stats } from "node:fs";
 import { basename, join } from "node:path";
-import { isBuiltFolder, isToolCache } from "../built-folders.js";
-import type { Snapshots } from "../snapshots/snapshots.js";
+import { isBuiltFolder, isToolCache } from "./built-folders.js";
+import type { Snapshots } from "./snapshots/snapshots.js";
 
 /* What a folder holds beside its snapshot: ignored files, large ones and empty folders. */
 
@@ -91,3 +91,5 @@ export const isBuilt = (path: string): boolean => {
   const stats = statusOf(path);
   return stats !== undefined && isBuiltFolder(path, stats, stats.isDirectory() ? namesIn(path) : []);
 };
+
+export const fitsIn = (size: Size, most: Size): boolean => size.bytes <= most.bytes && size.files <= most.files;

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Globs } from "../../base/globs.js";
-import { escapeRegExp } from "../../base/text.js";
+import { Globs } from "../base/globs.js";
+import { escapeRegExp } from "../base/text.js";
 
 /** The files of a virtual environment that hold its own path, or that of a project which was installed as editable. */
 const WITH_PATHS = new Globs([

@@ -1,56 +1,68 @@
 import { existsSync } from "node:fs";
 import { mkdir, readdir } from "node:fs/promises";
 import { hostname } from "node:os";
-import { isAbsolute, join, normalize, relative } from "node:path";
-import type { Env } from "../base/environment.js";
+import { join } from "node:path";
 import { Stop } from "../base/errors.js";
-import { removeTree } from "../base/files.js";
-import { confine, isWithin } from "../base/paths.js";
+import { CLOCK_LAG_MS, removeTree } from "../base/files.js";
 import { syncChanges } from "../base/sync.js";
-import { claimFolder, type FolderRecord, lastFolder, saveFolder } from "../db/folders.js";
+import { claimCopy, claimFolder, type FolderRecord, lastFolder, saveFolder } from "../db/folders.js";
 import type { Lease } from "../db/lease.js";
 import type { Job } from "../job/schema.js";
+import type { Patterns } from "../plan/plan.js";
 import { endCommandsIn } from "../sandbox/process.js";
-import type { Session } from "../sandbox/session.js";
+import type { Shell } from "../sandbox/shell.js";
+import type { BuiltFolders } from "./built-folders.js";
+import type { Host } from "./checkout.js";
+import { Checkout, openShellIn } from "./checkout.js";
 import { clearWay, type Log, logLoss } from "./copies/undo-losses.js";
-import { Dependencies } from "./dependencies.js";
 import { Guarded } from "./guarded.js";
-import type { ItemCopy } from "./items/copy.js";
-import { listFiles } from "./listing.js";
 import { inPlace, locate, pinnedElsewhere } from "./location.js";
-import type { Protection } from "./protection.js";
 import { type RestoreOptions, restore, subjectsOf } from "./restore.js";
+import { SavedPackages } from "./saved-packages.js";
+import { takeFromPool } from "./scratch/pool.js";
+import type { ScratchSite } from "./scratch/scratch.js";
+import { fillScratch, layerAround, writtenSince } from "./scratch/scratch.js";
 import { openSite, type Site } from "./site.js";
-import { checkOut } from "./snapshots/checkout.js";
+import { subjectOf } from "./snapshots/notes.js";
 import { ensureTrees, storePack } from "./snapshots/packs.js";
-import { type Change, pathsOf, Trees, withoutNotes } from "./snapshots/trees.js";
+import { type Change, pathsOf, withoutNotes } from "./snapshots/trees.js";
+import { checkOut } from "./snapshots/write-out.js";
 
-/** A thread's folder while a run holds it: its snapshots, and the record that lets a crash be undone. */
-export class Workspace {
-  readonly folder: string;
-  readonly trees: Trees;
-  readonly guarded: Guarded;
-  readonly dependencies: Dependencies;
+/** What a run brings to the checkout that it opens. */
+export interface Holder extends Host {
+  lease: Lease;
+  job: Job;
+  patterns: Patterns;
+  log: Log;
+}
+
+/** A thread's checkout while a run holds it. Its snapshots are stored, and a record lets a crash be undone. */
+export class HeldCheckout extends Checkout {
+  /** Only for a folder that is worked on in place. */
+  readonly savedPackages: SavedPackages | undefined;
+  /** A call may have changed files that no snapshot holds since they were last put in order. */
+  isTouched = true;
   /** Trees known to be in Postgres. Only the latest matter, so this is kept short. */
   #stored: string[] = [];
   #record: FolderRecord;
-  #session: Pick<Session, "isBusy" | "endProcesses" | "close"> | undefined;
   #hasProcesses = false;
+  #filledAt = 0;
 
   private constructor(
     private readonly lease: Lease,
-    readonly site: Site,
     private readonly log: Log,
     record: FolderRecord,
+    site: Site,
+    shell: Shell,
+    guarded: Guarded,
   ) {
-    this.folder = site.folder;
-    this.trees = new Trees(site.snapshots.git);
-    this.guarded = new Guarded(site.folder);
-    this.dependencies = new Dependencies(site);
+    super(site, shell, guarded, join(site.scratch?.dir ?? site.copies.dir, "scratch"));
+    this.savedPackages = site.scratch || site.owners ? undefined : new SavedPackages(site);
     this.#record = record;
   }
 
-  static async open(lease: Lease, job: Job, { home, env }: { home: string; env: Env }, log: Log): Promise<Workspace> {
+  static async open(holder: Holder): Promise<HeldCheckout> {
+    const { lease, job, home, env } = holder;
     const { folder } = await locate(job, home, lease.thread);
     const last = await lastFolder(lease.db.query, lease.thread);
     if (pinnedElsewhere(job, home, lease.thread, last?.host)) {
@@ -66,28 +78,32 @@ export class Workspace {
       await mkdir(folder, { recursive: true });
     }
     const site = await openSite(job, { home, env }, lease.thread);
-    const workspace = new Workspace(lease, site, site.owners ? withoutSafetyCopies(log) : log, record);
-    if (!inPlace(job) && !record.ready) {
-      site.copies.forgetWatched();
-      site.owners?.borrowed.forget();
-      await workspace.dependencies.forget();
-    } else if (record.inFlight) {
-      await workspace.dependencies.afterCrash();
-    }
-    return workspace;
+    const checkout = await HeldCheckout.#over(site, record, holder);
+    await removeTree(checkout.scratchDir);
+    if (!inPlace(job) && !record.ready) await checkout.#forgetUnstored();
+    return checkout;
   }
 
-  /** Over an item's copy. The record is a child's own. A parent that checks merges there changes none. */
-  static async inCopy(lease: Lease, copy: ItemCopy, rules: string[], log: Log, record: FolderRecord) {
-    return new Workspace(lease, await copy.openSite(rules), log, record);
+  /** For an item. It holds another item's files until it is filled. @param rules As for `takeFromPool`. */
+  static async openForItem(holder: Holder, parent: string, rules: string[]): Promise<HeldCheckout> {
+    const site = await takeFromPool(holder.home, parent, holder.lease, rules);
+    return HeldCheckout.#over(site, await claimCopy(holder.lease, site.folder), holder);
+  }
+
+  static async #over(site: Site, record: FolderRecord, holder: Holder): Promise<HeldCheckout> {
+    const { lease, job, patterns, log } = holder;
+    const guarded = new Guarded(site.folder, patterns);
+    const shell = await openShellIn(site, guarded, job, holder);
+    return new HeldCheckout(lease, site.owners ? withoutSafetyCopies(log) : log, record, site, shell, guarded);
   }
 
   get record(): Readonly<FolderRecord> {
     return this.#record;
   }
 
-  get protection(): Protection {
-    return this.guarded.protection;
+  /** Undefined for an item, whose changes to built folders never leave its checkout. */
+  get built(): BuiltFolders | undefined {
+    return this.site.owners?.borrowed ?? this.savedPackages;
   }
 
   /** Whether processes of the model's were running at the last snapshot. The folder has then been in flight ever since. */
@@ -95,38 +111,20 @@ export class Workspace {
     return this.#hasProcesses;
   }
 
-  /** Names the sandbox whose processes may write here between calls. */
-  shareWith(session: Session): void {
-    this.#session = session;
-  }
-
   async endProcesses(): Promise<void> {
-    await this.#session?.endProcesses();
-    this.dependencies.endCall();
+    await this.shell.session.endProcesses();
     this.#hasProcesses = false;
   }
 
-  /** The files that the model can list and search. */
-  async listFiles(): Promise<string[]> {
-    return (await listFiles(this.site.snapshots)).filter((path) => !this.protection.hides(path));
+  /** Fills an item's checkout. */
+  async fill(snapshot: string, signal: AbortSignal): Promise<void> {
+    await fillScratch(this.site as ScratchSite, snapshot, signal);
+    this.#filledAt = Date.now() - CLOCK_LAG_MS;
   }
 
-  /** Commands see a copy at its original's path, so a path in there means the copy. */
-  async resolve(path: string) {
-    const { original, hidden, item } = this.site;
-    const inOriginal = original && isAbsolute(path) && isWithin(original, path) && !isWithin(this.folder, path);
-    const given = inOriginal ? relative(original, path) : path;
-    const isShared = original && this.isShared(normalize(given));
-    let resolved = await confine(isShared ? original : this.folder, hidden, given);
-    if (item?.isLayered(resolved.inside))
-      resolved = await confine(this.folder, hidden, await item.bringUp(resolved.inside));
-    if (this.protection.hides(resolved.inside)) throw new Error(`${path} does not exist, and may not be made.`);
-    return resolved;
-  }
-
-  /** Whether this path leads to a file of the owner's own, which may be read and not written. */
-  isShared(path: string): boolean {
-    return this.site.shared().some((shared) => isWithin(`/${shared}`, `/${path}`));
+  /** Snapshots an item's checkout together with the ignored files that were written there, as they would go with it. */
+  async takeWithResults(): Promise<string> {
+    return this.take(await writtenSince(this.site, this.#filledAt));
   }
 
   /** Picks up from snapshots that state refers to, fetching them from Postgres if this disk lacks them. */
@@ -146,6 +144,16 @@ export class Workspace {
     await this.#save({ call, inFlight: true });
   }
 
+  /**
+   * Does work that may change files, and takes a snapshot. If the work throws, or the process dies, the folder stays
+   * marked as being changed.
+   * @param call Names the work in the record.
+   */
+  async change<T>(work: () => Promise<T>, call: string | null = null): Promise<{ result: T; snapshot: string }> {
+    await this.begin(call);
+    return { result: await work(), snapshot: await this.commit() };
+  }
+
   /** For a call that cannot be undone. The next run takes the folder as it finds it. @param call Its name from now on. */
   leaveAsItIs(call: string): Promise<void> {
     return this.#save({ call, inFlight: false });
@@ -153,9 +161,9 @@ export class Workspace {
 
   /** To be called before a file tool writes a file, so that a restore can take the write back. */
   async beforeWrite(path: string): Promise<void> {
-    const { snapshots, copies, item } = this.site;
+    const { snapshots, copies } = this.site;
     // A running sandbox would go on seeing the layer as it was.
-    if (item?.isLayered(path)) await this.#session?.close();
+    if (layerAround(this.site, path)) await this.shell.session.close();
     if ((await snapshots.contents()).files.has(path) || this.#record.created.includes(path)) return;
     if (existsSync(join(this.folder, path))) return logLoss(copies, await copies.beforeEdit(path), this.log);
     const [ignored] = await snapshots.coverage.ignoredAmong([path]);
@@ -189,15 +197,13 @@ export class Workspace {
   async startOver(): Promise<void> {
     await this.#save({ ready: false, inFlight: true, first: null, snapshot: null, created: [] });
     for (const name of await readdir(this.folder)) await removeTree(join(this.folder, name));
-    this.site.copies.forgetWatched();
-    this.site.owners?.borrowed.forget();
+    await this.#forgetUnstored();
   }
 
   /** Takes a snapshot, and settles on it unless a process may go on writing. */
   async commit(): Promise<string> {
     // Asked first: a process that ends during the snapshot may have written after its file was read.
-    this.#hasProcesses = this.#session?.isBusy ?? false;
-    if (!this.#hasProcesses) this.dependencies.endCall();
+    this.#hasProcesses = this.shell.session.isBusy;
     const snapshot = await this.take();
     await this.#syncSinceRecord(snapshot);
     await (this.#hasProcesses ? this.#save({ snapshot }) : this.settle(snapshot));
@@ -218,6 +224,15 @@ export class Workspace {
   /** A stored tree with these changes made to it. */
   async overlay(tree: string, changes: Change[]): Promise<string> {
     return this.store(await this.trees.overlay(tree, changes));
+  }
+
+  /** A stored tree that is `tree`, but for the files that are picked, which are as `other` has them or lacks them. */
+  async withFilesOf(tree: string, other: string, isPicked: (path: string) => boolean): Promise<string> {
+    const changes = await this.trees.diffWithNotes(tree, other);
+    return this.overlay(
+      tree,
+      changes.filter(({ path }) => isPicked(subjectOf(path) ?? path)),
+    );
   }
 
   /** Puts the files of `target` back. What is there now is snapshotted first, so going back never destroys work. */
@@ -254,6 +269,13 @@ export class Workspace {
     await this.settle(target);
   }
 
+  /** For a folder that is being made anew. The files that it lacks were not removed. */
+  async #forgetUnstored(): Promise<void> {
+    this.site.copies.forgetWatched();
+    this.site.owners?.borrowed.forget();
+    await this.savedPackages?.forget();
+  }
+
   async #take(forced: string[]): Promise<string> {
     // The index and the copies are on the disk, where no fence stops a run that has lost its lease.
     await this.lease.assertHeld();
@@ -269,8 +291,8 @@ export class Workspace {
   /** Otherwise a power cut could take back what a call wrote, and the next run would take that for a person's edit. */
   async #syncSinceRecord(snapshot: string): Promise<void> {
     const { snapshot: recorded } = this.#record;
-    // An item's copy is filled anew for each run.
-    if (!recorded || this.site.item) return;
+    // An item's checkout is filled anew for each run.
+    if (!recorded || this.site.scratch) return;
     await syncChanges(this.folder, pathsOf(await this.trees.diff(recorded, snapshot)));
   }
 

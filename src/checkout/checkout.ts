@@ -1,0 +1,130 @@
+import { mkdir } from "node:fs/promises";
+import { isAbsolute, join, normalize, relative } from "node:path";
+import type { Env } from "../base/environment.js";
+import { copyFast, removeTree } from "../base/files.js";
+import { confine, isWithin, statusIn } from "../base/paths.js";
+import type { Job } from "../job/schema.js";
+import { shellOf } from "../job/schema.js";
+import type { Shell } from "../sandbox/shell.js";
+import { openShell } from "../sandbox/shell.js";
+import type { Guarded } from "./guarded.js";
+import { ownersPrograms, type Protection } from "./protection.js";
+import type { Terms } from "./scratch/loan.js";
+import { lend } from "./scratch/loan.js";
+import { returnToPool } from "./scratch/pool.js";
+import { bringUp, fillScratch, layerAround, openScratch, placeAmongNeighbours } from "./scratch/scratch.js";
+import type { Loan, Site } from "./site.js";
+import { surroundingsOf } from "./site.js";
+import { Trees } from "./snapshots/trees.js";
+
+export interface Host {
+  home: string;
+  env: Env;
+}
+
+export interface ScratchRequest extends Omit<Terms, "isShownInPlace"> {
+  /** By default, the files as they are now. */
+  at?: string;
+  /** Its commands see the hidden files. It is then apart from every other, so that nothing they leave there gets out. */
+  showsHidden?: boolean;
+  signal?: AbortSignal;
+}
+
+/** A folder with the project's files, and the shell whose commands run there. It is the only way to either. */
+export class Checkout {
+  readonly folder: string;
+  readonly trees: Trees;
+
+  /** @param scratchDir Where its scratch checkouts are. */
+  constructor(
+    readonly site: Site,
+    readonly shell: Shell,
+    readonly guarded: Guarded,
+    protected readonly scratchDir: string,
+    readonly showsHidden = false,
+  ) {
+    this.folder = site.folder;
+    this.trees = new Trees(site.snapshots.git);
+  }
+
+  get protection(): Protection {
+    return this.guarded.protection;
+  }
+
+  /** The files that the model can list and search: those that a snapshot would hold, and those too large for one. */
+  async listFiles({ withHidden = false } = {}): Promise<string[]> {
+    const { snapshots } = this.site;
+    const [{ files }, touched, added] = await Promise.all([
+      snapshots.contents(),
+      snapshots.touched(),
+      snapshots.newFiles(),
+    ]);
+    const statusOf = statusIn(this.folder);
+    const gone = new Set(touched.filter((path) => statusOf(path)?.isDirectory() ?? true));
+    const all = [...[...files].filter((path) => !gone.has(path)), ...added].sort();
+    return withHidden ? all : all.filter((path) => !this.protection.hides(path));
+  }
+
+  /** Commands see a checkout at its original's path, so a path in there means the checkout. */
+  async resolve(path: string) {
+    const { original, hidden } = this.site;
+    const inOriginal = original && isAbsolute(path) && isWithin(original, path) && !isWithin(this.folder, path);
+    const given = inOriginal ? relative(original, path) : path;
+    const isShared = original && this.isShared(normalize(given));
+    let resolved = await confine(isShared ? original : this.folder, hidden, given);
+    if (layerAround(this.site, resolved.inside))
+      resolved = await confine(this.folder, hidden, await bringUp(this.site, resolved.inside));
+    if (!this.showsHidden && this.protection.hides(resolved.inside))
+      throw new Error(`${path} does not exist, and may not be made.`);
+    return resolved;
+  }
+
+  /** Whether this path leads to a file of the owner's own, which may be read and not written. */
+  isShared(path: string): boolean {
+    return this.site.shared().some((shared) => isWithin(`/${shared}`, `/${path}`));
+  }
+
+  /** What this checkout lends to a scratch one. */
+  lend(terms: Omit<Terms, "isShownInPlace"> = {}): Promise<Loan> {
+    return lend(this.site, { ...terms, isShownInPlace: this.shell.sandbox === "bubblewrap" });
+  }
+
+  /** A checkout for commands whose effects must not last. It is good until the next one like it is asked for. */
+  async scratch({ at, showsHidden = false, signal, ...terms }: ScratchRequest): Promise<Checkout> {
+    const { site, shell } = this;
+    const isApart = showsHidden && this.protection.hidesAny;
+    const dir = join(this.scratchDir, isApart ? "hidden" : "plain");
+    await mkdir(dir, { recursive: true, mode: 0o700 });
+    const snapshot = at ?? (await site.snapshots.take());
+    const folder = shell.sandbox ? undefined : await placeAmongNeighbours(site, join(dir, "files"));
+    const scratch = await openScratch(dir, await this.lend(terms), folder);
+    await fillScratch(scratch, snapshot, signal);
+
+    // What a check leaves in a cache, such as a compiled hidden test, must not reach the model's commands.
+    const cacheCopy = isApart ? join(dir, "cache") : undefined;
+    if (cacheCopy) await removeTree(cacheCopy).then(() => copyFast([shell.cache], cacheCopy, signal));
+    const place = { folder: scratch.folder, layers: scratch.scratch.layers, cacheCopy };
+    return new Checkout(scratch, shell.inScratch(place, showsHidden), this.guarded, join(dir, "scratch"), showsHidden);
+  }
+
+  /** Returns when none of its processes is left. */
+  async close(): Promise<void> {
+    await this.shell.session.close();
+    await (this.site.scratch ? returnToPool(this.site.scratch.dir) : removeTree(this.scratchDir));
+  }
+}
+
+/** Opens the shell of a site, with the job's protection in force. It may lack a sandbox: see `whySandboxIsNeeded`. */
+export async function openShellIn(site: Site, guarded: Guarded, job: Job, { home, env }: Host): Promise<Shell> {
+  const shell = await openShell(shellOf(job), site.folder, home, env, {
+    readOnly: ownersPrograms(job, site.original ?? site.folder),
+    around: {
+      ...surroundingsOf(site, guarded.protection.hidesAny),
+      shared: () => site.shared().filter((path) => !guarded.protection.hides(path)),
+    },
+    cacheOf: site.scratch?.loan.cacheOf,
+    masks: () => guarded.masks,
+  });
+  if (site.owners) site.owners.borrowed.isShownInPlace = shell.sandbox === "bubblewrap";
+  return shell;
+}

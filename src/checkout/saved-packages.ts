@@ -1,0 +1,109 @@
+import { existsSync } from "node:fs";
+import { mkdir, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { copyFast, move, readJsonFile, removeTree, writeJsonFile } from "../base/files.js";
+import { foldersAbove, statusIn } from "../base/paths.js";
+import { syncChanges } from "../base/sync.js";
+import type { BuiltFolders } from "./built-folders.js";
+import { isDependencyFolder } from "./built-folders.js";
+import { assertRoom } from "./location.js";
+import type { Site } from "./site.js";
+import type { Size } from "./unstored.js";
+import { fingerprintOfTree, fitsIn, sizeOf } from "./unstored.js";
+
+const MOST: Size = { bytes: 2 * 1024 ** 3, files: Number.POSITIVE_INFINITY };
+
+interface Ledger {
+  fingerprints: Record<string, string | undefined>;
+  hasCopy: boolean;
+  bySetup: string[];
+}
+
+/**
+ * The installed packages of a folder that is worked on in place, as they were before the first call of a run. A checkout
+ * needs no such copy, because it has the owner's packages to go back to.
+ */
+export class SavedPackages implements BuiltFolders {
+  readonly source: string;
+  /** Where the last version of each folder goes when it is put back. */
+  readonly replaced: string;
+  readonly #ledgerFile: string;
+
+  constructor(private readonly site: Site) {
+    this.source = join(site.copies.dir, "packages");
+    this.replaced = join(site.copies.dir, "replaced-packages");
+    this.#ledgerFile = join(site.copies.dir, "packages.json");
+  }
+
+  get isSaved(): boolean {
+    return existsSync(this.#ledgerFile);
+  }
+
+  /** @returns False if a copy was wanted, and they are too large for one. */
+  async save(wantsCopy: boolean, signal: AbortSignal): Promise<boolean> {
+    await this.forget();
+    await mkdir(this.source, { recursive: true, mode: 0o700 });
+    const fingerprints = await this.#fingerprints();
+    let hasCopy = wantsCopy;
+    for (const path of Object.keys(fingerprints)) {
+      const folder = join(this.site.folder, path);
+      await mkdir(dirname(join(this.source, path)), { recursive: true });
+      hasCopy &&= fitsIn(sizeOf(folder, MOST), MOST) && (await copyFast([folder], join(this.source, path), signal));
+    }
+    await syncChanges(this.source, ["."]);
+    this.#write({ fingerprints, hasCopy, bySetup: [] });
+    return hasCopy === wantsCopy;
+  }
+
+  /** From now on, the packages in the folder count as the owner's. */
+  async forget(): Promise<void> {
+    await rm(this.#ledgerFile, { force: true });
+    await removeTree(this.source);
+  }
+
+  async changedBuilt(): Promise<string[]> {
+    if (!this.isSaved) return [];
+    const [before, now] = [this.#ledger.fingerprints, await this.#fingerprints()];
+    return Object.keys({ ...before, ...now }).filter((path) => before[path] !== now[path]);
+  }
+
+  canPutBack(): boolean {
+    return this.#ledger.hasCopy;
+  }
+
+  async copyBuilt(path: string): Promise<void> {
+    const [folder, saved] = [join(this.site.folder, path), join(this.source, path)];
+    const statusOf = statusIn(this.site.folder);
+    if (!statusOf(dirname(path))?.isDirectory()) return;
+    await removeTree(join(this.replaced, path));
+    if (statusOf(path)) await move(folder, join(this.replaced, path));
+    if (statusIn(this.source)(path) && !(await copyFast([saved], folder))) await assertRoom(this.site.folder);
+    await syncChanges(this.site.folder, [path]);
+    const { fingerprints, ...ledger } = this.#ledger;
+    this.#write({ ...ledger, fingerprints: { ...fingerprints, [path]: fingerprintOfTree(folder) } });
+  }
+
+  isBySetup(path: string): boolean {
+    return this.#ledger.bySetup.includes(path);
+  }
+
+  async noteSetup(): Promise<void> {
+    this.#write({ ...this.#ledger, bySetup: await this.changedBuilt(), fingerprints: await this.#fingerprints() });
+  }
+
+  get #ledger(): Ledger {
+    return readJsonFile(this.#ledgerFile) ?? { fingerprints: {}, hasCopy: false, bySetup: [] };
+  }
+
+  #write(ledger: Ledger): void {
+    writeJsonFile(this.#ledgerFile, ledger);
+  }
+
+  async #fingerprints(): Promise<Ledger["fingerprints"]> {
+    const { folder, snapshots } = this.site;
+    // A folder that holds a snapshotted file is listed by its parts.
+    const outermost = (path: string) => [...foldersAbove(path), path].find(isDependencyFolder) ?? [];
+    const folders = new Set((await snapshots.coverage.ignored()).flatMap(outermost));
+    return Object.fromEntries([...folders].map((path) => [path, fingerprintOfTree(join(folder, path))]));
+  }
+}

@@ -1,0 +1,71 @@
+import { lstatSync } from "node:fs";
+import { join } from "node:path";
+import { isWithin } from "../../base/paths.js";
+import { canLayerIn } from "../../sandbox/layers.js";
+import { isDependencyFolder } from "../built-folders.js";
+import type { Lent, Loan, Site } from "../site.js";
+import type { Size } from "../unstored.js";
+import { fingerprintOfTree, fitsIn, sizeOf, unstoredEntries } from "../unstored.js";
+
+const SMALL: Size = { bytes: 5_000_000, files: 300 };
+
+export interface Terms {
+  /** Commands run in bubblewrap. */
+  isShownInPlace: boolean;
+  /** Something other than commands and the file tools will read the scratch checkout, and would not see a layer. */
+  withoutLayers?: boolean;
+  /** What to lend from other folders. */
+  more?: Lent[];
+}
+
+/** Lends what the checkout's last snapshot does not hold. Large folders are layered where that works, and else copied. */
+export async function lend(site: Site, { isShownInPlace, withoutLayers, more = [] }: Terms): Promise<Loan> {
+  const { folder, original, enclosing, snapshots, hidden, scratch } = site;
+  const shared = site.shared();
+  const isLonghauls = (path: string) =>
+    hidden.some((part) => isWithin(`/${part}`, `/${path}`) || isWithin(`/${path}`, `/${part}`));
+  const paths = (await unstoredEntries(snapshots)).filter((path) => !isLonghauls(path) && !shared.includes(path));
+  const all: Lent[] = [...paths.map((path) => ({ path, from: join(folder, path) })), ...more];
+  const large = new Set(all.filter(({ from }) => !fitsIn(sizeOf(from, SMALL), SMALL)));
+
+  const inherited = scratch?.loan.layered ?? [];
+  const overlaps = (one: string, other: string) => isWithin(`/${one}`, `/${other}`) || isWithin(`/${other}`, `/${one}`);
+  const folders = [...large].filter(
+    ({ path, from }) => lstatSync(from).isDirectory() && !inherited.some((layer) => overlaps(layer.path, path)),
+  );
+  const mayLayer = isShownInPlace && !withoutLayers && folders.length > 0;
+  const layered = mayLayer && (await canLayerIn(snapshots.git.dir)) ? folders : [];
+  return {
+    original: original ?? folder,
+    enclosing,
+    objects: join(snapshots.git.dir, "objects"),
+    survey: snapshots.coverage.survey,
+    cacheOf: scratch?.loan.cacheOf ?? folder,
+    copied: all
+      .filter((lent) => !layered.includes(lent))
+      .map((lent) => (large.has(lent) ? { ...lent, fingerprint: fingerprintOfTree(lent.from) } : lent)),
+    layered: [...inherited, ...layered],
+    shared,
+    barred: [...(await snapshots.coverage.ignoredAmong(paths)), ...snapshots.unstorable, ...shared],
+    isShownInPlace,
+  };
+}
+
+/** For an item on another machine than its parent's, which has only the snapshot and the parent's ignore rules. */
+export const loanOfRules = (rules: string[], cacheOf: string): Loan => ({
+  ...{
+    original: undefined,
+    enclosing: null,
+    cacheOf,
+    copied: [],
+    layered: [],
+    shared: [],
+    barred: [],
+    isShownInPlace: true,
+  },
+  survey: { rules, counted: [], ignored: [], nested: [] },
+});
+
+/** Whether a machine that has only the snapshot can make the same folder. */
+export const canBeRebuilt = ({ barred }: Loan, hasSetup: boolean): boolean =>
+  barred.every((path) => hasSetup && isDependencyFolder(path));

@@ -1,0 +1,83 @@
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir, readdir, realpath, rename, rmdir } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { readJsonFile, removeTree, writeJsonFile } from "../../base/files.js";
+import { liveLeases } from "../../db/children.js";
+import type { Query } from "../../db/database.js";
+import type { Lease } from "../../db/lease.js";
+import { endCommandsIn } from "../../sandbox/process.js";
+import { itemCopiesOf } from "../location.js";
+import type { Loan } from "../site.js";
+import { loanOfRules } from "./loan.js";
+import type { ScratchSite } from "./scratch.js";
+import { openScratch } from "./scratch.js";
+
+/* The scratch checkouts of one parent's items. When an item's run ends, its checkout is kept as a spare for the next. */
+
+const SPARE = "spare";
+
+/** A checkout is named for the lease that uses it, so that a run which has lost its lease shares none with the next. */
+const nameFor = (thread: string, lease: number) => `${encodeURIComponent(thread)}.${lease}`;
+const IN_USE = /^(.+)\.\d+$/;
+
+const namesIn = (dir: string) => readdir(dir).catch((): string[] => []);
+
+const loanFile = (home: string, parent: string) => join(itemCopiesOf(home, parent), "loan.json");
+
+/** Undefined on a machine on which the parent is not at work. */
+export const readLoan = (home: string, parent: string): Loan | undefined => readJsonFile(loanFile(home, parent));
+
+export async function offerLoan(home: string, parent: string, loan: Loan): Promise<void> {
+  await mkdir(itemCopiesOf(home, parent), { recursive: true, mode: 0o700 });
+  writeJsonFile(loanFile(home, parent), loan);
+}
+
+/** @param rules The parent's ignore rules from outside its folder, for where there is no loan. */
+export async function takeFromPool(home: string, parent: string, user: Lease, rules: string[]): Promise<ScratchSite> {
+  await mkdir(itemCopiesOf(home, parent), { recursive: true, mode: 0o700 });
+  const pool = await realpath(itemCopiesOf(home, parent));
+  const dir = join(pool, nameFor(user.thread, user.number));
+  for (const name of (await readdir(pool)).filter((each) => each.startsWith(SPARE))) {
+    // Whoever renames it first has it.
+    if (!existsSync(dir)) await rename(join(pool, name), dir).catch(() => {});
+  }
+  await removeTree(join(dir, "copies"));
+  return openScratch(dir, readLoan(home, parent) ?? loanOfRules(rules, pool));
+}
+
+export async function returnToPool(dir: string): Promise<void> {
+  // The folder may have been swept away, if its run has lost its lease.
+  await rename(dir, join(dirname(dir), `${SPARE}-${randomUUID()}`)).catch(() => {});
+}
+
+/**
+ * Removes the copies of a parent's items that no live run is using, such as those that a crash left.
+ * @param spares Whether the spares and the loan go too. By default they do once the parent has stopped.
+ */
+export async function sweepCopies(query: Query, home: string, parent: string, spares?: "all"): Promise<void> {
+  const dir = itemCopiesOf(home, parent);
+  const names = await namesIn(dir);
+  if (!existsSync(dir)) return;
+  const userOf = (name: string) => IN_USE.exec(name)?.[1];
+  const live = await liveLeases(query, [
+    parent,
+    ...names.flatMap((name) => userOf(name) ?? []).map(decodeURIComponent),
+  ]);
+  const used = new Set([...live].map(([thread, lease]) => nameFor(thread, lease)));
+  for (const name of names) {
+    if (userOf(name) ? used.has(name) : live.has(parent) && spares !== "all") continue;
+    if (userOf(name)) await endCommandsIn(join(dir, name, "files"));
+    // It is renamed first, so that nobody takes a spare that is half gone.
+    const doomed = join(dir, `doomed-${randomUUID()}`);
+    await rename(join(dir, name), doomed).catch(() => {});
+    await removeTree(doomed);
+  }
+  if (!live.has(parent) || spares === "all") await rmdir(dir).catch(() => {});
+}
+
+/** The same for every thread that has copies on this machine. */
+export async function sweepAllCopies(query: Query, home: string): Promise<void> {
+  for (const name of await namesIn(dirname(itemCopiesOf(home, "any"))))
+    await sweepCopies(query, home, decodeURIComponent(name));
+}

@@ -1,0 +1,147 @@
+import { existsSync, lstatSync, readdirSync } from "node:fs";
+import { mkdir, readdir, rm, symlink, writeFile } from "node:fs/promises";
+import { basename, dirname, join, relative } from "node:path";
+import { copyExactly, copyFast, readJsonFile, removeTree, writeJsonFile } from "../../base/files.js";
+import { confine, foldersAbove, isWithin, statusIn } from "../../base/paths.js";
+import type { Layer } from "../../sandbox/sandbox.js";
+import { SafetyCopies } from "../copies/safety-copies.js";
+import { assertRoom } from "../location.js";
+import { relocate } from "../relocate.js";
+import type { Lent, Loan, Site } from "../site.js";
+import { Coverage } from "../snapshots/coverage.js";
+import { Git } from "../snapshots/git.js";
+import { Snapshots } from "../snapshots/snapshots.js";
+import { fingerprintOfTree, listUnstored, unstoredEntries } from "../unstored.js";
+
+/*
+ * A scratch checkout is a folder for an item's work or for a check. It holds nothing that a snapshot or its lender lacks,
+ * so it is overwritten without care. When it is filled again, only what differs is written.
+ */
+
+export type ScratchSite = Site & Required<Pick<Site, "scratch">>;
+
+/** @param folder By default, `files` in `dir`. */
+export async function openScratch(dir: string, loan: Loan, folder = join(dir, "files")): Promise<ScratchSite> {
+  await mkdir(folder, { recursive: true, mode: 0o755 });
+  const git = await Git.open(join(dir, "git"), folder);
+  if (loan.objects) await writeFile(join(git.dir, "objects", "info", "alternates"), `${loan.objects}\n`);
+  const lent = loan.barred.flatMap((path) => [path, `${path}/`]);
+  const snapshots = new Snapshots(git, new Coverage(git, loan.survey, [], lent));
+  snapshots.coverage.writeRules();
+  const layers = loan.layered.map(({ path, from }, index) => ({
+    path,
+    below: from,
+    work: join(dir, "layers", `${index}`),
+  }));
+  return {
+    ...{ folder, snapshots, hidden: [], original: loan.original, enclosing: loan.enclosing },
+    copies: new SafetyCopies(join(dir, "copies"), folder),
+    shared: () => loan.shared,
+    scratch: { dir, loan, layers },
+  };
+}
+
+/** Makes the folder hold this snapshot and what is lent, and nothing that its last use left. */
+export async function fillScratch(site: ScratchSite, snapshot: string, signal?: AbortSignal): Promise<void> {
+  const { folder, snapshots, scratch } = site;
+  const { dir, loan, layers } = scratch;
+  const kept = Object.entries(readJsonFile<Record<string, string>>(keptFile(site)) ?? {});
+  let intact = kept.flatMap(([path, marks]) => (marks === marksOf(site, path) ? path : []));
+  if (intact.length < kept.length) await rm(keptFile(site));
+  await snapshots.overwriteDisk(snapshot, intact).catch(async () => {
+    // A command may have left a folder that git cannot enter.
+    for (const path of [keptFile(site), folder, join(dir, "git", "index")]) await removeTree(path);
+    await mkdir(folder);
+    intact = [];
+    await snapshots.overwriteDisk(snapshot, []);
+  });
+
+  for (const { path, work } of layers) {
+    await mkdir((await confine(folder, [], path)).absolute, { recursive: true });
+    await mkdir(work, { recursive: true });
+  }
+  const due = loan.copied.filter(({ path }) => !intact.includes(path));
+  await copyIn(site, due, signal);
+  const large = loan.copied.flatMap(({ path, fingerprint }) => (fingerprint ? path : []));
+  if (due.some(({ fingerprint }) => fingerprint)) keepInScratch(site, large);
+}
+
+/** Spares these paths when the folder is next filled, unless they have changed. */
+export function keepInScratch(site: ScratchSite, paths: string[]): void {
+  writeJsonFile(keptFile(site), Object.fromEntries(paths.map((path) => [path, marksOf(site, path)])));
+}
+
+/** Whether all that `keepInScratch` was last given is still there. */
+export const hasKept = (site: ScratchSite): boolean => existsSync(keptFile(site));
+
+const keptFile = ({ scratch }: ScratchSite) => join(scratch.dir, "kept.json");
+
+function marksOf({ folder, scratch }: ScratchSite, path: string): string {
+  const lent = scratch.loan.copied.find((each) => each.path === path);
+  return `${lent?.fingerprint} ${fingerprintOfTree(join(folder, path))}`;
+}
+
+/** Where the snapshot has files in a lent folder, the rest of that folder is copied around them. */
+async function copyIn({ folder, scratch }: ScratchSite, due: Lent[], signal?: AbortSignal): Promise<void> {
+  const statusOf = statusIn(folder);
+  const missing = ({ path, from }: Lent): Lent[] => {
+    const [lent, own] = [lstatSync(from, { throwIfNoEntry: false }), statusOf(path)];
+    if (!own) return lent ? [{ path, from }] : [];
+    const names = lent?.isDirectory() && own.isDirectory() ? readdirSync(from) : [];
+    return names.flatMap((name) => missing({ path: join(path, name), from: join(from, name) }));
+  };
+  const byFolder = new Map<string, string[]>();
+  for (const { path, from } of due.flatMap(missing))
+    byFolder.set(dirname(path), [...(byFolder.get(dirname(path)) ?? []), from]);
+  for (const [path, entries] of byFolder) {
+    const { absolute } = await confine(folder, [], path);
+    await mkdir(absolute, { recursive: true });
+    if (!(await copyFast(entries, `${absolute}/`, signal))) await assertRoom(folder);
+  }
+  for (const { path, from } of scratch.loan.isShownInPlace ? [] : due.filter(({ path }) => statusIn(folder)(path)))
+    await relocate(join(folder, path), from.slice(0, -path.length - 1), folder);
+}
+
+/** The ignored files that have been written in the folder since this time. What is lent keeps its older times. */
+export async function writtenSince({ folder, snapshots, shared }: Site, time: number): Promise<string[]> {
+  const isLeftOut = (path: string) => shared().includes(path) || basename(path).startsWith(".env");
+  const { files } = listUnstored(folder, await unstoredEntries(snapshots), isLeftOut);
+  const statusOf = statusIn(folder);
+  return [...files.keys()].filter((path) => statusOf(path)?.isFile() && Number(statusOf(path)?.mtimeMs) >= time);
+}
+
+export const layerAround = ({ scratch }: Site, path: string): Layer | undefined =>
+  scratch?.layers.find((layer) => isWithin(`/${layer.path}`, `/${path}`));
+
+/**
+ * The file tools work outside the sandbox, where a layer does not show. So a file of one is first brought into the folder.
+ * @returns Its path, once the lender's links have been followed.
+ */
+export async function bringUp(site: Site, path: string): Promise<string> {
+  const layer = layerAround(site, path);
+  if (!layer || statusIn(site.folder)(path)) return path;
+  const lender = layer.below.slice(0, -layer.path.length - 1);
+  const { absolute, inside } = await confine(lender, [], path);
+  if (layerAround(site, inside) && statusIn(lender)(inside)?.isFile() && !statusIn(site.folder)(inside))
+    await copyExactly(absolute, (await confine(site.folder, [], inside)).absolute);
+  return inside;
+}
+
+/**
+ * The folder for a check's scratch checkout where no sandbox shows it in the original's place. It is put among links to all
+ * that lies around the original in its repository.
+ */
+export async function placeAmongNeighbours({ folder, enclosing }: Site, root: string): Promise<string> {
+  if (!enclosing || !isWithin(enclosing.top, folder)) return root;
+  const path = relative(enclosing.top, folder);
+  if (existsSync(root)) return join(root, path);
+  await mkdir(root, { recursive: true });
+  for (const above of path ? [".", ...foldersAbove(path)] : []) {
+    await mkdir(join(root, above), { recursive: true });
+    for (const entry of (await readdir(join(enclosing.top, above))).map((name) => join(above, name))) {
+      if (!isWithin(`/${entry}`, `/${path}`)) await symlink(join(enclosing.top, entry), join(root, entry));
+    }
+  }
+  if (path === "") await symlink(join(folder, ".git"), join(root, ".git"));
+  return join(root, path);
+}

@@ -1,0 +1,16 @@
+import type { Check } from "../job/checks.js";
+import { looksLikeTest } from "./audit/test-configuration.js";
+
+/**
+ * The check among `wider` that runs this one's tests too: the same command, without the test files that this one names.
+ * `npx jest` is that for `npx jest test/a.test.js`.
+ */
+export function subsumedBy(check: Check, wider: Check[]): Check | undefined {
+  if (check.matches !== undefined || check.junit !== undefined) return undefined;
+  return wider.find(({ run, ratchet }) => {
+    if (run === undefined || ratchet || !check.run?.startsWith(`${run} `)) return false;
+    const words = check.run.slice(run.length).replace(/["']/g, "").trim().split(/\s+/);
+    const files = words.filter((word) => word !== "--");
+    return files.length > 0 && files.every((word) => /^[\w@.][\w@./-]*$/.test(word) && looksLikeTest(word));
+  });
+}
