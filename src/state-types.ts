@@ -8,8 +8,8 @@ export type Status = "running" | "complete" | "needs_human" | StopStatus;
 /** The branch that a thread working on a copy builds in the user's repository. */
 export interface Delivery {
   branch: string;
-  /** The commit that the copy was made from. Schema 5 and before did not record it. */
-  base?: string | null;
+  /** The commit that the copy was made from, if there was one and it is known. */
+  base: string | null;
   /** The branch's last commit, at first its base. */
   tip: string | null;
   /** The snapshot that `tip` stands for. */

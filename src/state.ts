@@ -8,17 +8,13 @@ import {
 } from "@langchain/langgraph";
 import { INITIAL } from "./initial-state.js";
 import type { Job, JobInput } from "./job/schema.js";
-import { upgradeTurn } from "./run/turn.js";
-import { upgradeWaiting } from "./run/waiting.js";
-
-/** Raise this, and migrate older states where they are read, whenever a channel changes its meaning. */
-export const STATE_VERSION = 1;
+import { MIGRATION } from "./state-migration.js";
 
 const MAX_MESSAGES = 40;
 
 const latest = <T>(initial: T) => Annotation<T>({ reducer: (_, next) => next, default: () => initial });
 
-/** A channel that older releases stored in another shape. Whatever saver it is loaded from, its readers see today's. */
+/** A channel that has a migration. Whatever saver it is loaded from, its readers see today's. */
 class Upgraded<T> extends BinaryOperatorAggregate<T> {
   constructor(
     private readonly initial: T,
@@ -53,7 +49,7 @@ export const StateAnnotation = Annotation.Root({
   formerJob: latest(INITIAL.formerJob),
   status: latest(INITIAL.status),
   reason: latest(INITIAL.reason),
-  waiting: new Upgraded(INITIAL.waiting, (waiting) => waiting.map(upgradeWaiting)),
+  waiting: new Upgraded(INITIAL.waiting, MIGRATION.waiting),
   /** The owner's hints, answers and objections, which every prompt repeats word for word. */
   steering: latest(INITIAL.steering),
   /** A digest of `steering` as the executor last read it. */
@@ -67,7 +63,7 @@ export const StateAnnotation = Annotation.Root({
   setbacks: latest(INITIAL.setbacks),
   knowledge: latest(INITIAL.knowledge),
   window: latest(INITIAL.window),
-  turn: new Upgraded(INITIAL.turn, upgradeTurn),
+  turn: new Upgraded(INITIAL.turn, MIGRATION.turn),
   delegation: latest(INITIAL.delegation),
   review: latest(INITIAL.review),
   checking: latest(INITIAL.checking),
@@ -75,7 +71,7 @@ export const StateAnnotation = Annotation.Root({
   processes: latest(INITIAL.processes),
   files: latest(INITIAL.files),
   effects: latest(INITIAL.effects),
-  delivery: latest(INITIAL.delivery),
+  delivery: new Upgraded(INITIAL.delivery, MIGRATION.delivery),
   /** The threads that work on the items of a `parallel` milestone. */
   children: latest(INITIAL.children),
   /** Set in such a thread. */

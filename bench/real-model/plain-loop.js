@@ -1,8 +1,8 @@
 // The loop that Longhaul is compared with: call the model, run its calls, and stop when it says that it is done.
 // It has Longhaul's own file tools and sandboxed shell, with the same descriptions and errors.
 
-import { confine } from "../../dist/base/paths.js";
-import { listFiles } from "../../dist/checkout/listing.js";
+import { Checkout } from "../../dist/checkout/checkout.js";
+import { Guarded } from "../../dist/checkout/guarded.js";
 import { openSite } from "../../dist/checkout/site.js";
 import { notes } from "../../dist/context/prompts/notes.js";
 import { readArguments, specOf, withIgnoredArguments } from "../../dist/tools/tool.js";
@@ -29,14 +29,8 @@ export async function plainLoop({ job, home, shell, messages }, chat, objection)
   const folder = job.workspace.path;
   const site = await openSite(job, { home, env: process.env }, "plain");
   await site.snapshots.take();
-  const workspace = {
-    folder,
-    site,
-    protection: { hides: () => false },
-    listFiles: () => listFiles(site.snapshots),
-    resolve: (path) => confine(folder, [], path),
-    beforeWrite() {},
-  };
+  const checkout = new Checkout(site, shell, new Guarded(folder, { protect: [], freeze: [], hide: [] }), "");
+  const workspace = Object.assign(checkout, { beforeWrite() {} });
   const context = { workspace, shell, pageChars: RESULT_CHARS, skills: [], signal: new AbortController().signal };
   const tools = toolsFor(job, shell, []);
   async function run(call) {

@@ -1,4 +1,4 @@
-import type { Answer, Failure } from "../models/chat.js";
+import type { Answer, CallFailure } from "../models/chat.js";
 import { accountOf, type Model, type Role } from "../models/resolve.js";
 
 /** What a run has learned from its model calls so far. The next call's reservation is based on it. */
@@ -29,7 +29,7 @@ export class Estimates {
   }
 
   /** @param bytes The size of the call's prompt. */
-  learnFrom(outcome: Answer | Failure, role: Role, model: Model, bytes: number): void {
+  learnFrom(outcome: Answer | CallFailure, role: Role, model: Model, bytes: number): void {
     const { usage } = outcome;
     const { name, price } = model;
     const listed = usage && price?.({ ...usage, cost: undefined });

@@ -1,15 +1,13 @@
 import { type CompiledStateGraph, END, START, StateGraph } from "@langchain/langgraph";
 import { Saver } from "../db/saver.js";
-import { compactor } from "../nodes/compactor/compactor.js";
-import { compensator } from "../nodes/compensator/compensator.js";
-import { delegate } from "../nodes/delegate/delegate.js";
-import { dispatcher } from "../nodes/dispatcher/dispatcher.js";
-import { executor } from "../nodes/executor/executor.js";
+import { compactor } from "../nodes/compactor.js";
+import { compensator } from "../nodes/compensator.js";
+import { dispatcher } from "../nodes/dispatcher.js";
+import { executor } from "../nodes/executor.js";
 import { human } from "../nodes/human/human.js";
 import { planner } from "../nodes/planner/planner.js";
-import { reporter } from "../nodes/reporter/reporter.js";
-import { reviewer } from "../nodes/reviewer/reviewer.js";
-import { tools } from "../nodes/tools/tools.js";
+import { reporter } from "../nodes/reporter.js";
+import { reviewer } from "../nodes/reviewer.js";
 import { verifier } from "../nodes/verifier/verifier.js";
 import type { Services } from "../run/context.js";
 import type { Turn } from "../run/turn.js";
@@ -29,15 +27,15 @@ export type LonghaulGraph = CompiledStateGraph<
 >;
 
 const WORK = ["planner", "executor", "tools", "delegate", "verifier", "reviewer", "compactor", "dispatcher"] as const;
-/** Every node has an edge to these, as any node can be stopped or cancelled, or have to ask about the files. */
+/** Every node has an edge to these, as any node can be stopped or cancelled. */
 const ASIDE = ["human", "compensator", "reporter"] as const;
 
 export function assembleGraph(services: Services): LonghaulGraph {
   const graph = new StateGraph({ state: StateAnnotation, input: InputAnnotation })
     .addNode("planner", graphNode(planner))
     .addNode("executor", graphNode(executor))
-    .addNode("tools", graphNode(tools, { changesFiles: true }))
-    .addNode("delegate", graphNode(delegate))
+    .addNode("tools", graphNode(executor, { changesFiles: true }))
+    .addNode("delegate", graphNode(executor))
     .addNode("verifier", graphNode(verifier, { changesFiles: true }))
     .addNode("reviewer", graphNode(reviewer))
     .addNode("compactor", graphNode(compactor))

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command, isGraphDrained, RunControl, type StateSnapshot } from "@langchain/langgraph";
+import { cancelling, cancelsNow } from "../attempts/stops.js";
 import { isProven } from "../checks/proof.js";
 import { hasNewNote } from "../context/steering.js";
 import type { Logged } from "../db/entries.js";
 import { markDecisionsUsed, readInbox } from "../db/inbox.js";
 import type { Budget, Job, JobInput } from "../job/schema.js";
 import { budgetOf } from "../job/settings.js";
-import { cancelling, cancelsNow } from "../nodes/shared/cancellation.js";
 import type { Services } from "../run/context.js";
+import { stopIn } from "../run/waiting.js";
 import type { State } from "../state.js";
 import { type Decision, decisionByAmendment } from "../status/decisions.js";
 import type { ThreadStatus } from "../status/describe.js";
@@ -80,12 +81,13 @@ export async function drive(
   let { first } = driver;
   let snapshot = await graph.getState({ configurable: { ...configurable, checkpoint_id: first?.checkpoint } });
   // Only the stop that the thread was already in is resumed. A stop that this run reaches ends the run.
-  const stop = (snapshot.values as Partial<State>).waiting?.[0];
-  const stopToResume = driver.resumesStop && (!stop?.safety || driver.isOwnersResume) ? stop?.id : undefined;
+  const { waiting } = snapshot.values as Partial<State>;
+  const stopToResume =
+    driver.resumesStop && (!stopIn(waiting)?.safety || driver.isOwnersResume) ? waiting?.[0]?.id : undefined;
   for (let moved = false; ; moved = true) {
     const input = first ? first.input : await nextInput(run, job, snapshot, { ...options, stopToResume, moved });
     if (input === undefined) {
-      const wakeAt = (snapshot.values as State).waiting[0]?.wake_at;
+      const wakeAt = stopIn((snapshot.values as State).waiting)?.wake_at;
       const sleepMs = wakeAt ? Math.max(0, msUntilWake(wakeAt, budgetOf(job, run.settings.current))) : undefined;
       return { moved, handedOff: false, sleepMs };
     }
@@ -142,7 +144,8 @@ async function nextInput(
   const { hold } = await readInbox(db.query, thread);
   if (cancelsNow(state, hold)) return null;
 
-  const { id, kind, wake_at } = waiting;
+  const { id, kind } = waiting;
+  const wake_at = stopIn(state.waiting)?.wake_at;
   const resume = (decision: Decision) => new Command({ resume: decision });
   const checkpoint = snapshot.config.configurable?.checkpoint_id;
   const [filed] = await standingDecisions(run.services, { row: run.row, state, checkpoint });
@@ -156,7 +159,7 @@ async function nextInput(
   }
   const resuming = id === options.stopToResume;
   if (resuming && id === run.settings.current.answeredByAmendment) return resume(decisionByAmendment(waiting));
-  if (run.settings.current.yes && (kind === "plan" || (kind === "milestone" && !waiting.opinion)))
+  if (run.settings.current.yes && (kind === "plan" || (kind === "milestone" && !("opinion" in waiting))))
     return resume({ id, decision: "approve", by: "--yes" });
 
   const budget = budgetOf(job, run.settings.current);

@@ -152,6 +152,7 @@ export class Run {
         return outside();
       },
       connect: (signal) => this.#connect(job, record, signal),
+      once: (task, work) => this.once(task, work),
       record,
       showActivity: (text) => this.observer.onActivity?.(text),
       signal: stopper.signal,
@@ -174,7 +175,6 @@ export class Run {
     );
   }
 
-  /** Does the work only the first time that this run is asked for a task of that name. */
   once<T>(task: string, work: () => T): T | undefined {
     if (this.#done.has(task)) return undefined;
     this.#done.add(task);

@@ -1,5 +1,5 @@
 import { Stop } from "../base/errors.js";
-import type { Answer, Failure, Prompt } from "../models/chat.js";
+import type { Answer, CallFailure, Prompt } from "../models/chat.js";
 import { withoutPictures } from "../models/pictures.js";
 import { type Model, missingKey, type Role } from "../models/resolve.js";
 import type { RunContext, Using } from "../run/context.js";
@@ -15,7 +15,7 @@ import { paidCall } from "./paid-call.js";
 import { Retries } from "./retries.js";
 
 /** The failures that only a different prompt can mend. */
-export type Unanswered = Failure & { kind: "overflow" | "rejected" | "filtered" };
+export type Unanswered = CallFailure & { kind: "overflow" | "rejected" | "filtered" };
 
 /** The length of reasoning varies, so a call whose output limit cannot be raised is still tried this many times. */
 const MOST_EXHAUSTED = 3;
@@ -33,7 +33,7 @@ export async function ask(run: RunContext, role: Role, given: Prompt, tries?: nu
   let exhausted = 0;
   let wasTooLarge = false;
   let prompt = run.model(role).vision === false ? withoutPictures(given) : given;
-  let refusalOfPictures: Failure | undefined;
+  let refusalOfPictures: CallFailure | undefined;
   for (;;) {
     const { outcome, outputLimit } = await paidCall(run, role, prompt, retries.networkIsDown);
     if (outcome.kind === "safety_stop") {
@@ -83,7 +83,7 @@ function outOfOutput(run: Using<"model">, role: Role, limit: number): Stop {
   );
 }
 
-export function refusedCall(model: Model, failure: Failure): Stop {
+export function refusedCall(model: Model, failure: CallFailure): Stop {
   const said = failure.message.replace(/\.?$/, ".");
   return new Stop(
     "blocked",
@@ -91,7 +91,7 @@ export function refusedCall(model: Model, failure: Failure): Stop {
   );
 }
 
-export function safetyStop(model: Model, failure: Failure): Stop {
+export function safetyStop(model: Model, failure: CallFailure): Stop {
   const said = failure.message.replace(/\.?$/, ".");
   return new Stop(
     "blocked",
@@ -100,7 +100,7 @@ export function safetyStop(model: Model, failure: Failure): Stop {
   );
 }
 
-export function nextStep({ keyVariable, provider, name }: Model, { kind, cause, network }: Failure): string {
+export function nextStep({ keyVariable, provider, name }: Model, { kind, cause, network }: CallFailure): string {
   if (network) return "Check the address, and that its server is running.";
   if (kind === "rejected" || kind === "filtered")
     return "Try the model with `longhaul doctor`, resume with another --model, or rewind.";

@@ -1,6 +1,6 @@
 import { Stop } from "../base/errors.js";
 import { halt } from "../budget/limits.js";
-import type { Answer, Failure, Prompt } from "../models/chat.js";
+import type { Answer, CallFailure, Prompt } from "../models/chat.js";
 import { picturesIn } from "../models/pictures.js";
 import { type Role, rolesOf } from "../models/resolve.js";
 import { byteSize, estimateTokens } from "../models/sizes.js";
@@ -21,7 +21,7 @@ export async function learnWindow(
   run: Using<"changeSettings" | "model" | "record" | "settings">,
   role: Role,
   prompt: Prompt,
-  failure: Failure,
+  failure: CallFailure,
 ) {
   const { name, window: believed, maxOutputTokens } = run.model(role);
   const asked = Math.min(believed, estimateTokens(prompt) + maxOutputTokens);
@@ -72,7 +72,7 @@ export async function raiseOutputLimit(
 export async function learnOutputCap(
   run: Using<"changeSettings" | "model" | "settings">,
   role: Role,
-  { outputCap: cap }: Failure,
+  { outputCap: cap }: CallFailure,
   refused: number,
 ) {
   if (!cap || cap >= refused) return false;
@@ -93,7 +93,7 @@ function changeOutputLimit(
  * Servers refuse a picture in too many words to list, and some with a server error. So the prompt is tried without its
  * pictures, and only an answer to that shows that they were the cause.
  */
-export function mayBeAboutPictures(outcome: Answer | Failure, prompt: Prompt): outcome is Failure {
+export function mayBeAboutPictures(outcome: Answer | CallFailure, prompt: Prompt): outcome is CallFailure {
   if (outcome.kind === "answer" || picturesIn(prompt).length === 0) return false;
   const isBadRequest = outcome.kind === "rejected" || (outcome.cause === "setting" && !outcome.outputCap);
   return isBadRequest || (outcome.status !== 429 && /\bimage|\bvision\b|multi-?modal/i.test(outcome.message));
@@ -102,7 +102,7 @@ export function mayBeAboutPictures(outcome: Answer | Failure, prompt: Prompt): o
 export async function learnNoVision(
   run: Using<"changeSettings" | "model" | "record" | "settings">,
   role: Role,
-  { message }: Failure,
+  { message }: CallFailure,
 ): Promise<void> {
   const { name } = run.model(role);
   await run.changeSettings({ withoutVision: [...(run.settings.withoutVision ?? []), name] });

@@ -1,4 +1,4 @@
-import { type Answer, type Failure, NO_USAGE, type Prompt } from "../models/chat.js";
+import { type Answer, type CallFailure, NO_USAGE, type Prompt } from "../models/chat.js";
 import { mostTokens, picturesIn, withPictures } from "../models/pictures.js";
 import type { Model, Role } from "../models/resolve.js";
 import { byteSize, estimateTokens, pictureTokens } from "../models/sizes.js";
@@ -17,7 +17,7 @@ export async function paidCall(
   role: Role,
   prompt: Prompt,
   networkIsDown: boolean,
-): Promise<{ outcome: Answer | Failure; outputLimit: OutputLimit }> {
+): Promise<{ outcome: Answer | CallFailure; outputLimit: OutputLimit }> {
   const model = run.estimates.withMarkup(run.model(role));
   const pictures = picturesIn(prompt);
   // A reservation takes two bytes for a token.

@@ -1,7 +1,7 @@
 import { Stop, sleepFor } from "../base/errors.js";
 import { slowChildrenDown } from "../db/rates.js";
 import { durationMs, formatDuration } from "../job/units.js";
-import type { Failure } from "../models/chat.js";
+import type { CallFailure } from "../models/chat.js";
 import type { Model } from "../models/resolve.js";
 import type { RunContext } from "../run/context.js";
 import { describeOutage } from "./outage.js";
@@ -39,7 +39,7 @@ export class Retries {
   ) {}
 
   /** Returns when it is time to try again, and throws a `Stop` if it never will be. */
-  async waitAfter(failure: Failure): Promise<void> {
+  async waitAfter(failure: CallFailure): Promise<void> {
     const { run, model } = this;
     this.#failures++;
     if (failure.usage?.input !== 0 && !(failure.network && this.networkIsDown)) this.#paidFailures++;
@@ -93,12 +93,12 @@ export class Retries {
    * How long an outage is waited out. Undefined if the tries are counted instead. A job that sets `outage` also waits
    * for a first answer from a busy provider.
    */
-  #outageLimitMs({ status = 0 }: Failure): number | undefined {
+  #outageLimitMs({ status = 0 }: CallFailure): number | undefined {
     const isBusy = this.run.budget.outage !== undefined && BUSY_STATUSES.includes(status);
     return this.#outage && (this.#hasAnswered || isBusy) ? durationMs(this.#outage) : undefined;
   }
 
-  #reasonToGiveUp(failure: Failure, outageLimitMs: number | undefined, leftMs: number, waitMs: number) {
+  #reasonToGiveUp(failure: CallFailure, outageLimitMs: number | undefined, leftMs: number, waitMs: number) {
     if (failure.network === "unreachable" && this.#outage && !this.#hasAnswered) {
       return "The provider cannot be reached, and has never answered this thread. Check its address, and that its server is running.";
     }

@@ -1,7 +1,7 @@
 import type { Provider } from "../job/schema.js";
 import type { Adapter, ParsedReply, Quirk } from "./adapters/adapter.js";
 import { addressedTo } from "./authorship.js";
-import { type Answer, blocksOfType, type Chat, type Failure } from "./chat.js";
+import { type Answer, blocksOfType, type CallFailure, type Chat } from "./chat.js";
 import { Exchange } from "./exchange.js";
 import type { Model } from "./resolve.js";
 
@@ -64,13 +64,13 @@ function suppliedChat(model: Model): Chat {
   };
 }
 
-function unfinished(exchange: Exchange, { usage }: ParsedReply): Failure {
+function unfinished(exchange: Exchange, { usage }: ParsedReply): CallFailure {
   const failure = exchange.failure();
   return { ...failure, usage: usage ?? failure.usage };
 }
 
 /** Only a reply that the provider says is finished keeps its calls: half of one can look whole. */
-function conclude({ blocks, ending, reason = "", usage }: ParsedReply, author: string): Answer | Failure {
+function conclude({ blocks, ending, reason = "", usage }: ParsedReply, author: string): Answer | CallFailure {
   if (ending === "filtered") return { kind: "filtered", message: reason, usage };
   if (ending === "failed") return { kind: "transient", message: `the reply ended in an error: ${reason}`, usage };
 

@@ -107,7 +107,7 @@ export type FailureKind =
   /** Only the owner can fix the cause: a key, credit, a model's name or a setting. */
   | "refused";
 
-export interface Failure {
+export interface CallFailure {
   kind: FailureKind;
   /** In the provider's words. */
   message: string;
@@ -135,4 +135,4 @@ export interface CallOptions {
 }
 
 /** One attempt at one call. The caller owns retries, as each attempt must be reserved and charged. */
-export type Chat = (prompt: Prompt, options: CallOptions) => Promise<Answer | Failure>;
+export type Chat = (prompt: Prompt, options: CallOptions) => Promise<Answer | CallFailure>;

@@ -4,7 +4,7 @@ import type { Provider } from "../job/schema.js";
 import { withExtras } from "./adapters/adapter.js";
 import { completionsUsage } from "./adapters/completions-reply.js";
 import { openAiFields } from "./adapters/openai-client.js";
-import type { Failure, Usage } from "./chat.js";
+import type { CallFailure, Usage } from "./chat.js";
 import { Exchange } from "./exchange.js";
 import type { Model } from "./resolve.js";
 
@@ -21,7 +21,7 @@ export async function embed(
   model: Model,
   input: string[],
   signal: AbortSignal,
-): Promise<{ kind: "vectors"; vectors: number[][]; usage?: Usage } | Failure> {
+): Promise<{ kind: "vectors"; vectors: number[][]; usage?: Usage } | CallFailure> {
   const exchange = new Exchange(model, { signal });
   const baseUrl = model.baseUrl + (COMPATIBLE_PATHS[model.provider] ?? "");
   const fetch = exchange.fetch({ amend: (body) => withExtras(body, model.extraBody) });

@@ -1,7 +1,7 @@
-import type { Failure } from "./chat.js";
+import type { CallFailure } from "./chat.js";
 
 /** What an error means. `status` is the HTTP status that it stands for when it comes inside a stream. */
-export type Meaning = Pick<Failure, "kind" | "cause"> & { status: number };
+export type Meaning = Pick<CallFailure, "kind" | "cause"> & { status: number };
 
 type Status = number | "5xx" | "none";
 

@@ -3,7 +3,7 @@ import { request } from "undici";
 import { codeOf, messageOf } from "../base/errors.js";
 import { oneLine, parseJson, withoutLoneSurrogates } from "../base/text.js";
 import { formatDuration } from "../job/units.js";
-import { type CallOptions, type Failure, NO_USAGE } from "./chat.js";
+import { type CallFailure, type CallOptions, NO_USAGE } from "./chat.js";
 import { dispatcherFor } from "./connections.js";
 import { classify } from "./failures.js";
 import type { Model } from "./resolve.js";
@@ -34,7 +34,7 @@ export interface Translation {
  */
 export class Exchange {
   headers: Headers | undefined;
-  #failure: Failure | undefined;
+  #failure: CallFailure | undefined;
   readonly #received: Buffer[] = [];
   readonly #ended = new AbortController();
   #silenceTimer: NodeJS.Timeout | undefined;
@@ -73,7 +73,7 @@ export class Exchange {
   }
 
   /** Why there is no finished reply. @param thrown The error that the LangChain package threw, if any. */
-  failure(thrown?: unknown): Failure {
+  failure(thrown?: unknown): CallFailure {
     if (!this.#sent && !this.#failure) {
       return { kind: "refused", cause: "setting", message: messageOf(thrown), usage: NO_USAGE };
     }
@@ -91,7 +91,7 @@ export class Exchange {
    * The safety stop that the provider sent, if any. It outranks whatever else the reply holds. A package stops reading
    * at a stream's first error, and the explanation may be in a later event, so the rest of the stream is read here.
    */
-  async safetyStop(): Promise<Failure | undefined> {
+  async safetyStop(): Promise<CallFailure | undefined> {
     if (this.#safetyStops().length === 0) return undefined;
     const timer = setTimeout(this.#hangUp, EXPLANATION_WAIT_MS);
     for await (const _recorded of this.#chunks ?? []);
@@ -100,9 +100,9 @@ export class Exchange {
     return this.#requestId ? { ...fullest, message: `${fullest.message} (request ${this.#requestId})` } : fullest;
   }
 
-  #safetyStops(): Failure[] {
+  #safetyStops(): CallFailure[] {
     const inStream = this.events.flatMap((event) => errorIn(event) ?? []).map((error) => classify(undefined, error));
-    return [this.#failure, ...inStream].filter((failure): failure is Failure => failure?.kind === "safety_stop");
+    return [this.#failure, ...inStream].filter((failure): failure is CallFailure => failure?.kind === "safety_stop");
   }
 
   close(): void {

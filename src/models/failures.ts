@@ -1,5 +1,5 @@
 import { oneLine, parseJson } from "../base/text.js";
-import { type Failure, NO_USAGE } from "./chat.js";
+import { type CallFailure, NO_USAGE } from "./chat.js";
 import { type Entry, ERROR_TABLE, OTHER_ERROR, type Sign } from "./error-table.js";
 
 /** The ways in which providers name the most tokens that a request may have. */
@@ -27,7 +27,7 @@ export interface ProviderError {
  * Says what a provider's error means.
  * @param status Undefined for an error that came inside an HTTP 200.
  */
-export function classify(status: number | undefined, body: unknown, headers?: Headers): Failure {
+export function classify(status: number | undefined, body: unknown, headers?: Headers): CallFailure {
   const error = readError(status, body, headers);
   const meaning = entryFor(error)?.meaning ?? OTHER_ERROR;
   const { kind, cause } = meaning;

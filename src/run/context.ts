@@ -73,6 +73,8 @@ export interface RunContext {
   readonly secrets: FolderSecrets;
   /** Blanks Longhaul's own credentials and the secrets of the owner's folder. */
   redact(text: string): string;
+  /** Does the work only the first time that the run is asked for a task of that name. */
+  once<T>(task: string, work: () => T): T | undefined;
   record(event: Event): Promise<void>;
   /** Says what is about to take time: a model call, a tool or a check. */
   showActivity(text: string): void;

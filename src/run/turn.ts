@@ -71,17 +71,3 @@ export const objectionOf = (turn: Turn): string | undefined =>
 /** Names a call that was cut off, and whose changes could not be undone. Making it again could double them. */
 export const halfKept = (position: string): string => `${position} half kept`;
 export const isHalfKept = (call: string | null): boolean => call?.endsWith(halfKept("")) ?? false;
-
-/** A turn from schema 5 or before has no phase, which then shows in its fields. */
-export function upgradeTurn(turn: Turn): Turn {
-  if (turn.phase) return turn;
-  const {
-    mustAct: _unused,
-    objection,
-    ...old
-  } = turn as Omit<Calling, "phase"> & { objection?: string; mustAct?: boolean };
-  const { steps, preview, point, claim } = old;
-  if (old.reply !== undefined) return { ...old, phase: "calling", cursor: old.cursor ?? 0 };
-  if (claim === undefined && objection === undefined) return { phase: "working", steps, preview, point };
-  return { phase: "verifying", steps, preview, point, claim, objection };
-}

@@ -1,5 +1,4 @@
 import type { Resumption } from "../base/errors.js";
-import type { Exclusive } from "../base/types.js";
 import type { Plan } from "../plan/plan.js";
 
 /** Something that only a person, or the clock, can move on. It is also the value of the graph's interrupt. */
@@ -12,9 +11,17 @@ export type Waiting = Need & {
 };
 
 /** What a thread waits for, before it has been given an id. */
-export type Need = Exclusive<
-  PlanApproval | MilestoneApproval | HumanCheck | ActionApproval | Doubt | OtherBranch | Question | Stuck | Stopped
-> & {
+export type Need = (
+  | PlanApproval
+  | MilestoneApproval
+  | HumanCheck
+  | ActionApproval
+  | Doubt
+  | OtherBranch
+  | Question
+  | Stuck
+  | Stopped
+) & {
   /** All that a person needs in order to decide. */
   text: string;
 };
@@ -30,7 +37,7 @@ interface PlanApproval {
 interface MilestoneApproval {
   kind: "milestone";
   milestone: string;
-  /** Approving makes it verified. In schema 5 and before, it already was. */
+  /** Approving makes it verified. Without this, it is verified already. */
   unverified?: boolean;
 }
 
@@ -101,18 +108,21 @@ export interface PersonNeeded {
 export const answerable = (waiting: Waiting[]): Waiting[] =>
   waiting[0]?.kind === "stopped" ? waiting.slice(0, 1) : waiting;
 
+export type WaitingOf<Kind extends Waiting["kind"]> = Extract<Waiting, { kind: Kind }>;
+
+export const ofKind = <Kind extends Waiting["kind"]>(waiting: Waiting[], kind: Kind): WaitingOf<Kind>[] =>
+  waiting.filter((entry): entry is WaitingOf<Kind> => entry.kind === kind);
+
+/** The stop that a thread is in, if that is what it waits on first. */
+export const stopIn = ([first]: Waiting[] = []): WaitingOf<"stopped"> | undefined =>
+  first?.kind === "stopped" ? first : undefined;
+
+export const isDoubtAboutUndo = (entry: Waiting | undefined): boolean =>
+  entry?.kind === "in_doubt" && entry.undo === true;
+
 /** A decision with `except` is on the whole batch. */
 export const covers = (decision: { id: string; except?: string[] }, { id }: Waiting): boolean =>
   decision.except !== undefined || decision.id === id;
 
 export const undecided = (waiting: Waiting[], decisions: { id: string; except?: string[] }[]): Waiting[] =>
   waiting.filter((entry) => !decisions.some((decision) => covers(decision, entry)));
-
-/** In schema 5 and before, a check's question and an action's warning were only lines of the text. */
-export function upgradeWaiting(entry: Waiting): Waiting {
-  // Schemas 6 to 10 asked whose some changes were. Schema 11 has kept them.
-  if (String(entry.kind) === "files") return { id: entry.id, kind: "stopped", text: "Your changes have been kept." };
-  const [question = "", warning] = entry.text.split("\n");
-  if (entry.opinion !== undefined) return { ...entry, question: entry.question ?? question };
-  return entry.kind === "action" && warning ? { warning, ...entry } : entry;
-}

@@ -1,6 +1,6 @@
 import { nameItems } from "../plan/items.js";
 import type { Approval } from "../run/turn.js";
-import { answerable, covers, type Waiting } from "../run/waiting.js";
+import { answerable, covers, ofKind, type Waiting } from "../run/waiting.js";
 import { decisionsIn } from "./children.js";
 import { type Decision, verdictOn } from "./decisions.js";
 import { lookAtChildren, type Reader, standingDecisions, type Thread } from "./read.js";
@@ -36,7 +36,9 @@ export async function readBatches(reader: Pick<Reader, "db">, thread: Thread): P
     const { verdicts = {}, cursor = 0 } = state.turn.phase === "calling" ? state.turn : {};
     // A run has taken these in, and then found that it must wait for the rest.
     const takenIn = Object.entries(verdicts).flatMap(([index, { of, ...decided }]) =>
-      of && Number(index) >= cursor && !own.some((entry) => entry.index === Number(index)) ? { ...of, decided } : [],
+      of && Number(index) >= cursor && !ofKind(own, "action").some((entry) => entry.index === Number(index))
+        ? { ...of, decided }
+        : [],
     );
     return batchOf({ thread: row.id, checkpoint }, own, await standingDecisions(reader, thread), takenIn);
   }
@@ -54,8 +56,8 @@ function batchOf(
   takenIn: Omit<UnsentAction, "isFinal">[],
 ): Batch[] {
   if (entries[0]?.kind !== "action") return [];
-  const waiting = entries.map((entry) => {
-    const { id, tool = "", args = {}, item, warning, rejected } = entry;
+  const waiting = ofKind(entries, "action").map((entry) => {
+    const { id, tool, args, item, warning, rejected } = entry;
     const decision = decisions.find((each) => covers(each, entry));
     return { id, tool, args, item, warning, rejected, decided: decision && verdictOn(id, decision) };
   });

@@ -2,7 +2,7 @@ import type { ChildRow } from "../db/children.js";
 import type { Child } from "../plan/children.js";
 import { nameItems } from "../plan/items.js";
 import type { ChildStatus } from "../run/child-runs.js";
-import { undecided, type Waiting } from "../run/waiting.js";
+import { stopIn, undecided, type Waiting } from "../run/waiting.js";
 import type { Decision } from "./decisions.js";
 
 /** A child that state lists, with its row if it has one yet. */
@@ -22,10 +22,11 @@ export function matchRows(open: Child[], rows: ChildRow<Waiting>[], now: number)
 
 function statusOf(row: ChildRow<Waiting>, now: number): ChildStatus["status"] {
   const [first] = row.waiting;
+  const { final, wake_at } = stopIn(row.waiting) ?? {};
   if (row.live) return "running";
-  if (row.status === "complete" || first?.final) return "merging";
+  if (row.status === "complete" || final) return "merging";
   if (!first || row.status === "paused") return "queued";
-  if (first.wake_at) return Date.parse(first.wake_at) > now ? "sleeping" : "queued";
+  if (wake_at) return Date.parse(wake_at) > now ? "sleeping" : "queued";
   if (first.kind === "stopped" && undecidedIn(row).length > 0) return "stopped";
   return undecidedIn(row).length > 0 ? "needs_human" : "queued";
 }

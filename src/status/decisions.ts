@@ -38,7 +38,7 @@ const ACCEPTED: Record<Waiting["kind"], Decision["decision"][]> = {
 };
 
 /** Rejecting an undo leaves the action in place. */
-const acceptedFor = ({ kind, undo }: Waiting): Decision["decision"][] =>
+const acceptedFor = ({ kind, undo }: { kind: Waiting["kind"]; undo?: boolean }): Decision["decision"][] =>
   undo ? [...ACCEPTED[kind], "reject"] : ACCEPTED[kind];
 
 /** Each decision that fits, ready to be copied into a client that knows nothing of Longhaul. */

@@ -1,3 +1,4 @@
+import type { Resumption } from "../base/errors.js";
 import type { TestSummary } from "../check-results/test-results.js";
 import { folderOf, itemCopiesOf, landsIn } from "../checkout/location.js";
 import type { Reserved, Spent } from "../db/spend.js";
@@ -7,7 +8,8 @@ import { budgetOf, type Outage, type Settings } from "../job/settings.js";
 import { timeLeftMs } from "../plan/items.js";
 import { type Items, inReadingOrder, isGroup, type Milestone } from "../plan/plan.js";
 import type { ChildStatus } from "../run/child-runs.js";
-import { answerable, type Waiting } from "../run/waiting.js";
+import type { ActionApproval } from "../run/waiting.js";
+import { answerable, stopIn, type Waiting } from "../run/waiting.js";
 import type { State } from "../state.js";
 import type { Status } from "../state-types.js";
 
@@ -58,10 +60,25 @@ export interface ThreadStatus {
   budget: Budget;
   /** The size of the next prompt, and the size at which it is compacted. */
   context: { tokens: number; limit: number };
-  waiting: Omit<Waiting, "plan" | "index" | "effect" | "question" | "unverified" | "schema" | "final" | "childStops">[];
+  waiting: WaitingStatus[];
   /** The latest results of each check that has a `junit` report. */
   tests?: TestSummary[];
 }
+
+/** What a thread waits for, as people and scripts read it. `kind` says which of the other fields it may have. */
+export interface WaitingStatus
+  extends Pick<Waiting, "id" | "kind" | "text" | "thread" | "item">,
+    Omit<Resumption, "final" | "childStops">,
+    Partial<Pick<ActionApproval, "tool" | "args" | "warning" | "rejected" | "skipped">> {
+  warnings?: string[];
+  milestone?: string;
+  opinion?: string;
+  patch?: string;
+  undo?: boolean;
+  branch?: string;
+}
+
+const ONLY_FOR_LONGHAUL = ["plan", "index", "effect", "question", "unverified", "schema", "final", "childStops"];
 
 /** A thread as its state describes it. */
 export function describeState(
@@ -77,7 +94,7 @@ export function describeState(
   const cost = spent.unpriced ? null : spent.cost;
   const checkout = row.parent ? itemCopiesOf(home, row.parent) : folderOf(state.job, home, row.id);
   const hasEnded = state.status === "complete" || state.status === "cancelled";
-  const wake_at = state.waiting[0]?.wake_at;
+  const wake_at = stopIn(state.waiting)?.wake_at;
   return {
     thread: row.id,
     name: row.name,
@@ -122,10 +139,13 @@ function describeProgress(items: Items, { timeMs }: Spent) {
   return { total: items.total, done: items.done, failed: items.failed.count, ...(time_left_ms && { time_left_ms }) };
 }
 
-function forTheOwner(waiting: Waiting): ThreadStatus["waiting"][number] {
-  const { plan: _p, index: _i, effect: _e, question: _q, unverified: _u, schema: _s, final: _f, ...rest } = waiting;
-  const { childStops: _c, ...entry } = rest;
-  return entry;
+function forTheOwner({ id, kind, text, ...rest }: Waiting): WaitingStatus {
+  return {
+    id,
+    kind,
+    text,
+    ...Object.fromEntries(Object.entries(rest).filter(([key]) => !ONLY_FOR_LONGHAUL.includes(key))),
+  };
 }
 
 /** Before schema 8, only the milestone kept them, and in one line. */

@@ -14,9 +14,9 @@ import { INITIAL } from "../initial-state.js";
 import type { Settings } from "../job/settings.js";
 import { describeOutage } from "../model-calls/outage.js";
 import type { Services } from "../run/context.js";
-import { upgradeTurn } from "../run/turn.js";
-import { answerable, undecided, upgradeWaiting } from "../run/waiting.js";
+import { answerable, stopIn, undecided } from "../run/waiting.js";
 import type { State } from "../state.js";
+import { MIGRATION } from "../state-migration.js";
 import type { Status } from "../state-types.js";
 import { describeChild, matchRows, needsOf, type Seen } from "./children.js";
 import type { Decision } from "./decisions.js";
@@ -48,7 +48,8 @@ export async function readState(query: Query, thread: string, checkpoint?: strin
 
 function stateFrom(values: Record<string, unknown>): State {
   const state = { ...INITIAL, messages: [], ...values } as unknown as State;
-  return { ...state, turn: upgradeTurn(state.turn), waiting: state.waiting.map(upgradeWaiting) };
+  const { turn, waiting, delivery } = MIGRATION;
+  return { ...state, turn: turn(state.turn), waiting: waiting(state.waiting), delivery: delivery(state.delivery) };
 }
 
 export async function openThread(services: Reader, reference: string): Promise<Thread> {
@@ -113,7 +114,7 @@ export async function readStatus(services: Reader, thread: Thread): Promise<Thre
 
   const proven = state.status === "complete" && (await isProven(query, row.id, state));
   if (state.status === "cancelled" || (proven && !(await hasNewNote(query, row.id, state)))) return described;
-  if (row.retired && !state.waiting[0]?.final)
+  if (row.retired && !stopIn(state.waiting)?.final)
     return instead("cancelled", "Its parent has given up this try at its item.");
   if (row.live && state.status !== "sleeping") {
     const { outage } = settings;

@@ -4,6 +4,7 @@ import { code, oneLine, plural } from "../base/text.js";
 import { cacheShare, describeReserved, formatCost } from "../budget/limits.js";
 import { describeTests } from "../check-results/test-results.js";
 import { landsIn } from "../checkout/location.js";
+import { describeChange } from "../checkout/snapshots/trees.js";
 import { type Branch, forkedFrom, readBranch } from "../db/branches.js";
 import type { Query } from "../db/database.js";
 import { type Effect, effectsInDoubt, recentEffects } from "../db/effects.js";
@@ -64,6 +65,7 @@ export async function readReport(reader: Reader, saved: State, current: ThreadSt
     files.changed,
     state.delivery && { text: `The work is on the branch ${code(state.delivery.branch)}.` },
     current.checkout &&
+      state.files?.snapshot !== state.files?.baseline &&
       landsIn(state.job) && {
         text: `The work has not landed in your folder. It is in ${code(current.checkout)}, and ${code("longhaul apply")} lands it now.`,
       },
@@ -142,8 +144,8 @@ async function fileSections(
   const title = "Changed files";
   try {
     const trees = await openTrees(reader, thread, [files.baseline, files.snapshot]);
-    const changes = await trees.diff(files.baseline, files.snapshot);
-    const lines = changes.slice(0, MAX_FILES).map(({ status, path }) => `${status.padEnd(8)}${path}`);
+    const changes = await trees.review(files.baseline, files.snapshot);
+    const lines = changes.slice(0, MAX_FILES).map(describeChange);
     if (changes.length > MAX_FILES)
       lines.push(`and ${changes.length - MAX_FILES} more, which longhaul diff --stat lists`);
     const first = changes.length > 0 && (await lastFolder(reader.db.query, thread))?.first;

@@ -1,4 +1,5 @@
-import { catchUp, finishedLandings, land, landResults } from "../attempts/landing.js";
+import { catchUp, finishedLandings, land, landResults } from "../attempts/delivery/landing.js";
+import { holderOf } from "../attempts/files/open.js";
 import { UsageError } from "../base/errors.js";
 import { listSome } from "../base/text.js";
 import { HeldCheckout } from "../checkout/held-checkout.js";
@@ -8,7 +9,6 @@ import { readLandings } from "../db/landings.js";
 import type { ThreadRow } from "../db/threads.js";
 import type { Observer } from "../graph/observer.js";
 import { Run } from "../graph/run.js";
-import { holderOf } from "../nodes/shared/recovery.js";
 import type { Using } from "../run/context.js";
 import type { Files } from "../run/files.js";
 import type { State } from "../state.js";

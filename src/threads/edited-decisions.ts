@@ -4,6 +4,7 @@ import { checkKey, doneWhen, findMilestone, patternsOf, trustedPatterns } from "
 import { editedPlan, submissionSchema } from "../plan/revise.js";
 import type { Services } from "../run/context.js";
 import type { Waiting } from "../run/waiting.js";
+import { ofKind } from "../run/waiting.js";
 import type { State } from "../state.js";
 import { isAction, schemaFromJson } from "../tools/action.js";
 import { readArguments } from "../tools/tool.js";
@@ -19,7 +20,7 @@ export function problemWithEdit(services: Services, state: State, entry: Waiting
 /** Only the program that defines a tool has all its rules. Any other process goes by its JSON Schema. */
 export function problemWithArguments({ tools = [] }: Services, { waiting }: State, name: string, args: Edit) {
   const own = tools.filter(isAction).find((tool) => tool.name === name);
-  const parameters = waiting.find(({ tool, schema }) => tool === name && schema)?.schema ?? {};
+  const parameters = ofKind(waiting, "action").find(({ tool, schema }) => tool === name && schema)?.schema ?? {};
   const signature = own ?? { name, description: "", parameters, schema: schemaFromJson(parameters) };
   const read = readArguments(signature, { name, args: JSON.stringify(args) });
   return "error" in read ? `Your edit does not fit. ${read.error}` : undefined;

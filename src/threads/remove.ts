@@ -1,8 +1,8 @@
+import { dismissChildren } from "../attempts/children/retirement.js";
 import { removeTree } from "../base/files.js";
 import { copiesOf, gitDirOf, itemCopiesOf, privateFolder, replacedOf, viewDirOf } from "../checkout/location.js";
 import { deleteThreadRows } from "../db/removal.js";
 import { Run } from "../graph/run.js";
-import { dismissChildren } from "../nodes/shared/retirement.js";
 import type { ThreadServices } from "./services.js";
 
 /** Throws `BusyError` if the thread is running. Its children go with it. A folder that it worked in directly is never touched. */

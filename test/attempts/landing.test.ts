@@ -2,7 +2,9 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { defineCheck, Longhaul } from "../../src/index.js";
-import { call, finish, giveUp, making, obliging, plan, shell, write } from "../support/calls.js";
+import { servicesOf } from "../../src/threads/longhaul.js";
+import { listChanges } from "../../src/threads/views/changes.js";
+import { background, call, finish, giveUp, making, obliging, plan, shell, write } from "../support/calls.js";
 import { milestones, ownersWorld } from "../support/owner.js";
 import { gate, writeFiles } from "../support/world.js";
 
@@ -59,6 +61,23 @@ test("what the owner saves and commits during a command stays, whatever the comm
   const { patch, files: changed } = await w.longhaul.diff(w.name);
   expect([changed.map(({ path }) => path), patch]).toEqual([["m", "text"], expect.stringContaining("+ONE")]);
   expect(patch).not.toContain("+seven");
+});
+
+test("what the owner saves while a check is first tried, or beside a background process, stays", async () => {
+  const saving = defineCheck({
+    name: "saving",
+    run({ word }) {
+      if (!w.has(word)) w.write({ [word]: word });
+      return true;
+    },
+  });
+  const beside = () => w.sh("echo seven >> text").then(() => [giveUp("Undo.")]);
+  const model = { planner: [plan(milestones)], executor: [background("sleep 60"), beside, obliging] };
+  const w = await ownersWorld(model, FILES, START);
+  const longhaul = new Longhaul({ env: w.env, checks: [saving] });
+  const job = w.job({ milestones, done_when: [{ use: "saving", with: { word: "early" } }] });
+  expect((await longhaul.run(job).finally(() => longhaul.close())).status).toBe("complete");
+  expect([w.read("early"), w.read("text")]).toEqual(["early", `${TEXT}seven\n`]);
 });
 
 test("a conflict goes to the model, although the checks pass without its change", async () => {
@@ -185,4 +204,15 @@ test("a moved file shows as moved", async () => {
   const w = await ownersWorld({ executor: [[shell("mv text m"), finish()]] }, FILES);
   await w.run({ milestones });
   expect((await w.longhaul.diff(w.name)).patch).toMatch(/rename from text\nrename to m/);
+  expect(await w.report()).toContain("moved   text -> m\n");
+
+  const { thread } = await w.longhaul.status(w.name);
+  const { baseline: from, snapshot: to } = (await w.longhaul.show(thread, "step:1")).state.files;
+  const listed = await listChanges(
+    servicesOf(w.longhaul),
+    thread,
+    { from, to },
+    { limit: 9, offset: 0, search: "tex" },
+  );
+  expect(listed.files).toEqual([{ path: "m", status: "moved", movedFrom: "text", lines: { added: 0, removed: 0 } }]);
 });

@@ -13,6 +13,17 @@ export interface Change {
   former?: string;
 }
 
+export interface ReviewedChange {
+  path: string;
+  status: Change["status"] | "moved";
+  movedFrom?: string;
+}
+
+export const bothPathsOf = ({ path, movedFrom }: ReviewedChange): string[] => (movedFrom ? [movedFrom, path] : [path]);
+
+export const describeChange = (change: ReviewedChange): string =>
+  change.status.padEnd(8) + bothPathsOf(change).join(" -> ");
+
 const STATUS_BY_LETTER: Record<string, Change["status"]> = { A: "added", D: "deleted" };
 const TREE = "040000";
 
@@ -54,20 +65,40 @@ export class Trees {
     return this.#describe("--stat=120", from, to, []);
   }
 
+  /** The files that differ, for people: one that was moved is listed once, by its new path. */
+  async review(from: string, to: string): Promise<ReviewedChange[]> {
+    const records = await this.git.records([
+      "diff-tree",
+      "-r",
+      "-z",
+      "-M",
+      "--name-status",
+      from,
+      to,
+      "--",
+      WITHOUT_NOTES,
+    ]);
+    const changes: ReviewedChange[] = [];
+    for (let index = 0; index < records.length; index += 2) {
+      const [letter = "", path = ""] = records.slice(index, index + 2);
+      if (letter.startsWith("R"))
+        changes.push({ path: String(records[++index + 1]), status: "moved", movedFrom: path });
+      else changes.push({ path, status: STATUS_BY_LETTER[letter] ?? "changed" });
+    }
+    return changes;
+  }
+
   /** How many lines of each of these files were added and removed. A file that is no text is left out. */
-  async countLines(
-    from: string,
-    to: string,
-    paths: string[],
-  ): Promise<Map<string, { added: number; removed: number }>> {
-    const only = paths.map((path) => `:(literal)${path}`);
-    const records =
-      paths.length > 0 ? await this.git.records(["diff-tree", "-r", "-z", "--numstat", from, to, "--", ...only]) : [];
+  async countLines(from: string, to: string, changes: ReviewedChange[]) {
+    const only = changes.flatMap(bothPathsOf).map((path) => `:(literal)${path}`);
+    const numstat =
+      only.length > 0 ? await this.git.run(["diff-tree", "-r", "-z", "-M", "--numstat", from, to, "--", ...only]) : "";
+    // A moved file has an empty path, and then its two paths.
+    const counts = [...numstat.matchAll(/(\d+|-)\t(\d+|-)\t(?:\0[^\0]+\0)?([^\0]+)\0/g)].filter(
+      ([, added]) => added !== "-",
+    );
     return new Map(
-      records.flatMap((record) => {
-        const [, added, removed, path] = /^(\d+)\t(\d+)\t(.*)$/s.exec(record) ?? [];
-        return path ? [[path, { added: Number(added), removed: Number(removed) }] as const] : [];
-      }),
+      counts.map(([, added, removed, path]) => [path, { added: Number(added), removed: Number(removed) }]),
     );
   }
 

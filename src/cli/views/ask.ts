@@ -1,7 +1,7 @@
 import { isCancel, select, text } from "@clack/prompts";
 import type { Waiting } from "../../run/waiting.js";
 import { type Decision, MAX_NOTE_CHARS } from "../../status/decisions.js";
-import type { ThreadStatus } from "../../status/describe.js";
+import type { ThreadStatus, WaitingStatus } from "../../status/describe.js";
 import type { DecisionInput } from "../../threads/decide.js";
 import { say } from "../output.js";
 import { waitingText } from "./status.js";
@@ -22,7 +22,7 @@ const UNDO = { yes: "It has been undone", no: "It has not, so try to undo it aga
 
 /** Asks at the terminal for what a thread waits on. Undefined if the person leaves it for later. */
 export async function askInPlace(status: ThreadStatus): Promise<DecisionInput | undefined> {
-  const [{ id, kind, opinion, patch, undo }] = status.waiting as [Waiting];
+  const [{ id, kind, opinion, patch, undo }] = status.waiting as [WaitingStatus];
   // Of a list from several items, only that is shown which the answer will cover.
   const waiting = status.waiting.filter((entry) => (kind === "action" ? entry.kind === kind : entry.id === id));
   say(`\n${waitingText({ ...status, waiting })}\n`);

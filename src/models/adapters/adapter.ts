@@ -1,5 +1,5 @@
 import type { Opaque } from "../../db/entries.js";
-import type { Failure, Prompt, ReplyBlock, ToolSpec, Usage } from "../chat.js";
+import type { CallFailure, Prompt, ReplyBlock, ToolSpec, Usage } from "../chat.js";
 import type { Body, Exchange } from "../exchange.js";
 import type { Model } from "../resolve.js";
 
@@ -40,7 +40,7 @@ export interface ParsedReply {
 export interface Adapter {
   ask(request: ModelRequest): Promise<ParsedReply>;
   /** The quirks that would explain a refusal, the likeliest first. */
-  quirksIn?(failure: Failure, request: ModelRequest): Quirk[];
+  quirksIn?(failure: CallFailure, request: ModelRequest): Quirk[];
 }
 
 /** The quirks whose pattern matches the provider's message. */

@@ -2,7 +2,7 @@ import type { AIMessage } from "@langchain/core/messages";
 import { messageOf } from "../../base/errors.js";
 import { wellFormedJson } from "../../base/text.js";
 import { isKeys } from "../../base/types.js";
-import type { Failure, Prompt } from "../chat.js";
+import type { CallFailure, Prompt } from "../chat.js";
 import { classify, readError } from "../failures.js";
 import type { Model } from "../resolve.js";
 import { readUsage } from "../usage.js";
@@ -16,7 +16,7 @@ export async function askSupplied(
   { instance }: Model,
   prompt: Prompt,
   signal: AbortSignal,
-): Promise<ParsedReply | Failure> {
+): Promise<ParsedReply | CallFailure> {
   try {
     const bound = prompt.tools.length > 0 ? instance?.bindTools?.(functionTools(prompt)) : instance;
     if (!bound) return { kind: "refused", message: "this chat model cannot call tools" };
@@ -31,7 +31,7 @@ export async function askSupplied(
 }
 
 /** The providers' SDKs put the status, the headers and the error's body on what they throw. */
-function failureOf(thrown: unknown): Failure {
+function failureOf(thrown: unknown): CallFailure {
   const { status, headers, code, error } = Object(thrown);
   const message = messageOf(thrown);
   const body = { message, code, error: isKeys(error) ? error : undefined };

@@ -1,5 +1,7 @@
 import { markOfCall } from "../../actions/describe.js";
 import { resultJson } from "../../actions/perform.js";
+import { accept } from "../../attempts/delivery/branch.js";
+import { resetAttempts } from "../../attempts/failure.js";
 import { oneLine } from "../../base/text.js";
 import { notes } from "../../context/prompts/notes.js";
 import { addNote, steer } from "../../context/steering.js";
@@ -9,13 +11,12 @@ import { findMilestone, isGroup, updateMilestone } from "../../plan/plan.js";
 import { editedPlan, submissionSchema } from "../../plan/revise.js";
 import type { RunContext, Using } from "../../run/context.js";
 import { claimOf } from "../../run/turn.js";
-import { answerable, covers, type Waiting } from "../../run/waiting.js";
+import type { WaitingOf } from "../../run/waiting.js";
+import { answerable, covers, ofKind, type Waiting } from "../../run/waiting.js";
 import type { State, Update } from "../../state.js";
+import { callingTurn } from "../../state-access.js";
 import { type Decision, oneByOne, verdictOn } from "../../status/decisions.js";
 import { putIntoEffect } from "../planner/proposal.js";
-import { callingTurn } from "../shared/current.js";
-import { accept } from "../shared/delivery.js";
-import { resetAttempts } from "../shared/escalation.js";
 
 /** Applies a decision that `problemWith` has accepted. */
 export async function applyDecision(state: State, run: RunContext, given: Decision): Promise<Update> {
@@ -29,7 +30,9 @@ export async function applyDecision(state: State, run: RunContext, given: Decisi
   const settled = answerable(state.waiting).filter((entry) => covers(decision, entry));
   const waiting = state.waiting.filter((entry) => !settled.includes(entry));
   const revised = decidedAnew(state, decision).map(({ of }) => ({ ...of, kind: "action" }));
-  for (const { id, kind, tool, args } of [...revised, ...settled.filter(({ kind }) => kind !== "stopped")]) {
+  for (const entry of [...revised, ...settled.filter(({ kind }) => kind !== "stopped")]) {
+    const { id, kind } = entry;
+    const { tool, args } = "tool" in entry ? entry : {};
     const verdict = verdictOn(id, decision);
     await run.record({
       type: "decided",
@@ -85,7 +88,7 @@ async function updateFor(
         editedPlan(state.job, state.plan, entry.plan, submissionSchema.parse(args), state.planning?.within),
       );
     case "milestone": {
-      if (entry.opinion !== undefined) {
+      if ("opinion" in entry) {
         const { steps, preview, point } = state.turn;
         const objection = `${entry.question}\n${why}`;
         if (rejected)
@@ -114,7 +117,7 @@ async function updateFor(
     }
     case "action": {
       const verdicts = { ...callingTurn(state).verdicts };
-      const asked = settled.map(({ id, index = 0, tool = "", args = {} }) => ({ index, of: { id, tool, args } }));
+      const asked = ofKind(settled, "action").map(({ id, index, tool, args }) => ({ index, of: { id, tool, args } }));
       for (const { index, of } of [...decidedAnew(state, decision), ...asked])
         verdicts[index] = { ...verdictOn(of.id, decision), of };
       return { turn: { ...callingTurn(state), verdicts } };
@@ -147,10 +150,10 @@ async function updateFor(
 /** Writes a person's finding into the ledger. A row that has been settled meanwhile stays as it is. */
 async function settleDoubt(
   run: Using<"effects" | "redact">,
-  entry: Waiting,
+  entry: WaitingOf<"in_doubt">,
   finding: Decision["decision"],
 ): Promise<void> {
-  const effect = await run.effects.get(entry.effect ?? "");
+  const effect = await run.effects.get(entry.effect);
   if (!effect || effect.state === "failed" || effect.state === "undone") return;
   const result =
     effect.result ?? resultJson(run, { text: "A person confirmed that this happened. Its result was lost." });

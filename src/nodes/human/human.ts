@@ -1,5 +1,7 @@
 import { HumanMessage } from "@langchain/core/messages";
 import { interrupt } from "@langchain/langgraph";
+import { showFiles } from "../../attempts/files/open.js";
+import { cancelling, cancelsNow } from "../../attempts/stops.js";
 import { clip } from "../../base/text.js";
 import { notes } from "../../context/prompts/notes.js";
 import { steer } from "../../context/steering.js";
@@ -9,8 +11,6 @@ import type { RunContext } from "../../run/context.js";
 import { answerable } from "../../run/waiting.js";
 import type { State, Update } from "../../state.js";
 import { answersTo, decisionSchema, MAX_NOTE_CHARS, problemWith } from "../../status/decisions.js";
-import { cancelling, cancelsNow } from "../shared/cancellation.js";
-import { showFiles } from "../shared/recovery.js";
 import { applyDecision } from "./apply-decision.js";
 
 /**

@@ -11,7 +11,7 @@ import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext } from "../../run/context.js";
 import { NEW_ATTEMPT, objectionOf } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { filesOf } from "../shared/current.js";
+import { filesOf } from "../../state-access.js";
 
 /** The parts of a job that a model may be told of. The names of hidden files are not among them. */
 const FOR_MODELS = /^(goal|done_when|invariants|milestones|tools|workspace\.(protect|freeze|trust))\b/;

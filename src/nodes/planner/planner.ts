@@ -1,6 +1,8 @@
+import { waitForHelp } from "../../attempts/failure.js";
 import { notes } from "../../context/prompts/notes.js";
 import { fileListing, planToCopy } from "../../context/prompts/planner.js";
 import { appendNote } from "../../context/window.js";
+import { takeTurn } from "../../executors/frames.js";
 import { type Reader, readingTools, runReadingCalls } from "../../executors/reading.js";
 import { appendRelevantFacts } from "../../memory/recall.js";
 import { newMilestone } from "../../plan/plan.js";
@@ -10,8 +12,6 @@ import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { submitPlan } from "../../tools/control.js";
 import { toolNames } from "../../tools/toolbox.js";
-import { waitForHelp } from "../shared/escalation.js";
-import { takeTurn } from "../shared/frames.js";
 import { takeInAmendment } from "./amendment.js";
 import { propose, putIntoEffect } from "./proposal.js";
 

@@ -1,3 +1,5 @@
+import { waitFor } from "../../attempts/stops.js";
+import { unmatchedPatterns } from "../../attempts/warnings.js";
 import { listSome } from "../../base/text.js";
 import { bullets, checkList, sections } from "../../context/prompts/shared.js";
 import { emptied } from "../../context/window.js";
@@ -19,8 +21,6 @@ import {
 import type { Revision } from "../../plan/revise.js";
 import type { Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
-import { waitFor } from "../shared/waiting.js";
-import { unmatchedPatterns } from "../shared/warnings.js";
 
 /** A first plan needs approval. A later one does only if it drops a check, so that a night is not spent waiting. */
 export async function propose(

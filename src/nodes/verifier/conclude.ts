@@ -1,3 +1,4 @@
+import { waitFor } from "../../attempts/stops.js";
 import { oneLine } from "../../base/text.js";
 import type { Evaluated, Failure } from "../../check-results/outcome.js";
 import { audit, type Finding } from "../../checks/audit/audit.js";
@@ -6,9 +7,8 @@ import type { Check } from "../../job/checks.js";
 import { trustedPatterns } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
-import { NO_TURNS } from "../reviewer/reviewer.js";
-import { filesOf } from "../shared/current.js";
-import { waitFor } from "../shared/waiting.js";
+import { filesOf } from "../../state-access.js";
+import { NO_TURNS } from "../reviewer.js";
 
 /* What stands between final checks that have passed and a complete job: the audit, and then the review. */
 

@@ -1,17 +1,17 @@
+import { takeInSettled } from "../../attempts/files/put-back.js";
+import { waitFor } from "../../attempts/stops.js";
 import type { Failure } from "../../check-results/outcome.js";
 import { landsIn } from "../../checkout/location.js";
 import { keepOnlyWhatIsDelivered, wantedOutput } from "../../checks/delivered.js";
 import { decidingChecks } from "../../checks/final.js";
 import { withResults } from "../../checks/trial.js";
 import { type Verification, verify } from "../../checks/verify.js";
-import { appendNote } from "../../context/window.js";
 import type { Check } from "../../job/checks.js";
 import { currentMilestone, trustedPatterns } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import { objectionOf } from "../../run/turn.js";
-import type { State, Update } from "../../state.js";
-import { filesOf } from "../shared/current.js";
-import { waitFor } from "../shared/waiting.js";
+import type { State } from "../../state.js";
+import { Draft, filesOf } from "../../state-access.js";
 import { type Conclusion, conclude, needsConclusion } from "./conclude.js";
 
 interface Examination {
@@ -30,48 +30,41 @@ export async function examine(
 ): Promise<Conclusion> {
   const objection = objectionOf(start.turn);
   if (objection !== undefined) return { update: {}, failure: { cause: "the owner said no.", evidence: objection } };
-  const update: Update = {};
-  const state = () => ({ ...start, ...update });
-  const failed = (failure: Failure) => ({ update, failure: { ...failure, falseClaim: true } });
-  const isFinal = concludes && needsConclusion(start, run);
+  const draft = new Draft(start);
+  const failed = (failure: Failure) => ({ update: draft.update, failure: { ...failure, falseClaim: true } });
 
   const { checkout } = run;
-  const { owners } = checkout.site;
-  if (checkout.isTouched) await owners?.borrowed.bringBackMissing(run.signal);
+  if (checkout.isTouched) await checkout.site.owners?.borrowed.bringBackMissing(run.signal);
   if (concludes) {
-    const asBranch = start.delivery !== null;
-    const trust = landsIn(start.job)
-      ? wantedOutput(run, start.job, start.plan)
-      : trustedPatterns(start.job, start.plan);
-    const settled = await keepOnlyWhatIsDelivered(run, filesOf(start), { trust, asBranch });
-    update.files = settled.files;
-    if (settled.dependencies) update.checking = { ...start.checking, dependencies: settled.dependencies };
-    if (settled.note) update.window = await appendNote(run, start.window, settled.note);
+    const { job, plan, delivery } = start;
+    const trust = landsIn(job) ? wantedOutput(run, job, plan) : trustedPatterns(job, plan);
+    const settled = await keepOnlyWhatIsDelivered(run, filesOf(start), { trust, asBranch: delivery !== null });
+    draft.apply(await takeInSettled(start, run, settled));
     if (settled.failure) return failed(settled.failure);
   }
 
-  const own = await verify(run, { files: filesOf(state()), checking: state().checking, checks, since });
-  update.files = own.files;
-  if (own.personNeeded) return { update: { ...update, ...(await waitFor(run, own.personNeeded)) }, pending: true };
+  const own = await verify(run, { files: filesOf(draft.state), checking: draft.state.checking, checks, since });
+  draft.apply({ files: own.files });
+  if (own.personNeeded) return { update: draft.apply(await waitFor(run, own.personNeeded)), pending: true };
   const takeResults = async ({ accepted }: { accepted: boolean }) => {
-    const checking = await withResults(run, state().checking, own.results, accepted);
-    if (checking !== state().checking) update.checking = checking;
+    const checking = await withResults(run, draft.state.checking, own.results, accepted);
+    if (checking !== draft.state.checking) draft.apply({ checking });
   };
   await takeResults({ accepted: false });
   if (own.failure) return failed(own.failure);
 
-  if (isFinal) {
-    const final = currentMilestone(start.plan) ? await finalChecksInAdvance(state(), run) : { ...own, checks };
-    update.files = final.files;
+  if (concludes && needsConclusion(start, run)) {
+    const final = currentMilestone(start.plan) ? await finalChecksInAdvance(draft.state, run) : { ...own, checks };
+    draft.apply({ files: final.files });
     // Final checks that fail come up again when the milestone is done, and the planner then repairs the work.
-    const conclusion = final.failure
-      ? undefined
-      : await conclude(state(), run, { ...final, before: filesOf(start).snapshot });
-    Object.assign(update, conclusion?.update);
-    if (conclusion?.failure || conclusion?.pending) return { ...conclusion, update };
+    if (!final.failure) {
+      const conclusion = await conclude(draft.state, run, { ...final, before: filesOf(start).snapshot });
+      const update = draft.apply(conclusion.update);
+      if (conclusion.failure || conclusion.pending) return { ...conclusion, update };
+    }
   }
   await takeResults({ accepted: true });
-  return { update };
+  return { update: draft.update };
 }
 
 /** Commands that pass here are not run again. The checks that reach outside the workspace wait for their own turn. */

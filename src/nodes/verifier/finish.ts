@@ -1,3 +1,6 @@
+import { accept, deliverDue } from "../../attempts/delivery/branch.js";
+import { afterItem } from "../../attempts/items.js";
+import { waitFor } from "../../attempts/stops.js";
 import { listSome, oneLine } from "../../base/text.js";
 import { keepCopies } from "../../checkout/keep-copies.js";
 import { pathsOf } from "../../checkout/snapshots/trees.js";
@@ -6,10 +9,7 @@ import { distinct, isGroup, type Milestone, updateMilestone, withChildren } from
 import type { RunContext } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { filesOf } from "../shared/current.js";
-import { accept, deliverDue } from "../shared/delivery.js";
-import { afterItem } from "../shared/items.js";
-import { waitFor } from "../shared/waiting.js";
+import { filesOf } from "../../state-access.js";
 
 /** Ends a milestone that has passed. One that needs approval counts as verified only once it has that. */
 export async function finish(state: State, run: RunContext, milestone: Milestone, summary?: string): Promise<Update> {

@@ -1,7 +1,10 @@
+import { failAttempt, planAgain, waitForHelp } from "../../attempts/failure.js";
+import { beginItems, nextItem } from "../../attempts/items.js";
 import { describeShare, overrun, shareFor } from "../../budget/share.js";
 import { tryBeforeWork } from "../../checks/trial.js";
 import { fileListing } from "../../context/prompts/planner.js";
 import { appendNote, emptied, type Window } from "../../context/window.js";
+import { keepEditsBeforeMilestone } from "../../executors/edits.js";
 import { appendRelevantFacts } from "../../memory/recall.js";
 import {
   decidingMilestone,
@@ -15,10 +18,7 @@ import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext, Using } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { filesOf } from "../shared/current.js";
-import { keepEditsBeforeMilestone } from "../shared/edits.js";
-import { failAttempt, planAgain, waitForHelp } from "../shared/escalation.js";
-import { beginItems, nextItem } from "../shared/items.js";
+import { filesOf } from "../../state-access.js";
 
 const LISTING_CHARS = 600;
 

@@ -1,8 +1,15 @@
+import { catchUpForFinalChecks, deliver, howToInstall } from "../../attempts/delivery/deliver.js";
+import { failAttempt, repair, waitForHelp } from "../../attempts/failure.js";
+import { anotherRound, nextItem } from "../../attempts/items.js";
+import { stopped } from "../../attempts/stops.js";
+import { afterRound } from "../../attempts/strategies/retry.js";
 import { Stop } from "../../base/errors.js";
 import { decidingChecks } from "../../checks/final.js";
 import { proofOf } from "../../checks/proof.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote } from "../../context/window.js";
+import { keepEditsSinceCall } from "../../executors/edits.js";
+import { endProcesses } from "../../executors/processes.js";
 import type { Assignment } from "../../plan/children.js";
 import { describeItems } from "../../plan/items.js";
 import {
@@ -17,13 +24,7 @@ import {
 import type { RunContext } from "../../run/context.js";
 import { claimOf, NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { filesOf } from "../shared/current.js";
-import { keepEditsSinceCall } from "../shared/edits.js";
-import { failAttempt, repair, waitForHelp } from "../shared/escalation.js";
-import { anotherRound, nextItem } from "../shared/items.js";
-import { endProcesses } from "../shared/processes.js";
-import { stopped } from "../shared/waiting.js";
-import { catchUpForFinalChecks, deliver, howToInstall } from "./deliver.js";
+import { filesOf } from "../../state-access.js";
 import { examine } from "./examine.js";
 import { finish } from "./finish.js";
 import { startMilestone } from "./start-milestone.js";
@@ -84,10 +85,10 @@ async function verifyMilestone(state: State, run: RunContext, milestone: Milesto
   };
 }
 
-/** Ends a round of `for_each` items. An item that failed keeps the whole milestone from passing. */
 async function endRound(state: State, run: RunContext, group: Milestone, items: Items): Promise<Update> {
-  if (items.done === items.total) return finish(state, run, group, describeItems(items));
-  if (group.attempts > items.attempt) return nextItem(state, run, group, await anotherRound(run, group, items));
+  const next = afterRound(items, group.attempts);
+  if (next === "finish") return finish(state, run, group, describeItems(items));
+  if (next === "again") return nextItem(state, run, group, await anotherRound(run, group, items));
   const reason = `Stuck on milestone ${group.id}: ${items.total - items.done} of its ${items.total} items are not done.`;
   return waitForHelp(run, reason, `${describeItems(items)}\nApproving, or a hint, tries only those again.`);
 }

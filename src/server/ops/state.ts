@@ -1,9 +1,9 @@
 import type { StateSnapshot } from "@langchain/langgraph";
 import type { RunnableConfig, ThreadsStateRepo } from "@langchain/langgraph-api/storage";
+import { showFiles } from "../../attempts/files/open.js";
 import { unfinishedRuns } from "../../db/runs.js";
 import { LEASE_KEY } from "../../db/saver.js";
 import { Run } from "../../graph/run.js";
-import { showFiles } from "../../nodes/shared/recovery.js";
 import { type Backend, paging, readAs, refuse } from "../backend.js";
 import { checkEdit, stateOf } from "../requests.js";
 

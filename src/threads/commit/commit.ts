@@ -1,8 +1,8 @@
 import { mkdtemp, rm } from "node:fs/promises";
-import { join, relative } from "node:path";
+import { join } from "node:path";
 import { UsageError } from "../../base/errors.js";
 import { branchName, GitBranch } from "../../checkout/branches/branch.js";
-import { exportChanges } from "../../checkout/branches/export.js";
+import { commitOnBranch } from "../../checkout/branches/commit.js";
 import { Protection } from "../../checkout/protection.js";
 import { GitRefused, type Repository, repositoryAround } from "../../checkout/repository/owners-git.js";
 import { mergeTrees } from "../../checkout/snapshots/merge.js";
@@ -72,8 +72,9 @@ async function commitWork(services: Services, reference: string, wanted?: string
     const before = await changesBeforeWork(repository, committed, trees, snapshots[0] as string);
     const all = await stepsThrough(trees, stagesByThread, before);
     const { steps, untracked } = withoutUntracked(all, threads, (path) => committed.has(path));
-    const branch = new GitBranch(repository.git, name, join(scratch, "staging"));
-    const made = await makeCommits({ repository, branch, trees, scratch }, base, steps);
+    const place = { branch: name, scratch: join(scratch, "staging") };
+    const branch = new GitBranch(repository.git, name, place.scratch);
+    const made = await makeCommits({ repository, trees, place }, base, steps);
     const tip = made.commits.at(-1)?.commit;
     if (!tip || !made.commits.some(({ by }) => by === "model")) throw nothingToCommit();
     await assertMayMove(repository, branch, { name, tip, isOurs: wanted === undefined });
@@ -149,7 +150,7 @@ function withoutUntracked(all: PlannedCommit[], threads: Thread[], isTracked: (p
 }
 
 async function makeCommits(
-  { repository, branch, trees, scratch }: { repository: Repository; branch: GitBranch; trees: Trees; scratch: string },
+  { repository, trees, place }: { repository: Repository; trees: Trees; place: { branch: string; scratch: string } },
   base: string | null,
   steps: PlannedCommit[],
 ) {
@@ -157,19 +158,11 @@ async function makeCommits(
   const leftOut: string[] = [];
   for (const { by, changes, message, date } of steps.filter((step) => step.changes.length > 0)) {
     const paths = pathsOf(changes);
-    const edits = await exportChanges(
-      trees.git,
-      changes,
-      join(scratch, "files"),
-      await ignoredAmong(repository, paths),
-    );
+    const [ignored, nested] = [await ignoredAmong(repository, paths), nestedAround(repository, paths)];
     const parent = commits.at(-1)?.commit ?? base;
-    const made = await branch.commit({
-      ...{ base, parent, message, date, unlessEmpty: true },
-      edits: edits.map((edit) => ({ ...edit, path: repository.prefix + edit.path })),
-      nested: nestedAround(repository, paths),
-    });
-    leftOut.push(...made.leftOut.map((path) => relative(repository.prefix, path)));
+    const request = { base, parent, message, date, unlessEmpty: true };
+    const made = await commitOnBranch(repository, place, { snapshots: trees.git, changes, ignored, nested }, request);
+    leftOut.push(...made.leftOut);
     if (made.commit !== parent) commits.push({ commit: made.commit, subject: message.split("\n", 1).join(), by });
   }
   return { commits, leftOut };

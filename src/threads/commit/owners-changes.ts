@@ -64,8 +64,8 @@ export async function ignoredAmong({ git, prefix }: Repository, paths: string[])
   return new Set(paths.filter((_, index) => /^[^!]/.test(records[4 * index + 2] ?? "")));
 }
 
-/** The repositories within the checkout that hold these paths, from its top. */
+/** The nested repositories that hold these paths. */
 export function nestedAround({ git, prefix }: Repository, paths: string[]): string[] {
-  const folders = new Set(paths.flatMap((path) => foldersAbove(prefix + path)));
-  return [...folders].filter((folder) => existsSync(join(git.folder, folder, ".git")));
+  const folders = new Set(paths.flatMap((path) => foldersAbove(path)));
+  return [...folders].filter((folder) => existsSync(join(git.folder, prefix, folder, ".git")));
 }

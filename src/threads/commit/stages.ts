@@ -63,7 +63,7 @@ export async function stagesOf({ db }: Reader, { row, state, checkpoint }: Threa
 }
 
 const awaitsApproval = ({ waiting }: State, id: string) =>
-  waiting.some((each) => each.unverified && each.milestone === id);
+  waiting.some((each) => "milestone" in each && each.unverified && each.milestone === id);
 
 /** A finished item has lost its checks, and one that a child did was never in the plan. Both are made again from their group. */
 function milestoneIn({ plan }: State, id: string, passed: Map<string, Item[]>): Milestone | undefined {

@@ -2,7 +2,8 @@ import { extname } from "node:path";
 import { Readable } from "node:stream";
 import { UsageError } from "../../base/errors.js";
 import { clip } from "../../base/text.js";
-import type { Change, Trees } from "../../checkout/snapshots/trees.js";
+import type { ReviewedChange, Trees } from "../../checkout/snapshots/trees.js";
+import { bothPathsOf } from "../../checkout/snapshots/trees.js";
 import { predatesChangeRecords, readBranch } from "../../db/branches.js";
 import { CHANGERS, changesTo, saidBefore } from "../../db/changes.js";
 import { readSpent, spendOfStep } from "../../db/spend.js";
@@ -25,7 +26,7 @@ export interface SnapshotPair {
   to: string;
 }
 
-export interface ChangedFile extends Pick<Change, "path" | "status"> {
+export interface ChangedFile extends ReviewedChange {
   /** Left out for a file that is no text. */
   lines?: { added: number; removed: number };
 }
@@ -60,14 +61,12 @@ export async function listChanges(
   { limit, offset, search }: { limit: number; offset: number; search: string },
 ): Promise<PageOfFiles> {
   const trees = await openTrees(reader, thread, [from, to]);
-  const changes = (await trees.diff(from, to)).filter(({ path }) => path.toLowerCase().includes(search.toLowerCase()));
-  const page = changes.slice(offset, offset + limit);
-  const counts = await trees.countLines(
-    from,
-    to,
-    page.map(({ path }) => path),
+  const changes = (await trees.review(from, to)).filter((change) =>
+    bothPathsOf(change).join().toLowerCase().includes(search.toLowerCase()),
   );
-  return { total: changes.length, files: page.map(({ path, status }) => ({ path, status, lines: counts.get(path) })) };
+  const page = changes.slice(offset, offset + limit);
+  const counts = await trees.countLines(from, to, page);
+  return { total: changes.length, files: page.map((change) => ({ ...change, lines: counts.get(change.path) })) };
 }
 
 export async function diffOfFile(
@@ -90,7 +89,8 @@ export async function diffOfFile(
     const [before, after] = await Promise.all(blobs.map((blob) => (blob ? asAddress(trees, blob, format) : undefined)));
     return { kind: "picture", before, after };
   }
-  const patch = await trees.patch(from, to, [path]);
+  const reviewed = (await trees.review(from, to)).find((each) => each.path === path);
+  const patch = await trees.patch(from, to, reviewed ? bothPathsOf(reviewed) : [path]);
   return patch.split("\n").length > MAX_PATCH_LINES ? { kind: "large" } : { kind: "text", patch };
 }
 

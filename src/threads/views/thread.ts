@@ -124,8 +124,8 @@ export async function overviewOf(services: Reader, thread: Thread): Promise<Over
 }
 
 function proposalIn({ job, plan, planning, waiting: [first] }: State): Overview["proposal"] {
-  const proposed = first?.plan;
-  if (!proposed) return undefined;
+  if (first?.kind !== "plan") return undefined;
+  const proposed = first.plan;
   const before = planning?.sentBack ?? plan;
   const compared = (linesOf: (of: Plan) => string[]) => compareLines(linesOf(before), linesOf(proposed));
   const inForce = plan.milestones.length > 0 ? "in force" : "nothing";

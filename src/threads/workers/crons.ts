@@ -5,6 +5,7 @@ import { type Cron, findCrons, saveCron, waitingInBlockedThreads } from "../../d
 import type { Database } from "../../db/database.js";
 import { findRun, GRAPH_ID } from "../../db/runs.js";
 import type { Waiting } from "../../run/waiting.js";
+import { ofKind } from "../../run/waiting.js";
 import { CRONS } from "./queue.js";
 import { submit } from "./submit.js";
 
@@ -30,7 +31,7 @@ export async function fireCron(db: Database, boss: PgBoss, key: string, id: stri
   const [cron] = await findCrons(db.query, { cron_id: key });
   if (!cron?.enabled || (cron.end_time && cron.end_time < new Date())) return boss.unschedule(CRONS, key);
   // An occurrence would repeat the work that a provider has stopped for safety, and that the owner has yet to review.
-  if ((await waitingInBlockedThreads<Waiting>(db.query, cron)).some(({ safety }) => safety)) return;
+  if (ofKind(await waitingInBlockedThreads<Waiting>(db.query, cron), "stopped").some(({ safety }) => safety)) return;
   const { thread_id, assistant_id: assistant, strategy, request } = cron;
   const metadata = { ...cron.metadata, cron_id: key };
   await db

@@ -7,6 +7,7 @@ import { insertRun, type QueuedRun, unfinishedRuns } from "../../db/runs.js";
 import { findById, lockThread } from "../../db/threads.js";
 import { msUntilWake } from "../../graph/drive.js";
 import { budgetOf, type Settings } from "../../job/settings.js";
+import { stopIn } from "../../run/waiting.js";
 import { loadThread, standingDecisions, type Thread } from "../../status/read.js";
 import type { ThreadServices } from "../services.js";
 
@@ -50,6 +51,6 @@ async function msUntilNeeded(services: ThreadServices, thread: Thread): Promise<
   const { row, state } = thread;
   if (!row.adoptable || row.hold === "pause") return undefined;
   if ((await standingDecisions(services, thread)).length > 0) return 0;
-  const wakeAt = state.waiting[0]?.wake_at;
+  const wakeAt = stopIn(state.waiting)?.wake_at;
   return wakeAt ? msUntilWake(wakeAt, budgetOf(state.job, JSON.parse(row.settings))) : undefined;
 }

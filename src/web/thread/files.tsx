@@ -56,10 +56,11 @@ export function Files({ thread, span, isWhole }: FilesProps) {
   );
 }
 
-function FileLine({ path, status, lines }: ChangedFile) {
+function FileLine({ path, status, movedFrom, lines }: ChangedFile) {
   return (
     <>
-      <b class="code">{exact(path)}</b> <span class="quiet">{status}</span>{" "}
+      <b class="code">{exact(path)}</b>{" "}
+      <span class="quiet">{movedFrom ? `moved from ${exact(movedFrom)}` : status}</span>{" "}
       {lines && (
         <span class="code">
           <span class="good">+{count(lines.added)}</span> <span class="bad">−{count(lines.removed)}</span>

@@ -1,11 +1,11 @@
-import { statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { finish, read, shell, write } from "../../support/calls.js";
 import { doing, each, itemOf } from "../../support/items.js";
 import { isFirstCall, isRedo, together } from "../../support/parallel.js";
-import { hasSandbox, inPlace, needs, world } from "../../support/world.js";
+import { hasSandbox, inPlace, needs, scratch, world } from "../../support/world.js";
 
 const packages = Object.fromEntries(
   Array.from({ length: 400 }, (_, index) => [`node_modules/lib/${index}.js`, `module.exports = ${index};`]),
@@ -123,4 +123,22 @@ test("a child cannot change protected files, nor see hidden ones, and the parent
       .join(),
   ).not.toContain("4711");
   expect(await w.report()).toMatch(/## Tampering\n\n- Protected files were tampered with/);
+});
+
+test.for([
+  ["are not run again where the final check runs the same tests", "true", []],
+  ["are run again when that check fails", "test ! -e out/b", ["test/a", "test/b"]],
+])("the checks of merged items %s", async ([, whole, again]) => {
+  const runner = `echo "$1" >> "$LOG"; if [ "$1" ]; then test -e "out/\${1#test/}"; else ${whole}; fi`;
+  const log = join(scratch(), "log");
+  const w = await world({ executor: doing }, { runner }, { LOG: log });
+  await w.run({
+    tools: { shell: { sandbox: "off", env: ["LOG"] } },
+    milestones: [each(["a", "b"], { parallel: 2, checks: [{ run: "sh runner test/{item}" }] })],
+    done_when: [{ run: "sh runner" }],
+    budget: { replans: 0 },
+  });
+  // The first item's check is also tried before the work.
+  const runs = readFileSync(log, "utf8").split("\n").filter(Boolean);
+  expect(runs.sort()).toEqual(["test/a", "test/a", "test/b", ...again].sort());
 });

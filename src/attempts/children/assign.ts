@@ -1,0 +1,88 @@
+import { randomUUID } from "node:crypto";
+import { canBeRebuilt } from "../../checkout/scratch/loan.js";
+import { offerLoan } from "../../checkout/scratch/pool.js";
+import type { Loan } from "../../checkout/site.js";
+import { notes } from "../../context/prompts/notes.js";
+import { createChild, readyChild } from "../../db/children.js";
+import { findById } from "../../db/threads.js";
+import { type Settings, settingsForChild } from "../../job/settings.js";
+import { type Child, jobForChildren, type ParallelGroup } from "../../plan/children.js";
+import { milestoneForAll } from "../../plan/items.js";
+import { type Item, updateMilestone } from "../../plan/plan.js";
+import type { RunContext } from "../../run/context.js";
+import type { State, Update } from "../../state.js";
+import { filesOf } from "../../state-access.js";
+import type { Seen } from "../../status/children.js";
+import type { ChildStart } from "./inheritance.js";
+import { knowingOf, type Redo, readRow } from "./redo.js";
+
+/** Lists a new child for each of these batches. It is made and started in the next superstep. */
+export function assign({ plan, children }: State, { id, items }: ParallelGroup, batches: Item[][]): Update {
+  const open = [...children.open, ...batches.map((members) => ({ thread: randomUUID(), items: members }))];
+  return {
+    plan: updateMilestone(plan, id, { items: { ...items, begun: items.begun + batches.flat().length } }),
+    children: { ...children, round: items.round, open },
+  };
+}
+
+function loanOf({ checkout, children, services, thread }: RunContext): Promise<Loan> {
+  return children.loan(async () => {
+    const loan = await checkout.lend();
+    await offerLoan(services.home, thread.id, loan);
+    return loan;
+  });
+}
+
+/**
+ * Makes those that do not exist yet, and starts them all. An id that was used up on another branch, or by the thread
+ * that this one was forked from, cannot be started. The update then gives those children new ones.
+ */
+export async function startChildren(
+  state: State,
+  run: RunContext,
+  group: ParallelGroup,
+  queued: Seen[],
+): Promise<Update | undefined> {
+  if (queued.length === 0) return undefined;
+  const loan = await loanOf(run);
+  const job = JSON.stringify(jobForChildren(state.job));
+  const copy = {
+    rules: loan.survey.rules,
+    sandboxed: run.checkout.shell.sandbox !== undefined,
+    anywhere: canBeRebuilt(loan, state.job.setup !== undefined),
+  };
+  const settingsWith = (own: Settings) => JSON.stringify({ ...settingsForChild(own, run.settings), copy });
+  const usedUp = new Set<Child>();
+  for (const { child, row } of queued) {
+    if (row) await readyChild(run.lease, child.thread, job, settingsWith(JSON.parse(row.settings)));
+    else {
+      const assignment = JSON.stringify(await startOf(state, run, group, child));
+      await createChild(run.lease, child.thread, { job, settings: settingsWith({}), assignment });
+      const made = await findById(run.query, child.thread);
+      if (made?.parent !== run.thread.id || made.retired) usedUp.add(child);
+    }
+    if (!usedUp.has(child)) await run.children.start(row ?? { thread: child.thread, status: null, queued: false });
+  }
+  if (usedUp.size === 0) return undefined;
+  const open = state.children.open.map((child) => (usedUp.has(child) ? { ...child, thread: randomUUID() } : child));
+  return { children: { ...state.children, open } };
+}
+
+async function startOf(state: State, run: RunContext, parallel: ParallelGroup, child: Child): Promise<ChildStart> {
+  const { items: _items, for_each: _source, ...group } = parallel;
+  const { snapshot, baseline } = filesOf(state);
+  const { items } = child;
+  // As when items go one at a time, only the first has its checks tried before the work.
+  const isFirst = items[0]?.[0] === 1 && !child.redo;
+  const milestone = { ...milestoneForAll(group, items), ...(!isFirst && { status: "active" as const, attempts: 1 }) };
+  const own = { ...state, effects: { seen: 0, suspect: state.effects.suspect } };
+  const redo = child.redo && knowingOf(own, await readRow<Redo>(run, child.redo.row));
+  const { checking, knowledge, steering, effects } = { ...own, ...redo };
+  return {
+    ...{ checking, knowledge, steering, effects, planning: null },
+    assignment: { group, items, base: snapshot, failed: [] },
+    plan: { ...state.plan, milestones: [milestone] },
+    files: { snapshot, baseline, verified: snapshot },
+    notes: [notes.amongSiblings, ...(redo?.notes ?? [])],
+  };
+}

@@ -1,0 +1,111 @@
+import { listSome, oneLine } from "../../base/text.js";
+import { landsIn } from "../../checkout/location.js";
+import { mergeTrees } from "../../checkout/snapshots/merge.js";
+import { lossNamedBy } from "../../checkout/snapshots/notes.js";
+import { fetchPacks } from "../../checkout/snapshots/packs.js";
+import { type Change, pathsOf } from "../../checkout/snapshots/trees.js";
+import { cannotSeeLayers, evaluate } from "../../checks/evaluate.js";
+import { evaluatorOf } from "../../checks/evaluator.js";
+import { subsumedBy } from "../../checks/subsumed.js";
+import { withResults } from "../../checks/trial.js";
+import { fitForPrompt } from "../../context/window.js";
+import { leftByChecks } from "../../db/changes.js";
+import { listPacks } from "../../db/packs.js";
+import { keepEditsSinceCall } from "../../executors/edits.js";
+import { isOpinion } from "../../job/checks.js";
+import type { Assignment } from "../../plan/children.js";
+import { describeCheck, doneWhen, type Milestone, withChildren } from "../../plan/plan.js";
+import type { RunContext } from "../../run/context.js";
+import { noteChanges } from "../../run/files.js";
+import type { State, Update } from "../../state.js";
+import { filesOf } from "../../state-access.js";
+import { accept, deliverDue } from "../delivery/branch.js";
+import type { Conflict } from "./redo.js";
+
+/** What a child hands in. The milestone is for those of its items that passed. */
+export interface Work {
+  thread: string;
+  assignment: Assignment;
+  snapshot: string;
+  milestone: Milestone;
+}
+
+export type Merged = { update: Update } | { conflict: Conflict } | "edited meanwhile";
+
+/** Merges a child's work with the parent's files, and checks the result in a scratch checkout. Only then is the parent's folder changed. */
+export async function merge(state: State, run: RunContext, work: Work): Promise<Merged> {
+  const { checkout } = run;
+  const files = filesOf(state);
+  const { milestone } = work;
+  run.showActivity(`merging ${milestone.id}`);
+  const changes = await changesToMake(run, work, files.snapshot);
+  if ("cause" in changes) return { conflict: changes };
+  const snapshot = await checkout.overlay(files.snapshot, changes);
+
+  const checked = await checkMerged(state, run, milestone, snapshot);
+  // With nothing merged since the child began, what failed can only be something that its snapshot lacks.
+  if ("cause" in checked) return { conflict: { ...checked, needsOwnFolder: work.assignment.base === files.snapshot } };
+
+  const paths = new Set(pathsOf(changes));
+  const edited = landsIn(state.job) ? [] : await checkout.trees.diff(files.snapshot, await checkout.glance());
+  if (edited.some(({ path }) => paths.has(path))) return "edited meanwhile";
+  await checkout.bringIn(changes, snapshot);
+  await noteChanges(run, files.snapshot, snapshot, { by: "merge", milestone: milestone.id, thread: work.thread });
+
+  const accepted = await accept({ ...state, files: { ...files, snapshot } }, run, milestone);
+  const update = { ...checked, ...accepted, ...(await deliverDue({ ...state, ...accepted }, run)) };
+  return { update: { ...update, ...(edited.length > 0 && (await keepEditsSinceCall({ ...state, ...update }, run))) } };
+}
+
+async function changesToMake(run: RunContext, work: Work, ours: string): Promise<Change[] | Conflict> {
+  const { trees } = run.checkout;
+  const { thread, assignment, milestone } = work;
+  await fetchPacks(run.query, trees.git, await listPacks(run.query, thread, "own"));
+  const own = await trees.diffWithNotes(assignment.base, work.snapshot);
+  if (assignment.unstorable || own.some(({ path }) => lossNamedBy(path)))
+    return { cause: "it changed large or ignored files, which cannot be merged.", evidence: "", needsOwnFolder: true };
+  const { tree, conflicts } = await mergeTrees(trees, { base: assignment.base, ours, theirs: work.snapshot });
+
+  // Each run of a check may leave its log or its report. The latest will do.
+  const reports = [...milestone.checks, ...run.job.invariants].flatMap(({ junit }) => junit ?? []);
+  const ignored = await run.checkout.site.snapshots.coverage.ignoredAmong(conflicts);
+  const leftByChecking = conflicts.length > 0 ? await leftByChecks(run.query, thread) : [];
+  const ignoredLogs = ignored.filter((path) => /\.log$/.test(path));
+  const leftovers = new Set([...reports, ...leftByChecking, ...ignoredLogs]);
+  const real = conflicts.filter((path) => !leftovers.has(path));
+  if (real.length === 0) return trees.diffWithNotes(ours, tree);
+  return { cause: `other work has changed the same part of ${listSome(real)}.`, evidence: "" };
+}
+
+/** Runs the item's checks and the invariants. The opinions of judges and people were given in the child, and stand. */
+async function checkMerged(
+  state: State,
+  run: RunContext,
+  milestone: Milestone,
+  snapshot: string,
+): Promise<Update | Conflict> {
+  const { protection, trees } = run.checkout;
+  const changes = protection.isEmpty ? [] : await trees.diff(filesOf(state).baseline, snapshot);
+  const forbidden = pathsOf(changes.filter((change) => protection.forbids(change)));
+  if (forbidden.length > 0) return { cause: `it changed protected files: ${listSome(forbidden)}.`, evidence: "" };
+
+  const { job, plan } = state;
+  // The tests that a wider check runs too wait for that: an invariant runs now, and the others when the round ends.
+  const wider = [...job.invariants, ...doneWhen(job, plan)];
+  const checks = [...milestone.checks.filter((check) => !subsumedBy(check, wider)), ...job.invariants];
+  if (checks.every(isOpinion)) return {};
+  const scratch = await run.checkout.scratch({
+    at: snapshot,
+    withoutLayers: cannotSeeLayers(checks),
+    signal: run.signal,
+  });
+  const evaluator = evaluatorOf({ ...run, plan: withChildren(plan, milestone.parent, [milestone]) }, state.checking);
+  const { results, failures } = await evaluate(scratch, checks, evaluator, { mostFailures: 1, explains: true });
+  const [failed] = failures;
+  if (failed) {
+    const cause = `merged with the other items' work, the check ${oneLine(describeCheck(failed.check), 200)} failed.`;
+    return { cause, evidence: await fitForPrompt(run, "executor", run.redact(failed.forModel)) };
+  }
+  const checking = await withResults(run, state.checking, results, true);
+  return checking === state.checking ? {} : { checking };
+}

@@ -1,0 +1,135 @@
+import { randomUUID } from "node:crypto";
+import { addReceipts } from "../../context/knowledge.js";
+import { digestOfNotes } from "../../context/steering.js";
+import { type ChildRow, numberForActions } from "../../db/children.js";
+import { eventsOfChild } from "../../db/log.js";
+import type { EventKind } from "../../events/events.js";
+import type { ItemEffort } from "../../events/items.js";
+import { keepEditsSinceCall } from "../../executors/edits.js";
+import { withLearned } from "../../job/settings.js";
+import type { Child, ParallelGroup } from "../../plan/children.js";
+import { membersOf, milestoneForAll } from "../../plan/items.js";
+import { findMilestone, type Milestone } from "../../plan/plan.js";
+import type { RunContext } from "../../run/context.js";
+import { NEW_ATTEMPT } from "../../run/turn.js";
+import type { State, Update } from "../../state.js";
+import { Draft, filesOf } from "../../state-access.js";
+import type { Seen } from "../../status/children.js";
+import { readState } from "../../status/read.js";
+import { countEndings } from "../items.js";
+import { afterConflict } from "../strategies/retry.js";
+import { merge } from "./merge.js";
+import { type Conflict, type Redo, readRow, redoAfter } from "./redo.js";
+import { leaveForSerialRetry } from "./serial.js";
+
+/** What the parent's log and report must show of a child's. */
+const PASSED_UP: EventKind[] = ["effect", "dry_run", "decision", "tampering", "opinion", "weak_check"];
+
+/** Takes in a child that has ended: merges what passed, counts what failed, and has what clashed redone. */
+export async function takeIn(
+  state: State,
+  run: RunContext,
+  group: ParallelGroup,
+  { child, row }: Seen,
+): Promise<Update> {
+  const { thread } = child;
+  const theirs = await readState(run.query, thread);
+  if (!theirs?.assignment || !row) throw new Error(`Thread ${thread} has lost its items.`);
+  const { assignment } = theirs;
+  const passed = child.items.filter(([number]) => !assignment.failed.some(({ item }) => item[0] === number));
+  const milestone = passed.length > 0 ? milestoneForAll(group, passed) : undefined;
+  const merged =
+    milestone && (await merge(state, run, { thread, assignment, milestone, snapshot: filesOf(theirs).snapshot }));
+  // The person's edit is taken in, and the work is then merged with that.
+  if (merged === "edited meanwhile") return (await keepEditsSinceCall(state, run)) ?? {};
+
+  const draft = new Draft(state);
+  const earlier = child.redo && (await readRow<Redo>(run, child.redo.row));
+  const effort = effortOf(row, child, earlier?.effort);
+  const isMerged = merged !== undefined && "update" in merged;
+  const endings = [...(isMerged ? passed.map((item) => ({ item })) : []), ...assignment.failed];
+  draft.apply(await countEndings(state, run, group, endings, effort));
+  const { seen } = run.effects;
+  draft.apply(await letGo(draft.state, run, row));
+
+  if (milestone && merged && "conflict" in merged) {
+    const steering = theirs.steering.filter((note) => !state.steering.includes(note));
+    const redo = await redoAfter(run, merged.conflict, { thread, steering, effort }, earlier);
+    draft.apply(await haveRedone(draft.state, run, child, milestone, merged.conflict, redo));
+    // Its reversible actions go with its files.
+    return run.effects.seen > seen
+      ? draft.apply({ effects: { ...state.effects, undo: { after: seen } } })
+      : draft.update;
+  }
+  const done = isMerged && { ...merged.update, closingWords: theirs.closingWords };
+  return {
+    ...draft.update,
+    ...learnFrom(state, theirs, run),
+    ...done,
+    ...(done && { turn: { ...NEW_ATTEMPT, point: `milestone:${milestone?.id}` } }),
+  };
+}
+
+function effortOf({ thread, steps, tokens, cost }: ChildRow, { items }: Child, earlier: ItemEffort = {}): ItemEffort {
+  return {
+    thread,
+    steps: steps + (earlier.steps ?? 0),
+    tokens: tokens + (earlier.tokens ?? 0),
+    cost: cost === null ? null : cost + (earlier.cost ?? 0),
+    ...(items.length > 1 && { sharedBy: items.length }),
+  };
+}
+
+/** Takes the child off the list. Once that is in a checkpoint it is retired, and its actions count as made here. */
+async function letGo({ children }: State, run: RunContext, { thread, settings }: ChildRow): Promise<Update> {
+  for (const event of await eventsOfChild(run.query, thread, PASSED_UP)) {
+    // The parent has logged the owner's notes itself.
+    if (event.type !== "steered") await run.record(event);
+  }
+  const learned = withLearned(run.settings, JSON.parse(settings));
+  if (JSON.stringify(learned) !== JSON.stringify(run.settings)) await run.changeSettings(learned);
+  const change = await numberForActions(run.query, thread);
+  run.effects.markSeen(change ?? 0);
+  const open = children.open.filter((child) => child.thread !== thread);
+  return { children: { ...children, open, left: [...children.left, { thread, change }] } };
+}
+
+/** As when items go one at a time, later ones are told what this one did outside the workspace. */
+function learnFrom(state: State, theirs: State, run: RunContext): Update {
+  const known = new Set(state.knowledge.receipts.map(({ text }) => text));
+  const isOwn = (milestone: string) => milestone.startsWith(`${theirs.assignment?.group.id}.`);
+  const made = theirs.knowledge.receipts.filter(
+    ({ reach, text, milestone }) => reach === "outside" && isOwn(milestone) && !known.has(text),
+  );
+  const hasReadNotes =
+    theirs.steeringRead === digestOfNotes(theirs.steering) &&
+    state.steering.every((note) => theirs.steering.includes(note));
+  const steeringRead = hasReadNotes ? digestOfNotes(state.steering) : state.steeringRead;
+  return {
+    ...(made.length > 0 && { knowledge: addReceipts(state.knowledge, made.reverse(), "", run.sizes("executor")) }),
+    ...(steeringRead !== state.steeringRead && { steeringRead }),
+  };
+}
+
+async function haveRedone(
+  state: State,
+  run: RunContext,
+  child: Child,
+  milestone: Milestone,
+  conflict: Conflict,
+  redo: Redo,
+) {
+  const { children } = state;
+  const { cause, evidence } = conflict;
+  const next = afterConflict(conflict, child, children.open);
+  await run.record({ type: "item_clashed", subject: milestone.id, cause, evidence, next });
+  const items = membersOf(milestone);
+  if (next === "alone")
+    return leaveForSerialRetry(state, run, findMilestone(state.plan, milestone.parent) as ParallelGroup, [
+      { items, redo },
+    ]);
+  const row = await run.transcript.saveOutput(JSON.stringify(redo));
+  return {
+    children: { ...children, open: [{ thread: randomUUID(), items, redo: { row, clash: cause } }, ...children.open] },
+  };
+}

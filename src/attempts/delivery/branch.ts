@@ -1,0 +1,90 @@
+import { join } from "node:path";
+import { messageOf, Stop } from "../../base/errors.js";
+import { listSome } from "../../base/text.js";
+import { branchName, GitBranch } from "../../checkout/branches/branch.js";
+import { commitOnBranch, workIn } from "../../checkout/branches/commit.js";
+import { repositoryAround } from "../../checkout/repository/owners-git.js";
+import { isGroup, type Milestone } from "../../plan/plan.js";
+import type { Using } from "../../run/context.js";
+import type { State, Update } from "../../state.js";
+import { filesOf } from "../../state-access.js";
+import type { Delivery } from "../../state-types.js";
+
+/* For `isolation: copy`: the branch that the work is handed over on. */
+
+type Run = Using<"job" | "record" | "services" | "settings" | "checkout">;
+
+/** Undefined if there is to be no branch, and null if there is no repository for one. */
+async function repositoryOf({ job, settings, services }: Run) {
+  const { path, isolation } = job.workspace;
+  if (!path || isolation !== "copy" || settings.dryRun) return undefined;
+  return repositoryAround(path, services.env);
+}
+
+/** For a thread that has a branch. Its repository may have been deleted since. */
+async function repositoryWithBranch(run: Run) {
+  const repository = await repositoryOf(run);
+  if (repository === null) throw new Stop("failed", `${run.job.workspace.path} is no longer in a git repository.`);
+  return repository;
+}
+
+const scratchOf = ({ checkout }: Run) => join(checkout.trees.git.dir, "staging");
+
+export async function beginDelivery(run: Run & Using<"thread">, snapshot: string): Promise<Delivery | null> {
+  const repository = await repositoryOf(run).catch((error) =>
+    run
+      .record({ type: "branch_not_moved", problem: `There will be no branch. ${messageOf(error)}` })
+      .then(() => undefined),
+  );
+  if (repository === undefined) return null;
+  if (repository === null) {
+    await run.record({ type: "no_repository", folder: run.checkout.folder });
+    return null;
+  }
+  const { git, prefix } = repository;
+  if (await git.ask(["--literal-pathspecs", "status", "--porcelain", "--", prefix || "."]))
+    await run.record({ type: "uncommitted_changes" });
+  const base = (await git.ask(["rev-parse", "--verify", "--quiet", "HEAD"])) || null;
+  return { branch: branchName(run.thread), base, tip: base, snapshot };
+}
+
+/** Makes the present files those of the last verified milestone, and their commit due. It needs no open folder. */
+export async function accept(state: State, run: Using<"record">, milestone: Milestone): Promise<Update> {
+  const { id, title } = milestone;
+  const [files, { delivery }] = [filesOf(state), state];
+  await run.record({ type: "milestone_verified", name: id, title });
+  // The parts of a group have had their commits.
+  const needsCommit = delivery && !(isGroup(milestone) && files.snapshot === files.verified);
+  return {
+    files: { ...files, verified: files.snapshot },
+    ...(needsCommit && { delivery: { ...delivery, due: `${id}: ${title}` } }),
+  };
+}
+
+/**
+ * Commits what has changed since the last commit, if one is due. A repeat after a crash replaces the commit, as state
+ * names its parent.
+ */
+export async function deliverDue(state: State, run: Run): Promise<Update> {
+  const repository = state.delivery?.due && (await repositoryWithBranch(run));
+  if (!state.delivery?.due || !repository) return {};
+  const { due: message, ...delivery } = state.delivery;
+  const snapshot = filesOf(state).verified;
+  const { site, trees } = run.checkout;
+  const work = await workIn(site, await trees.diff(delivery.snapshot, snapshot));
+  const place = { branch: delivery.branch, scratch: scratchOf(run) };
+  const request = { base: delivery.base, parent: delivery.tip, message };
+  const { commit, leftOut } = await commitOnBranch(repository, place, work, request);
+  if (leftOut.length > 0) await run.record({ type: "not_on_branch", paths: listSome(leftOut), folder: site.folder });
+  const next = { ...delivery, snapshot, tip: commit };
+  await publish(next, run);
+  return { delivery: next };
+}
+
+/** Moves the branch to where state says that it is. */
+export async function publish(delivery: Delivery | null, run: Run): Promise<void> {
+  const repository = delivery?.tip && (await repositoryWithBranch(run));
+  if (!delivery?.tip || !repository) return;
+  const problem = await new GitBranch(repository.git, delivery.branch, scratchOf(run)).publish(delivery.tip);
+  if (problem) await run.record({ type: "branch_not_moved", problem });
+}

@@ -1,0 +1,49 @@
+import { AIMessage } from "@langchain/core/messages";
+import type { Stop } from "../base/errors.js";
+import { ONLY_WHAT_IS_DUE } from "../db/effects.js";
+import type { Hold } from "../db/inbox.js";
+import { takeWaitNumbers } from "../db/inbox.js";
+import type { Using } from "../run/context.js";
+import type { Need, PersonNeeded, Waiting } from "../run/waiting.js";
+import { isDoubtAboutUndo } from "../run/waiting.js";
+import type { State, Update } from "../state.js";
+
+export async function withWaitingIds(run: Using<"lease">, needs: Need[]): Promise<Waiting[]> {
+  const first = await takeWaitNumbers(run.lease, needs.length);
+  return needs.map((need, index) => ({ ...need, id: `${need.kind[0]}${first + index}` }));
+}
+
+/** Stops the thread for a person. */
+export async function waitFor(run: Using<"lease" | "record">, { reason, needs }: PersonNeeded): Promise<Update> {
+  return waitOn(run, reason, await withWaitingIds(run, needs));
+}
+
+/** The same, for what has its ids already. */
+export async function waitOn(run: Using<"record">, reason: string, waiting: Waiting[]): Promise<Update> {
+  await run.record({ type: "person_needed", waiting: waiting.map(({ id }) => id).join(", "), reason });
+  const message = waiting.map(({ id, text }) => (waiting.length > 1 ? `${id}: ${text}` : text)).join("\n");
+  return { status: "needs_human", reason, waiting, messages: [new AIMessage(message)] };
+}
+
+export async function stopped(run: Using<"lease" | "redact">, { status, message, resumption }: Stop): Promise<Update> {
+  const reason = run.redact(message);
+  return { status, reason, waiting: await withWaitingIds(run, [{ kind: "stopped", text: reason, ...resumption }]) };
+}
+
+/** Hands the thread to the compensator, which undoes what was asked and then ends it. */
+export const cancelling = ({ effects }: State): Update => ({
+  status: "running",
+  reason: "",
+  waiting: [],
+  effects: { ...effects, undo: ONLY_WHAT_IS_DUE },
+});
+
+/**
+ * Whether a cancellation overrides what is waiting. It does not if the thread waits because of the cancellation's own
+ * undo.
+ */
+export function cancelsNow({ waiting: [first], effects }: State, hold: Hold | null): boolean {
+  return (
+    hold === "cancel" || (hold === "undo" && !isDoubtAboutUndo(first) && !(first?.kind === "stopped" && effects.undo))
+  );
+}

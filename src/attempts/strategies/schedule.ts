@@ -1,0 +1,48 @@
+import type { ChildStatus } from "../../run/child-runs.js";
+
+/** Children that wait for a person or are stopped hold no place. Past this many, no further item is begun. */
+export const MAX_SET_ASIDE = 200;
+/** This many stopped children likely share a cause, such as a wrong key. */
+const MAX_STOPPED = 3;
+
+export interface Workload {
+  statuses: ChildStatus["status"][];
+  parallel: number;
+  /** A child has found that the budget cannot cover its call. */
+  halted: boolean;
+  /** Batches of the round that have not been begun, counted as far as `parallel`. */
+  unbegun: number;
+  /** Items wait to be redone in the parent's own folder. */
+  hasSerialRetry: boolean;
+}
+
+export type Move =
+  { kind: "assign"; count: number } | { kind: "merge" | "wait" | "alone" | "ask" | "stop" | "sleep" | "end" };
+
+/** How many of the queued children to start now, and what the parent does next. */
+export function schedule({ statuses, parallel, halted, unbegun, hasSerialRetry }: Workload): {
+  start: number;
+  move: Move;
+} {
+  const count = (wanted: ChildStatus["status"]) => statuses.filter((status) => status === wanted).length;
+  const [queued, running, sleeping, merging] = [count("queued"), count("running"), count("sleeping"), count("merging")];
+  const [asking, stopped] = [count("needs_human"), count("stopped")];
+  const places = Math.max(0, parallel - running - sleeping);
+  const start = Math.min(queued, places);
+
+  const isStopping = halted || stopped >= MAX_STOPPED;
+  // Work that piles up before a slow merge grows stale, and is more likely to clash.
+  const mayAssign = !isStopping && merging < parallel && asking + stopped < MAX_SET_ASIDE;
+  const fresh = mayAssign ? Math.min(unbegun, places - start) : 0;
+  const next = (): Move => {
+    if (fresh > 0) return { kind: "assign", count: fresh };
+    if (merging > 0) return { kind: "merge" };
+    if (running + start > 0) return { kind: "wait" };
+    if (hasSerialRetry && !isStopping) return { kind: "alone" };
+    // A stop for a person would keep the sleepers from waking.
+    if (sleeping > 0) return { kind: asking > 0 ? "wait" : "sleep" };
+    if (asking > 0) return { kind: "ask" };
+    return { kind: stopped > 0 ? "stop" : "end" };
+  };
+  return { start, move: next() };
+}

@@ -1,0 +1,38 @@
+import type { Stop } from "../base/errors.js";
+import type { Failure } from "../check-results/outcome.js";
+import type { RunContext } from "../run/context.js";
+import type { PersonNeeded } from "../run/waiting.js";
+import type { State, Update } from "../state.js";
+
+/** Works on the current milestone in the thread's checkout. It decides nothing about the work: only checks do. */
+export interface Executor {
+  /** Takes the attempt as far as its next checkpoint, which follows each model call and each change. */
+  advance(attempt: State, run: RunContext): Promise<Progress>;
+}
+
+export type Progress = (Working | Claimed | GaveUp | Suspended) & {
+  update: Update;
+  /** The number of the step that is now complete, if one is. */
+  step?: number;
+};
+
+interface Working {
+  kind: "working";
+}
+
+/** It says that the milestone is done. */
+interface Claimed {
+  kind: "claimed";
+  summary: string;
+}
+
+interface GaveUp {
+  kind: "gave up";
+  failure: Failure;
+}
+
+/** It goes on once a person has decided, or a sleep is over. */
+interface Suspended {
+  kind: "suspended";
+  until: PersonNeeded | Stop;
+}

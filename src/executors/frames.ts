@@ -1,0 +1,73 @@
+import { stepsLeft } from "../budget/limits.js";
+import { converse, type Frame } from "../context/conversation.js";
+import { onlyActions } from "../context/knowledge.js";
+import { executorOpening, stepsWarning } from "../context/prompts/executor.js";
+import { guidanceText } from "../context/prompts/guidance.js";
+import { notes } from "../context/prompts/notes.js";
+import { plannerOpening } from "../context/prompts/planner.js";
+import { SET_ASIDE } from "../context/set-aside.js";
+import { openingNotes } from "../context/steering.js";
+import { refusedCall } from "../model-calls/ask.js";
+import type { Answer } from "../models/chat.js";
+import type { Role } from "../models/resolve.js";
+import type { RunContext, Using } from "../run/context.js";
+import type { State, Update } from "../state.js";
+import { activeMilestone } from "../state-access.js";
+import type { Action } from "../tools/action.js";
+import { submitPlan } from "../tools/control.js";
+import type { Tool } from "../tools/tool.js";
+import { controlsFor, toolNames, toolsFor } from "../tools/toolbox.js";
+import { readingTools } from "./reading.js";
+
+export const executorTools = (state: State, run: Using<"job" | "outside" | "checkout">): (Tool | Action)[] =>
+  toolsFor(run.job, run.checkout.shell, run.outside, activeMilestone(state).tools);
+
+/** The prompt of the planner or the executor, whichever is at work, without its live turns. */
+export function frameOf(state: State, run: RunContext): Frame {
+  const guidance = (role: Role) => run.redact(guidanceText(run.folder.guidance, run.sizes(role).documentChars));
+  const { steering } = state;
+  const job = { ...state.job, budget: run.budget };
+  const situation = { ...state, job, steering: openingNotes(steering, state.window) };
+  if (state.planning) {
+    const opening = plannerOpening(
+      situation,
+      state.planning,
+      toolNames(run.job, run.outside),
+      guidance("planner"),
+      run.sizes("planner"),
+    );
+    return { role: "planner", opening, steering, tools: [...readingTools(run), submitPlan] };
+  }
+  return {
+    role: "executor",
+    opening: executorOpening(situation, activeMilestone(state), guidance("executor"), run.sizes("executor")),
+    steering,
+    reminder: stepsWarning(stepsLeft(run.budget, run.ledger.shared, state.turn.steps)),
+    tools: [...executorTools(state, run), ...controlsFor(state.job, run.outside)],
+  };
+}
+
+/**
+ * One answer from the planner or the executor, whichever is at work. A prompt that is refused even without its live
+ * turns is tried once more, without the summaries and the evidence that its opening carries from earlier turns.
+ */
+export async function takeTurn(
+  state: State,
+  run: RunContext,
+): Promise<{ update: Update & Pick<State, "window">; answer?: Answer }> {
+  const frame = frameOf(state, run);
+  const { window, answer, refusal } = await converse(run, frame, state.window);
+  if (!refusal) return { update: { window }, answer };
+
+  const { planning } = state;
+  const cleared = {
+    knowledge: onlyActions(state.knowledge),
+    planning: planning && "evidence" in planning ? { ...planning, evidence: SET_ASIDE } : planning,
+  };
+  const bare = frameOf({ ...state, ...cleared }, run);
+  const again =
+    bare.opening.brief !== frame.opening.brief &&
+    (await converse(run, { ...bare, reminder: notes.earlierWorkSetAside }, window));
+  if (!again || again.refusal) throw refusedCall(run.model(frame.role), refusal);
+  return { update: { ...cleared, window: again.window }, answer: again.answer };
+}

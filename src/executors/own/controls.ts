@@ -1,0 +1,93 @@
+import { clip, oneLine } from "../../base/text.js";
+import type { Failure } from "../../check-results/outcome.js";
+import { emptied } from "../../context/window.js";
+import type { Call } from "../../db/entries.js";
+import { MAX_TIMER_MS } from "../../job/units.js";
+import { keepFact } from "../../memory/recall.js";
+import { NO_REPEATS } from "../../plan/repeats.js";
+import type { RunContext } from "../../run/context.js";
+import type { PersonNeeded } from "../../run/waiting.js";
+import type { State, Update } from "../../state.js";
+import { activeMilestone, callingTurn } from "../../state-access.js";
+import { askHuman, delegate, finishMilestone, giveUp, remember, wait } from "../../tools/control.js";
+import { type CallOutcome, done, readArguments, refusal, type Signature } from "../../tools/tool.js";
+
+const MAX_SUMMARY_CHARS = 8000;
+
+/** What came of one call. With no outcome it has not run, and its turn comes again after the checkpoint. */
+export interface CallStep {
+  outcome?: CallOutcome;
+  update?: Update;
+  /** The call may have changed something, so a checkpoint must come before the next one. */
+  changed?: boolean;
+  failure?: Failure;
+  sleepMs?: number;
+  personNeeded?: PersonNeeded;
+}
+
+interface Control {
+  signature: Signature;
+  run(call: Call, state: State, run: RunContext): CallStep | Promise<CallStep>;
+}
+
+function control<Args>(
+  signature: Signature<Args>,
+  act: (args: Args, state: State, run: RunContext) => CallStep | Promise<CallStep>,
+): Control {
+  return {
+    signature,
+    run(call, state, run) {
+      const read = readArguments(signature, call);
+      return "error" in read ? { outcome: refusal(read.error) } : act(read.args, state, run);
+    },
+  };
+}
+
+/** The calls that direct the graph, and touch neither the files nor the outside. */
+export const CONTROLS: Control[] = [
+  control(wait, async ({ seconds }, _state, run) => {
+    // Sleep ends the run, and its processes with it. What the model waits for may be one of those.
+    const staysAwake = run.checkout.shell.session.isBusy;
+    if (staysAwake) await run.wait(Math.min(seconds * 1000, MAX_TIMER_MS), "The model is waiting.");
+    return {
+      outcome: done(`Waited ${seconds} seconds.`),
+      sleepMs: staysAwake ? 0 : seconds * 1000,
+      // Looking again after a wait is polling, not a loop.
+      update: seconds > 0 ? { repeats: NO_REPEATS } : {},
+    };
+  }),
+
+  control(finishMilestone, ({ summary }, state, run) => {
+    const turn = callingTurn(state);
+    if (turn.failed) return { outcome: refusal("Not accepted, as an earlier call in this reply failed.") };
+    return {
+      outcome: done("The checks will now be run."),
+      update: { turn: { ...turn, claim: clip(run.redact(summary.trim()), MAX_SUMMARY_CHARS) } },
+    };
+  }),
+
+  control(giveUp, ({ reason }, state) => {
+    if (callingTurn(state).claim !== undefined)
+      return { outcome: refusal("Ignored, as you also finished. The checks will decide.") };
+    const failure = { cause: `the model gave up: ${oneLine(reason, 400)}`, hopeless: true };
+    return { outcome: done("Understood."), failure };
+  }),
+
+  control(askHuman, ({ question }, state) => {
+    const { answer } = callingTurn(state);
+    if (answer !== undefined) return { outcome: done(answer) };
+    const reason = `The model asks: ${oneLine(question, 300)}`;
+    return { personNeeded: { reason, needs: [{ kind: "question", text: question }] } };
+  }),
+
+  control(remember, async ({ fact }, state, run) => {
+    const source = { milestone: activeMilestone(state).id, step: callingTurn(state).step };
+    return { outcome: await keepFact(run, fact, source) };
+  }),
+
+  control(delegate, ({ question }, state) => {
+    const { answer } = callingTurn(state);
+    if (answer !== undefined) return { outcome: done(answer) };
+    return { update: { delegation: { question, window: emptied(state.window), replies: 0 } } };
+  }),
+];

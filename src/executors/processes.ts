@@ -1,0 +1,39 @@
+import { notes } from "../context/prompts/notes.js";
+import { appendNote } from "../context/window.js";
+import type { Using } from "../run/context.js";
+import { noteChanges } from "../run/files.js";
+import type { State, Update } from "../state.js";
+import { filesOf } from "../state-access.js";
+
+/*
+ * The model's background processes. While one runs, the folder counts as being in a call: what changes there is the
+ * model's doing, and after a crash it is undone back to the last checkpoint.
+ */
+
+/** Ends them, and takes in what they have written. Undefined if none has run since the last snapshot. */
+export async function endProcesses(
+  state: State,
+  run: Using<"plan" | "transcript" | "checkout">,
+): Promise<Update | undefined> {
+  const { checkout } = run;
+  if (!checkout.hasProcesses) return undefined;
+  await checkout.endProcesses();
+  const [files, snapshot] = [filesOf(state), await checkout.commit()];
+  await noteChanges(run, files.snapshot, snapshot, { by: "process" });
+  return { files: { ...files, snapshot } };
+}
+
+/** Brings state's list up to date, and tells the model of those that were ended for it, whatever the cause. */
+export async function tellOfEndedProcesses(
+  { processes: known, window }: State,
+  run: Using<"record" | "redact" | "checkout" | "transcript">,
+): Promise<Update> {
+  const ended = run.checkout.shell.session.resumeFrom(known);
+  const { started, running } = run.checkout.shell.session.processes;
+  const processes = { started, running: running.map(({ id, command }) => ({ id, command: run.redact(command) })) };
+  if (JSON.stringify(processes) === JSON.stringify(known)) return {};
+  if (known.started === 0) await run.record({ type: "first_process" });
+  if (ended.length === 0) return { processes };
+  const list = ended.map(({ id, command }) => `${id} (${command})`).join(", ");
+  return { processes, window: await appendNote(run, window, notes.processesEnded(list)) };
+}

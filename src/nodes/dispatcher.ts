@@ -1,0 +1,144 @@
+import { assign, startChildren } from "../attempts/children/assign.js";
+import { beginSerialRetry, endRound } from "../attempts/children/serial.js";
+import { takeIn } from "../attempts/children/take-in.js";
+import { nextBatches } from "../attempts/items.js";
+import { waitOn } from "../attempts/stops.js";
+import { schedule } from "../attempts/strategies/schedule.js";
+import { Stop, type StopStatus } from "../base/errors.js";
+import { plural } from "../base/text.js";
+import { digestOfNotes, hasNewNote } from "../context/steering.js";
+import { readChildren } from "../db/children.js";
+import { readInbox, steerChild } from "../db/inbox.js";
+import type { Settings } from "../job/settings.js";
+import { isWithChildren } from "../plan/children.js";
+import { nameItems } from "../plan/items.js";
+import type { RunContext } from "../run/context.js";
+import type { Waiting } from "../run/waiting.js";
+import { stopIn } from "../run/waiting.js";
+import type { State, Update } from "../state.js";
+import { activeMilestone } from "../state-access.js";
+import { describeChild, matchRows, needsOf, type Seen } from "../status/children.js";
+import { readState } from "../status/read.js";
+
+/**
+ * Keeps the children of a `parallel` milestone at work, and waits until there is one change to make to state: new
+ * children, a merge, an item to redo alone, or a stop. The children run on through the parent's checkpoints.
+ */
+export async function dispatcher(state: State, run: RunContext): Promise<Update> {
+  const group = activeMilestone(state);
+  if (!isWithChildren(group)) throw new Error(`Milestone ${group.id} has no items for children.`);
+  const told = digestOfNotes(state.steering);
+  if (told !== state.children.told) {
+    for (const { thread } of state.children.open) {
+      const { steering: known = [] } = (await readState(run.query, thread)) ?? {};
+      await steerChild(
+        run.query,
+        run.thread.id,
+        thread,
+        state.steering.filter((note) => !known.includes(note)),
+      );
+    }
+    return { children: { ...state.children, told } };
+  }
+  const { parallel = 1, items } = group;
+  const batches = await nextBatches(run, group, items, parallel);
+
+  for (;;) {
+    const seen = await look(state, run);
+    if (seen.some(isSafetyStopped)) throw await stopAllForSafety(state, run);
+    const those = (wanted: Seen["status"]) => seen.filter(({ status }) => status === wanted);
+    const { start, move } = schedule({
+      statuses: seen.map(({ status }) => status),
+      parallel,
+      halted: those("stopped").some(({ row }) => row?.status === "halted"),
+      unbegun: batches.length,
+      hasSerialRetry: items.alone !== undefined,
+    });
+    if (start > 0 && (await isHeld(run))) return {};
+    const renamed = await startChildren(state, run, group, those("queued").slice(0, start));
+    if (renamed) return renamed;
+
+    switch (move.kind) {
+      case "assign":
+        return assign(state, group, batches.slice(0, move.count));
+      case "merge":
+        return takeIn(state, run, group, those("merging")[0] as Seen);
+      case "alone":
+        return beginSerialRetry(state, run, group);
+      case "ask":
+        return waitOn(run, `${plural(those("needs_human").length, "item")} cannot go on without you.`, needsOf(seen));
+      case "sleep":
+      case "stop":
+        throw stopFor(those(move.kind === "sleep" ? "sleeping" : "stopped"));
+      case "end":
+        return endRound(state, run, group);
+      case "wait":
+        await waitForChange(run, seen, start);
+        if (await hasNewNote(run.query, run.thread.id, state)) return {};
+    }
+  }
+}
+
+async function look(state: State, run: RunContext): Promise<Seen[]> {
+  // Asked before the rows are read: the row of a child that was not running here then is the last word on it.
+  const { here, offered } = run.children.started();
+  const rows = await readChildren<Waiting>(run.query, run.thread.id);
+  const seen = matchRows(state.children.open, rows, Date.now()).map((each): Seen => {
+    const { thread } = each.child;
+    if (here.has(thread) || (offered.has(thread) && each.row?.queued)) return { ...each, status: "running" };
+    // Each run of the parent gives a stopped child one more try, as the owner may have mended the cause.
+    const getsAnotherTry = each.status === "stopped" && !isSafetyStopped(each) && !run.children.hasRunHere(thread);
+    return getsAnotherTry ? { ...each, status: "queued" } : each;
+  });
+  await run.ledger.refresh();
+  await showOutage(run, seen);
+  run.children.show(seen.map(describeChild));
+  return seen;
+}
+
+const isSafetyStopped = ({ status, row }: Seen) => status === "stopped" && stopIn(row?.waiting)?.safety === true;
+
+/** The children share one goal, so a safety stop of one stops them all. The owner is told of each that was stopped so. */
+async function stopAllForSafety(state: State, run: RunContext): Promise<Stop> {
+  await run.children.stop();
+  const stops = (await look(state, run)).filter(isSafetyStopped).flatMap(({ child, row }) =>
+    (row?.waiting ?? []).map(({ id, text }) => ({
+      thread: child.thread,
+      id,
+      text: `Item ${nameItems(child.items)}: ${text}`,
+    })),
+  );
+  const childStops = stops.map(({ thread, id }) => ({ thread, id }));
+  return new Stop("blocked", stops.map(({ text }) => text).join("\n"), { safety: true, childStops });
+}
+
+/** A child's outage is its parent's too. */
+async function showOutage(run: RunContext, seen: Seen[]): Promise<void> {
+  const [outage] = seen.flatMap(({ row }) => (row?.live && (JSON.parse(row.settings) as Settings).outage) || []);
+  if (outage?.next_try !== run.settings.outage?.next_try) await run.changeSettings({ outage });
+}
+
+async function waitForChange(run: RunContext, seen: Seen[], started: number): Promise<void> {
+  const atWork = seen.filter(({ status }) => status === "running").length + started;
+  run.showActivity(`${plural(atWork, "item")} at work`);
+  const wait = () => run.children.waitForChange();
+  await (run.settings.outage || atWork === 0 ? run.lease.offTheClock(wait) : wait());
+}
+
+/**
+ * A child may stop for a pause or a cancellation before its parent has heard of it, and then looks ready to start. The
+ * parent's hold is set before its children's, so it is found if it is asked for after their rows were read.
+ */
+async function isHeld(run: RunContext): Promise<boolean> {
+  return (await readInbox(run.query, run.thread.id)).hold !== null;
+}
+
+/** The parent stops as its children have: until the first of them wakes, or for the budget, or else as the first did. */
+function stopFor(stopped: Seen[]): Stop {
+  const rank = ({ row }: Seen) => stopIn(row?.waiting)?.wake_at ?? (row?.status === "halted" ? "a" : "b");
+  const { child, row } = stopped.reduce((first, each) => (rank(each) < rank(first) ? each : first));
+  const { text = "", raise, wake_at } = stopIn(row?.waiting) ?? {};
+  const others = stopped.length > 1 ? ` (and ${stopped.length - 1} more)` : "";
+  const reason = raise || wake_at ? text : `Item ${nameItems(child.items)}${others}: ${text}`;
+  return new Stop(row?.status as StopStatus, reason, { ...(raise && { raise }), ...(wake_at && { wake_at }) });
+}

@@ -1,0 +1,35 @@
+import { failAttempt } from "../attempts/failure.js";
+import { stopped, waitFor } from "../attempts/stops.js";
+import { Stop } from "../base/errors.js";
+import type { Progress } from "../executors/executor.js";
+import { ownExecutor } from "../executors/own/own-executor.js";
+import type { RunContext } from "../run/context.js";
+import type { State, Update } from "../state.js";
+import { Draft } from "../state-access.js";
+
+/** Lets the executor advance its attempt. `executor`, `tools` and `delegate` are this node, named for what comes next. */
+export async function executor(state: State, run: RunContext): Promise<Update> {
+  const progress = await ownExecutor.advance(state, run);
+  const draft = new Draft(state);
+  draft.apply(progress.update);
+  const update = draft.apply(await whatFollows(draft.state, run, progress));
+  return progress.step === undefined
+    ? update
+    : { ...update, turn: { ...draft.state.turn, point: `step:${progress.step}` } };
+}
+
+async function whatFollows(state: State, run: RunContext, progress: Progress): Promise<Update> {
+  const { steps, preview } = state.turn;
+  switch (progress.kind) {
+    case "working": {
+      const isUsedUp = progress.step !== undefined && steps >= run.budget.milestone_steps;
+      return isUsedUp ? failAttempt(state, run, { cause: `the attempt used up its ${steps} steps.` }) : {};
+    }
+    case "claimed":
+      return { turn: { phase: "verifying", steps, preview, claim: progress.summary } };
+    case "gave up":
+      return failAttempt(state, run, progress.failure);
+    case "suspended":
+      return progress.until instanceof Stop ? stopped(run, progress.until) : waitFor(run, progress.until);
+  }
+}

@@ -1,0 +1,39 @@
+import { currentMilestone, type Milestone } from "./plan/plan.js";
+import type { Files } from "./run/files.js";
+import type { Calling } from "./run/turn.js";
+import type { State, Update } from "./state.js";
+
+/** A state, and the changes that a node has made to it so far. */
+export class Draft {
+  update: Update = {};
+
+  constructor(private readonly start: State) {}
+
+  get state(): State {
+    return { ...this.start, ...this.update };
+  }
+
+  /** Returns all the changes. */
+  apply(change: Update | undefined): Update {
+    this.update = { ...this.update, ...change };
+    return this.update;
+  }
+}
+
+/* Parts of state that the router has made sure of. Each throws if that is not so. */
+
+export function activeMilestone(state: State): Milestone {
+  const milestone = currentMilestone(state.plan);
+  if (!milestone) throw new Error("The plan has no open milestone.");
+  return milestone;
+}
+
+export function filesOf(state: State): Files {
+  if (!state.files) throw new Error("The workspace has no snapshot yet.");
+  return state.files;
+}
+
+export function callingTurn({ turn }: State): Calling {
+  if (turn.phase !== "calling") throw new Error("No reply's calls are being run.");
+  return turn;
+}
