@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { route } from "../../src/graph/routes.js";
-import { upgradeTurn } from "../../src/run/turn.js";
+import { MIGRATION } from "../../src/state-migration.js";
 import { holds } from "../support/property.js";
 
 test("a stopped thread is never routed to work, and a reply's calls run before the next model call", () => {
@@ -9,7 +9,7 @@ test("a stopped thread is never routed to work, and a reply's calls run before t
   const state = fc.record({
     status: fc.constantFrom("running", "complete", "cancelled", "halted", "needs_human"),
     waiting: fc.array(fc.record({ kind: fc.constantFrom("stopped", "action") }), { maxLength: 2 }),
-    turn: fc.record({ reply: fc.nat(), claim: fc.string() }, { requiredKeys: [] }).map(upgradeTurn),
+    turn: fc.record({ reply: fc.nat(), claim: fc.string() }, { requiredKeys: [] }).map(MIGRATION.turn),
     planning: fc.constantFrom(null, {}),
     plan: fc.record({ milestones: fc.array(milestone, { maxLength: 3 }) }),
     window: fc.constantFrom({}, { fold: "full" }),
