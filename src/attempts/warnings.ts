@@ -31,6 +31,9 @@ export async function warnOfWhatModelsLack(
   for (const problem of [...guidance.problems, ...shortenedIn(guidance, run.sizes("executor").documentChars)])
     await run.record({ type: "guidance_left_out", problem });
 
+  const { caches } = run.checkout.shell;
+  if (caches && !caches.canLayer) await caches.layers();
+  for (const path of caches?.cold ?? []) await run.record({ type: "cache_is_cold", path });
   const { name: model, provider } = run.model("executor");
   const tools = [...toolsFor(run.job, run.checkout.shell, run.outside), ...controlsFor(run.job, run.outside)];
   const surplus = tooManyFor(provider, tools).map(({ name }) => name);

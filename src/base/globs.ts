@@ -18,13 +18,19 @@ export const readingsOf = (pattern: string): string[] => [
   ...new Set([pattern, pattern.replace(/(?<!\\)[()[\]]/g, "\\$&")]),
 ];
 
-/** The files that a list of a job's patterns covers. */
+export const isExclusion = (pattern: string): boolean => pattern.startsWith("!");
+
+/** The files that a list of a job's patterns covers. A pattern with `!` in front leaves files out, wherever it stands. */
 export class Globs {
   readonly #groups: { patterns: string[]; ignore: string[] }[];
   readonly #matchers: ((path: string) => boolean)[];
+  readonly #excluded: Globs | undefined;
 
   constructor(readonly patterns: readonly string[]) {
+    const exclusions = patterns.filter(isExclusion).map((pattern) => pattern.slice(1));
+    this.#excluded = exclusions.length > 0 ? new Globs(exclusions) : undefined;
     const globs = patterns
+      .filter((pattern) => !isExclusion(pattern))
       .map((pattern) => pattern.trim().replace(/\/+$/, ""))
       .flatMap(readingsOf)
       // A folder's name covers what is in it.
@@ -39,7 +45,7 @@ export class Globs {
   }
 
   covers(path: string): boolean {
-    return !isByProduct(path) && this.#matchers.some((matches) => matches(path));
+    return !isByProduct(path) && this.#matchers.some((matches) => matches(path)) && !this.#excluded?.covers(path);
   }
 
   /** The covered files and links on disk, whether or not git ignores them. */
@@ -52,7 +58,9 @@ export class Globs {
     );
     // A pattern without a wildcard is found as it was written, escapes and all.
     const paths = found.flat().map((path) => (existsSync(resolve(folder, path)) ? path : path.replace(/\\(.)/g, "$1")));
-    return [...new Set(paths.filter((path) => !path.endsWith("/") && !isByProduct(path)))];
+    return [
+      ...new Set(paths.filter((path) => !path.endsWith("/") && !isByProduct(path) && !this.#excluded?.covers(path))),
+    ];
   }
 }
 

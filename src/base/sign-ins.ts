@@ -8,7 +8,7 @@ import { digest, parseJson } from "./text.js";
 /* The OAuth sign-ins of MCP servers. Each has a file that only its owner can read, and none is in the database. */
 
 /** What an authorization server gave, with all that is needed to renew it. */
-export interface Grant {
+export interface OAuthGrant {
   tokens: OAuthTokens;
   client: OAuthClientInformationMixed;
   discovery: OAuthDiscoveryState;
@@ -21,7 +21,7 @@ export interface Challenge {
 }
 
 export interface SignIn {
-  grant?: Grant;
+  grant?: OAuthGrant;
   /** Kept until the owner signs in, because a server may ask only when a certain tool is called. */
   challenge?: Challenge;
 }

@@ -99,6 +99,7 @@ export function parseJson(text: string): unknown {
 
 export function formatBytes(bytes: number): string {
   if (bytes < 1024) return plural(bytes, "byte");
+  if (bytes >= 1024 ** 3) return `${Number((bytes / 1024 ** 3).toFixed(1))} GB`;
   return bytes < 1024 ** 2 ? `${Math.round(bytes / 1024)} KB` : `${Number((bytes / 1024 ** 2).toFixed(1))} MB`;
 }
 

@@ -43,6 +43,6 @@ export interface BuiltFolders {
 
 /** Files that say which packages to install. */
 const MANIFEST =
-  /(^|\/)(package(-lock)?\.json|(yarn|uv|poetry|bun)\.lock|pnpm-lock\.yaml|pyproject\.toml|requirements[^/]*\.txt)$/;
+  /(^|\/)(package(-lock)?\.json|(yarn|uv|poetry|bun)\.lock|pnpm-lock\.yaml|pyproject\.toml|requirements[^/]*\.txt|environment\.ya?ml)$/;
 
 export const isManifest = (path: string): boolean => MANIFEST.test(path);

@@ -1,7 +1,7 @@
 import { mkdir } from "node:fs/promises";
 import { isAbsolute, join, normalize, relative } from "node:path";
 import type { Env } from "../base/environment.js";
-import { copyFast, removeTree } from "../base/files.js";
+import { removeTree } from "../base/files.js";
 import { confine, isWithin, statusIn } from "../base/paths.js";
 import type { Job } from "../job/schema.js";
 import { shellOf } from "../job/schema.js";
@@ -22,7 +22,12 @@ export interface Host {
   env: Env;
 }
 
-export interface ScratchRequest extends Omit<Terms, "isShownInPlace"> {
+interface Lending extends Pick<Terms, "more"> {
+  /** Something other than commands and the file tools will read the scratch checkout, and would not see a layer. */
+  withoutLayers?: boolean;
+}
+
+export interface ScratchRequest extends Lending {
   /** By default, the files as they are now. */
   at?: string;
   /** Its commands see the hidden files. It is then apart from every other, so that nothing they leave there gets out. */
@@ -85,8 +90,12 @@ export class Checkout {
   }
 
   /** What this checkout lends to a scratch one. */
-  lend(terms: Omit<Terms, "isShownInPlace"> = {}): Promise<Loan> {
-    return lend(this.site, { ...terms, isShownInPlace: this.shell.sandbox === "bubblewrap" });
+  async lend({ more, withoutLayers }: Lending = {}): Promise<Loan> {
+    const { sandbox, session, caches } = this.shell;
+    // Two sandboxes cannot have one layer mounted at once.
+    await session.close();
+    const mayLayer = !withoutLayers && caches?.canLayer === true;
+    return lend(this.site, { more, mayLayer, isShownInPlace: sandbox === "bubblewrap" });
   }
 
   /** A checkout for commands whose effects must not last. It is good until the next one like it is asked for. */
@@ -101,28 +110,33 @@ export class Checkout {
     await fillScratch(scratch, snapshot, signal);
 
     // What a check leaves in a cache, such as a compiled hidden test, must not reach the model's commands.
-    const cacheCopy = isApart ? join(dir, "cache") : undefined;
-    if (cacheCopy) await removeTree(cacheCopy).then(() => copyFast([shell.cache], cacheCopy, signal));
-    const place = { folder: scratch.folder, layers: scratch.scratch.layers, cacheCopy };
-    return new Checkout(scratch, shell.inScratch(place, showsHidden), this.guarded, join(dir, "scratch"), showsHidden);
+    const caches = isApart ? await shell.caches?.apart(scratch.cache.dir, signal) : shell.caches;
+    const inScratch = shell.inScratch(
+      { folder: scratch.folder, borrowed: scratch.scratch.layers },
+      { showsHidden, caches },
+    );
+    return new Checkout(scratch, inScratch, this.guarded, join(dir, "scratch"), showsHidden);
   }
 
   /** Returns when none of its processes is left. */
   async close(): Promise<void> {
     await this.shell.session.close();
+    await this.shell.caches?.handBack();
     await (this.site.scratch ? returnToPool(this.site.scratch.dir) : removeTree(this.scratchDir));
   }
 }
 
 /** Opens the shell of a site, with the job's protection in force. It may lack a sandbox: see `whySandboxIsNeeded`. */
 export async function openShellIn(site: Site, guarded: Guarded, job: Job, { home, env }: Host): Promise<Shell> {
+  const checks = [...job.done_when, ...job.invariants, ...(job.milestones ?? []).flatMap((each) => each.checks)];
   const shell = await openShell(shellOf(job), site.folder, home, env, {
     readOnly: ownersPrograms(job, site.original ?? site.folder),
     around: {
       ...surroundingsOf(site, guarded.protection.hidesAny),
       shared: () => site.shared().filter((path) => !guarded.protection.hides(path)),
     },
-    cacheOf: site.scratch?.loan.cacheOf,
+    cache: site.cache,
+    commands: [job.setup ?? [], checks.flatMap(({ run }) => run ?? [])].flat(),
     masks: () => guarded.masks,
   });
   if (site.owners) site.owners.borrowed.isShownInPlace = shell.sandbox === "bubblewrap";

@@ -1,3 +1,4 @@
+import { isExclusion } from "../base/globs.js";
 import { foldersAbove } from "../base/paths.js";
 import type { Patterns } from "../plan/plan.js";
 import type { Masks } from "../sandbox/masks.js";
@@ -55,8 +56,10 @@ export class Guarded {
 const ANY_NAME = "\u0001";
 
 async function masksFor(folder: string, protection: Protection): Promise<Masks> {
+  // A folder may hold files that an exclusion leaves in sight.
+  const hidesFolders = !protection.patterns.hide.some(isExclusion);
   const outermost = (path: string) =>
-    foldersAbove(path).find((above) => protection.hides(`${above}/${ANY_NAME}`)) ?? path;
+    foldersAbove(path).find((above) => hidesFolders && protection.hides(`${above}/${ANY_NAME}`)) ?? path;
   return {
     entries: [...new Set((await protection.listHidden(folder)).map(outermost))],
     isClosed: (path) => protection.forbids({ path: `${path}/${ANY_NAME}`, status: "added" }),

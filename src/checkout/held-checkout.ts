@@ -15,6 +15,7 @@ import type { BuiltFolders } from "./built-folders.js";
 import type { Host } from "./checkout.js";
 import { Checkout, openShellIn } from "./checkout.js";
 import { clearWay, type Log, logLoss } from "./copies/undo-losses.js";
+import { withEnvironments } from "./environments.js";
 import { Guarded } from "./guarded.js";
 import { inPlace, locate, pinnedElsewhere } from "./location.js";
 import { type RestoreOptions, restore, subjectsOf } from "./restore.js";
@@ -103,7 +104,8 @@ export class HeldCheckout extends Checkout {
 
   /** Undefined for an item, whose changes to built folders never leave its checkout. */
   get built(): BuiltFolders | undefined {
-    return this.site.owners?.borrowed ?? this.savedPackages;
+    const inFolder = this.site.owners?.borrowed ?? this.savedPackages;
+    return inFolder && withEnvironments(inFolder, this.shell.caches);
   }
 
   /** Whether processes of the model's were running at the last snapshot. The folder has then been in flight ever since. */

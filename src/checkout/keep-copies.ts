@@ -1,5 +1,5 @@
 import { isWithin } from "../base/paths.js";
-import { nestedGits, type Site } from "./site.js";
+import { barForGood, nestedGits, type Site } from "./site.js";
 
 export interface Occasion {
   /** Commands cannot change the workspace's own `.git`. */
@@ -19,10 +19,7 @@ export async function keepCopies(site: Site, { sandboxed, fresh }: Occasion): Pr
   const ignored = [...(await coverage.ignored()), ...coverage.survey.ignored].filter((path) => !isLonghauls(path));
   const inPlace = site.original === site.folder;
   // What a private folder gains later is the model's, and must reach the branch if the work lifts its rule.
-  if (inPlace || fresh) {
-    copies.rememberIgnored(ignored);
-    coverage.bar(ignored);
-  }
+  if (inPlace || fresh) barForGood(site, ignored);
   const gits = inPlace ? [...nestedGits(site), ...(sandboxed ? [] : [".git"])] : [];
   const entries = new Set([...copies.ignored, ...ignored, ...gits, ...snapshots.unstorable]);
   const { files } = await snapshots.contents();

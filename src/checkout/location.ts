@@ -32,6 +32,9 @@ export const viewDirOf = (home: string, thread: string): string => join(home, "s
 
 export const copiesOf = (home: string, thread: string): string => join(home, "copies", fileName(thread));
 
+/** What the thread's commands have added to the owner's caches. */
+export const cachesOf = (home: string, thread: string): string => join(home, "cache", fileName(thread));
+
 /** The ignored and large files that a landing has replaced in the owner's folder. */
 export const replacedOf = (home: string, thread: string): string => join(home, "replaced", fileName(thread));
 
@@ -60,6 +63,7 @@ export async function locate(job: Job, home: string, thread: string) {
     data,
     gitDir: gitDirOf(data, thread),
     copiesDir: copiesOf(data, thread),
+    cacheDir: cachesOf(data, thread),
   };
 }
 
@@ -69,6 +73,12 @@ export async function discardCheckout(home: string, thread: string): Promise<voi
   await removeTree(copiesOf(home, thread));
   if (existsSync(privateFolder(home, thread))) await move(privateFolder(home, thread), doomed);
   await removeTree(copiesOf(home, thread));
+}
+
+/** Deletes all that Longhaul keeps of a thread on this machine's disk. */
+export async function removeFilesOf(home: string, thread: string): Promise<void> {
+  for (const folder of [privateFolder, gitDirOf, viewDirOf, copiesOf, cachesOf, replacedOf, itemCopiesOf])
+    await removeTree(folder(home, thread));
 }
 
 const NEARLY_FULL_BYTES = 64 * 1024;

@@ -1,6 +1,6 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { Globs, literal } from "../base/globs.js";
+import { Globs, isExclusion, literal } from "../base/globs.js";
 import { foldersAbove, isWithin, statusIn } from "../base/paths.js";
 import type { Job } from "../job/schema.js";
 import type { Patterns } from "../plan/plan.js";
@@ -8,19 +8,18 @@ import type { Change } from "./snapshots/trees.js";
 
 /** Which files the model may not change, add or see. */
 export class Protection {
-  readonly #all: Globs;
-  readonly #closed: Globs;
+  readonly #protected: Globs;
+  readonly #frozen: Globs;
   readonly #hidden: Globs;
 
   constructor(readonly patterns: Patterns) {
-    const { protect, freeze, hide } = patterns;
-    this.#all = new Globs([...protect, ...freeze, ...hide]);
-    this.#closed = new Globs([...protect, ...hide]);
-    this.#hidden = new Globs(hide);
+    this.#protected = new Globs(patterns.protect);
+    this.#frozen = new Globs(patterns.freeze);
+    this.#hidden = new Globs(patterns.hide);
   }
 
   get isEmpty(): boolean {
-    return this.#all.patterns.length === 0;
+    return Object.values(this.patterns).flat().every(isExclusion);
   }
 
   get hidesAny(): boolean {
@@ -28,7 +27,7 @@ export class Protection {
   }
 
   covers(path: string): boolean {
-    return this.#all.covers(path);
+    return this.#protected.covers(path) || this.#frozen.covers(path) || this.hides(path);
   }
 
   hides(path: string): boolean {
@@ -37,12 +36,13 @@ export class Protection {
 
   /** Whether the model may not make this change to the baseline. It may add to what is only frozen. */
   forbids({ path, status }: Pick<Change, "path" | "status">): boolean {
-    return (status === "added" ? this.#closed : this.#all).covers(path);
+    return status === "added" ? this.#protected.covers(path) || this.hides(path) : this.covers(path);
   }
 
   /** The covered files on disk, whether or not git ignores them. */
   async list(folder: string): Promise<string[]> {
-    return this.isEmpty ? [] : (await this.#all.list(folder)).filter(statusIn(folder));
+    const lists = await Promise.all([this.#protected, this.#frozen, this.#hidden].map((globs) => globs.list(folder)));
+    return [...new Set(lists.flat())].filter(statusIn(folder));
   }
 
   async listHidden(folder: string): Promise<string[]> {
@@ -59,6 +59,7 @@ export class Protection {
       const found = new Set(patterns);
       // A set's iterator also visits what is added on the way, so a link in a link's target is followed too.
       for (const pattern of found) {
+        if (isExclusion(pattern)) continue;
         const onTheWay = [...foldersAbove(pattern), pattern];
         for (const link of [...onTheWay, ...(await new Globs([pattern]).list(folder))]) {
           if (!statusOf(link)?.isSymbolicLink() || !isOwners(link) || !existsSync(join(folder, link))) continue;

@@ -1,9 +1,11 @@
 import { existsSync } from "node:fs";
-import { mkdir, rm } from "node:fs/promises";
+import { mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { copyFast, move, readJsonFile, removeTree, writeJsonFile } from "../base/files.js";
+import { copyExactly, copyFast, move, readJsonFile, removeTree, writeJsonFile } from "../base/files.js";
+import { entriesIn, statusAt } from "../base/looking.js";
 import { foldersAbove, statusIn } from "../base/paths.js";
 import { syncChanges } from "../base/sync.js";
+import type { Shell } from "../sandbox/shell.js";
 import type { BuiltFolders } from "./built-folders.js";
 import { isDependencyFolder } from "./built-folders.js";
 import { assertRoom } from "./location.js";
@@ -88,6 +90,7 @@ export class SavedPackages implements BuiltFolders {
   }
 
   async noteSetup(): Promise<void> {
+    if (!this.isSaved) return;
     this.#write({ ...this.#ledger, bySetup: await this.changedBuilt(), fingerprints: await this.#fingerprints() });
   }
 
@@ -100,10 +103,33 @@ export class SavedPackages implements BuiltFolders {
   }
 
   async #fingerprints(): Promise<Ledger["fingerprints"]> {
-    const { folder, snapshots } = this.site;
-    // A folder that holds a snapshotted file is listed by its parts.
-    const outermost = (path: string) => [...foldersAbove(path), path].find(isDependencyFolder) ?? [];
-    const folders = new Set((await snapshots.coverage.ignored()).flatMap(outermost));
-    return Object.fromEntries([...folders].map((path) => [path, fingerprintOfTree(join(folder, path))]));
+    const folders = await packageFoldersIn(this.site);
+    return Object.fromEntries(folders.map((path) => [path, fingerprintOfTree(join(this.site.folder, path))]));
   }
+}
+
+async function packageFoldersIn({ snapshots }: Site): Promise<string[]> {
+  // A folder that holds a snapshotted file is listed by its parts.
+  const outermost = (path: string) => [...foldersAbove(path), path].find(isDependencyFolder) ?? [];
+  return [...new Set((await snapshots.coverage.ignored()).flatMap(outermost))];
+}
+
+/**
+ * pnpm and uv install hard links into a store that all of the owner's projects share. In place, a write to such a file
+ * would change it for all of them, so each link is replaced by a copy. A checkout has only copies.
+ */
+export async function breakLinksToStores({ site, shell }: { site: Site; shell: Shell }): Promise<void> {
+  if (site.original !== site.folder || !shell.sandbox) return;
+  const linked: string[] = [];
+  const visit = (path: string) => {
+    const stats = statusAt(join(site.folder, path));
+    if (stats?.isFile() && stats.nlink > 1) linked.push(path);
+    if (stats?.isDirectory()) for (const { name } of entriesIn(join(site.folder, path))) visit(`${path}/${name}`);
+  };
+  (await packageFoldersIn(site)).forEach(visit);
+  for (const file of linked.map((path) => join(site.folder, path))) {
+    await copyExactly(file, `${file}.unlinking`);
+    await rename(`${file}.unlinking`, file);
+  }
+  await syncChanges(site.folder, linked);
 }

@@ -5,7 +5,8 @@ import type { Env } from "../base/environment.js";
 import { readJsonFile, writeJsonFile } from "../base/files.js";
 import { foldersAbove } from "../base/paths.js";
 import type { Job } from "../job/schema.js";
-import type { Layer, Surroundings } from "../sandbox/sandbox.js";
+import type { BorrowedFolder, Surroundings } from "../sandbox/policy.js";
+import type { CachePlace } from "../sandbox/toolchains/caches.js";
 import { Borrowed } from "./aside/borrowed.js";
 import { OwnersFolder } from "./aside/owners-folder.js";
 import { SafetyCopies } from "./copies/safety-copies.js";
@@ -28,12 +29,13 @@ export interface Site {
   enclosing: Enclosing | null;
   snapshots: Snapshots;
   copies: SafetyCopies;
+  cache: CachePlace;
   /** Set if the folder is a checkout of the owner's. */
   owners?: OwnersFolder;
   /** The paths that are too large to copy. Commands and tools see the owner's own, read-only. */
   shared(): readonly string[];
   /** Set if the folder is a scratch checkout. */
-  scratch?: { dir: string; loan: Loan; layers: Layer[] };
+  scratch?: { dir: string; loan: Loan; layers: BorrowedFolder[] };
 }
 
 /** What a scratch checkout takes from the checkout that it is made from, beside a snapshot. */
@@ -41,8 +43,8 @@ export interface Loan extends Pick<Site, "original" | "enclosing"> {
   /** The git objects of the lender's snapshots. Undefined on another machine than the lender's. */
   objects?: string;
   survey: Survey;
-  /** The folder whose cache commands use. */
-  cacheOf: string;
+  /** Where the lender's commands have added to caches. */
+  cacheDirs: string[];
   copied: Lent[];
   layered: Lent[];
   shared: readonly string[];
@@ -71,6 +73,19 @@ interface Origin {
 
 const originFile = (gitDir: string) => join(gitDir, "origin.json");
 
+/** The owner's ignored files. A checkout and its safety copies are deleted when the thread ends, and a rewind needs the list. */
+const ignoredFile = (gitDir: string) => join(gitDir, "ignored.json");
+const readIgnored = (gitDir: string) => readJsonFile<string[]>(ignoredFile(gitDir)) ?? [];
+
+/** Keeps these paths out of every later snapshot, whatever becomes of the rules that ignore them. */
+export function barForGood({ snapshots, copies, owners }: Site, ignored: string[]): void {
+  const { coverage, git } = snapshots;
+  copies.rememberIgnored(ignored);
+  coverage.bar(ignored);
+  owners?.snapshots.coverage.bar(ignored);
+  if (owners) writeJsonFile(ignoredFile(git.dir), [...new Set([...readIgnored(git.dir), ...ignored])]);
+}
+
 /** @param index Whoever does not own the thread names an index file of their own. */
 export async function openSite(
   job: Job,
@@ -78,7 +93,7 @@ export async function openSite(
   thread: string,
   index?: string,
 ): Promise<Site> {
-  const { folder, hidden, gitDir, copiesDir, data } = await locate(job, home, thread);
+  const { folder, hidden, gitDir, copiesDir, cacheDir, data } = await locate(job, home, thread);
   const git = await Git.open(gitDir, folder, index);
   const { path } = job.workspace;
   const original = path !== undefined && existsSync(path) ? realpathSync(path) : undefined;
@@ -95,9 +110,9 @@ export async function openSite(
   writeJsonFile(originFile(gitDir), { enclosing: known?.enclosing ?? enclosing, rules: found.rules } satisfies Origin);
 
   const copies = new SafetyCopies(copiesDir, folder);
-  const snapshots = new Snapshots(git, new Coverage(git, found, own, copies.ignored));
+  const snapshots = new Snapshots(git, new Coverage(git, found, own, [...copies.ignored, ...readIgnored(gitDir)]));
   snapshots.coverage.writeRules();
-  const site = { folder, hidden, original, enclosing, snapshots, copies };
+  const site = { folder, hidden, original, enclosing, snapshots, copies, cache: { dir: cacheDir, below: [] } };
   if (!original || original === folder) return { ...site, shared: () => [] };
 
   const ownersGit = await Git.open(gitDir, original, index ? `source-${index}` : "source");
@@ -148,6 +163,6 @@ export function surroundingsOf(site: Site, hidesFiles: boolean): Surroundings {
     shared: site.shared,
     history: hidesFiles ? [...new Set([...above, ...(enclosing ? [enclosing.commonDir] : [])])] : undefined,
     gits: [".git", ...nestedGits(site)],
-    layers: scratch?.layers,
+    borrowed: scratch?.layers,
   };
 }

@@ -1,5 +1,5 @@
 import { distance } from "fastest-levenshtein";
-import { Globs } from "../base/globs.js";
+import { Globs, isExclusion } from "../base/globs.js";
 import { foldersAbove } from "../base/paths.js";
 
 export interface Unmatched {
@@ -14,7 +14,7 @@ const MAX_GUESSES = 20;
 /** The patterns that cover no file. @param files Those to look for near matches among. */
 export async function unmatchedAmong(folder: string, patterns: string[], files: () => Promise<string[]>) {
   const found: Unmatched[] = [];
-  for (const pattern of patterns) {
+  for (const pattern of patterns.filter((each) => !isExclusion(each))) {
     if ((await new Globs([pattern]).list(folder)).length === 0)
       found.push({ pattern, near: nearMatch(pattern, await files()) });
   }

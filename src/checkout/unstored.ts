@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
-import { lstatSync, readdirSync, type Stats } from "node:fs";
+import type { Stats } from "node:fs";
 import { basename, join } from "node:path";
+import { namesAt, statusAt } from "../base/looking.js";
 import { isBuiltFolder, isToolCache } from "./built-folders.js";
 import type { Snapshots } from "./snapshots/snapshots.js";
 
@@ -18,16 +19,6 @@ export interface Unstored {
   built: string[];
 }
 
-const statusOf = (path: string) => lstatSync(path, { throwIfNoEntry: false });
-
-function namesIn(path: string): string[] {
-  try {
-    return readdirSync(path);
-  } catch {
-    return [];
-  }
-}
-
 /** It changes whenever the file does. Undefined if there is no such file. */
 export function fingerprintOf(stats: Stats | undefined): string | undefined {
   return stats && (stats.isDirectory() ? FOLDER : `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`);
@@ -37,12 +28,12 @@ export function fingerprintOf(stats: Stats | undefined): string | undefined {
 export function fingerprintOfTree(top: string): string | undefined {
   const hash = createHash("sha256");
   const visit = (path: string) => {
-    const stats = statusOf(path);
+    const stats = statusAt(path);
     if (!stats?.isDirectory()) return void hash.update(`${path.slice(top.length)} ${fingerprintOf(stats)}\n`);
-    for (const name of namesIn(path)) if (!isToolCache(name)) visit(join(path, name));
+    for (const name of namesAt(path)) if (!isToolCache(name)) visit(join(path, name));
   };
   visit(top);
-  return statusOf(top) && hash.digest("base64url");
+  return statusAt(top) && hash.digest("base64url");
 }
 
 /** The outermost paths that the last snapshot does not hold. */
@@ -55,9 +46,9 @@ export async function unstoredEntries({ git }: Snapshots): Promise<string[]> {
 export function listUnstored(folder: string, entries: string[], isLeftOut: (path: string) => boolean): Unstored {
   const found: Unstored = { files: new Map(), built: [] };
   const visit = (path: string) => {
-    const stats = statusOf(join(folder, path));
+    const stats = statusAt(join(folder, path));
     if (!stats || DISPOSABLE.test(basename(path)) || isLeftOut(path)) return;
-    const names = stats.isDirectory() ? namesIn(join(folder, path)) : [];
+    const names = stats.isDirectory() ? namesAt(join(folder, path)) : [];
     if (isBuiltFolder(path, stats, names)) return void found.built.push(path);
     if (stats.isFile() || stats.isSymbolicLink() || stats.isDirectory())
       found.files.set(path, String(fingerprintOf(stats)));
@@ -76,20 +67,20 @@ export interface Size {
 export function sizeOf(top: string, most: Size, isLeftOut: (path: string) => boolean = () => false): Size {
   const size = { bytes: 0, files: 0 };
   const visit = (path: string): boolean => {
-    const stats = statusOf(path);
+    const stats = statusAt(path);
     if (!stats || isLeftOut(path)) return true;
     size.bytes += stats.size;
     size.files++;
     if (size.bytes > most.bytes || size.files > most.files) return false;
-    return !stats.isDirectory() || namesIn(path).every((name) => visit(join(path, name)));
+    return !stats.isDirectory() || namesAt(path).every((name) => visit(join(path, name)));
   };
   visit(top);
   return size;
 }
 
 export const isBuilt = (path: string): boolean => {
-  const stats = statusOf(path);
-  return stats !== undefined && isBuiltFolder(path, stats, stats.isDirectory() ? namesIn(path) : []);
+  const stats = statusAt(path);
+  return stats !== undefined && isBuiltFolder(path, stats, stats.isDirectory() ? namesAt(path) : []);
 };
 
 export const fitsIn = (size: Size, most: Size): boolean => size.bytes <= most.bytes && size.files <= most.files;

@@ -1,10 +1,11 @@
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { copyExactly, move, removeTree } from "../base/files.js";
 import { Globs } from "../base/globs.js";
 import { foldersAbove, statusIn } from "../base/paths.js";
 import { clip, listSome } from "../base/text.js";
 import type { Failure } from "../check-results/outcome.js";
 import type { OwnersFolder } from "../checkout/aside/owners-folder.js";
+import type { BuiltFolders } from "../checkout/built-folders.js";
 import { isDependencyFolder, isManifest } from "../checkout/built-folders.js";
 import { areSame } from "../checkout/copies/last-copies.js";
 import type { HeldCheckout } from "../checkout/held-checkout.js";
@@ -54,7 +55,7 @@ export async function trustedChanges({ folder, built }: HeldCheckout, trust: str
   return changed;
 }
 
-/** In place and where files are protected, installed packages are part of the checks. To be called before each call. */
+/** To be called before each call. In place and where files are protected, installed packages are part of the checks. */
 export async function savePackages(run: Using<"checkout" | "job" | "record" | "showActivity" | "signal">) {
   const { savedPackages, protection } = run.checkout;
   if (!savedPackages || protection.isEmpty || savedPackages.isSaved) return;
@@ -77,7 +78,9 @@ export async function keepOnlyWhatIsDelivered(
   if (owners && statusIn(checkout.folder)(".git/HEAD")) await removeTree(join(checkout.folder, ".git"));
   const { files, leftOut } =
     owners && asBranch ? await withoutIgnored(run, owners, start) : { files: start, leftOut: [] };
-  const { note, ...settled } = await resetBuilt(run, files, trust, { withSetup: true });
+  await checkout.shell.session.close();
+  await checkout.shell.caches?.dropUnpacked();
+  const { note, ...settled } = await resetBuilt(run, checkout.built, files, { trust, setup: run.job.setup });
   if (!settled.failure) checkout.isTouched = false;
   return { ...settled, note: sections(leftOut.length > 0 && notes.notOnBranch(leftOut), note) };
 }
@@ -107,23 +110,22 @@ async function withoutIgnored(run: RunContext, owners: OwnersFolder, files: File
 
 /**
  * Installed packages and build output become the owner's again.
- * @param withSetup `setup` then makes anew what it had made.
+ * @param setup The command that then makes anew what it had made.
  */
 export async function resetBuilt(
   run: RunContext,
+  built: BuiltFolders | undefined,
   files: Files,
-  trust: string[],
-  { withSetup }: { withSetup: boolean },
+  { trust, setup }: { trust: string[]; setup?: string },
 ): Promise<Settled> {
   const { checkout, job } = run;
-  const { built, shell } = checkout;
+  const { shell } = checkout;
   const changed = (await built?.changedBuilt()) ?? [];
   if (!built || changed.length === 0) return { files };
   // Where `setup` does not repeat it, an install for a changed manifest has to stand.
-  const setup = withSetup ? job.setup : undefined;
   const mayInstall = setup === undefined && (shellOf(job).network || !shell.sandbox);
   const hasInstalled = mayInstall && (await changedManifests(run, files)).length > 0;
-  const left = changed.filter((path) => (hasInstalled && isDependencyFolder(path)) || !built.canPutBack(path));
+  const left = changed.filter((path) => (hasInstalled && holdsPackages(path)) || !built.canPutBack(path));
   const reset = changed.filter((path) => !left.includes(path));
   const settled: Settled = { files, ...(left.length > 0 && { dependencies: { paths: listSome(left), fate: "left" } }) };
   if (reset.length === 0) return settled;
@@ -134,7 +136,7 @@ export async function resetBuilt(
   const trusted = await trustedChanges(checkout, trust);
   const parked = (path: string) => join(checkout.site.copies.dir, "trusted", path);
   for (const path of trusted) await move(join(checkout.folder, path), parked(path));
-  const needsSetup = setup !== undefined && reset.some((path) => built.isBySetup(path) || isDependencyFolder(path));
+  const needsSetup = setup !== undefined && reset.some((path) => built.isBySetup(path) || holdsPackages(path));
   for (const path of reset) await built.copyBuilt(path, run.signal);
 
   await checkout.begin(null);
@@ -148,10 +150,13 @@ export async function resetBuilt(
   for (const path of trusted) await move(parked(path), join(checkout.folder, path));
 
   await run.record({ type: "built_reset", paths: listSome(reset), folder: checkout.savedPackages?.replaced });
-  const packages = reset.filter(isDependencyFolder);
+  const packages = reset.filter(holdsPackages);
   const fate = packages.some((path) => built.isBySetup(path)) ? "rebuilt" : "undone";
   if (packages.length > 0) settled.dependencies = { paths: listSome(packages), fate };
   if (problem)
     settled.failure = { cause: "the job's setup fails on these files.", evidence: clip(run.redact(problem), 3000) };
   return { ...settled, files: { ...files, snapshot }, note: notes.builtReset(reset) };
 }
+
+/** An absolute path is an environment outside the workspace. */
+const holdsPackages = (path: string) => isAbsolute(path) || isDependencyFolder(path);

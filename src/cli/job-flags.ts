@@ -1,6 +1,6 @@
 import { UsageError } from "../base/errors.js";
 import { parseJob } from "../job/parse.js";
-import { type Job, withSandbox } from "../job/schema.js";
+import { type Job, shellOf, withSandbox } from "../job/schema.js";
 import { fillVars } from "../job/vars.js";
 import { distinct } from "../plan/plan.js";
 
@@ -20,6 +20,7 @@ export interface JobFlags {
   budget?: Record<string, string>;
   network?: boolean;
   allowHost?: string[];
+  allowPath?: string[];
   branch?: boolean;
   inPlace?: boolean;
   setup?: string;
@@ -51,10 +52,12 @@ export function withFlags(job: Job, flags: JobFlags, proposed = job): Job {
   for (const key of ["protect", "freeze", "hide", "trust", "reveal"] as const) {
     if (flags[key]) workspace[key] = [...new Set([...(proposed.workspace[key] ?? []), ...flags[key]])];
   }
-  if (flags.allowHost && !job.tools.shell)
-    throw new UsageError("--allow-host needs the shell, and the job turns it off.");
+  if ((flags.allowHost || flags.allowPath) && !job.tools.shell)
+    throw new UsageError(`--allow-${flags.allowHost ? "host" : "path"} needs the shell, and the job turns it off.`);
   const written = flags.sandbox === false ? withSandbox(job, "off") : job.tools.shell;
-  const shell = job.tools.shell && written ? { ...written, network: withHosts(written.network, flags) } : written;
+  const paths = flags.allowPath && { paths: [...(shellOf(job).paths ?? []), ...flags.allowPath] };
+  const shell =
+    job.tools.shell && written ? { ...written, ...paths, network: withHosts(written.network, flags) } : written;
   const added = parseJob({ goal, done_when: check.map((run) => ({ run })) }).done_when;
   return parseJob({
     ...{ ...job, goal, review, setup, workspace },

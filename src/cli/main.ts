@@ -85,10 +85,6 @@ command("init [file]", "write a commented job file (default: longhaul.yaml)")
   )
   .action(async (file, options) => (await import("./commands/init.js")).init(file, options));
 
-command("doctor [job]", "try the job, database, sandbox, model and price")
-  .option("--var <KEY=VALUE>", "fill {KEY} in the job file", pairs)
-  .action(async (file, options) => (await import("./commands/doctor.js")).doctor(file, options));
-
 /** Adds the flags that say what a job is, apart from its goal. */
 const describingJob = (base: Command) =>
   base
@@ -112,14 +108,19 @@ const describingJob = (base: Command) =>
     .option("--network", "let commands use the network")
     .option(
       "--allow-host <host>",
-      "let commands and `fetch` reach this HOST, HOST:PORT or *.DOMAIN (repeatable)",
+      "let commands and `fetch` reach this HOST, HOST:PORT or *.DOMAIN, or the socket unix:PATH (repeatable)",
       repeated,
-    );
+    )
+    .option("--allow-path <path>", "let commands read this file or folder (repeatable)", repeated);
 
 const startingCommand = (usage: string, description: string) =>
   describingJob(drivingCommand(usage, description))
     .option("--name <name>", "name the thread; running it again continues it")
     .option("--dry-run", "list actions outside the workspace instead of making them");
+
+describingJob(
+  command("doctor [job]", "try the database, the sandbox, the model, and the job's setup and checks"),
+).action(async (file, options) => (await import("./commands/doctor.js")).doctor(file, options));
 
 startingCommand("run [job]", "run a job file, or a goal in the current folder")
   .option("--goal <text>", "what to achieve, in place of a job file")

@@ -177,6 +177,10 @@ const FILES = {
     ),
   hosts_not_enforced: () =>
     notice("Without a sandbox, the list of hosts binds only `fetch` and the programs that choose to use its proxy."),
+  cache_is_cold: (event: { path: string }) =>
+    notice(
+      `Builds start without ${event.path}. This machine cannot lay a folder over it, and it is too large to copy.`,
+    ),
   first_process: () =>
     notice(
       "The model has started a background process. While one runs, every change to the files counts as the model's, so pause before you edit.",

@@ -47,7 +47,7 @@ export function graphNode(node: Node, traits: Traits = {}) {
     const state = { ...saved, ...amendment, ...inheritance };
     run.remember(state);
     // The router chose this node before it knew of the amendment.
-    if (amendment && state.version > 0 && !traits.unguarded && route(state) === "planner") return amendment;
+    if (amendment?.formerJob && state.version > 0 && !traits.unguarded && route(state) === "planner") return amendment;
     const context = run.contextFor(state);
     const milestone = state.planning ? undefined : currentMilestone(state.plan)?.id;
     run.telemetry.enter(String(config.metadata?.langgraph_node), state.status, milestone);

@@ -1,5 +1,5 @@
 import { BusyError, Stop } from "../base/errors.js";
-import { canonicalJson, clip } from "../base/text.js";
+import { clip, sameJson } from "../base/text.js";
 import { Estimates } from "../budget/estimates.js";
 import { SpendLedger } from "../budget/ledger.js";
 import { FolderSecrets } from "../checkout/secrets/folder-secrets.js";
@@ -16,9 +16,12 @@ import { secondsSinceProgress, Transcript } from "../db/transcript.js";
 import { watch } from "../db/watch.js";
 import { type Event, MAX_FIELD_CHARS, wordEvent } from "../events/events.js";
 import type { Job } from "../job/schema.js";
+import type { Grant } from "../job/settings.js";
 import { budgetOf } from "../job/settings.js";
 import { redactor } from "../models/secrets.js";
 import { sizesFor } from "../models/sizes.js";
+import { withGrants } from "../plan/grants.js";
+import type { Plan } from "../plan/plan.js";
 import { currentMilestone } from "../plan/plan.js";
 import type { RunContext, Services } from "../run/context.js";
 import { RunFolder } from "../run/folder.js";
@@ -54,8 +57,8 @@ export class Run {
   readonly #done = new Set<string>();
   /** The job as its owner last amended it. */
   readonly #amended: Job | undefined;
-  /** The job in state that was last found to be the same as that. */
-  #upToDate: Job | undefined;
+  /** The job in state that was last found to be the one in force, and the grants at that time. */
+  #upToDate: { job: Job; granted?: Grant[] } | undefined;
   #servers: Connected | undefined;
   #secrets: FolderSecrets | undefined;
   #background: Promise<unknown> = Promise.resolve();
@@ -72,7 +75,7 @@ export class Run {
     spending: Spending,
     private readonly observer: Observer,
   ) {
-    this.#amended = row.amendedJob === null ? undefined : asAmendment(JSON.parse(row.amendedJob));
+    this.#amended = row.amendedJob === null ? undefined : JSON.parse(row.amendedJob);
     this.transcript = new Transcript(lease, (line) => observer.onLog?.(line));
     this.effects = new EffectLedger(lease);
     this.ledger = new SpendLedger(lease, spending);
@@ -111,17 +114,26 @@ export class Run {
     }
   }
 
-  /** What a state from before the owner's last amendment lacks. Whichever checkpoint a run starts from gets it. */
-  amendmentTo({ job, formerJob }: Pick<State, "job" | "formerJob">): Update | undefined {
-    const amended = this.#amended;
-    if (!amended || job === this.#upToDate) return undefined;
-    if (canonicalJson(job) !== canonicalJson(amended)) return { job: amended, formerJob: formerJob ?? job };
-    this.#upToDate = job;
-    return undefined;
+  /** What a state from before the owner's last amendment or grant lacks. Whichever checkpoint a run starts from gets it. */
+  amendmentTo({ job, formerJob, plan }: Pick<State, "job" | "formerJob" | "plan">): Update | undefined {
+    const { granted } = this.settings.current;
+    if (job === this.#upToDate?.job && granted === this.#upToDate.granted) return undefined;
+    const inForce = this.#jobInForce(job, plan);
+    if (inForce === job || sameJson(job, inForce)) {
+      this.#upToDate = { job, granted };
+      return undefined;
+    }
+    // A grant asks for no other work, so the planner need not hear of it.
+    const isOnlyGranted = sameJson(withGrants(job, plan, granted), inForce);
+    return { job: asAmendment(inForce), formerJob: isOnlyGranted ? formerJob : (formerJob ?? job) };
+  }
+
+  #jobInForce(saved: Job, plan: Plan): Job {
+    return withGrants(this.#amended ?? saved, plan, this.settings.current.granted);
   }
 
   contextFor({ job: saved, plan, window }: Pick<State, "job" | "plan" | "window">): RunContext {
-    const job = this.#amended ?? saved;
+    const job = this.#jobInForce(saved, plan);
     const { services, lease, transcript, settings, stopper } = this;
     const folder = this.#folder;
     const outside = () => [...(services.tools ?? []), ...(services.mcpTools ?? this.#servers?.tools ?? [])];

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { messageOf } from "../base/errors.js";
-import { durationMs, formatDuration, readAmount, readSmallAmount } from "./units.js";
+import { durationMs, formatDuration, readAmount, readSize, readSmallAmount } from "./units.js";
 
 /* The kinds of value in a job, each read as people write it. */
 
@@ -43,6 +43,9 @@ export const smallCount = smallAmount.pipe(z.int("expected a whole number"));
 export const duration = z
   .union([z.string(), z.number()], "expected a value like 90s or 1h30m")
   .transform(reading((value) => formatDuration(durationMs(value))));
+export const size = z
+  .union([z.string(), z.number()], "expected a value like 512 MB or 4 GB")
+  .transform(reading(readSize));
 export const text = z.string().refine((value) => value.trim() !== "", "must not be empty");
 /** Text that YAML may have read as something else: `run: true`, `id: 1`, `contains: 42`. */
 export const word = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String).pipe(text);
@@ -53,6 +56,14 @@ export const variable = z
 export const inside = text
   .refine((path) => !/^[/~!]|(^|\/)\.\.(\/|$)|\0/.test(path), "must be a relative path inside the workspace")
   .transform((path) => path.replace(/^(\.\/)+(?=.)/, ""));
+
+/** A pattern of files to protect. With `!` in front, it leaves those files out. */
+export const protectingPattern = text.transform((pattern, context) => {
+  const [, not = "", rest] = /^(!?)(.*)$/s.exec(pattern) ?? [];
+  const parsed = inside.safeParse(rest);
+  for (const { message } of parsed.error?.issues ?? []) context.addIssue(message);
+  return not + parsed.data;
+});
 
 /** A limit that the word `none` takes away. */
 export const orNone = <T extends z.ZodType>(limit: T) =>

@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 
-/* The hosts that a job may reach: `HOST` or `HOST:PORT`, with `*.` allowed in front. */
+/* The hosts that a job may reach: `HOST` or `HOST:PORT`, with `*.` allowed in front, or a socket as `unix:PATH`. */
 
 export interface Target {
   /** As a URL spells it: in lower case, and an IPv6 address in brackets. */
@@ -8,6 +8,7 @@ export interface Target {
   port: number;
 }
 
+export const SOCKET = "unix:";
 const ENTRY = /^(\*\.)?(\[[\da-f:.]+\]|[^\s:/@*?#,\\[\]]+)(?::(\d{1,5}))?$/i;
 
 /** The one spelling of a host. `EXAMPLE.com.` is `example.com`, and `0x7f.1` is `127.0.0.1`. */
@@ -24,11 +25,13 @@ export function partsOfEntry(entry: string): { wildcard: boolean; host: string; 
 
 /** Reads an entry as people type it. A pasted address of a whole site, such as `https://pypi.org/`, means its host. */
 export function readHostEntry(written: string): string {
+  const socket = /^unix:(?:\/\/)?(.+)$/i.exec(written.trim())?.[1];
+  if (socket) return SOCKET + socket;
   const { wildcard, host, port } = partsOfEntry(written.trim().replace(/^https?:\/\/(.*?)\/?$/i, "$1"));
   const isValid = URL.canParse(`http://${host}`) && (port === undefined || (port > 0 && port < 65_536));
   if (!isValid || (wildcard && isAddress(canonicalHost(host)))) {
     throw new Error(
-      `"${written}" is not one host. Write it like pypi.org, *.example.com or localhost:4873, with no path. To allow all hosts, turn the network on`,
+      `"${written}" is not one host. Write it like pypi.org, *.example.com or localhost:4873, with no path, or a socket like unix:/run/db.sock. To allow all hosts, turn the network on`,
     );
   }
   return `${wildcard ? "*." : ""}${canonicalHost(host)}${port === undefined ? "" : `:${port}`}`;
@@ -44,3 +47,11 @@ export function allowance(entries: string[], target: Target): "by_name" | "by_pa
 
 /** The entry that would allow a target. The web's own ports go without saying. */
 export const entryFor = ({ host, port }: Target): string => (port === 80 || port === 443 ? host : `${host}:${port}`);
+
+export const hostsIn = (network: boolean | string[]): string[] =>
+  Array.isArray(network) ? network.filter((entry) => !entry.startsWith(SOCKET)) : [];
+
+export const socketsIn = (network: boolean | string[]): string[] =>
+  Array.isArray(network)
+    ? network.flatMap((entry) => (entry.startsWith(SOCKET) ? entry.slice(SOCKET.length) : []))
+    : [];

@@ -4,6 +4,7 @@ import { closest } from "fastest-levenshtein";
 import { z } from "zod";
 import { UsageError } from "../base/errors.js";
 import { LIMITS } from "./fields.js";
+import { hostsIn, SOCKET, socketsIn } from "./hosts.js";
 import { type Job, jobSchema } from "./schema.js";
 import { readSwitch } from "./units.js";
 
@@ -46,6 +47,10 @@ export function parseJob(input: unknown, base = "."): Job {
   const absolute = (path: string) => resolve(base, path.replace(/^~(?=\/|$)/, homedir()));
   job.workspace.path &&= absolute(job.workspace.path);
   job.skills &&= job.skills.map(absolute);
+  const { shell } = job.tools;
+  if (shell) shell.paths &&= [...new Set(shell.paths.map(absolute))];
+  if (shell && Array.isArray(shell.network))
+    shell.network = [...hostsIn(shell.network), ...socketsIn(shell.network).map((path) => SOCKET + absolute(path))];
   for (const program of [...Object.values(job.mcp), job.notify])
     if (program) program.cwd = resolve(base, program.cwd ?? ".");
   return job;

@@ -45,7 +45,11 @@ export function rewriteJob(inForce: Job, earlier: Job, { job, given }: WrittenJo
     models: editedModels(inForce.models, earlier.models, job.models),
     tools: {
       ...job.tools,
-      shell: shell && { ...shell, network: editedNetwork(inForce, earlier, job, given) },
+      shell: shell && {
+        ...shell,
+        network: editedNetwork(inForce, earlier, job, given),
+        paths: unlessEdited((of) => shellOf(of).paths),
+      },
     },
     done_when: [...job.done_when, ...missingFrom(job.done_when, addedChecks)],
     review: job.review === undefined ? inForce.review : job.review || unlessEdited((of) => of.review),

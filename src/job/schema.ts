@@ -11,7 +11,9 @@ import {
   oneOrMore,
   orNone,
   positive,
+  protectingPattern,
   reading,
+  size,
   smallAmount,
   smallCount,
   text,
@@ -24,6 +26,7 @@ import { readInstant, readSwitch } from "./units.js";
 /* Parsing is idempotent: a parsed job is valid input, and two spellings of one job parse to equal values. */
 
 export const patternsSchema = z.array(inside).max(1000);
+const protectingSchema = z.array(protectingPattern).max(1000);
 
 const itemCount = positive.pipe(z.number().max(LIMITS.items));
 const itemsSchema = z.union(
@@ -100,13 +103,20 @@ const networkSchema = z
 
 const shellSchema = z.strictObject({
   timeout: duration.prefault("10m"),
-  network: networkSchema.default(false).describe("`true`, or the hosts that commands and `fetch` may reach."),
+  network: networkSchema
+    .default(false)
+    .describe("`true`, or the hosts that commands and `fetch` may reach, and sockets as unix:PATH."),
   sandbox: z.enum(["auto", "required", "off"]).default("auto").describe("Only `off` lets commands run without one."),
   checks_only: z
     .boolean()
     .optional()
     .describe("The model gets no shell. The other settings hold for checks and `setup`."),
   env: z.array(variable).default([]).describe("Variables that commands may see, beyond the basic ones."),
+  paths: oneOrMore(text).optional().describe("Files and folders outside the workspace that commands may read."),
+  limits: z
+    .strictObject({ memory: size.optional(), processes: positive.optional(), disk: size.optional() })
+    .optional()
+    .describe("For each sandbox. Its processes are ended when they pass one."),
 });
 
 const toolName = z.string().regex(/^[A-Za-z][\w-]{0,30}$/, "use up to 31 letters, digits, - and _");
@@ -187,9 +197,9 @@ export const jobSchema = z.strictObject({
   workspace: z
     .strictObject({
       path: text.optional(),
-      protect: patternsSchema.optional().describe("Files that the model may not change."),
-      freeze: patternsSchema.optional().describe("As `protect`, but new files may be added."),
-      hide: patternsSchema.optional().describe("Protected files that no model sees. Only your checks do."),
+      protect: protectingSchema.optional().describe("Files that the model may not change."),
+      freeze: protectingSchema.optional().describe("As `protect`, but new files may be added."),
+      hide: protectingSchema.optional().describe("Protected files that no model sees. Only your checks do."),
       trust: patternsSchema.optional().describe("Runner configuration or installed packages that the work may change."),
       reveal: patternsSchema.optional().describe("Files whose secrets the model may see, and snapshots may hold."),
       isolation: z

@@ -1,3 +1,4 @@
+import { sameJson } from "../base/text.js";
 import type { Budget, Job, Provider, Rates } from "./schema.js";
 
 /** What is chosen or learned about a thread after its job was fixed. It is not rewound with the checkpoints. */
@@ -56,11 +57,16 @@ export interface Settings {
     /** It can be made on any machine. */
     anywhere: boolean;
   };
+  /** What the owner has approved of the model's requests. It counts as part of the job. */
+  granted?: Grant[];
   /** The addresses that have answered this thread. A failure at any other is no outage. */
   answered?: string[];
   /** Set while a provider's failures are being waited out. */
   outage?: Outage;
 }
+
+/** A host or socket to reach, an absolute path to read, or a protected file to change. */
+export type Grant = { host: string } | { path: string } | { file: string };
 
 export interface Outage {
   since: string;
@@ -77,7 +83,12 @@ export const DEFAULT_OUTAGE = "6h";
 /** The job's budget, with the totals that were raised since it started. */
 export const budgetOf = (job: Job, settings: Settings): Budget => ({ ...job.budget, ...settings.budget });
 
-/** What a family has learned of its models. A child takes it from its parent, and hands back what it adds. */
+export const withNewGrants = ({ granted = [] }: Settings, more: Grant[]): Grant[] => [
+  ...granted,
+  ...more.filter((grant) => !granted.some((known) => sameJson(known, grant))),
+];
+
+/** What a family has learned of its models, and been granted. A child takes it from its parent, and hands back what it adds. */
 export function withLearned(settings: Settings, other: Settings): Settings {
   const union = (a: string[] | undefined, b: string[] | undefined) => (b ? [...new Set([...(a ?? []), ...b])] : a);
   return {
@@ -86,6 +97,7 @@ export function withLearned(settings: Settings, other: Settings): Settings {
     outputLimits: other.outputLimits ? { ...settings.outputLimits, ...other.outputLimits } : settings.outputLimits,
     withoutVision: union(settings.withoutVision, other.withoutVision),
     answered: union(settings.answered, other.answered),
+    granted: other.granted ? withNewGrants(settings, other.granted) : settings.granted,
   };
 }
 

@@ -21,6 +21,14 @@ export function readSmallAmount(value: string | number): number {
   return readAmount(value);
 }
 
+/** `512 MB`, `2G` and `1.5GiB`, in bytes. A bare number is bytes, and a small one must be a slip. */
+export function readSize(value: string | number): number {
+  const [, number, unit = ""] = /^(\d+(?:\.\d+)?)\s*([kmgt]?)(?:i?b)?$/i.exec(String(value).trim()) ?? [];
+  const bytes = Math.round(Number(number) * 1024 ** ["", "k", "m", "g", "t"].indexOf(unit.toLowerCase()));
+  if (!(bytes >= 1_000_000)) throw new Error(`"${value}" is not a size of 1 MB or more. Write it like 512 MB or 4 GB`);
+  return bytes;
+}
+
 /** `yes`, `off` and their like. Undefined for any other word. */
 export const readSwitch = (word: string): boolean | undefined =>
   /^(yes|no|on|off|true|false)$/i.test(word) ? /^(yes|on|true)$/i.test(word) : undefined;

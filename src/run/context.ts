@@ -10,7 +10,7 @@ import type { ThreadRow } from "../db/threads.js";
 import type { Transcript } from "../db/transcript.js";
 import type { Event } from "../events/events.js";
 import type { Budget, Job } from "../job/schema.js";
-import type { Settings } from "../job/settings.js";
+import type { Grant, Settings } from "../job/settings.js";
 import type { Chat } from "../models/chat.js";
 import type { Model, Providers, Role } from "../models/resolve.js";
 import type { Sizes } from "../models/sizes.js";
@@ -30,6 +30,8 @@ export interface Services extends Providers {
   outage?: string;
   /** For a child in its parent's process: the tools of the MCP servers, which the parent has started. */
   mcpTools?: OutsideTool[];
+  /** On a server or a worker: whether a thread that was submitted over the API may be granted this. */
+  mayGrant?(grant: Grant): boolean;
   /** The id of the worker that this process is, if it is one. */
   worker?: string;
   /** Wraps a run's model calls and outside tools. An evaluation injects its faults here. */

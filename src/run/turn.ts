@@ -31,7 +31,7 @@ export interface Calling extends Attempt {
   failed?: boolean;
   /** One of the calls so far was no repeat of an earlier one. */
   fresh?: boolean;
-  /** The answer to the `ask_human` or `delegate` call at the cursor. */
+  /** The answer to the `ask_human`, `request_access` or `delegate` call at the cursor. */
   answer?: string;
   /** The summary from a `finish_milestone` among the calls so far. */
   claim?: string;

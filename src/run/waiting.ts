@@ -1,4 +1,5 @@
 import type { Resumption } from "../base/errors.js";
+import type { Grant } from "../job/settings.js";
 import type { Plan } from "../plan/plan.js";
 
 /** Something that only a person, or the clock, can move on. It is also the value of the graph's interrupt. */
@@ -18,6 +19,7 @@ export type Need = (
   | ActionApproval
   | Doubt
   | OtherBranch
+  | Access
   | Question
   | Stuck
   | Stopped
@@ -83,6 +85,9 @@ interface OtherBranch {
   kind: "branch";
   branch: string;
 }
+
+/** The model's `request_access`. */
+type Access = { kind: "access" } & Grant;
 
 interface Question {
   kind: "question";

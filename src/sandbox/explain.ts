@@ -1,54 +1,71 @@
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { isWithin } from "../base/paths.js";
+import { shellWord } from "../base/text.js";
+import { allowance, hostsIn } from "../job/hosts.js";
+import type { Launch } from "./launcher.js";
 import type { Finished } from "./process.js";
-import type { SandboxPolicy } from "./sandbox.js";
 
 const NO_NETWORK =
-  /EAI_AGAIN|ENOTFOUND|ENETUNREACH|Network is unreachable|Could not resolve|failure in name resolution/i;
-/** How curl, git, npm and pip name the host that they could not find. */
-const UNFOUND_HOST = /(?:resolve host:? '?|EAI_AGAIN |ENOTFOUND |\(host=')([\w.-]*\w)/;
-const PATHS = /(?<![\w.:/-])(?:~|\$HOME|\$\{HOME\}|\.\.|(?=\/))(?:\/[\w./-]*)?/g;
+  /EAI_AGAIN|ENOTFOUND|ENETUNREACH|Network is unreachable|Could not resolve|failure in name resolution|dial (tcp|udp).*lookup|dns error|Unknown ?Host/i;
+/** How curl, git, npm, pip, Go, uv and Maven name the host that they could not find. */
+const UNFOUND_HOST =
+  /(?:resolve host:? '?|EAI_AGAIN |ENOTFOUND |\(host='|: lookup |for url \(https?:\/\/|Unknown host )([\w.-]*\w)/;
+const REFUSED_PORT =
+  /^(?=.*(?:refused|Couldn't connect|Could not connect)).*(?:localhost|127\.0\.0\.1|::1)\W{0,3}(?:, )?(?:port[ =])?(\d{2,5})\b/im;
+const PATHS = /(?<![\w.:/-])(?:~|\$HOME|\$\{HOME\}|\.\.|(?=\/))(?:\/[\w.+@/-]*)?/g;
+const CANNOT_FIND = /no such file|not found|ENOENT|cannot (find|open|access)|can't open|does not exist|connect/i;
+export const PORT_IS_TAKEN = /EADDRINUSE|address already in use/i;
+
+const WITHOUT_SANDBOX = "The owner can allow that with `tools.shell.sandbox: off`.";
 
 /**
  * Says what confinement probably did to a command. Without a notice, a hidden file looks like a missing one and a
- * discarded write like a successful one. It reads the command's text, so it informs and never enforces.
+ * discarded write like a successful one. It reads the command's text and output, so it informs and never enforces.
  */
-export function explain(
-  command: string,
-  { exitCode, output }: Finished,
-  policy: SandboxPolicy,
-  network: boolean | string[],
-): string[] {
-  const notices: string[] = [];
+export function explain(command: string, { exitCode, output }: Finished, launch: Launch): string[] {
   const said = output.slice(-4000);
-  if (/Read-only file system/.test(said) || namesHiddenPath(command, policy)) {
-    notices.push(
-      "The sandbox hides private folders, and keeps no write outside the workspace or in .git. The owner can allow that with `tools.shell.sandbox: off`.",
-    );
-  }
-  if (network === true || exitCode === 0 || !NO_NETWORK.test(said)) return notices;
-  if (network) {
-    return [
-      ...notices,
-      "The sandbox's only way out is the proxy in HTTPS_PROXY, which this program does not seem to use. The owner can open the whole network with --network.",
-    ];
-  }
-  const host = UNFOUND_HOST.exec(said)?.[1];
-  const narrower = host ? ` Or only ${host}, with --allow-host ${host}.` : "";
+  const complaints = exitCode === 0 ? [] : said.split("\n").filter((line) => CANNOT_FIND.test(line));
+  const [named, complainedOf] = [hiddenPathsIn(command, launch), hiddenPathsIn(complaints.join("\n"), launch)];
+  const existing = [...named, ...complainedOf].find((path) => existsSync(path));
+  const isAboutWriting = /Read-only file system|EROFS/.test(said) || (named.length > 0 && !existing);
   return [
-    ...notices,
-    `The sandbox has no network. The owner can allow it with \`tools.shell.network: true\`, or with --network on \`run\` or \`amend\`.${narrower}`,
-  ];
+    existing && aboutPath(existing),
+    isAboutWriting && `The sandbox keeps no write outside the workspace and the caches, or in .git. ${WITHOUT_SANDBOX}`,
+    exitCode !== 0 && aboutNetwork(said, launch.config.network),
+  ].filter((notice) => typeof notice === "string");
 }
 
-function namesHiddenPath(command: string, policy: SandboxPolicy): boolean {
-  const { folder, shownAt, home, cache, hidden, toolchains } = policy;
-  return (command.match(PATHS) ?? []).some((written) => {
-    const path = resolve(shownAt, written.replace(/^(~|\$HOME|\$\{HOME\})/, home));
-    const visible = [folder, shownAt, cache, ...toolchains].some((open) => isWithin(open, path));
+function aboutPath(path: string): string {
+  const flag = statSync(path).isSocket()
+    ? `--allow-host ${shellWord(`unix:${path}`)}`
+    : `--allow-path ${shellWord(path)}`;
+  return `The sandbox hides ${path}. Ask for it with request_access, or the owner can give ${flag}`;
+}
+
+function aboutNetwork(said: string, network: boolean | string[]): string | undefined {
+  if (network === true)
+    return PORT_IS_TAKEN.test(said)
+      ? "With the network on, ports are shared with other programs. Use another one."
+      : undefined;
+  const allow = (host: string) => `Ask for ${host} with request_access, or the owner can give --allow-host ${host}`;
+  const port = REFUSED_PORT.exec(said)?.[1];
+  if (port && !allowance(hostsIn(network), { host: "localhost", port: Number(port) }))
+    return `The sandbox has a localhost of its own. If a service of the owner's is meant: ${allow(`localhost:${port}`)}`;
+  if (!NO_NETWORK.test(said)) return undefined;
+  if (hostsIn(network).length > 0)
+    return "The sandbox's only way out is the proxy in HTTPS_PROXY, which this program does not seem to use. The owner can open the whole network with --network.";
+  const host = UNFOUND_HOST.exec(said)?.[1];
+  const narrow = host ? allow(host) : "Ask for a host with request_access, or the owner can give --allow-host";
+  return `The sandbox has no network. ${narrow}. For all hosts, that is --network.`;
+}
+
+function hiddenPathsIn(text: string, { policy: { shownAt, view }, caches }: Launch): string[] {
+  return (text.match(PATHS) ?? []).flatMap((written) => {
+    const path = resolve(shownAt, written.replace(/^(~|\$HOME|\$\{HOME\})/, view.home).replace(/(?<=\w)\.$/, ""));
     // The sandbox has a /tmp of its own. A name there that this machine does not have can only be meant as scratch.
-    const isScratch = written.startsWith("/tmp/") && !existsSync(written.split("/", 3).join("/"));
-    return !visible && !isScratch && hidden.some((secret) => isWithin(secret, path));
+    const isScratch = path.startsWith("/tmp/") && !existsSync(path.split("/", 3).join("/"));
+    const isThere =
+      view.isVisible(existsSync(path) ? realpathSync(path) : path) || view.isTooWide(path) || caches?.holds(path);
+    return isScratch || isThere ? [] : path;
   });
 }

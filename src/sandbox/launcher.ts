@@ -1,17 +1,27 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { isAbsolute, join, relative } from "node:path";
 import { childEnv, type Env } from "../base/environment.js";
 import { packageFile } from "../base/package.js";
-import { partsOfEntry } from "../job/hosts.js";
+import { isWithin } from "../base/paths.js";
+import { digest } from "../base/text.js";
+import { allowance, hostsIn, partsOfEntry } from "../job/hosts.js";
 import type { ShellConfig } from "../job/schema.js";
+import { bubblewrap, findBubblewrap, MOUNTED } from "./bubblewrap.js";
+import { limitsFor } from "./limits.js";
 import type { Masks } from "./masks.js";
+import type { Mounts, SandboxPolicy } from "./policy.js";
+import type { Place } from "./process.js";
 import { type Finished, OUTPUT_HALF_BYTES, runInProcessGroup } from "./process.js";
-import { bubblewrap, MOUNTED, type SandboxPolicy, seatbelt, stampOf } from "./sandbox.js";
+import { makeHome, seatbelt, takenPorts } from "./seatbelt.js";
 import { Supervised } from "./supervised.js";
 import { LOOPBACK, type Setup } from "./supervisor/protocol.mjs";
+import type { Caches } from "./toolchains/caches.js";
+import { cacheHomeIn } from "./toolchains/survey.js";
+import { buildVariables, proxyHasLogin } from "./toolchains/variables.js";
 
 const INTERPRETER = existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh";
 export const MAC = process.platform === "darwin";
+const LOOPBACK_HOST = /^((.+\.)?localhost|127(\.\d+){3}|\[::1\])$/;
 const SUPERVISOR = packageFile("dist/sandbox/supervisor");
 
 export const argvFor = (command: string): string[] => [INTERPRETER, "-c", "--", command];
@@ -20,11 +30,25 @@ export interface Launch {
   config: ShellConfig;
   env: Env;
   policy: SandboxPolicy;
+  /** Without them, what commands put in a cache goes with their sandbox. */
+  caches?: Caches;
   /** The hidden files as they are now. */
   masks?(): Masks | undefined;
   sandboxed: boolean;
+  /** With the network on: the command gets ports of its own, and reaches other machines only through the proxy. */
+  ownPorts?: boolean;
   /** The folder by which `endCommandsIn` finds the commands. */
   label: string;
+}
+
+const sharesNetwork = ({ config, ownPorts }: Launch) => config.network === true && !ownPorts;
+
+/** What Longhaul's own proxy lets through, if commands are to use it. */
+function proxiedHosts(launch: Launch): true | string[] | undefined {
+  const { config, env } = launch;
+  if (config.network === true) return launch.ownPorts || proxyHasLogin(env) || undefined;
+  const hosts = hostsIn(config.network);
+  return hosts.length > 0 ? hosts : undefined;
 }
 
 /** Runs one command in a sandbox of its own, so that nothing an earlier command left outside the workspace is there. */
@@ -34,8 +58,10 @@ export async function runAlone(
   timeoutMs: number,
   signal?: AbortSignal,
 ): Promise<Finished> {
-  if (!Array.isArray(launch.config.network))
-    return runInProcessGroup([...wrapperFor(launch), ...argvFor(command)], { ...placeOf(launch), timeoutMs, signal });
+  if (!proxiedHosts(launch)) {
+    const { wrapper, place } = await prepare(launch);
+    return runInProcessGroup([...wrapper, ...argvFor(command)], { ...place, timeoutMs, signal });
+  }
 
   // The way to the proxy leads through a supervisor.
   const sandbox = await openSupervised(launch);
@@ -45,54 +71,81 @@ export async function runAlone(
   await started.stop(0);
   await sandbox.close();
   signal?.throwIfAborted();
-  const refusals = started.exitCode === 0 ? [] : (sandbox.proxy?.takeRefusals() ?? []);
-  const output = started.takeOutput(0) + refusals.map((refusal) => `\n[${refusal}]`).join("");
-  return { exitCode: started.exitCode ?? 1, timedOut: started.timedOut, output };
+  const { exitCode = 1, timedOut } = started;
+  return { exitCode, timedOut, output: started.takeOutput(0), notices: sandbox.takeNotices() };
 }
 
 export async function openSupervised(launch: Launch): Promise<Supervised> {
-  const { network } = launch.config;
-  const hosts = Array.isArray(network) ? network : undefined;
+  const hosts = proxiedHosts(launch);
   const proxy = hosts && (await (await import("./network/proxy.js")).HostProxy.open(hosts, launch.env));
   const isolated = launch.sandboxed && !MAC;
-  const setup: Setup = {
-    isolated,
-    proxy: proxy && {
-      socket: isolated ? MOUNTED.socket : proxy.socket,
-      loopback: (hosts ?? []).map(partsOfEntry).filter(({ wildcard, host }) => !wildcard && LOOPBACK.includes(host)),
-    },
-  };
-  const argv = [
-    ...wrapperFor(launch, { code: SUPERVISOR, socket: proxy?.socket }),
-    ...[process.execPath, join(isolated ? MOUNTED.code : SUPERVISOR, "main.mjs"), JSON.stringify(setup)],
-  ];
-  const sandbox = await Supervised.open(argv, placeOf(launch), proxy);
+  const loopback = hostsIn(launch.config.network)
+    .map(partsOfEntry)
+    .filter(({ wildcard, host }) => isolated && !wildcard && LOOPBACK_HOST.test(host));
+  const setup: Setup = { isolated, proxy: proxy && { socket: isolated ? MOUNTED.socket : proxy.socket, loopback } };
+  const { wrapper, place } = await prepare(launch, { code: SUPERVISOR, socket: proxy?.socket });
+  const supervisor = [process.execPath, join(isolated ? MOUNTED.code : SUPERVISOR, "main.mjs"), JSON.stringify(setup)];
+  const sandbox = await Supervised.open([...wrapper, ...supervisor], place, proxy);
   if (isolated) await proxy?.unlink();
   return sandbox;
 }
 
-/** Changes when a sandbox that is started now would differ from one that was started before. */
-export function stampNow(launch: Launch): string {
-  const { policy } = launch;
-  return stampOf([policy.shownAt, ...wrapperFor(launch)], policy);
-}
-
-function wrapperFor({ config, policy, masks, sandboxed }: Launch, supervisor?: SandboxPolicy["supervisor"]): string[] {
-  if (!sandboxed) return [];
-  const now = { ...policy, supervisor, masks: masks?.() };
-  return (MAC ? seatbelt : bubblewrap)(now, config.network === true);
-}
-
-function placeOf({ config, env, label, policy: { folder, cache, cacheCopy } }: Launch) {
-  // Bubblewrap shows a copy of the cache in the cache's place.
-  const caches = (MAC && cacheCopy) || cache;
-  const variables = {
-    TERM: "dumb",
-    XDG_CACHE_HOME: caches,
-    npm_config_cache: join(caches, "npm"),
-    npm_config_update_notifier: "false",
-    ...(MAC && { TMPDIR: caches }),
-    ...childEnv(env, config.env),
+/** Makes what one sandbox needs on the disk. Returns the command line that starts it, and where and how to run that. */
+async function prepare(
+  launch: Launch,
+  supervisor?: Mounts["supervisor"],
+): Promise<{ wrapper: string[]; place: Place }> {
+  const { config, env, policy, caches, sandboxed } = launch;
+  const { folder, view } = policy;
+  const layers = (await caches?.layers()) ?? [];
+  const mounts = { caches: layers, replacements: writeReplacements(launch), masks: launch.masks?.(), supervisor };
+  const mounted = [...view.shown, ...view.links.keys(), ...view.replaced.keys(), ...layers.map(({ path }) => path)];
+  const isThere = (path: string) => !sandboxed || mounted.some((each) => isWithin(path, each) || isWithin(each, path));
+  const hasProxy = (sharesNetwork(launch) || !sandboxed) && !proxyHasLogin(env);
+  const place: Place = {
+    cwd: folder,
+    folder: launch.label,
+    env: {
+      XDG_CACHE_HOME: cacheHomeIn(env, view.home),
+      ...buildVariables(env, hasProxy, isThere),
+      ...childEnv(env, config.env),
+    },
+    watched: {
+      limits: limitsFor(config, folder),
+      folders: [folder, ...(caches ? [caches.place.dir] : [])],
+      inMemory: sandboxed ? [...view.hidden, "/dev"] : [],
+    },
   };
-  return { cwd: folder, folder: label, env: variables };
+  if (!sandboxed) return { wrapper: [], place };
+  if (!MAC) return { wrapper: bubblewrap(findBubblewrap(policy, env), policy, mounts, sharesNetwork(launch)), place };
+
+  const home = join(
+    caches?.place.dir ?? join(policy.data, "cache"),
+    `home-${digest([folder, !supervisor]).slice(0, 8)}`,
+  );
+  await makeHome(home, policy, mounts);
+  const inNewHome = (value: string) => (isWithin(view.home, value) ? join(home, relative(view.home, value)) : value);
+  const moved = Object.entries(place.env).map(([name, value]) => [
+    name,
+    /^[^:]*$/.test(value) && isAbsolute(value) ? inNewHome(value) : value,
+  ]);
+  const taken = await takenPorts((port) => LOOPBACK.some((host) => allowance(hostsIn(config.network), { host, port })));
+  return {
+    wrapper: seatbelt(policy, mounts, { home, network: config.network === true, takenPorts: taken }),
+    place: { ...place, env: { ...Object.fromEntries(moved), HOME: home, TMPDIR: join(home, "tmp") } },
+  };
+}
+
+/** Each file is named for its text, so one that a running sandbox has mounted is never written again. */
+function writeReplacements({ caches, policy }: Launch): Map<string, string> {
+  if (!caches) return new Map();
+  const dir = join(caches.place.dir, "settings");
+  mkdirSync(dir, { recursive: true, mode: 0o700 });
+  return new Map(
+    [...policy.view.replaced].map(([path, text]) => {
+      const file = join(dir, digest(text).replace(/\W/g, ""));
+      if (!existsSync(file)) writeFileSync(file, text);
+      return [path, file];
+    }),
+  );
 }

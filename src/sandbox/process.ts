@@ -5,6 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { digest } from "../base/text.js";
 import { MAX_TIMER_MS } from "../job/units.js";
+import type { Watched } from "./limits.js";
+import { watchLimits } from "./limits.js";
 import { BoundedOutput } from "./output.js";
 
 /** A command's output is kept whole up to twice this. Past that its middle is dropped. */
@@ -42,11 +44,7 @@ function killGroup(leader: number): void {
 }
 
 /** Starts a program in a process group of its own, which ends when this process does. */
-export function spawnInProcessGroup(
-  argv: string[],
-  options: Pick<ProcessOptions, "cwd" | "env" | "folder">,
-  mergeStderr: boolean,
-) {
+export function spawnInProcessGroup(argv: string[], options: Place, mergeStderr: boolean) {
   const child = spawn(
     "/bin/sh",
     ["-c", KILL_WITH_PARENT + (mergeStderr ? " 2>&1" : ""), labelOf(options.folder), ...argv],
@@ -60,8 +58,18 @@ export function spawnInProcessGroup(
   // A program is free not to read its input.
   child.stdin.on("error", () => {});
   const kill = () => killGroup(child.pid as number);
-  child.once("exit", kill);
-  return { child, kill };
+  const spawned: { child: typeof child; kill(): void; limitNotice?: string } = { child, kill };
+  const stopWatching =
+    options.watched &&
+    watchLimits({ ...options.watched, pid: child.pid as number }, (notice) => {
+      spawned.limitNotice = notice;
+      kill();
+    });
+  child.once("exit", () => {
+    stopWatching?.();
+    kill();
+  });
+  return spawned;
 }
 
 export interface Finished {
@@ -70,23 +78,30 @@ export interface Finished {
   timedOut: boolean;
   /** Standard output and standard error, in the order written. */
   output: string;
+  /** What the sandbox did to it, such as refusing a host. */
+  notices: string[];
 }
 
-export interface ProcessOptions {
+export interface Place {
   cwd: string;
   env: Record<string, string>;
+  /** The workspace that the process may change. */
+  folder?: string;
+  watched?: Omit<Watched, "pid">;
+}
+
+export interface ProcessOptions extends Place {
   timeoutMs: number;
   signal?: AbortSignal;
   input?: string;
-  /** The workspace that the process may change. */
-  folder?: string;
 }
 
 /** Runs a program to its end. Whatever it leaves running in its process group ends with it. */
 export async function runInProcessGroup(argv: string[], options: ProcessOptions): Promise<Finished> {
   const { timeoutMs, signal } = options;
   signal?.throwIfAborted();
-  const { child, kill } = spawnInProcessGroup(argv, options, true);
+  const spawned = spawnInProcessGroup(argv, options, true);
+  const { child, kill } = spawned;
   await once(child, "spawn");
   child.stdin.end(options.input);
   const output = new BoundedOutput(OUTPUT_HALF_BYTES);
@@ -110,5 +125,6 @@ export async function runInProcessGroup(argv: string[], options: ProcessOptions)
   await Promise.race([closed, sleep(1000, undefined, { ref: false })]);
   for (const stream of child.stdio) stream?.destroy();
   signal?.throwIfAborted();
-  return { exitCode: code ?? 128 + constants.signals[killedBy], timedOut, output: output.toString() };
+  const notices = spawned.limitNotice ? [spawned.limitNotice] : [];
+  return { exitCode: code ?? 128 + constants.signals[killedBy], timedOut, output: output.toString(), notices };
 }

@@ -1,6 +1,7 @@
 import { oneLine } from "../base/text.js";
+import { stampOf } from "./bubblewrap.js";
 import type { Command } from "./command.js";
-import { argvFor, type Launch, openSupervised, stampNow } from "./launcher.js";
+import { argvFor, type Launch, openSupervised } from "./launcher.js";
 import { type Finished, OUTPUT_HALF_BYTES } from "./process.js";
 import type { Supervised } from "./supervised.js";
 
@@ -33,6 +34,8 @@ export interface Ran extends Finished {
 export class Session {
   #sandbox: Supervised | undefined;
   #stamp = "";
+  #warmCaches = 0;
+  #notices: string[] = [];
   #started = 0;
   #cutOffOutput = "";
   readonly #background = new Map<number, { text: string; command: Command }>();
@@ -80,7 +83,15 @@ export class Session {
     signal.throwIfAborted();
     const { exitCode = 1, timedOut } = command;
     const background = command.isAlive ? this.#keep(text, command) : undefined;
-    return { exitCode, timedOut, output, background, overLimit, endedSandbox: !sandbox.isOpen };
+    return {
+      exitCode,
+      timedOut,
+      output,
+      background,
+      overLimit,
+      endedSandbox: !sandbox.isOpen,
+      notices: this.takeNotices(),
+    };
   }
 
   /** Starts a command in the background, and returns its id. */
@@ -102,9 +113,9 @@ export class Session {
     return command.takeOutput(UNREAD_HALF_BYTES);
   }
 
-  /** The hosts that have been refused since the last call, in words. */
-  takeRefusals(): string[] {
-    return this.#sandbox?.proxy?.takeRefusals() ?? [];
+  /** What the sandbox has done to commands since the last call, in words. */
+  takeNotices(): string[] {
+    return [...this.#notices.splice(0), ...(this.#sandbox?.takeNotices() ?? [])];
   }
 
   /** Makes sure that no process is left. An idle sandbox stays, which spares the next command its start. */
@@ -115,6 +126,7 @@ export class Session {
   /** The next command opens a new sandbox. */
   async close(): Promise<void> {
     await this.#sandbox?.close();
+    this.#notices = this.takeNotices();
     this.#sandbox = undefined;
     this.#background.clear();
   }
@@ -131,11 +143,16 @@ export class Session {
   }
 
   async #current(): Promise<Supervised> {
-    if (this.#sandbox?.isOpen && stampNow(this.launch) === this.#stamp) return this.#sandbox;
+    const { policy, masks, caches } = this.launch;
+    const stampNow = () => (this.launch.sandboxed ? stampOf(policy, masks?.()) : "");
+    const warmCaches = caches?.warm().size ?? 0;
+    // A further cache is not worth the model's background processes.
+    const fits = stampNow() === this.#stamp && (this.isBusy || warmCaches === this.#warmCaches);
+    if (this.#sandbox?.isOpen && fits) return this.#sandbox;
     await this.close();
     this.#sandbox = await openSupervised(this.launch);
     // Taken afterwards, as starting may make a mount point.
-    this.#stamp = stampNow(this.launch);
+    [this.#stamp, this.#warmCaches] = [stampNow(), warmCaches];
     return this.#sandbox;
   }
 }

@@ -1,15 +1,20 @@
 import { mkdir, realpath } from "node:fs/promises";
-import { join } from "node:path";
 import type { Env } from "../base/environment.js";
-import { digest, listSome, oneLine } from "../base/text.js";
+import { isWithin } from "../base/paths.js";
+import { listSome, oneLine } from "../base/text.js";
 import type { ShellConfig } from "../job/schema.js";
 import { durationMs } from "../job/units.js";
-import { explain } from "./explain.js";
+import { findBubblewrap } from "./bubblewrap.js";
+import { explain, PORT_IS_TAKEN } from "./explain.js";
 import { type Launch, MAC, runAlone } from "./launcher.js";
+import { canLayerIn } from "./layers.js";
+import type { SandboxPolicy, Surroundings } from "./policy.js";
+import { policyFor } from "./policy.js";
 import type { Finished } from "./process.js";
-import type { SandboxPolicy } from "./sandbox.js";
-import { policyFor, type Surroundings } from "./sandbox.js";
 import { Session } from "./session.js";
+import type { CachePlace } from "./toolchains/caches.js";
+import { Caches } from "./toolchains/caches.js";
+import { surveyToolchains } from "./toolchains/survey.js";
 
 const SANDBOX = MAC ? "sandbox-exec" : "bubblewrap";
 
@@ -37,22 +42,27 @@ export interface Shell {
   timeout: string;
   /** Runs the model's commands. Whoever uses it must close it. */
   session: Session;
-  /** What the sandbox did to a command, if it shows, and which setting would change that. */
+  /** What the sandbox did to a command, and which setting would change that. */
   explain(command: string, finished: Finished): string[];
-  /** Runs a check or `setup`, in a sandbox of its own. What it leaves running ends with it. */
+  /** Runs a check or `setup`, in a sandbox of its own. What it leaves running ends with it. A failure's output ends in `explain`'s words. */
   run(command: string, options?: CommandOptions): Promise<Finished>;
-  /** The folder in which commands keep their caches. */
-  cache: string;
+  /** Undefined without a sandbox, where commands use the owner's own. */
+  caches: Caches | undefined;
+  /** Whether commands can read this absolute path. */
+  shows(path: string): boolean;
+  /** Where a path really leads, if that is under one of the job's `paths` and outside the workspace. */
+  allowed(path: string): string | undefined;
   /** The same shell in a scratch checkout, which commands see in this one's place. */
-  inScratch(scratch: Pick<SandboxPolicy, "folder" | "layers" | "cacheCopy">, showsHidden: boolean): Shell;
+  inScratch(scratch: Pick<SandboxPolicy, "folder" | "borrowed">, how: { showsHidden: boolean; caches?: Caches }): Shell;
 }
 
 interface ShellOptions {
   readOnly?: string[];
   around?: Surroundings;
   masks?: Launch["masks"];
-  /** The folder whose cache to use, if not this one's. */
-  cacheOf?: string;
+  cache?: CachePlace;
+  /** The job's own checks and `setup`. */
+  commands?: string[];
 }
 
 /** Tries the sandbox once, as an installed one may still be forbidden, for instance inside a container. */
@@ -61,35 +71,41 @@ export async function openShell(
   folder: string,
   home: string,
   env: Env,
-  { readOnly = [], around, masks, cacheOf = folder }: ShellOptions = {},
+  { readOnly = [], around, masks, cache, commands = [] }: ShellOptions = {},
 ): Promise<Shell> {
-  // One cache per folder: what a command plants there cannot reach the jobs of other projects.
-  const cacheName = join("cache", digest(cacheOf).slice(0, 16));
-  await mkdir(join(home, cacheName), { recursive: true, mode: 0o700 });
-  const data = await realpath(home);
-  const policy = { ...policyFor(folder, data, join(data, cacheName), env, around), readOnly };
+  await mkdir(home, { recursive: true, mode: 0o700 });
+  const policy = { ...policyFor(config, folder, await realpath(home), env, around), readOnly };
   const launch = { config, env, policy, masks, label: folder, sandboxed: config.sandbox !== "off" };
-  const problem = launch.sandboxed
-    ? await problemWith({ ...launch, policy: { ...policy, layers: undefined } })
-    : undefined;
-  return shellFor({ ...launch, sandboxed: launch.sandboxed && !problem }, problem);
+  if (!launch.sandboxed) return shellFor(launch, undefined);
+
+  const problem = await problemWith({
+    ...launch,
+    config: { ...config, network: false },
+    policy: { ...policy, borrowed: [] },
+  });
+  if (problem) return shellFor({ ...launch, sandboxed: false }, problem);
+  const toolchains = surveyToolchains(policy.view, env, policy.shownAt, commands);
+  if (!cache) return shellFor(launch, undefined);
+  const canLayer = !MAC && (await canLayerIn(policy.data, findBubblewrap(policy, env)));
+  // Without layers, an item writes straight to its parent's caches.
+  const place = canLayer ? cache : { dir: cache.below[0] ?? cache.dir, below: [] };
+  return shellFor({ ...launch, caches: new Caches(place, toolchains, folder, canLayer) }, undefined);
 }
 
 async function problemWith(launch: Launch): Promise<string | undefined> {
-  const { exitCode, output } = await runAlone(withNetwork(launch, launch.config.network === true), "true", 20_000);
+  const { exitCode, output } = await runAlone(launch, "true", 20_000);
   if (exitCode === 0) return undefined;
   if (exitCode === 127) return `${SANDBOX} is not installed`;
   return `${SANDBOX} cannot start: ${oneLine(output, 200)}${APPARMOR.test(output) ? `. ${APPARMOR_FIX}` : ""}`;
 }
 
-const withNetwork = (launch: Launch, network: boolean): Launch => ({
-  ...launch,
-  config: { ...launch.config, network },
-});
-
 function shellFor(launch: Launch, problem: string | undefined): Shell {
-  const { config, policy, sandboxed } = launch;
+  const { config, policy, sandboxed, caches } = launch;
   const session = new Session(launch);
+  const explainFor = (used: Launch) => (command: string, finished: Finished) => [
+    ...finished.notices,
+    ...(sandboxed ? explain(command, finished, used) : []),
+  ];
   return {
     sandbox: sandboxed ? SANDBOX : undefined,
     problem,
@@ -97,16 +113,36 @@ function shellFor(launch: Launch, problem: string | undefined): Shell {
     confined: sandboxed && !config.network,
     timeout: config.timeout,
     session,
-    explain: (command, finished) => (sandboxed ? explain(command, finished, policy, config.network) : []),
+    caches,
+    shows: (path) => !sandboxed || policy.view.isVisible(path),
+    allowed(path) {
+      const { view, data } = policy;
+      const real =
+        /^[/~]/.test(path) && config.paths ? view.trace(path.replace(/^~/, view.home), new Map()) : undefined;
+      const isUnder = (folder: string | undefined) => real && folder && isWithin(folder, real);
+      const isWithheld = [data, ...(policy.history ?? []), ...view.replaced.keys(), ...view.blanked].some(isUnder);
+      return !isWithheld && config.paths?.some((each) => isUnder(view.trace(each))) ? real : undefined;
+    },
+    explain: explainFor(launch),
     async run(command, { timeout = config.timeout, network, signal } = {}) {
       // Two sandboxes cannot have one layer mounted at once.
-      if (policy.layers?.length) await session.close();
-      return runAlone(network ? withNetwork(launch, true) : launch, command, durationMs(timeout), signal);
+      if (policy.borrowed?.length || caches?.warm().size || caches?.place.below.length) await session.close();
+      const used = network ? { ...launch, config: { ...config, network } } : launch;
+      let finished = await runAlone(used, command, durationMs(timeout), signal);
+      // With the whole network, the ports are the machine's, and another checkout's server may have had one.
+      if (sandboxed && !MAC && config.network === true && PORT_IS_TAKEN.test(finished.output))
+        finished = await runAlone({ ...launch, ownPorts: true }, command, durationMs(timeout), signal);
+      const notices = finished.exitCode === 0 ? [] : explainFor(used)(command, finished);
+      return { ...finished, notices, output: finished.output + notices.map((notice) => `\n[${notice}]`).join("") };
     },
-    cache: policy.cache,
-    inScratch: (scratch, showsHidden) =>
+    inScratch: (scratch, how) =>
       shellFor(
-        { ...launch, policy: { ...policy, ...scratch }, masks: showsHidden ? undefined : launch.masks },
+        {
+          ...launch,
+          policy: { ...policy, ...scratch },
+          caches: how.caches,
+          masks: how.showsHidden ? undefined : launch.masks,
+        },
         problem,
       ),
   };

@@ -4,7 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { oneLine, parseJson } from "../base/text.js";
 import { Command } from "./command.js";
 import type { HostProxy } from "./network/proxy.js";
-import { type ProcessOptions, spawnInProcessGroup } from "./process.js";
+import type { Place } from "./process.js";
+import { spawnInProcessGroup } from "./process.js";
 import { type Request, STOP_LIMIT_MS, type SupervisorReport } from "./supervisor/protocol.mjs";
 
 /** What is assumed of a command whose sandbox has gone: that SIGKILL ended it. */
@@ -24,11 +25,12 @@ export class Supervised {
 
   private constructor(
     argv: string[],
-    private readonly options: Pick<ProcessOptions, "cwd" | "env" | "folder">,
-    readonly proxy: HostProxy | undefined,
+    private readonly options: Place,
+    private readonly proxy: HostProxy | undefined,
   ) {
+    const watched = options.watched && { ...options.watched, isIdle: () => !this.isBusy };
     // The commands' variables, such as NODE_OPTIONS, are not meant for the supervisor.
-    this.#process = spawnInProcessGroup(argv, { ...options, env: { PATH: options.env.PATH ?? "" } }, false);
+    this.#process = spawnInProcessGroup(argv, { ...options, env: { PATH: options.env.PATH ?? "" }, watched }, false);
     const { child } = this.#process;
     let complaint = "";
     child.stderr.on("data", (chunk) => {
@@ -44,7 +46,7 @@ export class Supervised {
   }
 
   /** @param proxy Is closed with the sandbox. */
-  static async open(argv: string[], options: Pick<ProcessOptions, "cwd" | "env" | "folder">, proxy?: HostProxy) {
+  static async open(argv: string[], options: Place, proxy?: HostProxy) {
     const sandbox = new Supervised(argv, options, proxy);
     const timer = setTimeout(sandbox.#process.kill, START_LIMIT_MS);
     const complaint = await Promise.race([once(sandbox.#events, "ready"), sandbox.#closed]);
@@ -61,6 +63,13 @@ export class Supervised {
     this.#send({ type: "run", id, argv, env: this.options.env });
     if (!this.isOpen) this.#giveUpCommands();
     return command;
+  }
+
+  /** The hosts that have been refused since the last call, and the limit that has ended the sandbox, in words. */
+  takeNotices(): string[] {
+    const { limitNotice } = this.#process;
+    this.#process.limitNotice = undefined;
+    return [...(this.proxy?.takeRefusals() ?? []), ...(limitNotice ? [limitNotice] : [])];
   }
 
   /** Returns when no process is left. */

@@ -2,8 +2,10 @@ import { realpathSync } from "node:fs";
 import type { Env } from "../base/environment.js";
 import { isWithin } from "../base/paths.js";
 import { shellWord } from "../base/text.js";
+import { socketsIn } from "../job/hosts.js";
 import { describeProblem, type Path, type Problem } from "../job/parse.js";
 import { type Job, shellOf } from "../job/schema.js";
+import type { Grant } from "../job/settings.js";
 import { statedProvider } from "../models/endpoint.js";
 import { addressIn, PROVIDERS, vendorOf } from "../models/providers.js";
 
@@ -32,6 +34,13 @@ function isUnder(allowed: string, address: string): boolean {
   if (!URL.canParse(allowed) || !URL.canParse(address)) return false;
   const [base, url] = [new URL(allowed), new URL(address)];
   return base.origin === url.origin && `${url.pathname}/`.startsWith(base.pathname.replace(/\/*$/, "/"));
+}
+
+/** Whether whoever submits a job may also approve this request of its model's. */
+export function mayGrant(policy: Pick<Policy, "network" | "workspaces">, grant: Grant): boolean {
+  const path = "host" in grant ? socketsIn([grant.host])[0] : "path" in grant && grant.path;
+  const isAllowed = (real: string | undefined) => policy.workspaces.some((root) => real && isWithin(root, real));
+  return path ? isAllowed(realOrNothing(path)) : "file" in grant || policy.network;
 }
 
 /** All that the job asks for and may not have, each with the flag of `serve` that would allow it. */
@@ -92,6 +101,8 @@ export function problemsUnder(policy: Policy, job: Job, env: Env): Problem[] {
 
   const shell = shellOf(job);
   for (const each of shell.env) variable(["tools", "shell", "env"], each);
+  for (const each of shell.paths ?? []) folder(["tools", "shell", "paths"], each);
+  for (const each of socketsIn(shell.network)) folder(["tools", "shell", "network"], each);
   need(policy.unsandboxed || shell.sandbox !== "off", ["tools", "shell", "sandbox"], "--allow-unsandboxed");
   need(policy.network || !shell.network, ["tools", "shell", "network"], "--allow-network");
   need(policy.network || job.setup === undefined, ["setup"], "--allow-network, as `setup` has the network");

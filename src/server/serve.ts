@@ -8,6 +8,7 @@ import { openQueue } from "../threads/workers/queue.js";
 import { Worker } from "../threads/workers/worker.js";
 import { type AccessRules, buildApp } from "./app.js";
 import type { Policy } from "./policy.js";
+import { mayGrant } from "./policy.js";
 import { openRunStream } from "./upstream/run-stream.js";
 
 export interface ServeOptions extends AccessRules {
@@ -38,7 +39,13 @@ export async function serve(longhaul: Longhaul, options: ServeOptions, say: (tex
         codeOf(error) === "EADDRINUSE" ? `Port ${port} is taken. Choose another with --port.` : messageOf(error),
       );
     });
-    if (workers > 0) worker = await Worker.start(context, workers, openRunStream, say);
+    if (workers > 0)
+      worker = await Worker.start(
+        { ...context, mayGrant: (grant) => mayGrant(policy, grant) },
+        workers,
+        openRunStream,
+        say,
+      );
   } catch (error) {
     await stop();
     throw error;

@@ -76,6 +76,9 @@ export interface WaitingStatus
   patch?: string;
   undo?: boolean;
   branch?: string;
+  host?: string;
+  path?: string;
+  file?: string;
 }
 
 const ONLY_FOR_LONGHAUL = ["plan", "index", "effect", "question", "unverified", "schema", "final", "childStops"];

@@ -13,6 +13,7 @@ import { findThread, type ThreadRow } from "../db/threads.js";
 import { INITIAL } from "../initial-state.js";
 import type { Settings } from "../job/settings.js";
 import { describeOutage } from "../model-calls/outage.js";
+import { withGrants } from "../plan/grants.js";
 import type { Services } from "../run/context.js";
 import { answerable, stopIn, undecided } from "../run/waiting.js";
 import type { State } from "../state.js";
@@ -37,7 +38,10 @@ export async function loadThread({ db }: Pick<Reader, "db">, row: ThreadRow): Pr
   const { checkpoint, values } = await readHead(db.query, row.id);
   // A thread that was cut off before its first checkpoint has its job only in its row.
   const job = JSON.parse(row.amendedJob ?? "null") ?? values.job ?? JSON.parse(row.job ?? "null");
-  return job ? { row, checkpoint, state: stateFrom({ ...values, job }) } : undefined;
+  if (!job) return undefined;
+  const state = stateFrom({ ...values, job });
+  const { granted }: Settings = JSON.parse(row.settings);
+  return { row, checkpoint, state: { ...state, job: withGrants(job, state.plan, granted) } };
 }
 
 /** The state at a checkpoint, by default the head, without `messages`. Undefined if there is no such checkpoint. */

@@ -50,6 +50,8 @@ export function checkJob(job: Job, supplied: Supplied, now = Date.now()): void {
   }
   if (job.workspace.hide?.length && shellOf(job).sandbox === "off")
     refuse(["workspace", "hide"], "takes a sandbox, and tools.shell.sandbox is off");
+  for (const path of (shellOf(job).paths ?? []).filter((each) => !existsSync(each)))
+    refuse(["tools", "shell", "paths"], `${path} does not exist`);
   const { deadline } = job.budget;
   if (deadline && Date.parse(deadline) <= now) refuse(["budget", "deadline"], `${deadline} is in the past`);
 

@@ -2,9 +2,10 @@ import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { BusyError } from "../base/errors.js";
+import { removeTree } from "../base/files.js";
 import { clearSpareCopies } from "../checkout/copies/last-copies.js";
 import { SafetyCopies } from "../checkout/copies/safety-copies.js";
-import { copiesOf, gitDirOf } from "../checkout/location.js";
+import { cachesOf, copiesOf, gitDirOf } from "../checkout/location.js";
 import { sweepCopies } from "../checkout/scratch/pool.js";
 import { Git } from "../checkout/snapshots/git.js";
 import { ensureTrees, repack } from "../checkout/snapshots/packs.js";
@@ -14,7 +15,9 @@ import { lastFolder } from "../db/folders.js";
 import { Lease } from "../db/lease.js";
 import { deletePacksOfRetired, listFamily, listPacks } from "../db/packs.js";
 import { pruneCheckpoints, pruneEvents, reclaim, snapshotsInUse } from "../db/pruning.js";
+import { findThread } from "../db/threads.js";
 import type { ThreadServices } from "./services.js";
+import { hasEnded } from "./start.js";
 
 const SHA1_DIGITS = 40;
 
@@ -43,6 +46,7 @@ export async function prune(services: ThreadServices, threads: string[], keep: n
       await pruneEvents(db.query, id);
     }
     await deletePacksOfRetired(db.query, thread);
+    if (hasEnded(await findThread(db.query, thread))) await removeTree(cachesOf(services.home, thread));
     await sweepCopies(db.query, services.home, thread);
     const snapshots_thinned = await thinSnapshots(services, thread);
     results.push({

@@ -1,6 +1,5 @@
 import { dismissChildren } from "../attempts/children/retirement.js";
-import { removeTree } from "../base/files.js";
-import { copiesOf, gitDirOf, itemCopiesOf, privateFolder, replacedOf, viewDirOf } from "../checkout/location.js";
+import { removeFilesOf } from "../checkout/location.js";
 import { deleteThreadRows } from "../db/removal.js";
 import { Run } from "../graph/run.js";
 import type { ThreadServices } from "./services.js";
@@ -15,6 +14,5 @@ export async function remove(services: ThreadServices, thread: string): Promise<
     throw error;
   }
   await run.close((query) => deleteThreadRows(query, thread));
-  for (const folder of [privateFolder, gitDirOf, viewDirOf, copiesOf, replacedOf, itemCopiesOf])
-    await removeTree(folder(services.home, thread));
+  await removeFilesOf(services.home, thread);
 }

@@ -34,6 +34,25 @@ export const askHuman = {
   schema: z.object({ question: z.string().min(1).max(4000) }),
 };
 
+const wanted = (what: string) => z.string().trim().max(1000).optional().describe(what);
+
+export const requestAccess = {
+  name: "request_access",
+  description:
+    "Ask the owner for one thing that the sandbox refuses and the work needs. All work stops until they decide, which may take hours.",
+  schema: z
+    .object({
+      host: wanted("HOST, HOST:PORT or unix:SOCKET, to connect to"),
+      path: wanted("A file or folder outside the workspace, to read"),
+      file: wanted("A protected file, to change"),
+      why: z.string().trim().min(1).max(4000),
+    })
+    .refine(
+      ({ host, path, file }) => [host, path, file].filter(Boolean).length === 1,
+      "give one of host, path and file",
+    ),
+};
+
 const MAX_WAIT_SECONDS = 30 * 86_400;
 
 export const wait = {

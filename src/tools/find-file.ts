@@ -22,7 +22,7 @@ export async function findInWorkspace(workspace: HeldCheckout, path: string) {
   throw new Error(`${path} does not exist.${await nearestPath(workspace, found.inside)}`);
 }
 
-/** What a path that is only to be read leads to: a stored result, a skill's file, or something in the workspace. */
+/** What a path that is only to be read leads to: a stored result, a skill's file, an allowed path, or something in the workspace. */
 export async function findToRead(
   path: string,
   { readOutput, skills, workspace }: ToolContext,
@@ -30,7 +30,8 @@ export async function findToRead(
   const handle = handleNumber(path);
   if (handle === undefined) {
     const ofSkill = await inSkill(skills, path);
-    return ofSkill ? { absolute: ofSkill.absolute } : findInWorkspace(workspace, path);
+    const absolute = ofSkill?.absolute ?? workspace.shell.allowed(path);
+    return absolute ? { absolute } : findInWorkspace(workspace, path);
   }
   const stored = await readOutput(handle);
   if (stored === undefined)

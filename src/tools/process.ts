@@ -15,7 +15,7 @@ export const processTool = tool({
   schema: z.object({ id: z.coerce.number().int(), stop: z.boolean().optional() }),
   async run({ id, stop }, { shell: { session }, signal }) {
     const command = session.find(id);
-    if (!command) throw new Error(notFound(session, id));
+    if (!command) return { ok: false, text: notFound(session, id), notices: session.takeNotices() };
     const stopping = stop === true && command.isAlive;
     if (stopping) await command.stop();
     const patience = new AbortController();
@@ -26,7 +26,7 @@ export const processTool = tool({
 
     const output = asOnScreen(session.read(command)).trimEnd() || "[No new output.]";
     const text = `Process ${id} ${stopping ? "was stopped" : stateOf(command)}.\n${output}`;
-    return { ok: true, text, notices: session.takeRefusals(), waited: command.isAlive };
+    return { ok: true, text, notices: session.takeNotices(), waited: command.isAlive };
   },
 });
 

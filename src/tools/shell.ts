@@ -21,7 +21,8 @@ function describe({ timeout, sandbox, network }: Shell): string {
   return [
     `Run a bash command in the workspace, with no input, for up to ${timeout}.`,
     "Each call starts a new shell, so cd and variables do not carry over. Background processes do.",
-    sandbox && "It runs in a sandbox: /tmp and ~ are scratch space, only the workspace lasts, and .git is read-only.",
+    sandbox &&
+      "It runs in a sandbox: /tmp and ~ are scratch space, only the workspace and package caches last, and .git is read-only.",
     sandbox && !network && "There is no network beyond localhost.",
     Array.isArray(network) && `Beyond localhost, it can reach only ${listSome(network, 20)}, through a preset proxy.`,
   ]
@@ -55,14 +56,14 @@ export const shellTool = (shell: Shell) =>
       return {
         ok: ran.exitCode === 0 && !ran.timedOut,
         text: lines.filter(Boolean).join("\n"),
-        notices: [...session.takeRefusals(), ...shell.explain(command, ran)],
+        notices: shell.explain(command, ran),
         waited: SLEEPS.test(command),
       };
     },
   });
 
-function aboutLeftovers({ background, overLimit, endedSandbox }: Ran): string | undefined {
-  if (endedSandbox)
+function aboutLeftovers({ background, overLimit, endedSandbox, notices }: Ran): string | undefined {
+  if (endedSandbox && notices.length === 0)
     return "[The command killed the sandbox, with all that ran in it. The next one gets a new sandbox.]";
   if (overLimit) return `[What it left running was stopped, as ${MAX_PROCESSES} processes are running already.]`;
   return background ? `[It left a process running in the background, with id ${background}.]` : undefined;

@@ -2,7 +2,7 @@ import type { Job, Provider } from "../job/schema.js";
 import { modelsShell, shellOf } from "../job/schema.js";
 import type { Shell } from "../sandbox/shell.js";
 import type { Action, OutsideTool } from "./action.js";
-import { askHuman, delegate, finishMilestone, giveUp, remember, wait } from "./control.js";
+import { askHuman, delegate, finishMilestone, giveUp, remember, requestAccess, wait } from "./control.js";
 import { editFileTool } from "./edit-file.js";
 import { FETCH, fetchTool } from "./fetch.js";
 import { listFilesTool } from "./list-files.js";
@@ -24,6 +24,7 @@ const optional = <T extends Signature>(wanted: boolean | undefined, tool: T, out
 export const controlsFor = ({ tools }: Job, outside: readonly OutsideTool[]): Signature[] => [
   ...optional<Signature>(tools.memory, remember, outside),
   ...optional<Signature>(tools.delegate, delegate, outside),
+  ...optional<Signature>(true, requestAccess, outside),
   ...[askHuman, wait, finishMilestone, giveUp],
 ];
 

@@ -140,6 +140,14 @@ test("a rewind takes landed work back and leaves the owner's later edits, and ca
   expect(await w.sh("git status --short")).toBe("");
 });
 
+test("the owner's ignored files stay out of the database after the work has deleted their rule, and has landed", async () => {
+  const files = { ".gitignore": "local.db\n", "local.db": "MINE-private" };
+  const w = await ownersWorld({ executor: [[shell("rm .gitignore; touch m"), finish()]] }, files);
+  await w.run({ milestones });
+  await w.longhaul.rewind(w.name, "step:0");
+  expect([w.has(".gitignore"), await w.stored()]).toEqual([true, expect.not.stringContaining("MINE-private")]);
+});
+
 test("`apply` lands verified work, then the rest, and refuses a conflict", async () => {
   const w = await ownersWorld({ executor: [obliging, [edit("one", "ONE"), ask], obliging] }, FILES, START);
   await w.run({ milestones: [making("a"), making("b")] });

@@ -1,5 +1,6 @@
-import { existsSync, readdirSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import glob from "fast-glob";
 import { expect, test } from "vitest";
 import { finish, plan, shell, write } from "../support/calls.js";
 import { CHECKS, FIX, SUMS, sums } from "../support/sums.js";
@@ -163,9 +164,7 @@ test.for(["a kill", "the time budget"])(
       w.runArgs(w.keys({ budget: { attempts: 1, replans: 0, ...(end === "a kill" || { time: "15s" }) } })),
     );
     const caches = join(w.env.LONGHAUL_HOME, "cache");
-    const marks = () =>
-      (existsSync(caches) ? readdirSync(caches) : []).filter((name) => existsSync(join(caches, name, "hanging")))
-        .length;
+    const marks = () => glob.sync("*/.cache-*/hanging", { cwd: caches }).length;
     const before = marks();
     await until(() => marks() > before);
     if (end === "a kill") running.kill("SIGKILL");

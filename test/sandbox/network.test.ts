@@ -5,6 +5,7 @@ import { allowance, readHostEntry } from "../../src/job/hosts.js";
 import { parseJob } from "../../src/job/parse.js";
 import { explain } from "../../src/sandbox/explain.js";
 import { isNearby } from "../../src/sandbox/network/admission.js";
+import { View } from "../../src/sandbox/toolchains/view.js";
 import { making, obliging, shell } from "../support/calls.js";
 import { runs } from "../support/processes.js";
 import { holds } from "../support/property.js";
@@ -45,9 +46,9 @@ test("this machine's and link-local addresses count as nearby, however they are 
 });
 
 test("with no network, the host that a program could not find is named with its flag", () => {
-  const policy = { folder: "/w", shownAt: "/w", home: "/h", cache: "/c", hidden: [], toolchains: [] };
+  const launch = { config: { network: false }, policy: { shownAt: "/w", view: new View("/h", [], ["/w"]) } };
   for (const output of ["curl: (6) Could not resolve host: a.example", "reason: getaddrinfo EAI_AGAIN a.example"])
-    expect(explain("get", { exitCode: 1, output }, policy, false).join()).toContain("--allow-host a.example.");
+    expect(explain("get", { exitCode: 1, output }, launch).join()).toContain("--allow-host a.example.");
 });
 
 test("commands and checks reach the allowed hosts and no others, and each refusal names its flag", async (context) => {

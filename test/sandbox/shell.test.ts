@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseJob } from "../../src/job/parse.js";
 import { BoundedOutput } from "../../src/sandbox/output.js";
-import { diagnoseSetup } from "../../src/threads/doctor.js";
+import { diagnoseSetup } from "../../src/threads/doctor/doctor.js";
 import { making, obliging, shell, write } from "../support/calls.js";
 import { holds } from "../support/property.js";
 import { hasSandbox, needs, scratch, suite, world, writeFiles } from "../support/world.js";
@@ -40,7 +40,8 @@ test("the sandbox contains a careless command", async (context) => {
   await w.run({ milestones, tools: { shell: { env: ["DATA"] } } });
 
   const [outside, key, git, data, pong] = await results(w);
-  for (const text of [outside, key, git]) expect(text).toContain("tools.shell.sandbox: off");
+  for (const text of [outside, git]) expect(text).toContain("tools.shell.sandbox: off");
+  expect(key).toContain(`--allow-path ${home}/.ssh/id_test`);
   expect([w.has("../beside"), existsSync(join(home, "planted")), w.has(".git/planted")]).toEqual([false, false, false]);
   expect(key).not.toContain("private key");
   expect(git).toMatch(/^Exit code 1/);

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { signInFile } from "../../src/base/sign-ins.js";
 import { parseJob } from "../../src/job/parse.js";
-import { diagnoseSetup } from "../../src/threads/doctor.js";
+import { diagnoseSetup } from "../../src/threads/doctor/doctor.js";
 import { call, finish, making, obliging, write } from "../support/calls.js";
 import { connected } from "../support/mcp.js";
 import { protectedServer } from "../support/mcp-oauth.js";

@@ -6,7 +6,8 @@ import { eventsOfChild } from "../../db/log.js";
 import type { EventKind } from "../../events/events.js";
 import type { ItemEffort } from "../../events/items.js";
 import { keepEditsSinceCall } from "../../executors/edits.js";
-import { withLearned } from "../../job/settings.js";
+import type { Settings } from "../../job/settings.js";
+import { withLearned, withNewGrants } from "../../job/settings.js";
 import type { Child, ParallelGroup } from "../../plan/children.js";
 import { membersOf, milestoneForAll } from "../../plan/items.js";
 import { findMilestone, type Milestone } from "../../plan/plan.js";
@@ -16,6 +17,7 @@ import type { State, Update } from "../../state.js";
 import { Draft, filesOf } from "../../state-access.js";
 import type { Seen } from "../../status/children.js";
 import { readState } from "../../status/read.js";
+import { grantAccess } from "../files/open.js";
 import { countEndings } from "../items.js";
 import { afterConflict } from "../strategies/retry.js";
 import { merge } from "./merge.js";
@@ -35,6 +37,10 @@ export async function takeIn(
   const { thread } = child;
   const theirs = await readState(run.query, thread);
   if (!theirs?.assignment || !row) throw new Error(`Thread ${thread} has lost its items.`);
+  // Its work may need what the owner has granted it, so the parent takes that over first.
+  const { granted = [] }: Settings = JSON.parse(row.settings);
+  if (withNewGrants(run.settings, granted).length > (run.settings.granted?.length ?? 0))
+    return grantAccess(run, granted).then(() => ({}));
   const { assignment } = theirs;
   const passed = child.items.filter(([number]) => !assignment.failed.some(({ item }) => item[0] === number));
   const milestone = passed.length > 0 ? milestoneForAll(group, passed) : undefined;

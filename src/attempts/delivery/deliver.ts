@@ -60,6 +60,7 @@ const INSTALLERS: [RegExp, string][] = [
   [/package(-lock)?\.json/, "npm install"],
   [/uv\.lock/, "uv sync"],
   [/poetry\.lock/, "poetry install"],
+  [/environment\.ya?ml/, "conda env update"],
   [/pyproject\.toml/, "pip install -e ."],
 ];
 

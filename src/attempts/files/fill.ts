@@ -169,7 +169,7 @@ async function runSetup(run: RunContext): Promise<void> {
     // `setup` is not run again, so a power cut must not take back what it installed.
     await syncChanges(checkout.folder, ["."]);
     await checkout.take();
-    await checkout.site.owners?.borrowed.noteSetup();
+    await checkout.built?.noteSetup();
     // It may have made files that the patterns cover.
     return checkout.guarded.lookAgain();
   }

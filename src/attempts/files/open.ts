@@ -2,9 +2,13 @@ import { Stop } from "../../base/errors.js";
 import { shellWord } from "../../base/text.js";
 import type { Holder } from "../../checkout/held-checkout.js";
 import { HeldCheckout } from "../../checkout/held-checkout.js";
+import { breakLinksToStores } from "../../checkout/saved-packages.js";
 import { whyTooWide } from "../../checkout/too-wide.js";
 import { lastFolder } from "../../db/folders.js";
+import { hostsIn } from "../../job/hosts.js";
 import { shellOf } from "../../job/schema.js";
+import type { Grant } from "../../job/settings.js";
+import { withNewGrants } from "../../job/settings.js";
 import { patternsOf } from "../../plan/plan.js";
 import type { RunContext, Using } from "../../run/context.js";
 import { whySandboxIsNeeded } from "../../sandbox/missing-sandbox.js";
@@ -30,10 +34,21 @@ export async function openFiles(state: State, run: RunContext, { keepEdits = tru
     : HeldCheckout.open(holder));
   // A checkout may have secrets of its own: from `setup`, or from a snapshot on a machine that lacks the owner's folder.
   if (checkout.folder !== checkout.site.original) run.secrets.include(checkout.folder);
+  for (const path of shellOf(job).paths ?? []) run.secrets.include(path);
   return run.folder.open(job, checkout, async () => {
     await assertSandbox(run);
+    await breakLinksToStores(checkout);
     return parent ? fillForItem(state, run) : reconcile(state, run, keepEdits);
   });
+}
+
+/** Adds to the job. The next node gets that job, and opens the checkout anew with a sandbox to match. */
+export async function grantAccess(
+  run: Using<"changeSettings" | "folder" | "settings">,
+  grants: Grant[],
+): Promise<void> {
+  await run.changeSettings({ granted: withNewGrants(run.settings, grants) });
+  await run.folder.close();
 }
 
 export function holderOf({ job, plan }: State, run: Using<"lease" | "record" | "services" | "settings">): Holder {
@@ -59,7 +74,7 @@ async function assertSandbox(run: RunContext): Promise<void> {
   if (!run.settings.withoutSandbox)
     await run.changeSettings({ withoutSandbox: shell.problem ?? "the job turned it off" });
   if (shell.problem) await run.record({ type: "no_sandbox", problem: shell.problem });
-  if (Array.isArray(shell.network)) await run.record({ type: "hosts_not_enforced" });
+  if (hostsIn(shell.network).length > 0) await run.record({ type: "hosts_not_enforced" });
 }
 
 /** After a replay to a checkpoint that waits, a person should decide with that checkpoint's files before them. */

@@ -32,7 +32,7 @@ export async function putBackAtStop(draft: Draft, run: RunContext): Promise<void
 
     const { savedPackages } = run.checkout;
     if (!savedPackages?.isSaved) return;
-    const settled = await resetBuilt(run, guarded, trustedPatterns(job, plan), { withSetup: false });
+    const settled = await resetBuilt(run, savedPackages, guarded, { trust: trustedPatterns(job, plan) });
     draft.apply(await takeInSettled(draft.state, run, settled));
     await savedPackages.forget();
   } catch (error) {

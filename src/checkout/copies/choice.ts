@@ -1,5 +1,6 @@
-import { readdirSync, type Stats } from "node:fs";
+import type { Stats } from "node:fs";
 import { basename, join } from "node:path";
+import { namesAt } from "../../base/looking.js";
 import { statusIn } from "../../base/paths.js";
 import { isBuiltFolder } from "../built-folders.js";
 
@@ -22,13 +23,7 @@ export const isRepository = (path: string): boolean => basename(path) === ".git"
  */
 export function candidatesAmong(folder: string, entries: readonly string[]): Candidate[] {
   const statusOf = statusIn(folder);
-  const namesIn = (path: string) => {
-    try {
-      return readdirSync(join(folder, path));
-    } catch {
-      return [];
-    }
-  };
+  const namesIn = (path: string) => namesAt(join(folder, path));
   const bytesOf = (path: string, stats: Stats | undefined): number => {
     if (!stats?.isDirectory()) return stats?.size ?? 0;
     return namesIn(path).reduce((sum, name) => sum + bytesOf(`${path}/${name}`, statusOf(`${path}/${name}`)), 0);

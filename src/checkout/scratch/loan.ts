@@ -1,7 +1,6 @@
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import { isWithin } from "../../base/paths.js";
-import { canLayerIn } from "../../sandbox/layers.js";
 import { isDependencyFolder } from "../built-folders.js";
 import type { Lent, Loan, Site } from "../site.js";
 import type { Size } from "../unstored.js";
@@ -12,14 +11,14 @@ const SMALL: Size = { bytes: 5_000_000, files: 300 };
 export interface Terms {
   /** Commands run in bubblewrap. */
   isShownInPlace: boolean;
-  /** Something other than commands and the file tools will read the scratch checkout, and would not see a layer. */
-  withoutLayers?: boolean;
+  /** Large folders may be layered. Only commands and the file tools see what a layer holds. */
+  mayLayer: boolean;
   /** What to lend from other folders. */
   more?: Lent[];
 }
 
 /** Lends what the checkout's last snapshot does not hold. Large folders are layered where that works, and else copied. */
-export async function lend(site: Site, { isShownInPlace, withoutLayers, more = [] }: Terms): Promise<Loan> {
+export async function lend(site: Site, { isShownInPlace, mayLayer, more = [] }: Terms): Promise<Loan> {
   const { folder, original, enclosing, snapshots, hidden, scratch } = site;
   const shared = site.shared();
   const isLonghauls = (path: string) =>
@@ -33,14 +32,13 @@ export async function lend(site: Site, { isShownInPlace, withoutLayers, more = [
   const folders = [...large].filter(
     ({ path, from }) => lstatSync(from).isDirectory() && !inherited.some((layer) => overlaps(layer.path, path)),
   );
-  const mayLayer = isShownInPlace && !withoutLayers && folders.length > 0;
-  const layered = mayLayer && (await canLayerIn(snapshots.git.dir)) ? folders : [];
+  const layered = mayLayer ? folders : [];
   return {
     original: original ?? folder,
     enclosing,
     objects: join(snapshots.git.dir, "objects"),
     survey: snapshots.coverage.survey,
-    cacheOf: scratch?.loan.cacheOf ?? folder,
+    cacheDirs: [site.cache.dir, ...site.cache.below],
     copied: all
       .filter((lent) => !layered.includes(lent))
       .map((lent) => (large.has(lent) ? { ...lent, fingerprint: fingerprintOfTree(lent.from) } : lent)),
@@ -52,11 +50,11 @@ export async function lend(site: Site, { isShownInPlace, withoutLayers, more = [
 }
 
 /** For an item on another machine than its parent's, which has only the snapshot and the parent's ignore rules. */
-export const loanOfRules = (rules: string[], cacheOf: string): Loan => ({
+export const loanOfRules = (rules: string[], cacheDir: string): Loan => ({
   ...{
     original: undefined,
     enclosing: null,
-    cacheOf,
+    cacheDirs: [cacheDir],
     copied: [],
     layered: [],
     shared: [],

@@ -43,7 +43,7 @@ export async function takeFromPool(home: string, parent: string, user: Lease, ru
     if (!existsSync(dir)) await rename(join(pool, name), dir).catch(() => {});
   }
   await removeTree(join(dir, "copies"));
-  return openScratch(dir, readLoan(home, parent) ?? loanOfRules(rules, pool));
+  return openScratch(dir, readLoan(home, parent) ?? loanOfRules(rules, join(pool, "cache")));
 }
 
 export async function returnToPool(dir: string): Promise<void> {

@@ -3,7 +3,7 @@ import { mkdir, readdir, rm, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import { copyExactly, copyFast, readJsonFile, removeTree, writeJsonFile } from "../../base/files.js";
 import { confine, foldersAbove, isWithin, statusIn } from "../../base/paths.js";
-import type { Layer } from "../../sandbox/sandbox.js";
+import type { BorrowedFolder } from "../../sandbox/policy.js";
 import { SafetyCopies } from "../copies/safety-copies.js";
 import { assertRoom } from "../location.js";
 import { relocate } from "../relocate.js";
@@ -36,6 +36,7 @@ export async function openScratch(dir: string, loan: Loan, folder = join(dir, "f
   return {
     ...{ folder, snapshots, hidden: [], original: loan.original, enclosing: loan.enclosing },
     copies: new SafetyCopies(join(dir, "copies"), folder),
+    cache: { dir: join(dir, "cache"), below: loan.cacheDirs },
     shared: () => loan.shared,
     scratch: { dir, loan, layers },
   };
@@ -56,10 +57,7 @@ export async function fillScratch(site: ScratchSite, snapshot: string, signal?: 
     await snapshots.overwriteDisk(snapshot, []);
   });
 
-  for (const { path, work } of layers) {
-    await mkdir((await confine(folder, [], path)).absolute, { recursive: true });
-    await mkdir(work, { recursive: true });
-  }
+  for (const { path } of layers) await mkdir((await confine(folder, [], path)).absolute, { recursive: true });
   const due = loan.copied.filter(({ path }) => !intact.includes(path));
   await copyIn(site, due, signal);
   const large = loan.copied.flatMap(({ path, fingerprint }) => (fingerprint ? path : []));
@@ -110,7 +108,7 @@ export async function writtenSince({ folder, snapshots, shared }: Site, time: nu
   return [...files.keys()].filter((path) => statusOf(path)?.isFile() && Number(statusOf(path)?.mtimeMs) >= time);
 }
 
-export const layerAround = ({ scratch }: Site, path: string): Layer | undefined =>
+export const layerAround = ({ scratch }: Site, path: string): BorrowedFolder | undefined =>
   scratch?.layers.find((layer) => isWithin(`/${layer.path}`, `/${path}`));
 
 /**

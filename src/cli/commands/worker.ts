@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expectsWork } from "../../db/due.js";
+import type { Grant } from "../../job/settings.js";
 import { servicesOf } from "../../threads/longhaul.js";
 import { anyWorkerAlive } from "../background-worker.js";
 import { withLonghaul } from "../connect.js";
@@ -21,7 +22,8 @@ export function worker({ workers, untilIdle, check }: WorkerFlags): Promise<void
     }
     const { Worker } = await import("../../threads/workers/worker.js");
     const { openRunStream } = await import("../../server/upstream/run-stream.js");
-    const context = servicesOf(longhaul);
+    // A worker knows no server's policy, so it takes the strictest.
+    const context = { ...servicesOf(longhaul), mayGrant: (grant: Grant) => "file" in grant };
     const stopping = new AbortController();
     void untilSignalled().then(() => stopping.abort());
     const wanted = async () => !stopping.signal.aborted && (!untilIdle || (await expectsWork(context.db.query)));

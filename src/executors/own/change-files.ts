@@ -44,7 +44,7 @@ export async function runChange(run: RunContext, state: State, tool: Tool, args:
     await run.record({ type: "protected_write_refused", tool: tool.name, path: target.inside });
     return unchanged(
       refusal(
-        `${target.inside} is protected, and was not changed. It is right as it is: change the other files so that the checks pass.`,
+        `${target.inside} is protected, and was not changed. Change the other files so that the checks pass. If the goal itself needs this file changed, ask with request_access.`,
       ),
     );
   }

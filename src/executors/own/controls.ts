@@ -1,16 +1,19 @@
+import { messageOf } from "../../base/errors.js";
 import { clip, oneLine } from "../../base/text.js";
 import type { Failure } from "../../check-results/outcome.js";
 import { emptied } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";
 import { MAX_TIMER_MS } from "../../job/units.js";
 import { keepFact } from "../../memory/recall.js";
+import { describeGrant } from "../../plan/grants.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext } from "../../run/context.js";
 import type { PersonNeeded } from "../../run/waiting.js";
 import type { State, Update } from "../../state.js";
 import { activeMilestone, callingTurn } from "../../state-access.js";
-import { askHuman, delegate, finishMilestone, giveUp, remember, wait } from "../../tools/control.js";
+import { askHuman, delegate, finishMilestone, giveUp, remember, requestAccess, wait } from "../../tools/control.js";
 import { type CallOutcome, done, readArguments, refusal, type Signature } from "../../tools/tool.js";
+import { grantAskedFor } from "../access.js";
 
 const MAX_SUMMARY_CHARS = 8000;
 
@@ -78,6 +81,16 @@ export const CONTROLS: Control[] = [
     if (answer !== undefined) return { outcome: done(answer) };
     const reason = `The model asks: ${oneLine(question, 300)}`;
     return { personNeeded: { reason, needs: [{ kind: "question", text: question }] } };
+  }),
+
+  control(requestAccess, async ({ why, ...wanted }, state, run) => {
+    const { answer } = callingTurn(state);
+    if (answer !== undefined) return { outcome: done(answer) };
+    const grant = await grantAskedFor(run, wanted).catch(messageOf);
+    if (typeof grant === "string") return { outcome: refusal(grant) };
+    const reason = `The model asks to ${describeGrant(grant)}.`;
+    const text = `${reason}\nIts reason: ${run.redact(why)}`;
+    return { personNeeded: { reason, needs: [{ kind: "access", text, ...grant }] } };
   }),
 
   control(remember, async ({ fact }, state, run) => {

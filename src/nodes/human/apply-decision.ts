@@ -2,11 +2,14 @@ import { markOfCall } from "../../actions/describe.js";
 import { resultJson } from "../../actions/perform.js";
 import { accept } from "../../attempts/delivery/branch.js";
 import { resetAttempts } from "../../attempts/failure.js";
+import { grantAccess } from "../../attempts/files/open.js";
 import { oneLine } from "../../base/text.js";
 import { notes } from "../../context/prompts/notes.js";
 import { addNote, steer } from "../../context/steering.js";
 import { appendNote } from "../../context/window.js";
 import { fileDecision, liftHolds } from "../../db/inbox.js";
+import { whyNotGrant } from "../../executors/access.js";
+import { describeGrant } from "../../plan/grants.js";
 import { findMilestone, isGroup, updateMilestone } from "../../plan/plan.js";
 import { editedPlan, submissionSchema } from "../../plan/revise.js";
 import type { RunContext, Using } from "../../run/context.js";
@@ -29,7 +32,7 @@ export async function applyDecision(state: State, run: RunContext, given: Decisi
   }
   const settled = answerable(state.waiting).filter((entry) => covers(decision, entry));
   const waiting = state.waiting.filter((entry) => !settled.includes(entry));
-  const revised = decidedAnew(state, decision).map(({ of }) => ({ ...of, kind: "action" }));
+  const revised = decidedAnew(state, decision).map(({ of }) => ({ ...of, kind: "action" as const }));
   for (const entry of [...revised, ...settled.filter(({ kind }) => kind !== "stopped")]) {
     const { id, kind } = entry;
     const { tool, args } = "tool" in entry ? entry : {};
@@ -41,7 +44,7 @@ export async function applyDecision(state: State, run: RunContext, given: Decisi
       edited: verdict.args !== undefined,
       by: decision.by,
       when: decision.at ?? new Date().toISOString(),
-      subject: tool ? `${tool} ${JSON.stringify(verdict.args ?? args)}` : kind,
+      subject: tool ? `${tool} ${JSON.stringify(verdict.args ?? args)}` : subjectOf(entry),
       ...(kind === "action" && tool && { call: markOfCall(tool, args) }),
       note: verdict.text ?? "",
     });
@@ -54,6 +57,9 @@ export async function applyDecision(state: State, run: RunContext, given: Decisi
     ...(await updateFor(state, run, settled, decision)),
   };
 }
+
+const subjectOf = (entry: Waiting | { kind: "action" }) =>
+  entry.kind === "access" ? `the request to ${describeGrant(entry)}` : entry.kind;
 
 /** The actions of the batch that had been decided singly, and that this decision speaks of again. */
 function decidedAnew({ turn }: State, { each }: Decision) {
@@ -128,6 +134,15 @@ async function updateFor(
       const steered = steer(state.steering, state.window, `Asked "${oneLine(entry.text, 300)}": ${answer}`);
       return { ...steered, turn: { ...callingTurn(state), answer } };
     }
+    case "access": {
+      const { id: _id, kind: _kind, text: _text, thread: _thread, item: _item, ...grant } = entry;
+      const refusal = rejected ? `The owner refused. ${text}`.trim() : whyNotGrant(run, grant);
+      if (!refusal) await grantAccess(run, [grant]);
+      return {
+        turn: { ...callingTurn(state), answer: refusal ?? `You may now ${describeGrant(grant)}. ${text}`.trim() },
+      };
+    }
+
     case "in_doubt":
       await settleDoubt(run, entry, decision.decision);
       return {};

@@ -1,17 +1,17 @@
 import type { LookupAddress } from "node:dns";
 import { lookup } from "node:dns/promises";
-import { BlockList, isIPv6, type LookupFunction } from "node:net";
+import { BlockList, isIP, isIPv6, type LookupFunction } from "node:net";
 import { networkInterfaces } from "node:os";
 import type { Env } from "../../base/environment.js";
 import { shellWord } from "../../base/text.js";
-import { allowance, entryFor, type Target, withoutBrackets } from "../../job/hosts.js";
+import { allowance, entryFor, hostsIn, type Target, withoutBrackets } from "../../job/hosts.js";
 
 /* Decides whether a connection may be made, and how. The sandbox's proxy and `fetch` both ask here. */
 
 export class RefusedHost extends Error {
   constructor(target: Target, why = "is not among the allowed hosts") {
     const entry = entryFor(target);
-    super(`${entry} ${why}. The owner can allow it with: longhaul amend THREAD --allow-host ${shellWord(entry)}`);
+    super(`${entry} ${why}. Ask for it with request_access, or the owner can give --allow-host ${shellWord(entry)}`);
   }
 }
 
@@ -23,7 +23,7 @@ export type Route = { upstream: string; lookup?: undefined } | { upstream?: unde
  * lead somewhere else by the time of the connection.
  */
 export async function admit(network: boolean | string[], target: Target, secure: boolean, env: Env): Promise<Route> {
-  const allowed = network === true ? "by_name" : allowance(network || [], target);
+  const allowed = network === true ? "by_name" : allowance(hostsIn(network), target);
   if (!allowed) throw new RefusedHost(target);
   const upstream = upstreamFor(target, secure, env);
   // Behind a proxy, a name may resolve only at the proxy.
@@ -67,8 +67,17 @@ function upstreamFor({ host, port }: Target, secure: boolean, env: Env): string 
   const exempt = `localhost,127.0.0.1,[::1],${read("NO_PROXY") ?? ""}`.toLowerCase().split(/[\s,]+/);
   const isExempt = exempt.some((entry) => {
     const domain = entry.replace(/^\*?\./, "").replace(`:${port}`, "");
-    return entry === "*" || `.${host}`.endsWith(`.${domain}`);
+    return entry === "*" || isInRange(withoutBrackets(host), entry) || `.${host}`.endsWith(`.${domain}`);
   });
   const proxy = isExempt ? undefined : ((secure ? read("HTTPS_PROXY") : undefined) ?? read("HTTP_PROXY"));
   return proxy && (proxy.includes("://") ? proxy : `http://${proxy}`);
+}
+
+/** Whether an address lies in a range such as `10.0.0.0/8`. */
+function isInRange(address: string, range: string): boolean {
+  const [, start = "", bits] = /^(.+)\/(\d+)$/.exec(range) ?? [];
+  if (!isIP(address) || !isIP(start) || Number(bits) > (isIPv6(start) ? 128 : 32)) return false;
+  const list = new BlockList();
+  list.addSubnet(start, Number(bits), familyOf(start));
+  return list.check(address, familyOf(address));
 }

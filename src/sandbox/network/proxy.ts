@@ -20,11 +20,11 @@ export class HostProxy {
 
   private constructor(
     readonly socket: string,
-    private readonly hosts: string[],
+    private readonly hosts: true | string[],
     private readonly env: Env,
   ) {}
 
-  static async open(hosts: string[], env: Env): Promise<HostProxy> {
+  static async open(hosts: true | string[], env: Env): Promise<HostProxy> {
     // A socket's path may have only about 100 bytes, which rules out Longhaul's own folder.
     const folder = await realpath(await mkdtemp(join(tmpdir(), "longhaul-")));
     const proxy = new HostProxy(join(folder, "proxy"), hosts, env);

@@ -69,7 +69,7 @@ function deliver(signal: NodeJS.Signals | 0, target: number): boolean {
 }
 
 /** Empty for a process that has just ended. */
-function readAbout(pid: number, file: string): string {
+export function readAbout(pid: number, file: string): string {
   try {
     return readFileSync(`/proc/${pid}/${file}`, "latin1");
   } catch {

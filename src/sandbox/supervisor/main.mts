@@ -14,7 +14,7 @@ const STRAGGLER_MS = 100;
 
 const { isolated, proxy }: Setup = JSON.parse(process.argv[2] ?? "");
 const groups = new Groups(isolated);
-const proxyVariables = proxy && (await (await import("./relay.mjs")).startRelay(proxy, isolated));
+const proxyVariables = proxy && (await (await import("./relay.mjs")).startRelay(proxy));
 
 // A careless `pkill node` or `kill $PPID` must not end the sandbox.
 process.title = "supervisor";
@@ -32,7 +32,7 @@ function reportCensus(): Census {
 
 async function run({ id, argv, env }: Extract<Request, { type: "run" }>): Promise<void> {
   const child = spawn("/bin/sh", ["-c", 'exec "$@" 2>&1', "sh", ...argv], {
-    env: { ...env, ...proxyVariables, [MARK]: String(id) },
+    env: { ...env, ...proxyVariables?.(env), [MARK]: String(id) },
     detached: true,
     stdio: ["ignore", "pipe", "ignore"],
   });

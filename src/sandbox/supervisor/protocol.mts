@@ -5,9 +5,9 @@
 
 /** Its one argument. */
 export interface Setup {
-  /** It has a process namespace and a network of its own, so every other process that it sees is a command's. */
+  /** It has a process namespace of its own, so every other process that it sees is a command's. */
   isolated: boolean;
-  /** With a list of hosts: the proxy's socket, and the listed entries that name loopback. */
+  /** The proxy's socket, and the allowed entries that name the owner's loopback and are to be forwarded. */
   proxy?: { socket: string; loopback: { host: string; port?: number }[] };
 }
 

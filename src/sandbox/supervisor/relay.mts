@@ -5,16 +5,24 @@ import { LOOPBACK, type Setup } from "./protocol.mjs";
 
 /* Programs reach a proxy by TCP, and the sandbox's only way out is a Unix socket. The relay joins the two. */
 
-/** Starts the relay, and returns the variables that point programs at it. */
-export async function startRelay({ socket, loopback }: NonNullable<Setup["proxy"]>, isolated: boolean) {
-  const forwarded = isolated ? loopback : [];
-  for (const { host, port } of forwarded) if (port) await forwardPort(socket, host, port);
+/** Starts the relay, and returns what gives the variables that point a command's programs at it. */
+export async function startRelay({ socket, loopback }: NonNullable<Setup["proxy"]>) {
+  for (const { host, port } of loopback) if (port) await forwardPort(socket, host, port);
   const port = await listen("127.0.0.1", 0, (client) => client.once("data", (head) => route(socket, client, head)));
   const address = `http://127.0.0.1:${port}`;
   // If loopback can also mean the owner's machine, the relay must see those requests too.
-  const direct = forwarded.length > 0 ? "" : "localhost,127.0.0.1,::1";
+  const direct = loopback.length > 0 ? "" : "localhost,127.0.0.1,::1";
   const variables = Object.entries({ http_proxy: address, https_proxy: address, no_proxy: direct });
-  return Object.fromEntries([...variables, ...variables.map(([name, value]) => [name.toUpperCase(), value])]);
+  // Java, Yarn and Node's `fetch` do not read those by themselves.
+  const forJava = [
+    ...["http", "https"].map((scheme) => `-D${scheme}.proxyHost=127.0.0.1 -D${scheme}.proxyPort=${port}`),
+    "-Daether.connector.http.useSystemProperties=true",
+  ].join(" ");
+  return (env: Record<string, string>) => ({
+    ...Object.fromEntries([...variables, ...variables.map(([name, value]) => [name.toUpperCase(), value])]),
+    ...{ YARN_HTTP_PROXY: address, YARN_HTTPS_PROXY: address, NODE_USE_ENV_PROXY: "1" },
+    ...Object.fromEntries(["MAVEN_OPTS", "GRADLE_OPTS"].map((name) => [name, `${env[name] ?? ""} ${forJava}`])),
+  });
 }
 
 /** Makes an allowed port of the owner's loopback appear on the sandbox's own, for programs that know of no proxy. */
@@ -53,7 +61,7 @@ function route(socketPath: string, client: Socket, head: Buffer): void {
   });
 }
 
-const addressOf = (host: string) => (host === "[::1]" ? "::1" : "127.0.0.1");
+const addressOf = (host: string) => (host.endsWith("localhost") ? "127.0.0.1" : host.replace(/[[\]]/g, ""));
 
 async function listen(address: string, port: number, serve: (client: Socket) => void): Promise<number> {
   const server = createServer({ allowHalfOpen: true }, (client) => serve(client.on("error", () => {})));

@@ -43,6 +43,7 @@ function titleOf({ kind, undo, patch, opinion }: Entry): string {
     question: "It has a question",
     in_doubt: "Did this happen?",
     branch: "Land the work on another branch?",
+    access: "Allow this?",
     stuck: "It is stuck",
   };
   return titles[kind] ?? "";

@@ -4,7 +4,7 @@ import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { auth, type OAuthClientProvider } from "@modelcontextprotocol/client";
 import type { Env } from "../../../base/environment.js";
-import { type Grant, readSignIn, signInFile, writeSignIn } from "../../../base/sign-ins.js";
+import { type OAuthGrant, readSignIn, signInFile, writeSignIn } from "../../../base/sign-ins.js";
 import { oauthFetch } from "../fetch.js";
 import { withLock } from "./lock.js";
 
@@ -44,7 +44,7 @@ export async function signIn(serverUrl: string, env: Env, show: (address: string
 
 /** It starts empty, so Longhaul registers anew for each sign-in. An older registration would name another port. */
 function providerInMemory(redirectUrl: string, state: string, show: (address: string) => void) {
-  const grant: Partial<Grant> = {};
+  const grant: Partial<OAuthGrant> = {};
   let codeVerifier = "";
   const provider: OAuthClientProvider = {
     redirectUrl,

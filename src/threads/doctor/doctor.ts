@@ -1,31 +1,26 @@
 import { realpath } from "node:fs/promises";
 import { execa } from "execa";
-import { type Env, homeFolder } from "../base/environment.js";
-import { messageOf } from "../base/errors.js";
-import { readSignIn, signInFile } from "../base/sign-ins.js";
-import { oneLine } from "../base/text.js";
-import { formatCost } from "../budget/limits.js";
-import { OLDEST_GIT } from "../checkout/snapshots/merge.js";
-import { openDatabase } from "../db/open.js";
-import { type Job, shellOf } from "../job/schema.js";
-import { nextStep } from "../model-calls/ask.js";
-import { chatWith } from "../models/call.js";
-import { userSays } from "../models/chat.js";
-import { embed } from "../models/embeddings.js";
-import { askOllamaForWindow } from "../models/ollama-window.js";
-import { type Model, missingKey, type Role, resolveModel, rolesOf } from "../models/resolve.js";
-import { redactor } from "../models/secrets.js";
-import { whySandboxIsNeeded } from "../sandbox/missing-sandbox.js";
-import { describeSandbox, openShell } from "../sandbox/shell.js";
-import { finishMilestone } from "../tools/control.js";
-import { specOf } from "../tools/tool.js";
-
-export interface Diagnosis {
-  topic: string;
-  /** `blocked` and `failed` are the statuses in which a run would stop, and `invalid` is a job that would not start. */
-  level: "ok" | "warning" | "blocked" | "failed" | "invalid";
-  text: string;
-}
+import { type Env, homeFolder } from "../../base/environment.js";
+import { messageOf } from "../../base/errors.js";
+import { readSignIn, signInFile } from "../../base/sign-ins.js";
+import { oneLine } from "../../base/text.js";
+import { formatCost } from "../../budget/limits.js";
+import { OLDEST_GIT } from "../../checkout/snapshots/merge.js";
+import { openDatabase } from "../../db/open.js";
+import { type Job, shellOf } from "../../job/schema.js";
+import { nextStep } from "../../model-calls/ask.js";
+import { chatWith } from "../../models/call.js";
+import { userSays } from "../../models/chat.js";
+import { embed } from "../../models/embeddings.js";
+import { askOllamaForWindow } from "../../models/ollama-window.js";
+import { type Model, missingKey, type Role, resolveModel, rolesOf } from "../../models/resolve.js";
+import { redactor } from "../../models/secrets.js";
+import { whySandboxIsNeeded } from "../../sandbox/missing-sandbox.js";
+import { describeSandbox, openShell } from "../../sandbox/shell.js";
+import { finishMilestone } from "../../tools/control.js";
+import { specOf } from "../../tools/tool.js";
+import type { Diagnosis } from "./commands.js";
+import { tryCommands } from "./commands.js";
 
 const PROBE_LIMIT_MS = 120_000;
 const PROBE_OUTPUT_TOKENS = 4000;
@@ -45,7 +40,9 @@ export async function* diagnoseSetup(
     ? { topic: "git", level: "failed", text: "git is not installed, and snapshots need it" }
     : describeGit(git.stdout);
   yield await database(env, onNotice);
-  yield await sandbox(job, env);
+  const ofSandbox = await sandbox(job, env);
+  yield ofSandbox;
+  if (ofSandbox.level !== "failed") yield* tryCommands(job, env, onNotice);
   if (Object.keys(job.mcp).length > 0)
     yield* attended ? serversAfterSignIn(job, env, onNotice) : [await servers(job, env)];
 
@@ -111,7 +108,7 @@ async function sandbox(job: Job, env: Env): Promise<Diagnosis> {
 
 async function servers(job: Job, env: Env): Promise<Diagnosis> {
   try {
-    const { tools, problems, close } = await (await import("../tools/mcp/tools.js")).connectServers(job, env);
+    const { tools, problems, close } = await (await import("../../tools/mcp/tools.js")).connectServers(job, env);
     await close();
     const list = tools.map(({ name, effect }) => `${name} (${effect})`).join(", ");
     return { topic: "mcp", level: problems.length > 0 ? "warning" : "ok", text: [list, ...problems].join(". ") };
@@ -122,7 +119,7 @@ async function servers(job: Job, env: Env): Promise<Diagnosis> {
 
 /** Tries the servers, and signs in to each one that has asked for that, now or during a run. */
 async function* serversAfterSignIn(job: Job, env: Env, onNotice: (text: string) => void): AsyncGenerator<Diagnosis> {
-  const { signIn } = await import("../tools/mcp/oauth/sign-in.js");
+  const { signIn } = await import("../../tools/mcp/oauth/sign-in.js");
   let finding = await servers(job, env);
   for (const [name, { url, api_key_env }] of Object.entries(job.mcp)) {
     if (!url || api_key_env || !readSignIn(signInFile(env, url)).challenge) continue;

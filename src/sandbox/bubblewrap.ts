@@ -1,0 +1,140 @@
+import { existsSync, realpathSync, rmSync } from "node:fs";
+import { delimiter, dirname, isAbsolute, join, relative } from "node:path";
+import type { Env } from "../base/environment.js";
+import { statusAt } from "../base/looking.js";
+import { foldersAbove, isWithin, statusIn } from "../base/paths.js";
+import type { Layer } from "./layers.js";
+import { mountLayers } from "./layers.js";
+import type { Masks } from "./masks.js";
+import { blankingMounts, maskingMounts } from "./masks.js";
+import type { Mounts, SandboxPolicy } from "./policy.js";
+import { sharedPaths } from "./policy.js";
+
+/** Where commands see the supervisor's code and its proxy. /dev is the one place that is always new and can be written to. */
+export const MOUNTED = { code: "/dev/longhaul/code", socket: "/dev/longhaul/proxy" };
+
+/** It runs outside the sandbox, so it is never taken from a folder on PATH that the model can write to. */
+export function findBubblewrap({ folder, shownAt }: SandboxPolicy, env: Env): string {
+  const isSafe = (path: string) => isAbsolute(path) && !isWithin(folder, path) && !isWithin(shownAt, path);
+  const folders = (env.PATH ?? "").split(delimiter).filter(isSafe);
+  return folders.map((path) => join(path, "bwrap")).find(existsSync) ?? "/nowhere/bwrap";
+}
+
+const readOnly = (path: string) => ["--ro-bind-try", path, path];
+
+export function bubblewrap(bwrap: string, policy: SandboxPolicy, mounts: Mounts, sharesNetwork: boolean): string[] {
+  const { folder, data, shownAt, history } = policy;
+  const { masks, supervisor } = mounts;
+  const borrowed = borrowedLayers(policy);
+  const { around, sourceOf } = mountLayers(bwrap, [...mounts.caches, ...borrowed]);
+  const bind = (layer: Layer) => ["--bind", sourceOf(layer), layer.path];
+  const gits = mountableGits(policy).map((path) => join(shownAt, path));
+  const resolver = sharesNetwork && existsSync("/etc/resolv.conf") ? readOnly(realpathSync("/etc/resolv.conf")) : [];
+  return [
+    ...around,
+    ...[bwrap, "--die-with-parent", "--new-session", "--unshare-all", "--cap-drop", "ALL"],
+    // The namespace around the sandbox makes its user root.
+    ...(around.length > 0
+      ? ["--unshare-user", "--uid", `${process.getuid?.()}`, "--gid", `${process.getgid?.()}`]
+      : []),
+    ...(sharesNetwork ? ["--share-net"] : []),
+    ...["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"],
+    ...outsideTheWorkspace(policy, mounts, bind),
+    ...resolver,
+    ...["--bind", folder, shownAt],
+    ...(isWithin(shownAt, data) ? ["--tmpfs", data] : []),
+    ...sharedPaths(policy).flatMap(readOnly),
+    ...(masks ? maskingMounts(masks, folder, shownAt) : []),
+    ...borrowed.flatMap(bind),
+    ...gits.flatMap(readOnly),
+    ...blankingMounts(history ? [...history, ...gits] : []),
+    ...policy.readOnly.flatMap(readOnly),
+    ...(supervisor ? ["--ro-bind", supervisor.code, MOUNTED.code] : []),
+    ...(supervisor?.socket ? ["--bind", supervisor.socket, MOUNTED.socket] : []),
+    ...["--chdir", shownAt, "--"],
+  ];
+}
+
+interface Mount {
+  path: string;
+  /** What lies under it is the owner's, so that nothing there needs to be shown, and no new file can be made. */
+  showsOwners?: boolean;
+  /** It only shows what the owner has there. */
+  isPlain?: boolean;
+  /** The folder in which its mount points are made, if that is one that commands can change. */
+  upper?: string;
+  args: string[];
+}
+
+/** Outer paths come first, so that what is said of an inner one holds. */
+function outsideTheWorkspace(
+  { view, data }: SandboxPolicy,
+  mounts: Mounts,
+  bind: (layer: Layer) => string[],
+): string[] {
+  const isAllowed = (path: string) => path !== data && view.shown.has(path);
+  const cached = new Set(mounts.caches.filter(({ path, lowers }) => lowers.includes(path)).map(({ path }) => path));
+  const all: Mount[] = [
+    ...[...view.hidden, ...view.blanked]
+      .filter((path) => !isAllowed(path))
+      .map((path) => ({ path, args: ["--tmpfs", path] })),
+    ...[...view.shown]
+      .filter((path) => !cached.has(path))
+      .map((path) => ({ path, showsOwners: true, isPlain: true, args: readOnly(path) })),
+    ...[...view.links].map(([path, target]) => ({ path, isPlain: true, args: ["--symlink", target, path] })),
+    ...mounts.caches.map((layer) => ({ ...layer, showsOwners: cached.has(layer.path), args: bind(layer) })),
+    ...[...mounts.replacements].map(([path, file]) => ({ path, args: ["--ro-bind", file, path] })),
+  ];
+
+  const made: Mount[] = [];
+  for (const mount of all.sort((a, b) => a.path.length - b.path.length)) {
+    const around = made.findLast(({ path }) => `${mount.path}/`.startsWith(`${path}/`));
+    if (around?.showsOwners && (mount.isPlain || !existsSync(mount.path))) continue;
+    if (around?.upper) clearWayIn(around.upper, relative(around.path, mount.path));
+    made.push(mount);
+  }
+  return made.flatMap(({ args }) => args);
+}
+
+/** Bubblewrap makes mount points before the sandbox is closed, so it must not follow a link that a command has left. */
+function clearWayIn(folder: string, path: string): void {
+  const statusOf = statusIn(folder);
+  const obstacle = [...foldersAbove(path), path].find((each) => statusOf(each)?.isDirectory() === false);
+  if (obstacle) rmSync(join(folder, obstacle));
+}
+
+/** A folder that is no longer a plain one on both sides is left out. */
+function borrowedLayers({ borrowed = [], folder, shownAt }: SandboxPolicy): Layer[] {
+  return borrowed
+    .filter(({ path, below }) => statusIn(folder)(path)?.isDirectory() && statusIn("/")(below.slice(1))?.isDirectory())
+    .map(({ path, below, work }) => ({ path: join(shownAt, path), upper: join(folder, path), lowers: [below], work }));
+}
+
+/**
+ * A text that changes when a running sandbox no longer fits the workspace. A mount holds on to a file and not to its name,
+ * so it goes stale when that file is replaced, as by a restore or the owner's editor.
+ */
+export function stampOf(policy: SandboxPolicy, masks: Masks | undefined): string {
+  const { folder, shownAt } = policy;
+  const masking = masks ? maskingMounts(masks, folder, shownAt) : [];
+  const mounted = [
+    ...[shownAt, ...sharedPaths(policy), ...policy.readOnly],
+    ...borrowedLayers(policy).map(({ path }) => path),
+    ...mountableGits(policy).map((path) => join(shownAt, path)),
+    ...masking.filter((word) => isAbsolute(word) && isWithin(shownAt, word)),
+  ];
+  const identities = [...mounted.flatMap((path) => [path, join(folder, relative(shownAt, path))]), ...policy.sockets]
+    .map((path) => statusAt(path))
+    .map((stats) => `${stats?.ino} ${stats?.birthtimeMs}`);
+  return JSON.stringify([masking, mounted, identities]);
+}
+
+/** A command may have replaced a repository's folder by a file or a link. Mounting there would stop the sandbox. */
+function mountableGits({ folder, shownAt, gits }: SandboxPolicy): string[] {
+  const [inFolder, inOriginal] = [statusIn(folder), statusIn(shownAt)];
+  return gits.filter((path) => {
+    const [real, mountPoint] = [inOriginal(path), inFolder(path)];
+    if (!real || real.isSymbolicLink() || !inFolder(dirname(path))?.isDirectory()) return false;
+    return !mountPoint || (!mountPoint.isSymbolicLink() && mountPoint.isDirectory() === real.isDirectory());
+  });
+}

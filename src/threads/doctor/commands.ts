@@ -1,0 +1,88 @@
+import { randomUUID } from "node:crypto";
+import { mkdir } from "node:fs/promises";
+import type { Env } from "../../base/environment.js";
+import { homeFolder } from "../../base/environment.js";
+import { code, oneLine, SOUNDS_BAD } from "../../base/text.js";
+import { Checkout, openShellIn } from "../../checkout/checkout.js";
+import { Guarded } from "../../checkout/guarded.js";
+import { privateFolder, removeFilesOf } from "../../checkout/location.js";
+import { FolderSecrets } from "../../checkout/secrets/folder-secrets.js";
+import { openSite } from "../../checkout/site.js";
+import { wordEvent } from "../../events/events.js";
+import type { Job } from "../../job/schema.js";
+import { shellOf } from "../../job/schema.js";
+import { redactor } from "../../models/secrets.js";
+import { distinct, NO_PLAN, patternsOf } from "../../plan/plan.js";
+import { canWatchProcesses, describeLimits, limitsFor } from "../../sandbox/limits.js";
+import type { Finished } from "../../sandbox/process.js";
+import { asOnScreen } from "../../sandbox/screen.js";
+import { SETUP_OPTIONS } from "../../sandbox/setup.js";
+
+export interface Diagnosis {
+  topic: string;
+  /** `blocked` and `failed` are the statuses in which a run would stop, and `invalid` is a job that would not start. */
+  level: "ok" | "warning" | "blocked" | "failed" | "invalid";
+  text: string;
+}
+
+/** Runs the job's `setup` and its own commands as a run would, in a scratch checkout. The folder is not touched. */
+export async function* tryCommands(job: Job, env: Env, onNotice: (text: string) => void): AsyncGenerator<Diagnosis> {
+  const ofMilestones = (job.milestones ?? []).flatMap(({ checks, for_each }) => (for_each ? [] : checks));
+  const checks = distinct([...job.done_when, ...job.invariants, ...ofMilestones]).filter(
+    ({ run }) => run !== undefined,
+  );
+  const { path } = job.workspace;
+  yield {
+    topic: "limits",
+    level: canWatchProcesses ? "ok" : "warning",
+    text: describeLimits(limitsFor(shellOf(job), path ?? ".")),
+  };
+  if (checks.length === 0 && job.setup === undefined) return;
+
+  const [home, id] = [homeFolder(env), `doctor-${randomUUID()}`];
+  const inFolder: Job = { ...job, workspace: { ...job.workspace, isolation: "none" } };
+  const blank = (text: string) => new FolderSecrets(job.workspace).blank(redactor(job, env)(text));
+  try {
+    if (!path) await mkdir(privateFolder(home, id), { recursive: true });
+    const site = await openSite(inFolder, { home, env }, id);
+    const guarded = new Guarded(site.folder, patternsOf(job, NO_PLAN));
+    const checkout = new Checkout(site, await openShellIn(site, guarded, job, { home, env }), guarded, site.copies.dir);
+    const { shell } = await checkout.scratch({ showsHidden: true });
+
+    const commands = [
+      ...(job.setup === undefined ? [] : [{ topic: "setup", command: job.setup, options: SETUP_OPTIONS }]),
+      ...checks.map(({ run = "", timeout }) => ({ topic: "check", command: run, options: { timeout } })),
+    ];
+    for (const { topic, command, options } of commands) {
+      onNotice(`Running ${blank(command)}`);
+      const { level, text } = diagnose(topic, await shell.run(command, options));
+      yield { topic, level, text: blank(`${code(command)} ${text}`) };
+    }
+    for (const cache of shell.caches?.cold ?? [])
+      yield { topic: "cache", level: "warning", text: wordEvent({ type: "cache_is_cold", path: cache }).text };
+  } finally {
+    await removeFilesOf(home, id);
+  }
+}
+
+/** A check is expected to fail before the work. What matters is whether it fails for a reason that the work cannot mend. */
+function diagnose(topic: string, { exitCode, timedOut, output, notices }: Finished): Omit<Diagnosis, "topic"> {
+  if (exitCode === 0) return { level: "ok", text: "passes" };
+  const lines = asOnScreen(output)
+    .trim()
+    .split("\n")
+    .filter((line) => !notices.includes(line.slice(1, -1)));
+  const said = oneLine(lines.findLast((line) => SOUNDS_BAD.test(line)) ?? lines.findLast(Boolean) ?? "", 300);
+  const remedies = [
+    ...notices.map((notice) => notice.replace(/Ask for .*? with request_access, or the owner can give/, "Give")),
+    ...(timedOut ? ["Raise the check's `timeout` or `tools.shell.timeout`, or make the command end by itself."] : []),
+    ...(exitCode === 127 && notices.length === 0 ? ["Put the program on PATH, or install it with --setup."] : []),
+    ...(UNSET_VARIABLE.test(output) ? ["If it needs a variable of yours, name that in `tools.shell.env`."] : []),
+  ];
+  const failure = `${timedOut ? "times out" : `exits with ${exitCode}`}${said && `: ${said}`}`;
+  if (remedies.length === 0 && topic === "check") return { level: "ok", text: `runs, and ${failure}` };
+  return { level: "failed", text: [failure, ...remedies].join("\n") };
+}
+
+const UNSET_VARIABLE =
+  /unbound variable|environment variable|env var|\b[A-Z][A-Z_]{3,}\b.* (is )?(not set|required|undefined)|KeyError: '[A-Z_]+'/;
