@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync } from "node:fs";
 import { chmod, mkdir, rename } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import { execa } from "execa";
 import { copyFast, removeTree } from "../../base/files.js";
 import { entriesIn, statusAt } from "../../base/looking.js";
@@ -106,7 +106,7 @@ export class Caches {
   async handBack(): Promise<void> {
     const [lender] = this.place.below;
     if (!lender) return;
-    for (const { path } of this.#distinct) await moveInto(this.#upperOf(path), this.#upperOf(path, lender));
+    for (const { path } of this.#distinct) await moveEntries(this.#upperOf(path), this.#upperOf(path, lender));
     await removeTree(this.place.dir);
   }
 
@@ -139,15 +139,15 @@ function namesIn(folder: string, depth: number): string[] {
 }
 
 /** Each new folder moves in one step, so that no reader finds half a package. What cannot be moved is fetched again. */
-async function moveInto(from: string, to: string): Promise<void> {
-  const [source, target] = [statusAt(from), statusAt(to)];
-  if (!source) return;
-  if (source.isDirectory() && target?.isDirectory()) {
-    for (const { name } of entriesIn(from)) await moveInto(join(from, name), join(to, name));
-    return;
+async function moveEntries(from: string, to: string): Promise<void> {
+  for (const entry of entriesIn(from)) {
+    const [source, target] = [join(from, entry.name), join(to, entry.name)];
+    // Go makes its folders read-only, and those cannot be moved.
+    if (entry.isDirectory()) await chmod(source, (statusAt(source)?.mode ?? 0) | 0o700);
+    await mkdir(to, { recursive: true });
+    // The move comes before any look at the target, which another item may be making just now.
+    await rename(source, target).catch(async () => {
+      if (entry.isDirectory() && statusAt(target)?.isDirectory()) await moveEntries(source, target);
+    });
   }
-  // Go makes its folders read-only, and those cannot be moved.
-  if (source.isDirectory()) await chmod(from, source.mode | 0o700);
-  await mkdir(dirname(to), { recursive: true });
-  await rename(from, to).catch(() => {});
 }
