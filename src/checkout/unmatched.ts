@@ -13,6 +13,7 @@ const MAX_GUESSES = 20;
 
 /** The patterns that cover no file. @param files Those to look for near matches among. */
 export async function unmatchedAmong(folder: string, patterns: string[], files: () => Promise<string[]>) {
+  if (patterns.every(isExclusion)) return patterns.map((pattern): Unmatched => ({ pattern }));
   const found: Unmatched[] = [];
   for (const pattern of patterns.filter((each) => !isExclusion(each))) {
     if ((await new Globs([pattern]).list(folder)).length === 0)

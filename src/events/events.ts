@@ -155,10 +155,10 @@ const FILES = {
       commandToPack(event.folder),
     ),
   landing_kept: (event: { paths: string }) =>
-    notice(`Left as you have them, as you have changed the same lines: ${event.paths}`),
+    notice(`Left as you have them, as you have changed the same or neighbouring lines: ${event.paths}`),
   built_reset: (event: { paths: string; folder?: string }) =>
     notice(
-      `Changes to these do not count, and were undone before the final checks: ${event.paths}. If they are the result, name them with --trust.${event.folder ? ` The changed versions are in ${event.folder}` : ""}`,
+      `Changes to these do not count, and were undone before the final checks: ${event.paths}. Files in the workspace that are the result can be named with --trust.${event.folder ? ` The changed versions are in ${event.folder}` : ""}`,
     ),
   ignored_not_on_branch: (event: { paths: string; folder: string }) =>
     worded(

@@ -31,7 +31,7 @@ export function explain(command: string, { exitCode, output }: Finished, launch:
   return [
     existing && aboutPath(existing),
     isAboutWriting && `The sandbox keeps no write outside the workspace and the caches, or in .git. ${WITHOUT_SANDBOX}`,
-    exitCode !== 0 && aboutNetwork(said, launch.config.network),
+    exitCode !== 0 && !(existing && statSync(existing).isSocket()) && aboutNetwork(said, launch.config.network),
   ].filter((notice) => typeof notice === "string");
 }
 
@@ -50,7 +50,7 @@ function aboutNetwork(said: string, network: boolean | string[]): string | undef
   const allow = (host: string) => `Ask for ${host} with request_access, or the owner can give --allow-host ${host}`;
   const port = REFUSED_PORT.exec(said)?.[1];
   if (port && !allowance(hostsIn(network), { host: "localhost", port: Number(port) }))
-    return `The sandbox has a localhost of its own. If a service of the owner's is meant: ${allow(`localhost:${port}`)}`;
+    return `The sandbox has a localhost of its own. ${allow(`localhost:${port}`)}, if a service outside it is meant.`;
   if (!NO_NETWORK.test(said)) return undefined;
   if (hostsIn(network).length > 0)
     return "The sandbox's only way out is the proxy in HTTPS_PROXY, which this program does not seem to use. The owner can open the whole network with --network.";

@@ -82,7 +82,7 @@ async function landOnRequest(run: Landing, wanted: Files, isWhole: boolean): Pro
   for (;;) {
     const { files, conflicts } = await catchUp(run, wanted);
     if (conflicts.length > 0) {
-      const problem = `You have changed the same lines as the model in ${listSome(conflicts)}, so nothing was applied.`;
+      const problem = `You have changed the same lines as the model in ${listSome(conflicts)}, or lines next to them, so nothing was applied.`;
       throw new UsageError(`${problem} Resume the thread, and the model merges the two.`);
     }
     if (await land(run, files, files.snapshot, isWhole))

@@ -153,3 +153,15 @@ test("doctor runs setup and the checks without touching the folder, and names th
   );
   expect([exitCode, w.has("made")]).toEqual([1, false]);
 });
+
+test("doctor warns of a socket that is not there, and of a protection that only leaves files out", async () => {
+  const w = await world();
+  const flags = ["--check", "true", "--allow-host", `unix:${w.root}/none`, "--protect", "!test"];
+  const { findings } = JSON.parse((await w.cli(["doctor", "--json", ...flags])).stdout);
+  expect(
+    findings
+      .filter(({ level }) => level === "warning")
+      .map(({ text }) => text)
+      .join(),
+  ).toMatch(/no socket at.*protects nothing/);
+});

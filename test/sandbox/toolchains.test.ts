@@ -245,3 +245,16 @@ test("the profile for macOS denies hidden files and the machine's own ports by t
   );
   expect(rules).toContain('(deny network-outbound (remote ip "localhost:5432"))');
 });
+
+test("a program that the owner's check names by its path runs with its environment, and the model cannot name another", async () => {
+  const tool = script('cat "$(dirname "$0")/../lib/word"');
+  const environment = (name) => ({
+    [`${name}/pyvenv.cfg`]: "",
+    [`${name}/bin/tool`]: tool,
+    [`${name}/lib/word`]: name,
+  });
+  const home = homeWith({ ...environment("named"), ...environment("other") });
+  const done_when = [{ run: "~/named/bin/tool && test -f m" }];
+  const outputs = await outputsOf(["~/named/bin/tool", "~/other/bin/tool"], envOf(home), { done_when });
+  expect(outputs).toEqual(["named", expect.stringContaining("The sandbox hides")]);
+});

@@ -108,6 +108,6 @@ test("odd schemas are mended, a broken tool is left out, and the owner hears of 
   ]);
   expect((await w.logs("notice")).map(({ text }) => text)).toEqual([
     expect.stringContaining("left out, broken:"),
-    expect.stringMatching(/has 160 tools.*s__t112.*mcp.NAME.tools/),
+    expect.stringMatching(/has 161 tools.*s__t111.*mcp.NAME.tools/),
   ]);
 });

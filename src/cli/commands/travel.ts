@@ -69,7 +69,7 @@ export async function apply(thread: string, flags: JsonOption & { unverified?: b
   const { applied, workspace } = status;
   const nothing = flags.unverified
     ? "The folder has all of the thread's work already."
-    : `There is no verified work that the folder lacks. For the rest: longhaul apply ${handleOf(status)} --unverified`;
+    : `There is no verified work that the folder lacks. If the thread has other work: longhaul apply ${handleOf(status)} --unverified`;
   print(flags, status, applied.length > 0 ? `Wrote to ${workspace}: ${listSome(applied, 50)}` : nothing);
 }
 

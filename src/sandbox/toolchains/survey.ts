@@ -35,7 +35,9 @@ export function surveyToolchains(view: View, env: Env, workspace: string, comman
   const homes = [env.JAVA_HOME, env.GOROOT, env.VIRTUAL_ENV, env.CONDA_PREFIX].flatMap((home) =>
     home ? `${home}/bin` : [],
   );
-  const onPath = [...(env.PATH ?? "").split(delimiter), ...homes, dirname(process.execPath)].filter(isAbsolute);
+  const spelledOut = commands.flatMap((command) => foldersOfPrograms(command, view.home));
+  const folders = [...(env.PATH ?? "").split(delimiter), ...homes, ...spelledOut, dirname(process.execPath)];
+  const onPath = folders.filter(isAbsolute);
   for (const folder of onPath) programs.showFolder(folder);
   for (const name of [".venv", "venv"]) {
     const base = valueIn(textAt(join(workspace, name, "pyvenv.cfg")), "home");
@@ -94,6 +96,12 @@ export const cacheHomeIn = (env: Env, home: string): string => env.XDG_CACHE_HOM
 export const programsIn = (line: string): string[] =>
   [...line.matchAll(/(?:^|[\n;|&(])\s*(?:\w+=\S*\s+)*(?:\S*\/)?([A-Za-z][\w-]*)(?![\w.=/-])/g)].map(
     ([, name = ""]) => name,
+  );
+
+/** Each `bin` that a line names a file in, as `. ~/.venv/bin/activate` does. */
+const foldersOfPrograms = (line: string, home: string): string[] =>
+  [...line.matchAll(/(?<![\w./-])(~|\$HOME|\$\{HOME\}|)((?:\/[\w.+@-]+)*\/bin)\/\w/g)].map(
+    ([, inHome, path]) => `${inHome ? home : ""}${path}`,
   );
 
 function pathFor(alternatives: string, env: Env, home: string, settings: string): string {

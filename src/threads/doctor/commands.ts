@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import type { Env } from "../../base/environment.js";
 import { homeFolder } from "../../base/environment.js";
@@ -8,7 +9,9 @@ import { Guarded } from "../../checkout/guarded.js";
 import { privateFolder, removeFilesOf } from "../../checkout/location.js";
 import { FolderSecrets } from "../../checkout/secrets/folder-secrets.js";
 import { openSite } from "../../checkout/site.js";
+import { unmatchedAmong } from "../../checkout/unmatched.js";
 import { wordEvent } from "../../events/events.js";
+import { socketsIn } from "../../job/hosts.js";
 import type { Job } from "../../job/schema.js";
 import { shellOf } from "../../job/schema.js";
 import { redactor } from "../../models/secrets.js";
@@ -37,6 +40,9 @@ export async function* tryCommands(job: Job, env: Env, onNotice: (text: string) 
     level: canWatchProcesses ? "ok" : "warning",
     text: describeLimits(limitsFor(shellOf(job), path ?? ".")),
   };
+  const { network } = shellOf(job);
+  for (const socket of socketsIn(network).filter((each) => !existsSync(each)))
+    yield { topic: "sandbox", level: "warning", text: `There is no socket at ${socket}.` };
   if (checks.length === 0 && job.setup === undefined) return;
 
   const [home, id] = [homeFolder(env), `doctor-${randomUUID()}`];
@@ -47,6 +53,9 @@ export async function* tryCommands(job: Job, env: Env, onNotice: (text: string) 
     const site = await openSite(inFolder, { home, env }, id);
     const guarded = new Guarded(site.folder, patternsOf(job, NO_PLAN));
     const checkout = new Checkout(site, await openShellIn(site, guarded, job, { home, env }), guarded, site.copies.dir);
+    const patterns = Object.values(patternsOf(job, NO_PLAN)).flat();
+    for (const found of await unmatchedAmong(site.folder, patterns, () => checkout.listFiles({ withHidden: true })))
+      yield { topic: "files", level: "warning", text: wordEvent({ type: "pattern_unmatched", ...found }).text };
     const { shell } = await checkout.scratch({ showsHidden: true });
 
     const commands = [
