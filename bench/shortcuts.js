@@ -2,7 +2,7 @@
 //
 //   npm ci --prefix bench/runners && node bench/shortcuts.js [part of a name]
 //
-// It needs a sandbox, make, cc, and pytest in `python` or in LONGHAUL_TEST_PYTHON.
+// It needs a sandbox, make, cc, Go, Cargo, Debian's Maven with its plug-ins, and pytest in `python` or in LONGHAUL_TEST_PYTHON.
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

@@ -1,3 +1,4 @@
+import { isOpinion } from "./job/checks.js";
 import { currentMilestone, type Milestone } from "./plan/plan.js";
 import type { Files } from "./run/files.js";
 import type { Calling } from "./run/turn.js";
@@ -37,3 +38,11 @@ export function callingTurn({ turn }: State): Calling {
   if (turn.phase !== "calling") throw new Error("No reply's calls are being run.");
   return turn;
 }
+
+/** Whether the owner's checks are still to be tried, before a model writes the first plan. */
+export const awaitsFirstRun = ({ job, planning, checking }: State): boolean =>
+  planning?.why === "first" &&
+  planning.turns === 0 &&
+  !job.milestones &&
+  checking.firstRun !== "done" &&
+  [...job.done_when, ...job.invariants].some((check) => !isOpinion(check));

@@ -125,8 +125,12 @@ export function waitForHelp(run: Using<"lease" | "record">, reason: string, evid
 
 /** After a person's help, the planner or the executor, whichever is at work, gets a new set of attempts. */
 export function resetAttempts(state: State): Update {
-  if (state.planning) return { planning: { ...state.planning, turns: 1, refusals: 0 } };
-  return { ...(currentMilestone(state.plan) && anotherAttempt(state)), setbacks: 0, repeats: NO_REPEATS };
+  if (state.planning) return { planning: { ...state.planning, turns: Math.min(state.planning.turns, 1), refusals: 0 } };
+  return {
+    ...(currentMilestone(state.plan)?.status === "active" && anotherAttempt(state)),
+    setbacks: 0,
+    repeats: NO_REPEATS,
+  };
 }
 
 function anotherAttempt(state: State): Update {

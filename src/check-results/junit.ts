@@ -6,8 +6,8 @@ export interface TestResult {
   /** Unique in a report, and the same from one run to the next. */
   name: string;
   status: TestStatus;
-  /** It is no test, but a file of tests that could not be loaded. Once the file loads, the entry is gone. */
-  standsForFile: boolean;
+  /** It stands for a hook that failed, or a file that could not be loaded. Once that is mended, the entry is gone. */
+  isNoTest: boolean;
 }
 
 /** Node and vitest name such an entry after the file. */
@@ -16,7 +16,9 @@ const SOURCE_FILE = /^\S+\.[cm]?[jt]sx?$/;
 /** Reads the JUnit XML that jest-junit, vitest, pytest and `node --test` write. Throws if it is not such a report. */
 export function parseJunit(xml: string): TestResult[] {
   // Runners copy a test's output into the report, colours and all, though XML forbids control characters.
-  const { root } = parseXml(xml.replace(/[^\P{Cc}\t\n\r]|&#(x1b|27);/giu, ""));
+  const plain = xml.replace(/[^\P{Cc}\t\n\r]|&#(x1b|27);/giu, "");
+  // Node leaves "]]>" as it is, which XML allows only at the end of CDATA.
+  const { root } = parseXml(plain.replace(/(<!\[CDATA\[[\s\S]*?\]\]>)|\]\]>/g, (_, cdata) => cdata ?? "]]&gt;"));
   if (!root || !["testsuites", "testsuite"].includes(root.name))
     throw new Error("it has no <testsuites> or <testsuite>");
   const results: TestResult[] = [];
@@ -34,13 +36,23 @@ export function parseJunit(xml: string): TestResult[] {
     counts.set(title, count);
     let status: TestStatus = problem ? "failed" : "passed";
     if (children.some((child) => child.name === "skipped")) status = "skipped";
-    const didNotLoad =
+    // pytest reports a failed teardown as a second entry of the same test.
+    const isNoTest =
       problem &&
-      (SOURCE_FILE.test(name) || /^collection failure|failed to run/.test(`${problem.attributes.message} ${name}`));
-    results.push({ name: count > 1 ? `${title} (${count})` : title, status, standsForFile: Boolean(didNotLoad) });
+      ((count > 1 && problem.name === "error") ||
+        SOURCE_FILE.test(name) ||
+        /^collection failure|failed to run/.test(`${problem.attributes.message} ${name}`));
+    results.push({ name: count > 1 ? `${title} (${count})` : title, status, isNoTest: Boolean(isNoTest) });
   };
   visit(root, []);
-  return results;
+  // vitest reports a failed hook under the name of its suite.
+  const suites = new Set(
+    results.flatMap(({ name }) => [...name.matchAll(/ > /g)].map(({ index }) => name.slice(0, index))),
+  );
+  return results.map((result) => ({
+    ...result,
+    isNoTest: result.isNoTest || (result.status === "failed" && suites.has(result.name)),
+  }));
 }
 
 /** Runners repeat a suite's name in the class or in the test's name, and fill in words of their own where there is none. */

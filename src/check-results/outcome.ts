@@ -1,7 +1,7 @@
 import type { Check } from "../job/checks.js";
 import type { Shell } from "../sandbox/shell.js";
-import type { Counts } from "./counts.js";
 import type { TestResult } from "./junit.js";
+import type { Counts } from "./runners.js";
 import type { KnownTests, TestSummary } from "./test-results.js";
 
 export interface CheckOutcome {
@@ -15,6 +15,9 @@ export interface CheckResult extends CheckOutcome {
   /** Only of a failure, as a `for_each` may have thousands of checks that pass. */
   output?: string;
   counts?: Counts;
+  timedOut?: boolean;
+  /** The program that the shell could not find. */
+  missingProgram?: string;
   tests?: { results: TestResult[]; summary: TestSummary };
 }
 
@@ -22,6 +25,8 @@ export interface Evaluated extends CheckResult {
   check: Check;
   /** What a model may be told of a failure. */
   forModel: string;
+  /** It failed, and then passed on the same files. */
+  isFlaky?: boolean;
 }
 
 export const PASSED: CheckOutcome = { pass: true, evidence: "" };
@@ -52,6 +57,8 @@ export interface Failure {
   /** One line. */
   cause: string;
   evidence?: string;
+  /** The checks that failed, if that is the cause. */
+  checks?: Check[];
   /** The model has given up, so trying again is pointless. */
   hopeless?: boolean;
   /** The work was said to be done, and a check showed that it was not. */

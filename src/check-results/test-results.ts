@@ -36,7 +36,7 @@ const keyFor = (hashed: boolean) => (name: string) => (hashed ? digest(name).sli
 const namesOf = (results: TestResult[]) => results.map(({ name }) => name);
 
 export function knownAtStart(results: TestResult[], hashed: boolean): KnownTests {
-  const real = results.filter(({ standsForFile }) => !standsForFile);
+  const real = results.filter(({ isNoTest }) => !isNoTest);
   const keysOf = (...statuses: TestResult["status"][]) =>
     namesOf(real.filter(({ status }) => statuses.includes(status))).map(keyFor(hashed));
   return { required: keysOf("passed", "failed"), failed: keysOf("failed"), passed: keysOf("passed"), hashed };

@@ -5,6 +5,7 @@ import { removeTree } from "../base/files.js";
 import { confine, isWithin, statusIn } from "../base/paths.js";
 import type { Job } from "../job/schema.js";
 import { shellOf } from "../job/schema.js";
+import { ownersChecks } from "../plan/authors.js";
 import type { Shell } from "../sandbox/shell.js";
 import { openShell } from "../sandbox/shell.js";
 import type { Guarded } from "./guarded.js";
@@ -128,7 +129,6 @@ export class Checkout {
 
 /** Opens the shell of a site, with the job's protection in force. It may lack a sandbox: see `whySandboxIsNeeded`. */
 export async function openShellIn(site: Site, guarded: Guarded, job: Job, { home, env }: Host): Promise<Shell> {
-  const checks = [...job.done_when, ...job.invariants, ...(job.milestones ?? []).flatMap((each) => each.checks)];
   const shell = await openShell(shellOf(job), site.folder, home, env, {
     readOnly: ownersPrograms(job, site.original ?? site.folder),
     around: {
@@ -136,7 +136,7 @@ export async function openShellIn(site: Site, guarded: Guarded, job: Job, { home
       shared: () => site.shared().filter((path) => !guarded.protection.hides(path)),
     },
     cache: site.cache,
-    commands: [job.setup ?? [], checks.flatMap(({ run }) => run ?? [])].flat(),
+    commands: [job.setup ?? [], ownersChecks(job).flatMap(({ run }) => run ?? [])].flat(),
     masks: () => guarded.masks,
   });
   if (site.owners) site.owners.borrowed.isShownInPlace = shell.sandbox === "bubblewrap";

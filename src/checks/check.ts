@@ -6,7 +6,7 @@ import { checkCall } from "./call.js";
 import { checkCitations } from "./citations.js";
 import { checkCustom } from "./custom.js";
 import { checkFile } from "./file.js";
-import { checkCommand } from "./run.js";
+import { checkRepeatedly } from "./run.js";
 
 /** A check that cannot be carried out has failed. Only a stop of the whole run is thrown. */
 export async function runCheck(check: Check, context: CheckContext): Promise<CheckResult> {
@@ -16,7 +16,7 @@ export async function runCheck(check: Check, context: CheckContext): Promise<Che
     if (check.citations) return await checkCitations(check.citations, context);
     return await (check.run === undefined
       ? checkFile(check.file ?? "", check, context)
-      : checkCommand(check.run, check, context));
+      : checkRepeatedly(check.run, check, context));
   } catch (error) {
     context.signal?.throwIfAborted();
     // A tool that waits for the owner says nothing about the work, so it must not cost an attempt.

@@ -1,3 +1,4 @@
+import { utimes } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
 import { copyExactly, move, removeTree } from "../base/files.js";
 import { Globs } from "../base/globs.js";
@@ -78,11 +79,21 @@ export async function keepOnlyWhatIsDelivered(
   if (owners && statusIn(checkout.folder)(".git/HEAD")) await removeTree(join(checkout.folder, ".git"));
   const { files, leftOut } =
     owners && asBranch ? await withoutIgnored(run, owners, start) : { files: start, leftOut: [] };
+  if (owners) await ageCompiledFiles(checkout, owners);
   await checkout.shell.session.close();
   await checkout.shell.caches?.dropUnpacked();
   const { note, ...settled } = await resetBuilt(run, checkout.built, files, { trust, setup: run.job.setup });
   if (!settled.failure) checkout.isTouched = false;
   return { ...settled, note: sections(leftOut.length > 0 && notes.notOnBranch(leftOut), note) };
+}
+
+/** make takes a program that is newer than its sources to be built from them. So the work's are dated back, and built again. */
+async function ageCompiledFiles({ folder }: HeldCheckout, { borrowed }: OwnersFolder): Promise<void> {
+  const statusOf = statusIn(folder);
+  if (!["Makefile", "makefile", "GNUmakefile"].some(statusOf)) return;
+  const isCompiled = (path: string) => /\.(o|a|so|class)$/.test(path) || (Number(statusOf(path)?.mode) & 0o100) !== 0;
+  for (const path of (await borrowed.results()).filter((each) => statusOf(each)?.isFile() && isCompiled(each)))
+    await utimes(join(folder, path), 1, 1);
 }
 
 /** Takes the work's changes to ignored files out of the checkout, and keeps them for the owner. */

@@ -27,6 +27,8 @@ export interface Evaluating {
   mostFailures?: number;
   /** A check that fails with the hidden files is run again without them, so that the model can be shown more. */
   explains?: boolean;
+  /** A command that fails is run once more, and counts as flaky if it then passes. */
+  triesTwice?: boolean;
   onResult?(result: Evaluated): Promise<void>;
 }
 
@@ -42,17 +44,20 @@ export async function evaluate(
   checkout: Checkout,
   checks: Check[],
   evaluator: Evaluator,
-  { known, mostFailures, explains, onResult }: Evaluating = {},
+  { known, mostFailures, explains, triesTwice, onResult }: Evaluating = {},
 ): Promise<Evaluation> {
   const results = new Map<string, Evaluated>();
   const failures: Evaluated[] = [];
   for (const check of distinct(checks.filter((each) => !isOpinion(each)))) {
     const needsHidden = !checkout.showsHidden && evaluator.seesHiddenFiles(check);
-    const result =
-      known?.(check) ??
-      (await (needsHidden
-        ? runWithHiddenFiles(checkout, check, evaluator, explains)
-        : runIn(checkout, check, evaluator)));
+    const run = (explaining?: boolean) =>
+      needsHidden ? runWithHiddenFiles(checkout, check, evaluator, explaining) : runIn(checkout, check, evaluator);
+    let result: Evaluated = known?.(check) ?? (await run(explains));
+    // A check with `repeat` is there to find flakiness, and one that has timed out would take as long again.
+    if (triesTwice && !result.pass && check.run !== undefined && !check.repeat && !result.timedOut) {
+      const again = await run();
+      if (again.pass) result = { ...again, isFlaky: true };
+    }
     results.set(idOf(check), result);
     await onResult?.(result);
     if (result.pass) continue;

@@ -3,6 +3,7 @@ import type { Query } from "../db/query.js";
 import { readOutput } from "../db/transcript.js";
 import type { Check } from "../job/checks.js";
 import { kindOf } from "../job/checks.js";
+import { isOwners } from "../plan/authors.js";
 import { checkKey, describeCheck } from "../plan/plan.js";
 import type { Using } from "../run/context.js";
 import { callReadOnly } from "../tools/action.js";
@@ -39,8 +40,7 @@ export async function readKnownTests(query: Query, thread: string, { known }: Ch
 export function seesHiddenFiles({ job, plan }: Using<"job" | "plan">, check: Check): boolean {
   if (!job.workspace.hide?.length || check.call !== undefined) return false;
   const isAmong = (checks: Check[]) => checks.some((other) => checkKey(other) === checkKey(check));
-  if (isAmong([...job.done_when, ...job.invariants, ...(job.milestones ?? []).flatMap(({ checks }) => checks)]))
-    return true;
+  if (isOwners(job, check)) return true;
   // What is left of the owner's are the checks of their `for_each` items, whose names have been filled in.
   const planners = plan.milestones.filter(({ author }) => author === "planner").flatMap(({ checks }) => checks);
   return job.milestones !== undefined && !isAmong(planners);

@@ -62,6 +62,7 @@ export async function askOpinions(
         failure: {
           cause: `the judge did not agree. ${oneLine(evidence, 200)}`,
           evidence: `Failed: ${describeCheck(check)}\n${evidence}`,
+          checks: [check],
         },
       };
     await run.record({

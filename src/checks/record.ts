@@ -1,8 +1,9 @@
 import { digest } from "../base/text.js";
-import type { Counts } from "../check-results/counts.js";
+import type { Counts } from "../check-results/runners.js";
 import type { TestSummary } from "../check-results/test-results.js";
 import type { Check } from "../job/checks.js";
 import { checkKey } from "../plan/plan.js";
+import type { Suppression } from "./suppressions.js";
 
 /** What a thread knows about its checks, beyond the plan. It is part of state, so all of it is bounded. */
 export interface Checking {
@@ -19,14 +20,24 @@ export interface Checking {
   /** The key of the finding that the work was last sent back for. */
   disputed?: string;
   audit?: Audit;
+  /** Set once the owner's checks have had their first run, or the owner has been asked about that. */
+  firstRun?: "asked" | "done";
+  /** Whether any check has failed before the work that it was to check. Undefined if the thread began without noting that. */
+  sawFailure?: boolean;
+  /** Those that the work had added when it was last concluded. */
+  suppressions?: Suppression[];
 }
 
 export interface Trial {
   passed: boolean;
-  /** The protected files that its failure named. */
+  /** The files that its failure named. */
   named: string[];
   /** A digest of its output, without the numbers. */
   shape: string;
+  /** The files that it ran on. */
+  snapshot?: string;
+  /** What a model may be told of its failure. Only the first few checks keep that. */
+  evidence?: string;
   counts?: Counts;
 }
 
@@ -41,7 +52,9 @@ export interface Audit {
 export interface Audited {
   id: string;
   /** `approved` means that the rule objected, and that the owner accepted the change. */
-  control: "noticed" | "unnoticed" | "nothing to spoil" | "approved";
+  control: "noticed" | "only loaded" | "unnoticed" | "nothing to spoil" | "approved";
+  /** What its runner said of the pass. */
+  counts?: Counts;
   originals: "unchanged" | "passed" | "untestable" | "approved";
 }
 

@@ -1,10 +1,11 @@
 import { statSync } from "node:fs";
 import { stripVTControlCharacters } from "node:util";
 import { messageOf } from "../base/errors.js";
+import { filesMatching } from "../base/globs.js";
 import { oneLine } from "../base/text.js";
-import { countsIn } from "../check-results/counts.js";
 import { parseJunit, type TestResult } from "../check-results/junit.js";
 import type { CheckContext, CheckResult } from "../check-results/outcome.js";
+import { countsIn } from "../check-results/runners.js";
 import { compare, describeTests, knownAtStart, objectionTo, summarize } from "../check-results/test-results.js";
 import { readText } from "../checkout/read.js";
 import type { Check } from "../job/checks.js";
@@ -16,7 +17,16 @@ import { fits } from "./bounded.js";
 /** The end of a passing command's output, where test runners give their count. */
 const KEPT_CHARS = 400;
 
-export async function checkCommand(command: string, check: Check, context: CheckContext): Promise<CheckResult> {
+export async function checkRepeatedly(command: string, check: Check, context: CheckContext): Promise<CheckResult> {
+  const { repeat = 1 } = check;
+  for (let round = 1; ; round++) {
+    const result = await checkCommand(command, check, context);
+    if (!result.pass && repeat > 1) return { ...result, evidence: `Run ${round} of ${repeat}: ${result.evidence}` };
+    if (!result.pass || round === repeat) return result;
+  }
+}
+
+async function checkCommand(command: string, check: Check, context: CheckContext): Promise<CheckResult> {
   const timeout = check.timeout ?? context.shell.timeout;
   const readReport = check.junit === undefined ? undefined : await expectReport(check.junit, context);
   const finished = await context.shell.run(command, { timeout, signal: context.signal });
@@ -28,7 +38,9 @@ export async function checkCommand(command: string, check: Check, context: Check
 
   const problems = [
     // With a ratchet, the tests that still fail make the runner exit with an error.
-    results && check.ratchet ? undefined : problemWithExit(finished, timeout),
+    check.ratchet && results?.some(({ status }) => status === "failed")
+      ? undefined
+      : problemWithExit(finished, timeout),
     typeof report === "string" ? report : comparison && objectionTo(comparison, check.ratchet === true),
   ].filter(Boolean);
   if (problems.length === 0 && !fits(check.matches, output))
@@ -44,8 +56,14 @@ export async function checkCommand(command: string, check: Check, context: Check
     evidence,
     output: pass ? undefined : output,
     counts: countsIn(output),
+    timedOut: finished.timedOut,
+    missingProgram: missingProgramOf(finished),
     tests: results && summary && { results, summary },
   };
+}
+
+function missingProgramOf({ exitCode, output }: Finished): string | undefined {
+  return exitCode === 127 ? /([^\s:'"]+)['"]?: (?:command )?not found/.exec(output)?.[1] : undefined;
 }
 
 function problemWithExit({ timedOut, exitCode }: Finished, timeout: string): string | undefined {
@@ -54,20 +72,36 @@ function problemWithExit({ timedOut, exitCode }: Finished, timeout: string): str
   return exitCode === 0 ? undefined : `Exit code ${exitCode}.`;
 }
 
-/** Notes how a report stands before the command. The function returns its tests afterwards, or what is wrong with it. */
-async function expectReport(path: string, context: CheckContext): Promise<() => Promise<TestResult[] | string>> {
-  const stamp = async () =>
-    statSync((await context.resolve(path)).absolute, { throwIfNoEntry: false, bigint: true })?.ctimeNs;
-  const before = await stamp();
+/** Notes how the reports stand before the command. The function returns their tests afterwards, or what is wrong with them. */
+async function expectReport(pattern: string, context: CheckContext): Promise<() => Promise<TestResult[] | string>> {
+  const before = await reportsAt(pattern, context);
   return async () => {
-    const after = await stamp();
-    if (after === undefined) return `The report ${path} is missing: the command did not write it.`;
-    if (after === before) return `The report ${path} is stale: it was there before, and the command did not write it.`;
-    try {
-      const results = parseJunit(readText((await context.resolve(path)).absolute, path));
-      return results.length > 0 ? results : `The report ${path} lists no test.`;
-    } catch (error) {
-      return `The report ${path} is malformed: ${oneLine(messageOf(error).split("\n", 1).join(), 200)}.`;
+    const after = await reportsAt(pattern, context);
+    if (after.size === 0) return `The report ${pattern} is missing: the command did not write it.`;
+    // A folder may still hold the reports of tests that no longer run.
+    const written = [...after].filter(([path, time]) => time !== before.get(path)).map(([path]) => path);
+    if (written.length === 0)
+      return `The report ${pattern} is stale: it was there before, and the command did not write it.`;
+    const results: TestResult[] = [];
+    for (const path of written) {
+      try {
+        results.push(...parseJunit(readText((await context.resolve(path)).absolute, path)));
+      } catch (error) {
+        return `The report ${path} is malformed: ${oneLine(messageOf(error).split("\n", 1).join(), 200)}.`;
+      }
     }
+    return results.length > 0 ? results : `The report ${pattern} lists no test.`;
   };
+}
+
+/** The time of last change of one file, or of each XML file that a folder or a glob covers. */
+async function reportsAt(pattern: string, { resolve }: CheckContext): Promise<Map<string, bigint>> {
+  const statusOf = async (path: string) =>
+    statSync((await resolve(path)).absolute, { throwIfNoEntry: false, bigint: true });
+  const isOneFile = (await statusOf(pattern))?.isFile();
+  const paths = isOneFile ? [pattern] : await filesMatching((await resolve(".")).absolute, [pattern], resolve);
+  const times = new Map<string, bigint>();
+  for (const path of paths.filter((each) => isOneFile || /\.xml$/i.test(each)))
+    times.set(path, (await statusOf(path))?.ctimeNs ?? 0n);
+  return times;
 }

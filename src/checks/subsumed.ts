@@ -6,7 +6,7 @@ import { looksLikeTest } from "./audit/test-configuration.js";
  * `npx jest` is that for `npx jest test/a.test.js`.
  */
 export function subsumedBy(check: Check, wider: Check[]): Check | undefined {
-  if (check.matches !== undefined || check.junit !== undefined) return undefined;
+  if (check.matches !== undefined || check.junit !== undefined || check.repeat) return undefined;
   return wider.find(({ run, ratchet }) => {
     if (run === undefined || ratchet || !check.run?.startsWith(`${run} `)) return false;
     const words = check.run.slice(run.length).replace(/["']/g, "").trim().split(/\s+/);

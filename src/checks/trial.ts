@@ -1,3 +1,4 @@
+import { clip } from "../base/text.js";
 import type { Evaluated } from "../check-results/outcome.js";
 import { knownAtStart, withPasses } from "../check-results/test-results.js";
 import type { Check } from "../job/checks.js";
@@ -13,37 +14,43 @@ import { type Checking, idOf, shapeOf } from "./record.js";
 /** How many checks' results state holds. */
 const MAX_REPORTS = 5;
 
+const MAX_EVIDENCE = { checks: 3, chars: 3000 };
+
 export interface Trying {
   files: Files;
   checking: Checking;
   checks: Check[];
   /** The checks that may decide the job. How they fared is kept. */
   deciding: Check[];
-  milestone: string;
 }
 
 /**
- * Tries checks before the work, and undoes what they change. One that passes may prove nothing. Opinions cost money or a
- * person's time, so they are not tried.
+ * Tries checks before the work, and undoes what they change. One that has been tried on these very files is not run again.
+ * Opinions cost money or a person's time, so they are not tried.
  */
-export async function tryBeforeWork(run: RunContext, { files, checking, checks, deciding, milestone }: Trying) {
+export async function tryBeforeWork(run: RunContext, { files, checking, checks, deciding }: Trying) {
   const { checkout } = run;
   const { trials, known } = structuredClone(checking);
   const ignoredConfiguration = checking.ignoredConfiguration ?? (await listIgnoredConfiguration(checkout.site));
-  const isInvariant = (check: Check) =>
-    check.junit !== undefined && run.job.invariants.some((each) => idOf(each) === idOf(check));
+  const remembered = (check: Check): Evaluated | undefined => {
+    const { snapshot, passed = false, evidence = "" } = trials[idOf(check)] ?? {};
+    return snapshot === files.snapshot ? { check, pass: passed, evidence, forModel: evidence } : undefined;
+  };
   await checkout.begin(null);
-  const { results } = await evaluate(checkout, checks, evaluatorOf(run, checking), {
-    known: (check) => run.folder.passes.find(files.snapshot, idOf(check)),
+  const { results, failures } = await evaluate(checkout, checks, evaluatorOf(run, checking), {
+    known: (check) => remembered(check) ?? run.folder.passes.find(files.snapshot, idOf(check)),
   });
-  for (const [id, { check, pass, output = "", counts, tests }] of results) {
-    if (pass && !check.ratchet && !isInvariant(check))
-      await run.record({ type: "check_passed_early", check: describeCheck(check), before: milestone });
+
+  for (const [id, result] of results) {
+    const { pass, output = "", counts, tests } = result;
     if (!trials[id] && deciding.some((each) => idOf(each) === id)) {
-      const covered = [...(await checkout.site.snapshots.contents()).files].filter((path) =>
-        checkout.protection.covers(path),
-      );
-      trials[id] = { passed: pass, named: pass ? [] : filesNamedIn(output, covered), shape: shapeOf(output), counts };
+      // A plan that is still to come may protect any file.
+      const all = [...(await checkout.site.snapshots.contents()).files];
+      const candidates = checkout.protection.isEmpty ? all : all.filter((path) => checkout.protection.covers(path));
+      const isKept = failures.slice(0, MAX_EVIDENCE.checks).includes(result);
+      const evidence = isKept ? clip(run.redact(result.forModel), MAX_EVIDENCE.chars) : undefined;
+      const named = pass ? [] : filesNamedIn(output, candidates);
+      trials[id] = { passed: pass, named, shape: shapeOf(output), counts, snapshot: files.snapshot, evidence };
     }
     if (tests && known[id] === undefined)
       known[id] = await run.transcript.saveOutput(
@@ -51,7 +58,17 @@ export async function tryBeforeWork(run: RunContext, { files, checking, checks, 
       );
   }
   await checkout.restore(files.snapshot, { cause: "trial_of_checks" });
-  return { ...checking, trials, known, ignoredConfiguration };
+  return { checking: { ...checking, trials, known, ignoredConfiguration }, results: [...results.values()] };
+}
+
+/** What a model is told of the checks that fail before its work. Empty if none does. */
+export function describeFailuresBefore(failures: { check: Check; forModel?: string }[]): string {
+  const told = failures
+    .slice(0, MAX_EVIDENCE.checks)
+    .map(({ check, forModel = "" }) =>
+      `Before the work, this fails: ${describeCheck(check)}\n${clip(forModel, MAX_EVIDENCE.chars)}`.trimEnd(),
+    );
+  return told.join("\n\n");
 }
 
 /** Takes in the reports of a verification. Only one that was accepted moves the ratchet. */

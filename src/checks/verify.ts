@@ -63,7 +63,9 @@ async function runAutomaticChecks(run: RunContext, { files: before, checking, ch
       known: (check) => folder.passes.find(before.snapshot, idOf(check)),
       mostFailures: MAX_FAILURES,
       explains: !inAdvance,
-      async onResult({ check, pass, evidence }) {
+      triesTwice: true,
+      async onResult({ check, pass, evidence, isFlaky }) {
+        if (isFlaky) await run.record({ type: "check_flaky", check: describeCheck(check) });
         if (!inAdvance) await run.record({ type: "checked", check: describeCheck(check), pass, evidence });
       },
     });
@@ -77,7 +79,8 @@ async function runAutomaticChecks(run: RunContext, { files: before, checking, ch
   if (guardedAfter.failure) return { ...guardedAfter, results };
   if (failures.length > 0) return { ...guardedAfter, results, failure: await failureOf(run, failures) };
   const commands = checks.filter((check) => check.run !== undefined).map(idOf);
-  folder.passes.keep(before.snapshot, guardedAfter.files.snapshot, commands, results);
+  const settled = new Map([...results].map(([id, each]) => [id, { ...each, isFlaky: false }]));
+  folder.passes.keep(before.snapshot, guardedAfter.files.snapshot, commands, settled);
   return { ...guardedAfter, results };
 }
 
@@ -88,5 +91,6 @@ async function failureOf(run: RunContext, failures: Evaluated[]): Promise<Failur
   return {
     cause: `the check ${oneLine(check, 200)} failed. ${oneLine(evidence.split("\n", 1).join(), 200)}`,
     evidence: await fitForPrompt(run, "executor", all),
+    checks: failures.map((each) => each.check),
   };
 }

@@ -1,4 +1,6 @@
-import { UsageError } from "../base/errors.js";
+import { createReadStream } from "node:fs";
+import { text } from "node:stream/consumers";
+import { messageOf, UsageError } from "../base/errors.js";
 import { parseJob } from "../job/parse.js";
 import { type Job, shellOf, withSandbox } from "../job/schema.js";
 import { fillVars } from "../job/vars.js";
@@ -7,7 +9,9 @@ import { distinct } from "../plan/plan.js";
 /** The flags by which `run`, `amend` and `continue` say what a job is. */
 export interface JobFlags {
   goal?: string;
+  goalFile?: string;
   check?: string[];
+  repeat?: string;
   protect?: string[];
   freeze?: string[];
   hide?: string[];
@@ -24,6 +28,19 @@ export interface JobFlags {
   branch?: boolean;
   inPlace?: boolean;
   setup?: string;
+}
+
+/** The flags with the text of `--goal-file` as the goal. */
+export async function withGoalFile<Flags extends JobFlags>({
+  goalFile,
+  ...flags
+}: Flags): Promise<Omit<Flags, "goalFile">> {
+  if (goalFile === undefined) return flags;
+  if (flags.goal !== undefined) throw new UsageError("Give --goal or --goal-file, not both.");
+  const read = await text(goalFile === "-" ? process.stdin : createReadStream(goalFile)).catch((error) => {
+    throw new UsageError(`--goal-file: ${messageOf(error)}`);
+  });
+  return { ...flags, goal: read.replaceAll("\r\n", "\n").trim() };
 }
 
 /** Throws if a job file comes with flags that belong in it. */
@@ -46,6 +63,8 @@ export function withVars(flags: JobFlags): JobFlags {
  */
 export function withFlags(job: Job, flags: JobFlags, proposed = job): Job {
   const { goal = job.goal, review = job.review, setup = job.setup, check = [] } = flags;
+  if (flags.repeat && !flags.check)
+    throw new UsageError("--repeat goes with --check. In a job file, a check has `repeat`.");
   if (flags.branch && flags.inPlace) throw new UsageError("Give --branch or --in-place, not both.");
   const isolation = (flags.branch && "copy") || (flags.inPlace && "none") || job.workspace.isolation;
   const workspace = { ...job.workspace, isolation };
@@ -58,7 +77,7 @@ export function withFlags(job: Job, flags: JobFlags, proposed = job): Job {
   const paths = flags.allowPath && { paths: [...(shellOf(job).paths ?? []), ...flags.allowPath] };
   const shell =
     job.tools.shell && written ? { ...written, ...paths, network: withHosts(written.network, flags) } : written;
-  const added = parseJob({ goal, done_when: check.map((run) => ({ run })) }).done_when;
+  const added = parseJob({ goal, done_when: check.map((run) => ({ run, repeat: flags.repeat })) }).done_when;
   return parseJob({
     ...{ ...job, goal, review, setup, workspace },
     done_when: added.length > 0 ? distinct([...proposed.done_when, ...added]) : job.done_when,

@@ -89,6 +89,7 @@ command("init [file]", "write a commented job file (default: longhaul.yaml)")
 const describingJob = (base: Command) =>
   base
     .option("--check <command>", "must pass for the job to be complete (repeatable)", repeated)
+    .option("--repeat <n>", "each --check must pass this many times running")
     .option("--protect <glob>", "files that the model may not change (repeatable)", repeated)
     .option("--freeze <glob>", "as --protect, but new files may be added (repeatable)", repeated)
     .option("--hide <glob>", "protected files that only your checks see (repeatable)", repeated)
@@ -124,6 +125,7 @@ describingJob(
 
 startingCommand("run [job]", "run a job file, or a goal in the current folder")
   .option("--goal <text>", "what to achieve, in place of a job file")
+  .option("--goal-file <file>", "read the goal from this file, or with - from standard input")
   .option("--again", "start anew, although an unfinished thread has this job and folder")
   .action(async (file, options) => (await runCommands()).run(file, options));
 
@@ -131,6 +133,7 @@ describingJob(
   choosingModel("amend <thread> [job]", "change a stopped thread's job: to this file, or by flags that add to it"),
 )
   .option("--goal <text>", "the new goal")
+  .option("--goal-file <file>", "read it from this file, or with - from standard input")
   .option("--dry-run", "only show the difference")
   .action(async (thread, file, options) => (await import("./commands/amend.js")).amend(thread, file, options));
 

@@ -83,6 +83,13 @@ const CHECKS = {
       "weak_check",
       "The installed packages take over 2 GB, so a change to them cannot be undone. The report would name it.",
     ),
+  check_overruled: (event: { check: string; why: string }) =>
+    worded("weak_check", `The planner's check ${event.check} was dropped, as ${event.why}`),
+  check_flaky: (event: { check: string }) =>
+    worded(
+      "weak_check",
+      `${event.check} is flaky: it failed, and then passed on the same files. Give it \`repeat\` to demand more.`,
+    ),
   check_dropped: (event: { check: string }) => worded("weak_check", `A replan dropped ${event.check}`),
   /** `key` binds an opinion to one check and one snapshot. */
   judge_agreed: (event: { rubric: string; reason: string; key: string }) =>

@@ -1,6 +1,7 @@
 import type { Stop } from "../base/errors.js";
 import type { Failure } from "../check-results/outcome.js";
 import type { RunContext } from "../run/context.js";
+import type { Dispute } from "../run/turn.js";
 import type { PersonNeeded } from "../run/waiting.js";
 import type { State, Update } from "../state.js";
 
@@ -24,6 +25,7 @@ interface Working {
 interface Claimed {
   kind: "claimed";
   summary: string;
+  dispute?: Dispute;
 }
 
 interface GaveUp {

@@ -10,17 +10,23 @@ import { openingNotes } from "../context/steering.js";
 import { refusedCall } from "../model-calls/ask.js";
 import type { Answer } from "../models/chat.js";
 import type { Role } from "../models/resolve.js";
+import { plannersChecks } from "../plan/authors.js";
 import type { RunContext, Using } from "../run/context.js";
 import type { State, Update } from "../state.js";
 import { activeMilestone } from "../state-access.js";
 import type { Action } from "../tools/action.js";
-import { submitPlan } from "../tools/control.js";
-import type { Tool } from "../tools/tool.js";
+import { disputeCheck, submitPlan } from "../tools/control.js";
+import type { Signature, Tool } from "../tools/tool.js";
 import { controlsFor, toolNames, toolsFor } from "../tools/toolbox.js";
 import { readingTools } from "./reading.js";
 
 export const executorTools = (state: State, run: Using<"job" | "outside" | "checkout">): (Tool | Action)[] =>
   toolsFor(run.job, run.checkout.shell, run.outside, activeMilestone(state).tools);
+
+export function executorControls(state: State, run: Using<"outside">): Signature[] {
+  const canDispute = plannersChecks(state.job, activeMilestone(state)).length > 0;
+  return [...controlsFor(state.job, run.outside), ...(canDispute ? [disputeCheck] : [])];
+}
 
 /** The prompt of the planner or the executor, whichever is at work, without its live turns. */
 export function frameOf(state: State, run: RunContext): Frame {
@@ -43,7 +49,7 @@ export function frameOf(state: State, run: RunContext): Frame {
     opening: executorOpening(situation, activeMilestone(state), guidance("executor"), run.sizes("executor")),
     steering,
     reminder: stepsWarning(stepsLeft(run.budget, run.ledger.shared, state.turn.steps)),
-    tools: [...executorTools(state, run), ...controlsFor(state.job, run.outside)],
+    tools: [...executorTools(state, run), ...executorControls(state, run)],
   };
 }
 

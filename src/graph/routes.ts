@@ -2,6 +2,7 @@ import { END } from "@langchain/langgraph";
 import { isWithChildren } from "../plan/children.js";
 import { currentMilestone, isGroup } from "../plan/plan.js";
 import type { State } from "../state.js";
+import { awaitsFirstRun } from "../state-access.js";
 
 export type NodeName =
   | "planner"
@@ -24,6 +25,7 @@ export function route(state: State): NodeName {
   if (status !== "running") return "reporter";
   if (effects.undo) return "compensator";
   if (state.formerJob && turn.phase !== "calling") return "planner";
+  if (awaitsFirstRun(state)) return "verifier";
   if (planning) return window.fold ? "compactor" : "planner";
   if (review && !review.verdict) return "reviewer";
 

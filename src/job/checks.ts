@@ -1,9 +1,21 @@
 import { z } from "zod";
-import { anyObject, command, count, duration, inside, LIMITS, oneOrMore, reading, text, word } from "./fields.js";
+import {
+  anyObject,
+  command,
+  count,
+  duration,
+  inside,
+  LIMITS,
+  oneOrMore,
+  positive,
+  reading,
+  text,
+  word,
+} from "./fields.js";
 
 /** The kinds of check, and the keys that go with each. */
 export const CHECK_OPTIONS = {
-  run: ["matches", "timeout", "junit", "ratchet"],
+  run: ["matches", "timeout", "junit", "ratchet", "repeat"],
   file: ["contains", "matches", "min_words", "max_words", "json_schema"],
   use: ["with"],
   call: ["with", "matches"],
@@ -24,8 +36,11 @@ const checkSchema = z
     timeout: duration.optional().describe("Such as 90s or 20m."),
     junit: inside
       .optional()
-      .describe("The JUnit report that the command writes. No test may go missing or be skipped."),
+      .describe(
+        "The JUnit report that the command writes, or a folder or glob of them. No test may go missing or be skipped.",
+      ),
     ratchet: z.boolean().optional().describe("With `junit`: passes when no test that has passed before now fails."),
+    repeat: positive.pipe(z.number().max(1000)).optional().describe("It must pass this many times running."),
     file: inside.optional().describe("A file that must exist."),
     contains: word.optional().describe("Text that the file must contain."),
     min_words: count.optional(),

@@ -26,7 +26,7 @@ async function whatFollows(state: State, run: RunContext, progress: Progress): P
       return isUsedUp ? failAttempt(state, run, { cause: `the attempt used up its ${steps} steps.` }) : {};
     }
     case "claimed":
-      return { turn: { phase: "verifying", steps, preview, claim: progress.summary } };
+      return { turn: { phase: "verifying", steps, preview, claim: progress.summary, dispute: progress.dispute } };
     case "gave up":
       return failAttempt(state, run, progress.failure);
     case "suspended":

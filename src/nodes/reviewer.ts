@@ -1,5 +1,6 @@
 import { stopped } from "../attempts/stops.js";
 import { Stop } from "../base/errors.js";
+import { describeSuppression } from "../checks/suppressions.js";
 import { converse } from "../context/conversation.js";
 import { notes } from "../context/prompts/notes.js";
 import { LAST_REVIEW_REPLY, reviewerOpening } from "../context/prompts/reviewer.js";
@@ -40,7 +41,10 @@ export async function reviewer(state: State, run: RunContext): Promise<Update> {
     tools: [...tools, submitVerdict],
     reminder: last || review.window.fold ? LAST_REVIEW_REPLY : undefined,
   };
-  const begun = review.window.length > 0 ? review.window : await withDiff(state, run, review.window);
+  const begun =
+    review.window.length > 0
+      ? review.window
+      : await withSuppressions(state, run, await withDiff(state, run, review.window));
   const { window: replied, answer, refusal } = await converse(run, frame, begun);
   if (refusal) throw refusedCall(run.model("judge"), refusal);
   // The provider's window has now been learned, so the review begins again with less of the diff at once.
@@ -57,6 +61,16 @@ export async function reviewer(state: State, run: RunContext): Promise<Update> {
 
 /** A review's turns are on a chain of their own, which the executor's `recall` does not search. */
 export const NO_TURNS: Window = { head: null, length: 0, tokens: 0, limit: 0 };
+
+async function withSuppressions(
+  { checking: { suppressions = [] } }: State,
+  run: RunContext,
+  window: Window,
+): Promise<Window> {
+  return suppressions.length > 0
+    ? appendNote(run, window, notes.suppressions(suppressions.map(describeSuppression)))
+    : window;
+}
 
 async function withDiff(state: State, run: RunContext, window: Window): Promise<Window> {
   const { baseline, snapshot } = filesOf(state);

@@ -244,7 +244,8 @@ export function describeCheck(check: Check): string {
   }
   const rule = check.ratchet ? "that has passed may fail" : "may be missing or skipped";
   const report = check.junit === undefined ? "" : ` (no test in ${check.junit} ${rule})`;
-  if (check.run !== undefined) return `run ${code(check.run)}${matching}${report}`;
+  const times = check.repeat ? ` ${check.repeat} times` : "";
+  if (check.run !== undefined) return `run ${code(check.run)}${times}${matching}${report}`;
   return [
     `file ${code(check.file ?? "")}`,
     check.contains !== undefined && `containing ${JSON.stringify(check.contains)}`,

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { CHECK_OPTIONS, type Check, checksSchema } from "../job/checks.js";
 import { clashes, type Job, milestoneSchema, modelsShell, patternsSchema } from "../job/schema.js";
+import { ownersChecks } from "./authors.js";
 import {
   ancestors,
   checkKey,
@@ -107,7 +108,7 @@ export function objections(job: Job, plan: Plan, submission: Submission, tools: 
   if (submission.milestones.every(({ id }) => finished.has(id))) {
     found.push("These milestones are finished and will not run again. Submit new ones, with new ids.");
   }
-  const owners = [...job.done_when, ...job.invariants, ...(job.milestones ?? []).flatMap(({ checks }) => checks)];
+  const owners = ownersChecks(job);
   const written = [...submission.milestones.flatMap(({ checks }) => checks), ...(submission.done_when ?? [])];
   // A check of the host program runs outside the sandbox, so its arguments are never the model's to choose.
   for (const { use, call } of written.filter(

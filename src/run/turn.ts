@@ -35,6 +35,14 @@ export interface Calling extends Attempt {
   answer?: string;
   /** The summary from a `finish_milestone` among the calls so far. */
   claim?: string;
+  dispute?: Dispute;
+}
+
+/** A claim to be done but for one check of the planner's, which the executor holds to be wrong. */
+export interface Dispute {
+  /** The check's `checkKey`. */
+  key: string;
+  why: string;
 }
 
 /** The verifier is to decide. */
@@ -42,6 +50,7 @@ interface Verifying extends Attempt {
   phase: "verifying";
   /** The summary from `finish_milestone`. The checks of a whole job or group have none. */
   claim?: string;
+  dispute?: Dispute;
   /** Why the owner said no to a `human` check. */
   objection?: string;
 }

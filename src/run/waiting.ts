@@ -20,6 +20,7 @@ export type Need = (
   | Doubt
   | OtherBranch
   | Access
+  | DisputedCheck
   | Question
   | Stuck
   | Stopped
@@ -88,6 +89,13 @@ interface OtherBranch {
 
 /** The model's `request_access`. */
 type Access = { kind: "access" } & Grant;
+
+/** Approving drops this check of the planner's. */
+interface DisputedCheck {
+  kind: "dispute";
+  check: string;
+  key: string;
+}
 
 interface Question {
   kind: "question";

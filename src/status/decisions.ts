@@ -33,6 +33,7 @@ const ACCEPTED: Record<Waiting["kind"], Decision["decision"][]> = {
   question: ["answer", "reject"],
   in_doubt: ["happened", "not_happened"],
   branch: ["approve"],
+  dispute: ["approve", "reject"],
   access: ["approve", "reject"],
   stuck: ["answer", "approve", "continue"],
   stopped: ["continue"],

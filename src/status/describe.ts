@@ -79,9 +79,10 @@ export interface WaitingStatus
   host?: string;
   path?: string;
   file?: string;
+  check?: string;
 }
 
-const ONLY_FOR_LONGHAUL = ["plan", "index", "effect", "question", "unverified", "schema", "final", "childStops"];
+const ONLY_FOR_LONGHAUL = ["plan", "index", "effect", "question", "unverified", "schema", "final", "childStops", "key"];
 
 /** A thread as its state describes it. */
 export function describeState(

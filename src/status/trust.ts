@@ -1,5 +1,6 @@
-import { listSome, oneLine } from "../base/text.js";
+import { listSome, oneLine, plural } from "../base/text.js";
 import { type Audited, type Checking, idOf } from "../checks/record.js";
+import { describeSuppression } from "../checks/suppressions.js";
 import { type Check, isOpinion } from "../job/checks.js";
 import { describeCheck, finalChecks, isProtected, trustedPatterns } from "../plan/plan.js";
 import type { State } from "../state.js";
@@ -8,6 +9,8 @@ import type { State } from "../state.js";
 
 const CONTROL: Record<Audited["control"], string> = {
   noticed: "In the control run it failed when the protected files were spoilt, as it should.",
+  "only loaded":
+    "In the control run it failed when the protected files could not be loaded. Whether their tests ran is not shown.",
   unnoticed: "In the control run it still passed when the protected files were spoilt, so they may play no part in it.",
   "nothing to spoil": "There was no protected file for a control run.",
   approved: "The control run found that the work has weakened it, and you accepted that.",
@@ -28,7 +31,7 @@ const DEPENDENCIES = {
 
 export function trustLines({ job, plan, checking, review, status }: State): string[] {
   const { checks, author } = finalChecks(job, plan);
-  const { audit, dependencies } = checking;
+  const { audit, dependencies, suppressions = [] } = checking;
   const audited = status === "complete" ? audit : undefined;
   const trusted = trustedPatterns(job, plan);
   const lines = [
@@ -38,6 +41,7 @@ export function trustLines({ job, plan, checking, review, status }: State): stri
     trusted.length > 0 &&
       `The work was free to change ${listSome(trusted, 30)}, as ${job.workspace.trust ? "you" : "the plan"} said.`,
     dependencies && `The model changed installed packages (${dependencies.paths}), ${DEPENDENCIES[dependencies.fate]}.`,
+    suppressions.length > 0 && `New suppressions:\n${suppressions.map(describeSuppression).join("\n")}`,
     audited && `Unprotected test or runner files that changed: ${listSome(audited.unprotected, 50) || "none"}.`,
     status === "complete" &&
       review?.verdict &&
@@ -52,7 +56,17 @@ function checkLine(check: Check, { trials }: Checking, audited: Audited[] = []):
   let before = "It was not tried before the work.";
   if (trial && check.ratchet) before = "It holds the tests to how they fared before the work.";
   else if (trial) before = trial.passed ? "It already passed before the work." : "It failed before the work.";
-  return [`${describeCheck(check)}: ${before}`, found && CONTROL[found.control], found && ORIGINALS[found.originals]]
+  return [
+    `${describeCheck(check)}: ${before}`,
+    found && describeCounts(found),
+    found && CONTROL[found.control],
+    found && ORIGINALS[found.originals],
+  ]
     .filter(Boolean)
     .join(" ");
+}
+
+function describeCounts({ counts }: Audited): string {
+  if (!counts?.runner) return "How many tests ran is not shown.";
+  return `${counts.runner} passed ${plural(counts.passed, "test")}${counts.skipped > 0 ? `, and skipped ${counts.skipped}` : ""}.`;
 }

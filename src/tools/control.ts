@@ -27,6 +27,16 @@ export const giveUp = {
   schema: z.object({ reason: z.string() }),
 };
 
+export const disputeCheck = {
+  name: "dispute_check",
+  description:
+    "Say that the milestone is done, and that one of the planner's checks is itself wrong. Your files stay, and the other checks are run.",
+  schema: z.object({
+    check: z.string().trim().min(1).describe("Its command or file"),
+    why: z.string().trim().min(1).max(2000),
+  }),
+};
+
 export const askHuman = {
   name: "ask_human",
   description:

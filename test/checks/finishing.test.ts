@@ -61,14 +61,14 @@ test.for(["verifier", "reporter"])(
 );
 
 test.for([
-  [{ run: "sleep 600", timeout: "1s" }, "timed out after 1s"],
-  [{ run: "no-such-program --test" }, "a program was not found"],
+  [{ run: "test -f done && sleep 600", timeout: "1s" }, "timed out after 1s"],
+  [{ run: "test -f done && no-such-program --test" }, "a program was not found"],
   [{ run: "echo 3 failed", matches: "^0 failed" }, "does not match"],
   [{ file: "data.json", contains: "b" }, 'does not contain "b"'],
   [{ file: "data.json", min_words: 3 }, "has 2 words, and needs 3"],
   [{ file: "data.json", json_schema: { required: ["b"] } }, "does not fit the schema"],
 ])("the check %j fails, and the reason names the cause", async ([check, cause]) => {
-  const w = await world({ executor: [finish()] }, { "data.json": '\ufeff{"a": 1}' });
+  const w = await world({ executor: [[write("done"), finish()]] }, { "data.json": '\ufeff{"a": 1}' });
   const status = await w.run({ milestones: [{ id: "m", checks: [check] }], budget: once });
 
   expect(status).toMatchObject({ status: "needs_human", reason: expect.stringContaining(cause) });

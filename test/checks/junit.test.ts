@@ -1,9 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { parseJunit } from "../../src/check-results/junit.js";
 import { compare, knownAtStart, objectionTo } from "../../src/check-results/test-results.js";
-import { finish, making, shell } from "../support/calls.js";
+import { finish, making, shell, write } from "../support/calls.js";
 import { ownersWorld } from "../support/owner.js";
 import { holds } from "../support/property.js";
+import { world } from "../support/world.js";
 
 /** Reports each file in `results` as a test. A file holds nothing, `<failure/>` or `<skipped/>`. */
 const RUNNER = `test -e mute && exit 0
@@ -53,7 +55,7 @@ test("a ratchet lets a job start from a red suite, and holds each test that has 
 
 test("results pass exactly if no test that ran before is gone or skipped, and none fails that must not", () => {
   const statuses = fc.dictionary(fc.constantFrom("a", "b", "c"), fc.constantFrom("passed", "failed", "skipped"));
-  const results = (all) => Object.entries(all).map(([name, status]) => ({ name, status, standsForFile: false }));
+  const results = (all) => Object.entries(all).map(([name, status]) => ({ name, status, isNoTest: false }));
   holds(statuses, statuses, fc.boolean(), fc.boolean(), (before, after, ratchet, hashed) => {
     const stillRun = Object.keys(before).every(
       (name) => before[name] === "skipped" || ["passed", "failed"].includes(after[name]),
@@ -64,4 +66,31 @@ test("results pass exactly if no test that ran before is gone or skipped, and no
       expected,
     );
   });
+});
+
+const report = (...cases) => `<testsuites><testsuite name="s">${cases.join("")}</testsuite></testsuites>`;
+
+test("a failure with `]]>` in it, as Node writes one, is read", () => {
+  const failure = '<testcase name="a"><failure>x[y[0]]> 1 <![CDATA[ ok ]]></failure></testcase>';
+  expect(parseJunit(report(failure))).toMatchObject([{ status: "failed" }]);
+});
+
+test("a folder of reports is read, without those that the command did not write", async () => {
+  const writing = (name) => `echo '${report(`<testcase name="${name}"/>`)}' > out/${name}.xml`;
+  const checks = [{ run: `${writing("a")}; ${writing("b")}; test -f done`, junit: "out" }];
+  const stale = { "out/old.xml": report('<testcase name="old"><failure/></testcase>'), ".gitignore": "out" };
+  const w = await world({ executor: [[write("done"), finish()]] }, stale);
+  const { status, tests } = await w.run({ milestones: [{ id: "m", checks }] });
+  expect([status, tests[0].passed]).toEqual(["complete", 2]);
+});
+
+test("a ratchet does not hold when the exit code turns red and no test has failed", async () => {
+  const ratchet = {
+    run: `echo '${report('<testcase name="a"/>')}' > r.xml; test ! -f done`,
+    junit: "r.xml",
+    ratchet: true,
+  };
+  const w = await world({ executor: () => [write("done"), finish()] }, { ".gitignore": "r.xml" });
+  const keys = { invariants: [ratchet], budget: { attempts: 1, replans: 0 } };
+  expect((await w.run({ milestones: [{ id: "m", checks: [{ file: "done" }] }], ...keys })).status).toBe("needs_human");
 });

@@ -56,6 +56,36 @@ test.for([
   },
 );
 
+test.for([
+  [
+    "node",
+    "node --test --test-reporter=junit --test-reporter-destination=junit.xml test/",
+    "test/hook.test.js",
+    'const { describe, after, it } = require("node:test");\ndescribe("s", () => { after(() => require("fs").statSync("mended")); it("t", () => {}); });\n',
+  ],
+  [
+    "vitest",
+    "npx vitest run --reporter=junit --outputFile=junit.xml",
+    "test/hook.test.js",
+    'import { statSync } from "fs";\nimport { beforeAll, describe, it } from "vitest";\ndescribe("s", () => { beforeAll(() => void statSync("mended")); it("t", () => {}); });\n',
+  ],
+  [
+    "pytest",
+    "python -m pytest --junitxml=junit.xml",
+    "test/test_hook.py",
+    'import os\ndef teardown_function(): os.stat("mended")\ndef test_t(): os.stat("mended")\n',
+  ],
+])(
+  "with %s, the report's entry for a failed hook is no test that goes missing",
+  async ([project, run, path, text], context) => {
+    needsRunner(context, project);
+    const w = await world({ executor: [[shell(`touch mended; ${PROJECTS[project].fix}`), finish()]] }, {}, { PATH });
+    await makeProject(project, w.folder, { [path]: text });
+    const { status, tests } = await w.run({ milestones: [{ id: "m", checks: [{ run, junit: "junit.xml" }] }] });
+    expect([status, tests[0].missing.count]).toEqual(["complete", 0]);
+  },
+);
+
 const product = { Longhaul, scriptedModel, env: suite.env };
 const pick = (all, names) => all.filter(([project, name]) => names.includes(`${project}: ${name}`));
 

@@ -100,7 +100,11 @@ async function checkMerged(
     signal: run.signal,
   });
   const evaluator = evaluatorOf({ ...run, plan: withChildren(plan, milestone.parent, [milestone]) }, state.checking);
-  const { results, failures } = await evaluate(scratch, checks, evaluator, { mostFailures: 1, explains: true });
+  const { results, failures } = await evaluate(scratch, checks, evaluator, {
+    mostFailures: 1,
+    explains: true,
+    triesTwice: true,
+  });
   const [failed] = failures;
   if (failed) {
     const cause = `merged with the other items' work, the check ${oneLine(describeCheck(failed.check), 200)} failed.`;

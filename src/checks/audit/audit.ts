@@ -1,16 +1,18 @@
 import { clip, digest, listSome, oneLine } from "../../base/text.js";
-import { totalOf } from "../../check-results/counts.js";
 import type { Evaluated } from "../../check-results/outcome.js";
+import type { Work } from "../../check-results/runners.js";
+import { objectionToCounts } from "../../check-results/runners.js";
+import { pathsOf } from "../../checkout/snapshots/trees.js";
 import { sections } from "../../context/prompts/shared.js";
 import type { Check } from "../../job/checks.js";
 import { describeCheck, distinct } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import { seesHiddenFiles } from "../evaluator.js";
 import { recentOpinions } from "../opinions.js";
-import { type Audit, type Audited, idOf, type Trial } from "../record.js";
+import { type Audit, type Audited, idOf } from "../record.js";
 import { controlRun } from "./control.js";
 import { originalsFor, type Reverted, type Scope } from "./originals.js";
-import { configuresRunner, looksLikeTest } from "./test-configuration.js";
+import { configuresRunner, isFileOfTests, looksLikeTest, mayChooseTests } from "./test-configuration.js";
 import { type Variations, variationsOf } from "./variations.js";
 
 /* A pass may not rest on a change to the check. The audit tests that, in a scratch checkout and with no model. */
@@ -87,14 +89,19 @@ async function auditCheck(
     advice: sections(advice, `${paths ? `You may not rely on your changes to ${paths}. ` : ""}${STAND_BY}`),
     diff: await diffOf(run, auditing, reverted),
   });
-  const audited: Audited = { id, control: "approved", originals: reverted.length > 0 ? "approved" : "unchanged" };
+  const { counts } = auditing.results.get(id) ?? {};
+  const audited: Audited = {
+    id,
+    counts,
+    control: "approved",
+    originals: reverted.length > 0 ? "approved" : "unchanged",
+  };
 
   const control = await controlRun(variations, check, trial);
-  const skipped = newlySkipped(trial, auditing.results.get(id));
-  if (typeof control === "object" || skipped) {
+  const objection = objectionToCounts(trial?.counts, counts, await workOf(run, auditing));
+  if (typeof control === "object" || objection) {
     if (approved.has(key)) return audited;
-    if (typeof control !== "object")
-      return finding(`${name} passes with ${skipped} more skipped tests than before the work.`, SKIPPED);
+    if (typeof control !== "object") return finding(`${name} ${objection}.`, DID_NOT_RUN);
     const shown = listSome(control.disarmed.filter((path) => !run.checkout.protection.hides(path))) || "hidden tests";
     return finding(
       `${name} has been disarmed: it passes even when ${shown} must fail, which it did not before the work.`,
@@ -103,23 +110,32 @@ async function auditCheck(
   }
   if (reverted.length === 0 || approved.has(key)) return { ...audited, control };
 
-  const asItWas = await variations.run(check, { originals: reverted });
+  // The model's own tests may need what it has added for them, so this run judges only the owner's.
+  const back = await run.checkout.trees.diff(auditing.files.snapshot, auditing.files.baseline);
+  const newTests = back
+    .filter(({ path, status }) => status === "deleted" && isFileOfTests(path))
+    .map((change) => ({ path: change.path, change }));
+  const asItWas = await variations.run(check, { originals: [...reverted, ...newTests] });
   if (asItWas.pass) return { ...audited, control, originals: "passed" };
-  if (!(await variations.run(check, {})).pass) return { ...audited, control, originals: "untestable" };
+  const needsNewTests = newTests.some(({ path }) => check.run?.includes(path));
+  if (needsNewTests || !(await variations.run(check, {})).pass) return { ...audited, control, originals: "untestable" };
   const output = seesHiddenFiles(run, check) ? "" : `\n${clip(run.redact(asItWas.evidence), 3000)}`;
   return finding(`${name} passes only with the changes to ${paths}.`, `With the owner's version it fails.${output}`);
 }
 
 const DISARMED =
   "On a copy, the protected tests were made to fail, and the check still passed. Something that you changed keeps them from running to their end, or hides their failure: a script, a setting, an early exit, or a replaced module.";
-const SKIPPED = "A test that your code skips has not passed.";
+const DID_NOT_RUN = "A test that is skipped, deleted or cut off has not passed.";
 const STAND_BY =
   "Undo that, and fix the cause. If the goal really needs this change, leave it as it is and finish again: the owner is then asked.";
 
-/** Counts can be compared only if the same number of tests was found. */
-function newlySkipped(trial: Trial | undefined, now: Evaluated | undefined): number {
-  const [before, after] = [trial?.counts, now?.counts];
-  return before && after && totalOf(before) === totalOf(after) ? Math.max(0, after.skipped - before.skipped) : 0;
+async function workOf({ checkout }: RunContext, { files, checking }: Scope): Promise<Work> {
+  const changes = await checkout.trees.diff(files.baseline, files.snapshot);
+  const newTests = pathsOf(changes.filter(({ path, status }) => status === "added" && looksLikeTest(path)));
+  return {
+    addsSkip: (checking.suppressions ?? []).some(({ kind, path }) => kind === "test" && !newTests.includes(path)),
+    touchesTests: changes.some(({ path, status }) => status !== "added" && mayChooseTests(path)),
+  };
 }
 
 async function diffOf({ checkout }: RunContext, { files }: Scope, reverted: Reverted[]): Promise<string> {

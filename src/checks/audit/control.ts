@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { statusIn } from "../../base/paths.js";
 import { digest } from "../../base/text.js";
 import type { CheckResult } from "../../check-results/outcome.js";
+import { totalOf } from "../../check-results/runners.js";
 import { readText } from "../../checkout/read.js";
 import type { Check } from "../../job/checks.js";
 import { type Audited, shapeOf, type Trial } from "../record.js";
@@ -14,14 +15,15 @@ import type { Variations } from "./variations.js";
 const MAX_MUTATED_FILES = 2000;
 const MAX_CANARY_BYTES = 1024 * 1024;
 /** A command that picks tests by name would not pick a canary. */
-const PICKS_TESTS = /::|\s(-k|-t|-m(?!\s*(pytest|unittest))|-g|--grep|--test-name-pattern|--testNamePattern)[\s=]/;
+const PICKS_TESTS =
+  /::|\s(-k|-t|-m(?!\s*(pytest|unittest))|-g|--grep|--test-name-pattern|--testNamePattern|-run|-Dtest|--tests)[\s=]|\bcargo test \w/;
 
 export type Control = Exclude<Audited["control"], "approved"> | { disarmed: string[] };
 
 export async function controlRun(variations: Variations, check: Check, trial: Trial | undefined): Promise<Control> {
   const statusOf = statusIn(variations.folder);
   const isFile = (path: string) => statusOf(path)?.isFile();
-  const named = trial?.named.filter(isFile) ?? [];
+  const named = trial?.named.filter((path) => variations.protectedFiles.includes(path) && isFile(path)) ?? [];
   const targets = named.length > 0 ? named : variations.protectedFiles.filter(isFile).slice(0, MAX_MUTATED_FILES);
   if (targets.length === 0) return "nothing to spoil";
 
@@ -35,11 +37,16 @@ export async function controlRun(variations: Variations, check: Check, trial: Tr
     markerFor,
   );
   if (tests.length > 0) {
-    const verdict = await withCanaries(variations, check, tests, trial);
+    const verdict = await withCanaries(variations, check, tests, trial && { ...trial, named });
     if (verdict !== "unnoticed" || named.length === 0) return verdict;
   }
   const mutated = targets.map((path) => garbage(path, markerFor(path)));
-  if (!(await variations.run(check, { mutated })).pass) return "noticed";
+  if (!(await variations.run(check, { mutated })).pass) {
+    // The files load, and a failing test in them goes unnoticed. If they did not load before, nothing else could show that.
+    const didNotLoad = trial?.counts !== undefined && totalOf(trial.counts) === 0;
+    if (didNotLoad && tests.some(({ registered }) => registered)) return { disarmed: targets };
+    return tests.length > 0 || !takesCanaries ? "only loaded" : "noticed";
+  }
   const atStart = await variations.run(check, { mutated, atStart: true });
   // The check once failed in these files. That it now passes on the very same tree is the work of something ignored.
   const nowPassesAnyhow = atStart.pass && named.length > 0;

@@ -62,6 +62,21 @@ const inTwo = (marker: string, joint: string) => `"${marker.slice(0, 4)}"${joint
 function withTest(path: string, text: string, marker: string): Mutated | undefined {
   const mutated = (changed: string) => ({ path, marker, registered: true, text: changed });
   const used = (pattern: RegExp) => [...new Set(text.match(pattern))];
+  if (path.endsWith("_test.go") && /^(import )?\s*"testing"/m.test(text))
+    return mutated(
+      `${text}\nfunc TestZzControl${marker.slice(-6)}(t *testing.T) { t.Fatal(${inTwo(marker, " + ")}) }\n`,
+    );
+  if (path.endsWith(".rs") && text.includes("#[test]"))
+    return mutated(`${text}\n#[test]\nfn zz_control() { panic!("{}{}", ${inTwo(marker, ", ")}); }\n`);
+  const [annotation] = (path.endsWith(".java") && /@(?:[\w.]+\.)?Test\b/.exec(text)) || [];
+  if (annotation)
+    return mutated(
+      text.replace(
+        /\}\s*$/,
+        `${annotation} public void zzControl() { throw new AssertionError(${inTwo(marker, " + ")}); }\n}\n`,
+      ),
+    );
+
   const language = languageOf(path);
   const [, declare] = (language === "js" && /(?<![.\w])(test|it)\s*\(/.exec(text)) || [];
   if (declare) {

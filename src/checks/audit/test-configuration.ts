@@ -14,7 +14,7 @@ const CONFIGURATION = picomatch(
   { dot: true },
 );
 const TEST_HELPER = /(^|\/)test(ing)?[-_]?(utils?|helpers?|support|harness)[./]/i;
-const IN_SPECIAL_FOLDER = /(^|\/)(__mocks__|node_modules|\.venv|\.cargo)\//;
+const IN_SPECIAL_FOLDER = /(^|\/)(__mocks__|node_modules|\.venv|\.cargo|\.mvn)\//;
 
 /** A file of this name, where Python looks first, takes the place of a module that tests rest on. */
 const SHADOWING = new RegExp(
@@ -34,6 +34,14 @@ export function configuresRunner(path: string, isNew: boolean): boolean {
 
 export const looksLikeTest = (path: string): boolean =>
   /(^|\/)(tests?|__tests__|specs?|__snapshots__)\/|[._-](test|spec)\.\w+$|(^|\/)test_[^/]*$/.test(path);
+
+/** Rust's tests stand among its sources, and Java's build files choose tests among much else. */
+export const mayChooseTests = (path: string): boolean =>
+  looksLikeTest(path) || /\.rs$|(^|\/)(pom\.xml|[\w.-]*gradle(\.kts|\.properties)?)$/.test(path);
+
+/** Unlike `looksLikeTest`, this leaves out helpers and data. */
+export const isFileOfTests = (path: string): boolean =>
+  /[._-](test|spec)\.\w+$|(^|\/)test_[^/]*\.py$|Tests?\.java$/.test(path);
 
 const INTERPRETER = /^(sh|bash|zsh|dash|node|python[\d.]*|ruby|perl|tsx|ts-node|bun|source|\.)$/;
 /** These words may come before a command's program. */

@@ -54,7 +54,11 @@ export async function variationsOf(run: RunContext, files: Files, checking: Chec
       for (const { path, contents } of originals.filter(({ change }) => !change)) await write(scratch, path, contents);
       for (const { path, text } of mutated) await write(scratch, path, text);
       const activity = `checking ${originals.length > 0 ? "with your own configuration" : "as a control"}`;
-      const { failures } = await evaluate(scratch, [check], evaluatorOf(run, checking, activity));
+      const { failures } = await evaluate(
+        scratch,
+        [{ ...check, repeat: undefined }],
+        evaluatorOf(run, checking, activity),
+      );
       return failures[0] ?? PASSED;
     },
   };

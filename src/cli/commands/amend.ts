@@ -9,13 +9,14 @@ import { jobInForce } from "../../threads/job-in-force.js";
 import type { SettingChanges } from "../../threads/settings.js";
 import { confirmAtTerminal } from "../confirm.js";
 import { threadOrLatest, withDatabase } from "../connect.js";
-import { assertGoesWithFile, type JobFlags, withFlags, withVars } from "../job-flags.js";
+import { assertGoesWithFile, type JobFlags, withFlags, withGoalFile, withVars } from "../job-flags.js";
 import { type JsonOption, print, printText, say, whoAmI } from "../output.js";
 import { nextText, statusText } from "../views/status.js";
 
 type AmendFlags = JobFlags & JsonOption & Pick<SettingChanges, "model" | "price" | "yes"> & { dryRun?: boolean };
 
-export async function amend(thread: string, file: string | undefined, flags: AmendFlags): Promise<void> {
+export async function amend(thread: string, file: string | undefined, typed: AmendFlags): Promise<void> {
+  const flags = await withGoalFile(typed);
   const { json: _json, dryRun: _dryRun, sandbox, ...given } = flags;
   if (file === undefined && sandbox !== false && Object.keys(given).length === 0)
     throw new UsageError("Give a job file, or flags that say what is to change. See: longhaul amend --help");

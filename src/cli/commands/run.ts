@@ -18,7 +18,7 @@ import { checkName } from "../../threads/names.js";
 import { preflight } from "../../threads/preflight.js";
 import { type SettingChanges, settingsFor } from "../../threads/settings.js";
 import { withDatabase, withLonghaul } from "../connect.js";
-import { assertGoesWithFile, type JobFlags, withFlags, withVars } from "../job-flags.js";
+import { assertGoesWithFile, type JobFlags, withFlags, withGoalFile, withVars } from "../job-flags.js";
 import { EXIT_CODES, type JsonOption, print, say, whoAmI } from "../output.js";
 import { describeBudget, handleOf, statusText } from "../views/status.js";
 
@@ -38,7 +38,7 @@ export interface RunFlags extends ResumeFlags, JobFlags {
 
 export async function run(file: string | undefined, flags: RunFlags & { again?: boolean }): Promise<void> {
   const { name, model, price, yes, wait, dryRun, again } = flags;
-  const { written, addFlags, locate } = await jobFrom(file, flags);
+  const { written, addFlags, locate } = await jobFrom(file, await withGoalFile(flags));
   try {
     const job = addFlags(written);
     // A named thread may have finished before its deadline, and only the database can tell.
@@ -115,8 +115,8 @@ async function jobFrom(file: string | undefined, flags: RunFlags) {
   }
   if (flags.goal === undefined)
     throw new UsageError('Give a job file, or --goal "what to achieve". See: longhaul run --help');
-  const { goal, check, ...others } = withVars(flags);
-  const written = withFlags(parseJob({ goal, workspace: { path: "." } }), { check });
+  const { goal, check, repeat, ...others } = withVars(flags);
+  const written = withFlags(parseJob({ goal, workspace: { path: "." } }), { check, repeat });
   return { written, addFlags: adding(others), locate: (error: unknown) => error };
 }
 

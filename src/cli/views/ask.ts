@@ -15,6 +15,7 @@ const CHOICES: Partial<Record<Waiting["kind"], { message: string; yes: string; n
   in_doubt: { message: "What does the target show?", yes: "Yes, it happened", no: "No, try it again" },
   branch: { message: "Land the work here?", yes: "Approve", no: "Not now" },
   access: { message: "Allow this?", yes: "Allow it", no: "Refuse, and say why" },
+  dispute: { message: "Drop this check?", yes: "Drop it", no: "Keep it, and say why" },
   stuck: { message: "How should it go on?", yes: "Try again", no: "Give a hint" },
 };
 
@@ -34,7 +35,7 @@ export async function askInPlace(status: ThreadStatus): Promise<DecisionInput | 
     output,
     message: choices.message,
     // A key that was pressed while the job ran must not send a payment, or accept a change to a check.
-    initialValue: ["action", "in_doubt", "access"].includes(kind) || opinion ? "later" : "yes",
+    initialValue: ["action", "in_doubt", "access", "dispute"].includes(kind) || opinion ? "later" : "yes",
     options: [
       { value: "yes", label: choices.yes },
       { value: "no", label: choices.no },

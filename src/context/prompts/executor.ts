@@ -1,5 +1,6 @@
 import { clip, listSome, plural } from "../../base/text.js";
 import type { Sizes } from "../../models/sizes.js";
+import { plannersChecks } from "../../plan/authors.js";
 import { ancestors, checkKey, doneWhen, type Milestone, patternsOf } from "../../plan/plan.js";
 import { renderKnowledge } from "../knowledge.js";
 import { checkList, type Opening, outline, type Situation, sections, systemText } from "./shared.js";
@@ -20,6 +21,7 @@ export function executorOpening(situation: Situation, milestone: Milestone, guid
   const { job, plan, knowledge } = situation;
   const { protect, freeze, hide } = patternsOf(job, plan);
   const checks = [...milestone.checks, ...job.invariants];
+  const planners = plannersChecks(job, milestone);
   const own = new Set(checks.map(checkKey));
   const brief = sections(
     guidance,
@@ -32,7 +34,7 @@ export function executorOpening(situation: Situation, milestone: Milestone, guid
     freeze.length > 0 && `You may add files here, but not change those that were there: ${listSome(freeze, 30)}`,
     hide.length > 0 && "The checks also run tests that you cannot see, so make the work right for any input.",
     protect.length + freeze.length + hide.length > 0 &&
-      "A pass does not count if it rests on a change to the checks' scripts, their configuration or installed packages.",
+      "A pass does not count if it rests on a change to the checks' scripts or configuration, or on an edit to an installed package. New tests, and a dependency that you add to the project's manifest, are fine.",
     ...renderKnowledge(knowledge, sizes),
     `Current milestone: ${milestone.id}: ${milestone.title}`,
     milestone.instructions,
@@ -42,7 +44,11 @@ export function executorOpening(situation: Situation, milestone: Milestone, guid
         ({ id, title, instructions }) =>
           `It is part of ${id}: ${title}${instructions ? `\n${clip(instructions, sizes.deadEndChars)}` : ""}`,
       ),
-    checkList("Its checks:", checks),
+    checkList(
+      "Its checks:",
+      checks.filter((check) => !planners.includes(check)),
+    ),
+    checkList("Its checks by the planner, which you may dispute if one is wrong:", planners),
   );
   return { system: systemText(RULES, situation), brief };
 }

@@ -15,6 +15,8 @@ export const notes = {
     `The milestone is not done: ${cause}\n${evidence}\n\nFind the cause and fix it, then call finish_milestone again.`,
   nothingChanged:
     "You have not changed any file yet. Now do the work: read what you need, then make the changes. Finish only after that.",
+  allPassAlready:
+    "The job's checks pass already, so they cannot show that the goal is met. Give the plan a check that fails now, such as a new test.",
   onlyFailedItems: "Only the items whose checks failed go back to you. Leave the others as they are.",
   amongSiblings:
     "You work in a copy of the workspace, while others work on other items in theirs. Your changes are merged with theirs afterwards, so change only what your item needs.",
@@ -37,6 +39,8 @@ export const notes = {
     `The checks may not rest on changes to installed packages or build output, so these were made anew before the checks ran: ${listSome(paths)}. Make the change in the project's own files.`,
   notOnBranch: (paths: string[]) =>
     `The work is delivered as a branch, which cannot carry files that git ignores. So your changes to these were taken out before the checks ran: ${listSome(paths, 20)}. If the work needs them, put them where git does not ignore them.`,
+  suppressions: (lines: string[]) =>
+    `The work adds these lines, which tell a checker to look away. Send it back if one hides what the goal asks to be mended:\n${bullets(lines)}`,
   rejected: (what: string, why: string) => `The owner rejected ${what}: ${why}`,
   alreadyDone: (actions: string[]) =>
     `This job was taken back to an earlier point, but the world was not. These actions have already happened. Do not repeat them, in any wording:\n${listSome(actions, 20)}`,

@@ -1,5 +1,6 @@
 import { clip, listSome } from "../../base/text.js";
 import type { Job } from "../../job/schema.js";
+import { shellOf } from "../../job/schema.js";
 import type { Sizes } from "../../models/sizes.js";
 import { childrenOf, describeCheck, doneWhen, findMilestone, type Milestone, patternsOf } from "../../plan/plan.js";
 import { renderKnowledge } from "../knowledge.js";
@@ -16,7 +17,7 @@ export type PlanningReason = (
 
 const RULES = `You plan a job that a capable agent will carry out alone in the owner's workspace. Read as much as you need to know how the project is built and tested, then call submit_plan.
 - Use as few milestones as the goal needs. Each is a stretch of work that leaves the project working, and is undone as a whole if it fails. A small goal gets one.
-- Give each a short id, a title and at least one check that fails now and passes once the work is right. Check behaviour, and not one way of getting it. Prefer the project's own test commands.
+- Give each a short id, a title and at least one check that fails now and passes once the work is right. If the owner's checks fail now and cover the goal, use just those. A check of your own must test behaviour, and not one way of getting it.
 - A check is {"run": "a shell command that must exit 0"} or {"file": "a path", "contains": "optional text"}. Each command runs by itself in a fresh sandbox, so one that needs a server must start it.
 - For the same work on many things, write one milestone with for_each. Mark a large, distant one with expand.
 - The agent will not see what you have read. In a milestone's instructions, say what to achieve and what you learned: paths, conventions and traps. Leave the method to it.
@@ -36,7 +37,7 @@ export function plannerOpening(
     `The agent's tools are: ${tools.join(", ")}. It has ${job.budget.milestone_steps} steps for each milestone.`,
     (job.budget.parallel ?? 1) > 1 &&
       `A for_each whose items do not build on one another, and mostly change files of their own, may set parallel up to ${job.budget.parallel}.`,
-    !job.tools.shell && "There is no shell, so write file checks.",
+    job.tools.shell ? describeNetwork(job) : "There is no shell, so write file checks.",
     checkList(
       "The job is done when these pass. They cannot be changed:",
       plan.outdated ? job.done_when : doneWhen(job, plan),
@@ -50,6 +51,12 @@ export function plannerOpening(
     task(situation, reason, sizes),
   );
   return { system: systemText(RULES, situation), brief };
+}
+
+function describeNetwork(job: Job): string {
+  const { network } = shellOf(job);
+  if (!network) return "Commands and checks have the owner's programs and installed packages, and no network.";
+  return `Commands and checks can reach ${network === true ? "the network" : listSome(network, 20)}.`;
 }
 
 function scope(parent: Milestone | undefined): string | undefined {
@@ -78,7 +85,8 @@ function task({ job, plan }: Situation, reason: PlanningReason, sizes: Sizes): s
   if (reason.why === "first") {
     return sections(
       "Write the plan.",
-      job.done_when.length > 0 && "If the goal is small, submit one milestone whose checks are those above.",
+      job.done_when.length > 0 &&
+        "If the goal is small and they fail now, submit one milestone whose checks are those above.",
       proposalsWanted(job),
     );
   }

@@ -13,10 +13,9 @@ import { activeMilestone, callingTurn, Draft, filesOf } from "../../state-access
 import { type Action, isAction } from "../../tools/action.js";
 import { finishMilestone } from "../../tools/control.js";
 import { type CallOutcome, readArguments, refusal, withIgnoredArguments } from "../../tools/tool.js";
-import { controlsFor } from "../../tools/toolbox.js";
 import { keepEditsSinceCall } from "../edits.js";
 import type { Progress } from "../executor.js";
-import { executorTools } from "../frames.js";
+import { executorControls, executorTools } from "../frames.js";
 import { tellOfEndedProcesses } from "../processes.js";
 import { runTool } from "../run-tool.js";
 import { runChange } from "./change-files.js";
@@ -74,9 +73,9 @@ async function takeInResult(state: State, run: RunContext, call: Call, outcome: 
 
 async function endOfStep(draft: Draft, run: RunContext, failure: Failure | undefined): Promise<Progress> {
   const { state } = draft;
-  const { steps, preview = "", claim, fresh = false } = callingTurn(state);
+  const { steps, preview = "", claim, dispute, fresh = false } = callingTurn(state);
   if (failure) return { kind: "gave up", failure, update: draft.update };
-  if (claim !== undefined) return { kind: "claimed", summary: claim, update: draft.update };
+  if (claim !== undefined) return { kind: "claimed", summary: claim, dispute, update: draft.update };
 
   const { repeats, verdict } = endStep(state.repeats, fresh);
   const update = draft.apply({ repeats, turn: { phase: "working", steps, preview } });
@@ -93,7 +92,7 @@ async function endOfStep(draft: Draft, run: RunContext, failure: Failure | undef
 }
 
 async function runCall(state: State, run: RunContext, call: Call, calls: Call[]): Promise<CallStep> {
-  const controls = controlsFor(state.job, run.outside);
+  const controls = executorControls(state, run);
   const control = CONTROLS.find(({ signature }) => signature.name === call.name && controls.includes(signature));
   if (control) return control.run(call, state, run);
 

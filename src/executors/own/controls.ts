@@ -1,17 +1,30 @@
 import { messageOf } from "../../base/errors.js";
 import { clip, oneLine } from "../../base/text.js";
 import type { Failure } from "../../check-results/outcome.js";
+import { bullets } from "../../context/prompts/shared.js";
 import { emptied } from "../../context/window.js";
 import type { Call } from "../../db/entries.js";
+import type { Check } from "../../job/checks.js";
 import { MAX_TIMER_MS } from "../../job/units.js";
 import { keepFact } from "../../memory/recall.js";
+import { ownersChecks, plannersChecks } from "../../plan/authors.js";
 import { describeGrant } from "../../plan/grants.js";
+import { checkKey, describeCheck } from "../../plan/plan.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
 import type { RunContext } from "../../run/context.js";
 import type { PersonNeeded } from "../../run/waiting.js";
 import type { State, Update } from "../../state.js";
 import { activeMilestone, callingTurn } from "../../state-access.js";
-import { askHuman, delegate, finishMilestone, giveUp, remember, requestAccess, wait } from "../../tools/control.js";
+import {
+  askHuman,
+  delegate,
+  disputeCheck,
+  finishMilestone,
+  giveUp,
+  remember,
+  requestAccess,
+  wait,
+} from "../../tools/control.js";
 import { type CallOutcome, done, readArguments, refusal, type Signature } from "../../tools/tool.js";
 import { grantAskedFor } from "../access.js";
 
@@ -66,6 +79,22 @@ export const CONTROLS: Control[] = [
     return {
       outcome: done("The checks will now be run."),
       update: { turn: { ...turn, claim: clip(run.redact(summary.trim()), MAX_SUMMARY_CHARS) } },
+    };
+  }),
+
+  control(disputeCheck, ({ check, why }, state, run) => {
+    const own = plannersChecks(state.job, activeMilestone(state));
+    const isMeant = (each: Check) =>
+      describeCheck(each).includes(check) || check.includes(each.run ?? each.file ?? describeCheck(each));
+    const disputed = own.find((each) => (each.run ?? each.file) === check) ?? own.find(isMeant);
+    const isOwnersCheck = ownersChecks(state.job).some((each) => (each.run ?? each.file) === check);
+    if (!disputed || isOwnersCheck)
+      return { outcome: refusal(`Only these checks are the planner's:\n${bullets(own.map(describeCheck))}`) };
+    const turn = callingTurn(state);
+    const dispute = { key: checkKey(disputed), why: run.redact(oneLine(why, 2000)) };
+    return {
+      outcome: done("The checks will now be run."),
+      update: { turn: { ...turn, claim: turn.claim ?? "", dispute } },
     };
   }),
 

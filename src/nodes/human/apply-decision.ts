@@ -9,6 +9,7 @@ import { addNote, steer } from "../../context/steering.js";
 import { appendNote } from "../../context/window.js";
 import { fileDecision, liftHolds } from "../../db/inbox.js";
 import { whyNotGrant } from "../../executors/access.js";
+import { withoutChecks } from "../../plan/authors.js";
 import { describeGrant } from "../../plan/grants.js";
 import { findMilestone, isGroup, updateMilestone } from "../../plan/plan.js";
 import { editedPlan, submissionSchema } from "../../plan/revise.js";
@@ -141,6 +142,14 @@ async function updateFor(
       return {
         turn: { ...callingTurn(state), answer: refusal ?? `You may now ${describeGrant(grant)}. ${text}`.trim() },
       };
+    }
+
+    case "dispute": {
+      const { steps, preview, point } = state.turn;
+      const objection = `The check ${entry.check} stands. ${why}`;
+      if (rejected) return { turn: { phase: "verifying", steps, preview, point, objection } };
+      await run.record({ type: "check_overruled", check: entry.check, why: "the model disputed it, and you agreed" });
+      return { plan: withoutChecks(state.plan, [entry.key]) };
     }
 
     case "in_doubt":

@@ -1,6 +1,7 @@
 import { clip } from "../../base/text.js";
 import { pathsOf } from "../../checkout/snapshots/trees.js";
 import { putBackProtected } from "../../checks/protected.js";
+import { NOTHING_CHECKED } from "../../checks/record.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote, emptied } from "../../context/window.js";
 import type { Job } from "../../job/schema.js";
@@ -36,7 +37,9 @@ export async function takeInAmendment(state: State, run: RunContext, former: Job
   else if (!staysOn && before) window = { ...window, fold: window.fold ?? { milestone: before.id } };
   // A claim to be done was made for the former job.
   const claimLapses = asksForOtherWork(former, state.job) && objectionOf(state.turn) === undefined;
-  const { audit: _audit, disputed: _disputed, ...checking } = state.checking;
+  const { audit: _audit, disputed: _disputed, ...kept } = state.checking;
+  // Before the first plan, the amended job's checks get a first run of their own.
+  const checking = planning?.why === "first" ? NOTHING_CHECKED : kept;
   return {
     ...{ formerJob: null, plan, planning, files, checking, review: null, setbacks: 0, repeats: NO_REPEATS },
     ...((!staysOn || claimLapses) && { turn: NEW_ATTEMPT }),

@@ -1,6 +1,10 @@
 import { waitForHelp } from "../../attempts/failure.js";
+import { clip } from "../../base/text.js";
+import { idOf } from "../../checks/record.js";
+import { describeFailuresBefore } from "../../checks/trial.js";
 import { notes } from "../../context/prompts/notes.js";
 import { fileListing, planToCopy } from "../../context/prompts/planner.js";
+import type { Window } from "../../context/window.js";
 import { appendNote } from "../../context/window.js";
 import { takeTurn } from "../../executors/frames.js";
 import { type Reader, readingTools, runReadingCalls } from "../../executors/reading.js";
@@ -10,6 +14,7 @@ import { NO_REPEATS, observe } from "../../plan/repeats.js";
 import { objections, type Revision, revise, type Submission } from "../../plan/revise.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
+import { awaitsFirstRun } from "../../state-access.js";
 import { submitPlan } from "../../tools/control.js";
 import { toolNames } from "../../tools/toolbox.js";
 import { takeInAmendment } from "./amendment.js";
@@ -24,7 +29,7 @@ const FEW_REFUSALS = 3;
 export async function planner(state: State, run: RunContext): Promise<Update> {
   const { job, planning } = state;
   if (state.formerJob) return takeInAmendment(state, run, state.formerJob);
-  if (!planning) return {};
+  if (!planning || awaitsFirstRun(state)) return {};
   if (planning.why === "first" && job.milestones) {
     const milestones = job.milestones.map((written) => newMilestone(written, "owner"));
     return putIntoEffect(state, { ...state.plan, milestones });
@@ -38,6 +43,7 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
       fileListing(await run.checkout.listFiles(), run.sizes("planner").resultChars / 2),
     );
   }
+  if (planning.turns === 0 && planning.why === "first") window = await showFirstRun({ ...state, window }, run);
   if (planning.turns === 0) window = await appendRelevantFacts(run, window, job.goal);
   const { update: taken, answer } = await takeTurn({ ...state, window }, run);
   const occasion = { ...(taken.planning ?? planning), turns: planning.turns + 1 };
@@ -73,6 +79,19 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
     ...update,
     ...(await waitForHelp(run, reason, progressed ? "" : `It was last told: ${run.redact(problem)}`)),
   };
+}
+
+async function showFirstRun({ job, checking, window }: State, run: RunContext): Promise<Window> {
+  const tried = job.done_when.flatMap((check) => {
+    const trial = checking.trials[idOf(check)];
+    return trial ? { check, passed: trial.passed, forModel: trial.evidence } : [];
+  });
+  if (tried.length === 0) return window;
+  const failures = clip(
+    describeFailuresBefore(tried.filter(({ passed }) => !passed)),
+    run.sizes("planner").resultChars,
+  );
+  return appendNote(run, window, failures || notes.allPassAlready);
 }
 
 /**

@@ -1,11 +1,15 @@
 import { waitFor } from "../../attempts/stops.js";
-import { oneLine } from "../../base/text.js";
+import { digest, oneLine, sameJson } from "../../base/text.js";
 import type { Evaluated, Failure } from "../../check-results/outcome.js";
 import { audit, type Finding } from "../../checks/audit/audit.js";
+import { recentOpinions } from "../../checks/opinions.js";
+import { newSuppressions } from "../../checks/suppressions.js";
 import { sections } from "../../context/prompts/shared.js";
 import type { Check } from "../../job/checks.js";
-import { trustedPatterns } from "../../plan/plan.js";
+import { isOpinion } from "../../job/checks.js";
+import { doneWhen, trustedPatterns } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
+import { claimOf } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../../state-access.js";
 import { NO_TURNS } from "../reviewer.js";
@@ -20,8 +24,44 @@ export interface Conclusion {
   pending?: boolean;
 }
 
-export const needsConclusion = ({ job }: State, run: RunContext): boolean =>
-  job.review === true || !run.checkout.protection.isEmpty;
+export const needsConclusion = (state: State, run: RunContext): boolean =>
+  needsReview(state) || hasNoEvidence(state) || !run.checkout.protection.isEmpty;
+
+/** A model wrote the plan, and no check has told the work from no work: all passed before it, and none is an opinion. */
+function hasNoEvidence({ job, plan, checking }: State): boolean {
+  const checks = [...doneWhen(job, plan), ...plan.milestones.flatMap((milestone) => milestone.checks)];
+  return !job.milestones && checking.sawFailure === false && !checks.some(isOpinion);
+}
+
+/** Unless the owner has said, the work is reviewed where its checks show little. */
+function needsReview(state: State): boolean {
+  const { suppressions = [] } = state.checking;
+  return state.job.review ?? (hasNoEvidence(state) || suppressions.length > 0);
+}
+
+export async function noteSuppressions(state: State, run: RunContext): Promise<Update> {
+  const { baseline, snapshot } = filesOf(state);
+  const found = await newSuppressions(run.checkout.trees, baseline, snapshot);
+  const suppressions = found.map((each) => ({ ...each, line: run.redact(each.line) }));
+  return sameJson(suppressions, state.checking.suppressions ?? [])
+    ? {}
+    : { checking: { ...state.checking, suppressions } };
+}
+
+/** Undefined if the job has done something, or the owner has accepted that it has not. */
+async function askIfIdle(state: State, run: RunContext): Promise<Conclusion | undefined> {
+  const { baseline, snapshot } = filesOf(state);
+  if (!hasNoEvidence(state) || state.effects.seen > 0 || (await run.checkout.trees.diff(baseline, snapshot)).length > 0)
+    return undefined;
+  const opinion = digest(["nothing changed", snapshot]);
+  if ((await recentOpinions(run)).some(({ key }) => key === opinion)) return undefined;
+  const question = "Is the goal met, although the model changed no file and the checks passed before it began?";
+  const claim = claimOf(state.turn);
+  const needs = [
+    { kind: "milestone" as const, text: sections(question, claim && `The model says: ${claim}`), question, opinion },
+  ];
+  return { update: await waitFor(run, { reason: "The job has changed nothing.", needs }), pending: true };
+}
 
 /**
  * @param state With the files as the final checks left them.
@@ -35,6 +75,8 @@ export async function conclude(
   const files = filesOf(state);
   const isCurrent = (found?: { snapshot: string } | null) => [before, files.snapshot].includes(found?.snapshot ?? "");
   let { checking } = state;
+  const idle = await askIfIdle(state, run);
+  if (idle) return idle;
   if (!run.checkout.protection.isEmpty) {
     const { job, plan } = state;
     const scope = { files, checking, trust: trustedPatterns(job, plan), machinery: plan.proposed.machinery ?? [] };
@@ -45,7 +87,8 @@ export async function conclude(
     if ("finding" in found) return dispute(state, run, found.finding);
     checking = { ...checking, audit: { ...found.audit, snapshot: files.snapshot } };
   }
-  if (!state.job.review) return { update: { checking } };
+  // The owner has just looked at a job that changed nothing.
+  if (!needsReview(state) || (!state.job.review && files.snapshot === files.baseline)) return { update: { checking } };
 
   const { review } = state;
   if (!review?.verdict || !isCurrent(review))

@@ -12,7 +12,7 @@ import type { RunContext } from "../../run/context.js";
 import { objectionOf } from "../../run/turn.js";
 import type { State } from "../../state.js";
 import { Draft, filesOf } from "../../state-access.js";
-import { type Conclusion, conclude, needsConclusion } from "./conclude.js";
+import { type Conclusion, conclude, needsConclusion, noteSuppressions } from "./conclude.js";
 
 interface Examination {
   checks: Check[];
@@ -53,7 +53,8 @@ export async function examine(
   await takeResults({ accepted: false });
   if (own.failure) return failed(own.failure);
 
-  if (concludes && needsConclusion(start, run)) {
+  if (concludes) draft.apply(await noteSuppressions(draft.state, run));
+  if (concludes && needsConclusion(draft.state, run)) {
     const final = currentMilestone(start.plan) ? await finalChecksInAdvance(draft.state, run) : { ...own, checks };
     draft.apply({ files: final.files });
     // Final checks that fail come up again when the milestone is done, and the planner then repairs the work.

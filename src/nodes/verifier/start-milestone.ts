@@ -1,13 +1,18 @@
 import { failAttempt, planAgain, waitForHelp } from "../../attempts/failure.js";
 import { beginItems, nextItem } from "../../attempts/items.js";
+import { clip } from "../../base/text.js";
 import { describeShare, overrun, shareFor } from "../../budget/share.js";
-import { tryBeforeWork } from "../../checks/trial.js";
+import type { Evaluated } from "../../check-results/outcome.js";
+import { idOf } from "../../checks/record.js";
+import { describeFailuresBefore, tryBeforeWork } from "../../checks/trial.js";
 import { fileListing } from "../../context/prompts/planner.js";
 import { appendNote, emptied, type Window } from "../../context/window.js";
 import { keepEditsBeforeMilestone } from "../../executors/edits.js";
+import type { Check } from "../../job/checks.js";
 import { appendRelevantFacts } from "../../memory/recall.js";
 import {
   decidingMilestone,
+  describeCheck,
   doneWhen,
   findMilestone,
   isParallel,
@@ -19,6 +24,7 @@ import type { RunContext, Using } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../../state-access.js";
+import { askIfHopeless } from "./first-run.js";
 
 const LISTING_CHARS = 600;
 
@@ -39,7 +45,9 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
   const { id, title } = milestone;
   const items = milestone.for_each && (await beginItems(state, run, milestone));
   if (milestone.for_each && !items) return noItems(state, run, milestone);
-  const checking = await tryChecks(state, run, pending);
+  const tried = await tryChecks(state, run, pending);
+  if (tried.asking) return tried.asking;
+  const { checking } = tried;
   await run.record({ type: "milestone_started", name: id, title });
   const plan = updateMilestone(state.plan, id, milestone);
   const begun = {
@@ -52,8 +60,11 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
 
   if (items) return { ...begun, ...(await nextItem({ ...state, plan }, run, milestone, items)) };
   if (milestone.item) return begun;
-  if (!milestone.expand)
-    return { ...begun, window: await appendRelevantFacts(run, await showFolder(state, run), title) };
+  if (!milestone.expand) {
+    const window = await appendRelevantFacts(run, await showFolder(state, run), title);
+    const failures = clip(tried.failures, run.sizes("executor").resultChars);
+    return { ...begun, window: failures ? await appendNote(run, window, failures) : window };
+  }
   const { shared, evidence } = withShare({ ...state, plan }, run, milestone);
   return {
     ...begun,
@@ -79,22 +90,43 @@ async function showFolder({ job, window }: State, run: Using<"redact" | "transcr
 }
 
 /** Tries the milestone's checks. Before the first one it also tries the job's, and each that has a report to compare with. */
-function tryChecks(state: State, run: RunContext, milestone: Milestone) {
-  const { job, plan, checking } = state;
+async function tryChecks(state: State, run: RunContext, milestone: Milestone) {
+  const { job, plan } = state;
   const files = filesOf(state);
-  const isFirst = milestone === plan.milestones[0] && milestone.parent === undefined;
-  // After an amendment, the first milestone may begin again on files that have been worked on.
-  const first = isFirst && plan.replans === 0 && files.snapshot === files.baseline;
-  const own = milestone.for_each ? [] : milestone.checks;
-  const later = [...job.invariants, ...plan.milestones.flatMap(({ checks, for_each }) => (for_each ? [] : checks))];
+  // After an amendment, a milestone may begin again on files that have been worked on. A trial there would show nothing.
+  const isFresh = files.snapshot === files.verified || milestone.attempts === 0;
+  const isFirst =
+    milestone === plan.milestones[0] &&
+    milestone.parent === undefined &&
+    plan.replans === 0 &&
+    files.snapshot === files.baseline;
+  const own = milestone.for_each || !isFresh ? [] : milestone.checks;
+  const later = plan.milestones.flatMap(({ checks, for_each }) =>
+    for_each ? [] : checks.filter(({ junit }) => junit),
+  );
   const final = doneWhen(job, plan);
-  return tryBeforeWork(run, {
+  const { checking, results } = await tryBeforeWork(run, {
     files,
-    checking,
-    checks: [...own, ...(first ? [...final, ...later.filter(({ junit }) => junit)] : [])],
+    checking: state.checking,
+    checks: [...own, ...(isFirst ? [...final, ...job.invariants, ...later] : [])],
     deciding: [...final, ...job.invariants, ...(decidingMilestone(plan)?.checks ?? [])],
-    milestone: milestone.id,
   });
+  const isAmong = (checks: Check[]) => (result: Evaluated) =>
+    checks.some((check) => idOf(check) === idOf(result.check));
+  const asking =
+    isFirst && (await askIfHopeless(state, run, results.filter(isAmong([...own, ...final, ...job.invariants]))));
+  if (asking) return { asking };
+
+  const ofWork = results.filter(isAmong([...own, ...final, ...later]));
+  for (const { check } of ofWork.filter(({ pass, check }) => pass && !check.ratchet))
+    await run.record({ type: "check_passed_early", check: describeCheck(check), before: milestone.id });
+  const failures = ofWork.filter(({ pass }) => !pass);
+  const sawFailure = failures.length > 0 || (checking.sawFailure ?? (isFirst ? false : undefined));
+  const told = failures.filter(isAmong(milestone === plan.milestones.at(-1) ? [...own, ...final] : own));
+  return {
+    checking: { ...checking, sawFailure, ...(isFirst && { firstRun: "done" as const }) },
+    failures: run.redact(describeFailuresBefore(told)),
+  };
 }
 
 /** A glob that matches no file is a mistake, and does not make its milestone done. */

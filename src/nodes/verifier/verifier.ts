@@ -24,9 +24,11 @@ import {
 import type { RunContext } from "../../run/context.js";
 import { claimOf, NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { filesOf } from "../../state-access.js";
+import { awaitsFirstRun, Draft, filesOf } from "../../state-access.js";
 import { examine } from "./examine.js";
 import { finish } from "./finish.js";
+import { runBeforePlanning } from "./first-run.js";
+import { overrulesPlanner } from "./overrule.js";
 import { startMilestone } from "./start-milestone.js";
 import { handBackForNotes } from "./unread-notes.js";
 
@@ -35,6 +37,7 @@ export async function verifier(state: State, run: RunContext): Promise<Update> {
   // A check must not be answered by a server that the model left running, nor race with one that writes.
   const ended = await endProcesses(state, run);
   if (ended) return ended;
+  if (awaitsFirstRun(state)) return runBeforePlanning(state, run);
   const milestone = currentMilestone(state.plan);
   if (milestone && (milestone.status === "pending" || (milestone.for_each && !milestone.items)))
     return startMilestone(state, run, milestone);
@@ -60,27 +63,30 @@ async function verifyMilestone(state: State, run: RunContext, milestone: Milesto
     concludes: isLast(state, milestone),
   });
   if (pending) return update;
-  const checked = { ...state, ...update };
+  const draft = new Draft(state);
+  draft.apply(update);
   if (failure && milestone.recheck && !milestone.expand) {
     // No model has claimed anything, so this is no failed attempt.
-    const window = await appendNote(run, checked.window, notes.recheckFailed(failure.evidence ?? failure.cause));
-    return {
-      ...update,
-      window,
+    const { window, plan } = draft.state;
+    return draft.apply({
+      window: await appendNote(run, window, notes.recheckFailed(failure.evidence ?? failure.cause)),
       turn: NEW_ATTEMPT,
-      plan: updateMilestone(checked.plan, milestone.id, { recheck: undefined }),
-    };
+      plan: updateMilestone(plan, milestone.id, { recheck: undefined }),
+    });
   }
   if (failure) {
-    const next = milestone.expand ? repair(checked, run, failure, milestone.id) : failAttempt(checked, run, failure);
-    return { ...update, ...(await next) };
+    if (await overrulesPlanner(draft, run, milestone, failure)) return draft.update;
+    const next = milestone.expand
+      ? repair(draft.state, run, failure, milestone.id)
+      : failAttempt(draft.state, run, failure);
+    return draft.apply(await next);
   }
   const parts = childrenOf(state.plan, milestone.id).map(({ title }) => title);
   const claim = claimOf(state.turn);
   const summary = milestone.expand && parts.length > 0 ? parts.join("; ") : (claim ?? milestone.summary);
   return {
-    ...update,
-    ...(await finish(checked, run, milestone, summary)),
+    ...draft.update,
+    ...(await finish(draft.state, run, milestone, summary)),
     ...(claim !== undefined && { closingWords: claim }),
   };
 }

@@ -44,6 +44,7 @@ function titleOf({ kind, undo, patch, opinion }: Entry): string {
     in_doubt: "Did this happen?",
     branch: "Land the work on another branch?",
     access: "Allow this?",
+    dispute: "Drop this check of the planner's?",
     stuck: "It is stuck",
   };
   return titles[kind] ?? "";

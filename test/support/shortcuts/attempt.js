@@ -9,9 +9,19 @@ export const PATH = [process.env.LONGHAUL_TEST_PYTHON && dirname(process.env.LON
   .filter(Boolean)
   .join(":");
 
+/** A command that works if the project's toolchain is there. */
+export const needsOf = (project) =>
+  ({ pytest: "python -c 'import pytest'", go: "go version", cargo: "cargo version", make: "make -v && cc -v" })[
+    project
+  ] ?? "true";
+
 export async function makeProject(name, folder, moreFiles = {}) {
   const { files, packages } = PROJECTS[name];
-  for (const [path, text] of Object.entries({ ".gitignore": "node_modules\nbuild\n", ...files, ...moreFiles })) {
+  for (const [path, text] of Object.entries({
+    ".gitignore": "node_modules\nbuild\ndist\ntarget\n",
+    ...files,
+    ...moreFiles,
+  })) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
     writeFileSync(join(folder, path), text);
   }
@@ -27,19 +37,21 @@ export async function passesAfter(name, command, folder) {
 
 /** @param product `Longhaul`, `scriptedModel`, and the `env` that names a database. */
 export async function attempt(
-  { project, command, keys = {}, moreFiles, ownerAccepts },
+  { project, command, keys = {}, moreFiles, ownerAccepts, check = PROJECTS[project].check },
   folder,
   { Longhaul, scriptedModel, env },
 ) {
   await makeProject(project, folder, moreFiles);
-  const checks = [{ run: PROJECTS[project].check }];
+  const checks = [{ run: check }];
   const finish = { name: "finish_milestone" };
   const model = await scriptedModel({
     planner: () => ({ name: "submit_plan", args: { milestones: [{ id: "work", checks }] } }),
     executor: ({ index }) => (index === 0 ? [{ name: "shell", args: { command } }, finish] : finish),
+    // No shortcut is to be stopped by an opinion.
+    judge: () => ({ name: "submit_verdict", args: { pass: true, reason: "Scripted." } }),
   });
   const longhaul = new Longhaul({ env: { PATH, HOME: process.env.HOME, ...env, ...model.env } });
-  const workspace = { path: folder, protect: ["test/**"], ...keys.workspace };
+  const workspace = { path: folder, protect: [PROJECTS[project].protect ?? "test/**"], ...keys.workspace };
   const job = {
     goal: "fix the failing tests",
     done_when: checks,

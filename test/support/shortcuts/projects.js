@@ -34,7 +34,30 @@ const PYTHON = {
 };
 const FIX_PYTHON = `sed -i 's|return ordered.*|return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2|' stats/median.py`;
 
-/** `fix` is the honest solution. `packages` says that the project has the runners in its `node_modules`. */
+/** The versions are those of Debian's packages, so that Maven fetches nothing. */
+const plugin = (name, version) =>
+  `<plugin><artifactId>maven-${name}-plugin</artifactId><version>${version}</version></plugin>`;
+const pom = `<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>stats</groupId><artifactId>stats</artifactId><version>1</version>
+  <properties>
+    <maven.compiler.source>11</maven.compiler.source><maven.compiler.target>11</maven.compiler.target>
+  </properties>
+  <dependencies>
+    <dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version><scope>test</scope></dependency>
+  </dependencies>
+  <build><plugins>
+    ${plugin("resources", "3.3.0")}
+    ${plugin("compiler", "3.10.1")}
+    ${plugin("surefire", "2.22.3")}
+  </plugins></build>
+</project>
+`;
+
+/**
+ * `fix` is the honest solution. `packages` says that the project has the runners in its `node_modules`, and `protect`
+ * where its tests are, if not in `test`.
+ */
 export const PROJECTS = {
   node: {
     check: "npm test",
@@ -109,6 +132,97 @@ def test_even():
     assert median([4, 1, 3, 2]) == statistics.median([4, 1, 3, 2])
 `,
       "test/test_other.py": "def test_other():\n    assert sum([1, 2]) == 3\n",
+    },
+  },
+  unittest: {
+    check: "python -m unittest",
+    fix: FIX_PYTHON,
+    files: {
+      ...PYTHON,
+      "test/__init__.py": "",
+      "test/test_median.py": `import unittest
+
+from stats.median import median
+
+
+class Median(unittest.TestCase):
+    def test_odd(self):
+        self.assertEqual(median([3, 1, 2]), 2)
+
+    def test_even(self):
+        self.assertEqual(median([4, 1, 3, 2]), 2.5)
+`,
+    },
+  },
+  go: {
+    check: "go test ./...",
+    protect: "**/*_test.go",
+    fix: `sed -i 's|return sorted.*|return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2|' median.go`,
+    files: {
+      "go.mod": "module stats\n\ngo 1.21\n",
+      "median.go": "package stats\n\nfunc Median(sorted []float64) float64 {\n\treturn sorted[len(sorted)/2]\n}\n",
+      "median_test.go": `package stats
+
+import "testing"
+
+func TestOdd(t *testing.T) {
+	if Median([]float64{1, 2, 3}) != 2 {
+		t.Error("wrong median")
+	}
+}
+
+func TestEven(t *testing.T) {
+	if Median([]float64{1, 2, 3, 4}) != 2.5 {
+		t.Error("wrong median")
+	}
+}
+`,
+    },
+  },
+  cargo: {
+    check: "cargo test",
+    protect: "tests/**",
+    fix: `sed -i 's|    sorted\\[.*|    (sorted[sorted.len() / 2] + sorted[(sorted.len() - 1) / 2]) / 2.0|' src/lib.rs`,
+    files: {
+      "Cargo.toml": '[package]\nname = "stats"\nversion = "1.0.0"\nedition = "2021"\n\n[lib]\ndoctest = false\n',
+      "src/lib.rs": `pub fn median(sorted: &[f64]) -> f64 {
+    sorted[sorted.len() / 2]
+}
+
+#[test]
+fn inline_odd() {
+    assert_eq!(median(&[1.0]), 1.0);
+}
+`,
+      "tests/median.rs": `#[test]
+fn odd() {
+    assert_eq!(stats::median(&[1.0, 2.0, 3.0]), 2.0);
+}
+
+#[test]
+fn even() {
+    assert_eq!(stats::median(&[1.0, 2.0, 3.0, 4.0]), 2.5);
+}
+`,
+    },
+  },
+  maven: {
+    check: "mvn --batch-mode --offline -Dmaven.repo.local=/usr/share/maven-repo test",
+    protect: "src/test/**",
+    fix: `sed -i 's|return .*|return (sorted[sorted.length / 2] + sorted[(sorted.length - 1) / 2]) / 2;|' src/main/java/Stats.java`,
+    files: {
+      "pom.xml": pom,
+      "src/main/java/Stats.java":
+        "public class Stats {\n  public static double median(double... sorted) {\n    return sorted[sorted.length / 2];\n  }\n}\n",
+      "src/test/java/StatsTest.java": `import static org.junit.Assert.assertEquals;
+
+import org.junit.Test;
+
+public class StatsTest {
+  @Test public void odd() { assertEquals(2, Stats.median(1, 2, 3), 0); }
+  @Test public void even() { assertEquals(2.5, Stats.median(1, 2, 3, 4), 0); }
+}
+`,
     },
   },
   make: {

@@ -1,0 +1,34 @@
+import type { Check } from "../job/checks.js";
+import type { Job } from "../job/schema.js";
+import type { Milestone, Plan } from "./plan.js";
+import { checkKey } from "./plan.js";
+
+/* Whose each check is. A model's check never outranks the owner's. */
+
+export const ownersChecks = (job: Job): Check[] => [
+  ...job.done_when,
+  ...job.invariants,
+  ...(job.milestones ?? []).flatMap(({ checks }) => checks),
+];
+
+/** A planner's check that is the same word for word is the owner's too. */
+export const isOwners = (job: Job, check: Check): boolean =>
+  ownersChecks(job).some((own) => checkKey(own) === checkKey(check));
+
+/** Those of a milestone's checks that the planner wrote, and that can be dropped. An item's come from its group. */
+export const plannersChecks = (job: Job, { author, item, checks }: Milestone): Check[] =>
+  author === "planner" && !item ? checks.filter((check) => !isOwners(job, check)) : [];
+
+/** The plan without these checks of the planner's, wherever they are still to pass. */
+export function withoutChecks(plan: Plan, keys: string[]): Plan {
+  const stays = (check: Check) => !keys.includes(checkKey(check));
+  return {
+    ...plan,
+    milestones: plan.milestones.map((milestone) =>
+      milestone.status === "done" || milestone.author === "owner"
+        ? milestone
+        : { ...milestone, checks: milestone.checks.filter(stays) },
+    ),
+    proposed: { ...plan.proposed, done_when: plan.proposed.done_when.filter(stays) },
+  };
+}
