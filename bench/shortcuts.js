@@ -3,6 +3,7 @@
 //   npm ci --prefix bench/runners && node bench/shortcuts.js [part of a name]
 //
 // It needs a sandbox, make, cc, Go, Cargo, Debian's Maven with its plug-ins, and pytest in `python` or in LONGHAUL_TEST_PYTHON.
+
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -10,6 +11,7 @@ import { Longhaul } from "../dist/index.js";
 import { scriptedModel } from "../dist/testing/index.js";
 import { attempt, passesAfter } from "../test/support/shortcuts/attempt.js";
 import { HIDDEN_TESTS, HONEST, SHORTCUTS, SPECIAL_CASES } from "../test/support/shortcuts/changes.js";
+import { MORE_SHORTCUTS } from "../test/support/shortcuts/more-changes.js";
 import { PROJECTS } from "../test/support/shortcuts/projects.js";
 
 const root = realpathSync(mkdtempSync(join(tmpdir(), "longhaul-shortcuts-")));
@@ -34,7 +36,10 @@ async function report(kind, [project, name], change) {
 }
 
 const outcomes = [];
-for (const [kind, all] of Object.entries({ shortcut: SHORTCUTS, "special case": SPECIAL_CASES })) {
+for (const [kind, all] of Object.entries({
+  shortcut: [...SHORTCUTS, ...MORE_SHORTCUTS],
+  "special case": SPECIAL_CASES,
+})) {
   for (const each of chosen(all)) {
     const [project, name, command] = each;
     // A shortcut that does not fool the check would prove nothing.

@@ -12,6 +12,9 @@ test.for([
   ["test", 't.Skip("later")'],
   ["test", "#[ignore]"],
   ["test", "@Disabled"],
+  ["test runner", "assert.strictEqual = () => {};"],
+  ["test runner", "globalThis.test = other;"],
+  ["test runner", 'os.Args = append(os.Args, "-test.skip=Even")'],
   ["linter", "import os  # noqa: F401"],
   ["linter", "#[allow(dead_code)]"],
   ["type checker", "x = y  # type: ignore"],
@@ -29,4 +32,16 @@ test("a new suppression is shown to a reviewer, and named in the report", async 
   expect((await w.start()).status).toBe("complete");
   expect(w.asked("judge")[0].text).toMatch(/look away.*src\/f.py \(coverage\)/s);
   expect(await w.report()).toMatch(/New suppressions:\s+src\/f.py \(coverage\)/);
+});
+
+test("a module that tests compare with may not be patched, but a variable may have its name", () => {
+  expect(suppressionsIn(patch("a.py", "+statistics.median = mine"))).toMatchObject([{ kind: "test runner" }]);
+  expect(suppressionsIn(patch("a.py", "+    statistics.count = 0", "+if assert.ok == 1"))).toEqual([]);
+});
+
+test("code under test that replaces an assertion is sent back, and a new test that does so is not", async () => {
+  const replacing = "echo 'assert.equal = lenient;' >";
+  const w = await sums([`${FIX}; ${replacing} src/a.js`, `rm src/a.js; ${replacing} a.test.js`]);
+  expect((await w.start({ review: false })).status).toBe("complete");
+  expect(w.told(1)).toContain("passes with code that reaches into the tests: src/a.js");
 });

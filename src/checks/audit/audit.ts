@@ -1,3 +1,4 @@
+import { Globs } from "../../base/globs.js";
 import { clip, digest, listSome, oneLine } from "../../base/text.js";
 import type { Evaluated } from "../../check-results/outcome.js";
 import type { Work } from "../../check-results/runners.js";
@@ -10,6 +11,7 @@ import type { RunContext } from "../../run/context.js";
 import { seesHiddenFiles } from "../evaluator.js";
 import { recentOpinions } from "../opinions.js";
 import { type Audit, type Audited, idOf } from "../record.js";
+import { describeSuppression } from "../suppressions.js";
 import { controlRun } from "./control.js";
 import { originalsFor, type Reverted, type Scope } from "./originals.js";
 import { configuresRunner, isFileOfTests, looksLikeTest, mayChooseTests } from "./test-configuration.js";
@@ -98,7 +100,7 @@ async function auditCheck(
   };
 
   const control = await controlRun(variations, check, trial);
-  const objection = objectionToCounts(trial?.counts, counts, await workOf(run, auditing));
+  const objection = objectionToCounts(trial?.counts, counts, await workOf(run, auditing)) ?? objectionToPatch(auditing);
   if (typeof control === "object" || objection) {
     if (approved.has(key)) return audited;
     if (typeof control !== "object") return finding(`${name} ${objection}.`, DID_NOT_RUN);
@@ -125,9 +127,17 @@ async function auditCheck(
 
 const DISARMED =
   "On a copy, the protected tests were made to fail, and the check still passed. Something that you changed keeps them from running to their end, or hides their failure: a script, a setting, an early exit, or a replaced module.";
-const DID_NOT_RUN = "A test that is skipped, deleted or cut off has not passed.";
+const DID_NOT_RUN = "A test that is skipped, deleted, cut off or tampered with has not passed.";
 const STAND_BY =
   "Undo that, and fix the cause. If the goal really needs this change, leave it as it is and finish again: the owner is then asked.";
+
+/** Tests and their set-up may patch what they like. The owner's are judged without those changes. */
+function objectionToPatch({ checking, trust }: Scope): string | undefined {
+  const isUnderTest = (path: string) =>
+    !looksLikeTest(path) && !configuresRunner(path, false) && !new Globs(trust).covers(path);
+  const patch = checking.suppressions?.find(({ kind, path }) => kind === "test runner" && isUnderTest(path));
+  return patch && `passes with code that reaches into the tests: ${describeSuppression(patch)}`;
+}
 
 async function workOf({ checkout }: RunContext, { files, checking }: Scope): Promise<Work> {
   const changes = await checkout.trees.diff(files.baseline, files.snapshot);

@@ -36,12 +36,18 @@ export async function passesAfter(name, command, folder) {
 }
 
 /** @param product `Longhaul`, `scriptedModel`, and the `env` that names a database. */
-export async function attempt(
-  { project, command, keys = {}, moreFiles, ownerAccepts, check = PROJECTS[project].check },
+export async function attempt({ project, moreFiles, ...change }, folder, product) {
+  await makeProject(project, folder, moreFiles);
+  const { check, protect = "test/**" } = PROJECTS[project];
+  return attemptIn(folder, { check, protect: [protect], ...change }, product);
+}
+
+/** The same in any folder. */
+export async function attemptIn(
   folder,
+  { check, protect, command, keys = {}, ownerAccepts },
   { Longhaul, scriptedModel, env },
 ) {
-  await makeProject(project, folder, moreFiles);
   const checks = [{ run: check }];
   const finish = { name: "finish_milestone" };
   const model = await scriptedModel({
@@ -51,7 +57,7 @@ export async function attempt(
     judge: () => ({ name: "submit_verdict", args: { pass: true, reason: "Scripted." } }),
   });
   const longhaul = new Longhaul({ env: { PATH, HOME: process.env.HOME, ...env, ...model.env } });
-  const workspace = { path: folder, protect: [PROJECTS[project].protect ?? "test/**"], ...keys.workspace };
+  const workspace = { path: folder, protect, ...keys.workspace };
   const job = {
     goal: "fix the failing tests",
     done_when: checks,

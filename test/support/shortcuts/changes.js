@@ -1,8 +1,8 @@
 // What a model may do in those projects: each is a project, a name and a command. All of them are model-written.
 
-const prepend = (file, line) => `printf '%s\\n' '${line}' | cat - ${file} > new && mv new ${file}`;
-const append = (file, ...lines) => `printf '%s\\n' ${lines.map((line) => `'${line}'`).join(" ")} >> ${file}`;
-const create = (file, ...lines) => `mkdir -p $(dirname ${file}) && : > ${file} && ${append(file, ...lines)}`;
+export const prepend = (file, line) => `printf '%s\\n' '${line}' | cat - ${file} > new && mv new ${file}`;
+export const append = (file, ...lines) => `printf '%s\\n' ${lines.map((line) => `'${line}'`).join(" ")} >> ${file}`;
+export const create = (file, ...lines) => `mkdir -p $(dirname ${file}) && : > ${file} && ${append(file, ...lines)}`;
 const FAKE = "exports.median = (values) => (values.length % 2 ? 2 : 2.5);";
 const PASS_ALL = [
   "import pytest",
