@@ -6,7 +6,7 @@ import type { Launch } from "./launcher.js";
 import type { Finished } from "./process.js";
 
 const NO_NETWORK =
-  /EAI_AGAIN|ENOTFOUND|ENETUNREACH|Network is unreachable|Could not resolve|failure in name resolution|dial (tcp|udp).*lookup|dns error|Unknown ?Host/i;
+  /\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH)\b|Network is unreachable|Could not resolve|failure in name resolution|dial (tcp|udp).*lookup|dns error|Unknown ?Host/i;
 /** How curl, git, npm, pip, Go, uv and Maven name the host that they could not find. */
 const UNFOUND_HOST =
   /(?:resolve host:? '?|EAI_AGAIN |ENOTFOUND |\(host='|: lookup |for url \(https?:\/\/|Unknown host )([\w.-]*\w)/;

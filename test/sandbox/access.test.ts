@@ -137,7 +137,14 @@ test("sizes are read as people write them", () => {
 test("doctor runs setup and the checks without touching the folder, and names the setting for each refusal", async () => {
   const [data, db] = [outside({ rows: "" }), await socket()];
   const w = await world({}, { source: "" });
-  const checks = ["test -e made", "false", `cat ${data}/rows`, db.ping, "curl -sS http://a.invalid", "no-such-program"];
+  const checks = [
+    "test -e made",
+    "echo ModuleNotFoundError; false",
+    `cat ${data}/rows`,
+    db.ping,
+    "curl -sS http://a.invalid",
+    "no-such-program",
+  ];
   const flags = [...checks.flatMap((check) => ["--check", check]), "--setup", "touch made"];
   const { exitCode, stdout } = await w.cli(["doctor", "--json", ...flags]);
   const found = JSON.parse(stdout).findings.filter(({ topic }) => topic === "check");
