@@ -1,3 +1,4 @@
+import { plural } from "../base/text.js";
 /* Reads how many tests ran from what a runner prints by default, so it works behind `npm test` or `make test` too. */
 
 export interface Counts {
@@ -129,7 +130,7 @@ export function objectionToCounts(
   const skipped = after.skipped - (before?.skipped ?? 0);
   const isComparable = before !== undefined && totalOf(before) === totalOf(after);
   if (skipped > 0 && (isComparable || work.addsSkip))
-    return `passes with ${skipped} more skipped tests than before the work`;
+    return `passes with ${plural(skipped, "more skipped test")} than before the work`;
   const gone = before && before.failed > 0 && work.touchesTests ? totalOf(before) - totalOf(after) : 0;
-  return gone > 0 ? `passes with ${gone} fewer tests than before the work` : undefined;
+  return gone > 0 ? `passes with ${plural(gone, "test")} fewer than before the work` : undefined;
 }

@@ -38,7 +38,7 @@ export async function withGoalFile<Flags extends JobFlags>({
   if (goalFile === undefined) return flags;
   if (flags.goal !== undefined) throw new UsageError("Give --goal or --goal-file, not both.");
   const read = await text(goalFile === "-" ? process.stdin : createReadStream(goalFile)).catch((error) => {
-    throw new UsageError(`--goal-file: ${messageOf(error)}`);
+    throw new UsageError(`Cannot read the goal from ${goalFile}: ${messageOf(error)}`);
   });
   return { ...flags, goal: read.replaceAll("\r\n", "\n").trim() };
 }
@@ -65,6 +65,8 @@ export function withFlags(job: Job, flags: JobFlags, proposed = job): Job {
   const { goal = job.goal, review = job.review, setup = job.setup, check = [] } = flags;
   if (flags.repeat && !flags.check)
     throw new UsageError("--repeat goes with --check. In a job file, a check has `repeat`.");
+  if (flags.repeat && !/^[1-9]\d*$/.test(flags.repeat))
+    throw new UsageError(`--repeat takes a number from 1 up, not "${flags.repeat}".`);
   if (flags.branch && flags.inPlace) throw new UsageError("Give --branch or --in-place, not both.");
   const isolation = (flags.branch && "copy") || (flags.inPlace && "none") || job.workspace.isolation;
   const workspace = { ...job.workspace, isolation };

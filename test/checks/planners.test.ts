@@ -48,3 +48,14 @@ test("where the planner's check is the only evidence, the owner decides, and the
   await w.decide("approve");
   expect([(await w.resume()).status, w.has("a")]).toEqual(["complete", true]);
 });
+
+test("dropping the only check that failed does not make a job that did nothing complete", async () => {
+  const w = await sums([], {
+    files: { "src/add.sh": "add() { echo $(($1 + $2)); }\n" },
+    planner: [plan([{ id: "work", checks: [WRONG] }])],
+    executor: [dispute()],
+  });
+  await w.start();
+  await w.decide("approve");
+  expect(await w.resume()).toMatchObject({ status: "needs_human", reason: "The job has changed nothing." });
+});

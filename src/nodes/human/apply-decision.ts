@@ -4,6 +4,7 @@ import { accept } from "../../attempts/delivery/branch.js";
 import { resetAttempts } from "../../attempts/failure.js";
 import { grantAccess } from "../../attempts/files/open.js";
 import { oneLine } from "../../base/text.js";
+import { idOf } from "../../checks/record.js";
 import { notes } from "../../context/prompts/notes.js";
 import { addNote, steer } from "../../context/steering.js";
 import { appendNote } from "../../context/window.js";
@@ -11,7 +12,7 @@ import { fileDecision, liftHolds } from "../../db/inbox.js";
 import { whyNotGrant } from "../../executors/access.js";
 import { withoutChecks } from "../../plan/authors.js";
 import { describeGrant } from "../../plan/grants.js";
-import { findMilestone, isGroup, updateMilestone } from "../../plan/plan.js";
+import { doneWhen, findMilestone, isGroup, updateMilestone } from "../../plan/plan.js";
 import { editedPlan, submissionSchema } from "../../plan/revise.js";
 import type { RunContext, Using } from "../../run/context.js";
 import { claimOf } from "../../run/turn.js";
@@ -149,7 +150,12 @@ async function updateFor(
       const objection = `The check ${entry.check} stands. ${why}`;
       if (rejected) return { turn: { phase: "verifying", steps, preview, point, objection } };
       await run.record({ type: "check_overruled", check: entry.check, why: "the model disputed it, and you agreed" });
-      return { plan: withoutChecks(state.plan, [entry.key]) };
+      const plan = withoutChecks(state.plan, [entry.key]);
+      // That the dropped check once failed no longer shows that there was work to do.
+      const sawFailure = doneWhen(state.job, plan).some(
+        (check) => state.checking.trials[idOf(check)]?.passed === false,
+      );
+      return { plan, checking: { ...state.checking, sawFailure } };
     }
 
     case "in_doubt":
