@@ -101,7 +101,14 @@ export function countsIn(printed: string): Counts | undefined {
       ...(isCutShort && { isCutShort }),
     };
   }
-  const counts = numberFirst(output.split("\n").slice(-15).join("\n"));
+  // An unknown runner may print running totals, so only the last figure of each kind counts.
+  const figures = output
+    .split("\n")
+    .slice(-15)
+    .join("\n")
+    .matchAll(/\d+ ([a-z]+)\b/g);
+  const lastOfEach = new Map([...figures].map(([figure, word]) => [word, figure]));
+  const counts = numberFirst([...lastOfEach.values()].join());
   return totalOf(counts) > 0 ? counts : undefined;
 }
 

@@ -24,6 +24,10 @@ test.for([
     expect(countsIn(printed)).toEqual({ runner, passed: 3, failed: 1, skipped: 2 });
 });
 
+test("of an unknown runner's running totals, the last count", () => {
+  expect(countsIn("1 passed\n2 passed\n2 passed, 1 failed\n")).toEqual({ passed: 2, failed: 1, skipped: 0 });
+});
+
 const upTo = fc.nat(50);
 const counts = fc.record({
   passed: upTo,

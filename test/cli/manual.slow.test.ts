@@ -64,6 +64,12 @@ test.for(jobs)("the job file in %s runs: %s", async ([, goal, text]) => {
     ["-c", "git init -q && git -c user.name=A -c user.email=a@example.com commit -qm Start --allow-empty"],
     { cwd: w.folder },
   );
-  const { stdout } = await w.cli(["run", "job.yaml", "--yes", "--json"]);
-  expect(JSON.parse(stdout)).toMatchObject({ goal, waiting: [{ kind: "question", text: "Shall I?" }] });
+  const run = async () => JSON.parse((await w.cli(["run", "job.yaml", "--yes", "--json", "--name", w.name])).stdout);
+  let status = await run();
+  // The folder has none of the tests that the manual's invariants run.
+  if (status.reason.includes("is an invariant, and fails already")) {
+    await w.decide("approve");
+    status = await run();
+  }
+  expect(status).toMatchObject({ goal, waiting: [{ kind: "question", text: "Shall I?" }] });
 });

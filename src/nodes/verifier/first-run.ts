@@ -50,7 +50,9 @@ function adviceOn({ check, timedOut, missingProgram }: Evaluated, { job, checkou
   if (missingProgram && !isToCome(missingProgram))
     return `needs ${missingProgram}, which is not installed. Install it.`;
   const isAmong = (checks: Check[]) => checks.some((each) => idOf(each) === idOf(check));
-  return isAmong(job.invariants) && !isAmong(job.done_when)
-    ? "is an invariant, and fails already. Mend it, or give it `junit` and `ratchet: true`, which holds only the tests that pass."
-    : undefined;
+  if (!isAmong(job.invariants) || isAmong(job.done_when)) return undefined;
+  const otherwise = check.ratchet
+    ? ""
+    : ", or give it `junit` and `ratchet: true`, which holds only the tests that pass";
+  return `is an invariant, and fails already. Mend it${otherwise}.`;
 }
