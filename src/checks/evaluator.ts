@@ -4,7 +4,7 @@ import { readOutput } from "../db/transcript.js";
 import type { Check } from "../job/checks.js";
 import { kindOf } from "../job/checks.js";
 import { isOwners } from "../plan/authors.js";
-import { checkKey, describeCheck } from "../plan/plan.js";
+import { describeCheck, isAmong } from "../plan/plan.js";
 import type { Using } from "../run/context.js";
 import { callReadOnly } from "../tools/action.js";
 import type { Evaluator } from "./evaluate.js";
@@ -39,9 +39,8 @@ export async function readKnownTests(query: Query, thread: string, { known }: Ch
 /** Only the owner's checks do. A planner's is one of them if it is the same word for word. */
 export function seesHiddenFiles({ job, plan }: Using<"job" | "plan">, check: Check): boolean {
   if (!job.workspace.hide?.length || check.call !== undefined) return false;
-  const isAmong = (checks: Check[]) => checks.some((other) => checkKey(other) === checkKey(check));
   if (isOwners(job, check)) return true;
   // What is left of the owner's are the checks of their `for_each` items, whose names have been filled in.
   const planners = plan.milestones.filter(({ author }) => author === "planner").flatMap(({ checks }) => checks);
-  return job.milestones !== undefined && !isAmong(planners);
+  return job.milestones !== undefined && !isAmong(planners, check);
 }

@@ -63,3 +63,6 @@ export const NOTHING_CHECKED: Checking = { trials: {}, known: {}, tests: [] };
 export const idOf = (check: Check): string => digest(checkKey(check)).slice(0, 16);
 
 export const shapeOf = (output: string): string => digest(output.replace(/[\d.]+/g, "")).slice(0, 16);
+
+export const anyFailedBefore = ({ trials }: Checking, checks: Check[]): boolean =>
+  checks.some((check) => trials[idOf(check)]?.passed === false);

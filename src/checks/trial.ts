@@ -2,7 +2,7 @@ import { clip } from "../base/text.js";
 import type { Evaluated } from "../check-results/outcome.js";
 import { knownAtStart, withPasses } from "../check-results/test-results.js";
 import type { Check } from "../job/checks.js";
-import { describeCheck } from "../plan/plan.js";
+import { describeCheck, isAmong } from "../plan/plan.js";
 import type { RunContext } from "../run/context.js";
 import type { Files } from "../run/files.js";
 import { filesNamedIn } from "./audit/mutate.js";
@@ -43,7 +43,7 @@ export async function tryBeforeWork(run: RunContext, { files, checking, checks, 
 
   for (const [id, result] of results) {
     const { pass, output = "", counts, tests } = result;
-    if (!trials[id] && deciding.some((each) => idOf(each) === id)) {
+    if (!trials[id] && isAmong(deciding, result.check)) {
       // A plan that is still to come may protect any file.
       const all = [...(await checkout.site.snapshots.contents()).files];
       const candidates = checkout.protection.isEmpty ? all : all.filter((path) => checkout.protection.covers(path));

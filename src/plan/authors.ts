@@ -1,7 +1,7 @@
 import type { Check } from "../job/checks.js";
 import type { Job } from "../job/schema.js";
 import type { Milestone, Plan } from "./plan.js";
-import { checkKey } from "./plan.js";
+import { checkKey, isAmong } from "./plan.js";
 
 /* Whose each check is. A model's check never outranks the owner's. */
 
@@ -12,8 +12,7 @@ export const ownersChecks = (job: Job): Check[] => [
 ];
 
 /** A planner's check that is the same word for word is the owner's too. */
-export const isOwners = (job: Job, check: Check): boolean =>
-  ownersChecks(job).some((own) => checkKey(own) === checkKey(check));
+export const isOwners = (job: Job, check: Check): boolean => isAmong(ownersChecks(job), check);
 
 /** Those of a milestone's checks that the planner wrote, and that can be dropped. An item's come from its group. */
 export const plannersChecks = (job: Job, { author, item, checks }: Milestone): Check[] =>

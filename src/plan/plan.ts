@@ -257,3 +257,8 @@ export function describeCheck(check: Check): string {
     .filter(Boolean)
     .join(", ");
 }
+
+export function isAmong(checks: Check[], check: Check): boolean {
+  const key = checkKey(check);
+  return checks.some((each) => checkKey(each) === key);
+}

@@ -4,7 +4,7 @@ import { accept } from "../../attempts/delivery/branch.js";
 import { resetAttempts } from "../../attempts/failure.js";
 import { grantAccess } from "../../attempts/files/open.js";
 import { oneLine } from "../../base/text.js";
-import { idOf } from "../../checks/record.js";
+import { anyFailedBefore } from "../../checks/record.js";
 import { notes } from "../../context/prompts/notes.js";
 import { addNote, steer } from "../../context/steering.js";
 import { appendNote } from "../../context/window.js";
@@ -152,9 +152,7 @@ async function updateFor(
       await run.record({ type: "check_overruled", check: entry.check, why: "the model disputed it, and you agreed" });
       const plan = withoutChecks(state.plan, [entry.key]);
       // That the dropped check once failed no longer shows that there was work to do.
-      const sawFailure = doneWhen(state.job, plan).some(
-        (check) => state.checking.trials[idOf(check)]?.passed === false,
-      );
+      const sawFailure = anyFailedBefore(state.checking, doneWhen(state.job, plan));
       return { plan, checking: { ...state.checking, sawFailure } };
     }
 

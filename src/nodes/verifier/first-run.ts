@@ -3,11 +3,9 @@ import { waitForHelp } from "../../attempts/failure.js";
 import { textAt } from "../../base/looking.js";
 import { clip, oneLine } from "../../base/text.js";
 import type { Evaluated } from "../../check-results/outcome.js";
-import { idOf } from "../../checks/record.js";
 import { tryBeforeWork } from "../../checks/trial.js";
-import type { Check } from "../../job/checks.js";
 import { isOwners } from "../../plan/authors.js";
-import { describeCheck } from "../../plan/plan.js";
+import { describeCheck, isAmong } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../../state-access.js";
@@ -49,8 +47,7 @@ function adviceOn({ check, timedOut, missingProgram }: Evaluated, { job, checkou
     program.includes("/") || job.goal.includes(program) || !startedBy.includes(program);
   if (missingProgram && !isToCome(missingProgram))
     return `needs ${missingProgram}, which is not installed. Install it.`;
-  const isAmong = (checks: Check[]) => checks.some((each) => idOf(each) === idOf(check));
-  if (!isAmong(job.invariants) || isAmong(job.done_when)) return undefined;
+  if (!isAmong(job.invariants, check) || isAmong(job.done_when, check)) return undefined;
   const otherwise = check.ratchet
     ? ""
     : ", or give it `junit` and `ratchet: true`, which holds only the tests that pass";

@@ -1,7 +1,7 @@
 import { waitFor } from "../../attempts/stops.js";
 import { oneLine } from "../../base/text.js";
 import type { Failure } from "../../check-results/outcome.js";
-import { idOf } from "../../checks/record.js";
+import { anyFailedBefore } from "../../checks/record.js";
 import { verify } from "../../checks/verify.js";
 import type { Check } from "../../job/checks.js";
 import { plannersChecks, withoutChecks } from "../../plan/authors.js";
@@ -31,7 +31,7 @@ export async function overrulesPlanner(
     return true;
   };
 
-  const ownersAreEvidence = job.done_when.some((check) => checking.trials[idOf(check)]?.passed === false);
+  const ownersAreEvidence = anyFailedBefore(checking, job.done_when);
   if (ownersAreEvidence) {
     const files = filesOf(draft.state);
     const owners = await verify(run, {

@@ -2,8 +2,6 @@ import { failAttempt, planAgain, waitForHelp } from "../../attempts/failure.js";
 import { beginItems, nextItem } from "../../attempts/items.js";
 import { clip } from "../../base/text.js";
 import { describeShare, overrun, shareFor } from "../../budget/share.js";
-import type { Evaluated } from "../../check-results/outcome.js";
-import { idOf } from "../../checks/record.js";
 import { describeFailuresBefore, tryBeforeWork } from "../../checks/trial.js";
 import { fileListing } from "../../context/prompts/planner.js";
 import { appendNote, emptied, type Window } from "../../context/window.js";
@@ -15,6 +13,7 @@ import {
   describeCheck,
   doneWhen,
   findMilestone,
+  isAmong,
   isParallel,
   type Milestone,
   updateMilestone,
@@ -111,18 +110,16 @@ async function tryChecks(state: State, run: RunContext, milestone: Milestone) {
     checks: [...own, ...(isFirst ? [...final, ...job.invariants, ...later] : [])],
     deciding: [...final, ...job.invariants, ...(decidingMilestone(plan)?.checks ?? [])],
   });
-  const isAmong = (checks: Check[]) => (result: Evaluated) =>
-    checks.some((check) => idOf(check) === idOf(result.check));
-  const asking =
-    isFirst && (await askIfHopeless(state, run, results.filter(isAmong([...own, ...final, ...job.invariants]))));
+  const resultsOf = (checks: Check[]) => results.filter(({ check }) => isAmong(checks, check));
+  const asking = isFirst && (await askIfHopeless(state, run, resultsOf([...own, ...final, ...job.invariants])));
   if (asking) return { asking };
 
-  const ofWork = results.filter(isAmong([...own, ...final, ...later]));
+  const ofWork = resultsOf([...own, ...final, ...later]);
   for (const { check } of ofWork.filter(({ pass, check }) => pass && !check.ratchet))
     await run.record({ type: "check_passed_early", check: describeCheck(check), before: milestone.id });
   const failures = ofWork.filter(({ pass }) => !pass);
   const sawFailure = failures.length > 0 || (checking.sawFailure ?? (isFirst ? false : undefined));
-  const told = failures.filter(isAmong(milestone === plan.milestones.at(-1) ? [...own, ...final] : own));
+  const told = resultsOf(milestone === plan.milestones.at(-1) ? [...own, ...final] : own).filter(({ pass }) => !pass);
   return {
     checking: { ...checking, sawFailure, ...(isFirst && { firstRun: "done" as const }) },
     failures: run.redact(describeFailuresBefore(told)),
