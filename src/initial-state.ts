@@ -4,13 +4,14 @@ import { NO_KNOWLEDGE } from "./context/knowledge.js";
 import type { Window } from "./context/window.js";
 import type { Job } from "./job/schema.js";
 import { type Assignment, NO_CHILDREN } from "./plan/children.js";
+import type { Improvement } from "./plan/improvement.js";
 import { NO_PLAN } from "./plan/plan.js";
 import { NO_REPEATS } from "./plan/repeats.js";
 import type { Files } from "./run/files.js";
 import { NEW_ATTEMPT } from "./run/turn.js";
 import type { Waiting } from "./run/waiting.js";
 import type { Processes } from "./sandbox/session.js";
-import type { Delegation, Delivery, Planning, Review, Status } from "./state-types.js";
+import type { Best, Delegation, Delivery, Planning, Review, Status } from "./state-types.js";
 
 /**
  * A thread before its first checkpoint. It stands apart from state.ts, so that reading a thread need not load
@@ -28,6 +29,8 @@ export const INITIAL = {
   closingWords: "",
   planning: { why: "first", turns: 0, refusals: 0 } as Planning | null,
   setbacks: 0,
+  best: null as Best | null,
+  improvements: {} as Record<string, Improvement>,
   knowledge: NO_KNOWLEDGE,
   window: { head: null, length: 0, tokens: 0, limit: 0 } as Window,
   turn: NEW_ATTEMPT,

@@ -1,4 +1,7 @@
 import { isOpinion } from "./job/checks.js";
+import type { Metric } from "./job/metric.js";
+import type { Improvement } from "./plan/improvement.js";
+import { metricOf } from "./plan/improvement.js";
 import { currentMilestone, type Milestone } from "./plan/plan.js";
 import type { Files } from "./run/files.js";
 import type { Calling } from "./run/turn.js";
@@ -46,3 +49,17 @@ export const awaitsFirstRun = ({ job, planning, checking }: State): boolean =>
   !job.milestones &&
   checking.firstRun !== "done" &&
   [...job.done_when, ...job.invariants].some((check) => !isOpinion(check));
+
+/** The current milestone's number, once it has been measured. */
+export function improvingOf({ job, plan, improvements }: State): Improving | undefined {
+  const milestone = currentMilestone(plan);
+  const metric = metricOf(job, milestone);
+  const improvement = milestone?.status === "active" ? improvements[milestone.id] : undefined;
+  return milestone && metric && improvement && { milestone, metric, improvement };
+}
+
+export interface Improving {
+  milestone: Milestone;
+  metric: Metric;
+  improvement: Improvement;
+}

@@ -2,6 +2,7 @@ import type { StopStatus } from "./base/errors.js";
 import type { PlanningReason } from "./context/prompts/planner.js";
 import type { Window } from "./context/window.js";
 import type { Plan } from "./plan/plan.js";
+import type { Score } from "./plan/score.js";
 
 export type Status = "running" | "complete" | "needs_human" | StopStatus;
 
@@ -39,4 +40,16 @@ export interface Review {
   window: Window;
   replies: number;
   verdict?: { pass: boolean; reason: string };
+}
+
+/** The failed attempt that has got furthest since the last verified milestone. */
+export interface Best {
+  score: Score;
+  /** A digest of the checks that gave the score. */
+  checks: string;
+  snapshot: string;
+  /** The verified files of that time. They have since taken in the owner's edits, which the snapshot lacks. */
+  verified: string;
+  /** How it failed, as the model may be told. */
+  failure: string;
 }

@@ -61,6 +61,9 @@ export const StateAnnotation = Annotation.Root({
   planning: latest(INITIAL.planning),
   /** Failed attempts at this milestone since it was planned, or since a person last helped. */
   setbacks: latest(INITIAL.setbacks),
+  best: latest(INITIAL.best),
+  /** By the id of their `minimize` or `maximize` milestone. */
+  improvements: latest(INITIAL.improvements),
   knowledge: latest(INITIAL.knowledge),
   window: latest(INITIAL.window),
   turn: new Upgraded(INITIAL.turn, MIGRATION.turn),
@@ -72,7 +75,7 @@ export const StateAnnotation = Annotation.Root({
   files: latest(INITIAL.files),
   effects: latest(INITIAL.effects),
   delivery: new Upgraded(INITIAL.delivery, MIGRATION.delivery),
-  /** The threads that work on the items of a `parallel` milestone. */
+  /** The threads that work on the items of a `parallel` milestone, or race. */
   children: latest(INITIAL.children),
   /** Set in such a thread. */
   assignment: latest(INITIAL.assignment),

@@ -1,30 +1,39 @@
-import { clip, oneLine } from "../base/text.js";
+import { oneLine } from "../base/text.js";
 import type { Failure } from "../check-results/outcome.js";
-import { addDeadEnd, addReceipts, receiptsIn, undoReceipts } from "../context/knowledge.js";
+import type { Knowledge } from "../context/knowledge.js";
+import { addDeadEnd } from "../context/knowledge.js";
 import { notes } from "../context/prompts/notes.js";
 import type { PlanningReason } from "../context/prompts/planner.js";
 import { sections } from "../context/prompts/shared.js";
-import { appendNote, emptied } from "../context/window.js";
+import { appendNote } from "../context/window.js";
+import { raceAssigned } from "../plan/children.js";
 import { currentMilestone, type Milestone, updateMilestone } from "../plan/plan.js";
 import { NO_REPEATS } from "../plan/repeats.js";
 import type { RunContext, Using } from "../run/context.js";
 import { noteChanges } from "../run/files.js";
 import { claimOf, NEW_ATTEMPT } from "../run/turn.js";
 import type { State, Update } from "../state.js";
-import { activeMilestone, filesOf } from "../state-access.js";
+import { activeMilestone, Draft, filesOf, improvingOf } from "../state-access.js";
 import { splitBatch } from "./batches.js";
+import { backToBest, freshTry, howFarItGot, withLatest, withoutTurns } from "./best.js";
+import { leaveRace } from "./children/racer.js";
+import { escalate, strongerModelsLeft } from "./escalate.js";
 import { afterItem } from "./items.js";
-import { waitFor } from "./stops.js";
+import { withImprovement } from "./rounds.js";
+import { waitForHelp } from "./stops.js";
+import type { History } from "./strategies/retry.js";
 import { afterFailure, replanOrAsk } from "./strategies/retry.js";
 
 /* Carries out what strategies/retry.ts decides about a failure. */
 
-export async function failAttempt(state: State, run: RunContext, failure: Failure): Promise<Update> {
-  const { cause, evidence = "", hopeless, falseClaim } = failure;
-  const milestone = activeMilestone(state);
-  const setbacks = state.setbacks + 1;
-  const history = { failures: setbacks, replans: state.plan.replans, isItem: Boolean(milestone.item), hopeless };
-  const next = afterFailure(history, run.budget);
+export async function failAttempt(start: State, run: RunContext, failure: Failure): Promise<Update> {
+  const { cause, hopeless, falseClaim } = failure;
+  const milestone = activeMilestone(start);
+  const history = { failures: start.setbacks + 1, replans: start.plan.replans, hopeless };
+  const next = afterFailure(
+    { ...history, strongerModels: strongerModelsLeft(start), of: kindOfWork(start) },
+    run.budget,
+  );
   await run.record({
     type: "setback",
     subject: milestone.id,
@@ -33,59 +42,87 @@ export async function failAttempt(state: State, run: RunContext, failure: Failur
     attempt: milestone.attempts + 1,
     falseClaim,
   });
+
+  const draft = new Draft(start);
+  const best = withLatest(start, failure);
+  if (best !== start.best) draft.apply({ best });
+  const { state } = draft;
+  switch (next) {
+    case "retry": {
+      // Work that has no score, such as a tampered test, is the model's to mend.
+      const isWorse = failure.score && (await backToBest(state, run));
+      draft.apply(isWorse || (await sendBack(state, run, failure)));
+      return draft.apply({ ...anotherAttempt(state), setbacks: history.failures });
+    }
+    case "escalate":
+      draft.apply(await escalate(state, run));
+      draft.apply(
+        (await backToBest(state, run)) ?? (await freshTry(state, run, `${cause}\n${failure.evidence ?? ""}`)),
+      );
+      return draft.apply({ ...anotherAttempt(draft.state), setbacks: 0 });
+    case "skip":
+      return draft.apply(await skipItem(state, run, milestone, cause));
+    case "lose":
+      return draft.apply(leaveRace(state, cause));
+    case "stuck":
+      return draft.apply(await getStuck(state, run, failure));
+    case "replan": {
+      const evidence = `${milestone.id} (${milestone.title}): ${cause}\n${failure.evidence ?? ""}`.trimEnd();
+      draft.apply(replan(state, { why: "replan", evidence, within: milestone.parent }));
+      return draft.apply(await undoMilestone({ ...state, knowledge: withDeadEnd(state, failure) }, run, milestone));
+    }
+  }
+}
+
+function kindOfWork(state: State): History["of"] {
+  if (raceAssigned(state.assignment)) return "racer";
+  return activeMilestone(state).item ? "item" : "milestone";
+}
+
+/** The conversation goes on, with the evidence. */
+async function sendBack(state: State, run: RunContext, { cause, evidence = "", falseClaim }: Failure): Promise<Update> {
   // A small model may answer its brief by finishing at once.
   const finishedAtOnce = falseClaim && state.turn.steps <= 1 && state.files?.snapshot === state.files?.verified;
-  const told = () =>
-    appendNote(
-      run,
-      state.window,
-      sections(
-        notes.attemptFailed(cause, evidence),
-        finishedAtOnce ? notes.nothingChanged : falseClaim && milestone.members && notes.onlyFailedItems,
-      ),
-    );
+  const advice = finishedAtOnce
+    ? notes.nothingChanged
+    : falseClaim && activeMilestone(state).members && notes.onlyFailedItems;
+  return { window: await appendNote(run, state.window, sections(notes.attemptFailed(cause, evidence), advice)) };
+}
 
-  if (next === "retry") return { ...anotherAttempt(state), setbacks, window: await told() };
+async function skipItem(state: State, run: RunContext, milestone: Milestone, cause: string): Promise<Update> {
+  const split = milestone.members && (await splitBatch(state, run, milestone));
+  if (split?.isSplit) return { ...split.update, best: null };
+  const undone = await undoMilestone({ ...state, ...split?.update }, run, milestone);
+  return { ...undone, ...(await afterItem({ ...state, ...undone }, run, milestone, cause)), best: null };
+}
 
-  if (next === "skip") {
-    const split = milestone.members && (await splitBatch(state, run, milestone));
-    if (split?.isSplit) return split.update;
-    const undone = await undoMilestone({ ...state, ...split?.update }, run, milestone);
-    return { ...undone, ...(await afterItem({ ...state, ...undone }, run, milestone, cause)) };
-  }
+async function getStuck(state: State, run: RunContext, failure: Failure): Promise<Update> {
+  const draft = new Draft(state);
+  draft.apply({ knowledge: withDeadEnd(state, failure), turn: NEW_ATTEMPT });
+  const wentBack = await backToBest(draft.state, run);
+  draft.apply(wentBack ?? (await sendBack(state, run, failure)));
+  const reason = `Stuck on milestone ${activeMilestone(state).id}: ${failure.cause}${howFarItGot(draft.state)}`;
+  return draft.apply(await waitForHelp(run, reason, (wentBack ? state.best?.failure : failure.evidence) ?? ""));
+}
 
-  const whole = `${milestone.id} (${milestone.title}): ${cause}\n${evidence}`.trimEnd();
+function withDeadEnd(state: State, { cause, evidence = "" }: Failure): Knowledge {
+  const { id, title } = activeMilestone(state);
   const claim = claimOf(state.turn);
   const tried = claim ? ` Tried: ${oneLine(claim, 150)}` : "";
-  const deadEnd = oneLine(`${milestone.id} (${oneLine(milestone.title, 60)}): ${cause}${tried} ${evidence}`, 500);
-  const knowledge = addDeadEnd(state.knowledge, deadEnd);
-
-  if (next === "stuck") {
-    const waiting = await waitForHelp(run, `Stuck on milestone ${milestone.id}: ${cause}`, evidence);
-    return { ...waiting, knowledge, turn: NEW_ATTEMPT, window: await told() };
-  }
-
-  const again = replan(state, { why: "replan", evidence: whole, within: milestone.parent });
-  return { ...again, ...(await undoMilestone({ ...state, knowledge }, run, milestone)) };
+  return addDeadEnd(state.knowledge, oneLine(`${id} (${oneLine(title, 60)}): ${cause}${tried} ${evidence}`, 500));
 }
 
 /** Takes back what a milestone did: its files, its turns and, through the compensator, its reversible actions. */
-async function undoMilestone(
-  state: State,
-  run: Using<"outside" | "plan" | "sizes" | "transcript" | "checkout">,
-  { id, since = 0 }: Milestone,
-): Promise<Update> {
+async function undoMilestone(state: State, run: RunContext, { id, since = 0 }: Milestone): Promise<Update> {
   const files = filesOf(state);
   await run.checkout.restore(files.verified, { cause: "failed_milestone", of: id });
   await noteChanges(run, files.snapshot, files.verified, { by: "rollback" });
-  const earned = receiptsIn(await run.transcript.read(state.window));
   return {
-    knowledge: undoReceipts(addReceipts(state.knowledge, earned, id, run.sizes("executor")), id),
+    ...(await withoutTurns(state, run)),
     files: { ...files, snapshot: files.verified },
     ...(run.outside.some(({ effect }) => effect === "reversible") && {
       effects: { ...state.effects, undo: { milestone: id, after: since } },
     }),
-    window: emptied(state.window),
   };
 }
 
@@ -119,14 +156,12 @@ export async function planAgain(
   return { ...replan(state, reason), plan: state.plan, ...waiting };
 }
 
-export function waitForHelp(run: Using<"lease" | "record">, reason: string, evidence: string): Promise<Update> {
-  return waitFor(run, { reason, needs: [{ kind: "stuck", text: `${reason}\n${clip(evidence, 2000)}`.trimEnd() }] });
-}
-
 /** After a person's help, the planner or the executor, whichever is at work, gets a new set of attempts. */
 export function resetAttempts(state: State): Update {
   if (state.planning) return { planning: { ...state.planning, turns: Math.min(state.planning.turns, 1), refusals: 0 } };
+  const improving = improvingOf(state);
   return {
+    ...(improving && withImprovement(state, { ended: undefined, helpedAt: improving.improvement.rounds.length })),
     ...(currentMilestone(state.plan)?.status === "active" && anotherAttempt(state)),
     setbacks: 0,
     repeats: NO_REPEATS,

@@ -5,8 +5,9 @@ import { emptied } from "../context/window.js";
 import { readOutput } from "../db/transcript.js";
 import type { ItemEffort } from "../events/items.js";
 import { LIMITS } from "../job/fields.js";
+import { givesItemsToChildren, itemsAssigned } from "../plan/children.js";
 import { membersOf, milestoneForAll, NO_FAILURES, withFailure, withItem } from "../plan/items.js";
-import { findMilestone, type Item, type Items, isParallel, type Milestone, updateMilestone } from "../plan/plan.js";
+import { findMilestone, type Item, type Items, type Milestone, updateMilestone } from "../plan/plan.js";
 import { NO_REPEATS } from "../plan/repeats.js";
 import type { Using } from "../run/context.js";
 import { NEW_ATTEMPT } from "../run/turn.js";
@@ -48,7 +49,7 @@ function newRound(
   round: number,
 ): Items {
   const items = { all, total, round, begun: 0, attempt: group.attempts, done, failed: NO_FAILURES };
-  return isParallel(group) ? { ...items, start: { timeMs: run.ledger.spent.timeMs, done } } : items;
+  return givesItemsToChildren(group) ? { ...items, start: { timeMs: run.ledger.spent.timeMs, done } } : items;
 }
 
 async function itemsOf({ checkout }: Using<"checkout">, source: NonNullable<Milestone["for_each"]>): Promise<string[]> {
@@ -99,7 +100,7 @@ export async function nextItem(
   group: Milestone,
   items: Items,
 ): Promise<Update> {
-  const [members] = isParallel(group) ? [] : await nextBatches(run, group, items, 1);
+  const [members] = givesItemsToChildren(group) ? [] : await nextBatches(run, group, items, 1);
   if (!members) return { plan: withItem(state.plan, group, items, undefined) };
   const next = { ...milestoneForAll(group, members), ...(items.begun > 0 && begunNow(state, run)) };
   return { plan: withItem(state.plan, group, { ...items, begun: items.begun + members.length }, next) };
@@ -107,7 +108,7 @@ export async function nextItem(
 
 /** The milestone that this one is an item or a batch of. */
 export function groupOf({ plan, assignment }: State, { id, parent }: Milestone): Milestone {
-  const group = assignment?.group ?? findMilestone(plan, parent);
+  const group = itemsAssigned(assignment)?.group ?? findMilestone(plan, parent);
   if (!group) throw new Error(`The plan has lost the milestone that ${id} is an item of.`);
   return group;
 }
@@ -130,7 +131,8 @@ export async function countEndings(
   effort: ItemEffort = {},
 ): Promise<Update> {
   const failures = endings.flatMap(({ item, cause }) => (cause === undefined ? [] : { item, cause }));
-  if (assignment) return { assignment: { ...assignment, failed: [...assignment.failed, ...failures] } };
+  const assigned = itemsAssigned(assignment);
+  if (assigned) return { assignment: { ...assigned, failed: [...assigned.failed, ...failures] } };
   if (!group.items || endings.length === 0) return {};
   for (const { item, cause } of endings)
     await run.record({ type: "item_ended", group: group.id, number: item[0], item: item[1], cause, ...effort });

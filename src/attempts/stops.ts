@@ -1,5 +1,6 @@
 import { AIMessage } from "@langchain/core/messages";
 import type { Stop } from "../base/errors.js";
+import { clip } from "../base/text.js";
 import { ONLY_WHAT_IS_DUE } from "../db/effects.js";
 import type { Hold } from "../db/inbox.js";
 import { takeWaitNumbers } from "../db/inbox.js";
@@ -18,7 +19,11 @@ export async function waitFor(run: Using<"lease" | "record">, { reason, needs }:
   return waitOn(run, reason, await withWaitingIds(run, needs));
 }
 
-/** The same, for what has its ids already. */
+export function waitForHelp(run: Using<"lease" | "record">, reason: string, evidence: string): Promise<Update> {
+  return waitFor(run, { reason, needs: [{ kind: "stuck", text: `${reason}\n${clip(evidence, 2000)}`.trimEnd() }] });
+}
+
+/** As `waitFor`, for what has its ids already. */
 export async function waitOn(run: Using<"record">, reason: string, waiting: Waiting[]): Promise<Update> {
   await run.record({ type: "person_needed", waiting: waiting.map(({ id }) => id).join(", "), reason });
   const message = waiting.map(({ id, text }) => (waiting.length > 1 ? `${id}: ${text}` : text)).join("\n");

@@ -34,6 +34,9 @@ export function timeLeft(budget: Budget, spent: Spent, now: number): { ms: numbe
   return untilDeadline < running ? { ms: untilDeadline, limit: "deadline" } : { ms: running, limit: "time" };
 }
 
+export const hasTimeLeft = (run: { budget: Budget; ledger: { spent: Spent }; signal: AbortSignal }): boolean =>
+  !run.signal.aborted && timeLeft(run.budget, run.ledger.spent, Date.now()).ms > 0;
+
 /** The steps that the current attempt may still take: its own allowance, within the job's. */
 export function stepsLeft(budget: Budget, spent: Spent, attemptSteps: number): number {
   return Math.min(budget.milestone_steps - attemptSteps, budget.steps - spent.steps);

@@ -1,4 +1,5 @@
 import type { Check } from "../job/checks.js";
+import type { Score } from "../plan/score.js";
 import type { Shell } from "../sandbox/shell.js";
 import type { TestResult } from "./junit.js";
 import type { Counts } from "./runners.js";
@@ -57,8 +58,10 @@ export interface Failure {
   /** One line. */
   cause: string;
   evidence?: string;
-  /** The checks that failed, if that is the cause. */
+  /** The checks that failed. It is missing if the work was not judged on its merits, as when it tampered with a check. */
   checks?: Check[];
+  /** How far the work has got. It is missing where that is not known, or the work has tampered with its checks. */
+  score?: Score;
   /** The model has given up, so trying again is pointless. */
   hopeless?: boolean;
   /** The work was said to be done, and a check showed that it was not. */

@@ -4,6 +4,7 @@ import { foldersAbove, statusIn } from "../base/paths.js";
 import { clip, listSome, oneLine } from "../base/text.js";
 import type { Failure } from "../check-results/outcome.js";
 import { beyondRecall, lossesToUndo, putBackLost } from "../checkout/copies/undo-losses.js";
+import type { HeldCheckout } from "../checkout/held-checkout.js";
 import { type Change, pathsOf } from "../checkout/snapshots/trees.js";
 import type { Using } from "../run/context.js";
 import { type Files, noteChanges } from "../run/files.js";
@@ -71,4 +72,11 @@ export async function removeCompiledTests({ checkout }: Using<"checkout">): Prom
     if (!files.some((path) => path.startsWith(`${cache}/`)))
       await rm(join(folder, cache), { recursive: true, force: true });
   }
+}
+
+/** The present snapshot with the protected files as the baseline has them. The disk is not touched. */
+export async function withProtectedAsTheyWere(checkout: HeldCheckout, { baseline, snapshot }: Files): Promise<string> {
+  const { trees, protection } = checkout;
+  const forbidden = new Set(pathsOf((await trees.diff(baseline, snapshot)).filter((each) => protection.forbids(each))));
+  return checkout.withFilesOf(snapshot, baseline, (path) => forbidden.has(path));
 }

@@ -84,7 +84,7 @@ async function runAutomaticChecks(run: RunContext, { files: before, checking, ch
   return { ...guardedAfter, results };
 }
 
-async function failureOf(run: RunContext, failures: Evaluated[]): Promise<Failure> {
+export async function failureOf(run: RunContext, failures: Evaluated[]): Promise<Failure> {
   const told = failures.map(({ check, forModel }) => ({ check: describeCheck(check), evidence: run.redact(forModel) }));
   const { check = "", evidence = "" } = told[0] ?? {};
   const all = told.map((each) => `Failed: ${each.check}\n${each.evidence}`).join("\n\n");

@@ -1,7 +1,9 @@
 import { createReadStream } from "node:fs";
 import { text } from "node:stream/consumers";
 import { messageOf, UsageError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
 import { parseJob } from "../job/parse.js";
+import type { JobInput } from "../job/schema.js";
 import { type Job, shellOf, withSandbox } from "../job/schema.js";
 import { fillVars } from "../job/vars.js";
 import { distinct } from "../plan/plan.js";
@@ -28,6 +30,11 @@ export interface JobFlags {
   branch?: boolean;
   inPlace?: boolean;
   setup?: string;
+  race?: string;
+  escalate?: string[];
+  minimize?: string;
+  maximize?: string;
+  target?: string;
 }
 
 /** The flags with the text of `--goal-file` as the goal. */
@@ -44,15 +51,17 @@ export async function withGoalFile<Flags extends JobFlags>({
 }
 
 /** Throws if a job file comes with flags that belong in it. */
-export function assertGoesWithFile({ goal, check }: JobFlags): void {
+export function assertGoesWithFile({ goal, check, minimize, maximize }: JobFlags): void {
+  if (minimize ?? maximize)
+    throw new UsageError("--minimize and --maximize go with --goal. In a job file, they are keys of a milestone.");
   if (goal !== undefined || check)
     throw new UsageError("Give a job file or --goal, not both. --check goes with --goal: a job file has `done_when`.");
 }
 
 /** The flags with `--var` filled in, for a job that has no file. */
 export function withVars(flags: JobFlags): JobFlags {
-  const { goal, check, protect, setup } = flags;
-  const written = { goal, protect, setup, checks: check?.map((run) => ({ run })) };
+  const { goal, check, protect, setup, minimize, maximize } = flags;
+  const written = { goal, protect, setup, minimize, maximize, checks: check?.map((run) => ({ run })) };
   const { checks, ...filled } = fillVars(written, flags.var ?? {}) as typeof written;
   return { ...flags, ...filled, check: checks?.map(({ run }) => run) };
 }
@@ -80,12 +89,37 @@ export function withFlags(job: Job, flags: JobFlags, proposed = job): Job {
   const shell =
     job.tools.shell && written ? { ...written, ...paths, network: withHosts(written.network, flags) } : written;
   const added = parseJob({ goal, done_when: check.map((run) => ({ run, repeat: flags.repeat })) }).done_when;
+  const milestones = withMetric({ ...job, goal }, flags);
+  const checks = milestones?.some(({ minimize, maximize }) => minimize ?? maximize)
+    ? { invariants: distinct([...job.invariants, ...added]) }
+    : added.length > 0 && { done_when: distinct([...proposed.done_when, ...added]) };
   return parseJob({
-    ...{ ...job, goal, review, setup, workspace },
-    done_when: added.length > 0 ? distinct([...proposed.done_when, ...added]) : job.done_when,
+    ...{ ...job, goal, review, setup, workspace, milestones, ...checks },
+    race: flags.race === undefined ? job.race : readRace(flags.race),
+    models: { ...job.models, escalate: flags.escalate ?? job.models.escalate },
     tools: { ...job.tools, shell },
     budget: { ...job.budget, ...flags.budget },
   });
+}
+
+const readRace = (written: string) =>
+  /^[\s\d.-]*$/.test(written) ? written : written.split(",").map((name) => name.trim());
+
+/** A number to improve makes the goal one milestone. `--target` alone goes to the milestones that have a number. */
+function withMetric({ goal, milestones }: Job, { minimize, maximize, target }: JobFlags): JobInput["milestones"] {
+  if (minimize !== undefined && maximize !== undefined)
+    throw new UsageError("Give --minimize or --maximize, not both.");
+  const run = minimize ?? maximize;
+  if (run !== undefined)
+    return [{ id: "improve", title: oneLine(goal, 500), [minimize ? "minimize" : "maximize"]: { run, target } }];
+  if (target === undefined) return milestones;
+  if (!milestones?.some((each) => each.minimize ?? each.maximize))
+    throw new UsageError("--target goes with --minimize or --maximize.");
+  return milestones.map((each) => ({
+    ...each,
+    minimize: each.minimize && { ...each.minimize, target },
+    maximize: each.maximize && { ...each.maximize, target },
+  }));
 }
 
 function withHosts(written: boolean | string[], { network, allowHost = [] }: JobFlags): boolean | string[] {

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { readFileSync } from "node:fs";
-import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/errors.js";
 import { packageFile } from "../base/package.js";
 import { BAD_USAGE, EXIT_CODES, say } from "./output.js";
@@ -100,6 +100,11 @@ const describingJob = (base: Command) =>
     )
     .option("--reveal <glob>", "files whose secrets the model may see, such as .env.test (repeatable)", repeated)
     .option("--review", "have the judge's model read the whole diff before the job is complete")
+    .option("--race <n|models>", "make this many attempts at once, or one with each of these models, as in a,b")
+    .option("--escalate <model>", "give this model a turn when the attempts are spent (repeatable)", repeated)
+    .option("--minimize <command>", "make the number that it prints smaller, while each --check keeps passing")
+    .option("--maximize <command>", "the same, to make it larger")
+    .option("--target <number>", "end once the number is this good")
     .option("--branch", "deliver a branch, and leave the folder alone")
     .option("--in-place", "work in the folder itself, and not aside")
     .option("--setup <command>", "run this once before the work, with the network on")
@@ -264,9 +269,11 @@ command("forget <id>", "delete a remembered fact").action(async (id, options) =>
   (await upkeepCommands()).forget(id, options),
 );
 
-command("eval <suite>", "measure jobs over many trials, with or without faults").action(async (file, options) =>
-  (await import("./commands/eval.js")).evalCommand(file, options),
-);
+command("eval <suite>", "measure jobs over many trials, with or without faults")
+  .addOption(
+    new Option("--against <peer>", "also run each job in a plain loop that reruns its checks").choices(["loop"]),
+  )
+  .action(async (file, options) => (await import("./commands/eval.js")).evalCommand(file, options));
 
 const WORKERS = ["--workers <count>", "how many threads to work on at once"] as const;
 

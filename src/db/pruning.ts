@@ -101,8 +101,8 @@ export async function snapshotsInUse(query: Query, thread: string): Promise<stri
   const family = "thread_id in (select longhaul.family($1))";
   const rows = await query<{ tree: string }>(
     `select distinct (regexp_matches(text, '"(?:snapshot|baseline|verified|tree)":"([0-9a-f]{40})"', 'g'))[1] as tree from (
-       select convert_from(blob, 'UTF8') as text from longhaul.checkpoint_blobs where ${family} and channel in ('files', 'delivery')
-       union all select convert_from(blob, 'UTF8') from longhaul.checkpoint_writes where ${family} and channel in ('files', 'delivery')) as stored
+       select convert_from(blob, 'UTF8') as text from longhaul.checkpoint_blobs where ${family} and channel in ('files', 'delivery', 'best')
+       union all select convert_from(blob, 'UTF8') from longhaul.checkpoint_writes where ${family} and channel in ('files', 'delivery', 'best')) as stored
      union select unnest(array[first, snapshot]) from longhaul.folders where ${family}
      union select unnest(array[before, after]) from longhaul.landings where ${family}
      union select (regexp_matches(body, '"(?:rescued|target)":"([0-9a-f]{40})"', 'g'))[1] from longhaul.transcript

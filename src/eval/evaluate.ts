@@ -7,21 +7,29 @@ import { childEnv } from "../base/environment.js";
 import { Stop } from "../base/errors.js";
 import { packageFile } from "../base/package.js";
 import { digest, oneLine } from "../base/text.js";
+import { listChildren } from "../db/children.js";
 import { readEvents } from "../db/log.js";
+import { readSpent } from "../db/spend.js";
+import type { ThreadRow } from "../db/threads.js";
 import { createThread, findByName } from "../db/threads.js";
-import type { Job } from "../job/schema.js";
+import { INITIAL } from "../initial-state.js";
+import type { Budget, Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
+import type { State } from "../state.js";
 import { openThread, statusOf } from "../status/read.js";
 import { recheck } from "../threads/recheck.js";
 import type { ThreadServices } from "../threads/services.js";
 import { copyForTrial } from "./copy.js";
 import { INJECTED_FAULT } from "./faults.js";
+import { checksOfLoop, jobForLoop, runLoop } from "./loop.js";
 import type { EvalTrial } from "./measures.js";
 import { jobFor, type Suite, type SuiteEntry } from "./suite.js";
 import type { TrialSettings } from "./trial.js";
 
 /** After this many kills the trial goes on without kills, so that a high chance cannot keep it from ending. */
 const MAX_KILLS = 10;
+/** The name under which the plain loop stands beside the variants. */
+export const LOOP = "loop";
 const TOTALS = ["steps", "tokens", "cost"] as const;
 
 /**
@@ -44,7 +52,7 @@ export async function* runSuite(context: ThreadServices, suite: Suite, jobs: Job
   // Trials run round by round, so that an evaluation that ends early has treated its variants alike.
   for (let number = 1; number <= suite.trials; number++) {
     for (const entry of suite.jobs) {
-      for (const variant of Object.keys(suite.variants)) {
+      for (const variant of columnsOf(suite)) {
         const name = `eval-${id}-${variant}-${entry.name}-${number}`;
         const folder = join(dirname(pointer), id, variant, entry.name, String(number));
         const file = join(folder, "result.json");
@@ -61,6 +69,11 @@ export async function* runSuite(context: ThreadServices, suite: Suite, jobs: Job
   }
   await rm(pointer);
 }
+
+export const columnsOf = ({ variants, againstLoop }: Suite): string[] => [
+  ...Object.keys(variants),
+  ...(againstLoop ? [LOOP] : []),
+];
 
 async function writeWhole(file: string, text: string): Promise<void> {
   await writeFile(`${file}.new`, text);
@@ -81,13 +94,67 @@ async function runTrial(
   spec: TrialSpec,
   left: Record<string, number | undefined>,
 ): Promise<EvalTrial> {
-  const { name, folder, entry, variant, number } = spec;
+  const { name, entry, variant, number } = spec;
   const spent = TOTALS.find((key) => (left[key] ?? 1) <= 0);
   if (spent) throw overBudget(spent);
-  const thread = (await findByName(context.db.query, name))?.id ?? (await prepare(context, suite, spec));
-  const own = (await openThread(context, thread)).state.job.budget;
-  const lowered = TOTALS.filter((key) => (left[key] ?? Number.NaN) < (own[key] ?? Number.POSITIVE_INFINITY));
-  const totals = TOTALS.map((key) => [key, lowered.includes(key) ? left[key] : own[key]]);
+  const row = (await findByName(context.db.query, name)) ?? (await prepare(context, suite, spec));
+  const job: Job = JSON.parse(String(row.job));
+  const lowered = TOTALS.filter((key) => (left[key] ?? Number.NaN) < (job.budget[key] ?? Number.POSITIVE_INFINITY));
+  const budget = Object.fromEntries(TOTALS.map((key) => [key, lowered.includes(key) ? left[key] : job.budget[key]]));
+  const isLoop = suite.againstLoop && variant === LOOP;
+  const { stop, ...outcome } = await (isLoop ? tryLoop : tryLonghaul)(context, suite, spec, {
+    thread: row.id,
+    job,
+    budget,
+  });
+
+  const cause = lowered.find((key) => stop.raise?.startsWith(`${key}=`));
+  if (cause) throw overBudget(cause);
+  // A key that has expired says nothing about the job.
+  if (outcome.status === "blocked" && !stop.reason.includes(INJECTED_FAULT))
+    throw new Stop("blocked", `${name}: ${stop.reason}`);
+  const { steps, tokens, cost, unpriced, timeMs } = await readSpent(context.db.query, row.id);
+  return {
+    ...{ variant, job: entry.name, trial: number, thread: row.id, ...outcome },
+    ...{ steps, tokens, cost: unpriced ? null : cost, time_ms: Math.round(timeMs) },
+    actions: await countActions(context, spec),
+  };
+}
+
+interface Prepared {
+  thread: string;
+  job: Job;
+  budget: Partial<Budget>;
+}
+
+type Outcome = Pick<EvalTrial, "status" | "correct" | "false_claims_caught" | "faults"> & {
+  stop: { reason: string; raise?: string };
+};
+
+/** The loop is right if the grade passes, and the files that the job protects are as they were. */
+async function tryLoop(
+  context: ThreadServices,
+  _suite: Suite,
+  { entry }: TrialSpec,
+  { thread, job, budget }: Prepared,
+): Promise<Outcome> {
+  const { status, stop, falseClaims, baseline = "" } = await runLoop(context, thread, jobForLoop(job), budget);
+  const graded: State = {
+    ...{ ...INITIAL, status, messages: [] },
+    job: { ...job, done_when: entry.grade.length > 0 ? entry.grade : checksOfLoop(job), invariants: [] },
+    files: { snapshot: baseline, baseline, verified: baseline },
+  };
+  const correct = status === "complete" && (await recheck(context, thread, graded)).pass;
+  return { status, stop, correct, false_claims_caught: falseClaims, faults: [] };
+}
+
+async function tryLonghaul(
+  context: ThreadServices,
+  suite: Suite,
+  spec: TrialSpec,
+  { thread, budget }: Prepared,
+): Promise<Outcome> {
+  const { name, folder, entry, number } = spec;
   const faultLog = join(folder, "faults.log");
   const faultsSoFar = async () => (existsSync(faultLog) ? lines(await readFile(faultLog, "utf8")) : []);
 
@@ -98,7 +165,7 @@ async function runTrial(
     const processKey = `${entry.name} ${number} ${kills}`;
     const settings: TrialSettings = {
       thread,
-      budget: Object.fromEntries(totals),
+      budget,
       faults,
       processKey,
       faultLog,
@@ -116,28 +183,17 @@ async function runTrial(
       );
   }
 
-  const { status, reason, steps, spent: used, waiting } = await statusOf(context, thread);
-  const cause = lowered.find((key) => waiting[0]?.raise?.startsWith(`${key}=`));
-  if (cause) throw overBudget(cause);
-  // A key that has expired says nothing about the job.
-  if (status === "blocked" && !reason.includes(INJECTED_FAULT)) throw new Stop("blocked", `${name}: ${reason}`);
-  const setbacks = await readEvents(context.db.query, thread, "setback", 1_000_000);
+  const { status, reason, waiting } = await statusOf(context, thread);
+  const family = [thread, ...(await listChildren(context.db.query, thread)).map(({ id }) => id)];
+  const setbacks = (
+    await Promise.all(family.map((id) => readEvents(context.db.query, id, "setback", 1_000_000)))
+  ).flat();
   return {
-    ...{
-      variant,
-      job: entry.name,
-      trial: number,
-      thread,
-      status,
-      steps,
-      tokens: used.tokens,
-      cost: used.cost,
-      time_ms: used.time_ms,
-    },
+    status,
+    stop: { reason, raise: waiting[0]?.raise },
     correct: status === "complete" && (await graded(context, thread, entry)),
     false_claims_caught: setbacks.filter(({ fields }) => fields?.type === "setback" && fields.falseClaim).length,
     faults: await faultsSoFar(),
-    actions: await countActions(context, spec),
   };
 }
 
@@ -151,13 +207,13 @@ async function prepare(
   context: ThreadServices,
   suite: Suite,
   { name, folder, entry, variant }: TrialSpec,
-): Promise<string> {
+): Promise<ThreadRow> {
   const copy = join(folder, "copy");
   await rm(folder, { recursive: true, force: true });
   await copyForTrial(dirname(entry.file), copy, [suite.file, context.home]);
   const job = await jobFor(join(copy, basename(entry.file)), entry, suite.variants[variant] ?? {});
   const settings: Settings = { keyScope: `${name}:` };
-  return (await createThread(context.db.query, name, JSON.stringify(job), JSON.stringify(settings))).id;
+  return createThread(context.db.query, name, JSON.stringify(job), JSON.stringify(settings));
 }
 
 async function graded(context: ThreadServices, thread: string, { grade }: SuiteEntry): Promise<boolean> {

@@ -64,6 +64,22 @@ export function measure(trials: EvalTrial[]) {
   };
 }
 
+/**
+ * How much more of its trials one column has completed than another, on the trials that both have run. The 95% interval
+ * is Agresti and Min's for paired shares, which adds half a trial to each of the four kinds of pair.
+ */
+export function gainOver(peer: EvalTrial[], own: EvalTrial[]) {
+  const peers = new Map(peer.map(({ job, trial, correct }) => [`${trial} ${job}`, Number(correct)]));
+  const gains = own.flatMap(({ job, trial, correct }) => {
+    const other = peers.get(`${trial} ${job}`);
+    return other === undefined ? [] : Number(correct) - other;
+  });
+  const [net, differing, size] = [sum(gains), sum(gains.map(Math.abs)), gains.length + 2];
+  const half = (1.96 * Math.sqrt(differing + 1 - net ** 2 / size)) / size;
+  const interval: [number, number] = [Math.max(-1, net / size - half), Math.min(1, net / size + half)];
+  return { pairs: gains.length, difference: net / Math.max(1, gains.length), interval };
+}
+
 export type Measures = ReturnType<typeof measure>;
 
 /** The thresholds that are not met. One that could not be measured counts as not met. */

@@ -9,6 +9,7 @@ import { readJobFile, readKeys } from "../job/file.js";
 import { describeProblem, JobError, jobJsonSchema, parseJob, problemsOf, tidy } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
 import { preflight } from "../threads/preflight.js";
+import { checksOfLoop } from "./loop.js";
 
 const share = z
   .preprocess(
@@ -60,11 +61,15 @@ const suiteSchema = z.strictObject({
 const shape = z.toJSONSchema(suiteSchema, { io: "input" });
 
 export type SuiteEntry = z.output<typeof entrySchema> & { name: string };
-export type Suite = Omit<z.output<typeof suiteSchema>, "jobs"> & { file: string; jobs: SuiteEntry[] };
+export type Suite = Omit<z.output<typeof suiteSchema>, "jobs"> & {
+  file: string;
+  jobs: SuiteEntry[];
+  againstLoop?: true;
+};
 export type Faults = Suite["faults"];
 
 /** Refuses, before anything is spent, whatever would stop a trial from starting. */
-export async function readSuite(file: string, env: Env): Promise<{ suite: Suite; jobs: Job[] }> {
+export async function readSuite(file: string, env: Env, againstLoop?: true): Promise<{ suite: Suite; jobs: Job[] }> {
   const parsed = suiteSchema.safeParse(tidy(await readKeys(file), shape), { reportInput: true });
   if (!parsed.success)
     throw new UsageError(
@@ -80,7 +85,9 @@ export async function readSuite(file: string, env: Env): Promise<{ suite: Suite;
   const twice = entries.find(({ name }, index) => entries.findIndex((other) => other.name === name) !== index);
   if (twice) throw new UsageError(`${file}: two jobs are called "${twice.name}". Give each a name.`);
   const variants = Object.keys(parsed.data.variants).length > 0 ? parsed.data.variants : { default: {} };
-  const suite = { ...parsed.data, file: resolve(file), jobs: entries, variants };
+  const suite = { ...parsed.data, file: resolve(file), jobs: entries, variants, againstLoop };
+  if (againstLoop && "loop" in variants)
+    throw new UsageError(`${file}: a variant cannot be called "loop" beside --against loop.`);
 
   const jobs: Job[] = [];
   for (const entry of entries) {
@@ -89,6 +96,11 @@ export async function readSuite(file: string, env: Env): Promise<{ suite: Suite;
         const job = await jobFor(entry.file, entry, changes);
         preflight(job, { budget: { cost: suite.budget.cost ?? job.budget.cost } }, { env });
         assertActionsAreSafe(suite, job);
+        if (againstLoop) {
+          const written = await jobFor(entry.file, entry, {});
+          checksOfLoop(written);
+          preflight(written, { budget: { cost: suite.budget.cost ?? written.budget.cost } }, { env });
+        }
         jobs.push(job);
       } catch (error) {
         throw error instanceof UsageError

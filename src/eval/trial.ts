@@ -1,4 +1,5 @@
 import { appendFileSync } from "node:fs";
+import type { Budget } from "../job/schema.js";
 import { longhaulWith } from "../threads/longhaul.js";
 import { injectFaults } from "./faults.js";
 import type { Faults } from "./suite.js";
@@ -7,7 +8,7 @@ import type { Faults } from "./suite.js";
 
 export interface TrialSettings {
   thread: string;
-  budget: Record<string, number>;
+  budget: Partial<Budget>;
   faults: Faults;
   processKey: string;
   faultLog: string;

@@ -1,5 +1,6 @@
 import { plural, shellWord } from "../base/text.js";
 import { ITEMS } from "./items.js";
+import { STRATEGIES } from "./strategies.js";
 import { type WordedEvent, worded } from "./worded.js";
 
 export type { EventKind, WordedEvent } from "./worded.js";
@@ -23,6 +24,8 @@ const RESTORE_CAUSES = {
   checks: "Undid what the checks changed",
   protected_files: "Put back protected files",
   failed_milestone: "Undid the work on",
+  worse_attempt: "Went back to the best attempt",
+  dropped_round: "Undid the change of",
 };
 export type RestoreCause = keyof typeof RESTORE_CAUSES;
 
@@ -30,6 +33,8 @@ const commandToPack = (folder: string) => `tar -cf rescued.tar -C ${shellWord(fo
 
 const AFTER_SETBACK = {
   retry: "Sent back for attempt",
+  escalate: "A stronger model takes over.",
+  lose: "It is out of the race.",
   skip: "Going on without it.",
   replan: "Replanning.",
   repair: "Planning a repair.",
@@ -278,7 +283,7 @@ const THREADS = {
   notify_failed: (event: { problem: string }) => notice(`notify failed: ${event.problem}`),
 };
 
-const WORDING = { ...PLANS, ...ITEMS, ...CHECKS, ...FILES, ...ACTIONS, ...MODELS, ...THREADS };
+const WORDING = { ...PLANS, ...ITEMS, ...STRATEGIES, ...CHECKS, ...FILES, ...ACTIONS, ...MODELS, ...THREADS };
 
 type Wording = typeof WORDING;
 type FieldsOf<Type extends keyof Wording> = Parameters<Wording[Type]> extends [infer Fields] ? Fields : unknown;

@@ -13,6 +13,10 @@ export type EventKind =
   | "item"
   /** An item passed in its copy, and could not be merged. */
   | "clash"
+  /** A race has begun, a racer has ended, or a stronger model has taken over. */
+  | "turn"
+  /** A change to improve a number was kept or dropped. */
+  | "round"
   | "compaction"
   /** Files were put back. `detail` is the command that recovers what they replaced. */
   | "restore"

@@ -11,6 +11,7 @@ import { refusedCall } from "../model-calls/ask.js";
 import type { Answer } from "../models/chat.js";
 import type { Role } from "../models/resolve.js";
 import { plannersChecks } from "../plan/authors.js";
+import { settledKeys } from "../plan/revise.js";
 import type { RunContext, Using } from "../run/context.js";
 import type { State, Update } from "../state.js";
 import { activeMilestone } from "../state-access.js";
@@ -42,11 +43,21 @@ export function frameOf(state: State, run: RunContext): Frame {
       guidance("planner"),
       run.sizes("planner"),
     );
-    return { role: "planner", opening, steering, tools: [...readingTools(run), submitPlan] };
+    return {
+      role: "planner",
+      opening,
+      steering,
+      tools: [...readingTools(run), { ...submitPlan, unshown: settledKeys(job, state.plan) }],
+    };
   }
   return {
     role: "executor",
-    opening: executorOpening(situation, activeMilestone(state), guidance("executor"), run.sizes("executor")),
+    opening: executorOpening(
+      situation,
+      activeMilestone(state),
+      { guidance: guidance("executor"), actsOutside: run.outside.length > 0 },
+      run.sizes("executor"),
+    ),
     steering,
     reminder: stepsWarning(stepsLeft(run.budget, run.ledger.shared, state.turn.steps)),
     tools: [...executorTools(state, run), ...executorControls(state, run)],

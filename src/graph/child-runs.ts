@@ -113,6 +113,9 @@ export class ChildRunner<Run extends OpenRun> implements ChildRuns {
 
   async cancel(threads: string[]): Promise<void> {
     await holdChildren(this.parent.services.db.query, this.parent.row.id, "cancel", threads);
+    // Those that run here need not wait until they next look at their row.
+    for (const thread of threads)
+      this.#here.get(thread)?.run?.stopper.abort(new Stop("cancelled", "It was cancelled."));
     await Promise.all(threads.map((thread) => this.#here.get(thread)?.ended));
     await this.#untilNoneIsLive(threads);
   }

@@ -3,13 +3,12 @@ import { inherit } from "../attempts/children/inheritance.js";
 import { syncCheckout } from "../attempts/files/open.js";
 import { putBackAtStop, undoNode } from "../attempts/files/put-back.js";
 import { cancelling, stopped } from "../attempts/stops.js";
+import { haltOnBest } from "../attempts/unclaimed.js";
 import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/errors.js";
-import { halt, timeLeft } from "../budget/limits.js";
 import { isCancel } from "../db/inbox.js";
-import { MAX_TIMER_MS } from "../job/units.js";
 import { prepareFiles, prepareWork, reconcileRecords } from "../nodes/prepare.js";
 import { currentMilestone } from "../plan/plan.js";
-import type { RunContext, Using } from "../run/context.js";
+import type { RunContext } from "../run/context.js";
 import type { State, Update } from "../state.js";
 import { Draft } from "../state-access.js";
 import { STATE_VERSION } from "../state-migration.js";
@@ -17,7 +16,7 @@ import { warnOfBudget } from "./budget-warning.js";
 import { runOf } from "./leased.js";
 import { route } from "./routes.js";
 import type { Run } from "./run.js";
-import type { Stopper } from "./stopper.js";
+import { watchTheClock } from "./stopper.js";
 
 export type Node = (state: State, run: RunContext) => Promise<Update>;
 
@@ -90,7 +89,7 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
     // checkpoint's.
     if (changesFiles && context.folder.isOpen && start.files && !draft.update.files)
       await undoNode(start.files, context);
-    draft.apply(stop.status === "cancelled" ? cancelling(draft.state) : await stopped(context, stop));
+    draft.apply(await afterStop(draft.state, context, stop));
   } finally {
     stopWatching();
   }
@@ -103,21 +102,9 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
     : draft.update;
 }
 
-/**
- * Throws if the time budget is spent, and aborts the node when it runs out. Running time stands still in an outage, so
- * the timer checks again when it fires.
- */
-function watchTheClock(context: Using<"budget" | "ledger">, stopper: Stopper): () => void {
-  const left = () => timeLeft(context.budget, context.ledger.spent, Date.now());
-  if (left().ms <= 0) throw halt(left().limit, context.budget);
-  let timer: NodeJS.Timeout | undefined;
-  const look = () => {
-    const { ms, limit } = left();
-    if (ms <= 0) stopper.abort(halt(limit, context.budget));
-    else timer = setTimeout(look, Math.min(ms, MAX_TIMER_MS));
-  };
-  look();
-  return () => clearTimeout(timer);
+async function afterStop(state: State, run: RunContext, stop: Stop): Promise<Update> {
+  if (stop.status === "cancelled") return cancelling(state);
+  return stop.status === "halted" ? haltOnBest(state, run, stop) : stopped(run, stop);
 }
 
 function asStop(error: unknown, signal: AbortSignal): Stop {

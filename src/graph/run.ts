@@ -18,6 +18,7 @@ import { type Event, MAX_FIELD_CHARS, wordEvent } from "../events/events.js";
 import type { Job } from "../job/schema.js";
 import type { Grant } from "../job/settings.js";
 import { budgetOf } from "../job/settings.js";
+import type { Role } from "../models/resolve.js";
 import { redactor } from "../models/secrets.js";
 import { sizesFor } from "../models/sizes.js";
 import { withGrants } from "../plan/grants.js";
@@ -136,7 +137,11 @@ export class Run {
     const job = this.#jobInForce(saved, plan);
     const { services, lease, transcript, settings, stopper } = this;
     const folder = this.#folder;
-    const outside = () => [...(services.tools ?? []), ...(services.mcpTools ?? this.#servers?.tools ?? [])];
+    const outside = () =>
+      [...(services.tools ?? []), ...(services.mcpTools ?? this.#servers?.tools ?? [])].filter(
+        ({ effect }) => effect === "read" || !settings.current.isRacer,
+      );
+    const model = (role: Role) => settings.model(role, job, currentMilestone(plan)?.escalations);
     this.#secrets ??= new FolderSecrets(job.workspace);
     const secrets = this.#secrets;
     const redact = (text: string) => secrets.blank(redactor(job, services.env)(text));
@@ -155,8 +160,8 @@ export class Run {
       get budget() {
         return budgetOf(job, settings.current);
       },
-      model: (role) => settings.model(role, job),
-      sizes: (role) => sizesFor(job, settings.model(role, job)),
+      model,
+      sizes: (role) => sizesFor(job, model(role)),
       get checkout() {
         return folder.checkout;
       },

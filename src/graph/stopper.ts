@@ -1,5 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Stop, sleepFor } from "../base/errors.js";
+import { halt, timeLeft } from "../budget/limits.js";
+import { MAX_TIMER_MS } from "../job/units.js";
+import type { Using } from "../run/context.js";
 
 /** How long a pause waits for the call in flight before it cuts it off. */
 const PAUSE_GRACE_MS = 5000;
@@ -62,4 +65,21 @@ export class Stopper {
     if (this.#pending) throw this.#pending;
     if (this.handOff?.aborted) throw sleepFor(endsAt - Date.now(), reason);
   }
+}
+
+/**
+ * Throws if the time budget is spent, and aborts the node when it runs out. Running time stands still in an outage, so
+ * the timer checks again when it fires.
+ */
+export function watchTheClock(context: Using<"budget" | "ledger">, stopper: Stopper): () => void {
+  const left = () => timeLeft(context.budget, context.ledger.spent, Date.now());
+  if (left().ms <= 0) throw halt(left().limit, context.budget);
+  let timer: NodeJS.Timeout | undefined;
+  const look = () => {
+    const { ms, limit } = left();
+    if (ms <= 0) stopper.abort(halt(limit, context.budget));
+    else timer = setTimeout(look, Math.min(ms, MAX_TIMER_MS));
+  };
+  look();
+  return () => clearTimeout(timer);
 }

@@ -8,7 +8,7 @@ import {
   LIMITS,
   oneOrMore,
   positive,
-  reading,
+  regularExpression,
   text,
   word,
 } from "./fields.js";
@@ -29,10 +29,7 @@ const KINDS = Object.keys(CHECK_OPTIONS) as (keyof typeof CHECK_OPTIONS)[];
 const checkSchema = z
   .strictObject({
     run: command.optional().describe("A shell command that must exit 0."),
-    matches: word
-      .transform(reading((source: string) => new RegExp(source, "m") && source))
-      .optional()
-      .describe("A regular expression that the output or the file must match."),
+    matches: regularExpression.optional().describe("A regular expression that the output or the file must match."),
     timeout: duration.optional().describe("Such as 90s or 20m."),
     junit: inside
       .optional()

@@ -14,6 +14,8 @@ export const LIMITS = {
   items: 200_000,
   parallel: 64,
   batch: 100,
+  racers: 16,
+  rounds: 500,
 };
 
 /** Turns a parser that throws into a Zod transform that reports an issue. */
@@ -76,3 +78,5 @@ export const anyObject = z.record(z.string(), z.unknown());
 /** A list, which may be written without its brackets if it has one entry. */
 export const oneOrMore = <T extends z.ZodType<string>>(entry: T) =>
   z.union([z.array(entry).min(1).max(1000), entry.transform((only) => [only])]);
+
+export const regularExpression = word.transform(reading((source: string) => new RegExp(source, "m") && source));

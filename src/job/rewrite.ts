@@ -42,7 +42,11 @@ export function rewriteJob(inForce: Job, earlier: Job, { job, given }: WrittenJo
       isolation: unlessEdited((of) => of.workspace.isolation),
     },
     setup: unlessEdited((of) => of.setup),
-    models: editedModels(inForce.models, earlier.models, job.models),
+    models: {
+      ...editedModels(inForce.models, earlier.models, job.models),
+      escalate: unlessEdited((of) => of.models.escalate),
+    },
+    race: unlessEdited((of) => of.race),
     tools: {
       ...job.tools,
       shell: shell && {
@@ -78,7 +82,7 @@ function editedNetwork(inForce: Job, earlier: Job, job: Job, given: WrittenJob["
 
 /** A model or a price that a flag chose stays, until the file names another model for that role. */
 function editedModels(inForce: Job["models"], earlier: Job["models"], written: Job["models"]): Job["models"] {
-  const roles = Object.keys({ ...inForce, ...written }) as (keyof Job["models"])[];
+  const roles = Object.keys({ ...inForce, ...written }).filter((key) => key !== "escalate") as (keyof Job["models"])[];
   const edited = roles.map((role) => {
     const [before, now] = [Object(earlier[role]), Object(written[role])];
     if (sameJson(before, now)) return [role, inForce[role] ?? written[role]];

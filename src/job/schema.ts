@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { checksSchema } from "./checks.js";
 import {
-  amount,
   anyObject,
   command,
   count,
@@ -21,6 +20,8 @@ import {
   word,
 } from "./fields.js";
 import { readHostEntry } from "./hosts.js";
+import { metricSchema } from "./metric.js";
+import { executorSchema, modelSchema } from "./models.js";
 import { readInstant, readSwitch } from "./units.js";
 
 /* Parsing is idempotent: a parsed job is valid input, and two spellings of one job parse to equal values. */
@@ -47,7 +48,8 @@ const itemsSchema = z.union(
 
 const upTo = (most: number) => positive.pipe(z.number().max(most, `may be at most ${most}`));
 
-export const milestoneSchema = z.strictObject({
+/** The keys that a planner may write too. */
+export const plainMilestoneSchema = z.strictObject({
   id: word.pipe(z.string().regex(/^[\p{L}\p{N}][\p{L}\p{N}_.-]{0,63}$/u, "use up to 64 letters, digits, - _ and .")),
   title: text.max(500).optional(),
   instructions: z.string().max(20_000).optional(),
@@ -64,32 +66,18 @@ export const milestoneSchema = z.strictObject({
   approve: z.boolean().optional().describe("Wait for a person once the checks have passed."),
 });
 
-export const PROVIDER_NAMES = ["openai", "anthropic", "google", "ollama", "openai-compatible"] as const;
+const raceSchema = z
+  .union(
+    [z.array(executorSchema).min(1).max(LIMITS.racers), upTo(LIMITS.racers)],
+    `expected a number up to ${LIMITS.racers}, or a list of models`,
+  )
+  .describe("How many attempts to make at once, or a model for each. The first to pass wins.");
 
-export const ratesSchema = z.strictObject({
-  input: amount,
-  cached: amount.optional(),
-  cache_write: amount.optional(),
-  output: amount,
-});
-
-const modelSchema = z.strictObject({
-  model: text.optional().describe("Its name, which may start with its provider, as in anthropic:NAME."),
-  provider: z.enum(PROVIDER_NAMES).optional().describe("Default: by the address, or else by the model's name."),
-  base_url: z
-    .string()
-    .optional()
-    .describe("As in the provider's own SDK. Without a provider: an OpenAI-compatible one."),
-  api_key_env: variable.optional().describe("The variable that holds the key. Default: the provider's usual one."),
-  reasoning: z.enum(["none", "minimal", "low", "medium", "high", "xhigh", "max"]).optional().describe("The effort."),
-  vision: z.boolean().optional().describe("Whether it gets pictures. Default: yes, until it refuses one."),
-  stall_timeout: duration.optional().describe("How long a reply may stand still before it is asked for again."),
-  context_window: count.pipe(z.number().min(2000)).optional(),
-  max_output_tokens: positive.optional(),
-  requests_per_minute: amount.pipe(z.number().positive()).optional().describe("Across all that use this key."),
-  min_balance: amount.optional().describe("Stop when X-Balance-Available falls below this."),
-  price: ratesSchema.optional().describe("Per million tokens, in the budget's currency."),
-  extra_body: anyObject.optional().describe("Added to every request."),
+export const milestoneSchema = plainMilestoneSchema.extend({
+  checks: checksSchema.default([]),
+  race: raceSchema.optional(),
+  minimize: metricSchema.optional().describe("A command whose number is to be made smaller."),
+  maximize: metricSchema.optional().describe("A command whose number is to be made larger."),
 });
 
 const host = z.string().transform(reading(readHostEntry));
@@ -220,6 +208,10 @@ export const jobSchema = z.strictObject({
         .required({ model: true })
         .optional()
         .describe("With it, remembered facts are found by meaning."),
+      escalate: z
+        .union([z.array(executorSchema).max(LIMITS.racers), executorSchema.transform((only) => [only])])
+        .optional()
+        .describe("The models that get a turn, in this order, when the executor's attempts are spent."),
     })
     .prefault({}),
   context: z.strictObject({ max_tokens: count.pipe(z.number().min(1000)).default(60_000) }).prefault({}),
@@ -240,6 +232,7 @@ export const jobSchema = z.strictObject({
     .describe("Threads of one project share what they remember. Default: the workspace."),
   mcp: z.record(toolName, mcpServerSchema).default({}),
   milestones: z.array(milestoneSchema).min(1).max(LIMITS.milestones).superRefine(fitTogether).optional(),
+  race: raceSchema.optional(),
   invariants: checksSchema.default([]).describe("Checked after every milestone."),
   done_when: checksSchema.default([]).describe("Checked at the end. Decides whether the job is complete."),
   review: z.boolean().optional().describe("Before the job is complete, the judge's model reads the whole diff."),
@@ -251,6 +244,13 @@ export const jobSchema = z.strictObject({
 function fitTogether(milestones: z.output<typeof milestoneSchema>[], context: z.RefinementCtx): void {
   for (const { index, key, message } of clashes(milestones))
     context.addIssue({ code: "custom", path: [index, key], message });
+  for (const [index, milestone] of milestones.entries()) {
+    const refuse = (key: string, message: string) => context.addIssue({ code: "custom", path: [index, key], message });
+    const [direction, second] = (["minimize", "maximize"] as const).filter((key) => milestone[key]);
+    const other = second ?? (["for_each", "expand", "race"] as const).find((key) => milestone[key]);
+    if (direction && other) refuse(other, `cannot go with ${direction}`);
+    if (!direction && milestone.checks.length === 0) refuse("checks", "a milestone needs at least one check");
+  }
 }
 
 /** What keeps these milestones from standing in one plan. An item takes its milestone's id, a period and its number. */
@@ -274,10 +274,6 @@ export type JobInput = z.input<typeof jobSchema>;
 /** A job with its defaults filled in. */
 export type Job = z.output<typeof jobSchema>;
 export type Budget = Job["budget"];
-export type ModelConfig = z.output<typeof modelSchema>;
-export type Provider = (typeof PROVIDER_NAMES)[number];
-/** Per million tokens. */
-export type Rates = z.output<typeof ratesSchema>;
 export type McpConfig = z.output<typeof mcpServerSchema>;
 export type McpToolConfig = z.output<typeof mcpToolSchema>;
 export type ShellConfig = z.output<typeof shellSchema>;

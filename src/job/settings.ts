@@ -1,5 +1,6 @@
 import { sameJson } from "../base/text.js";
-import type { Budget, Job, Provider, Rates } from "./schema.js";
+import type { Provider, Rates } from "./models.js";
+import type { Budget, Job } from "./schema.js";
 
 /** What is chosen or learned about a thread after its job was fixed. It is not rewound with the checkpoints. */
 export interface Settings {
@@ -57,6 +58,8 @@ export interface Settings {
     /** It can be made on any machine. */
     anywhere: boolean;
   };
+  /** For a child: it is one of several with the same work, and so may only read outside its checkout. */
+  isRacer?: boolean;
   /** What the owner has approved of the model's requests. It counts as part of the job. */
   granted?: Grant[];
   /** The addresses that have answered this thread. A failure at any other is no outage. */

@@ -21,7 +21,7 @@ export function fillVars(job: unknown, vars: Vars): unknown {
 export function fill<T>(whole: T, vars: Vars, inPattern = (value: string) => value): T {
   const within = (value: unknown, key: string): unknown => {
     if (typeof value === "string") {
-      if (key === "run" || key === "setup") return fillCommand(value, vars);
+      if (["run", "setup", "minimize", "maximize"].includes(key)) return fillCommand(value, vars);
       const enter = key === "matches" ? inPattern : String;
       return value.replace(PLACEHOLDER, (text, name) => (Object.hasOwn(vars, name) ? enter(String(vars[name])) : text));
     }

@@ -2,7 +2,7 @@ import { Stop } from "../base/errors.js";
 import { halt } from "../budget/limits.js";
 import type { Answer, CallFailure, Prompt } from "../models/chat.js";
 import { picturesIn } from "../models/pictures.js";
-import { type Role, rolesOf } from "../models/resolve.js";
+import { modelsOf, type Role } from "../models/resolve.js";
 import { byteSize, estimateTokens } from "../models/sizes.js";
 import type { Using } from "../run/context.js";
 import type { OutputLimit } from "./reserve.js";
@@ -37,10 +37,10 @@ export async function learnWindow(
 
 /** Ollama's models have no catalogue, and their windows decide how long the first prompt may be. */
 export async function learnOllamaWindows(
-  run: Using<"changeSettings" | "job" | "model" | "settings" | "signal">,
+  run: Using<"changeSettings" | "job" | "services" | "settings" | "signal">,
 ): Promise<void> {
-  for (const role of rolesOf(run.job).filter((each) => each !== "embeddings")) {
-    const model = run.model(role);
+  for (const { role, model } of modelsOf(run.job, run.settings, run.services)) {
+    if (role === "embeddings" || run.settings.windows?.[model.name]) continue;
     if (model.provider !== "ollama" || model.windowKnown) continue;
     const window = await (await import("../models/ollama-window.js")).askOllamaForWindow(model, run.signal);
     if (window) await run.changeSettings({ windows: { ...run.settings.windows, [model.name]: window } });

@@ -1,4 +1,4 @@
-import type { Provider } from "../job/schema.js";
+import type { Provider } from "../job/models.js";
 import type { Adapter, ParsedReply, Quirk } from "./adapters/adapter.js";
 import { addressedTo } from "./authorship.js";
 import { type Answer, blocksOfType, type CallFailure, type Chat } from "./chat.js";

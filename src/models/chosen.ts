@@ -1,15 +1,18 @@
 import { sameJson } from "../base/text.js";
-import type { Job, ModelConfig } from "../job/schema.js";
+import type { ModelConfig } from "../job/models.js";
+import type { Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
 import { endpointFor } from "./endpoint.js";
 import { splitPrefix } from "./providers.js";
 import { withRemembered } from "./remembered.js";
 
-type Models = Job["models"];
+type Models = Omit<Job["models"], "escalate">;
 
 /** A job's `models` with what `--model` and `--price` have chosen written into them. */
-export function modelsInForce(models: Models, settings: Settings): Models {
-  return withPrices(settings.model === undefined ? models : withDefault(models, settings.model, settings), settings);
+export function modelsInForce({ escalate, ...roles }: Job["models"], settings: Settings): Job["models"] {
+  const chosen = settings.model === undefined ? roles : withDefault(roles, settings.model, settings);
+  const priced = (config: ModelConfig) => withPrices({ executor: config }, settings).executor ?? config;
+  return { ...withPrices(chosen, settings), ...(escalate && { escalate: escalate.map(priced) }) };
 }
 
 /** The default keeps those of its settings that suit the new model. A role with a model of its own stays where it is. */

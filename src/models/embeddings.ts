@@ -1,6 +1,6 @@
 import { OpenAIEmbeddings } from "@langchain/openai";
 import { z } from "zod";
-import type { Provider } from "../job/schema.js";
+import type { Provider } from "../job/models.js";
 import { withExtras } from "./adapters/adapter.js";
 import { completionsUsage } from "./adapters/completions-reply.js";
 import { openAiFields } from "./adapters/openai-client.js";

@@ -1,5 +1,5 @@
 import type { Env } from "../base/environment.js";
-import type { ModelConfig, Provider } from "../job/schema.js";
+import type { ModelConfig, Provider } from "../job/models.js";
 import {
   addressIn,
   GATEWAYS,

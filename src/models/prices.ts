@@ -1,4 +1,4 @@
-import type { Rates } from "../job/schema.js";
+import type { Rates } from "../job/models.js";
 import type { Usage } from "./chat.js";
 
 export type Price = (usage: Usage) => number;

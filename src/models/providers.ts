@@ -1,5 +1,6 @@
 import type { Env } from "../base/environment.js";
-import { PROVIDER_NAMES, type Provider } from "../job/schema.js";
+import type { Provider } from "../job/models.js";
+import { PROVIDER_NAMES } from "../job/models.js";
 
 interface Facts {
   /** The provider's own address, as its SDK writes it. */

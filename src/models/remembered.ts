@@ -1,5 +1,5 @@
 import type { Env } from "../base/environment.js";
-import { PROVIDER_NAMES } from "../job/schema.js";
+import { PROVIDER_NAMES } from "../job/models.js";
 import type { Settings } from "../job/settings.js";
 import { addressIn, PROVIDERS, vendorOf } from "./providers.js";
 

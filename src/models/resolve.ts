@@ -1,8 +1,10 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import type { Env } from "../base/environment.js";
 import { digest } from "../base/text.js";
+import { otherExecutors, withExecutor } from "../job/executors.js";
+import type { ModelConfig, Provider } from "../job/models.js";
 import { JobError, type Path } from "../job/parse.js";
-import type { Job, ModelConfig, Provider } from "../job/schema.js";
+import type { Job } from "../job/schema.js";
 import { budgetOf, type Settings } from "../job/settings.js";
 import { durationMs } from "../job/units.js";
 import { lookUp } from "./catalogue.js";
@@ -18,6 +20,17 @@ export const rolesOf = ({ models }: Job): Role[] => [
   ...(["planner", "executor", "summarizer"] as const),
   ...(["judge", "embeddings"] as const).filter((role) => models[role]),
 ];
+
+/** Each model that the job may call, with what it is for. Throws if one cannot be used. */
+export function modelsOf(job: Job, settings: Settings, providers: Providers): { role: Role; model: Model }[] {
+  return [
+    ...rolesOf(job).map((role) => ({ role, model: resolveModel(role, job, settings, providers) })),
+    ...otherExecutors(job).map(({ config }) => ({
+      role: "executor" as const,
+      model: resolveModel("executor", withExecutor(job, config), settings, { env: providers.env }),
+    })),
+  ];
+}
 
 /** For a model that nobody has described. The provider's first overflow error corrects it. */
 const ASSUMED_WINDOW = 128_000;

@@ -1,5 +1,6 @@
 import type { Env } from "../base/environment.js";
 import { signInSecrets } from "../base/sign-ins.js";
+import { modelConfigsOf } from "../job/executors.js";
 import type { Problem } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
 import { KEY_VARIABLES } from "./providers.js";
@@ -9,7 +10,7 @@ const MIN_SECRET_CHARS = 8;
 
 /** The variables that hold Longhaul's own credentials, whichever provider the job uses. */
 export function secretVariables(job: Job): string[] {
-  const named = Object.values(job.models).flatMap((model) => model?.api_key_env ?? []);
+  const named = modelConfigsOf(job).flatMap(({ config }) => config.api_key_env ?? []);
   return [...new Set([...KEY_VARIABLES, "LONGHAUL_DATABASE_URL", "LONGHAUL_API_TOKEN", ...named])];
 }
 

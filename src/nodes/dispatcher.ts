@@ -1,8 +1,12 @@
-import { assign, startChildren } from "../attempts/children/assign.js";
+import { assign, startChildren, startOfItems } from "../attempts/children/assign.js";
+import type { ChildStart } from "../attempts/children/inheritance.js";
+import { endRace, startOfRacer, takeInRacer } from "../attempts/children/race.js";
 import { beginSerialRetry, endRound } from "../attempts/children/serial.js";
-import { takeIn } from "../attempts/children/take-in.js";
+import type { Ended } from "../attempts/children/take-in.js";
+import { readEnded, takeInItems } from "../attempts/children/take-in.js";
 import { nextBatches } from "../attempts/items.js";
 import { waitOn } from "../attempts/stops.js";
+import type { Move, Workload } from "../attempts/strategies/schedule.js";
 import { schedule } from "../attempts/strategies/schedule.js";
 import { Stop, type StopStatus } from "../base/errors.js";
 import { plural } from "../base/text.js";
@@ -10,8 +14,8 @@ import { digestOfNotes, hasNewNote } from "../context/steering.js";
 import { readChildren } from "../db/children.js";
 import { readInbox, steerChild } from "../db/inbox.js";
 import type { Settings } from "../job/settings.js";
-import { isWithChildren } from "../plan/children.js";
-import { nameItems } from "../plan/items.js";
+import type { Child, ParallelGroup } from "../plan/children.js";
+import { hasItemsWithChildren, nameChild } from "../plan/children.js";
 import type { RunContext } from "../run/context.js";
 import type { Waiting } from "../run/waiting.js";
 import { stopIn } from "../run/waiting.js";
@@ -20,13 +24,41 @@ import { activeMilestone } from "../state-access.js";
 import { describeChild, matchRows, needsOf, type Seen } from "../status/children.js";
 import { readState } from "../status/read.js";
 
+/** What differs between the items of a `parallel` milestone and a race. */
+interface Work extends Pick<Workload, "parallel" | "unbegun" | "hasSerialRetry"> {
+  startOf(child: Child): Promise<ChildStart>;
+  takeIn(ended: Ended): Promise<Update>;
+  /** Goes on once there is room for more children, or none is left. */
+  next(move: Move): Update | Promise<Update>;
+}
+
+async function itemsOf(state: State, run: RunContext, group: ParallelGroup): Promise<Work> {
+  const { parallel = 1, items } = group;
+  const batches = await nextBatches(run, group, items, parallel);
+  return {
+    ...{ parallel, unbegun: batches.length, hasSerialRetry: items.alone !== undefined },
+    startOf: (child) => startOfItems(state, run, group, child),
+    takeIn: (ended) => takeInItems(state, run, group, ended),
+    next(move) {
+      if (move.kind === "assign") return assign(state, group, batches.slice(0, move.count));
+      return move.kind === "alone" ? beginSerialRetry(state, run, group) : endRound(state, run, group);
+    },
+  };
+}
+
+const raceOf = (state: State, run: RunContext): Work => ({
+  ...{ parallel: 1, unbegun: 0, hasSerialRetry: false },
+  startOf: () => startOfRacer(state, run),
+  takeIn: (ended) => takeInRacer(state, run, ended),
+  next: () => endRace(state),
+});
+
 /**
- * Keeps the children of a `parallel` milestone at work, and waits until there is one change to make to state: new
- * children, a merge, an item to redo alone, or a stop. The children run on through the parent's checkpoints.
+ * Keeps a milestone's children at work, and waits until there is one change to make to state: new children, a merge, an
+ * item to redo alone, or a stop. The children run on through the parent's checkpoints.
  */
 export async function dispatcher(state: State, run: RunContext): Promise<Update> {
-  const group = activeMilestone(state);
-  if (!isWithChildren(group)) throw new Error(`Milestone ${group.id} has no items for children.`);
+  const milestone = activeMilestone(state);
   const told = digestOfNotes(state.steering);
   if (told !== state.children.told) {
     for (const { thread } of state.children.open) {
@@ -40,40 +72,42 @@ export async function dispatcher(state: State, run: RunContext): Promise<Update>
     }
     return { children: { ...state.children, told } };
   }
-  const { parallel = 1, items } = group;
-  const batches = await nextBatches(run, group, items, parallel);
+  const work = hasItemsWithChildren(milestone) ? await itemsOf(state, run, milestone) : raceOf(state, run);
+  const noun = milestone.for_each ? "item" : "racer";
 
   for (;;) {
     const seen = await look(state, run);
     if (seen.some(isSafetyStopped)) throw await stopAllForSafety(state, run);
     const those = (wanted: Seen["status"]) => seen.filter(({ status }) => status === wanted);
     const { start, move } = schedule({
+      ...work,
       statuses: seen.map(({ status }) => status),
-      parallel,
+      racers: milestone.racers,
       halted: those("stopped").some(({ row }) => row?.status === "halted"),
-      unbegun: batches.length,
-      hasSerialRetry: items.alone !== undefined,
     });
+    // A racer that has ended may have won, and then the others are not wanted.
+    const [ended] = those("merging").sort(
+      (a, b) => Number(b.row?.status === "complete") - Number(a.row?.status === "complete"),
+    );
+    if (ended?.child.racer) return readEnded(run, ended, work.takeIn);
     if (start > 0 && (await isHeld(run))) return {};
-    const renamed = await startChildren(state, run, group, those("queued").slice(0, start));
+    const renamed = await startChildren(state, run, those("queued").slice(0, start), work.startOf);
     if (renamed) return renamed;
 
     switch (move.kind) {
-      case "assign":
-        return assign(state, group, batches.slice(0, move.count));
       case "merge":
-        return takeIn(state, run, group, those("merging")[0] as Seen);
-      case "alone":
-        return beginSerialRetry(state, run, group);
+        return readEnded(run, those("merging")[0] as Seen, work.takeIn);
       case "ask":
-        return waitOn(run, `${plural(those("needs_human").length, "item")} cannot go on without you.`, needsOf(seen));
+        return waitOn(run, `${plural(those("needs_human").length, noun)} cannot go on without you.`, needsOf(seen));
       case "sleep":
       case "stop":
         throw stopFor(those(move.kind === "sleep" ? "sleeping" : "stopped"));
+      case "assign":
+      case "alone":
       case "end":
-        return endRound(state, run, group);
+        return work.next(move);
       case "wait":
-        await waitForChange(run, seen, start);
+        await waitForChange(run, seen, start, noun);
         if (await hasNewNote(run.query, run.thread.id, state)) return {};
     }
   }
@@ -105,7 +139,7 @@ async function stopAllForSafety(state: State, run: RunContext): Promise<Stop> {
     (row?.waiting ?? []).map(({ id, text }) => ({
       thread: child.thread,
       id,
-      text: `Item ${nameItems(child.items)}: ${text}`,
+      text: `${headingOf(child)}: ${text}`,
     })),
   );
   const childStops = stops.map(({ thread, id }) => ({ thread, id }));
@@ -118,9 +152,9 @@ async function showOutage(run: RunContext, seen: Seen[]): Promise<void> {
   if (outage?.next_try !== run.settings.outage?.next_try) await run.changeSettings({ outage });
 }
 
-async function waitForChange(run: RunContext, seen: Seen[], started: number): Promise<void> {
+async function waitForChange(run: RunContext, seen: Seen[], started: number, noun: string): Promise<void> {
   const atWork = seen.filter(({ status }) => status === "running").length + started;
-  run.showActivity(`${plural(atWork, "item")} at work`);
+  run.showActivity(`${plural(atWork, noun)} at work`);
   const wait = () => run.children.waitForChange();
   await (run.settings.outage || atWork === 0 ? run.lease.offTheClock(wait) : wait());
 }
@@ -139,6 +173,8 @@ function stopFor(stopped: Seen[]): Stop {
   const { child, row } = stopped.reduce((first, each) => (rank(each) < rank(first) ? each : first));
   const { text = "", raise, wake_at } = stopIn(row?.waiting) ?? {};
   const others = stopped.length > 1 ? ` (and ${stopped.length - 1} more)` : "";
-  const reason = raise || wake_at ? text : `Item ${nameItems(child.items)}${others}: ${text}`;
+  const reason = raise || wake_at ? text : `${headingOf(child)}${others}: ${text}`;
   return new Stop(row?.status as StopStatus, reason, { ...(raise && { raise }), ...(wake_at && { wake_at }) });
 }
+
+const headingOf = (child: Child) => (child.items.length > 0 ? `Item ${nameChild(child)}` : `In ${nameChild(child)}`);

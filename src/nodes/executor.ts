@@ -1,5 +1,6 @@
-import { failAttempt } from "../attempts/failure.js";
+import { assertTimeForRound } from "../attempts/rounds.js";
 import { stopped, waitFor } from "../attempts/stops.js";
+import { endUnclaimed } from "../attempts/unclaimed.js";
 import { Stop } from "../base/errors.js";
 import type { Progress } from "../executors/executor.js";
 import { ownExecutor } from "../executors/own/own-executor.js";
@@ -9,6 +10,7 @@ import { Draft } from "../state-access.js";
 
 /** Lets the executor advance its attempt. `executor`, `tools` and `delegate` are this node, named for what comes next. */
 export async function executor(state: State, run: RunContext): Promise<Update> {
+  if (state.turn.phase === "working") assertTimeForRound(state, run);
   const progress = await ownExecutor.advance(state, run);
   const draft = new Draft(state);
   draft.apply(progress.update);
@@ -23,12 +25,12 @@ async function whatFollows(state: State, run: RunContext, progress: Progress): P
   switch (progress.kind) {
     case "working": {
       const isUsedUp = progress.step !== undefined && steps >= run.budget.milestone_steps;
-      return isUsedUp ? failAttempt(state, run, { cause: `the attempt used up its ${steps} steps.` }) : {};
+      return isUsedUp ? endUnclaimed(state, run, "steps", { cause: `the attempt used up its ${steps} steps.` }) : {};
     }
     case "claimed":
       return { turn: { phase: "verifying", steps, preview, claim: progress.summary, dispute: progress.dispute } };
     case "gave up":
-      return failAttempt(state, run, progress.failure);
+      return endUnclaimed(state, run, progress.failure.hopeless ? "gave up" : "loop", progress.failure);
     case "suspended":
       return progress.until instanceof Stop ? stopped(run, progress.until) : waitFor(run, progress.until);
   }

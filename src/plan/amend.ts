@@ -87,6 +87,7 @@ function reopened(earlier: Milestone, before: Written, now: Written): Milestone 
   const fresh = { ...newMilestone(now, "owner"), attempts, since };
   const reworded = !sameJson([before.title, before.instructions], [now.title, now.instructions]);
   if (fresh.for_each) return { ...fresh, ...(!reworded && sparingDoneItems(earlier)) };
-  if (status === "done" && !reworded) return { ...fresh, status: "active", summary, recheck: true };
-  return status === "active" && !isGroup(fresh) ? { ...fresh, status } : fresh;
+  if (status === "done" && !reworded && sameJson([before.minimize, before.maximize], [now.minimize, now.maximize]))
+    return { ...fresh, status: "active", summary, recheck: true };
+  return status === "active" && !isGroup(fresh) && !now.minimize && !now.maximize ? { ...fresh, status } : fresh;
 }

@@ -1,10 +1,16 @@
+import { withExecutor } from "../job/executors.js";
+import type { ModelConfig } from "../job/models.js";
 import type { Job } from "../job/schema.js";
-import { type Item, type Items, isParallel, type Milestone, type Plan } from "./plan.js";
+import { nameItems } from "./items.js";
+import { ancestors, type Item, type Items, isParallel, type Milestone, type Plan } from "./plan.js";
 
-/** A thread that works on one item or batch. Its id is in a checkpoint before it exists, so a crash starts none twice. */
+/** A thread that works on one item or batch, or races for a milestone. Its id is in a checkpoint before it exists, so a crash starts none twice. */
 export interface Child {
   thread: string;
+  /** Empty for a racer on a whole milestone. */
   items: Item[];
+  /** For one of several with the same work: its number, from 1, and its model if it has its own. */
+  racer?: { number: number; model?: string };
   /** For a second try: the stored row that tells of the first, and what that clashed on. */
   redo?: { row: number; clash: string };
 }
@@ -16,6 +22,8 @@ export interface Children {
   open: Child[];
   /** Those that have just been taken in, and are still to be retired. `change` is the number for their actions. */
   left: { thread: string; change?: number }[];
+  /** Racers that another has just beaten, and that are still to be ended. */
+  beaten?: string[];
   /** A digest of the owner's notes as they were last passed on. */
   told: string;
 }
@@ -23,31 +31,77 @@ export interface Children {
 export const NO_CHILDREN: Children = { round: null, open: [], left: [], told: "" };
 
 /** What a child is to do, as its state has it. */
-export interface Assignment {
-  /** The milestone that its items are of. */
-  group: Milestone;
-  items: Item[];
+export type Assignment = ItemsAssignment | RaceAssignment;
+
+interface FromParent {
   /** The parent's snapshot that it began from. */
   base: string;
-  failed: { item: Item; cause: string }[];
   /** It has made files that are too large for a snapshot. */
   unstorable?: boolean;
 }
 
+export interface ItemsAssignment extends FromParent {
+  /** The milestone that its items are of. */
+  group: Milestone;
+  items: Item[];
+  failed: { item: Item; cause: string }[];
+}
+
+export interface RaceAssignment extends FromParent {
+  /** The id of the milestone that it races for. */
+  race: string;
+  /** Why its last attempt failed, once none is left. */
+  lost?: string;
+}
+
+export const itemsAssigned = (assignment: Assignment | null | undefined): ItemsAssignment | undefined =>
+  assignment && "group" in assignment ? assignment : undefined;
+
+export const raceAssigned = (assignment: Assignment | null | undefined): RaceAssignment | undefined =>
+  assignment && "race" in assignment ? assignment : undefined;
+
 /** A `parallel` milestone whose items have been listed. */
 export type ParallelGroup = Milestone & { items: Items };
 
-export const isWithChildren = (milestone: Milestone): milestone is ParallelGroup =>
-  milestone.status === "active" && isParallel(milestone) && milestone.items !== undefined && !milestone.items.over;
+export const isRaced = ({ racers = 1 }: Milestone): boolean => racers > 1;
 
-/** False once a replan or an amendment has replaced the round that the children work on. */
+export const givesItemsToChildren = (group: Milestone): boolean => isParallel(group) || isRaced(group);
+
+export const hasItemsWithChildren = (milestone: Milestone): milestone is ParallelGroup =>
+  givesItemsToChildren(milestone) && milestone.items !== undefined && !milestone.items.over;
+
+export const isWithChildren = (milestone: Milestone): boolean =>
+  milestone.status === "active" && (milestone.for_each ? hasItemsWithChildren(milestone) : isRaced(milestone));
+
+/** False once a race is won, or a replan or an amendment has replaced the round that the children work on. */
 export const areWanted = ({ round }: Children, { milestones }: Plan): boolean =>
-  milestones.some((milestone) => isWithChildren(milestone) && milestone.items.round === round);
+  milestones.some((milestone) => isWithChildren(milestone) && (milestone.items?.round ?? null) === round);
+
+/** The racers that the job wants for a milestone, each with its own model or with none. Its parts inherit its `race`. */
+export function racersFor(job: Job, plan: Plan, milestone: Milestone): (ModelConfig | undefined)[] {
+  const top = ancestors(plan, milestone).at(-1) ?? milestone;
+  const race = job.milestones?.find(({ id }) => id === top.id)?.race ?? job.race ?? 1;
+  return Array.isArray(race) ? race : Array(race).fill(undefined);
+}
+
+export function nameChild({ items, racer }: Child): string {
+  const name = racer && `racer ${racer.number}${racer.model ? `: ${racer.model}` : ""}`;
+  if (items.length === 0) return name ?? "";
+  return name ? `${nameItems(items)} (${name})` : nameItems(items);
+}
 
 /** A child works on a copy, and leaves the end of the job, and telling the owner, to its parent. */
-export function jobForChildren({ notify: _notify, review: _review, ...job }: Job): Job {
-  const milestones = job.milestones?.map((milestone) =>
-    Array.isArray(milestone.for_each) ? { ...milestone, for_each: { count: milestone.for_each.length } } : milestone,
+export function jobForChild(parents: Job, plan: Plan, milestone: Milestone, { items, racer }: Child): Job {
+  const own = racer && racersFor(parents, plan, milestone)[racer.number - 1];
+  const { notify: _notify, race: _race, review, ...job } = withExecutor(parents, own);
+  const milestones = job.milestones?.map(({ race: _race, ...each }) =>
+    Array.isArray(each.for_each) ? { ...each, for_each: { count: each.for_each.length } } : each,
   );
-  return { ...job, milestones, workspace: { ...job.workspace, isolation: job.workspace.path ? "copy" : "none" } };
+  // A stronger model gets one turn, however many racers there are. After a race for a milestone, it is the parent's.
+  const escalates = !racer || (items.length > 0 && racer.number === 1);
+  return {
+    ...{ ...job, milestones, ...(items.length === 0 && { review }) },
+    models: escalates ? job.models : { ...job.models, escalate: undefined },
+    workspace: { ...job.workspace, isolation: job.workspace.path ? "copy" : "none" },
+  };
 }

@@ -1,6 +1,7 @@
 import { code, listSome, oneLine } from "../base/text.js";
 import type { Check } from "../job/checks.js";
 import type { Job } from "../job/schema.js";
+import type { Score } from "./score.js";
 
 export type Author = "owner" | "planner";
 
@@ -22,6 +23,12 @@ export interface Milestone {
   recheck?: boolean;
   /** Attempts begun, across replans. */
   attempts: number;
+  /** How many racers work on it, or on each of its items. It is taken off when the race is over. */
+  racers?: number;
+  /** How many of the job's stronger models have had their turn at it. */
+  escalations?: number;
+  /** How its checks fared before the work, if they were tried. */
+  before?: Score;
   /** The executor's own words on finishing. */
   summary?: string;
   /** The thread's step count when it was verified. */
@@ -106,7 +113,8 @@ export const NO_PLAN: Plan = { milestones: [], proposed: { done_when: [], protec
 
 export type Written = NonNullable<Job["milestones"]>[number];
 
-export function newMilestone(written: Written, author: Author): Milestone {
+/** Its racers and its number are read from the job, which no model and no edit of state can change. */
+export function newMilestone({ race: _r, minimize: _m, maximize: _x, ...written }: Written, author: Author): Milestone {
   // The owner's list is kept only as a count. The job has the list, and here it would be saved again with every change
   // to the plan.
   const items = author === "owner" &&

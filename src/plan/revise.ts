@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { CHECK_OPTIONS, type Check, checksSchema } from "../job/checks.js";
-import { clashes, type Job, milestoneSchema, modelsShell, patternsSchema } from "../job/schema.js";
+import { clashes, type Job, modelsShell, patternsSchema, plainMilestoneSchema } from "../job/schema.js";
 import { ownersChecks } from "./authors.js";
 import {
   ancestors,
@@ -34,9 +34,9 @@ function splittingMixedChecks(checks: typeof checksSchema) {
 export const submissionSchema = z.object({
   milestones: z
     .array(
-      milestoneSchema
+      plainMilestoneSchema
         .omit({ approve: true })
-        .extend({ checks: splittingMixedChecks(milestoneSchema.shape.checks) })
+        .extend({ checks: splittingMixedChecks(plainMilestoneSchema.shape.checks) })
         .strip(),
     )
     .min(1)
@@ -69,6 +69,18 @@ function mergeRepeats<Written extends { id: string; checks: Check[] }>(milestone
 }
 
 export type Submission = z.output<typeof submissionSchema>;
+
+/** The keys of a submission that could have no effect, as the owner or an earlier plan has settled them. */
+export function settledKeys({ done_when, workspace, budget }: Job, plan: Plan): string[] {
+  const isFirst = nextIsFirstForGoal(plan);
+  const isOpen = {
+    done_when: isFirst && done_when.length === 0,
+    protect: isFirst && !(workspace.protect ?? workspace.freeze),
+    trust: isFirst && !workspace.trust,
+    parallel: (budget.parallel ?? 1) > 1,
+  };
+  return Object.entries(isOpen).flatMap(([key, open]) => (open ? [] : key));
+}
 
 export interface Revision {
   plan: Plan;

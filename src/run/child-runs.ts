@@ -4,8 +4,10 @@ import type { ChildRow } from "../db/children.js";
 /** A child, as its parent's status lists it. */
 export interface ChildStatus {
   thread: string;
-  /** Its item, or the items of its batch. */
+  /** Its item, the items of its batch, or its name as a racer. */
   item: string;
+  /** For one of several with the same work: its number, from 1. */
+  racer?: number;
   status: "queued" | "running" | "sleeping" | "needs_human" | "stopped" | "merging";
   /** Why it is stopped or asleep. */
   reason?: string;

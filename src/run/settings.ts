@@ -1,12 +1,13 @@
 import type { Lease } from "../db/lease.js";
 import { saveSettings } from "../db/threads.js";
+import { withExecutor } from "../job/executors.js";
 import type { Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
 import { type Model, type Providers, type Role, resolveModel } from "../models/resolve.js";
 
 /** A thread's settings while a run holds it, and the models that follow from them. */
 export class RunSettings {
-  readonly #models = new Map<Role, Model>();
+  readonly #models = new Map<string, Model>();
   #current: Settings;
 
   constructor(
@@ -27,10 +28,16 @@ export class RunSettings {
     await saveSettings(this.lease, JSON.stringify(this.#current));
   }
 
-  /** A job does not change during a run, so its models are resolved once. */
-  model(role: Role, job: Job): Model {
-    const model = this.#models.get(role) ?? resolveModel(role, job, this.#current, this.providers);
-    this.#models.set(role, model);
+  /**
+   * A job does not change during a run, so its models are resolved once.
+   * @param escalations How many of the job's stronger models have had their turn at the current milestone.
+   */
+  model(role: Role, job: Job, escalations = 0): Model {
+    const stronger = role === "executor" || role === "delegate" ? job.models.escalate?.[escalations - 1] : undefined;
+    const key = `${role} ${stronger ? escalations : 0}`;
+    const providers = stronger ? { env: this.providers.env } : this.providers;
+    const model = this.#models.get(key) ?? resolveModel(role, withExecutor(job, stronger), this.#current, providers);
+    this.#models.set(key, model);
     return model;
   }
 }

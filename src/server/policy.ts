@@ -2,6 +2,7 @@ import { realpathSync } from "node:fs";
 import type { Env } from "../base/environment.js";
 import { isWithin } from "../base/paths.js";
 import { shellWord } from "../base/text.js";
+import { modelConfigsOf } from "../job/executors.js";
 import { socketsIn } from "../job/hosts.js";
 import { describeProblem, type Path, type Problem } from "../job/parse.js";
 import { type Job, shellOf } from "../job/schema.js";
@@ -75,19 +76,19 @@ export function problemsUnder(policy: Policy, job: Job, env: Env): Problem[] {
 
   folder(["workspace", "path"], job.workspace.path);
   for (const each of job.skills ?? []) folder(["skills"], each);
-  for (const [role, own = {}] of Object.entries(job.models)) {
+  for (const { path, config: own } of modelConfigsOf(job)) {
     const base = job.models.default ?? {};
     const { base_url, api_key_env } = { ...base, ...own };
     const vendor = vendorOf(statedProvider(own) ?? statedProvider(base) ?? "openai");
     const operators = addressIn(env, vendor) ?? "";
-    url(["models", role, "base_url"], own.base_url, operators);
+    url([...path, "base_url"], own.base_url, operators);
 
     // OpenAI's key may go to any allowed address. Another provider's goes only to its own, unless it is allowed by
     // name.
     const { keyVariables } = PROVIDERS[vendor];
     const key = api_key_env ?? keyVariables.find((name) => env[name]);
     const staysHome = vendor === "openai" || base_url === undefined || isUnder(operators, base_url);
-    if (key && !(keyVariables.includes(key) && staysHome)) variable(["models", role, "api_key_env"], key);
+    if (key && !(keyVariables.includes(key) && staysHome)) variable([...path, "api_key_env"], key);
   }
   for (const [name, server] of Object.entries(job.mcp)) {
     command(["mcp", name, "command"], server.command?.map(shellWord).join(" "), server.cwd);

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { checksSchema } from "../job/checks.js";
 import { anyObject } from "../job/fields.js";
 import { jobJsonSchema } from "../job/parse.js";
-import { milestoneSchema, patternsSchema } from "../job/schema.js";
+import { patternsSchema, plainMilestoneSchema } from "../job/schema.js";
 
 /* The graph as a client sees it. Studio builds its forms from these. */
 
@@ -13,7 +13,7 @@ const texts = z.array(z.string());
 const planSchema = z.looseObject({
   milestones: z.array(
     z.looseObject({
-      ...milestoneSchema.shape,
+      ...plainMilestoneSchema.shape,
       id: z.string(),
       title: z.string(),
       checks: checksSchema,

@@ -1,6 +1,6 @@
 import type { ChildRow } from "../db/children.js";
 import type { Child } from "../plan/children.js";
-import { nameItems } from "../plan/items.js";
+import { nameChild } from "../plan/children.js";
 import type { ChildStatus } from "../run/child-runs.js";
 import { stopIn, undecided, type Waiting } from "../run/waiting.js";
 import type { Decision } from "./decisions.js";
@@ -44,7 +44,7 @@ const undecidedIn = (row: ChildRow<Waiting>) => undecided(row.waiting, decisions
 export function needsOf(seen: Seen[]): Waiting[] {
   return seen.flatMap(({ child, row, status }) =>
     row && status === "needs_human"
-      ? undecidedIn(row).map((entry) => ({ ...entry, thread: child.thread, item: nameItems(child.items) }))
+      ? undecidedIn(row).map((entry) => ({ ...entry, thread: child.thread, item: nameChild(child) }))
       : [],
   );
 }
@@ -55,7 +55,8 @@ export function describeChild({ child, row, status }: Seen): ChildStatus {
   const reserved = row?.live ? row.reserved : { tokens: 0, cost: 0 };
   return {
     thread: child.thread,
-    item: nameItems(child.items),
+    item: nameChild(child),
+    ...(child.racer && { racer: child.racer.number }),
     status,
     ...(reason && { reason }),
     steps,

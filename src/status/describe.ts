@@ -7,11 +7,14 @@ import type { Budget } from "../job/schema.js";
 import { budgetOf, type Outage, type Settings } from "../job/settings.js";
 import { timeLeftMs } from "../plan/items.js";
 import { type Items, inReadingOrder, isGroup, type Milestone } from "../plan/plan.js";
+import type { Score } from "../plan/score.js";
 import type { ChildStatus } from "../run/child-runs.js";
 import type { ActionApproval } from "../run/waiting.js";
 import { answerable, stopIn, type Waiting } from "../run/waiting.js";
 import type { State } from "../state.js";
 import type { Status } from "../state-types.js";
+import type { ImprovementStatus } from "./improvements.js";
+import { describeImprovements } from "./improvements.js";
 
 export interface ThreadStatus {
   thread: string;
@@ -25,7 +28,7 @@ export interface ThreadStatus {
   follows?: string;
   /** For a child: the thread whose item it works on. */
   parent?: string;
-  /** The threads that work on the items of a `parallel` milestone, until their work is merged. */
+  /** The threads that work on the items of a `parallel` milestone, or race, until their work is taken in. */
   children?: ChildStatus[];
   steps: number;
   /** Where the work ends up. */
@@ -63,6 +66,9 @@ export interface ThreadStatus {
   waiting: WaitingStatus[];
   /** The latest results of each check that has a `junit` report. */
   tests?: TestSummary[];
+  /** How far the best failed attempt at the current milestone has got. */
+  best?: Score;
+  improvements?: ImprovementStatus[];
 }
 
 /** What a thread waits for, as people and scripts read it. `kind` says which of the other fields it may have. */
@@ -98,6 +104,7 @@ export function describeState(
   const cost = spent.unpriced ? null : spent.cost;
   const checkout = row.parent ? itemCopiesOf(home, row.parent) : folderOf(state.job, home, row.id);
   const hasEnded = state.status === "complete" || state.status === "cancelled";
+  const improvements = describeImprovements(state);
   const wake_at = stopIn(state.waiting)?.wake_at;
   return {
     thread: row.id,
@@ -132,6 +139,8 @@ export function describeState(
     },
     ...(reserved && reserved.tokens > 0 && { reserved }),
     ...(state.checking.tests.length > 0 && { tests: state.checking.tests }),
+    ...(state.best && { best: state.best.score }),
+    ...(improvements.length > 0 && { improvements }),
     budget,
     context: { tokens: state.window.tokens, limit: state.window.limit },
     waiting: answerable(state.waiting).map(forTheOwner),

@@ -21,6 +21,7 @@ import type { State } from "../state.js";
 import { readStanding } from "./checks.js";
 import type { ThreadStatus } from "./describe.js";
 import { openTrees } from "./files.js";
+import { improvementSection } from "./improvements.js";
 import { itemSection } from "./items.js";
 import type { Report, Section } from "./markdown.js";
 import type { Reader } from "./read.js";
@@ -62,10 +63,12 @@ export async function readReport(reader: Reader, saved: State, current: ThreadSt
       verbatim: summary,
     },
     { title: "What needs you", verbatim: await needs(query, current) },
+    ...(current.improvements ?? []).map(improvementSection),
     files.changed,
     state.delivery && { text: `The work is on the branch ${code(state.delivery.branch)}.` },
     current.checkout &&
       state.files?.snapshot !== state.files?.baseline &&
+      !current.improvements &&
       landsIn(state.job) && {
         text: `The work has not landed in your folder. It is in ${code(current.checkout)}, and ${code("longhaul apply")} lands it now.`,
       },
@@ -78,6 +81,7 @@ export async function readReport(reader: Reader, saved: State, current: ThreadSt
     await listed("Decisions", whole, "decision", withDetail),
     await listed("Tampering", present, "tampering"),
     await listed("Checks that may prove little", present, "weak_check"),
+    await listed("Races and stronger models", present, "turn"),
     await listed("Setbacks", present, "setback"),
     await listed(
       "What has landed in your folder, and how to get what it replaced",

@@ -1,10 +1,10 @@
-import { catchUp, finishedLandings, land, landResults } from "../attempts/delivery/landing.js";
+import { catchUp, finishedLandings, land, landOnRequest, landResults } from "../attempts/delivery/landing.js";
 import { holderOf } from "../attempts/files/open.js";
 import { UsageError } from "../base/errors.js";
 import { listSome } from "../base/text.js";
 import { HeldCheckout } from "../checkout/held-checkout.js";
 import { discardCheckout, inPlace, landsIn } from "../checkout/location.js";
-import { pathsOf } from "../checkout/snapshots/trees.js";
+import { withProtectedAsTheyWere } from "../checks/protected.js";
 import { readLandings } from "../db/landings.js";
 import type { ThreadRow } from "../db/threads.js";
 import type { Observer } from "../graph/observer.js";
@@ -69,25 +69,6 @@ function whyNothingToApply(job: State["job"], thread: string): string {
   return job.workspace.path
     ? `The thread delivers a branch. For its latest work: longhaul commit ${thread}`
     : "The thread has a folder of its own, and no other to land in.";
-}
-
-/** A crash may have come before they were put back. */
-async function withProtectedAsTheyWere(checkout: HeldCheckout, { baseline, snapshot }: Files): Promise<string> {
-  const { trees, protection } = checkout;
-  const forbidden = new Set(pathsOf((await trees.diff(baseline, snapshot)).filter((each) => protection.forbids(each))));
-  return checkout.withFilesOf(snapshot, baseline, (path) => forbidden.has(path));
-}
-
-async function landOnRequest(run: Landing, wanted: Files, isWhole: boolean): Promise<string[]> {
-  for (;;) {
-    const { files, conflicts } = await catchUp(run, wanted);
-    if (conflicts.length > 0) {
-      const problem = `You have changed the same lines as the model in ${listSome(conflicts)}, or lines next to them, so nothing was applied.`;
-      throw new UsageError(`${problem} Resume the thread, and the model merges the two.`);
-    }
-    if (await land(run, files, files.snapshot, isWhole))
-      return pathsOf(await run.checkout.trees.diff(files.synced.tree, files.snapshot));
-  }
 }
 
 /** After a rewind: if work has landed since this point, the folder gets the point's work instead. The owner's edits stay. */

@@ -3,11 +3,12 @@ import { UsageError } from "../base/errors.js";
 import { assertAboveSpent } from "../budget/limits.js";
 import type { Spent } from "../db/spend.js";
 import type { DriveOptions } from "../graph/drive.js";
+import { ratesSchema } from "../job/models.js";
 import { describeProblem, JobError, looseKey, parseJob, problemsOf } from "../job/parse.js";
-import { type Budget, type Job, type JobInput, ratesSchema, shellOf } from "../job/schema.js";
+import { type Budget, type Job, type JobInput, shellOf } from "../job/schema.js";
 import { budgetOf, type Settings } from "../job/settings.js";
 import { rememberedFrom } from "../models/remembered.js";
-import { type Providers, type Role, resolveModel, rolesOf } from "../models/resolve.js";
+import { modelsOf, type Providers, resolveModel } from "../models/resolve.js";
 import { shownSecret } from "../models/secrets.js";
 
 export type SettingChanges = Pick<DriveOptions, "model" | "yes" | "budget" | "price">;
@@ -37,8 +38,8 @@ export function settingsFor(
   };
   if (spent) assertAboveSpent(budgetOf(job, changed), Object.keys(changes.budget ?? {}).map(looseKey), spent);
   if (changes.price) changed.prices = withPrice(job, changed, services, changes.price);
-  for (const role of rolesOf(job)) {
-    const { keyVariable } = resolveModel(role, job, changed, services);
+  for (const { model } of modelsOf(job, changed, services)) {
+    const { keyVariable } = model;
     if (keyVariable && shellOf(job).env.includes(keyVariable)) throw new JobError([shownSecret(keyVariable)]);
   }
   return changed;
@@ -52,11 +53,9 @@ function withPrice(job: Job, settings: Settings, services: Providers, price: Non
     throw new UsageError(`The price must look like input=3,output=15, per million tokens. ${problems.join(". ")}`);
   }
   const unlimited = { ...settings, budget: { ...settings.budget, cost: undefined } };
-  const modelOf = (role: Role) => resolveModel(role, job, unlimited, services);
-  const unpriced = rolesOf(job)
-    .map(modelOf)
-    .filter((model) => !model.price);
-  const names = (unpriced.length > 0 ? unpriced : [modelOf("executor")]).map(({ name }) => name);
+  const unpriced = modelsOf(job, unlimited, services).flatMap(({ model }) => (model.price ? [] : model));
+  const priced = unpriced.length > 0 ? unpriced : [resolveModel("executor", job, unlimited, services)];
+  const names = priced.map(({ name }) => name);
   return { ...settings.prices, ...Object.fromEntries(names.map((name) => [name, parsed.data])) };
 }
 

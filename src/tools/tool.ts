@@ -43,6 +43,8 @@ export interface Signature<Args = unknown> {
   schema: z.ZodType<Args>;
   /** An outside tool's own JSON Schema. Its arguments are passed exactly as the model wrote them. */
   parameters?: Record<string, unknown>;
+  /** Arguments that the model is not shown, as they could have no effect. */
+  unshown?: string[];
 }
 
 /** A tool may throw: its error becomes a result for the model. */
@@ -61,7 +63,7 @@ export const done = (text: string): ToolResult => ({ ok: true, text });
 export const refusal = (text: string): CallOutcome => ({ ok: false, text });
 
 /** Bounds and patterns cost tokens in every prompt, and `readArguments` enforces them anyway. */
-const KEYWORDS_NOT_WORTH_TOKENS = ["$schema", "maxLength", "maxItems", "minimum", "maximum", "pattern"];
+const KEYWORDS_NOT_WORTH_TOKENS = ["$schema", "minLength", "maxLength", "maxItems", "minimum", "maximum", "pattern"];
 /** These describe keys beyond the listed ones, which a model has no need to write. */
 const KEYWORDS_FOR_UNLISTED_KEYS = ["propertyNames", "additionalProperties"];
 /** Only the owner's checks should use these keys, and a small planner fills in whatever it is shown. */
@@ -97,8 +99,12 @@ function shapeOf(schema: z.ZodType) {
   return shape;
 }
 
-export function specOf({ name, description, schema, parameters }: Signature): ToolSpec {
-  return { name, description, parameters: parameters ? portableSchema(parameters).parameters : shapeOf(schema) };
+export function specOf({ name, description, schema, parameters, unshown }: Signature): ToolSpec {
+  if (parameters) return { name, description, parameters: portableSchema(parameters).parameters };
+  const shape = shapeOf(schema);
+  const shown =
+    unshown && JSON.parse(JSON.stringify(shape), (key, value) => (unshown.includes(key) ? undefined : value));
+  return { name, description, parameters: shown ?? shape };
 }
 
 /** Reads a call's arguments whole or not at all. The error is written for the model. */

@@ -1,4 +1,5 @@
-import type { Job, Provider } from "../job/schema.js";
+import type { Provider } from "../job/models.js";
+import type { Job } from "../job/schema.js";
 import { modelsShell, shellOf } from "../job/schema.js";
 import type { Shell } from "../sandbox/shell.js";
 import type { Action, OutsideTool } from "./action.js";

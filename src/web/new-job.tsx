@@ -1,4 +1,4 @@
-import type { Provider } from "../job/schema.js";
+import type { Provider } from "../job/models.js";
 import type { ServerSetup } from "../server/job-form.js";
 import { readDeadline, zone } from "./deadline.js";
 import { bareAmount } from "./format.js";

@@ -6,23 +6,36 @@ import { notes } from "../../context/prompts/notes.js";
 import { createChild, readyChild } from "../../db/children.js";
 import { findById } from "../../db/threads.js";
 import { type Settings, settingsForChild } from "../../job/settings.js";
-import { type Child, jobForChildren, type ParallelGroup } from "../../plan/children.js";
+import { type Child, isRaced, jobForChild, type ParallelGroup, racersFor } from "../../plan/children.js";
 import { milestoneForAll } from "../../plan/items.js";
+import type { Milestone } from "../../plan/plan.js";
 import { type Item, updateMilestone } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
-import { filesOf } from "../../state-access.js";
+import { activeMilestone, filesOf } from "../../state-access.js";
 import type { Seen } from "../../status/children.js";
 import type { ChildStart } from "./inheritance.js";
 import { knowingOf, type Redo, readRow } from "./redo.js";
 
-/** Lists a new child for each of these batches. It is made and started in the next superstep. */
-export function assign({ plan, children }: State, { id, items }: ParallelGroup, batches: Item[][]): Update {
-  const open = [...children.open, ...batches.map((members) => ({ thread: randomUUID(), items: members }))];
+/** Lists a new child for each of these batches, or for each racer. It is made and started in the next superstep. */
+export function assign(state: State, group: ParallelGroup, batches: Item[][]): Update {
+  const { plan, children } = state;
+  const { id, items } = group;
+  const open = [...children.open, ...batches.flatMap((members) => childrenFor(state, group, members))];
   return {
     plan: updateMilestone(plan, id, { items: { ...items, begun: items.begun + batches.flat().length } }),
     children: { ...children, round: items.round, open },
   };
+}
+
+export function childrenFor({ job, plan }: State, milestone: Milestone, items: Item[]): Child[] {
+  if (!isRaced(milestone)) return [{ thread: randomUUID(), items }];
+  const racers = racersFor(job, plan, milestone);
+  return Array.from({ length: milestone.racers ?? 1 }, (_, index) => ({
+    thread: randomUUID(),
+    items,
+    racer: { number: index + 1, model: racers[index]?.model },
+  }));
 }
 
 function loanOf({ checkout, children, services, thread }: RunContext): Promise<Loan> {
@@ -40,12 +53,11 @@ function loanOf({ checkout, children, services, thread }: RunContext): Promise<L
 export async function startChildren(
   state: State,
   run: RunContext,
-  group: ParallelGroup,
   queued: Seen[],
+  startOf: (child: Child) => Promise<ChildStart>,
 ): Promise<Update | undefined> {
   if (queued.length === 0) return undefined;
   const loan = await loanOf(run);
-  const job = JSON.stringify(jobForChildren(state.job));
   const copy = {
     rules: loan.survey.rules,
     sandboxed: run.checkout.shell.sandbox !== undefined,
@@ -54,10 +66,15 @@ export async function startChildren(
   const settingsWith = (own: Settings) => JSON.stringify({ ...settingsForChild(own, run.settings), copy });
   const usedUp = new Set<Child>();
   for (const { child, row } of queued) {
+    const job = JSON.stringify(jobForChild(state.job, state.plan, activeMilestone(state), child));
     if (row) await readyChild(run.lease, child.thread, job, settingsWith(JSON.parse(row.settings)));
     else {
-      const assignment = JSON.stringify(await startOf(state, run, group, child));
-      await createChild(run.lease, child.thread, { job, settings: settingsWith({}), assignment });
+      const assignment = JSON.stringify(await startOf(child));
+      await createChild(run.lease, child.thread, {
+        job,
+        settings: settingsWith({ isRacer: child.racer && true }),
+        assignment,
+      });
       const made = await findById(run.query, child.thread);
       if (made?.parent !== run.thread.id || made.retired) usedUp.add(child);
     }
@@ -68,8 +85,13 @@ export async function startChildren(
   return { children: { ...state.children, open } };
 }
 
-async function startOf(state: State, run: RunContext, parallel: ParallelGroup, child: Child): Promise<ChildStart> {
-  const { items: _items, for_each: _source, ...group } = parallel;
+export async function startOfItems(
+  state: State,
+  run: RunContext,
+  parallel: ParallelGroup,
+  child: Child,
+): Promise<ChildStart> {
+  const { items: _items, for_each: _source, racers: _racers, ...group } = parallel;
   const { snapshot, baseline } = filesOf(state);
   const { items } = child;
   // As when items go one at a time, only the first has its checks tried before the work.

@@ -13,7 +13,7 @@ import { leftByChecks } from "../../db/changes.js";
 import { listPacks } from "../../db/packs.js";
 import { keepEditsSinceCall } from "../../executors/edits.js";
 import { isOpinion } from "../../job/checks.js";
-import type { Assignment } from "../../plan/children.js";
+import type { ItemsAssignment } from "../../plan/children.js";
 import { describeCheck, doneWhen, type Milestone, withChildren } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import { noteChanges } from "../../run/files.js";
@@ -25,7 +25,7 @@ import type { Conflict } from "./redo.js";
 /** What a child hands in. The milestone is for those of its items that passed. */
 export interface Work {
   thread: string;
-  assignment: Assignment;
+  assignment: ItemsAssignment;
   snapshot: string;
   milestone: Milestone;
 }

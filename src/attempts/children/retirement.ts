@@ -22,11 +22,14 @@ export async function retireChildren(
 ): Promise<Update & { dismissed?: boolean }> {
   if (run.thread.parent) return {};
   for (const { thread, change } of children.left) await retireChild(run.lease, thread, change);
+  const { beaten = [], ...rest } = children;
+  if (beaten.length > 0) await run.children.cancel(beaten);
+  for (const thread of beaten) await retireChild(run.lease, thread);
   if (children.open.length > 0 && (cancelled || !areWanted(children, plan)))
     return { children: NO_CHILDREN, dismissed: await dismissChildren(run, []) };
   const kept = children.open.map(({ thread }) => thread);
   return {
-    ...(children.left.length > 0 && { children: { ...children, left: [] } }),
+    ...(children.left.length + beaten.length > 0 && { children: { ...rest, left: [] } }),
     dismissed: isFirst && (await dismissChildren(run, kept)),
   };
 }

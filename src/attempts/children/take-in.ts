@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { sameJson } from "../../base/text.js";
 import { addReceipts } from "../../context/knowledge.js";
 import { digestOfNotes } from "../../context/steering.js";
 import { type ChildRow, numberForActions } from "../../db/children.js";
@@ -8,7 +9,8 @@ import type { ItemEffort } from "../../events/items.js";
 import { keepEditsSinceCall } from "../../executors/edits.js";
 import type { Settings } from "../../job/settings.js";
 import { withLearned, withNewGrants } from "../../job/settings.js";
-import type { Child, ParallelGroup } from "../../plan/children.js";
+import type { Child, ItemsAssignment, ParallelGroup } from "../../plan/children.js";
+import { itemsAssigned } from "../../plan/children.js";
 import { membersOf, milestoneForAll } from "../../plan/items.js";
 import { findMilestone, type Milestone } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
@@ -25,25 +27,42 @@ import { type Conflict, type Redo, readRow, redoAfter } from "./redo.js";
 import { leaveForSerialRetry } from "./serial.js";
 
 /** What the parent's log and report must show of a child's. */
-const PASSED_UP: EventKind[] = ["effect", "dry_run", "decision", "tampering", "opinion", "weak_check"];
+const PASSED_UP: EventKind[] = ["effect", "dry_run", "decision", "tampering", "opinion", "weak_check", "turn"];
 
-/** Takes in a child that has ended: merges what passed, counts what failed, and has what clashed redone. */
-export async function takeIn(
-  state: State,
+/** A child that has ended, with its last state. */
+export interface Ended {
+  child: Child;
+  row: ChildRow;
+  theirs: State;
+}
+
+/** Reads a child that has ended, and has `takeIn` deal with it. */
+export async function readEnded(
   run: RunContext,
-  group: ParallelGroup,
   { child, row }: Seen,
+  takeIn: (ended: Ended) => Promise<Update>,
 ): Promise<Update> {
-  const { thread } = child;
-  const theirs = await readState(run.query, thread);
-  if (!theirs?.assignment || !row) throw new Error(`Thread ${thread} has lost its items.`);
+  const theirs = await readState(run.query, child.thread);
+  if (!theirs?.assignment || !row) throw new Error(`Thread ${child.thread} has lost its assignment.`);
   // Its work may need what the owner has granted it, so the parent takes that over first.
   const { granted = [] }: Settings = JSON.parse(row.settings);
   if (withNewGrants(run.settings, granted).length > (run.settings.granted?.length ?? 0))
     return grantAccess(run, granted).then(() => ({}));
-  const { assignment } = theirs;
+  return takeIn({ child, row, theirs });
+}
+
+/** Merges the items that passed, counts those that failed, and has those that conflict redone. */
+export async function takeInItems(
+  state: State,
+  run: RunContext,
+  group: ParallelGroup,
+  { child, row, theirs }: Ended,
+): Promise<Update> {
+  const { thread } = child;
+  const assignment = theirs.assignment as ItemsAssignment;
   const passed = child.items.filter(([number]) => !assignment.failed.some(({ item }) => item[0] === number));
   const milestone = passed.length > 0 ? milestoneForAll(group, passed) : undefined;
+  if (!milestone && rivalsOf(state, child).length > 0) return letGo(state, run, row);
   const merged =
     milestone && (await merge(state, run, { thread, assignment, milestone, snapshot: filesOf(theirs).snapshot }));
   // The person's edit is taken in, and the work is then merged with that.
@@ -57,6 +76,7 @@ export async function takeIn(
   draft.apply(await countEndings(state, run, group, endings, effort));
   const { seen } = run.effects;
   draft.apply(await letGo(draft.state, run, row));
+  draft.apply(withoutRivals(draft.state, child));
 
   if (milestone && merged && "conflict" in merged) {
     const steering = theirs.steering.filter((note) => !state.steering.includes(note));
@@ -76,6 +96,17 @@ export async function takeIn(
   };
 }
 
+/** The other racers that have the same work as this child. */
+export const rivalsOf = ({ children }: State, { thread, racer, items }: Child): Child[] =>
+  children.open.filter((other) => racer && other.racer && other.thread !== thread && sameJson(other.items, items));
+
+/** Once that is in a checkpoint they are ended, and their work is given up. */
+export function withoutRivals(state: State, winner: Child): Update {
+  const beaten = rivalsOf(state, winner).map(({ thread }) => thread);
+  const open = state.children.open.filter(({ thread }) => !beaten.includes(thread));
+  return beaten.length > 0 ? { children: { ...state.children, open, beaten } } : {};
+}
+
 function effortOf({ thread, steps, tokens, cost }: ChildRow, { items }: Child, earlier: ItemEffort = {}): ItemEffort {
   return {
     thread,
@@ -87,7 +118,7 @@ function effortOf({ thread, steps, tokens, cost }: ChildRow, { items }: Child, e
 }
 
 /** Takes the child off the list. Once that is in a checkpoint it is retired, and its actions count as made here. */
-async function letGo({ children }: State, run: RunContext, { thread, settings }: ChildRow): Promise<Update> {
+export async function letGo({ children }: State, run: RunContext, { thread, settings }: ChildRow): Promise<Update> {
   for (const event of await eventsOfChild(run.query, thread, PASSED_UP)) {
     // The parent has logged the owner's notes itself.
     if (event.type !== "steered") await run.record(event);
@@ -101,9 +132,9 @@ async function letGo({ children }: State, run: RunContext, { thread, settings }:
 }
 
 /** As when items go one at a time, later ones are told what this one did outside the workspace. */
-function learnFrom(state: State, theirs: State, run: RunContext): Update {
+export function learnFrom(state: State, theirs: State, run: RunContext): Update {
   const known = new Set(state.knowledge.receipts.map(({ text }) => text));
-  const isOwn = (milestone: string) => milestone.startsWith(`${theirs.assignment?.group.id}.`);
+  const isOwn = (milestone: string) => milestone.startsWith(`${itemsAssigned(theirs.assignment)?.group.id}.`);
   const made = theirs.knowledge.receipts.filter(
     ({ reach, text, milestone }) => reach === "outside" && isOwn(milestone) && !known.has(text),
   );

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Stop } from "../../base/errors.js";
+import { Stop, UsageError } from "../../base/errors.js";
 import { listSome } from "../../base/text.js";
 import type { OwnersFolder } from "../../checkout/aside/owners-folder.js";
 import { subjectsOf } from "../../checkout/restore.js";
@@ -81,6 +81,19 @@ export async function land(run: Run, { synced }: Caught["files"], after: string,
   }
   await writeOut(run, landing);
   return true;
+}
+
+/** Lands a snapshot before the job is complete, and returns the files that this changed. Throws if there is a conflict. */
+export async function landOnRequest(run: Run, wanted: Files, isWhole: boolean): Promise<string[]> {
+  for (;;) {
+    const { files, conflicts } = await catchUp(run, wanted);
+    if (conflicts.length > 0) {
+      const problem = `You have changed the same lines as the model in ${listSome(conflicts)}, or lines next to them, so nothing was applied.`;
+      throw new UsageError(`${problem} Resume the thread, and the model merges the two.`);
+    }
+    if (await land(run, files, files.snapshot, isWhole))
+      return pathsOf(await run.checkout.trees.diff(files.synced.tree, files.snapshot));
+  }
 }
 
 /** Lands the work's changes to ignored and large files, unless the owner has changed them too. Returns them. */

@@ -1,25 +1,53 @@
 import type { Budget } from "../../job/schema.js";
 import type { Child } from "../../plan/children.js";
 import type { Items } from "../../plan/plan.js";
+import type { Score } from "../../plan/score.js";
+import { compareScores, passesAll } from "../../plan/score.js";
 
-/* Every failure escalates in the same way: try again with the evidence, then replan, then ask a person. */
+/* Every failure is met in the same way: try again with the evidence, then a stronger model, then a replan, then a person. */
 
 export interface History {
-  /** The failed attempts since the milestone was planned or a person last helped, with the latest. */
+  /** The present model's failed attempts since the milestone was planned or a person last helped, with the latest. */
   failures: number;
+  /** How many stronger models have yet to have their turn. */
+  strongerModels: number;
   replans: number;
-  /** An item of a `for_each` is skipped and never replanned, so that the other items go on. */
-  isItem: boolean;
-  /** The latest failure shows that another try is pointless. */
+  /** An item is skipped, so that the other items go on, and a racer drops out. Only a milestone is replanned. */
+  of: "milestone" | "item" | "racer";
+  /** The latest failure shows that another try with this model is pointless. */
   hopeless?: boolean;
 }
 
 export function afterFailure(
-  { failures, replans, isItem, hopeless }: History,
+  { failures, strongerModels, replans, of, hopeless }: History,
   budget: Pick<Budget, "attempts" | "replans">,
-): "retry" | "skip" | "replan" | "stuck" {
+): "retry" | "escalate" | "skip" | "lose" | "replan" | "stuck" {
   if (!hopeless && failures < budget.attempts) return "retry";
-  return isItem ? "skip" : replanOrAsk(replans, budget);
+  if (strongerModels > 0) return "escalate";
+  if (of === "milestone") return replanOrAsk(replans, budget);
+  return of === "item" ? "skip" : "lose";
+}
+
+/** Of two that are equally good, the later one counts, as its conversation can go on. */
+export function betterOf<Attempt extends { score: Score; checks: string }>(
+  best: Attempt | null,
+  latest: Attempt,
+): Attempt {
+  return best?.checks === latest.checks && compareScores(best.score, latest.score) > 0 ? best : latest;
+}
+
+/**
+ * For an attempt that has ended without saying that it is done.
+ * @param before The score before any work, and `best` that of the best earlier attempt.
+ */
+export function afterSilentEnd(
+  why: "steps" | "loop" | "gave up",
+  { score, before, best = before }: { score?: Score; before?: Score; best?: Score },
+): "go on" | "verify" | "fail" {
+  if (!score || why === "gave up") return "fail";
+  if (why === "steps" && best && compareScores(score, best) > 0) return "go on";
+  // Checks that passed before the work would accept it half done.
+  return passesAll(score) && before && !passesAll(before) ? "verify" : "fail";
 }
 
 export const replanOrAsk = (replans: number, budget: Pick<Budget, "replans">): "replan" | "stuck" =>

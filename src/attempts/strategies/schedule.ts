@@ -8,6 +8,8 @@ const MAX_STOPPED = 3;
 export interface Workload {
   statuses: ChildStatus["status"][];
   parallel: number;
+  /** How many children work on each batch. */
+  racers?: number;
   /** A child has found that the budget cannot cover its call. */
   halted: boolean;
   /** Batches of the round that have not been begun, counted as far as `parallel`. */
@@ -20,20 +22,20 @@ export type Move =
   { kind: "assign"; count: number } | { kind: "merge" | "wait" | "alone" | "ask" | "stop" | "sleep" | "end" };
 
 /** How many of the queued children to start now, and what the parent does next. */
-export function schedule({ statuses, parallel, halted, unbegun, hasSerialRetry }: Workload): {
+export function schedule({ statuses, parallel, racers = 1, halted, unbegun, hasSerialRetry }: Workload): {
   start: number;
   move: Move;
 } {
   const count = (wanted: ChildStatus["status"]) => statuses.filter((status) => status === wanted).length;
   const [queued, running, sleeping, merging] = [count("queued"), count("running"), count("sleeping"), count("merging")];
   const [asking, stopped] = [count("needs_human"), count("stopped")];
-  const places = Math.max(0, parallel - running - sleeping);
+  const places = Math.max(0, parallel * racers - running - sleeping);
   const start = Math.min(queued, places);
 
   const isStopping = halted || stopped >= MAX_STOPPED;
   // Work that piles up before a slow merge grows stale, and is more likely to clash.
   const mayAssign = !isStopping && merging < parallel && asking + stopped < MAX_SET_ASIDE;
-  const fresh = mayAssign ? Math.min(unbegun, places - start) : 0;
+  const fresh = mayAssign ? Math.min(unbegun, Math.floor((places - start) / racers)) : 0;
   const next = (): Move => {
     if (fresh > 0) return { kind: "assign", count: fresh };
     if (merging > 0) return { kind: "merge" };

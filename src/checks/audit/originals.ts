@@ -38,17 +38,18 @@ export async function listIgnoredConfiguration({ snapshots }: Site): Promise<str
   return ignored.filter((path) => !path.endsWith("/") && configuresRunner(path, true)).slice(0, MAX_IGNORED_FILES);
 }
 
-/** What must be put back to run this check as the owner had it. */
+/** What must be put back to run this check as the owner had it. @param isPart As for `reachOf`. */
 export async function originalsFor(
   run: Using<"checkout">,
   variations: Variations,
   check: Check,
   scope: Scope,
+  isPart?: (script: string) => boolean,
 ): Promise<Reverted[]> {
   const { trees, folder, site } = run.checkout;
   const back = await trees.diff(scope.files.snapshot, scope.files.baseline);
   const project = await projectOf(run, variations, back);
-  const reach = await reachOf(check.run ?? "", project);
+  const reach = await reachOf(check.run ?? "", project, isPart);
   const [trusted, named] = [new Globs(scope.trust), new Globs(scope.machinery)];
   // In these changes, which lead back to the baseline, a new file is one to delete.
   const isNew = ({ status }: Change) => status === "deleted";

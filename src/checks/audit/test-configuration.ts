@@ -70,8 +70,9 @@ export interface Project {
 /**
  * Follows a command through package scripts, Makefiles and shell scripts. A program that it runs may as well be the thing
  * under test, which the work must change. So one counts only if its name, or what it does, shows that it checks.
+ * @param isPart Says of further programs that they count.
  */
-export async function reachOf(command: string, project: Project): Promise<Reach> {
+export async function reachOf(command: string, project: Project, isPart?: (path: string) => boolean): Promise<Reach> {
   const reach: Reach = { scripts: new Set(), words: new Set() };
   const { scripts: packageScripts = {} } = (parseJson((await project.textOf("package.json")) ?? "") ?? {}) as Package;
   const texts = new Set([command]);
@@ -84,6 +85,7 @@ export async function reachOf(command: string, project: Project): Promise<Reach>
       const source = await project.textOf(path);
       const checks =
         CHECKING_NAME.test(path) ||
+        isPart?.(path) ||
         (source !== undefined && (STARTS_RUNNER.test(source) || project.namesProtected(source)));
       if (!checks) continue;
       reach.scripts.add(path);

@@ -1,9 +1,10 @@
 import { Stop } from "../../base/errors.js";
 import { plural } from "../../base/text.js";
 import { formatCost } from "../../budget/limits.js";
-import { runSuite } from "../../eval/evaluate.js";
+import { columnsOf, LOOP, runSuite } from "../../eval/evaluate.js";
 import {
   type EvalTrial,
+  gainOver,
   type Measures,
   measure,
   percent,
@@ -18,8 +19,8 @@ import { EXIT_CODES, type JsonOption, print, say } from "../output.js";
 import { short, table } from "../views/status.js";
 
 /** Exits 1 on a threshold that is not met, and as a run would if a budget or a provider ends it early. */
-export async function evalCommand(file: string, flags: JsonOption): Promise<void> {
-  const { suite, jobs } = await readSuite(file, process.env);
+export async function evalCommand(file: string, flags: JsonOption & { against?: "loop" }): Promise<void> {
+  const { suite, jobs } = await readSuite(file, process.env, flags.against && true);
   const trials: EvalTrial[] = [];
   let stop: Stop | undefined;
   await withLonghaul(async (longhaul) => {
@@ -27,7 +28,7 @@ export async function evalCommand(file: string, flags: JsonOption): Promise<void
       const outcome = trial.status === "complete" && !trial.correct ? "complete, but wrong" : trial.status;
       const struck = trial.faults.length > 0 ? `, ${plural(trial.faults.length, "fault")}` : "";
       say(
-        `${trials.push(trial)}/${jobs.length * suite.trials}  ${trial.variant} ${trial.job}: ${outcome}${struck}  (thread ${trial.thread.slice(0, 8)})`,
+        `${trials.push(trial)}/${suite.jobs.length * columnsOf(suite).length * suite.trials}  ${trial.variant} ${trial.job}: ${outcome}${struck}  (thread ${trial.thread.slice(0, 8)})`,
       );
     }
   }).catch((error) => {
@@ -35,12 +36,17 @@ export async function evalCommand(file: string, flags: JsonOption): Promise<void
     stop = error;
   });
 
-  const measured = Object.keys(suite.variants).map(
+  const measured = columnsOf(suite).map(
     (name) => [name, measure(trials.filter(({ variant }) => variant === name))] as const,
   );
+  const variants = measured.filter(([name]) => name in suite.variants);
+  const ofColumn = (name: string) => trials.filter(({ variant }) => variant === name);
+  const gains = suite.againstLoop
+    ? variants.map(([name]) => [name, gainOver(ofColumn(LOOP), ofColumn(name))] as const)
+    : [];
   const unmet = stop
     ? []
-    : measured.flatMap(([name, measures]) => shortfalls(measures, suite.require).map((text) => `${name}: ${text}`));
+    : variants.flatMap(([name, measures]) => shortfalls(measures, suite.require).map((text) => `${name}: ${text}`));
   const currency = jobs[0]?.budget.currency ?? "";
   const ending = stop ? [`Unfinished. ${stop.message}`] : unmet.map((text) => `FAILED ${text}`);
   const result = {
@@ -49,10 +55,21 @@ export async function evalCommand(file: string, flags: JsonOption): Promise<void
     unmet,
     currency,
     variants: Object.fromEntries(measured),
+    ...(suite.againstLoop && { against_loop: Object.fromEntries(gains) }),
     trials,
   };
-  print(flags, result, [comparison(measured, currency), ...ending].join("\n"));
+  print(flags, result, [comparison(measured, currency), ...gains.map(describeGainOverLoop), ...ending].join("\n"));
   process.exitCode = stop ? EXIT_CODES[stop.status] : Number(unmet.length > 0);
+}
+
+function describeGainOverLoop([name, { pairs, difference, interval }]: readonly [
+  string,
+  ReturnType<typeof gainOver>,
+]): string {
+  const points = (share: number) =>
+    (share * 100).toLocaleString("en-US", { signDisplay: "exceptZero", maximumFractionDigits: 1 });
+  const range = `95% interval ${interval.map(points).join(" to ")}`;
+  return `Completion of ${name} against the loop: ${points(difference)} points over ${plural(pairs, "pair")} of trials (${range})`;
 }
 
 function comparison(measured: (readonly [string, Measures])[], currency: string): string {

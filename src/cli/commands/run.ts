@@ -9,7 +9,7 @@ import { whyInPlace } from "../../job/isolation.js";
 import { parseJob } from "../../job/parse.js";
 import { type Job, shellOf } from "../../job/schema.js";
 import type { Settings } from "../../job/settings.js";
-import { resolveModel, rolesOf } from "../../models/resolve.js";
+import { modelsOf } from "../../models/resolve.js";
 import { whySandboxIsNeeded } from "../../sandbox/missing-sandbox.js";
 import { describeSandbox, openShell, type Shell } from "../../sandbox/shell.js";
 import type { ThreadStatus } from "../../status/describe.js";
@@ -115,8 +115,9 @@ async function jobFrom(file: string | undefined, flags: RunFlags) {
   }
   if (flags.goal === undefined)
     throw new UsageError('Give a job file, or --goal "what to achieve". See: longhaul run --help');
-  const { goal, check, repeat, ...others } = withVars(flags);
-  const written = withFlags(parseJob({ goal, workspace: { path: "." } }), { check, repeat });
+  const { goal, check, repeat, minimize, maximize, target, ...others } = withVars(flags);
+  const bare = parseJob({ goal, workspace: { path: "." } });
+  const written = withFlags(bare, { check, repeat, minimize, maximize, target });
   return { written, addFlags: adding(others), locate: (error: unknown) => error };
 }
 
@@ -140,7 +141,7 @@ async function sayWhatWillRun(
   const { env } = process;
   const folder = await realpath(job.workspace.path ?? ".");
   const settings = settingsFor(job, inherited, { env }, changes);
-  const models = rolesOf(job).map((role) => resolveModel(role, job, settings, { env }));
+  const models = modelsOf(job, settings, { env }).map(({ model }) => model);
   say(`Folder   ${job.workspace.path ? `${folder}, ${describeIsolation(job)}` : own}`);
   say(`Model    ${[...new Set(models.map(({ name, baseUrl }) => `${name} at ${baseUrl}`))].join(", ")}`);
   say(`Sandbox  ${describeSandbox(shell)}`);

@@ -5,7 +5,7 @@ import type { Logged } from "../../db/entries.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import { say } from "../output.js";
 import { excerpt, formatLogLine } from "./log.js";
-import { childLines, handleOf, planLines, short, spendLine } from "./status.js";
+import { childLines, handleOf, improvementLines, planLines, short, spendLine } from "./status.js";
 
 /** Shows a run on standard error as it goes. */
 export interface Progress {
@@ -76,6 +76,7 @@ function liveView(): Progress {
       colors.bold(row(`${handleOf(status)}: ${oneLine(status.goal, 300)}`)),
       ...planLines(status, 8).map((line) => (line.startsWith("✓") ? colors.green(row(line)) : row(line))),
       ...childLines(status).map(row),
+      ...improvementLines(status, 6).map(row),
       doing,
       ...(failing ? [colors.red(row(`✗ ${oneLine(`${failing.check}: ${failing.why}`, 300)}`))] : []),
       colors.dim(row(spendLine({ ...status, spent }))),

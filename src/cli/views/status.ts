@@ -5,6 +5,7 @@ import type { Budget } from "../../job/schema.js";
 import { formatDuration } from "../../job/units.js";
 import type { ChildStatus } from "../../run/child-runs.js";
 import type { ThreadStatus } from "../../status/describe.js";
+import { plotRounds, summarizeImprovement } from "../../status/improvements.js";
 
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 export const short = (count: number): string => compact.format(count);
@@ -73,6 +74,9 @@ export function childLines({ children = [] }: ThreadStatus): string[] {
     return items.length > 0 ? `    ${items.length} ${words}: ${listSome(items, 8)}` : [];
   });
 }
+
+export const improvementLines = ({ improvements = [] }: ThreadStatus, rounds: number): string[] =>
+  improvements.flatMap((each) => [summarizeImprovement(each), ...plotRounds(each, rounds)]);
 
 function nextCommands(status: ThreadStatus): string[] {
   const thread = handleOf(status);
@@ -143,6 +147,7 @@ export function statusText(status: ThreadStatus): string {
     status.summary && `The model's closing words, which nothing has checked:\n${status.summary.replace(/^/gm, "> ")}`,
     waitingText(status),
     [...planLines(status, 20), ...childLines(status), spendLine(status)].join("\n"),
+    improvementLines(status, 20).join("\n"),
     status.tests?.flatMap((summary) => describeTests(summary)).join("\n"),
     status.checkout !== status.workspace && whereTheWorkIs(status),
     status.branch && `Branch: ${status.branch}`,
@@ -155,6 +160,7 @@ export function statusText(status: ThreadStatus): string {
 
 function whereTheWorkIs(status: ThreadStatus): string | undefined {
   const apply = `longhaul apply ${handleOf(status)} [--unverified]`;
+  if (status.checkout && status.improvements) return `The thread's files are in ${status.checkout}`;
   if (status.checkout)
     return `The work is in ${status.checkout}\nIt lands in your folder when it is complete, or with: ${apply}`;
   return status.status === "cancelled" ? `To take its work into your folder: ${apply}` : undefined;

@@ -13,6 +13,28 @@ export const notes = {
   seenBefore: (ending: string) => `You have seen that already. Call ${ending} now.`,
   attemptFailed: (cause: string, evidence: string) =>
     `The milestone is not done: ${cause}\n${evidence}\n\nFind the cause and fix it, then call finish_milestone again.`,
+  goOnFrom: (patch: string, failure: string) =>
+    sections(
+      patch
+        ? `The files hold the best attempt so far, which made this change:\n${patch}`
+        : "An earlier attempt changed no file.",
+      `It is not done:\n${failure}`,
+      "Go on from there, or take another approach. Then call finish_milestone.",
+    ),
+  undoneBest: (score: string, patch: string, failure: string) =>
+    `The best attempt so far passed ${score}, and has been undone. Use what is good in its change:\n${patch}\n\nIt failed like this:\n${failure}`,
+  stillGaining: (score: string) => `Your work now passes ${score}, so you have been given more steps.`,
+  actionsComeLater: (tools: string[]) =>
+    `Do only the work on the files. These tools are not yours, and what they are needed for is done after you finish: ${listSome(tools, 20)}.`,
+  raceWon: (summary: string, patch: string, conflicts: string[], tools: string[]) =>
+    sections(
+      `Another attempt has done this milestone's work on the files, and it passed the checks. It said: ${summary}`,
+      patch && `Its change is in the files:\n${patch}`,
+      conflicts.length > 0 &&
+        `The owner has changed the same part of ${listSome(conflicts)}, so its change there is to be made again.`,
+      tools.length > 0 &&
+        `It could not use ${listSome(tools, 20)}. Do whatever still needs those, then call finish_milestone.`,
+    ),
   nothingChanged:
     "You have not changed any file yet. Now do the work: read what you need, then make the changes. Finish only after that.",
   allPassAlready:

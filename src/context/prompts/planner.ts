@@ -86,7 +86,7 @@ function task({ job, plan }: Situation, reason: PlanningReason, sizes: Sizes): s
     return sections(
       "Write the plan.",
       job.done_when.length > 0 &&
-        "If the goal is small and they fail now, submit one milestone whose checks are those above.",
+        "If the goal is small and they fail now, read nothing, and submit one milestone whose checks are those above.",
       proposalsWanted(job),
     );
   }

@@ -1,6 +1,7 @@
 import { oneLine } from "../../base/text.js";
 import type { Check } from "../../job/checks.js";
 import type { Job } from "../../job/schema.js";
+import type { Improvement } from "../../plan/improvement.js";
 import {
   ancestors,
   currentMilestone,
@@ -17,6 +18,7 @@ export interface Situation {
   steering: string[];
   plan: Plan;
   knowledge: Knowledge;
+  improvements: Record<string, Improvement>;
 }
 
 /** What a prompt starts with: the system prompt, and the first message. */

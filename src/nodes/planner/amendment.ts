@@ -43,6 +43,7 @@ export async function takeInAmendment(state: State, run: RunContext, former: Job
   return {
     ...{ formerJob: null, plan, planning, files, checking, review: null, setbacks: 0, repeats: NO_REPEATS },
     ...((!staysOn || claimLapses) && { turn: NEW_ATTEMPT }),
+    ...(asksForOtherWork(former, state.job) && { best: null }),
     knowledge: { ...state.knowledge, deadEnds: [] },
     window: planning ? window : await appendNote(run, window, note),
   };

@@ -1,4 +1,4 @@
-import { waitForHelp } from "../../attempts/failure.js";
+import { waitForHelp } from "../../attempts/stops.js";
 import { clip } from "../../base/text.js";
 import { idOf } from "../../checks/record.js";
 import { describeFailuresBefore } from "../../checks/trial.js";

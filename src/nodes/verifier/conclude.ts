@@ -95,7 +95,12 @@ export async function conclude(
     return { update: { checking, review: { snapshot: files.snapshot, window: NO_TURNS, replies: 0 } }, pending: true };
   const { pass, reason } = review.verdict;
   if (pass) return { update: { checking, review: { ...review, snapshot: files.snapshot } } };
-  const failure = { cause: `the review sent it back. ${oneLine(reason, 200)}`, evidence: reason, falseClaim: true };
+  const failure = {
+    cause: `the review sent it back. ${oneLine(reason, 200)}`,
+    evidence: reason,
+    falseClaim: true,
+    checks: [],
+  };
   return { update: { checking, review: null }, failure };
 }
 

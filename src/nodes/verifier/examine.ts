@@ -1,6 +1,6 @@
 import { takeInSettled } from "../../attempts/files/put-back.js";
 import { waitFor } from "../../attempts/stops.js";
-import type { Failure } from "../../check-results/outcome.js";
+import type { Evaluated, Failure } from "../../check-results/outcome.js";
 import { landsIn } from "../../checkout/location.js";
 import { keepOnlyWhatIsDelivered, wantedOutput } from "../../checks/delivered.js";
 import { decidingChecks } from "../../checks/final.js";
@@ -27,11 +27,14 @@ export async function examine(
   start: State,
   run: RunContext,
   { checks, since, concludes }: Examination,
-): Promise<Conclusion> {
+): Promise<Conclusion & { results: Map<string, Evaluated> }> {
+  let results = new Map<string, Evaluated>();
   const objection = objectionOf(start.turn);
-  if (objection !== undefined) return { update: {}, failure: { cause: "the owner said no.", evidence: objection } };
+  // The owner's word on these files outranks the score of any earlier attempt.
+  if (objection !== undefined)
+    return { update: { best: null }, results, failure: { cause: "the owner said no.", evidence: objection } };
   const draft = new Draft(start);
-  const failed = (failure: Failure) => ({ update: draft.update, failure: { ...failure, falseClaim: true } });
+  const failed = (failure: Failure) => ({ update: draft.update, results, failure: { ...failure, falseClaim: true } });
 
   const { checkout } = run;
   if (checkout.isTouched) await checkout.site.owners?.borrowed.bringBackMissing(run.signal);
@@ -44,8 +47,9 @@ export async function examine(
   }
 
   const own = await verify(run, { files: filesOf(draft.state), checking: draft.state.checking, checks, since });
+  ({ results } = own);
   draft.apply({ files: own.files });
-  if (own.personNeeded) return { update: draft.apply(await waitFor(run, own.personNeeded)), pending: true };
+  if (own.personNeeded) return { update: draft.apply(await waitFor(run, own.personNeeded)), results, pending: true };
   const takeResults = async ({ accepted }: { accepted: boolean }) => {
     const checking = await withResults(run, draft.state.checking, own.results, accepted);
     if (checking !== draft.state.checking) draft.apply({ checking });
@@ -61,11 +65,11 @@ export async function examine(
     if (!final.failure) {
       const conclusion = await conclude(draft.state, run, { ...final, before: filesOf(start).snapshot });
       const update = draft.apply(conclusion.update);
-      if (conclusion.failure || conclusion.pending) return { ...conclusion, update };
+      if (conclusion.failure || conclusion.pending) return { ...conclusion, update, results };
     }
   }
   await takeResults({ accepted: true });
-  return { update: draft.update };
+  return { update: draft.update, results };
 }
 
 /** Commands that pass here are not run again. The checks that reach outside the workspace wait for their own turn. */

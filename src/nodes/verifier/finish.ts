@@ -1,3 +1,4 @@
+import { leaveRace } from "../../attempts/children/racer.js";
 import { accept, deliverDue } from "../../attempts/delivery/branch.js";
 import { afterItem } from "../../attempts/items.js";
 import { waitFor } from "../../attempts/stops.js";
@@ -5,6 +6,7 @@ import { listSome, oneLine } from "../../base/text.js";
 import { keepCopies } from "../../checkout/keep-copies.js";
 import { pathsOf } from "../../checkout/snapshots/trees.js";
 import { checkList, sections } from "../../context/prompts/shared.js";
+import { raceAssigned } from "../../plan/children.js";
 import { distinct, isGroup, type Milestone, updateMilestone, withChildren } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
@@ -22,7 +24,13 @@ export async function finish(state: State, run: RunContext, milestone: Milestone
     recheck: undefined,
     step: run.ledger.spent.steps,
   });
-  const passed = { plan, turn, window: { ...state.window, fold: { milestone: id } } };
+  if (raceAssigned(state.assignment)) return leaveRace({ ...state, plan });
+  const passed = {
+    plan,
+    turn,
+    window: { ...state.window, fold: { milestone: id } },
+    ...(state.best && { best: null }),
+  };
   // The parts of an expanded milestone are approved with it.
   const needsApproval =
     milestone.approve || (milestone.parent === undefined && state.job.approve.includes("milestones"));

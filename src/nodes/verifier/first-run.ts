@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { waitForHelp } from "../../attempts/failure.js";
+import { waitForHelp } from "../../attempts/stops.js";
 import { textAt } from "../../base/looking.js";
 import { clip, oneLine } from "../../base/text.js";
 import type { Evaluated } from "../../check-results/outcome.js";

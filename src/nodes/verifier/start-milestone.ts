@@ -1,13 +1,19 @@
-import { failAttempt, planAgain, waitForHelp } from "../../attempts/failure.js";
+import { describeUndoneBest } from "../../attempts/best.js";
+import { beginRace, toolsBarredToRacers } from "../../attempts/children/race.js";
+import { failAttempt, planAgain } from "../../attempts/failure.js";
 import { beginItems, nextItem } from "../../attempts/items.js";
+import { waitForHelp } from "../../attempts/stops.js";
 import { clip } from "../../base/text.js";
 import { describeShare, overrun, shareFor } from "../../budget/share.js";
+import { scoreOf } from "../../check-results/score.js";
 import { describeFailuresBefore, tryBeforeWork } from "../../checks/trial.js";
-import { fileListing } from "../../context/prompts/planner.js";
-import { appendNote, emptied, type Window } from "../../context/window.js";
+import { sections } from "../../context/prompts/shared.js";
+import { appendNote, emptied } from "../../context/window.js";
 import { keepEditsBeforeMilestone } from "../../executors/edits.js";
 import type { Check } from "../../job/checks.js";
 import { appendRelevantFacts } from "../../memory/recall.js";
+import { isRaced, racersFor } from "../../plan/children.js";
+import { metricOf } from "../../plan/improvement.js";
 import {
   decidingMilestone,
   describeCheck,
@@ -23,9 +29,9 @@ import type { RunContext, Using } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../../state-access.js";
+import { showFolder } from "./first-look.js";
 import { askIfHopeless } from "./first-run.js";
-
-const LISTING_CHARS = 600;
+import { beginImproving } from "./improve.js";
 
 /** Begins a milestone: tries its checks, and then hands it to the executor, the planner or its first item. */
 export async function startMilestone(state: State, run: RunContext, pending: Milestone): Promise<Update> {
@@ -36,8 +42,9 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
   if (parent && spentPart) return replanOverrun(state, run, parent, spentPart);
 
   const milestone: Milestone = {
-    ...(await asFarAsToolsAllow(run, pending)),
+    ...(await asFarAsToolsAllow(run, { ...pending, racers: racersAtStart(state, pending) })),
     status: "active",
+    escalations: undefined,
     attempts: pending.attempts + 1,
     since: pending.since ?? state.effects.seen,
   };
@@ -46,10 +53,14 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
   if (milestone.for_each && !items) return noItems(state, run, milestone);
   const tried = await tryChecks(state, run, pending);
   if (tried.asking) return tried.asking;
-  const { checking } = tried;
+  const { checking, before } = tried;
+  const metric = metricOf(state.job, milestone);
+  const measured = metric && (await beginImproving(state, run, milestone, metric));
+  if (measured?.waiting) return measured;
   await run.record({ type: "milestone_started", name: id, title });
-  const plan = updateMilestone(state.plan, id, milestone);
+  const plan = updateMilestone(state.plan, id, { ...milestone, before });
   const begun = {
+    ...measured,
     plan,
     ...(JSON.stringify(checking) !== JSON.stringify(state.checking) && { checking }),
     setbacks: 0,
@@ -60,9 +71,11 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
   if (items) return { ...begun, ...(await nextItem({ ...state, plan }, run, milestone, items)) };
   if (milestone.item) return begun;
   if (!milestone.expand) {
-    const window = await appendRelevantFacts(run, await showFolder(state, run), title);
+    let window = await appendRelevantFacts(run, await showFolder(state, run, milestone), title);
     const failures = clip(tried.failures, run.sizes("executor").resultChars);
-    return { ...begun, window: failures ? await appendNote(run, window, failures) : window };
+    const told = sections(failures, await describeUndoneBest(state, run, before));
+    if (told) window = await appendNote(run, window, told);
+    return { ...begun, window, ...(isRaced(milestone) && (await beginRace(state, run, milestone))) };
   }
   const { shared, evidence } = withShare({ ...state, plan }, run, milestone);
   return {
@@ -73,19 +86,25 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
   };
 }
 
+/** A number is measured with nothing else running, and work that may be done already is only checked. */
+function racersAtStart({ job, plan }: State, milestone: Milestone): number | undefined {
+  const { length } = racersFor(job, plan, milestone);
+  const isForOne = milestone.item || milestone.expand || milestone.recheck || metricOf(job, milestone);
+  return length > 1 && !isForOne ? length : undefined;
+}
+
 /** An outside tool that changes files does so in the thread's own folder, whichever item calls it. */
 async function asFarAsToolsAllow(run: Using<"outside" | "record">, milestone: Milestone): Promise<Milestone> {
-  const tool = run.outside.find(
-    ({ name, effect }) => effect === "workspace" && (milestone.tools?.includes(name) ?? true),
-  );
+  const tools = toolsBarredToRacers(run, milestone);
+  const [barred] = tools;
+  if (barred && milestone.for_each && isRaced(milestone)) {
+    await run.record({ type: "items_not_raced", group: milestone.id, tool: barred.name });
+    return asFarAsToolsAllow(run, { ...milestone, racers: undefined });
+  }
+  const tool = tools.find(({ effect }) => effect === "workspace");
   if (!tool || !isParallel(milestone)) return milestone;
   await run.record({ type: "items_one_at_a_time", group: milestone.id, tool: tool.name });
   return { ...milestone, parallel: 1 };
-}
-
-/** Lists the folder's files for the executor, as a small model would otherwise guess at their names. */
-async function showFolder({ job, window }: State, run: Using<"redact" | "transcript" | "checkout">): Promise<Window> {
-  return job.tools.files ? appendNote(run, window, fileListing(await run.checkout.listFiles(), LISTING_CHARS)) : window;
 }
 
 /** Tries the milestone's checks. Before the first one it also tries the job's, and each that has a report to compare with. */
@@ -123,6 +142,7 @@ async function tryChecks(state: State, run: RunContext, milestone: Milestone) {
   return {
     checking: { ...checking, sawFailure, ...(isFirst && { firstRun: "done" as const }) },
     failures: run.redact(describeFailuresBefore(told)),
+    before: resultsOf(own).length > 0 ? scoreOf(results, own, []) : undefined,
   };
 }
 

@@ -1,9 +1,10 @@
 import { catchUpForFinalChecks, deliver, howToInstall } from "../../attempts/delivery/deliver.js";
-import { failAttempt, repair, waitForHelp } from "../../attempts/failure.js";
+import { failAttempt, repair } from "../../attempts/failure.js";
 import { anotherRound, nextItem } from "../../attempts/items.js";
-import { stopped } from "../../attempts/stops.js";
+import { stopped, waitForHelp } from "../../attempts/stops.js";
 import { afterRound } from "../../attempts/strategies/retry.js";
 import { Stop } from "../../base/errors.js";
+import { scoreOf } from "../../check-results/score.js";
 import { decidingChecks } from "../../checks/final.js";
 import { proofOf } from "../../checks/proof.js";
 import { notes } from "../../context/prompts/notes.js";
@@ -11,6 +12,7 @@ import { appendNote } from "../../context/window.js";
 import { keepEditsSinceCall } from "../../executors/edits.js";
 import { endProcesses } from "../../executors/processes.js";
 import type { Assignment } from "../../plan/children.js";
+import { describeGain } from "../../plan/improvement.js";
 import { describeItems } from "../../plan/items.js";
 import {
   childrenOf,
@@ -24,10 +26,11 @@ import {
 import type { RunContext } from "../../run/context.js";
 import { claimOf, NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
-import { awaitsFirstRun, Draft, filesOf } from "../../state-access.js";
+import { awaitsFirstRun, Draft, filesOf, improvingOf } from "../../state-access.js";
 import { examine } from "./examine.js";
 import { finish } from "./finish.js";
 import { runBeforePlanning } from "./first-run.js";
+import { improve } from "./improve.js";
 import { overrulesPlanner } from "./overrule.js";
 import { startMilestone } from "./start-milestone.js";
 import { handBackForNotes } from "./unread-notes.js";
@@ -49,14 +52,16 @@ export async function verifier(state: State, run: RunContext): Promise<Update> {
   const caughtUp = (!milestone || isLast(state, milestone)) && (await catchUpForFinalChecks(state, run));
   if (caughtUp) return caughtUp;
   if (!milestone) return verifyJob(state, run);
-  return milestone.items ? endRound(state, run, milestone, milestone.items) : verifyMilestone(state, run, milestone);
+  if (milestone.items) return endRound(state, run, milestone, milestone.items);
+  const improving = improvingOf(state);
+  return (improving && (await improve(state, run, improving))) ?? verifyMilestone(state, run, milestone);
 }
 
 const isLast = ({ plan }: State, milestone: Milestone) => milestone === plan.milestones.at(-1) && !milestone.item;
 
 async function verifyMilestone(state: State, run: RunContext, milestone: Milestone): Promise<Update> {
   const { baseline, verified } = filesOf(state);
-  const { update, failure, pending } = await examine(state, run, {
+  const { update, failure, pending, results } = await examine(state, run, {
     checks: distinct([...milestone.checks, ...state.job.invariants]),
     since: milestone.expand ? baseline : verified,
     // The job is concluded with its last milestone, so that the executor, and not the planner, hears what is wrong.
@@ -76,9 +81,10 @@ async function verifyMilestone(state: State, run: RunContext, milestone: Milesto
   }
   if (failure) {
     if (await overrulesPlanner(draft, run, milestone, failure)) return draft.update;
+    const score = failure.checks && scoreOf([...results.values()], milestone.checks, state.job.invariants);
     const next = milestone.expand
       ? repair(draft.state, run, failure, milestone.id)
-      : failAttempt(draft.state, run, failure);
+      : failAttempt(draft.state, run, { ...failure, score });
     return draft.apply(await next);
   }
   const parts = childrenOf(state.plan, milestone.id).map(({ title }) => title);
@@ -101,9 +107,8 @@ async function endRound(state: State, run: RunContext, group: Milestone, items: 
 
 /** Ends a child. Its parent checks the work again, once that is merged. */
 async function handIn(state: State, run: RunContext, assignment: Assignment): Promise<Update> {
-  const [failure] = assignment.failed;
-  if (failure && assignment.failed.length === assignment.items.length)
-    return stopped(run, new Stop("failed", `Its work is given up: ${failure.cause}`, { final: true }));
+  const cause = whyGivenUp(assignment);
+  if (cause !== undefined) return stopped(run, new Stop("failed", `Its work is given up: ${cause}`, { final: true }));
   const reason = "Its checks passed, in its own copy.";
   const { checkout } = run;
   const files = { ...filesOf(state), snapshot: await checkout.takeWithResults() };
@@ -112,9 +117,15 @@ async function handIn(state: State, run: RunContext, assignment: Assignment): Pr
   return { status: "complete", reason, files, ...(unstorable && { assignment: { ...assignment, unstorable } }) };
 }
 
+function whyGivenUp(assignment: Assignment): string | undefined {
+  if ("race" in assignment) return assignment.lost;
+  return assignment.failed.length === assignment.items.length ? assignment.failed[0]?.cause : undefined;
+}
+
 async function verifyJob(state: State, run: RunContext): Promise<Update> {
   const { checks, author } = finalChecks(state.job, state.plan);
-  if (checks.length === 0) return repair(state, run, { cause: "there is nothing to check." });
+  const gains = Object.values(state.improvements).map((each) => `The number went ${describeGain(each)}.`);
+  if (checks.length + gains.length === 0) return repair(state, run, { cause: "there is nothing to check." });
   const { update, failure, pending } = await examine(state, run, {
     checks: await decidingChecks(run.query, run.thread.id, state),
     since: filesOf(state).baseline,
@@ -125,7 +136,9 @@ async function verifyJob(state: State, run: RunContext): Promise<Update> {
   if (failure) return { ...update, ...(await repair(checked, run, failure)) };
   const again = await deliver(checked, run);
   if (again) return { ...update, ...again };
-  const reason = `The ${author}'s checks passed${run.settings.dryRun ? ", in a dry run" : ""}.${await howToInstall(checked, run)}`;
+  const passed =
+    checks.length > 0 ? `The ${author}'s checks passed${run.settings.dryRun ? ", in a dry run" : ""}.` : [];
+  const reason = gains.concat(passed).join(" ") + (await howToInstall(checked, run));
   await run.record({ type: "job_verified", reason, proof: proofOf(checked) });
   return { ...update, status: "complete", reason };
 }

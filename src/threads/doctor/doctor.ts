@@ -3,7 +3,7 @@ import { execa } from "execa";
 import { type Env, homeFolder } from "../../base/environment.js";
 import { messageOf } from "../../base/errors.js";
 import { readSignIn, signInFile } from "../../base/sign-ins.js";
-import { oneLine } from "../../base/text.js";
+import { digest, oneLine } from "../../base/text.js";
 import { formatCost } from "../../budget/limits.js";
 import { OLDEST_GIT } from "../../checkout/snapshots/merge.js";
 import { openDatabase } from "../../db/open.js";
@@ -13,7 +13,7 @@ import { chatWith } from "../../models/call.js";
 import { userSays } from "../../models/chat.js";
 import { embed } from "../../models/embeddings.js";
 import { askOllamaForWindow } from "../../models/ollama-window.js";
-import { type Model, missingKey, type Role, resolveModel, rolesOf } from "../../models/resolve.js";
+import { type Model, missingKey, modelsOf, type Role } from "../../models/resolve.js";
 import { redactor } from "../../models/secrets.js";
 import { whySandboxIsNeeded } from "../../sandbox/missing-sandbox.js";
 import { describeSandbox, openShell } from "../../sandbox/shell.js";
@@ -47,24 +47,15 @@ export async function* diagnoseSetup(
     yield* attended ? serversAfterSignIn(job, env, onNotice) : [await servers(job, env)];
 
   const tried = new Map<string, { model: Model; roles: Role[] }>();
-  for (const role of rolesOf(job)) {
-    try {
-      const model = resolveModel(role, job, {}, { env });
+  try {
+    for (const { role, model } of modelsOf(job, {}, { env })) {
       const { provider, name, baseUrl, keyVariable, reasoning, extraBody } = model;
-      const identity = JSON.stringify([
-        role === "embeddings",
-        provider,
-        name,
-        baseUrl,
-        keyVariable,
-        reasoning,
-        extraBody,
-      ]);
-      tried.set(identity, { model, roles: [...(tried.get(identity)?.roles ?? []), role] });
-    } catch (error) {
-      yield { topic: "model", level: "invalid", text: messageOf(error) };
-      return;
+      const identity = digest([role === "embeddings", provider, name, baseUrl, keyVariable, reasoning, extraBody]);
+      tried.set(identity, { model, roles: [...new Set([...(tried.get(identity)?.roles ?? []), role])] });
     }
+  } catch (error) {
+    yield { topic: "model", level: "invalid", text: messageOf(error) };
+    return;
   }
   for (const { model: assumed, roles } of tried.values()) {
     const embeds = roles.includes("embeddings");

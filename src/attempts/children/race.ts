@@ -1,0 +1,158 @@
+import { plural } from "../../base/text.js";
+import { formatCost } from "../../budget/limits.js";
+import { mergeTrees } from "../../checkout/snapshots/merge.js";
+import { lossNamedBy } from "../../checkout/snapshots/notes.js";
+import { fetchPacks } from "../../checkout/snapshots/packs.js";
+import { notes } from "../../context/prompts/notes.js";
+import { appendNote, emptied, fitForPrompt } from "../../context/window.js";
+import type { ChildRow } from "../../db/children.js";
+import { readChildren } from "../../db/children.js";
+import { listPacks } from "../../db/packs.js";
+import { keepEditsSinceCall } from "../../executors/edits.js";
+import type { Child, RaceAssignment } from "../../plan/children.js";
+import { nameChild } from "../../plan/children.js";
+import type { Milestone } from "../../plan/plan.js";
+import { updateMilestone } from "../../plan/plan.js";
+import type { RunContext, Using } from "../../run/context.js";
+import { noteChanges } from "../../run/files.js";
+import { NEW_ATTEMPT } from "../../run/turn.js";
+import type { State, Update } from "../../state.js";
+import { activeMilestone, Draft, filesOf } from "../../state-access.js";
+import { readState } from "../../status/read.js";
+import type { OutsideTool } from "../../tools/action.js";
+import { backToBest, bestSoFar } from "../best.js";
+import { failAttempt } from "../failure.js";
+import { betterOf } from "../strategies/retry.js";
+import { childrenFor } from "./assign.js";
+import type { ChildStart } from "./inheritance.js";
+import type { Ended } from "./take-in.js";
+import { learnFrom, letGo, rivalsOf, withoutRivals } from "./take-in.js";
+
+/*
+ * A race for a whole milestone. Each racer is a child that has all the attempts, and ends as its parent would, with the
+ * audit and the review. The winner's files then become the parent's attempt, which is verified in the parent's checkout.
+ */
+
+/** An action must be made once, so racers are given none. */
+export const toolsBarredToRacers = ({ outside }: Using<"outside">, { tools }: Milestone): OutsideTool[] =>
+  outside.filter(({ name, effect }) => effect !== "read" && (tools?.includes(name) ?? true));
+
+export async function beginRace(state: State, run: Using<"record">, milestone: Milestone): Promise<Update> {
+  const open = childrenFor(state, milestone, []);
+  await run.record({ type: "race_started", subject: milestone.id, racers: open.length });
+  return { children: { ...state.children, round: null, open } };
+}
+
+/** A racer is told what the parent's executor would have been. */
+export async function startOfRacer(state: State, run: RunContext): Promise<ChildStart> {
+  const { checking, knowledge, steering, plan } = state;
+  const { id } = activeMilestone(state);
+  const { verified, baseline } = filesOf(state);
+  const told = (await run.transcript.read(state.window)).flatMap((entry) => (entry.kind === "note" ? entry.text : []));
+  const barred = toolsBarredToRacers(run, activeMilestone(state)).map(({ name }) => name);
+  return {
+    ...{ checking, knowledge, steering, planning: null, effects: { seen: 0, suspect: [] } },
+    assignment: { race: id, base: verified },
+    plan: updateMilestone(plan, id, { racers: undefined }),
+    files: { snapshot: verified, baseline, verified },
+    notes: [...told, ...(barred.length > 0 ? [notes.actionsComeLater(barred)] : [])],
+  };
+}
+
+export async function takeInRacer(state: State, run: RunContext, ended: Ended): Promise<Update> {
+  const { child, row, theirs } = ended;
+  const { lost } = theirs.assignment as RaceAssignment;
+  const edits = await keepEditsSinceCall(state, run);
+  if (edits) return edits;
+  const draft = new Draft(state);
+  await recordEnd(state, run, child, row, lost === undefined ? { won: true } : { cause: lost });
+  draft.apply(await letGo(state, run, row));
+  if (lost === undefined) return draft.apply(await takeInWinner(draft.state, run, ended));
+
+  draft.apply(await takeRacersBest(draft.state, run, child.thread));
+  if (draft.state.children.open.length > 0) return draft.update;
+  draft.apply(endRace(draft.state));
+  // The checks may need an action, which only the parent's own executor can make.
+  const hopeless = toolsBarredToRacers(run, activeMilestone(state)).length === 0;
+  const { score, failure: evidence } = bestSoFar(draft.state) ?? {};
+  const cause = `no racer passed. The last one failed, as ${lost}`;
+  draft.apply(await backToBest(draft.state, run));
+  return draft.apply(await failAttempt(draft.state, run, { cause, evidence, score, hopeless }));
+}
+
+export const endRace = (state: State): Update => ({
+  plan: updateMilestone(state.plan, activeMilestone(state).id, { racers: undefined }),
+});
+
+async function takeInWinner(state: State, run: RunContext, { child, theirs }: Ended): Promise<Update> {
+  const { checkout } = run;
+  const milestone = activeMilestone(state);
+  const rivals = rivalsOf(state, child);
+  // They spend no more while the winner's files come in. If this superstep is lost, the winner is still there to be found.
+  await run.children.cancel(rivals.map(({ thread }) => thread));
+  const rows = await readChildren(run.query, run.thread.id);
+  for (const rival of rivals)
+    await recordEnd(
+      state,
+      run,
+      rival,
+      rows.find(({ thread }) => thread === rival.thread),
+      {},
+    );
+
+  const files = filesOf(state);
+  await fetchPacks(run.query, checkout.trees.git, await listPacks(run.query, child.thread, "own"));
+  const sides = {
+    base: (theirs.assignment as RaceAssignment).base,
+    ours: filesOf(theirs).snapshot,
+    theirs: files.verified,
+  };
+  const { tree, conflicts } = await mergeTrees(checkout.trees, sides);
+  // A racer's notes on lost files name safety copies that have gone with its checkout.
+  const changes = (await checkout.trees.diffWithNotes(files.snapshot, tree)).filter(({ path }) => !lossNamedBy(path));
+  const snapshot = await checkout.overlay(files.snapshot, changes);
+  await checkout.bringIn(changes, snapshot);
+  checkout.isTouched = true;
+  await noteChanges(run, files.snapshot, snapshot, { by: "merge", milestone: milestone.id, thread: child.thread });
+
+  const barred = toolsBarredToRacers(run, milestone).map(({ name }) => name);
+  const patch = await fitForPrompt(run, "executor", await checkout.trees.patch(files.verified, snapshot));
+  const isDone = barred.length === 0 && conflicts.length === 0;
+  // The audit and the review hold for as long as the files are the ones that they saw.
+  const { audit, suppressions } = theirs.checking;
+  return {
+    ...{ ...endRace(state), ...withoutRivals(state, child), ...learnFrom(state, theirs, run) },
+    files: { ...files, snapshot },
+    best: null,
+    checking: { ...state.checking, audit, suppressions },
+    review: theirs.review?.verdict
+      ? { ...theirs.review, window: emptied({ ...theirs.review.window, head: null }) }
+      : null,
+    window: await appendNote(run, state.window, notes.raceWon(theirs.closingWords, patch, conflicts, barred)),
+    turn: isDone ? { phase: "verifying", steps: 0, claim: theirs.closingWords } : NEW_ATTEMPT,
+  };
+}
+
+/** Makes a racer's best attempt the parent's, if it is better. */
+export async function takeRacersBest(state: State, run: RunContext, racer: string): Promise<Update> {
+  const { best } = (await readState(run.query, racer)) ?? {};
+  if (!best || betterOf(state.best, best) !== best) return {};
+  await fetchPacks(run.query, run.checkout.trees.git, await listPacks(run.query, racer, "own"));
+  await run.checkout.store(best.snapshot);
+  return { best };
+}
+
+function recordEnd(
+  state: State,
+  run: RunContext,
+  child: Child,
+  row: ChildRow | undefined,
+  how: { won?: true; cause?: string },
+) {
+  const { steps = 0, tokens = 0, cost = null } = row ?? {};
+  const spent = [plural(steps, "step"), plural(tokens, "token"), cost && formatCost(cost, run.budget.currency)];
+  return run.record({
+    ...{ type: "racer_ended", subject: activeMilestone(state).id, ...how },
+    ...{ racer: nameChild(child), thread: child.thread, spent: spent.filter(Boolean).join(", ") },
+  });
+}
