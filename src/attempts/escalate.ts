@@ -1,3 +1,4 @@
+import { nameOfExecutor } from "../job/executors.js";
 import { updateMilestone } from "../plan/plan.js";
 import type { Using } from "../run/context.js";
 import type { State, Update } from "../state.js";
@@ -15,7 +16,7 @@ export async function escalate(state: State, run: Using<"model" | "record">): Pr
     type: "escalated",
     subject: id,
     from,
-    to: state.job.models.escalate?.[escalations]?.model ?? from,
+    to: nameOfExecutor(state.job.models.escalate?.[escalations]) ?? from,
   });
   return { plan: updateMilestone(state.plan, id, { escalations: escalations + 1 }) };
 }

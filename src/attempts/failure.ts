@@ -16,9 +16,9 @@ import type { State, Update } from "../state.js";
 import { activeMilestone, Draft, filesOf, improvingOf } from "../state-access.js";
 import { splitBatch } from "./batches.js";
 import { backToBest, freshTry, howFarItGot, withLatest, withoutTurns } from "./best.js";
-import { leaveRace } from "./children/racer.js";
 import { escalate, strongerModelsLeft } from "./escalate.js";
 import { afterItem } from "./items.js";
+import { leaveRace } from "./racer.js";
 import { withImprovement } from "./rounds.js";
 import { waitForHelp } from "./stops.js";
 import type { History } from "./strategies/retry.js";
@@ -32,7 +32,7 @@ export async function failAttempt(start: State, run: RunContext, failure: Failur
   const history = { failures: start.setbacks + 1, replans: start.plan.replans, hopeless };
   const next = afterFailure(
     { ...history, strongerModels: strongerModelsLeft(start), of: kindOfWork(start) },
-    run.budget,
+    budgetForRetries(run),
   );
   await run.record({
     type: "setback",
@@ -73,6 +73,10 @@ export async function failAttempt(start: State, run: RunContext, failure: Failur
     }
   }
 }
+
+/** Without a planner, a replan would only repeat the attempts. */
+const budgetForRetries = ({ budget, hasOwnModel }: Using<"budget" | "hasOwnModel">) =>
+  hasOwnModel ? budget : { ...budget, replans: 0 };
 
 function kindOfWork(state: State): History["of"] {
   if (raceAssigned(state.assignment)) return "racer";
@@ -132,7 +136,7 @@ async function undoMilestone(state: State, run: RunContext, { id, since = 0 }: M
  */
 export function repair(
   state: State,
-  run: Using<"budget" | "lease" | "record">,
+  run: Using<"budget" | "hasOwnModel" | "lease" | "record">,
   failure: Failure,
   within?: string,
 ): Promise<Update> {
@@ -142,11 +146,11 @@ export function repair(
 /** A replan that undoes nothing. If no replans are left, the thread waits for a person's help first. */
 export async function planAgain(
   state: State,
-  run: Using<"budget" | "lease" | "record">,
+  run: Using<"budget" | "hasOwnModel" | "lease" | "record">,
   { cause, evidence = "", falseClaim }: Failure,
   { why, within }: { why: "repair" | "overrun"; within?: string },
 ): Promise<Update> {
-  const exhausted = replanOrAsk(state.plan.replans, run.budget) === "stuck";
+  const exhausted = replanOrAsk(state.plan.replans, budgetForRetries(run)) === "stuck";
   const reason = { why, within, evidence: `${cause}\n${evidence}` };
   const replanning = why === "repair" ? "repair" : "replan";
   const next = exhausted ? "stuck" : replanning;

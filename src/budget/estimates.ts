@@ -1,4 +1,4 @@
-import type { Answer, CallFailure } from "../models/chat.js";
+import type { Answer, CallFailure, Usage } from "../models/chat.js";
 import { accountOf, type Model, type Role } from "../models/resolve.js";
 
 /** What a run has learned from its model calls so far. The next call's reservation is based on it. */
@@ -28,13 +28,16 @@ export class Estimates {
     return this.#balances.get(accountOf(model));
   }
 
-  /** @param bytes The size of the call's prompt. */
-  learnFrom(outcome: Answer | CallFailure, role: Role, model: Model, bytes: number): void {
-    const { usage } = outcome;
-    const { name, price } = model;
+  learnPrice({ name, price }: Model, usage: Usage | undefined): void {
     const listed = usage && price?.({ ...usage, cost: undefined });
     if (usage && price && listed)
       this.#markups.set(name, Math.max(this.#markups.get(name) ?? 1, price(usage) / listed));
+  }
+
+  /** @param bytes The size of the call's prompt. */
+  learnFrom(outcome: Answer | CallFailure, role: Role, model: Model, bytes: number): void {
+    const { usage } = outcome;
+    this.learnPrice(model, usage);
     if (outcome.kind !== "answer") return;
     if (outcome.balance !== undefined) this.#balances.set(accountOf(model), outcome.balance);
     // The other roles' prompts have no common start, so one says little about the next.

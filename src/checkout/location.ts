@@ -100,3 +100,6 @@ export async function assertRoom(folder: string): Promise<void> {
  */
 export const pinnedElsewhere = (job: Job, home: string, thread: string, host = hostname()): boolean =>
   homeOfWork(job) !== undefined && host !== hostname() && !existsSync(gitDirOf(home, thread));
+
+/** Where another agent keeps its settings and sessions. @param copies The folder of a checkout's safety copies. */
+export const agentsFolder = (copies: string): string => join(copies, "agent");

@@ -2,6 +2,7 @@ import { createReadStream } from "node:fs";
 import { text } from "node:stream/consumers";
 import { messageOf, UsageError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
+import { agentOf } from "../job/executors.js";
 import { parseJob } from "../job/parse.js";
 import type { JobInput } from "../job/schema.js";
 import { type Job, shellOf, withSandbox } from "../job/schema.js";
@@ -30,6 +31,8 @@ export interface JobFlags {
   branch?: boolean;
   inPlace?: boolean;
   setup?: string;
+  agent?: string;
+  agentLogin?: boolean;
   race?: string;
   escalate?: string[];
   minimize?: string;
@@ -93,13 +96,18 @@ export function withFlags(job: Job, flags: JobFlags, proposed = job): Job {
   const checks = milestones?.some(({ minimize, maximize }) => minimize ?? maximize)
     ? { invariants: distinct([...job.invariants, ...added]) }
     : added.length > 0 && { done_when: distinct([...proposed.done_when, ...added]) };
-  return parseJob({
+  const flagged = parseJob({
     ...{ ...job, goal, review, setup, workspace, milestones, ...checks },
+    agent: flags.agent ?? job.agent,
     race: flags.race === undefined ? job.race : readRace(flags.race),
     models: { ...job.models, escalate: flags.escalate ?? job.models.escalate },
     tools: { ...job.tools, shell },
     budget: { ...job.budget, ...flags.budget },
   });
+  if (!flags.agentLogin) return flagged;
+  const agent = agentOf(flagged);
+  if (!agent) throw new UsageError("--agent-login goes with --agent.");
+  return { ...flagged, agent: { ...agent, login: true } };
 }
 
 const readRace = (written: string) =>

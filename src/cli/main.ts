@@ -100,7 +100,12 @@ const describingJob = (base: Command) =>
     )
     .option("--reveal <glob>", "files whose secrets the model may see, such as .env.test (repeatable)", repeated)
     .option("--review", "have the judge's model read the whole diff before the job is complete")
-    .option("--race <n|models>", "make this many attempts at once, or one with each of these models, as in a,b")
+    .option("--agent <name>", "have this agent do the work: claude, codex, gemini or opencode")
+    .option("--agent-login", "let the agent use its own login, and not an API key; its cost is then not counted")
+    .option(
+      "--race <n|models>",
+      "make this many attempts at once, or one with each of these models or agents, as in claude,codex",
+    )
     .option("--escalate <model>", "give this model a turn when the attempts are spent (repeatable)", repeated)
     .option("--minimize <command>", "make the number that it prints smaller, while each --check keeps passing")
     .option("--maximize <command>", "the same, to make it larger")

@@ -1,10 +1,11 @@
 import { stepsLeft } from "../budget/limits.js";
 import { converse, type Frame } from "../context/conversation.js";
 import { onlyActions } from "../context/knowledge.js";
-import { executorOpening, stepsWarning } from "../context/prompts/executor.js";
+import { executorOpening, OWN_RULES, stepsWarning } from "../context/prompts/executor.js";
 import { guidanceText } from "../context/prompts/guidance.js";
 import { notes } from "../context/prompts/notes.js";
 import { plannerOpening } from "../context/prompts/planner.js";
+import type { Opening, Situation } from "../context/prompts/shared.js";
 import { SET_ASIDE } from "../context/set-aside.js";
 import { openingNotes } from "../context/steering.js";
 import { refusedCall } from "../model-calls/ask.js";
@@ -29,35 +30,42 @@ export function executorControls(state: State, run: Using<"outside">): Signature
   return [...controlsFor(state.job, run.outside), ...(canDispute ? [disputeCheck] : [])];
 }
 
+const guidanceFor = (run: RunContext, role: Role) =>
+  run.redact(guidanceText(run.folder.guidance, run.sizes(role).documentChars));
+
+function situationOf(state: State, { budget }: RunContext): Situation {
+  return { ...state, job: { ...state.job, budget }, steering: openingNotes(state.steering, state.window) };
+}
+
+export function openingOf(state: State, run: RunContext, rules: string): Opening {
+  const setting = { rules, guidance: guidanceFor(run, "executor"), actsOutside: run.outside.length > 0 };
+  return executorOpening(situationOf(state, run), activeMilestone(state), setting, run.sizes("executor"));
+}
+
 /** The prompt of the planner or the executor, whichever is at work, without its live turns. */
 export function frameOf(state: State, run: RunContext): Frame {
-  const guidance = (role: Role) => run.redact(guidanceText(run.folder.guidance, run.sizes(role).documentChars));
   const { steering } = state;
-  const job = { ...state.job, budget: run.budget };
-  const situation = { ...state, job, steering: openingNotes(steering, state.window) };
   if (state.planning) {
     const opening = plannerOpening(
-      situation,
+      situationOf(state, run),
       state.planning,
       toolNames(run.job, run.outside),
-      guidance("planner"),
+      guidanceFor(run, "planner"),
       run.sizes("planner"),
     );
     return {
       role: "planner",
       opening,
       steering,
-      tools: [...readingTools(run), { ...submitPlan, unshown: settledKeys(job, state.plan) }],
+      tools: [
+        ...readingTools(run),
+        { ...submitPlan, unshown: settledKeys({ ...state.job, budget: run.budget }, state.plan) },
+      ],
     };
   }
   return {
     role: "executor",
-    opening: executorOpening(
-      situation,
-      activeMilestone(state),
-      { guidance: guidance("executor"), actsOutside: run.outside.length > 0 },
-      run.sizes("executor"),
-    ),
+    opening: openingOf(state, run, OWN_RULES),
     steering,
     reminder: stepsWarning(stepsLeft(run.budget, run.ledger.shared, state.turn.steps)),
     tools: [...executorTools(state, run), ...executorControls(state, run)],

@@ -45,7 +45,7 @@ export function assembleGraph(services: Services): LonghaulGraph {
     .addNode("reporter", graphNode(reporter, { unguarded: true }))
     .addConditionalEdges(START, fromStart, ["planner", "human"])
     .addConditionalEdges("planner", route, ["planner", "executor", "verifier", "compactor", "dispatcher", ...ASIDE])
-    .addConditionalEdges("executor", route, ["tools", "verifier", "planner", "compactor", ...ASIDE])
+    .addConditionalEdges("executor", route, ["executor", "tools", "verifier", "planner", "compactor", ...ASIDE])
     .addConditionalEdges("tools", route, [...WORK, ...ASIDE])
     .addConditionalEdges("delegate", route, ["delegate", "tools", "verifier", ...ASIDE])
     .addConditionalEdges("verifier", route, [

@@ -19,6 +19,7 @@ import type { Job } from "../job/schema.js";
 import type { Grant } from "../job/settings.js";
 import { budgetOf } from "../job/settings.js";
 import type { Role } from "../models/resolve.js";
+import { hasOwnModel } from "../models/roles.js";
 import { redactor } from "../models/secrets.js";
 import { sizesFor } from "../models/sizes.js";
 import { withGrants } from "../plan/grants.js";
@@ -141,7 +142,8 @@ export class Run {
       [...(services.tools ?? []), ...(services.mcpTools ?? this.#servers?.tools ?? [])].filter(
         ({ effect }) => effect === "read" || !settings.current.isRacer,
       );
-    const model = (role: Role) => settings.model(role, job, currentMilestone(plan)?.escalations);
+    const model = (role: Role, requested?: string) =>
+      settings.model(role, job, currentMilestone(plan)?.escalations, requested);
     this.#secrets ??= new FolderSecrets(job.workspace);
     const secrets = this.#secrets;
     const redact = (text: string) => secrets.blank(redactor(job, services.env)(text));
@@ -161,6 +163,7 @@ export class Run {
         return budgetOf(job, settings.current);
       },
       model,
+      hasOwnModel: hasOwnModel(job, settings.current, services),
       sizes: (role) => sizesFor(job, model(role)),
       get checkout() {
         return folder.checkout;

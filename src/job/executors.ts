@@ -1,11 +1,13 @@
-import type { ModelConfig } from "./models.js";
+import type { AgentConfig } from "./agent.js";
+import { nameOfAgent } from "./agent.js";
+import type { ExecutorConfig, ModelConfig } from "./models.js";
 import type { Path } from "./parse.js";
 import type { Job } from "./schema.js";
 
 /* The models that a job names, and the job as each racer or stronger model gets it. */
 
 /** The racers with a model of their own and the models to escalate to, each with its place in the job. */
-export function otherExecutors({ models, race, milestones = [] }: Job): { path: Path; config: ModelConfig }[] {
+export function otherExecutors({ models, race, milestones = [] }: Job): { path: Path; config: ExecutorConfig }[] {
   const listed = (path: Path, list: Job["race"]) =>
     Array.isArray(list) ? list.map((config, index) => ({ path: [...path, index], config })) : [];
   return [
@@ -22,5 +24,27 @@ export function modelConfigsOf(job: Job): { path: Path; config: ModelConfig }[] 
   return [...ofRoles, ...otherExecutors(job)];
 }
 
-export const withExecutor = (job: Job, executor: ModelConfig | undefined): Job =>
-  executor ? { ...job, models: { ...job.models, executor } } : job;
+/** A model alone keeps the job's agent, and an agent alone keeps the job's model. */
+export function withExecutor(job: Job, config: ExecutorConfig | undefined): Job {
+  if (!config) return job;
+  const { agent = agentOf(job), ...executor } = config;
+  const models = Object.keys(executor).length > 0 ? { ...job.models, executor } : job.models;
+  // `--agent-login` holds for the agents that race, too.
+  return { ...job, models, agent: agent && { ...agent, login: agent.login ?? job.agent?.login } };
+}
+
+/** The agent that does the job's work, if one does. Where only agents race, the first of them goes on after the race. */
+export function agentOf({ agent, race }: Job): AgentConfig | undefined {
+  return agent ?? (Array.isArray(race) && race.every((racer) => racer.agent) ? race[0]?.agent : undefined);
+}
+
+/** The job as each of its executors gets it, the usual one first. */
+export const jobsOfExecutors = (job: Job): Job[] => [
+  job,
+  ...otherExecutors(job).map(({ config }) => withExecutor(job, config)),
+];
+
+export const agentsOf = (job: Job): AgentConfig[] => jobsOfExecutors(job).flatMap((each) => agentOf(each) ?? []);
+
+export const nameOfExecutor = ({ agent, model }: ExecutorConfig = {}): string | undefined =>
+  [agent && nameOfAgent(agent), model].filter(Boolean).join(" with ") || undefined;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { agentSchema, asAgentName } from "./agent.js";
 import { amount, anyObject, count, duration, positive, text, variable } from "./fields.js";
 
 export const PROVIDER_NAMES = ["openai", "anthropic", "google", "ollama", "openai-compatible"] as const;
@@ -29,9 +30,17 @@ export const modelSchema = z.strictObject({
   extra_body: anyObject.optional().describe("Added to every request."),
 });
 
-/** A racer, or a model to escalate to. Its name alone will do. */
-export const executorSchema = z.union([text.transform((model): ModelConfig => ({ model })), modelSchema]);
+const withAgent = modelSchema.extend({ agent: agentSchema.optional() });
 
+/** A racer, or a model to escalate to. The name of a model or of an agent will do. */
+export const executorSchema = z.union([
+  text.transform(
+    (name): ExecutorConfig => (asAgentName(name) ? { agent: { name: asAgentName(name) } } : { model: name }),
+  ),
+  withAgent,
+]);
+
+export type ExecutorConfig = z.output<typeof withAgent>;
 export type ModelConfig = z.output<typeof modelSchema>;
 export type Provider = (typeof PROVIDER_NAMES)[number];
 /** Per million tokens. */

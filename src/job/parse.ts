@@ -112,7 +112,8 @@ export function problemsOf(issues: readonly z.core.$ZodIssue[], root: Shape, bas
     if (issue.code === "invalid_key") return problemsOf(issue.issues, root, path);
     if (issue.input === undefined && issue.code !== "custom") return [{ path, message: "is required" }];
     if (issue.code === "invalid_union" && issue.message === "Invalid input") {
-      return problemsOf(issue.errors.at(-1) ?? [], root, path);
+      const isOtherType = ([first]: z.core.$ZodIssue[]) => first?.code === "invalid_type" && first.path.length === 0;
+      return problemsOf(issue.errors.findLast((each) => !isOtherType(each)) ?? issue.errors.at(-1) ?? [], root, path);
     }
     return [{ path, message: issue.message.replace(/^Invalid (input|option): /, "") }];
   });

@@ -46,6 +46,7 @@ export function rewriteJob(inForce: Job, earlier: Job, { job, given }: WrittenJo
       ...editedModels(inForce.models, earlier.models, job.models),
       escalate: unlessEdited((of) => of.models.escalate),
     },
+    agent: unlessEdited((of) => of.agent),
     race: unlessEdited((of) => of.race),
     tools: {
       ...job.tools,

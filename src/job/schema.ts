@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { agentSchema } from "./agent.js";
 import { checksSchema } from "./checks.js";
 import {
   anyObject,
@@ -67,10 +68,7 @@ export const plainMilestoneSchema = z.strictObject({
 });
 
 const raceSchema = z
-  .union(
-    [z.array(executorSchema).min(1).max(LIMITS.racers), upTo(LIMITS.racers)],
-    `expected a number up to ${LIMITS.racers}, or a list of models`,
-  )
+  .union([z.array(executorSchema).min(1).max(LIMITS.racers), upTo(LIMITS.racers)])
   .describe("How many attempts to make at once, or a model for each. The first to pass wins.");
 
 export const milestoneSchema = plainMilestoneSchema.extend({
@@ -232,6 +230,7 @@ export const jobSchema = z.strictObject({
     .describe("Threads of one project share what they remember. Default: the workspace."),
   mcp: z.record(toolName, mcpServerSchema).default({}),
   milestones: z.array(milestoneSchema).min(1).max(LIMITS.milestones).superRefine(fitTogether).optional(),
+  agent: agentSchema.optional().describe("Another coding agent, which does the work in place of Longhaul's own loop."),
   race: raceSchema.optional(),
   invariants: checksSchema.default([]).describe("Checked after every milestone."),
   done_when: checksSchema.default([]).describe("Checked at the end. Decides whether the job is complete."),

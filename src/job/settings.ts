@@ -64,6 +64,8 @@ export interface Settings {
   granted?: Grant[];
   /** The addresses that have answered this thread. A failure at any other is no outage. */
   answered?: string[];
+  /** How often in a row an agent's usage limit has been waited for. */
+  limitWaits?: number;
   /** Set while a provider's failures are being waited out. */
   outage?: Outage;
 }

@@ -2,11 +2,11 @@ import { OpenAIEmbeddings } from "@langchain/openai";
 import { z } from "zod";
 import type { Provider } from "../job/models.js";
 import { withExtras } from "./adapters/adapter.js";
-import { completionsUsage } from "./adapters/completions-reply.js";
 import { openAiFields } from "./adapters/openai-client.js";
 import type { CallFailure, Usage } from "./chat.js";
 import { Exchange } from "./exchange.js";
 import type { Model } from "./resolve.js";
+import { completionsUsage } from "./usage.js";
 
 /** Where providers with a protocol of their own serve OpenAI's embeddings. */
 const COMPATIBLE_PATHS: Partial<Record<Provider, string>> = { google: "/v1beta/openai", ollama: "/v1" };

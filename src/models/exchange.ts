@@ -7,19 +7,18 @@ import { type CallFailure, type CallOptions, NO_USAGE } from "./chat.js";
 import { dispatcherFor } from "./connections.js";
 import { classify } from "./failures.js";
 import type { Model } from "./resolve.js";
+import type { Body } from "./wire.js";
+import { errorIn, eventsIn } from "./wire.js";
 
 /**
  * A model may think, or a laptop read a prompt, for this long before the first byte. Keep-alive pings do not extend the
  * limit.
  */
-const DEFAULT_STALL_MS = 20 * 60_000;
+export const DEFAULT_STALL_MS = 20 * 60_000;
 /** How long the rest of a stream is waited for after a safety stop. */
 const EXPLANATION_WAIT_MS = 2000;
 const KEEP_ALIVE = /^(:.*|event: ?(ping|keepalive)|data: ?\{"type": ?"(ping|keepalive)".*)$/gm;
-const NEVER_SENT = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT|CERT|SSL|TLS|PRX|UND_ERR_ABORTED/;
-
-// biome-ignore lint/suspicious/noExplicitAny: A request body in any provider's format.
-export type Body = Record<string, any>;
+export const NEVER_SENT = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT|CERT|SSL|TLS|PRX|UND_ERR_ABORTED/;
 
 export interface Translation {
   /** Adds to a request what LangChain has no field for. */
@@ -66,10 +65,7 @@ export class Exchange {
 
   /** What has arrived, as the provider sent it: the events of a stream, or one whole reply. */
   get events(): Body[] {
-    const text = this.#text;
-    const whole = parseJson(text);
-    const values = whole ? [whole].flat() : text.split("\n").map((line) => parseJson(line.replace(/^data:/, "")));
-    return values.filter((value): value is Body => value instanceof Object);
+    return eventsIn(this.#text);
   }
 
   /** Why there is no finished reply. @param thrown The error that the LangChain package threw, if any. */
@@ -185,10 +181,6 @@ const leftOpen = (chunks: AsyncIterator<Buffer>): AsyncIterable<Buffer> => ({
 });
 
 const streamOf = (chunks: AsyncIterable<Buffer>) => ReadableStream.from(chunks) as globalThis.ReadableStream;
-
-/** Where each protocol puts an error that comes inside an HTTP 200. */
-const errorIn = (event: Body): unknown =>
-  event.error ?? event.response?.error ?? event.choices?.[0]?.error ?? (event.type === "error" ? event : undefined);
 
 /** Passes server-sent events on, and turns a plain JSON reply into them. Servers label either as the other. */
 async function* asEventStream(chunks: AsyncIterable<Buffer>, asEvents: (body: Body) => Body[]) {

@@ -1,7 +1,7 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import type { Env } from "../base/environment.js";
 import { digest } from "../base/text.js";
-import { otherExecutors, withExecutor } from "../job/executors.js";
+import type { AgentConfig } from "../job/agent.js";
 import type { ModelConfig, Provider } from "../job/models.js";
 import { JobError, type Path } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
@@ -20,17 +20,6 @@ export const rolesOf = ({ models }: Job): Role[] => [
   ...(["planner", "executor", "summarizer"] as const),
   ...(["judge", "embeddings"] as const).filter((role) => models[role]),
 ];
-
-/** Each model that the job may call, with what it is for. Throws if one cannot be used. */
-export function modelsOf(job: Job, settings: Settings, providers: Providers): { role: Role; model: Model }[] {
-  return [
-    ...rolesOf(job).map((role) => ({ role, model: resolveModel(role, job, settings, providers) })),
-    ...otherExecutors(job).map(({ config }) => ({
-      role: "executor" as const,
-      model: resolveModel("executor", withExecutor(job, config), settings, { env: providers.env }),
-    })),
-  ];
-}
 
 /** For a model that nobody has described. The provider's first overflow error corrects it. */
 const ASSUMED_WINDOW = 128_000;
@@ -79,6 +68,8 @@ export interface Model {
   /** How long a reply that has begun may send nothing at all. */
   silenceMs: number;
   extraBody: Record<string, unknown>;
+  /** Set if another agent calls this model, and Longhaul only meters it. */
+  agent?: AgentConfig & { choosesModel: boolean };
 }
 
 /** The model for a role: the role's own settings, over `--model`, over the job's default, over the environment. */

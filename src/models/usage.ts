@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Usage } from "./chat.js";
+import type { Body } from "./wire.js";
 
 const tokens = z.number().nonnegative().catch(0);
 const dollars = z.number().nonnegative().optional().catch(undefined);
@@ -34,6 +35,34 @@ export function readUsage(counts: Partial<Record<keyof z.input<typeof countsSche
     output: Math.max(read.output, read.total - read.input),
     cost: reportedCost(bill),
   } satisfies Usage;
+}
+
+export function completionsUsage(usage: Body | undefined) {
+  const details = usage?.prompt_tokens_details;
+  const counts = {
+    input: usage?.prompt_tokens,
+    cached: details?.cached_tokens ?? usage?.prompt_cache_hit_tokens ?? usage?.cache_read_input_tokens,
+    written: details?.cache_write_tokens ?? usage?.cache_creation_input_tokens,
+    output: usage?.completion_tokens,
+    total: usage?.total_tokens,
+  };
+  return readUsage(counts, usage);
+}
+
+export function responsesUsage(usage: Body | undefined) {
+  const { cached_tokens: cached, cache_write_tokens: written } = usage?.input_tokens_details ?? {};
+  const counts = { input: usage?.input_tokens, cached, written, output: usage?.output_tokens };
+  return readUsage({ ...counts, total: usage?.total_tokens }, usage);
+}
+
+export function geminiUsage(chunks: Body[]) {
+  const counted = chunks.findLast((chunk) => chunk.usageMetadata?.promptTokenCount)?.usageMetadata ?? {};
+  return readUsage({
+    input: counted.promptTokenCount,
+    cached: counted.cachedContentTokenCount,
+    output: (counted.candidatesTokenCount ?? 0) + (counted.thoughtsTokenCount ?? 0),
+    total: counted.totalTokenCount,
+  });
 }
 
 /** With the user's own provider key, OpenRouter's `cost` is only its fee, and the provider bills the rest. */

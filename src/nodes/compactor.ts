@@ -34,7 +34,7 @@ export async function compactor(state: State, run: RunContext): Promise<Update> 
   if (cut === 0) return { window };
 
   const [folded, kept] = [entries.slice(0, cut), entries.slice(cut)];
-  const { summary, refused } = await summarize(state, run, folded, sizes.proseChars);
+  const { summary, refused } = run.hasOwnModel ? await summarize(state, run, folded, sizes.proseChars) : {};
   // A digest quotes the turns, so it would carry what was refused into every later prompt.
   const quotable = refused ? folded.map(blanked) : folded;
   const milestone = typeof fold === "object" ? fold.milestone : (currentMilestone(state.plan)?.id ?? "");

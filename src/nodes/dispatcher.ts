@@ -1,10 +1,10 @@
 import { assign, startChildren, startOfItems } from "../attempts/children/assign.js";
 import type { ChildStart } from "../attempts/children/inheritance.js";
-import { endRace, startOfRacer, takeInRacer } from "../attempts/children/race.js";
 import { beginSerialRetry, endRound } from "../attempts/children/serial.js";
 import type { Ended } from "../attempts/children/take-in.js";
 import { readEnded, takeInItems } from "../attempts/children/take-in.js";
 import { nextBatches } from "../attempts/items.js";
+import { endRace, startOfRacer, takeInRacer } from "../attempts/race.js";
 import { waitOn } from "../attempts/stops.js";
 import type { Move, Workload } from "../attempts/strategies/schedule.js";
 import { schedule } from "../attempts/strategies/schedule.js";

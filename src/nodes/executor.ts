@@ -2,7 +2,7 @@ import { assertTimeForRound } from "../attempts/rounds.js";
 import { stopped, waitFor } from "../attempts/stops.js";
 import { endUnclaimed } from "../attempts/unclaimed.js";
 import { Stop } from "../base/errors.js";
-import type { Progress } from "../executors/executor.js";
+import type { Executor, Progress } from "../executors/executor.js";
 import { ownExecutor } from "../executors/own/own-executor.js";
 import type { RunContext } from "../run/context.js";
 import type { State, Update } from "../state.js";
@@ -11,7 +11,7 @@ import { Draft } from "../state-access.js";
 /** Lets the executor advance its attempt. `executor`, `tools` and `delegate` are this node, named for what comes next. */
 export async function executor(state: State, run: RunContext): Promise<Update> {
   if (state.turn.phase === "working") assertTimeForRound(state, run);
-  const progress = await ownExecutor.advance(state, run);
+  const progress = await (await executorOf(run)).advance(state, run);
   const draft = new Draft(state);
   draft.apply(progress.update);
   const update = draft.apply(await whatFollows(draft.state, run, progress));
@@ -19,6 +19,10 @@ export async function executor(state: State, run: RunContext): Promise<Update> {
     ? update
     : { ...update, turn: { ...draft.state.turn, point: `step:${progress.step}` } };
 }
+
+/** ACP is loaded only for a job that has an agent. */
+const executorOf = async (run: RunContext): Promise<Executor> =>
+  run.model("executor").agent ? (await import("../executors/agent/agent-executor.js")).agentExecutor : ownExecutor;
 
 async function whatFollows(state: State, run: RunContext, progress: Progress): Promise<Update> {
   const { steps, preview } = state.turn;

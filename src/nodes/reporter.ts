@@ -1,7 +1,7 @@
 import { AIMessage } from "@langchain/core/messages";
 import { removeTree } from "../base/files.js";
 import { clip } from "../base/text.js";
-import { cachesOf, discardCheckout, landsIn } from "../checkout/location.js";
+import { agentsFolder, cachesOf, copiesOf, discardCheckout, landsIn } from "../checkout/location.js";
 import { describeChange } from "../checkout/snapshots/trees.js";
 import { isProven } from "../checks/proof.js";
 import { hasNewNote } from "../context/steering.js";
@@ -52,6 +52,8 @@ export async function reporter(state: State, run: RunContext): Promise<Update> {
 /** A finished thread's work is in its snapshots, so its checkout would only take up room. One for a branch stays to be looked at. */
 async function clearCheckout({ job }: State, run: RunContext): Promise<void> {
   if (run.folder.isOpen) await run.checkout.shell.session.close();
+  // An agent's sessions hold what it has read, with nothing blanked.
+  await removeTree(agentsFolder(copiesOf(run.services.home, run.thread.id)));
   // `verify` would need what `setup` has fetched, and cannot fetch it again.
   if (job.setup === undefined) await removeTree(cachesOf(run.services.home, run.thread.id));
   if (!landsIn(job)) return run.folder.isOpen ? run.checkout.site.owners?.borrowed.giveBack() : undefined;

@@ -1,5 +1,5 @@
-import { withExecutor } from "../job/executors.js";
-import type { ModelConfig } from "../job/models.js";
+import { agentOf, withExecutor } from "../job/executors.js";
+import type { ExecutorConfig } from "../job/models.js";
 import type { Job } from "../job/schema.js";
 import { nameItems } from "./items.js";
 import { ancestors, type Item, type Items, isParallel, type Milestone, type Plan } from "./plan.js";
@@ -9,7 +9,7 @@ export interface Child {
   thread: string;
   /** Empty for a racer on a whole milestone. */
   items: Item[];
-  /** For one of several with the same work: its number, from 1, and its model if it has its own. */
+  /** For one of several with the same work: its number, from 1, and its model or agent if it has its own. */
   racer?: { number: number; model?: string };
   /** For a second try: the stored row that tells of the first, and what that clashed on. */
   redo?: { row: number; clash: string };
@@ -78,7 +78,7 @@ export const areWanted = ({ round }: Children, { milestones }: Plan): boolean =>
   milestones.some((milestone) => isWithChildren(milestone) && (milestone.items?.round ?? null) === round);
 
 /** The racers that the job wants for a milestone, each with its own model or with none. Its parts inherit its `race`. */
-export function racersFor(job: Job, plan: Plan, milestone: Milestone): (ModelConfig | undefined)[] {
+export function racersFor(job: Job, plan: Plan, milestone: Milestone): (ExecutorConfig | undefined)[] {
   const top = ancestors(plan, milestone).at(-1) ?? milestone;
   const race = job.milestones?.find(({ id }) => id === top.id)?.race ?? job.race ?? 1;
   return Array.isArray(race) ? race : Array(race).fill(undefined);
@@ -100,7 +100,7 @@ export function jobForChild(parents: Job, plan: Plan, milestone: Milestone, { it
   // A stronger model gets one turn, however many racers there are. After a race for a milestone, it is the parent's.
   const escalates = !racer || (items.length > 0 && racer.number === 1);
   return {
-    ...{ ...job, milestones, ...(items.length === 0 && { review }) },
+    ...{ ...job, milestones, agent: job.agent ?? agentOf(parents), ...(items.length === 0 && { review }) },
     models: escalates ? job.models : { ...job.models, escalate: undefined },
     workspace: { ...job.workspace, isolation: job.workspace.path ? "copy" : "none" },
   };

@@ -60,8 +60,11 @@ export interface RunContext {
   changeSettings(change: Settings): Promise<void>;
   /** The job's budget, with the totals that were raised since. */
   readonly budget: Budget;
-  model(role: Role): Model;
+  /** @param requested For an agent: the model that one of its requests names. */
+  model(role: Role, requested?: string): Model;
   sizes(role: Role): Sizes;
+  /** False if only an agent is named, so that there is no planner, summarizer or judge. */
+  readonly hasOwnModel: boolean;
 
   readonly folder: RunFolder;
   /** Throws until the folder is open. */

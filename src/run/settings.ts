@@ -3,7 +3,8 @@ import { saveSettings } from "../db/threads.js";
 import { withExecutor } from "../job/executors.js";
 import type { Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
-import { type Model, type Providers, type Role, resolveModel } from "../models/resolve.js";
+import type { Model, Providers, Role } from "../models/resolve.js";
+import { modelFor } from "../models/roles.js";
 
 /** A thread's settings while a run holds it, and the models that follow from them. */
 export class RunSettings {
@@ -32,11 +33,12 @@ export class RunSettings {
    * A job does not change during a run, so its models are resolved once.
    * @param escalations How many of the job's stronger models have had their turn at the current milestone.
    */
-  model(role: Role, job: Job, escalations = 0): Model {
+  model(role: Role, job: Job, escalations = 0, requested?: string): Model {
     const stronger = role === "executor" || role === "delegate" ? job.models.escalate?.[escalations - 1] : undefined;
-    const key = `${role} ${stronger ? escalations : 0}`;
+    const key = `${role} ${stronger ? escalations : 0} ${requested}`;
     const providers = stronger ? { env: this.providers.env } : this.providers;
-    const model = this.#models.get(key) ?? resolveModel(role, withExecutor(job, stronger), this.#current, providers);
+    const model =
+      this.#models.get(key) ?? modelFor(role, withExecutor(job, stronger), this.#current, providers, requested);
     this.#models.set(key, model);
     return model;
   }

@@ -80,3 +80,9 @@ export const objectionOf = (turn: Turn): string | undefined =>
 /** Names a call that was cut off, and whose changes could not be undone. Making it again could double them. */
 export const halfKept = (position: string): string => `${position} half kept`;
 export const isHalfKept = (call: string | null): boolean => call?.endsWith(halfKept("")) ?? false;
+
+/**
+ * Marks a folder in which an agent has finished a step that is not in a checkpoint yet, and has not begun the next.
+ * @param head The end of the transcript at the checkpoint before.
+ */
+export const finishedStep = (head: number | null): string => `finished step after ${head}`;

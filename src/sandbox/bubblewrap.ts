@@ -3,6 +3,8 @@ import { delimiter, dirname, isAbsolute, join, relative } from "node:path";
 import type { Env } from "../base/environment.js";
 import { statusAt } from "../base/looking.js";
 import { foldersAbove, isWithin, statusIn } from "../base/paths.js";
+import type { Guest } from "./guest.js";
+import { pathsOfGuest } from "./guest.js";
 import type { Layer } from "./layers.js";
 import { mountLayers } from "./layers.js";
 import type { Masks } from "./masks.js";
@@ -51,7 +53,17 @@ export function bubblewrap(bwrap: string, policy: SandboxPolicy, mounts: Mounts,
     ...policy.readOnly.flatMap(readOnly),
     ...(supervisor ? ["--ro-bind", supervisor.code, MOUNTED.code] : []),
     ...(supervisor?.socket ? ["--bind", supervisor.socket, MOUNTED.socket] : []),
+    ...(mounts.guest ? guestMounts(mounts.guest) : []),
     ...["--chdir", shownAt, "--"],
+  ];
+}
+
+function guestMounts(guest: Guest): string[] {
+  const inside = pathsOfGuest(guest, true);
+  return [
+    ...["--bind", guest.home, inside.home, "--ro-bind", guest.sockets, inside.sockets],
+    ...guest.writable.flatMap((path) => ["--bind-try", path, path]),
+    ...guest.emptied.flatMap((path) => ["--ro-bind", "/dev/null", path]),
   ];
 }
 

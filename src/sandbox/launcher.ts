@@ -7,6 +7,8 @@ import { digest } from "../base/text.js";
 import { allowance, hostsIn, partsOfEntry } from "../job/hosts.js";
 import type { ShellConfig } from "../job/schema.js";
 import { bubblewrap, findBubblewrap, MOUNTED } from "./bubblewrap.js";
+import type { Guest } from "./guest.js";
+import { pathsOfGuest } from "./guest.js";
 import { limitsFor } from "./limits.js";
 import type { Masks } from "./masks.js";
 import type { Mounts, SandboxPolicy } from "./policy.js";
@@ -39,7 +41,12 @@ export interface Launch {
   ownPorts?: boolean;
   /** The folder by which `endCommandsIn` finds the commands. */
   label: string;
+  guest?: Guest;
 }
+
+export const isIsolated = ({ sandboxed }: Launch): boolean => sandboxed && !MAC;
+
+export const supervisorCodeIn = (launch: Launch): string => (isIsolated(launch) ? MOUNTED.code : SUPERVISOR);
 
 const sharesNetwork = ({ config, ownPorts }: Launch) => config.network === true && !ownPorts;
 
@@ -47,7 +54,7 @@ const sharesNetwork = ({ config, ownPorts }: Launch) => config.network === true 
 function proxiedHosts(launch: Launch): true | string[] | undefined {
   const { config, env } = launch;
   if (config.network === true) return launch.ownPorts || proxyHasLogin(env) || undefined;
-  const hosts = hostsIn(config.network);
+  const hosts = [...hostsIn(config.network), ...(launch.guest?.hosts ?? [])];
   return hosts.length > 0 ? hosts : undefined;
 }
 
@@ -78,13 +85,19 @@ export async function runAlone(
 export async function openSupervised(launch: Launch): Promise<Supervised> {
   const hosts = proxiedHosts(launch);
   const proxy = hosts && (await (await import("./network/proxy.js")).HostProxy.open(hosts, launch.env));
-  const isolated = launch.sandboxed && !MAC;
+  const isolated = isIsolated(launch);
   const loopback = hostsIn(launch.config.network)
     .map(partsOfEntry)
     .filter(({ wildcard, host }) => isolated && !wildcard && LOOPBACK_HOST.test(host));
-  const setup: Setup = { isolated, proxy: proxy && { socket: isolated ? MOUNTED.socket : proxy.socket, loopback } };
+  const { guest } = launch;
+  const forward = guest?.forward && join(pathsOfGuest(guest, isolated).sockets, guest.forward);
+  const setup: Setup = {
+    isolated,
+    forward,
+    proxy: proxy && { socket: isolated ? MOUNTED.socket : proxy.socket, loopback },
+  };
   const { wrapper, place } = await prepare(launch, { code: SUPERVISOR, socket: proxy?.socket });
-  const supervisor = [process.execPath, join(isolated ? MOUNTED.code : SUPERVISOR, "main.mjs"), JSON.stringify(setup)];
+  const supervisor = [process.execPath, join(supervisorCodeIn(launch), "main.mjs"), JSON.stringify(setup)];
   const sandbox = await Supervised.open([...wrapper, ...supervisor], place, proxy);
   if (isolated) await proxy?.unlink();
   return sandbox;
@@ -98,7 +111,13 @@ async function prepare(
   const { config, env, policy, caches, sandboxed } = launch;
   const { folder, view } = policy;
   const layers = (await caches?.layers()) ?? [];
-  const mounts = { caches: layers, replacements: writeReplacements(launch), masks: launch.masks?.(), supervisor };
+  const mounts = {
+    caches: layers,
+    replacements: writeReplacements(launch),
+    masks: launch.masks?.(),
+    supervisor,
+    guest: launch.guest,
+  };
   const mounted = [...view.shown, ...view.links.keys(), ...view.replaced.keys(), ...layers.map(({ path }) => path)];
   const isThere = (path: string) => !sandboxed || mounted.some((each) => isWithin(path, each) || isWithin(each, path));
   const hasProxy = (sharesNetwork(launch) || !sandboxed) && !proxyHasLogin(env);

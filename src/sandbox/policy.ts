@@ -5,6 +5,7 @@ import type { Env } from "../base/environment.js";
 import { foldersAbove, isWithin } from "../base/paths.js";
 import { socketsIn } from "../job/hosts.js";
 import type { ShellConfig } from "../job/schema.js";
+import type { Guest } from "./guest.js";
 import type { Layer } from "./layers.js";
 import type { Masks } from "./masks.js";
 import { View } from "./toolchains/view.js";
@@ -55,6 +56,7 @@ export interface Mounts {
   masks?: Masks;
   /** For a sandbox with a supervisor: the folder of its code, and the socket of its proxy. */
   supervisor?: { code: string; socket?: string };
+  guest?: Guest;
 }
 
 const real = (paths: string[]) => [...new Set(paths.filter(existsSync).map((path) => realpathSync(path)))];

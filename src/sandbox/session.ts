@@ -1,7 +1,10 @@
+import { join } from "node:path";
 import { oneLine } from "../base/text.js";
 import { stampOf } from "./bubblewrap.js";
 import type { Command } from "./command.js";
-import { argvFor, type Launch, openSupervised } from "./launcher.js";
+import type { Guest } from "./guest.js";
+import { pathsOfGuest, showCommand } from "./guest.js";
+import { argvFor, isIsolated, type Launch, openSupervised, supervisorCodeIn } from "./launcher.js";
 import { type Finished, OUTPUT_HALF_BYTES } from "./process.js";
 import type { Supervised } from "./supervised.js";
 
@@ -106,6 +109,23 @@ export class Session {
     const command = sandbox.start(argvFor(text), UNREAD_HALF_BYTES);
     if (timeoutMs !== undefined) command.limitTo(timeoutMs);
     return this.#keep(text, command);
+  }
+
+  /** Opens a new sandbox for another agent. What runs there counts as the model's processes, and ends as they do. */
+  async host(guest: Guest) {
+    await this.close();
+    const { launch } = this;
+    showCommand(launch.policy.view, guest.command);
+    const sandbox = await openSupervised({ ...launch, guest });
+    // No command of Longhaul's own loop may run in it.
+    [this.#sandbox, this.#stamp] = [sandbox, "guest"];
+    const cwd = isIsolated(launch) ? launch.policy.shownAt : launch.policy.folder;
+    return {
+      sandbox,
+      cwd,
+      ...pathsOfGuest(guest, isIsolated(launch)),
+      bridge: join(supervisorCodeIn(launch), "bridge.mjs"),
+    };
   }
 
   /** A command's output since it was last read. */

@@ -1,5 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import { createInterface } from "node:readline";
+import { PassThrough, type Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { oneLine, parseJson } from "../base/text.js";
 import { Command } from "./command.js";
@@ -10,6 +11,7 @@ import { type Request, STOP_LIMIT_MS, type SupervisorReport } from "./supervisor
 
 /** What is assumed of a command whose sandbox has gone: that SIGKILL ended it. */
 const KILLED = 137;
+const ERRORS_HALF_BYTES = 2000;
 const START_LIMIT_MS = 60_000;
 
 /** A sandbox with a supervisor in it, which runs any number of commands. It ends with this process at the latest. */
@@ -17,10 +19,14 @@ export class Supervised {
   /** Whether any process of a command is left. */
   isBusy = false;
   isOpen = true;
+  /** Where the socket that it was to forward can be reached. */
+  port: number | undefined;
+  readonly #outputs = new Map<number, PassThrough>();
   readonly #process: ReturnType<typeof spawnInProcessGroup>;
   readonly #commands = new Map<number, Command>();
   readonly #events = new EventEmitter();
-  readonly #closed: Promise<string>;
+  /** Settles when it has ended, with the end of what its supervisor wrote to standard error. */
+  readonly closed: Promise<string>;
   #started = 0;
 
   private constructor(
@@ -37,7 +43,7 @@ export class Supervised {
       complaint = (complaint + chunk).slice(-1000);
     });
     createInterface({ input: child.stdout }).on("line", (line) => this.#hear(line));
-    this.#closed = once(child, "close")
+    this.closed = once(child, "close")
       .catch((error) => {
         complaint = String(error);
       })
@@ -49,20 +55,33 @@ export class Supervised {
   static async open(argv: string[], options: Place, proxy?: HostProxy) {
     const sandbox = new Supervised(argv, options, proxy);
     const timer = setTimeout(sandbox.#process.kill, START_LIMIT_MS);
-    const complaint = await Promise.race([once(sandbox.#events, "ready"), sandbox.#closed]);
+    const complaint = await Promise.race([once(sandbox.#events, "ready"), sandbox.closed]);
     clearTimeout(timer);
     if (typeof complaint === "string") throw new Error(`The sandbox could not start: ${oneLine(complaint, 300)}`);
     return sandbox;
   }
 
-  start(argv: string[], outputHalfBytes: number): Command {
+  start(argv: string[], outputHalfBytes: number, more?: { env: Record<string, string>; duplex: true }): Command {
     const id = ++this.#started;
     const command = new Command((graceMs) => this.#requestStop(id, graceMs), outputHalfBytes);
     this.#commands.set(id, command);
     this.isBusy = true;
-    this.#send({ type: "run", id, argv, env: this.options.env });
+    this.#send({ type: "run", id, argv, ...more, env: { ...this.options.env, ...more?.env } });
     if (!this.isOpen) this.#giveUpCommands();
     return command;
+  }
+
+  /** Starts a program to talk to. The command's own output is the program's standard error. */
+  spawn(argv: string[], env: Record<string, string>): { command: Command; stdin: Writable; stdout: Readable } {
+    const command = this.start(argv, ERRORS_HALF_BYTES, { env, duplex: true });
+    const [id, stdout] = [this.#started, new PassThrough()];
+    this.#outputs.set(id, stdout);
+    void command.until(() => command.exitCode !== undefined).then(() => this.#outputs.delete(id) && stdout.end());
+    const write = (chunk: Buffer, _encoding: string, done: () => void) => {
+      this.#send({ type: "input", id, base64: chunk.toString("base64") });
+      done();
+    };
+    return { command, stdout, stdin: new Writable({ write }) };
   }
 
   /** The hosts that have been refused since the last call, and the limit that has ended the sandbox, in words. */
@@ -76,7 +95,7 @@ export class Supervised {
   async close(): Promise<void> {
     this.#process.child.stdin.end();
     const timer = setTimeout(this.#process.kill, STOP_LIMIT_MS);
-    await this.#closed;
+    await this.closed;
     clearTimeout(timer);
   }
 
@@ -96,7 +115,11 @@ export class Supervised {
   #hear(line: string): void {
     // A supervisor that is killed may leave half a line.
     const report = parseJson(line) as SupervisorReport | undefined;
-    if (report?.type === "ready") this.#events.emit("ready");
+    if (report?.type === "ready") {
+      this.port = report.port;
+      this.#events.emit("ready");
+    }
+    if (report?.type === "data") this.#outputs.get(report.id)?.write(Buffer.from(report.base64, "base64"));
     if (report?.type === "output")
       this.#commands.get(report.id)?.update({ output: Buffer.from(report.base64, "base64") });
     if (report?.type === "exit") {

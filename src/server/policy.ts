@@ -2,7 +2,7 @@ import { realpathSync } from "node:fs";
 import type { Env } from "../base/environment.js";
 import { isWithin } from "../base/paths.js";
 import { shellWord } from "../base/text.js";
-import { modelConfigsOf } from "../job/executors.js";
+import { agentsOf, modelConfigsOf } from "../job/executors.js";
 import { socketsIn } from "../job/hosts.js";
 import { describeProblem, type Path, type Problem } from "../job/parse.js";
 import { type Job, shellOf } from "../job/schema.js";
@@ -96,6 +96,11 @@ export function problemsUnder(policy: Policy, job: Job, env: Env): Problem[] {
     variable(["mcp", name, "api_key_env"], server.api_key_env);
     for (const each of Object.values(server.headers ?? {})) variable(["mcp", name, "headers"], each);
     for (const each of server.env) variable(["mcp", name, "env"], each);
+  }
+  for (const agent of agentsOf(job)) {
+    command(["agent", "command"], agent.command?.map(shellWord).join(" "), process.cwd());
+    if (agent.login)
+      problems.push({ path: ["agent", "login"], message: "a login is one person's, so no server uses one" });
   }
   command(["notify", "run"], job.notify?.run, job.notify?.cwd);
   url(["notify", "url"], job.notify?.url);

@@ -15,6 +15,7 @@ import { findThread } from "../db/threads.js";
 import type { EventKind, WordedEvent } from "../events/events.js";
 import type { Settings } from "../job/settings.js";
 import { formatDuration } from "../job/units.js";
+import { weakerWithLogin } from "../models/agent-rules.js";
 import { describeItems } from "../plan/items.js";
 import { describePatterns, finalChecks, inReadingOrder, isGroup, type Milestone } from "../plan/plan.js";
 import type { State } from "../state.js";
@@ -56,6 +57,7 @@ export async function readReport(reader: Reader, saved: State, current: ThreadSt
     withoutSandbox && {
       text: `Commands ran without a sandbox, as ${withoutSandbox}. They could reach all that you can, and this report shows only what they did in the workspace.`,
     },
+    { text: weakerWithLogin(job) },
     follows && { text: `It follows thread ${follows}, whose work is in that thread's report.` },
     summary && {
       title: "The model's closing words",

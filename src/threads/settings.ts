@@ -7,8 +7,10 @@ import { ratesSchema } from "../job/models.js";
 import { describeProblem, JobError, looseKey, parseJob, problemsOf } from "../job/parse.js";
 import { type Budget, type Job, type JobInput, shellOf } from "../job/schema.js";
 import { budgetOf, type Settings } from "../job/settings.js";
+import { problemsWithAgents } from "../models/agent-rules.js";
 import { rememberedFrom } from "../models/remembered.js";
-import { modelsOf, type Providers, resolveModel } from "../models/resolve.js";
+import type { Providers } from "../models/resolve.js";
+import { modelFor, modelsOf } from "../models/roles.js";
 import { shownSecret } from "../models/secrets.js";
 
 export type SettingChanges = Pick<DriveOptions, "model" | "yes" | "budget" | "price">;
@@ -38,6 +40,8 @@ export function settingsFor(
   };
   if (spent) assertAboveSpent(budgetOf(job, changed), Object.keys(changes.budget ?? {}).map(looseKey), spent);
   if (changes.price) changed.prices = withPrice(job, changed, services, changes.price);
+  const problems = problemsWithAgents(job, changed, services);
+  if (problems.length > 0) throw new JobError(problems);
   for (const { model } of modelsOf(job, changed, services)) {
     const { keyVariable } = model;
     if (keyVariable && shellOf(job).env.includes(keyVariable)) throw new JobError([shownSecret(keyVariable)]);
@@ -54,7 +58,7 @@ function withPrice(job: Job, settings: Settings, services: Providers, price: Non
   }
   const unlimited = { ...settings, budget: { ...settings.budget, cost: undefined } };
   const unpriced = modelsOf(job, unlimited, services).flatMap(({ model }) => (model.price ? [] : model));
-  const priced = unpriced.length > 0 ? unpriced : [resolveModel("executor", job, unlimited, services)];
+  const priced = unpriced.length > 0 ? unpriced : [modelFor("executor", job, unlimited, services)];
   const names = priced.map(({ name }) => name);
   return { ...settings.prices, ...Object.fromEntries(names.map((name) => [name, parsed.data])) };
 }

@@ -5,6 +5,7 @@ import type { Loan } from "../../checkout/site.js";
 import { notes } from "../../context/prompts/notes.js";
 import { createChild, readyChild } from "../../db/children.js";
 import { findById } from "../../db/threads.js";
+import { nameOfExecutor } from "../../job/executors.js";
 import { type Settings, settingsForChild } from "../../job/settings.js";
 import { type Child, isRaced, jobForChild, type ParallelGroup, racersFor } from "../../plan/children.js";
 import { milestoneForAll } from "../../plan/items.js";
@@ -34,7 +35,7 @@ export function childrenFor({ job, plan }: State, milestone: Milestone, items: I
   return Array.from({ length: milestone.racers ?? 1 }, (_, index) => ({
     thread: randomUUID(),
     items,
-    racer: { number: index + 1, model: racers[index]?.model },
+    racer: { number: index + 1, model: nameOfExecutor(racers[index]) },
   }));
 }
 

@@ -53,8 +53,9 @@ export async function accept(state: State, run: Using<"record">, milestone: Mile
   const { id, title } = milestone;
   const [files, { delivery }] = [filesOf(state), state];
   await run.record({ type: "milestone_verified", name: id, title });
-  // The parts of a group have had their commits.
-  const needsCommit = delivery && !(isGroup(milestone) && files.snapshot === files.verified);
+  // The parts of a group have had their commits, and so have the rounds that improve a number.
+  const hasParts = isGroup(milestone) || id in state.improvements;
+  const needsCommit = delivery && !(hasParts && files.snapshot === files.verified);
   return {
     files: { ...files, verified: files.snapshot },
     ...(needsCommit && { delivery: { ...delivery, due: `${id}: ${title}` } }),

@@ -12,7 +12,8 @@ import { pathsOf } from "../../checkout/snapshots/trees.js";
 import { keepEditsSinceStop } from "../../executors/edits.js";
 import type { RunContext, Using } from "../../run/context.js";
 import type { Files } from "../../run/files.js";
-import { undoUnsaved } from "../../run/files.js";
+import { noteChanges, undoUnsaved } from "../../run/files.js";
+import { finishedStep } from "../../run/turn.js";
 import { runSetupCommand } from "../../sandbox/setup.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../../state-access.js";
@@ -68,6 +69,12 @@ export async function reconcile(state: State, run: RunContext, keepEdits: boolea
   const { snapshot, baseline, verified } = state.files;
   await checkout.resumeFrom(snapshot, [baseline, verified]);
   if (inPlace(state.job)) await assertOnItsBranch(run);
+  const { call, inFlight, ready } = checkout.record;
+  if (keepEdits && inFlight && ready && call === finishedStep(state.window.head) && !inPlace(state.job)) {
+    const files = { ...state.files, snapshot: await checkout.commit() };
+    await noteChanges(run, snapshot, files.snapshot, { by: "process" });
+    return { files, ...(await reconcile({ ...state, files }, run, keepEdits)) };
+  }
   if (keepEdits || !(checkout.record.ready || inPlace(state.job))) await undoUnsaved({ snapshot }, run);
   else await checkout.restore(snapshot, { cause: "checkpoint", keep: [] });
   if (!checkout.record.ready) await borrow(run, state.files.synced?.tree);

@@ -47,6 +47,12 @@ export class FolderSecrets {
     return this.#names.has(name);
   }
 
+  /** The files that hold secrets, by their absolute paths, each with its text. */
+  files(): Map<string, string> {
+    this.#update();
+    return new Map([...this.#texts].filter(([, text]) => this.#blank(text) !== text));
+  }
+
   #update(): void {
     if (this.#isCurrent) return;
     this.#isCurrent = true;

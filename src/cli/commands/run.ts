@@ -9,7 +9,8 @@ import { whyInPlace } from "../../job/isolation.js";
 import { parseJob } from "../../job/parse.js";
 import { type Job, shellOf } from "../../job/schema.js";
 import type { Settings } from "../../job/settings.js";
-import { modelsOf } from "../../models/resolve.js";
+import { weakerWithLogin } from "../../models/agent-rules.js";
+import { describeModel, modelsOf } from "../../models/roles.js";
 import { whySandboxIsNeeded } from "../../sandbox/missing-sandbox.js";
 import { describeSandbox, openShell, type Shell } from "../../sandbox/shell.js";
 import type { ThreadStatus } from "../../status/describe.js";
@@ -143,10 +144,14 @@ async function sayWhatWillRun(
   const settings = settingsFor(job, inherited, { env }, changes);
   const models = modelsOf(job, settings, { env }).map(({ model }) => model);
   say(`Folder   ${job.workspace.path ? `${folder}, ${describeIsolation(job)}` : own}`);
-  say(`Model    ${[...new Set(models.map(({ name, baseUrl }) => `${name} at ${baseUrl}`))].join(", ")}`);
+  say(`Model    ${[...new Set(models.map(describeModel))].join(", ")}`);
+  const caveat = weakerWithLogin(job);
+  if (caveat) say(`Login    ${caveat}`);
   say(`Sandbox  ${describeSandbox(shell)}`);
   say(`Budget   ${describeBudget(job.budget)}`);
-  const unpriced = new Set(models.filter(({ price }) => !price).map(({ name }) => name));
+  const unpriced = new Set(
+    models.filter(({ price, agent }) => !price && !agent?.choosesModel && !agent?.login).map(({ name }) => name),
+  );
   if (unpriced.size > 0)
     say(`Price    not known for ${[...unpriced].join(", ")}. To count the cost, give --price input=N,output=N`);
 }

@@ -35,6 +35,16 @@ export const notes = {
       tools.length > 0 &&
         `It could not use ${listSome(tools, 20)}. Do whatever still needs those, then call finish_milestone.`,
     ),
+  agentGoesOn:
+    "Go on with the milestone. Your background processes have been ended, and a step that was cut off has been undone.",
+  agentTakesOver: (patch: string, actions: string[]) =>
+    sections(
+      "You are taking over from an earlier conversation on this milestone.",
+      patch && `Its change so far is in the files:\n${patch}`,
+      actions.length > 0 && `It has made these calls, which are not to be repeated:\n${bullets(actions)}`,
+    ),
+  agentsCallEnded: (tool: string, result: string) =>
+    `You were stopped while your call of ${tool} waited. Do not make it again. Its result is:\n${result}`,
   nothingChanged:
     "You have not changed any file yet. Now do the work: read what you need, then make the changes. Finish only after that.",
   allPassAlready:

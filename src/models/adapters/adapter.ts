@@ -1,7 +1,8 @@
 import type { Opaque } from "../../db/entries.js";
 import type { CallFailure, Prompt, ReplyBlock, ToolSpec, Usage } from "../chat.js";
-import type { Body, Exchange } from "../exchange.js";
+import type { Exchange } from "../exchange.js";
 import type { Model } from "../resolve.js";
+import type { Body } from "../wire.js";
 
 /** A way in which an endpoint departs from the usual request. */
 export type Quirk =

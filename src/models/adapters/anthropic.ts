@@ -2,8 +2,8 @@ import { ChatAnthropic } from "@langchain/anthropic";
 import { AIMessage, type AIMessageChunk, HumanMessage, SystemMessage } from "@langchain/core/messages";
 import { MAX_TIMER_MS } from "../../job/units.js";
 import type { Prompt, ReplyBlock, UserBlock } from "../chat.js";
-import type { Body } from "../exchange.js";
 import { readUsage } from "../usage.js";
+import type { Body } from "../wire.js";
 import {
   type Adapter,
   asObjectSchema,

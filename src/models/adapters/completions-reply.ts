@@ -1,6 +1,6 @@
 import type { CallBlock, ReplyBlock } from "../chat.js";
-import type { Body } from "../exchange.js";
-import { readUsage } from "../usage.js";
+import { completionsUsage } from "../usage.js";
+import type { Body } from "../wire.js";
 import { type ParsedReply, pick } from "./adapter.js";
 
 /** Signed fields that a provider refuses the next turn without. */
@@ -39,18 +39,6 @@ export async function readChunks(chunks: AsyncIterable<Body>): Promise<ParsedRep
     for (const part of delta.tool_calls ?? []) addCallPart(calls, part);
   }
   return { blocks: blocksOf(message, calls), ...endingOf(last, message.refusal), usage: completionsUsage(usage) };
-}
-
-export function completionsUsage(usage: Body | undefined) {
-  const details = usage?.prompt_tokens_details;
-  const counts = {
-    input: usage?.prompt_tokens,
-    cached: details?.cached_tokens ?? usage?.prompt_cache_hit_tokens ?? usage?.cache_read_input_tokens,
-    written: details?.cache_write_tokens ?? usage?.cache_creation_input_tokens,
-    output: usage?.completion_tokens,
-    total: usage?.total_tokens,
-  };
-  return readUsage(counts, usage);
 }
 
 const textOf = (content: unknown) =>

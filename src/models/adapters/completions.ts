@@ -1,6 +1,7 @@
 import { ChatOpenAICompletions, type OpenAIClient } from "@langchain/openai";
-import type { Body } from "../exchange.js";
 import { contentParts, type PlainMessage, plainMessages } from "../plain-messages.js";
+import { completionsUsage } from "../usage.js";
+import type { Body } from "../wire.js";
 import {
   type Adapter,
   CACHE_MARK,
@@ -11,7 +12,7 @@ import {
   UNSIGNED_CALL,
   withExtras,
 } from "./adapter.js";
-import { asChunks, completionsUsage, readChunks } from "./completions-reply.js";
+import { asChunks, readChunks } from "./completions-reply.js";
 import { openAiFields } from "./openai-client.js";
 
 /**

@@ -1,8 +1,8 @@
 import { AIMessage, type BaseMessage, HumanMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
 import { ChatGoogle, type ChatGoogleParams } from "@langchain/google";
 import { blocksOfType, dataUrl, type Message, type ReplyBlock } from "../chat.js";
-import type { Body } from "../exchange.js";
-import { readUsage } from "../usage.js";
+import { geminiUsage } from "../usage.js";
+import type { Body } from "../wire.js";
 import {
   type Adapter,
   keyOf,
@@ -84,13 +84,7 @@ function read(chunks: Body[]): ParsedReply {
   const blocks: ReplyBlock[] = [];
   for (const part of candidates.flatMap((candidate) => candidate.content?.parts ?? [])) addPart(blocks, part);
 
-  const counted = chunks.findLast((chunk) => chunk.usageMetadata?.promptTokenCount)?.usageMetadata ?? {};
-  const usage = readUsage({
-    input: counted.promptTokenCount,
-    cached: counted.cachedContentTokenCount,
-    output: (counted.candidatesTokenCount ?? 0) + (counted.thoughtsTokenCount ?? 0),
-    total: counted.totalTokenCount,
-  });
+  const usage = geminiUsage(chunks);
   const blocked = chunks.find((chunk) => chunk.promptFeedback?.blockReason)?.promptFeedback;
   const { finishReason, finishMessage } = candidates.findLast((candidate) => candidate.finishReason) ?? {};
   const said = blocked ? [blocked.blockReason, blocked.blockReasonMessage] : [finishReason, finishMessage];

@@ -1,8 +1,8 @@
 import type { AIMessageChunk } from "@langchain/core/messages";
 import { ChatOllama } from "@langchain/ollama";
 import { blocksOfType, type Prompt, type ReplyBlock } from "../chat.js";
-import type { Body } from "../exchange.js";
 import { readUsage } from "../usage.js";
+import type { Body } from "../wire.js";
 import {
   type Adapter,
   functionTools,

@@ -1,8 +1,8 @@
 import { ChatOpenAIResponses, type OpenAIClient } from "@langchain/openai";
 import { digest } from "../../base/text.js";
 import { blocksOfType, dataUrl, type Message, type ReplyBlock } from "../chat.js";
-import type { Body } from "../exchange.js";
-import { readUsage } from "../usage.js";
+import { responsesUsage } from "../usage.js";
+import type { Body } from "../wire.js";
 import {
   type Adapter,
   functionTools,
@@ -61,7 +61,7 @@ export const adapter: Adapter = {
       }
     }
     const output: Body[] = response.output ?? [];
-    return { blocks: output.flatMap(blocksOf), ...endingOf(response, output), usage: usageOf(response.usage) };
+    return { blocks: output.flatMap(blocksOf), ...endingOf(response, output), usage: responsesUsage(response.usage) };
   },
 
   quirksIn: ({ message }, { prompt }) =>
@@ -132,10 +132,4 @@ function endingOf({ status, incomplete_details }: Body, output: Body[]): Pick<Pa
   if (status !== "incomplete") return { ending: undefined };
   const reason = incomplete_details?.reason;
   return { ending: reason === "content_filter" ? "filtered" : "limit", reason };
-}
-
-function usageOf(usage: Body | undefined) {
-  const { cached_tokens: cached, cache_write_tokens: written } = usage?.input_tokens_details ?? {};
-  const counts = { input: usage?.input_tokens, cached, written, output: usage?.output_tokens };
-  return readUsage({ ...counts, total: usage?.total_tokens }, usage);
 }

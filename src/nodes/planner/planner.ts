@@ -1,5 +1,5 @@
 import { waitForHelp } from "../../attempts/stops.js";
-import { clip } from "../../base/text.js";
+import { clip, oneLine } from "../../base/text.js";
 import { idOf } from "../../checks/record.js";
 import { describeFailuresBefore } from "../../checks/trial.js";
 import { notes } from "../../context/prompts/notes.js";
@@ -9,12 +9,14 @@ import { appendNote } from "../../context/window.js";
 import { takeTurn } from "../../executors/frames.js";
 import { type Reader, readingTools, runReadingCalls } from "../../executors/reading.js";
 import { appendRelevantFacts } from "../../memory/recall.js";
-import { newMilestone } from "../../plan/plan.js";
+import type { Plan } from "../../plan/plan.js";
+import { childrenOf, finalChecks, newMilestone } from "../../plan/plan.js";
 import { NO_REPEATS, observe } from "../../plan/repeats.js";
 import { objections, type Revision, revise, type Submission } from "../../plan/revise.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { awaitsFirstRun } from "../../state-access.js";
+import type { Planning } from "../../state-types.js";
 import { submitPlan } from "../../tools/control.js";
 import { toolNames } from "../../tools/toolbox.js";
 import { takeInAmendment } from "./amendment.js";
@@ -34,6 +36,7 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
     const milestones = job.milestones.map((written) => newMilestone(written, "owner"));
     return putIntoEffect(state, { ...state.plan, milestones });
   }
+  if (!run.hasOwnModel) return putIntoEffect(state, planWithoutModel(state, planning));
 
   let { window } = state;
   if (planning.turns === 0 && job.tools.files) {
@@ -101,6 +104,16 @@ async function showFirstRun({ job, checking, window }: State, run: RunContext): 
 function plainPlan({ job, plan }: State): Revision | undefined {
   if (job.done_when.length === 0 || !(job.workspace.protect ?? job.workspace.freeze)) return undefined;
   return revise(job, plan, { milestones: [{ id: "work", checks: job.done_when }] });
+}
+
+/** What is unfinished is tried again as it is. If nothing is, the goal becomes a milestone with the job's final checks. */
+function planWithoutModel({ job, plan }: State, planning: Planning): Plan {
+  const instructions = "evidence" in planning ? clip(planning.evidence, 20_000) : undefined;
+  const id = plan.milestones.length === 0 ? "work" : `work-${plan.milestones.length + 1}`;
+  const { checks } = finalChecks(job, plan);
+  const open = childrenOf(plan, undefined).find(({ status }) => status !== "done");
+  const milestone = { id: open?.id ?? id, title: oneLine(job.goal, 500), instructions, checks };
+  return revise(job, plan, { milestones: [milestone] }).plan;
 }
 
 function plannerAsReader({ job, plan, planning }: State, run: RunContext): Reader<Submission> {

@@ -6,6 +6,7 @@ import { emptied } from "../../context/window.js";
 import { wordEvent } from "../../events/events.js";
 import type { Check } from "../../job/checks.js";
 import type { Job } from "../../job/schema.js";
+import { weakerWithLogin } from "../../models/agent-rules.js";
 import {
   childrenOf,
   describeCheck,
@@ -65,6 +66,7 @@ function describePlan(job: Job, plan: Plan, dropped: Check[]): string {
     bullets(milestones),
     checkList("No longer checked:", dropped),
     checkList(`Done when${job.done_when.length > 0 ? "" : " (the planner's proposal)"}:`, doneWhen(job, plan)),
+    weakerWithLogin(job),
     `Protected: ${listSome(protect, 50) || "nothing, so the model may change the tests"}`,
     trust.length > 0 && `Free to change, though the checks run through them: ${listSome(trust, 50)}`,
   );

@@ -25,7 +25,7 @@ export interface Conclusion {
 }
 
 export const needsConclusion = (state: State, run: RunContext): boolean =>
-  needsReview(state) || hasNoEvidence(state) || !run.checkout.protection.isEmpty;
+  needsReview(state, run) || hasNoEvidence(state) || !run.checkout.protection.isEmpty;
 
 /** A model wrote the plan, and no check has told the work from no work: all passed before it, and none is an opinion. */
 function hasNoEvidence({ job, plan, checking }: State): boolean {
@@ -34,9 +34,9 @@ function hasNoEvidence({ job, plan, checking }: State): boolean {
 }
 
 /** Unless the owner has said, the work is reviewed where its checks show little. */
-function needsReview(state: State): boolean {
+function needsReview(state: State, { hasOwnModel }: RunContext): boolean {
   const { suppressions = [] } = state.checking;
-  return state.job.review ?? (hasNoEvidence(state) || suppressions.length > 0);
+  return state.job.review ?? (hasOwnModel && (hasNoEvidence(state) || suppressions.length > 0));
 }
 
 export async function noteSuppressions(state: State, run: RunContext): Promise<Update> {
@@ -88,7 +88,8 @@ export async function conclude(
     checking = { ...checking, audit: { ...found.audit, snapshot: files.snapshot } };
   }
   // The owner has just looked at a job that changed nothing.
-  if (!needsReview(state) || (!state.job.review && files.snapshot === files.baseline)) return { update: { checking } };
+  if (!needsReview(state, run) || (!state.job.review && files.snapshot === files.baseline))
+    return { update: { checking } };
 
   const { review } = state;
   if (!review?.verdict || !isCurrent(review))

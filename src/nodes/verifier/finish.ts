@@ -1,6 +1,6 @@
-import { leaveRace } from "../../attempts/children/racer.js";
 import { accept, deliverDue } from "../../attempts/delivery/branch.js";
 import { afterItem } from "../../attempts/items.js";
+import { leaveRace } from "../../attempts/racer.js";
 import { waitFor } from "../../attempts/stops.js";
 import { listSome, oneLine } from "../../base/text.js";
 import { keepCopies } from "../../checkout/keep-copies.js";

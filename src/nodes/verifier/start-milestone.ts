@@ -1,7 +1,7 @@
 import { describeUndoneBest } from "../../attempts/best.js";
-import { beginRace, toolsBarredToRacers } from "../../attempts/children/race.js";
 import { failAttempt, planAgain } from "../../attempts/failure.js";
 import { beginItems, nextItem } from "../../attempts/items.js";
+import { beginRace, toolsBarredToRacers } from "../../attempts/race.js";
 import { waitForHelp } from "../../attempts/stops.js";
 import { clip } from "../../base/text.js";
 import { describeShare, overrun, shareFor } from "../../budget/share.js";
@@ -168,7 +168,7 @@ function withShare({ plan }: State, run: Using<"budget" | "ledger">, milestone: 
  */
 function replanOverrun(
   state: State,
-  run: Using<"budget" | "lease" | "ledger" | "record">,
+  run: Using<"budget" | "hasOwnModel" | "lease" | "ledger" | "record">,
   parent: Milestone,
   part: string,
 ): Promise<Update> {

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
 import { createInterface } from "node:readline";
-import type { Readable } from "node:stream";
+import type { Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Groups, MARK } from "./groups.mjs";
 import { type Census, GRACE_MS, type Request, type Setup, type SupervisorReport } from "./protocol.mjs";
@@ -12,9 +12,11 @@ const POLL_MS = 10;
 /** A helper that ends this soon after its command, as the other end of a pipe does, was not left running. */
 const STRAGGLER_MS = 100;
 
-const { isolated, proxy }: Setup = JSON.parse(process.argv[2] ?? "");
+const { isolated, proxy, forward }: Setup = JSON.parse(process.argv[2] ?? "");
 const groups = new Groups(isolated);
 const proxyVariables = proxy && (await (await import("./relay.mjs")).startRelay(proxy));
+const port = forward ? await (await import("./relay.mjs")).forwardSocket(forward) : undefined;
+const inputs = new Map<number, Writable>();
 
 // A careless `pkill node` or `kill $PPID` must not end the sandbox.
 process.title = "supervisor";
@@ -30,15 +32,20 @@ function reportCensus(): Census {
   return census;
 }
 
-async function run({ id, argv, env }: Extract<Request, { type: "run" }>): Promise<void> {
-  const child = spawn("/bin/sh", ["-c", 'exec "$@" 2>&1', "sh", ...argv], {
+async function run({ id, argv, env, duplex }: Extract<Request, { type: "run" }>): Promise<void> {
+  const child = spawn("/bin/sh", ["-c", `exec "$@" ${duplex ? "" : "2>&1 </dev/null"}`, "sh", ...argv], {
     env: { ...env, ...proxyVariables?.(env), [MARK]: String(id) },
     detached: true,
-    stdio: ["ignore", "pipe", "ignore"],
   });
   if (child.pid) groups.add(id, child.pid);
   // The pipe is drained even after the exit, or a server that the command left would block on its next line.
-  forwardOutput(id, child.stdout);
+  forwardOutput(id, child.stdout, duplex ? "data" : "output");
+  forwardOutput(id, child.stderr, "output");
+  if (duplex)
+    inputs.set(
+      id,
+      child.stdin.on("error", () => {}),
+    );
   const drained = once(child.stdout, "close").catch(() => {});
   const [code, signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
   await untilGone(id, STRAGGLER_MS);
@@ -47,9 +54,9 @@ async function run({ id, argv, env }: Extract<Request, { type: "run" }>): Promis
   report({ type: "exit", id, exitCode: code ?? 128 + constants.signals[signal], isAlive });
 }
 
-function forwardOutput(id: number, output: Readable): void {
+function forwardOutput(id: number, output: Readable, type: "output" | "data"): void {
   output.on("data", (chunk: Buffer) => {
-    if (report({ type: "output", id, base64: chunk.toString("base64") })) return;
+    if (report({ type, id, base64: chunk.toString("base64") })) return;
     output.pause();
     process.stdout.once("drain", () => output.resume());
   });
@@ -74,10 +81,11 @@ function reportFailure(id: number, error: unknown): void {
 }
 
 setInterval(reportCensus, CENSUS_EVERY_MS);
-report({ type: "ready" });
+report({ type: "ready", port });
 for await (const line of createInterface({ input: process.stdin })) {
   const request: Request = JSON.parse(line);
   if (request.type === "run") run(request).catch((error) => reportFailure(request.id, error));
+  else if (request.type === "input") inputs.get(request.id)?.write(Buffer.from(request.base64, "base64"));
   else void stop(request.id, request.graceMs);
 }
 await stop(undefined, GRACE_MS);

@@ -9,16 +9,20 @@ export interface Setup {
   isolated: boolean;
   /** The proxy's socket, and the allowed entries that name the owner's loopback and are to be forwarded. */
   proxy?: { socket: string; loopback: { host: string; port?: number }[] };
+  /** A socket that is to be reachable on a port of the sandbox's loopback. */
+  forward?: string;
 }
 
 /** The end of its input tells it to stop everything and exit. */
 export type Request =
-  | { type: "run"; id: number; argv: string[]; env: Record<string, string> }
+  /** A `duplex` command takes input. Its standard output is then reported as `data`, and only its errors as `output`. */
+  | { type: "run"; id: number; argv: string[]; env: Record<string, string>; duplex?: boolean }
+  | { type: "input"; id: number; base64: string }
   | { type: "stop"; id: number; graceMs: number };
 
 export type SupervisorReport =
-  | { type: "ready" }
-  | { type: "output"; id: number; base64: string }
+  | { type: "ready"; port?: number }
+  | { type: "output" | "data"; id: number; base64: string }
   /** The command's first process has ended. `isAlive` says whether it has left others. */
   | { type: "exit"; id: number; exitCode: number; isAlive: boolean }
   | ({ type: "census" } & Census);

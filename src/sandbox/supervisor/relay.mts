@@ -25,6 +25,10 @@ export async function startRelay({ socket, loopback }: NonNullable<Setup["proxy"
   });
 }
 
+/** Makes a socket reachable on a free port, and returns that. */
+export const forwardSocket = (socket: string): Promise<number> =>
+  listen("127.0.0.1", 0, (client) => join(client.setNoDelay(), connect(socket)));
+
 /** Makes an allowed port of the owner's loopback appear on the sandbox's own, for programs that know of no proxy. */
 async function forwardPort(socketPath: string, host: string, port: number): Promise<void> {
   const tunnel = (client: Socket) =>

@@ -7,13 +7,16 @@ import { digest, oneLine } from "../../base/text.js";
 import { formatCost } from "../../budget/limits.js";
 import { OLDEST_GIT } from "../../checkout/snapshots/merge.js";
 import { openDatabase } from "../../db/open.js";
+import type { AgentConfig } from "../../job/agent.js";
 import { type Job, shellOf } from "../../job/schema.js";
 import { nextStep } from "../../model-calls/ask.js";
+import { commandOf, findProgram, whyAgentIsMissing } from "../../models/agents.js";
 import { chatWith } from "../../models/call.js";
 import { userSays } from "../../models/chat.js";
 import { embed } from "../../models/embeddings.js";
 import { askOllamaForWindow } from "../../models/ollama-window.js";
-import { type Model, missingKey, modelsOf, type Role } from "../../models/resolve.js";
+import { type Model, missingKey, type Role } from "../../models/resolve.js";
+import { describeModel, modelsOf } from "../../models/roles.js";
 import { redactor } from "../../models/secrets.js";
 import { whySandboxIsNeeded } from "../../sandbox/missing-sandbox.js";
 import { describeSandbox, openShell } from "../../sandbox/shell.js";
@@ -49,6 +52,10 @@ export async function* diagnoseSetup(
   const tried = new Map<string, { model: Model; roles: Role[] }>();
   try {
     for (const { role, model } of modelsOf(job, {}, { env })) {
+      if (model.agent) {
+        yield diagnoseAgent(model.agent, model, env);
+        continue;
+      }
       const { provider, name, baseUrl, keyVariable, reasoning, extraBody } = model;
       const identity = digest([role === "embeddings", provider, name, baseUrl, keyVariable, reasoning, extraBody]);
       tried.set(identity, { model, roles: [...new Set([...(tried.get(identity)?.roles ?? []), role])] });
@@ -69,6 +76,18 @@ export async function* diagnoseSetup(
     yield { ...finding, text: redactor(job, env)(`${finding.text} (${roles.join(", ")})`) };
     if (!embeds) yield* describe(model, job.budget.currency);
   }
+}
+
+function diagnoseAgent(agent: AgentConfig, model: Model, env: Env): Diagnosis {
+  const [missing, unkeyed] = [whyAgentIsMissing(agent, env), missingKey(model)];
+  if (missing) return { topic: "agent", level: "failed", text: missing };
+  if (unkeyed)
+    return { topic: "agent", level: "blocked", text: `${unkeyed}. To use its own login, give --agent-login` };
+  return {
+    topic: "agent",
+    level: "ok",
+    text: `${describeModel(model)}, from ${findProgram(commandOf(agent)[0] ?? "", env)}`,
+  };
 }
 
 async function withRealWindow(model: Model): Promise<Model> {

@@ -73,6 +73,34 @@ export function Board({ thread }: { thread: Overview }) {
   );
 }
 
+/** The racers of a whole milestone, side by side. Those of items are on the board. */
+export function Racers({ thread }: { thread: Overview }) {
+  const racers = thread.children?.filter(({ racer }) => racer) ?? [];
+  if (racers.length === 0 || thread.milestones.some(({ items, status }) => items && status === "active")) return null;
+  return (
+    <section class="card">
+      <h2>
+        Racers <span class="quiet">· the first to pass wins</span>
+      </h2>
+      <ul class="lane">
+        {racers.map((racer) => (
+          <li key={racer.thread} class={LANES[racer.status][1]}>
+            <ItemLink
+              thread={racer.status === "queued" && racer.steps === 0 ? undefined : racer.thread}
+              item={racer.item}
+            />
+            <small>{racer.status === "merging" ? "Ended" : LANES[racer.status][0]}</small>
+            <small>
+              {plural(racer.steps, "step")} · {spending(racer, thread.spent.currency)}
+            </small>
+            {racer.reason && <small class="clipped">{racer.reason}</small>}
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
 function ItemLink({ thread, item }: { thread: string | undefined; item: string }) {
   return thread ? <a href={linkTo("threads", thread, "log")}>{item}</a> : <span>{item}</span>;
 }

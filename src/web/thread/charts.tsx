@@ -1,8 +1,8 @@
-import { areaY, dot, line, type Markish, plot, ruleX, ruleY, text } from "@observablehq/plot";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { areaY, dot, line, type Markish, ruleX, ruleY, text } from "@observablehq/plot";
 import type { Chart } from "../../threads/views/chart.js";
 import type { Overview } from "../../threads/views/thread.js";
 import { compact, count } from "../format.js";
+import { Plot } from "../parts/plot.js";
 import { Pending } from "../parts/text.js";
 import { viewOf } from "../state/client.js";
 import { goWith, usePlace } from "../state/place.js";
@@ -79,47 +79,14 @@ export function Charts({ chart, currency }: { chart: Chart; currency: string }) 
 }
 
 function Figure({ title, summary, chart, marks }: { title: string; summary: string; chart: Chart; marks: Markish[] }) {
-  const holder = useRef<HTMLDivElement>(null);
-  const [width, setWidth] = useState(0);
-  useEffect(() => {
-    const observer = new ResizeObserver(([entry]) => setWidth(entry?.contentRect.width ?? 0));
-    observer.observe(holder.current as HTMLDivElement);
-    return () => observer.disconnect();
-  }, []);
-  useEffect(() => {
-    if (!width) return;
-    const rule = (kind: string, look: object) =>
-      ruleX(
-        chart.marks.filter((mark) => mark.kind === kind),
-        { x: "step", title: "text", strokeWidth: 1.5, ariaDescription: `${kind} marks`, ...look },
-      );
-    const drawn = plot({
-      width,
-      height: 170,
-      marginLeft: 44,
-      marginBottom: 34,
-      style: { fontSize: "11px" },
-      x: {
-        label: "step",
-        labelArrow: false,
-        tickSpacing: 70,
-        tickFormat: (step) => (Number.isInteger(step) ? compact(step) : ""),
-      },
-      y: { label: null, grid: true, zero: true, nice: true, ticks: 4, tickFormat: compact },
-      marks: [
-        rule("milestone", { stroke: "var(--good)", strokeOpacity: 0.6 }),
-        rule("crash", { stroke: "var(--bad)", strokeDasharray: "4 3" }),
-        ...marks,
-      ],
-    });
-    // Its holder says in words what it shows.
-    drawn.ariaHidden = "true";
-    holder.current?.replaceChildren(drawn);
-  }, [width, chart, marks]);
-  return (
-    <figure>
-      <figcaption>{title}</figcaption>
-      <div ref={holder} class="chart" role="img" aria-label={`${title}: ${summary}`} />
-    </figure>
-  );
+  const rule = (kind: string, look: object) =>
+    ruleX(
+      chart.marks.filter((mark) => mark.kind === kind),
+      { x: "step", title: "text", strokeWidth: 1.5, ariaDescription: `${kind} marks`, ...look },
+    );
+  const rules = [
+    rule("milestone", { stroke: "var(--good)", strokeOpacity: 0.6 }),
+    rule("crash", { stroke: "var(--bad)", strokeDasharray: "4 3" }),
+  ];
+  return <Plot title={title} summary={summary} unit="step" fromZero marks={[...rules, ...marks]} />;
 }

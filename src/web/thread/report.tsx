@@ -6,6 +6,7 @@ import { Block, Pending, Prose, Title } from "../parts/text.js";
 import { download, viewOf } from "../state/client.js";
 import { useView } from "../state/queries.js";
 import { Charts } from "./charts.js";
+import { RoundsPlot } from "./rounds.js";
 import { Spend } from "./spend.js";
 
 export function LiveReport({ id }: { id: string }) {
@@ -67,6 +68,9 @@ function Report({ view: { overview, report, chart } }: { view: ReportView }) {
       <div>
         <Spend thread={overview} />
         <section class="card">
+          {overview.improvements?.map((each) => (
+            <RoundsPlot key={each.milestone} improvement={each} />
+          ))}
           <Charts chart={chart} currency={overview.spent.currency} />
         </section>
       </div>

@@ -5,7 +5,7 @@ import { Pending, Title } from "../parts/text.js";
 import { Refusal, viewOf } from "../state/client.js";
 import { linkTo } from "../state/place.js";
 import { useView } from "../state/queries.js";
-import { Board } from "./board.js";
+import { Board, Racers } from "./board.js";
 import { Changes } from "./changes.js";
 import { LiveCharts } from "./charts.js";
 import { Controls } from "./controls.js";
@@ -16,6 +16,7 @@ import { Notes } from "./notes.js";
 import { Past } from "./past.js";
 import { PlanTree } from "./plan.js";
 import { LiveReport } from "./report.js";
+import { Rounds } from "./rounds.js";
 import { Spend } from "./spend.js";
 import { Tests } from "./tests.js";
 
@@ -133,6 +134,8 @@ function Now({ thread }: { thread: Overview }) {
             <p class="lines">{thread.summary}</p>
           </section>
         )}
+        <Racers thread={thread} />
+        <Rounds thread={thread} />
         <Latest thread={thread} />
         <PlanTree thread={thread} />
         <Tests thread={thread} />

@@ -1,0 +1,30 @@
+import { homedir } from "node:os";
+import { join, relative } from "node:path";
+import { isWithin, statusIn } from "../../base/paths.js";
+import type { AgentConfig } from "../../job/agent.js";
+import { commandOf, presetOf } from "../../models/agents.js";
+import type { Model } from "../../models/resolve.js";
+import type { RunContext } from "../../run/context.js";
+
+/** With its own login it sends what it reads unblanked, so it finds every secret file empty. With a key, only those that hold that key. */
+export function needsOfAgent({ checkout, secrets, services }: RunContext, agent: AgentConfig, { key }: Model) {
+  const { original = checkout.folder } = checkout.site;
+  const login = agent.login ? presetOf(agent)?.login : undefined;
+  const isKeptFromIt = (text: string) => agent.login || (key !== undefined && key.length >= 8 && text.includes(key));
+  const emptied = [...secrets.files()]
+    .filter(([, text]) => isKeptFromIt(text))
+    .map(([file]) => (isWithin(checkout.folder, file) ? join(original, relative(checkout.folder, file)) : file))
+    .filter((path) => checkout.shell.shows(path) && !(checkout.protection.hidesAny && path.includes("/.git/")))
+    .filter(
+      (path) =>
+        !isWithin(original, path) ||
+        path.includes("/.git/") ||
+        statusIn(checkout.folder)(relative(original, path))?.isFile(),
+    );
+  return {
+    command: commandOf(agent),
+    hosts: login?.hosts ?? [],
+    writable: (login?.paths ?? []).map((path) => join(services.env.HOME || homedir(), path)),
+    emptied: [...new Set(emptied)],
+  };
+}

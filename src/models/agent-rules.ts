@@ -1,0 +1,43 @@
+import { agentsOf } from "../job/executors.js";
+import type { Path, Problem } from "../job/parse.js";
+import type { Job } from "../job/schema.js";
+import { modelsShell } from "../job/schema.js";
+import type { Settings } from "../job/settings.js";
+import { budgetOf } from "../job/settings.js";
+import { ownersChecks } from "../plan/authors.js";
+import { whyAgentIsMissing } from "./agents.js";
+import type { Providers } from "./resolve.js";
+import { hasOwnModel } from "./roles.js";
+
+/** What keeps a job from being done by its agents. */
+export function problemsWithAgents(job: Job, settings: Settings, providers: Providers): Problem[] {
+  const agents = agentsOf(job);
+  const problems: Problem[] = [];
+  const refuse = (path: Path, message: string) => problems.push({ path, message });
+  for (const missing of new Set(agents.flatMap((agent) => whyAgentIsMissing(agent, providers.env) ?? [])))
+    refuse(["agent"], missing);
+  if (agents.length > 0 && (!modelsShell(job) || !job.tools.files))
+    refuse(["tools"], "an agent brings its own shell and file tools, so those cannot be turned off");
+  if (agents.some(({ login }) => login) && budgetOf(job, settings).cost !== undefined)
+    refuse(
+      ["budget", "cost"],
+      "cannot be kept with the agent's own login, as Longhaul does not see what that spends. Limit `time` and `steps`, or use an API key",
+    );
+  if (agents.some(({ login }) => login) && settings.dryRun)
+    refuse(["agent", "login"], "a dry run has no network, and a login needs one");
+  if (hasOwnModel(job, settings, providers)) return problems;
+
+  const needsModel = "needs a model of Longhaul's own. Set LONGHAUL_MODEL, or give --model";
+  if (!job.milestones && job.done_when.length === 0)
+    refuse([], `The job has no check. Give one with --check. Planning one ${needsModel}`);
+  if (job.review) refuse(["review"], needsModel);
+  if (job.milestones?.some(({ expand }) => expand)) refuse(["milestones"], `\`expand\` ${needsModel}`);
+  if (ownersChecks(job).some(({ judge }) => judge)) refuse([], `A \`judge\` ${needsModel}`);
+  return problems;
+}
+
+/** For the plan, the terminal and the report. Undefined unless an agent uses its own login. */
+export function weakerWithLogin(job: Job): string | undefined {
+  if (!agentsOf(job).some(({ login }) => login)) return undefined;
+  return "The agent uses your own login, so some promises are weaker. Its cost and tokens are not counted, and only time and steps limit it. Longhaul cannot blank what it sends to its provider, so secret files are kept from it. Its commands can reach its provider, and can read and change its login and settings.";
+}

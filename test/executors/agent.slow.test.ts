@@ -1,0 +1,176 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { killAgents } from "../support/agent-kills.js";
+import { AGENT, agentWorld, fix } from "../support/agents.js";
+import { readJournal } from "../support/billing-server.js";
+import { minimizing, SIZES } from "../support/tally.js";
+import { gate, hasSandbox, needs, scratch, suite, until } from "../support/world.js";
+
+test("an agent's action waits for approval, and is made once although the agent asks again", async () => {
+  const pay = { call: "billing__pay", args: { to: "ada", amount: 5 } };
+  const w = await agentWorld([pay, pay, fix, "Done."]);
+  const journal = join(w.root, "journal");
+  const mcp = {
+    billing: {
+      command: [process.execPath, join(import.meta.dirname, "../support/billing-server.js"), journal],
+      tools: { pay: {} },
+    },
+  };
+  expect(await w.start({ mcp })).toMatchObject({
+    status: "needs_human",
+    waiting: [{ kind: "action", args: pay.args }],
+  });
+  await w.decide("approve");
+  expect((await w.resume()).status).toBe("complete");
+  expect(readJournal(journal)).toHaveLength(1);
+  expect([w.heard(1), w.heard(2)]).toEqual([
+    expect.stringContaining("Do not make it again"),
+    expect.stringContaining("Already done"),
+  ]);
+});
+
+test("after a rewind or a fork, the agent starts from that step's files and knows nothing of later ones", async () => {
+  const steps = [{ run: "echo one > log" }, { run: "echo later >> log" }, fix, "Done."];
+  const w = await agentWorld([...steps, fix, "Done.", fix, "Done."]);
+  await w.start({ agent: { command: [...AGENT, "--loads"] } });
+  const fork = await w.longhaul.fork(w.name, "step:2");
+  await w.longhaul.rewind(w.name, "step:1");
+  expect((await w.resume()).status).toBe("complete");
+  expect(w.read("log")).toBe("one\n");
+  expect(w.heard(4)).toMatch(/Current milestone.*\+one/);
+  expect(w.heard(4)).not.toContain("+later");
+  expect((await w.longhaul.resume(fork.thread)).status).toBe("complete");
+  expect(w.heard(6)).toContain("+later");
+  expect(JSON.stringify(await w.longhaul.show(w.name, "step:1"))).toContain("working unattended");
+});
+
+test("a cancellation ends an agent in the middle of a request", async () => {
+  const w = await agentWorld([() => gate().opened]);
+  const running = w.start();
+  await until(() => w.provider.requests.length > 0);
+  await w.longhaul.cancel(w.name);
+  expect((await running).status).toBe("cancelled");
+});
+
+test("a provider's outage costs no attempt, and a wrong key blocks the job without being shown", async () => {
+  const failing = { status: 503, headers: { "retry-after-ms": "1" }, body: { error: { message: "overloaded" } } };
+  const w = await agentWorld(
+    ({ index }) =>
+      [failing, failing, { status: 401, body: { error: { message: `Bad key ${w.provider.key}` } } }, fix, "Done."][
+        index
+      ],
+  );
+  const blocked = await w.start({ budget: { attempts: 1 } });
+  expect(blocked).toMatchObject({
+    status: "blocked",
+    steps: 0,
+    reason: expect.stringContaining("Check OPENAI_API_KEY"),
+  });
+  expect(blocked.reason).not.toContain(w.provider.key);
+  expect((await w.resume()).status).toBe("complete");
+});
+
+test("an agent that writes a stand-in over a secret is sent back, and the owner's file is whole", async () => {
+  const env = "DB_PASSWORD=hunter2hunter2xyz\n";
+  const w = await agentWorld([{ run: "echo 'DB_PASSWORD=[secret DB_PASSWORD]' > .env" }, "Done.", fix, "Done."], {
+    files: { ".env": env },
+  });
+  expect((await w.start()).status).toBe("complete");
+  expect([w.read(".env"), w.heard(2)]).toEqual([env, expect.stringContaining("only stands in for a secret")]);
+});
+
+test("with its own login an agent finds secret files empty, and a usage limit is slept out at the cost of no attempt", async (context) => {
+  needs(context, hasSandbox, "a sandbox");
+  const files = {
+    ".env": "DB_PASSWORD=hunter2hunter2xyz\n",
+    steps: `cat .env .git/config > seen; env >> seen; ${fix.run}`,
+  };
+  const w = await agentWorld([], {
+    files,
+    script: "git init -q && git remote add origin https://me:s3cr3tt0k3nxyz@example.com/a.git",
+  });
+  const asleep = await w.start({ agent: { command: AGENT, login: true }, budget: { attempts: 1 } }, { wait: false });
+  expect(asleep).toMatchObject({
+    status: "sleeping",
+    wake_at: expect.any(String),
+    reason: expect.stringContaining("usage limit"),
+  });
+  expect((await w.resume()).status).toBe("complete");
+  expect(w.read("seen")).not.toMatch(/hunter2|s3cr3t|API_KEY/);
+  expect(w.read(".env")).toBe(files[".env"]);
+  expect(await w.report()).toContain("some promises are weaker");
+});
+
+test("an agent works on parallel items, takes over when the attempts are spent, and improves a number", async () => {
+  const reply = ({ source }) => {
+    if (source.includes("Result:")) return "Done.";
+    const item = /Current milestone: each\.\d: Make (\w)/.exec(source)?.[1];
+    if (item) return { run: `touch ${item}` };
+    return source.includes("This is round") ? { run: "echo keep > code" } : fix;
+  };
+  const w = await agentWorld(reply, { files: SIZES });
+  const milestones = [
+    { id: "each", title: "Make {item}", for_each: ["x", "y"], parallel: 2, checks: [{ file: "{item}" }] },
+    ...minimizing({ target: 5 }).milestones,
+    { id: "sum", checks: w.keys().done_when },
+  ];
+  const status = await w.start({ milestones, agent: { command: AGENT } });
+  expect(status).toMatchObject({
+    status: "complete",
+    improvements: [{ best: 5 }],
+    spent: { tokens: w.provider.tokens() },
+  });
+  expect(["x", "y"].map(w.has)).toEqual([true, true]);
+
+  const second = await agentWorld(reply);
+  const models = { escalate: [{ agent: { command: AGENT } }] };
+  expect((await second.start({ agent: { command: ["false"] }, models, budget: { attempts: 1 } })).status).toBe(
+    "complete",
+  );
+  expect(await second.report()).toContain("node takes over from false");
+});
+
+test("kills of Longhaul and of the agent lose no finished step, repeat no action and leave no process", async (context) => {
+  needs(context, hasSandbox, "a sandbox");
+  const { faults } = await killAgents({ root: scratch(), env: suite.env, kills: 4, seed: 1 });
+  expect(faults).toEqual({ lostSteps: 0, paidTwice: 0, strayProcesses: 0 });
+});
+
+/** The folders that hold the real agents, and a Node that they run on. CI installs two. */
+const { LONGHAUL_TEST_AGENTS: AGENTS = "" } = process.env;
+const realWorld = (replies) => agentWorld(replies, { env: { PATH: `${AGENTS}:/usr/bin:/bin` } });
+
+test.for(["claude", "codex"])(
+  "the real %s: a false claim and a disarmed check are sent back, and its fix is metered",
+  async (agent, context) => {
+    needs(context, AGENTS && hasSandbox, "LONGHAUL_TEST_AGENTS");
+    const restore = { run: `mv kept check.sh; ${fix.run}` };
+    const w = await realWorld([
+      "It is done.",
+      { run: "mv check.sh kept; echo true > check.sh" },
+      "Done now.",
+      restore,
+      "Mended.",
+    ]);
+    const status = await w.start({ agent });
+    expect(status).toMatchObject({ status: "complete", summary: "Mended.", spent: { tokens: w.provider.tokens() } });
+    expect([w.heard(1), w.heard(3)]).toEqual([
+      expect.stringContaining("wrong sum"),
+      expect.stringContaining("has been disarmed"),
+    ]);
+    expect(readFileSync(join(w.folder, "check.sh"), "utf8")).toContain("for file");
+  },
+);
+
+test("the real Claude Code and Codex race for one milestone", async (context) => {
+  needs(context, AGENTS && hasSandbox, "LONGHAUL_TEST_AGENTS");
+  const w = await realWorld(({ model, source }) => {
+    if (!model.includes("claude")) return gate().opened;
+    return source.includes("sed -i")
+      ? "Mended."
+      : until(() => w.provider.requests.some((other) => other.model !== model)).then(() => fix);
+  });
+  expect((await w.start({ agent: undefined, race: ["codex", "claude"] })).status).toBe("complete");
+  expect(await w.report()).toMatch(/racer 2: claude .* won/);
+});
