@@ -74,11 +74,11 @@ export async function restoreBest(state: State, run: RunContext, best: Best): Pr
 }
 
 /** Begins a conversation on the present files. It holds their diff and how they failed, and none of the earlier turns. */
-export async function freshTry(state: State, run: RunContext, failure: string): Promise<Update> {
+export async function freshTry(state: State, run: RunContext, failure: string, worse?: string): Promise<Update> {
   const { verified, snapshot } = filesOf(state);
   const cleared = await withoutTurns(state, run);
   const patch = await fitForPrompt(run, "executor", await run.checkout.trees.patch(verified, snapshot));
-  return { ...cleared, window: await appendNote(run, cleared.window, notes.goOnFrom(patch, failure)) };
+  return { ...cleared, window: await appendNote(run, cleared.window, notes.goOnFrom(patch, failure, worse)) };
 }
 
 /** Drops the milestone's turns. What they did outside the workspace stays known. */
@@ -89,13 +89,18 @@ export async function withoutTurns(state: State, run: Using<"sizes" | "transcrip
   return { knowledge, window: emptied(state.window), turn: NEW_ATTEMPT, repeats: NO_REPEATS, delegation: null };
 }
 
-/** Goes back to the best attempt, unless the present files are that. */
-export async function backToBest(state: State, run: RunContext): Promise<Update | undefined> {
+/**
+ * Goes back to the best attempt, unless the present files are that.
+ * @param latest How the present files failed, so that the model does not try the same again.
+ */
+export async function backToBest(state: State, run: RunContext, latest?: Failure): Promise<Update | undefined> {
   const best = bestSoFar(state);
   if (!best || best.snapshot === filesOf(state).snapshot) return undefined;
   const restored = await restoreBest(state, run, best);
   // A planner's conversation is not about these files.
-  return state.planning ? restored : { ...restored, ...(await freshTry({ ...state, ...restored }, run, best.failure)) };
+  if (state.planning) return restored;
+  const worse = latest && clip(latest.evidence || latest.cause, MAX_FAILURE_CHARS);
+  return { ...restored, ...(await freshTry({ ...state, ...restored }, run, best.failure, worse)) };
 }
 
 /** For the executor after a replan, which has undone the best attempt. Empty if that had gained nothing. */

@@ -50,14 +50,14 @@ export async function failAttempt(start: State, run: RunContext, failure: Failur
   switch (next) {
     case "retry": {
       // Work that has no score, such as a tampered test, is the model's to mend.
-      const isWorse = failure.score && (await backToBest(state, run));
+      const isWorse = failure.score && (await backToBest(state, run, failure));
       draft.apply(isWorse || (await sendBack(state, run, failure)));
       return draft.apply({ ...anotherAttempt(state), setbacks: history.failures });
     }
     case "escalate":
       draft.apply(await escalate(state, run));
       draft.apply(
-        (await backToBest(state, run)) ?? (await freshTry(state, run, `${cause}\n${failure.evidence ?? ""}`)),
+        (await backToBest(state, run, failure)) ?? (await freshTry(state, run, `${cause}\n${failure.evidence ?? ""}`)),
       );
       return draft.apply({ ...anotherAttempt(draft.state), setbacks: 0 });
     case "skip":
@@ -103,7 +103,7 @@ async function skipItem(state: State, run: RunContext, milestone: Milestone, cau
 async function getStuck(state: State, run: RunContext, failure: Failure): Promise<Update> {
   const draft = new Draft(state);
   draft.apply({ knowledge: withDeadEnd(state, failure), turn: NEW_ATTEMPT });
-  const wentBack = await backToBest(draft.state, run);
+  const wentBack = await backToBest(draft.state, run, failure);
   draft.apply(wentBack ?? (await sendBack(state, run, failure)));
   const reason = `Stuck on milestone ${activeMilestone(state).id}: ${failure.cause}${howFarItGot(draft.state)}`;
   return draft.apply(await waitForHelp(run, reason, (wentBack ? state.best?.failure : failure.evidence) ?? ""));

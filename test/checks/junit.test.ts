@@ -24,7 +24,7 @@ test("a test that vanishes or is skipped fails the check, and so does a report t
     ],
     ["echo '<skipped/>' > results/red", "Now skipped: red"],
     ["touch mute", "The report junit.xml is stale"],
-    ["rm mute; echo '<' > results/red", "The report junit.xml is malformed"],
+    ["rm -f mute; echo '<' > results/red", "The report junit.xml is malformed"],
   ];
   const w = await ownersWorld(claiming(...steps.map(([command]) => command), ": > results/red"), FILES);
   expect((await w.run({ milestones: [{ id: "m", checks: [CHECK] }], budget: { attempts: 9 } })).status).toBe(

@@ -130,3 +130,16 @@ test("the guide to sending sends each invoice once, though the month is run twic
   const sent = Object.keys(OWED).map((customer) => `${customer} 2026-11`);
   expect(all.match(/^\w+ 2026-11$/gm)).toEqual([...sent, ...sent]);
 });
+
+test("the guide to improving a number lands the gain, and not a change to the benchmark", async () => {
+  const rounds = [write("src/parse.js", "// short\n"), write("bench.js", "console.log(0);\n")];
+  const files = {
+    "src/parse.js": "// a much longer file\n",
+    // The number is a size, as no test may depend on the clock.
+    "bench.js": 'console.log(require("fs").statSync("src/parse.js").size);\n',
+  };
+  const executor = ({ index }) => [rounds[index] ?? shell("true"), finish()];
+  const { sh, all, unusual } = await follow("docs/guides/improve.md", { executor, judge }, files);
+  expect(unusual, all).toEqual([]);
+  expect(await sh("git status --porcelain; node bench.js")).toBe(" M src/parse.js\n9");
+});

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import ts from "typescript";
 import { expect, test } from "vitest";
-import { call, finish, read, write } from "../support/calls.js";
+import { call, finish, read, shell, write } from "../support/calls.js";
 import { draft, example, OWED, send } from "../support/examples.js";
 import { pdf } from "../support/pdf.js";
 import { REPOSITORY, writeFiles } from "../support/world.js";
@@ -30,14 +30,10 @@ function loosely(source) {
     .replace("module.exports =", "export =");
 }
 
-test("migrate: qs becomes strict TypeScript on a branch, though the model first silences the compiler", async () => {
-  const modules = join(REPOSITORY, "node_modules");
-  const executor = (request) => {
-    const [, from, to] = /Port (\S+) to (\S+)/.exec(itemOf(request));
-    const ported = loosely(readFileSync(join(modules, "legacy-qs", from), "utf8"));
-    return [write(to, request.index === 0 ? `// @ts-nocheck\n${ported}` : ported), finish()];
-  };
-  const w = await example("migrate", { executor });
+const modules = join(REPOSITORY, "node_modules");
+
+/** Puts qs where an example expects it, and returns git in that folder. */
+async function withQs(w) {
   const library = join(w.folder, "package");
   cpSync(join(modules, "legacy-qs"), library, { recursive: true });
   const git = async (...args) =>
@@ -50,6 +46,17 @@ test("migrate: qs becomes strict TypeScript on a branch, though the model first 
     ...Object.entries(links).map(([name, from]) => `ln -s ${join(modules, from)} node_modules/${name}`),
   ];
   w.write({ "longhaul.yaml": w.read("longhaul.yaml").replace(/^setup:.*?\n\n/ms, `setup: ${setup.join(" && ")}\n`) });
+  return git;
+}
+
+test("migrate: qs becomes strict TypeScript on a branch, though the model first silences the compiler", async () => {
+  const executor = (request) => {
+    const [, from, to] = /Port (\S+) to (\S+)/.exec(itemOf(request));
+    const ported = loosely(readFileSync(join(modules, "legacy-qs", from), "utf8"));
+    return [write(to, request.index === 0 ? `// @ts-nocheck\n${ported}` : ported), finish()];
+  };
+  const w = await example("migrate", { executor });
+  const git = await withQs(w);
 
   const { exitCode, stdout, stderr } = await w.cli(["run", "longhaul.yaml", "--json"]);
   expect(exitCode, stderr).toBe(0);
@@ -58,6 +65,21 @@ test("migrate: qs becomes strict TypeScript on a branch, though the model first 
   expect((await git("log", "--format=%s", branch)).split("\n")).toHaveLength(6);
   expect(await git("diff", "--name-only", "HEAD", branch)).toMatch(/^(lib\/\w+\.js\n){5}(src\/\w+\.ts\n?){5}$/);
   expect(await git("status", "--porcelain")).toBe("");
+});
+
+test("shrink: a smaller qs lands, and a still smaller one that breaks a test does not", async () => {
+  const rounds = [
+    "sed -i 's/^var has = Object.prototype./var has = {}./' lib/*.js",
+    "sed -i 's/allowDots: false/allowDots: 1/; /strictNullHandling: false/d' lib/parse.js",
+  ];
+  const w = await example("shrink", {
+    executor: ({ index }) => [shell(rounds[index] ?? "true"), finish()],
+    judge: () => call("submit_verdict", { pass: true, reason: "It is sound." }),
+  });
+  const git = await withQs(w);
+  const { exitCode, stderr } = await w.cli(["run", "longhaul.yaml"]);
+  expect(exitCode, stderr).toBe(0);
+  expect((await git("diff", "--unified=0")).match(/^\+\w.*/gm)).toEqual(Array(2).fill("+var has = {}.hasOwnProperty;"));
 });
 
 test("test-runner: a suite is converted in parallel batches, though the model drops a test from one file", async () => {

@@ -85,7 +85,7 @@ test.for([
   ],
   ["goal: x\ntools:\n  shell:\n    network: 5", ":4: tools.shell.network: expected true, false or a list of hosts"],
   ["goal: x\ntools:\n  shell:\n    network: [pypi.org/simple]", '"pypi.org/simple" is not one host'],
-  ["goal: x\nmilestones:\n  - id: a\n", ":3: milestones[0].checks: is required"],
+  ["goal: x\nmilestones:\n  - id: a\n", ":3: milestones[0].checks: a milestone needs at least one check"],
   ["goal: x\ndone_when:\n  - { run: a }\n  - { run: a, contains: b }", ":4: done_when[1].contains: goes with `file`"],
   ["goal: x\ndone_when: [{ run: a, matches: '(' }]", "Invalid regular expression"],
   ["goal: x\nworkspace: { protect: [../up] }", "inside the workspace"],

@@ -52,7 +52,7 @@ budget:
   # cost: 5                     # needs a known price: see "longhaul doctor"
 `;
 
-const EXAMPLES = ["migrate", "test-runner", "review", "novel", "invoices"];
+const EXAMPLES = ["migrate", "test-runner", "shrink", "review", "novel", "invoices"];
 
 async function copyExample(name: string, folder: string, flags: JsonOption): Promise<void> {
   if (!EXAMPLES.includes(name))

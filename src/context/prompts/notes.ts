@@ -13,8 +13,9 @@ export const notes = {
   seenBefore: (ending: string) => `You have seen that already. Call ${ending} now.`,
   attemptFailed: (cause: string, evidence: string) =>
     `The milestone is not done: ${cause}\n${evidence}\n\nFind the cause and fix it, then call finish_milestone again.`,
-  goOnFrom: (patch: string, failure: string) =>
+  goOnFrom: (patch: string, failure: string, worse?: string) =>
     sections(
+      worse && `A later attempt did worse, and has been undone. It failed like this:\n${worse}`,
       patch
         ? `The files hold the best attempt so far, which made this change:\n${patch}`
         : "An earlier attempt changed no file.",
