@@ -12,6 +12,7 @@ export type { Decision } from "./status/decisions.js";
 export type { ThreadStatus } from "./status/describe.js";
 export { Longhaul, type LonghaulOptions, type RunOptions } from "./threads/longhaul.js";
 export type { Verdict } from "./threads/recheck.js";
+export type { Outcome } from "./threads/tasks/task.js";
 export { defineTool, type ToolDefinition } from "./tools/define.js";
 
 /** The compiled graph with its Postgres saver, for those who drive it with LangGraph's own API. */

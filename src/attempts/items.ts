@@ -6,7 +6,7 @@ import { readOutput } from "../db/transcript.js";
 import type { ItemEffort } from "../events/items.js";
 import { LIMITS } from "../job/fields.js";
 import { givesItemsToChildren, itemsAssigned } from "../plan/children.js";
-import { membersOf, milestoneForAll, NO_FAILURES, withFailure, withItem } from "../plan/items.js";
+import { listItems, membersOf, milestoneForAll, NO_FAILURES, withFailure, withItem } from "../plan/items.js";
 import { findMilestone, type Item, type Items, type Milestone, updateMilestone } from "../plan/plan.js";
 import { NO_REPEATS } from "../plan/repeats.js";
 import type { Using } from "../run/context.js";
@@ -31,7 +31,10 @@ export async function beginItems(
 ): Promise<Items | undefined> {
   const own = group.author === "owner" ? job.milestones?.find(({ id }) => id === group.id)?.for_each : undefined;
   const source = own ?? group.for_each ?? [];
-  const texts = await itemsOf(run, source);
+  const { checkout } = run;
+  const texts = await listItems(source, (glob) =>
+    filesMatching(checkout.folder, [glob], (path) => checkout.resolve(path)),
+  );
   if (texts.length > LIMITS.items)
     throw new Stop("failed", `${group.id} has ${texts.length} items, and may have 200,000.`);
   if (texts.length === 0) return undefined;
@@ -50,11 +53,6 @@ function newRound(
 ): Items {
   const items = { all, total, round, begun: 0, attempt: group.attempts, done, failed: NO_FAILURES };
   return givesItemsToChildren(group) ? { ...items, start: { timeMs: run.ledger.spent.timeMs, done } } : items;
-}
-
-async function itemsOf({ checkout }: Using<"checkout">, source: NonNullable<Milestone["for_each"]>): Promise<string[]> {
-  if (typeof source === "string") return filesMatching(checkout.folder, [source], (path) => checkout.resolve(path));
-  return Array.isArray(source) ? source : Array.from({ length: source.count }, (_, index) => String(index + 1));
 }
 
 /** Starts a new round after a person's help, with the items that failed, and then those that were not reached. */

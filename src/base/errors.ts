@@ -21,6 +21,17 @@ export class DatabaseError extends Error {
   override readonly name = "DatabaseError";
 }
 
+/** GitHub refused, or could not be reached. The message names the cause, for the owner. */
+export class ForgeError extends Error {
+  /** @param mayHaveHappened The request may have been carried out although no answer came. */
+  constructor(
+    message: string,
+    readonly mayHaveHappened = false,
+  ) {
+    super(message);
+  }
+}
+
 export type StopStatus = "halted" | "blocked" | "failed" | "paused" | "sleeping" | "cancelled";
 
 /** What a stop says about going on. */

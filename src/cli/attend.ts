@@ -2,14 +2,15 @@ import { BusyError, DatabaseError } from "../base/errors.js";
 import type { Logged } from "../db/entries.js";
 import type { DriveOptions } from "../graph/drive.js";
 import type { ThreadStatus } from "../status/describe.js";
+import { handleOf } from "../status/next.js";
 import type { Longhaul } from "../threads/longhaul.js";
 import { EXIT_CODES, type JsonOption, print, whoAmI } from "./output.js";
 import { SAME_PRESS_MS } from "./service.js";
 import { type Progress, showProgress } from "./views/progress.js";
-import { handleOf, statusText } from "./views/status.js";
+import { statusText } from "./views/status.js";
 
 /** @param say Prints a line above the progress that is being shown. */
-type Start = (options: DriveOptions, say: (text: string) => void) => Promise<ThreadStatus>;
+type Start<Result = ThreadStatus> = (options: DriveOptions, say: (text: string) => void) => Promise<Result>;
 
 /** The closing of a terminal pauses only a run that is shown in it. */
 const PAUSE_SIGNALS = ["SIGINT", "SIGTERM", ...(process.stdout.isTTY || process.stderr.isTTY ? ["SIGHUP"] : [])];
@@ -68,7 +69,10 @@ function withPlanOnce(progress: Progress): (line: Logged) => void {
 }
 
 /** The first Ctrl-C pauses. The second exits at once, which is as safe as any other crash. */
-async function driveWithProgress(drive: Start, onStatus: (status: ThreadStatus) => void): Promise<ThreadStatus> {
+export async function driveWithProgress<Result>(
+  drive: Start<Result>,
+  onStatus?: (status: ThreadStatus) => void,
+): Promise<Result> {
   const progress = showProgress();
   const pause = new AbortController();
   let pausedAt: number | undefined;
@@ -90,7 +94,7 @@ async function driveWithProgress(drive: Start, onStatus: (status: ThreadStatus) 
         onLog: withPlanOnce(progress),
         onActivity: progress.onActivity,
         onStatus(status) {
-          onStatus(status);
+          onStatus?.(status);
           progress.onStatus(status);
         },
       },

@@ -38,6 +38,7 @@ export interface JobFlags {
   minimize?: string;
   maximize?: string;
   target?: string;
+  notify?: string;
 }
 
 /** The flags with the text of `--goal-file` as the goal. */
@@ -98,6 +99,7 @@ export function withFlags(job: Job, flags: JobFlags, proposed = job): Job {
     : added.length > 0 && { done_when: distinct([...proposed.done_when, ...added]) };
   const flagged = parseJob({
     ...{ ...job, goal, review, setup, workspace, milestones, ...checks },
+    notify: flags.notify === undefined ? job.notify : { ...job.notify, url: flags.notify },
     agent: flags.agent ?? job.agent,
     race: flags.race === undefined ? job.race : readRace(flags.race),
     models: { ...job.models, escalate: flags.escalate ?? job.models.escalate },

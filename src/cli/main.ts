@@ -1,7 +1,8 @@
 #!/usr/bin/env node
+
 import { readFileSync } from "node:fs";
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
-import { BusyError, DatabaseError, messageOf, Stop, UsageError } from "../base/errors.js";
+import { BusyError, DatabaseError, ForgeError, messageOf, Stop, UsageError } from "../base/errors.js";
 import { packageFile } from "../base/package.js";
 import { BAD_USAGE, EXIT_CODES, say } from "./output.js";
 
@@ -31,6 +32,11 @@ function count(value: string): number {
   if (!/^[1-9]\d{0,8}$/.test(value)) throw new InvalidArgumentError("It must be a whole number above 0.");
   return Number(value);
 }
+
+const issueNumbers = (value: string, earlier: number[] = []) => [
+  ...earlier,
+  ...value.split(",").map((number) => count(number.trim().replace(/^#/, ""))),
+];
 
 const upTo = (most: number) => (value: string) => {
   if (!/^\d+$/.test(value) || Number(value) > most) throw new InvalidArgumentError(`It must be from 0 to ${most}.`);
@@ -81,7 +87,7 @@ command("demo", "watch a whole job, with no key and no set-up")
 command("init [file]", "write a commented job file (default: longhaul.yaml)")
   .option(
     "--template <name>",
-    "write an example into a folder instead: migrate, test-runner, review, novel or invoices",
+    "write an example into a folder instead: migrate, test-runner, shrink, review, novel or invoices",
   )
   .action(async (file, options) => (await import("./commands/init.js")).init(file, options));
 
@@ -112,6 +118,7 @@ const describingJob = (base: Command) =>
     .option("--target <number>", "end once the number is this good")
     .option("--branch", "deliver a branch, and leave the folder alone")
     .option("--in-place", "work in the folder itself, and not aside")
+    .option("--notify <url>", "post a message there at each stop: Slack, Discord, ntfy or your own; or '$VARIABLE'")
     .option("--setup <command>", "run this once before the work, with the network on")
     .option("--var <KEY=VALUE>", "fill {KEY} in the job (repeatable)", pairs)
     .option("--budget <KEY=VALUE>", "set a budget, such as cost=5 or time=2h (repeatable)", pairs)
@@ -133,7 +140,15 @@ describingJob(
   command("doctor [job]", "try the database, the sandbox, the model, and the job's setup and checks"),
 ).action(async (file, options) => (await import("./commands/doctor.js")).doctor(file, options));
 
-startingCommand("run [job]", "run a job file, or a goal in the current folder")
+const watching = (base: Command) =>
+  base
+    .option("--watch", "stay, and follow up comments, failing CI and the base until it is merged or closed")
+    .option("--every <time>", "how often to look at GitHub (default: 1m)");
+
+watching(startingCommand("run [job]", "run a job file, or a goal in the current folder"))
+  .option("--issue <number>", "resolve this issue on GitHub (repeatable)", issueNumbers)
+  .option("--issues <query>", 'resolve the open issues that this search finds, such as "label:longhaul"')
+  .option("--pr", "push the finished work, and open a pull request")
   .option("--goal <text>", "what to achieve, in place of a job file")
   .option("--goal-file <file>", "read the goal from this file, or with - from standard input")
   .option("--again", "start anew, although an unfinished thread has this job and folder")
@@ -159,6 +174,10 @@ startingCommand(
 command("commit <thread>", "make a thread's work a branch, with a commit for each milestone")
   .option("--branch <name>", "the branch's name")
   .action(async (thread, options) => (await reviewCommands()).commit(thread, options));
+
+watching(command("pr <thread>", "push a thread's work to origin, and open or update its pull request"))
+  .option("--draft", "open it as a draft, as unfinished work always is")
+  .action(async (thread, options) => (await import("./commands/tasks.js")).pr(thread, options));
 
 command("apply <thread>", "land a stopped thread's verified work in your folder now")
   .option("--unverified", "land all of its work, also what has not passed its checks")
@@ -216,6 +235,7 @@ command("logs [thread]", "show what a thread has done")
 
 command("report [thread] [file]", "print a thread's report in Markdown, or write it to a file")
   .option("--html", "as one web page, with its charts")
+  .addOption(new Option("--pr", "as the text of its pull request").conflicts("html"))
   .action(async (thread, file, options) => (await inspectCommands()).report(thread, file, options));
 
 command("verify [thread]", "run a thread's final checks again")
@@ -305,11 +325,11 @@ program
 
 function exitCodeFor(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_USAGE;
-  const expected = [UsageError, BusyError, DatabaseError, Stop].some((kind) => error instanceof kind);
+  const expected = [UsageError, BusyError, DatabaseError, ForgeError, Stop].some((kind) => error instanceof kind);
   say(!expected && error instanceof Error ? String(error.stack) : messageOf(error));
   if (error instanceof UsageError) return BAD_USAGE;
   if (error instanceof BusyError) return EXIT_CODES.running;
-  return error instanceof DatabaseError ? EXIT_CODES.blocked : EXIT_CODES.failed;
+  return error instanceof DatabaseError || error instanceof ForgeError ? EXIT_CODES.blocked : EXIT_CODES.failed;
 }
 
 // A reader that has gone away, as in `longhaul run job.yaml 2>&1 | head`, is no reason to crash a job.

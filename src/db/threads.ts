@@ -163,6 +163,21 @@ export async function saveSettings(lease: Lease, settings: string): Promise<void
 }
 
 /** The caller's transaction must hold the thread's lease. */
+/** For the holder of the lease, or for a thread that has none. */
+export async function replaceSettings(query: Query, thread: string, settings: string): Promise<void> {
+  await query("update longhaul.threads set settings = $2 where id = $1", [thread, settings]);
+}
+
+/** The name of a pull request's follow-up. */
+export const followUpName = (first: Pick<ThreadRow, "id" | "name">, number: number): string =>
+  `${first.name ?? first.id}.f${number}`;
+
+/** The threads with these names or ids, and the follow-ups of their pull requests, oldest first. */
+export function listWithFollowUps(query: Query, members: string[]): Promise<ThreadRow[]> {
+  const isOne = "id = any($1) or name = any($1) or substring(name from '^(.*)\\.f\\d+$') = any($1)";
+  return select(query, `where ${isOne} order by created_at`, [members]);
+}
+
 export async function saveAmendment(query: Query, thread: string, job: string, settings: string): Promise<void> {
   await query("update longhaul.threads set amended_job = $2, settings = $3 where id = $1", [thread, job, settings]);
 }

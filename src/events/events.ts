@@ -280,6 +280,7 @@ const THREADS = {
   forked: (event: { parent: string; point: string }) => notice(`Forked from ${event.parent} at ${event.point}.`),
   fork_not_ready: (event: { problem: string }) => notice(`${event.problem}\nA resume will try again.`),
   worker_failed: (event: { problem: string }) => notice(`A worker could not run it: ${event.problem}`),
+  pushed: (event: { commit: string; url: string }) => notice(`Pushed ${event.commit.slice(0, 8)} for ${event.url}`),
   notify_failed: (event: { problem: string }) => notice(`notify failed: ${event.problem}`),
 };
 

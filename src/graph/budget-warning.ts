@@ -1,5 +1,6 @@
 import { nearlySpent } from "../budget/limits.js";
 import { wordEvent } from "../events/events.js";
+import { isOnlyAPart } from "../job/settings.js";
 import type { Using } from "../run/context.js";
 import type { State } from "../state.js";
 import { describeState } from "../status/describe.js";
@@ -12,7 +13,8 @@ export async function warnOfBudget(
   run: Run,
   context: Using<"budget" | "changeSettings" | "record" | "settings">,
 ): Promise<void> {
-  const { warned = [] } = context.settings;
+  const { warned = [], shares } = context.settings;
+  if (isOnlyAPart(shares)) return;
   const fresh = nearlySpent(context.budget, run.ledger.spent).filter((budget) => !warned.includes(budget));
   if (fresh.length === 0) return;
   await context.changeSettings({ warned: [...warned, ...fresh] });

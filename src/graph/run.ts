@@ -28,6 +28,7 @@ import { currentMilestone } from "../plan/plan.js";
 import type { RunContext, Services } from "../run/context.js";
 import { RunFolder } from "../run/folder.js";
 import { RunSettings } from "../run/settings.js";
+import { takeShare } from "../run/shared-budget.js";
 import { Telemetry } from "../run/telemetry.js";
 import { asAmendment, type State, type Update } from "../state.js";
 import { watchForCrash } from "../status/crash-watch.js";
@@ -101,7 +102,7 @@ export class Run {
     const lease = await Lease.claim(db, thread, (error) => stopper.abort(error));
     let run: Run | undefined;
     try {
-      const row = await findThread(db.query, thread);
+      const row = await takeShare(db, await findThread(db.query, thread));
       if (!forParent) assertNoChild(row);
       if (row.retired) throw new BusyError("Its parent is done with this thread.", thread);
       const spending = await readSpending(db.query, thread);

@@ -74,6 +74,10 @@ const raceSchema = z
 export const milestoneSchema = plainMilestoneSchema.extend({
   checks: checksSchema.default([]),
   race: raceSchema.optional(),
+  deliver: z
+    .enum(["each"])
+    .optional()
+    .describe("With for_each: each item becomes a branch of its own, and nothing is merged."),
   minimize: metricSchema.optional().describe("A command whose number is to be made smaller."),
   maximize: metricSchema.optional().describe("A command whose number is to be made larger."),
 });
@@ -110,6 +114,11 @@ const otherTool = z.strictObject({ tool: text, args: anyObject.default({}) });
 const webAddress = z.string().regex(/^https?:\/\/[^/@\s]+(\/|$)/i, "must be an http(s) URL, with no password in it");
 const cwd = text.optional().describe("Where it runs. Default: the job file's folder.");
 
+const headers = z
+  .record(z.string().regex(/^[\w-]+$/, "is not a header's name"), variable)
+  .optional()
+  .describe("With `url`: headers, each with the variable that holds its value.");
+
 const mcpToolSchema = z
   .strictObject({
     effect: z.enum(["read", "workspace", "reversible", "irreversible"]).optional(),
@@ -136,10 +145,7 @@ const mcpServerSchema = z
     env: z.array(variable).default([]).describe("Variables that it may see, beyond the basic ones."),
     url: webAddress.optional().describe("A streamable HTTP endpoint."),
     api_key_env: variable.optional().describe("With `url`: the variable that holds a bearer token."),
-    headers: z
-      .record(z.string().regex(/^[\w-]+$/, "is not a header's name"), variable)
-      .optional()
-      .describe("With `url`: headers, each with the variable that holds its value."),
+    headers,
     timeout: duration.prefault("1m").describe("How long a call may go without an answer or a sign of progress."),
     tools: z
       .record(
@@ -155,8 +161,38 @@ const mcpServerSchema = z
   )
   .refine(({ headers, url }) => headers === undefined || url !== undefined, "`headers` goes with `url`");
 
+const NOTIFIED = [
+  "complete",
+  "needs_human",
+  "halted",
+  "blocked",
+  "failed",
+  "cancelled",
+  "paused",
+  "sleeping",
+  "budget",
+  "pull_request",
+] as const;
+
 const notifySchema = z
-  .strictObject({ run: command.optional(), cwd, url: webAddress.optional() })
+  .strictObject({
+    run: command.optional(),
+    cwd,
+    url: z
+      .string()
+      .regex(
+        /^(https?:\/\/[^/@\s]+(\/|$)|\$[a-z_]\w*$)/i,
+        "must be an http(s) URL, with no password in it, or $VARIABLE",
+      )
+      .optional()
+      .describe("Where to POST, or $VARIABLE for the variable that holds that."),
+    headers,
+    format: z
+      .enum(["json", "slack", "discord", "ntfy"])
+      .optional()
+      .describe("The body's form. Default: by the URL's host."),
+    on: oneOrMore(z.enum(NOTIFIED)).optional().describe("What to tell of. Default: all."),
+  })
   .refine(({ run, url }) => run !== undefined || url !== undefined, "needs `run` or `url`");
 
 const oneOrAbove = smallCount.pipe(z.number().positive());
@@ -248,6 +284,9 @@ function fitTogether(milestones: z.output<typeof milestoneSchema>[], context: z.
     const [direction, second] = (["minimize", "maximize"] as const).filter((key) => milestone[key]);
     const other = second ?? (["for_each", "expand", "race"] as const).find((key) => milestone[key]);
     if (direction && other) refuse(other, `cannot go with ${direction}`);
+    if (milestone.deliver && !milestone.for_each) refuse("deliver", "needs for_each");
+    if (milestone.deliver && milestone.batch) refuse("batch", "cannot go with `deliver: each`");
+    if (milestone.deliver && milestones.length > 1) refuse("deliver", "its milestone must be the job's only one");
     if (!direction && milestone.checks.length === 0) refuse("checks", "a milestone needs at least one check");
   }
 }

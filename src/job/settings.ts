@@ -49,6 +49,13 @@ export interface Settings {
     /** The work may land while one of these is checked out. */
     branches?: string[];
   };
+  /** The commit whose files the work begins from, in place of the folder's. */
+  startAt?: string;
+  /** The milestone's checks are run before any model is called, as they may pass already. */
+  checksFirst?: boolean;
+  /** Set if the thread has one budget with others. Each run then works out `budget` anew. */
+  shares?: SharedBudget;
+  forge?: ForgeLink;
   /** For a child: what its copy must be like. */
   copy?: {
     /** The parent's ignore rules from outside its folder. */
@@ -70,6 +77,28 @@ export interface Settings {
   outage?: Outage;
 }
 
+export type Totals = Pick<Budget, "steps" | "tokens" | "cost" | "time">;
+
+export interface SharedBudget {
+  total: Totals;
+  /** The names or ids of the threads that spend from it. The follow-ups of their pull requests do too. */
+  members: string[];
+  /** One run may spend this fraction of what is left: 4 means a quarter. */
+  ways: number;
+}
+
+/** What a thread has to do with an issue or a pull request. */
+export interface ForgeLink {
+  /** As `owner/name`. */
+  repository: string;
+  /** `lastComment` is the id of the last one that was there before the thread. */
+  issue?: { number: number; title: string; lastComment: number };
+  /** The branch that its pull request is to be merged into. Without one, none is opened unless the owner asks. */
+  base?: string;
+  /** For a follow-up: the thread that opened the pull request, and the reviews, runs or base that it answers. */
+  followUp?: { of: string; branch: string; answers: string[]; parents: string[] };
+}
+
 /** A host or socket to reach, an absolute path to read, or a protected file to change. */
 export type Grant = { host: string } | { path: string } | { file: string };
 
@@ -87,6 +116,9 @@ export const DEFAULT_OUTAGE = "6h";
 
 /** The job's budget, with the totals that were raised since it started. */
 export const budgetOf = (job: Job, settings: Settings): Budget => ({ ...job.budget, ...settings.budget });
+
+/** The thread's budget is not all that is left, so running out of it is no news for the owner. */
+export const isOnlyAPart = (shares: SharedBudget | undefined): boolean => (shares?.ways ?? 1) > 1;
 
 export const withNewGrants = ({ granted = [] }: Settings, more: Grant[]): Grant[] => [
   ...granted,

@@ -14,6 +14,14 @@ export function secretVariables(job: Job): string[] {
   return [...new Set([...KEY_VARIABLES, "LONGHAUL_DATABASE_URL", "LONGHAUL_API_TOKEN", ...named])];
 }
 
+/** The variables that hold a hook's address and headers. */
+export const notifyVariables = ({ notify }: Job): string[] => [
+  ...(notify?.url?.startsWith("$") ? [notify.url.slice(1)] : []),
+  ...Object.values(notify?.headers ?? {}),
+];
+
+export const FORGE_VARIABLES = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN"];
+
 /**
  * Blanks those credentials, and the MCP servers', out of text, as when the model reads a `.env` file or a provider
  * echoes a key.
@@ -24,7 +32,10 @@ export function redactor(job: Job, env: Env): (text: string) => string {
     ...(api_key_env ? [api_key_env] : []),
     ...Object.values(headers),
   ]);
-  const variables = [...secretVariables(job), ...servers].map((name) => ({ name, value: env[name]?.trim() ?? "" }));
+  const variables = [...secretVariables(job), ...servers, ...notifyVariables(job), ...FORGE_VARIABLES].map((name) => ({
+    name,
+    value: env[name]?.trim() ?? "",
+  }));
   const signIns = Object.values(job.mcp)
     .flatMap(({ url }) => (url ? signInSecrets(env, url) : []))
     .map((value) => ({ name: "sign-in", value }));

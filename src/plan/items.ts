@@ -20,6 +20,14 @@ export const NO_FAILURES: Items["failed"] = { count: 0, inARow: 0, last: null, n
 
 const asLiteral = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
+export async function listItems(
+  source: NonNullable<Milestone["for_each"]>,
+  filesOf: (glob: string) => Promise<string[]>,
+): Promise<string[]> {
+  if (typeof source === "string") return filesOf(source);
+  return Array.isArray(source) ? source : Array.from({ length: source.count }, (_, index) => String(index + 1));
+}
+
 /** The milestone for one item. In a command or a pattern, the item stays text. */
 export function milestoneFor(group: Milestone, item: Item): Milestone {
   const [number, text] = item;

@@ -9,6 +9,7 @@ import { type Job, shellOf } from "../job/schema.js";
 import type { Grant } from "../job/settings.js";
 import { statedProvider } from "../models/endpoint.js";
 import { addressIn, PROVIDERS, vendorOf } from "../models/providers.js";
+import { notifyVariables } from "../models/secrets.js";
 
 /** What the operator lets a submitted job use. With nothing listed, it gets a private folder and the server's model. */
 export interface Policy {
@@ -103,7 +104,11 @@ export function problemsUnder(policy: Policy, job: Job, env: Env): Problem[] {
       problems.push({ path: ["agent", "login"], message: "a login is one person's, so no server uses one" });
   }
   command(["notify", "run"], job.notify?.run, job.notify?.cwd);
-  url(["notify", "url"], job.notify?.url);
+  url(
+    ["notify", "url"],
+    job.notify?.url?.replace(/^\$(.*)/, (_, name) => env[name] ?? ""),
+  );
+  for (const each of notifyVariables(job)) variable(["notify"], each);
 
   const shell = shellOf(job);
   for (const each of shell.env) variable(["tools", "shell", "env"], each);

@@ -37,6 +37,8 @@ export interface ThreadStatus {
   checkout?: string;
   /** With `isolation: copy`. */
   branch?: string;
+  /** Its address, in the result of a command that has opened or followed it. */
+  pull_request?: string;
   /** Set while the thread sleeps. */
   wake_at?: string;
   /** Set while the thread runs and waits for a provider that is failing. */

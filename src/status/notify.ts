@@ -1,13 +1,17 @@
 import type { Env } from "../base/environment.js";
 import { BusyError, DatabaseError, messageOf, UsageError } from "../base/errors.js";
-import { oneLine, wellFormedJson } from "../base/text.js";
+import { oneLine } from "../base/text.js";
 import { findById, findThread } from "../db/threads.js";
 import { logUnowned } from "../db/transcript.js";
 import type { Event } from "../events/events.js";
 import type { Job } from "../job/schema.js";
+import type { Settings } from "../job/settings.js";
+import { isOnlyAPart } from "../job/settings.js";
 import { redactor, secretVariables } from "../models/secrets.js";
 import { runInProcessGroup } from "../sandbox/process.js";
 import type { ThreadStatus } from "./describe.js";
+import type { NotifyEvent } from "./message.js";
+import { bodyFor, formatOf } from "./message.js";
 import { loadThread, type Reader, readStatus, type Thread } from "./read.js";
 
 const LIMIT_MS = 10_000;
@@ -17,25 +21,36 @@ export async function notify(
   env: Env,
   job: Job,
   status: ThreadStatus,
-  event: "stop" | "budget",
+  event: NotifyEvent,
   record: (event: Event) => Promise<void>,
 ): Promise<void> {
-  const { run, url, cwd = "." } = job.notify ?? {};
-  const body = `${wellFormedJson({ ...status, event })}\n`;
+  const { run, url, cwd = ".", headers = {}, format, on } = job.notify ?? {};
+  if (on && !on.some((wanted) => wanted === (event === "stop" ? status.status : event))) return;
   const command = async (line: string) => {
     const secrets = secretVariables(job);
     const allowed = Object.entries(env).flatMap(([name, value]) =>
       value && !secrets.includes(name) ? [[name, value]] : [],
     );
-    const options = { cwd, env: Object.fromEntries(allowed), timeoutMs: LIMIT_MS, input: body };
+    const options = {
+      cwd,
+      env: Object.fromEntries(allowed),
+      timeoutMs: LIMIT_MS,
+      input: bodyFor("json", status, event).body,
+    };
     const { exitCode, timedOut, output } = await runInProcessGroup(["/bin/sh", "-c", line], options);
     if (exitCode !== 0) throw new Error(timedOut ? "it timed out" : `exit code ${exitCode}. ${output}`);
   };
-  const post = async (address: string) => {
-    const headers = { "content-type": "application/json" };
+  const variable = (name: string) => {
+    if (!env[name]) throw new Error(`${name} is not set`);
+    return env[name].trim();
+  };
+  const post = async (written: string) => {
+    const address = written.startsWith("$") ? variable(written.slice(1)) : written;
+    const { type, body } = bodyFor(format ?? formatOf(address), status, event);
+    const own = Object.entries(headers).map(([header, name]) => [header, variable(name)]);
     const response = await fetch(address, {
       method: "POST",
-      headers,
+      headers: { "content-type": type, ...Object.fromEntries(own) },
       body,
       redirect: "error",
       signal: AbortSignal.timeout(LIMIT_MS),
@@ -60,6 +75,7 @@ export async function announceStop(
   const thread = head ? { ...head, row } : await loadThread(services, row);
   if (!thread?.state.job.notify || thread.state.status === "running") return;
   const status = await readStatus(services, thread);
+  if (status.status === "halted" && isOnlyAPart((JSON.parse(row.settings) as Settings).shares)) return;
   await notify(services.env, thread.state.job, status, "stop", (event) => logUnowned(services.db.query, id, event));
 }
 

@@ -154,7 +154,7 @@ const whatWasKept = (written: Job, job: Job) =>
 
 /** The totals of resumes and the grants go into the job. So do `--model` and `--price`, once the job's models are changed. */
 function asStored(wanted: Job, former: Job, { row, state }: Thread): { job: Job; settings: Settings } {
-  const { budget: _totals, granted: _granted, ...settings }: Settings = JSON.parse(row.settings);
+  const { budget: _totals, granted: _granted, shares: _shares, ...settings }: Settings = JSON.parse(row.settings);
   if (sameJson(wanted.models, former.models)) return { job: { ...wanted, models: state.job.models }, settings };
   const { model: _m, prices: _p, windows: _w, outputLimits: _o, withoutVision: _v, ...rest } = settings;
   return { job: wanted, settings: rest };

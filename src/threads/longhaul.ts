@@ -4,7 +4,7 @@ import { BusyError, UsageError } from "../base/errors.js";
 import type { CustomCheck } from "../check-results/outcome.js";
 import type { FileChange } from "../db/changes.js";
 import type { Logged } from "../db/entries.js";
-import { liftHolds, setHold } from "../db/inbox.js";
+import { setHold } from "../db/inbox.js";
 import { type LogPage, readLog } from "../db/log.js";
 import { openDatabase } from "../db/open.js";
 import { assertNoChild, findThread, listThreads } from "../db/threads.js";
@@ -22,7 +22,6 @@ import { openThread, statusOf } from "../status/read.js";
 import type { OutsideTool } from "../tools/action.js";
 import { asOutsideTool } from "../tools/define.js";
 import { type Amended, type Amendment, amend, amendmentBy } from "./amend.js";
-import { announcingFailure } from "./announcing.js";
 import { apply, finishCutOffLanding } from "./apply.js";
 import { type CommittedWork, commit } from "./commit/commit.js";
 import { type DecisionInput, decide, openUnfinished, pause, steer } from "./decide.js";
@@ -37,9 +36,12 @@ import { checkName } from "./names.js";
 import { type Pruned, prune } from "./prune.js";
 import { recheck, type Verdict } from "./recheck.js";
 import { remove } from "./remove.js";
-import { runToStop, runUnlessPaused } from "./run-to-stop.js";
+import { resume, runUnlessPaused } from "./run-to-stop.js";
 import type { ThreadServices } from "./services.js";
 import { findOrStart } from "./start.js";
+import { tasksOfItems } from "./tasks/items.js";
+import { runTasks } from "./tasks/run-tasks.js";
+import type { Outcome } from "./tasks/task.js";
 import { fork, rewind } from "./travel.js";
 
 export interface LonghaulOptions {
@@ -119,12 +121,13 @@ export class Longhaul {
   }
 
   /** Continues a thread. Throws `BusyError` if another live process has it or its folder. */
-  async resume(thread: string, options: DriveOptions = {}): Promise<ThreadStatus> {
-    const { id, live } = await afterLettingGo(this.#services, thread);
-    return announcingFailure(this.#services, id, options, async (watched) => {
-      if (!live) await liftHolds(this.#services.db.query, id, ["pause"]);
-      return runToStop(this.#services, id, watched, true);
-    });
+  resume(thread: string, options: DriveOptions = {}): Promise<ThreadStatus> {
+    return resume(this.#services, thread, options);
+  }
+
+  /** Runs a job with `deliver: each`, as a thread and a branch for each item. Running it again goes on with those. */
+  async runEach(input: JobInput, options: Omit<RunOptions, "detach"> = {}): Promise<Outcome[]> {
+    return runTasks(this.#services, await tasksOfItems(this.#services, parseJob(input), options), options);
   }
 
   /**

@@ -4,10 +4,11 @@ import { compileSchema } from "../base/json-schema.js";
 import { foldersAbove } from "../base/paths.js";
 import { whyTooWide } from "../checkout/too-wide.js";
 import { unknownCheck } from "../checks/custom.js";
+import { eachOf, IS_MANY_THREADS } from "../job/each.js";
 import { JobError, type Path, type Problem } from "../job/parse.js";
 import { type Job, shellOf } from "../job/schema.js";
 import { KEY_VARIABLES } from "../models/providers.js";
-import { secretVariables, shownSecret } from "../models/secrets.js";
+import { notifyVariables, secretVariables, shownSecret } from "../models/secrets.js";
 import type { Services } from "../run/context.js";
 import { listSkills } from "../tools/guidance.js";
 import { toolNames } from "../tools/toolbox.js";
@@ -41,6 +42,7 @@ export function checkJob(job: Job, supplied: Supplied, now = Date.now()): void {
   const isInRepository = (path: string) => [...foldersAbove(path), path].some((above) => existsSync(`${above}/.git`));
   if (folder && stats && job.workspace.isolation === "copy" && !isInRepository(realpathSync(folder)))
     refuse(["workspace", "isolation"], `a branch takes a git repository, and ${folder} is in none`);
+  if (eachOf(job)) refuse(["milestones", 0, "deliver"], IS_MANY_THREADS);
   const tooWide = whyTooWide(folder, env);
   if (tooWide) refuse(["workspace", "path"], tooWide);
   try {
@@ -84,6 +86,7 @@ export function checkJob(job: Job, supplied: Supplied, now = Date.now()): void {
     }
   }
 
+  for (const name of notifyVariables(job).filter((each) => !env[each])) refuse(["notify"], `${name} is not set`);
   for (const name of secretVariables(job)) {
     const value = env[name] ?? "";
     // The project's own commands may need the key of a provider that the job does not use.

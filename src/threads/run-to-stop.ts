@@ -1,4 +1,4 @@
-import { isCancel } from "../db/inbox.js";
+import { isCancel, liftHolds } from "../db/inbox.js";
 import { findThread, type ThreadRow } from "../db/threads.js";
 import { type DriveOptions, sleepUntil } from "../graph/drive.js";
 import type { ThreadStatus } from "../status/describe.js";
@@ -6,6 +6,7 @@ import { openThread, readStatus, statusOf } from "../status/read.js";
 import { announcingFailure } from "./announcing.js";
 import { detach } from "./detach.js";
 import { runInForeground } from "./foreground.js";
+import { afterLettingGo } from "./letting-go.js";
 import type { ThreadServices } from "./services.js";
 
 /** For a command that may be a repeat, as from a crontab. It lifts neither a pause nor a safety stop. */
@@ -18,8 +19,16 @@ export function runUnlessPaused(
   return announcingFailure(services, row.id, options, (watched) => runToStop(services, row.id, watched, false));
 }
 
+export async function resume(services: ThreadServices, thread: string, options: DriveOptions): Promise<ThreadStatus> {
+  const { id, live } = await afterLettingGo(services, thread);
+  return announcingFailure(services, id, options, async (watched) => {
+    if (!live) await liftHolds(services.db.query, id, ["pause"]);
+    return runToStop(services, id, watched, true);
+  });
+}
+
 /** A long sleep is waited out between two runs, holding neither the lease nor the folder. */
-export async function runToStop(
+async function runToStop(
   services: ThreadServices,
   id: string,
   given: DriveOptions,

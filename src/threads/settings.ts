@@ -36,6 +36,7 @@ export function settingsFor(
     }),
     yes: changes.yes ?? settings.yes,
     budget: changes.budget ? raised(job, settings.budget, changes.budget) : settings.budget,
+    shares: changes.budget ? undefined : settings.shares,
     environment: rememberedFrom(services.env, settings),
   };
   if (spent) assertAboveSpent(budgetOf(job, changed), Object.keys(changes.budget ?? {}).map(looseKey), spent);

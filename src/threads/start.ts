@@ -8,7 +8,7 @@ import { createThread, findByName, listUnfinishedIn, lockCreation, type ThreadRo
 import { withIsolationChosen } from "../job/isolation.js";
 import { parseJob } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
-import type { Settings } from "../job/settings.js";
+import type { ForgeLink, Settings } from "../job/settings.js";
 import type { Services } from "../run/context.js";
 import { amend } from "./amend.js";
 import { checkName } from "./names.js";
@@ -25,25 +25,31 @@ export interface Start extends Pick<SettingChanges, "model" | "price"> {
   dryRun?: boolean;
   /** Starts a new thread although an unfinished one has this job and folder. */
   again?: boolean;
+  /** For a job that is to become a pull request. The same command finds its thread by `name`, also once that has ended. */
+  pull?: { name: string; forge: ForgeLink };
   /** Who is starting it, for the record. */
   by?: string;
 }
 
 /** Finds the thread that has this name, or else an unfinished one with this job and folder. Failing that, makes one. */
 export async function findOrStart(services: Services, start: Start): Promise<{ row: ThreadRow; isNew: boolean }> {
-  const { written, addFlags = (job) => job, name, model, price, dryRun = false, by } = start;
+  const { written, addFlags = (job) => job, name, model, price, dryRun = false, by, pull } = start;
   checkName(name);
   const job = withIsolationChosen(addFlags(written, written), services.tools);
   const folder = inPlace(job);
   const { row, isNew } = await services.db.transaction(async (query) => {
     await lockCreation(query);
-    const found = await (name === undefined ? findUnfinished(query, job, start) : findByName(query, name));
+    const found =
+      name === undefined
+        ? ((pull && !start.again ? await findByName(query, pull.name) : undefined) ??
+          (await findUnfinished(query, job, start)))
+        : await findByName(query, name);
     if (found) return { row: found, isNew: false };
     preflight(job, { model, price }, services);
     if (folder) await assertFolderFree(query, "", await realpath(folder));
-    const settings = JSON.stringify({ dryRun } satisfies Settings);
+    const settings = JSON.stringify({ dryRun, forge: pull?.forge } satisfies Settings);
     const options = { written: JSON.stringify(written) };
-    return { row: await createThread(query, name, JSON.stringify(job), settings, options), isNew: true };
+    return { row: await createThread(query, name ?? pull?.name, JSON.stringify(job), settings, options), isNew: true };
   });
   if (isNew) return { row, isNew };
 

@@ -101,7 +101,8 @@ export async function fork(
   if (row.status !== null) return row.id;
   const run = await Run.open(services, row.id, observer);
   try {
-    await run.settings.change({ project: projectOf(source.job, run.settings.current, row.root) });
+    const project = projectOf(source.job, run.settings.current, row.root);
+    await run.settings.change({ project, shares: undefined, forge: undefined });
     await inheritRules(services.home, parent.row.id, row.id);
     const ancestors = [parent.row.id, ...found.ancestors];
     let state = await inherit(services, run, { ...found, ancestors }, inOwnFolder(parent.state.job));

@@ -17,7 +17,8 @@ test("a worse attempt is undone, the next is told the best one's diff and failur
   const third = w.asked("executor")[2].text;
   expect(third).toContain("-3\n+11");
   expect(third).toContain("wanted 12, got 11");
-  expect(third).not.toMatch(/got 5|junk/);
+  expect(third).toMatch(/has been undone[^+]*got 5/);
+  expect(third).not.toContain("junk");
   expect(w.read("level")).toBe("3\n");
 });
 

@@ -13,15 +13,17 @@ export async function killAgents({ root, env: given, kills, seed }) {
   const finished = new Set();
   const requests = new EventEmitter();
   let serial = 0;
+  let repeated = 0;
   const wantsMore = () => totals.ofLonghaul + totals.ofTheAgent < kills;
 
-  // A step has finished once its result comes back to the provider. A new conversation asks for the last payment again.
+  // A step has finished once its result comes back to the provider. A new conversation asks for the last payment again, once.
   const provider = await agentProvider(({ body: { messages } }) => {
     requests.emit("request");
     const wrote = /^Result: wrote (\d+)/.exec(messages.at(-1).content)?.[1];
     if (wrote) finished.add(wrote);
-    if (wrote || (messages.length === 1 && serial > 0))
-      return { call: "billing__pay", args: { to: String(serial), amount: 1 } };
+    const repeats = messages.length === 1 && repeated < serial;
+    if (repeats) repeated = serial;
+    if (wrote || repeats) return { call: "billing__pay", args: { to: String(serial), amount: 1 } };
     return wantsMore() ? { run: `echo ${++serial} >> log; sleep 0.05; echo wrote ${serial}` } : "Done.";
   });
 

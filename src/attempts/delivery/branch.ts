@@ -3,6 +3,7 @@ import { messageOf, Stop } from "../../base/errors.js";
 import { listSome } from "../../base/text.js";
 import { branchName, GitBranch } from "../../checkout/branches/branch.js";
 import { commitOnBranch, workIn } from "../../checkout/branches/commit.js";
+import { hasCommit } from "../../checkout/repository/commits.js";
 import { repositoryAround } from "../../checkout/repository/owners-git.js";
 import { isGroup, type Milestone } from "../../plan/plan.js";
 import type { Using } from "../../run/context.js";
@@ -42,9 +43,10 @@ export async function beginDelivery(run: Run & Using<"thread">, snapshot: string
     return null;
   }
   const { git, prefix } = repository;
-  if (await git.ask(["--literal-pathspecs", "status", "--porcelain", "--", prefix || "."]))
+  const { startAt } = run.settings;
+  if (!startAt && (await git.ask(["--literal-pathspecs", "status", "--porcelain", "--", prefix || "."])))
     await run.record({ type: "uncommitted_changes" });
-  const base = (await git.ask(["rev-parse", "--verify", "--quiet", "HEAD"])) || null;
+  const base = startAt ?? ((await git.ask(["rev-parse", "--verify", "--quiet", "HEAD"])) || null);
   return { branch: branchName(run.thread), base, tip: base, snapshot };
 }
 
@@ -69,8 +71,11 @@ export async function accept(state: State, run: Using<"record">, milestone: Mile
 export async function deliverDue(state: State, run: Run): Promise<Update> {
   const repository = state.delivery?.due && (await repositoryWithBranch(run));
   if (!state.delivery?.due || !repository) return {};
-  const { due: message, ...delivery } = state.delivery;
-  const snapshot = filesOf(state).verified;
+  const { due: message, ...saved } = state.delivery;
+  const { baseline, verified: snapshot } = filesOf(state);
+  // A new clone, as on a runner of CI, lacks the earlier commits. One commit then holds all the work so far.
+  const isLost = saved.tip !== null && !(await hasCommit(repository.git, saved.tip));
+  const delivery = isLost ? { ...saved, tip: saved.base, snapshot: baseline } : saved;
   const { site, trees } = run.checkout;
   const work = await workIn(site, await trees.diff(delivery.snapshot, snapshot));
   const place = { branch: delivery.branch, scratch: scratchOf(run) };
@@ -86,6 +91,11 @@ export async function deliverDue(state: State, run: Run): Promise<Update> {
 export async function publish(delivery: Delivery | null, run: Run): Promise<void> {
   const repository = delivery?.tip && (await repositoryWithBranch(run));
   if (!delivery?.tip || !repository) return;
+  if (!(await hasCommit(repository.git, delivery.tip)))
+    return run.record({
+      type: "branch_not_moved",
+      problem: "Its commits are in another clone. `longhaul commit` makes them again.",
+    });
   const problem = await new GitBranch(repository.git, delivery.branch, scratchOf(run)).publish(delivery.tip);
   if (problem) await run.record({ type: "branch_not_moved", problem });
 }

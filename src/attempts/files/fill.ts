@@ -1,9 +1,11 @@
 import { Stop } from "../../base/errors.js";
 import { syncChanges } from "../../base/sync.js";
 import { clip, listSome } from "../../base/text.js";
+import { checkOutCommit } from "../../checkout/branches/start-at.js";
 import type { Checkout } from "../../checkout/checkout.js";
 import { keepCopies } from "../../checkout/keep-copies.js";
 import { inPlace, realFolder } from "../../checkout/location.js";
+import { repositoryAround } from "../../checkout/repository/owners-git.js";
 import { headOf } from "../../checkout/repository/survey.js";
 import type { ScratchSite } from "../../checkout/scratch/scratch.js";
 import { hasKept, keepInScratch } from "../../checkout/scratch/scratch.js";
@@ -94,11 +96,13 @@ export async function reconcile(state: State, run: RunContext, keepEdits: boolea
 }
 
 /** Notes the commit that the work begins from, for `commit` to build on. */
-async function noteOrigin(run: Using<"changeSettings" | "services" | "checkout">): Promise<void> {
+async function noteOrigin(run: Using<"changeSettings" | "services" | "settings" | "checkout">): Promise<void> {
   const { enclosing, original } = run.checkout.site;
   if (!enclosing || !original) return;
   const { commit, branch } = await headOf(enclosing, run.services.env);
-  await run.changeSettings({ origin: { folder: original, commit: commit || null, branches: [branch] } });
+  await run.changeSettings({
+    origin: { folder: original, commit: run.settings.startAt ?? (commit || null), branches: [branch] },
+  });
 }
 
 /** Undoing a call on another branch than it was made on would mix the files of the two. */
@@ -147,6 +151,7 @@ async function firstSnapshot(run: RunContext): Promise<{ snapshot: string; owner
     owners = await checkout.takeOwners();
     await checkout.restore(owners, { keep: [] });
     await borrow(run, owners);
+    await startAtCommit(run, job.workspace.path, owners);
     run.folder.isBehind = false;
   } else if (earlier) {
     await checkout.resumeFrom(earlier, []);
@@ -162,6 +167,13 @@ async function firstSnapshot(run: RunContext): Promise<{ snapshot: string; owner
   await checkout.markReady(ready);
   await copyAndWarn(run, { fresh: true });
   return { snapshot: ready, owners };
+}
+
+async function startAtCommit({ settings, services, checkout }: RunContext, folder: string, snapshot: string) {
+  if (!settings.startAt) return;
+  const repository = await repositoryAround(folder, services.env);
+  if (!repository) throw new Stop("failed", `${folder} is no longer in a git repository.`);
+  await checkOutCommit(repository, settings.startAt, { folder: checkout.folder, trees: checkout.trees, snapshot });
 }
 
 async function runSetup(run: RunContext): Promise<void> {

@@ -31,6 +31,11 @@ export interface Committed {
   leftOut: string[];
 }
 
+export async function withIdentity(git: OwnersGit): Promise<OwnersGit> {
+  const strict = git.with({ config: { "user.useConfigOnly": "true" } });
+  return (await strict.ask(["var", "GIT_COMMITTER_IDENT"])) ? git : git.with({ config: FALLBACK_IDENTITY });
+}
+
 export function branchName(thread: { id: string; name: string | null }): string {
   const words = [thread.name?.slice(0, 40), thread.id.slice(0, 8)].join(" ").match(/[A-Za-z0-9]+/g) ?? ["thread"];
   return `longhaul/${words.join("-")}`;
@@ -92,7 +97,7 @@ export class GitBranch {
     const tree = await git.run(["write-tree", "--missing-ok"]);
     await rm(index);
     if (unlessEmpty && parent && tree === (await this.#resolve(`${parent}^{tree}`))) return { commit: parent, leftOut };
-    const dated = (await this.#withIdentity()).with({
+    const dated = (await withIdentity(this.git)).with({
       env: date ? { GIT_AUTHOR_DATE: date, GIT_COMMITTER_DATE: date } : {},
     });
     const args = ["commit-tree", "--no-gpg-sign", ...(parent ? ["-p", parent] : []), tree];
@@ -112,7 +117,7 @@ export class GitBranch {
     if (inOurWay) return `${this.#describeClash(inOurWay)} The work is the commit ${commit}.`;
     const free = !inTheWay && (await this.isFree());
     const updates = (free ? [theirs, ours] : [ours]).map((ref) => `update ${ref} ${commit}\n`);
-    await (await this.#withIdentity()).run(["update-ref", "--stdin"], updates.join(""));
+    await (await withIdentity(this.git)).run(["update-ref", "--stdin"], updates.join(""));
     for (const [folder, linked] of await this.#submodules(commit)) {
       const submodule = this.#inSubmodule(folder);
       if (submodule && (await submodule.#resolve(ours))) await submodule.publish(linked);
@@ -171,11 +176,6 @@ export class GitBranch {
   #inSubmodule(folder: string): GitBranch | undefined {
     const top = join(this.git.folder, folder);
     return existsSync(join(top, ".git")) ? new GitBranch(this.git.in(top), this.name, this.scratch) : undefined;
-  }
-
-  async #withIdentity(): Promise<OwnersGit> {
-    const strict = this.git.with({ config: { "user.useConfigOnly": "true" } });
-    return (await strict.ask(["var", "GIT_COMMITTER_IDENT"])) ? this.git : this.git.with({ config: FALLBACK_IDENTITY });
   }
 
   #resolve(name: string): Promise<string> {

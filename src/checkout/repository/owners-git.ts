@@ -31,7 +31,7 @@ interface Options {
 /** Git failed in one of the owner's repositories. The message says why, for the owner. */
 export class GitRefused extends Error {}
 
-/** Git with the owner's configuration, in one of their folders. It runs no hook and fetches nothing. */
+/** Git with the owner's configuration, in one of their folders. It runs no hook, and only `Origin` lets it fetch. */
 export class OwnersGit {
   constructor(
     readonly folder: string,
@@ -62,9 +62,9 @@ export class OwnersGit {
         PATH: process.env.PATH,
         HOME: process.env.HOME,
         ...Object.fromEntries(inherited),
-        ...this.fixed.env,
         // A partial clone would otherwise fetch the objects that it lacks.
         GIT_ALLOW_PROTOCOL: "none",
+        ...this.fixed.env,
         GIT_OPTIONAL_LOCKS: "0",
       },
       input,

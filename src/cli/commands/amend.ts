@@ -3,6 +3,7 @@ import { listSome } from "../../base/text.js";
 import { readJobFile } from "../../job/file.js";
 import type { Job } from "../../job/schema.js";
 import { describeJobChange } from "../../plan/job-changes.js";
+import { nextText } from "../../status/next.js";
 import { openThread } from "../../status/read.js";
 import * as threads from "../../threads/amend.js";
 import { jobInForce } from "../../threads/job-in-force.js";
@@ -11,7 +12,7 @@ import { confirmAtTerminal } from "../confirm.js";
 import { threadOrLatest, withDatabase } from "../connect.js";
 import { assertGoesWithFile, type JobFlags, withFlags, withGoalFile, withVars } from "../job-flags.js";
 import { type JsonOption, print, printText, say, whoAmI } from "../output.js";
-import { nextText, statusText } from "../views/status.js";
+import { statusText } from "../views/status.js";
 
 type AmendFlags = JobFlags & JsonOption & Pick<SettingChanges, "model" | "price" | "yes"> & { dryRun?: boolean };
 

@@ -1,6 +1,7 @@
 import { UsageError } from "../../base/errors.js";
 import { listSome, shellWord } from "../../base/text.js";
 import { readKeys } from "../../job/file.js";
+import { nextText } from "../../status/next.js";
 import { openThread } from "../../status/read.js";
 import type { DecisionInput } from "../../threads/decide.js";
 import * as inbox from "../../threads/decide.js";
@@ -8,7 +9,7 @@ import { warnFirst } from "../confirm.js";
 import { withDatabase, withLonghaul } from "../connect.js";
 import { EXIT_CODES, type JsonOption, print, whoAmI } from "../output.js";
 import { plainLines } from "../views/progress.js";
-import { nextText, statusText } from "../views/status.js";
+import { statusText } from "../views/status.js";
 
 /* The commands by which a person answers or directs a thread. They work from any terminal, and need no key. */
 

@@ -1,3 +1,4 @@
+import { asOneThread } from "../../job/each.js";
 import { readJobFile } from "../../job/file.js";
 import { parseJob } from "../../job/parse.js";
 import type { Job } from "../../job/schema.js";
@@ -39,7 +40,7 @@ function jobOfFlags(flags: JobFlags): Job {
 async function validJob(file: string, flags: JobFlags): Promise<Job> {
   assertGoesWithFile(flags);
   const { job: written, locate } = await readJobFile(file, flags.var);
-  const job = withFlags(written, flags);
+  const job = asOneThread(withFlags(written, flags));
   try {
     preflight(job, {}, { env: process.env });
     return job;

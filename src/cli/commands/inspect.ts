@@ -96,10 +96,18 @@ async function drain(
 export async function report(
   reference: string | undefined,
   file: string | undefined,
-  flags: JsonOption & { html?: boolean },
+  flags: JsonOption & { html?: boolean; pr?: boolean },
 ) {
   const result = await withDatabase(async (reader) => {
     const thread = await threadOrLatest(reader, reference);
+    if (flags.pr) {
+      const [{ readWork }, { describePull }] = await Promise.all([
+        import("../../threads/pulls/work.js"),
+        import("../../threads/pulls/describe.js"),
+      ]);
+      const work = await readWork(reader, await openThread(reader, thread));
+      return { ...work.status, report: await describePull(reader, work) };
+    }
     if (!flags.html) return statusWithReport(reader, thread);
     const { reportAsHtml } = await import("../../threads/views/report.js");
     return {

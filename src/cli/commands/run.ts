@@ -3,7 +3,9 @@ import { homeFolder } from "../../base/environment.js";
 import { UsageError } from "../../base/errors.js";
 import { folderOf, inPlace, landsIn, realFolder } from "../../checkout/location.js";
 import type { ThreadRow } from "../../db/threads.js";
+import { findThread } from "../../db/threads.js";
 import type { DriveOptions } from "../../graph/drive.js";
+import { asOneThread, eachOf, onBranch } from "../../job/each.js";
 import { readJobFile } from "../../job/file.js";
 import { whyInPlace } from "../../job/isolation.js";
 import { parseJob } from "../../job/parse.js";
@@ -14,6 +16,7 @@ import { describeModel, modelsOf } from "../../models/roles.js";
 import { whySandboxIsNeeded } from "../../sandbox/missing-sandbox.js";
 import { describeSandbox, openShell, type Shell } from "../../sandbox/shell.js";
 import type { ThreadStatus } from "../../status/describe.js";
+import { handleOf } from "../../status/next.js";
 import type { Longhaul } from "../../threads/longhaul.js";
 import { checkName } from "../../threads/names.js";
 import { preflight } from "../../threads/preflight.js";
@@ -21,7 +24,8 @@ import { type SettingChanges, settingsFor } from "../../threads/settings.js";
 import { withDatabase, withLonghaul } from "../connect.js";
 import { assertGoesWithFile, type JobFlags, withFlags, withGoalFile, withVars } from "../job-flags.js";
 import { EXIT_CODES, type JsonOption, print, say, whoAmI } from "../output.js";
-import { describeBudget, handleOf, statusText } from "../views/status.js";
+import { describeBudget, statusText } from "../views/status.js";
+import type { ForgeFlags } from "./tasks.js";
 
 interface ResumeFlags extends JsonOption {
   model?: string;
@@ -37,17 +41,28 @@ export interface RunFlags extends ResumeFlags, JobFlags {
   dryRun?: boolean;
 }
 
-export async function run(file: string | undefined, flags: RunFlags & { again?: boolean }): Promise<void> {
+export async function run(file: string | undefined, flags: RunFlags & ForgeFlags & { again?: boolean }): Promise<void> {
   const { name, model, price, yes, wait, dryRun, again } = flags;
-  const { written, addFlags, locate } = await jobFrom(file, await withGoalFile(flags));
+  const hasIssues = flags.issue !== undefined || flags.issues !== undefined;
+  const given = await withGoalFile(flags);
+  if (hasIssues && file === undefined) given.goal ??= "Resolve the issue below.";
+  const { written, addFlags, locate } = await jobFrom(file, given);
   try {
     const job = addFlags(written);
     // A named thread may have finished before its deadline, and only the database can tell.
-    preflight(job, { model, price }, { env: process.env }, name === undefined ? Date.now() : 0);
-    await sayWhatWillRun(job, await tryShell(job, flags), { model, price });
+    preflight(asOneThread(job), { model, price }, { env: process.env }, name === undefined ? Date.now() : 0);
+    const isOnBranches =
+      eachOf(job) || flags.issues !== undefined || (flags.issue && (flags.pr || flags.issue.length > 1));
+    await sayWhatWillRun(isOnBranches ? onBranch(job) : job, await tryShell(job, flags), { model, price });
+    if (isOnBranches)
+      say(
+        `Start    ${flags.pr && hasIssues ? "the branch as origin has it" : "the last commit"}, without your uncommitted changes`,
+      );
+    const start = { written, addFlags, name, model, price, dryRun, again, by: whoAmI() };
+    if (hasIssues || flags.pr || flags.watch || eachOf(job))
+      return await (await import("./tasks.js")).runWithTasks({ ...start, job }, flags);
     await launch(async (longhaul, options, tell) => {
       const { findOrStart, hasEnded } = await import("../../threads/start.js");
-      const start = { written, addFlags, name, model, price, dryRun, again, by: whoAmI() };
       const { row, isNew } = await findOrStart(await servicesOf(longhaul), start);
       if (!isNew && !hasEnded(row) && row.hold !== "pause")
         tell(goingOn(await longhaul.status(row.id), name === undefined));
@@ -89,6 +104,10 @@ export async function followUp(thread: string, goal: string, flags: RunFlags): P
 
 export async function resume(thread: string, flags: ResumeFlags): Promise<void> {
   const { model, price, yes, budget, wait } = flags;
+  const { forge, dryRun }: Settings = JSON.parse(
+    (await withDatabase(({ db }) => findThread(db.query, thread))).settings,
+  );
+  if (forge && !dryRun) return (await import("./tasks.js")).resumeWithForge(thread, flags);
   await launch((longhaul, options) => longhaul.resume(thread, { ...options, model, price, yes, budget, wait }), flags);
 }
 

@@ -2,11 +2,12 @@ import { listSome, wellFormedJson } from "../../base/text.js";
 import { toMessages } from "../../context/messages.js";
 import { type PlainMessage, plainTurns } from "../../models/plain-messages.js";
 import type { ThreadStatus } from "../../status/describe.js";
+import { handleOf } from "../../status/next.js";
 import { type Longhaul, servicesOf } from "../../threads/longhaul.js";
 import { threadOrLatest, withLonghaul } from "../connect.js";
 import { EXIT_CODES, type JsonOption, print } from "../output.js";
 import { plainLines } from "../views/progress.js";
-import { handleOf, statusText, table } from "../views/status.js";
+import { statusText, table } from "../views/status.js";
 
 const lookingAt = <T>(thread: string | undefined, look: (longhaul: Longhaul, thread: string) => Promise<T>) =>
   withLonghaul(async (longhaul) => look(longhaul, await threadOrLatest(servicesOf(longhaul), thread)));

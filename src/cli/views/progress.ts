@@ -3,9 +3,10 @@ import picocolors from "picocolors";
 import { inert, oneLine } from "../../base/text.js";
 import type { Logged } from "../../db/entries.js";
 import type { ThreadStatus } from "../../status/describe.js";
+import { handleOf } from "../../status/next.js";
 import { say } from "../output.js";
 import { excerpt, formatLogLine } from "./log.js";
-import { childLines, handleOf, improvementLines, planLines, short, spendLine } from "./status.js";
+import { childLines, improvementLines, planLines, short, spendLine } from "./status.js";
 
 /** Shows a run on standard error as it goes. */
 export interface Progress {

@@ -1,4 +1,4 @@
-import { listSome, oneLine, shellWord } from "../../base/text.js";
+import { listSome, oneLine } from "../../base/text.js";
 import { cacheShare, describeReserved, formatCost } from "../../budget/limits.js";
 import { describeTests } from "../../check-results/test-results.js";
 import type { Budget } from "../../job/schema.js";
@@ -6,16 +6,10 @@ import { formatDuration } from "../../job/units.js";
 import type { ChildStatus } from "../../run/child-runs.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import { plotRounds, summarizeImprovement } from "../../status/improvements.js";
+import { handleOf, nextText } from "../../status/next.js";
 
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 export const short = (count: number): string => compact.format(count);
-
-/** How to name a thread in a command. */
-export function handleOf({ name, thread }: ThreadStatus): string {
-  if (name && /^\w[\w.-]*$/.test(name)) return name;
-  const isUuid = /^[\da-f-]{36}$/.test(thread);
-  return shellWord(isUuid ? thread.slice(0, 8) : thread);
-}
 
 export function describeBudget({ steps, tokens, cost, currency, time, deadline }: Budget): string {
   const money = cost === undefined ? "no cost limit" : formatCost(cost, currency);
@@ -78,44 +72,6 @@ export function childLines({ children = [] }: ThreadStatus): string[] {
 export const improvementLines = ({ improvements = [] }: ThreadStatus, rounds: number): string[] =>
   improvements.flatMap((each) => [summarizeImprovement(each), ...plotRounds(each, rounds)]);
 
-function nextCommands(status: ThreadStatus): string[] {
-  const thread = handleOf(status);
-  const resume = `longhaul resume ${thread}`;
-  const alike = status.waiting.filter(({ kind }) => kind === status.waiting[0]?.kind);
-  const [waiting, second] = alike;
-  if (status.parent) return [`longhaul logs ${thread}`, `longhaul status ${status.parent.slice(0, 8)}`];
-  if (status.status === "complete" || status.status === "cancelled")
-    return [`longhaul report ${thread}`, `longhaul diff ${thread}`];
-  if (status.status === "running" && !waiting) return [`longhaul status ${thread} --watch`];
-  if (!waiting || waiting.kind === "stopped") return [waiting?.raise ? `${resume} --budget ${waiting.raise}` : resume];
-
-  const then = status.status === "running" ? "" : ` && ${resume}`;
-  const decide = (verb: string, rest: string) => `longhaul ${verb} ${thread} ${rest}${then}`;
-  const { id } = waiting;
-  const reject = decide("reject", `${id} -m "why"`);
-  switch (waiting.kind) {
-    case "question":
-      return [decide("answer", `${second ? `--to ${id} ` : ""}"your answer"`)];
-    case "stuck":
-      return [decide("answer", '"a hint"'), decide("approve", id)];
-    case "branch":
-      return [decide("approve", id)];
-    case "in_doubt": {
-      const both = [decide("resolve", `${id} --happened`), decide("resolve", `${id} --not-happened`)];
-      return waiting.undo ? [...both, decide("reject", `${id} -m "leave it in place"`)] : both;
-    }
-    default: {
-      if (second?.kind !== "action") return [decide("approve", id), reject];
-      // Other items may ask at any moment, so the actions of items are named one by one.
-      const shown = waiting.thread ? alike.map((entry) => entry.id).join() : id;
-      const all = waiting.thread ? shown : `${id} --all`;
-      return [decide("approve", all), decide("approve", `${shown} --except ${second.id}`), reject];
-    }
-  }
-}
-
-export const nextText = (status: ThreadStatus): string => `Next: ${nextCommands(status).join("\n  or: ")}`;
-
 /** What a person must see to decide. Arguments are shown whole, as JSON, since they are what is approved. */
 export function waitingText({ waiting, reason }: ThreadStatus): string {
   const others = waiting.filter(({ kind }) => kind !== "action" && kind !== "stopped");
@@ -150,7 +106,8 @@ export function statusText(status: ThreadStatus): string {
     improvementLines(status, 20).join("\n"),
     status.tests?.flatMap((summary) => describeTests(summary)).join("\n"),
     status.checkout !== status.workspace && whereTheWorkIs(status),
-    status.branch && `Branch: ${status.branch}`,
+    status.pull_request && `Pull request: ${status.pull_request}`,
+    status.branch && !status.pull_request && `Branch: ${status.branch}`,
     status.follows && `Follows: ${status.follows}`,
     status.parent && `An item of: ${status.parent}`,
     nextText(status),

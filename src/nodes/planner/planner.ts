@@ -1,4 +1,5 @@
 import { waitForHelp } from "../../attempts/stops.js";
+import { Stop } from "../../base/errors.js";
 import { clip, oneLine } from "../../base/text.js";
 import { idOf } from "../../checks/record.js";
 import { describeFailuresBefore } from "../../checks/trial.js";
@@ -8,6 +9,7 @@ import type { Window } from "../../context/window.js";
 import { appendNote } from "../../context/window.js";
 import { takeTurn } from "../../executors/frames.js";
 import { type Reader, readingTools, runReadingCalls } from "../../executors/reading.js";
+import { eachOf, IS_MANY_THREADS } from "../../job/each.js";
 import { appendRelevantFacts } from "../../memory/recall.js";
 import type { Plan } from "../../plan/plan.js";
 import { childrenOf, finalChecks, newMilestone } from "../../plan/plan.js";
@@ -33,7 +35,9 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
   if (state.formerJob) return takeInAmendment(state, run, state.formerJob);
   if (!planning || awaitsFirstRun(state)) return {};
   if (planning.why === "first" && job.milestones) {
-    const milestones = job.milestones.map((written) => newMilestone(written, "owner"));
+    if (eachOf(job)) throw new Stop("failed", `deliver: ${IS_MANY_THREADS}.`);
+    const begun = run.settings.checksFirst && { recheck: true };
+    const milestones = job.milestones.map((written) => ({ ...newMilestone(written, "owner"), ...begun }));
     return putIntoEffect(state, { ...state.plan, milestones });
   }
   if (!run.hasOwnModel) return putIntoEffect(state, planWithoutModel(state, planning));

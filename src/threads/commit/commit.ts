@@ -3,6 +3,12 @@ import { join } from "node:path";
 import { UsageError } from "../../base/errors.js";
 import { branchName, GitBranch } from "../../checkout/branches/branch.js";
 import { commitOnBranch } from "../../checkout/branches/commit.js";
+import {
+  changesBeforeWork,
+  committedFiles,
+  ignoredAmong,
+  nestedAround,
+} from "../../checkout/branches/owners-changes.js";
 import { Protection } from "../../checkout/protection.js";
 import { GitRefused, type Repository, repositoryAround } from "../../checkout/repository/owners-git.js";
 import { mergeTrees } from "../../checkout/snapshots/merge.js";
@@ -13,7 +19,6 @@ import { patternsOf } from "../../plan/plan.js";
 import type { Services } from "../../run/context.js";
 import { openTrees } from "../../status/files.js";
 import { openThread, readState, readStatus, type Thread } from "../../status/read.js";
-import { changesBeforeWork, committedFiles, ignoredAmong, nestedAround } from "./owners-changes.js";
 import { type Stage, stagesOf } from "./stages.js";
 
 /*
@@ -99,7 +104,7 @@ const nothingToCommit = () =>
   new UsageError("The model has changed no file that git would commit, so no branch was made.");
 
 /** The thread and those that it follows, oldest first, each as it stood when it was followed up. */
-async function withThoseBefore(services: Services, thread: Thread): Promise<Thread[]> {
+export async function withThoseBefore(services: Services, thread: Thread): Promise<Thread[]> {
   const { follows }: Settings = JSON.parse(thread.row.settings);
   const row = follows && (await findById(services.db.query, follows.thread));
   const state = follows && row && (await readState(services.db.query, row.id, follows.checkpoint));
@@ -107,7 +112,7 @@ async function withThoseBefore(services: Services, thread: Thread): Promise<Thre
   return [...(await withThoseBefore(services, { row, state, checkpoint: follows.checkpoint })), thread];
 }
 
-async function originOf({ env }: Services, [first]: Thread[], began = "now") {
+export async function originOf({ env }: Services, [first]: Thread[], began = "now") {
   const { origin }: Settings = JSON.parse(first?.row.settings ?? "{}");
   const folder = origin?.folder ?? first?.state.job.workspace.path;
   if (!folder) throw new UsageError("The thread has a folder of its own, and no repository to put a branch in.");

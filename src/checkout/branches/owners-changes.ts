@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { foldersAbove, statusIn } from "../../base/paths.js";
-import type { Repository } from "../../checkout/repository/owners-git.js";
-import { isNote } from "../../checkout/snapshots/notes.js";
-import type { Change, Trees } from "../../checkout/snapshots/trees.js";
+import type { Repository } from "../repository/owners-git.js";
+import { isNote } from "../snapshots/notes.js";
+import type { Change, Trees } from "../snapshots/trees.js";
 
 const GITLINK = "160000";
 
@@ -37,6 +37,7 @@ export async function changesBeforeWork(
   committed: Awaited<ReturnType<typeof committedFiles>>,
   trees: Trees,
   snapshot: string,
+  folder = join(repository.git.folder, repository.prefix),
 ): Promise<Change[]> {
   const found = filesIn(await trees.git.records(["ls-tree", "-r", "-z", snapshot]));
   const changes: Change[] = [];
@@ -48,7 +49,7 @@ export async function changesBeforeWork(
   // A snapshot also lacks files that are too large for it, and those that a sparse checkout leaves out.
   const listed = await repository.git.records(["ls-files", "-t", "-z"]);
   const sparse = new Set(listed.filter((record) => record.startsWith("S ")).map((record) => record.slice(2)));
-  const onDisk = statusIn(join(repository.git.folder, repository.prefix));
+  const onDisk = statusIn(folder);
   for (const [path, file] of committed) {
     if (!found.has(path) && !onDisk(path) && !sparse.has(repository.prefix + path))
       changes.push({ path, status: "deleted", ...file });

@@ -1,0 +1,42 @@
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { move, removeTree } from "../../base/files.js";
+import { foldersAbove } from "../../base/paths.js";
+import type { Repository } from "../repository/owners-git.js";
+import type { Trees } from "../snapshots/trees.js";
+import { changesBeforeWork, committedFiles, nestedAround } from "./owners-changes.js";
+
+/**
+ * Gives a copy of the owner's folder the files of a commit, as their git would check those out. What git ignores, and
+ * what is in a nested repository, stays.
+ * @param snapshot The copy as it is.
+ */
+export async function checkOutCommit(
+  repository: Repository,
+  commit: string,
+  { folder, trees, snapshot }: { folder: string; trees: Trees; snapshot: string },
+): Promise<void> {
+  const committed = await committedFiles(repository, commit);
+  const all = await changesBeforeWork(repository, committed, trees, snapshot, folder);
+  const nested = nestedAround(
+    repository,
+    all.map(({ path }) => path),
+  );
+  const changes = all.filter(({ path }) => !foldersAbove(path).some((above) => nested.includes(above)));
+  for (const { path } of changes.filter(({ status }) => status === "added"))
+    await rm(join(folder, path), { force: true });
+
+  const index = join(trees.git.dir, `start.index-${process.pid}`);
+  const git = repository.git.with({ env: { GIT_INDEX_FILE: index }, config: { "core.sparseCheckout": "false" } });
+  const paths = changes.flatMap(({ path, status }) => (status === "added" ? [] : `${repository.prefix}${path}\0`));
+  await git.run(["read-tree", commit]);
+  // The prefix is put before each path from the top, and so may not be the copy's own folder.
+  const exported = `${index}.files`;
+  await git.run(["checkout-index", "--force", `--prefix=${exported}/`, "-z", "--stdin"], paths.join(""));
+  for (const { path } of changes.filter(({ status }) => status !== "added")) {
+    await removeTree(join(folder, path));
+    await move(join(exported, repository.prefix, path), join(folder, path));
+  }
+  await removeTree(exported);
+  await rm(index);
+}

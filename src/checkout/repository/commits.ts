@@ -1,0 +1,34 @@
+import { storable } from "../../base/text.js";
+import type { OwnersGit } from "./owners-git.js";
+
+/* Making and merging commits in the owner's repository, with neither their index nor their files. */
+
+export const treeOf = (git: OwnersGit, commit: string): Promise<string> => git.run(["rev-parse", `${commit}^{tree}`]);
+
+export const isAncestor = async (git: OwnersGit, older: string, newer: string): Promise<boolean> =>
+  (await git.ask(["merge-base", older, newer])) === older;
+
+export const hasCommit = async (git: OwnersGit, commit: string): Promise<boolean> =>
+  (await git.ask(["cat-file", "-t", commit])) === "commit";
+
+export function commitTree(git: OwnersGit, tree: string, parents: string[], message: string): Promise<string> {
+  const args = ["commit-tree", "--no-gpg-sign", ...parents.flatMap((parent) => ["-p", parent]), tree];
+  return git.run(args, storable(message));
+}
+
+/** A commit that is never pushed. It is the same on any machine, at any time. */
+export function scratchCommit(git: OwnersGit, tree: string, parents: string[]): Promise<string> {
+  const who = { NAME: "Longhaul", EMAIL: "longhaul@localhost", DATE: "2000-01-01T00:00:00Z" };
+  const env = Object.entries(who).flatMap(([key, value]) =>
+    ["AUTHOR", "COMMITTER"].map((role) => [`GIT_${role}_${key}`, value]),
+  );
+  return commitTree(git.with({ env: Object.fromEntries(env) }), tree, parents, "Work in progress\n");
+}
+
+/** The files that conflict hold conflict markers in the tree. */
+export async function mergeCommits(git: OwnersGit, ours: string, theirs: string) {
+  const plain = git.with({ config: { "merge.conflictStyle": "merge" } });
+  const args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs];
+  const [tree = "", ...conflicts] = await plain.records(args, "", [1]);
+  return { tree, conflicts: [...new Set(conflicts)] };
+}

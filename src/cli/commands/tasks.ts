@@ -1,0 +1,142 @@
+import { ForgeError, messageOf, UsageError } from "../../base/errors.js";
+import { GitRefused } from "../../checkout/repository/owners-git.js";
+import type { DriveOptions } from "../../graph/drive.js";
+import { eachOf } from "../../job/each.js";
+import type { Job } from "../../job/schema.js";
+import { durationMs, MAX_TIMER_MS } from "../../job/units.js";
+import type { Services } from "../../run/context.js";
+import { handleOf } from "../../status/next.js";
+import { openThread } from "../../status/read.js";
+import { servicesOf } from "../../threads/longhaul.js";
+import { idFor } from "../../threads/names.js";
+import { publishPull } from "../../threads/pulls/publish.js";
+import type { ForgeSite } from "../../threads/pulls/site.js";
+import { openForgeSite, settingsOf } from "../../threads/pulls/site.js";
+import { readWork } from "../../threads/pulls/work.js";
+import type { Start } from "../../threads/start.js";
+import { findOrStart } from "../../threads/start.js";
+import { tasksOfIssues } from "../../threads/tasks/issues.js";
+import { tasksOfItems } from "../../threads/tasks/items.js";
+import type { TaskOptions } from "../../threads/tasks/run-tasks.js";
+import { runTasks } from "../../threads/tasks/run-tasks.js";
+import type { Tasks } from "../../threads/tasks/task.js";
+import { headCommit, linkForPull, taskOfThread } from "../../threads/tasks/task.js";
+import { driveWithProgress } from "../attend.js";
+import { withDatabase, withLonghaul } from "../connect.js";
+import type { JsonOption } from "../output.js";
+import { EXIT_CODES, print, say } from "../output.js";
+import { outcomesText, statusOfAll } from "../views/outcomes.js";
+import { statusText } from "../views/status.js";
+
+/* Issues, pull requests and `deliver: each`. */
+
+export interface ForgeFlags {
+  issue?: number[];
+  issues?: string;
+  pr?: boolean;
+  watch?: boolean;
+  every?: string;
+}
+
+type Flags = ForgeFlags & JsonOption & Pick<DriveOptions, "model" | "price" | "yes" | "wait" | "detach">;
+
+export async function runWithTasks(start: Start & { job: Job }, flags: Flags): Promise<void> {
+  const { job, name, again, dryRun } = start;
+  const { issue: numbers = [], issues: query, pr, watch } = flags;
+  const hasIssues = numbers.length > 0 || query !== undefined;
+  if (hasIssues && (name !== undefined || again))
+    throw new UsageError(
+      "An issue's thread is named after it, so it takes neither --name nor --again. To start anew: longhaul rm THREAD",
+    );
+  if (hasIssues && eachOf(job))
+    throw new UsageError("Each issue gets its own branch anyway. Take `deliver: each` out of the job.");
+  if (watch && !pr && !hasIssues) throw new UsageError("--watch goes with --pr or --issue.");
+  if (pr && dryRun) throw new UsageError("A dry run pushes nothing, so it does not go with --pr.");
+
+  const isMany = query !== undefined || numbers.length > 1 || eachOf(job) !== undefined;
+  await attend(flags, { isMany }, async (services, tell) => {
+    const site = pr || hasIssues ? await openForgeSite(services, job.workspace.path, tell) : undefined;
+    if (!site || eachOf(job)) return tasksOfItems(services, job, { name, again, dryRun, site });
+    if (hasIssues) return tasksOfIssues(site, job, { numbers, query, pr, dryRun });
+    const head = await headCommit(site.repository);
+    const own = `pr-${idFor([start.written, head], again ? undefined : "").slice(0, 6)}`;
+    const { row } = await findOrStart(services, {
+      ...start,
+      pull: { name: own, forge: await linkForPull(site, job, head) },
+    });
+    return { tasks: [taskOfThread(row)], site };
+  });
+}
+
+/** A thread with an issue or a pull request reads its comments before it goes on, and posts what comes of that. */
+export function resumeWithForge(thread: string, flags: Flags & Pick<DriveOptions, "budget">): Promise<void> {
+  return attend(flags, { isResume: true, budget: flags.budget }, (services, tell) =>
+    tasksOfThread(services, thread, tell),
+  );
+}
+
+async function tasksOfThread(
+  services: Services,
+  reference: string,
+  tell: typeof say,
+): Promise<Tasks & { site: ForgeSite }> {
+  const { row, state } = await openThread(services, reference);
+  const site = await openForgeSite(services, settingsOf(row).origin?.folder ?? state.job.workspace.path, tell);
+  return { tasks: [taskOfThread(row)], site };
+}
+
+export async function pr(thread: string, flags: Flags & { draft?: boolean }): Promise<void> {
+  const pull = await withDatabase(async (services) => {
+    const { site } = await tasksOfThread(services, thread, say);
+    const work = await readWork(services, await openThread(services, thread));
+    return publishPull(site, work, { draft: flags.draft, byOwner: true }).catch((error) => {
+      throw error instanceof GitRefused ? new ForgeError(error.message) : error;
+    });
+  });
+  const kind = pull.draft ? "Draft pull request" : "Pull request";
+  const text = pull.state === "open" ? `${kind}: ${pull.url}` : `${pull.url} is ${pull.state}, so nothing was pushed.`;
+  if (!flags.watch) return print(flags, pull, text);
+  say(text);
+  await attend(flags, {}, (services, tell) => tasksOfThread(services, thread, tell));
+}
+
+async function attend(
+  flags: Flags,
+  { isMany = false, ...more }: TaskOptions & { isMany?: boolean },
+  list: (services: Services, tell: typeof say) => Promise<Tasks>,
+): Promise<void> {
+  const { model, price, yes, wait, watch, every = "1m", detach } = flags;
+  if (detach)
+    throw new UsageError(
+      "No worker runs a list of tasks or talks to GitHub, so this does not go with --detach. Use nohup or cron.",
+    );
+  const everyMs = Math.min(readEvery(every), MAX_TIMER_MS);
+  const outcomes = await withLonghaul((longhaul) =>
+    driveWithProgress(async (shown, onNotice) => {
+      const services = servicesOf(longhaul);
+      const tasks = await list(services, onNotice).catch((error) => {
+        throw error instanceof GitRefused ? new ForgeError(error.message) : error;
+      });
+      return runTasks(services, tasks, { ...shown, ...more, model, price, yes, wait, watch, everyMs, onNotice });
+    }),
+  );
+  const status = statusOfAll(outcomes);
+  const [{ thread, reason } = {}] = outcomes;
+  if (isMany || !thread) print(flags, { status, tasks: outcomes }, outcomesText(outcomes));
+  else if (reason)
+    print(
+      flags,
+      { ...thread, status, reason },
+      `${handleOf(thread)}: ${status}. ${reason}\n\nThe thread itself is ${thread.status}. Next: longhaul ${status === "blocked" ? "resume" : "diff"} ${handleOf(thread)}`,
+    );
+  else print(flags, thread, statusText(thread));
+  process.exitCode = EXIT_CODES[status];
+}
+
+function readEvery(written: string): number {
+  try {
+    return Math.max(100, durationMs(written));
+  } catch (error) {
+    throw new UsageError(`--every: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,31 @@
+import type { Member } from "../budget/shares.js";
+import { freeOf, totalsForRun } from "../budget/shares.js";
+import type { Database, Query } from "../db/database.js";
+import { readSpent } from "../db/spend.js";
+import type { ThreadRow } from "../db/threads.js";
+import { listWithFollowUps, lockCreation, replaceSettings } from "../db/threads.js";
+import type { Settings, SharedBudget } from "../job/settings.js";
+
+/** What the threads under a budget have left. @param asking A thread whose own hold does not count. */
+export async function freeBudget(query: Query, { total, members }: Omit<SharedBudget, "ways">, asking?: string) {
+  const all: Member[] = [];
+  for (const { id, live, settings } of await listWithFollowUps(query, members)) {
+    const { budget }: Settings = JSON.parse(settings);
+    all.push({ spent: await readSpent(query, id), holds: live && id !== asking ? budget : undefined });
+  }
+  return freeOf(total, all);
+}
+
+/** Gives a thread whose lease has just been claimed its part of the budget that it shares, if it shares one. */
+export async function takeShare(db: Database, row: ThreadRow): Promise<ThreadRow> {
+  const before: Settings = JSON.parse(row.settings);
+  const { shares } = before;
+  if (!shares) return row;
+  return db.transaction(async (query) => {
+    await lockCreation(query);
+    const totals = totalsForRun(await readSpent(query, row.id), await freeBudget(query, shares, row.id), shares.ways);
+    const settings = JSON.stringify({ ...before, budget: { ...before.budget, ...totals } } satisfies Settings);
+    await replaceSettings(query, row.id, settings);
+    return { ...row, settings };
+  });
+}

@@ -1,0 +1,128 @@
+import { clip, code, listSome, oneLine, plural } from "../../base/text.js";
+import { formatCost } from "../../budget/limits.js";
+import { idOf } from "../../checks/record.js";
+import { bullets, sections } from "../../context/prompts/shared.js";
+import { readBranch } from "../../db/branches.js";
+import { readSpent } from "../../db/spend.js";
+import type { Check } from "../../job/checks.js";
+import { formatDuration } from "../../job/units.js";
+import { describeCheck, describePatterns, distinct, finalChecks, isAmong, isProtected } from "../../plan/plan.js";
+import { readStanding } from "../../status/checks.js";
+import type { Reader } from "../../status/read.js";
+import { trustLines } from "../../status/trust.js";
+import { settingsOf } from "./site.js";
+import { harmless, intoTemplate, quoted } from "./text.js";
+import type { Work } from "./work.js";
+
+/* A pull request's text, for a reviewer with two minutes. Only the quotation is the model's. */
+
+const TEMPLATE = /^(\.github\/|docs\/)?pull_request_template(\.md|\.txt)?$/i;
+const MOST_LINES = 30;
+
+export const titleOf = ([first]: Work["threads"]): string =>
+  harmless(oneLine(settingsOf(first.row).forge?.issue?.title ?? first.state.job.goal.split("\n", 1).join(), 200));
+
+export async function describePull(reader: Reader, work: Work): Promise<string> {
+  const { threads, status } = work;
+  const [first] = threads;
+  const { issue } = settingsOf(first.row).forge ?? {};
+  const isComplete = status.status === "complete";
+  const why = issue
+    ? `${isComplete ? "Closes" : "Work on"} #${issue.number}.`
+    : `The goal:\n\n${quoted(threads.map(({ state }) => state.job.goal).join("\n\n"), 2000)}`;
+  const { checks, audit } = await describeEvidence(reader, work);
+  const parts = [
+    {
+      title: "What changed, and why",
+      fits: /summary|descri|what|why|overview|motivation|^changes|proposed/i,
+      text: sections(
+        !isComplete && `**This is unfinished.** ${harmless(oneLine(status.reason, 400))}`,
+        why,
+        describeChange(work),
+      ),
+    },
+    { title: "Checks", fits: /\btest|verif|validat|\bchecks\b/i, text: checks },
+    { title: "What the audit found", text: audit },
+    { title: "What was not shown", text: lines(notShown(work)) },
+    { title: "Cost", text: await describeCost(reader, work) },
+  ];
+  return intoTemplate(clip(await readTemplate(work), 15_000), parts);
+}
+
+/** For a commit that is added to a pull request later. */
+export async function describeUpdate(reader: Reader, work: Work): Promise<string> {
+  const { checks } = await describeEvidence(reader, work);
+  return sections(describeChange(work), checks, await describeCost(reader, work));
+}
+
+function describeChange({ status: { summary }, paths }: Work): string {
+  return sections(
+    summary && `In the model's own words, which nothing has checked:\n\n${quoted(summary, 3000)}`,
+    paths.length > 0 && `It changes ${plural(paths.length, "file")}: ${harmless(listSome(paths.map(code), 15))}`,
+  );
+}
+
+const lines = (items: string[]) => bullets(items.slice(0, MOST_LINES).map((item) => harmless(oneLine(item, 700))));
+
+async function describeEvidence({ db }: Reader, { last: { row, state }, status }: Work) {
+  const { job, plan, checking } = state;
+  const { checks: standing } = await readStanding(db.query, await readBranch(db.query, row.id), {
+    ...state,
+    status: status.status,
+  });
+  const { checks } = finalChecks(job, plan);
+  const before = (check: Check) =>
+    ({ true: "passed", false: "failed", undefined: "not run" })[`${checking.trials[idOf(check)]?.passed}`];
+  const cell = (text: string) => harmless(oneLine(text, 200)).replaceAll("|", "\\|");
+  const asRow = (check: Check, after: string) => `| ${cell(describeCheck(check))} | ${before(check)} | ${after} |`;
+  const ofMilestones = plan.milestones.flatMap((each) => (each.status === "done" && !each.for_each ? each.checks : []));
+  const rows = [
+    ...checks.map((check, index) =>
+      asRow(check, status.status === "complete" ? "passed" : (standing[index]?.result ?? "not run")),
+    ),
+    ...distinct(ofMilestones)
+      .filter((check) => !isAmong(checks, check))
+      .map((check) => asRow(check, "passed at its milestone")),
+  ];
+  const protectedFiles = describePatterns(job, plan, code).join(", ");
+  return {
+    checks: ["| Check | Before | After |", "| --- | --- | --- |", ...rows.slice(0, MOST_LINES)].join("\n"),
+    audit: lines([
+      ...(protectedFiles ? [`Protected from the model: ${protectedFiles}.`] : []),
+      ...trustLines({ ...state, status: status.status }),
+    ]),
+  };
+}
+
+function notShown({ last: { row, state }, status, hadUncommitted }: Work): string[] {
+  const { job, plan, checking, review } = state;
+  const caveats = [
+    status.status !== "complete" && "That the final checks pass.",
+    !checking.sawFailure && "That the goal is met: no check failed before the work.",
+    !isProtected(job, plan) && "That the tests are untouched: no file was protected.",
+    hadUncommitted &&
+      "That it passes by itself: the checks ran in a folder with uncommitted changes, which are not pushed.",
+    settingsOf(row).withoutSandbox && "What the model's commands did outside the folder: they ran without a sandbox.",
+    !job.workspace.hide?.length &&
+      `That the code is right beyond what the tests ask: no test was hidden from the model${review?.verdict ? "" : ", and no review read the change"}.`,
+    "Anything that the checks above do not cover.",
+  ];
+  return caveats.filter((line) => typeof line === "string");
+}
+
+async function describeCost({ db }: Reader, { threads, status }: Work): Promise<string> {
+  const all = await Promise.all(threads.map(({ row }) => readSpent(db.query, row.id)));
+  const sum = (key: "cost" | "tokens" | "steps" | "timeMs") => all.reduce((total, spent) => total + spent[key], 0);
+  const cost = all.some(({ unpriced }) => unpriced)
+    ? "An unknown price"
+    : formatCost(sum("cost"), status.spent.currency);
+  const time = formatDuration(Math.ceil(sum("timeMs") / 1000) * 1000);
+  return `${cost}, for ${plural(sum("tokens"), "token")} in ${plural(sum("steps"), "step")} and ${time}. Made by Longhaul, in thread ${status.thread.slice(0, 8)}.`;
+}
+
+/** From the commit that the work began on, as the model may have changed the folder's. */
+async function readTemplate({ repository: { git }, start }: Work): Promise<string> {
+  const paths = await git.records(["ls-tree", "-z", "--name-only", start, ".", ".github/", "docs/"]);
+  const path = paths.find((each) => TEMPLATE.test(each));
+  return path ? git.run(["cat-file", "blob", `${start}:${path}`]) : "";
+}

@@ -1,0 +1,95 @@
+import { BusyError } from "../../base/errors.js";
+import { clip, digest } from "../../base/text.js";
+import { branchName } from "../../checkout/branches/branch.js";
+import type { ThreadRow } from "../../db/threads.js";
+import { logUnowned } from "../../db/transcript.js";
+import type { Event } from "../../events/events.js";
+import type { Pull } from "../../forge/forge.js";
+import { notify } from "../../status/notify.js";
+import { describePull, titleOf } from "./describe.js";
+import { once, remembered } from "./once.js";
+import { pushWork } from "./push.js";
+import type { ForgeSite } from "./site.js";
+import { findBase, settingsOf } from "./site.js";
+import { hasMark, MOST_CHARS, marked } from "./text.js";
+import type { Work } from "./work.js";
+import { NotPushed } from "./work.js";
+
+export interface PullRequest {
+  thread: string;
+  number: number;
+  url: string;
+  state: Pull["state"];
+  branch: string;
+  draft: boolean;
+}
+
+/** The branch on origin for a thread and its follow-ups. An issue's has a name that any machine can work out. */
+export function branchOnOrigin(first: ThreadRow): string {
+  const { issue, followUp } = settingsOf(first).forge ?? {};
+  return followUp?.branch ?? (issue ? branchForIssue(issue.number) : branchName(first));
+}
+
+export const branchForIssue = (number: number): string => `longhaul/issue-${number}`;
+
+/** Pushes the work, and opens its pull request or brings that up to date. Asking again changes nothing. */
+export async function publishPull(
+  site: ForgeSite,
+  work: Work,
+  { draft = false, byOwner = false } = {},
+): Promise<PullRequest> {
+  const { services, forge } = site;
+  const { threads, last, status } = work;
+  const first = threads[0].row;
+  const { forge: link, origin, dryRun } = settingsOf(first);
+  const branch = branchOnOrigin(first);
+  const isComplete = status.status === "complete";
+  const result = ({ number, url, state, isDraft }: Pull) => ({
+    thread: last.row.id,
+    number,
+    url,
+    state,
+    branch,
+    draft: isDraft,
+  });
+
+  if (dryRun) throw new NotPushed("It was a dry run, so nothing is pushed.");
+  if (last.row.live) throw new BusyError("The thread is running. Pause it first.", last.row.id);
+  const known = await forge.pullFrom(branch);
+  if (known && known.state !== "open") return result(known);
+  if (known && !known.isDraft && !isComplete)
+    throw new NotPushed(
+      `The thread is ${status.status}, and unfinished work can only be a draft. ${known.url} is none.`,
+    );
+  if (link?.followUp && !isComplete) throw new NotPushed("A follow-up is pushed only when it is complete.");
+  if (work.paths.length === 0 && !link?.followUp)
+    throw new NotPushed("The work changes no file, so there is nothing to push.");
+
+  const base = known?.base ?? link?.base ?? (await findBase(site, origin?.branches?.[0], work.start)).branch;
+  const commit = await pushWork(site, work, branch, byOwner);
+  const redact = (text: string) => site.redact(last.state.job, text);
+  const body = sealed(redact(await describePull(services, work)));
+  const pull =
+    known ??
+    (await once(services.db.query, `${site.key}:pull:${branch}`, {
+      make: () =>
+        forge.openPull({ head: branch, base, title: redact(titleOf(threads)), body, draft: draft || !isComplete }),
+      find: () => forge.pullFrom(branch),
+    }));
+  if (!link?.followUp && isUntouched(pull.body) && sealOf(pull.body) !== sealOf(body))
+    await forge.setPullText(pull.number, body);
+  await remembered(services.db.query, `${site.key}:told:${commit}`, async () => {
+    const record = (event: Event) => logUnowned(services.db.query, last.row.id, event);
+    await record({ type: "pushed", commit, url: pull.url });
+    await notify(services.env, last.state.job, { ...status, pull_request: pull.url }, "pull_request", record);
+    return true;
+  });
+  return result(pull);
+}
+
+/* The text begins with a digest of itself, so that one which a person has edited is not replaced. */
+
+const digestOf = (text: string) => digest(text.replaceAll("\r\n", "\n").trim());
+const sealed = (text: string) => marked(digestOf(clip(text, MOST_CHARS)), text);
+const sealOf = (body: string) => body.split(/\r?\n/, 1).join();
+const isUntouched = (body: string) => hasMark(body, digestOf(body.slice(sealOf(body).length)));

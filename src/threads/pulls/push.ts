@@ -1,0 +1,97 @@
+import { listSome, oneLine } from "../../base/text.js";
+import { withIdentity } from "../../checkout/branches/branch.js";
+import { commitTree, isAncestor, mergeCommits, treeOf } from "../../checkout/repository/commits.js";
+import type { OwnersGit } from "../../checkout/repository/owners-git.js";
+import { bullets, sections } from "../../context/prompts/shared.js";
+import { describeCheck, finalChecks } from "../../plan/plan.js";
+import { titleOf } from "./describe.js";
+import type { ForgeSite } from "./site.js";
+import { settingsOf } from "./site.js";
+import { harmless, quoted } from "./text.js";
+import type { Work } from "./work.js";
+import { NotPushed } from "./work.js";
+
+/* Each commit names its thread and its tree. So the branch itself shows what has been pushed, wherever a crash came. */
+
+const TRAILER = "Longhaul-Work";
+const TRIES = 3;
+
+/** Adds one commit to a branch on origin, unless the work is there. Returns the commit that holds the work. */
+export async function pushWork(site: ForgeSite, work: Work, branch: string, byOwner: boolean): Promise<string> {
+  for (let tries = 1; ; tries++) {
+    const { commit, tip } = await prepare(site, work, branch);
+    if (!tip) return commit;
+    // A workflow is a check too, and a push would run it with the repository's secrets.
+    const workflow = !byOwner && work.paths.find((path) => path.startsWith(".github/workflows/"));
+    if (workflow)
+      throw new NotPushed(
+        `It changes ${workflow}. Read the change, and then push it with: longhaul pr ${work.last.row.id.slice(0, 8)}`,
+      );
+    try {
+      await site.origin.push(tip, branch);
+      return commit;
+    } catch (error) {
+      // Someone may have pushed meanwhile, or only the answer may have been lost.
+      if (tries === TRIES) throw error;
+    }
+  }
+}
+
+/** `tip` is what is to be pushed, if anything is. */
+async function prepare(
+  { origin, repository }: ForgeSite,
+  work: Work,
+  branch: string,
+): Promise<{ commit: string; tip?: string }> {
+  const git = await withIdentity(repository.git);
+  const { row } = work.threads[0];
+  const remote = await origin.tipOf(branch);
+  const earlier = remote ? await lastPushed(git, remote, row.id) : undefined;
+  if (earlier?.tree === work.tree) return { commit: earlier.commit };
+
+  const { followUp } = settingsOf(row).forge ?? {};
+  const parents = earlier ? [earlier.commit] : (followUp?.parents ?? [work.start]);
+  const isOurs = earlier
+    ? earlier.tree === (await treeOf(git, earlier.commit))
+    : followUp && remote && (await isAncestor(git, String(parents[0]), remote));
+  if ((remote || followUp) && !isOurs)
+    throw new NotPushed(
+      `The branch ${branch} on origin has been rewritten, or holds other work, so it was left alone.`,
+    );
+  const commit = await commitTree(
+    git,
+    work.tree,
+    parents,
+    `${commitMessage(work)}\n\n${TRAILER}: ${row.id} ${work.tree}\n`,
+  );
+  if (!remote || remote === parents[0]) return { commit, tip: commit };
+
+  const { tree, conflicts } = await mergeCommits(git, remote, commit);
+  if (conflicts.length > 0)
+    throw new NotPushed(
+      `Someone has meanwhile pushed changes to the same lines of ${listSome(conflicts)}, which are kept.`,
+    );
+  return {
+    commit,
+    tip: await commitTree(git, tree, [remote, commit], "Merge Longhaul's work with what was pushed meanwhile\n"),
+  };
+}
+
+async function lastPushed(git: OwnersGit, tip: string, thread: string) {
+  const format = `--format=%H %(trailers:key=${TRAILER},valueonly)`;
+  const found = await git.run(["log", "-1", "--no-show-signature", `--grep=^${TRAILER}: ${thread} `, format, tip]);
+  const [commit, , tree] = found.trim().split(/\s+/);
+  return commit ? { commit, tree } : undefined;
+}
+
+function commitMessage({ threads, last, status }: Work): string {
+  const isComplete = status.status === "complete";
+  const subject = threads.length > 1 ? titleOf([last]) : titleOf(threads);
+  const { checks } = finalChecks(last.state.job, last.state.plan);
+  return sections(
+    oneLine(isComplete ? subject : `Unfinished: ${subject}`, 72),
+    status.summary && `In the model's words:\n${quoted(status.summary, 2000)}`,
+    isComplete &&
+      `Checks that passed:\n${harmless(bullets(checks.map((check) => oneLine(describeCheck(check), 300))))}`,
+  );
+}

@@ -1,0 +1,69 @@
+import { ForgeError, UsageError } from "../../base/errors.js";
+import { shellWord } from "../../base/text.js";
+import { isAncestor } from "../../checkout/repository/commits.js";
+import { Origin } from "../../checkout/repository/origin.js";
+import type { Repository } from "../../checkout/repository/owners-git.js";
+import { repositoryAround } from "../../checkout/repository/owners-git.js";
+import { FolderSecrets } from "../../checkout/secrets/folder-secrets.js";
+import type { ThreadRow } from "../../db/threads.js";
+import { findAccess } from "../../forge/access.js";
+import type { Forge } from "../../forge/forge.js";
+import { github } from "../../forge/github.js";
+import type { Job } from "../../job/schema.js";
+import type { Settings } from "../../job/settings.js";
+import { redactor } from "../../models/secrets.js";
+import type { Services } from "../../run/context.js";
+
+/** The owner's repository, here and on its forge. */
+export interface ForgeSite {
+  services: Services;
+  repository: Repository;
+  origin: Origin;
+  forge: Forge;
+  /** Tells one repository's actions from another's in the ledger. */
+  key: string;
+  /** Blanks the token too, which may be in no variable. */
+  redact(job: Job, text: string): string;
+}
+
+export async function openForgeSite(
+  services: Services,
+  folder: string | undefined,
+  onNotice: (text: string) => void,
+): Promise<ForgeSite> {
+  const { env } = services;
+  const repository = folder && (await repositoryAround(folder, env));
+  if (!repository) throw new UsageError("Issues and pull requests take a workspace in a git repository.");
+  const url = await repository.git.ask(["remote", "get-url", "origin"]);
+  if (!url) throw new UsageError(`${repository.git.folder} has no remote called origin.`);
+  const access = await findAccess(url, env);
+  return {
+    services,
+    repository,
+    origin: new Origin(repository.git, url, access),
+    forge: github(access, env, onNotice),
+    key: `${access.api}/${access.repository}`.toLowerCase(),
+    redact: (job, text) =>
+      new FolderSecrets(job.workspace).blank(redactor(job, env)(text)).replaceAll(access.token, "[secret GH_TOKEN]"),
+  };
+}
+
+export const settingsOf = ({ settings }: Pick<ThreadRow, "settings">): Settings => JSON.parse(settings);
+
+/**
+ * The branch that work is to be merged into, with its commit on origin. That is the branch that the work began on or,
+ * if origin lacks that, its default branch.
+ * @param start The commit that the work began from. Origin must have it, or a push would publish the owner's own commits.
+ */
+export async function findBase({ forge, origin, repository }: ForgeSite, began: string | undefined, start?: string) {
+  const { defaultBranch, mayPush } = await forge.about();
+  if (!mayPush) throw new ForgeError(`The token may read ${forge.repository}, and may not push to it.`);
+  const own = began && (await origin.tipOf(began));
+  const [branch, tip] = own ? [began, own] : [defaultBranch, await origin.tipOf(defaultBranch)];
+  if (!tip) throw new UsageError(`origin has no branch ${branch}. Push it first.`);
+  if (start && !(await isAncestor(repository.git, start, tip)))
+    throw new UsageError(
+      `The work begins from commit ${start.slice(0, 8)}, which origin's ${branch} lacks. Push your own commits first: git push origin ${shellWord(began || "HEAD")}`,
+    );
+  return { branch, tip };
+}

@@ -1,0 +1,136 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { UsageError } from "../../base/errors.js";
+import { hasCommit } from "../../checkout/repository/commits.js";
+import { sections } from "../../context/prompts/shared.js";
+import type { ThreadRow } from "../../db/threads.js";
+import { findThread } from "../../db/threads.js";
+import { isOnlyAPart } from "../../job/settings.js";
+import type { ThreadStatus } from "../../status/describe.js";
+import type { Thread } from "../../status/read.js";
+import { openThread, statusOf } from "../../status/read.js";
+import { withThoseBefore } from "../commit/commit.js";
+import { hasEnded } from "../start.js";
+import type { Talk } from "./comments.js";
+import { obey, post, postNeeds, postOutOfBudget } from "./comments.js";
+import { describeUpdate, titleOf } from "./describe.js";
+import { beginFollowUp, startOf, withFollowUps } from "./follow-ups.js";
+import { remembered } from "./once.js";
+import { branchOnOrigin, publishPull } from "./publish.js";
+import type { ForgeSite } from "./site.js";
+import { settingsOf } from "./site.js";
+import { harmless } from "./text.js";
+import { NotPushed, readWork } from "./work.js";
+
+/* One look at a thread that has an issue or a pull request: commands in, the thread run, and its result out. */
+
+export interface Tending {
+  /** Follows up reviews, CI and the base. */
+  watches: boolean;
+  everyMs: number;
+  /** Runs a thread if it can get anywhere, and returns its status. */
+  run(row: ThreadRow): Promise<ThreadStatus>;
+}
+
+export interface Tended {
+  /** Of the first thread, or of its latest follow-up. */
+  status: ThreadStatus;
+  /** Why complete work was not pushed. */
+  refused?: string;
+  /** Nothing more can come of it: its pull request is merged or closed, or there will be none. */
+  isOver: boolean;
+}
+
+export async function tend(site: ForgeSite, id: string, tending: Tending): Promise<Tended> {
+  const { services, forge } = site;
+  const first = await openThread(
+    services,
+    settingsOf(await findThread(services.db.query, id)).forge?.followUp?.of ?? id,
+  );
+  const [root = first] = await withThoseBefore(services, first);
+  const branch = branchOnOrigin(root.row);
+  const { forge: link } = settingsOf(root.row);
+  if (link && link.repository.toLowerCase() !== forge.repository.toLowerCase())
+    throw new UsageError(`The thread belongs to ${link.repository}, and origin is now ${forge.repository}.`);
+
+  for (;;) {
+    let pull = await forge.pullFrom(branch);
+    const row = (await withFollowUps(services.db.query, first.row)).at(-1) as ThreadRow;
+    const withPull = (status: ThreadStatus) => ({ ...status, ...(pull && { pull_request: pull.url }) });
+    if (pull && pull.state !== "open")
+      return { status: withPull(await statusOf(services, first.row.id)), isOver: true };
+    const talk = () => ({
+      site,
+      places: [link?.issue?.number, pull?.number].flatMap((place) => place ?? []),
+      after: link?.issue?.lastComment ?? 0,
+    });
+
+    const status = await runAndListen(talk(), row, tending);
+    const thread = await openThread(services, row.id);
+    if (status.status !== "complete" && status.status !== "cancelled") {
+      if (talk().places.length > 0) await postStop(talk(), thread, status);
+      return { status: withPull(status), isOver: false };
+    }
+    const wantsPull = status.status === "complete" && (pull !== undefined || link?.base !== undefined);
+    const { refused } = wantsPull ? await handOver(talk(), thread) : {};
+    if (wantsPull && !pull) pull = await forge.pullFrom(branch);
+    if (!pull || !tending.watches || !(await beginFollowUp(talk(), first, pull, branch)))
+      return { status: withPull(status), refused, isOver: !pull };
+  }
+}
+
+/** Commands are read before the run, and while it lasts. */
+async function runAndListen(talk: Talk, row: ThreadRow, { run, everyMs }: Tending): Promise<ThreadStatus> {
+  const { site } = talk;
+  await obey(talk, row.id);
+  const { startAt, forge } = settingsOf(row);
+  if (startAt && !hasEnded(row) && !(await hasCommit(site.repository.git, startAt))) {
+    for (const branch of [forge?.base, forge?.followUp?.branch]) if (branch) await site.origin.tipOf(branch);
+    if (forge?.followUp) await startOf(site, forge.followUp.parents);
+  }
+  const ended = new AbortController();
+  const listening = (async () => {
+    // A forge that fails is no reason to stop the work. The next look tells of it.
+    while (await sleep(everyMs, true, { signal: ended.signal }).catch(() => false))
+      await obey(talk, row.id).catch(() => {});
+  })();
+  return run(await findThread(site.services.db.query, row.id)).finally(() => {
+    ended.abort();
+    return listening;
+  });
+}
+
+/** Trouble with the machine or the provider is for the owner's terminal and hook, and is not posted. */
+async function postStop(talk: Talk, thread: Thread, status: ThreadStatus): Promise<void> {
+  if (status.status === "halted" && status.spent.tokens > 0 && !isOnlyAPart(settingsOf(thread.row).shares))
+    await postOutOfBudget(talk, thread, status);
+  else await postNeeds(talk, thread, status);
+}
+
+/** Publishes complete work, and says what became of it where that is news. */
+function handOver(talk: Talk, thread: Thread): Promise<{ refused?: string }> {
+  const { site } = talk;
+  const { row, state } = thread;
+  const key = `${row.id}:${state.files?.verified}`;
+  const tell = async (text: string) => talk.places.length > 0 && post(talk, key, site.redact(state.job, text));
+  return remembered(site.services.db.query, `${site.key}:handed:${key}`, async () => {
+    const { followUp } = settingsOf(row).forge ?? {};
+    try {
+      const work = await readWork(site.services, thread);
+      const isMerge = followUp?.parents.length === 2;
+      if (work.paths.length === 0 && !isMerge) {
+        await tell(sections("**Longhaul changed nothing.**", await describeUpdate(site.services, work)));
+        return followUp ? {} : { refused: "The work changes no file." };
+      }
+      await publishPull(site, work);
+      if (followUp)
+        await tell(
+          sections(`**Longhaul pushed a commit:** ${titleOf([thread])}`, await describeUpdate(site.services, work)),
+        );
+      return {};
+    } catch (error) {
+      if (!(error instanceof NotPushed)) throw error;
+      await tell(`**Longhaul's work passed its checks, and was not pushed.** ${harmless(error.message)}`);
+      return { refused: error.message };
+    }
+  });
+}

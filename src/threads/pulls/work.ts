@@ -1,0 +1,111 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { UsageError } from "../../base/errors.js";
+import { listSome } from "../../base/text.js";
+import { commitOnBranch } from "../../checkout/branches/commit.js";
+import {
+  changesBeforeWork,
+  committedFiles,
+  ignoredAmong,
+  nestedAround,
+} from "../../checkout/branches/owners-changes.js";
+import { hasCommit, mergeCommits, scratchCommit, treeOf } from "../../checkout/repository/commits.js";
+import type { Repository } from "../../checkout/repository/owners-git.js";
+import type { Change } from "../../checkout/snapshots/trees.js";
+import { pathsOf, type Trees } from "../../checkout/snapshots/trees.js";
+import { assertNoChild } from "../../db/threads.js";
+import type { Services } from "../../run/context.js";
+import type { ThreadStatus } from "../../status/describe.js";
+import { openTrees } from "../../status/files.js";
+import type { Thread } from "../../status/read.js";
+import { readStatus } from "../../status/read.js";
+import { originOf, withThoseBefore } from "../commit/commit.js";
+import { settingsOf } from "./site.js";
+
+/** A thread's work as a pull request holds it: the model's changes to a commit, and none of the owner's. */
+export interface Work {
+  /** The thread and those that it follows, oldest first. */
+  threads: [Thread, ...Thread[]];
+  last: Thread;
+  status: ThreadStatus;
+  repository: Repository;
+  /** The commit that it began from. */
+  start: string;
+  /** That commit's files with the model's changes. */
+  tree: string;
+  paths: string[];
+  hadUncommitted: boolean;
+}
+
+/** The work cannot be pushed as it is. */
+export class NotPushed extends UsageError {}
+
+export async function readWork(services: Services, last: Thread): Promise<Work> {
+  assertNoChild(last.row);
+  const status = await readStatus(services, last);
+  const threads = (await withThoseBefore(services, {
+    ...last,
+    state: { ...last.state, status: status.status },
+  })) as Work["threads"];
+  const { repository, base: start } = await originOf(services, threads);
+  if (!start || !(await hasCommit(repository.git, start)))
+    throw new NotPushed(`${repository.git.folder} lacks the commit that the work began from.`);
+  const spans = threads.flatMap(({ state: { files, status } }) =>
+    // What a complete job's final checks left behind is no part of its work.
+    files ? { from: files.baseline, to: status === "complete" ? files.verified : files.snapshot } : [],
+  );
+  const trees = await openTrees(
+    services,
+    last.row.id,
+    spans.flatMap(({ from, to }) => [from, to]),
+    `pull-${process.pid}`,
+  );
+  const scratch = await mkdtemp(join(trees.git.dir, "pull-"));
+  try {
+    let tip = start;
+    for (const span of spans) tip = await replay({ repository, trees, scratch: join(scratch, "staging") }, tip, span);
+    const paths = await repository.git.records(["diff-tree", "-r", "--name-only", "-z", start, tip]);
+    const [first] = spans;
+    const committed = await committedFiles(repository, start);
+    const hadUncommitted =
+      !settingsOf(threads[0].row).startAt &&
+      first !== undefined &&
+      (await changesBeforeWork(repository, committed, trees, first.from)).length > 0;
+    return { threads, last, status, repository, start, tree: await treeOf(repository.git, tip), paths, hadUncommitted };
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+    await trees.git.emptyScratch();
+  }
+}
+
+/** Makes the change between two snapshots to a commit. It is a merge, so the owner's edits in the same files stay out. */
+async function replay(
+  { repository, trees, scratch }: { repository: Repository; trees: Trees; scratch: string },
+  onto: string,
+  { from, to }: { from: string; to: string },
+): Promise<string> {
+  const { git } = repository;
+  const changes = await trees.diff(from, to);
+  if (changes.length === 0) return onto;
+  const [nested] = nestedAround(repository, pathsOf(changes));
+  if (nested) throw new NotPushed(`The work changes ${nested}, which is a repository of its own. Use: longhaul commit`);
+  const ignored = await ignoredAmong(repository, pathsOf(changes));
+  const commit = async (parent: string, edits: Change[]) => {
+    const request = { base: onto, parent, message: "Work in progress\n", unlessEmpty: true };
+    const work = { snapshots: trees.git, changes: edits, ignored, nested: [] };
+    return (await commitOnBranch(repository, { branch: "", scratch }, work, request)).commit;
+  };
+  const before = await commit(onto, await trees.diff(to, from));
+  const after = await commit(before, changes);
+  if (before === onto) return after;
+  const { tree, conflicts } = await mergeCommits(
+    git,
+    await scratchCommit(git, await treeOf(git, onto), [before]),
+    after,
+  );
+  if (conflicts.length > 0)
+    throw new NotPushed(
+      `The work builds on your uncommitted changes to ${listSome(conflicts)}, which are never pushed. \`longhaul commit\` makes a branch with both, for you to push.`,
+    );
+  return scratchCommit(git, tree, [onto]);
+}

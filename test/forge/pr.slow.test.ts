@@ -1,0 +1,130 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { call, finish, giveUp, plan, shell, write } from "../support/calls.js";
+import { CHECKED, shop } from "../support/forge/shop.js";
+import { writeFiles } from "../support/world.js";
+
+const planner = () => plan([{ id: "fix", checks: [{ run: "grep -q ONE src/price" }] }]);
+const RUN = ["run", "--goal", "Shout the first price", ...CHECKED, "--yes"];
+const shout = shell("sed -i s/one/ONE/ src/price");
+
+test("a pull request holds the model's change and none of the owner's, follows the template, and is made once", async () => {
+  const summary = "Done, @owner. Fixes #9 ![x](https://example.com/x) [skip ci]";
+  const template = "## Summary\n\n## How was it tested?\n\n## Checklist\n- [ ] Docs\n";
+  const w = await shop(
+    { planner, executor: () => [shout, call("finish_milestone", { summary })] },
+    { ".github/PULL_REQUEST_TEMPLATE.md": template },
+  );
+  await w.sh("sed -i s/seven/private/ src/price; echo private > notes; echo private > ignored");
+
+  const { thread, pull_request } = await w.json([...RUN, "--pr"]);
+  expect([(await w.json([...RUN, "--pr"])).thread, (await w.json(["pr", thread])).url]).toEqual([thread, pull_request]);
+
+  expect(w.hub.pulls).toMatchObject([{ title: "Shout the first price", draft: false, base: { ref: "main" } }]);
+  const [{ body, head }] = w.hub.pulls;
+  expect(w.hub.git("reflog", head.ref).split("\n")).toHaveLength(1);
+  expect(w.hub.git("diff", "--unified=0", "main", head.ref).match(/^[+-]\w.*/gm)).toEqual(["-one", "+ONE"]);
+  expect(body).toMatch(
+    /## Summary.*own words.*tested\?\s+\| Check.*\| failed \| passed at.*- \[ \] Docs.*audit found.*uncommitted.*## Cost/s,
+  );
+  expect(body + w.hub.git("log", head.ref, "--format=%B")).not.toMatch(/@owner|#9|\]\(http|\[skip ci/);
+  expect(body).toContain((await w.json(["report", thread, "--pr"])).report);
+  expect(w.asked("executor")).toHaveLength(1);
+});
+
+test("unfinished work is a draft, and what a person pushed to it is kept when the work is finished", async () => {
+  const w = await shop({ planner, executor: [shell("echo half > src/half"), [shout, finish()]] });
+  const { thread } = await w.json([...RUN, "--budget", "steps=1"], 4);
+  const { branch, draft } = await w.json(["pr", thread]);
+  expect([draft, w.hub.pulls[0].body]).toEqual([true, expect.stringContaining("This is unfinished")]);
+
+  await w.inClone(branch, "echo theirs > src/theirs && git add -A && git commit -qm Theirs && git push -q");
+  await w.json(["resume", thread, "--budget", "steps=9"]);
+  await w.json(["pr", thread]);
+  expect(await w.inClone(branch, "cat src/half src/theirs; head -1 src/price")).toBe("half\ntheirs\nONE");
+  expect(w.hub.pulls).toMatchObject([{ body: expect.not.stringContaining("unfinished") }]);
+
+  w.hub.pulls[0].body += "\nA person's words.";
+  await w.json(["pr", thread]);
+  expect(w.hub.pulls[0].body).toContain("A person's words.");
+});
+
+test("nothing of the owner's that origin lacks is published", async () => {
+  const w = await shop({ planner, executor: () => [shell("sed -i s/mine/ONE/ src/price"), finish()] });
+  await w.sh("git commit -q --allow-empty -m Private");
+  expect(await w.cli([...RUN, "--pr"])).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining("git push origin main"),
+  });
+  expect(w.model.requests).toEqual([]);
+
+  await w.sh("git reset -q HEAD~ && sed -i s/one/mine/ src/price");
+  expect((await w.json([...RUN, "--pr"], 3)).reason).toContain("your uncommitted changes to src/price");
+  expect(w.hub.git("branch")).toBe("* main");
+});
+
+test("a change to a workflow is pushed only by the owner's own command", async () => {
+  const w = await shop({ planner, executor: () => [shout, write(".github/workflows/ci.yml", "on: push\n"), finish()] });
+  const { thread, reason } = await w.json([...RUN, "--pr"], 3);
+  expect([reason, w.hub.git("branch")]).toEqual([expect.stringContaining(".github/workflows/ci.yml"), "* main"]);
+  expect((await w.json(["pr", thread])).state).toBe("open");
+});
+
+test("GitHub's refusals name their cause, and its rate limit is waited out", async () => {
+  const w = await shop({ planner, executor: () => [shout, finish()] });
+  const refused = async (env) =>
+    (({ exitCode, stderr, stdout }) => `${exitCode} ${stderr}${stdout}`)(await w.cli([...RUN, "--pr"], { env }));
+  expect(await refused({ GH_TOKEN: "expired-token" })).toMatch(/^5 .*wrong, or has expired/s);
+  w.hub.permissions.push = false;
+  expect(await refused()).toMatch(/^5 .*may not push/s);
+  expect(w.model.requests).toEqual([]);
+
+  w.hub.permissions.push = true;
+  const refusals = [
+    {
+      status: 403,
+      message: "Resource not accessible",
+      headers: { "x-accepted-github-permissions": "pull_requests=write" },
+    },
+    { status: 403, message: "You have exceeded a secondary rate limit", headers: { "retry-after": "1" } },
+  ];
+  w.hub.intercept = (route, when) => (route.startsWith("POST") && when === "before" ? refusals.shift() : undefined);
+  expect(await refused()).toMatch(/^5 .*too few rights. It needs pull_requests=write/s);
+  expect(await refused()).toMatch(/^0 .*rate limit is reached/s);
+  expect([w.hub.pulls.length, w.asked("executor").length]).toEqual([1, 1]);
+});
+
+test("`deliver: each` gives every item a branch from the same commit, and one that fails holds up no other", async () => {
+  const executor = ({ text }) => {
+    const item = /^Current milestone: .*Add (\w+)/m.exec(text)[1];
+    return item === "b" ? giveUp() : [write(`src/${item}`, item), finish()];
+  };
+  const w = await shop({ executor });
+  const milestones = [
+    {
+      id: "add",
+      title: "Add {item}",
+      for_each: ["a", "b", "c"],
+      deliver: "each",
+      parallel: 2,
+      checks: [{ file: "src/{item}" }],
+    },
+  ];
+  const job = w.job({ milestones, budget: { replans: 0 } });
+  writeFiles(w.root, { "job.json": JSON.stringify(job) });
+  await w.sh("echo private > notes; echo private >> src/price");
+
+  const { tasks } = await w.json(["run", join(w.root, "job.json")], 3);
+  expect(tasks.map(({ task, status }) => `${task} ${status}`)).toEqual(["a complete", "b needs_human", "c complete"]);
+  for (const { task, thread } of [tasks[0], tasks[2]])
+    expect(await w.sh(`git diff --name-only main ${thread.branch}`)).toBe(`src/${task}`);
+  expect(await w.sh(`cd ${tasks[1].thread.checkout}; ls; tail -1 src/price`)).toBe("src\ntest\nseven");
+  expect(await w.sh("git status --porcelain")).toBe(" M src/price\n?? notes");
+
+  const calls = w.model.requests.length;
+  expect((await w.longhaul.runEach(job)).map(({ thread }) => thread.thread)).toEqual(
+    tasks.map(({ thread }) => thread.thread),
+  );
+  expect(w.model.requests).toHaveLength(calls);
+  await expect(w.longhaul.run(job)).rejects.toThrow("runEach");
+});
