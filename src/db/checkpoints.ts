@@ -39,6 +39,23 @@ export function listPoints(query: Query, stretches: Branch, limit: number, befor
   );
 }
 
+/** The named checkpoints on either side of one, on a branch. */
+export async function pointsAround(query: Query, stretches: Branch, thread: string, checkpoint: string) {
+  const nearest = (side: "<" | ">", order: "asc" | "desc") =>
+    `(select named.* from ${STRETCHES}, lateral (
+       select checkpoint_id as checkpoint, point, c.seq from longhaul.checkpoints c
+       where thread_id = stretch.thread and point is not null and c.seq between first_seq and last_seq
+         and c.seq ${side} (select seq from here) order by c.seq ${order} limit 1) named
+     order by seq ${order} limit 1)`;
+  const rows = await query<{ checkpoint: string; point: string; isLater: boolean }>(
+    `with here as (select seq from longhaul.checkpoints where thread_id = $2 and checkpoint_ns = '' and checkpoint_id = $3)
+     select checkpoint, point, seq > (select seq from here) as "isLater"
+     from (${nearest("<", "desc")} union all ${nearest(">", "asc")}) around`,
+    [JSON.stringify(stretches), thread, checkpoint],
+  );
+  return { earlier: rows.find(({ isLater }) => !isLater), later: rows.find(({ isLater }) => isLater) };
+}
+
 /** The nearest ancestor that has a name. */
 export async function pointBefore(query: Query, thread: string, checkpoint: string): Promise<string | undefined> {
   const own = "from longhaul.checkpoints where thread_id = $1 and checkpoint_ns = ''";

@@ -1,9 +1,9 @@
-import { storable } from "../base/text.js";
 import type { Event, EventKind } from "../events/events.js";
 import { fieldsOf } from "../events/stored.js";
 import { type Branch, ROW_IN_STRETCH, STRETCHES } from "./branches.js";
 import type { Query } from "./database.js";
-import { type Logged, textsOf } from "./entries.js";
+import type { Hit } from "./log-search.js";
+import { IN_LOG, searchLog } from "./log-search.js";
 import { ATTEMPTS, MILESTONE_OF } from "./schema/5-page.js";
 import { eventIn, lineIn, type Row } from "./transcript.js";
 
@@ -22,14 +22,9 @@ export interface LogPage {
 }
 
 const END = Number.MAX_SAFE_INTEGER;
-const IN_LOG = "thread_id = $1 and id > $2 and id < $3 and kind <> 'changes'";
-/** A search reads this many ids' worth in one statement, so that the embedded database serves others in between. */
-const SEARCHED_AT_ONCE = 50_000;
-const ROWS_AT_ONCE = 2000;
-const MAX_PARTS = 8;
 
 /** A page of all that a thread has written, oldest first. */
-export async function readLog(query: Query, thread: string, page: LogPage): Promise<Logged[]> {
+export async function readLog(query: Query, thread: string, page: LogPage): Promise<Hit[]> {
   const { after = 0, before = END, limit = 500, last, grep } = page;
   if (grep) return searchLog(query, thread, { after, before, limit, last, grep });
   const rows = await query<Row>(
@@ -37,39 +32,6 @@ export async function readLog(query: Query, thread: string, page: LogPage): Prom
     [thread, after, before, limit],
   );
   return (last ? rows.reverse() : rows).map(lineIn);
-}
-
-async function searchLog(query: Query, thread: string, page: Required<Omit<LogPage, "last">> & LogPage) {
-  const { limit, last, grep } = page;
-  // JSON spells some characters in more ways than one, so the database looks for the parts between them.
-  const parts = storable(grep)
-    .split(/["\\/\p{Cc}\ufffd]/u)
-    .filter(Boolean)
-    .slice(0, MAX_PARTS);
-  const holdsParts = ["true", ...parts.map((_, index) => `strpos(body, $${index + 5}) > 0`)].join(" and ");
-  let { after, before } = page;
-  const found: Logged[] = [];
-  while (found.length < limit) {
-    const [next] = await query<{ id: number }>(
-      `select id::float8 from longhaul.transcript where ${IN_LOG} order by id ${last ? "desc" : "asc"} limit 1`,
-      [thread, after, before],
-    );
-    if (!next) break;
-    const from = last ? Math.max(after, next.id - SEARCHED_AT_ONCE) : after;
-    const to = last ? before : Math.min(before, next.id + SEARCHED_AT_ONCE);
-    // Events are worded when they are read, so the database cannot tell which of them hold the text.
-    const rows = await query<Row>(
-      `select id, kind, at, body from longhaul.transcript
-       where ${IN_LOG} and (kind not in ('reply', 'result', 'note') or ${holdsParts})
-       order by id ${last ? "desc" : "asc"} limit $4`,
-      [thread, from, to, ROWS_AT_ONCE, ...parts],
-    );
-    found.push(...rows.map(lineIn).filter((line) => textsOf(line).some((text) => text.includes(grep))));
-    const reached = rows.length === ROWS_AT_ONCE ? Number(rows.at(-1)?.id) : undefined;
-    if (last) before = reached ?? from + 1;
-    else after = reached ?? to - 1;
-  }
-  return last ? found.slice(0, limit).reverse() : found.slice(0, limit);
 }
 
 const withFields = (row: Row) => ({ ...eventIn(row), fields: fieldsOf(JSON.parse(row.body)) });

@@ -137,12 +137,19 @@ export async function lockCreation(query: Query): Promise<void> {
  */
 export function listByNeed(query: Query, limit: number, offset: number, search = ""): Promise<ThreadRow[]> {
   const goal = `substring(coalesce(amended_job, job) from '"goal":"((?:[^"\\\\]|\\\\.)*)"')`;
-  const matching = `($3 = '' or starts_with(id, lower($3)) or strpos(lower(name), lower($3)) > 0
-    or strpos(lower(${goal}), lower($4)) > 0)`;
+  const matching = `not exists (select from unnest($3::text[], $4::text[]) as word (plain, json) where not coalesce(
+    starts_with(id, lower(plain)) or strpos(lower(name), lower(plain)) > 0 or strpos(lower(${goal}), lower(json)) > 0, false))`;
   const clause = `where parent is null and (job is not null or status is not null) and ${matching}
     order by ${NEED} desc, updated_at desc limit $1 offset $2`;
-  const text = storable(search.trim());
-  return select(query, clause, [limit, offset, text, JSON.stringify(text).slice(1, -1)]);
+  const words = storable(search).split(/\s+/).filter(Boolean);
+  return select(query, clause, [limit, offset, words, words.map((word) => JSON.stringify(word).slice(1, -1))]);
+}
+
+/** The ids of the threads that `continue` has made from this one, oldest first. */
+export async function listFollowUps(query: Query, { id, root }: ThreadRow): Promise<string[]> {
+  const sql = `select id from longhaul.threads
+    where root = $1 and parent is null and not removed and strpos(settings, $2) > 0 order by created_at limit 20`;
+  return (await query<{ id: string }>(sql, [root, `"follows":{"thread":${JSON.stringify(id)}`])).map((row) => row.id);
 }
 
 /** Makes others who would queue a run on this thread wait for the end of the caller's transaction. */

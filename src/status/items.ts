@@ -66,10 +66,14 @@ export async function itemSection(
 
 /** The items that ended last, newest first, and whether there are more. */
 export async function latestItems(query: Query, branch: Branch, limit: number, offset: number) {
-  const { events, total } = await readSome(query, branch, "item", offset + limit);
-  const page = events.reverse().slice(offset);
-  return {
-    rows: page.flatMap(({ id, fields }) => (fields?.type === "item_ended" ? { ...fields, id } : [])),
-    hasMore: total > offset + limit,
-  };
+  // An item that was tried again has ended more than once, and only its last end counts.
+  for (let wanted = offset + limit + 1; ; wanted *= 2) {
+    const { events, total } = await readSome(query, branch, "item", wanted);
+    const latest = new Map<string, ItemRow & { id: number }>();
+    for (const { id, fields } of events.reverse())
+      if (fields?.type === "item_ended" && !latest.has(`${fields.group} ${fields.number}`))
+        latest.set(`${fields.group} ${fields.number}`, { ...fields, id });
+    const hasMore = latest.size > offset + limit;
+    if (hasMore || total <= wanted) return { rows: [...latest.values()].slice(offset, offset + limit), hasMore };
+  }
 }

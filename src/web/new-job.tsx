@@ -9,7 +9,6 @@ import { post } from "./state/client.js";
 import { readDraft, writeDraft } from "./state/drafts.js";
 import { go, goWith, linkTo, usePlace } from "./state/place.js";
 
-const DRAFT = "new job";
 const EXAMPLE = `goal: Convert lib/*.js to strict TypeScript.
 workspace: { path: /home/you/project, protect: ["test/**"] }
 done_when: [{ run: npm test }]
@@ -24,10 +23,10 @@ const PROVIDERS: Record<Provider | "", string> = {
   "openai-compatible": "The server's compatible endpoint",
 };
 
-async function start({ deadline, cost, input, output, ...rest }: Values) {
+async function start(draft: string, { deadline, cost, input, output, ...rest }: Values) {
   // It goes with the draft, so it is the same until a start has been answered.
-  const attempt = readDraft<string>(`${DRAFT} attempt`) ?? newKey();
-  writeDraft(`${DRAFT} attempt`, attempt);
+  const attempt = readDraft<string>(`${draft} attempt`) ?? newKey();
+  writeDraft(`${draft} attempt`, attempt);
   const amounts = { cost: bareAmount(cost, "USD"), input: bareAmount(input, "USD"), output: bareAmount(output, "USD") };
   const form = {
     ...rest,
@@ -41,6 +40,7 @@ async function start({ deadline, cost, input, output, ...rest }: Values) {
 
 export function NewJob({ setup }: { setup: ServerSetup | undefined }) {
   const isFile = usePlace().query.from === "file";
+  const draft = isFile ? "new file" : "new job";
   return (
     <section class="narrow">
       <Title>Start a job</Title>
@@ -52,7 +52,7 @@ export function NewJob({ setup }: { setup: ServerSetup | undefined }) {
           From a job file
         </button>
       </div>
-      <Form send={start} draft={DRAFT} about={isFile ? "text" : undefined}>
+      <Form key={draft} send={(values) => start(draft, values)} draft={draft} about={isFile ? "text" : undefined}>
         {isFile ? (
           <Field
             name="text"

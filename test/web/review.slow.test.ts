@@ -43,7 +43,9 @@ test("an open line of a live log stays, a long result opens whole, and the log c
   await page.keyboard.press("Enter");
   await page.reload();
   await sees("missing-41");
-  expect(await page.locator(".log li").allTextContents()).toEqual(Array(2).fill(expect.stringContaining("missing-41")));
+  expect(await page.locator(".log > li").allTextContents()).toEqual(
+    Array(2).fill(expect.stringContaining("missing-41")),
+  );
   await fits("search");
 });
 

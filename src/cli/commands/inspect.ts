@@ -59,7 +59,7 @@ export function logs(
   const { grep } = flags;
   const show = (line: Logged) => {
     if (flags.json) return printJson(line);
-    const text = grep ? formatMatch(line, grep) : formatWithOutput(line);
+    const text = grep ? formatMatch(line) : formatWithOutput(line);
     if (text) printText(`${line.at.slice(0, 19)}Z  ${text}`);
   };
   return withDatabase(async (reader) => {

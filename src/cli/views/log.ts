@@ -1,6 +1,6 @@
 import { clip, oneLine } from "../../base/text.js";
 import type { Call, Logged } from "../../db/entries.js";
-import { textsOf } from "../../db/entries.js";
+import type { Hit } from "../../db/log-search.js";
 import { subjectOf } from "../../tools/subject.js";
 
 const OUTPUT_LINES = 10;
@@ -48,15 +48,12 @@ export function formatWithOutput(line: Logged): string | undefined {
 }
 
 /** What the line is, and those of its own lines that hold the text. */
-export function formatMatch(line: Logged, text: string): string {
-  const [start = ""] = text.split("\n");
-  const matches = textsOf(line)
-    .flatMap((each) => each.split("\n"))
-    .filter((each) => each.includes(start))
-    .map((each) => each.slice(Math.max(0, each.indexOf(start) - LINE_CHARS / 2)).slice(0, LINE_CHARS + start.length));
-  const more = matches.length > OUTPUT_LINES ? [`and ${matches.length - OUTPUT_LINES} more`] : [];
+export function formatMatch(line: Hit): string {
+  const { step, lines = [], total = 0 } = line.found ?? {};
+  const more = total > lines.length ? [`and ${total - lines.length} more`] : [];
+  const within = step !== undefined && line.kind === "result" ? `, in step ${step}` : "";
   const tools = line.kind === "reply" ? line.calls.map(({ name }) => ` ${name}`).join() : "";
-  return `${sourceOf(line)}:${tools}\n${indent([...matches.slice(0, OUTPUT_LINES), ...more].join("\n"))}`;
+  return `${sourceOf(line)}${within}:${tools}\n${indent([...lines, ...more].join("\n"))}`;
 }
 
 function sourceOf(line: Logged): string {

@@ -6,6 +6,7 @@ import type { ReviewedChange, Trees } from "../../checkout/snapshots/trees.js";
 import { bothPathsOf } from "../../checkout/snapshots/trees.js";
 import { predatesChangeRecords, readBranch } from "../../db/branches.js";
 import { CHANGERS, changesTo, saidBefore } from "../../db/changes.js";
+import { findCheckpoint } from "../../db/checkpoints.js";
 import { readSpent, spendOfStep } from "../../db/spend.js";
 import { findById } from "../../db/threads.js";
 import { openTrees } from "../../status/files.js";
@@ -48,6 +49,7 @@ export interface FileStep {
   by: string;
   /** Where it can be looked at. */
   place?: { thread: string; point?: string };
+  isPruned?: boolean;
   milestone?: string;
   call?: string;
   said?: string;
@@ -106,9 +108,18 @@ export async function stepsOfFile({ db }: Reader, id: string, path: string) {
   for (const { change, thread, row } of await changesTo(query, await readBranch(query, id), path, MAX_STEPS)) {
     const { at, milestone } = change;
     if (change.by === "step") {
-      const place = { thread, point: `step:${change.step}` };
+      const point = `step:${change.step}`;
+      const where = (await findCheckpoint(query, thread, point)) ? { place: { thread, point } } : { isPruned: true };
       const [said, spent] = [await saidBefore(query, thread, row), await spendOfStep(query, thread, change.step)];
-      steps.push({ at, milestone, by: `step ${change.step}`, call: change.call, place, said: clip(said, 2000), spent });
+      steps.push({
+        at,
+        milestone,
+        by: `step ${change.step}`,
+        call: change.call,
+        ...where,
+        said: clip(said, 2000),
+        spent,
+      });
     } else if (change.thread && (await findById(query, change.thread))) {
       const { tokens, cost, unpriced } = await readSpent(query, change.thread);
       const said = clip((await readState(query, change.thread))?.closingWords ?? "", 2000);

@@ -2,9 +2,10 @@ import { effectsOfOtherBranches } from "../../actions/branches.js";
 import { describeEffect } from "../../actions/describe.js";
 import { positionOf, predatesChangeRecords, readBranch } from "../../db/branches.js";
 import { CHANGERS, otherChangers } from "../../db/changes.js";
-import { listPoints, pointBefore } from "../../db/checkpoints.js";
+import { findCheckpointIn, listPoints, pointBefore, pointsAround } from "../../db/checkpoints.js";
 import { effectsOfChildren, effectsSince } from "../../db/effects.js";
 import { wholeThread } from "../../db/log.js";
+import type { Query } from "../../db/query.js";
 import { findMilestone } from "../../plan/plan.js";
 import { callPosition } from "../../run/turn.js";
 import { readState, type Thread } from "../../status/read.js";
@@ -36,6 +37,8 @@ export interface PointView extends Omit<Moment, "state"> {
   /** The checkpoint's name, unless a newer checkpoint has taken it. */
   point: string | undefined;
   files: SnapshotPair | undefined;
+  /** The points just before it and just after it. One that was rewound has none after it. */
+  around: Partial<Record<"earlier" | "later", { checkpoint: string; point: string }>>;
   /** What `files` spans, as its heading. */
   spans: string;
   /** The actions made after the point: the first few, and how many there are. */
@@ -106,7 +109,16 @@ export async function viewPoint(
     files: from && state.files ? { from, to: state.files.snapshot } : undefined,
     laterNotes: head.steering.filter((note) => !state.steering.includes(note)),
     spans,
+    around: await aroundPoint(query, row.id, thread, checkpoint),
     later: { irreversible: listed(false), reversible: listed(true) },
+  };
+}
+
+async function aroundPoint(query: Query, viewed: string, thread: string, checkpoint: string) {
+  const present = await readBranch(query, viewed);
+  if (await findCheckpointIn(query, present, checkpoint)) return pointsAround(query, present, thread, checkpoint);
+  return {
+    earlier: (await pointsAround(query, await readBranch(query, thread, checkpoint), thread, checkpoint)).earlier,
   };
 }
 

@@ -1,12 +1,15 @@
 import { newNotes } from "../../context/steering.js";
 import { forkedFrom, readBranch } from "../../db/branches.js";
+import { listPoints } from "../../db/checkpoints.js";
 import { type Hold, readInbox } from "../../db/inbox.js";
+import { readSome } from "../../db/log.js";
 import { inheritedSpend } from "../../db/spend.js";
-import { listByNeed } from "../../db/threads.js";
+import { listByNeed, listFollowUps } from "../../db/threads.js";
 import { secondsSinceProgress } from "../../db/transcript.js";
 import { durationMs } from "../../job/units.js";
+import { itemsAssigned } from "../../plan/children.js";
 import { type ComparedLine, compareLines, comparePlans, type MilestoneChange } from "../../plan/compare.js";
-import { describeItems } from "../../plan/items.js";
+import { describeItems, nameItems } from "../../plan/items.js";
 import {
   ancestors,
   describeCheck,
@@ -28,6 +31,8 @@ import type { SnapshotPair } from "./changes.js";
 
 /* What the page shows of threads. Nothing here grows with a thread's steps. */
 
+const MOST_TURNS = 20;
+
 export interface Summary extends ThreadStatus {
   /** Seconds since a milestone was last verified or, before the first, since the thread was made. */
   seconds_since_progress: number;
@@ -47,6 +52,15 @@ export interface Overview extends Summary {
   actions: UnsentAction[];
   /** The snapshots before and after the work so far. */
   work?: SnapshotPair;
+  /** The latest point of the present branch, such as "step:12". */
+  head?: string;
+  /** For a child: its items. */
+  item?: string;
+  followUps: string[];
+  /** How the latest races and turns of stronger models went, oldest first. */
+  turns: { id: number; text: string; thread?: string }[];
+  /** The checks pass with a change to them, which the owner has accepted. */
+  hasChangedCheck: boolean;
   /** The owner's folder, if the job has one. */
   origin?: string;
   /** For a fork: its parent, and the part of its spend that it took over from that. */
@@ -98,6 +112,8 @@ export async function overviewOf(services: Reader, thread: Thread): Promise<Over
   const inbox = await readInbox(query, row.id);
   const parent = await forkedFrom(query, row.id);
   const summary = await summarize(services, thread);
+  const present = await readBranch(query, row.id);
+  const assigned = itemsAssigned(state.assignment);
   return {
     ...summary,
     time_budget_ms: durationMs(summary.budget.time),
@@ -117,6 +133,16 @@ export async function overviewOf(services: Reader, thread: Thread): Promise<Over
     },
     actions: (await readBatches(services, thread)).flatMap(({ actions }) => actions),
     work: files ? { from: state.assignment?.base ?? files.baseline, to: files.snapshot } : undefined,
+    head: (await listPoints(query, present, 1))[0]?.point,
+    turns: (await readSome(query, present, "turn", MOST_TURNS)).events.map(({ id, text, fields }) => ({
+      ...{ id, text },
+      thread: fields?.type === "racer_ended" ? fields.thread : undefined,
+    })),
+    item: assigned && nameItems(assigned.items),
+    followUps: await listFollowUps(query, row),
+    hasChangedCheck: (state.checking.audit?.checks ?? []).some(
+      ({ control, originals }) => control === "approved" || originals === "approved",
+    ),
     origin: job.workspace.path,
     fork: parent === undefined ? undefined : { parent, inherited: await inheritedSpend(query, row.id) },
     proposal: proposalIn(state),

@@ -6,6 +6,8 @@ import { dropDrafts } from "../state/drafts.js";
 import { notify } from "../state/notices.js";
 import { queries } from "../state/queries.js";
 
+const DOUBLE_PRESS_MS = 1000;
+
 /** The fields that were filled in, by name. */
 export type Values = Record<string, string | undefined>;
 
@@ -33,7 +35,7 @@ export const FormContext = createContext<{ draft?: string; errors: Record<string
 /** Every action of the page is one of these, so each shows as pending, and then as done or refused. What was typed stays. */
 export function Form({ send, children, done, draft, keepsDraft, fleeting, about }: FormProps) {
   const element = useRef<HTMLFormElement>(null);
-  const sending = useRef({ isPending: false, key: newKey() }).current;
+  const sending = useRef({ isPending: false, key: newKey(), doneAt: 0 }).current;
   const [{ isPending, error }, show] = useState<{ isPending: boolean; error?: Error }>({ isPending: false });
 
   // The fields are read, and `send` is called, within the press itself. So both are those that are on the screen.
@@ -41,11 +43,15 @@ export function Form({ send, children, done, draft, keepsDraft, fleeting, about 
     event.preventDefault();
     if (sending.isPending) return;
     const form = event.currentTarget as HTMLFormElement;
+    // The second half of a double press finds the form emptied by the first.
+    const isEmptied = [...form.querySelectorAll<HTMLInputElement>("[required]")].some(({ value }) => value === "");
+    if (isEmptied && Date.now() - sending.doneAt < DOUBLE_PRESS_MS) return;
     sending.isPending = true;
     show({ isPending: true });
     try {
       await send(readFields(form), sending.key);
       sending.key = newKey();
+      sending.doneAt = Date.now();
       if (draft && !keepsDraft) dropDrafts(`${draft} `);
       if (done) notify({ text: done, refused: false });
       show({ isPending: false });

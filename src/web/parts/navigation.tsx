@@ -1,4 +1,6 @@
+import { useEffect, useRef } from "preact/hooks";
 import { goWith, usePlace } from "../state/place.js";
+import { queries } from "../state/queries.js";
 
 export function Pager({ back, on, labels }: { back?: () => void; on?: () => void; labels: [string, string] }) {
   if (!back && !on) return null;
@@ -31,14 +33,14 @@ export function Pages({ size, hasMore }: { size: number; hasMore: boolean | unde
 }
 
 /** For a list that grows at its start. The address has where each older page begins. */
-export function useOlderPages() {
+export function useOlderPages(labels: [string, string] = ["Newer", "Older"]) {
   const starts = usePlace().query.before?.split(",") ?? [];
   return {
     before: starts.at(-1),
     /** @param last Where the next page would begin, if there may be one. */
     pager: (last: number | undefined) => (
       <Pager
-        labels={["Newer", "Older"]}
+        labels={labels}
         back={starts.length > 0 ? () => goWith({ before: starts.slice(0, -1).join() }) : undefined}
         on={last === undefined ? undefined : () => goWith({ before: [...starts, last].join() })}
       />
@@ -49,15 +51,21 @@ export function useOlderPages() {
 /** Puts its text into the address as `search`, and goes back to the first page. */
 export function Search({ label }: { label: string }) {
   const { search = "" } = usePlace().query;
+  const input = useRef<HTMLInputElement>(null);
+  useEffect(() => {
+    if (input.current) input.current.value = search;
+  }, [search]);
   function submit(event: SubmitEvent) {
     event.preventDefault();
     const typed = new FormData(event.target as HTMLFormElement).get("search");
     goWith({ search: String(typed).slice(0, 500), page: undefined, before: undefined });
+    // The same search again leaves the address as it is.
+    if (typed === search) void queries.invalidateQueries();
   }
   return (
     <search>
       <form class="row end" onSubmit={submit}>
-        <input key={search} type="search" name="search" aria-label={label} placeholder={label} defaultValue={search} />
+        <input ref={input} type="search" name="search" aria-label={label} placeholder={label} />
         <button type="submit">Search</button>
       </form>
     </search>

@@ -12,7 +12,8 @@ export function Patch({ patch, named }: { patch: string; named?: boolean }) {
     () => (patch.split("\n").every((line) => PATCH_LINE.test(line)) ? parseDiff(patch) : []),
     [patch],
   );
-  if (!files.some(({ hunks }) => hunks.length > 0)) return <Block>{patch}</Block>;
+  if (!files.some(({ hunks }) => hunks.length > 0))
+    return files.length === 1 && !named ? <p class="quiet inset">{withoutLines(patch)}</p> : <Block>{patch}</Block>;
   return (
     <>
       {files.map((file) => (
@@ -23,6 +24,14 @@ export function Patch({ patch, named }: { patch: string; named?: boolean }) {
       ))}
     </>
   );
+}
+
+/** What has happened to a file of which no line has changed. */
+function withoutLines(patch: string): string {
+  if (/^Binary files /m.test(patch)) return "It is not text, so no lines are shown.";
+  const mode = /^new mode (\d+)/m.exec(patch)?.[1];
+  if (mode) return mode.endsWith("755") ? "It has become executable." : "It is no longer executable.";
+  return /^(new|deleted) file /m.test(patch) ? "It is empty." : "Its text is the same.";
 }
 
 function FilePatch({ file: { type, hunks }, withWords }: { file: FileData; withWords: boolean }) {

@@ -57,15 +57,20 @@ interface FoldProps {
   children: ComponentChildren;
   startsOpen?: boolean;
   onToggle?(isOpen: boolean): void;
+  /** Under this name it is found as it was left, after a link has been followed and Back pressed. */
+  name?: string;
 }
 
+const leftOpen = new Map<string | undefined, boolean>();
+
 /** Its children are drawn, and so load what they need, only while it is open. It follows `startsOpen` until a person toggles it. */
-export function Fold({ summary, children, startsOpen = false, onToggle }: FoldProps) {
-  const [chosen, setChosen] = useState<boolean>();
+export function Fold({ summary, children, startsOpen = false, onToggle, name }: FoldProps) {
+  const [chosen, setChosen] = useState(leftOpen.get(name));
   const open = chosen ?? startsOpen;
   function toggled({ currentTarget }: { currentTarget: HTMLDetailsElement }) {
     if (currentTarget.open === open) return;
     setChosen(currentTarget.open);
+    if (name) leftOpen.set(name, currentTarget.open);
     onToggle?.(currentTarget.open);
   }
   return (

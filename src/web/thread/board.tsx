@@ -49,6 +49,9 @@ export function Board({ thread }: { thread: Overview }) {
                 <h3>
                   {title}: {lane.length}
                 </h3>
+                {status === "needs_human" && thread.waiting[0]?.kind === "stopped" && (
+                  <p class="quiet">Resume the thread to see what they ask.</p>
+                )}
                 <ul class="lane">
                   {lane.map((child) => (
                     <li key={child.thread} class={tone}>
@@ -94,6 +97,22 @@ export function Racers({ thread }: { thread: Overview }) {
               {plural(racer.steps, "step")} · {spending(racer, thread.spent.currency)}
             </small>
             {racer.reason && <small class="clipped">{racer.reason}</small>}
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+export function Turns({ thread: { turns } }: { thread: Overview }) {
+  if (turns.length === 0) return null;
+  return (
+    <section class="card">
+      <h2>Races and stronger models</h2>
+      <ul>
+        {turns.map(({ id, text, thread }) => (
+          <li key={id}>
+            <Prose text={text} /> {thread && <ItemLink thread={thread} item="Its log" />}
           </li>
         ))}
       </ul>

@@ -5,7 +5,7 @@ import { Pages, useOffset } from "../parts/navigation.js";
 import { Patch } from "../parts/patch.js";
 import { Fold, Pending, Prose } from "../parts/text.js";
 import { viewOf } from "../state/client.js";
-import { linkTo, usePlace } from "../state/place.js";
+import { linkTo, usePlace, useReturnFocus } from "../state/place.js";
 import { useView } from "../state/queries.js";
 
 const PAGE = 50;
@@ -37,10 +37,14 @@ export function Files({ thread, span, isWhole }: FilesProps) {
           const isShort = (file.lines?.added ?? 0) + (file.lines?.removed ?? 0) <= OPEN_LINES;
           return (
             <li key={file.path}>
-              <Fold summary={<FileLine {...file} />} startsOpen={index < OPEN_FILES && isShort}>
+              <Fold
+                name={`${span.to} ${file.path}`}
+                summary={<FileLine {...file} />}
+                startsOpen={index < OPEN_FILES && isShort}
+              >
                 {isWhole && (
                   <div class="steps">
-                    <Fold summary="The steps that changed it">
+                    <Fold name={`${span.to} ${file.path} steps`} summary="The steps that changed it">
                       <Steps thread={thread} path={file.path} />
                     </Fold>
                   </div>
@@ -98,12 +102,13 @@ function Difference({ thread, span, path }: { thread: string; span: SnapshotPair
 
 function Steps({ thread, path }: { thread: Overview; path: string }) {
   const loaded = useView<Awaited<ReturnType<typeof stepsOfFile>>>(viewOf(thread.thread, "/file-steps", { path }));
+  useReturnFocus(loaded.data !== undefined);
   if (!loaded.data) return <Pending {...loaded} />;
   const { steps, mayLackSome } = loaded.data;
   return (
     <>
       <ol>
-        {steps.map(({ at, by, place, milestone, call, said, spent }, index) => (
+        {steps.map(({ at, by, place, milestone, call, said, spent, isPruned }, index) => (
           <li key={index}>
             {place ? (
               <a
@@ -120,7 +125,12 @@ function Steps({ thread, path }: { thread: Overview; path: string }) {
             )}{" "}
             {call && <Prose text={call} />}{" "}
             <span class="quiet">
-              {[milestone && `in ${milestone}`, moment(at), spent && spending(spent, thread.spent.currency)]
+              {[
+                milestone && `in ${milestone}`,
+                moment(at),
+                spent && spending(spent, thread.spent.currency),
+                isPruned && "pruned, so its files cannot be shown",
+              ]
                 .filter(Boolean)
                 .join(" · ")}
             </span>

@@ -73,6 +73,9 @@ export function JobFile({ thread }: { thread: Overview }) {
           onClose={() => setPreview(undefined)}
         >
           <Difference {...preview.amended} />
+          {thread.waiting[0]?.kind === "question" && (
+            <p class="warning">The amendment counts as your answer to the model's open question.</p>
+          )}
         </Dialog>
       )}
     </section>

@@ -1,29 +1,38 @@
 import { useState } from "preact/hooks";
+import { SHORTENED } from "../../base/shortened.js";
 import type { Logged, Picture } from "../../db/entries.js";
+import type { Hit } from "../../db/log-search.js";
 import type { Overview } from "../../threads/views/thread.js";
-import { clock, count, exact, moment } from "../format.js";
+import { clock, count, exact, moment, plural } from "../format.js";
 import { Search, useOlderPages } from "../parts/navigation.js";
 import { Block, Fold, Pending } from "../parts/text.js";
 import { apiOf, viewOf } from "../state/client.js";
-import { linkTo, usePlace } from "../state/place.js";
+import { goWith, linkTo, usePlace } from "../state/place.js";
 import { useView } from "../state/queries.js";
 
 const PAGE = 100;
-/** How a shortened result ends. It tells the model where the rest is. */
-const SHORTENED = /\n\[Shortened\. To page through all \d+ lines, call read_file with path "result:(\d+)"\.\]/;
 
 export function Log({ thread }: { thread: Overview }) {
-  const { search } = usePlace().query;
-  const { before, pager } = useOlderPages();
-  const path = apiOf(thread.thread, "/logs", { last: true, limit: PAGE, before, grep: search });
-  const loaded = useView<Logged[]>(path, before || search ? undefined : 2000);
-  const lines = loaded.data;
-  const isAtStart = lines !== undefined && lines.length < PAGE;
+  const { search, order } = usePlace().query;
+  const isOldestFirst = order === "oldest";
+  const { before: from, pager } = useOlderPages(isOldestFirst ? ["Older", "Newer"] : undefined);
+  const page = isOldestFirst ? { after: from } : { last: true, before: from };
+  const path = apiOf(thread.thread, "/logs", { ...page, limit: PAGE, grep: search });
+  const loaded = useView<Hit[]>(path, search || (from && !isOldestFirst) ? undefined : 2000);
+  const lines = isOldestFirst ? loaded.data : loaded.data?.toReversed();
+  const isLastPage = lines !== undefined && lines.length < PAGE;
+  const isAtStart = isOldestFirst ? !from : isLastPage;
   return (
     <section class="card">
       <div class="heading">
-        <h2>Log, newest first</h2>
-        <div class="controls">
+        <h2>Log, {isOldestFirst ? "oldest" : "newest"} first</h2>
+        <div class="row controls">
+          <button
+            type="button"
+            onClick={() => goWith({ order: isOldestFirst ? undefined : "oldest", before: undefined })}
+          >
+            Go to the {isOldestFirst ? "end" : "start"}
+          </button>
           <Search label="Text, letter for letter" />
         </div>
       </div>
@@ -32,7 +41,8 @@ export function Log({ thread }: { thread: Overview }) {
         <Lines
           key={path}
           thread={thread.thread}
-          lines={lines.toReversed()}
+          lines={lines}
+          search={search}
           none={search && "No line holds this text."}
         />
       )}
@@ -41,18 +51,21 @@ export function Log({ thread }: { thread: Overview }) {
           What came before the fork is in <a href={linkTo("threads", thread.fork.parent, "log")}>its parent's log</a>.
         </p>
       )}
-      {pager(isAtStart ? undefined : lines?.[0]?.id)}
+      {pager(isLastPage ? undefined : lines?.at(-1)?.id)}
     </section>
   );
 }
 
 export function Latest({ thread }: { thread: Overview }) {
   const loaded = useView<Logged[]>(apiOf(thread.thread, "/logs", { last: true, limit: 5 }), 1000);
+  // After a rewind, the thread stands at an earlier step than the last that it has paid for.
+  const step =
+    thread.status === "paused" && thread.head?.startsWith("step:") ? Number(thread.head.slice(5)) : thread.steps;
   const current = thread.plan.findLast(({ status }) => status === "active");
   return (
     <section class="card">
       <h2>
-        {thread.steps > 0 ? `Step ${count(thread.steps)}` : "Starting"}
+        {step > 0 ? `Step ${count(step)}` : "Starting"}
         {current && <span class="quiet"> · on {current.id}</span>}
       </h2>
       {loaded.data ? <Lines thread={thread.thread} lines={loaded.data} /> : <Pending {...loaded} />}
@@ -61,8 +74,18 @@ export function Latest({ thread }: { thread: Overview }) {
 }
 
 /** While a line is open the list stands still, so that the line neither moves nor drops out. */
-export function Lines({ thread, lines: latest, none }: { thread: string; lines: Logged[]; none?: string }) {
-  const [held, setHeld] = useState<{ lines: Logged[]; open: number[] }>();
+export function Lines({
+  thread,
+  lines: latest,
+  none,
+  search,
+}: {
+  thread: string;
+  lines: Hit[];
+  none?: string;
+  search?: string;
+}) {
+  const [held, setHeld] = useState<{ lines: Hit[]; open: number[] }>();
   const lines = held?.lines ?? latest;
   if (lines.length === 0) return <p class="quiet">{none ?? "Nothing has happened yet."}</p>;
   function toggled(id: number, isOpen: boolean) {
@@ -75,11 +98,31 @@ export function Lines({ thread, lines: latest, none }: { thread: string; lines: 
         {lines.map((line) => (
           <li key={line.id}>
             <Line thread={thread} line={line} onToggle={(isOpen) => toggled(line.id, isOpen)} />
+            {search && <Found thread={thread} line={line} text={search} />}
           </li>
         ))}
       </ol>
-      {lines !== latest && <p class="quiet">There are newer lines. They are shown when you close the open ones.</p>}
+      {latest.some(({ id }) => !lines.some((line) => line.id === id)) && (
+        <p class="warning newer">There are newer lines. They are shown when you close the open ones.</p>
+      )}
     </>
+  );
+}
+
+function Found({ thread, line: { found }, text }: { thread: string; line: Hit; text: string }) {
+  const { step, lines = [], total = 0 } = found ?? {};
+  return (
+    <div class="found">
+      {lines.map((each, index) => (
+        <p key={index} class="code">
+          {each
+            .split(text)
+            .flatMap((part, at) => (at > 0 ? [<mark key={at}>{exact(text)}</mark>, exact(part)] : exact(part)))}
+        </p>
+      ))}
+      {total > lines.length && <span class="quiet">and {plural(total - lines.length, "more line")} </span>}
+      {step !== undefined && <a href={linkTo("threads", thread, "past", `step:${step}`)}>In step {count(step)}</a>}
+    </div>
   );
 }
 

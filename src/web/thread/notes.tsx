@@ -7,7 +7,9 @@ import { apiOf, post } from "../state/client.js";
 export function Notes({ thread }: { thread: Overview }) {
   const { steering, pending } = thread;
   const notes = [...steering.filter((note) => !pending.notes.includes(note)), ...pending.notes];
-  if (isOver(thread) && notes.length === 0) return null;
+  // An item that has failed is never run again. Its next try is another thread.
+  const takesNotes = !isOver(thread) && !(thread.parent && thread.status === "failed");
+  if (!takesNotes && notes.length === 0) return null;
   return (
     <section class="card">
       <h2>Your notes</h2>
@@ -20,7 +22,7 @@ export function Notes({ thread }: { thread: Overview }) {
           ))}
         </ul>
       )}
-      {!isOver(thread) && (
+      {takesNotes && (
         <Form
           send={({ text }) => post(apiOf(thread.thread, "/steering"), { text })}
           draft={`${thread.thread} note`}

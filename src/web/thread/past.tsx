@@ -21,7 +21,8 @@ export function Past({ thread, point }: { thread: Overview; point?: string }) {
   const points = loaded.data;
   async function goTo({ to = "" }: Values) {
     const typed = to.trim();
-    go(linkTo("threads", id, "past", /^[\d,]+$/.test(typed) ? `step:${typed.replaceAll(",", "")}` : typed));
+    const step = /^(?:step)?[\s:#]*([\d,]+)$/i.exec(typed)?.[1]?.replaceAll(",", "");
+    go(linkTo("threads", id, "past", step ? `step:${step}` : typed.replace(/^milestone[\s:]+/i, "milestone:")));
   }
   return (
     <div class="columns past">
@@ -32,6 +33,13 @@ export function Past({ thread, point }: { thread: Overview; point?: string }) {
             <Submit>Go</Submit>
           </div>
         </Form>
+        {thread.head && (
+          <p>
+            <a href={linkTo("threads", id, "past", thread.head)}>
+              The thread stands at {thread.head.replace(":", " ")}
+            </a>
+          </p>
+        )}
         {!points && <Pending {...loaded} />}
         <ul class="points">
           {points?.map((each) => (

@@ -53,7 +53,7 @@ function Heading({ node }: { node: PlanNode }) {
         {shape}
       </span>
       <span>
-        {node.title}{" "}
+        <Prose text={node.title.replace(/\{(item|stem)\}/g, "each item").replaceAll("{index}", "N")} />{" "}
         <span class="quiet">
           {[node.id, node.attempts > 1 && plural(node.attempts, "attempt"), node.items].map(
             (part) => part && ` · ${part}`,

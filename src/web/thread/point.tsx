@@ -4,6 +4,7 @@ import type { PointView } from "../../threads/views/points.js";
 import type { Overview } from "../../threads/views/thread.js";
 import { Block, Fold, Pending } from "../parts/text.js";
 import { viewOf } from "../state/client.js";
+import { linkTo } from "../state/place.js";
 import { useView } from "../state/queries.js";
 import { Files } from "./files.js";
 import { Lines } from "./log.js";
@@ -25,16 +26,27 @@ export function PointDetail({ thread, at }: { thread: Overview; at: string }) {
       </div>
     );
 
-  const { point, prompt, files } = view;
+  const { point, prompt, files, around } = view;
+  const linkToPoint = (checkpoint: string) => linkTo("threads", thread.thread, "past", checkpoint);
   const label = point?.replace(":", " ") ?? "this checkpoint";
   return (
-    <section class="card">
+    <section class="card point">
       <div class="heading">
         <h2 ref={heading} tabIndex={-1}>
           After {label}
         </h2>
         {!thread.parent && <Travel thread={thread} view={view} label={label} />}
       </div>
+      <p class="row">
+        {around.earlier && (
+          <a href={linkToPoint(around.earlier.checkpoint)}>
+            ← Just before it: {around.earlier.point.replace(":", " ")}
+          </a>
+        )}
+        {around.later && (
+          <a href={linkToPoint(around.later.checkpoint)}>Next: {around.later.point.replace(":", " ")} →</a>
+        )}
+      </p>
       <h3>The reply, and what came of it</h3>
       <Lines thread={thread.thread} lines={view.since} />
       <h3>{view.spans}</h3>

@@ -9,8 +9,8 @@ import { Charts } from "./charts.js";
 import { RoundsPlot } from "./rounds.js";
 import { Spend } from "./spend.js";
 
-export function LiveReport({ id }: { id: string }) {
-  const loaded = useView<ReportView>(viewOf(id, "/report"));
+export function LiveReport({ id, isRunning }: { id: string; isRunning: boolean }) {
+  const loaded = useView<ReportView>(viewOf(id, "/report"), isRunning ? 5000 : undefined);
   if (!loaded.data) return <Pending {...loaded} />;
   return (
     <>

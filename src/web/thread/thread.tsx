@@ -1,11 +1,11 @@
 import type { Overview } from "../../threads/views/thread.js";
 import { moment, nameOf } from "../format.js";
 import { Condition, isOver, needsPerson, progressOf, reasonOf } from "../parts/condition.js";
-import { Pending, Title } from "../parts/text.js";
+import { Pending, Prose, Title } from "../parts/text.js";
 import { Refusal, viewOf } from "../state/client.js";
 import { linkTo } from "../state/place.js";
 import { useView } from "../state/queries.js";
-import { Board, Racers } from "./board.js";
+import { Board, Racers, Turns } from "./board.js";
 import { Changes } from "./changes.js";
 import { LiveCharts } from "./charts.js";
 import { Controls } from "./controls.js";
@@ -56,7 +56,7 @@ export function Thread({ id, tab = "", point }: { id: string; tab?: string; poin
       {tab === "changes" && <Changes thread={thread} />}
       {tab === "log" && <Log thread={thread} />}
       {tab === "past" && <Past thread={thread} point={point} />}
-      {tab === "report" && <LiveReport key={thread.status} id={id} />}
+      {tab === "report" && <LiveReport key={thread.status} id={id} isRunning={thread.status === "running"} />}
       {tab === "job" && <JobFile thread={thread} />}
     </>
   );
@@ -67,11 +67,14 @@ const asSentence = (text: string) => (/[.?!]$/.test(text) ? text : `${text}.`);
 
 function Heading({ thread }: { thread: Overview }) {
   const { outage, parent, follows, fork, workspace, branch } = thread;
-  const relatives = { "An item of": parent, Follows: follows, "Forked from": fork?.parent };
+  const relatives = [
+    ...Object.entries({ "An item of": parent, Follows: follows, "Forked from": fork?.parent }),
+    ...thread.followUps.map((other) => ["Followed up by", other]),
+  ];
   return (
     <>
       <div class="heading">
-        <Title prefix={needsPerson(thread) ? "◆ " : ""}>{nameOf(thread)}</Title>
+        <Title prefix={needsPerson(thread) ? "◆ " : ""}>{thread.item ?? nameOf(thread)}</Title>
         <span role="status">
           <Condition of={thread} />
         </span>
@@ -84,11 +87,19 @@ function Heading({ thread }: { thread: Overview }) {
       </p>
       {parent && <p class="goal">{thread.plan.map(({ title }) => title).join(", ")}</p>}
       <p class="quiet">
-        {[reasonOf(thread), isOver(thread) ? "" : capitalized(progressOf(thread))]
-          .filter(Boolean)
-          .map(asSentence)
-          .join(" ")}
+        <Prose
+          text={[reasonOf(thread), isOver(thread) ? "" : capitalized(progressOf(thread))]
+            .filter(Boolean)
+            .map(asSentence)
+            .join(" ")}
+        />
       </p>
+      {thread.hasChangedCheck && (
+        <p class="warning">
+          The pass rests on a change to a check, which you accepted.{" "}
+          <a href={linkTo("threads", thread.thread, "report")}>The report</a> has it.
+        </p>
+      )}
       <p class="quiet facts">
         <span>
           Folder: <code>{workspace}</code>
@@ -103,10 +114,10 @@ function Heading({ thread }: { thread: Overview }) {
             Branch: <code>{branch}</code>
           </span>
         )}
-        {Object.entries(relatives).map(
+        {relatives.map(
           ([label, other]) =>
             other && (
-              <span key={label}>
+              <span key={other}>
                 {label} <a href={linkTo("threads", other)}>thread {other.slice(0, 8)}</a>
               </span>
             ),
@@ -138,6 +149,7 @@ function Now({ thread }: { thread: Overview }) {
         <Rounds thread={thread} />
         <Latest thread={thread} />
         <PlanTree thread={thread} />
+        <Turns thread={thread} />
         <Tests thread={thread} />
         <Notes thread={thread} />
       </div>
