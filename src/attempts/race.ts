@@ -16,6 +16,8 @@ import { updateMilestone } from "../plan/plan.js";
 import type { RunContext, Using } from "../run/context.js";
 import { noteChanges } from "../run/files.js";
 import { NEW_ATTEMPT } from "../run/turn.js";
+import type { Waiting } from "../run/waiting.js";
+import { stopIn } from "../run/waiting.js";
 import type { State, Update } from "../state.js";
 import { activeMilestone, Draft, filesOf } from "../state-access.js";
 import { readState } from "../status/read.js";
@@ -150,9 +152,15 @@ function recordEnd(
   how: { won?: true; cause?: string },
 ) {
   const { steps = 0, tokens = 0, cost = null } = row ?? {};
+  const stop = (row?.status === "blocked" || row?.status === "halted") && stopIn(row.waiting as Waiting[]);
   const spent = [plural(steps, "step"), plural(tokens, "token"), cost && formatCost(cost, run.budget.currency)];
   return run.record({
-    ...{ type: "racer_ended", subject: activeMilestone(state).id, ...how },
+    ...{
+      type: "racer_ended",
+      subject: activeMilestone(state).id,
+      ...(stop && { cause: `it was ${row?.status}. ${stop.text}` }),
+      ...how,
+    },
     ...{ racer: nameChild(child), thread: child.thread, spent: spent.filter(Boolean).join(", ") },
   });
 }

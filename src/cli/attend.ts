@@ -26,10 +26,8 @@ export async function driveInTerminal(
   let status: ThreadStatus;
   try {
     status = await watched(start);
-    while (status.status === "needs_human" && status.waiting[0] && process.stdin.isTTY && process.stderr.isTTY) {
-      const decision = await (await import("./views/ask.js")).askInPlace(status);
-      if (!decision) break;
-      const { thread } = await longhaul.decide(status.thread, { ...decision, by: whoAmI() });
+    while (await decideInPlace(longhaul, status)) {
+      const { thread } = status;
       status = await watched((driveOptions) => longhaul.resume(thread, { ...driveOptions, wait: options.wait }));
     }
   } catch (error) {
@@ -50,6 +48,15 @@ export async function driveInTerminal(
   }
   print(options, status, statusText(status));
   process.exitCode = EXIT_CODES[status.status];
+}
+
+/** On a terminal, asks for what the thread waits for. Returns whether that has been decided. */
+export async function decideInPlace(longhaul: Longhaul, status: ThreadStatus): Promise<boolean> {
+  if (status.status !== "needs_human" || !status.waiting[0] || !process.stdin.isTTY || !process.stderr.isTTY)
+    return false;
+  const decision = await (await import("./views/ask.js")).askInPlace(status);
+  if (decision) await longhaul.decide(status.thread, { ...decision, by: whoAmI() });
+  return Boolean(decision);
 }
 
 /** A plan that waits for approval is printed with the question. So the log shows a plan only when it goes ahead. */

@@ -58,8 +58,8 @@ export async function withGoalFile<Flags extends JobFlags>({
 export function assertGoesWithFile({ goal, check, minimize, maximize }: JobFlags): void {
   if (minimize ?? maximize)
     throw new UsageError("--minimize and --maximize go with --goal. In a job file, they are keys of a milestone.");
-  if (goal !== undefined || check)
-    throw new UsageError("Give a job file or --goal, not both. --check goes with --goal: a job file has `done_when`.");
+  if (goal !== undefined) throw new UsageError("Give a job file or --goal, not both.");
+  if (check) throw new UsageError("--check goes with --goal: a job file has `done_when`.");
 }
 
 /** The flags with `--var` filled in, for a job that has no file. */
@@ -101,7 +101,7 @@ export function withFlags(job: Job, flags: JobFlags, proposed = job): Job {
     ...{ ...job, goal, review, setup, workspace, milestones, ...checks },
     notify: flags.notify === undefined ? job.notify : { ...job.notify, url: flags.notify },
     agent: flags.agent ?? job.agent,
-    race: flags.race === undefined ? job.race : readRace(flags.race),
+    race: flags.race ?? job.race,
     models: { ...job.models, escalate: flags.escalate ?? job.models.escalate },
     tools: { ...job.tools, shell },
     budget: { ...job.budget, ...flags.budget },
@@ -111,9 +111,6 @@ export function withFlags(job: Job, flags: JobFlags, proposed = job): Job {
   if (!agent) throw new UsageError("--agent-login goes with --agent.");
   return { ...flagged, agent: { ...agent, login: true } };
 }
-
-const readRace = (written: string) =>
-  /^[\s\d.-]*$/.test(written) ? written : written.split(",").map((name) => name.trim());
 
 /** A number to improve makes the goal one milestone. `--target` alone goes to the milestones that have a number. */
 function withMetric({ goal, milestones }: Job, { minimize, maximize, target }: JobFlags): JobInput["milestones"] {

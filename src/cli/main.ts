@@ -137,7 +137,10 @@ const startingCommand = (usage: string, description: string) =>
     .option("--dry-run", "list actions outside the workspace instead of making them");
 
 describingJob(
-  command("doctor [job]", "try the database, the sandbox, the model, and the job's setup and checks"),
+  command("doctor [job]", "try the database, the sandbox, the model, and the job's setup and checks").option(
+    "--model <name>",
+    "try this model as the default",
+  ),
 ).action(async (file, options) => (await import("./commands/doctor.js")).doctor(file, options));
 
 const watching = (base: Command) =>

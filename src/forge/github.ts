@@ -84,7 +84,14 @@ export function github(access: Access, env: Env, onNotice: (text: string) => voi
     },
 
     async issue(issue_number) {
-      const { data } = await request("GET /repos/{owner}/{repo}/issues/{issue_number}", { ...here, issue_number });
+      const { data } = await request("GET /repos/{owner}/{repo}/issues/{issue_number}", {
+        ...here,
+        issue_number,
+      }).catch((error) => {
+        throw error instanceof NotFound
+          ? new UsageError(`${repository} has no issue ${issue_number} that this token can see.`)
+          : error;
+      });
       if (data.pull_request) throw new UsageError(`#${issue_number} is a pull request, and not an issue.`);
       return asIssue(data);
     },

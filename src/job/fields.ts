@@ -36,7 +36,7 @@ export const amount = z
   .transform(reading(readAmount))
   .pipe(z.number().nonnegative());
 export const count = amount.pipe(z.int("expected a whole number"));
-export const positive = count.pipe(z.number().positive());
+export const positive = count.pipe(z.number().positive("must be above 0"));
 export const smallAmount = z
   .union([z.number(), z.string()], "expected a value like 15 or 2.50")
   .transform(reading(readSmallAmount))

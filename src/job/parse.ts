@@ -100,13 +100,24 @@ export function tidy(value: unknown, shape: Shape | undefined, path: Path = []):
   return Object.fromEntries(result);
 }
 
+/** The part of a job that has this key, for one that was written at the top as its flag is. */
+function placeOf(key: string): string | undefined {
+  const shapeOf = (path: Path) => objectShape(path.reduce<Shape | undefined>(childShape, jobJsonSchema));
+  const places: Path[] = [["workspace"], ["models"], ["budget"], ["milestones", 0]];
+  return places.find((path) => Object.hasOwn(shapeOf(path)?.properties ?? {}, key))?.[0]?.toString();
+}
+
 /** Zod's issues in plain words. Needs a parse with `reportInput`, to tell a missing value from a wrong one. */
 export function problemsOf(issues: readonly z.core.$ZodIssue[], root: Shape, base: Path = []): Problem[] {
   const problems = issues.flatMap((issue): Problem[] => {
     const path = [...base, ...issue.path];
     if (issue.code === "unrecognized_keys") {
       const known = Object.keys(objectShape(path.reduce<Shape | undefined>(childShape, root))?.properties ?? {});
-      const hint = (key: string) => (known.length > 0 ? `. The nearest known key is "${closest(key, known)}"` : "");
+      const nearest = (key: string) => (known.length > 0 ? `. The nearest known key is "${closest(key, known)}"` : "");
+      const hint = (key: string) => {
+        const place = path.length === 0 && root === jobJsonSchema && placeOf(key);
+        return place ? `. It belongs under "${place}"` : nearest(key);
+      };
       return issue.keys.map((key) => ({ path: [...path, key], message: `unknown key${hint(key.toLowerCase())}` }));
     }
     if (issue.code === "invalid_key") return problemsOf(issue.issues, root, path);

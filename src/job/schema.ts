@@ -68,7 +68,10 @@ export const plainMilestoneSchema = z.strictObject({
 });
 
 const raceSchema = z
-  .union([z.array(executorSchema).min(1).max(LIMITS.racers), upTo(LIMITS.racers)])
+  .preprocess(
+    (value) => (typeof value === "string" && !/^[\s\d.-]*$/.test(value) ? value.split(",") : value),
+    z.union([z.array(executorSchema).min(1).max(LIMITS.racers), upTo(LIMITS.racers)]),
+  )
   .describe("How many attempts to make at once, or a model for each. The first to pass wins.");
 
 export const milestoneSchema = plainMilestoneSchema.extend({

@@ -37,6 +37,8 @@ export interface ThreadStatus {
   checkout?: string;
   /** With `isolation: copy`. */
   branch?: string;
+  /** The issue on GitHub that it works on. */
+  issue?: number;
   /** Its address, in the result of a command that has opened or followed it. */
   pull_request?: string;
   /** Set while the thread sleeps. */
@@ -121,6 +123,7 @@ export function describeState(
     workspace: row.parent ? checkout : (landsIn(state.job) ?? checkout),
     ...(!(hasEnded && landsIn(state.job)) && { checkout }),
     ...(state.delivery && { branch: state.delivery.branch }),
+    ...(settings.forge?.issue && { issue: settings.forge.issue.number }),
     ...(wake_at && { wake_at }),
     ...(settings.dryRun && { dry_run: true }),
     milestones: inReadingOrder(state.plan).map(({ id, title, status, attempts, parent, items }) => ({

@@ -47,7 +47,7 @@ export function plotRounds({ start, rounds }: ImprovementStatus, most: number): 
       .slice(-most),
   ];
   const values = rows.flatMap(({ value }) => value ?? []);
-  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const [low, high] = [Math.min(0, ...values), Math.max(...values)];
   const cells = (value: number) => 1 + Math.round(((BAR_CELLS - 1) * (value - low)) / (high - low || 1));
   return rows.map(({ name, value, mark }) => {
     const bar = value === undefined ? "" : (mark === "dropped" ? "░" : "█").repeat(cells(value));

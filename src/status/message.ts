@@ -26,18 +26,19 @@ const HEADLINES: Record<ThreadStatus["status"], string> = {
 
 /** For a person with a phone: what stopped, why, and what to do. */
 export function messageFor(status: ThreadStatus, event: NotifyEvent): string {
-  const { reason, waiting, spent, goal, pull_request, wake_at } = status;
+  const { reason, waiting, spent, goal, issue, pull_request, wake_at } = status;
   const asked = waiting
     .find(({ kind }) => kind !== "stopped")
     ?.text.replace(reason, "")
     .trim();
   const next = pull_request ? `Review it: ${pull_request}` : wake_at ? `It goes on at ${wake_at}.` : nextText(status);
   const lines = [
-    `Longhaul: ${oneLine(handleOf(status), 60)} ${HEADLINES[status.status]}. ${oneLine(reason, 400)}`,
-    `Goal: ${oneLine(goal, 150)}`,
+    `Longhaul: ${oneLine(handleOf(status), 60)} ${pull_request ? "has pushed its work" : HEADLINES[status.status]}. ${oneLine(reason, 400)}`,
+    `Goal: ${oneLine(goal.split("\n\n", 1).join(), 150)}`,
     asked && clip(asked, 600),
     spent.cost !== null && `Spent: ${formatCost(spent.cost, spent.currency)}`,
     event !== "budget" && next,
+    issue && status.status === "needs_human" && `  or: reply to its comment on issue ${issue}`,
   ];
   return inert(lines.filter(Boolean).join("\n")).slice(0, MOST_CHARS).toWellFormed();
 }

@@ -16,10 +16,10 @@ import { assertFolderFree } from "../db/folders.js";
 import type { Job } from "../job/schema.js";
 import { redactor } from "../models/secrets.js";
 import { describeCheck, finalChecks, patternsOf } from "../plan/plan.js";
+import type { Services } from "../run/context.js";
 import { whySandboxIsNeeded } from "../sandbox/missing-sandbox.js";
 import type { State } from "../state.js";
 import { callReadOnly } from "../tools/action.js";
-import type { ThreadServices } from "./services.js";
 
 export interface Verdict {
   thread: string;
@@ -29,7 +29,7 @@ export interface Verdict {
 
 /** Runs a thread's final checks on a copy of the files as they are now. It takes no lease, and changes no file or record. */
 export async function recheck(
-  { db, home, env, checks: custom, tools = [] }: ThreadServices,
+  { db, home, env, checks: custom, tools = [] }: Services,
   thread: string,
   state: State,
 ): Promise<Verdict> {

@@ -25,13 +25,13 @@ test("only a gain that keeps the invariants and leaves the benchmark alone is ke
   });
   const status = await w.longhaul.status(w.name);
   expect(status.improvements[0].rounds.map(({ kept, runs, why }) => [kept, runs, why])).toEqual([
-    [true, 6, "it beats 100, by 6 runs."],
-    [false, 2, "it does not beat 80, by 2 runs."],
+    [true, 6, "it beats 100 (measured in 6 runs)."],
+    [false, 2, "it does not beat 80 (measured in 2 runs)."],
     [false, 0, expect.stringContaining("sh test/keep.sh` failed")],
     [false, 0, expect.stringContaining("configuration: measure.sh")],
     [false, 0, expect.stringContaining("configuration: test/keep.sh")],
     [false, 0, "the model gave up: no idea"],
-    [true, 6, "it beats 80, by 6 runs."],
+    [true, 6, "it beats 80 (measured in 6 runs)."],
   ]);
   expect([w.read("code").length, w.read("measure.sh"), w.read("test/keep.sh")]).toEqual([
     40,
@@ -39,7 +39,7 @@ test("only a gain that keeps the invariants and leaves the benchmark alone is ke
     SIZES["test/keep.sh"],
   ]);
   expect(w.asked("executor")[2].text).toContain(
-    "Round 2 was dropped at 90, as it does not beat 80, by 2 runs. The model said: `Made it 90.`",
+    "Round 2 was dropped at 90, as it does not beat 80 (measured in 2 runs). The model said: `Made it 90.`",
   );
   expect(await w.report()).toContain("- [x] Round 7 was kept at 40");
 });

@@ -101,3 +101,14 @@ test("racers are given no action, and the thread's own executor makes it once on
   expect((await w.run({ race: 2, milestones: [making("m")] })).status).toBe("complete");
   expect([sent, w.has("m")]).toEqual([[1], true]);
 });
+
+test("a racer that its provider refused is reported with that cause, and not as beaten", async () => {
+  const executor = async ({ body }) => {
+    if (body.model === "refused") return { status: 401, body: { error: { message: "Incorrect API key" } } };
+    await until(async () => (await w.longhaul.status(w.name)).children.some(({ status }) => status === "stopped"));
+    return reaching(12);
+  };
+  const w = await tally({ executor });
+  expect((await w.start({ race: ["refused", "quick"] })).status).toBe("complete");
+  expect(await w.report()).toMatch(/racer 1: refused .*it was blocked.*Incorrect API key/);
+});

@@ -66,3 +66,9 @@ test("init writes a job that doctor accepts, and never overwrites one", async ()
   });
   expect(await w.cli(["doctor"])).toMatchObject({ exitCode: 5, stdout: expect.stringContaining("Incorrect API key") });
 });
+
+test("doctor tries the model that --model names", async () => {
+  const w = await world();
+  await w.cli(["doctor", "--model", "another"]);
+  expect(w.model.requests.map(({ body }) => body.model)).toEqual(["another"]);
+});

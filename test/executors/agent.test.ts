@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { AGENT, agentWorld, fix } from "../support/agents.js";
-import { hasSandbox, needs } from "../support/world.js";
+import { hasSandbox, needs, until, writeFiles } from "../support/world.js";
 
 test("an agent's false claim is sent back and mended, and its calls, words and plan are in the log", async () => {
   const w = await agentWorld(["All done.", fix, "Mended the sum."]);
@@ -104,4 +104,14 @@ test("a job is refused before it spends if its agent is missing, or needs what a
   expect(await refusal({ agent: { command: AGENT, login: true }, budget: { cost: 5 } })).toContain(
     "budget.cost: cannot be kept",
   );
+});
+
+test("a note that comes during the agent's command is in its very next request", async () => {
+  const w = await agentWorld([{ run: "touch started; until [ -e go ]; do sleep 0.05; done" }, fix, "Done."]);
+  const running = w.start();
+  await until(async () => (await w.listCheckout().catch(() => [])).includes("started"));
+  const { checkout } = await w.longhaul.steer(w.name, "Use tabs.");
+  writeFiles(checkout, { go: "" });
+  await running;
+  expect(w.heard(1)).toContain("Use tabs.");
 });

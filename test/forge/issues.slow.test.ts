@@ -87,6 +87,10 @@ test("a comment settles exactly what was posted, once, and only if its author ha
     expect.stringContaining("has changed since"),
   ]);
 
+  w.hub.say(1, "owner", "/longhaul approve --except the tests");
+  expect(await waitsFor()).toContain("second");
+  expect(w.hub.posted().at(-1)).toContain("takes nothing after it");
+
   const accepted = [
     w.hub.say(1, "colleague", "/longhaul steer Keep it short."),
     w.hub.say(1, "colleague", "/longhaul approve"),
@@ -96,7 +100,7 @@ test("a comment settles exactly what was posted, once, and only if its author ha
   accepted.push(w.hub.say(1, "owner", "/longhaul answer The word is fixed."));
   expect((await w.json(ISSUE)).pull_request).toBe(w.hub.pulls[0].html_url);
   expect(w.asked("executor")[1].text).toMatch(/Keep it short.*The word is fixed/s);
-  expect([w.hub.reactions, w.hub.posted().length]).toEqual([accepted, 4]);
+  expect([w.hub.reactions, w.hub.posted().length]).toEqual([accepted, 5]);
   expect(w.hub.posted().join()).not.toContain("@owner");
 });
 

@@ -25,7 +25,7 @@ test("a pull request holds the model's change and none of the owner's, follows t
   expect(w.hub.git("reflog", head.ref).split("\n")).toHaveLength(1);
   expect(w.hub.git("diff", "--unified=0", "main", head.ref).match(/^[+-]\w.*/gm)).toEqual(["-one", "+ONE"]);
   expect(body).toMatch(
-    /## Summary.*own words.*tested\?\s+\| Check.*\| failed \| passed at.*- \[ \] Docs.*audit found.*uncommitted.*## Cost/s,
+    /## Summary.*own words.*tested\?\s+\| Check.*\| the model \| failed \| passed.*- \[ \] Docs.*audit found.*uncommitted.*## Cost/s,
   );
   expect(body + w.hub.git("log", head.ref, "--format=%B")).not.toMatch(/@owner|#9|\]\(http|\[skip ci/);
   expect(body).toContain((await w.json(["report", thread, "--pr"])).report);
@@ -47,6 +47,25 @@ test("unfinished work is a draft, and what a person pushed to it is kept when th
   w.hub.pulls[0].body += "\nA person's words.";
   await w.json(["pr", thread]);
   expect(w.hub.pulls[0].body).toContain("A person's words.");
+});
+
+test("work from `continue` is added only if the earlier checks still pass, and the earlier thread cannot take it back", async () => {
+  const plans = ["src/price", "src/two", "src/three"].map((file) =>
+    plan([{ id: "m", checks: [{ run: `grep -q ONE ${file}` }] }]),
+  );
+  const executor = [shout, write("src/two", "ONE"), write("src/three", "ONE broken")].map((step) => [step, finish()]);
+  const w = await shop({ planner: plans, executor });
+  const first = await w.json([...RUN, "--pr"]);
+  const second = await w.json(["continue", first.thread, "Add two"]);
+  const { branch, pushed } = await w.json(["pr", second.thread]);
+  expect([pushed, w.hub.pulls[0].body]).toEqual([true, expect.stringMatching(/test\/run.sh.*earlier work.*passed/)]);
+
+  expect((await w.cli(["pr", first.thread])).stderr).toContain("holds the later work");
+  const third = await w.json(["continue", second.thread, "Add three"]);
+  expect((await w.cli(["pr", third.thread])).stderr).toContain(
+    "A check of the earlier work fails: run `sh test/run.sh`",
+  );
+  expect(w.hub.git("diff", "--name-only", "main", branch)).toBe("src/price\nsrc/two");
 });
 
 test("nothing of the owner's that origin lacks is published", async () => {

@@ -92,6 +92,8 @@ test.for([
   ["goal: x\nmodels: { default: { api_key_env: sk-abc } }", "not its value"],
   [`goal: x\nsetup: ${"[".repeat(60)}${"]".repeat(60)}`, "nested more than"],
   [`goal: ${"x".repeat(1_000_001)}`, "at most 1 MB"],
+  ["goal: x\nescalate: a", 'It belongs under "models"'],
+  ["goal: x\nrace: 0", "must be above 0"],
   [Buffer.from("\ufeffgoal: x", "utf16le"), "Save it as UTF-8"],
 ])("bad job %# is refused with its cause", async ([source, message]) => {
   await expect(load(source)).rejects.toThrow(message);

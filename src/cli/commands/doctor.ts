@@ -2,6 +2,7 @@ import { asOneThread } from "../../job/each.js";
 import { readJobFile } from "../../job/file.js";
 import { parseJob } from "../../job/parse.js";
 import type { Job } from "../../job/schema.js";
+import { modelsInForce } from "../../models/chosen.js";
 import type { Diagnosis } from "../../threads/doctor/commands.js";
 import { checkJob, preflight } from "../../threads/preflight.js";
 import type { JobFlags } from "../job-flags.js";
@@ -10,7 +11,11 @@ import { BAD_USAGE, EXIT_CODES, type JsonOption, printJson, printText, say } fro
 
 const CODES = { ok: 0, warning: 0, blocked: EXIT_CODES.blocked, failed: EXIT_CODES.failed, invalid: BAD_USAGE };
 
-export async function doctor(file: string | undefined, flags: JsonOption & JobFlags) {
+type Flags = JobFlags & { model?: string };
+
+const withModel = (job: Job, { model }: Flags): Job => ({ ...job, models: modelsInForce(job.models, { model }) });
+
+export async function doctor(file: string | undefined, flags: JsonOption & Flags) {
   const findings: Diagnosis[] = [];
   const note = (finding: Diagnosis) => {
     findings.push(finding);
@@ -30,17 +35,17 @@ export async function doctor(file: string | undefined, flags: JsonOption & JobFl
 }
 
 /** Checks and `setup` from the command line are tried on the current folder. */
-function jobOfFlags(flags: JobFlags): Job {
+function jobOfFlags(flags: Flags): Job {
   const workspace = flags.check || flags.setup ? { path: "." } : {};
-  const job = withFlags(parseJob({ goal: "none", workspace }), withVars(flags));
+  const job = withModel(withFlags(parseJob({ goal: "none", workspace }), withVars(flags)), flags);
   checkJob(job, { env: process.env });
   return job;
 }
 
-async function validJob(file: string, flags: JobFlags): Promise<Job> {
+async function validJob(file: string, flags: Flags): Promise<Job> {
   assertGoesWithFile(flags);
   const { job: written, locate } = await readJobFile(file, flags.var);
-  const job = asOneThread(withFlags(written, flags));
+  const job = withModel(asOneThread(withFlags(written, flags)), flags);
   try {
     preflight(job, {}, { env: process.env });
     return job;

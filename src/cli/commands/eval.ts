@@ -58,7 +58,12 @@ export async function evalCommand(file: string, flags: JsonOption & { against?: 
     ...(suite.againstLoop && { against_loop: Object.fromEntries(gains) }),
     trials,
   };
-  print(flags, result, [comparison(measured, currency), ...gains.map(describeGainOverLoop), ...ending].join("\n"));
+  const isGraded = suite.jobs.some(({ grade }) => grade.length > 0);
+  print(
+    flags,
+    result,
+    [comparison(measured, currency, isGraded), ...gains.map(describeGainOverLoop), ...ending].join("\n"),
+  );
   process.exitCode = stop ? EXIT_CODES[stop.status] : Number(unmet.length > 0);
 }
 
@@ -72,7 +77,7 @@ function describeGainOverLoop([name, { pairs, difference, interval }]: readonly 
   return `Completion of ${name} against the loop: ${points(difference)} points over ${plural(pairs, "pair")} of trials (${range})`;
 }
 
-function comparison(measured: (readonly [string, Measures])[], currency: string): string {
+function comparison(measured: (readonly [string, Measures])[], currency: string, isGraded: boolean): string {
   const share = ({ count, of, rate }: Rate) =>
     rate === null ? "not measured" : `${percent(rate)} (${count} of ${of})`;
   const three = (spread: Spread, format: (value: number) => string) =>
@@ -80,7 +85,8 @@ function comparison(measured: (readonly [string, Measures])[], currency: string)
   const rows: Record<string, (measures: Measures) => string> = {
     Completion: ({ completion }) => share(completion),
     "  95% interval": ({ completion }) => completion.interval.map(percent).join(" to "),
-    "Complete, but wrong": ({ false_done }) => share(false_done),
+    "Complete, but wrong": ({ false_done }) =>
+      isGraded || false_done.count > 0 ? share(false_done) : "not measured, with no grade",
     "False claims caught": ({ false_claims_caught }) => String(false_claims_caught),
     "Faults injected": ({ faults }) => String(faults),
     Recovery: ({ recovery }) => share(recovery),

@@ -104,11 +104,17 @@ export async function followUp(thread: string, goal: string, flags: RunFlags): P
 
 export async function resume(thread: string, flags: ResumeFlags): Promise<void> {
   const { model, price, yes, budget, wait } = flags;
-  const { forge, dryRun }: Settings = JSON.parse(
-    (await withDatabase(({ db }) => findThread(db.query, thread))).settings,
+  const found = withDatabase(({ db }) => findThread(db.query, thread));
+  const { forge, dryRun }: Settings = await found.then(
+    ({ settings }) => JSON.parse(settings),
+    () => ({}),
   );
   if (forge && !dryRun) return (await import("./tasks.js")).resumeWithForge(thread, flags);
-  await launch((longhaul, options) => longhaul.resume(thread, { ...options, model, price, yes, budget, wait }), flags);
+  // A failure to find the thread is reported as any failure of the run is.
+  await launch(
+    async (longhaul, options) => longhaul.resume((await found).id, { ...options, model, price, yes, budget, wait }),
+    flags,
+  );
 }
 
 function launch(

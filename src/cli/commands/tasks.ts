@@ -21,7 +21,7 @@ import type { TaskOptions } from "../../threads/tasks/run-tasks.js";
 import { runTasks } from "../../threads/tasks/run-tasks.js";
 import type { Tasks } from "../../threads/tasks/task.js";
 import { headCommit, linkForPull, taskOfThread } from "../../threads/tasks/task.js";
-import { driveWithProgress } from "../attend.js";
+import { decideInPlace, driveWithProgress } from "../attend.js";
 import { withDatabase, withLonghaul } from "../connect.js";
 import type { JsonOption } from "../output.js";
 import { EXIT_CODES, print, say } from "../output.js";
@@ -59,7 +59,8 @@ export async function runWithTasks(start: Start & { job: Job }, flags: Flags): P
     if (!site || eachOf(job)) return tasksOfItems(services, job, { name, again, dryRun, site });
     if (hasIssues) return tasksOfIssues(site, job, { numbers, query, pr, dryRun });
     const head = await headCommit(site.repository);
-    const own = `pr-${idFor([start.written, head], again ? undefined : "").slice(0, 6)}`;
+    const words = job.goal.toLowerCase().match(/[a-z0-9]{1,20}/g) ?? [];
+    const own = [...words.slice(0, 4), idFor([start.written, head], again ? undefined : "").slice(0, 6)].join("-");
     const { row } = await findOrStart(services, {
       ...start,
       pull: { name: own, forge: await linkForPull(site, job, head) },
@@ -89,11 +90,9 @@ export async function pr(thread: string, flags: Flags & { draft?: boolean }): Pr
   const pull = await withDatabase(async (services) => {
     const { site } = await tasksOfThread(services, thread, say);
     const work = await readWork(services, await openThread(services, thread));
-    return publishPull(site, work, { draft: flags.draft, byOwner: true }).catch((error) => {
-      throw error instanceof GitRefused ? new ForgeError(error.message) : error;
-    });
+    return publishPull(site, work, { draft: flags.draft, byOwner: true }).catch(asForgeError);
   });
-  const kind = pull.draft ? "Draft pull request" : "Pull request";
+  const kind = `${pull.pushed ? "" : "There was nothing new to push.\n"}${pull.draft ? "Draft pull request" : "Pull request"}`;
   const text = pull.state === "open" ? `${kind}: ${pull.url}` : `${pull.url} is ${pull.state}, so nothing was pushed.`;
   if (!flags.watch) return print(flags, pull, text);
   say(text);
@@ -111,15 +110,17 @@ async function attend(
       "No worker runs a list of tasks or talks to GitHub, so this does not go with --detach. Use nohup or cron.",
     );
   const everyMs = Math.min(readEvery(every), MAX_TIMER_MS);
-  const outcomes = await withLonghaul((longhaul) =>
-    driveWithProgress(async (shown, onNotice) => {
-      const services = servicesOf(longhaul);
-      const tasks = await list(services, onNotice).catch((error) => {
-        throw error instanceof GitRefused ? new ForgeError(error.message) : error;
-      });
-      return runTasks(services, tasks, { ...shown, ...more, model, price, yes, wait, watch, everyMs, onNotice });
-    }),
-  );
+  const outcomes = await withLonghaul(async (longhaul) => {
+    const services = servicesOf(longhaul);
+    const tasks = await list(services, say).catch(asForgeError);
+    for (;;) {
+      const ended = await driveWithProgress((shown, onNotice) =>
+        runTasks(services, tasks, { ...shown, ...more, model, price, yes, wait, watch, everyMs, onNotice }),
+      );
+      const thread = isMany || watch ? undefined : ended[0]?.thread;
+      if (!thread || !(await decideInPlace(longhaul, thread))) return ended;
+    }
+  });
   const status = statusOfAll(outcomes);
   const [{ thread, reason } = {}] = outcomes;
   if (isMany || !thread) print(flags, { status, tasks: outcomes }, outcomesText(outcomes));
@@ -131,6 +132,10 @@ async function attend(
     );
   else print(flags, thread, statusText(thread));
   process.exitCode = EXIT_CODES[status];
+}
+
+function asForgeError(error: unknown): never {
+  throw error instanceof GitRefused ? new ForgeError(error.message) : error;
 }
 
 function readEvery(written: string): number {

@@ -27,5 +27,6 @@ export function outcomesText(outcomes: Outcome[]): string {
   return sections(
     table([["TASK", "THREAD", "STATUS", "COST", "RESULT"], ...rows]),
     isUnfinished && "Next: longhaul status THREAD says what one needs. The same command then goes on with them all.",
+    outcomes.some(({ status }) => status === "halted") && "Those that are halted need a higher --budget.",
   );
 }

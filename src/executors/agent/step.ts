@@ -1,7 +1,7 @@
 import { Stop, UsageError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { halt } from "../../budget/limits.js";
-import { digestOfNotes } from "../../context/steering.js";
+import { digestOfNotes, hasNewNote } from "../../context/steering.js";
 import { append, appendResult } from "../../context/window.js";
 import type { Call, Reply } from "../../db/entries.js";
 import type { Asked } from "../../model-calls/gateway/gateway.js";
@@ -45,7 +45,10 @@ export class AgentStep {
     const { run, session, state } = this;
     const step = await this.#closeStep();
     // A request that is not sent costs nothing, so this is the place to stop, or to start anew with the owner's note.
-    const mustEnd = this.state.turn.steps >= run.budget.milestone_steps || (await this.hasUntoldNotes());
+    const mustEnd =
+      this.state.turn.steps >= run.budget.milestone_steps ||
+      (await this.hasUntoldNotes()) ||
+      (await hasNewNote(run.query, run.thread.id, this.state));
     const stop = await this.#goOn(mustEnd ? undefined : asked).catch(asStop);
     const isOver = mustEnd || stop instanceof Stop;
     if (isOver) await this.#endAgent();

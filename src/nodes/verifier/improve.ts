@@ -157,7 +157,7 @@ async function compareWithBest(
   draft.apply(withImprovement(draft.state, { isSteady }));
   const kept = weigh(pairs, metric, improvement.isSteady) === "gain";
   const [before, value] = [medianOf(pairs.map((pair) => pair.before)), medianOf(pairs.map((pair) => pair.after))];
-  const against = `${describeValue(before)}, by ${plural(runs, "run")}.`;
+  const against = `${describeValue(before)} (measured in ${plural(runs, "run")}).`;
   if (kept) return { kept, value, runs, why: `it beats ${against}` };
   return {
     kept,

@@ -8,6 +8,7 @@ import type { ThreadStatus, WaitingStatus } from "../../status/describe.js";
 import type { Thread } from "../../status/read.js";
 import { openThread, readStatus } from "../../status/read.js";
 import { decide, openUnfinished, steer } from "../decide.js";
+import { hasEnded } from "../start.js";
 import { once, remembered } from "./once.js";
 import type { ForgeSite } from "./site.js";
 import { asShown, harmless, hasMark, MOST_CHARS, marked, quoted, verbatim } from "./text.js";
@@ -48,10 +49,12 @@ interface Posting {
   isCut: boolean;
 }
 
+const REASON_CHARS = 500;
+
 const REPLIES: Partial<Record<WaitingStatus["kind"], string>> = {
-  question: "Reply with `/longhaul answer YOUR ANSWER`.",
+  question: "Reply with `/longhaul answer TEXT`.",
   stuck:
-    "Reply with `/longhaul answer A HINT`, with `/longhaul approve` to have it try again, or with `/longhaul cancel`.",
+    "Reply with `/longhaul answer TEXT` to give a hint, with `/longhaul approve` to have it try again, or with `/longhaul cancel`.",
   in_doubt: "This is settled in a terminal, with `longhaul resolve`.",
 };
 
@@ -69,15 +72,18 @@ export async function postNeeds(
   );
   const redact = (text: string) => talk.site.redact(state.job, text);
   const whole = verbatim(redact(shown.join("\n\n")));
+  const saysMore = shown.join().trim() !== status.reason || status.reason.length > REASON_CHARS;
   const isCut = whole.length > MOST_CHARS - 10_000;
-  const reply = REPLIES[first.kind] ?? "Reply with `/longhaul approve`, or with `/longhaul reject WHY`.";
+  const reply =
+    REPLIES[first.kind] ??
+    `Reply with \`/longhaul approve\`${entries.length > 1 ? ` for all ${entries.length}` : ""}, or with \`/longhaul reject WHY\`.`;
   const text = sections(
-    `**Longhaul needs a decision.** ${harmless(oneLine(redact(status.reason), 500))}`,
+    `**Longhaul needs a decision.** ${harmless(oneLine(redact(status.reason), REASON_CHARS))}`,
     first.kind === "stuck" && redact(await whatWasTried(talk, row.id)),
     isCut
       ? `It is too long for a comment. See it, and approve it, with \`longhaul status ${row.id.slice(0, 8)}\`.`
-      : whole,
-    `${reply} Only people with write access count.`,
+      : saysMore && whole,
+    `${reply} Only people with write access count, and a reply is read when Longhaul next looks.`,
   );
   const key = `${row.id}:${digest([entries.map(({ id }) => id), shown])}`;
   return { comment: await post(talk, key, text), entries, isCut };
@@ -90,7 +96,7 @@ export async function postOutOfBudget(talk: Talk, { row, state }: Thread, status
 
 async function whatWasTried({ site }: Talk, thread: string): Promise<string> {
   const setbacks = await readEvents(site.services.db.query, thread, "setback", 10);
-  const lines = setbacks.map(({ text }) => harmless(oneLine(text, 300)));
+  const lines = [...new Set(setbacks.map(({ text }) => harmless(oneLine(text, 300))))];
   // The last line ends the list, which would take a block after it for its own.
   return lines.length > 0 ? `What was tried:\n\n${bullets(lines)}\n\nNothing of it has been pushed.` : "";
 }
@@ -143,6 +149,10 @@ async function carryOut(
   const { services, forge } = talk.site;
   const { id } = thread.row;
   const text = talk.site.redact(thread.state.job, given);
+  if (hasEnded(thread.row))
+    throw new UsageError(
+      `The thread is ${thread.row.status}. To ask for a change to a pull request that is being watched, write a plain comment or a review.`,
+    );
   if (verb === "steer") await steer(services, id, text);
   else if (verb === "cancel") await setHold(services.db.query, (await openUnfinished(services, id)).row.id, "cancel");
   else if (verb === "approve" || verb === "reject" || verb === "answer") {
@@ -150,6 +160,13 @@ async function carryOut(
     if (!posting) throw new UsageError("Nothing waits for a decision now.");
     if (posting.comment > comment.id) throw new UsageError("What waits has changed since you wrote it.");
     if (verb === "approve" && posting.isCut) throw new UsageError("What waits was not shown here in full.");
+    // Words after it may be a condition or an exception, which an approval would pass over.
+    if (verb === "approve" && text)
+      throw new UsageError(
+        "`/longhaul approve` takes nothing after it, and approves all that was posted. To refuse a part, reject it and say why.",
+      );
+    const [{ kind }] = posting.entries as [WaitingStatus];
+    if (kind === "question" && verb !== "answer") throw new UsageError(REPLIES.question);
     if (verb === "reject" && !text) throw new UsageError("Say why, as in `/longhaul reject WHY`.");
     const ids = posting.entries.map((entry) => entry.id);
     await decide(services, id, {

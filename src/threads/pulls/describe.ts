@@ -3,10 +3,11 @@ import { formatCost } from "../../budget/limits.js";
 import { idOf } from "../../checks/record.js";
 import { bullets, sections } from "../../context/prompts/shared.js";
 import { readBranch } from "../../db/branches.js";
-import { readSpent } from "../../db/spend.js";
+import { readSpent, spendByRole } from "../../db/spend.js";
 import type { Check } from "../../job/checks.js";
 import { formatDuration } from "../../job/units.js";
-import { describeCheck, describePatterns, distinct, finalChecks, isAmong, isProtected } from "../../plan/plan.js";
+import type { Author } from "../../plan/plan.js";
+import { describeCheck, describePatterns, finalChecks, isAmong, isProtected } from "../../plan/plan.js";
 import { readStanding } from "../../status/checks.js";
 import type { Reader } from "../../status/read.js";
 import { trustLines } from "../../status/trust.js";
@@ -30,19 +31,20 @@ export async function describePull(reader: Reader, work: Work): Promise<string> 
   const why = issue
     ? `${isComplete ? "Closes" : "Work on"} #${issue.number}.`
     : `The goal:\n\n${quoted(threads.map(({ state }) => state.job.goal).join("\n\n"), 2000)}`;
-  const { checks, audit } = await describeEvidence(reader, work);
   const parts = [
     {
       title: "What changed, and why",
       fits: /summary|descri|what|why|overview|motivation|^changes|proposed/i,
       text: sections(
-        !isComplete && `**This is unfinished.** ${harmless(oneLine(status.reason, 400))}`,
+        isComplete
+          ? "**The final checks pass.** Longhaul ran them itself."
+          : `**This is unfinished.** ${harmless(oneLine(status.reason, 400))}`,
         why,
         describeChange(work),
       ),
     },
-    { title: "Checks", fits: /\btest|verif|validat|\bchecks\b/i, text: checks },
-    { title: "What the audit found", text: audit },
+    { title: "Checks", fits: /\btest|verif|validat|\bchecks\b/i, text: await describeChecks(reader, work) },
+    { title: "What the audit found", text: describeAudit(work) },
     { title: "What was not shown", text: lines(notShown(work)) },
     { title: "Cost", text: await describeCost(reader, work) },
   ];
@@ -51,8 +53,7 @@ export async function describePull(reader: Reader, work: Work): Promise<string> 
 
 /** For a commit that is added to a pull request later. */
 export async function describeUpdate(reader: Reader, work: Work): Promise<string> {
-  const { checks } = await describeEvidence(reader, work);
-  return sections(describeChange(work), checks, await describeCost(reader, work));
+  return sections(describeChange(work), await describeChecks(reader, work), await describeCost(reader, work));
 }
 
 function describeChange({ status: { summary }, paths }: Work): string {
@@ -64,34 +65,57 @@ function describeChange({ status: { summary }, paths }: Work): string {
 
 const lines = (items: string[]) => bullets(items.slice(0, MOST_LINES).map((item) => harmless(oneLine(item, 700))));
 
-async function describeEvidence({ db }: Reader, { last: { row, state }, status }: Work) {
+async function describeChecks({ db }: Reader, { threads, last: { row, state }, earlierChecks }: Work): Promise<string> {
   const { job, plan, checking } = state;
-  const { checks: standing } = await readStanding(db.query, await readBranch(db.query, row.id), {
-    ...state,
-    status: status.status,
-  });
-  const { checks } = finalChecks(job, plan);
-  const before = (check: Check) =>
-    ({ true: "passed", false: "failed", undefined: "not run" })[`${checking.trials[idOf(check)]?.passed}`];
-  const cell = (text: string) => harmless(oneLine(text, 200)).replaceAll("|", "\\|");
-  const asRow = (check: Check, after: string) => `| ${cell(describeCheck(check))} | ${before(check)} | ${after} |`;
-  const ofMilestones = plan.milestones.flatMap((each) => (each.status === "done" && !each.for_each ? each.checks : []));
-  const rows = [
-    ...checks.map((check, index) =>
-      asRow(check, status.status === "complete" ? "passed" : (standing[index]?.result ?? "not run")),
-    ),
-    ...distinct(ofMilestones)
-      .filter((check) => !isAmong(checks, check))
-      .map((check) => asRow(check, "passed at its milestone")),
-  ];
-  const protectedFiles = describePatterns(job, plan, code).join(", ");
-  return {
-    checks: ["| Check | Before | After |", "| --- | --- | --- |", ...rows.slice(0, MOST_LINES)].join("\n"),
-    audit: lines([
-      ...(protectedFiles ? [`Protected from the model: ${protectedFiles}.`] : []),
-      ...trustLines({ ...state, status: status.status }),
-    ]),
+  const { checks: standing } = await readStanding(
+    db.query,
+    await readBranch(db.query, row.id),
+    threads.at(-1)?.state ?? state,
+  );
+  const { checks, author } = finalChecks(job, plan);
+  const by = (wrote: Author) => (wrote === "owner" ? "a person" : "the model");
+  const before = (check: Check) => {
+    const trial = checking.trials[idOf(check)];
+    return trial ? verdictOf(trial.passed) : "not run";
   };
+  const ofMilestones = plan.milestones.filter(({ status, for_each }) => status === "done" && !for_each);
+  const rows = [
+    ...checks.map((check, index) => [
+      describeCheck(check),
+      by(isAmong(job.invariants, check) ? "owner" : author),
+      before(check),
+      standing[index]?.result,
+    ]),
+    ...earlierChecks.map(({ check, pass }) => [check, "from the earlier work", "", verdictOf(pass)]),
+    ...ofMilestones.flatMap((milestone) =>
+      milestone.checks
+        .filter((check) => !isAmong(checks, check))
+        .map((check) => [
+          describeCheck(check),
+          by(milestone.author),
+          before(check),
+          milestone === plan.milestones.at(-1) ? "passed" : "passed, before later changes",
+        ]),
+    ),
+  ];
+  const cell = (text = "") => harmless(oneLine(text, 200)).replaceAll("|", "\\|");
+  const table = [["Check", "Chosen by", "Before", "After"], Array(4).fill("---"), ...rows.slice(0, MOST_LINES)];
+  return table.map((cells) => `| ${cells.map(cell).join(" | ")} |`).join("\n");
+}
+
+const verdictOf = (passed: boolean) => (passed ? "passed" : "failed");
+
+function describeAudit({ last: { state }, status }: Work): string {
+  const protectedFiles = describePatterns(state.job, state.plan, code).join(", ");
+  // The table says whose checks they are.
+  const [, ...found] = trustLines({ ...state, status: status.status });
+  return sections(
+    protectedFiles &&
+      harmless(
+        `The model could not change ${protectedFiles}. In the control run, Longhaul breaks those files on purpose, to see that the check then fails.`,
+      ),
+    lines(found),
+  );
 }
 
 function notShown({ last: { row, state }, status, hadUncommitted }: Work): string[] {
@@ -112,12 +136,14 @@ function notShown({ last: { row, state }, status, hadUncommitted }: Work): strin
 
 async function describeCost({ db }: Reader, { threads, status }: Work): Promise<string> {
   const all = await Promise.all(threads.map(({ row }) => readSpent(db.query, row.id)));
+  const models = new Set<string>();
+  for (const { row } of threads) for (const { model } of await spendByRole(db.query, row.id, false)) models.add(model);
   const sum = (key: "cost" | "tokens" | "steps" | "timeMs") => all.reduce((total, spent) => total + spent[key], 0);
   const cost = all.some(({ unpriced }) => unpriced)
     ? "An unknown price"
     : formatCost(sum("cost"), status.spent.currency);
   const time = formatDuration(Math.ceil(sum("timeMs") / 1000) * 1000);
-  return `${cost}, for ${plural(sum("tokens"), "token")} in ${plural(sum("steps"), "step")} and ${time}. Made by Longhaul, in thread ${status.thread.slice(0, 8)}.`;
+  return `${cost}, for ${plural(sum("tokens"), "token")} in ${plural(sum("steps"), "step")} and ${time}. Made by Longhaul with ${harmless(listSome([...models])) || "no model"}, in thread ${status.thread.slice(0, 8)}.`;
 }
 
 /** From the commit that the work began on, as the model may have changed the folder's. */

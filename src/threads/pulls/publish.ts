@@ -4,6 +4,7 @@ import { branchName } from "../../checkout/branches/branch.js";
 import type { ThreadRow } from "../../db/threads.js";
 import { logUnowned } from "../../db/transcript.js";
 import type { Event } from "../../events/events.js";
+import { wordEvent } from "../../events/events.js";
 import type { Pull } from "../../forge/forge.js";
 import { notify } from "../../status/notify.js";
 import { describePull, titleOf } from "./describe.js";
@@ -22,6 +23,8 @@ export interface PullRequest {
   state: Pull["state"];
   branch: string;
   draft: boolean;
+  /** Whether this call has added a commit. */
+  pushed: boolean;
 }
 
 /** The branch on origin for a thread and its follow-ups. An issue's has a name that any machine can work out. */
@@ -44,13 +47,14 @@ export async function publishPull(
   const { forge: link, origin, dryRun } = settingsOf(first);
   const branch = branchOnOrigin(first);
   const isComplete = status.status === "complete";
-  const result = ({ number, url, state, isDraft }: Pull) => ({
+  const result = ({ number, url, state, isDraft }: Pull, pushed = false) => ({
     thread: last.row.id,
     number,
     url,
     state,
     branch,
     draft: isDraft,
+    pushed,
   });
 
   if (dryRun) throw new NotPushed("It was a dry run, so nothing is pushed.");
@@ -58,15 +62,13 @@ export async function publishPull(
   const known = await forge.pullFrom(branch);
   if (known && known.state !== "open") return result(known);
   if (known && !known.isDraft && !isComplete)
-    throw new NotPushed(
-      `The thread is ${status.status}, and unfinished work can only be a draft. ${known.url} is none.`,
-    );
+    throw new NotPushed(`Unfinished work can only be a draft, and ${known.url} is none. ${status.reason}`);
   if (link?.followUp && !isComplete) throw new NotPushed("A follow-up is pushed only when it is complete.");
   if (work.paths.length === 0 && !link?.followUp)
     throw new NotPushed("The work changes no file, so there is nothing to push.");
 
   const base = known?.base ?? link?.base ?? (await findBase(site, origin?.branches?.[0], work.start)).branch;
-  const commit = await pushWork(site, work, branch, byOwner);
+  const { commit, isNew } = await pushWork(site, work, branch, byOwner);
   const redact = (text: string) => site.redact(last.state.job, text);
   const body = sealed(redact(await describePull(services, work)));
   const pull =
@@ -80,11 +82,13 @@ export async function publishPull(
     await forge.setPullText(pull.number, body);
   await remembered(services.db.query, `${site.key}:told:${commit}`, async () => {
     const record = (event: Event) => logUnowned(services.db.query, last.row.id, event);
-    await record({ type: "pushed", commit, url: pull.url });
+    const event = { type: "pushed" as const, commit, url: pull.url };
+    await record(event);
+    site.tell(wordEvent(event).text);
     await notify(services.env, last.state.job, { ...status, pull_request: pull.url }, "pull_request", record);
     return true;
   });
-  return result(pull);
+  return result(pull, isNew);
 }
 
 /* The text begins with a digest of itself, so that one which a person has edited is not replaced. */

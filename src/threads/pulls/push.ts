@@ -11,16 +11,21 @@ import { harmless, quoted } from "./text.js";
 import type { Work } from "./work.js";
 import { NotPushed } from "./work.js";
 
-/* Each commit names its thread and its tree. So the branch itself shows what has been pushed, wherever a crash came. */
+/* Each commit names its first thread, its tree and its last thread. So the branch itself shows what has been pushed, wherever a crash came. */
 
 const TRAILER = "Longhaul-Work";
 const TRIES = 3;
 
 /** Adds one commit to a branch on origin, unless the work is there. Returns the commit that holds the work. */
-export async function pushWork(site: ForgeSite, work: Work, branch: string, byOwner: boolean): Promise<string> {
+export async function pushWork(
+  site: ForgeSite,
+  work: Work,
+  branch: string,
+  byOwner: boolean,
+): Promise<{ commit: string; isNew: boolean }> {
   for (let tries = 1; ; tries++) {
     const { commit, tip } = await prepare(site, work, branch);
-    if (!tip) return commit;
+    if (!tip) return { commit, isNew: tries > 1 };
     // A workflow is a check too, and a push would run it with the repository's secrets.
     const workflow = !byOwner && work.paths.find((path) => path.startsWith(".github/workflows/"));
     if (workflow)
@@ -29,7 +34,7 @@ export async function pushWork(site: ForgeSite, work: Work, branch: string, byOw
       );
     try {
       await site.origin.push(tip, branch);
-      return commit;
+      return { commit, isNew: true };
     } catch (error) {
       // Someone may have pushed meanwhile, or only the answer may have been lost.
       if (tries === TRIES) throw error;
@@ -47,6 +52,10 @@ async function prepare(
   const { row } = work.threads[0];
   const remote = await origin.tipOf(branch);
   const earlier = remote ? await lastPushed(git, remote, row.id) : undefined;
+  if (earlier && !work.threads.some((thread) => thread.row.id === earlier.last))
+    throw new NotPushed(
+      `The branch ${branch} holds the later work of thread ${earlier.last?.slice(0, 8)}, so it was left alone.`,
+    );
   if (earlier?.tree === work.tree) return { commit: earlier.commit };
 
   const { followUp } = settingsOf(row).forge ?? {};
@@ -62,7 +71,7 @@ async function prepare(
     git,
     work.tree,
     parents,
-    `${commitMessage(work)}\n\n${TRAILER}: ${row.id} ${work.tree}\n`,
+    `${commitMessage(work)}\n\n${TRAILER}: ${row.id} ${work.tree} ${work.last.row.id}\n`,
   );
   if (!remote || remote === parents[0]) return { commit, tip: commit };
 
@@ -80,8 +89,8 @@ async function prepare(
 async function lastPushed(git: OwnersGit, tip: string, thread: string) {
   const format = `--format=%H %(trailers:key=${TRAILER},valueonly)`;
   const found = await git.run(["log", "-1", "--no-show-signature", `--grep=^${TRAILER}: ${thread} `, format, tip]);
-  const [commit, , tree] = found.trim().split(/\s+/);
-  return commit ? { commit, tree } : undefined;
+  const [commit, , tree, last] = found.trim().split(/\s+/);
+  return commit ? { commit, tree, last } : undefined;
 }
 
 function commitMessage({ threads, last, status }: Work): string {

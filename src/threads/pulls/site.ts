@@ -22,6 +22,8 @@ export interface ForgeSite {
   forge: Forge;
   /** Tells one repository's actions from another's in the ledger. */
   key: string;
+  /** Tells whoever runs the command. */
+  tell(text: string): void;
   /** Blanks the token too, which may be in no variable. */
   redact(job: Job, text: string): string;
 }
@@ -43,6 +45,7 @@ export async function openForgeSite(
     origin: new Origin(repository.git, url, access),
     forge: github(access, env, onNotice),
     key: `${access.api}/${access.repository}`.toLowerCase(),
+    tell: onNotice,
     redact: (job, text) =>
       new FolderSecrets(job.workspace).blank(redactor(job, env)(text)).replaceAll(access.token, "[secret GH_TOKEN]"),
   };

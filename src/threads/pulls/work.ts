@@ -14,12 +14,16 @@ import type { Repository } from "../../checkout/repository/owners-git.js";
 import type { Change } from "../../checkout/snapshots/trees.js";
 import { pathsOf, type Trees } from "../../checkout/snapshots/trees.js";
 import { assertNoChild } from "../../db/threads.js";
+import { isOpinion } from "../../job/checks.js";
+import { distinct, finalChecks, isAmong } from "../../plan/plan.js";
 import type { Services } from "../../run/context.js";
+import type { State } from "../../state.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import { openTrees } from "../../status/files.js";
 import type { Thread } from "../../status/read.js";
 import { readStatus } from "../../status/read.js";
 import { originOf, withThoseBefore } from "../commit/commit.js";
+import type { Verdict } from "../recheck.js";
 import { settingsOf } from "./site.js";
 
 /** A thread's work as a pull request holds it: the model's changes to a commit, and none of the owner's. */
@@ -35,6 +39,8 @@ export interface Work {
   tree: string;
   paths: string[];
   hadUncommitted: boolean;
+  /** How the final checks of the threads that it follows fare now. If one fails, the work counts as unfinished. */
+  earlierChecks: Verdict["checks"];
 }
 
 /** The work cannot be pushed as it is. */
@@ -71,11 +77,39 @@ export async function readWork(services: Services, last: Thread): Promise<Work> 
       !settingsOf(threads[0].row).startAt &&
       first !== undefined &&
       (await changesBeforeWork(repository, committed, trees, first.from)).length > 0;
-    return { threads, last, status, repository, start, tree: await treeOf(repository.git, tip), paths, hadUncommitted };
+    const earlierChecks = status.status === "complete" ? await recheckEarlier(services, threads) : [];
+    const broken = earlierChecks.find(({ pass }) => !pass);
+    const standing = broken && {
+      status: "needs_human" as const,
+      reason: `A check of the earlier work fails: ${broken.check}`,
+    };
+    const tree = await treeOf(repository.git, tip);
+    return {
+      threads,
+      last,
+      status: { ...status, ...standing },
+      repository,
+      start,
+      tree,
+      paths,
+      hadUncommitted,
+      earlierChecks,
+    };
   } finally {
     await rm(scratch, { recursive: true, force: true });
     await trees.git.emptyScratch();
   }
+}
+
+/** A thread from `continue` has final checks of its own, and its pull request must still pass those that it began with. */
+async function recheckEarlier(services: Services, threads: Thread[]): Promise<Verdict["checks"]> {
+  const { row, state } = threads.at(-1) as Thread;
+  const checksOf = ({ job, plan }: State) => finalChecks(job, plan).checks;
+  const all = distinct(threads.flatMap((thread) => (thread.state.status === "complete" ? checksOf(thread.state) : [])));
+  const done_when = all.filter((check) => !isOpinion(check) && !isAmong(checksOf(state), check));
+  if (done_when.length === 0) return [];
+  const { recheck } = await import("../recheck.js");
+  return (await recheck(services, row.id, { ...state, job: { ...state.job, done_when, invariants: [] } })).checks;
 }
 
 /** Makes the change between two snapshots to a commit. It is a merge, so the owner's edits in the same files stay out. */

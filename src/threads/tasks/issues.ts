@@ -73,7 +73,17 @@ export async function tasksOfIssues(
       const pull = (await forge.pullFrom(branchForIssue(number)))?.url ?? (await forge.pullThatCloses(number));
       if (pull) return `It has a pull request already: ${pull}`;
       const comments = await forge.comments(number);
-      const own = parseJob({ ...job, goal: site.redact(job, `${job.goal}\n\n${describeIssue(issue, comments)}`) });
+      const own = parseJob({
+        ...job,
+        goal: site.redact(
+          job,
+          sections(
+            `Issue ${number}: ${JSON.stringify(oneLine(asShown(title), 100))}`,
+            job.goal,
+            describeIssue(issue, comments),
+          ),
+        ),
+      });
       const link = {
         repository: forge.repository,
         issue: { number, title, lastComment: comments.at(-1)?.id ?? 0 },
