@@ -50,6 +50,25 @@ test("ten issues, of which two cannot be done, give eight pull requests and two 
   expect([w.model.requests.length, w.hub.pulls.length, w.hub.posted().length]).toEqual([calls, 8, 2]);
 });
 
+test("an issue that its provider refuses holds up no other, and each starts from origin's files, whatever the folder has", async () => {
+  const refusal = { status: 400, body: { error: { message: "Not this one." } } };
+  const w = await shop({
+    planner,
+    executor: (request) => (issueOf(request) === 1 ? refusal : [shell("cp ignored/new src/seen"), ...fixing(request)]),
+  });
+  for (const title of ["Refused", "Fine"]) w.hub.open(title);
+  await w.inClone(
+    "main",
+    "mkdir ignored && echo origin > ignored/new && git add -f ignored && git commit -qm New && git push -q",
+  );
+  const outside = scratch();
+  await w.sh(`ln -s ${outside} ignored`);
+
+  expect((await w.json(ISSUES, 5)).tasks).toMatchObject([{ status: "blocked" }, { status: "complete" }]);
+  expect(await w.inClone("longhaul/issue-2", `cat src/seen; ls ${outside}`)).toBe("origin");
+  expect(w.hub.posted()).toEqual([]);
+});
+
 test("a run with a new database skips an issue that has a pull request, whoever opened it", async () => {
   const w = await shop({});
   for (const title of ["Ours", "Theirs"]) w.hub.open(title);

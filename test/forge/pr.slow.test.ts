@@ -87,6 +87,7 @@ test("a change to a workflow is pushed only by the owner's own command", async (
   const { thread, reason } = await w.json([...RUN, "--pr"], 3);
   expect([reason, w.hub.git("branch")]).toEqual([expect.stringContaining(".github/workflows/ci.yml"), "* main"]);
   expect((await w.json(["pr", thread])).state).toBe("open");
+  await w.json([...RUN, "--pr"]);
 });
 
 test("GitHub's refusals name their cause, and its rate limit is waited out", async () => {

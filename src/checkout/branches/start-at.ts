@@ -1,3 +1,4 @@
+import { lstatSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { move, removeTree } from "../../base/files.js";
@@ -34,7 +35,11 @@ export async function checkOutCommit(
   const exported = `${index}.files`;
   await git.run(["checkout-index", "--force", `--prefix=${exported}/`, "-z", "--stdin"], paths.join(""));
   for (const { path } of changes.filter(({ status }) => status !== "added")) {
-    await removeTree(join(folder, path));
+    // An ignored link may stand where the commit has a folder, and may lead out of the copy.
+    const link = foldersAbove(path).find((above) =>
+      lstatSync(join(folder, above), { throwIfNoEntry: false })?.isSymbolicLink(),
+    );
+    await removeTree(join(folder, link ?? path));
     await move(join(exported, repository.prefix, path), join(folder, path));
   }
   await removeTree(exported);

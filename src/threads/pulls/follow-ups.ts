@@ -1,6 +1,7 @@
 import { relative } from "node:path";
 import { oneLine, shellWord } from "../../base/text.js";
 import { isAncestor, mergeCommits, scratchCommit } from "../../checkout/repository/commits.js";
+import { decidingChecks } from "../../checks/final.js";
 import { bullets, sections } from "../../context/prompts/shared.js";
 import type { Query } from "../../db/query.js";
 import type { ThreadRow } from "../../db/threads.js";
@@ -11,7 +12,6 @@ import { parseJob } from "../../job/parse.js";
 import type { Job } from "../../job/schema.js";
 import type { Settings } from "../../job/settings.js";
 import { budgetOf } from "../../job/settings.js";
-import { finalChecks } from "../../plan/plan.js";
 import type { Thread } from "../../status/read.js";
 import { withProposals } from "../job-in-force.js";
 import type { Talk } from "./comments.js";
@@ -71,7 +71,7 @@ export async function beginFollowUp(talk: Talk, first: Thread, pull: Pull, branc
     checksFirst: parents.length > 1,
     forge: { repository: forge.repository, base: pull.base, followUp: { of: first.row.id, branch, answers, parents } },
   };
-  const job = jobFor(talk.site, first, occasion);
+  const job = await jobFor(talk.site, first, occasion);
   await createThread(query, followUpName(first.row, rows.length), JSON.stringify(job), JSON.stringify(settings));
   return true;
 }
@@ -129,13 +129,13 @@ async function fromBase(
 }
 
 /** Nothing but the goal comes from the forge. The checks, the protection and all else are the first thread's. */
-function jobFor(
-  { redact, repository }: ForgeSite,
-  { state }: Thread,
+async function jobFor(
+  { redact, repository, services }: ForgeSite,
+  { row, state }: Thread,
   { title, material, conflicts = [] }: Occasion,
-): Job {
+): Promise<Job> {
   const job = onBranch(withProposals(state.job, state));
-  const { checks } = finalChecks(state.job, state.plan);
+  const checks = await decidingChecks(services.db.query, row.id, state);
   const goal = sections(
     title,
     "The files hold the work of an open pull request. Change only what is asked for here. If nothing needs to change, say why.",

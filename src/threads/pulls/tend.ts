@@ -74,7 +74,7 @@ export async function tend(site: ForgeSite, id: string, tending: Tending): Promi
     const { refused } = wantsPull ? await handOver(talk(), thread) : {};
     if (wantsPull && !pull) pull = await forge.pullFrom(branch);
     if (!pull || !tending.watches || !(await beginFollowUp(talk(), first, pull, branch)))
-      return { status: withPull(status), refused, isOver: !pull };
+      return { status: withPull(status), refused: pull ? undefined : refused, isOver: !pull };
   }
 }
 

@@ -13,11 +13,11 @@ import { hasCommit, mergeCommits, scratchCommit, treeOf } from "../../checkout/r
 import type { Repository } from "../../checkout/repository/owners-git.js";
 import type { Change } from "../../checkout/snapshots/trees.js";
 import { pathsOf, type Trees } from "../../checkout/snapshots/trees.js";
+import { decidingChecks } from "../../checks/final.js";
 import { assertNoChild } from "../../db/threads.js";
 import { isOpinion } from "../../job/checks.js";
-import { distinct, finalChecks, isAmong } from "../../plan/plan.js";
+import { distinct, isAmong } from "../../plan/plan.js";
 import type { Services } from "../../run/context.js";
-import type { State } from "../../state.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import { openTrees } from "../../status/files.js";
 import type { Thread } from "../../status/read.js";
@@ -104,9 +104,10 @@ export async function readWork(services: Services, last: Thread): Promise<Work> 
 /** A thread from `continue` has final checks of its own, and its pull request must still pass those that it began with. */
 async function recheckEarlier(services: Services, threads: Thread[]): Promise<Verdict["checks"]> {
   const { row, state } = threads.at(-1) as Thread;
-  const checksOf = ({ job, plan }: State) => finalChecks(job, plan).checks;
-  const all = distinct(threads.flatMap((thread) => (thread.state.status === "complete" ? checksOf(thread.state) : [])));
-  const done_when = all.filter((check) => !isOpinion(check) && !isAmong(checksOf(state), check));
+  const checksOf = (thread: Thread) => decidingChecks(services.db.query, thread.row.id, thread.state);
+  const all = await Promise.all(threads.filter((thread) => thread.state.status === "complete").map(checksOf));
+  const own = all.pop() ?? [];
+  const done_when = distinct(all.flat()).filter((check) => !isOpinion(check) && !isAmong(own, check));
   if (done_when.length === 0) return [];
   const { recheck } = await import("../recheck.js");
   return (await recheck(services, row.id, { ...state, job: { ...state.job, done_when, invariants: [] } })).checks;

@@ -42,8 +42,10 @@ interface Progress extends Outcome {
   hasRun?: boolean;
 }
 
-/** What stops one thread for these reasons would stop the next one too. */
-const STOPS_ALL = ["blocked", "failed"];
+/** What has stopped this many threads, such as a wrong key, would stop the next one too. */
+const MOST_BROKEN = 3;
+
+const isBroken = ({ thread }: Progress) => thread?.status === "blocked" || thread?.status === "failed";
 
 export async function runTasks(services: ThreadServices, set: Tasks, options: TaskOptions): Promise<Outcome[]> {
   const { watch = false, everyMs = 60_000, signal, onNotice } = options;
@@ -63,7 +65,8 @@ export async function runTasks(services: ThreadServices, set: Tasks, options: Ta
       if (watch) onNotice?.(error.message);
     });
   const isStopped = () =>
-    signal?.aborted || [...progress.values()].some(({ thread }) => STOPS_ALL.includes(thread?.status ?? ""));
+    signal?.aborted ||
+    [...progress.values()].filter((each) => isBroken(each) && !each.thread?.waiting[0]?.safety).length >= MOST_BROKEN;
 
   async function lookAtAll(): Promise<void> {
     const queue = set.tasks.filter((task) => !stateOf(task).isOver);
@@ -86,7 +89,7 @@ export async function runTasks(services: ThreadServices, set: Tasks, options: Ta
   }
 
   await lookAtAll();
-  const isWatched = ({ isOver, status }: Progress) => !isOver && status !== "halted";
+  const isWatched = (each: Progress) => !each.isOver && each.status !== "halted" && !isBroken(each);
   for (let isFirst = true; watch && !isStopped() && [...progress.values()].some(isWatched); isFirst = false) {
     if (isFirst) onNotice?.("Watching for comments, CI and the base. Ctrl-C ends that.");
     if (await sleep(everyMs, false, { signal }).catch(() => true)) break;
