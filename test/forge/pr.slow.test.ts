@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { call, finish, giveUp, plan, shell, write } from "../support/calls.js";
 import { CHECKED, shop } from "../support/forge/shop.js";
-import { writeFiles } from "../support/world.js";
+import { needs, writeFiles } from "../support/world.js";
 
 const planner = () => plan([{ id: "fix", checks: [{ run: "grep -q ONE src/price" }] }]);
 const RUN = ["run", "--goal", "Shout the first price", ...CHECKED, "--yes"];
@@ -147,4 +147,15 @@ test("`deliver: each` gives every item a branch from the same commit, and one th
   );
   expect(w.model.requests).toHaveLength(calls);
   await expect(w.longhaul.run(job)).rejects.toThrow("runEach");
+});
+
+test("a file that git-lfs stores is pushed with its contents", async (context) => {
+  const w = await shop({ planner, executor: () => [shout, write("src/a.bin", "large"), finish()] });
+  needs(context, await w.sh("command -v git-lfs || true"), "git-lfs");
+  await w.sh(`git remote set-url origin file://$(git remote get-url origin); git lfs install --skip-repo; git lfs track '*.bin'
+    git add -A; git commit -qm Track; git push -q origin main`);
+  await w.json([...RUN, "--pr"]);
+  const { ref } = w.hub.pulls[0].head;
+  expect(w.hub.git("show", `${ref}:src/a.bin`)).toContain("git-lfs");
+  expect(await w.sh(`cat $(find ${w.hub.git("rev-parse", "--absolute-git-dir")}/lfs/objects -type f)`)).toBe("large");
 });

@@ -6,41 +6,45 @@ const HELPER = '!f() { echo username=x-access-token; echo "password=$LONGHAUL_GI
 const FETCH = ["fetch", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc", "--refmap="];
 const PUSH = ["push", "--no-follow-tags", "--recurse-submodules=no", "--signed=no"];
 
+/**
+ * Git that may reach the remote at this URL.
+ * @param login Used for HTTPS to that host alone, in place of the owner's helpers, which would store it.
+ */
+export function loggedIn(git: OwnersGit, url: string, login: { host: string; token: string }): OwnersGit {
+  const site = `https://${login.host}`;
+  const usesToken = url.replace(/\/\/[^/]*@/, "//").startsWith(`${site}/`);
+  return git.with({
+    config: {
+      "http.lowSpeedLimit": "1",
+      "http.lowSpeedTime": "120",
+      ...(usesToken && { "credential.helper": "", [`credential.${site}.helper`]: HELPER }),
+    },
+    env: {
+      GIT_ALLOW_PROTOCOL: "https:http:ssh:git:file",
+      GIT_TERMINAL_PROMPT: "0",
+      ...(usesToken && { LONGHAUL_GIT_TOKEN: login.token }),
+    },
+  });
+}
+
 /** The remote `origin` of the owner's repository. A fetch moves none of their refs, and a push is never forced. */
 export class Origin {
-  readonly #git: OwnersGit;
-
-  /** @param login Used for HTTPS to that host alone, in place of the owner's helpers, which would store it. */
-  constructor(git: OwnersGit, url: string, login: { host: string; token: string }) {
-    const site = `https://${login.host}`;
-    const usesToken = url.replace(/\/\/[^/]*@/, "//").startsWith(`${site}/`);
-    this.#git = git.with({
-      config: {
-        "http.lowSpeedLimit": "1",
-        "http.lowSpeedTime": "120",
-        ...(usesToken && { "credential.helper": "", [`credential.${site}.helper`]: HELPER }),
-      },
-      env: {
-        GIT_ALLOW_PROTOCOL: "https:http:ssh:git:file",
-        GIT_TERMINAL_PROMPT: "0",
-        ...(usesToken && { LONGHAUL_GIT_TOKEN: login.token }),
-      },
-    });
-  }
+  /** @param git From `loggedIn`. */
+  constructor(private readonly git: OwnersGit) {}
 
   /** The commit that a branch is at, which is fetched. Undefined if there is no such branch. */
   async tipOf(branch: string): Promise<string | undefined> {
     const ref = `refs/heads/${branch}`;
-    const listed = (await this.#git.run(["ls-remote", "origin", ref])).split("\n").map((line) => line.split("\t"));
+    const listed = (await this.git.run(["ls-remote", "origin", ref])).split("\n").map((line) => line.split("\t"));
     const tip = listed.find(([, name]) => name === ref)?.[0];
-    if (tip) await this.#git.run([...FETCH, "origin", ref]);
+    if (tip) await this.git.run([...FETCH, "origin", ref]);
     return tip;
   }
 
   async push(commit: string, branch: string): Promise<void> {
     // A hook would send the large files, and none is run.
-    if (await this.#git.ask(["lfs", "ls-files", "--name-only", commit]))
-      await this.#git.run(["lfs", "push", "origin", commit]);
-    await this.#git.run([...PUSH, "origin", `${commit}:refs/heads/${branch}`]);
+    if (await this.git.ask(["lfs", "ls-files", "--name-only", commit]))
+      await this.git.run(["lfs", "push", "origin", commit]);
+    await this.git.run([...PUSH, "origin", `${commit}:refs/heads/${branch}`]);
   }
 }

@@ -31,7 +31,7 @@ interface Options {
 /** Git failed in one of the owner's repositories. The message says why, for the owner. */
 export class GitRefused extends Error {}
 
-/** Git with the owner's configuration, in one of their folders. It runs no hook, and only `Origin` lets it fetch. */
+/** Git with the owner's configuration, in one of their folders. It runs no hook, and only `loggedIn` lets it fetch. */
 export class OwnersGit {
   constructor(
     readonly folder: string,

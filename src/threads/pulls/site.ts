@@ -1,7 +1,7 @@
 import { ForgeError, UsageError } from "../../base/errors.js";
 import { shellWord } from "../../base/text.js";
 import { isAncestor } from "../../checkout/repository/commits.js";
-import { Origin } from "../../checkout/repository/origin.js";
+import { loggedIn, Origin } from "../../checkout/repository/origin.js";
 import type { Repository } from "../../checkout/repository/owners-git.js";
 import { repositoryAround } from "../../checkout/repository/owners-git.js";
 import { FolderSecrets } from "../../checkout/secrets/folder-secrets.js";
@@ -42,7 +42,7 @@ export async function openForgeSite(
   return {
     services,
     repository,
-    origin: new Origin(repository.git, url, access),
+    origin: new Origin(loggedIn(repository.git, url, access)),
     forge: github(access, env, onNotice),
     key: `${access.api}/${access.repository}`.toLowerCase(),
     tell: onNotice,
