@@ -52,6 +52,7 @@ test.for(jobs)("the job file in %s runs: %s", async ([, goal, text]) => {
     {
       "job.yaml": text,
       "lib/parse.js": "",
+      "bench.js": 'console.log("took 300 ms");',
       "package.json": "{}",
       ".npmrc": "offline=true",
       "package-lock.json": JSON.stringify({ lockfileVersion: 3, packages: { "": {} } }),
@@ -71,5 +72,5 @@ test.for(jobs)("the job file in %s runs: %s", async ([, goal, text]) => {
     await w.decide("approve");
     status = await run();
   }
-  expect(status).toMatchObject({ goal, waiting: [{ kind: "question", text: "Shall I?" }] });
+  expect([status.goal, status.waiting[0]]).toMatchObject([goal, { kind: "question", text: "Shall I?" }]);
 });

@@ -41,7 +41,16 @@ test("Studio finds the assistant, the real edges, and a form that asks only for 
   const { nodes, edges } = await client.assistants.getGraph(id, { xray: true });
   const targets = (node) => edges.filter(({ source }) => source === node).map(({ target }) => target);
   expect(nodes).toHaveLength(13);
-  expect(targets("executor").sort()).toEqual(["compactor", "compensator", "human", "planner", "reporter", "tools"]);
+  expect(targets("executor").sort()).toEqual([
+    "compactor",
+    "compensator",
+    "executor",
+    "human",
+    "planner",
+    "reporter",
+    "tools",
+    "verifier",
+  ]);
   const { input_schema, state_schema } = await client.assistants.getSchemas(id);
   expect(Object.keys(input_schema.properties)).toEqual(["goal", "job", "messages"]);
   expect(state_schema.properties).toHaveProperty("steering");
