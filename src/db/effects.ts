@@ -54,7 +54,7 @@ export type PlannedAction = Pick<Effect, "key" | "keyed" | "milestone" | "call" 
 
 const COLUMNS = `id, key, keyed, thread_id as thread, milestone, call, tool, reversible, args, state, undo, result,
   changed::float8, made::float8, at`;
-const HOLDS_KEY = "state in ('intent', 'doubt', 'done')";
+export const HOLDS_KEY = "state in ('intent', 'doubt', 'done')";
 const TOUCH = "changed = nextval('longhaul.effect_changes')";
 
 const select = (query: Query, clause: string, values: unknown[]) =>

@@ -1,4 +1,5 @@
 import type { Query } from "./database.js";
+import { HOLDS_KEY } from "./effects.js";
 
 /*
  * What has been done on a forge, as rows of the ledger of actions. They belong to no thread, as they are made while none
@@ -6,20 +7,17 @@ import type { Query } from "./database.js";
  */
 
 const OWNER = "forge";
-const HOLDS_KEY = "state in ('intent', 'doubt', 'done')";
 
 export interface ForgeAction {
   id: string;
   /** JSON, once it is done. */
   result: string | null;
-  /** The process that last set out to make it, and how long ago that showed a sign of life. */
+  /** The process that last set out to make it. */
   maker: string;
-  quietMs: number;
 }
 
 export async function findForgeAction(query: Query, key: string): Promise<ForgeAction | undefined> {
-  const sql = `select id, result, call as maker, (extract(epoch from now() - at) * 1000)::float8 as "quietMs"
-    from longhaul.effects where key = $1 and ${HOLDS_KEY}`;
+  const sql = `select id, result, call as maker from longhaul.effects where key = $1 and ${HOLDS_KEY}`;
   return (await query<ForgeAction>(sql, [`${OWNER}:${key}`]))[0];
 }
 

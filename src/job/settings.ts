@@ -114,6 +114,8 @@ export interface Outage {
  */
 export const DEFAULT_OUTAGE = "6h";
 
+export const settingsOf = (row: { settings: string }): Settings => JSON.parse(row.settings);
+
 /** The job's budget, with the totals that were raised since it started. */
 export const budgetOf = (job: Job, settings: Settings): Budget => ({ ...job.budget, ...settings.budget });
 

@@ -6,7 +6,7 @@ import type { Job } from "../job/schema.js";
 import { KEY_VARIABLES } from "./providers.js";
 
 /** Shorter values are placeholders such as "none" or "ollama", and blanking those would garble ordinary text. */
-const MIN_SECRET_CHARS = 8;
+export const MIN_SECRET_CHARS = 8;
 
 /** The variables that hold Longhaul's own credentials, whichever provider the job uses. */
 export function secretVariables(job: Job): string[] {

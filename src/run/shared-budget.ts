@@ -5,20 +5,21 @@ import { readSpent } from "../db/spend.js";
 import type { ThreadRow } from "../db/threads.js";
 import { listWithFollowUps, lockCreation, replaceSettings } from "../db/threads.js";
 import type { Settings, SharedBudget } from "../job/settings.js";
+import { settingsOf } from "../job/settings.js";
 
 /** What the threads under a budget have left. @param asking A thread whose own hold does not count. */
 export async function freeBudget(query: Query, { total, members }: Omit<SharedBudget, "ways">, asking?: string) {
   const all: Member[] = [];
-  for (const { id, live, settings } of await listWithFollowUps(query, members)) {
-    const { budget }: Settings = JSON.parse(settings);
-    all.push({ spent: await readSpent(query, id), holds: live && id !== asking ? budget : undefined });
+  for (const row of await listWithFollowUps(query, members)) {
+    const holds = row.live && row.id !== asking ? settingsOf(row).budget : undefined;
+    all.push({ spent: await readSpent(query, row.id), holds });
   }
   return freeOf(total, all);
 }
 
 /** Gives a thread whose lease has just been claimed its part of the budget that it shares, if it shares one. */
 export async function takeShare(db: Database, row: ThreadRow): Promise<ThreadRow> {
-  const before: Settings = JSON.parse(row.settings);
+  const before = settingsOf(row);
   const { shares } = before;
   if (!shares) return row;
   return db.transaction(async (query) => {

@@ -38,7 +38,7 @@ export function summarizeImprovement(status: ImprovementStatus): string {
 
 const BAR_CELLS = 30;
 
-/** A bar for the start and for each of the latest rounds. The bars span the values, and do not begin at zero. */
+/** A bar for the start and for each of the latest rounds. The bars begin at zero, or at the lowest value below it. */
 export function plotRounds({ start, rounds }: ImprovementStatus, most: number): string[] {
   const rows = [
     { name: "start", value: start, mark: "" },

@@ -5,8 +5,7 @@ import { findById, findThread } from "../db/threads.js";
 import { logUnowned } from "../db/transcript.js";
 import type { Event } from "../events/events.js";
 import type { Job } from "../job/schema.js";
-import type { Settings } from "../job/settings.js";
-import { isOnlyAPart } from "../job/settings.js";
+import { isOnlyAPart, settingsOf } from "../job/settings.js";
 import { redactor, secretVariables } from "../models/secrets.js";
 import { runInProcessGroup } from "../sandbox/process.js";
 import type { ThreadStatus } from "./describe.js";
@@ -75,7 +74,7 @@ export async function announceStop(
   const thread = head ? { ...head, row } : await loadThread(services, row);
   if (!thread?.state.job.notify || thread.state.status === "running") return;
   const status = await readStatus(services, thread);
-  if (status.status === "halted" && isOnlyAPart((JSON.parse(row.settings) as Settings).shares)) return;
+  if (status.status === "halted" && isOnlyAPart(settingsOf(row).shares)) return;
   await notify(services.env, thread.state.job, status, "stop", (event) => logUnowned(services.db.query, id, event));
 }
 

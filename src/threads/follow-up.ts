@@ -16,7 +16,7 @@ import {
 import { withIsolationChosen } from "../job/isolation.js";
 import { JobError, parseJob } from "../job/parse.js";
 import type { Job, JobInput } from "../job/schema.js";
-import { budgetOf, type Settings } from "../job/settings.js";
+import { budgetOf, type Settings, settingsOf } from "../job/settings.js";
 import type { Services } from "../run/context.js";
 import { openThread, readStatus, type Thread } from "../status/read.js";
 import { afterLettingGo } from "./letting-go.js";
@@ -69,8 +69,6 @@ export async function createFollowUp(services: Services, reference: string, foll
   if (row.status === null && job.workspace.path === undefined) await inheritRules(services.home, id, row.id);
   return row;
 }
-
-const settingsOf = (row: ThreadRow): Settings => JSON.parse(row.settings);
 
 function jobAfter({ row, state }: Thread, followUp: FollowUp): Job {
   const { milestones: _milestones, ...earlier } = parseJob(state.job);

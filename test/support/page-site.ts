@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { afterAll, afterEach, beforeAll } from "vitest";
 import { UNDO } from "./billing.js";
 import { readJournal } from "./billing-server.js";
+import { openTab } from "./browser.js";
 import { openSite } from "./site.js";
 import { scratch, suite } from "./world.js";
 
@@ -26,3 +27,11 @@ export function servedBilling() {
     journal: () => readJournal(file).map(({ op, to, amount }) => [op, to, amount].filter(Boolean).join(" ")),
   };
 }
+
+/** Gives a function that runs a job until it stops, and has its thread on the screen. */
+export const showingOn =
+  (site) =>
+  async (context, job, rest = "", flags = []) => {
+    const [status, { url }] = await Promise.all([site.longhaul.run(job), site.serve(flags)]);
+    return { ...status, url, ...(await openTab(context, url, `threads/${status.thread}/${rest}`)) };
+  };

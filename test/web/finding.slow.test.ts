@@ -1,15 +1,11 @@
 import { expect, test } from "vitest";
 import { openTab } from "../support/browser.js";
 import { call, finish, making, obliging, shell, write } from "../support/calls.js";
-import { siteForFile } from "../support/page-site.js";
+import { showingOn, siteForFile } from "../support/page-site.js";
 import { gate } from "../support/world.js";
 
 const site = siteForFile();
-
-async function showing(context, job, rest = "") {
-  const [status, { url }] = await Promise.all([site.longhaul.run(job), site.serve()]);
-  return { ...status, url, ...(await openTab(context, url, `threads/${status.thread}/${rest}`)) };
-}
+const showing = showingOn(site);
 
 test("a search finds the middle of a long result with its step, keeps the focus, and is fresh when repeated", async (context) => {
   const held = gate();

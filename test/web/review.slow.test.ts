@@ -3,17 +3,12 @@ import { execa } from "execa";
 import { expect, test } from "vitest";
 import { openTab } from "../support/browser.js";
 import { call, finish, making, obliging, rawCall, rawReply, read, shell, write } from "../support/calls.js";
-import { models, siteForFile } from "../support/page-site.js";
+import { models, showingOn, siteForFile } from "../support/page-site.js";
 import { png } from "../support/web.js";
 import { gate, scratch, until, writeFiles } from "../support/world.js";
 
 const site = siteForFile();
-
-/** A thread that has run until it stopped, on the screen. */
-async function showing(context, job, rest = "", flags = []) {
-  const [status, { url }] = await Promise.all([site.longhaul.run(job), site.serve(flags)]);
-  return { ...status, ...(await openTab(context, url, `threads/${status.thread}/${rest}`)) };
-}
+const showing = showingOn(site);
 
 test("an open line of a live log stays, a long result opens whole, and the log can be searched", async (context) => {
   const held = gate();

@@ -3,7 +3,7 @@ import { messageOf, Stop } from "../../base/errors.js";
 import { listSome } from "../../base/text.js";
 import { branchName, GitBranch } from "../../checkout/branches/branch.js";
 import { commitOnBranch, workIn } from "../../checkout/branches/commit.js";
-import { hasCommit } from "../../checkout/repository/commits.js";
+import { commitAtHead, hasCommit } from "../../checkout/repository/commits.js";
 import { repositoryAround } from "../../checkout/repository/owners-git.js";
 import { isGroup, type Milestone } from "../../plan/plan.js";
 import type { Using } from "../../run/context.js";
@@ -46,7 +46,7 @@ export async function beginDelivery(run: Run & Using<"thread">, snapshot: string
   const { startAt } = run.settings;
   if (!startAt && (await git.ask(["--literal-pathspecs", "status", "--porcelain", "--", prefix || "."])))
     await run.record({ type: "uncommitted_changes" });
-  const base = startAt ?? ((await git.ask(["rev-parse", "--verify", "--quiet", "HEAD"])) || null);
+  const base = startAt ?? ((await commitAtHead(git)) || null);
   return { branch: branchName(run.thread), base, tip: base, snapshot };
 }
 

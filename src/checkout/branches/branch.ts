@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { foldersAbove } from "../../base/paths.js";
-import { storable } from "../../base/text.js";
+import { commitTree } from "../repository/commits.js";
 import type { OwnersGit } from "../repository/owners-git.js";
 import { type Edit, stage } from "./staging.js";
 
@@ -100,8 +100,7 @@ export class GitBranch {
     const dated = (await withIdentity(this.git)).with({
       env: date ? { GIT_AUTHOR_DATE: date, GIT_COMMITTER_DATE: date } : {},
     });
-    const args = ["commit-tree", "--no-gpg-sign", ...(parent ? ["-p", parent] : []), tree];
-    return { commit: await dated.run(args, storable(message)), leftOut };
+    return { commit: await commitTree(dated, tree, parent ? [parent] : [], message), leftOut };
   }
 
   /**

@@ -5,6 +5,7 @@ import { move, removeTree } from "../../base/files.js";
 import { foldersAbove } from "../../base/paths.js";
 import type { Repository } from "../repository/owners-git.js";
 import type { Trees } from "../snapshots/trees.js";
+import { pathsOf } from "../snapshots/trees.js";
 import { changesBeforeWork, committedFiles, nestedAround } from "./owners-changes.js";
 
 /**
@@ -19,22 +20,20 @@ export async function checkOutCommit(
 ): Promise<void> {
   const committed = await committedFiles(repository, commit);
   const all = await changesBeforeWork(repository, committed, trees, snapshot, folder);
-  const nested = nestedAround(
-    repository,
-    all.map(({ path }) => path),
-  );
+  const nested = nestedAround(repository, pathsOf(all));
   const changes = all.filter(({ path }) => !foldersAbove(path).some((above) => nested.includes(above)));
   for (const { path } of changes.filter(({ status }) => status === "added"))
     await rm(join(folder, path), { force: true });
 
   const index = join(trees.git.dir, `start.index-${process.pid}`);
   const git = repository.git.with({ env: { GIT_INDEX_FILE: index }, config: { "core.sparseCheckout": "false" } });
-  const paths = changes.flatMap(({ path, status }) => (status === "added" ? [] : `${repository.prefix}${path}\0`));
+  const wanted = pathsOf(changes.filter(({ status }) => status !== "added"));
+  const paths = wanted.map((path) => `${repository.prefix}${path}\0`);
   await git.run(["read-tree", commit]);
   // The prefix is put before each path from the top, and so may not be the copy's own folder.
   const exported = `${index}.files`;
   await git.run(["checkout-index", "--force", `--prefix=${exported}/`, "-z", "--stdin"], paths.join(""));
-  for (const { path } of changes.filter(({ status }) => status !== "added")) {
+  for (const path of wanted) {
     // An ignored link may stand where the commit has a folder, and may lead out of the copy.
     const link = foldersAbove(path).find((above) =>
       lstatSync(join(folder, above), { throwIfNoEntry: false })?.isSymbolicLink(),

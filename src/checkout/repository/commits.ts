@@ -3,6 +3,9 @@ import type { OwnersGit } from "./owners-git.js";
 
 /* Making and merging commits in the owner's repository, with neither their index nor their files. */
 
+/** Empty in a repository that has no commit yet. */
+export const commitAtHead = (git: OwnersGit): Promise<string> => git.ask(["rev-parse", "--verify", "--quiet", "HEAD"]);
+
 export const treeOf = (git: OwnersGit, commit: string): Promise<string> => git.run(["rev-parse", `${commit}^{tree}`]);
 
 export const isAncestor = async (git: OwnersGit, older: string, newer: string): Promise<boolean> =>

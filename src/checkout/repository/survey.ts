@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import { join, relative, resolve } from "node:path";
 import type { Env } from "../../base/environment.js";
 import { isWithin } from "../../base/paths.js";
+import { commitAtHead } from "./commits.js";
 import { rebaseRules } from "./ignore-rules.js";
 import { OwnersGit } from "./owners-git.js";
 
@@ -55,7 +56,7 @@ export async function findEnclosing(folder: string, env: Env): Promise<Enclosing
 export async function headOf(enclosing: Enclosing, env: Env): Promise<{ commit: string; branch: string }> {
   const git = readerOf(enclosing, enclosing.top, env);
   const [commit, branch] = await Promise.all([
-    git.ask(["rev-parse", "--verify", "--quiet", "HEAD"]),
+    commitAtHead(git),
     git.ask(["symbolic-ref", "--quiet", "--short", "HEAD"]),
   ]);
   return { commit, branch };

@@ -36,11 +36,9 @@ export async function evalCommand(file: string, flags: JsonOption & { against?: 
     stop = error;
   });
 
-  const measured = columnsOf(suite).map(
-    (name) => [name, measure(trials.filter(({ variant }) => variant === name))] as const,
-  );
-  const variants = measured.filter(([name]) => name in suite.variants);
   const ofColumn = (name: string) => trials.filter(({ variant }) => variant === name);
+  const measured = columnsOf(suite).map((name) => [name, measure(ofColumn(name))] as const);
+  const variants = measured.filter(([name]) => name in suite.variants);
   const gains = suite.againstLoop
     ? variants.map(([name]) => [name, gainOver(ofColumn(LOOP), ofColumn(name))] as const)
     : [];

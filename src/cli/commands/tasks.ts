@@ -3,6 +3,7 @@ import { GitRefused } from "../../checkout/repository/owners-git.js";
 import type { DriveOptions } from "../../graph/drive.js";
 import { eachOf } from "../../job/each.js";
 import type { Job } from "../../job/schema.js";
+import { settingsOf } from "../../job/settings.js";
 import { durationMs, MAX_TIMER_MS } from "../../job/units.js";
 import type { Services } from "../../run/context.js";
 import { handleOf } from "../../status/next.js";
@@ -11,7 +12,7 @@ import { servicesOf } from "../../threads/longhaul.js";
 import { idFor } from "../../threads/names.js";
 import { publishPull } from "../../threads/pulls/publish.js";
 import type { ForgeSite } from "../../threads/pulls/site.js";
-import { openForgeSite, settingsOf } from "../../threads/pulls/site.js";
+import { openForgeSite } from "../../threads/pulls/site.js";
 import { readWork } from "../../threads/pulls/work.js";
 import type { Start } from "../../threads/start.js";
 import { findOrStart } from "../../threads/start.js";
@@ -54,8 +55,8 @@ export async function runWithTasks(start: Start & { job: Job }, flags: Flags): P
   if (pr && dryRun) throw new UsageError("A dry run pushes nothing, so it does not go with --pr.");
 
   const isMany = query !== undefined || numbers.length > 1 || eachOf(job) !== undefined;
-  await attend(flags, { isMany }, async (services, tell) => {
-    const site = pr || hasIssues ? await openForgeSite(services, job.workspace.path, tell) : undefined;
+  await attend(flags, { isMany }, async (services) => {
+    const site = pr || hasIssues ? await openForgeSite(services, job.workspace.path, say) : undefined;
     if (!site || eachOf(job)) return tasksOfItems(services, job, { name, again, dryRun, site });
     if (hasIssues) return tasksOfIssues(site, job, { numbers, query, pr, dryRun });
     const head = await headCommit(site.repository);
@@ -71,24 +72,18 @@ export async function runWithTasks(start: Start & { job: Job }, flags: Flags): P
 
 /** A thread with an issue or a pull request reads its comments before it goes on, and posts what comes of that. */
 export function resumeWithForge(thread: string, flags: Flags & Pick<DriveOptions, "budget">): Promise<void> {
-  return attend(flags, { isResume: true, budget: flags.budget }, (services, tell) =>
-    tasksOfThread(services, thread, tell),
-  );
+  return attend(flags, { isResume: true, budget: flags.budget }, (services) => tasksOfThread(services, thread));
 }
 
-async function tasksOfThread(
-  services: Services,
-  reference: string,
-  tell: typeof say,
-): Promise<Tasks & { site: ForgeSite }> {
+async function tasksOfThread(services: Services, reference: string): Promise<Tasks & { site: ForgeSite }> {
   const { row, state } = await openThread(services, reference);
-  const site = await openForgeSite(services, settingsOf(row).origin?.folder ?? state.job.workspace.path, tell);
+  const site = await openForgeSite(services, settingsOf(row).origin?.folder ?? state.job.workspace.path, say);
   return { tasks: [taskOfThread(row)], site };
 }
 
 export async function pr(thread: string, flags: Flags & { draft?: boolean }): Promise<void> {
   const pull = await withDatabase(async (services) => {
-    const { site } = await tasksOfThread(services, thread, say);
+    const { site } = await tasksOfThread(services, thread);
     const work = await readWork(services, await openThread(services, thread));
     return publishPull(site, work, { draft: flags.draft, byOwner: true }).catch(asForgeError);
   });
@@ -96,13 +91,13 @@ export async function pr(thread: string, flags: Flags & { draft?: boolean }): Pr
   const text = pull.state === "open" ? `${kind}: ${pull.url}` : `${pull.url} is ${pull.state}, so nothing was pushed.`;
   if (!flags.watch) return print(flags, pull, text);
   say(text);
-  await attend(flags, {}, (services, tell) => tasksOfThread(services, thread, tell));
+  await attend(flags, {}, (services) => tasksOfThread(services, thread));
 }
 
 async function attend(
   flags: Flags,
   { isMany = false, ...more }: TaskOptions & { isMany?: boolean },
-  list: (services: Services, tell: typeof say) => Promise<Tasks>,
+  list: (services: Services) => Promise<Tasks>,
 ): Promise<void> {
   const { model, price, yes, wait, watch, every = "1m", detach } = flags;
   if (detach)
@@ -112,7 +107,7 @@ async function attend(
   const everyMs = Math.min(readEvery(every), MAX_TIMER_MS);
   const outcomes = await withLonghaul(async (longhaul) => {
     const services = servicesOf(longhaul);
-    const tasks = await list(services, say).catch(asForgeError);
+    const tasks = await list(services).catch(asForgeError);
     for (;;) {
       const ended = await driveWithProgress((shown, onNotice) =>
         runTasks(services, tasks, { ...shown, ...more, model, price, yes, wait, watch, everyMs, onNotice }),

@@ -4,13 +4,15 @@ import { isWithin, statusIn } from "../../base/paths.js";
 import type { AgentConfig } from "../../job/agent.js";
 import { commandOf, presetOf } from "../../models/agents.js";
 import type { Model } from "../../models/resolve.js";
+import { MIN_SECRET_CHARS } from "../../models/secrets.js";
 import type { RunContext } from "../../run/context.js";
 
 /** With its own login it sends what it reads unblanked, so it finds every secret file empty. With a key, only those that hold that key. */
 export function needsOfAgent({ checkout, secrets, services }: RunContext, agent: AgentConfig, { key }: Model) {
   const { original = checkout.folder } = checkout.site;
   const login = agent.login ? presetOf(agent)?.login : undefined;
-  const isKeptFromIt = (text: string) => agent.login || (key !== undefined && key.length >= 8 && text.includes(key));
+  const isKeptFromIt = (text: string) =>
+    agent.login || (key !== undefined && key.length >= MIN_SECRET_CHARS && text.includes(key));
   const emptied = [...secrets.files()]
     .filter(([, text]) => isKeptFromIt(text))
     .map(([file]) => (isWithin(checkout.folder, file) ? join(original, relative(checkout.folder, file)) : file))

@@ -7,6 +7,7 @@ import { NO_USAGE } from "../../models/chat.js";
 import { NEVER_SENT } from "../../models/exchange.js";
 import { classify } from "../../models/failures.js";
 import type { Model } from "../../models/resolve.js";
+import { MIN_SECRET_CHARS } from "../../models/secrets.js";
 import { errorIn, eventsIn } from "../../models/wire.js";
 import type { RunContext } from "../../run/context.js";
 import { reserve } from "../reserve.js";
@@ -101,7 +102,9 @@ async function relay(
 ): Promise<CallFailure | { kind: "answer"; usage?: Usage }> {
   const { response, protocol } = asked;
   const withoutKey = (text: string) =>
-    model.key && model.key.length >= 8 ? text.replaceAll(model.key, `[secret ${model.keyVariable}]`) : text;
+    model.key && model.key.length >= MIN_SECRET_CHARS
+      ? text.replaceAll(model.key, `[secret ${model.keyVariable}]`)
+      : text;
   let received = "";
   try {
     const reply = await send(model, asked, run.signal);

@@ -10,6 +10,7 @@ import {
   nestedAround,
 } from "../../checkout/branches/owners-changes.js";
 import { Protection } from "../../checkout/protection.js";
+import { commitAtHead, isAncestor } from "../../checkout/repository/commits.js";
 import { GitRefused, type Repository, repositoryAround } from "../../checkout/repository/owners-git.js";
 import { mergeTrees } from "../../checkout/snapshots/merge.js";
 import { type Change, pathsOf, type Trees } from "../../checkout/snapshots/trees.js";
@@ -122,7 +123,7 @@ export async function originOf({ env }: Services, [first]: Thread[], began = "no
   // Before schema 8, the commit was not recorded for a job that works in place.
   const then =
     first?.state.delivery?.base ?? (await repository.git.ask(["rev-list", "-1", `--before=${began}`, "HEAD"]));
-  return { repository, base: then || (await repository.git.ask(["rev-parse", "--verify", "--quiet", "HEAD"])) || null };
+  return { repository, base: then || (await commitAtHead(repository.git)) || null };
 }
 
 /** Splits the way from each stage to the next into what people changed and what the model did. */
@@ -183,7 +184,7 @@ async function assertMayMove(
   if (present === tip) return;
   const clash = await branch.nameClash();
   if (clash) throw new UsageError(`${clash} Choose another name.`);
-  const keepsItsCommits = present === "" || isOurs || (await git.ask(["merge-base", present, tip])) === present;
+  const keepsItsCommits = present === "" || isOurs || (await isAncestor(git, present, tip));
   if (!keepsItsCommits || !(await branch.isFree()))
     throw new UsageError(
       `The branch ${name} is checked out or holds other work, so it was left alone. Choose another name.`,

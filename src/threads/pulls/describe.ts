@@ -5,13 +5,13 @@ import { bullets, sections } from "../../context/prompts/shared.js";
 import { readBranch } from "../../db/branches.js";
 import { readSpent, spendByRole } from "../../db/spend.js";
 import type { Check } from "../../job/checks.js";
+import { settingsOf } from "../../job/settings.js";
 import { formatDuration } from "../../job/units.js";
 import type { Author } from "../../plan/plan.js";
 import { describeCheck, describePatterns, finalChecks, isAmong, isProtected } from "../../plan/plan.js";
 import { readStanding } from "../../status/checks.js";
-import type { Reader } from "../../status/read.js";
+import type { Reader, Thread } from "../../status/read.js";
 import { trustLines } from "../../status/trust.js";
-import { settingsOf } from "./site.js";
 import { harmless, intoTemplate, quoted } from "./text.js";
 import type { Work } from "./work.js";
 
@@ -20,8 +20,8 @@ import type { Work } from "./work.js";
 const TEMPLATE = /^(\.github\/|docs\/)?pull_request_template(\.md|\.txt)?$/i;
 const MOST_LINES = 30;
 
-export const titleOf = ([first]: Work["threads"]): string =>
-  harmless(oneLine(settingsOf(first.row).forge?.issue?.title ?? first.state.job.goal.split("\n", 1).join(), 200));
+export const titleOf = ({ row, state }: Thread): string =>
+  harmless(oneLine(settingsOf(row).forge?.issue?.title ?? state.job.goal.split("\n", 1).join(), 200));
 
 export async function describePull(reader: Reader, work: Work): Promise<string> {
   const { threads, status } = work;

@@ -11,13 +11,12 @@ import { onBranch } from "../../job/each.js";
 import { parseJob } from "../../job/parse.js";
 import type { Job } from "../../job/schema.js";
 import type { Settings } from "../../job/settings.js";
-import { budgetOf } from "../../job/settings.js";
+import { budgetOf, settingsOf } from "../../job/settings.js";
 import type { Thread } from "../../status/read.js";
 import { withProposals } from "../job-in-force.js";
 import type { Talk } from "./comments.js";
 import { readCommand, readComments } from "./comments.js";
 import type { ForgeSite } from "./site.js";
-import { settingsOf } from "./site.js";
 import { asMaterial, asShown, MATERIAL } from "./text.js";
 
 /* What happens to an open pull request becomes a thread of its own, which starts from the branch as it is then. */

@@ -41,9 +41,6 @@ export async function once<Result>(query: Query, key: string, { make, find }: Ac
   }
 }
 
-export const isDone = async (query: Query, key: string): Promise<boolean> =>
-  Boolean((await findForgeAction(query, key))?.result);
-
 /** For work that is safe to repeat after a crash, and is not to be repeated once it has ended. */
 export async function remembered<Result>(query: Query, key: string, work: () => Promise<Result>): Promise<Result> {
   const earlier = await findForgeAction(query, key);

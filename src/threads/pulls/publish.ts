@@ -6,12 +6,13 @@ import { logUnowned } from "../../db/transcript.js";
 import type { Event } from "../../events/events.js";
 import { wordEvent } from "../../events/events.js";
 import type { Pull } from "../../forge/forge.js";
+import { settingsOf } from "../../job/settings.js";
 import { notify } from "../../status/notify.js";
 import { describePull, titleOf } from "./describe.js";
 import { once, remembered } from "./once.js";
 import { pushWork } from "./push.js";
 import type { ForgeSite } from "./site.js";
-import { findBase, settingsOf } from "./site.js";
+import { findBase } from "./site.js";
 import { hasMark, MOST_CHARS, marked } from "./text.js";
 import type { Work } from "./work.js";
 import { NotPushed } from "./work.js";
@@ -75,7 +76,7 @@ export async function publishPull(
     known ??
     (await once(services.db.query, `${site.key}:pull:${branch}`, {
       make: () =>
-        forge.openPull({ head: branch, base, title: redact(titleOf(threads)), body, draft: draft || !isComplete }),
+        forge.openPull({ head: branch, base, title: redact(titleOf(threads[0])), body, draft: draft || !isComplete }),
       find: () => forge.pullFrom(branch),
     }));
   if (!link?.followUp && isUntouched(pull.body) && sealOf(pull.body) !== sealOf(body))

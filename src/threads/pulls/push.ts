@@ -3,10 +3,10 @@ import { withIdentity } from "../../checkout/branches/branch.js";
 import { commitTree, isAncestor, mergeCommits, treeOf } from "../../checkout/repository/commits.js";
 import type { OwnersGit } from "../../checkout/repository/owners-git.js";
 import { bullets, sections } from "../../context/prompts/shared.js";
+import { settingsOf } from "../../job/settings.js";
 import { describeCheck, finalChecks } from "../../plan/plan.js";
 import { titleOf } from "./describe.js";
 import type { ForgeSite } from "./site.js";
-import { settingsOf } from "./site.js";
 import { harmless, quoted } from "./text.js";
 import type { Work } from "./work.js";
 import { NotPushed } from "./work.js";
@@ -93,9 +93,9 @@ async function lastPushed(git: OwnersGit, tip: string, thread: string) {
   return commit ? { commit, tree, last } : undefined;
 }
 
-function commitMessage({ threads, last, status }: Work): string {
+function commitMessage({ last, status }: Work): string {
   const isComplete = status.status === "complete";
-  const subject = threads.length > 1 ? titleOf([last]) : titleOf(threads);
+  const subject = titleOf(last);
   const { checks } = finalChecks(last.state.job, last.state.plan);
   return sections(
     oneLine(isComplete ? subject : `Unfinished: ${subject}`, 72),

@@ -5,12 +5,10 @@ import { loggedIn, Origin } from "../../checkout/repository/origin.js";
 import type { Repository } from "../../checkout/repository/owners-git.js";
 import { repositoryAround } from "../../checkout/repository/owners-git.js";
 import { FolderSecrets } from "../../checkout/secrets/folder-secrets.js";
-import type { ThreadRow } from "../../db/threads.js";
 import { findAccess } from "../../forge/access.js";
 import type { Forge } from "../../forge/forge.js";
 import { github } from "../../forge/github.js";
 import type { Job } from "../../job/schema.js";
-import type { Settings } from "../../job/settings.js";
 import { redactor } from "../../models/secrets.js";
 import type { Services } from "../../run/context.js";
 
@@ -50,8 +48,6 @@ export async function openForgeSite(
       new FolderSecrets(job.workspace).blank(redactor(job, env)(text)).replaceAll(access.token, "[secret GH_TOKEN]"),
   };
 }
-
-export const settingsOf = ({ settings }: Pick<ThreadRow, "settings">): Settings => JSON.parse(settings);
 
 /**
  * The branch that work is to be merged into, with its commit on origin. That is the branch that the work began on or,

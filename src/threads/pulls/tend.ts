@@ -4,7 +4,7 @@ import { hasCommit } from "../../checkout/repository/commits.js";
 import { sections } from "../../context/prompts/shared.js";
 import type { ThreadRow } from "../../db/threads.js";
 import { findThread } from "../../db/threads.js";
-import { isOnlyAPart } from "../../job/settings.js";
+import { isOnlyAPart, settingsOf } from "../../job/settings.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import type { Thread } from "../../status/read.js";
 import { openThread, statusOf } from "../../status/read.js";
@@ -17,7 +17,6 @@ import { beginFollowUp, startOf, withFollowUps } from "./follow-ups.js";
 import { remembered } from "./once.js";
 import { branchOnOrigin, publishPull } from "./publish.js";
 import type { ForgeSite } from "./site.js";
-import { settingsOf } from "./site.js";
 import { harmless } from "./text.js";
 import { NotPushed, readWork } from "./work.js";
 
@@ -124,7 +123,7 @@ function handOver(talk: Talk, thread: Thread): Promise<{ refused?: string }> {
       await publishPull(site, work);
       if (followUp)
         await tell(
-          sections(`**Longhaul pushed a commit:** ${titleOf([thread])}`, await describeUpdate(site.services, work)),
+          sections(`**Longhaul pushed a commit:** ${titleOf(thread)}`, await describeUpdate(site.services, work)),
         );
       return {};
     } catch (error) {

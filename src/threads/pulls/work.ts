@@ -16,6 +16,7 @@ import { pathsOf, type Trees } from "../../checkout/snapshots/trees.js";
 import { decidingChecks } from "../../checks/final.js";
 import { assertNoChild } from "../../db/threads.js";
 import { isOpinion } from "../../job/checks.js";
+import { settingsOf } from "../../job/settings.js";
 import { distinct, isAmong } from "../../plan/plan.js";
 import type { Services } from "../../run/context.js";
 import type { ThreadStatus } from "../../status/describe.js";
@@ -24,7 +25,6 @@ import type { Thread } from "../../status/read.js";
 import { readStatus } from "../../status/read.js";
 import { originOf, withThoseBefore } from "../commit/commit.js";
 import type { Verdict } from "../recheck.js";
-import { settingsOf } from "./site.js";
 
 /** A thread's work as a pull request holds it: the model's changes to a commit, and none of the owner's. */
 export interface Work {
@@ -72,11 +72,10 @@ export async function readWork(services: Services, last: Thread): Promise<Work> 
     for (const span of spans) tip = await replay({ repository, trees, scratch: join(scratch, "staging") }, tip, span);
     const paths = await repository.git.records(["diff-tree", "-r", "--name-only", "-z", start, tip]);
     const [first] = spans;
-    const committed = await committedFiles(repository, start);
     const hadUncommitted =
       !settingsOf(threads[0].row).startAt &&
       first !== undefined &&
-      (await changesBeforeWork(repository, committed, trees, first.from)).length > 0;
+      (await changesBeforeWork(repository, await committedFiles(repository, start), trees, first.from)).length > 0;
     const earlierChecks = status.status === "complete" ? await recheckEarlier(services, threads) : [];
     const broken = earlierChecks.find(({ pass }) => !pass);
     const standing = broken && {

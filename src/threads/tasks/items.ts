@@ -8,13 +8,13 @@ import { asOneThread, eachOf, onBranch } from "../../job/each.js";
 import { parseJob } from "../../job/parse.js";
 import type { Job } from "../../job/schema.js";
 import type { Settings } from "../../job/settings.js";
+import { settingsOf } from "../../job/settings.js";
 import { listItems, milestoneFor } from "../../plan/items.js";
 import { newMilestone } from "../../plan/plan.js";
 import type { Services } from "../../run/context.js";
 import { checkName, idFor } from "../names.js";
 import { checkJob } from "../preflight.js";
 import type { ForgeSite } from "../pulls/site.js";
-import { settingsOf } from "../pulls/site.js";
 import type { Task, Tasks } from "./task.js";
 import { headCommit, linkForPull, MOST_TASKS, totalsOf } from "./task.js";
 

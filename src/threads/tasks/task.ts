@@ -1,4 +1,5 @@
 import { UsageError } from "../../base/errors.js";
+import { commitAtHead } from "../../checkout/repository/commits.js";
 import type { Repository } from "../../checkout/repository/owners-git.js";
 import type { ThreadRow } from "../../db/threads.js";
 import { JobError } from "../../job/parse.js";
@@ -60,7 +61,7 @@ export const currentBranch = ({ repository }: ForgeSite): Promise<string> =>
   repository.git.ask(["symbolic-ref", "--quiet", "--short", "HEAD"]);
 
 export async function headCommit({ git }: Repository): Promise<string> {
-  const head = await git.ask(["rev-parse", "--verify", "--quiet", "HEAD"]);
+  const head = await commitAtHead(git);
   if (!head) throw new UsageError(`${git.folder} has no commit to start from.`);
   return head;
 }
