@@ -11,10 +11,12 @@ const withoutExtension = (path) => path.replace(/\.\w+$/, "");
 
 /** Every import of one source file by another, whether it is static, dynamic or only of types. */
 const IMPORTS = FILES.flatMap((from) =>
-  [...textOf(from).matchAll(/\b(?:from |import |import\()"(\.[^"]+\.m?js)"/g)].map(([, specifier]) => {
-    const name = withoutExtension(join(dirname(from), specifier));
-    return { from, to: FILES.find((path) => withoutExtension(path) === name) ?? name };
-  }),
+  [...textOf(from).matchAll(/\b(?:from |import |import\()"(\.(?!.*node_modules)[^"]+\.m?js)"/g)].map(
+    ([, specifier]) => {
+      const name = withoutExtension(join(dirname(from), specifier));
+      return { from, to: FILES.find((path) => withoutExtension(path) === name) ?? name };
+    },
+  ),
 );
 
 /** Each circle that a walk along these imports comes upon, as "a > b > a". */
@@ -66,10 +68,9 @@ test("SQL on Longhaul's tables and functions is only in src/db", () => {
 });
 
 test("only src/server/upstream loads langgraph-api's private modules", () => {
-  // The package's public types may be imported anywhere. `upstream()` in modules.ts loads a private module by path.
-  const loading =
-    /^(?!import type |\} from "@langchain\/langgraph-api\/storage").*["'`]@langchain\/langgraph-api|\bupstream(<.*>)?\(/m;
-  const { inside, outside } = filesWith(loading, "server/upstream");
-  expect(outside).toEqual([]);
-  expect(inside).toEqual(expect.arrayContaining(["server/upstream/modules.ts", "server/upstream/routers.ts"]));
+  // The package's public types may be imported anywhere.
+  expect(filesWith(/node_modules\/@langchain\/langgraph-api/, "server/upstream")).toEqual({
+    inside: ["server/upstream/modules.ts"],
+    outside: [],
+  });
 });

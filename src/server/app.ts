@@ -1,4 +1,5 @@
 import { Hono } from "hono";
+import { getContext } from "hono/context-storage";
 import { DEFAULT_ASSISTANT, GRAPH_ID } from "../db/runs.js";
 import { readPage } from "../threads/views/report.js";
 import { access } from "./access.js";
@@ -12,8 +13,8 @@ import { longhaulRoutes } from "./routes/longhaul.js";
 import { missingRoutes } from "./routes/missing.js";
 import { pageRoutes } from "./routes/page.js";
 import { storeRoutes } from "./routes/store.js";
-import { upstreamMiddleware } from "./upstream/middleware.js";
-import { langGraphRouters } from "./upstream/routers.js";
+import { API_VERSION } from "./upstream/modules.js";
+import { langGraphApi } from "./upstream/routers.js";
 
 export interface AccessRules {
   token: string | undefined;
@@ -23,23 +24,23 @@ export interface AccessRules {
 
 /** LangGraph's routes over Longhaul's tables, with those that it lacks, behind one guard. */
 export async function buildApp(backend: Backend, { token, origins }: AccessRules, say: (text: string) => void) {
-  const { middleware, currentSignal } = await upstreamMiddleware();
   const assistants = assistantsOn(backend);
-  const runs = runsOn(backend, assistants, currentSignal);
+  const runs = runsOn(backend, assistants, () => getContext().req.raw.signal);
   const ops = { assistants, runs, threads: threads(backend) };
   const system = { graph_id: GRAPH_ID, name: GRAPH_ID, config: {}, context: {}, metadata: { created_by: "system" } };
   await assistants.put(DEFAULT_ASSISTANT, { ...system, if_exists: "do_nothing" }, undefined);
 
+  const upstream = await langGraphApi(backend, ops);
   const routers = [
     ...[longhaulRoutes(backend), pageRoutes(backend)],
     ...[cronRoutes(backend, assistants), storeRoutes(backend), missingRoutes(backend, runs)],
-    ...(await langGraphRouters(backend, ops)),
+    ...upstream.routers,
   ];
 
   const app = new Hono<{ Variables: { LANGGRAPH_OPS: typeof ops } }>()
     .onError(errorResponse(say))
     .notFound((c) => c.json({ detail: `${c.req.method} ${c.req.path} is not supported.` }, 404))
-    .use(...access(token, origins, await readPage()), finalizeResponse, ...middleware, (c, next) => {
+    .use(...access(token, origins, await readPage()), finalizeResponse, ...upstream.middleware, (c, next) => {
       c.set("LANGGRAPH_OPS", ops);
       return next();
     })
@@ -47,9 +48,8 @@ export async function buildApp(backend: Backend, { token, origins }: AccessRules
     .get("/info", async (c, next) => {
       await next();
       const info = (await c.res.json()) as { flags: object };
-      c.res = Response.json({ ...info, flags: { ...info.flags, crons: true } });
+      c.res = Response.json({ ...info, version: API_VERSION, flags: { ...info.flags, crons: true } });
     });
-  // Routes are added one by one, because a router from another copy of Hono would bring its own error handler.
-  for (const { method, path, handler } of routers.flatMap(({ routes }) => routes)) app.on(method, path, handler);
+  for (const router of routers) app.route("/", router);
   return app;
 }

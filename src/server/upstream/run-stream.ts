@@ -5,16 +5,12 @@ import { GRAPH_ID, type QueuedRun } from "../../db/runs.js";
 import type { LonghaulGraph } from "../../graph/build.js";
 import type { Driver } from "../../graph/drive.js";
 import type { OpenStream, RunStream } from "../../threads/workers/attempt.js";
-import { serialiseAsDict, upstream } from "./modules.js";
+import { serialiseAsDict, streamState } from "./modules.js";
 
 export interface StreamEvent {
   event: string;
   data: unknown;
 }
-
-const { streamState } = await upstream<{
-  streamState(run: object, options: { getGraph(): object; attempt: number }): AsyncIterable<StreamEvent>;
-}>("stream");
 
 /** Calls the graph for a queued run, and logs what LangGraph's server would have streamed of it. */
 class UpstreamRunStream implements RunStream {
@@ -40,7 +36,9 @@ class UpstreamRunStream implements RunStream {
       streamEvents: (_: unknown, options: { version: "v2" }) =>
         this.graph.streamEvents(input as null, { ...options, control }),
     };
-    for await (const event of streamState({ ...ids, kwargs }, { getGraph: () => graph, attempt: attempts })) {
+    // `streamState` reads only these parts of a run and of a graph.
+    const events = streamState({ ...ids, kwargs } as never, { getGraph: () => graph as never, attempt: attempts });
+    for await (const event of events) {
       if (event.event !== "metadata" || !this.#announced) this.#publish(event);
       this.#announced = true;
     }
