@@ -5,7 +5,6 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Longhaul } from "../dist/index.js";
 import { scriptedModel } from "../dist/testing/index.js";
 import { median, round } from "./harness.js";
@@ -39,8 +38,6 @@ const runs = {
 const samples = Array.from({ length: rounds }, () => Object.values(runs).map(time));
 const medians = Object.keys(runs).map((name, column) => [name, median(samples.map((row) => row[column]))]);
 
-await sleep(60_000);
-medians.push(["status one, once, after an idle minute", time(runs["status one"])]);
 const bare = medians[0][1];
 console.table(
   Object.fromEntries(medians.map(([name, ms]) => [name, { ms: Math.round(ms), "times node": round(ms / bare) }])),

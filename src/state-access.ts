@@ -1,4 +1,4 @@
-import { isOpinion } from "./job/checks.js";
+import { isOpinion } from "./job/check-kinds.js";
 import type { Metric } from "./job/metric.js";
 import type { Improvement } from "./plan/improvement.js";
 import { metricOf } from "./plan/improvement.js";

@@ -4,7 +4,7 @@ import { addReceipts, receiptsIn } from "../context/knowledge.js";
 import { emptied } from "../context/window.js";
 import { readOutput } from "../db/transcript.js";
 import type { ItemEffort } from "../events/items.js";
-import { LIMITS } from "../job/fields.js";
+import { LIMITS } from "../job/limits.js";
 import { givesItemsToChildren, itemsAssigned } from "../plan/children.js";
 import { listItems, membersOf, milestoneForAll, NO_FAILURES, withFailure, withItem } from "../plan/items.js";
 import { findMilestone, type Item, type Items, type Milestone, updateMilestone } from "../plan/plan.js";

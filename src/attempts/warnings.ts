@@ -1,7 +1,7 @@
 import { listSome } from "../base/text.js";
 import { unmatchedAmong } from "../checkout/unmatched.js";
 import { shortenedIn } from "../context/prompts/guidance.js";
-import { shellOf } from "../job/schema.js";
+import { shellOf } from "../job/shell.js";
 import { patternsOf } from "../plan/plan.js";
 import type { Using } from "../run/context.js";
 import type { State } from "../state.js";

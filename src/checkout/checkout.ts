@@ -4,7 +4,7 @@ import type { Env } from "../base/environment.js";
 import { removeTree } from "../base/files.js";
 import { confine, isWithin, statusIn } from "../base/paths.js";
 import type { Job } from "../job/schema.js";
-import { shellOf } from "../job/schema.js";
+import { shellOf } from "../job/shell.js";
 import { ownersChecks } from "../plan/authors.js";
 import type { Shell } from "../sandbox/shell.js";
 import { openShell } from "../sandbox/shell.js";

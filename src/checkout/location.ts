@@ -3,7 +3,6 @@ import { mkdir, realpath, statfs } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join, relative } from "node:path";
 import { Stop } from "../base/errors.js";
-import { move, removeTree } from "../base/files.js";
 import { isWithin } from "../base/paths.js";
 import type { Job } from "../job/schema.js";
 
@@ -65,20 +64,6 @@ export async function locate(job: Job, home: string, thread: string) {
     copiesDir: copiesOf(data, thread),
     cacheDir: cachesOf(data, thread),
   };
-}
-
-/** A later run makes the checkout again from a snapshot. It is renamed first, so that no run finds half of it. */
-export async function discardCheckout(home: string, thread: string): Promise<void> {
-  const doomed = join(copiesOf(home, thread), "discarded");
-  await removeTree(copiesOf(home, thread));
-  if (existsSync(privateFolder(home, thread))) await move(privateFolder(home, thread), doomed);
-  await removeTree(copiesOf(home, thread));
-}
-
-/** Deletes all that Longhaul keeps of a thread on this machine's disk. */
-export async function removeFilesOf(home: string, thread: string): Promise<void> {
-  for (const folder of [privateFolder, gitDirOf, viewDirOf, copiesOf, cachesOf, replacedOf, itemCopiesOf])
-    await removeTree(folder(home, thread));
 }
 
 const NEARLY_FULL_BYTES = 64 * 1024;

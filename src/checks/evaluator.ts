@@ -1,8 +1,8 @@
 import type { KnownTests } from "../check-results/test-results.js";
 import type { Query } from "../db/query.js";
 import { readOutput } from "../db/transcript.js";
+import { kindOf } from "../job/check-kinds.js";
 import type { Check } from "../job/checks.js";
-import { kindOf } from "../job/checks.js";
 import { isOwners } from "../plan/authors.js";
 import { describeCheck, isAmong } from "../plan/plan.js";
 import type { Using } from "../run/context.js";

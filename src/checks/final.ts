@@ -1,7 +1,8 @@
 import { Stop } from "../base/errors.js";
 import type { Query } from "../db/database.js";
 import { readOutput } from "../db/transcript.js";
-import { type Check, isOpinion } from "../job/checks.js";
+import { isOpinion } from "../job/check-kinds.js";
+import type { Check } from "../job/checks.js";
 import type { Job } from "../job/schema.js";
 import { milestoneFor } from "../plan/items.js";
 import { decidingMilestone, doneWhen, finalChecks, type Item, type Plan } from "../plan/plan.js";

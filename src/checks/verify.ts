@@ -1,7 +1,8 @@
 import { oneLine } from "../base/text.js";
 import type { Evaluated, Failure } from "../check-results/outcome.js";
 import { fitForPrompt } from "../context/window.js";
-import { type Check, isOpinion } from "../job/checks.js";
+import { isOpinion } from "../job/check-kinds.js";
+import type { Check } from "../job/checks.js";
 import { describeCheck, distinct } from "../plan/plan.js";
 import type { RunContext } from "../run/context.js";
 import { type Files, noteChanges } from "../run/files.js";

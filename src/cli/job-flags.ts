@@ -4,8 +4,8 @@ import { messageOf, UsageError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import { agentOf } from "../job/executors.js";
 import { parseJob } from "../job/parse.js";
-import type { JobInput } from "../job/schema.js";
-import { type Job, shellOf, withSandbox } from "../job/schema.js";
+import type { Job, JobInput } from "../job/schema.js";
+import { shellOf, withSandbox } from "../job/shell.js";
 import { fillVars } from "../job/vars.js";
 import { distinct } from "../plan/plan.js";
 

@@ -188,7 +188,7 @@ command("apply <thread>", "land a stopped thread's verified work in your folder 
 
 drivingCommand("resume <thread>", "go on with a stopped thread")
   .option("--budget <KEY=VALUE>", "set a new total, such as steps=2000 (repeatable)", pairs)
-  .action(async (thread, options) => (await runCommands()).resume(thread, options));
+  .action(async (thread, options) => (await import("./commands/resume.js")).resume(thread, options));
 
 command("approve <thread> [id]", "approve a plan, a milestone or actions (a1,a2), or let a stuck thread try again")
   .option("--all", "approve the whole batch that the id belongs to")
@@ -251,7 +251,7 @@ command("history [thread]", "list a thread's checkpoints, newest first")
   .option("--file <path>", "list the steps that changed this file instead")
   .action(async (thread, options) =>
     options.file === undefined
-      ? (await travelCommands()).history(thread, options)
+      ? (await reviewCommands()).history(thread, options)
       : (await reviewCommands()).fileHistory(thread, options.file, options),
   );
 

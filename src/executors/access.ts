@@ -4,8 +4,8 @@ import { resolve } from "node:path";
 import { isWithin } from "../base/paths.js";
 import { whyTooWide } from "../checkout/too-wide.js";
 import { hostsIn, readHostEntry, SOCKET } from "../job/hosts.js";
-import { shellOf } from "../job/schema.js";
 import type { Grant } from "../job/settings.js";
+import { shellOf } from "../job/shell.js";
 import type { Using } from "../run/context.js";
 
 type Run = Using<"checkout" | "job" | "services" | "settings">;

@@ -1,4 +1,3 @@
-import { basename } from "node:path";
 import { z } from "zod";
 import { command } from "./fields.js";
 
@@ -28,5 +27,3 @@ export const agentSchema = z.union([
 ]);
 
 export type AgentConfig = z.output<typeof writtenOut>;
-
-export const nameOfAgent = ({ name, command = [] }: AgentConfig): string => name ?? basename(command.at(0) ?? "");

@@ -1,29 +1,18 @@
 import { z } from "zod";
+import { CHECK_KINDS, CHECK_OPTIONS } from "./check-kinds.js";
 import {
   anyObject,
   command,
   count,
   duration,
   inside,
-  LIMITS,
   oneOrMore,
   positive,
   regularExpression,
   text,
   word,
 } from "./fields.js";
-
-/** The kinds of check, and the keys that go with each. */
-export const CHECK_OPTIONS = {
-  run: ["matches", "timeout", "junit", "ratchet", "repeat"],
-  file: ["contains", "matches", "min_words", "max_words", "json_schema"],
-  use: ["with"],
-  call: ["with", "matches"],
-  citations: [],
-  judge: ["files"],
-  human: [],
-} as const;
-const KINDS = Object.keys(CHECK_OPTIONS) as (keyof typeof CHECK_OPTIONS)[];
+import { LIMITS } from "./limits.js";
 
 /** One object for every kind, as a union would make for vaguer errors and a tool schema that fewer models accept. */
 const checkSchema = z
@@ -57,7 +46,7 @@ const checkSchema = z
     human: text.max(8000).optional().describe("A question that a person must answer with yes."),
   })
   .superRefine((check, context) => {
-    const [kind, second] = KINDS.filter((key) => check[key] !== undefined);
+    const [kind, second] = CHECK_KINDS.filter((key) => check[key] !== undefined);
     if (!kind || second)
       return context.addIssue(
         "a check has either `run` or `file`, or one of `call`, `citations`, `judge`, `human` and `use`",
@@ -69,7 +58,7 @@ const checkSchema = z
         message: "needs `junit`, the report that the command writes",
       });
     const own: readonly string[] = CHECK_OPTIONS[kind];
-    for (const other of KINDS.filter((key) => key !== kind)) {
+    for (const other of CHECK_KINDS.filter((key) => key !== kind)) {
       for (const key of CHECK_OPTIONS[other].filter((option) => check[option] !== undefined && !own.includes(option))) {
         context.addIssue({ code: "custom", path: [key], message: `goes with \`${other}\`` });
       }
@@ -78,7 +67,3 @@ const checkSchema = z
 
 export const checksSchema = z.array(checkSchema).max(LIMITS.checks);
 export type Check = z.output<typeof checkSchema>;
-export const kindOf = (check: Check) => KINDS.find((kind) => check[kind] !== undefined) ?? "file";
-
-/** Whether a judge or a person decides the check, and not a program. */
-export const isOpinion = (check: Check): boolean => check.judge !== undefined || check.human !== undefined;

@@ -1,5 +1,5 @@
+import { basename } from "node:path";
 import type { AgentConfig } from "./agent.js";
-import { nameOfAgent } from "./agent.js";
 import type { ExecutorConfig, ModelConfig } from "./models.js";
 import type { Path } from "./parse.js";
 import type { Job } from "./schema.js";
@@ -48,3 +48,11 @@ export const agentsOf = (job: Job): AgentConfig[] => jobsOfExecutors(job).flatMa
 
 export const nameOfExecutor = ({ agent, model }: ExecutorConfig = {}): string | undefined =>
   [agent && nameOfAgent(agent), model].filter(Boolean).join(" with ") || undefined;
+
+export const nameOfAgent = ({ name, command = [] }: AgentConfig): string => name ?? basename(command.at(0) ?? "");
+
+/** For the plan, the terminal and the report. Undefined unless an agent uses its own login. */
+export function weakerWithLogin(job: Job): string | undefined {
+  if (!agentsOf(job).some(({ login }) => login)) return undefined;
+  return "The agent uses your own login, so some promises are weaker. Its cost and tokens are not counted, and only time and steps limit it. Longhaul cannot blank what it sends to its provider, so secret files are kept from it. Its commands can reach its provider, and can read and change its login and settings.";
+}

@@ -4,20 +4,6 @@ import { durationMs, formatDuration, readAmount, readSize, readSmallAmount } fro
 
 /* The kinds of value in a job, each read as people write it. */
 
-export const LIMITS = {
-  fileBytes: 1_000_000,
-  depth: 40,
-  keys: 50_000,
-  goalChars: 100_000,
-  milestones: 1000,
-  checks: 100,
-  items: 200_000,
-  parallel: 64,
-  batch: 100,
-  racers: 16,
-  rounds: 500,
-};
-
 /** Turns a parser that throws into a Zod transform that reports an issue. */
 export function reading<In, Out>(read: (value: In) => Out) {
   return (value: In, context: z.RefinementCtx): Out => {

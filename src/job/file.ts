@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { type Document, isMap, isNode, isScalar, isSeq } from "yaml";
 import { codeOf, messageOf, UsageError } from "../base/errors.js";
-import { LIMITS } from "./fields.js";
+import { LIMITS } from "./limits.js";
 import { JobError, jobJsonSchema, looseKey, type Path, parseJob, tidy } from "./parse.js";
 import { printedFrom } from "./print.js";
 import type { WrittenJob } from "./rewrite.js";

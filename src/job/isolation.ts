@@ -1,4 +1,5 @@
-import { type Job, shellOf } from "./schema.js";
+import type { Job } from "./schema.js";
+import { shellOf } from "./shell.js";
 
 /** Why a job cannot work aside, if it cannot. Its checks or its tools would reach the folder itself. */
 export function whyInPlace(job: Job, tools: readonly { name: string; effect: string }[] = []): string | undefined {

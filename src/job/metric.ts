@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { command, duration, LIMITS, positive, reading, regularExpression } from "./fields.js";
+import { command, duration, positive, reading, regularExpression } from "./fields.js";
+import { LIMITS } from "./limits.js";
 import { durationMs, readSmallAmount } from "./units.js";
 
 /** A time, as in `250ms`, is read as seconds. */

@@ -3,8 +3,8 @@ import { resolve } from "node:path";
 import { closest } from "fastest-levenshtein";
 import { z } from "zod";
 import { UsageError } from "../base/errors.js";
-import { LIMITS } from "./fields.js";
 import { hostsIn, SOCKET, socketsIn } from "./hosts.js";
+import { LIMITS } from "./limits.js";
 import { type Job, jobSchema } from "./schema.js";
 import { readSwitch } from "./units.js";
 

@@ -1,7 +1,8 @@
 import { sameJson } from "../base/text.js";
 import { jobJsonSchema, parseJob, tidy } from "./parse.js";
 import type { Printed } from "./print.js";
-import { type Budget, type Job, shellOf, withSandbox } from "./schema.js";
+import type { Budget, Job } from "./schema.js";
+import { shellOf, withSandbox } from "./shell.js";
 import { durationMs } from "./units.js";
 
 /*

@@ -7,7 +7,6 @@ import {
   count,
   duration,
   inside,
-  LIMITS,
   oneOrMore,
   orNone,
   positive,
@@ -21,6 +20,7 @@ import {
   word,
 } from "./fields.js";
 import { readHostEntry } from "./hosts.js";
+import { LIMITS } from "./limits.js";
 import { metricSchema } from "./metric.js";
 import { executorSchema, modelSchema } from "./models.js";
 import { readInstant, readSwitch } from "./units.js";
@@ -318,15 +318,3 @@ export type Budget = Job["budget"];
 export type McpConfig = z.output<typeof mcpServerSchema>;
 export type McpToolConfig = z.output<typeof mcpToolSchema>;
 export type ShellConfig = z.output<typeof shellSchema>;
-
-/** How commands run. Checks and `setup` are commands too, even where the model has no shell. */
-export const shellOf = (job: Job): ShellConfig => job.tools.shell || shellSchema.parse({});
-
-/** The settings of the model's own shell, if it has one. */
-export const modelsShell = ({ tools: { shell } }: Job): ShellConfig | false => shell && !shell.checks_only && shell;
-
-/** The job's `tools.shell` with this sandbox. A model that had no shell still has none. */
-export function withSandbox(job: Job, sandbox: ShellConfig["sandbox"]): Job["tools"]["shell"] {
-  if (shellOf(job).sandbox === sandbox) return job.tools.shell;
-  return { ...shellOf(job), sandbox, ...(!job.tools.shell && { checks_only: true }) };
-}

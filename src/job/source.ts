@@ -2,7 +2,7 @@ import stripJsonComments from "strip-json-comments";
 import { type Document, isMap, isScalar, LineCounter, parseDocument, Scalar, visit } from "yaml";
 import { UsageError } from "../base/errors.js";
 import { oneLine, parseJson } from "../base/text.js";
-import { LIMITS } from "./fields.js";
+import { LIMITS } from "./limits.js";
 
 /* Reads YAML or JSON as people save and paste it. Each repair keeps the lines where they are, for the messages. */
 

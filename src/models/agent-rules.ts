@@ -1,9 +1,9 @@
 import { agentsOf } from "../job/executors.js";
 import type { Path, Problem } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
-import { modelsShell } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
 import { budgetOf } from "../job/settings.js";
+import { modelsShell } from "../job/shell.js";
 import { ownersChecks } from "../plan/authors.js";
 import { whyAgentIsMissing } from "./agents.js";
 import type { Providers } from "./resolve.js";
@@ -34,10 +34,4 @@ export function problemsWithAgents(job: Job, settings: Settings, providers: Prov
   if (job.milestones?.some(({ expand }) => expand)) refuse(["milestones"], `\`expand\` ${needsModel}`);
   if (ownersChecks(job).some(({ judge }) => judge)) refuse([], `A \`judge\` ${needsModel}`);
   return problems;
-}
-
-/** For the plan, the terminal and the report. Undefined unless an agent uses its own login. */
-export function weakerWithLogin(job: Job): string | undefined {
-  if (!agentsOf(job).some(({ login }) => login)) return undefined;
-  return "The agent uses your own login, so some promises are weaker. Its cost and tokens are not counted, and only time and steps limit it. Longhaul cannot blank what it sends to its provider, so secret files are kept from it. Its commands can reach its provider, and can read and change its login and settings.";
 }

@@ -1,7 +1,6 @@
 import type { Env } from "../base/environment.js";
 import type { AgentConfig } from "../job/agent.js";
-import { nameOfAgent } from "../job/agent.js";
-import { agentOf, jobsOfExecutors } from "../job/executors.js";
+import { agentOf, jobsOfExecutors, nameOfAgent } from "../job/executors.js";
 import { PROVIDER_NAMES } from "../job/models.js";
 import { JobError } from "../job/parse.js";
 import type { Job } from "../job/schema.js";

@@ -1,7 +1,8 @@
 import { AIMessage } from "@langchain/core/messages";
 import { removeTree } from "../base/files.js";
 import { clip } from "../base/text.js";
-import { agentsFolder, cachesOf, copiesOf, discardCheckout, landsIn } from "../checkout/location.js";
+import { discardCheckout } from "../checkout/discard.js";
+import { agentsFolder, cachesOf, copiesOf, landsIn } from "../checkout/location.js";
 import { describeChange } from "../checkout/snapshots/trees.js";
 import { isProven } from "../checks/proof.js";
 import { hasNewNote } from "../context/steering.js";

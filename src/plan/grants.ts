@@ -1,7 +1,7 @@
 import { Globs, literal } from "../base/globs.js";
 import type { Job, ShellConfig } from "../job/schema.js";
-import { shellOf } from "../job/schema.js";
 import type { Grant } from "../job/settings.js";
+import { shellOf } from "../job/shell.js";
 import type { Plan } from "./plan.js";
 import { patternsOf, trustedPatterns } from "./plan.js";
 

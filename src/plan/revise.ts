@@ -1,6 +1,8 @@
 import { z } from "zod";
-import { CHECK_OPTIONS, type Check, checksSchema } from "../job/checks.js";
-import { clashes, type Job, modelsShell, patternsSchema, plainMilestoneSchema } from "../job/schema.js";
+import { CHECK_OPTIONS } from "../job/check-kinds.js";
+import { type Check, checksSchema } from "../job/checks.js";
+import { clashes, type Job, patternsSchema, plainMilestoneSchema } from "../job/schema.js";
+import { modelsShell } from "../job/shell.js";
 import { ownersChecks } from "./authors.js";
 import {
   ancestors,

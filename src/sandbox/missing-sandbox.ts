@@ -1,5 +1,6 @@
 import { type Env, SCRIPTED_MODEL_VARIABLE } from "../base/environment.js";
-import { type Job, shellOf } from "../job/schema.js";
+import type { Job } from "../job/schema.js";
+import { shellOf } from "../job/shell.js";
 import type { Shell } from "./shell.js";
 
 const INSTALL = "sudo apt install bubblewrap (on Fedora: sudo dnf install bubblewrap)";

@@ -13,7 +13,6 @@ import { findThread, type ThreadRow } from "../db/threads.js";
 import { INITIAL } from "../initial-state.js";
 import type { Settings } from "../job/settings.js";
 import { describeOutage } from "../model-calls/outage.js";
-import { withGrants } from "../plan/grants.js";
 import type { Services } from "../run/context.js";
 import { answerable, stopIn, undecided } from "../run/waiting.js";
 import type { State } from "../state.js";
@@ -41,6 +40,9 @@ export async function loadThread({ db }: Pick<Reader, "db">, row: ThreadRow): Pr
   if (!job) return undefined;
   const state = stateFrom({ ...values, job });
   const { granted }: Settings = JSON.parse(row.settings);
+  if (!granted) return { row, checkpoint, state };
+  // Few threads have grants, and the glob libraries that apply them would slow every `status`.
+  const { withGrants } = await import("../plan/grants.js");
   return { row, checkpoint, state: { ...state, job: withGrants(job, state.plan, granted) } };
 }
 
@@ -50,7 +52,8 @@ export async function readState(query: Query, thread: string, checkpoint?: strin
   return values.job ? stateFrom(values) : undefined;
 }
 
-function stateFrom(values: Record<string, unknown>): State {
+/** Fills in the channels that a checkpoint lacks, and brings the others to today's shape. */
+export function stateFrom(values: Record<string, unknown>): State {
   const state = { ...INITIAL, messages: [], ...values } as unknown as State;
   const { turn, waiting, delivery } = MIGRATION;
   return { ...state, turn: turn(state.turn), waiting: waiting(state.waiting), delivery: delivery(state.delivery) };

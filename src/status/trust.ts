@@ -1,7 +1,8 @@
 import { listSome, oneLine, plural } from "../base/text.js";
 import { type Audited, type Checking, idOf } from "../checks/record.js";
 import { describeSuppression } from "../checks/suppressions.js";
-import { type Check, isOpinion } from "../job/checks.js";
+import { isOpinion } from "../job/check-kinds.js";
+import type { Check } from "../job/checks.js";
 import { describeCheck, finalChecks, isProtected, trustedPatterns } from "../plan/plan.js";
 import type { State } from "../state.js";
 

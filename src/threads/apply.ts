@@ -2,8 +2,9 @@ import { catchUp, finishedLandings, land, landOnRequest, landResults } from "../
 import { holderOf } from "../attempts/files/open.js";
 import { UsageError } from "../base/errors.js";
 import { listSome } from "../base/text.js";
+import { discardCheckout } from "../checkout/discard.js";
 import { HeldCheckout } from "../checkout/held-checkout.js";
-import { discardCheckout, inPlace, landsIn } from "../checkout/location.js";
+import { inPlace, landsIn } from "../checkout/location.js";
 import { withProtectedAsTheyWere } from "../checks/protected.js";
 import { readLandings } from "../db/landings.js";
 import type { ThreadRow } from "../db/threads.js";

@@ -1,5 +1,5 @@
 import { dismissChildren } from "../attempts/children/retirement.js";
-import { removeFilesOf } from "../checkout/location.js";
+import { removeFilesOf } from "../checkout/discard.js";
 import { deleteThreadRows } from "../db/removal.js";
 import { Run } from "../graph/run.js";
 import type { ThreadServices } from "./services.js";

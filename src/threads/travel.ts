@@ -24,7 +24,7 @@ import type { State, Update } from "../state.js";
 import type { Thread } from "../status/read.js";
 import { takeBackLanded } from "./apply.js";
 import { type FoundPoint, snapshotOf } from "./differences.js";
-import { stateAt } from "./history.js";
+import { stateAt } from "./moments.js";
 import { idFor } from "./names.js";
 import type { ThreadServices } from "./services.js";
 

@@ -1,6 +1,6 @@
 import type { Provider } from "../job/models.js";
 import type { Job } from "../job/schema.js";
-import { modelsShell, shellOf } from "../job/schema.js";
+import { modelsShell, shellOf } from "../job/shell.js";
 import type { Shell } from "../sandbox/shell.js";
 import type { Action, OutsideTool } from "./action.js";
 import { askHuman, delegate, finishMilestone, giveUp, remember, requestAccess, wait } from "./control.js";

@@ -26,7 +26,7 @@ test.for([
   expect(packages(/^commander$/)).toHaveLength(1);
 });
 
-test("status and ls load the database's driver, and no LangGraph, provider or server code", async () => {
+test("commands with no work to do load the database's driver, and no LangGraph, provider or server code", async () => {
   const w = await world({ executor: obliging });
   const running = await loadedBy(w, w.runArgs({ milestones: [making("m")] }));
   expect(running.packages(GRAPH_PROVIDER_OR_SERVER)).toEqual(
@@ -34,10 +34,11 @@ test("status and ls load the database's driver, and no LangGraph, provider or se
   );
   expect(running.folders.sort()).toEqual(["graph", "nodes"]);
 
-  for (const args of [["status", w.name], ["ls"]]) {
+  for (const args of [["ls"], ...["status", "report", "history", "resume"].map((command) => [command, w.name])]) {
     const { exitCode, packages, folders } = await loadedBy(w, args);
     expect([args, exitCode, packages(GRAPH_PROVIDER_OR_SERVER), folders]).toEqual([args, 0, [], []]);
     expect(packages(GRAPH_OR_DATABASE)).toEqual(["pg"]);
+    expect(packages(/^(zod|fast-glob|@pydantic\/genai-prices)$/)).toEqual([]);
   }
 });
 

@@ -7,6 +7,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readJobFile } from "../../src/job/file.js";
 import { jobJsonSchema, parseJob } from "../../src/job/parse.js";
+import { shellOf } from "../../src/job/shell.js";
 import { durationMs, formatDuration, readAmount, readInstant } from "../../src/job/units.js";
 import { fillCommand } from "../../src/job/vars.js";
 import { blocks, pages } from "../support/manual.js";
@@ -178,4 +179,9 @@ test("the manual's job files are valid", async () => {
   const sources = pages.flatMap((page) => blocks(page, "yaml"));
   expect(sources.length).toBeGreaterThan(1);
   for (const source of sources) expect((await load(source)).goal).toBeTruthy();
+});
+
+test("a job without a shell of the model's runs its checks with the shell's defaults", () => {
+  const withShell = parseJob({ goal: "Do it." });
+  expect(shellOf(parseJob({ goal: "Do it.", tools: { shell: false } }))).toEqual(withShell.tools.shell);
 });

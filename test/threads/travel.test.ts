@@ -129,3 +129,21 @@ test("rewinding a live thread exits 7, and forking it works", async () => {
   held.open();
   expect((await running).status).toBe("complete");
 });
+
+test("the history says of each checkpoint what LangGraph's own history does", async () => {
+  const w = await world({ executor: [write("one"), obliging, obliging] });
+  const { thread } = await w.run({ milestones });
+  await WAYS.rewind(w, "step:1");
+  const expected = [];
+  for await (const snapshot of w.longhaul.graph.getStateHistory({ configurable: { thread_id: thread } })) {
+    const { config, parentConfig, createdAt, next, values } = snapshot;
+    const parent = parentConfig?.configurable.checkpoint_id ?? null;
+    const checkpoint = config.configurable.checkpoint_id;
+    expected.push({ checkpoint, parent, at: createdAt, next: next[0] ?? null, status: values.status });
+  }
+  const history = await w.longhaul.history(w.name);
+  expect(history).toMatchObject(expected);
+  const points = history.flatMap(({ point }) => point ?? []);
+  expect(points.sort()).toEqual(["milestone:m", "step:0", "step:1", "step:2", "step:3"]);
+  expect(await w.longhaul.history(w.name, { before: history[1].checkpoint, limit: 2 })).toEqual(history.slice(2, 4));
+});

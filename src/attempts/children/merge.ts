@@ -12,7 +12,7 @@ import { fitForPrompt } from "../../context/window.js";
 import { leftByChecks } from "../../db/changes.js";
 import { listPacks } from "../../db/packs.js";
 import { keepEditsSinceCall } from "../../executors/edits.js";
-import { isOpinion } from "../../job/checks.js";
+import { isOpinion } from "../../job/check-kinds.js";
 import type { ItemsAssignment } from "../../plan/children.js";
 import { describeCheck, doneWhen, type Milestone, withChildren } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";

@@ -1,5 +1,6 @@
 import { BusyError, Stop } from "../../base/errors.js";
-import { discardCheckout, landsIn } from "../../checkout/location.js";
+import { discardCheckout } from "../../checkout/discard.js";
+import { landsIn } from "../../checkout/location.js";
 import { TooBulky } from "../../checkout/snapshots/snapshots.js";
 import type { Settled } from "../../checks/delivered.js";
 import { resetBuilt } from "../../checks/delivered.js";

@@ -5,8 +5,10 @@ import { isWithin } from "../../base/paths.js";
 import { listSome, oneLine, plural, shellWord } from "../../base/text.js";
 import { predatesChangeRecords } from "../../db/branches.js";
 import { CHANGERS } from "../../db/changes.js";
+import { findThread } from "../../db/threads.js";
 import { openThread } from "../../status/read.js";
 import { diffSnapshots, historyOfFile, snapshotsAround } from "../../threads/differences.js";
+import { listHistory } from "../../threads/history.js";
 import { threadOrLatest, withDatabase } from "../connect.js";
 import { type JsonOption, print, printText, say } from "../output.js";
 import { table } from "../views/status.js";
@@ -24,6 +26,25 @@ export async function diff(
   });
   if (flags.json) print(flags, difference, "");
   else if (difference.patch) printText(difference.patch.replace(/\n$/, ""));
+}
+
+export async function history(
+  thread: string | undefined,
+  flags: JsonOption & { limit: number; before?: string },
+): Promise<void> {
+  const page = await withDatabase(async (reader) => {
+    const { id } = await findThread(reader.db.query, await threadOrLatest(reader, thread));
+    return listHistory(reader, id, flags.limit, flags.before);
+  });
+  const rows = page.map(({ checkpoint, at, point, next, summary }) => [
+    checkpoint,
+    `${at.slice(0, 19)}Z`,
+    point ?? "",
+    next ?? "",
+    summary,
+  ]);
+  const more = page.length === flags.limit ? `\nOlder: add --before ${page.at(-1)?.checkpoint}` : "";
+  print(flags, page, table([["CHECKPOINT", "AT", "POINT", "NEXT", ""], ...rows]) + more);
 }
 
 export function fileHistory(

@@ -3,15 +3,15 @@ import { homeFolder } from "../../base/environment.js";
 import { UsageError } from "../../base/errors.js";
 import { folderOf, inPlace, landsIn, realFolder } from "../../checkout/location.js";
 import type { ThreadRow } from "../../db/threads.js";
-import { findThread } from "../../db/threads.js";
 import type { DriveOptions } from "../../graph/drive.js";
 import { asOneThread, eachOf, onBranch } from "../../job/each.js";
+import { weakerWithLogin } from "../../job/executors.js";
 import { readJobFile } from "../../job/file.js";
 import { whyInPlace } from "../../job/isolation.js";
 import { parseJob } from "../../job/parse.js";
-import { type Job, shellOf } from "../../job/schema.js";
+import type { Job } from "../../job/schema.js";
 import type { Settings } from "../../job/settings.js";
-import { weakerWithLogin } from "../../models/agent-rules.js";
+import { shellOf } from "../../job/shell.js";
 import { describeModel, modelsOf } from "../../models/roles.js";
 import { whySandboxIsNeeded } from "../../sandbox/missing-sandbox.js";
 import { describeSandbox, openShell, type Shell } from "../../sandbox/shell.js";
@@ -21,22 +21,14 @@ import type { Longhaul } from "../../threads/longhaul.js";
 import { checkName } from "../../threads/names.js";
 import { preflight } from "../../threads/preflight.js";
 import { type SettingChanges, settingsFor } from "../../threads/settings.js";
-import { withDatabase, withLonghaul } from "../connect.js";
+import { withDatabase } from "../connect.js";
 import { assertGoesWithFile, type JobFlags, withFlags, withGoalFile, withVars } from "../job-flags.js";
-import { EXIT_CODES, type JsonOption, print, say, whoAmI } from "../output.js";
-import { describeBudget, statusText } from "../views/status.js";
+import { type DriveFlags, launch } from "../launch.js";
+import { say, whoAmI } from "../output.js";
+import { describeBudget } from "../views/status.js";
 import type { ForgeFlags } from "./tasks.js";
 
-interface ResumeFlags extends JsonOption {
-  model?: string;
-  price?: DriveOptions["price"];
-  yes?: boolean;
-  wait?: boolean;
-  detach?: boolean;
-  budget?: Record<string, string>;
-}
-
-export interface RunFlags extends ResumeFlags, JobFlags {
+export interface RunFlags extends DriveFlags, JobFlags {
   name?: string;
   dryRun?: boolean;
 }
@@ -102,35 +94,6 @@ export async function followUp(thread: string, goal: string, flags: RunFlags): P
   await launch((longhaul, options) => goOn(longhaul, created, { ...options, model, price, yes, wait }), flags);
 }
 
-export async function resume(thread: string, flags: ResumeFlags): Promise<void> {
-  const { model, price, yes, budget, wait } = flags;
-  const found = withDatabase(({ db }) => findThread(db.query, thread));
-  const { forge, dryRun }: Settings = await found.then(
-    ({ settings }) => JSON.parse(settings),
-    () => ({}),
-  );
-  if (forge && !dryRun) return (await import("./tasks.js")).resumeWithForge(thread, flags);
-  // A failure to find the thread is reported as any failure of the run is.
-  await launch(
-    async (longhaul, options) => longhaul.resume((await found).id, { ...options, model, price, yes, budget, wait }),
-    flags,
-  );
-}
-
-function launch(
-  start: (longhaul: Longhaul, options: DriveOptions, tell: typeof say) => Promise<ThreadStatus>,
-  flags: ResumeFlags,
-) {
-  return withLonghaul(async (longhaul) => {
-    if (!flags.detach)
-      return (await import("../attend.js")).driveInTerminal(longhaul, (...given) => start(longhaul, ...given), flags);
-    const status = await start(longhaul, { detach: true }, say);
-    const handedOn = await (await import("../background-worker.js")).ensureWorker(longhaul, status.thread);
-    if (!handedOn) process.exitCode = EXIT_CODES[status.status];
-    print(flags, status, statusText(status));
-  });
-}
-
 /** With `--goal`, the goal and its checks are the written job. */
 async function jobFrom(file: string | undefined, flags: RunFlags) {
   const adding = (given: JobFlags) => (job: Job, proposed?: Job) => withFlags(job, given, proposed);
@@ -148,7 +111,7 @@ async function jobFrom(file: string | undefined, flags: RunFlags) {
 }
 
 /** Throws if the job needs a sandbox that this machine lacks, unless a worker on another machine can take it. */
-async function tryShell(job: Job, { detach }: ResumeFlags): Promise<Shell> {
+async function tryShell(job: Job, { detach }: DriveFlags): Promise<Shell> {
   const { env } = process;
   const { path } = job.workspace;
   const shell = await openShell(shellOf(job), await realFolder(path ?? "."), homeFolder(env), env);

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { UsageError } from "../../base/errors.js";
 import { parseJob } from "../../job/parse.js";
-import { shellOf } from "../../job/schema.js";
+import { shellOf } from "../../job/shell.js";
 import { describeSandbox, openShell } from "../../sandbox/shell.js";
 import { isLoopback, STUDIO } from "../../server/access.js";
 import { withLonghaul } from "../connect.js";

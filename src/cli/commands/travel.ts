@@ -7,26 +7,10 @@ import { type Longhaul, servicesOf } from "../../threads/longhaul.js";
 import { threadOrLatest, withLonghaul } from "../connect.js";
 import { EXIT_CODES, type JsonOption, print } from "../output.js";
 import { plainLines } from "../views/progress.js";
-import { statusText, table } from "../views/status.js";
+import { statusText } from "../views/status.js";
 
 const lookingAt = <T>(thread: string | undefined, look: (longhaul: Longhaul, thread: string) => Promise<T>) =>
   withLonghaul(async (longhaul) => look(longhaul, await threadOrLatest(servicesOf(longhaul), thread)));
-
-export async function history(
-  thread: string | undefined,
-  flags: JsonOption & { limit: number; before?: string },
-): Promise<void> {
-  const page = await lookingAt(thread, (longhaul, id) => longhaul.history(id, flags));
-  const rows = page.map(({ checkpoint, at, point, next, summary }) => [
-    checkpoint,
-    `${at.slice(0, 19)}Z`,
-    point ?? "",
-    next ?? "",
-    summary,
-  ]);
-  const more = page.length === flags.limit ? `\nOlder: add --before ${page.at(-1)?.checkpoint}` : "";
-  print(flags, page, table([["CHECKPOINT", "AT", "POINT", "NEXT", ""], ...rows]) + more);
-}
 
 export async function show(thread: string | undefined, point: string, flags: JsonOption): Promise<void> {
   const moment = await lookingAt(thread, (longhaul, id) => longhaul.show(id, point));

@@ -1,6 +1,6 @@
 import { clip, listSome } from "../../base/text.js";
 import type { Job } from "../../job/schema.js";
-import { shellOf } from "../../job/schema.js";
+import { shellOf } from "../../job/shell.js";
 import type { Sizes } from "../../models/sizes.js";
 import { childrenOf, describeCheck, doneWhen, findMilestone, type Milestone, patternsOf } from "../../plan/plan.js";
 import { renderKnowledge } from "../knowledge.js";

@@ -10,7 +10,7 @@ import { AGENT_RULES } from "../../context/prompts/executor.js";
 import { notes } from "../../context/prompts/notes.js";
 import { sections } from "../../context/prompts/shared.js";
 import type { Entry, Logged, Note } from "../../db/entries.js";
-import { nameOfAgent } from "../../job/agent.js";
+import { nameOfAgent } from "../../job/executors.js";
 import type { RunContext } from "../../run/context.js";
 import type { State } from "../../state.js";
 import { filesOf } from "../../state-access.js";

@@ -5,8 +5,8 @@ import { bullets, checkList, sections } from "../../context/prompts/shared.js";
 import { emptied } from "../../context/window.js";
 import { wordEvent } from "../../events/events.js";
 import type { Check } from "../../job/checks.js";
+import { weakerWithLogin } from "../../job/executors.js";
 import type { Job } from "../../job/schema.js";
-import { weakerWithLogin } from "../../models/agent-rules.js";
 import {
   childrenOf,
   describeCheck,

@@ -15,7 +15,7 @@ import type { Change } from "../../checkout/snapshots/trees.js";
 import { pathsOf, type Trees } from "../../checkout/snapshots/trees.js";
 import { decidingChecks } from "../../checks/final.js";
 import { assertNoChild } from "../../db/threads.js";
-import { isOpinion } from "../../job/checks.js";
+import { isOpinion } from "../../job/check-kinds.js";
 import { settingsOf } from "../../job/settings.js";
 import { distinct, isAmong } from "../../plan/plan.js";
 import type { Services } from "../../run/context.js";

@@ -10,7 +10,7 @@ import { findMilestone } from "../../plan/plan.js";
 import { callPosition } from "../../run/turn.js";
 import { readState, type Thread } from "../../status/read.js";
 import { findPoint } from "../differences.js";
-import { type Moment, momentAt } from "../history.js";
+import { type Moment, momentAt } from "../moments.js";
 import type { ThreadServices } from "../services.js";
 import type { SnapshotPair } from "./changes.js";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { LIMITS } from "../../job/fields.js";
+import { LIMITS } from "../../job/limits.js";
 import { mapSchemas, withoutDanglingReferences } from "../portable-schema.js";
 
 /* Reads the tools that a server lists. */
