@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { execa } from "execa";
 import type { Env } from "../../base/environment.js";
 import { foldersAbove } from "../../base/paths.js";
 import { oneLine, shellWord } from "../../base/text.js";
+import { finishGit, startGit } from "../git-process.js";
 
 /**
  * Settings that outrank the owner's. Without them, git may start a program that the configuration names, and that
@@ -55,28 +55,20 @@ export class OwnersGit {
   async run(args: string[], input = "", alsoFine: number[] = []): Promise<string> {
     const inherited = Object.entries(this.env).filter(([name]) => !LOCATING.test(name));
     const settings = Object.entries({ ...this.fixed.config, ...OVERRIDES, ...SYNCING });
-    const result = await execa("git", [...settings.flatMap(([key, value]) => ["-c", `${key}=${value}`]), ...args], {
-      cwd: this.folder,
-      extendEnv: false,
-      env: {
-        PATH: process.env.PATH,
-        HOME: process.env.HOME,
-        ...Object.fromEntries(inherited),
-        // A partial clone would otherwise fetch the objects that it lacks.
-        GIT_ALLOW_PROTOCOL: "none",
-        ...this.fixed.env,
-        GIT_OPTIONAL_LOCKS: "0",
-      },
-      input,
-      reject: false,
-      detached: true,
-    });
-    if (result.failed && !alsoFine.includes(result.exitCode ?? -1)) {
-      throw new GitRefused(
-        `git ${args[0]} failed in ${this.folder}: ${oneLine(result.stderr || result.message || "", 400)}`,
-      );
-    }
-    return result.stdout;
+    const env = {
+      PATH: process.env.PATH,
+      HOME: process.env.HOME,
+      ...Object.fromEntries(inherited),
+      // A partial clone would otherwise fetch the objects that it lacks.
+      GIT_ALLOW_PROTOCOL: "none",
+      ...this.fixed.env,
+      GIT_OPTIONAL_LOCKS: "0",
+    };
+    const options = settings.flatMap(([key, value]) => ["-c", `${key}=${value}`]);
+    const { exitCode, problem, output } = await finishGit(startGit([...options, ...args], this.folder, env, input));
+    if (exitCode !== 0 && !alsoFine.includes(exitCode ?? -1))
+      throw new GitRefused(`git ${args[0]} failed in ${this.folder}: ${oneLine(problem, 400)}`);
+    return output.toString().replace(/\n$/, "");
   }
 
   /** For a question whose answer may be "none", which git reports by failing. */

@@ -1,10 +1,11 @@
 import { constants, existsSync, statSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { execa } from "execa";
 import { Stop } from "../../base/errors.js";
 import { copyExactly } from "../../base/files.js";
 import { oneLine, shellWord } from "../../base/text.js";
+import type { GitExit, GitProcess } from "../git-process.js";
+import { finishGit, startGit } from "../git-process.js";
 import { NOTES } from "./notes.js";
 
 /** Overrides the project's `.gitattributes`, so that files are stored and restored byte for byte. */
@@ -73,39 +74,33 @@ export class Git {
   }
 
   /** Starts a command whose output is read as a stream. */
-  spawn(args: string[], options: GitOptions & { buffer?: boolean; signal?: AbortSignal } = {}) {
-    return execa("git", [...SYNCING, ...args], {
-      cwd: this.folder,
-      extendEnv: false,
-      env: {
-        PATH: process.env.PATH,
-        GIT_DIR: this.dir,
-        GIT_WORK_TREE: this.folder,
-        GIT_INDEX_FILE: this.#indexFile(options.scratch),
-        GIT_CONFIG_GLOBAL: "/dev/null",
-        GIT_CONFIG_NOSYSTEM: "1",
-        // Packs and notes are made for SHA-1, and every machine must name a tree alike. Git 3 defaults to SHA-256.
-        GIT_DEFAULT_HASH: "sha1",
-      },
-      input: options.input ?? "",
-      encoding: "buffer",
-      buffer: { stdout: options.buffer ?? false, stderr: true },
-      stripFinalNewline: false,
-      reject: false,
-      cancelSignal: options.signal,
-      // Git runs in a process group of its own, so that Ctrl-C at the terminal does not kill it in mid-snapshot.
-      detached: true,
-    });
+  start(args: string[], { input, scratch }: GitOptions = {}): GitProcess {
+    const env = {
+      PATH: process.env.PATH,
+      GIT_DIR: this.dir,
+      GIT_WORK_TREE: this.folder,
+      GIT_INDEX_FILE: this.#indexFile(scratch),
+      GIT_CONFIG_GLOBAL: "/dev/null",
+      GIT_CONFIG_NOSYSTEM: "1",
+      // Packs and notes are made for SHA-1, and every machine must name a tree alike. Git 3 defaults to SHA-256.
+      GIT_DEFAULT_HASH: "sha1",
+    };
+    return startGit([...SYNCING, ...args], this.folder, env, input);
+  }
+
+  /** Runs a command whose failure the caller deals with. */
+  attempt(args: string[], options?: GitOptions) {
+    return finishGit(this.start(args, options));
   }
 
   async run(args: string[], options: GitOptions = {}): Promise<string> {
-    let result = await this.spawn(args, { ...options, buffer: true });
+    let result = await this.attempt(args, options);
     for (let tries = 1; tries < MAX_TRIES && metChangingFile(result); tries++) {
       await rm(`${this.#indexFile(options.scratch)}.lock`, { force: true });
-      result = await this.spawn(args, { ...options, buffer: true });
+      result = await this.attempt(args, options);
     }
     if (!(options.mayFindNothing && result.exitCode === 1)) assertSucceeded(result);
-    return Buffer.from(result.stdout ?? []).toString();
+    return result.output.toString();
   }
 
   /** For commands that print NUL-terminated records. */
@@ -115,26 +110,14 @@ export class Git {
 }
 
 /** Git crashes or gives up if a running program changes a file at the moment when it reads or replaces it. */
-function metChangingFile({
-  failed,
-  signal,
-  stderr,
-}: {
-  failed: boolean;
-  signal?: string;
-  stderr?: Uint8Array;
-}): boolean {
-  const said = failed ? Buffer.from(stderr ?? []).toString() : "";
-  return (
-    signal === "SIGBUS" ||
-    /short read|unstable object source|open\(.*\): No such file|create file .*: File exists/.test(said)
-  );
+function metChangingFile({ exitCode, signal, problem }: GitExit): boolean {
+  const signs = /short read|unstable object source|open\(.*\): No such file|create file .*: File exists/;
+  return signal === "SIGBUS" || (exitCode !== 0 && signs.test(problem));
 }
 
 export const nulTerminated = (records: string[]): string => records.map((record) => `${record}\0`).join("");
 
-export function assertSucceeded(result: { failed: boolean; stderr?: Uint8Array; shortMessage?: string }): void {
-  if (!result.failed) return;
-  const said = Buffer.from(result.stderr ?? []).toString() || result.shortMessage;
-  throw new Stop("failed", `git could not snapshot or restore the workspace: ${oneLine(said ?? "", 300)}`);
+export function assertSucceeded({ exitCode, problem }: GitExit): void {
+  if (exitCode !== 0)
+    throw new Stop("failed", `git could not snapshot or restore the workspace: ${oneLine(problem, 300)}`);
 }

@@ -57,16 +57,16 @@ async function keepingOurOtherLines(git: Git, back: Change, theirs: string): Pro
   try {
     const files: string[] = [];
     for (const name of [String(back.former), back.blob, `${theirs}:${back.path}`]) {
-      const { failed, stdout = "" } = await git.spawn(["cat-file", "blob", name], { buffer: true });
-      if (failed) return back;
+      const { exitCode, output } = await git.attempt(["cat-file", "blob", name]);
+      if (exitCode !== 0) return back;
       files.push(join(dir, String(files.length)));
-      await writeFile(String(files.at(-1)), stdout);
+      await writeFile(String(files.at(-1)), output);
     }
-    const merged = await git.spawn(["merge-file", "--stdout", "--theirs", ...files], { buffer: true });
-    if (merged.failed) return back;
+    const merged = await git.attempt(["merge-file", "--stdout", "--theirs", ...files]);
+    if (merged.exitCode !== 0) return back;
     return {
       ...back,
-      blob: (await git.run(["hash-object", "-w", "--stdin"], { input: Buffer.from(merged.stdout ?? []) })).trim(),
+      blob: (await git.run(["hash-object", "-w", "--stdin"], { input: merged.output })).trim(),
     };
   } finally {
     await rm(dir, { recursive: true });
@@ -84,8 +84,8 @@ async function mergeOnce(git: Git, { base, ours, theirs }: Sides): Promise<{ tre
   const [tree = "", ...names] = await git
     .records([...MERGE_TREE, "-z", ...commits], { mayFindNothing: true })
     .catch(async (error) => {
-      const { exitCode = 0 } = await git.spawn([...MERGE_TREE, parent, parent], { buffer: true });
-      throw BAD_USAGE.includes(exitCode)
+      const { exitCode } = await git.attempt([...MERGE_TREE, parent, parent]);
+      throw BAD_USAGE.includes(exitCode ?? 0)
         ? new Stop("failed", `Merging work takes git ${OLDEST_GIT} or later. Upgrade git, and resume.`)
         : error;
     });

@@ -53,7 +53,7 @@ async function writePack(
   traits = { thin: false, expandsBy: 0 },
 ): Promise<void> {
   const pack = randomUUID();
-  const packing = git.spawn(["pack-objects", "--stdout", "--quiet", ...flags], { input: `${lines.join("\n")}\n` });
+  const packing = git.start(["pack-objects", "--stdout", "--quiet", ...flags], { input: `${lines.join("\n")}\n` });
   let part = 0;
   let chunks: Uint8Array[] = [];
   let bytes = 0;
@@ -67,7 +67,7 @@ async function writePack(
     bytes += chunk.length;
     if (bytes >= PART_BYTES) await flush(false);
   }
-  assertSucceeded(await packing);
+  assertSucceeded(await packing.exit);
   await flush(true);
 }
 

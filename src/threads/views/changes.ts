@@ -2,6 +2,7 @@ import { extname } from "node:path";
 import { Readable } from "node:stream";
 import { UsageError } from "../../base/errors.js";
 import { clip } from "../../base/text.js";
+import { assertSucceeded } from "../../checkout/snapshots/git.js";
 import type { ReviewedChange, Trees } from "../../checkout/snapshots/trees.js";
 import { bothPathsOf } from "../../checkout/snapshots/trees.js";
 import { predatesChangeRecords, readBranch } from "../../db/branches.js";
@@ -97,8 +98,8 @@ export async function diffOfFile(
 }
 
 async function asAddress({ git }: Trees, blob: string, format: string): Promise<string> {
-  const { stdout } = await git.spawn(["cat-file", "blob", blob], { buffer: true });
-  return `data:image/${format};base64,${Buffer.from(stdout ?? []).toString("base64")}`;
+  const { output } = await git.attempt(["cat-file", "blob", blob]);
+  return `data:image/${format};base64,${output.toString("base64")}`;
 }
 
 /** What changed a file on the present branch, newest first, with what the model said and what that cost. */
@@ -135,7 +136,10 @@ export async function stepsOfFile({ db }: Reader, id: string, path: string) {
 /** A snapshot's files as a gzipped tar archive. */
 export async function archiveOf(reader: Reader, thread: string, snapshot: string): Promise<ReadableStream> {
   const { git } = await openTrees(reader, thread, [snapshot]);
-  return Readable.toWeb(
-    git.spawn(["archive", "--format=tar.gz", snapshot]).readable({ binary: true }),
-  ) as ReadableStream;
+  const { stdout, exit } = git.start(["archive", "--format=tar.gz", snapshot]);
+  async function* archive() {
+    yield* stdout;
+    assertSucceeded(await exit);
+  }
+  return Readable.toWeb(Readable.from(archive())) as ReadableStream;
 }
