@@ -43,7 +43,7 @@ export class HeldCheckout extends Checkout {
   readonly savedPackages: SavedPackages | undefined;
   /** A call may have changed files that no snapshot holds since they were last put in order. */
   isTouched = true;
-  /** Trees known to be in Postgres. Only the latest matter, so this is kept short. */
+  /** Trees known to be in Postgres and on this disk. Only the latest matter, so this is kept short. */
   #stored: string[] = [];
   #record: FolderRecord;
   #hasProcesses = false;
@@ -137,8 +137,9 @@ export class HeldCheckout extends Checkout {
 
   /** Makes sure that this disk has these stored snapshots. The next one is stored as its difference from the last. */
   async fetch(snapshots: string[]): Promise<void> {
+    if (!snapshots.every((tree) => this.#stored.includes(tree)))
+      await ensureTrees(this.lease, this.trees.git, snapshots);
     this.#stored = snapshots;
-    await ensureTrees(this.lease, this.trees.git, snapshots);
   }
 
   /** Marks the folder as being changed. Until it is settled, whatever changes in it is the call's doing. */
