@@ -34,15 +34,15 @@ export class ForgeError extends Error {
 
 export type StopStatus = "halted" | "blocked" | "failed" | "paused" | "sleeping" | "cancelled";
 
-/** What a stop says about going on. */
+/** Details of how a stopped thread can be resumed. */
 export interface Resumption {
   /** For a halted thread: a `--budget` value that would let it go on. */
   raise?: string;
   /** For a sleeping thread: when it wakes. */
   wake_at?: string;
-  /** For a child: none of its items could be done, and it will not try again. */
+  /** For a child thread: none of its items could be done, and the child will not try again. */
   final?: boolean;
-  /** A provider stopped the work for safety. Only the owner's own resume goes on from such a stop. */
+  /** A provider stopped the work for safety. Only the owner can resume the thread after such a stop. */
   safety?: boolean;
   /** For a parent's safety stop: the stops of its children that it reports, and that resuming it lifts. */
   childStops?: { thread: string; id: string }[];

@@ -4,7 +4,7 @@ import { basename, dirname } from "node:path";
 import { execa } from "execa";
 import { syncChanges, syncPath } from "./sync.js";
 
-/** A reader, or a process that comes after a crash or a power cut, finds either the old text or the new one. */
+/** Replaces a file atomically. A reader finds the old text or the new, even after a crash or a power cut. */
 export function replaceFile(path: string, text: string, options?: WriteFileOptions): void {
   writeFileSync(`${path}.${process.pid}`, text, options);
   syncPath(`${path}.${process.pid}`);
@@ -28,7 +28,7 @@ export function copyExactly(from: string, to: string, filter?: (from: string, to
   return cp(from, to, { recursive: true, preserveTimestamps: true, verbatimSymlinks: true, mode, filter });
 }
 
-/** Moves a file or a folder, also to another file system. It is whole in one of the two places at every moment. */
+/** Moves a file or a folder, even across file systems. A complete copy exists at every moment. */
 export async function move(from: string, to: string): Promise<void> {
   await mkdir(dirname(to), { recursive: true });
   await rename(from, to).catch(async () => {
@@ -39,7 +39,7 @@ export async function move(from: string, to: string): Promise<void> {
   });
 }
 
-/** As `copyExactly`, by the system's `cp`, which is several times as fast on a large tree. False if it could not copy all of it. */
+/** Like `copyExactly`, but uses `cp`, which is several times as fast on a large tree. False if incomplete. */
 export async function copyFast(from: string[], to: string, signal?: AbortSignal): Promise<boolean> {
   const PATHS_PER_COMMAND = 500;
   let whole = true;
@@ -52,11 +52,11 @@ export async function copyFast(from: string[], to: string, signal?: AbortSignal)
   return whole;
 }
 
-/** Removes a folder that commands have written in, and may have left read-only folders in, as Go's module cache does. */
+/** Removes a folder even if commands have left read-only folders in it, as Go's module cache does. */
 export async function removeTree(path: string): Promise<void> {
   const remove = () => rm(path, { recursive: true, force: true });
   await remove().catch(() => execa("chmod", ["-R", "u+rwX", path], { reject: false }).then(remove));
 }
 
-/** A file's time is by a clock that may lag this much behind. */
+/** The clock that sets file timestamps may lag this far behind `Date.now()`. */
 export const CLOCK_LAG_MS = 20;

@@ -20,7 +20,7 @@ export const readingsOf = (pattern: string): string[] => [
 
 export const isExclusion = (pattern: string): boolean => pattern.startsWith("!");
 
-/** The files that a list of a job's patterns covers. A pattern with `!` in front leaves files out, wherever it stands. */
+/** Matches files against a job's glob patterns. A `!` pattern excludes files, wherever it is in the list. */
 export class Globs {
   readonly #groups: { patterns: string[]; ignore: string[] }[];
   readonly #matchers: ((path: string) => boolean)[];
@@ -56,7 +56,7 @@ export class Globs {
         glob(patterns, { ...options, followSymbolicLinks: false, ignore: ["**/.git/**", ...ignore] }),
       ),
     );
-    // A pattern without a wildcard is found as it was written, escapes and all.
+    // A pattern without a wildcard comes back as it was written, so its escapes have to be removed.
     const paths = found.flat().map((path) => (existsSync(resolve(folder, path)) ? path : path.replace(/\\(.)/g, "$1")));
     return [
       ...new Set(paths.filter((path) => !path.endsWith("/") && !isByProduct(path) && !this.#excluded?.covers(path))),
@@ -73,7 +73,7 @@ const natural = new Intl.Collator("en", { numeric: true });
 export async function filesMatching(folder: string, patterns: string[], confine: (path: string) => Promise<unknown>) {
   const globs = patterns.map((pattern) => {
     if (pattern === ".") return "**";
-    // A name that exists is meant as it is, though it may hold a wildcard.
+    // A pattern that names an existing path is taken literally, even if it contains a wildcard.
     return existsSync(resolve(folder, pattern)) ? literal(pattern) : pattern;
   });
   const found: string[] = [];

@@ -1,6 +1,6 @@
 import { type Dirent, lstatSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
 
-/* Looking at files that may be missing, or closed to Longhaul. */
+/* These functions inspect files that may be missing or unreadable, and return an empty result instead of throwing. */
 
 export function statusAt(path: string): Stats | undefined {
   try {
@@ -20,7 +20,7 @@ export function entriesIn(folder: string): Dirent[] {
 
 export const namesAt = (folder: string): string[] => entriesIn(folder).map(({ name }) => name);
 
-/** Empty for anything but a readable file of at most this size. */
+/** Returns a file's text, or "" if the path is not a readable file of at most `mostBytes`. */
 export function textAt(path: string, mostBytes = 1_000_000): string {
   try {
     const stats = statSync(path);

@@ -35,11 +35,11 @@ export function statusIn(folder: string): (path: string) => Stats | undefined {
   return statusOf;
 }
 
-/** A file's status or, if it is gone, that of the nearest folder that is left, which changed when it went. */
+/** Returns a file's status. For a deleted file, uses the nearest remaining folder, which the deletion changed. */
 export const nearestStatus = (statusOf: ReturnType<typeof statusIn>, path: string): Stats | undefined =>
   [".", ...foldersAbove(path), path].map(statusOf).findLast(Boolean);
 
-/** Where a path really leads, whether or not its end exists yet. A dangling link leads to where it points. */
+/** Resolves the links in a path that need not exist yet. A dangling link resolves to its target. */
 async function realTarget(path: string): Promise<string> {
   try {
     return realpathSync.native(path);

@@ -1,2 +1,2 @@
-/** How a shortened result ends. It tells the model where the rest is, and its group is the id of that. */
+/** Matches the last line of a shortened result, which tells the model where the rest is. Captures the result's id. */
 export const SHORTENED = /\n\[Shortened\. To page through all \d+ lines, call read_file with path "result:(\d+)"\.\]/;

@@ -6,10 +6,10 @@ import { codeOf } from "./errors.js";
 
 /* A write is in memory at first, where a power cut loses it. These functions return once it is on the disk. */
 
-/** From this many files on, syncing their whole file system is faster than syncing each of them. */
+/** With at least this many files, syncing their whole file system is faster than syncing each of them. */
 const MANY_FILES = 200;
 
-/** The path is gone or cannot be read, or its file system does not sync such a thing. */
+/** These errors mean that the path is gone or unreadable, or that its file system cannot sync that kind of file. */
 const NOTHING_TO_SYNC = /^(ENOENT|ENOTDIR|ELOOP|ENXIO|EACCES|EPERM|EINVAL|ENOTSUP|EROFS)$/;
 
 /** Syncs the content of one file, or the names in one folder. */
@@ -57,7 +57,7 @@ function* filesAndFolders(path: string): Generator<string> {
   }
 }
 
-/** Node has no call for this. Returns false if the system's `sync` is missing or fails. */
+/** Syncs a whole file system with `sync -f`, as Node has no API for it. Returns false if that is missing or fails. */
 function syncFileSystem(path: string): Promise<boolean> {
   return promisify(execFile)("sync", ["-f", path]).then(
     () => true,

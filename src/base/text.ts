@@ -23,13 +23,13 @@ export function code(text: string): string {
   return longest > 0 ? `${fence} ${text} ${fence}` : fence + text + fence;
 }
 
-/** "a, b, c and 4 more". */
+/** Lists the first `max` items and counts the rest, as in "a, b, c and 4 more". */
 export function listSome(items: readonly string[], max = 8): string {
   const shown = items.slice(0, max).join(", ");
   return items.length > max ? `${shown} and ${items.length - max} more` : shown;
 }
 
-/** ' The nearest is "…".', or nothing if there are no names. */
+/** Suggests the closest name, as ' The nearest is "…".'. Returns "" if there are no names. */
 export const nearest = (name: string, names: readonly string[]): string =>
   names.length > 0 ? ` The nearest is "${closest(name, names)}".` : "";
 
@@ -45,12 +45,12 @@ export function inert(text: string): string {
     .toWellFormed();
 }
 
-/** One word for a POSIX shell. */
+/** Quotes text, if necessary, so that a POSIX shell reads it as one word. */
 export function shellWord(text: string): string {
   return /^[\w./:@%+=,-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }
 
-/** Mends JSON text for strict parsers. `JSON.stringify` escapes a surrogate only if it stands alone. */
+/** Replaces lone surrogates, which strict JSON parsers reject. `JSON.stringify` escapes only the lone ones. */
 export function withoutLoneSurrogates(json: string): string {
   return json.includes("\\ud")
     ? json.replace(/\\\\|\\ud[89a-f][\da-f]{2}/g, (found) => (found.length === 2 ? found : "\ufffd"))
@@ -103,7 +103,7 @@ export function formatBytes(bytes: number): string {
   return bytes < 1024 ** 2 ? `${Math.round(bytes / 1024)} KB` : `${Number((bytes / 1024 ** 2).toFixed(1))} MB`;
 }
 
-/** A line of output that a reader must not miss. */
+/** Matches a line of output that looks like an error, which a reader must not miss. */
 export const SOUNDS_BAD = /\b(\w*error|\w*exception|ERR!?|fail(ed|ure|s)?|fatal|panic(ked)?|traceback|not ok)\b|[✖✗]/i;
 
 export const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");

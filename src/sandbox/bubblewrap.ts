@@ -12,10 +12,10 @@ import { blankingMounts, maskingMounts } from "./masks.js";
 import type { Mounts, SandboxPolicy } from "./policy.js";
 import { sharedPaths } from "./policy.js";
 
-/** Where commands see the supervisor's code and its proxy. /dev is the one place that is always new and can be written to. */
+/** Where the supervisor's code and proxy socket are mounted. Only /dev is new and writable in every sandbox. */
 export const MOUNTED = { code: "/dev/longhaul/code", socket: "/dev/longhaul/proxy" };
 
-/** It runs outside the sandbox, so it is never taken from a folder on PATH that the model can write to. */
+/** Finds `bwrap` on PATH. It runs outside the sandbox, so folders that the model can write to are skipped. */
 export function findBubblewrap({ folder, shownAt }: SandboxPolicy, env: Env): string {
   const isSafe = (path: string) => isAbsolute(path) && !isWithin(folder, path) && !isWithin(shownAt, path);
   const folders = (env.PATH ?? "").split(delimiter).filter(isSafe);
@@ -35,7 +35,7 @@ export function bubblewrap(bwrap: string, policy: SandboxPolicy, mounts: Mounts,
   return [
     ...around,
     ...[bwrap, "--die-with-parent", "--new-session", "--unshare-all", "--cap-drop", "ALL"],
-    // The namespace around the sandbox makes its user root.
+    // The outer namespace maps the user to root, so the sandbox maps it back to the real ids.
     ...(around.length > 0
       ? ["--unshare-user", "--uid", `${process.getuid?.()}`, "--gid", `${process.getgid?.()}`]
       : []),
@@ -69,16 +69,16 @@ function guestMounts(guest: Guest): string[] {
 
 interface Mount {
   path: string;
-  /** What lies under it is the owner's, so that nothing there needs to be shown, and no new file can be made. */
+  /** The mount shows the owner's files, so paths under it are already visible and no new mount point can be made. */
   showsOwners?: boolean;
-  /** It only shows what the owner has there. */
+  /** The mount only exposes the owner's own file, folder or link at this path. */
   isPlain?: boolean;
-  /** The folder in which its mount points are made, if that is one that commands can change. */
+  /** The folder in which nested mount points are made. It is set only if commands can change that folder. */
   upper?: string;
   args: string[];
 }
 
-/** Outer paths come first, so that what is said of an inner one holds. */
+/** Returns the mount arguments for paths outside the workspace. Outer paths come first, so inner ones override. */
 function outsideTheWorkspace(
   { view, data }: SandboxPolicy,
   mounts: Mounts,
@@ -108,14 +108,14 @@ function outsideTheWorkspace(
   return made.flatMap(({ args }) => args);
 }
 
-/** Bubblewrap makes mount points before the sandbox is closed, so it must not follow a link that a command has left. */
+/** Removes a link or file from a mount point's path. Bubblewrap, still unconfined, would follow a command's link. */
 function clearWayIn(folder: string, path: string): void {
   const statusOf = statusIn(folder);
   const obstacle = [...foldersAbove(path), path].find((each) => statusOf(each)?.isDirectory() === false);
   if (obstacle) rmSync(join(folder, obstacle));
 }
 
-/** A folder that is no longer a plain one on both sides is left out. */
+/** Returns the overlays for shared folders, skipping any that is not a real folder in both checkouts. */
 function borrowedLayers({ borrowed = [], folder, shownAt }: SandboxPolicy): Layer[] {
   return borrowed
     .filter(({ path, below }) => statusIn(folder)(path)?.isDirectory() && statusIn("/")(below.slice(1))?.isDirectory())
@@ -123,7 +123,7 @@ function borrowedLayers({ borrowed = [], folder, shownAt }: SandboxPolicy): Laye
 }
 
 /**
- * A text that changes when a running sandbox no longer fits the workspace. A mount holds on to a file and not to its name,
+ * Returns a fingerprint that changes when a running sandbox's mounts go stale. A mount follows a file and not its name,
  * so it goes stale when that file is replaced, as by a restore or the owner's editor.
  */
 export function stampOf(policy: SandboxPolicy, masks: Masks | undefined): string {

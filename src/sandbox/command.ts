@@ -5,7 +5,7 @@ import { GRACE_MS, STOP_LIMIT_MS } from "./supervisor/protocol.mjs";
 
 /** A command in a sandbox, with all the processes that it starts. */
 export class Command {
-  /** Of its first process. */
+  /** The exit code of the command's first process. */
   exitCode: number | undefined;
   timedOut = false;
   isAlive = true;
@@ -46,7 +46,7 @@ export class Command {
     await this.until(() => this.isOver, AbortSignal.timeout(STOP_LIMIT_MS));
   }
 
-  /** Kills it if its first process still runs after this long. */
+  /** Kills the command if its first process is still running after `timeoutMs`. */
   limitTo(timeoutMs: number): void {
     const expire = () => {
       this.timedOut = true;
@@ -56,7 +56,7 @@ export class Command {
     void this.until(() => this.exitCode !== undefined).then(() => clearTimeout(timer));
   }
 
-  /** For the sandbox that runs it. */
+  /** The sandbox that runs the command calls this to report output and changes of state. */
   update({ output, ...state }: { output?: Buffer; exitCode?: number; isAlive?: boolean }): void {
     if (output) this.#output.push(output);
     this.#hasOutput ||= output !== undefined;

@@ -62,7 +62,7 @@ function aboutNetwork(said: string, network: boolean | string[]): string | undef
 function hiddenPathsIn(text: string, { policy: { shownAt, view }, caches }: Launch): string[] {
   return (text.match(PATHS) ?? []).flatMap((written) => {
     const path = resolve(shownAt, written.replace(/^(~|\$HOME|\$\{HOME\})/, view.home).replace(/(?<=\w)\.$/, ""));
-    // The sandbox has a /tmp of its own. A name there that this machine does not have can only be meant as scratch.
+    // The sandbox has its own /tmp. A path there that the host does not have can only be a temporary file.
     const isScratch = path.startsWith("/tmp/") && !existsSync(path.split("/", 3).join("/"));
     const isThere =
       view.isVisible(existsSync(path) ? realpathSync(path) : path) || view.isTooWide(path) || caches?.holds(path);

@@ -32,9 +32,9 @@ export interface Launch {
   config: ShellConfig;
   env: Env;
   policy: SandboxPolicy;
-  /** Without them, what commands put in a cache goes with their sandbox. */
+  /** If this is undefined, whatever commands put in a cache is lost when their sandbox ends. */
   caches?: Caches;
-  /** The hidden files as they are now. */
+  /** Returns the files that are currently hidden. */
   masks?(): Masks | undefined;
   sandboxed: boolean;
   /** With the network on: the command gets ports of its own, and reaches other machines only through the proxy. */
@@ -50,7 +50,7 @@ export const supervisorCodeIn = (launch: Launch): string => (isIsolated(launch) 
 
 const sharesNetwork = ({ config, ownPorts }: Launch) => config.network === true && !ownPorts;
 
-/** What Longhaul's own proxy lets through, if commands are to use it. */
+/** Returns the hosts that Longhaul's proxy allows (true for all), or undefined if commands use no such proxy. */
 function proxiedHosts(launch: Launch): true | string[] | undefined {
   const { config, env } = launch;
   if (config.network === true) return launch.ownPorts || proxyHasLogin(env) || undefined;
@@ -70,7 +70,7 @@ export async function runAlone(
     return runInProcessGroup([...wrapper, ...argvFor(command)], { ...place, timeoutMs, signal });
   }
 
-  // The way to the proxy leads through a supervisor.
+  // Commands can reach the proxy only through a supervisor.
   const sandbox = await openSupervised(launch);
   const started = sandbox.start(argvFor(command), OUTPUT_HALF_BYTES);
   started.limitTo(timeoutMs);
@@ -103,7 +103,7 @@ export async function openSupervised(launch: Launch): Promise<Supervised> {
   return sandbox;
 }
 
-/** Makes what one sandbox needs on the disk. Returns the command line that starts it, and where and how to run that. */
+/** Creates the files that one sandbox needs. Returns its command line, and the folder and environment to run it in. */
 async function prepare(
   launch: Launch,
   supervisor?: Mounts["supervisor"],
@@ -155,7 +155,7 @@ async function prepare(
   };
 }
 
-/** Each file is named for its text, so one that a running sandbox has mounted is never written again. */
+/** Writes the replacement settings files. Each is named by its hash, so a mounted file is never overwritten. */
 function writeReplacements({ caches, policy }: Launch): Map<string, string> {
   if (!caches) return new Map();
   const dir = join(caches.place.dir, "settings");

@@ -5,26 +5,24 @@ import { execa } from "execa";
 import { removeTree } from "../base/files.js";
 
 /*
- * A layer is an overlay: commands see the lower folders at its path, and all that they write there lands in the upper one.
- * Bubblewrap mounts overlays only from version 0.11, and each of its own syncs the whole disk when the sandbox ends. So
- * they are mounted in a namespace around the sandbox, by a second bubblewrap.
+ * A layer is an overlay: commands see the lower folders at its path, and all their writes go to the upper folder.
+ * Bubblewrap mounts overlays only from version 0.11, and each of those syncs the whole disk when the sandbox ends. So a
+ * second bubblewrap mounts the layers, in a namespace around the sandbox.
  */
 
 export interface Layer {
   path: string;
   upper: string;
-  /** The nearest first. Without any, the upper folder is shown as it is. */
+  /** The lower folders, topmost first. If there are none, the upper folder is mounted directly. */
   lowers: string[];
   /** Where the kernel keeps its working files. It is on the upper folder's file system. */
   work: string;
 }
 
-/** /dev is new in that namespace. Links there spare the mount's options all quoting. */
+/** /dev is new in the outer namespace. Links there give each folder a name that mount options need not quote. */
 const placeOf = (index: number) => `/dev/layers/${index}`;
 
-/**
- * @returns What to put before the sandbox's command line, and the folder that the sandbox is to bind for a layer.
- */
+/** Returns the prefix for the sandbox's command line, and a function that gives the folder to bind for a layer. */
 export function mountLayers(bwrap: string, layers: Layer[]): { around: string[]; sourceOf(layer: Layer): string } {
   const overlays = layers.filter(({ lowers }) => lowers.length > 0);
   const sourceOf = (layer: Layer) =>
@@ -55,7 +53,7 @@ export function mountLayers(bwrap: string, layers: Layer[]): { around: string[];
 
 const trials = new Map<string, Promise<boolean>>();
 
-/** Layers take Linux 5.11, and a file system that is no overlay itself. Only a trial tells. */
+/** Tests overlays by mounting one. They need Linux 5.11, and a file system that is not itself an overlay. */
 export function canLayerIn(dir: string, bwrap: string): Promise<boolean> {
   const key = `${statSync(dir).dev} ${bwrap}`;
   const trial = trials.get(key) ?? tryLayer(dir, bwrap);

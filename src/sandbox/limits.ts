@@ -8,8 +8,8 @@ import type { ShellConfig } from "../job/schema.js";
 import { readAbout } from "./supervisor/groups.mjs";
 
 /*
- * Control groups are not open to an ordinary user on most machines. So Longhaul looks at a sandbox's processes from
- * outside, several times a second, and ends all of them when they pass a limit.
+ * Most machines do not let an ordinary user create cgroups. So Longhaul polls a sandbox's processes from outside,
+ * several times a second, and kills all of them when they exceed a limit.
  */
 
 export type Limits = Required<NonNullable<ShellConfig["limits"]>>;
@@ -17,15 +17,15 @@ export type Limits = Required<NonNullable<ShellConfig["limits"]>>;
 const GB = 1024 ** 3;
 const TMPFS = 0x01021994;
 const LOOK_MS = { least: 100, most: 1000 };
-/** Looking may take up to about a fiftieth of a core. */
+/** The pause between polls is this many times as long as a poll, so polling uses about 2% of a core at most. */
 const REST_FACTOR = 50;
-/** Bubblewrap, the supervisor and their watchers. */
+/** Bubblewrap, the supervisor and their watchers do not count towards the process limit. */
 const OWN_PROCESSES = 4;
 
 /** Whether this machine shows which processes a command has started, as Linux does. */
 export const canWatchProcesses = existsSync(`/proc/self/task/${process.pid}/children`);
 
-/** The job's limits, or else those that leave the machine room to go on. */
+/** Returns the job's limits, with defaults that leave the machine enough resources to keep working. */
 export function limitsFor({ limits }: ShellConfig, folder: string): Limits {
   const memory = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
   return {
@@ -45,14 +45,14 @@ export function describeLimits({ memory, processes, disk }: Limits): string {
 export interface Watched {
   pid: number;
   limits: Limits;
-  /** Where its files go. */
+  /** The folders that the sandbox writes to. */
   folders: string[];
-  /** Its temporary folders, whose files take memory. */
+  /** The sandbox's temporary folders, whose files count as memory. */
   inMemory: string[];
   isIdle?(): boolean;
 }
 
-/** Calls back once, with words for the model and the owner. Returns the function that ends the watch. */
+/** Calls `onPassed` once, with a notice for the model and the owner. Returns a function that stops watching. */
 export function watchLimits(watched: Watched, onPassed: (notice: string) => void): () => void {
   const passesDisk = diskWatcher(watched);
   const look = () => {
@@ -87,7 +87,7 @@ function passedByProcesses({ pid, limits, inMemory }: Watched): "memory" | "proc
       .flatMap((each) => [...readAbout(each, file).matchAll(fields)])
       .reduce((bytes, [, kb]) => bytes + 1024 * Number(kb), 0);
   const room = limits.memory - bytesInMemory(pids, inMemory);
-  // The first sum is cheap, and counts a page once for each process that shares it.
+  // The first sum is cheap, but counts a shared page once per process. The second sum is exact.
   const isOver =
     sum("status", /^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)/gm) > room &&
     sum("smaps_rollup", /^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)/gm) > room;
@@ -95,7 +95,7 @@ function passedByProcesses({ pid, limits, inMemory }: Watched): "memory" | "proc
 }
 
 function bytesInMemory(pids: number[], folders: string[]): number {
-  // A process that has a further id, other than 1, runs in the finished sandbox.
+  // A process with a pid in a nested namespace, other than pid 1, sees the sandbox's final mounts.
   const depthOf = (ids: string | undefined) => ids?.split("\t").length ?? 0;
   const idsOf = (pid: number) => /^NSpid:(.*)$/m.exec(readAbout(pid, "status"))?.[1];
   const outside = depthOf(idsOf(process.pid));
@@ -112,7 +112,7 @@ function bytesInMemory(pids: number[], folders: string[]): number {
   return bytes;
 }
 
-/** Other programs fill the disk too. So when that much room has gone, the sandbox's own new files are measured. */
+/** Free space also drops when other programs write, so a drop only triggers measuring the sandbox's new files. */
 function diskWatcher({ folders, limits: { disk } }: Watched): () => boolean {
   const since = Date.now() - CLOCK_LAG_MS;
   const newBytesAt = (path: string): number => {

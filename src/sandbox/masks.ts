@@ -3,21 +3,21 @@ import { dirname, join } from "node:path";
 import { isByProduct } from "../base/globs.js";
 import { foldersAbove, statusIn } from "../base/paths.js";
 
-/* How the sandbox keeps hidden files from a command. They stay where they are on the disk. */
+/* These mounts hide files from a command. The files stay where they are on the disk. */
 
-/** Each entry of a folder that is rebuilt is a mount. */
+/** Rebuilding a folder takes one mount for each entry, so larger folders are not rebuilt. */
 const MAX_REBUILT_ENTRIES = 300;
 
 export interface Masks {
   /** The hidden files, and the outermost folders that are hidden whole. */
   entries: string[];
-  /** Whether nothing may be added to this folder, so that it can be shown as one that forgets what is. */
+  /** Whether nothing may be added to this folder. Such a folder can be rebuilt on a tmpfs, which drops new files. */
   isClosed(folder: string): boolean;
 }
 
 /**
- * Bubblewrap's arguments. In a closed folder a hidden entry is simply absent. Elsewhere its name shows, with nothing
- * behind it. Each folder on the way becomes a mount point, as those cannot be renamed out from under their masks.
+ * Returns bubblewrap's arguments for hiding files. In a closed folder a hidden entry is absent. Elsewhere it is listed,
+ * but has no content. Each parent folder becomes a mount point, so that renaming it cannot uncover a file.
  */
 export function maskingMounts({ entries, isClosed }: Masks, folder: string, shownAt: string): string[] {
   const statusOf = statusIn(folder);

@@ -6,8 +6,8 @@ import type { Shell } from "./shell.js";
 const INSTALL = "sudo apt install bubblewrap (on Fedora: sudo dnf install bubblewrap)";
 
 /**
- * Why a job may not run its commands in this shell, and what its owner can do. Undefined if it may.
- * @param doWithout How the owner turns the sandbox off from where they are, as the end of a sentence.
+ * Returns why the job may not run commands in this shell and what its owner can do, or undefined if it may.
+ * @param doWithout Ends a sentence that tells the owner how to turn the sandbox off in the interface they are using.
  */
 export function whySandboxIsNeeded(job: Job, { problem }: Shell, env: Env, doWithout: string): string | undefined {
   if (!problem) return undefined;

@@ -12,17 +12,17 @@ import { View } from "./toolchains/view.js";
 
 /** The owner's repository around a workspace. */
 export interface Surroundings {
-  /** Its checkout and its git directory, which commands may read. */
+  /** The repository's working tree and git directory, which commands may read. */
   repository: string[];
-  /** Where commands see the workspace. A checkout is seen in its original's place, among its neighbours. */
+  /** The path at which commands see the workspace. A checkout appears at the path of the folder that it copies. */
   shownAt: string;
   /** Each `.git` in the workspace, relative to it. Commands may read them. */
   gits: string[];
-  /** With hidden files: all of git's directories, which commands must not read. */
+  /** Set if the job hides files. Lists all of git's directories, which commands must then not read. */
   history?: string[];
   /** Paths in the workspace at which commands see the owner's own files, read-only. */
   shared?(): readonly string[];
-  /** Folders of another checkout that show through this one's. */
+  /** Shared folders: folders of another checkout that are mounted as overlays in this one. */
   borrowed?: BorrowedFolder[];
 }
 
@@ -37,7 +37,7 @@ export interface BorrowedFolder {
 /** What a sandboxed command may see and change. All paths are real and absolute. */
 export interface SandboxPolicy extends Omit<Surroundings, "repository"> {
   folder: string;
-  /** Home folders, temporary folders, service sockets and Longhaul's own data are hidden, but for what this shows. */
+  /** Hides home folders, temporary folders, service sockets and Longhaul's own data, with some exceptions. */
   view: View;
   /** Longhaul's data, which stays hidden even inside the workspace. */
   data: string;
@@ -47,7 +47,7 @@ export interface SandboxPolicy extends Omit<Surroundings, "repository"> {
   sockets: string[];
 }
 
-/** What is settled only when one sandbox starts. */
+/** The mounts that are decided each time a sandbox starts. */
 export interface Mounts {
   caches: Layer[];
   /** For each file that the view replaces, the file that holds its text. */
@@ -78,7 +78,7 @@ export function policyFor(
   // A package inside a monorepo resolves its dependencies, and finds its repository, further up.
   for (const above of foldersAbove(shownAt).filter(Boolean))
     for (const path of [`${above}/node_modules`, `${above}/.git`].filter(existsSync)) view.show(path);
-  // Longhaul's data is hidden again on top of these, but no other hidden folder is.
+  // Skip a repository that contains a hidden folder, unless that is Longhaul's data, which is hidden again later.
   const hidesNoMore = (path: string) => !hidden.some((secret) => secret !== data && isWithin(path, secret));
   for (const path of real(repository).filter((each) => !isWithin(shownAt, each) && hidesNoMore(each)))
     view.shown.add(path);

@@ -78,7 +78,7 @@ export interface Finished {
   timedOut: boolean;
   /** Standard output and standard error, in the order written. */
   output: string;
-  /** What the sandbox did to it, such as refusing a host. */
+  /** Notices of what the sandbox did to the command, such as refusing a host. */
   notices: string[];
 }
 

@@ -4,7 +4,7 @@ import { SOUNDS_BAD } from "../base/text.js";
 const ESCAPE = "\u001b";
 const TO_LINE_START = new RegExp(`${ESCAPE}\\[[01]?G`, "g");
 const UP = new RegExp(`${ESCAPE}\\[(\\d*)[AF]`, "g");
-/** This many lines in a row that differ only in their figures and their bar are a progress bar without a terminal. */
+/** A run of this many lines that differ only in numbers and bar characters is treated as a progress bar. */
 const PROGRESS_RUN = 30;
 
 /**

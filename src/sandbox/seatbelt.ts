@@ -7,7 +7,7 @@ import { isWithin } from "../base/paths.js";
 import type { Mounts, SandboxPolicy } from "./policy.js";
 import { sharedPaths } from "./policy.js";
 
-/* The sandbox of macOS. It can forbid and allow paths, and cannot show one in another's place. */
+/* Seatbelt is the sandbox of macOS. It can allow and deny paths, but cannot mount one path at another. */
 
 export interface Seatbelt {
   /** The home folder that commands get. */
@@ -37,7 +37,7 @@ export function seatbelt(policy: SandboxPolicy, mounts: Mounts, { home, network,
     "(version 1) (allow default) (deny file-write*)",
     rule("deny file-read-data", view.hidden),
     rule("allow file-read-data", [...view.shown]),
-    // A check must not test the original in place of its checkout.
+    // A check must not test the owner's folder instead of its own checkout.
     rule("deny file-read-data file-write*", [policy.shownAt, policy.data]),
     rule("allow file-read-data", [
       folder,
@@ -66,7 +66,7 @@ export function seatbelt(policy: SandboxPolicy, mounts: Mounts, { home, network,
   ];
 }
 
-/** Makes a new home folder, of links to all that the view shows of the owner's. */
+/** Makes a new home folder that links to everything the view exposes in the owner's home folder. */
 export async function makeHome(home: string, { view }: SandboxPolicy, { caches, replacements }: Mounts): Promise<void> {
   await removeTree(home);
   await mkdir(join(home, "tmp"), { recursive: true });
@@ -78,7 +78,7 @@ export async function makeHome(home: string, { view }: SandboxPolicy, { caches, 
   ]);
   const inHome = [...links.keys()].filter((path) => path !== view.home && isWithin(view.home, path));
   for (const path of inHome.sort((a, b) => b.length - a.length)) {
-    // A folder that holds another link is made for that, and gets no link of its own.
+    // The deepest links are made first. A parent of one is then a real folder, and does not become a link.
     const link = join(home, relative(view.home, path));
     await mkdir(dirname(link), { recursive: true });
     if (!existsSync(link)) await symlink(String(links.get(path)), link);

@@ -11,7 +11,7 @@ import type { Supervised } from "./supervised.js";
 export const MAX_PROCESSES = 16;
 /** Of a background process's unread output, this much is kept from the start, and as much from the end. */
 const UNREAD_HALF_BYTES = 512 * 1024;
-/** How many that have ended can still be looked at. */
+/** This many finished background processes are kept, so that the model can still inspect them. */
 const MAX_ENDED = 16;
 
 /** The model's background processes, as state keeps them for a later run. */
@@ -22,9 +22,9 @@ export interface Processes {
 }
 
 export interface Ran extends Finished {
-  /** The id of what the command left running. */
+  /** The id of the background process that the command left running. */
   background?: number;
-  /** It left something running, which was stopped, as there is no room for more. */
+  /** The command left a process running, which was stopped because `MAX_PROCESSES` were running already. */
   overLimit?: boolean;
   /** The command ended the sandbox itself. */
   endedSandbox?: boolean;
@@ -60,13 +60,13 @@ export class Session {
     return this.#cutOffOutput;
   }
 
-  /** Takes over from an earlier run or step. Returns those of its processes that have ended with their sandbox. */
+  /** Continues from an earlier run or step. Returns the listed processes that have ended with their sandbox. */
   resumeFrom({ started, running }: Processes): Processes["running"] {
     this.#started = Math.max(this.#started, started);
     return running.filter(({ id }) => !this.find(id));
   }
 
-  /** Undefined for one that has ended with its sandbox. */
+  /** Finds a background process. Returns undefined if it has ended with its sandbox. */
   find(id: number): Command | undefined {
     return this.#sandbox?.isOpen ? this.#background.get(id)?.command : undefined;
   }
@@ -117,7 +117,7 @@ export class Session {
     const { launch } = this;
     showCommand(launch.policy.view, guest.command);
     const sandbox = await openSupervised({ ...launch, guest });
-    // No command of Longhaul's own loop may run in it.
+    // No real stamp equals "guest", so Longhaul's own loop never runs a command in this sandbox.
     [this.#sandbox, this.#stamp] = [sandbox, "guest"];
     const cwd = isIsolated(launch) ? launch.policy.shownAt : launch.policy.folder;
     return {
@@ -138,7 +138,7 @@ export class Session {
     return [...this.#notices.splice(0), ...(this.#sandbox?.takeNotices() ?? [])];
   }
 
-  /** Makes sure that no process is left. An idle sandbox stays, which spares the next command its start. */
+  /** Ends all of the model's processes. An idle sandbox stays open, so that the next command starts faster. */
   async endProcesses(): Promise<void> {
     if (this.isBusy) await this.close();
   }
@@ -166,12 +166,12 @@ export class Session {
     const { policy, masks, caches } = this.launch;
     const stampNow = () => (this.launch.sandboxed ? stampOf(policy, masks?.()) : "");
     const warmCaches = caches?.warm().size ?? 0;
-    // A further cache is not worth the model's background processes.
+    // A newly needed cache does not justify a restart that would kill the model's background processes.
     const fits = stampNow() === this.#stamp && (this.isBusy || warmCaches === this.#warmCaches);
     if (this.#sandbox?.isOpen && fits) return this.#sandbox;
     await this.close();
     this.#sandbox = await openSupervised(this.launch);
-    // Taken afterwards, as starting may make a mount point.
+    // The stamp is taken after the sandbox starts, because starting may create a mount point.
     [this.#stamp, this.#warmCaches] = [stampNow(), warmCaches];
     return this.#sandbox;
   }

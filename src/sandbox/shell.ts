@@ -37,22 +37,22 @@ export interface Shell {
   /** Why there is no sandbox, although the job wants one. */
   problem: string | undefined;
   network: ShellConfig["network"];
-  /** Whether putting the files back undoes all that a command can do. */
+  /** Whether restoring the files undoes everything that a command can do. */
   confined: boolean;
   timeout: string;
   /** Runs the model's commands. Whoever uses it must close it. */
   session: Session;
   /** What the sandbox did to a command, and which setting would change that. */
   explain(command: string, finished: Finished): string[];
-  /** Runs a check or `setup`, in a sandbox of its own. What it leaves running ends with it. A failure's output ends in `explain`'s words. */
+  /** Runs a check or `setup` in its own sandbox, and ends what it leaves running. Adds `explain` to a failure. */
   run(command: string, options?: CommandOptions): Promise<Finished>;
-  /** Undefined without a sandbox, where commands use the owner's own. */
+  /** Undefined without a sandbox, because commands then use the owner's caches directly. */
   caches: Caches | undefined;
   /** Whether commands can read this absolute path. */
   shows(path: string): boolean;
   /** Where a path really leads, if that is under one of the job's `paths` and outside the workspace. */
   allowed(path: string): string | undefined;
-  /** The same shell in a scratch checkout, which commands see in this one's place. */
+  /** Returns the same shell for a scratch checkout, which commands see at this checkout's path. */
   inScratch(scratch: Pick<SandboxPolicy, "folder" | "borrowed">, how: { showsHidden: boolean; caches?: Caches }): Shell;
 }
 
@@ -129,7 +129,7 @@ function shellFor(launch: Launch, problem: string | undefined): Shell {
       if (policy.borrowed?.length || caches?.warm().size || caches?.place.below.length) await session.close();
       const used = network ? { ...launch, config: { ...config, network } } : launch;
       let finished = await runAlone(used, command, durationMs(timeout), signal);
-      // With the whole network, the ports are the machine's, and another checkout's server may have had one.
+      // With the network on, ports are shared with the host, so another checkout's server may have taken one.
       if (sandboxed && !MAC && config.network === true && PORT_IS_TAKEN.test(finished.output))
         finished = await runAlone({ ...launch, ownPorts: true }, command, durationMs(timeout), signal);
       const notices = finished.exitCode === 0 ? [] : explainFor(used)(command, finished);

@@ -9,7 +9,7 @@ import type { Place } from "./process.js";
 import { spawnInProcessGroup } from "./process.js";
 import { type Request, STOP_LIMIT_MS, type SupervisorReport } from "./supervisor/protocol.mjs";
 
-/** What is assumed of a command whose sandbox has gone: that SIGKILL ended it. */
+/** The exit code for SIGKILL, which is assumed for a command whose sandbox has ended. */
 const KILLED = 137;
 const ERRORS_HALF_BYTES = 2000;
 const START_LIMIT_MS = 60_000;
@@ -19,13 +19,13 @@ export class Supervised {
   /** Whether any process of a command is left. */
   isBusy = false;
   isOpen = true;
-  /** Where the socket that it was to forward can be reached. */
+  /** The port at which the socket in `Setup.forward` can be reached. */
   port: number | undefined;
   readonly #outputs = new Map<number, PassThrough>();
   readonly #process: ReturnType<typeof spawnInProcessGroup>;
   readonly #commands = new Map<number, Command>();
   readonly #events = new EventEmitter();
-  /** Settles when it has ended, with the end of what its supervisor wrote to standard error. */
+  /** Resolves when the sandbox has ended, with the last of its supervisor's standard error. */
   readonly closed: Promise<string>;
   #started = 0;
 
@@ -71,7 +71,7 @@ export class Supervised {
     return command;
   }
 
-  /** Starts a program to talk to. The command's own output is the program's standard error. */
+  /** Starts a program with piped standard input and output. The `Command` collects its standard error. */
   spawn(argv: string[], env: Record<string, string>): { command: Command; stdin: Writable; stdout: Readable } {
     const command = this.start(argv, ERRORS_HALF_BYTES, { env, duplex: true });
     const [id, stdout] = [this.#started, new PassThrough()];
@@ -99,7 +99,7 @@ export class Supervised {
     clearTimeout(timer);
   }
 
-  /** A supervisor that does not obey, as after a `kill -STOP`, is killed with all that it runs. */
+  /** Stops a command. If the supervisor does not respond, as after `kill -STOP`, the whole sandbox is killed. */
   #requestStop(id: number, graceMs: number): void {
     this.#send({ type: "stop", id, graceMs });
     void sleep(STOP_LIMIT_MS, undefined, { ref: false }).then(() => {
@@ -126,7 +126,7 @@ export class Supervised {
       this.#commands.get(report.id)?.update({ exitCode: report.exitCode, isAlive: report.isAlive });
     }
     if (report?.type === "census") {
-      // It says nothing of a command that the supervisor has not yet been told of.
+      // A census does not cover commands that the supervisor had not yet received.
       this.isBusy = report.busy || report.latest < this.#started;
       for (const [id, command] of this.#commands) {
         if (command.exitCode !== undefined) command.update({ isAlive: report.alive.includes(id) });

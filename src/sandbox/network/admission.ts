@@ -15,7 +15,7 @@ export class RefusedHost extends Error {
   }
 }
 
-/** Either through the owner's own proxy, or straight to the addresses that `lookup` gives. */
+/** A connection goes either through the owner's own proxy, or straight to the addresses that `lookup` gives. */
 export type Route = { upstream: string; lookup?: undefined } | { upstream?: undefined; lookup: LookupFunction };
 
 /**

@@ -6,7 +6,7 @@ import { formatBytes } from "../../base/text.js";
 import { canonicalHost } from "../../job/hosts.js";
 import { admit, RefusedHost } from "./admission.js";
 
-/** After any decompression. */
+/** The limit on the size of a download, after any decompression. */
 const MAX_BYTES = 20 * 1024 * 1024;
 const TIME_LIMIT_MS = 60_000;
 const MAX_REDIRECTS = 10;
@@ -18,7 +18,7 @@ export interface Download {
   url: string;
   status: number;
   type: string;
-  /** One that `TextDecoder` knows. */
+  /** A character encoding that `TextDecoder` supports. */
   charset: string;
   bytes: Buffer;
 }

@@ -10,7 +10,7 @@ import { canonicalHost } from "../../job/hosts.js";
 import { LOOPBACK } from "../supervisor/protocol.mjs";
 import { admit, RefusedHost } from "./admission.js";
 
-/** A program that tries a thousand hosts is told of the first few. */
+/** Only this many refusals are reported, as a program may try a thousand hosts. */
 const MAX_REFUSALS = 5;
 
 /** A sandbox's way out: an HTTP proxy on a Unix socket, which lets through only the allowed hosts. */
@@ -44,7 +44,7 @@ export class HostProxy {
     return refusals;
   }
 
-  /** A sandbox that has mounted the socket no longer needs its name, which a crash would leave behind. */
+  /** Removes the socket's path, which a crash would leave behind. A sandbox that has mounted it can still connect. */
   unlink(): Promise<void> {
     return rm(dirname(this.socket), { recursive: true, force: true });
   }
@@ -64,7 +64,7 @@ export class HostProxy {
       const isLoopback = LOOPBACK.includes(host);
       const refusal = `${isLoopback ? "Nothing in the sandbox listens there, and " : ""}${error.message}`;
       if (this.#refusals.size < MAX_REFUSALS) this.#refusals.add(refusal);
-      // A script that waits for its own server to start would take any answer for that server's.
+      // Drop the connection, as a script that waits for its own server would mistake any response for that server's.
       if (isLoopback) request.socket.destroy();
       throw new RequestError(`${refusal}\n`, 403);
     }

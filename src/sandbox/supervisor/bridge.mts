@@ -1,4 +1,4 @@
-// Joins its standard input and output to a socket. An agent starts it as an MCP server, and so reaches Longhaul's.
+// This script pipes standard input and output to a socket. An agent runs it to reach Longhaul's MCP server.
 import { connect } from "node:net";
 
 const socket = connect(String(process.argv[2])).on("close", () => process.exit());

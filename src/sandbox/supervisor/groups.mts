@@ -5,13 +5,13 @@ import type { Census } from "./protocol.mjs";
 /** Set for each command, so that a daemon that leaves its process group can still be traced to it. */
 export const MARK = "LONGHAUL_COMMAND";
 
-/** Kills the groups on the last line that it has read, once the supervisor is gone for whatever reason. */
+/** This script kills the process groups on its last line of input when the supervisor exits for any reason. */
 const WATCHER = 'while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -9 $groups';
 
 /** Which processes belong to which command. Each command leads a process group of its own. */
 export class Groups {
   readonly #leaders = new Map<number, number>();
-  /** A namespace ends with its supervisor. Without one, the groups would outlive a `kill -9`. */
+  /** Kills the groups if the supervisor gets `kill -9`. A namespace ends with its supervisor, so it needs none. */
   readonly #watcher;
   #latest = 0;
 
@@ -27,7 +27,7 @@ export class Groups {
     this.#tellWatcher();
   }
 
-  /** Also forgets the commands that have no process left, as their group's number may be used again. */
+  /** Lists the live commands, and forgets those with no process left, as their group ids may be reused. */
   census(): Census {
     const members = this.#members();
     const alive = [...this.#leaders.keys()].filter((command) => members.some((each) => each.command === command));
@@ -68,7 +68,7 @@ function deliver(signal: NodeJS.Signals | 0, target: number): boolean {
   }
 }
 
-/** Empty for a process that has just ended. */
+/** Reads a file under /proc for a process. Returns "" if the process has just ended. */
 export function readAbout(pid: number, file: string): string {
   try {
     return readFileSync(`/proc/${pid}/${file}`, "latin1");

@@ -9,7 +9,7 @@ import { type Census, GRACE_MS, type Request, type Setup, type SupervisorReport 
 
 const CENSUS_EVERY_MS = 500;
 const POLL_MS = 10;
-/** A helper that ends this soon after its command, as the other end of a pipe does, was not left running. */
+/** A process that ends this soon after its command, like the other end of a pipe, does not count as left running. */
 const STRAGGLER_MS = 100;
 
 const { isolated, proxy, forward }: Setup = JSON.parse(process.argv[2] ?? "");
@@ -62,7 +62,7 @@ function forwardOutput(id: number, output: Readable, type: "output" | "data"): v
   });
 }
 
-/** @param signal Sent again at each look, which catches what is forked meanwhile. */
+/** @param signal Sent again on each poll, to catch processes that were forked in between. */
 async function untilGone(id: number | undefined, limitMs: number, signal: "SIGKILL" | 0 = 0): Promise<void> {
   const giveUpAt = performance.now() + limitMs;
   while (groups.signal(signal, id) && performance.now() < giveUpAt) await sleep(POLL_MS);

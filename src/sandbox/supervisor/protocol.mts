@@ -1,11 +1,11 @@
 /*
  * The supervisor is the one long-lived program in a sandbox, and starts the commands there. Only this folder is mounted
- * for it, so its files import nothing but each other and Node's own modules. It speaks lines of JSON.
+ * for it, so its files import only each other and Node's own modules. Its messages are lines of JSON.
  */
 
-/** Its one argument. */
+/** The supervisor's only command-line argument, passed as JSON. */
 export interface Setup {
-  /** It has a process namespace of its own, so every other process that it sees is a command's. */
+  /** The supervisor has its own process namespace, so every other process that it sees belongs to a command. */
   isolated: boolean;
   /** The proxy's socket, and the allowed entries that name the owner's loopback and are to be forwarded. */
   proxy?: { socket: string; loopback: { host: string; port?: number }[] };
@@ -13,9 +13,9 @@ export interface Setup {
   forward?: string;
 }
 
-/** The end of its input tells it to stop everything and exit. */
+/** A message to the supervisor. When its input ends, the supervisor stops every command and exits. */
 export type Request =
-  /** A `duplex` command takes input. Its standard output is then reported as `data`, and only its errors as `output`. */
+  /** A `duplex` command takes input. Its standard output is reported as `data`, and only its errors as `output`. */
   | { type: "run"; id: number; argv: string[]; env: Record<string, string>; duplex?: boolean }
   | { type: "input"; id: number; base64: string }
   | { type: "stop"; id: number; graceMs: number };
@@ -28,7 +28,7 @@ export type SupervisorReport =
   | ({ type: "census" } & Census);
 
 export interface Census {
-  /** The last command that it has started. */
+  /** The id of the last command that the supervisor has started. */
   latest: number;
   /** The commands that still have a process. */
   alive: number[];
@@ -36,10 +36,10 @@ export interface Census {
   busy: boolean;
 }
 
-/** As a URL spells them. */
+/** The loopback hosts, spelled as in a URL. */
 export const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
 
 /** How long a process has to tidy up after SIGTERM. */
 export const GRACE_MS = 2000;
-/** Enough for the supervisor to ask processes to end, and then to make them. */
+/** Long enough for the supervisor to send SIGTERM, wait, and then send SIGKILL. */
 export const STOP_LIMIT_MS = 2 * GRACE_MS + 1000;

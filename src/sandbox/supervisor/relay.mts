@@ -5,7 +5,7 @@ import { LOOPBACK, type Setup } from "./protocol.mjs";
 
 /* Programs reach a proxy by TCP, and the sandbox's only way out is a Unix socket. The relay joins the two. */
 
-/** Starts the relay, and returns what gives the variables that point a command's programs at it. */
+/** Starts the relay. Returns a function that gives the environment variables that make programs use it. */
 export async function startRelay({ socket, loopback }: NonNullable<Setup["proxy"]>) {
   for (const { host, port } of loopback) if (port) await forwardPort(socket, host, port);
   const port = await listen("127.0.0.1", 0, (client) => client.once("data", (head) => route(socket, client, head)));
@@ -13,7 +13,7 @@ export async function startRelay({ socket, loopback }: NonNullable<Setup["proxy"
   // If loopback can also mean the owner's machine, the relay must see those requests too.
   const direct = loopback.length > 0 ? "" : "localhost,127.0.0.1,::1";
   const variables = Object.entries({ http_proxy: address, https_proxy: address, no_proxy: direct });
-  // Java, Yarn and Node's `fetch` do not read those by themselves.
+  // Java, Yarn and Node's `fetch` do not read the usual proxy variables by default.
   const forJava = [
     ...["http", "https"].map((scheme) => `-D${scheme}.proxyHost=127.0.0.1 -D${scheme}.proxyPort=${port}`),
     "-Daether.connector.http.useSystemProperties=true",
@@ -25,7 +25,7 @@ export async function startRelay({ socket, loopback }: NonNullable<Setup["proxy"
   });
 }
 
-/** Makes a socket reachable on a free port, and returns that. */
+/** Forwards a free TCP port to a Unix socket, and returns the port. */
 export const forwardSocket = (socket: string): Promise<number> =>
   listen("127.0.0.1", 0, (client) => join(client.setNoDelay(), connect(socket)));
 
@@ -40,11 +40,11 @@ async function forwardPort(socketPath: string, host: string, port: number): Prom
       })
       .on("error", () => client.destroy())
       .end();
-  // Two entries may name one address, and a low port cannot be had. The proxy still leads there.
+  // Listening fails for a duplicate address or a privileged port. The target is still reachable through the proxy.
   await listen(addressOf(host), port, tunnel).catch(() => {});
 }
 
-/** A request for loopback goes to the sandbox's own server if one listens there, and any other goes out. */
+/** Sends a loopback request to the sandbox's own server if one is listening, and any other request to the proxy. */
 function route(socketPath: string, client: Socket, head: Buffer): void {
   client.pause();
   const goOut = () => join(client, connect(socketPath), head);
@@ -59,7 +59,7 @@ function route(socketPath: string, client: Socket, head: Buffer): void {
   own.once("connect", () => {
     own.off("error", goOut);
     if (method === "CONNECT") client.write("HTTP/1.1 200 OK\r\n\r\n");
-    // The server wants a bare path. A second request on this connection could be for another host, so there is none.
+    // The server expects a bare path. Keep-alive is turned off, as a second request could be for another host.
     const direct = text.replace(/ http:\/\/[^/ ]+/, " ").replace("\r\n", "\r\nConnection: close\r\n");
     join(client, own, method === "CONNECT" ? undefined : Buffer.from(direct, "latin1"));
   });

@@ -18,11 +18,11 @@ const NOT_THE_PROJECTS = /^(\.|node_modules$|vendor$|target$)/;
 /** Where a checkout's commands keep what they add to caches. */
 export interface CachePlace {
   dir: string;
-  /** The same of the checkouts that it was made from, the nearest first. What they have added shows through. */
+  /** The cache folders of the checkouts that this one was made from, nearest first. They are lower layers. */
   below: string[];
 }
 
-/** The caches of one checkout. Each is a folder of its own, laid over the owner's where the project uses the toolchain. */
+/** The caches of one checkout. Each is its own folder, laid over the owner's if the project uses the toolchain. */
 export class Caches {
   /** The owner's caches that were too large to copy. */
   readonly cold = new Set<string>();
@@ -37,7 +37,7 @@ export class Caches {
     this.#names = new Set(namesIn(folder, 3));
   }
 
-  /** The same caches for a checkout whose additions must not reach this one. */
+  /** Returns the same caches for another checkout, whose additions must not reach this checkout. */
   async apart(dir: string, signal?: AbortSignal): Promise<Caches> {
     const { place, canLayer } = this;
     await mkdir(dir, { recursive: true });
@@ -46,7 +46,7 @@ export class Caches {
     return new Caches({ dir, below }, this.toolchains, this.folder, canLayer);
   }
 
-  /** The paths at which the owner's files show. The project may gain a toolchain while it is worked on. */
+  /** Returns the caches that expose the owner's files. The set grows if the project gains a toolchain. */
   warm(): Set<string> {
     for (const name of namesIn(this.folder, 1)) this.#names.add(name);
     const isUsed = ({ programs, marks }: Toolchain) =>
@@ -58,7 +58,7 @@ export class Caches {
     return new Set(used.map(({ path }) => path));
   }
 
-  /** Whether commands find at this path what the owner has there, or may keep there what the owner has not. */
+  /** Whether the path is in a cache that exposes the owner's files, or is a new path in a private cache. */
   holds(path: string): boolean {
     const around = this.#distinct.filter((cache) => isWithin(cache.path, path));
     return around.some(({ isPrivate }) => !isPrivate || !existsSync(path));
@@ -123,7 +123,7 @@ export class Caches {
     if (entriesIn(upper).length > 0 || this.cold.has(path)) return;
     const { stdout } = await execa("du", ["-sk", path], { reject: false });
     if (!(Number.parseInt(stdout, 10) <= MAX_COPIED_KB)) return void this.cold.add(path);
-    // The copy gets its name only when it is whole. Another item may have been faster.
+    // The copy is renamed into place only when complete. The rename fails if another item finished first.
     const unfinished = `${upper}.${randomUUID()}`;
     await mkdir(this.place.dir, { recursive: true });
     if (await copyFast([path], unfinished)) await rename(unfinished, upper).catch(() => {});
@@ -145,7 +145,7 @@ async function moveEntries(from: string, to: string): Promise<void> {
     // Go makes its folders read-only, and those cannot be moved.
     if (entry.isDirectory()) await chmod(source, (statusAt(source)?.mode ?? 0) | 0o700);
     await mkdir(to, { recursive: true });
-    // The move comes before any look at the target, which another item may be making just now.
+    // Try the rename before inspecting the target, because another item may be creating the target right now.
     await rename(source, target).catch(async () => {
       if (entry.isDirectory() && statusAt(target)?.isDirectory()) await moveEntries(source, target);
     });

@@ -5,7 +5,7 @@ import { showSettings } from "./settings.js";
 import { INSTALLED_SETTINGS } from "./table.js";
 import type { View } from "./view.js";
 
-/* Shows the programs on PATH with what they need, and not the project or the credentials beside them. */
+/* Exposes the programs on PATH and the files that they need, but not the projects or credentials beside them. */
 
 const FOLDER_OF_PROGRAMS = /^(\.?s?bin|shims|condabin|libexec)$/;
 /** A folder that has one of these is one installation: of Python, conda, Node, Java, Maven, Gradle, Go or Rust. */
@@ -18,7 +18,7 @@ const CREDENTIALS =
   /^(\.env.*|\.netrc|\.pypirc|\.npmrc|\.git-credentials|\.?(credentials?|secrets?|tokens?|auth)(\.\w+)?)$/i;
 const PATH_IN_SCRIPT = /(?:\$\{?HOME\}?|~)?(?:\/[\w.+@-]+){2,}/g;
 const MAX_SCRIPT_BYTES = 64 * 1024;
-/** Each is a mount. */
+/** Each program outside a `bin` folder takes its own mount, so their number is limited. */
 const MAX_LOOSE_PROGRAMS = 200;
 
 const has = (folder: string, name: string) => existsSync(join(folder, name));
@@ -32,12 +32,12 @@ export class Programs {
 
   constructor(private readonly view: View) {}
 
-  /** For an entry of PATH. */
+  /** Exposes the programs in one folder on PATH. */
   showFolder(path: string): void {
     const folder = this.view.trace(path);
     if (!folder || this.#seen.has(folder) || !statusAt(folder)?.isDirectory()) return;
     this.#seen.add(folder);
-    // Of the system's folders, only this one holds what the owner has linked there.
+    // Among the system's folders, only /usr/local/bin holds links that the owner made.
     if (!this.view.isHidden(folder) && folder !== "/usr/local/bin") return;
     const entries = entriesIn(folder).filter((entry) => !entry.isDirectory() && !CREDENTIALS.test(entry.name));
     const isWhole =
@@ -52,7 +52,7 @@ export class Programs {
     }
   }
 
-  /** For the Python that a virtual environment in the workspace was made from. The model may have written this path. */
+  /** Exposes the Python that a virtual environment in the workspace is based on. The model may have set `path`. */
   showPython(path: string): void {
     const folder = this.view.trace(path);
     const isPython = folder && entriesIn(join(folder, "../lib")).some(({ name }) => /^python\d/.test(name));
@@ -70,7 +70,7 @@ export class Programs {
     for (const name of INSTALLED_SETTINGS) showSettings(this.view, join(folder, name));
   }
 
-  /** Returns whether the whole installation that the folder belongs to is shown. */
+  /** Exposes a folder's programs and what they need. Returns whether their whole installation is exposed. */
   #showAround(folder: string, files: string[]): boolean {
     if (!FOLDER_OF_PROGRAMS.test(basename(folder))) {
       const programs = files.filter(isProgram).slice(0, MAX_LOOSE_PROGRAMS);
@@ -89,7 +89,7 @@ export class Programs {
     return isWhole;
   }
 
-  /** Of a project, only those parts are shown that one of its programs names. */
+  /** Exposes the `PARTS` under `prefix`. In a project, it exposes only the parts that one of the programs names. */
   #showParts(prefix: string, programs: string[]): void {
     if (this.#holdsMuchElse(prefix)) return;
     const isToolsOwn = dirname(prefix) === this.view.home && basename(prefix).startsWith(".");
@@ -123,7 +123,7 @@ export class Programs {
     this.#followScript(program);
   }
 
-  /** A wrapper names the program that it starts, and a script its interpreter. */
+  /** Exposes the programs that a script names, such as its interpreter or the program that it wraps. */
   #followScript(path: string): void {
     const text = textAt(path, MAX_SCRIPT_BYTES);
     for (const written of new Set(text.startsWith("#!") ? text.match(PATH_IN_SCRIPT) : [])) {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { entriesIn, statusAt, textAt } from "../../base/looking.js";
 import type { View } from "./view.js";
 
-/* A build needs the owner's mirrors and options. It does not get the logins that stand in the same files. */
+/* A build needs the owner's mirrors and options, but must not get the credentials that are in the same files. */
 
 const ABOUT_CREDENTIALS =
   /token|passw|passphrase|secret|credential|auth|username|header|(?<![a-z])(key|pass|otp)(?![a-z])|api_?key/i;
@@ -19,7 +19,7 @@ export const withoutLogins = (text: string): string =>
 export const isAboutCredentials = (text: string): boolean =>
   ABOUT_CREDENTIALS.test(text.replace(/\w+:\/\/[^\s?]*/g, ""));
 
-/** @param keep See `Toolchain`. */
+/** @param keep Matches the only lines to keep. See `Toolchain.keep`. */
 export function withoutCredentials(text: string, keep = /^/): string {
   if (text.trimStart().startsWith("<")) return withoutLogins(text.replace(XML_TO_DROP, ""));
   const kept: string[] = [];

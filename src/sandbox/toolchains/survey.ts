@@ -12,9 +12,9 @@ import type { View } from "./view.js";
 /** A folder that commands can write to without changing the owner's. */
 export interface Cache {
   path: string;
-  /** The toolchain whose use makes the owner's files worth showing there. Without one, they always are. */
+  /** The owner's files are exposed only if the project uses this toolchain. If it is unset, they always are. */
   toolchain?: Toolchain;
-  /** It starts empty in any case. */
+  /** The cache always starts empty, without the owner's files. */
   isPrivate?: boolean;
   isEnvironment?: boolean;
 }
@@ -68,7 +68,7 @@ export function surveyToolchains(view: View, env: Env, workspace: string, comman
     caches.push(...environments.map((path) => ({ path, toolchain, isEnvironment: true })));
   }
 
-  // The rule for any other program that the job names: its folder in the cache is warm, and the one in the home folder lasts.
+  // Any other program that the job names gets the owner's cache for it, and a private `~/.name` that persists.
   const known = new Set(TOOLCHAINS.flatMap((toolchain) => toolchain.programs.split(" ")));
   for (const name of [...named].filter((program) => !known.has(program))) {
     const [cache, own] = [join(cacheHomeIn(env, view.home), name), join(view.home, `.${name}`)];
@@ -98,7 +98,7 @@ export const programsIn = (line: string): string[] =>
     ([, name = ""]) => name,
   );
 
-/** Each `bin` that a line names a file in, as `. ~/.venv/bin/activate` does. */
+/** Returns each `bin` folder that a command line names a file in, as `. ~/.venv/bin/activate` does. */
 const foldersOfPrograms = (line: string, home: string): string[] =>
   [...line.matchAll(/(?<![\w./-])(~|\$HOME|\$\{HOME\}|)((?:\/[\w.+@-]+)*\/bin)\/\w/g)].map(
     ([, inHome, path]) => `${inHome ? home : ""}${path}`,

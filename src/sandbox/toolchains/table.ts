@@ -1,8 +1,8 @@
 /*
- * All that Longhaul knows of particular toolchains.
+ * This table holds everything that Longhaul knows about particular toolchains.
  *
- * A path lists its alternatives with `|`, and the first counts whose names all have a value. `$NAME` is a variable, or a
- * key in one of the toolchain's settings. `$CACHE`, `$CONFIG` and `$DATA` are the platform's usual folders.
+ * A path separates alternatives with `|`. The first one whose names all have values is used. `$NAME` is a variable, or
+ * a key in one of the toolchain's settings. `$CACHE`, `$CONFIG` and `$DATA` are the platform's usual folders.
  */
 
 export interface Toolchain {
@@ -11,9 +11,9 @@ export interface Toolchain {
   marks?: RegExp;
   /** Commands see the owner's files in these folders, and what they add is the thread's own. */
   caches?: string[];
-  /** In the caches: sources that the tool unpacks again by itself. The thread's own go before the final checks. */
+  /** Matches cached sources that the tool can unpack again. The thread's copies are deleted before final checks. */
   unpacked?: RegExp;
-  /** It installs packages into the active environment, such as `~/.venv`, which is then writable in the same way. */
+  /** The tool installs packages into the active environment, such as `~/.venv`, so that is overlaid like a cache. */
   hasEnvironments?: boolean;
   /** What commands may read. */
   shown?: string[];
@@ -41,7 +41,8 @@ export const TOOLCHAINS: Toolchain[] = [
     caches: ["$store-dir|$PNPM_HOME/store|$DATA/pnpm/store", "$CACHE/pnpm"],
     shown: ["$PNPM_HOME/global|$DATA/pnpm/global", "$PNPM_HOME/.tools|$DATA/pnpm/.tools", "$DATA/pnpm/nodejs"],
     settings: ["$CONFIG/pnpm/rc", "~/.npmrc"],
-    // The store and the workspace are two mounts, so pnpm would choose another store. Under CI it would refuse to update its lockfile.
+    // The store and the workspace are separate mounts, so pnpm would choose another store. With `CI` set, it would also
+    // refuse to update its lockfile.
     extra: "store-dir=$0\nfrozen-lockfile=false",
   },
   {

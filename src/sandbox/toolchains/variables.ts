@@ -4,10 +4,10 @@ import { isAboutCredentials, withoutLogins } from "./settings.js";
 import { CERTIFICATE_VARIABLES, TOOLCHAINS } from "./table.js";
 
 const PROXY = /^(https?|all|no)_proxy$/i;
-/** Such a variable tells a tool where its files are. */
+/** Matches variables that tell a tool where its files are. */
 const LOCATION = /^(?!LONGHAUL_|GIT_).*_(HOME|ROOT|DIR|PREFIX|INSTALL)$/;
 
-/** Whether the owner's proxy takes a login. Commands then reach it through Longhaul's own, and never see that. */
+/** Whether the owner's proxy needs a login. Commands then go through Longhaul's proxy, and never see the login. */
 export const proxyHasLogin = (env: Env): boolean =>
   Object.entries(env).some(([name, value = ""]) => PROXY.test(name) && value.includes("@"));
 

@@ -9,9 +9,9 @@ const MAX_LINKS = 40;
 export class View {
   /** Files and folders that are shown read-only. */
   readonly shown = new Set<string>();
-  /** The links on the way to them, with their targets. */
+  /** The links that lead to the shown paths, with their targets. */
   readonly links = new Map<string, string>();
-  /** Files that are shown with another text. */
+  /** Files that are shown with different content, mapped to that content. */
   readonly replaced = new Map<string, string>();
   /** Folders inside the shown ones that appear empty. */
   readonly blanked = new Set<string>();
@@ -38,9 +38,9 @@ export class View {
   }
 
   /**
-   * Follows a path, whose end need not exist.
-   * @param seen Gets the hidden links on its way. By default they are shown.
-   * @returns Undefined if it leads through the workspace.
+   * Resolves the links in a path that need not exist.
+   * @param seen Collects the hidden links that were followed. By default they are added to the view.
+   * @returns The real path, or undefined if the path leads through the workspace.
    */
   trace(path: string, seen = this.links): string | undefined {
     let reached = "/";
