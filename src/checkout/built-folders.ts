@@ -10,7 +10,7 @@ const REBUILDABLE = new Set(
   .hypothesis dist build _build target coverage .next .nuxt .svelte-kit .turbo .nx .parcel-cache .cache .gradle
   .terraform .dart_tool .DS_Store`.split(/\s+/),
 );
-/** A folder that holds one of these says of itself that it is a cache or a Python environment. */
+/** A folder that contains one of these files is a cache or a Python environment. */
 const REBUILDABLE_MARKS = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
 /** @param names The folder's entries. */
@@ -27,17 +27,17 @@ export const isToolCache = picomatch(
 
 export const isDependencyFolder = (path: string): boolean => /^(node_modules|\.venv|venv)$/.test(basename(path));
 
-/** The built folders of a checkout, and what they go back to before the final checks. */
+/** Tracks a checkout's built folders, so that they can be reset before the final checks. */
 export interface BuiltFolders {
-  /** The folder that holds them as they should be. */
+  /** The folder that holds the clean versions of the built folders. */
   readonly source: string;
-  /** Those that are no longer as the owner or `setup` left them. */
+  /** Returns the built folders that differ from how the owner or `setup` left them. */
   changedBuilt(): Promise<string[]>;
   canPutBack(path: string): boolean;
-  /** Makes one what `source` has, which may be nothing. */
+  /** Replaces a built folder with the version in `source`, or removes it if `source` has none. */
   copyBuilt(path: string, signal?: AbortSignal): Promise<void>;
   isBySetup(path: string): boolean;
-  /** Takes them all to be what `setup` has made of them. */
+  /** Records the current built folders as the output of `setup`. */
   noteSetup(): Promise<void>;
 }
 

@@ -24,24 +24,24 @@ export interface Host {
 }
 
 interface Lending extends Pick<Terms, "more"> {
-  /** Something other than commands and the file tools will read the scratch checkout, and would not see a layer. */
+  /** Set if something other than commands and the file tools reads the checkout, as it would not see an overlay. */
   withoutLayers?: boolean;
 }
 
 export interface ScratchRequest extends Lending {
-  /** By default, the files as they are now. */
+  /** The snapshot to check out. By default, the current files are used. */
   at?: string;
-  /** Its commands see the hidden files. It is then apart from every other, so that nothing they leave there gets out. */
+  /** Commands see the hidden files. The checkout is then isolated, so nothing that they leave there leaks out. */
   showsHidden?: boolean;
   signal?: AbortSignal;
 }
 
-/** A folder with the project's files, and the shell whose commands run there. It is the only way to either. */
+/** A folder with the project's files, and the shell that runs commands there. All access goes through this class. */
 export class Checkout {
   readonly folder: string;
   readonly trees: Trees;
 
-  /** @param scratchDir Where its scratch checkouts are. */
+  /** @param scratchDir The folder that holds this checkout's scratch checkouts. */
   constructor(
     readonly site: Site,
     readonly shell: Shell,
@@ -71,7 +71,7 @@ export class Checkout {
     return withHidden ? all : all.filter((path) => !this.protection.hides(path));
   }
 
-  /** Commands see a checkout at its original's path, so a path in there means the checkout. */
+  /** Resolves a tool's path. Commands see the checkout at the owner's path, so such paths map to the checkout. */
   async resolve(path: string) {
     const { original, hidden } = this.site;
     const inOriginal = original && isAbsolute(path) && isWithin(original, path) && !isWithin(this.folder, path);
@@ -90,7 +90,7 @@ export class Checkout {
     return this.site.shared().some((shared) => isWithin(`/${shared}`, `/${path}`));
   }
 
-  /** What this checkout lends to a scratch one. */
+  /** Returns the files and folders that this checkout shares with a scratch checkout. */
   async lend({ more, withoutLayers }: Lending = {}): Promise<Loan> {
     const { sandbox, session, caches } = this.shell;
     // Two sandboxes cannot have one layer mounted at once.
@@ -99,7 +99,7 @@ export class Checkout {
     return lend(this.site, { more, mayLayer, isShownInPlace: sandbox === "bubblewrap" });
   }
 
-  /** A checkout for commands whose effects must not last. It is good until the next one like it is asked for. */
+  /** Makes a checkout for commands whose effects must not last. The next request of the same kind reuses it. */
   async scratch({ at, showsHidden = false, signal, ...terms }: ScratchRequest): Promise<Checkout> {
     const { site, shell } = this;
     const isApart = showsHidden && this.protection.hidesAny;
@@ -127,7 +127,7 @@ export class Checkout {
   }
 }
 
-/** Opens the shell of a site, with the job's protection in force. It may lack a sandbox: see `whySandboxIsNeeded`. */
+/** Opens a checkout's shell, with the job's protection in force. It may lack a sandbox: see `whySandboxIsNeeded`. */
 export async function openShellIn(site: Site, guarded: Guarded, job: Job, { home, env }: Host): Promise<Shell> {
   const shell = await openShell(shellOf(job), site.folder, home, env, {
     readOnly: ownersPrograms(job, site.original ?? site.folder),

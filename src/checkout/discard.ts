@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { move, removeTree } from "../base/files.js";
 import { cachesOf, copiesOf, gitDirOf, itemCopiesOf, privateFolder, replacedOf, viewDirOf } from "./location.js";
 
-/** A later run makes the checkout again from a snapshot. It is renamed first, so that no run finds half of it. */
+/** Deletes a checkout, which a later run can rebuild. It is renamed first, so that no run finds half of it. */
 export async function discardCheckout(home: string, thread: string): Promise<void> {
   const doomed = join(copiesOf(home, thread), "discarded");
   await removeTree(copiesOf(home, thread));

@@ -8,8 +8,8 @@ import { isToolCache } from "./built-folders.js";
 import { fingerprintOfTree } from "./unstored.js";
 
 /**
- * Adds to a checkout's built folders the owner's active environments, such as `~/.venv`. What commands install there is the
- * thread's own and is not delivered, as with `node_modules`. They are named by their absolute paths.
+ * Adds the owner's active environments, such as `~/.venv`, to a checkout's built folders, by absolute path. As with
+ * `node_modules`, what commands install there belongs to the thread and is not delivered.
  */
 export function withEnvironments(built: BuiltFolders, caches: Caches | undefined): BuiltFolders {
   if (!caches?.environments.length) return built;

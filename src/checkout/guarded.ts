@@ -34,14 +34,14 @@ export class Guarded {
     this.#linksFollowed = false;
   }
 
-  /** Has the next `lookAtDisk` do its work, though the patterns are the same. */
+  /** Makes the next `lookAtDisk` scan the disk again, even though the patterns have not changed. */
   lookAgain(): void {
     this.#linksFollowed = false;
   }
 
   /**
-   * Looks at the disk for what the patterns mean there. To be called once the folder is filled, and before any command.
-   * @param changed The files that are not as the owner left them.
+   * Resolves the patterns against the files and links on disk. Call it after filling the folder, before any command.
+   * @param changed Returns the files that are not as the owner left them.
    */
   async lookAtDisk(changed: () => Promise<string[]>): Promise<void> {
     if (this.#linksFollowed || this.#protection.isEmpty) return;
@@ -52,11 +52,11 @@ export class Guarded {
   }
 }
 
-/** A name that no pattern means by itself. A pattern that covers it in a folder covers all of that folder. */
+/** No pattern names this file literally, so a pattern that matches it in a folder covers that whole folder. */
 const ANY_NAME = "\u0001";
 
 async function masksFor(folder: string, protection: Protection): Promise<Masks> {
-  // A folder may hold files that an exclusion leaves in sight.
+  // With an exclusion, a folder may hold files that must stay visible, so no folder is hidden whole.
   const hidesFolders = !protection.patterns.hide.some(isExclusion);
   const outermost = (path: string) =>
     foldersAbove(path).find((above) => hidesFolders && protection.hides(`${above}/${ANY_NAME}`)) ?? path;

@@ -29,7 +29,7 @@ import { ensureTrees, storePack } from "./snapshots/packs.js";
 import { type Change, pathsOf, withoutNotes } from "./snapshots/trees.js";
 import { checkOut } from "./snapshots/write-out.js";
 
-/** What a run brings to the checkout that it opens. */
+/** What a run must supply to open a checkout. */
 export interface Holder extends Host {
   lease: Lease;
   job: Job;
@@ -41,7 +41,7 @@ export interface Holder extends Host {
 export class HeldCheckout extends Checkout {
   /** Only for a folder that is worked on in place. */
   readonly savedPackages: SavedPackages | undefined;
-  /** A call may have changed files that no snapshot holds since they were last put in order. */
+  /** A call may have changed unsnapshotted files since they were last reset for the final checks. */
   isTouched = true;
   /** Trees known to be in Postgres and on this disk. Only the latest matter, so this is kept short. */
   #stored: string[] = [];
@@ -73,7 +73,7 @@ export class HeldCheckout extends Checkout {
     for (const path of new Set([...abandoned, ...(last?.inFlight ? [folder] : [])])) await endCommandsIn(path);
     const elsewhere = last && (last.host !== hostname() || last.path !== folder);
     if (!inPlace(job) && (elsewhere || !existsSync(folder))) {
-      // The folder is marked before it exists, or a crash would leave an empty folder that looks like a person's doing.
+      // The record is saved before the folder is made. Otherwise a crash could leave it looking emptied by a person.
       record = { ...record, inFlight: true, ready: false };
       await saveFolder(lease, record);
       await mkdir(folder, { recursive: true });
@@ -85,7 +85,7 @@ export class HeldCheckout extends Checkout {
     return checkout;
   }
 
-  /** For an item. It holds another item's files until it is filled. @param rules As for `takeFromPool`. */
+  /** Opens an item's checkout, which holds old files until it is filled. @param rules As for `takeFromPool`. */
   static async openForItem(holder: Holder, parent: string, rules: string[]): Promise<HeldCheckout> {
     const site = await takeFromPool(holder.home, parent, holder.lease, rules);
     return HeldCheckout.#over(site, await claimCopy(holder.lease, site.folder), holder);
@@ -108,7 +108,7 @@ export class HeldCheckout extends Checkout {
     return inFolder && withEnvironments(inFolder, this.shell.caches);
   }
 
-  /** Whether processes of the model's were running at the last snapshot. The folder has then been in flight ever since. */
+  /** Whether the model had processes running at the last snapshot. If so, the folder has been in flight since. */
   get hasProcesses(): boolean {
     return this.#hasProcesses;
   }
@@ -124,7 +124,7 @@ export class HeldCheckout extends Checkout {
     this.#filledAt = Date.now() - CLOCK_LAG_MS;
   }
 
-  /** Snapshots an item's checkout together with the ignored files that were written there, as they would go with it. */
+  /** Snapshots an item's checkout with the ignored files that were written there, which would otherwise be lost. */
   async takeWithResults(): Promise<string> {
     return this.take(await writtenSince(this.site, this.#filledAt));
   }
@@ -142,7 +142,7 @@ export class HeldCheckout extends Checkout {
     this.#stored = snapshots;
   }
 
-  /** Marks the folder as being changed. Until it is settled, whatever changes in it is the call's doing. */
+  /** Marks the folder as being changed. Until it is settled, every change in it is attributed to the call. */
   async begin(call: string | null): Promise<void> {
     await this.#save({ call, inFlight: true });
   }
@@ -157,7 +157,7 @@ export class HeldCheckout extends Checkout {
     return { result: await work(), snapshot: await this.commit() };
   }
 
-  /** For a call that cannot be undone. The next run takes the folder as it finds it. @param call Its name from now on. */
+  /** Tells the next run to keep the folder as it is, after an irreversible call. `call` is the call's new name. */
   leaveAsItIs(call: string): Promise<void> {
     return this.#save({ call, inFlight: false });
   }
@@ -181,7 +181,7 @@ export class HeldCheckout extends Checkout {
     return this.#take([...forced, ...(await this.protection.list(this.folder))]);
   }
 
-  /** As `take`, but spares the search for protected files that git ignores. */
+  /** Like `take`, but skips the search for protected files that git ignores. */
   glance(): Promise<string> {
     return this.#take([]);
   }
@@ -205,7 +205,7 @@ export class HeldCheckout extends Checkout {
 
   /** Takes a snapshot, and settles on it unless a process may go on writing. */
   async commit(): Promise<string> {
-    // Asked first: a process that ends during the snapshot may have written after its file was read.
+    // This is read first, as a process that ends during the snapshot may have written to a file already read.
     this.#hasProcesses = this.shell.session.isBusy;
     const snapshot = await this.take();
     await this.#syncSinceRecord(snapshot);
@@ -229,7 +229,7 @@ export class HeldCheckout extends Checkout {
     return this.store(await this.trees.overlay(tree, changes));
   }
 
-  /** A stored tree that is `tree`, but for the files that are picked, which are as `other` has them or lacks them. */
+  /** Stores a tree like `tree`, except that the picked files are taken from `other`, or removed if it lacks them. */
   async withFilesOf(tree: string, other: string, isPicked: (path: string) => boolean): Promise<string> {
     const changes = await this.trees.diffWithNotes(tree, other);
     return this.overlay(
@@ -272,7 +272,7 @@ export class HeldCheckout extends Checkout {
     await this.settle(target);
   }
 
-  /** For a folder that is being made anew. The files that it lacks were not removed. */
+  /** Clears the records of unstored files when the folder is recreated, so that they do not count as removed. */
   async #forgetUnstored(): Promise<void> {
     this.site.copies.forgetWatched();
     this.site.owners?.borrowed.forget();
@@ -291,7 +291,7 @@ export class HeldCheckout extends Checkout {
     return this.store(snapshot);
   }
 
-  /** Otherwise a power cut could take back what a call wrote, and the next run would take that for a person's edit. */
+  /** Syncs what a call wrote. If a power cut undid it, the next run would mistake that for a person's edit. */
   async #syncSinceRecord(snapshot: string): Promise<void> {
     const { snapshot: recorded } = this.#record;
     // An item's checkout is filled anew for each run.
@@ -313,7 +313,7 @@ export class HeldCheckout extends Checkout {
   }
 }
 
-/** A checkout's safety copies go with it, and the owner's own files are untouched, so there is nothing to recover. */
+/** Drops events about backups. They are deleted with the checkout, and the owner's own files are untouched. */
 function withoutSafetyCopies(log: Log): Log {
   return async (event) => {
     if (!["copy_kept", "moved_aside", "change_not_undone"].includes(event.type)) await log(event);

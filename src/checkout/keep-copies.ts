@@ -18,7 +18,7 @@ export async function keepCopies(site: Site, { sandboxed, fresh }: Occasion): Pr
   const isLonghauls = (path: string) => hidden.some((part) => isWithin(`/${part}`, `/${path}`));
   const ignored = [...(await coverage.ignored()), ...coverage.survey.ignored].filter((path) => !isLonghauls(path));
   const inPlace = site.original === site.folder;
-  // What a private folder gains later is the model's, and must reach the branch if the work lifts its rule.
+  // Files that a private folder gains later are the model's, and must be delivered if the work stops ignoring them.
   if (inPlace || fresh) barForGood(site, ignored);
   const gits = inPlace ? [...nestedGits(site), ...(sandboxed ? [] : [".git"])] : [];
   const entries = new Set([...copies.ignored, ...ignored, ...gits, ...snapshots.unstorable]);

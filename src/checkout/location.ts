@@ -37,7 +37,7 @@ export const cachesOf = (home: string, thread: string): string => join(home, "ca
 /** The ignored and large files that a landing has replaced in the owner's folder. */
 export const replacedOf = (home: string, thread: string): string => join(home, "replaced", fileName(thread));
 
-/** The copies that a thread's items are worked on in. */
+/** The folder that holds the checkouts of a thread's items. */
 export const itemCopiesOf = (home: string, thread: string): string => join(home, "items", fileName(thread));
 
 export function realFolder(path: string): Promise<string> {
@@ -80,8 +80,8 @@ export async function assertRoom(folder: string): Promise<void> {
 }
 
 /**
- * A thread whose work ends up in the owner's folder is pinned to its machine. Laptops and containers change their names, so one that
- * holds the thread's snapshots counts as the same.
+ * Whether a thread that works on the owner's folder is pinned to another machine. Laptops and containers change their
+ * hostnames, so a machine that holds the thread's snapshots counts as the same machine.
  */
 export const pinnedElsewhere = (job: Job, home: string, thread: string, host = hostname()): boolean =>
   homeOfWork(job) !== undefined && host !== hostname() && !existsSync(gitDirOf(home, thread));

@@ -35,7 +35,7 @@ async function pdfPages(bytes: Buffer, name: string): Promise<string[]> {
   return pages;
 }
 
-/** The same for a reader, with each page's number above it. */
+/** Returns the text of each page with the page's number above it. */
 export async function markedPages(bytes: Buffer, name: string): Promise<string[]> {
   return (await pdfPages(bytes, name)).map((page, index) => `[Page ${index + 1}]\n${page || "[It has no text.]"}\n`);
 }
@@ -54,7 +54,7 @@ async function extract(bytes: Buffer): Promise<string[]> {
   }
 }
 
-/** In a text file, a form feed starts a page. */
+/** Returns the pages of a PDF or a text file. In a text file, a form feed starts a page. */
 export async function pagesOf(bytes: Buffer, name: string): Promise<string[]> {
   return isPdf(bytes) ? pdfPages(bytes, name) : new TextDecoder().decode(bytes).split("\f");
 }

@@ -34,7 +34,7 @@ export class Protection {
     return this.#hidden.covers(path);
   }
 
-  /** Whether the model may not make this change to the baseline. It may add to what is only frozen. */
+  /** Whether the model may not make this change to the baseline. Frozen patterns still allow new files. */
   forbids({ path, status }: Pick<Change, "path" | "status">): boolean {
     return status === "added" ? this.#protected.covers(path) || this.hides(path) : this.covers(path);
   }
@@ -50,7 +50,7 @@ export class Protection {
   }
 
   /**
-   * The same protection, which also covers each link that its patterns go through, and what that leads to.
+   * Returns this protection, extended to each link that its patterns go through and to that link's target.
    * @param isOwners False for a link that the model made.
    */
   async throughLinks(folder: string, isOwners: (link: string) => boolean): Promise<Protection> {

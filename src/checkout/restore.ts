@@ -7,7 +7,7 @@ import { type Change, pathsOf, type Trees, withoutNotes } from "./snapshots/tree
 import { checkOut } from "./snapshots/write-out.js";
 
 export interface RestoreOptions {
-  /** Without one, nothing is logged of the files that a snapshot holds. */
+  /** If this is unset, the restore of the snapshot's files is not logged. */
   cause?: RestoreCause;
   /** The milestone that is undone. */
   of?: string;
@@ -19,7 +19,7 @@ export interface Restoring {
   site: Site;
   trees: Trees;
   log: Log;
-  /** Whether a file may be deleted although git ignores it, or another file has been lost for good. */
+  /** Whether a file may be deleted even if git ignores it, or if another file was lost without a backup. */
   isModels(path: string): boolean;
   /** Marks the folder as being changed. Throws if this run no longer holds it. */
   begin(): Promise<void>;
@@ -31,8 +31,8 @@ export const subjectsOf = (changes: Change[]): string[] => [
 ];
 
 /**
- * Turns the disk, of which `present` has just been taken, into `target`. Each loss is logged before it is caused, so a
- * crash cannot leave one unsaid.
+ * Restores the disk from `present`, a snapshot just taken, to `wanted`. Each destructive change is logged before it is
+ * made, so a crash cannot leave one unreported.
  */
 export async function restore(restoring: Restoring, present: string, wanted: string, options: RestoreOptions) {
   const { site, trees, log, isModels } = restoring;
@@ -77,8 +77,8 @@ function lossOfTarget(lossNotes: Change[]): string | undefined {
 }
 
 /**
- * A snapshot of schema 5 or before knows no modes, and has nothing of nested repositories. That must not be read as
- * "they were not there", so the present ones are added to it.
+ * A snapshot from schema 5 or earlier records no file modes and no nested repositories. A restore must not read that as
+ * their absence, so the current ones are added to the target.
  */
 async function withTodaysCoverage({ site, trees }: Restoring, target: string, present: string): Promise<string> {
   const back = await trees.diffWithNotes(present, target);

@@ -22,12 +22,12 @@ interface Ledger {
 }
 
 /**
- * The installed packages of a folder that is worked on in place, as they were before the first call of a run. A checkout
- * needs no such copy, because it has the owner's packages to go back to.
+ * The installed packages of a folder that is worked on in place, as they were before the first call of a run. A
+ * checkout needs no such copy, because it can be reset from the owner's packages.
  */
 export class SavedPackages implements BuiltFolders {
   readonly source: string;
-  /** Where the last version of each folder goes when it is put back. */
+  /** The folder that receives the changed version of each package folder when the saved one is restored. */
   readonly replaced: string;
   readonly #ledgerFile: string;
 
@@ -41,7 +41,7 @@ export class SavedPackages implements BuiltFolders {
     return existsSync(this.#ledgerFile);
   }
 
-  /** @returns False if a copy was wanted, and they are too large for one. */
+  /** @returns False if a copy was wanted, but the packages are too large to copy. */
   async save(wantsCopy: boolean, signal: AbortSignal): Promise<boolean> {
     await this.forget();
     await mkdir(this.source, { recursive: true, mode: 0o700 });
@@ -57,7 +57,7 @@ export class SavedPackages implements BuiltFolders {
     return hasCopy === wantsCopy;
   }
 
-  /** From now on, the packages in the folder count as the owner's. */
+  /** Discards the saved copy, so that the packages in the folder count as the owner's. */
   async forget(): Promise<void> {
     await rm(this.#ledgerFile, { force: true });
     await removeTree(this.source);
@@ -109,7 +109,7 @@ export class SavedPackages implements BuiltFolders {
 }
 
 async function packageFoldersIn({ snapshots }: Site): Promise<string[]> {
-  // A folder that holds a snapshotted file is listed by its parts.
+  // Git lists a folder that holds a snapshotted file entry by entry, so each entry is mapped to its package folder.
   const outermost = (path: string) => [...foldersAbove(path), path].find(isDependencyFolder) ?? [];
   return [...new Set((await snapshots.coverage.ignored()).flatMap(outermost))];
 }

@@ -22,7 +22,7 @@ import { type Change, Trees } from "./snapshots/trees.js";
 /** A thread's folder on this machine, and all that Longhaul keeps about it there. */
 export interface Site {
   folder: string;
-  /** Longhaul's own folders in it. */
+  /** Longhaul's own folders inside `folder`. */
   hidden: string[];
   /** The owner's folder: this one, or the one that it is a copy of. Undefined if there is none on this machine. */
   original: string | undefined;
@@ -38,17 +38,17 @@ export interface Site {
   scratch?: { dir: string; loan: Loan; layers: BorrowedFolder[] };
 }
 
-/** What a scratch checkout takes from the checkout that it is made from, beside a snapshot. */
+/** The shared folders and settings that a scratch checkout takes from its source checkout, beside a snapshot. */
 export interface Loan extends Pick<Site, "original" | "enclosing"> {
-  /** The git objects of the lender's snapshots. Undefined on another machine than the lender's. */
+  /** The git objects of the source checkout's snapshots. Undefined if the source is on another machine. */
   objects?: string;
   survey: Survey;
-  /** Where the lender's commands have added to caches. */
+  /** The folders in which the source checkout's commands have added to caches. */
   cacheDirs: string[];
   copied: Lent[];
   layered: Lent[];
   shared: readonly string[];
-  /** Those of all these paths that stay out of snapshots whatever becomes of the ignore rules. Empty folders do not. */
+  /** The shared paths that stay out of snapshots even if the ignore rules change. Empty folders are not included. */
   barred: string[];
   /** Commands see the scratch checkout at the original's path. */
   isShownInPlace: boolean;
@@ -58,7 +58,7 @@ export interface Loan extends Pick<Site, "original" | "enclosing"> {
 export interface Lent {
   path: string;
   from: string;
-  /** Set for a large one. Its copy is used again for as long as neither side has changed. */
+  /** Set for a large file or folder, whose copy is reused for as long as neither side has changed. */
   fingerprint?: string;
 }
 
@@ -73,7 +73,7 @@ interface Origin {
 
 const originFile = (gitDir: string) => join(gitDir, "origin.json");
 
-/** The owner's ignored files. A checkout and its safety copies are deleted when the thread ends, and a rewind needs the list. */
+/** Lists the owner's ignored files. A rewind needs the list even after the thread's checkout has been deleted. */
 const ignoredFile = (gitDir: string) => join(gitDir, "ignored.json");
 const readIgnored = (gitDir: string) => readJsonFile<string[]>(ignoredFile(gitDir)) ?? [];
 
@@ -86,7 +86,7 @@ export function barForGood({ snapshots, copies, owners }: Site, ignored: string[
   if (owners) writeJsonFile(ignoredFile(git.dir), [...new Set([...readIgnored(git.dir), ...ignored])]);
 }
 
-/** @param index Whoever does not own the thread names an index file of their own. */
+/** @param index The name of a separate index file, which any caller that does not own the thread must give. */
 export async function openSite(
   job: Job,
   { home, env }: { home: string; env: Env },
@@ -143,7 +143,7 @@ export async function inheritRules(home: string, parent: string, fork: string): 
   writeJsonFile(originFile(gitDirOf(home, fork)), { enclosing: null, rules } satisfies Origin);
 }
 
-/** Where no sandbox shows the owner's repository in a checkout, a file there tells git where it is. */
+/** If no sandbox mounts the owner's repository in the checkout, writes a `.git` file that points to it. */
 export async function linkRepository({ folder, original, enclosing, owners }: Site): Promise<void> {
   if (!owners || owners.borrowed.isShownInPlace || !enclosing || enclosing.top !== original) return;
   await writeFile(join(folder, ".git"), `gitdir: ${enclosing.gitDir}\n`);

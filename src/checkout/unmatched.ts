@@ -4,14 +4,14 @@ import { foldersAbove } from "../base/paths.js";
 
 export interface Unmatched {
   pattern: string;
-  /** What was probably meant. */
+  /** A similar pattern that does match files, and was probably meant. */
   near?: string;
 }
 
-/** Each guess is tried on all the files, so only the likeliest are. */
+/** Each guess is tested against every file, so only this many of the likeliest are tried. */
 const MAX_GUESSES = 20;
 
-/** The patterns that cover no file. @param files Those to look for near matches among. */
+/** Returns the patterns that cover no file. @param files Lists the files in which to look for near matches. */
 export async function unmatchedAmong(folder: string, patterns: string[], files: () => Promise<string[]>) {
   if (patterns.every(isExclusion)) return patterns.map((pattern): Unmatched => ({ pattern }));
   const found: Unmatched[] = [];

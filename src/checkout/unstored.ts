@@ -9,7 +9,7 @@ import type { Snapshots } from "./snapshots/snapshots.js";
 
 export const FOLDER = "folder";
 
-/** Tools make these again by themselves, so they are neither copied nor delivered. */
+/** Tools recreate these files themselves, so they are neither copied nor delivered. */
 const DISPOSABLE = /^(\.git|__pycache__|\.(pytest|mypy|ruff)_cache|\.DS_Store)$/;
 
 export interface Unstored {
@@ -19,12 +19,12 @@ export interface Unstored {
   built: string[];
 }
 
-/** It changes whenever the file does. Undefined if there is no such file. */
+/** Returns a fingerprint that changes whenever the file does, or undefined if there is no such file. */
 export function fingerprintOf(stats: Stats | undefined): string | undefined {
   return stats && (stats.isDirectory() ? FOLDER : `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`);
 }
 
-/** It changes whenever a file in the folder does, apart from the caches that tools keep there. */
+/** Returns a fingerprint that changes whenever a file in the folder does, ignoring the caches of tools. */
 export function fingerprintOfTree(top: string): string | undefined {
   const hash = createHash("sha256");
   const visit = (path: string) => {

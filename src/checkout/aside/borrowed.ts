@@ -24,13 +24,13 @@ import {
 } from "../unstored.js";
 
 const GB = 1024 ** 3;
-/** All the ignored and large files together. What is beyond this is shown read-only. */
+/** The limit on copying ignored and large files, in total. Files beyond it are shown read-only. */
 const MOST_FILES: Size = { bytes: GB, files: 50_000 };
-/** One build folder. A larger one starts empty. */
+/** The limit on copying one build folder. A larger folder starts empty. */
 const MOST_BUILT: Size = { bytes: GB, files: 100_000 };
-/** One folder of installed packages. A larger one is shown read-only. */
+/** The limit on copying one folder of installed packages. A larger folder is shown read-only. */
 const MOST_PACKAGES: Size = { bytes: 4 * GB, files: 400_000 };
-/** Each is a mount, and bubblewrap takes 9,000 arguments. */
+/** Each read-only path takes a mount, and bubblewrap accepts at most 9,000 arguments. */
 const MAX_SHOWN = 1000;
 
 /** The fingerprints of a file or a built folder, on both sides, when the two were last the same. */
@@ -44,7 +44,7 @@ interface Ledger {
   built: [string, Pair][];
   /** The built folders that `setup` made or changed. */
   bySetup: string[];
-  /** Too large to copy, and shown read-only instead. */
+  /** Paths that are too large to copy, and are shown read-only instead. */
   shared: string[];
 }
 
@@ -52,7 +52,7 @@ const ledgerFile = (gitDir: string) => join(gitDir, "borrowed.json");
 const readLedger = (gitDir: string): Ledger =>
   readJsonFile(ledgerFile(gitDir)) ?? { files: [], built: [], bySetup: [], shared: [] };
 
-/** What a checkout has of the owner's folder beside the snapshot: their ignored files, large files and packages. */
+/** Gives a checkout the owner's files that no snapshot holds: ignored files, large files and installed packages. */
 export class Borrowed implements BuiltFolders {
   /** Commands see the checkout at the path of the owner's folder. */
   isShownInPlace = true;
@@ -76,12 +76,12 @@ export class Borrowed implements BuiltFolders {
     return this.#shared.slice(0, MAX_SHOWN);
   }
 
-  /** Too many to be shown. */
+  /** The read-only paths beyond `MAX_SHOWN`, which commands do not see. */
   get leftOut(): readonly string[] {
     return this.#shared.slice(MAX_SHOWN);
   }
 
-  /** For a checkout that is being made anew. */
+  /** Clears the records, for a checkout that is being created again. */
   forget(): void {
     this.#files.clear();
     this.#built.clear();
@@ -89,8 +89,8 @@ export class Borrowed implements BuiltFolders {
   }
 
   /**
-   * Copies what the owner has added or changed, and removes what they have removed. Where the model has changed the same
-   * file, the owner's wins. Both sides' snapshots must have just been taken.
+   * Copies what the owner has added or changed, and removes what they have removed. If the model has changed the same
+   * file, the owner's version wins. Both sides' snapshots must have just been taken.
    * @returns The paths that changed in the checkout, and those among them that the model had changed.
    */
   async bringIn(signal?: AbortSignal): Promise<{ changed: string[]; conflicts: string[] }> {
@@ -151,7 +151,7 @@ export class Borrowed implements BuiltFolders {
     return this.#bySetup.includes(path);
   }
 
-  /** Takes the built folders to be what `setup` has made of them. */
+  /** Records the current built folders as the output of `setup`. */
   async noteSetup(): Promise<void> {
     const made = await this.changedBuilt();
     for (const path of made)
@@ -160,7 +160,7 @@ export class Borrowed implements BuiltFolders {
     this.#save();
   }
 
-  /** Makes a built folder what the owner has, which may be nothing. */
+  /** Replaces a built folder with a copy of the owner's, or removes it if the owner has none. */
   async copyBuilt(path: string, signal?: AbortSignal): Promise<void> {
     const [from, to] = [join(this.source, path), await this.#clearedPlace(path)];
     const owners = fingerprintOfTree(from);
@@ -186,12 +186,12 @@ export class Borrowed implements BuiltFolders {
     return missing.filter((path) => !ignored.has(path) && !this.owners.isWithheld(path));
   }
 
-  /** Whether the owner's file is as it was borrowed, or is still absent. */
+  /** Whether the owner's file is unchanged since it was copied, or is still absent. */
   isAsBorrowed(path: string): boolean {
     return fingerprintOf(statusIn(this.source)(path)) === this.#files.get(path)?.owners;
   }
 
-  /** Makes these files what the owner has, which may be nothing. */
+  /** Replaces these files with the owner's versions, and removes those that the owner does not have. */
   async putBack(paths: string[]): Promise<void> {
     for (const path of paths) await this.#copyFile(path);
     await this.#saved(paths);
@@ -237,7 +237,7 @@ export class Borrowed implements BuiltFolders {
     );
   }
 
-  /** New entries are measured first, and those that do not fit are shared from then on. */
+  /** Lists the owner's unstored files. New entries that exceed the size limits become read-only, not copied. */
   async #listOwners(): Promise<Unstored> {
     const shared = new Set(this.#shared);
     const entries = (await unstoredEntries(this.owners)).filter((path) => !shared.has(path) && !this.isPrivate(path));

@@ -14,12 +14,12 @@ import { type Change, pathsOf, Trees, withoutNotes } from "../snapshots/trees.js
 import { unstoredEntries } from "../unstored.js";
 import type { Borrowed } from "./borrowed.js";
 
-/** The owner's folder, for a thread that works aside. Only a landing writes to it. */
+/** The owner's folder, for a thread that works in a separate checkout. Only a landing writes to the folder. */
 export class OwnersFolder {
   readonly path: string;
   readonly #staging: string;
 
-  /** @param replaced Where the files go that a landing replaces, and that no snapshot holds. */
+  /** @param replaced The folder that keeps backups of the files that a landing replaces and no snapshot holds. */
   constructor(
     readonly snapshots: Snapshots,
     readonly borrowed: Borrowed,
@@ -39,7 +39,7 @@ export class OwnersFolder {
     return this.snapshots.take(forced);
   }
 
-  /** Throws if a file that no snapshot holds stands where these changes would write, and the owner has touched it. */
+  /** Throws if these changes would overwrite a file that no snapshot holds and that the owner has changed. */
   assertWayIsClear(changes: Change[]): void {
     const touched = this.obstaclesTo(changes).filter(
       (path) => !this.borrowed.isAsBorrowed(path) || statusIn(this.path)(path)?.isDirectory(),
@@ -99,7 +99,7 @@ export class OwnersFolder {
   }
 
   /**
-   * Makes files that no snapshot holds what they are in the checkout, which may be nothing.
+   * Copies files that no snapshot holds from the checkout, and removes those that the checkout does not have.
    * @returns The files that it changed, and those among them whose former version is now in `replaced`.
    */
   async copyOut(paths: string[]): Promise<{ written: string[]; replaced: string[] }> {
@@ -138,7 +138,7 @@ export class OwnersFolder {
       .map((path) => ({ path, from: join(this.path, path) }));
   }
 
-  /** What stands at or above a new file, and is neither a folder that will be empty nor in the snapshot. */
+  /** Returns the paths that block a new file or its parent folders, and that these changes do not delete or empty. */
   obstaclesTo(changes: Change[]): string[] {
     const statusOf = statusIn(this.path);
     const deleted = new Set(pathsOf(changes.filter(({ status }) => status === "deleted")));
@@ -151,7 +151,7 @@ export class OwnersFolder {
     return [...new Set(found)].filter((path) => !deleted.has(path));
   }
 
-  /** An earlier version that is already there stays. */
+  /** Moves one of the owner's files to `replaced`, without overwriting an earlier backup of it. */
   async #setAside(path: string): Promise<void> {
     const name = statusIn(this.replaced)(path) ? `${path}.${Date.now()}` : path;
     await mkdir(this.replaced, { recursive: true, mode: 0o700 });
@@ -166,7 +166,7 @@ export class OwnersFolder {
     }
   }
 
-  /** Makes the folders above a staged file. Under root, the file goes to whoever owns the place that it lands in. */
+  /** Creates a staged file's parent folders. Under root, they and the file get the destination's user and group. */
   async #makeWay(path: string, noteOf: (folder: string) => string | undefined): Promise<void> {
     const statusOf = statusIn(this.path);
     const { uid = 0, gid = 0 } = nearestStatus(statusOf, path) ?? {};

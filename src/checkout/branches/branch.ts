@@ -8,7 +8,7 @@ import { type Edit, stage } from "./staging.js";
 
 const GITLINK = "160000";
 
-/** For an owner who has told git no name. */
+/** The author of commits when the owner has configured no git identity. */
 const FALLBACK_IDENTITY = { "user.name": "Longhaul", "user.email": "longhaul@localhost" };
 
 export interface CommitRequest {
@@ -45,7 +45,7 @@ export function branchName(thread: { id: string; name: string | null }): string 
 export class GitBranch {
   /**
    * @param git Runs at the top of the owner's checkout.
-   * @param scratch A path of Longhaul's own, at and beside which files are made for a moment.
+   * @param scratch A path of Longhaul's own, used as the prefix of temporary files.
    */
   constructor(
     private readonly git: OwnersGit,
@@ -151,7 +151,7 @@ export class GitBranch {
     return this.#resolve(`refs/heads/${this.name}`);
   }
 
-  /** Whether `publish` would move it: it is new or where Longhaul last put it, and is not checked out. */
+  /** Whether `publish` would move the branch: it is new or where Longhaul last put it, and is not checked out. */
   async isFree(): Promise<boolean> {
     const checkouts = (await this.git.run(["worktree", "list", "--porcelain"])).split("\n");
     if (checkouts.includes(`branch refs/heads/${this.name}`)) return false;

@@ -11,11 +11,11 @@ import type { CommitRequest, Committed } from "./branch.js";
 import { GitBranch } from "./branch.js";
 import type { Edit } from "./staging.js";
 
-/** Changes between two snapshots, and where their files are to be had. */
+/** The changes between two snapshots, and the store that holds their files. */
 export interface Work {
   snapshots: Git;
   changes: Change[];
-  /** Those of the files that ignore rules cover. */
+  /** The changed files that ignore rules cover. */
   ignored: Set<string>;
   /** The repositories that are nested in the workspace. */
   nested: string[];
@@ -24,8 +24,8 @@ export interface Work {
 }
 
 /**
- * Makes one commit of work in the owner's repository. All paths are relative to the workspace. The branch does not move.
- * @param scratch A path of Longhaul's own, at and beside which files are made for a moment.
+ * Commits the work in the owner's repository without moving the branch. All paths are relative to the workspace.
+ * @param scratch A path of Longhaul's own, used as the prefix of temporary files.
  */
 export async function commitOnBranch(
   { git, prefix }: Repository,
@@ -65,7 +65,7 @@ export async function workIn(site: Site, changes: Change[]): Promise<Work> {
   };
 }
 
-/** The large files that the copy has and the owner's folder has not, or not so, and those that the copy has lost. */
+/** Returns the checkout's large files that are new or differ from the owner's, and those that it has deleted. */
 function changedLargeFiles({ folder, snapshots, copies }: Site, original: string): string[] {
   const [inCopy, inOriginal] = [statusIn(folder), statusIn(original)];
   const differs = (path: string) => {

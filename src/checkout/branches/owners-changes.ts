@@ -29,8 +29,8 @@ export async function committedFiles({ git, prefix }: Repository, commit: string
 }
 
 /**
- * How the first snapshot differs from the commit that the work began from. A file that git filters is listed although it
- * is the same, and then changes nothing when it is staged.
+ * Returns how the first snapshot differs from the commit that the work began from. A file that git filters is listed
+ * even if it is unchanged, but staging it then has no effect.
  */
 export async function changesBeforeWork(
   repository: Repository,
@@ -57,7 +57,7 @@ export async function changesBeforeWork(
   return changes;
 }
 
-/** Those of these paths in the workspace that the owner's rules ignore. */
+/** Returns the workspace paths, among these, that the owner's rules ignore. */
 export async function ignoredAmong({ git, prefix }: Repository, paths: string[]): Promise<Set<string>> {
   const input = paths.map((path) => `./${prefix}${path}\0`).join("");
   const records = await git.records(["check-ignore", "--no-index", "--stdin", "-z", "-n", "-v"], input, [1]);

@@ -12,16 +12,16 @@ const ATTRIBUTES = ".gitattributes";
 export interface Edit {
   /** Relative to the repository's top. */
   path: string;
-  /** The file that holds its new contents. Without one, it is deleted. */
+  /** The file that holds the new contents. If this is unset, the edit deletes `path`. */
   source?: string;
-  /** The ignore rules cover it, so it is committed only if it is tracked already. */
+  /** The ignore rules cover the file, so it is committed only if it is tracked already. */
   ignored?: boolean;
 }
 
 /**
- * Puts edits into an index as `git add` would in the owner's checkout: through their filters, with their line ends.
- * The files are laid out in a scratch folder, beside the owner's attributes and never the model's. So the model can
- * neither lift a filter from a file nor start one, and a filter's script is the owner's, as it runs in their checkout.
+ * Stages edits as `git add` would in the owner's checkout, with the owner's filters and line endings. The files are
+ * laid out in a scratch folder, beside the owner's attributes and never the model's. So the model can neither remove a
+ * file's filter nor add one. A filter runs in the owner's checkout, so its script is the owner's too.
  *
  * @param git Runs at the top of the checkout, on the index that is to be changed.
  * @param base The commit that the work began from. Its attributes count too, as the checkout may have moved on.
@@ -53,7 +53,7 @@ export async function stage(git: OwnersGit, edits: Edit[], base: string | null, 
   for (const { path, source } of ordinary) await copyExactly(source, join(scratch, path));
   await update(["--add", "--replace"], ordinary);
 
-  // A file of attributes would apply to itself if it were laid out, so it goes in by its contents.
+  // A `.gitattributes` would apply to itself if it were laid out, so it is staged directly from its contents.
   for (const { path, source } of written.filter(setsAttributes)) {
     const link = await readlink(source).catch(() => undefined);
     const blob = await git.run(["hash-object", "-w", ...(link ? ["--stdin"] : [`--path=${path}`, source])], link);
@@ -62,7 +62,7 @@ export async function stage(git: OwnersGit, edits: Edit[], base: string | null, 
   await rm(scratch, { recursive: true });
 }
 
-/** Every folder gets a file, if only an empty one. Where one is missing, git would read the model's from the index. */
+/** Writes a `.gitattributes` in every folder, even an empty one, or git would read the model's from the index. */
 async function layOutAttributes(git: OwnersGit, edits: Edit[], base: string | null, scratch: string): Promise<void> {
   const files = new Set(edits.flatMap(({ path }) => foldersAbove(path).map((folder) => join(folder, ATTRIBUTES))));
   const committed = new Set(base ? await git.records(["ls-tree", "-r", "-z", "--name-only", base]) : []);
@@ -75,8 +75,8 @@ async function layOutAttributes(git: OwnersGit, edits: Edit[], base: string | nu
 }
 
 /**
- * The owner's filters, each made to run in their checkout. Each also becomes required: when any other fails, git stores
- * the file as it is, which for one that encrypts is in plain text.
+ * Returns config that runs each of the owner's filters in their checkout, and marks it as required. When an optional
+ * filter fails, git stores the file unfiltered, which for an encrypting filter means in plain text.
  */
 async function filtersOf(git: OwnersGit): Promise<Record<string, string>> {
   const listed = await git.ask(["config", "-z", "--get-regexp", "^filter\\..*\\.(clean|process)$"]);

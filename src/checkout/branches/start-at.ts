@@ -9,9 +9,9 @@ import { pathsOf } from "../snapshots/trees.js";
 import { changesBeforeWork, committedFiles, nestedAround } from "./owners-changes.js";
 
 /**
- * Gives a copy of the owner's folder the files of a commit, as their git would check those out. What git ignores, and
- * what is in a nested repository, stays.
- * @param snapshot The copy as it is.
+ * Checks out a commit into a copy of the owner's folder, as the owner's git would. Ignored files and nested
+ * repositories are left as they are.
+ * @param snapshot A snapshot of the copy's current files.
  */
 export async function checkOutCommit(
   repository: Repository,
@@ -30,7 +30,7 @@ export async function checkOutCommit(
   const wanted = pathsOf(changes.filter(({ status }) => status !== "added"));
   const paths = wanted.map((path) => `${repository.prefix}${path}\0`);
   await git.run(["read-tree", commit]);
-  // The prefix is put before each path from the top, and so may not be the copy's own folder.
+  // Git puts the prefix before paths from the repository's top, so it cannot export straight into the copy.
   const exported = `${index}.files`;
   await git.run(["checkout-index", "--force", `--prefix=${exported}/`, "-z", "--stdin"], paths.join(""));
   for (const path of wanted) {

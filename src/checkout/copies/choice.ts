@@ -7,7 +7,7 @@ import { isBuiltFolder } from "../built-folders.js";
 /* Which of the files that snapshots leave out get a safety copy. */
 
 export const MAX_COPY_BYTES = 1024 ** 3;
-/** Each of these files is looked at around every call. */
+/** The number of files is limited because each one is checked for changes around every tool call. */
 export const MAX_COPY_FILES = 5000;
 
 export interface Candidate {
@@ -18,8 +18,8 @@ export interface Candidate {
 export const isRepository = (path: string): boolean => basename(path) === ".git";
 
 /**
- * The files in and under these entries. A `.git` counts as one file, as a part of it would be of no use. So does a
- * folder with too many files, whose size is then infinite.
+ * Lists the files in and under these entries. A `.git` counts as one file, as a partial copy of it would be useless. A
+ * folder with too many files also counts as one file, of infinite size.
  */
 export function candidatesAmong(folder: string, entries: readonly string[]): Candidate[] {
   const statusOf = statusIn(folder);
@@ -45,7 +45,7 @@ export function candidatesAmong(folder: string, entries: readonly string[]): Can
   });
 }
 
-/** Those that fit. Files near the top come first if there are too many, and small ones if they are too large. */
+/** Chooses the files to copy. It prefers shallow files if there are too many, and small ones if space is short. */
 export function thoseThatFit(candidates: Candidate[], room: { bytes: number; files: number }): Set<string> {
   const depth = ({ path }: Candidate) => path.split("/").length;
   const nearest = candidates.toSorted((a, b) => depth(a) - depth(b)).slice(0, Math.max(0, room.files));

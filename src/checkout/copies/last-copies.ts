@@ -11,7 +11,7 @@ export interface Copy {
   path: string;
   /** Where the copy is. */
   copy: string;
-  /** The workspace does not hold the same. */
+  /** This is the last copy of its content, as the workspace does not hold the same file. */
   last: boolean;
 }
 
@@ -27,7 +27,7 @@ export async function listCopies(copies: SafetyCopies): Promise<Copy[]> {
   for (const { path, copy } of lost.filter(exists)) {
     found.push({ path, copy, last: !statusOf(path) || !(await areSame(copy, join(copies.folder, path))) });
   }
-  // A present copy that differs from its file is an older version that a person has replaced.
+  // A current copy that differs from its file is an older version that a person has replaced.
   const inLoss = new Set(found.map(({ path }) => path));
   const present = copies.watched.map((path) => {
     const copy = copies.presentCopyOf(path);
@@ -36,19 +36,19 @@ export async function listCopies(copies: SafetyCopies): Promise<Copy[]> {
   return [...found, ...present.filter(exists)];
 }
 
-/** A loss links to the present copy that it was made from. A folder is not a link, but its files are. */
+/** Whether a backup is hard-linked to this current copy. A folder is never a hard link, but its files are. */
 function isShared(copy: string): boolean {
   return (lstatSync(copy, { throwIfNoEntry: false })?.nlink ?? 0) > 1;
 }
 
-/** Deletes the copies that the workspace can stand in for, and returns the others. */
+/** Deletes the copies that the workspace makes redundant, and returns the others. */
 export async function clearSpareCopies(copies: SafetyCopies): Promise<Copy[]> {
   const all = await listCopies(copies);
   for (const { copy } of all.filter(({ last }) => !last)) await rm(copy, { recursive: true, force: true });
   return all.filter(({ last }) => last);
 }
 
-/** Folders are not looked into. The only ones that are copied are repositories, which go on changing. */
+/** Compares two paths by content. Folders always match: only repositories are copied, and they keep changing. */
 export async function areSame(one: string, other: string): Promise<boolean> {
   const [a, b] = [lstatSync(one), lstatSync(other)];
   if (a.isDirectory() || b.isDirectory()) return a.isDirectory() && b.isDirectory();

@@ -10,19 +10,19 @@ export interface LostFile {
   how: "removed" | "edited" | "changed" | "replaced";
 }
 
-/** What one call did to files that snapshots leave out. Their earlier versions are in a folder of the same id. */
+/** A backup of unsnapshotted files that one call changed or removed. The old versions are in a folder named `id`. */
 export interface Loss {
   id: string;
-  /** Rises with each loss of a thread, over all its branches. */
+  /** Increases with each backup of a thread, over all its branches. */
   number: number;
-  /** The loss before it on its branch. */
+  /** The id of the previous backup on the same branch. */
   parent?: string;
   files: LostFile[];
 }
 
 /**
- * The log of losses, on this machine only. A snapshot names the latest loss and says no more, so a restore can tell
- * which losses it must undo, while neither the names nor the contents of these files are in any snapshot.
+ * The log of backups, which exists on this machine only. A snapshot records just the id of the latest backup. A restore
+ * can therefore tell which backups to put back, while no snapshot holds the names or contents of these files.
  */
 export class Losses {
   readonly #entries: string;
@@ -31,7 +31,7 @@ export class Losses {
     this.#entries = join(dir, "losses");
   }
 
-  /** A fork's snapshots name its parent's losses, so an id must not be one that another thread has used. */
+  /** A fork's snapshots name its parent's backups, so ids must be unique across threads. */
   static idFor(number: number): string {
     return `${number}-${randomBytes(4).toString("hex")}`;
   }
@@ -46,7 +46,7 @@ export class Losses {
     return names.flatMap((name) => (name.endsWith(".json") && this.#read(name.replace(".json", ""))) || []);
   }
 
-  /** The losses that lead up to `latest` and not to `earlier`, oldest first. */
+  /** Returns the backups in the history of `latest` that are not in the history of `earlier`, oldest first. */
   since(earlier: string | undefined, latest: string | undefined): Loss[] {
     const found: Loss[] = [];
     let [other, loss] = [this.#read(earlier), this.#read(latest)];
@@ -68,7 +68,7 @@ export class Losses {
     return lstatSync(this.copyOf(loss, path), { throwIfNoEntry: false }) !== undefined;
   }
 
-  /** A command for the owner, which writes a loss's earlier versions to a tar archive. */
+  /** Returns a command with which the owner can write a backup's files to a tar archive. */
   commandToGet({ id }: Loss): string {
     return `tar -cf rescued.tar -C ${shellWord(join(this.dir, id))} .`;
   }

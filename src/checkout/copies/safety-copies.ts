@@ -7,24 +7,24 @@ import { syncChanges } from "../../base/sync.js";
 import { candidatesAmong, isRepository, MAX_COPY_BYTES, MAX_COPY_FILES, thoseThatFit } from "./choice.js";
 import { type Loss, Losses, type LostFile } from "./losses.js";
 
-/** However much the copies of lost files take, this much is left for the present ones. */
+/** This much space is always left for current copies, however much the backups of earlier versions take. */
 const RESERVED_BYTES = 64 * 1024 ** 2;
 /** A file up to this size is copied again as soon as a person changes it. A larger one waits for the next run. */
 const QUICK_COPY_BYTES = 8 * 1024 ** 2;
-/** A file that calls and a person change in turns more often than this in one run is taken for a live database. */
+/** A file that calls and a person take turns to change more often than this in a run counts as a live database. */
 const MAX_TURNS = 5;
 
 interface Watched {
-  /** The file's fingerprint at the last look. Undefined once it is gone. */
+  /** The file's fingerprint when it was last checked. Undefined once the file is gone. */
   seen?: string;
-  /** Its fingerprint when the present copy was made. */
+  /** The file's fingerprint when its current copy was made. */
   copied?: string;
   bytes: number;
-  /** A loss already tells that calls change it. A live database must not make a loss of every step. */
+  /** A backup already records that calls change this file. A live database must not cause a backup every step. */
   reported?: boolean;
   /** How many of a person's versions calls have changed in this run. */
   turns?: number;
-  /** The number of the latest loss when a person last changed it. No loss up to that one is undone. */
+  /** The latest backup's number when a person last changed the file. No backup up to that number is restored. */
   personAfter?: number;
 }
 
@@ -38,7 +38,7 @@ interface Ledger {
 
 const EMPTY_LEDGER: Ledger = { losses: 0, lostBytes: 0, ignored: [], watched: [] };
 
-/** It leaves out the time of the last change of status, which a `chmod` or a new link alters too. */
+/** Returns a file's fingerprint. It leaves out ctime, which a `chmod` or a new hard link also changes. */
 function identityOf(stats: Stats | undefined): string | undefined {
   return stats && (stats.isDirectory() ? "folder" : `${stats.size} ${stats.mtimeMs} ${stats.ino}`);
 }
@@ -51,7 +51,7 @@ export class SafetyCopies {
   readonly losses: Losses;
   readonly #ledger: Omit<Ledger, "watched">;
   readonly #watched: Map<string, Watched>;
-  /** The present copies that were made and are not yet on the disk. */
+  /** The current copies that have been written but not yet synced to the disk. */
   readonly #unsynced: string[] = [];
 
   constructor(
@@ -64,7 +64,7 @@ export class SafetyCopies {
     this.losses = new Losses(dir);
   }
 
-  /** The latest loss of those that the disk shows. */
+  /** The id of the latest backup in the history of the files that are on disk. */
   get lastLoss(): string | undefined {
     return this.#ledger.lastLoss;
   }
@@ -86,12 +86,12 @@ export class SafetyCopies {
     return join(this.dir, "present", path);
   }
 
-  /** Whether a person has changed the file since this loss. */
+  /** Whether a person has changed the file since this backup. */
   isOvertaken(loss: Loss, path: string): boolean {
     return loss.number <= (this.#watched.get(path)?.personAfter ?? 0);
   }
 
-  /** Records that a person's version is about to replace this file, so that no earlier loss of it is undone. */
+  /** Records that a person's version is about to replace this file, so that no earlier backup is restored. */
   overtake(path: string): void {
     const file = this.#watched.get(path);
     if (!file || (file.personAfter ?? 0) === this.#ledger.losses) return;
@@ -104,7 +104,7 @@ export class SafetyCopies {
     if (paths.length > 0) this.#save();
   }
 
-  /** For a folder that is being made anew. The files that it lacks were not removed. */
+  /** Stops watching all files when the folder is recreated, so that missing files do not count as removed. */
   forgetWatched(): void {
     if (this.#watched.size === 0) return;
     this.#watched.clear();
@@ -113,8 +113,8 @@ export class SafetyCopies {
 
   /**
    * Watches the files in and under these entries, and brings their copies up to date.
-   * @param inSnapshot A snapshot holds this file, so it needs no copy.
-   * @returns Those that got no copy.
+   * @param inSnapshot Whether a snapshot holds a file, which then needs no copy.
+   * @returns The paths that got no copy.
    */
   async keep(entries: readonly string[], inSnapshot = (_path: string) => false): Promise<string[]> {
     const found = new Map(candidatesAmong(this.folder, entries).map((candidate) => [candidate.path, candidate]));
@@ -141,9 +141,9 @@ export class SafetyCopies {
   }
 
   /**
-   * Looks at the watched files. What a call has done to them is entered as a loss.
+   * Checks the watched files, and records a backup of those that a call has changed or removed.
    * @param isAtRest No call is in flight, so a person has made the changes.
-   * @param inSnapshot A snapshot holds this file by now, and so takes care of it.
+   * @param inSnapshot Whether a snapshot holds a file, which then needs no backup.
    */
   async look(isAtRest: boolean, inSnapshot: (path: string) => boolean): Promise<Loss | undefined> {
     const statusOf = statusIn(this.folder);
@@ -186,7 +186,7 @@ export class SafetyCopies {
     return this.#enter([{ path, how: "edited" }]);
   }
 
-  /** Writes a lost file back. Nothing may be in its way. */
+  /** Restores a file from a backup. Its path in the workspace must be free. */
   async putBack(loss: Loss, path: string): Promise<void> {
     await copyExactly(this.losses.copyOf(loss, path), join(this.folder, path));
     await syncChanges(this.folder, [path]);
@@ -197,7 +197,7 @@ export class SafetyCopies {
     this.#save();
   }
 
-  /** A new loss for files that a restore is about to move away. It is on no branch, so nothing undoes it. */
+  /** Records a backup for files that a restore is about to move away. It is on no branch, so it is never undone. */
   enterReplaced(paths: string[]): Loss {
     const loss = this.#newLoss(paths.map((path) => ({ path, how: "replaced" })));
     this.losses.write(loss);
@@ -205,13 +205,13 @@ export class SafetyCopies {
     return loss;
   }
 
-  /** Moves a file or a folder out of the workspace, into this loss. */
+  /** Moves a file or a folder out of the workspace, into this backup. */
   async moveAway(loss: Loss, path: string): Promise<void> {
     await move(join(this.folder, path), this.losses.copyOf(loss, path));
     this.#watched.delete(path);
   }
 
-  /** Records the end of a restore, which leaves the disk at this loss. */
+  /** Records the end of a restore, after which this backup is the latest in the history of the disk. */
   restoredTo(lastLoss: string | undefined): void {
     this.#ledger.lastLoss = lastLoss;
     if (existsSync(this.dir)) this.#save();
@@ -240,7 +240,7 @@ export class SafetyCopies {
     this.losses.write(loss);
   }
 
-  /** Makes the present copy, unless it is up to date. Returns false if the file cannot be read. */
+  /** Makes a file's current copy, unless that is up to date. Returns false if the file cannot be read. */
   async #copy(path: string, file: Watched): Promise<boolean> {
     const copy = this.presentCopyOf(path);
     // A repository's fingerprint does not show a new commit.
@@ -266,7 +266,7 @@ export class SafetyCopies {
     return syncChanges(this.dir, this.#unsynced.splice(0));
   }
 
-  /** No copy is ever changed in place, so two of them can be one file. */
+  /** Duplicates a copy with hard links, which is safe because no copy is ever changed in place. */
   async #share(from: string, to: string): Promise<void> {
     await rm(to, { recursive: true, force: true });
     await mkdir(dirname(to), { recursive: true });
@@ -292,7 +292,7 @@ async function copyUnlessLinked(from: string, to: string): Promise<boolean> {
   );
 }
 
-/** Git never changes an object, so a link keeps it as well as a copy would. A socket, as of fsmonitor, has no copy. */
+/** A filter that hard-links git's objects, which never change, and skips sockets such as fsmonitor's. */
 async function linkingObjects(from: string, to: string): Promise<boolean> {
   if (lstatSync(from).isSocket()) return false;
   return !/\/\.git\/(.*\/)?objects\/(?!info\/)/.test(from) || copyUnlessLinked(from, to);

@@ -12,14 +12,14 @@ import type { SafetyCopies } from "./safety-copies.js";
 
 export type Log = (event: Event) => Promise<void>;
 
-/** SQLite deletes these when it has done with them. One that came back beside a newer database would corrupt it. */
+/** SQLite deletes these journals when it is done with them. Restoring one would corrupt a newer database. */
 const JOURNAL = /-(wal|shm|journal)$/;
 
 export interface Undo extends LostFile {
   loss: Loss;
 }
 
-/** What calls did since `target` to files that no person has changed since, oldest first. */
+/** Returns the changes that calls made since backup `target`, oldest first, except where a person edited later. */
 export function lossesToUndo(copies: SafetyCopies, target: string | undefined): Undo[] {
   return copies.losses
     .since(target, copies.lastLoss)
@@ -37,7 +37,7 @@ export function beyondRecall(copies: SafetyCopies, undos: Undo[]): string[] {
 
 /**
  * Puts back what calls removed or changed.
- * @param mayBeInUse What a command changed may be a live database, so it is only reported, unless it has gone since.
+ * @param mayBeInUse A file that a command changed may be a live database. If it still exists, it is only reported.
  */
 export async function undoLosses(copies: SafetyCopies, undos: Undo[], mayBeInUse: boolean, log: Log): Promise<void> {
   const statusOf = statusIn(copies.folder);
@@ -55,7 +55,7 @@ export async function undoLosses(copies: SafetyCopies, undos: Undo[], mayBeInUse
   }
 }
 
-/** Gives each file its earliest version among these, whatever was done to it. Returns those that differed. */
+/** Restores each file to its earliest version among these backups. Returns the paths that it changed. */
 export async function putBackLost(copies: SafetyCopies, undos: Undo[], log: Log): Promise<string[]> {
   const statusOf = statusIn(copies.folder);
   const copied = undos.filter(({ loss, path }) => copies.losses.hasCopy(loss, path));

@@ -19,7 +19,7 @@ export function commitTree(git: OwnersGit, tree: string, parents: string[], mess
   return git.run(args, storable(message));
 }
 
-/** A commit that is never pushed. It is the same on any machine, at any time. */
+/** Makes a commit that is never pushed. Its author and date are fixed, so its id is the same on any machine. */
 export function scratchCommit(git: OwnersGit, tree: string, parents: string[]): Promise<string> {
   const who = { NAME: "Longhaul", EMAIL: "longhaul@localhost", DATE: "2000-01-01T00:00:00Z" };
   const env = Object.entries(who).flatMap(([key, value]) =>
@@ -28,7 +28,7 @@ export function scratchCommit(git: OwnersGit, tree: string, parents: string[]): 
   return commitTree(git.with({ env: Object.fromEntries(env) }), tree, parents, "Work in progress\n");
 }
 
-/** The files that conflict hold conflict markers in the tree. */
+/** Merges two commits into a tree, in which the conflicting files contain conflict markers. */
 export async function mergeCommits(git: OwnersGit, ours: string, theirs: string) {
   const plain = git.with({ config: { "merge.conflictStyle": "merge" } });
   const args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs];

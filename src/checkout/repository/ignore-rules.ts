@@ -19,7 +19,7 @@ export function rebaseRules(text: string, below: string[]): string[] {
   });
 }
 
-/** Each way in which a pattern can go on after it has matched these folders. */
+/** Returns every remainder that a pattern can have after it has matched these folders. */
 function remainders(pattern: string[], folders: string[]): string[][] {
   const [part, ...laterParts] = pattern;
   const [folder, ...laterFolders] = folders;

@@ -1,6 +1,6 @@
 import type { OwnersGit } from "./owners-git.js";
 
-/** It reads the token from a variable, as any user of the machine can see a command line. */
+/** This credential helper reads the token from a variable, as any user of the machine can see a command line. */
 const HELPER = '!f() { echo username=x-access-token; echo "password=$LONGHAUL_GIT_TOKEN"; }; f';
 
 const FETCH = ["fetch", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc", "--refmap="];
@@ -32,7 +32,7 @@ export class Origin {
   /** @param git From `loggedIn`. */
   constructor(private readonly git: OwnersGit) {}
 
-  /** The commit that a branch is at, which is fetched. Undefined if there is no such branch. */
+  /** Fetches a branch and returns its latest commit, or undefined if there is no such branch. */
   async tipOf(branch: string): Promise<string | undefined> {
     const ref = `refs/heads/${branch}`;
     const listed = (await this.git.run(["ls-remote", "origin", ref])).split("\n").map((line) => line.split("\t"));
@@ -42,7 +42,7 @@ export class Origin {
   }
 
   async push(commit: string, branch: string): Promise<void> {
-    // A hook would send the large files, and none is run.
+    // Git LFS normally uploads large files from a hook, but hooks are disabled here.
     if (await this.git.ask(["lfs", "ls-files", "--name-only", commit]))
       await this.git.run(["lfs", "push", "origin", commit]);
     await this.git.run([...PUSH, "origin", `${commit}:refs/heads/${branch}`]);

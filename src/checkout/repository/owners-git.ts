@@ -16,7 +16,7 @@ const OVERRIDES = {
   "core.untrackedCache": "false",
 };
 
-/** By default git syncs neither, and a power cut could leave a branch that points at an empty object. */
+/** By default git syncs neither objects nor refs, so a power cut could leave a branch at an empty object. */
 const SYNCING = { "core.fsync": "loose-object,reference" };
 
 /** Variables that point git at a repository. They are set when Longhaul is started from a hook or an alias. */
@@ -43,7 +43,7 @@ export class OwnersGit {
     return new OwnersGit(folder, this.env, { config: this.fixed.config });
   }
 
-  /** The same, with more settings and variables for every command. */
+  /** Returns a copy that adds these settings and variables to every command. */
   with({ config, env }: Omit<Options, "input">): OwnersGit {
     return new OwnersGit(this.folder, this.env, {
       config: { ...this.fixed.config, ...config },
@@ -71,7 +71,7 @@ export class OwnersGit {
     return output.toString().replace(/\n$/, "");
   }
 
-  /** For a question whose answer may be "none", which git reports by failing. */
+  /** Runs a query that git may answer by failing, and returns "" in that case. */
   ask(args: string[]): Promise<string> {
     return this.run(args).catch(() => "");
   }
@@ -85,7 +85,7 @@ export class OwnersGit {
 export interface Repository {
   /** Runs at the top of the checkout. */
   git: OwnersGit;
-  /** The workspace's place in it: empty, or a path that ends in a slash. */
+  /** The workspace's path within the repository: empty, or a path that ends in a slash. */
   prefix: string;
 }
 

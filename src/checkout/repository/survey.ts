@@ -8,7 +8,7 @@ import { commitAtHead } from "./commits.js";
 import { rebaseRules } from "./ignore-rules.js";
 import { OwnersGit } from "./owners-git.js";
 
-/* What the owner's git says about a folder. All of it only reads, and runs no filter. */
+/* These functions ask the owner's git about a folder. They only read, and run no filter. */
 
 /** The repository that a workspace lies in. All paths are absolute. */
 export interface Enclosing {
@@ -28,9 +28,9 @@ export interface Survey {
   ignored: string[];
   /** The folders of submodules and other nested repositories, each before those inside it. */
   nested: string[];
-  /** Those of the counted files that their nested repository does not track. */
+  /** The files in `counted` that their nested repository does not track. */
   untracked?: string[];
-  /** The owner's folder, whose secret files stay out of snapshots, and the patterns of those that need not. */
+  /** The owner's folder, whose secret files stay out of snapshots, and the patterns of the exceptions. */
   owner?: { path?: string; reveal?: string[] };
 }
 
@@ -42,7 +42,7 @@ const reader = (folder: string, env: Env) => new OwnersGit(folder, env, { config
 const readerOf = ({ top, gitDir }: Pick<Enclosing, "top" | "gitDir">, folder: string, env: Env) =>
   reader(folder, env).with({ env: { GIT_DIR: gitDir, GIT_WORK_TREE: top } });
 
-/** A folder that the repository around it ignores whole, as one of dotfiles does with `*`, is in no repository. */
+/** Finds the repository around a folder. One that ignores the whole folder, as for dotfiles, does not count. */
 export async function findEnclosing(folder: string, env: Env): Promise<Enclosing | null> {
   const git = reader(folder, env);
   const found = await git.ask(["rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir"]);
@@ -126,7 +126,7 @@ async function trackedIn(git: OwnersGit) {
   return tracked;
 }
 
-/** From the weakest to the strongest: the global excludes, the repository's own, and each `.gitignore` above. */
+/** Returns the outer ignore rules, weakest first: the global ones, the repository's, and each `.gitignore` above. */
 async function outerRules(enclosing: Enclosing, folder: string, env: Env): Promise<string[]> {
   const { top, commonDir } = enclosing;
   const git = readerOf(enclosing, top, env);

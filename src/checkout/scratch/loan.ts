@@ -11,13 +11,13 @@ const SMALL: Size = { bytes: 5_000_000, files: 300 };
 export interface Terms {
   /** Commands run in bubblewrap. */
   isShownInPlace: boolean;
-  /** Large folders may be layered. Only commands and the file tools see what a layer holds. */
+  /** Large folders may be mounted as overlays. Only commands and the file tools see what an overlay holds. */
   mayLayer: boolean;
-  /** What to lend from other folders. */
+  /** More paths to share, from other folders. */
   more?: Lent[];
 }
 
-/** Lends what the checkout's last snapshot does not hold. Large folders are layered where that works, and else copied. */
+/** Lists what to share beside the last snapshot. Large folders become overlays where possible, or else copies. */
 export async function lend(site: Site, { isShownInPlace, mayLayer, more = [] }: Terms): Promise<Loan> {
   const { folder, original, enclosing, snapshots, hidden, scratch } = site;
   const shared = site.shared();
@@ -49,7 +49,7 @@ export async function lend(site: Site, { isShownInPlace, mayLayer, more = [] }: 
   };
 }
 
-/** For an item on another machine than its parent's, which has only the snapshot and the parent's ignore rules. */
+/** Shares only the parent's ignore rules, for an item that runs on a different machine from its parent. */
 export const loanOfRules = (rules: string[], cacheDir: string): Loan => ({
   ...{
     original: undefined,

@@ -13,11 +13,11 @@ import { loanOfRules } from "./loan.js";
 import type { ScratchSite } from "./scratch.js";
 import { openScratch } from "./scratch.js";
 
-/* The scratch checkouts of one parent's items. When an item's run ends, its checkout is kept as a spare for the next. */
+/* A pool of scratch checkouts for one parent's items. When an item's run ends, its checkout is kept for the next. */
 
 const SPARE = "spare";
 
-/** A checkout is named for the lease that uses it, so that a run which has lost its lease shares none with the next. */
+/** Names a checkout after its lease, so that a run which has lost its lease never shares one with the next run. */
 const nameFor = (thread: string, lease: number) => `${encodeURIComponent(thread)}.${lease}`;
 const IN_USE = /^(.+)\.\d+$/;
 
@@ -25,7 +25,7 @@ const namesIn = (dir: string) => readdir(dir).catch((): string[] => []);
 
 const loanFile = (home: string, parent: string) => join(itemCopiesOf(home, parent), "loan.json");
 
-/** Undefined on a machine on which the parent is not at work. */
+/** Reads what the parent shares with its items. Undefined if the parent is not running on this machine. */
 export const readLoan = (home: string, parent: string): Loan | undefined => readJsonFile(loanFile(home, parent));
 
 export async function offerLoan(home: string, parent: string, loan: Loan): Promise<void> {
@@ -33,13 +33,13 @@ export async function offerLoan(home: string, parent: string, loan: Loan): Promi
   writeJsonFile(loanFile(home, parent), loan);
 }
 
-/** @param rules The parent's ignore rules from outside its folder, for where there is no loan. */
+/** @param rules The parent's ignore rules from outside its folder, used if `readLoan` finds nothing. */
 export async function takeFromPool(home: string, parent: string, user: Lease, rules: string[]): Promise<ScratchSite> {
   await mkdir(itemCopiesOf(home, parent), { recursive: true, mode: 0o700 });
   const pool = await realpath(itemCopiesOf(home, parent));
   const dir = join(pool, nameFor(user.thread, user.number));
   for (const name of (await readdir(pool)).filter((each) => each.startsWith(SPARE))) {
-    // Whoever renames it first has it.
+    // The first run to rename a spare checkout gets it.
     if (!existsSync(dir)) await rename(join(pool, name), dir).catch(() => {});
   }
   await removeTree(join(dir, "copies"));
@@ -52,8 +52,8 @@ export async function returnToPool(dir: string): Promise<void> {
 }
 
 /**
- * Removes the copies of a parent's items that no live run is using, such as those that a crash left.
- * @param spares Whether the spares and the loan go too. By default they do once the parent has stopped.
+ * Removes the checkouts of a parent's items that no live run is using, such as those that a crash left.
+ * @param spares Also removes the spare checkouts and `loan.json`, which otherwise stay until the parent stops.
  */
 export async function sweepCopies(query: Query, home: string, parent: string, spares?: "all"): Promise<void> {
   const dir = itemCopiesOf(home, parent);
@@ -68,7 +68,7 @@ export async function sweepCopies(query: Query, home: string, parent: string, sp
   for (const name of names) {
     if (userOf(name) ? used.has(name) : live.has(parent) && spares !== "all") continue;
     if (userOf(name)) await endCommandsIn(join(dir, name, "files"));
-    // It is renamed first, so that nobody takes a spare that is half gone.
+    // The folder is renamed first, so that no run takes a half-deleted spare.
     const doomed = join(dir, `doomed-${randomUUID()}`);
     await rename(join(dir, name), doomed).catch(() => {});
     await removeTree(doomed);
@@ -76,7 +76,7 @@ export async function sweepCopies(query: Query, home: string, parent: string, sp
   if (!live.has(parent) || spares === "all") await rmdir(dir).catch(() => {});
 }
 
-/** The same for every thread that has copies on this machine. */
+/** Runs `sweepCopies` for every thread that has item checkouts on this machine. */
 export async function sweepAllCopies(query: Query, home: string): Promise<void> {
   for (const name of await namesIn(dirname(itemCopiesOf(home, "any"))))
     await sweepCopies(query, home, decodeURIComponent(name));

@@ -14,8 +14,8 @@ import { Snapshots } from "../snapshots/snapshots.js";
 import { fingerprintOfTree, listUnstored, unstoredEntries } from "../unstored.js";
 
 /*
- * A scratch checkout is a folder for an item's work or for a check. It holds nothing that a snapshot or its lender lacks,
- * so it is overwritten without care. When it is filled again, only what differs is written.
+ * A scratch checkout is a folder for an item's work or for a check. All of its content is also in a snapshot or in the
+ * checkout that it was made from, so it can be overwritten freely. Refilling it writes only what differs.
  */
 
 export type ScratchSite = Site & Required<Pick<Site, "scratch">>;
@@ -42,7 +42,7 @@ export async function openScratch(dir: string, loan: Loan, folder = join(dir, "f
   };
 }
 
-/** Makes the folder hold this snapshot and what is lent, and nothing that its last use left. */
+/** Fills the folder with this snapshot and the shared files, and removes whatever its last use left. */
 export async function fillScratch(site: ScratchSite, snapshot: string, signal?: AbortSignal): Promise<void> {
   const { folder, snapshots, scratch } = site;
   const { dir, loan, layers } = scratch;
@@ -64,7 +64,7 @@ export async function fillScratch(site: ScratchSite, snapshot: string, signal?: 
   if (due.some(({ fingerprint }) => fingerprint)) keepInScratch(site, large);
 }
 
-/** Spares these paths when the folder is next filled, unless they have changed. */
+/** Marks these paths to be kept when the folder is next filled, unless they have changed. */
 export function keepInScratch(site: ScratchSite, paths: string[]): void {
   writeJsonFile(keptFile(site), Object.fromEntries(paths.map((path) => [path, marksOf(site, path)])));
 }
@@ -79,7 +79,7 @@ function marksOf({ folder, scratch }: ScratchSite, path: string): string {
   return `${lent?.fingerprint} ${fingerprintOfTree(join(folder, path))}`;
 }
 
-/** Where the snapshot has files in a lent folder, the rest of that folder is copied around them. */
+/** Copies shared files in. Where the snapshot has files in a shared folder, only the missing entries are copied. */
 async function copyIn({ folder, scratch }: ScratchSite, due: Lent[], signal?: AbortSignal): Promise<void> {
   const statusOf = statusIn(folder);
   const missing = ({ path, from }: Lent): Lent[] => {
@@ -100,7 +100,7 @@ async function copyIn({ folder, scratch }: ScratchSite, due: Lent[], signal?: Ab
     await relocate(join(folder, path), from.slice(0, -path.length - 1), folder);
 }
 
-/** The ignored files that have been written in the folder since this time. What is lent keeps its older times. */
+/** Returns the ignored files written in the folder since this time. Shared files keep their older timestamps. */
 export async function writtenSince({ folder, snapshots, shared }: Site, time: number): Promise<string[]> {
   const isLeftOut = (path: string) => shared().includes(path) || basename(path).startsWith(".env");
   const { files } = listUnstored(folder, await unstoredEntries(snapshots), isLeftOut);
@@ -112,8 +112,8 @@ export const layerAround = ({ scratch }: Site, path: string): BorrowedFolder | u
   scratch?.layers.find((layer) => isWithin(`/${layer.path}`, `/${path}`));
 
 /**
- * The file tools work outside the sandbox, where a layer does not show. So a file of one is first brought into the folder.
- * @returns Its path, once the lender's links have been followed.
+ * Copies a file from an overlay's lower folder into the checkout, as the file tools cannot see the sandbox's mounts.
+ * @returns The file's path, after following the links in the source checkout.
  */
 export async function bringUp(site: Site, path: string): Promise<string> {
   const layer = layerAround(site, path);
@@ -126,8 +126,8 @@ export async function bringUp(site: Site, path: string): Promise<string> {
 }
 
 /**
- * The folder for a check's scratch checkout where no sandbox shows it in the original's place. It is put among links to all
- * that lies around the original in its repository.
+ * Returns the folder for a check's scratch checkout when no sandbox can mount it at the original's path. The folder is
+ * placed among links to everything that surrounds the original in its repository.
  */
 export async function placeAmongNeighbours({ folder, enclosing }: Site, root: string): Promise<string> {
   if (!enclosing || !isWithin(enclosing.top, folder)) return root;

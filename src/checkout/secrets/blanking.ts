@@ -1,19 +1,19 @@
 import { escapeRegExp } from "../../base/text.js";
 import type { Secret } from "./values.js";
 
-/** A short value or a plain word could be ordinary text, so it is blanked only where it follows its lead. */
+/** A short value or a plain word could be ordinary text, so it is redacted only where it follows its `lead`. */
 const MAY_BE_ORDINARY = /^(.{0,7}|[a-z]{0,11})$/;
 
-/** A search result shows only a part of a long line, so a long value is also blanked piece by piece. */
+/** A search result shows only a part of a long line, so a long value is also redacted piece by piece. */
 const LONG_CHARS = 100;
 const PIECE = /.{32}/g;
 
-/** The texts by which a secret may show, each with what to put in its place. */
+/** Returns each form in which a secret may appear, with its replacement. */
 export function replacementsFor({ name, value, lead }: Secret): [string, string][] {
   const standIn = `[secret ${name}]`;
-  // This holds for any value, or a shorter reading of the same line would match first and leave the rest showing.
+  // Every value gets this rule, or a shorter parse of the same line would match first and leave the rest visible.
   const afterLead: [string, string][] = lead ? [[lead + value, lead + standIn]] : [];
-  // Tools print a value of several lines one line at a time. The frame around a key is no secret.
+  // Tools print a multi-line value one line at a time. A key's BEGIN and END lines are not secret.
   const lines = value.split("\n").map((line) => line.trim());
   const parts = lines.flatMap((line) => [line, ...(line.length > LONG_CHARS ? (line.match(PIECE) ?? []) : [])]);
   const inJson = JSON.stringify(value).slice(1, -1);
@@ -23,7 +23,7 @@ export function replacementsFor({ name, value, lead }: Secret): [string, string]
   return [...afterLead, ...anywhere];
 }
 
-/** Makes all the replacements in one pass, the longest first, so that no stand-in is blanked in its turn. */
+/** Makes all the replacements in one pass, longest first, so that no placeholder is itself redacted. */
 export function blanker(replacements: ReadonlyMap<string, string>): (text: string) => string {
   if (replacements.size === 0) return (text) => text;
   const longestFirst = [...replacements.keys()].sort((a, b) => b.length - a.length);

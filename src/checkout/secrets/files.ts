@@ -12,10 +12,10 @@ const TEMPLATE_OR_CODE = /(^|[._-])(example|sample|template|dist)(\.env)?$|\.([c
 export const isEnvFile = (path: string): boolean =>
   ENV_FILE.test(basename(path)) && !TEMPLATE_OR_CODE.test(basename(path));
 
-/** These are binary, so only their names tell. */
+/** Key stores are binary, so they are recognised by name alone. */
 const KEY_STORE = /\.(p12|pfx|jks|keystore)$/i;
 const KEY_NAME = /\.(pem|key|p8|ppk|asc)(\.(bak|old|orig|txt))?$|^id_[\w-]+$|^[\w-]*[_-](key|rsa|ed25519)$/i;
-/** Source code that quotes a key has none of these names, and is never taken for a key. */
+/** Other files that may be keys. Source files do not match, so code that quotes a key is never taken for one. */
 const OTHER_NAME_OF_A_KEY = /^\.?[^.]+$|\.(json|txt)$/i;
 
 export const isNamedAsKey = (path: string): boolean => KEY_NAME.test(basename(path));

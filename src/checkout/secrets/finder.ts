@@ -20,7 +20,7 @@ interface Listing {
   folders: string[];
 }
 
-/** Finds the `.env`-like files, the keys and each `.git` in a folder. It lists again only the folders that have changed. */
+/** Finds `.env`-like files, keys and each `.git` in a folder. Later searches list only the folders that changed. */
 export class SecretFileFinder {
   #listings = new Map<string, Listing>();
 
@@ -56,7 +56,7 @@ export class SecretFileFinder {
       }
       return listing;
     } catch {
-      // A folder that is gone, or that Longhaul cannot read, shows the model nothing either.
+      // A folder that is gone, or that Longhaul cannot read, is just as unreadable to the model.
       return { files: [], folders: [] };
     }
   }

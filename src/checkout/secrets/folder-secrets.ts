@@ -31,7 +31,7 @@ export class FolderSecrets {
     this.expire();
   }
 
-  /** To be called after a tool or a command has run. The folders are then read again before the next text is blanked. */
+  /** Call this after a tool or a command has run, so that the folders are read again before the next redaction. */
   expire(): void {
     this.#isCurrent = false;
   }
@@ -41,7 +41,7 @@ export class FolderSecrets {
     return this.#blank(text);
   }
 
-  /** Whether the stand-in with this name hides one of these secrets. */
+  /** Whether the placeholder with this name stands for one of these secrets. */
   has(name: string): boolean {
     this.#update();
     return this.#names.has(name);

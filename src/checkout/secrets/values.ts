@@ -5,7 +5,7 @@ import { hasKnownCredential } from "./rules.js";
 /* Finds the values that look secret in the text of a file. */
 
 export interface Secret {
-  /** The name in its stand-in. */
+  /** The name that appears in the secret's placeholder. */
   name: string;
   value: string;
   /** The text that leads up to the value in its file, such as `DB_PASSWORD="`. */
@@ -14,7 +14,7 @@ export interface Secret {
 
 const SECRET_NAME =
   /(SECRET|PASSWORD|PASSWD|PASSPHRASE|TOKEN|CREDENTIAL|(API|ACCESS|PRIVATE)KEY|(^|_)(KEY|PASS|PWD|PW|PAT|AUTH|SALT|PEPPER))S?(_|\d|$)|WEBHOOK(_URL)?$/;
-/** Such a variable tells something about a secret, as `TOKEN_TTL` does, or is meant to be published. */
+/** Matches variables that only describe a secret, as `TOKEN_TTL` does, or that are meant to be public. */
 const SETTING_NAME =
   /_(ID|NAME|USER|USERNAME|EMAIL|(?<!WEBHOOK_)URL|URI|ENDPOINT|HOST|DOMAIN|PORT|PATH|FILE|DIR|TYPE|MODE|METHOD|PROVIDER|ALGORITHM|HEADER|PREFIX|ISSUER|AUDIENCE|TTL|TIMEOUT|LIFETIME|EXPIRY|EXPIRATION|IN|SECONDS|MINUTES|DAYS|ROUNDS|LENGTH|LIMIT|ENABLED)$|(^|_)(MAX|MIN)_|(PUBLIC|PUBLISHABLE)_KEY$/;
 /** Common defaults, placeholders, and references to other variables. */
@@ -78,7 +78,7 @@ export function secretsInEnvFile(text: string): Secret[] {
     if (!isValue(value)) return [];
     if (isSecretName(name)) return variable;
     const inUrls = secretsInUrls(name, value);
-    // A URL with a login has been judged by that login.
+    // For a URL with a login, only the login decides whether there is a secret.
     if (inUrls.length > 0 || /:\/\/[^\s/]*@/.test(value)) return inUrls;
     return hasKnownCredential(`${name}=${value}`) ? variable : [];
   });

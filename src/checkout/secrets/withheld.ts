@@ -6,8 +6,8 @@ import { FolderSecrets } from "./folder-secrets.js";
 import { secretsInEnvFile } from "./values.js";
 
 /**
- * Tells which files of a folder no snapshot may hold: the owner's private keys and `.env`-like files with secrets, unless
- * git tracks them or the job reveals them. In a copy, such a file that the model made up is part of its work, and is stored.
+ * Returns a test for the files that no snapshot may hold: the owner's private keys and `.env`-like files with secrets,
+ * unless git tracks them or the job reveals them. In a checkout, such a file that the model wrote itself is stored.
  */
 export function withheldIn(folder: string, { owner, counted, untracked }: Survey): (path: string) => boolean {
   const original = owner?.path;

@@ -28,7 +28,7 @@ export async function findNested(git: Git, rules: string[], hidden: string[]): P
 
 /** Which of a folder's files belong in its snapshots. */
 export class Coverage {
-  /** What stays out whatever becomes of the rules. A folder ends in a slash. */
+  /** The paths that stay out of snapshots even if the ignore rules change. A folder ends in a slash. */
   readonly #barred: Set<string>;
 
   /**
@@ -44,7 +44,7 @@ export class Coverage {
     this.#barred = new Set([...[...hidden, NOTES].map((path) => `${path}/`), ...survey.ignored, ...ignoredBefore]);
   }
 
-  /** Gives git the rules from outside the folder. Those for barred folders only spare it the walk through them. */
+  /** Gives git the ignore rules from outside the folder. Rules for barred folders only save git from walking them. */
   writeRules(): void {
     const folders = [...this.#barred].filter((path) => path.endsWith("/")).slice(0, MAX_FOLDER_RULES);
     const rules = [...this.survey.rules, ...folders.map((path) => ruleForFolder(path.slice(0, -1)))];
@@ -83,7 +83,7 @@ export class Coverage {
     return withoutMereParents(await this.git.records(LIST_IGNORED));
   }
 
-  /** Those of these paths that the present rules ignore, whether or not they exist. */
+  /** Returns the paths, among these, that the current rules ignore, whether or not they exist. */
   async ignoredAmong(paths: string[]): Promise<string[]> {
     if (paths.length === 0) return [];
     const input = nulTerminated(paths.map((path) => `./${path}`));

@@ -14,8 +14,8 @@ const ATTRIBUTES = `* -text -filter -ident -working-tree-encoding -export-ignore
 `;
 
 /**
- * By default git does not sync objects or the index. A power cut could then leave an object empty, and git never writes
- * one again that it finds. `batch` syncs all the objects of one command at once.
+ * By default git does not sync objects or the index. A power cut could then leave an empty object file, which git would
+ * never rewrite because it exists. `batch` syncs all the objects of one command at once.
  */
 const SYNCING = ["-c", "core.fsync=loose-object,index", "-c", "core.fsyncMethod=batch"];
 
@@ -25,7 +25,7 @@ export interface GitOptions {
   input?: string | Buffer;
   /** Uses a spare index, for building a tree that is not the one on disk. */
   scratch?: boolean;
-  /** Exit code 1 is an answer of this command, such as "no match", and no failure. */
+  /** For this command, exit code 1 is an answer such as "no match", not a failure. */
   mayFindNothing?: boolean;
 }
 
@@ -37,7 +37,7 @@ export class Git {
     private readonly index: string,
   ) {}
 
-  /** @param index Whoever does not own the thread needs an index file of their own. */
+  /** @param index A caller that does not own the thread must name a separate index file. */
   static async open(dir: string, folder: string, index = "index"): Promise<Git> {
     const git = new Git(dir, folder, index);
     await mkdir(join(dir, "info"), { recursive: true, mode: 0o700 });
@@ -64,7 +64,7 @@ export class Git {
     return rm(this.#indexFile(true), { force: true });
   }
 
-  /** Starts from a copy of the run's index, if there is one, which spares reading the files that it has read. */
+  /** Starts from a copy of the run's index, if there is one, so that unchanged files need not be read again. */
   async borrowIndex(): Promise<void> {
     await copyExactly(join(this.dir, "index"), this.#indexFile()).catch(() => {});
   }

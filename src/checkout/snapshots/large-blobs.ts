@@ -20,7 +20,7 @@ interface OpenPack {
 
 const loosePath = (git: Git, blob: string) => join(git.dir, "objects", blob.slice(0, 2), blob.slice(2));
 
-/** The room that a blob takes outside a pack, if that is much. Otherwise zero. */
+/** Returns the size of a blob's loose object if that exceeds `LARGE_BYTES`, and otherwise zero. */
 export function largeLooseBytes(git: Git, blob: string): number {
   const bytes = statSync(loosePath(git, blob), { throwIfNoEntry: false })?.size ?? 0;
   return bytes > LARGE_BYTES ? bytes : 0;

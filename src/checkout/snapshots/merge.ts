@@ -6,7 +6,7 @@ import type { Git } from "./git.js";
 import { isNote } from "./notes.js";
 import type { Change, Trees } from "./trees.js";
 
-/** The first with `merge-tree --write-tree`. */
+/** The first version of git that has `merge-tree --write-tree`. */
 export const OLDEST_GIT = "2.38";
 
 export interface Sides {
@@ -21,13 +21,13 @@ export interface Merged {
   conflicts: string[];
 }
 
-/** A file that is moved is followed. One that is added to a folder which the other side has moved stays where it is. */
+/** The merge follows renamed files. A file added to a folder that the other side has renamed stays where it is. */
 const MERGE_TREE = ["-c", "merge.directoryRenames=false", "merge-tree", "--write-tree", "--name-only", "--no-messages"];
 const IDENTITY = ["-c", "user.name=Longhaul", "-c", "user.email=longhaul@localhost"];
 /** Git's exit code for an option that it does not know. */
 const BAD_USAGE = [128, 129];
 
-/** A three-way merge of snapshots. Where the sides conflict, theirs counts, so the tree has no conflict markers. */
+/** A three-way merge of snapshots. In a conflict `theirs` wins, so the tree has no conflict markers. */
 export async function mergeTrees(trees: Trees, sides: Sides): Promise<Merged> {
   const conflicts = new Set<string>();
   const result = (tree: string) => ({ tree, conflicts: [...conflicts].filter((path) => !isNote(path)) });
@@ -43,14 +43,14 @@ export async function mergeTrees(trees: Trees, sides: Sides): Promise<Merged> {
     for (const change of back)
       narrowed.push(conflicts.has(change.path) ? change : await keepingOurOtherLines(trees.git, change, sides.theirs));
     for (const path of back.length > 0 ? back.map((change) => change.path) : unmerged) conflicts.add(path);
-    // We have changed nothing under these names, so they have moved a file that we have edited.
+    // Our side changed nothing at these paths, so their side must have moved a file that ours edited.
     if (back.length === 0)
       return result(await trees.overlay(tree, (await trees.diffWithNotes(tree, sides.theirs)).filter(isUnmerged)));
     ours = await trees.overlay(ours, narrowed);
   }
 }
 
-/** @param back Takes our file back to the base. It is returned as it is unless all three sides are text. */
+/** Reverts only our conflicting lines. Returns `back`, which reverts the whole file, unless all sides are text. */
 async function keepingOurOtherLines(git: Git, back: Change, theirs: string): Promise<Change> {
   if (back.status !== "changed" || !back.mode.startsWith("100")) return back;
   const dir = await mkdtemp(join(git.dir, "merging-"));
@@ -89,6 +89,6 @@ async function mergeOnce(git: Git, { base, ours, theirs }: Sides): Promise<{ tre
         ? new Stop("failed", `Merging work takes git ${OLDEST_GIT} or later. Upgrade git, and resume.`)
         : error;
     });
-  // A file that meets a folder is listed under a new name, which ends in its side's commit.
+  // Git lists a file that conflicts with a folder under a new name, which ends in its side's commit id.
   return { tree, unmerged: new Set(names.flatMap((name) => [name, name.replace(/~[0-9a-f]{40}$/, "")])) };
 }

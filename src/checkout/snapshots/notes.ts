@@ -5,8 +5,8 @@ import { statusIn } from "../../base/paths.js";
 import { MAX_FILE_BYTES } from "../read.js";
 
 /*
- * What a git tree cannot say about the files is said by notes: tiny files in a folder that exists only in snapshots.
- * Each fact has a path of its own, so that diffs and overlays carry it like any change.
+ * Notes record what a git tree cannot, such as file modes. They are tiny files in a folder that exists only in
+ * snapshots. Each fact has a path of its own, so that diffs and overlays carry it like any other change.
  */
 
 export const NOTES = ".longhaul-snapshot";
@@ -26,10 +26,10 @@ export const WITHOUT_NOTES = `:(exclude)${NOTES}`;
 /** The note that holds a file's permissions, if they are not the usual ones. */
 export const fileModeNote = (path: string): string => FILE_MODES + path;
 
-/** A folder's name is kept in one piece, as its note must be a file and cannot hold those of its subfolders. */
+/** The folder's path is encoded as one name, because a note is a file and cannot contain its subfolders' notes. */
 export const folderModeNote = (path: string): string => FOLDER_MODES + encodeURIComponent(`/${path}`);
 
-/** The note that names the latest entry in the log of losses. See copies/losses.ts. */
+/** The note that names the latest backup. See copies/losses.ts. */
 export const lossNote = (id: string): string => LOSSES + id;
 
 export const lossNamedBy = (path: string): string | undefined =>

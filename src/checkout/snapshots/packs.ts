@@ -11,7 +11,7 @@ import type { Trees } from "./trees.js";
 
 const PART_BYTES = 4 * 1024 * 1024;
 const BATCH_BYTES = 4 * PART_BYTES;
-/** A few bytes of a pack can stand for a whole version of a large file, which takes room until it is packed again. */
+/** Limits a batch's unpacked size. A small delta can expand to a large file, which takes space until repacked. */
 const BATCH_EXPANDS_BY = 512 * 1024 * 1024;
 
 /**
@@ -84,7 +84,7 @@ export async function ensureTrees({ db, thread }: Pick<Lease, "db" | "thread">, 
   await rm(mark, { force: true });
 }
 
-/** Unpacks those of these packs that it has not unpacked here before. The list of them goes with the objects. */
+/** Unpacks the packs that have not been unpacked here before. The list of those is kept beside the objects. */
 export async function fetchPacks(query: Query, git: Git, packs: (StoredPack & { whole: boolean })[]): Promise<void> {
   const list = join(git.dir, "objects", "fetched-packs");
   const fetched = new Set(existsSync(list) ? (await readFile(list, "utf8")).split("\n") : []);

@@ -15,7 +15,7 @@ import { indexInfo } from "./trees.js";
 const MAX_NEW_FILES = 200_000;
 const MAX_NEW_BYTES = 2 * 1024 ** 3;
 
-/** Git compares times to the second, so it misses a `chmod` of a file that it looked at this recently. */
+/** Git compares times to the second, so it misses a `chmod` of a file that changed this recently. */
 const RECENT_MS = 1100;
 const MAX_RECENT = 1000;
 
@@ -31,7 +31,7 @@ export class Snapshots {
   /** The tree that the index holds, when that is known. */
   #indexed: string | undefined;
   #contents: Contents | undefined;
-  /** Files whose mode is looked at again, whatever git says. */
+  /** Files whose mode is checked again even if git reports no change. */
   #recent: string[] = [];
   #unstorable: string[] = [];
   readonly #blobs = new Map<string, string>();
@@ -70,7 +70,7 @@ export class Snapshots {
   }
 
   /**
-   * Makes the disk hold this tree and nothing else, without a look at what is lost. Only for a folder that is nobody's.
+   * Makes the folder hold exactly this tree, and backs up nothing. Use it only on a disposable folder.
    * @param spared Paths to leave as they are.
    */
   async overwriteDisk(tree: string, spared: string[]): Promise<void> {
@@ -105,7 +105,7 @@ export class Snapshots {
     return contents;
   }
 
-  /** The entry in the log of losses that the last snapshot names. */
+  /** Returns the id of the backup that the last snapshot names. */
   async lastLoss(): Promise<string | undefined> {
     for (const path of (await this.contents()).notes.keys()) {
       const id = notes.lossNamedBy(path);
@@ -134,7 +134,7 @@ export class Snapshots {
 
   /**
    * @param forced Paths to include even if git ignores them.
-   * @param lastLoss The entry in the log of losses to name. Without it, the one that is named stays.
+   * @param lastLoss The id of the backup that the snapshot is to name. By default, the last snapshot's id is kept.
    */
   async take(forced: string[] = [], lastLoss?: string): Promise<string> {
     const contents = await this.contents();

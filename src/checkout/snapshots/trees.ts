@@ -1,7 +1,7 @@
 import { type Git, nulTerminated } from "./git.js";
 import { isNote, WITHOUT_NOTES } from "./notes.js";
 
-/* Snapshots are git trees. Nothing refers to them and nothing collects them, as only plumbing commands run here. */
+/* Snapshots are git trees. No ref points to them, but only plumbing commands run here, so git never prunes them. */
 
 /** How one path differs between two trees. `mode` and `blob` describe the second. */
 export interface Change {
@@ -36,7 +36,7 @@ export const indexInfo = (changes: Pick<Change, "mode" | "blob" | "path">[]): st
 
 /** Compares and combines trees. The disk is not touched. */
 export class Trees {
-  /** A step asks for the same difference twice: to store it, and to say what changed. */
+  /** The last diff is cached, as a step asks for it twice: to store it, and to say what changed. */
   #last: { from: string; to: string; objects: Change[]; changes: Change[] } | undefined;
 
   constructor(readonly git: Git) {}
@@ -55,7 +55,7 @@ export class Trees {
     return (await this.#compare(from, to)).objects;
   }
 
-  /** The difference as people read it. With paths, only of those. */
+  /** Returns a patch for people to read, limited to `paths` if any are given. */
   patch(from: string, to: string, paths: string[] = []): Promise<string> {
     return this.#describe("--patch", from, to, paths);
   }
@@ -88,7 +88,7 @@ export class Trees {
     return changes;
   }
 
-  /** How many lines of each of these files were added and removed. A file that is no text is left out. */
+  /** How many lines of each of these files were added and removed. Binary files are left out. */
   async countLines(from: string, to: string, changes: ReviewedChange[]) {
     const only = changes.flatMap(bothPathsOf).map((path) => `:(literal)${path}`);
     const numstat =

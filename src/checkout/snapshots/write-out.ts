@@ -10,7 +10,7 @@ import { type Change, indexInfo, pathsOf, withoutNotes } from "./trees.js";
 export interface CheckoutRules {
   /** Whether a file may be deleted although the target's ignore rules cover it. */
   removable(path: string): boolean;
-  /** Moves what is in no snapshot out of the way of these paths. Returns those that are still blocked. */
+  /** Moves unsnapshotted files out of the way of these paths. Returns the paths that are still blocked. */
   clearWay(paths: string[]): Promise<string[]>;
 }
 
@@ -55,7 +55,7 @@ async function apply({ git }: Snapshots, changes: Change[], rules: CheckoutRules
   return made;
 }
 
-/** A folder that was there keeps its mode. Git does not see that change, so nobody knows who made it. */
+/** Restores modes. An existing folder keeps its own, because git cannot see that change or tell who made it. */
 async function setModes(snapshots: Snapshots, changes: Change[], madeFolders: string[]): Promise<void> {
   const { files, notes } = await snapshots.contents();
   const { folder } = snapshots.git;
