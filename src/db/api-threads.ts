@@ -51,7 +51,7 @@ function matching({ ids, status, ownStatus, metadata = {} }: ThreadFilter): { sq
     ["coalesce(metadata->>'name', name) = $?", name],
     ["metadata @> $?", Object.keys(labels).length > 0 ? storableJson(labels) : undefined],
   ];
-  // A child is found only by its id.
+  // A child thread is listed only when it is asked for by id.
   const listed = ids?.length ? "not removed" : "not removed and parent is null";
   const used = tests.filter(([, value]) => value !== undefined);
   return {

@@ -1,6 +1,6 @@
 import type { Query } from "./database.js";
 
-/** A stretch of one thread with no branching in it. Both ranges include their ends. */
+/** A range of one thread's history with no branching in it. Both ranges include their ends. */
 export interface Stretch {
   thread: string;
   first_seq: number;
@@ -9,7 +9,7 @@ export interface Stretch {
   last_row: number;
 }
 
-/** All that led to a checkpoint, newest first. It leaves out what was rewound, and leads from a fork into its parent. */
+/** A checkpoint's history, newest first. It skips what was rewound, and continues from a fork into its parent. */
 export type Branch = Stretch[];
 
 /** For a `from` clause: the stretches of the branch that is given as JSON in `$1`. */
@@ -63,7 +63,7 @@ export async function positionOf(query: Query, thread: string, checkpoint: strin
   return position;
 }
 
-/** Records that what the fork saves from now on goes on from this checkpoint of a thread that it descends from. */
+/** Records that the fork's next checkpoints continue from this checkpoint of one of its ancestor threads. */
 export async function linkFork(query: Query, fork: string, parent: string, checkpoint: string): Promise<void> {
   await query(
     `insert into longhaul.branchings
@@ -74,7 +74,7 @@ export async function linkFork(query: Query, fork: string, parent: string, check
   );
 }
 
-/** Undefined for a thread that is no fork, or was forked before schema 8. */
+/** Returns the thread that this one was forked from. Undefined if it is not a fork, or predates schema 8. */
 export async function forkedFrom(query: Query, thread: string): Promise<string | undefined> {
   const sql = "select from_thread as parent from longhaul.branchings where thread_id = $1 and seq = 0";
   return (await query<{ parent: string }>(sql, [thread]))[0]?.parent;

@@ -3,7 +3,7 @@ import { type Branch, ROW_IN_STRETCH, STRETCHES } from "./branches.js";
 import type { Query } from "./database.js";
 import type { Reply } from "./entries.js";
 
-/* Which files changed when, and by whose doing. These are rows of the transcript that its log does not show. */
+/* Records of which files changed, when, and what changed them. They are transcript rows that the log omits. */
 
 export type Changer =
   { by: "step"; step: number; call: string } | { by: OtherChanger /** For a merge: the child. */; thread?: string };
@@ -47,7 +47,7 @@ export async function saidBefore(query: Query, thread: string, row: number): Pro
   return replies.map(({ body }): Reply => JSON.parse(body)).find(({ role }) => role === "executor")?.text ?? "";
 }
 
-/** The files that a thread's checks changed, and none of its steps. */
+/** The files that only a thread's checks have changed. */
 export async function leftByChecks(query: Query, thread: string): Promise<string[]> {
   const rows = await query<{ path: string }>(
     `select path from longhaul.transcript, jsonb_array_elements_text(body::jsonb->'paths') as path

@@ -16,7 +16,7 @@ export async function findCheckpoint(query: Query, thread: string, point: string
   return row?.checkpoint_id;
 }
 
-/** The same among the checkpoints of these stretches, which may be of several threads. */
+/** Like `findCheckpoint`, but searches only these stretches, which may belong to several threads. */
 export async function findCheckpointIn(query: Query, stretches: Branch, point: string) {
   const [row] = await query<{ thread: string; checkpoint: string }>(
     `select thread_id as thread, checkpoint_id as checkpoint
@@ -39,7 +39,7 @@ export function listPoints(query: Query, stretches: Branch, limit: number, befor
   );
 }
 
-/** The named checkpoints on either side of one, on a branch. */
+/** Returns the nearest named checkpoints before and after this checkpoint on a branch. */
 export async function pointsAround(query: Query, stretches: Branch, thread: string, checkpoint: string) {
   const nearest = (side: "<" | ">", order: "asc" | "desc") =>
     `(select named.* from ${STRETCHES}, lateral (

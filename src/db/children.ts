@@ -4,7 +4,7 @@ import { isLive, type Lease, OWNERSHIP, type Ownership } from "./lease.js";
 import { UNFINISHED } from "./runs.js";
 import { RESERVED, type Reserved } from "./spend.js";
 
-/* The threads that work on a parent's items. A child is open from its making until its parent retires it. */
+/* Child threads work on a parent's items. A child is open from its creation until its parent retires it. */
 
 /** For a `where` clause on `longhaul.threads`: the open children of the thread in `$1`. */
 export const OPEN_CHILDREN = "parent = $1 and not retired";
@@ -14,13 +14,13 @@ export interface ChildRow<Waiting = unknown> {
   /** The status in its head checkpoint. */
   status: string | null;
   live: boolean;
-  /** It has been offered to the workers, and none has finished with it. */
+  /** The child has been offered to the workers, and no worker has finished running it. */
   queued: boolean;
   steps: number;
   tokens: number;
   /** Null if a call's price is unknown. */
   cost: number | null;
-  /** The part of those that is only set aside, for a call in flight. */
+  /** The part of `tokens` and `cost` that is only reserved for a call in flight. */
   reserved: Reserved;
   /** JSON. */
   settings: string;
@@ -52,7 +52,7 @@ export async function readChildren<Waiting>(query: Query, parent: string): Promi
   }));
 }
 
-/** All that a thread has had, retired or not. */
+/** Lists all of a thread's children, including the retired ones. */
 export async function listChildren(query: Query, parent: string): Promise<{ id: string; retired: boolean }[]> {
   return query("select id, retired from longhaul.threads where parent = $1", [parent]);
 }
@@ -86,12 +86,12 @@ export async function readyChild(lease: Lease, child: string, job: string, setti
   );
 }
 
-/** Takes back from the workers a child that none of them is running. */
+/** Removes a child from the workers' queue. No worker may be running it. */
 export async function withdrawChild(query: Query, child: string): Promise<void> {
   await query(`delete from longhaul.runs r where thread_id = $1 and ${UNFINISHED}`, [child]);
 }
 
-/** The number under which a child's actions will count as its parent's. Undefined if it has made none. */
+/** Allocates the change number that a child's actions will have in its parent. Undefined if it has no actions. */
 export async function numberForActions(query: Query, child: string): Promise<number | undefined> {
   const [row] = await query<{ change: number }>(
     `select nextval('longhaul.effect_changes')::float8 as change
@@ -102,9 +102,8 @@ export async function numberForActions(query: Query, child: string): Promise<num
 }
 
 /**
- * Ends a child for good, and makes its actions its parent's. Its lease is raised, so whoever may still hold it can do no
- * more.
- * @param change The number for its actions. Without one they count as made now, and so as unknown to the parent's branch.
+ * Ends a child permanently, and moves its actions to its parent. Its lease number rises, which fences out any holder.
+ * @param change The actions' change number. By default they get a new one, so the parent's branch sees them as new.
  */
 export async function retireChild(lease: Lease, child: string, change?: number): Promise<void> {
   await lease.query(

@@ -26,7 +26,7 @@ export async function findCrons(query: Query, filter: CronFilter): Promise<Cron[
   return rows.map((row) => ({ ...row, request: JSON.parse(row.request) }));
 }
 
-/** What each blocked thread of a cron waits for. Its threads are the one that it runs on, or those that it started. */
+/** Returns what a cron's blocked threads wait for. Those are the thread that it runs on, or the ones it started. */
 export async function waitingInBlockedThreads<Waiting>(query: Query, { cron_id, thread_id }: Cron): Promise<Waiting[]> {
   const rows = await query<{ blob: Buffer }>(
     `select blob from longhaul.threads t

@@ -14,7 +14,7 @@ export interface Address {
   label: string;
   /** Called again after each lost connection, as the embedded helper comes back on a new socket. */
   locate(): Promise<pg.PoolConfig>;
-  /** Whether a failure of the very first connection is worth a retry. For a server it usually means a wrong URL. */
+  /** Whether to retry if the very first connection fails. For a server, that failure usually means a wrong URL. */
   startsOnDemand: boolean;
 }
 
@@ -24,8 +24,8 @@ const RECONNECT_PAUSE_MS = 200;
 
 class ConnectionLost extends Error {}
 /**
- * The statement may still be running, so its connection cannot be used again, and sending it again would only add to
- * the load.
+ * A statement timed out. It may still be running, so its connection cannot be reused, and sending it again would only
+ * add to the load.
  */
 class TimedOut extends ConnectionLost {}
 
@@ -72,7 +72,7 @@ export class Database {
     // `#downSince`.
     let failingSince: number | undefined;
     for (;;) {
-      // A failure to open is not remembered: its cause may be mended while this process lives.
+      // A failure to open is not cached, because its cause may be fixed while this process is running.
       this.#pool ??= this.#open().catch((error) => {
         if (this.#pool === pool) this.#pool = undefined;
         throw error;
@@ -124,7 +124,7 @@ export class Database {
   }
 }
 
-/** A pool that has been ended never answers those who were waiting for a connection. */
+/** The callers that wait for a connection. An ended pool never answers them, so `retire` rejects them itself. */
 const waiting = new WeakMap<pg.Pool, Set<(error: Error) => void>>();
 
 function retire(pool: pg.Pool): Promise<void> {

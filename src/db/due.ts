@@ -2,8 +2,8 @@ import type { Query } from "./database.js";
 import { OVERDUE_WITH_SECONDS_LEFT } from "./lease.js";
 
 /*
- * How any process asks for a worker without loading the queue: it marks the thread's row as due, and a worker moves
- * the mark into pg-boss. A mark on a thread that a live process holds stays there until the lease is free.
+ * Any process can ask for a worker without loading the queue: it marks the thread's row as due, and a worker moves the
+ * mark into pg-boss. A mark on a thread that a live process holds stays there until the lease is free.
  */
 
 export async function requestWorker(query: Query, thread: string, afterMs = 0): Promise<void> {
@@ -18,7 +18,7 @@ export async function setAdoptable(query: Query, thread: string, adoptable: bool
 }
 
 const BATCH = 200;
-/** A queued run counts before its thread is marked adoptable, as a worker can die just after its claim. */
+/** A thread with a queued run counts even if not yet adoptable, as a worker can die just after claiming it. */
 const QUEUED = "exists (select from longhaul.runs where thread_id = t.id and status in ('pending', 'running'))";
 
 /** Clears the marks, and says how long each thread is to wait. The same transaction must queue them. */
@@ -35,8 +35,8 @@ export function takeDue(query: Query): Promise<{ thread: string; seconds: number
 }
 
 /**
- * Marks the threads whose lease has run out, once each, and returns those that have no queued run, such as a
- * `longhaul run` that was killed. The queue hands a dead worker's job out again too, but behind all that are waiting.
+ * Marks each thread whose lease has expired as due, once. Returns those with no queued run, such as a killed `longhaul
+ * run`. The queue would redeliver a dead worker's job too, but only after all the waiting jobs.
  */
 export async function markOrphans(query: Query): Promise<string[]> {
   const rows = await query<{ id: string; queued: boolean }>(

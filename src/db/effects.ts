@@ -20,20 +20,20 @@ export interface Effect {
   keyed: boolean;
   thread: string;
   milestone: string;
-  /** The call's place in the transcript. */
+  /** The position of the tool call in the transcript. */
   call: string;
   tool: string;
   reversible: boolean;
   /** Canonical JSON. */
   args: string;
   state: "intent" | "doubt" | "done" | "failed" | "undone";
-  /** `kept` is a person's choice to leave it in place. */
+  /** `kept` means that a person chose not to undo the action. */
   undo: "due" | "started" | "kept" | null;
   /** JSON of what the target answered. */
   result: string | null;
   /** Rises with every change to any row, so that a branch can tell what happened after it. */
   changed: number;
-  /** The same count, when the row was made. */
+  /** The value of the `changed` counter when the row was created. */
   made: number;
   at: Date;
 }
@@ -41,9 +41,9 @@ export interface Effect {
 /** Which of a thread's reversible actions to undo. With no field, all of them. */
 export interface UndoScope {
   milestone?: string;
-  /** Only those made after this change. */
+  /** Only the actions made after this change number. */
   after?: number;
-  /** A call that is about to be made again anyway. */
+  /** A call to leave alone, because it is about to be made again anyway. */
   except?: string;
 }
 
@@ -60,7 +60,7 @@ const TOUCH = "changed = nextval('longhaul.effect_changes')";
 const select = (query: Query, clause: string, values: unknown[]) =>
   query<Effect>(`select ${COLUMNS} from longhaul.effects ${clause}`, values);
 
-/** A child's actions become its parent's, all under one number, when it is retired. Until then they are listed with them. */
+/** Matches a thread's actions and its open children's, which become the parent's under one number on retirement. */
 const WITH_CHILDREN = `thread_id in (select $1::text union all select id from longhaul.threads where ${OPEN_CHILDREN})`;
 const OLDEST_FIRST = "order by made, at";
 const NEWEST_FIRST = "order by made desc, at desc";
@@ -72,14 +72,14 @@ export const effectsSince = (query: Query, thread: string, changed: number): Pro
 export const effectsOfChildren = (query: Query, parent: string): Promise<Effect[]> =>
   select(query, `where ${WITH_CHILDREN} and thread_id <> $1 and ${HOLDS_KEY} ${OLDEST_FIRST}`, [parent]);
 
-/** The newest that happened or may have, oldest first. */
+/** Returns the latest actions that happened or may have happened, oldest first. */
 export async function recentEffects(query: Query, thread: string, limit: number): Promise<Effect[]> {
   return (
     await select(query, `where ${WITH_CHILDREN} and state <> 'failed' ${NEWEST_FIRST} limit $2`, [thread, limit])
   ).reverse();
 }
 
-/** The actions of which nobody knows whether they happened, oldest first. */
+/** Returns the actions whose outcome is unknown, oldest first. */
 export const effectsInDoubt = (query: Query, thread: string): Promise<Effect[]> =>
   select(query, `where ${WITH_CHILDREN} and state in ('intent', 'doubt') ${OLDEST_FIRST}`, [thread]);
 
@@ -89,7 +89,7 @@ export async function unkeyedToolsUsed(query: Query, thread: string): Promise<st
   return (await query<{ tool: string }>(sql, [thread])).map(({ tool }) => tool);
 }
 
-/** The same call, as another thread of the family has made it. */
+/** Finds the same action, with the same tool and arguments, made by another thread of the family. */
 export async function madeInFamily(query: Query, thread: string, { tool, args }: PlannedAction) {
   const clause = `where thread_id in (select longhaul.family($1)) and thread_id <> $1 and tool = $2 and args = $3
     and ${HOLDS_KEY} order by made desc limit 1`;

@@ -56,19 +56,19 @@ export interface Reply {
   extra?: Opaque;
   model: string;
   /**
-   * What rebuilds the prompt: the stored output with its opening and tools, how many entries preceded the reply, and
-   * any closing note.
+   * The data needed to rebuild the prompt: the id of the stored opening and tools, how many entries preceded the reply,
+   * and any closing note.
    */
   prompt: { frame: number; length: number; closing?: string };
   signed?: Signed;
 }
 
-/** One line on what a call did, which code carries through compactions. */
+/** A one-line summary of what a call did. Longhaul's code, not a model, carries it through compactions. */
 export interface Receipt {
   text: string;
   /** `none` changed no snapshotted file, `files` did, and `outside` may have had effects that no restore undoes. */
   reach: "none" | "files" | "outside";
-  /** For an outside call: the line without what the call answered, which a provider may refuse to read. */
+  /** For an outside call: the summary without the call's result, which a provider may refuse to read. */
   withoutResult?: string;
 }
 
@@ -95,14 +95,14 @@ export interface Result {
 export interface Note {
   kind: "note";
   text: string;
-  /** From here on, prompts leave out what these entries say, and all earlier reasoning. The provider refused them. */
+  /** The ids of entries that the provider refused. Later prompts omit their content, and all earlier reasoning. */
   setAside?: number[];
 }
 
 /** A link in the chain that prompts are built from. */
 export type Entry = Reply | Result | Note;
 
-/** A line of a thread's log. Events stand beside the chain, and are never shown to a model. */
+/** A line of a thread's log. Events are stored outside the chain of entries, and are never shown to a model. */
 export type Logged<Body extends Entry | WordedEvent = Entry | WordedEvent> = Body & { id: number; at: string };
 
 /** The texts in a line that a search looks at. */
@@ -111,6 +111,6 @@ export function textsOf(line: Logged): string[] {
   return "detail" in line && line.detail ? [line.text, line.detail] : [line.text];
 }
 
-/** Arguments are JSON, and a search is for what they say. */
+/** Removes JSON escapes from a call's arguments, so that a search matches their plain text. */
 const unescaped = (json: string) =>
   json.replace(/\\(["\\/nt])/g, (_, char: string) => ({ n: "\n", t: "\t" })[char] ?? char);

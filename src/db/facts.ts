@@ -55,8 +55,8 @@ export async function factsByMeaning(
 }
 
 /**
- * The schema that holds pgvector. Undefined if the server lacks it or does not let this role install it, and then plain
- * SQL ranks the same, but slower.
+ * Returns the schema that holds pgvector, or undefined if the server lacks it or this role may not install it. Plain
+ * SQL then gives the same ranking, more slowly.
  */
 async function pgvectorSchema(query: Query): Promise<string | undefined> {
   const find = async () =>

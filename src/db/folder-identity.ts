@@ -1,8 +1,8 @@
 import { statSync } from "node:fs";
 
 /**
- * What tells a folder from another at the same path on another machine. It is the same on every machine that mounts the
- * folder, which the device's number is not.
+ * Distinguishes a folder from a different one at the same path on another machine. Unlike the device number, these
+ * values are the same on every machine that mounts the folder.
  */
 export interface FolderIdentity {
   inode: string;
@@ -14,7 +14,7 @@ export interface FolderIdentity {
 export function identityOf(path: string): FolderIdentity | undefined {
   try {
     const { ino, birthtimeNs, ctimeNs } = statSync(path, { bigint: true });
-    // Where there is no time of birth, Node gives zero or the time of the last change.
+    // If the file system has no creation time, Node gives zero or the time of the last change.
     return { inode: String(ino), born: [0n, ctimeNs].includes(birthtimeNs) ? null : String(birthtimeNs) };
   } catch {
     return undefined;

@@ -8,7 +8,7 @@ import { isLive, type Lease, OWNERSHIP, type Ownership } from "./lease.js";
  * What a thread last did to its folder. It lives outside the checkpoints, so after a crash it shows what they missed.
  */
 export interface FolderRecord {
-  /** The thread's first snapshot, for going back to before state had one. */
+  /** The thread's first snapshot, for rewinding to a checkpoint whose state has no snapshot yet. */
   first: string | null;
   /** `setup` has run in this folder. */
   ready: boolean;
@@ -28,8 +28,8 @@ const OVERLAPS = `f.thread_id <> $1 and (starts_with(f.path || '/', $2 || '/') o
 type Claim = Ownership & { id: string; host: string; path: string; identity: FolderIdentity | null };
 
 /**
- * The other threads that have taken this folder and have not let go of it, dead or alive. A folder on a shared volume is
- * known by its identity, as the machines that mount it have different names.
+ * Returns the claims of other threads, live or dead, that have not released this folder. A folder on a shared volume is
+ * recognised by its identity, as the machines that mount it have different names.
  */
 async function claimsOn(query: Query, thread: string, path: string): Promise<Claim[]> {
   const claims = await query<Claim>(
@@ -51,11 +51,11 @@ export async function assertFolderFree(query: Query, thread: string, path: strin
 }
 
 /**
- * Takes the folder for as long as the lease lasts. If another thread has worked there since this one did, the
- * record no longer explains the disk, and comes back without its snapshot: what is there is then somebody's work.
+ * Claims the folder for as long as the lease lasts. If another thread has worked there since this one did, the record
+ * is stale and is returned without its snapshot, so the files on disk count as someone else's work.
  *
- * A run that let its lease run out in this folder may only be frozen. It loses the lease, so that it can do nothing when
- * it wakes. `abandoned` lists the folders of such runs.
+ * A run whose lease expired in this folder may only be frozen. Its lease is revoked, so that it can do nothing when it
+ * wakes. `abandoned` lists the folders of such runs.
  */
 export function claimFolder(lease: Lease, path: string): Promise<{ record: FolderRecord; abandoned: string[] }> {
   const folderKey = [lease.thread, path, hostname()];
@@ -91,7 +91,7 @@ export function claimFolder(lease: Lease, path: string): Promise<{ record: Folde
   });
 }
 
-/** The record of a child, whose copy is new for each run and is in nobody's way. So it names no machine. */
+/** Records a child's checkout. That is new for each run and conflicts with no other, so no machine is recorded. */
 export async function claimCopy(lease: Lease, path: string): Promise<FolderRecord> {
   const [record] = await lease.query<FolderRecord>(
     `insert into longhaul.folders (thread_id, host, path, lease, claimed_at) select $1, '', $3, $2, now() where longhaul.fence($1, $2)

@@ -2,17 +2,17 @@ import type { Query } from "./database.js";
 import { HOLDS_KEY } from "./effects.js";
 
 /*
- * What has been done on a forge, as rows of the ledger of actions. They belong to no thread, as they are made while none
- * runs, and no rewind or fork may make them again.
+ * Actions on a forge are rows in the ledger of actions. They belong to no thread, because they are made while no thread
+ * is running, and no rewind or fork may repeat them.
  */
 
 const OWNER = "forge";
 
 export interface ForgeAction {
   id: string;
-  /** JSON, once it is done. */
+  /** The action's result as JSON, once it is done. */
   result: string | null;
-  /** The process that last set out to make it. */
+  /** The process that last tried to perform the action. */
   maker: string;
 }
 
@@ -22,8 +22,8 @@ export async function findForgeAction(query: Query, key: string): Promise<ForgeA
 }
 
 /**
- * Records the intent, or takes over one that has been quiet for this long. The result says whose it is now.
- * @param maker A new UUID. It is also the id of an action that is new.
+ * Records the intent, or takes over an intent that has been idle for `quietMs`. The result's `maker` is its owner.
+ * @param maker A new UUID, which also becomes the id of a new action.
  */
 export async function claimForgeAction(query: Query, key: string, maker: string, quietMs: number) {
   await query(
@@ -40,7 +40,7 @@ export async function touchForgeAction(query: Query, id: string): Promise<void> 
   await query("update longhaul.effects set at = now() where id = $1", [id]);
 }
 
-/** @param result Null if it certainly did not happen, which frees its key. */
+/** @param result Null if the action certainly did not happen, which frees its key. */
 export async function settleForgeAction(query: Query, id: string, result: string | null): Promise<void> {
   const sql = "update longhaul.effects set state = $2, result = $3 where id = $1 and state = 'intent'";
   await query(sql, [id, result === null ? "failed" : "done", result]);

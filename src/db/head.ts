@@ -8,8 +8,8 @@ export const parseBlob = (blob: Buffer | string) =>
   JSON.parse(blob.toString(), (_, value) => (isUndefined(value) ? undefined : value));
 
 /**
- * The channels of a checkpoint, by default the thread's newest, in one statement and without LangGraph, which takes
- * longer to load than a `status` may. `messages` is left out, as only LangChain can read it.
+ * Reads the channels of a checkpoint, by default the thread's newest, in one statement. It avoids LangGraph, which
+ * loads too slowly for `status`. `messages` is left out, as only LangChain can read it.
  */
 export async function readHead(query: Query, thread: string, checkpoint?: string) {
   const rows = await query<{ checkpoint: string; channel: string; blob: Buffer }>(

@@ -1,8 +1,8 @@
 import type { Query } from "./database.js";
 
 /*
- * A statement may be sent twice after a lost connection. A row whose id was drawn beforehand is stored only once,
- * as its second insert meets the first.
+ * A statement may be sent twice after a lost connection. A row whose id was allocated beforehand is stored only once,
+ * because the second insert conflicts with the first.
  */
 
 type Table = "transcript" | "outputs" | "steering" | "run_events";
@@ -17,7 +17,7 @@ async function drawIds(query: Query, table: Table, count: number): Promise<strin
 
 export const drawId = async (query: Query, table: Table) => (await drawIds(query, table, 1))[0] as string;
 
-/** Ids for a writer of many rows, drawn a hundred at a time. */
+/** Supplies ids to a writer of many rows, and allocates them a hundred at a time. */
 export class IdSupply {
   readonly #ids: string[] = [];
 

@@ -4,7 +4,7 @@ import type { Query } from "./database.js";
 import { drawId } from "./ids.js";
 import type { Lease } from "./lease.js";
 
-/* How people reach a thread that another process may be driving. Anyone writes here, and the lease holder reads. */
+/* The inbox lets people reach a thread that another process is driving. Anyone writes, and the lease holder reads. */
 
 /** `undo` is a cancellation that also undoes the thread's reversible actions. */
 export type Hold = "pause" | "cancel" | "undo";
@@ -14,7 +14,7 @@ export const isCancel = (hold: Hold | null): boolean => hold === "cancel" || hol
 /** A pause never overrides a cancellation. The hold reaches the thread's children too. */
 export async function setHold(query: Query, thread: string, hold: Hold): Promise<void> {
   await query(`update longhaul.threads set hold = $2 where id = $1 and ${MAY_HOLD}`, [thread, hold]);
-  // Their actions are undone by their parent.
+  // Children get a plain cancellation, because the parent undoes their actions.
   await holdChildren(query, thread, hold === "pause" ? hold : "cancel");
 }
 
@@ -43,7 +43,7 @@ export async function postSteering(query: Query, thread: string, text: string): 
   );
 }
 
-/** Gives an open child those of these notes that are not in its inbox. */
+/** Adds these notes to an open child's inbox, except those that are already there. */
 export async function steerChild(query: Query, parent: string, child: string, notes: string[]): Promise<void> {
   await query(
     `insert into longhaul.steering (thread_id, body)
@@ -80,8 +80,8 @@ export async function dropSteering(lease: Lease, ids: number[]): Promise<void> {
 }
 
 /**
- * Reserves `count` numbers for the ids of what waits, and returns the first. The counter is outside the checkpoints, so
- * no number is used twice. A child draws on its parent's, as their ids stand in one list.
+ * Reserves `count` numbers for the ids of waiting requests, and returns the first. The counter is outside the
+ * checkpoints, so no number is used twice. A child uses its parent's counter, as their ids appear in one list.
  */
 export async function takeWaitNumbers(lease: Lease, count: number): Promise<number> {
   const [row] = await lease.query<{ waits: number }>(
@@ -108,7 +108,7 @@ export async function fileDecision(query: Query, thread: string, checkpoint: str
   return String(row?.body);
 }
 
-/** The decision that this id was given, by now or long ago, in the thread or in one of its children. */
+/** Finds the decision on this id, whether or not it has been used, in the thread or in one of its children. */
 export async function findDecision(query: Query, thread: string, id: string): Promise<string | undefined> {
   const [row] = await query<{ body: string }>(
     `select body from longhaul.decisions

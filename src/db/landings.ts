@@ -3,12 +3,12 @@ import { isLive, type Lease, OWNERSHIP, type Ownership } from "./lease.js";
 
 /** One write of a thread's work to the owner's folder. It is not rewound with the checkpoints. */
 export interface Landing {
-  /** From 1. */
+  /** Landings are numbered from 1. */
   number: number;
-  /** The folder's snapshots. */
+  /** The folder's snapshots before and after the landing. */
   before: string;
   after: string;
-  /** It held all of the thread's work, and not only the verified milestones. */
+  /** The landing held all of the thread's work, and not only the verified milestones. */
   whole: boolean;
   done: boolean;
 }
@@ -19,7 +19,7 @@ export function readLandings(query: Query, thread: string): Promise<Landing[]> {
   return query<Landing>(sql, [thread]);
 }
 
-/** Returns false, and records nothing, while another live thread is landing in this folder or in one around or inside it. */
+/** Records a landing. Returns false instead while another live thread is landing in an overlapping folder. */
 export function beginLanding(lease: Lease, folder: string, landing: Omit<Landing, "done">): Promise<boolean> {
   const { number, before, after, whole } = landing;
   return lease.db.transaction(async (query) => {
@@ -41,7 +41,7 @@ export function beginLanding(lease: Lease, folder: string, landing: Omit<Landing
   });
 }
 
-/** @param after What was written in the end. */
+/** @param after The snapshot that was actually written. */
 export async function endLanding(lease: Lease, number: number, after: string): Promise<void> {
   await lease.query(
     "update longhaul.landings set done = true, after = $4 where thread_id = $1 and number = $3 and longhaul.fence($1, $2)",
@@ -49,7 +49,7 @@ export async function endLanding(lease: Lease, number: number, after: string): P
   );
 }
 
-/** For a landing that wrote nothing. */
+/** Deletes the record of a landing that wrote nothing. */
 export async function dropLanding(lease: Lease, number: number): Promise<void> {
   await lease.query("delete from longhaul.landings where thread_id = $1 and number = $3 and longhaul.fence($1, $2)", [
     number,

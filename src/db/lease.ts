@@ -37,7 +37,7 @@ export function isLive({ owner, unexpired }: Ownership): boolean {
 
 export function processLives(pid: number): boolean {
   try {
-    // A killed process takes signals until its parent has collected it, which in a container may be never.
+    // A killed process accepts signals until its parent reaps it, which in a container may never happen.
     if (existsSync(PID_NAMESPACE) && /\) Z /.test(readFileSync(`/proc/${pid}/stat`, "latin1"))) return false;
   } catch {
     // The process is gone, or is another user's and hidden. Signal 0 below tells which.
@@ -113,11 +113,11 @@ export class Lease {
   async writeInBackground(write: (query: Query) => Promise<unknown>): Promise<void> {
     this.#backgroundWrites = this.#backgroundWrites.then(() => write(this.#send));
     this.#backgroundWrites.catch(() => {});
-    // The pool hands out a connection only once the caller has let go of the event loop.
+    // The pool hands out a connection only after the caller has yielded to the event loop.
     await setImmediate();
   }
 
-  /** Throws if the lease has been lost. For work on the disk, which no statement's fence guards. */
+  /** Throws if the lease has been lost. Call it before work on the disk, which no SQL fence protects. */
   async assertHeld(): Promise<void> {
     await this.query("select longhaul.fence($1, $2)");
   }

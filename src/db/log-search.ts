@@ -6,11 +6,11 @@ import type { Query } from "./query.js";
 import type { Row } from "./transcript.js";
 import { lineIn, readOutput } from "./transcript.js";
 
-/** A line of the log. One that a search has found says which step it belongs to, and where it matches. */
+/** A line of the log. A search result also says which step the line belongs to, and where it matches. */
 export type Hit = Logged & { found?: { step?: number; lines: string[]; total: number } };
 
 export const IN_LOG = "thread_id = $1 and id > $2 and id < $3 and kind <> 'changes'";
-/** A search reads this many ids' worth in one statement, so that the embedded database serves others in between. */
+/** One statement searches at most this range of ids, so that the embedded database can serve others in between. */
 const SEARCHED_AT_ONCE = 50_000;
 const ROWS_AT_ONCE = 2000;
 const MAX_PARTS = 8;
@@ -23,7 +23,7 @@ export async function searchLog(
   page: { after: number; before: number; limit: number; last?: boolean; grep: string },
 ): Promise<Hit[]> {
   const { limit, last, grep } = page;
-  // JSON spells some characters in more ways than one, so the database looks for the parts between them.
+  // JSON can escape some characters in several ways, so the database searches only for the text between them.
   const parts = storable(grep)
     .split(/["\\/\p{Cc}\ufffd]/u)
     .filter(Boolean)

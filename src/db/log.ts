@@ -36,7 +36,7 @@ export async function readLog(query: Query, thread: string, page: LogPage): Prom
 
 const withFields = (row: Row) => ({ ...eventIn(row), fields: fieldsOf(JSON.parse(row.body)) });
 
-/** The newest events of one kind on any branch, oldest first. Their words are for people, and their `fields` for code. */
+/** The newest events of one kind on any branch, oldest first. Their text is for people, and `fields` for code. */
 export async function readEvents(query: Query, thread: string, kind: EventKind, limit: number) {
   const rows = await query<Row>(
     "select id, kind, at, body from longhaul.transcript where thread_id = $1 and kind = $2 order by id desc limit $3",

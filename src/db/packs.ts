@@ -9,7 +9,7 @@ export interface StoredPack {
   owner: string;
   pack: string;
   bytes: number;
-  /** About how many more bytes it takes once it is unpacked. */
+  /** Roughly how many more bytes the pack takes once it is unpacked. */
   expandsBy: number;
 }
 
@@ -60,7 +60,7 @@ export async function deletePacks(lease: Lease, packs: StoredPack[]): Promise<vo
   );
 }
 
-/** A retired child's work is in its parent's packs. Its own hold only the steps on the way. */
+/** Deletes retired children's packs, which hold only intermediate steps. The parent's packs hold their results. */
 export async function deletePacksOfRetired(query: Query, parent: string): Promise<void> {
   await query(
     "delete from longhaul.packs where thread_id in (select id from longhaul.threads where parent = $1 and retired)",
@@ -68,7 +68,7 @@ export async function deletePacksOfRetired(query: Query, parent: string): Promis
   );
 }
 
-/** A thread and its forks, with the thread first. `held` is true also of one whose lease holder has died. */
+/** Lists a thread and its forks, the thread first. `held` stays true after a lease holder has died. */
 export function listFamily(query: Query, thread: string): Promise<{ id: string; held: boolean }[]> {
   return query(`select id, owner is not null as held from longhaul.threads where id ${FAMILY} order by id = $1 desc`, [
     thread,

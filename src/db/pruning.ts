@@ -10,8 +10,8 @@ export interface CheckpointLink {
 }
 
 /**
- * Which checkpoints go, and the new parents of those that stay. Kept are the newest, the needed, and the first, the
- * last and the forks of every branch.
+ * Returns the checkpoints to delete, and the new parents of the rest. It keeps the newest and the needed checkpoints,
+ * the first and last of every branch, and every branch point.
  * @param links Oldest first.
  */
 export function planPruning(
@@ -122,8 +122,8 @@ const ROW_BYTES = {
 };
 
 /**
- * Makes the room that was freed usable again. It goes back to the disk only if no thread is running and the tables are
- * small enough to rewrite in a moment, as that locks them.
+ * Vacuums the pruned tables. `vacuum full` returns space to the disk but locks a table, so it is used only if no thread
+ * is running and the table is small enough to rewrite quickly.
  */
 export async function reclaim(query: Query): Promise<void> {
   const busy = (await query<Ownership>(`select ${OWNERSHIP} from longhaul.threads where owner is not null`)).some(

@@ -1,6 +1,6 @@
 import type { Query } from "./database.js";
 
-/** Calls do not arrive exactly when they leave, so they are spaced a little wider than the limit asks. */
+/** Network delays vary, so calls are spaced slightly further apart than the rate limit requires. */
 const MARGIN = 1.02;
 
 /**
@@ -21,8 +21,8 @@ const FIRST_GAP_MS = 100;
 const LONGEST_GAP_MS = 15_000;
 
 /**
- * Makes all of a parent's children wait, and then call further apart than before. Refusals that come during the wait
- * were of calls made before it, and widen the gap no further.
+ * Makes all of a parent's children wait, and widens the gap between their calls. A refusal that arrives during the wait
+ * belongs to an earlier call, so it does not widen the gap again.
  */
 export async function slowChildrenDown(query: Query, parent: string, waitMs: number): Promise<void> {
   await query(

@@ -7,8 +7,8 @@ const QUEUED = ["runs", "run_events", "crons"];
 const SHARED = ["transcript", "outputs", "packs", "branchings"];
 
 /**
- * Deletes a thread and its children, which must be retired, in the caller's transaction. What its forks share goes with
- * the last of them. Ledgers stay.
+ * Deletes a thread and its children, which must be retired, in the caller's transaction. Rows that forks share are
+ * deleted with the last thread of the family. The ledgers are kept.
  */
 export async function deleteThreadRows(query: Query, thread: string): Promise<void> {
   // The family's rows are locked, so that a fork made at this moment is either seen here or finds its parent gone.

@@ -4,7 +4,7 @@ import type { Query } from "./database.js";
 import { requestWorker } from "./due.js";
 import type { Lease } from "./lease.js";
 
-/* Runs that have been left to workers. A thread's runs are carried out one at a time, in the order of their making. */
+/* The queue of runs for workers. A thread's runs are carried out one at a time, in the order they were created. */
 
 export const GRAPH_ID = "longhaul";
 
@@ -25,7 +25,7 @@ export interface RunRequest {
    * process's work.
    */
   unasked?: boolean;
-  /** The owner asked for this run with `resume`, so it goes on from a safety stop too. */
+  /** The owner asked for this run with `resume`, so it may also resume a thread after a safety stop. */
   isOwnersResume?: boolean;
   /** How the run is streamed, in the options of LangGraph's server. */
   stream?: Record<string, unknown>;
@@ -88,7 +88,7 @@ export function listRuns(query: Query, { thread, status, limit, offset }: RunFil
 export type NewRun = Pick<QueuedRun, "thread" | "request"> &
   Partial<Pick<QueuedRun, "id" | "assistant" | "strategy" | "metadata" | "waitMs">>;
 
-/** Must be called in a transaction, so that no run is saved without the call for a worker. */
+/** Must be called in a transaction, so that no run is saved without its request for a worker. */
 export async function insertRun(query: Query, run: NewRun): Promise<QueuedRun> {
   const { id = randomUUID(), thread, assistant = DEFAULT_ASSISTANT, strategy = "enqueue", metadata = {} } = run;
   await query(
@@ -123,7 +123,7 @@ export async function saveTrace(query: Query, id: string, trace: string): Promis
   await query("update longhaul.runs set trace = $2 where id = $1", [id, trace]);
 }
 
-/** Hands a run back, for any worker to go on with. */
+/** Returns a run to the queue, so that any worker can continue it. */
 export async function postponeRun(query: Query, { id }: QueuedRun, waitMs: number): Promise<void> {
   await query(
     `update longhaul.runs set status = case when cancelled then 'interrupted' else 'pending' end,
@@ -141,7 +141,7 @@ export async function finishRun(query: Query, { id }: QueuedRun, error?: string)
   );
 }
 
-/** A run that no worker has ends at once. Any other is ended by its worker, which pauses the thread. */
+/** Cancels runs. A pending run ends at once. A running one is ended by its worker, which pauses the thread. */
 export async function cancelRuns(query: Query, ids: string[]): Promise<void> {
   await query(
     `update longhaul.runs r set cancelled = true, updated_at = now(),

@@ -56,7 +56,7 @@ export class Saver extends PostgresSaver {
     db: Database,
     private readonly pointOf: (changed: Record<string, unknown>) => string | undefined = () => undefined,
   ) {
-    // The stock reader only calls `query`, so through this stand-in it too rides out a lost connection.
+    // LangGraph's reader only calls `query`, so this stand-in pool lets it survive a lost connection too.
     const pool = { query: async (sql: string, values: unknown[]) => ({ rows: await db.query(sql, values) }) };
     super(pool as pg.Pool, undefined, { schema: "longhaul" });
     this.#db = db;
@@ -121,7 +121,7 @@ export class Saver extends PostgresSaver {
   ): Promise<RunnableConfig> {
     const { thread_id, checkpoint_ns, checkpoint_id: parent, lease } = target(config);
     const { channel_values: values, ...whole } = checkpoint;
-    // A resume copies every channel's version here, and makes the copy afresh before it is ever read.
+    // LangGraph rebuilds `__interrupt__` on every resume before reading it, so it is not stored.
     const { __interrupt__: _rebuilt, ...versions_seen } = whole.versions_seen;
     const rest = { ...whole, versions_seen };
     const task = this.#finished.get(parent);

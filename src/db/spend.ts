@@ -29,10 +29,10 @@ export interface Charge {
   cost: number | null;
 }
 
-/** A child's own totals are a part of its parent's. Any other thread's are the same as those that it shares. */
+/** A child's `own` totals are part of its parent's. For any other thread, `own` and `shared` are the same. */
 export interface Spending {
   own: Spent;
-  /** The totals that the budget is judged by. What others have set aside for their calls in flight is left out. */
+  /** The totals that the budget is checked against. They omit other threads' reservations for calls in flight. */
   shared: Spent;
 }
 
@@ -55,7 +55,7 @@ export interface Reserving {
   spending: Spending;
 }
 
-/** Charges the call, if these totals cover it. @param query A lease's, which fills in the thread and the lease. */
+/** Reserves the call if the limits allow it. @param query `Lease.query`, which supplies the thread and lease. */
 export async function reserveCall(
   query: Query,
   { id, role, model, most }: CallToReserve,
@@ -88,7 +88,7 @@ export async function settleCall(
 
 const OPEN = "not settled and not lost";
 
-/** Marks the thread's own open calls as ended, and leaves them charged at their reservation. @param query A lease's. */
+/** Marks the thread's own open calls as lost. They stay charged at their reservation. @param query `Lease.query`. */
 export async function loseOpenCalls(query: Query): Promise<void> {
   await query(
     `update longhaul.spend set lost = true
@@ -102,12 +102,12 @@ export interface Reserved {
   cost: number;
 }
 
-/** A `Reserved`, for the thread that a query calls `t`. A parent's includes its children's. */
+/** SQL for the `Reserved` of the thread that is aliased as `t`. A parent's amount includes its children's. */
 export const RESERVED = `(
   select json_build_object('tokens', coalesce(sum(input_tokens + output_tokens), 0), 'cost', coalesce(sum(cost), 0))
   from longhaul.spend where thread_id = coalesce(t.parent, t.id) and (t.parent is null or child = t.id) and ${OPEN})`;
 
-/** The thread's totals without the calls in flight, and what is set aside for those. Both are of the same instant. */
+/** Returns the thread's totals without the calls in flight, and those calls' reservations, as of one instant. */
 export async function readSpentAndReserved(query: Query, thread: string): Promise<[Spent, Reserved]> {
   const [row] = await query<Spent & { reserved: Reserved }>(
     `select ${TOTALS}, ${RESERVED} as reserved from longhaul.threads t where id = $1`,

@@ -26,7 +26,7 @@ export interface ThreadRow {
   root: string;
   /** For a child: the thread whose items it works on. */
   parent: string | null;
-  /** The parent has taken this child's work in, or has given it up. */
+  /** The parent has merged this child's work, or has abandoned it. */
   retired: boolean;
   hold: Hold | null;
   /** The status in the thread's head checkpoint. */
@@ -48,7 +48,7 @@ async function select(query: Query, clause: string, values: unknown[]): Promise<
   return rows.map(({ owner, unexpired, ...row }) => ({ ...row, live: isLive({ owner, unexpired }) }));
 }
 
-/** Names that differ only in their blanks are one name. */
+/** Normalises whitespace, so that names which differ only in whitespace are the same name. */
 const tidyName = (name: string) => storable(name).trim().replace(/\s+/g, " ");
 
 /**
@@ -77,12 +77,12 @@ export async function findById(query: Query, id: string): Promise<ThreadRow | un
   return (await select(query, "where id = $1", [storable(id)]))[0];
 }
 
-/** Before schema 8, a name was stored with the blanks that it was given. */
+/** Also tries the name as given, because whitespace in names was not normalised before schema 8. */
 export async function findByName(query: Query, name: string): Promise<ThreadRow | undefined> {
   return (await select(query, "where name in ($1, $2) order by name = $1 desc", [storable(name), tidyName(name)]))[0];
 }
 
-/** A child can be looked at, answered and steered. All else is done to its parent. */
+/** Throws for a child thread, which can only be viewed, answered and steered. Other commands need its parent. */
 export function assertNoChild({ parent }: Pick<ThreadRow, "parent">): void {
   if (parent) throw new UsageError(`This thread works on an item of thread ${parent}. Name that one instead.`);
 }
@@ -99,7 +99,7 @@ export async function findThread(query: Query, reference: string): Promise<Threa
   return only;
 }
 
-/** Here and in the other lists, a parent stands for its children. */
+/** Lists threads, newest first. Like the other lists, it leaves out child threads. */
 export function listThreads(query: Query, limit: number | null): Promise<ThreadRow[]> {
   return select(query, "where parent is null order by created_at desc limit $1", [limit]);
 }
@@ -125,7 +125,7 @@ export function listUnfinishedWithJob(query: Query, root: string, job: string): 
   return select(query, `where ${NOT_ENDED} and root = $1 and job = $2 order by created_at desc`, [root, job]);
 }
 
-/** Makes others who look for a thread, and would create it, wait for the end of the caller's transaction. */
+/** Takes a lock that makes other find-or-create callers wait until this transaction ends. */
 export async function lockCreation(query: Query): Promise<void> {
   await query("select pg_advisory_xact_lock(hashtext('longhaul.creation'))");
 }
@@ -152,7 +152,7 @@ export async function listFollowUps(query: Query, { id, root }: ThreadRow): Prom
   return (await query<{ id: string }>(sql, [root, `"follows":{"thread":${JSON.stringify(id)}`])).map((row) => row.id);
 }
 
-/** Makes others who would queue a run on this thread wait for the end of the caller's transaction. */
+/** Locks the thread's row, so that others who queue a run on it wait until this transaction ends. */
 export async function lockThread(query: Query, id: string): Promise<void> {
   await query("select from longhaul.threads where id = $1 for no key update", [id]);
 }
@@ -169,8 +169,7 @@ export async function saveSettings(lease: Lease, settings: string): Promise<void
   await lease.query("update longhaul.threads set settings = $3 where id = $1 and longhaul.fence($1, $2)", [settings]);
 }
 
-/** The caller's transaction must hold the thread's lease. */
-/** For the holder of the lease, or for a thread that has none. */
+/** Replaces the settings without a fence. The caller must hold the lease, unless no one holds it. */
 export async function replaceSettings(query: Query, thread: string, settings: string): Promise<void> {
   await query("update longhaul.threads set settings = $2 where id = $1", [thread, settings]);
 }
@@ -185,6 +184,7 @@ export function listWithFollowUps(query: Query, members: string[]): Promise<Thre
   return select(query, `where ${isOne} order by created_at`, [members]);
 }
 
+/** The caller's transaction must hold the thread's lease. */
 export async function saveAmendment(query: Query, thread: string, job: string, settings: string): Promise<void> {
   await query("update longhaul.threads set amended_job = $2, settings = $3 where id = $1", [thread, job, settings]);
 }
@@ -194,7 +194,7 @@ export async function saveWrittenJob(query: Query, thread: string, job: string):
   await query("update longhaul.threads set written_job = $2 where id = $1", [thread, job]);
 }
 
-/** Starts a thread with its parent's settings and spend, unless it exists. Undefined if the name is another's. */
+/** Creates a fork with its parent's settings and spend, unless it exists. Undefined if the name is taken. */
 export async function forkThread(query: Query, parent: string, id: string, name: string | undefined) {
   await query(
     `insert into longhaul.threads (id, name, root, metadata, settings, written_job, waits, steps, tokens, cost, unpriced,

@@ -63,7 +63,7 @@ export class Transcript {
     await this.flush();
   }
 
-  /** It is saved with the next checkpoint, as an entry is. */
+  /** Records which files changed. Like an entry, the record is saved with the next checkpoint. */
   async noteChanges(changes: ChangedFiles): Promise<void> {
     await this.#insert(null, "changes", storableJson(changes));
   }
@@ -74,7 +74,7 @@ export class Transcript {
     return [0, 1, 2, 3, 4].map((column) => rows.map((row) => row[column]));
   }
 
-  /** Waits for all that has been written so far. Entries that no checkpoint has taken along are written now. */
+  /** Waits for all pending writes, and writes the entries that have not been saved with a checkpoint. */
   async flush(): Promise<void> {
     const sql = "select longhaul.save_entries($1, $3, $4, $5, $6, $7) where longhaul.fence($1, $2)";
     await (this.#unsaved.length > 0 ? this.lease.query(sql, this.takeUnsaved()) : this.lease.flush());
@@ -123,7 +123,7 @@ export class Transcript {
     return pictures;
   }
 
-  /** Ids are drawn ahead, so that state can point at an entry that is not written yet. */
+  /** Ids are allocated in advance, so that state can point at an entry that is not written yet. */
   async #insert(parent: number | null, kind: string, body: string, jump = false): Promise<Row> {
     const [id] = (await this.#ids.take(1)) as [string];
     this.#unsaved.push([id, parent, kind, body, jump]);

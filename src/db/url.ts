@@ -9,8 +9,8 @@ export function connectionStringOf(url: string): string {
 }
 
 /**
- * Compose and shells paste a password into the URL as it is, and a generated one often holds a slash. So the password
- * is taken to reach to the last `@` before the parameters. What is escaped in it already stays as it is.
+ * Escapes the password in a URL. Compose and shells insert it unescaped, and a generated one often holds a slash. So it
+ * is assumed to extend to the last `@` before the parameters. Existing escapes are kept.
  */
 function withEscapedPassword(url: string): string {
   const [address = ""] = url.split(/\?\w+=/, 1);
@@ -21,8 +21,8 @@ function withEscapedPassword(url: string): string {
 }
 
 /**
- * Unlike psql, the driver checks the server's certificate in these modes too, and prints nine lines to say that it will
- * stop doing so. Longhaul goes on checking, and its error names the way out.
+ * Unlike psql, the driver verifies the server's certificate in these modes too, and prints a nine-line warning that it
+ * will stop doing so. Longhaul keeps verifying, and its error message says how to opt out.
  */
 const verifying = (url: string) =>
   url.includes("uselibpqcompat=") ? url : url.replace(/([?&]sslmode=)(prefer|require|verify-ca)\b/, "$1verify-full");

@@ -1,6 +1,6 @@
 import type { Query } from "./database.js";
 
-/* Which workers are alive and have room, so that a parent offers its children only where they will be taken. */
+/* Tracks which workers are alive and have free slots, so that a parent offers children only if they will run. */
 
 const GONE_AFTER_SECONDS = 10;
 
@@ -12,7 +12,7 @@ export async function announceRoom(query: Query, worker: string, room: number): 
   );
 }
 
-/** How many more threads the workers would take, after the runs that wait for them. @param except A worker to leave out. */
+/** Counts the workers' free slots, minus the runs that wait for one. @param except A worker to leave out. */
 export async function roomAtWorkers(query: Query, except: string | undefined): Promise<number> {
   const [row] = await query<{ room: number }>(
     `select (sum(room) - (select count(*) from longhaul.runs where status = 'pending' and not_before <= now()))::int as room

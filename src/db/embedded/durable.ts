@@ -6,11 +6,11 @@ import { vector } from "@electric-sql/pglite-pgvector";
 import { syncChanges, syncPath } from "../../base/sync.js";
 
 /*
- * Opens PGlite so that a commit is on the disk before it is answered. By itself PGlite starts Postgres with syncing off,
- * and gives it a file system that ignores a request to sync.
+ * Opens PGlite so that a commit is on the disk before it is acknowledged. By default PGlite starts Postgres with
+ * syncing off, and gives it a file system that ignores requests to sync.
  */
 
-/** `-F` turns syncing off. The log's default method is `fdatasync`, which PGlite answers without asking the file system. */
+/** `-F` turns syncing off. The WAL's default method, `fdatasync`, never reaches the file system in PGlite. */
 const START_PARAMS = [...PGlite.defaultStartParams.filter((each) => each !== "-F"), "-c", "wal_sync_method=fsync"];
 
 /** The parts of Emscripten's file system for Node that are used here. They are no public API of PGlite. */

@@ -13,7 +13,7 @@ import { Pooler } from "./pooler.js";
  * the home has been deleted. Usage: helper.js HOME [IDLE_MS]
  */
 
-/** Starting takes over a second, so the helper stays up for as long as a person may take between two commands. */
+/** Starting takes over a second, so the helper stays up through a person's usual pause between two commands. */
 const IDLE_EXIT_MS = 5 * 60_000;
 const UPKEEP_EVERY_MS = 60_000;
 /** Socket paths end at about 100 bytes, of which the folder and socket names take 25. */
@@ -37,7 +37,7 @@ try {
 } catch (error) {
   console.error(error);
   pooler.refuse(`the embedded database cannot open (${messageOf(error)}). See ${paths.log}`);
-  // The delay lets waiting clients receive the error. The next command gets a new helper, as the cause may be mended by
+  // The delay lets waiting clients receive the error. The next command gets a new helper, as the cause may be fixed by
   // then.
   setTimeout(() => process.exit(0), 500);
 }
@@ -46,5 +46,5 @@ try {
 const shutDown = () => pooler.close().finally(() => process.exit(0));
 process.once("SIGTERM", shutDown);
 setInterval(() => (pooler.idleMs > idleExitMs || !existsSync(paths.root)) && shutDown(), 1000);
-// PGlite has no background workers. Without this its log of changes and its dead rows would grow without end.
+// PGlite has no background workers. Without this, its WAL and its dead rows would grow without limit.
 setInterval(() => pooler.upkeep(), UPKEEP_EVERY_MS);

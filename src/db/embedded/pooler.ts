@@ -34,7 +34,7 @@ export class Pooler {
     this.#opened();
   }
 
-  /** Answers every client with this error instead. */
+  /** Answers every client with this error, for when the database could not be opened. */
   refuse(why: string): void {
     this.#refusal = why;
     this.#opened();

@@ -17,8 +17,8 @@ export const fatalError = (text: string): Buffer => message("E", Buffer.from(`SF
 export const endsIdle = (response: Uint8Array): boolean => response.at(-1) === "I".charCodeAt(0);
 
 /**
- * Cuts a client's bytes into its start-up packet and then whole exchanges, each ending with Sync or Query.
- * Anything less than an exchange would let two clients share the backend's one unnamed statement.
+ * Splits a client's bytes into its start-up packet and then whole exchanges, each ending with Sync or Query. Forwarding
+ * part of an exchange would let two clients share the backend's one unnamed statement.
  */
 export async function* exchanges(socket: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let chunks: Buffer[] = [];
