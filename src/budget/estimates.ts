@@ -5,7 +5,7 @@ import { accountOf, type Model, type Role } from "../models/resolve.js";
 export class Estimates {
   /** Each role's last prompt, as the provider counted it. */
   readonly #counted = new Map<Role, { bytes: number; tokens: number }>();
-  /** By model: how much more than its listed price a gateway has charged. */
+  /** For each model, the factor by which a gateway has charged more than the listed price. */
   readonly #markups = new Map<string, number>();
   /** By account: the last X-Balance-Available. */
   readonly #balances = new Map<string, number>();
@@ -40,7 +40,7 @@ export class Estimates {
     this.learnPrice(model, usage);
     if (outcome.kind !== "answer") return;
     if (outcome.balance !== undefined) this.#balances.set(accountOf(model), outcome.balance);
-    // The other roles' prompts have no common start, so one says little about the next.
+    // The other roles' prompts share no prefix, so the size of one says little about the next.
     if (usage && (role === "planner" || role === "executor")) this.#counted.set(role, { bytes, tokens: usage.input });
   }
 }

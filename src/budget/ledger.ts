@@ -23,7 +23,7 @@ export class SpendLedger {
     return { ...this.spending.own, timeMs: this.lease.timeMs };
   }
 
-  /** What has gone from the budget, as last read. For a child, that is its parent's and its siblings' spend too. */
+  /** The spend that counts against the budget, as last read. For a child, it includes its parent's and siblings'. */
   get shared(): Spent {
     return this.spending.shared;
   }
@@ -34,7 +34,7 @@ export class SpendLedger {
     this.spending = await readSpending(this.lease.db.query, this.lease.thread);
   }
 
-  /** Charges the most that a call can cost, before it is made. If it cannot be made now, says how long to wait at least. */
+  /** Reserves the most that a call can cost, before it is made. If it cannot be made now, returns the minimum wait. */
   async reserve(role: Role, model: Model, most: Usage, budget: Budget): Promise<Reservation | { waitMs: number }> {
     const id = randomUUID();
     const priced = (usage: Usage) => ({ ...usage, cost: model.price?.(usage) ?? null });

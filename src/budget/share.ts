@@ -28,7 +28,7 @@ export function shareFor(plan: Plan, milestone: Milestone, budget: Budget, spent
   };
 }
 
-/** The part of the share that has been overrun, if one has. */
+/** Returns the name of a limit of the share that has been exceeded, if any has. */
 export function overrun(share: Share, spent: Spent, now: number): string | undefined {
   const over = {
     steps: spent.steps > share.steps,

@@ -2,13 +2,13 @@ import type { Spent } from "../db/spend.js";
 import type { Totals } from "../job/settings.js";
 import { durationMs, formatDuration } from "../job/units.js";
 
-/* Several threads under one budget. */
+/* These functions divide one budget among several threads. */
 
 export type Amounts = Pick<Spent, "steps" | "tokens" | "cost" | "timeMs">;
 
 export interface Member {
   spent: Amounts;
-  /** While it runs: the totals that it may reach. */
+  /** Set while the thread runs: the totals that it may reach, which are reserved for it. */
   holds?: Partial<Totals>;
 }
 
@@ -21,7 +21,7 @@ function asAmounts({ steps = 0, tokens = 0, cost = 0, time }: Partial<Totals> = 
   return { steps, tokens, cost, timeMs: time === undefined ? 0 : durationMs(time) };
 }
 
-/** What is neither spent nor held. Without a limit on cost, there is no end of that. */
+/** Returns the budget that is neither spent nor reserved. Without a cost limit, the free cost is infinite. */
 export function freeOf(total: Totals, members: Member[]): Amounts {
   const limits = asAmounts({ ...total, cost: total.cost ?? Infinity });
   const used = members.map(({ spent, holds }) => each((key) => Math.max(spent[key], asAmounts(holds)[key])));

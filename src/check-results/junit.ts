@@ -6,11 +6,11 @@ export interface TestResult {
   /** Unique in a report, and the same from one run to the next. */
   name: string;
   status: TestStatus;
-  /** It stands for a hook that failed, or a file that could not be loaded. Once that is mended, the entry is gone. */
+  /** The entry stands for a failed hook or a file that did not load, and disappears once that is fixed. */
   isNoTest: boolean;
 }
 
-/** Node and vitest name such an entry after the file. */
+/** Node and vitest give an `isNoTest` entry the name of its source file. */
 const SOURCE_FILE = /^\S+\.[cm]?[jt]sx?$/;
 
 /** Reads the JUnit XML that jest-junit, vitest, pytest and `node --test` write. Throws if it is not such a report. */
@@ -55,7 +55,7 @@ export function parseJunit(xml: string): TestResult[] {
   }));
 }
 
-/** Runners repeat a suite's name in the class or in the test's name, and fill in words of their own where there is none. */
+/** Builds a test's name, without the repeated suite names and the placeholders that runners add. */
 function titleOf(suites: string[], classname: string, name: string): string {
   const parts = [...suites, classname, name]
     .map((part) => part.trim())

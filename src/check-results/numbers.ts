@@ -1,6 +1,6 @@
 import type { Form } from "../plan/improvement.js";
 
-/** A number that stands by itself, and is no part of a name, a path or a version. A unit may follow it. */
+/** Matches a standalone number that is not part of a name, a path or a version. A unit may follow it. */
 const NUMBER = /(?<![\w./-])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:e[+-]?\d+)?(?!\d|\.\d)/gi;
 
 const toNumber = (text = "") => (text.trim() === "" ? Number.NaN : Number(text.replace(/,(?=\d{3}(?!\d))/g, "")));
@@ -20,7 +20,7 @@ export function numberIn(output: string, matches?: string): { value: number; for
   return { value: last.value, form: { label: last.label, isOnlyOne } };
 }
 
-/** Its label is the word before it and the word after it, which is often its unit. */
+/** Finds a line's last number. Its label is the word before it and the word after it, which is often its unit. */
 function lastNumberOfLine(whole: string): { value: number; label: string }[] {
   const line = whole.slice(-1000);
   const match = [...line.matchAll(NUMBER)].at(-1);
@@ -34,7 +34,7 @@ function lastNumberOfLine(whole: string): { value: number; label: string }[] {
   return [{ value: toNumber(match[0]), label: `${before} … ${after}`.trim() }];
 }
 
-/** Why a number is not the one that the benchmark printed at the start, if it is not. The code under test can print too. */
+/** Says why a number is not the one measured at the start, if it is not. The code under test can print numbers too. */
 export function whyOtherNumber(form: Form, atStart: Form): string | undefined {
   if (form.label !== atStart.label)
     return `its last number now stands in "${form.label}", and not in "${atStart.label}"`;

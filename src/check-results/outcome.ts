@@ -11,9 +11,9 @@ export interface CheckOutcome {
   evidence: string;
 }
 
-/** What Longhaul's own checks find beyond that. All of it is of a command. */
+/** The result of one of Longhaul's own checks. The extra fields apply only to checks that run a command. */
 export interface CheckResult extends CheckOutcome {
-  /** Only of a failure, as a `for_each` may have thousands of checks that pass. */
+  /** Kept only for a failure, because a `for_each` may have thousands of checks that pass. */
   output?: string;
   counts?: Counts;
   timedOut?: boolean;
@@ -26,7 +26,7 @@ export interface Evaluated extends CheckResult {
   check: Check;
   /** What a model may be told of a failure. */
   forModel: string;
-  /** It failed, and then passed on the same files. */
+  /** The check failed, and then passed on the same files. */
   isFlaky?: boolean;
 }
 
@@ -48,7 +48,7 @@ export interface CheckContext {
   call?(name: string, args: Record<string, unknown>): Promise<{ ok: boolean; text: string }> | undefined;
   /** Confines a path to the workspace. */
   resolve(path: string): Promise<{ absolute: string }>;
-  /** The tests that a check with a report had before. Undefined if it has never given one. */
+  /** Returns the tests from a check's earlier reports, or undefined if the check has never produced a report. */
   knownTests?(check: Check): Promise<KnownTests | undefined>;
   signal?: AbortSignal;
 }
@@ -58,7 +58,7 @@ export interface Failure {
   /** One line. */
   cause: string;
   evidence?: string;
-  /** The checks that failed. It is missing if the work was not judged on its merits, as when it tampered with a check. */
+  /** The checks that failed. Unset if the work was not judged on its merits, as when it tampered with a check. */
   checks?: Check[];
   /** How far the work has got. It is missing where that is not known, or the work has tampered with its checks. */
   score?: Score;

@@ -1,4 +1,4 @@
-/** The commands that have just passed. One that comes up again, with no call and no change between, is not run again. */
+/** Caches the commands that just passed, so that none runs again until a tool call or a change to the files. */
 export class Passes<Result> {
   #snapshot: string | undefined;
   readonly #results = new Map<string, Result>();
@@ -9,13 +9,13 @@ export class Passes<Result> {
 
   /** Records that these commands began on one snapshot, passed, and left another. */
   keep(before: string, after: string, ids: string[], results: Map<string, Result>): void {
-    // Those that passed earlier have not seen what these have changed.
+    // Commands that passed earlier have not been run on the files as these commands left them.
     if (before !== this.#snapshot || (before !== after && !ids.every((id) => this.#results.has(id)))) this.clear();
     this.#snapshot = after;
     for (const id of ids) this.#results.set(id, results.get(id) as Result);
   }
 
-  /** A call may change what no snapshot shows. */
+  /** Empties the cache after a tool call, which may have changed something that no snapshot shows. */
   clear(): void {
     this.#results.clear();
   }

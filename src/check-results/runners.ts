@@ -5,26 +5,26 @@ export interface Counts {
   passed: number;
   failed: number;
   skipped: number;
-  /** Undefined for totals in the words of a runner that is not in the table. */
+  /** Undefined if the totals came from a runner that is not in `RUNNERS`. */
   runner?: string;
-  /** Tests began whose results never came. */
+  /** Some tests started, but their results were never printed. */
   isCutShort?: boolean;
 }
 
 interface Runner {
-  /** Finds each of its summaries. A build that fails before any test has run counts as one. */
+  /** Matches each of the runner's summaries. A build that fails before any test has run counts as a summary. */
   summary: RegExp;
   count(summary: string): Omit<Counts, "runner">;
-  /** It may print no summary when all tests pass. */
+  /** The runner may print no summary when all tests pass. */
   mayBeSilent?: boolean;
-  /** It prints this before the tests of each summary. */
+  /** Matches the line that the runner prints before each group of tests that has a summary. */
   start?: RegExp;
 }
 
 const sum = (text: string, pattern: RegExp) =>
   [...text.matchAll(pattern)].reduce((total, [, count]) => total + Number(count), 0);
 
-/** As in "1 failed, 3 passed". */
+/** Reads counts in which the number comes first, as in "1 failed, 3 passed". */
 const numberFirst = (text: string) => ({
   passed: sum(text, /(\d+) (?:passed|passing|xpassed)\b/g),
   failed: sum(text, /(\d+) (?:failed|failing)\b/g),
@@ -114,15 +114,15 @@ export function countsIn(printed: string): Counts | undefined {
 
 export const totalOf = ({ passed, failed, skipped }: Counts): number => passed + failed + skipped;
 
-/** What the work did that could explain other counts. */
+/** Changes made by the work that could explain a difference in the test counts. */
 export interface Work {
-  /** It put a skip into a file that is no new test. */
+  /** The work added a skip to a file that is not a new test. */
   addsSkip: boolean;
-  /** It changed or deleted a file of tests. */
+  /** The work changed or deleted a test file. */
   touchesTests: boolean;
 }
 
-/** Why a run that exits well is no pass, given the run of the same check before the work. */
+/** Says why a run that exits with 0 still fails, by comparing its counts with those from before the work. */
 export function objectionToCounts(
   before: Counts | undefined,
   after: Counts | undefined,
@@ -133,7 +133,7 @@ export function objectionToCounts(
     return "passes although its tests did not run to their end";
   if (!after) return undefined;
 
-  // More tests may rightly bring more skips, and so may a file that did not load before.
+  // Skips may legitimately increase with new tests, or with a file that did not load before.
   const skipped = after.skipped - (before?.skipped ?? 0);
   const isComparable = before !== undefined && totalOf(before) === totalOf(after);
   if (skipped > 0 && (isComparable || work.addsSkip))

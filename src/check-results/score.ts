@@ -4,7 +4,7 @@ import type { Score } from "../plan/score.js";
 import type { TestResult } from "./junit.js";
 import type { Evaluated } from "./outcome.js";
 
-/** The score of a milestone's checks, from the results of those and of the invariants. */
+/** Scores a milestone from the results of its own checks and of the invariants. */
 export function scoreOf(results: Evaluated[], own: Check[], invariants: Check[]): Score {
   const counted = results.filter(({ check }) => isAmong(own, check));
   const sum = (count: (result: Evaluated) => number) => counted.reduce((total, result) => total + count(result), 0);

@@ -6,9 +6,9 @@ import type { TestResult } from "./junit.js";
 export interface KnownTests {
   /** The tests that ran before the work. None may go missing or become skipped. */
   required: string[];
-  /** Those that failed then. */
+  /** The tests that failed before the work. */
   failed: string[];
-  /** Those that passed then, or at any verified milestone since. */
+  /** The tests that passed before the work, or at any verified milestone since. */
   passed: string[];
   /** The names are digests. A model can read stored rows, and must not learn the names of hidden tests. */
   hashed: boolean;
@@ -42,7 +42,7 @@ export function knownAtStart(results: TestResult[], hashed: boolean): KnownTests
   return { required: keysOf("passed", "failed"), failed: keysOf("failed"), passed: keysOf("passed"), hashed };
 }
 
-/** What is known once a run with these results has been accepted. */
+/** Adds the passing tests of an accepted run to the known tests. */
 export function withPasses(known: KnownTests, results: TestResult[]): KnownTests {
   const passing = namesOf(results.filter(({ status }) => status === "passed")).map(keyFor(known.hashed));
   return { ...known, passed: [...new Set([...known.passed, ...passing])] };

@@ -28,14 +28,14 @@ import type { TrialSettings } from "./trial.js";
 
 /** After this many kills the trial goes on without kills, so that a high chance cannot keep it from ending. */
 const MAX_KILLS = 10;
-/** The name under which the plain loop stands beside the variants. */
+/** The name under which the plain loop is listed beside the variants. */
 export const LOOP = "loop";
 const TOTALS = ["steps", "tokens", "cost"] as const;
 
 /**
- * Runs every trial that has no result yet, and yields all. An evaluation that was cut off is taken up by the same
- * suite, and one that has ended is never reused: its workspaces may have changed since.
- * Throws a `Stop` if the total budget or a provider ends it early.
+ * Runs every trial that has no result yet, and yields all the results. Running the same suite again resumes an
+ * interrupted evaluation. A finished evaluation is never reused, as its workspaces may have changed since.
+ * Throws a `Stop` if the total budget or a provider ends the evaluation early.
  */
 export async function* runSuite(context: ThreadServices, suite: Suite, jobs: Job[]): AsyncGenerator<EvalTrial> {
   const { budget: _mayBeRaised, require: _mayChange, ...identity } = suite;
@@ -110,7 +110,7 @@ async function runTrial(
 
   const cause = lowered.find((key) => stop.raise?.startsWith(`${key}=`));
   if (cause) throw overBudget(cause);
-  // A key that has expired says nothing about the job.
+  // A blocked trial, as after an API key expires, says nothing about the job, so the evaluation stops.
   if (outcome.status === "blocked" && !stop.reason.includes(INJECTED_FAULT))
     throw new Stop("blocked", `${name}: ${stop.reason}`);
   const { steps, tokens, cost, unpriced, timeMs } = await readSpent(context.db.query, row.id);
@@ -131,7 +131,7 @@ type Outcome = Pick<EvalTrial, "status" | "correct" | "false_claims_caught" | "f
   stop: { reason: string; raise?: string };
 };
 
-/** The loop is right if the grade passes, and the files that the job protects are as they were. */
+/** Runs the plain loop. A trial is correct if the grade passes and the job's protected files are unchanged. */
 async function tryLoop(
   context: ThreadServices,
   _suite: Suite,

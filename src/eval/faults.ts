@@ -4,14 +4,14 @@ import type { Services } from "../run/context.js";
 import { isAction } from "../tools/action.js";
 import type { Faults } from "./suite.js";
 
-/** Marks a failure as the evaluation's own doing. */
+/** Marks a failure as one that the evaluation injected. */
 export const INJECTED_FAULT = "an injected fault";
 
 export type Fault = Exclude<keyof Faults, "seed">;
 
 /**
- * Wraps a trial's model and MCP tools. Each fault strikes by its chance at each call, as a seeded draw decides.
- * @param processKey Names the trial, and how often its process has been started. A restart must not meet the same kill.
+ * Wraps a trial's model and MCP tools. At each call, a seeded draw decides whether each fault occurs.
+ * @param processKey Names the trial and counts its restarts, so that a restart does not draw the same kill.
  * @param onFault Must have recorded the fault by the time that it returns.
  */
 export function injectFaults(
@@ -61,7 +61,7 @@ export function injectFaults(
       outside.add(tool.name);
       if (isAction(tool))
         return { ...tool, perform: (args, attempt) => withTimeouts(() => tool.perform(args, attempt)) };
-      // A check's call has no workspace. Faults are for the agent, and not for the measuring.
+      // A check's call has no workspace. Faults are injected only into the agent's calls, not into checks.
       return {
         ...tool,
         run: (args, context) =>

@@ -26,9 +26,9 @@ import type { Tool } from "../tools/tool.js";
 import { toolsFor } from "../tools/toolbox.js";
 
 /*
- * The peer that Longhaul is measured against: a model with the same file and shell tools works until it says that it is
- * done, the checks are run, and it goes on while they fail. It has no plan, protection, audit, rollback or summary. It
- * shares the sandbox and the ledger, so that it is safe to run and is held to the same budget.
+ * The plain loop that Longhaul is compared with: a model with the same file and shell tools works until it says that it
+ * is done, the checks are run, and it goes on while they fail. It has no plan, protection, audit, rollback or summary.
+ * It shares the sandbox and the ledger, so that it is safe to run and is held to the same budget.
  */
 
 const RULES = `You carry out a task in a folder of files. Nobody is watching, so act by calling tools.

@@ -19,7 +19,7 @@ export interface EvalTrial {
   actions: { made: number; duplicates: number } | null;
 }
 
-/** `rate` is null where there was nothing to measure. That is never taken for 0 or for 1. */
+/** `rate` is null if there was nothing to measure, and is then never treated as 0 or 1. */
 export interface Rate {
   count: number;
   of: number;
@@ -31,7 +31,7 @@ export type Spread = { p50: number; p95: number; max: number } | null;
 const rate = (count: number, of: number): Rate => ({ count, of, rate: of === 0 ? null : count / of });
 const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 
-/** Wilson's 95% interval, which stays honest for few trials and for rates near 0 and 1. */
+/** Wilson's 95% interval, which stays accurate for few trials and for rates near 0 and 1. */
 export function interval({ count, of }: Rate): [number, number] {
   const z2 = 1.96 ** 2;
   const middle = (count + z2 / 2) / (of + z2);
@@ -39,7 +39,7 @@ export function interval({ count, of }: Rate): [number, number] {
   return [Math.max(0, middle - half), Math.min(1, middle + half)];
 }
 
-/** By nearest rank, so each figure is one that a trial really had. */
+/** Computes percentiles by nearest rank, so each figure is the value of a real trial. */
 export function spread(values: (number | null)[]): Spread {
   if (values.length === 0 || values.includes(null)) return null;
   const sorted = (values as number[]).toSorted((a, b) => a - b);
@@ -65,8 +65,8 @@ export function measure(trials: EvalTrial[]) {
 }
 
 /**
- * How much more of its trials one column has completed than another, on the trials that both have run. The 95% interval
- * is Agresti and Min's for paired shares, which adds half a trial to each of the four kinds of pair.
+ * Returns the difference in completion rate between two columns, over the trials that both have run. The 95% interval
+ * is Agresti and Min's for paired proportions, which adds half a trial to each of the four kinds of pair.
  */
 export function gainOver(peer: EvalTrial[], own: EvalTrial[]) {
   const peers = new Map(peer.map(({ job, trial, correct }) => [`${trial} ${job}`, Number(correct)]));

@@ -69,7 +69,7 @@ export type Suite = Omit<z.output<typeof suiteSchema>, "jobs"> & {
 };
 export type Faults = Suite["faults"];
 
-/** Refuses, before anything is spent, whatever would stop a trial from starting. */
+/** Reads a suite. Anything that would stop a trial from starting is rejected here, before anything is spent. */
 export async function readSuite(file: string, env: Env, againstLoop?: true): Promise<{ suite: Suite; jobs: Job[] }> {
   const parsed = suiteSchema.safeParse(tidy(await readKeys(file), shape), { reportInput: true });
   if (!parsed.success)
@@ -141,8 +141,8 @@ function merged(base: unknown, changes: unknown): unknown {
 }
 
 /**
- * Refuses risky actions unless the tools are test doubles. Every trial has keys of its own, so each would really send,
- * pay or deploy.
+ * Refuses risky actions unless the tools are test doubles. Every trial has its own idempotency keys, so each trial
+ * would really send, pay or deploy.
  */
 function assertActionsAreSafe({ faults: { seed: _, ...faults }, test_doubles }: Suite, job: Job): void {
   if (test_doubles) return;

@@ -4,7 +4,7 @@ import { longhaulWith } from "../threads/longhaul.js";
 import { injectFaults } from "./faults.js";
 import type { Faults } from "./suite.js";
 
-/* The process of one trial, so that a kill is a real one. It drives the trial's thread until that stops for good. */
+/* Each trial runs in this separate process, so that a kill is real. It drives the thread until its final stop. */
 
 export interface TrialSettings {
   thread: string;

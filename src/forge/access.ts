@@ -50,7 +50,7 @@ export async function findAccess(originUrl: string, env: Env): Promise<Access> {
   return { api, host, repository, token };
 }
 
-/** Only for a login that `gh` has stored. It would hand out the token in a variable for any host. */
+/** Asks `gh` for a stored login. Enterprise token variables are removed, as `gh` would return them for any host. */
 async function askGh(host: string, env: Env): Promise<string> {
   const { GH_ENTERPRISE_TOKEN: _gh, GITHUB_ENTERPRISE_TOKEN: _github, ...rest } = env;
   const options = { env: rest, extendEnv: false, reject: false, timeout: 20_000 };

@@ -3,7 +3,7 @@ import { clip } from "../base/text.js";
 const LINES = 120;
 const LINE_CHARS = 400;
 
-/** The lines that lead up to the first error of a job in Actions. A log ends in clean-up, which tells nothing. */
+/** Returns the lines that lead up to the first error of a GitHub Actions job. The log's end is only clean-up. */
 export async function linesBeforeError(lines: AsyncIterable<string>): Promise<string> {
   const kept: string[] = [];
   for await (const line of lines) {

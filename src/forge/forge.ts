@@ -1,4 +1,4 @@
-/* All that Longhaul asks of a place that hosts repositories. */
+/* The interface to a forge, a service that hosts repositories, such as GitHub. */
 
 export interface Issue {
   number: number;
@@ -44,7 +44,7 @@ export interface PullReview {
 export interface FailedRun {
   key: string;
   name: string;
-  /** The part of its log that tells why. */
+  /** Returns the part of the run's log that explains the failure. */
   readLog(): Promise<string>;
 }
 
@@ -56,7 +56,7 @@ export interface Forge {
   about(): Promise<{ defaultBranch: string; mayPush: boolean }>;
   canWrite(user: string): Promise<boolean>;
   issue(number: number): Promise<Issue>;
-  /** The open ones, oldest first. */
+  /** Returns the open issues that match, oldest first. */
   findIssues(query: string): Promise<Issue[]>;
   /** The address of an open pull request that says that it closes this issue. */
   pullThatCloses(issue: number): Promise<string | undefined>;

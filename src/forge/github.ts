@@ -10,7 +10,7 @@ import type { Comment, Forge, Issue, Pull } from "./forge.js";
 
 /** GitHub's search gives no more results than this. */
 const MOST_FOUND = 1000;
-/** A request that makes something is not sent again blindly. */
+/** Turns off automatic retries for a request that creates something, as a retry could create it twice. */
 const ONCE = { request: { retries: 0 } };
 const FAILED = ["failure", "timed_out", "error"];
 
