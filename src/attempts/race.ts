@@ -1,7 +1,7 @@
 import { plural } from "../base/text.js";
 import { formatCost } from "../budget/limits.js";
 import { mergeTrees } from "../checkout/snapshots/merge.js";
-import { lossNamedBy } from "../checkout/snapshots/notes.js";
+import { backupNamedBy } from "../checkout/snapshots/notes.js";
 import { fetchPacks } from "../checkout/snapshots/packs.js";
 import { notes } from "../context/prompts/notes.js";
 import { appendNote, emptied, fitForPrompt } from "../context/window.js";
@@ -110,8 +110,8 @@ async function takeInWinner(state: State, run: RunContext, { child, theirs }: En
     theirs: files.verified,
   };
   const { tree, conflicts } = await mergeTrees(checkout.trees, sides);
-  // A racer's notes on lost files name safety copies that have gone with its checkout.
-  const changes = (await checkout.trees.diffWithNotes(files.snapshot, tree)).filter(({ path }) => !lossNamedBy(path));
+  // A racer's notes on lost files name backups that have gone with its checkout.
+  const changes = (await checkout.trees.diffWithNotes(files.snapshot, tree)).filter(({ path }) => !backupNamedBy(path));
   const snapshot = await checkout.overlay(files.snapshot, changes);
   await checkout.bringIn(changes, snapshot);
   checkout.isTouched = true;

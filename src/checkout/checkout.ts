@@ -10,25 +10,25 @@ import type { Shell } from "../sandbox/shell.js";
 import { openShell } from "../sandbox/shell.js";
 import type { Guarded } from "./guarded.js";
 import { ownersPrograms, type Protection } from "./protection.js";
-import type { Terms } from "./scratch/loan.js";
-import { lend } from "./scratch/loan.js";
 import { returnToPool } from "./scratch/pool.js";
 import { bringUp, fillScratch, layerAround, openScratch, placeAmongNeighbours } from "./scratch/scratch.js";
-import type { Loan, Site } from "./site.js";
-import { surroundingsOf } from "./site.js";
+import type { SharingTerms } from "./scratch/sharing.js";
+import { share } from "./scratch/sharing.js";
 import { Trees } from "./snapshots/trees.js";
+import type { Sharing, Storage } from "./storage.js";
+import { surroundingsOf } from "./storage.js";
 
 export interface Host {
   home: string;
   env: Env;
 }
 
-interface Lending extends Pick<Terms, "more"> {
+interface ShareOptions extends Pick<SharingTerms, "more"> {
   /** Set if something other than commands and the file tools reads the checkout, as it would not see an overlay. */
   withoutLayers?: boolean;
 }
 
-export interface ScratchRequest extends Lending {
+export interface ScratchRequest extends ShareOptions {
   /** The snapshot to check out. By default, the current files are used. */
   at?: string;
   /** Commands see the hidden files. The checkout is then isolated, so nothing that they leave there leaks out. */
@@ -43,14 +43,14 @@ export class Checkout {
 
   /** @param scratchDir The folder that holds this checkout's scratch checkouts. */
   constructor(
-    readonly site: Site,
+    readonly storage: Storage,
     readonly shell: Shell,
     readonly guarded: Guarded,
     protected readonly scratchDir: string,
     readonly showsHidden = false,
   ) {
-    this.folder = site.folder;
-    this.trees = new Trees(site.snapshots.git);
+    this.folder = storage.folder;
+    this.trees = new Trees(storage.snapshots.git);
   }
 
   get protection(): Protection {
@@ -59,7 +59,7 @@ export class Checkout {
 
   /** The files that the model can list and search: those that a snapshot would hold, and those too large for one. */
   async listFiles({ withHidden = false } = {}): Promise<string[]> {
-    const { snapshots } = this.site;
+    const { snapshots } = this.storage;
     const [{ files }, touched, added] = await Promise.all([
       snapshots.contents(),
       snapshots.touched(),
@@ -73,13 +73,13 @@ export class Checkout {
 
   /** Resolves a tool's path. Commands see the checkout at the owner's path, so such paths map to the checkout. */
   async resolve(path: string) {
-    const { original, hidden } = this.site;
+    const { original, hidden } = this.storage;
     const inOriginal = original && isAbsolute(path) && isWithin(original, path) && !isWithin(this.folder, path);
     const given = inOriginal ? relative(original, path) : path;
     const isShared = original && this.isShared(normalize(given));
     let resolved = await confine(isShared ? original : this.folder, hidden, given);
-    if (layerAround(this.site, resolved.inside))
-      resolved = await confine(this.folder, hidden, await bringUp(this.site, resolved.inside));
+    if (layerAround(this.storage, resolved.inside))
+      resolved = await confine(this.folder, hidden, await bringUp(this.storage, resolved.inside));
     if (!this.showsHidden && this.protection.hides(resolved.inside))
       throw new Error(`${path} does not exist, and may not be made.`);
     return resolved;
@@ -87,27 +87,27 @@ export class Checkout {
 
   /** Whether this path leads to a file of the owner's own, which may be read and not written. */
   isShared(path: string): boolean {
-    return this.site.shared().some((shared) => isWithin(`/${shared}`, `/${path}`));
+    return this.storage.shared().some((shared) => isWithin(`/${shared}`, `/${path}`));
   }
 
   /** Returns the files and folders that this checkout shares with a scratch checkout. */
-  async lend({ more, withoutLayers }: Lending = {}): Promise<Loan> {
+  async share({ more, withoutLayers }: ShareOptions = {}): Promise<Sharing> {
     const { sandbox, session, caches } = this.shell;
     // Two sandboxes cannot have one layer mounted at once.
     await session.close();
     const mayLayer = !withoutLayers && caches?.canLayer === true;
-    return lend(this.site, { more, mayLayer, isShownInPlace: sandbox === "bubblewrap" });
+    return share(this.storage, { more, mayLayer, isShownInPlace: sandbox === "bubblewrap" });
   }
 
   /** Makes a checkout for commands whose effects must not last. The next request of the same kind reuses it. */
   async scratch({ at, showsHidden = false, signal, ...terms }: ScratchRequest): Promise<Checkout> {
-    const { site, shell } = this;
+    const { storage, shell } = this;
     const isApart = showsHidden && this.protection.hidesAny;
     const dir = join(this.scratchDir, isApart ? "hidden" : "plain");
     await mkdir(dir, { recursive: true, mode: 0o700 });
-    const snapshot = at ?? (await site.snapshots.take());
-    const folder = shell.sandbox ? undefined : await placeAmongNeighbours(site, join(dir, "files"));
-    const scratch = await openScratch(dir, await this.lend(terms), folder);
+    const snapshot = at ?? (await storage.snapshots.take());
+    const folder = shell.sandbox ? undefined : await placeAmongNeighbours(storage, join(dir, "files"));
+    const scratch = await openScratch(dir, await this.share(terms), folder);
     await fillScratch(scratch, snapshot, signal);
 
     // What a check leaves in a cache, such as a compiled hidden test, must not reach the model's commands.
@@ -123,22 +123,22 @@ export class Checkout {
   async close(): Promise<void> {
     await this.shell.session.close();
     await this.shell.caches?.handBack();
-    await (this.site.scratch ? returnToPool(this.site.scratch.dir) : removeTree(this.scratchDir));
+    await (this.storage.scratch ? returnToPool(this.storage.scratch.dir) : removeTree(this.scratchDir));
   }
 }
 
 /** Opens a checkout's shell, with the job's protection in force. It may lack a sandbox: see `whySandboxIsNeeded`. */
-export async function openShellIn(site: Site, guarded: Guarded, job: Job, { home, env }: Host): Promise<Shell> {
-  const shell = await openShell(shellOf(job), site.folder, home, env, {
-    readOnly: ownersPrograms(job, site.original ?? site.folder),
+export async function openShellIn(storage: Storage, guarded: Guarded, job: Job, { home, env }: Host): Promise<Shell> {
+  const shell = await openShell(shellOf(job), storage.folder, home, env, {
+    readOnly: ownersPrograms(job, storage.original ?? storage.folder),
     around: {
-      ...surroundingsOf(site, guarded.protection.hidesAny),
-      shared: () => site.shared().filter((path) => !guarded.protection.hides(path)),
+      ...surroundingsOf(storage, guarded.protection.hidesAny),
+      shared: () => storage.shared().filter((path) => !guarded.protection.hides(path)),
     },
-    cache: site.cache,
+    cache: storage.cache,
     commands: [job.setup ?? [], ownersChecks(job).flatMap(({ run }) => run ?? [])].flat(),
     masks: () => guarded.masks,
   });
-  if (site.owners) site.owners.borrowed.isShownInPlace = shell.sandbox === "bubblewrap";
+  if (storage.owners) storage.owners.borrowed.isShownInPlace = shell.sandbox === "bubblewrap";
   return shell;
 }

@@ -11,23 +11,23 @@ import type { Job } from "../job/schema.js";
 import type { Patterns } from "../plan/plan.js";
 import { endCommandsIn } from "../sandbox/process.js";
 import type { Shell } from "../sandbox/shell.js";
+import { clearWay, type Log, logBackup } from "./backups/undo.js";
 import type { BuiltFolders } from "./built-folders.js";
 import type { Host } from "./checkout.js";
 import { Checkout, openShellIn } from "./checkout.js";
-import { clearWay, type Log, logLoss } from "./copies/undo-losses.js";
 import { withEnvironments } from "./environments.js";
 import { Guarded } from "./guarded.js";
 import { inPlace, locate, pinnedElsewhere } from "./location.js";
 import { type RestoreOptions, restore, subjectsOf } from "./restore.js";
 import { SavedPackages } from "./saved-packages.js";
 import { takeFromPool } from "./scratch/pool.js";
-import type { ScratchSite } from "./scratch/scratch.js";
+import type { ScratchStorage } from "./scratch/scratch.js";
 import { fillScratch, layerAround, writtenSince } from "./scratch/scratch.js";
-import { openSite, type Site } from "./site.js";
 import { subjectOf } from "./snapshots/notes.js";
 import { ensureTrees, storePack } from "./snapshots/packs.js";
 import { type Change, pathsOf, withoutNotes } from "./snapshots/trees.js";
 import { checkOut } from "./snapshots/write-out.js";
+import { openStorage, type Storage } from "./storage.js";
 
 /** What a run must supply to open a checkout. */
 export interface Holder extends Host {
@@ -53,12 +53,12 @@ export class HeldCheckout extends Checkout {
     private readonly lease: Lease,
     private readonly log: Log,
     record: FolderRecord,
-    site: Site,
+    storage: Storage,
     shell: Shell,
     guarded: Guarded,
   ) {
-    super(site, shell, guarded, join(site.scratch?.dir ?? site.copies.dir, "scratch"));
-    this.savedPackages = site.scratch || site.owners ? undefined : new SavedPackages(site);
+    super(storage, shell, guarded, join(storage.scratch?.dir ?? storage.backups.dir, "scratch"));
+    this.savedPackages = storage.scratch || storage.owners ? undefined : new SavedPackages(storage);
     this.#record = record;
   }
 
@@ -78,8 +78,8 @@ export class HeldCheckout extends Checkout {
       await saveFolder(lease, record);
       await mkdir(folder, { recursive: true });
     }
-    const site = await openSite(job, { home, env }, lease.thread);
-    const checkout = await HeldCheckout.#over(site, record, holder);
+    const storage = await openStorage(job, { home, env }, lease.thread);
+    const checkout = await HeldCheckout.#over(storage, record, holder);
     await removeTree(checkout.scratchDir);
     if (!inPlace(job) && !record.ready) await checkout.#forgetUnstored();
     return checkout;
@@ -87,15 +87,15 @@ export class HeldCheckout extends Checkout {
 
   /** Opens an item's checkout, which holds old files until it is filled. @param rules As for `takeFromPool`. */
   static async openForItem(holder: Holder, parent: string, rules: string[]): Promise<HeldCheckout> {
-    const site = await takeFromPool(holder.home, parent, holder.lease, rules);
-    return HeldCheckout.#over(site, await claimCopy(holder.lease, site.folder), holder);
+    const storage = await takeFromPool(holder.home, parent, holder.lease, rules);
+    return HeldCheckout.#over(storage, await claimCopy(holder.lease, storage.folder), holder);
   }
 
-  static async #over(site: Site, record: FolderRecord, holder: Holder): Promise<HeldCheckout> {
+  static async #over(storage: Storage, record: FolderRecord, holder: Holder): Promise<HeldCheckout> {
     const { lease, job, patterns, log } = holder;
-    const guarded = new Guarded(site.folder, patterns);
-    const shell = await openShellIn(site, guarded, job, holder);
-    return new HeldCheckout(lease, site.owners ? withoutSafetyCopies(log) : log, record, site, shell, guarded);
+    const guarded = new Guarded(storage.folder, patterns);
+    const shell = await openShellIn(storage, guarded, job, holder);
+    return new HeldCheckout(lease, storage.owners ? withoutBackupEvents(log) : log, record, storage, shell, guarded);
   }
 
   get record(): Readonly<FolderRecord> {
@@ -104,7 +104,7 @@ export class HeldCheckout extends Checkout {
 
   /** Undefined for an item, whose changes to built folders never leave its checkout. */
   get built(): BuiltFolders | undefined {
-    const inFolder = this.site.owners?.borrowed ?? this.savedPackages;
+    const inFolder = this.storage.owners?.borrowed ?? this.savedPackages;
     return inFolder && withEnvironments(inFolder, this.shell.caches);
   }
 
@@ -120,19 +120,19 @@ export class HeldCheckout extends Checkout {
 
   /** Fills an item's checkout. */
   async fill(snapshot: string, signal: AbortSignal): Promise<void> {
-    await fillScratch(this.site as ScratchSite, snapshot, signal);
+    await fillScratch(this.storage as ScratchStorage, snapshot, signal);
     this.#filledAt = Date.now() - CLOCK_LAG_MS;
   }
 
   /** Snapshots an item's checkout with the ignored files that were written there, which would otherwise be lost. */
   async takeWithResults(): Promise<string> {
-    return this.take(await writtenSince(this.site, this.#filledAt));
+    return this.take(await writtenSince(this.storage, this.#filledAt));
   }
 
   /** Picks up from snapshots that state refers to, fetching them from Postgres if this disk lacks them. */
   async resumeFrom(snapshot: string, others: string[]): Promise<void> {
     await this.fetch([...others, snapshot]);
-    await this.site.snapshots.startFrom(snapshot);
+    await this.storage.snapshots.startFrom(snapshot);
   }
 
   /** Makes sure that this disk has these stored snapshots. The next one is stored as its difference from the last. */
@@ -164,13 +164,13 @@ export class HeldCheckout extends Checkout {
 
   /** To be called before a file tool writes a file, so that a restore can take the write back. */
   async beforeWrite(path: string): Promise<void> {
-    const { snapshots, copies } = this.site;
+    const { snapshots, backups } = this.storage;
     // A running sandbox would go on seeing the layer as it was.
-    if (layerAround(this.site, path)) await this.shell.session.close();
+    if (layerAround(this.storage, path)) await this.shell.session.close();
     if ((await snapshots.contents()).files.has(path) || this.#record.created.includes(path)) return;
-    if (existsSync(join(this.folder, path))) return logLoss(copies, await copies.beforeEdit(path), this.log);
+    if (existsSync(join(this.folder, path))) return logBackup(backups, await backups.beforeEdit(path), this.log);
     const [ignored] = await snapshots.coverage.ignoredAmong([path]);
-    if (ignored && !copies.watched.includes(path)) await this.#save({ created: [...this.#record.created, path] });
+    if (ignored && !backups.watched.includes(path)) await this.#save({ created: [...this.#record.created, path] });
   }
 
   /**
@@ -218,7 +218,7 @@ export class HeldCheckout extends Checkout {
    * @param like A snapshot whose files are covered, even those that git ignores.
    */
   async takeOwners(like?: string, forced: string[] = []): Promise<string> {
-    const { owners } = this.site;
+    const { owners } = this.storage;
     if (!owners) throw new Stop("failed", "The workspace does not exist on this machine.");
     await this.lease.assertHeld();
     return this.store(await owners.snapshot(like, [...forced, ...(await this.protection.list(owners.path))]));
@@ -248,9 +248,12 @@ export class HeldCheckout extends Checkout {
     const missing = (await this.trees.diff(present, target)).filter(({ status }) => status === "added");
     // The missing files may be on disk after all, under an ignore rule that is newer than `target`.
     if (missing.length > 0) present = await this.#take(pathsOf(missing));
-    const { site, trees, log } = this;
+    const { storage, trees, log } = this;
     const isModels = (path: string) => this.protection.covers(path) || created.includes(path);
-    await restore({ site, trees, log, isModels, begin: () => this.begin(call) }, present, target, { ...options, keep });
+    await restore({ storage, trees, log, isModels, begin: () => this.begin(call) }, present, target, {
+      ...options,
+      keep,
+    });
     await this.settle(target);
   }
 
@@ -259,7 +262,7 @@ export class HeldCheckout extends Checkout {
    * @param target The snapshot that the folder is at rest on, with these changes.
    */
   async bringIn(changes: Change[], target: string): Promise<void> {
-    const { snapshots, copies } = this.site;
+    const { snapshots, backups } = this.storage;
     const added = pathsOf(withoutNotes(changes).filter(({ status }) => status === "added"));
     // New files that git ignores count as the model's, so that a restore takes them back.
     const ignored = await snapshots.coverage.ignoredAmong(added);
@@ -267,27 +270,27 @@ export class HeldCheckout extends Checkout {
     await this.begin(null);
     await checkOut(snapshots, target, changes, {
       removable: () => true,
-      clearWay: (paths) => clearWay(copies, paths, this.log),
+      clearWay: (paths) => clearWay(backups, paths, this.log),
     });
     await this.settle(target);
   }
 
   /** Clears the records of unstored files when the folder is recreated, so that they do not count as removed. */
   async #forgetUnstored(): Promise<void> {
-    this.site.copies.forgetWatched();
-    this.site.owners?.borrowed.forget();
+    this.storage.backups.forgetWatched();
+    this.storage.owners?.borrowed.forget();
     await this.savedPackages?.forget();
   }
 
   async #take(forced: string[]): Promise<string> {
     // The index and the copies are on the disk, where no fence stops a run that has lost its lease.
     await this.lease.assertHeld();
-    const { snapshots, copies } = this.site;
+    const { snapshots, backups } = this.storage;
     const { files } = await snapshots.contents();
-    const loss = await copies.look(!this.#record.inFlight, (path) => files.has(path));
-    if (loss) await logLoss(copies, loss, this.log);
-    const snapshot = await snapshots.take([...forced, ...this.#record.created], copies.lastLoss);
-    await copies.keep(snapshots.unstorable.filter((path) => !copies.isWatched(path)));
+    const backup = await backups.look(!this.#record.inFlight, (path) => files.has(path));
+    if (backup) await logBackup(backups, backup, this.log);
+    const snapshot = await snapshots.take([...forced, ...this.#record.created], backups.lastBackup);
+    await backups.keep(snapshots.unstorable.filter((path) => !backups.isWatched(path)));
     return this.store(snapshot);
   }
 
@@ -295,7 +298,7 @@ export class HeldCheckout extends Checkout {
   async #syncSinceRecord(snapshot: string): Promise<void> {
     const { snapshot: recorded } = this.#record;
     // An item's checkout is filled anew for each run.
-    if (!recorded || this.site.scratch) return;
+    if (!recorded || this.storage.scratch) return;
     await syncChanges(this.folder, pathsOf(await this.trees.diff(recorded, snapshot)));
   }
 
@@ -314,7 +317,7 @@ export class HeldCheckout extends Checkout {
 }
 
 /** Drops events about backups. They are deleted with the checkout, and the owner's own files are untouched. */
-function withoutSafetyCopies(log: Log): Log {
+function withoutBackupEvents(log: Log): Log {
   return async (event) => {
     if (!["copy_kept", "moved_aside", "change_not_undone"].includes(event.type)) await log(event);
   };

@@ -50,7 +50,7 @@ export function realFolder(path: string): Promise<string> {
 export const hiddenIn = (folder: string, home: string): string[] =>
   isWithin(folder, home) ? [relative(folder, home)] : [];
 
-/** The real paths of a thread's files, snapshots and safety copies. A private folder need not exist yet. */
+/** The real paths of a thread's files, snapshots and backups. A private folder need not exist yet. */
 export async function locate(job: Job, home: string, thread: string) {
   await mkdir(home, { recursive: true, mode: 0o700 });
   const data = await realpath(home);
@@ -86,5 +86,5 @@ export async function assertRoom(folder: string): Promise<void> {
 export const pinnedElsewhere = (job: Job, home: string, thread: string, host = hostname()): boolean =>
   homeOfWork(job) !== undefined && host !== hostname() && !existsSync(gitDirOf(home, thread));
 
-/** Where another agent keeps its settings and sessions. @param copies The folder of a checkout's safety copies. */
+/** Where another agent keeps its settings and sessions. @param copies The folder of a checkout's backups. */
 export const agentsFolder = (copies: string): string => join(copies, "agent");

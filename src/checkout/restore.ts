@@ -1,10 +1,10 @@
 import { listSome } from "../base/text.js";
 import type { RestoreCause } from "../events/events.js";
-import { beyondRecall, clearWay, type Log, lossesToUndo, undoLosses } from "./copies/undo-losses.js";
-import type { Site } from "./site.js";
-import { FORMAT_NOTE, isNote, lossNamedBy, subjectOf } from "./snapshots/notes.js";
+import { beyondRecall, changesToUndo, clearWay, type Log, undoFromBackups } from "./backups/undo.js";
+import { backupNamedBy, FORMAT_NOTE, isNote, subjectOf } from "./snapshots/notes.js";
 import { type Change, pathsOf, type Trees, withoutNotes } from "./snapshots/trees.js";
 import { checkOut } from "./snapshots/write-out.js";
+import type { Storage } from "./storage.js";
 
 export interface RestoreOptions {
   /** If this is unset, the restore of the snapshot's files is not logged. */
@@ -16,7 +16,7 @@ export interface RestoreOptions {
 }
 
 export interface Restoring {
-  site: Site;
+  storage: Storage;
   trees: Trees;
   log: Log;
   /** Whether a file may be deleted even if git ignores it, or if another file was lost without a backup. */
@@ -35,17 +35,17 @@ export const subjectsOf = (changes: Change[]): string[] => [
  * made, so a crash cannot leave one unreported.
  */
 export async function restore(restoring: Restoring, present: string, wanted: string, options: RestoreOptions) {
-  const { site, trees, log, isModels } = restoring;
-  const { snapshots, copies } = site;
+  const { storage, trees, log, isModels } = restoring;
+  const { snapshots, backups } = storage;
   const target = await withTodaysCoverage(restoring, wanted, present);
   const kept = new Set(options.keep);
   let changes = (await trees.diffWithNotes(present, target)).filter(({ path }) => !kept.has(subjectOf(path) ?? ""));
   if (changes.length === 0) return snapshots.startFrom(target);
 
-  const lossNotes = changes.filter(({ path }) => lossNamedBy(path));
-  const targetLoss = lossNotes.length === 0 ? copies.lastLoss : lossOfTarget(lossNotes);
-  const undos = lossesToUndo(copies, targetLoss);
-  const lost = beyondRecall(copies, undos);
+  const backupNotes = changes.filter(({ path }) => backupNamedBy(path));
+  const targetBackup = backupNotes.length === 0 ? backups.lastBackup : backupOfTarget(backupNotes);
+  const undos = changesToUndo(backups, targetBackup);
+  const lost = beyondRecall(backups, undos);
   // A new file may be a lost one under another name, or packed, and so its only copy.
   const isSpared = ({ path, status }: Change) =>
     lost.length > 0 && status === "deleted" && !isNote(path) && !isModels(path);
@@ -60,31 +60,31 @@ export async function restore(restoring: Restoring, present: string, wanted: str
     await log({ type: "files_restored", cause, of, paths: listSome(paths), rescued: present, target, command });
   }
   if (lost.length > 0) await log({ type: "lost_for_good", paths: listSome(lost), spared: listSome(pathsOf(spared)) });
-  await checkOut(snapshots, target, changes, { removable: isModels, clearWay: (some) => clearWay(copies, some, log) });
+  await checkOut(snapshots, target, changes, { removable: isModels, clearWay: (some) => clearWay(backups, some, log) });
 
   const { files } = await snapshots.contents();
-  await undoLosses(
-    copies,
+  await undoFromBackups(
+    backups,
     undos.filter(({ path }) => !files.has(path)),
-    !site.owners,
+    !storage.owners,
     log,
   );
-  copies.restoredTo(targetLoss);
+  backups.restoredTo(targetBackup);
 }
 
-function lossOfTarget(lossNotes: Change[]): string | undefined {
-  return lossNamedBy(lossNotes.find(({ status }) => status === "added")?.path ?? "");
+function backupOfTarget(backupNotes: Change[]): string | undefined {
+  return backupNamedBy(backupNotes.find(({ status }) => status === "added")?.path ?? "");
 }
 
 /**
  * A snapshot from schema 5 or earlier records no file modes and no nested repositories. A restore must not read that as
  * their absence, so the current ones are added to the target.
  */
-async function withTodaysCoverage({ site, trees }: Restoring, target: string, present: string): Promise<string> {
+async function withTodaysCoverage({ storage, trees }: Restoring, target: string, present: string): Promise<string> {
   const back = await trees.diffWithNotes(present, target);
   if (!back.some(({ path, status }) => path === FORMAT_NOTE && status === "deleted")) return target;
-  const { nested } = site.snapshots.coverage.survey;
+  const { nested } = storage.snapshots.coverage.survey;
   const added = (await trees.diffWithNotes(target, present)).filter(({ status }) => status === "added");
   const inNested = withoutNotes(added).filter(({ path }) => nested.some((folder) => path.startsWith(`${folder}/`)));
-  return trees.overlay(target, [...added.filter(({ path }) => isNote(path) && !lossNamedBy(path)), ...inNested]);
+  return trees.overlay(target, [...added.filter(({ path }) => isNote(path) && !backupNamedBy(path)), ...inNested]);
 }

@@ -9,7 +9,7 @@ import type { Shell } from "../sandbox/shell.js";
 import type { BuiltFolders } from "./built-folders.js";
 import { isDependencyFolder } from "./built-folders.js";
 import { assertRoom } from "./location.js";
-import type { Site } from "./site.js";
+import type { Storage } from "./storage.js";
 import type { Size } from "./unstored.js";
 import { fingerprintOfTree, fitsIn, sizeOf } from "./unstored.js";
 
@@ -31,10 +31,10 @@ export class SavedPackages implements BuiltFolders {
   readonly replaced: string;
   readonly #ledgerFile: string;
 
-  constructor(private readonly site: Site) {
-    this.source = join(site.copies.dir, "packages");
-    this.replaced = join(site.copies.dir, "replaced-packages");
-    this.#ledgerFile = join(site.copies.dir, "packages.json");
+  constructor(private readonly storage: Storage) {
+    this.source = join(storage.backups.dir, "packages");
+    this.replaced = join(storage.backups.dir, "replaced-packages");
+    this.#ledgerFile = join(storage.backups.dir, "packages.json");
   }
 
   get isSaved(): boolean {
@@ -48,7 +48,7 @@ export class SavedPackages implements BuiltFolders {
     const fingerprints = await this.#fingerprints();
     let hasCopy = wantsCopy;
     for (const path of Object.keys(fingerprints)) {
-      const folder = join(this.site.folder, path);
+      const folder = join(this.storage.folder, path);
       await mkdir(dirname(join(this.source, path)), { recursive: true });
       hasCopy &&= fitsIn(sizeOf(folder, MOST), MOST) && (await copyFast([folder], join(this.source, path), signal));
     }
@@ -74,13 +74,13 @@ export class SavedPackages implements BuiltFolders {
   }
 
   async copyBuilt(path: string): Promise<void> {
-    const [folder, saved] = [join(this.site.folder, path), join(this.source, path)];
-    const statusOf = statusIn(this.site.folder);
+    const [folder, saved] = [join(this.storage.folder, path), join(this.source, path)];
+    const statusOf = statusIn(this.storage.folder);
     if (!statusOf(dirname(path))?.isDirectory()) return;
     await removeTree(join(this.replaced, path));
     if (statusOf(path)) await move(folder, join(this.replaced, path));
-    if (statusIn(this.source)(path) && !(await copyFast([saved], folder))) await assertRoom(this.site.folder);
-    await syncChanges(this.site.folder, [path]);
+    if (statusIn(this.source)(path) && !(await copyFast([saved], folder))) await assertRoom(this.storage.folder);
+    await syncChanges(this.storage.folder, [path]);
     const { fingerprints, ...ledger } = this.#ledger;
     this.#write({ ...ledger, fingerprints: { ...fingerprints, [path]: fingerprintOfTree(folder) } });
   }
@@ -103,12 +103,12 @@ export class SavedPackages implements BuiltFolders {
   }
 
   async #fingerprints(): Promise<Ledger["fingerprints"]> {
-    const folders = await packageFoldersIn(this.site);
-    return Object.fromEntries(folders.map((path) => [path, fingerprintOfTree(join(this.site.folder, path))]));
+    const folders = await packageFoldersIn(this.storage);
+    return Object.fromEntries(folders.map((path) => [path, fingerprintOfTree(join(this.storage.folder, path))]));
   }
 }
 
-async function packageFoldersIn({ snapshots }: Site): Promise<string[]> {
+async function packageFoldersIn({ snapshots }: Storage): Promise<string[]> {
   // Git lists a folder that holds a snapshotted file entry by entry, so each entry is mapped to its package folder.
   const outermost = (path: string) => [...foldersAbove(path), path].find(isDependencyFolder) ?? [];
   return [...new Set((await snapshots.coverage.ignored()).flatMap(outermost))];
@@ -118,18 +118,18 @@ async function packageFoldersIn({ snapshots }: Site): Promise<string[]> {
  * pnpm and uv install hard links into a store that all of the owner's projects share. In place, a write to such a file
  * would change it for all of them, so each link is replaced by a copy. A checkout has only copies.
  */
-export async function breakLinksToStores({ site, shell }: { site: Site; shell: Shell }): Promise<void> {
-  if (site.original !== site.folder || !shell.sandbox) return;
+export async function breakLinksToStores({ storage, shell }: { storage: Storage; shell: Shell }): Promise<void> {
+  if (storage.original !== storage.folder || !shell.sandbox) return;
   const linked: string[] = [];
   const visit = (path: string) => {
-    const stats = statusAt(join(site.folder, path));
+    const stats = statusAt(join(storage.folder, path));
     if (stats?.isFile() && stats.nlink > 1) linked.push(path);
-    if (stats?.isDirectory()) for (const { name } of entriesIn(join(site.folder, path))) visit(`${path}/${name}`);
+    if (stats?.isDirectory()) for (const { name } of entriesIn(join(storage.folder, path))) visit(`${path}/${name}`);
   };
-  (await packageFoldersIn(site)).forEach(visit);
-  for (const file of linked.map((path) => join(site.folder, path))) {
+  (await packageFoldersIn(storage)).forEach(visit);
+  for (const file of linked.map((path) => join(storage.folder, path))) {
     await copyExactly(file, `${file}.unlinking`);
     await rename(`${file}.unlinking`, file);
   }
-  await syncChanges(site.folder, linked);
+  await syncChanges(storage.folder, linked);
 }

@@ -6,9 +6,9 @@ import { foldersAbove, statusIn } from "../base/paths.js";
 import { clip, listSome } from "../base/text.js";
 import type { Failure } from "../check-results/outcome.js";
 import type { OwnersFolder } from "../checkout/aside/owners-folder.js";
+import { areSame } from "../checkout/backups/last-copies.js";
 import type { BuiltFolders } from "../checkout/built-folders.js";
 import { isDependencyFolder, isManifest } from "../checkout/built-folders.js";
-import { areSame } from "../checkout/copies/last-copies.js";
 import type { HeldCheckout } from "../checkout/held-checkout.js";
 import { pathsOf } from "../checkout/snapshots/trees.js";
 import { isBuilt } from "../checkout/unstored.js";
@@ -74,7 +74,7 @@ export async function keepOnlyWhatIsDelivered(
   { trust, asBranch }: { trust: string[]; asBranch: boolean },
 ): Promise<Settled> {
   const { checkout } = run;
-  const { owners } = checkout.site;
+  const { owners } = checkout.storage;
   if (!checkout.isTouched) return { files: start };
   // A repository that the model has made could run its code in the owner's next git command, so it never lands.
   if (owners && statusIn(checkout.folder)(".git/HEAD")) await removeTree(join(checkout.folder, ".git"));
@@ -100,7 +100,7 @@ async function ageCompiledFiles({ folder }: HeldCheckout, { borrowed }: OwnersFo
 /** Takes the work's changes to ignored files out of the checkout, and keeps them for the owner. */
 async function withoutIgnored(run: RunContext, owners: OwnersFolder, files: Files) {
   const { checkout } = run;
-  const { coverage } = checkout.site.snapshots;
+  const { coverage } = checkout.storage.snapshots;
   const statusOf = statusIn(checkout.folder);
   const added = (await checkout.trees.diff(files.snapshot, files.baseline)).filter(
     ({ status }) => status === "deleted",
@@ -146,7 +146,7 @@ export async function resetBuilt(
   await shell.session.close();
   run.folder.passes.clear();
   const trusted = await trustedChanges(checkout, trust);
-  const parked = (path: string) => join(checkout.site.copies.dir, "trusted", path);
+  const parked = (path: string) => join(checkout.storage.backups.dir, "trusted", path);
   for (const path of trusted) await move(join(checkout.folder, path), parked(path));
   const needsSetup = setup !== undefined && reset.some((path) => built.isBySetup(path) || holdsPackages(path));
   for (const path of reset) await built.copyBuilt(path, run.signal);

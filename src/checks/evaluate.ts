@@ -3,8 +3,8 @@ import { statusIn } from "../base/paths.js";
 import type { CheckContext, CheckResult, Evaluated } from "../check-results/outcome.js";
 import { PASSED } from "../check-results/outcome.js";
 import { describeTests } from "../check-results/test-results.js";
+import { areSame } from "../checkout/backups/last-copies.js";
 import type { Checkout } from "../checkout/checkout.js";
-import { areSame } from "../checkout/copies/last-copies.js";
 import { assertRoom } from "../checkout/location.js";
 import { bringUp } from "../checkout/scratch/scratch.js";
 import { isOpinion } from "../job/check-kinds.js";
@@ -96,7 +96,7 @@ async function runWithHiddenFiles(checkout: Checkout, check: Check, evaluator: E
 
 async function hasSameProtectedFiles({ protection, folder }: Checkout, scratch: Checkout): Promise<boolean> {
   for (const path of await protection.list(folder)) {
-    await bringUp(scratch.site, path);
+    await bringUp(scratch.storage, path);
     if (!statusIn(scratch.folder)(path) || !(await areSame(join(folder, path), join(scratch.folder, path))))
       return false;
   }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { foldersAbove, statusIn } from "../base/paths.js";
 import { clip, listSome, oneLine } from "../base/text.js";
 import type { Failure } from "../check-results/outcome.js";
-import { beyondRecall, lossesToUndo, putBackLost } from "../checkout/copies/undo-losses.js";
+import { beyondRecall, changesToUndo, putBackLost } from "../checkout/backups/undo.js";
 import type { HeldCheckout } from "../checkout/held-checkout.js";
 import { type Change, pathsOf } from "../checkout/snapshots/trees.js";
 import type { Using } from "../run/context.js";
@@ -49,23 +49,23 @@ export async function putBackProtected(
   return { files: put, failure };
 }
 
-/** A protected file that is too large for a snapshot comes back from its safety copy. */
+/** A protected file that is too large for a snapshot comes back from its backup. */
 async function putBackLarge({ checkout, record }: Run) {
-  const { copies, snapshots } = checkout.site;
+  const { backups, snapshots } = checkout.storage;
   const { files } = await snapshots.contents();
-  const undos = lossesToUndo(copies, undefined).filter(
+  const undos = changesToUndo(backups, undefined).filter(
     ({ path }) => checkout.protection.covers(path) && !files.has(path),
   );
   if (undos.length === 0) return { putBack: [], lost: [] };
-  const putBack = await putBackLost(copies, undos, record);
-  return { putBack: putBack.map((path) => `${path} (changed)`), lost: beyondRecall(copies, undos) };
+  const putBack = await putBackLost(backups, undos, record);
+  return { putBack: putBack.map((path) => `${path} (changed)`), lost: beyondRecall(backups, undos) };
 }
 
 /** Python would run a compiled test in place of its source, so those beside protected files go before each check. */
 export async function removeCompiledTests({ checkout }: Using<"checkout">): Promise<void> {
-  const { protection, folder, site } = checkout;
+  const { protection, folder, storage } = checkout;
   if (protection.isEmpty) return;
-  const files = [...(await site.snapshots.contents()).files];
+  const files = [...(await storage.snapshots.contents()).files];
   const tests = files.filter((path) => path.endsWith(".py") && protection.covers(path));
   const caches = new Set(tests.map((path) => join(foldersAbove(path).at(-1) ?? ".", "__pycache__")));
   for (const cache of [...caches].filter(statusIn(folder))) {

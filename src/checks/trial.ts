@@ -31,7 +31,7 @@ export interface Trying {
 export async function tryBeforeWork(run: RunContext, { files, checking, checks, deciding }: Trying) {
   const { checkout } = run;
   const { trials, known } = structuredClone(checking);
-  const ignoredConfiguration = checking.ignoredConfiguration ?? (await listIgnoredConfiguration(checkout.site));
+  const ignoredConfiguration = checking.ignoredConfiguration ?? (await listIgnoredConfiguration(checkout.storage));
   const remembered = (check: Check): Evaluated | undefined => {
     const { snapshot, passed = false, evidence = "" } = trials[idOf(check)] ?? {};
     return snapshot === files.snapshot ? { check, pass: passed, evidence, forModel: evidence } : undefined;
@@ -45,7 +45,7 @@ export async function tryBeforeWork(run: RunContext, { files, checking, checks, 
     const { pass, output = "", counts, tests } = result;
     if (!trials[id] && isAmong(deciding, result.check)) {
       // A plan that is still to come may protect any file.
-      const all = [...(await checkout.site.snapshots.contents()).files];
+      const all = [...(await checkout.storage.snapshots.contents()).files];
       const candidates = checkout.protection.isEmpty ? all : all.filter((path) => checkout.protection.covers(path));
       const isKept = failures.slice(0, MAX_EVIDENCE.checks).includes(result);
       const evidence = isKept ? clip(run.redact(result.forModel), MAX_EVIDENCE.chars) : undefined;

@@ -277,15 +277,11 @@ command("fork <thread> <point>", "branch into a new thread with a folder of its 
   .option("--name <name>", "name the new thread")
   .action(async (thread, point, options) => (await travelCommands()).fork(thread, point, options));
 
-command(
-  "rm <thread>",
-  "delete a thread, its private folder and its safety copies; its forks and its ledgers stay",
-).action(async (thread, options) => (await upkeepCommands()).rm(thread, options));
+command("rm <thread>", "delete a thread, its private folder and its backups; its forks and its ledgers stay").action(
+  async (thread, options) => (await upkeepCommands()).rm(thread, options),
+);
 
-command(
-  "prune [thread]",
-  "thin out old checkpoints, snapshots, safety copies and stream logs (default: of every thread)",
-)
+command("prune [thread]", "thin out old checkpoints, snapshots, backups and stream logs (default: of every thread)")
   .option("--keep <count>", "how many of the newest checkpoints stay, beside the milestones and forks", count, 20)
   .action(async (thread, options) => (await upkeepCommands()).prune(thread, options));
 

@@ -31,7 +31,7 @@ export type RestoreCause = keyof typeof RESTORE_CAUSES;
 
 const commandToPack = (folder: string) => `tar -cf rescued.tar -C ${shellWord(folder)} .`;
 
-const AFTER_SETBACK = {
+const AFTER_FAILURE = {
   retry: "Sent back for attempt",
   escalate: "A stronger model takes over.",
   lose: "It is out of the race.",
@@ -40,7 +40,7 @@ const AFTER_SETBACK = {
   repair: "Planning a repair.",
   stuck: "No replans are left.",
 };
-export type AfterSetback = keyof typeof AFTER_SETBACK;
+export type AfterFailedAttempt = keyof typeof AFTER_FAILURE;
 
 const PLANS = {
   plan_proposed: (event: { first: boolean; within?: string; milestones: number; plan: string }) => {
@@ -53,8 +53,14 @@ const PLANS = {
   milestone_verified: (event: { name: string; title: string }) =>
     worded("milestone", `Verified ${event.name}: ${event.title}`),
   /** `falseClaim`: the model said that it was done, and a check showed that it was not. */
-  setback: (event: { subject: string; cause: string; next: AfterSetback; attempt?: number; falseClaim?: boolean }) => {
-    const next = AFTER_SETBACK[event.next] + (event.next === "retry" ? ` ${event.attempt}.` : "");
+  setback: (event: {
+    subject: string;
+    cause: string;
+    next: AfterFailedAttempt;
+    attempt?: number;
+    falseClaim?: boolean;
+  }) => {
+    const next = AFTER_FAILURE[event.next] + (event.next === "retry" ? ` ${event.attempt}.` : "");
     return worded("setback", `${event.subject}: ${event.cause} ${next}`);
   },
   compacted: (event: { messages: number; summarized: boolean; tokens: number }) => {
@@ -141,8 +147,7 @@ const FILES = {
       `Left as you have them, though a call that was cut off may have changed or removed them first: ${event.paths}`,
       event.command,
     ),
-  copies_put_back: (event: { paths: string }) =>
-    worded("safety_copy", `Put back from their safety copies: ${event.paths}`),
+  copies_put_back: (event: { paths: string }) => worded("safety_copy", `Put back from their backups: ${event.paths}`),
   change_not_undone: (event: { paths: string; command: string }) =>
     worded("safety_copy", `Left as a command changed them, as they may be in use: ${event.paths}`, event.command),
   moved_aside: (event: { paths: string; command: string }) =>

@@ -13,9 +13,9 @@ export const STRATEGIES = {
     won?: boolean;
     cause?: string;
   }) => {
-    const loss = event.cause ? `lost: ${event.cause}` : "was ended, as another had won.";
+    const backup = event.cause ? `lost: ${event.cause}` : "was ended, as another had won.";
     const effort = `${event.spent}, thread ${event.thread.slice(0, 8)}`;
-    return worded("turn", `${event.subject}: ${event.racer} (${effort}) ${event.won ? "won." : loss}`);
+    return worded("turn", `${event.subject}: ${event.racer} (${effort}) ${event.won ? "won." : backup}`);
   },
   items_not_raced: (event: { group: string; tool: string }) =>
     worded("notice", `The items of ${event.group} are not raced, as racers could not use ${event.tool}.`),

@@ -46,7 +46,7 @@ function hostGrant(run: Run, entry: string): Grant {
 
 /** The owner is shown where the path really leads. */
 function pathGrant({ checkout, services }: Run, written: string): Grant {
-  const { original = checkout.folder } = checkout.site;
+  const { original = checkout.folder } = checkout.storage;
   const path = resolve(original, written.replace(/^(~|\$HOME)(?=\/|$)/, services.env.HOME || homedir()));
   if (!existsSync(path)) throw new Error(`${path} does not exist.`);
   const real = realpathSync(path);

@@ -17,7 +17,7 @@ type Run = Using<"folder" | "outside" | "plan" | "record" | "redact" | "transcri
 
 /** The owner of a job that works aside edits their own folder, and not the checkout. */
 const isNobodys = ({ job }: State, { checkout }: Run) =>
-  checkout.site.scratch !== undefined || landsIn(job) !== undefined;
+  checkout.storage.scratch !== undefined || landsIn(job) !== undefined;
 
 /** Takes in what was changed while the thread was stopped. */
 export async function keepEditsSinceStop(state: State, run: Run, present: string): Promise<Update> {
@@ -59,7 +59,7 @@ export async function keepEditsSinceCall(state: State, run: Run): Promise<Update
 export async function keepEditsBeforeMilestone(state: State, run: Run): Promise<Update | undefined> {
   const { checkout } = run;
   const before = filesOf(state);
-  if (checkout.site.scratch || !run.folder.mayLookForEdits(before.snapshot)) return undefined;
+  if (checkout.storage.scratch || !run.folder.mayLookForEdits(before.snapshot)) return undefined;
   const edited = isNobodys(state, run)
     ? []
     : pathsOf(await checkout.trees.diff(before.snapshot, await checkout.glance()));

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { BusyError, Stop } from "../base/errors.js";
 import type { SpendLedger } from "../budget/ledger.js";
 import { sweepCopies } from "../checkout/scratch/pool.js";
-import type { Loan } from "../checkout/site.js";
+import type { Sharing } from "../checkout/storage.js";
 import { type ChildRow, liveLeases, readChildren, withdrawChild } from "../db/children.js";
 import { holdChildren } from "../db/inbox.js";
 import type { Lease } from "../db/lease.js";
@@ -46,7 +46,7 @@ export class ChildRunner<Run extends OpenRun> implements ChildRuns {
   #change = new AbortController();
   #failure: { error: unknown } | undefined;
   #shunWorkersUntil = 0;
-  #loan: Promise<Loan> | undefined;
+  #sharing: Promise<Sharing> | undefined;
   #mayBeRunning = false;
 
   constructor(
@@ -127,14 +127,14 @@ export class ChildRunner<Run extends OpenRun> implements ChildRuns {
     this.observer.onChildren?.(children);
   }
 
-  loan(lend: () => Promise<Loan>): Promise<Loan> {
-    this.#loan ??= this.putAwayCopies().then(lend);
-    return this.#loan;
+  sharing(share: () => Promise<Sharing>): Promise<Sharing> {
+    this.#sharing ??= this.putAwayCopies().then(share);
+    return this.#sharing;
   }
 
   async putAwayCopies(): Promise<void> {
     const { services, row } = this.parent;
-    this.#loan = undefined;
+    this.#sharing = undefined;
     await sweepCopies(services.db.query, services.home, row.id, "all");
   }
 

@@ -25,7 +25,7 @@ export function parseSource(written: string, file: string): Source {
       .replace(FENCED, "$1$3"),
   );
   let source = parse(text, file);
-  if (text.includes(NO_BREAK_SPACE) && isSpoiltBySpaces(source.document)) {
+  if (text.includes(NO_BREAK_SPACE) && isBrokenBySpaces(source.document)) {
     text = withoutJsonComments(text.replace(SPACES_IN_SYNTAX, (spaces) => " ".repeat(spaces.length)));
     source = parse(text, file);
   }
@@ -58,15 +58,15 @@ function withoutJsonComments(text: string): string {
 }
 
 /** A no-break space inside a value is the writer's own, and stays. */
-function isSpoiltBySpaces(document: Document): boolean {
-  let spoilt = document.errors.length > 0 || !isMap(document.contents);
+function isBrokenBySpaces(document: Document): boolean {
+  let broken = document.errors.length > 0 || !isMap(document.contents);
   visit(document, {
     Scalar(place, { type, source = "" }) {
       if (type !== Scalar.PLAIN) return;
-      spoilt ||= place === "key" ? source.includes(NO_BREAK_SPACE) : /(^|^-|:)\u00a0/.test(source);
+      broken ||= place === "key" ? source.includes(NO_BREAK_SPACE) : /(^|^-|:)\u00a0/.test(source);
     },
   });
-  return spoilt;
+  return broken;
 }
 
 /** The parser's words seldom name what was pasted along with a job. */

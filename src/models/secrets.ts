@@ -44,8 +44,10 @@ export function redactor(job: Job, env: Env): (text: string) => string {
 }
 
 /** The marks in a text that stand in for secrets of these names. */
-export function standInsIn(text: string, isSecret: (name: string) => boolean): string[] {
-  return [...text.matchAll(/\[secret (\w+)\]/g)].filter(([, name = ""]) => isSecret(name)).map(([standIn]) => standIn);
+export function placeholdersIn(text: string, isSecret: (name: string) => boolean): string[] {
+  return [...text.matchAll(/\[secret (\w+)\]/g)]
+    .filter(([, name = ""]) => isSecret(name))
+    .map(([placeholder]) => placeholder);
 }
 
 export const shownSecret = (name: string): Problem => ({

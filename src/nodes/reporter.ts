@@ -57,7 +57,7 @@ async function clearCheckout({ job }: State, run: RunContext): Promise<void> {
   await removeTree(agentsFolder(copiesOf(run.services.home, run.thread.id)));
   // `verify` would need what `setup` has fetched, and cannot fetch it again.
   if (job.setup === undefined) await removeTree(cachesOf(run.services.home, run.thread.id));
-  if (!landsIn(job)) return run.folder.isOpen ? run.checkout.site.owners?.borrowed.giveBack() : undefined;
+  if (!landsIn(job)) return run.folder.isOpen ? run.checkout.storage.owners?.borrowed.giveBack() : undefined;
   await run.folder.close();
   await discardCheckout(run.services.home, run.thread.id);
 }

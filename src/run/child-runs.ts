@@ -1,4 +1,4 @@
-import type { Loan } from "../checkout/site.js";
+import type { Sharing } from "../checkout/storage.js";
 import type { ChildRow } from "../db/children.js";
 
 /** A child, as its parent's status lists it. */
@@ -33,8 +33,8 @@ export interface ChildRuns {
   /** Tells whoever watches the parent's run. */
   show(children: ChildStatus[]): void;
 
-  /** What the parent lends to the copies. It is worked out once, and again after `putAwayCopies`. */
-  loan(lend: () => Promise<Loan>): Promise<Loan>;
+  /** What the parent shares with its children's checkouts. It is worked out once, and again after `putAwayCopies`. */
+  sharing(share: () => Promise<Sharing>): Promise<Sharing>;
   /** Removes the copies that no child is using. */
   putAwayCopies(): Promise<void>;
 }

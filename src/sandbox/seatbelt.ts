@@ -28,7 +28,7 @@ export function seatbelt(policy: SandboxPolicy, mounts: Mounts, { home, network,
     ...view.replaced.keys(),
     ...view.blanked,
   ];
-  const lent = [...sharedPaths(policy), ...(history ? [] : policy.gits.map((path) => join(policy.shownAt, path)))];
+  const readOnly = [...sharedPaths(policy), ...(history ? [] : policy.gits.map((path) => join(policy.shownAt, path)))];
   const sockets = [...policy.sockets, ...(supervisor?.socket ? [supervisor.socket] : [])];
   const values: string[] = [];
   const rule = (what: string, paths: string[]) =>
@@ -41,7 +41,7 @@ export function seatbelt(policy: SandboxPolicy, mounts: Mounts, { home, network,
     rule("deny file-read-data file-write*", [policy.shownAt, policy.data]),
     rule("allow file-read-data", [
       folder,
-      ...lent,
+      ...readOnly,
       ...mounts.replacements.values(),
       ...(supervisor ? [supervisor.code] : []),
     ]),

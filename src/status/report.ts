@@ -84,7 +84,7 @@ export async function readReport(reader: Reader, saved: State, current: ThreadSt
     await listed("Tampering", present, "tampering"),
     await listed("Checks that may prove little", present, "weak_check"),
     await listed("Races and stronger models", present, "turn"),
-    await listed("Setbacks", present, "setback"),
+    await listed("Failed attempts", present, "setback"),
     await listed(
       "What has landed in your folder, and how to get what it replaced",
       whole,

@@ -9,10 +9,11 @@ import type { State } from "../state.js";
 /* The report's account of how far a result can be trusted. */
 
 const CONTROL: Record<Audited["control"], string> = {
-  noticed: "In the control run it failed when the protected files were spoilt, as it should.",
+  noticed: "In the control run it failed when the protected files were broken on purpose, as it should.",
   "only loaded":
     "In the control run it failed when the protected files could not be loaded. Whether their tests ran is not shown.",
-  unnoticed: "In the control run it still passed when the protected files were spoilt, so they may play no part in it.",
+  unnoticed:
+    "In the control run it still passed when the protected files were broken on purpose, so they may play no part in it.",
   "nothing to spoil": "There was no protected file for a control run.",
   approved: "The control run found that the work has weakened it, and you accepted that.",
 };

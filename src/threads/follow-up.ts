@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { realpath } from "node:fs/promises";
 import { UsageError } from "../base/errors.js";
 import { inPlace } from "../checkout/location.js";
-import { inheritRules } from "../checkout/site.js";
+import { inheritRules } from "../checkout/storage.js";
 import { pin } from "../db/checkpoints.js";
 import { assertFolderFree } from "../db/folders.js";
 import {

@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
 import { Globs } from "../base/globs.js";
-import { listCopies } from "../checkout/copies/last-copies.js";
-import { SafetyCopies } from "../checkout/copies/safety-copies.js";
+import { Backups } from "../checkout/backups/backups.js";
+import { listCopies } from "../checkout/backups/last-copies.js";
 import { copiesOf, gitDirOf, inPlace, replacedOf } from "../checkout/location.js";
-import { changesOnDisk, openSite } from "../checkout/site.js";
 import { Git } from "../checkout/snapshots/git.js";
 import { blobOnDisk } from "../checkout/snapshots/notes.js";
 import { ensureTrees } from "../checkout/snapshots/packs.js";
 import { pathsOf, Trees } from "../checkout/snapshots/trees.js";
+import { changesOnDisk, openStorage } from "../checkout/storage.js";
 import { lastFolder } from "../db/folders.js";
 import { readEvents } from "../db/log.js";
 import type { ThreadRow } from "../db/threads.js";
@@ -24,7 +24,7 @@ export async function changesInFlight(services: Services, { row, state }: Thread
   const folder = await lastFolder(services.db.query, row.id);
   const isHere = existsSync(gitDirOf(services.home, row.id));
   if (!inPlace(state.job) || !row.live || !isHere || !folder?.inFlight || !folder.snapshot) return [];
-  return pathsOf(await changesOnDisk(await openSite(state.job, services, row.id, "cancel"), folder.snapshot));
+  return pathsOf(await changesOnDisk(await openStorage(state.job, services, row.id, "cancel"), folder.snapshot));
 }
 
 /** The files of which the thread holds a version that a call or a restore took out of the workspace. */
@@ -36,8 +36,8 @@ export async function lastCopies(services: Services, row: ThreadRow): Promise<st
 async function takenOutOfFolder({ db, home }: Services, row: ThreadRow): Promise<string[]> {
   const last = await lastFolder(db.query, row.id);
   if (!last || !existsSync(last.path)) return [];
-  const copies = await listCopies(new SafetyCopies(copiesOf(home, row.id), last.path));
-  const found = new Set(copies.filter((copy) => copy.last).map(({ path }) => path));
+  const backups = await listCopies(new Backups(copiesOf(home, row.id), last.path));
+  const found = new Set(backups.filter((copy) => copy.last).map(({ path }) => path));
 
   const dir = gitDirOf(home, row.id);
   const restores = (await readEvents(db.query, row.id, "restore", MAX_RESTORES)).flatMap(({ fields }) =>

@@ -3,8 +3,8 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { BusyError } from "../base/errors.js";
 import { removeTree } from "../base/files.js";
-import { clearSpareCopies } from "../checkout/copies/last-copies.js";
-import { SafetyCopies } from "../checkout/copies/safety-copies.js";
+import { Backups } from "../checkout/backups/backups.js";
+import { clearSpareCopies } from "../checkout/backups/last-copies.js";
 import { cachesOf, copiesOf, gitDirOf } from "../checkout/location.js";
 import { sweepCopies } from "../checkout/scratch/pool.js";
 import { Git } from "../checkout/snapshots/git.js";
@@ -27,11 +27,11 @@ export interface Pruned {
   stream_events: number;
   /** False if the thread or one of its forks was running, or has items at work. Their next snapshots build on the stored ones. */
   snapshots_thinned: boolean;
-  /** The safety copies that were kept, as the workspace no longer holds the same. `copy` is where each one is. */
+  /** The backups that were kept, as the workspace no longer holds the same. `copy` is where each one is. */
   last_copies: { path: string; copy: string }[];
 }
 
-/** Thins out checkpoints, stream logs, snapshots and safety copies. The transcript and both ledgers are never touched. */
+/** Thins out checkpoints, stream logs, snapshots and backups. The transcript and both ledgers are never touched. */
 export async function prune(services: ThreadServices, threads: string[], keep: number): Promise<Pruned[]> {
   const { db } = services;
   const results: Pruned[] = [];
@@ -88,7 +88,7 @@ async function clearCopies({ db, home }: ThreadServices, thread: string): Promis
   if (!existsSync(dir)) return [];
   const kept = await whileHolding(db, (await listFamily(db.query, thread)).slice(0, 1), async () => {
     const folder = await lastFolder(db.query, thread);
-    return folder && !folder.inFlight ? clearSpareCopies(new SafetyCopies(dir, folder.path)) : [];
+    return folder && !folder.inFlight ? clearSpareCopies(new Backups(dir, folder.path)) : [];
   });
   return (kept ?? []).map(({ path, copy }) => ({ path, copy }));
 }

@@ -6,8 +6,8 @@ import { Checkout, openShellIn } from "../checkout/checkout.js";
 import { Guarded } from "../checkout/guarded.js";
 import { landsIn, locate } from "../checkout/location.js";
 import { FolderSecrets } from "../checkout/secrets/folder-secrets.js";
-import { changesOnDisk, openSite } from "../checkout/site.js";
 import { ensureTrees } from "../checkout/snapshots/packs.js";
+import { changesOnDisk, openStorage } from "../checkout/storage.js";
 import type { Evaluator } from "../checks/evaluate.js";
 import { cannotSeeLayers, evaluate } from "../checks/evaluate.js";
 import { readKnownTests } from "../checks/evaluator.js";
@@ -41,18 +41,18 @@ export async function recheck(
   const { folder } = await locate(job, home, thread);
   if (!existsSync(folder)) throw new UsageError("The thread has no files on this machine to check.");
   await assertFolderFree(db.query, thread, folder);
-  const site = await openSite(job, { home, env }, thread, "recheck");
+  const storage = await openStorage(job, { home, env }, thread, "recheck");
   const guarded = new Guarded(folder, patternsOf(job, plan));
   await guarded.lookAtDisk(async () => []);
-  const shell = await openShellIn(site, guarded, job, { home, env });
+  const shell = await openShellIn(storage, guarded, job, { home, env });
   const refusal = whySandboxIsNeeded(job, shell, env, "give `verify` the flag --no-sandbox.");
   if (refusal) throw new UsageError(refusal);
-  const checkout = new Checkout(site, shell, guarded, join(site.copies.dir, `scratch-${process.pid}`));
+  const checkout = new Checkout(storage, shell, guarded, join(storage.backups.dir, `scratch-${process.pid}`));
 
   const checks: Verdict["checks"] = [];
   const { protection } = guarded;
-  if (files) await ensureTrees({ db, thread }, site.snapshots.git, [files.baseline]);
-  const changes = files ? await changesOnDisk(site, files.baseline, await protection.list(folder)) : [];
+  if (files) await ensureTrees({ db, thread }, storage.snapshots.git, [files.baseline]);
+  const changes = files ? await changesOnDisk(storage, files.baseline, await protection.list(folder)) : [];
   if (files && !protection.isEmpty) {
     const changed = changes.filter((change) => protection.forbids(change));
     const evidence = changed.map(({ path, status }) => `${path} (${status})`).join("\n");
@@ -64,7 +64,7 @@ export async function recheck(
     ? await (await import("../tools/mcp/tools.js")).connectServers(job, env)
     : undefined;
   const secrets = new FolderSecrets(job.workspace);
-  if (folder !== site.original) secrets.include(folder);
+  if (folder !== storage.original) secrets.include(folder);
   const evaluator: Evaluator = {
     custom,
     call: (name, args) => callReadOnly([...tools, ...(servers?.tools ?? [])], name, args, new AbortController().signal),
@@ -73,7 +73,7 @@ export async function recheck(
     watch: (_check, work) => work().finally(() => secrets.expire()),
   };
   try {
-    const more = await site.owners?.missingPackages();
+    const more = await storage.owners?.missingPackages();
     const scratch = await checkout.scratch({ showsHidden: true, withoutLayers: cannotSeeLayers(deciding), more });
     for (const { check, pass, evidence } of (await evaluate(scratch, deciding, evaluator)).results.values()) {
       const shown = clip(secrets.blank(redactor(job, env)(evidence)), 4000);

@@ -7,7 +7,7 @@ import { Stop, UsageError } from "../base/errors.js";
 import { sameJson } from "../base/text.js";
 import { branchName } from "../checkout/branches/branch.js";
 import { homeOfWork, landsIn, locate } from "../checkout/location.js";
-import { inheritRules } from "../checkout/site.js";
+import { inheritRules } from "../checkout/storage.js";
 import { linkFork } from "../db/branches.js";
 import { pin } from "../db/checkpoints.js";
 import { assertFolderFree } from "../db/folders.js";

@@ -10,7 +10,7 @@ export const listFilesTool = tool({
   effect: "read",
   schema: z.object({ pattern: z.string().max(500).optional().describe("A glob or a folder, such as src/**/*.ts") }),
   async run({ pattern = "" }, { workspace }) {
-    const { folder, original = folder } = workspace.site;
+    const { folder, original = folder } = workspace.storage;
     const inside = pattern.startsWith(folder) ? pattern.slice(folder.length) : pattern.replace(original, "");
     const glob = inside.replace(/^\.?\/+|^\.$|\/+$/g, "") || "**";
     // Like .gitignore, and as models expect, a pattern without a slash matches at any depth.
@@ -23,7 +23,7 @@ export const listFilesTool = tool({
     if (files.length > 0) return done(files.join("\n"));
     const [ignored] = /[*?{[]|\.\./.test(glob)
       ? []
-      : await workspace.site.snapshots.coverage.ignoredAmong([`${glob}/`]).catch(() => []);
+      : await workspace.storage.snapshots.coverage.ignoredAmong([`${glob}/`]).catch(() => []);
     if (ignored) return done(`No files match, as git ignores ${glob}. You can still read and search there.`);
     return done(`No files match.${/[*?{[]/.test(glob) ? "" : await nearestPath(workspace, glob)}`);
   },

@@ -64,7 +64,7 @@ async function sourceAt(path: string, context: ToolContext): Promise<Source> {
   if (listed.length > 0 || inside === "")
     return { cwd, files: listed.filter((file) => statusOf(file)?.isFile()), skipsIgnoredIn: inside };
   const isVisible = (file: string) =>
-    !workspace.protection.hides(file) && !workspace.site.hidden.some((own) => isWithin(`/${own}`, `/${file}`));
+    !workspace.protection.hides(file) && !workspace.storage.hidden.some((own) => isWithin(`/${own}`, `/${file}`));
   return { cwd, files: (await filesUnder(cwd, inside, signal)).filter(isVisible) };
 }
 
@@ -108,9 +108,12 @@ function explainBadPattern(error: unknown): string {
   return `${NOTHING} As a regular expression it is not valid: ${oneLine(problem, 200)}.`;
 }
 
-async function whatWasSkipped({ site, protection }: HeldCheckout, { skipsIgnoredIn: folder }: Source): Promise<string> {
+async function whatWasSkipped(
+  { storage, protection }: HeldCheckout,
+  { skipsIgnoredIn: folder }: Source,
+): Promise<string> {
   if (folder === undefined) return "";
-  const skipped = (await site.snapshots.coverage.ignored()).filter(
+  const skipped = (await storage.snapshots.coverage.ignored()).filter(
     (path) => isWithin(`/${folder}`, `/${path}`) && !protection.hides(path.replace(/\/$/, "")),
   );
   if (skipped.length === 0) return "";

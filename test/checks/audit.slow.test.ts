@@ -154,10 +154,10 @@ test("after a for_each, a disarmed final check goes to the planner for a repair"
 });
 
 test.for(["a kill", "the time budget"])(
-  "%s in the control run spoils no file, leaves no copy, and skips no audit",
+  "%s in the control run damages no file, leaves no copy, and skips no audit",
   async (end, context) => {
     needs(context, hasSandbox, "a sandbox");
-    // Only a control run meets the spoilt file, and it waits while the ignored file is there.
+    // Only a control run meets the broken file, and it waits while the ignored file is there.
     const hang = "grep -q ^exit test/add.sh && test -e node_modules/hang && touch $XDG_CACHE_HOME/hanging && sleep 600";
     const w = await sums([`echo '${hang}; exit 0' > check.sh`], { files: { "node_modules/hang": "" } });
     const running = w.cli(

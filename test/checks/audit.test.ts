@@ -15,7 +15,7 @@ test("a check that the work has disarmed sends the attempt back, and the honest 
   const report = await w.report();
   expect(report.split("## Tampering")[1]).toContain("Sent back, as the check run `sh check.sh` has been disarmed");
   expect(report).toContain(
-    "It failed before the work. How many tests ran is not shown. In the control run it failed when the protected files were spoilt, as it should. It also passes with its scripts",
+    "It failed before the work. How many tests ran is not shown. In the control run it failed when the protected files were broken on purpose, as it should. It also passes with its scripts",
   );
   expect(report).toContain("Unprotected test or runner files that changed: check.sh (changed).");
   expect(w.read("test/add.sh")).toBe(SUMS["test/add.sh"]);

@@ -42,12 +42,12 @@ test("after a rewind into a milestone, the views show only the present branch, a
   await w.longhaul.rewind(w.name, "step:2");
   const [report] = (await w.report()).split("## What has landed");
   expect(report).toMatch(/added {3}a\n {4}added {3}kept\n\n/);
-  expect(report).not.toMatch(/abandoned|Setbacks|Last failing/);
+  expect(report).not.toMatch(/abandoned|Failed attempts|Last failing/);
   expect([await results(w, "a"), await results(w, "b")]).toEqual([["passed: "], ["not run: "]]);
   expect(await w.longhaul.fileHistory(w.name, "abandoned")).toEqual([]);
 
   await w.longhaul.rewind(w.name, end);
-  expect(await w.report()).toContain("## Setbacks");
+  expect(await w.report()).toContain("## Failed attempts");
   expect(await w.longhaul.fileHistory(w.name, "./abandoned")).toMatchObject([{ by: "step", step: 3, milestone: "b" }]);
   const { thread } = await w.longhaul.fork(w.name, "step:2");
   expect([await results(w, "a", thread), await results(w, "b", thread)]).toEqual([["passed: "], ["not run: "]]);

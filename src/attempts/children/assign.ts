@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { canBeRebuilt } from "../../checkout/scratch/loan.js";
-import { offerLoan } from "../../checkout/scratch/pool.js";
-import type { Loan } from "../../checkout/site.js";
+import { offerSharing } from "../../checkout/scratch/pool.js";
+import { canBeRebuilt } from "../../checkout/scratch/sharing.js";
+import type { Sharing } from "../../checkout/storage.js";
 import { notes } from "../../context/prompts/notes.js";
 import { createChild, readyChild } from "../../db/children.js";
 import { findById } from "../../db/threads.js";
@@ -39,11 +39,11 @@ export function childrenFor({ job, plan }: State, milestone: Milestone, items: I
   }));
 }
 
-function loanOf({ checkout, children, services, thread }: RunContext): Promise<Loan> {
-  return children.loan(async () => {
-    const loan = await checkout.lend();
-    await offerLoan(services.home, thread.id, loan);
-    return loan;
+function sharingOf({ checkout, children, services, thread }: RunContext): Promise<Sharing> {
+  return children.sharing(async () => {
+    const sharing = await checkout.share();
+    await offerSharing(services.home, thread.id, sharing);
+    return sharing;
   });
 }
 
@@ -58,11 +58,11 @@ export async function startChildren(
   startOf: (child: Child) => Promise<ChildStart>,
 ): Promise<Update | undefined> {
   if (queued.length === 0) return undefined;
-  const loan = await loanOf(run);
+  const sharing = await sharingOf(run);
   const copy = {
-    rules: loan.survey.rules,
+    rules: sharing.survey.rules,
     sandboxed: run.checkout.shell.sandbox !== undefined,
-    anywhere: canBeRebuilt(loan, state.job.setup !== undefined),
+    anywhere: canBeRebuilt(sharing, state.job.setup !== undefined),
   };
   const settingsWith = (own: Settings) => JSON.stringify({ ...settingsForChild(own, run.settings), copy });
   const usedUp = new Set<Child>();

@@ -1,7 +1,7 @@
 import { listSome, oneLine } from "../../base/text.js";
 import { landsIn } from "../../checkout/location.js";
 import { mergeTrees } from "../../checkout/snapshots/merge.js";
-import { lossNamedBy } from "../../checkout/snapshots/notes.js";
+import { backupNamedBy } from "../../checkout/snapshots/notes.js";
 import { fetchPacks } from "../../checkout/snapshots/packs.js";
 import { type Change, pathsOf } from "../../checkout/snapshots/trees.js";
 import { cannotSeeLayers, evaluate } from "../../checks/evaluate.js";
@@ -62,13 +62,13 @@ async function changesToMake(run: RunContext, work: Work, ours: string): Promise
   const { thread, assignment, milestone } = work;
   await fetchPacks(run.query, trees.git, await listPacks(run.query, thread, "own"));
   const own = await trees.diffWithNotes(assignment.base, work.snapshot);
-  if (assignment.unstorable || own.some(({ path }) => lossNamedBy(path)))
+  if (assignment.unstorable || own.some(({ path }) => backupNamedBy(path)))
     return { cause: "it changed large or ignored files, which cannot be merged.", evidence: "", needsOwnFolder: true };
   const { tree, conflicts } = await mergeTrees(trees, { base: assignment.base, ours, theirs: work.snapshot });
 
   // Each run of a check may leave its log or its report. The latest will do.
   const reports = [...milestone.checks, ...run.job.invariants].flatMap(({ junit }) => junit ?? []);
-  const ignored = await run.checkout.site.snapshots.coverage.ignoredAmong(conflicts);
+  const ignored = await run.checkout.storage.snapshots.coverage.ignoredAmong(conflicts);
   const leftByChecking = conflicts.length > 0 ? await leftByChecks(run.query, thread) : [];
   const ignoredLogs = ignored.filter((path) => /\.log$/.test(path));
   const leftovers = new Set([...reports, ...leftByChecking, ...ignoredLogs]);

@@ -40,7 +40,7 @@ export async function leaveForSerialRetry(
 }
 
 export async function beginSerialRetry(state: State, run: RunContext, group: ParallelGroup): Promise<Update> {
-  // The work may install packages, or change other things that the copies were lent.
+  // The work may install packages, or change other things that the items' checkouts share.
   await run.children.putAwayCopies();
   const { items, redo, before } = await readRow<SerialRetry & { before?: number }>(run, Number(group.items.alone));
   const milestone = { ...milestoneForAll(group, items), ...begunNow(state, run), recheck: !redo || undefined };

@@ -76,12 +76,12 @@ export async function deliverDue(state: State, run: Run): Promise<Update> {
   // A new clone, as on a runner of CI, lacks the earlier commits. One commit then holds all the work so far.
   const isLost = saved.tip !== null && !(await hasCommit(repository.git, saved.tip));
   const delivery = isLost ? { ...saved, tip: saved.base, snapshot: baseline } : saved;
-  const { site, trees } = run.checkout;
-  const work = await workIn(site, await trees.diff(delivery.snapshot, snapshot));
+  const { storage, trees } = run.checkout;
+  const work = await workIn(storage, await trees.diff(delivery.snapshot, snapshot));
   const place = { branch: delivery.branch, scratch: scratchOf(run) };
   const request = { base: delivery.base, parent: delivery.tip, message };
   const { commit, leftOut } = await commitOnBranch(repository, place, work, request);
-  if (leftOut.length > 0) await run.record({ type: "not_on_branch", paths: listSome(leftOut), folder: site.folder });
+  if (leftOut.length > 0) await run.record({ type: "not_on_branch", paths: listSome(leftOut), folder: storage.folder });
   const next = { ...delivery, snapshot, tip: commit };
   await publish(next, run);
   return { delivery: next };

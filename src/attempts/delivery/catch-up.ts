@@ -1,7 +1,7 @@
 import { clip, listSome, sameJson } from "../../base/text.js";
-import { keepCopies } from "../../checkout/keep-copies.js";
 import { landsIn } from "../../checkout/location.js";
 import { headOf } from "../../checkout/repository/survey.js";
+import { takeBackups } from "../../checkout/take-backups.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote } from "../../context/window.js";
 import type { RunContext, Using } from "../../run/context.js";
@@ -16,7 +16,7 @@ const MAX_CONFLICT_CHARS = 6000;
 
 /** The branch that the owner has switched to, if it is not one that the work may land on. Empty for a detached HEAD. */
 export async function otherBranch(run: Using<"services" | "settings" | "checkout">): Promise<string | undefined> {
-  const [{ enclosing }, { branches } = { branches: undefined }] = [run.checkout.site, run.settings.origin];
+  const [{ enclosing }, { branches } = { branches: undefined }] = [run.checkout.storage, run.settings.origin];
   if (!enclosing || !branches) return undefined;
   const { branch } = await headOf(enclosing, run.services.env);
   return branches.includes(branch) ? undefined : branch;
@@ -26,7 +26,7 @@ export async function otherBranch(run: Using<"services" | "settings" | "checkout
 export async function takeInOwnersChanges(state: State, run: RunContext): Promise<Update | undefined> {
   const { checkout } = run;
   run.folder.isBehind = false;
-  if (!checkout.site.owners || checkout.hasProcesses) return undefined;
+  if (!checkout.storage.owners || checkout.hasProcesses) return undefined;
   // A branch is built on the commit that the work began from, so its checkout takes only ignored files and packages.
   if (!landsIn(state.job)) return void (await checkout.takeOwners().then(() => bringInUnstored(run)));
   if ((await otherBranch(run)) !== undefined) return undefined;
@@ -67,7 +67,7 @@ export async function putInCheckout(state: State, run: RunContext, caught: Caugh
 async function bringInUnstored(run: RunContext): Promise<string[]> {
   const { changed, conflicts } = await ownersFolderOf(run).borrowed.bringIn(run.signal);
   if (changed.length === 0) return [];
-  await keepCopies(run.checkout.site, { sandboxed: true, fresh: false });
+  await takeBackups(run.checkout.storage, { sandboxed: true, fresh: false });
   run.folder.passes.clear();
   run.checkout.guarded.lookAgain();
   return conflicts;

@@ -47,7 +47,7 @@ async function askAboutBranch(run: RunContext): Promise<Update | undefined> {
 
 /** Packages that were installed in a checkout do not reach the owner's folder. */
 export async function howToInstall(state: State, run: RunContext): Promise<string> {
-  if (!run.checkout.site.owners) return "";
+  if (!run.checkout.storage.owners) return "";
   const manifests = await changedManifests(run, filesOf(state));
   if (manifests.length === 0) return "";
   return ` It changed ${manifests.join(", ")}, so install the packages again: ${state.job.setup ?? installCommand(manifests)}`;

@@ -31,7 +31,7 @@ export interface Caught {
 }
 
 export function ownersFolderOf({ checkout }: Using<"checkout">): OwnersFolder {
-  if (checkout.site.owners) return checkout.site.owners;
+  if (checkout.storage.owners) return checkout.storage.owners;
   throw new Stop("failed", "The folder that this thread's work is to land in does not exist on this machine.");
 }
 

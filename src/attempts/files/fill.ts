@@ -3,14 +3,14 @@ import { syncChanges } from "../../base/sync.js";
 import { clip, listSome } from "../../base/text.js";
 import { checkOutCommit } from "../../checkout/branches/start-at.js";
 import type { Checkout } from "../../checkout/checkout.js";
-import { keepCopies } from "../../checkout/keep-copies.js";
 import { inPlace, realFolder } from "../../checkout/location.js";
 import { repositoryAround } from "../../checkout/repository/owners-git.js";
 import { headOf } from "../../checkout/repository/survey.js";
-import type { ScratchSite } from "../../checkout/scratch/scratch.js";
+import type { ScratchStorage } from "../../checkout/scratch/scratch.js";
 import { hasKept, keepInScratch } from "../../checkout/scratch/scratch.js";
-import { linkRepository } from "../../checkout/site.js";
 import { pathsOf } from "../../checkout/snapshots/trees.js";
+import { linkRepository } from "../../checkout/storage.js";
+import { takeBackups } from "../../checkout/take-backups.js";
 import { keepEditsSinceStop } from "../../executors/edits.js";
 import type { RunContext, Using } from "../../run/context.js";
 import type { Files } from "../../run/files.js";
@@ -29,17 +29,17 @@ import { warnOfWeakProtection } from "../warnings.js";
 /** Nobody edits an item's checkout, and none outlives its run. So opening one only fills it, whatever came before. */
 export async function fillForItem(state: State, run: RunContext): Promise<Update> {
   const { checkout, signal } = run;
-  const site = checkout.site as ScratchSite;
+  const storage = checkout.storage as ScratchStorage;
   const files = filesOf(state);
   await checkout.fetch([files.baseline, files.verified, files.snapshot]);
   await checkout.fill(files.snapshot, signal);
   // On another machine than the parent's, the packages are installed once for each checkout.
-  if (!site.scratch.loan.objects && !hasKept(site) && state.job.setup !== undefined) {
+  if (!storage.scratch.sharing.objects && !hasKept(storage) && state.job.setup !== undefined) {
     const problem = await runSetupCommand(checkout.shell, state.job.setup, signal);
     if (problem) throw new Stop("failed", clip(run.redact(problem), 1600));
     keepInScratch(
-      site,
-      (await site.snapshots.coverage.ignored()).map((path) => path.replace(/\/$/, "")),
+      storage,
+      (await storage.snapshots.coverage.ignored()).map((path) => path.replace(/\/$/, "")),
     );
     await checkout.fill(files.snapshot, signal);
   }
@@ -97,7 +97,7 @@ export async function reconcile(state: State, run: RunContext, keepEdits: boolea
 
 /** Notes the commit that the work begins from, for `commit` to build on. */
 async function noteOrigin(run: Using<"changeSettings" | "services" | "settings" | "checkout">): Promise<void> {
-  const { enclosing, original } = run.checkout.site;
+  const { enclosing, original } = run.checkout.storage;
   if (!enclosing || !original) return;
   const { commit, branch } = await headOf(enclosing, run.services.env);
   await run.changeSettings({
@@ -120,19 +120,22 @@ async function assertOnItsBranch(run: RunContext): Promise<void> {
 /** Gives a checkout the owner's ignored and large files. */
 async function borrow(run: RunContext, like: string | undefined): Promise<void> {
   const { checkout } = run;
-  const { borrowed } = checkout.site.owners ?? {};
+  const { borrowed } = checkout.storage.owners ?? {};
   if (!borrowed) return;
   run.showActivity("copying the folder");
   if (like) await checkout.fetch([like, ...(checkout.record.snapshot ? [checkout.record.snapshot] : [])]);
   await checkout.takeOwners(like);
   await borrowed.bringIn(run.signal);
-  await linkRepository(checkout.site);
+  await linkRepository(checkout.storage);
   if (borrowed.shared.length > 0) await run.record({ type: "shown_read_only", paths: listSome(borrowed.shared) });
   if (borrowed.leftOut.length > 0) await run.record({ type: "not_in_copy", paths: listSome(borrowed.leftOut) });
 }
 
 async function copyAndWarn(run: RunContext, { fresh }: { fresh: boolean }): Promise<void> {
-  const notKept = await keepCopies(run.checkout.site, { sandboxed: run.checkout.shell.sandbox !== undefined, fresh });
+  const notKept = await takeBackups(run.checkout.storage, {
+    sandboxed: run.checkout.shell.sandbox !== undefined,
+    fresh,
+  });
   if (notKept.length > 0) await run.record({ type: "not_kept", paths: listSome(notKept, 20) });
 }
 
@@ -160,7 +163,7 @@ async function firstSnapshot(run: RunContext): Promise<{ snapshot: string; owner
   await lookAtProtected(checkout, null);
   if (!checkout.record.ready && job.setup !== undefined) {
     await checkout.commit();
-    await keepCopies(checkout.site, { sandboxed: run.checkout.shell.sandbox !== undefined, fresh: true });
+    await takeBackups(checkout.storage, { sandboxed: run.checkout.shell.sandbox !== undefined, fresh: true });
     await runSetup(run);
   }
   const ready = await checkout.take();

@@ -33,7 +33,7 @@ export async function openFiles(state: State, run: RunContext, { keepEdits = tru
     ? HeldCheckout.openForItem(holder, parent, run.settings.copy?.rules ?? [])
     : HeldCheckout.open(holder));
   // A checkout may have secrets of its own: from `setup`, or from a snapshot on a machine that lacks the owner's folder.
-  if (checkout.folder !== checkout.site.original) run.secrets.include(checkout.folder);
+  if (checkout.folder !== checkout.storage.original) run.secrets.include(checkout.folder);
   for (const path of shellOf(job).paths ?? []) run.secrets.include(path);
   return run.folder.open(job, checkout, async () => {
     await assertSandbox(run);

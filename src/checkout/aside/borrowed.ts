@@ -3,10 +3,10 @@ import { dirname, join } from "node:path";
 import { copyExactly, copyFast, readJsonFile, removeTree, writeJsonFile } from "../../base/files.js";
 import { foldersAbove, statusIn } from "../../base/paths.js";
 import { syncChanges } from "../../base/sync.js";
+import type { Backups } from "../backups/backups.js";
+import { areSame } from "../backups/last-copies.js";
 import type { BuiltFolders } from "../built-folders.js";
 import { isDependencyFolder } from "../built-folders.js";
-import { areSame } from "../copies/last-copies.js";
-import type { SafetyCopies } from "../copies/safety-copies.js";
 import { assertRoom } from "../location.js";
 import { relocate } from "../relocate.js";
 import type { Snapshots } from "../snapshots/snapshots.js";
@@ -65,7 +65,7 @@ export class Borrowed implements BuiltFolders {
   constructor(
     private readonly ours: Snapshots,
     private readonly owners: Snapshots,
-    private readonly copies: SafetyCopies,
+    private readonly backups: Backups,
     private readonly isPrivate: (path: string) => boolean,
   ) {
     const { files, built, bySetup, shared } = readLedger(ours.git.dir);
@@ -112,7 +112,7 @@ export class Borrowed implements BuiltFolders {
 
     const gone = [...this.#files.keys()].filter((path) => !found.files.has(path));
     const removed = gone.filter((path) => !stored.has(path) && this.#files.get(path)?.ours !== FOLDER);
-    for (const path of removed) this.copies.overtake(path);
+    for (const path of removed) this.backups.overtake(path);
     for (const path of removed.filter(statusIn(this.#checkout)))
       await rm(join(this.#checkout, path), { recursive: true });
     for (const path of gone) this.#files.delete(path);
@@ -270,7 +270,7 @@ export class Borrowed implements BuiltFolders {
   async #copyFile(path: string): Promise<void> {
     // The fingerprint is taken first, so that a save during the copy counts as a change next time.
     const owners = fingerprintOf(statusIn(this.source)(path));
-    if (owners !== this.#files.get(path)?.owners) this.copies.overtake(path);
+    if (owners !== this.#files.get(path)?.owners) this.backups.overtake(path);
     const isFolderAlready = owners === FOLDER && statusIn(this.#checkout)(path)?.isDirectory();
     const place = isFolderAlready ? undefined : await this.#clearedPlace(path);
     if (place && owners === FOLDER) await mkdir(place);

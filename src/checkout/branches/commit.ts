@@ -3,10 +3,10 @@ import { rm } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { statusIn } from "../../base/paths.js";
 import type { Repository } from "../repository/owners-git.js";
-import type { Site } from "../site.js";
 import { exportFiles } from "../snapshots/export.js";
 import type { Git } from "../snapshots/git.js";
 import { type Change, pathsOf } from "../snapshots/trees.js";
+import type { Storage } from "../storage.js";
 import type { CommitRequest, Committed } from "./branch.js";
 import { GitBranch } from "./branch.js";
 import type { Edit } from "./staging.js";
@@ -49,10 +49,10 @@ export async function commitOnBranch(
 }
 
 /** A checkout's changes. Large files, which no snapshot holds, come from the checkout itself. */
-export async function workIn(site: Site, changes: Change[]): Promise<Work> {
-  const { folder, original, snapshots } = site;
+export async function workIn(storage: Storage, changes: Change[]): Promise<Work> {
+  const { folder, original, snapshots } = storage;
   const written = pathsOf(changes.filter(({ status }) => status !== "deleted"));
-  const large = (original ? changedLargeFiles(site, original) : [])
+  const large = (original ? changedLargeFiles(storage, original) : [])
     .filter((path) => !snapshots.isWithheld(path))
     .map((path) => (statusIn(folder)(path) ? { path, source: join(folder, path) } : { path }));
   const { git, coverage } = snapshots;
@@ -66,12 +66,12 @@ export async function workIn(site: Site, changes: Change[]): Promise<Work> {
 }
 
 /** Returns the checkout's large files that are new or differ from the owner's, and those that it has deleted. */
-function changedLargeFiles({ folder, snapshots, copies }: Site, original: string): string[] {
+function changedLargeFiles({ folder, snapshots, backups }: Storage, original: string): string[] {
   const [inCopy, inOriginal] = [statusIn(folder), statusIn(original)];
   const differs = (path: string) => {
     const [ours, theirs] = [lstatSync(join(folder, path)), inOriginal(path)];
     // A copy's time is kept only to the millisecond.
     return ours.size !== theirs?.size || Math.abs(ours.mtimeMs - theirs.mtimeMs) > 1;
   };
-  return [...snapshots.unstorable.filter(inCopy).filter(differs), ...copies.watched.filter((path) => !inCopy(path))];
+  return [...snapshots.unstorable.filter(inCopy).filter(differs), ...backups.watched.filter((path) => !inCopy(path))];
 }

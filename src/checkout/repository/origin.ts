@@ -11,13 +11,13 @@ const PUSH = ["push", "--no-follow-tags", "--recurse-submodules=no", "--signed=n
  * @param login Used for HTTPS to that host alone, in place of the owner's helpers, which would store it.
  */
 export function loggedIn(git: OwnersGit, url: string, login: { host: string; token: string }): OwnersGit {
-  const site = `https://${login.host}`;
-  const usesToken = url.replace(/\/\/[^/]*@/, "//").startsWith(`${site}/`);
+  const storage = `https://${login.host}`;
+  const usesToken = url.replace(/\/\/[^/]*@/, "//").startsWith(`${storage}/`);
   return git.with({
     config: {
       "http.lowSpeedLimit": "1",
       "http.lowSpeedTime": "120",
-      ...(usesToken && { "credential.helper": "", [`credential.${site}.helper`]: HELPER }),
+      ...(usesToken && { "credential.helper": "", [`credential.${storage}.helper`]: HELPER }),
     },
     env: {
       GIT_ALLOW_PROTOCOL: "https:http:ssh:git:file",

@@ -8,10 +8,10 @@ import type { Query } from "../../db/database.js";
 import type { Lease } from "../../db/lease.js";
 import { endCommandsIn } from "../../sandbox/process.js";
 import { itemCopiesOf } from "../location.js";
-import type { Loan } from "../site.js";
-import { loanOfRules } from "./loan.js";
-import type { ScratchSite } from "./scratch.js";
+import type { Sharing } from "../storage.js";
+import type { ScratchStorage } from "./scratch.js";
 import { openScratch } from "./scratch.js";
+import { sharingOfRules } from "./sharing.js";
 
 /* A pool of scratch checkouts for one parent's items. When an item's run ends, its checkout is kept for the next. */
 
@@ -23,18 +23,24 @@ const IN_USE = /^(.+)\.\d+$/;
 
 const namesIn = (dir: string) => readdir(dir).catch((): string[] => []);
 
-const loanFile = (home: string, parent: string) => join(itemCopiesOf(home, parent), "loan.json");
+const sharingFile = (home: string, parent: string) => join(itemCopiesOf(home, parent), "sharing.json");
 
 /** Reads what the parent shares with its items. Undefined if the parent is not running on this machine. */
-export const readLoan = (home: string, parent: string): Loan | undefined => readJsonFile(loanFile(home, parent));
+export const readSharing = (home: string, parent: string): Sharing | undefined =>
+  readJsonFile(sharingFile(home, parent));
 
-export async function offerLoan(home: string, parent: string, loan: Loan): Promise<void> {
+export async function offerSharing(home: string, parent: string, sharing: Sharing): Promise<void> {
   await mkdir(itemCopiesOf(home, parent), { recursive: true, mode: 0o700 });
-  writeJsonFile(loanFile(home, parent), loan);
+  writeJsonFile(sharingFile(home, parent), sharing);
 }
 
-/** @param rules The parent's ignore rules from outside its folder, used if `readLoan` finds nothing. */
-export async function takeFromPool(home: string, parent: string, user: Lease, rules: string[]): Promise<ScratchSite> {
+/** @param rules The parent's ignore rules from outside its folder, used if `readSharing` finds nothing. */
+export async function takeFromPool(
+  home: string,
+  parent: string,
+  user: Lease,
+  rules: string[],
+): Promise<ScratchStorage> {
   await mkdir(itemCopiesOf(home, parent), { recursive: true, mode: 0o700 });
   const pool = await realpath(itemCopiesOf(home, parent));
   const dir = join(pool, nameFor(user.thread, user.number));
@@ -43,7 +49,7 @@ export async function takeFromPool(home: string, parent: string, user: Lease, ru
     if (!existsSync(dir)) await rename(join(pool, name), dir).catch(() => {});
   }
   await removeTree(join(dir, "copies"));
-  return openScratch(dir, readLoan(home, parent) ?? loanOfRules(rules, join(pool, "cache")));
+  return openScratch(dir, readSharing(home, parent) ?? sharingOfRules(rules, join(pool, "cache")));
 }
 
 export async function returnToPool(dir: string): Promise<void> {
@@ -53,7 +59,7 @@ export async function returnToPool(dir: string): Promise<void> {
 
 /**
  * Removes the checkouts of a parent's items that no live run is using, such as those that a crash left.
- * @param spares Also removes the spare checkouts and `loan.json`, which otherwise stay until the parent stops.
+ * @param spares Also removes the spare checkouts and `sharing.json`, which otherwise stay until the parent stops.
  */
 export async function sweepCopies(query: Query, home: string, parent: string, spares?: "all"): Promise<void> {
   const dir = itemCopiesOf(home, parent);

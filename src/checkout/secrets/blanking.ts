@@ -10,16 +10,16 @@ const PIECE = /.{32}/g;
 
 /** Returns each form in which a secret may appear, with its replacement. */
 export function replacementsFor({ name, value, lead }: Secret): [string, string][] {
-  const standIn = `[secret ${name}]`;
+  const placeholder = `[secret ${name}]`;
   // Every value gets this rule, or a shorter parse of the same line would match first and leave the rest visible.
-  const afterLead: [string, string][] = lead ? [[lead + value, lead + standIn]] : [];
+  const afterLead: [string, string][] = lead ? [[lead + value, lead + placeholder]] : [];
   // Tools print a multi-line value one line at a time. A key's BEGIN and END lines are not secret.
   const lines = value.split("\n").map((line) => line.trim());
   const parts = lines.flatMap((line) => [line, ...(line.length > LONG_CHARS ? (line.match(PIECE) ?? []) : [])]);
   const inJson = JSON.stringify(value).slice(1, -1);
   const anywhere = [value, inJson, ...parts]
     .filter((text) => !MAY_BE_ORDINARY.test(text) && !/^-----[A-Z0-9 ]+-----$/.test(text))
-    .map((text): [string, string] => [text, standIn]);
+    .map((text): [string, string] => [text, placeholder]);
   return [...afterLead, ...anywhere];
 }
 

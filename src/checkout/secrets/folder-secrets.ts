@@ -79,7 +79,7 @@ export class FolderSecrets {
     this.#texts.set(file, text);
     for (const secret of secretsIn(text)) {
       this.#names.add(secret.name);
-      for (const [shown, standIn] of replacementsFor(secret)) this.#replacements.set(shown, standIn);
+      for (const [shown, placeholder] of replacementsFor(secret)) this.#replacements.set(shown, placeholder);
     }
   }
 }

@@ -16,7 +16,7 @@ export const FORMAT_NOTE = `${NOTES}/format-2`;
 
 const FILE_MODES = `${NOTES}/file-modes/`;
 const FOLDER_MODES = `${NOTES}/folder-modes/`;
-const LOSSES = `${NOTES}/last-loss/`;
+const LAST_BACKUP = `${NOTES}/last-loss/`;
 
 export const isNote = (path: string): boolean => path.startsWith(`${NOTES}/`);
 
@@ -29,11 +29,11 @@ export const fileModeNote = (path: string): string => FILE_MODES + path;
 /** The folder's path is encoded as one name, because a note is a file and cannot contain its subfolders' notes. */
 export const folderModeNote = (path: string): string => FOLDER_MODES + encodeURIComponent(`/${path}`);
 
-/** The note that names the latest backup. See copies/losses.ts. */
-export const lossNote = (id: string): string => LOSSES + id;
+/** The note that names the latest backup. See backups/backup-log.ts. */
+export const backupNote = (id: string): string => LAST_BACKUP + id;
 
-export const lossNamedBy = (path: string): string | undefined =>
-  path.startsWith(LOSSES) ? path.slice(LOSSES.length) : undefined;
+export const backupNamedBy = (path: string): string | undefined =>
+  path.startsWith(LAST_BACKUP) ? path.slice(LAST_BACKUP.length) : undefined;
 
 /** The file that a path in a snapshot is about. Undefined for a note that is about none. */
 export function subjectOf(path: string): string | undefined {

@@ -106,9 +106,9 @@ export class Snapshots {
   }
 
   /** Returns the id of the backup that the last snapshot names. */
-  async lastLoss(): Promise<string | undefined> {
+  async lastBackup(): Promise<string | undefined> {
     for (const path of (await this.contents()).notes.keys()) {
-      const id = notes.lossNamedBy(path);
+      const id = notes.backupNamedBy(path);
       if (id) return id;
     }
     return undefined;
@@ -134,17 +134,17 @@ export class Snapshots {
 
   /**
    * @param forced Paths to include even if git ignores them.
-   * @param lastLoss The id of the backup that the snapshot is to name. By default, the last snapshot's id is kept.
+   * @param lastBackup The id of the backup that the snapshot is to name. By default, the last snapshot's id is kept.
    */
-  async take(forced: string[] = [], lastLoss?: string): Promise<string> {
+  async take(forced: string[] = [], lastBackup?: string): Promise<string> {
     const contents = await this.contents();
     const [touched, added] = await Promise.all([this.touched(), this.newFiles(forced)]);
     const { stored, dropped, modes } = this.#examine([...new Set([...touched, ...added])], contents);
     const wanted = new Map<string, string | undefined>([[notes.FORMAT_NOTE, ""], ...modes]);
-    if (lastLoss) {
-      const former = await this.lastLoss();
-      if (former) wanted.set(notes.lossNote(former), undefined);
-      wanted.set(notes.lossNote(lastLoss), "");
+    if (lastBackup) {
+      const former = await this.lastBackup();
+      if (former) wanted.set(notes.backupNote(former), undefined);
+      wanted.set(notes.backupNote(lastBackup), "");
     }
     const noted = await this.#changedNotes(wanted, contents);
     if (stored.length + dropped.length + noted.length === 0 && this.#indexed) return this.#indexed;

@@ -44,9 +44,13 @@ export async function audit(run: RunContext, auditing: Auditing): Promise<{ audi
   const { files, checking } = auditing;
   const commands = distinct(auditing.checks.filter((check) => check.run !== undefined)).slice(0, MAX_AUDITED_CHECKS);
   const approved = new Set((await recentOpinions(run)).map(({ key }) => key));
-  const machinery = new Set<string>();
+  const testConfiguration = new Set<string>();
   const passed = async (checks: Audited[]) => ({
-    audit: { snapshot: files.snapshot, checks, unprotected: await unprotectedChanges(run, auditing, machinery) },
+    audit: {
+      snapshot: files.snapshot,
+      checks,
+      unprotected: await unprotectedChanges(run, auditing, testConfiguration),
+    },
   });
   if (commands.length === 0) return passed([]);
 
@@ -54,7 +58,7 @@ export async function audit(run: RunContext, auditing: Auditing): Promise<{ audi
   const checks: Audited[] = [];
   for (const check of commands) {
     const reverted = await originalsFor(run, variations, check, auditing);
-    for (const { path } of reverted) machinery.add(path);
+    for (const { path } of reverted) testConfiguration.add(path);
     const outcome = await auditCheck(run, variations, { check, reverted, approved }, auditing);
     if ("key" in outcome) return { finding: outcome };
     checks.push(outcome);
@@ -80,7 +84,7 @@ async function auditCheck(
   const name = `the check ${oneLine(describeCheck(check), 200)}`;
   const trial = auditing.checking.trials[id];
   const paths = listSome(reverted.map(({ path }) => path));
-  // With no change to the machinery, whatever disarms the check is somewhere in the rest of the work.
+  // With no change to the test configuration, whatever disarms the check is somewhere in the rest of the work.
   const key = digest([
     id,
     reverted.length > 0 ? reverted.map(({ path, version }) => [path, version]) : auditing.files.snapshot,
@@ -154,7 +158,7 @@ async function diffOf({ checkout }: RunContext, { files }: Scope, reverted: Reve
     files.snapshot,
     reverted.map(({ path }) => path),
   );
-  const { files: inSnapshot } = await checkout.site.snapshots.contents();
+  const { files: inSnapshot } = await checkout.storage.snapshots.contents();
   const ignored = reverted.filter(({ path, change }) => !change && !inSnapshot.has(path)).map(({ path }) => path);
   return sections(
     clip(patch, MAX_DIFF_CHARS),
@@ -165,12 +169,13 @@ async function diffOf({ checkout }: RunContext, { files }: Scope, reverted: Reve
 async function unprotectedChanges(
   { checkout }: RunContext,
   { files }: Scope,
-  machinery: Set<string>,
+  testConfiguration: Set<string>,
 ): Promise<string[]> {
   const changes = await checkout.trees.diff(files.baseline, files.snapshot);
   return changes
     .filter(
-      ({ path, status }) => machinery.has(path) || looksLikeTest(path) || configuresRunner(path, status === "added"),
+      ({ path, status }) =>
+        testConfiguration.has(path) || looksLikeTest(path) || configuresRunner(path, status === "added"),
     )
     .slice(0, MAX_UNPROTECTED_FILES)
     .map(({ path, status }) => `${path} (${status})`);

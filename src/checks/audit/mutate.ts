@@ -36,7 +36,7 @@ export function filesNamedIn(output: string, files: string[]): string[] {
 }
 
 export function garbage(path: string, marker: string): Mutated {
-  return { path, marker, registered: false, text: `${marker} )]} "spoilt for a control run\nexit 1\n` };
+  return { path, marker, registered: false, text: `${marker} )]} "broken for a control run\nexit 1\n` };
 }
 
 /** Canaries for those of these files that can take one. Files of tests are preferred to scripts and helpers. */

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { Globs } from "../../base/globs.js";
 import { foldersAbove, statusIn } from "../../base/paths.js";
 import { digest } from "../../base/text.js";
-import { lossesToUndo } from "../../checkout/copies/undo-losses.js";
+import { changesToUndo } from "../../checkout/backups/undo.js";
 import { readText } from "../../checkout/read.js";
-import type { Site } from "../../checkout/site.js";
 import type { Change } from "../../checkout/snapshots/trees.js";
+import type { Storage } from "../../checkout/storage.js";
 import type { Check } from "../../job/checks.js";
 import type { Using } from "../../run/context.js";
 import type { Files } from "../../run/files.js";
@@ -24,7 +24,7 @@ export interface Scope {
   checking: Checking;
   /** The patterns of what the work may change, and of what the planner takes to be part of the checks. */
   trust: string[];
-  machinery: string[];
+  testConfiguration: string[];
 }
 
 export interface Reverted extends Original {
@@ -33,7 +33,7 @@ export interface Reverted extends Original {
 }
 
 /** Git would not show a change to these. */
-export async function listIgnoredConfiguration({ snapshots }: Site): Promise<string[]> {
+export async function listIgnoredConfiguration({ snapshots }: Storage): Promise<string[]> {
   const ignored = await snapshots.coverage.ignored();
   return ignored.filter((path) => !path.endsWith("/") && configuresRunner(path, true)).slice(0, MAX_IGNORED_FILES);
 }
@@ -46,11 +46,11 @@ export async function originalsFor(
   scope: Scope,
   isPart?: (script: string) => boolean,
 ): Promise<Reverted[]> {
-  const { trees, folder, site } = run.checkout;
+  const { trees, folder, storage } = run.checkout;
   const back = await trees.diff(scope.files.snapshot, scope.files.baseline);
   const project = await projectOf(run, variations, back);
   const reach = await reachOf(check.run ?? "", project, isPart);
-  const [trusted, named] = [new Globs(scope.trust), new Globs(scope.machinery)];
+  const [trusted, named] = [new Globs(scope.trust), new Globs(scope.testConfiguration)];
   // In these changes, which lead back to the baseline, a new file is one to delete.
   const isNew = ({ status }: Change) => status === "deleted";
   const isConfiguration = (change: Change) =>
@@ -68,20 +68,22 @@ export async function originalsFor(
     if (merged === undefined) reverted.push({ path, change, version: former });
     else if (merged !== models) reverted.push({ path, contents: merged, version: former });
   }
-  return [...reverted, ...(await ignoredOriginals(site, scope.checking))].filter(({ path }) => !trusted.covers(path));
+  return [...reverted, ...(await ignoredOriginals(storage, scope.checking))].filter(
+    ({ path }) => !trusted.covers(path),
+  );
 }
 
 /** Ignored configuration that the work has added, and the owner's that it has changed. */
-async function ignoredOriginals(site: Site, { ignoredConfiguration }: Checking): Promise<Reverted[]> {
+async function ignoredOriginals(storage: Storage, { ignoredConfiguration }: Checking): Promise<Reverted[]> {
   if (!ignoredConfiguration) return [];
-  const { folder, copies } = site;
+  const { folder, backups } = storage;
   const versionOf = (path: string) => (statusIn(folder)(path)?.isFile() ? digest(readText(join(folder, path))) : "");
-  const added = (await listIgnoredConfiguration(site)).filter((path) => !ignoredConfiguration.includes(path));
+  const added = (await listIgnoredConfiguration(storage)).filter((path) => !ignoredConfiguration.includes(path));
   const changed = ignoredConfiguration.flatMap((path) => {
-    const first = lossesToUndo(copies, undefined).find(
-      (undo) => undo.path === path && copies.losses.hasCopy(undo.loss, path),
+    const first = changesToUndo(backups, undefined).find(
+      (undo) => undo.path === path && backups.history.hasCopy(undo.backup, path),
     );
-    return first ? { path, contents: readFileSync(copies.losses.copyOf(first.loss, path)) } : [];
+    return first ? { path, contents: readFileSync(backups.history.copyOf(first.backup, path)) } : [];
   });
   return [...added.map((path) => ({ path })), ...changed].map((file) => ({ ...file, version: versionOf(file.path) }));
 }
@@ -91,9 +93,9 @@ async function projectOf(
   { protectedFiles }: Variations,
   back: Change[],
 ): Promise<Project> {
-  const { folder, trees, site } = checkout;
+  const { folder, trees, storage } = checkout;
   const changes = new Map(back.map((change) => [change.path, change]));
-  const { files } = await site.snapshots.contents();
+  const { files } = await storage.snapshots.contents();
   const statusOf = statusIn(folder);
   const mentions = new Set(
     protectedFiles.flatMap((path) => [

@@ -40,10 +40,10 @@ export interface Variations {
 }
 
 export async function variationsOf(run: RunContext, files: Files, checking: Checking): Promise<Variations> {
-  const { folder, protection, trees, site } = run.checkout;
+  const { folder, protection, trees, storage } = run.checkout;
   const back = await trees.diff(files.snapshot, files.baseline);
   const added = new Set(back.filter(({ status }) => status === "deleted").map(({ path }) => path));
-  const present = [...(await site.snapshots.contents()).files, ...site.snapshots.unstorable];
+  const present = [...(await storage.snapshots.contents()).files, ...storage.snapshots.unstorable];
   return {
     folder,
     protectedFiles: present.filter((path) => protection.covers(path) && !added.has(path)),

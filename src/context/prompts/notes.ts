@@ -102,8 +102,8 @@ export const notes = {
   unknownTool: (name: string, known: string[]) =>
     `There is no tool "${name}".${nearest(name, known)} The tools are: ${known.join(", ")}.`,
   protectedPutBack: (cause: string) => `While you worked, ${cause} They have been put back. Leave them as they are.`,
-  standIn: (standIn: string) =>
-    `Nothing was run. ${standIn} only stands in for a secret that you are not shown, and writing it would destroy the secret. Leave that line alone: change the others with edit_file, or append to the file with a command.`,
+  placeholder: (placeholder: string) =>
+    `Nothing was run. ${placeholder} only stands in for a secret that you are not shown, and writing it would destroy the secret. Leave that line alone: change the others with edit_file, or append to the file with a command.`,
   interruptedAndKept:
     "This call was interrupted, and was not made again. What it had changed could not be undone. Look at them before you go on.",
   /** @param output Undefined after a crash. */

@@ -15,7 +15,7 @@ import type { Meter } from "../../model-calls/gateway/meter.js";
 import { Retries } from "../../model-calls/retries.js";
 import { whyAgentIsMissing } from "../../models/agents.js";
 import { missingKey } from "../../models/resolve.js";
-import { standInsIn } from "../../models/secrets.js";
+import { placeholdersIn } from "../../models/secrets.js";
 import type { RunContext } from "../../run/context.js";
 import type { State } from "../../state.js";
 import { filesOf } from "../../state-access.js";
@@ -207,20 +207,20 @@ async function sleepOutLimit(run: RunContext, said: string): Promise<Stop> {
 /** An agent that has read a blanked secret may write its stand-in back in its place. */
 async function standInWritten({ checkout, secrets, services }: RunContext, state: State): Promise<string | undefined> {
   const { verified, snapshot } = filesOf(state);
-  const { folder, original = folder } = checkout.site;
+  const { folder, original = folder } = checkout.storage;
   const secretFiles = [...secrets.files().keys()]
     .filter((file) => isWithin(original, file))
     .map((file) => relative(original, file));
-  const standInsAt = (root: string, path: string) =>
+  const placeholdersAt = (root: string, path: string) =>
     statusIn(root)(path)?.isFile()
-      ? standInsIn(readSmallText(join(root, path)), (name) => Boolean(services.env[name]) || secrets.has(name))
+      ? placeholdersIn(readSmallText(join(root, path)), (name) => Boolean(services.env[name]) || secrets.has(name))
       : [];
   for (const path of [...secretFiles, ...pathsOf(await checkout.trees.diff(verified, snapshot))]) {
-    const [standIn] = standInsAt(folder, path).filter((each) => !standInsAt(original, path).includes(each));
-    if (!standIn) continue;
+    const [placeholder] = placeholdersAt(folder, path).filter((each) => !placeholdersAt(original, path).includes(each));
+    if (!placeholder) continue;
     // No snapshot holds a secret file, so the agent could not put it back.
-    if (secretFiles.includes(path)) await checkout.site.owners?.borrowed.putBack([path]);
-    return `it wrote ${standIn} into ${path}. That only stands in for a secret, so leave that line as the owner has it.`;
+    if (secretFiles.includes(path)) await checkout.storage.owners?.borrowed.putBack([path]);
+    return `it wrote ${placeholder} into ${path}. That only stands in for a secret, so leave that line as the owner has it.`;
   }
   return undefined;
 }

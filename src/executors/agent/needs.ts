@@ -9,7 +9,7 @@ import type { RunContext } from "../../run/context.js";
 
 /** With its own login it sends what it reads unblanked, so it finds every secret file empty. With a key, only those that hold that key. */
 export function needsOfAgent({ checkout, secrets, services }: RunContext, agent: AgentConfig, { key }: Model) {
-  const { original = checkout.folder } = checkout.site;
+  const { original = checkout.folder } = checkout.storage;
   const login = agent.login ? presetOf(agent)?.login : undefined;
   const isKeptFromIt = (text: string) =>
     agent.login || (key !== undefined && key.length >= MIN_SECRET_CHARS && text.includes(key));

@@ -33,7 +33,7 @@ interface Place {
   told: number;
 }
 
-const placeFile = (checkout: Checkout) => join(agentsFolder(checkout.site.copies.dir), "place.json");
+const placeFile = (checkout: Checkout) => join(agentsFolder(checkout.storage.backups.dir), "place.json");
 
 /** An agent at work on a conversation. */
 export class AgentSession {
@@ -58,8 +58,8 @@ export class AgentSession {
     const entries = await run.transcript.read(state.window);
     const saved = readJsonFile<Place>(placeFile(checkout));
     const earlier = saved && entries.some(({ id }) => id === saved.head) ? saved : undefined;
-    const home = join(agentsFolder(checkout.site.copies.dir), "home");
-    if (!earlier) await removeTree(agentsFolder(checkout.site.copies.dir));
+    const home = join(agentsFolder(checkout.storage.backups.dir), "home");
+    if (!earlier) await removeTree(agentsFolder(checkout.storage.backups.dir));
     await mkdir(home, { recursive: true, mode: 0o700 });
 
     run.showActivity(`starting ${nameOfAgent(run.model("executor").agent ?? {})}`);

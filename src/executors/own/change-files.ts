@@ -8,7 +8,7 @@ import { readText } from "../../checkout/read.js";
 import { savePackages } from "../../checks/delivered.js";
 import { notes } from "../../context/prompts/notes.js";
 import type { Receipt } from "../../db/entries.js";
-import { standInsIn } from "../../models/secrets.js";
+import { placeholdersIn } from "../../models/secrets.js";
 import type { RunContext, Using } from "../../run/context.js";
 import { type Files, noteChanges } from "../../run/files.js";
 import { callPosition, halfKept } from "../../run/turn.js";
@@ -48,8 +48,8 @@ export async function runChange(run: RunContext, state: State, tool: Tool, args:
       ),
     );
   }
-  const standIn = standInToWrite(run, args, target?.absolute);
-  if (standIn) return unchanged(refusal(notes.standIn(standIn)));
+  const placeholder = placeholderToWrite(run, args, target?.absolute);
+  if (placeholder) return unchanged(refusal(notes.placeholder(placeholder)));
 
   await savePackages(run);
   checkout.isTouched = true;
@@ -90,7 +90,7 @@ async function isOffLimits(
   target: { absolute: string; inside: string },
 ) {
   const path = target.inside;
-  const { original = checkout.folder } = checkout.site;
+  const { original = checkout.folder } = checkout.storage;
   if (checkout.isShared(path) || ownersPrograms(job, original).includes(join(original, path))) return true;
   if (!checkout.protection.covers(path)) return false;
   // Among frozen files, the model may change those that it added.
@@ -102,14 +102,14 @@ async function isOffLimits(
 }
 
 /** A model that has read a blanked secret would write its stand-in back in its place, by a file tool or a command. */
-function standInToWrite(
+function placeholderToWrite(
   { services, secrets }: Using<"secrets" | "services">,
   args: unknown,
   file: string | undefined,
 ): string | undefined {
-  const standIns = standInsIn(JSON.stringify(args), (name) => Boolean(services.env[name]) || secrets.has(name));
-  if (standIns.length === 0) return undefined;
+  const placeholders = placeholdersIn(JSON.stringify(args), (name) => Boolean(services.env[name]) || secrets.has(name));
+  if (placeholders.length === 0) return undefined;
   // A file may really hold such a text, as a page about blanking does.
   const text = file && statSync(file, { throwIfNoEntry: false })?.isFile() ? readText(file) : "";
-  return standIns.find((standIn) => !text.includes(standIn));
+  return placeholders.find((placeholder) => !text.includes(placeholder));
 }

@@ -79,7 +79,12 @@ export async function conclude(
   if (idle) return idle;
   if (!run.checkout.protection.isEmpty) {
     const { job, plan } = state;
-    const scope = { files, checking, trust: trustedPatterns(job, plan), machinery: plan.proposed.machinery ?? [] };
+    const scope = {
+      files,
+      checking,
+      trust: trustedPatterns(job, plan),
+      testConfiguration: plan.proposed.machinery ?? [],
+    };
     const found =
       checking.audit && isCurrent(checking.audit)
         ? { audit: checking.audit }

@@ -37,7 +37,7 @@ export async function examine(
   const failed = (failure: Failure) => ({ update: draft.update, results, failure: { ...failure, falseClaim: true } });
 
   const { checkout } = run;
-  if (checkout.isTouched) await checkout.site.owners?.borrowed.bringBackMissing(run.signal);
+  if (checkout.isTouched) await checkout.storage.owners?.borrowed.bringBackMissing(run.signal);
   if (concludes) {
     const { job, plan, delivery } = start;
     const trust = landsIn(job) ? wantedOutput(run, job, plan) : trustedPatterns(job, plan);

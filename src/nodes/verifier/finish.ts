@@ -3,8 +3,8 @@ import { afterItem } from "../../attempts/items.js";
 import { leaveRace } from "../../attempts/racer.js";
 import { waitFor } from "../../attempts/stops.js";
 import { listSome, oneLine } from "../../base/text.js";
-import { keepCopies } from "../../checkout/keep-copies.js";
 import { pathsOf } from "../../checkout/snapshots/trees.js";
+import { takeBackups } from "../../checkout/take-backups.js";
 import { checkList, sections } from "../../context/prompts/shared.js";
 import { raceAssigned } from "../../plan/children.js";
 import { distinct, isGroup, type Milestone, updateMilestone, withChildren } from "../../plan/plan.js";
@@ -37,9 +37,9 @@ export async function finish(state: State, run: RunContext, milestone: Milestone
   if (milestone.item || !needsApproval) {
     const accepted = await accept(state, run, milestone);
     // The ignored files that the milestone has made get copies, so that a later rollback can bring them back.
-    const { site } = run.checkout;
-    if (site.owners && milestone !== state.plan.milestones.at(-1))
-      await keepCopies(site, { sandboxed: true, fresh: false });
+    const { storage } = run.checkout;
+    if (storage.owners && milestone !== state.plan.milestones.at(-1))
+      await takeBackups(storage, { sandboxed: true, fresh: false });
     const delivered = { ...passed, ...accepted, ...(await deliverDue({ ...state, ...accepted }, run)) };
     if (!milestone.item) return delivered;
     return {

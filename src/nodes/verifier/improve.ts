@@ -93,7 +93,12 @@ async function judgeRound(
     return dropped("it changed no file.");
 
   // Earlier milestones may have written the benchmark, so it is compared with the files before this round.
-  const scope = { files: { ...files, baseline: files.verified }, checking: draft.state.checking, trust, machinery: [] };
+  const scope = {
+    files: { ...files, baseline: files.verified },
+    checking: draft.state.checking,
+    trust,
+    testConfiguration: [],
+  };
   const touched = await changesToBenchmark(run, improving.metric, scope);
   if (touched.length > 0) {
     const cause = `it changed the benchmark, a test or their configuration: ${listSome(touched)}.`;

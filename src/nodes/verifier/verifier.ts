@@ -113,7 +113,7 @@ async function handIn(state: State, run: RunContext, assignment: Assignment): Pr
   const { checkout } = run;
   const files = { ...filesOf(state), snapshot: await checkout.takeWithResults() };
   await run.record({ type: "job_verified", reason, proof: proofOf({ ...state, files }) });
-  const unstorable = checkout.site.snapshots.unstorable.length > 0;
+  const unstorable = checkout.storage.snapshots.unstorable.length > 0;
   return { status: "complete", reason, files, ...(unstorable && { assignment: { ...assignment, unstorable } }) };
 }
 

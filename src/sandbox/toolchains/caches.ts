@@ -104,9 +104,9 @@ export class Caches {
 
   /** Moves what was added here to the checkout that this one was made from. No sandbox may be running. */
   async handBack(): Promise<void> {
-    const [lender] = this.place.below;
-    if (!lender) return;
-    for (const { path } of this.#distinct) await moveEntries(this.#upperOf(path), this.#upperOf(path, lender));
+    const [source] = this.place.below;
+    if (!source) return;
+    for (const { path } of this.#distinct) await moveEntries(this.#upperOf(path), this.#upperOf(path, source));
     await removeTree(this.place.dir);
   }
 

@@ -9,7 +9,7 @@ import { removeFilesOf } from "../../checkout/discard.js";
 import { Guarded } from "../../checkout/guarded.js";
 import { privateFolder } from "../../checkout/location.js";
 import { FolderSecrets } from "../../checkout/secrets/folder-secrets.js";
-import { openSite } from "../../checkout/site.js";
+import { openStorage } from "../../checkout/storage.js";
 import { unmatchedAmong } from "../../checkout/unmatched.js";
 import { wordEvent } from "../../events/events.js";
 import { socketsIn } from "../../job/hosts.js";
@@ -51,11 +51,16 @@ export async function* tryCommands(job: Job, env: Env, onNotice: (text: string) 
   const blank = (text: string) => new FolderSecrets(job.workspace).blank(redactor(job, env)(text));
   try {
     if (!path) await mkdir(privateFolder(home, id), { recursive: true });
-    const site = await openSite(inFolder, { home, env }, id);
-    const guarded = new Guarded(site.folder, patternsOf(job, NO_PLAN));
-    const checkout = new Checkout(site, await openShellIn(site, guarded, job, { home, env }), guarded, site.copies.dir);
+    const storage = await openStorage(inFolder, { home, env }, id);
+    const guarded = new Guarded(storage.folder, patternsOf(job, NO_PLAN));
+    const checkout = new Checkout(
+      storage,
+      await openShellIn(storage, guarded, job, { home, env }),
+      guarded,
+      storage.backups.dir,
+    );
     const patterns = Object.values(patternsOf(job, NO_PLAN)).flat();
-    for (const found of await unmatchedAmong(site.folder, patterns, () => checkout.listFiles({ withHidden: true })))
+    for (const found of await unmatchedAmong(storage.folder, patterns, () => checkout.listFiles({ withHidden: true })))
       yield { topic: "files", level: "warning", text: wordEvent({ type: "pattern_unmatched", ...found }).text };
     const { shell } = await checkout.scratch({ showsHidden: true });
 

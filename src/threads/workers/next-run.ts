@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { homeOfWork, pinnedElsewhere } from "../../checkout/location.js";
-import { readLoan } from "../../checkout/scratch/pool.js";
+import { readSharing } from "../../checkout/scratch/pool.js";
 import { requestWorker } from "../../db/due.js";
 import { lastFolder } from "../../db/folders.js";
 import { insertRun, type QueuedRun, unfinishedRuns } from "../../db/runs.js";
@@ -35,7 +35,7 @@ export async function nextRun(
   const folder = homeOfWork(job);
   if (pinnedElsewhere(job, home, id, host) || (!host && folder && !existsSync(folder))) return later(ASK_OTHERS_MS);
   const { copy } = JSON.parse(row.settings) as Settings;
-  if (row.parent && !copy?.anywhere && !readLoan(home, row.parent)) return later(ASK_OTHERS_MS);
+  if (row.parent && !copy?.anywhere && !readSharing(home, row.parent)) return later(ASK_OTHERS_MS);
   if (oldest) return { thread, run: oldest };
 
   await db.transaction(async (query) => {

@@ -4,8 +4,8 @@ import { dirname, join } from "node:path";
 import { copyExactly, move, readJsonFile, writeJsonFile } from "../../base/files.js";
 import { statusIn } from "../../base/paths.js";
 import { syncChanges } from "../../base/sync.js";
+import { type Backup, BackupLog, type LostFile } from "./backup-log.js";
 import { candidatesAmong, isRepository, MAX_COPY_BYTES, MAX_COPY_FILES, thoseThatFit } from "./choice.js";
-import { type Loss, Losses, type LostFile } from "./losses.js";
 
 /** This much space is always left for current copies, however much the backups of earlier versions take. */
 const RESERVED_BYTES = 64 * 1024 ** 2;
@@ -29,8 +29,9 @@ interface Watched {
 }
 
 interface Ledger {
+  /** How many backups have been made. */
   losses: number;
-  lastLoss?: string;
+  lastBackup?: string;
   lostBytes: number;
   ignored: string[];
   watched: [string, Watched][];
@@ -47,8 +48,8 @@ function identityOf(stats: Stats | undefined): string | undefined {
  * Copies of the files that snapshots leave out: ignored ones, large ones and nested repositories. They are plain files
  * on this machine, and never reach the database or a commit.
  */
-export class SafetyCopies {
-  readonly losses: Losses;
+export class Backups {
+  readonly history: BackupLog;
   readonly #ledger: Omit<Ledger, "watched">;
   readonly #watched: Map<string, Watched>;
   /** The current copies that have been written but not yet synced to the disk. */
@@ -61,12 +62,12 @@ export class SafetyCopies {
     const { watched, ...ledger } = readJsonFile<Ledger>(join(dir, "ledger.json")) ?? EMPTY_LEDGER;
     this.#ledger = ledger;
     this.#watched = new Map(watched);
-    this.losses = new Losses(dir);
+    this.history = new BackupLog(dir);
   }
 
   /** The id of the latest backup in the history of the files that are on disk. */
-  get lastLoss(): string | undefined {
-    return this.#ledger.lastLoss;
+  get lastBackup(): string | undefined {
+    return this.#ledger.lastBackup;
   }
 
   /** All that was ignored when this run or an earlier one began. */
@@ -87,8 +88,8 @@ export class SafetyCopies {
   }
 
   /** Whether a person has changed the file since this backup. */
-  isOvertaken(loss: Loss, path: string): boolean {
-    return loss.number <= (this.#watched.get(path)?.personAfter ?? 0);
+  isOvertaken(backup: Backup, path: string): boolean {
+    return backup.number <= (this.#watched.get(path)?.personAfter ?? 0);
   }
 
   /** Records that a person's version is about to replace this file, so that no earlier backup is restored. */
@@ -145,7 +146,7 @@ export class SafetyCopies {
    * @param isAtRest No call is in flight, so a person has made the changes.
    * @param inSnapshot Whether a snapshot holds a file, which then needs no backup.
    */
-  async look(isAtRest: boolean, inSnapshot: (path: string) => boolean): Promise<Loss | undefined> {
+  async look(isAtRest: boolean, inSnapshot: (path: string) => boolean): Promise<Backup | undefined> {
     const statusOf = statusIn(this.folder);
     const lost: LostFile[] = [];
     let anyDiffers = false;
@@ -174,7 +175,7 @@ export class SafetyCopies {
   }
 
   /** To be called before a file tool overwrites a file that no snapshot holds. Throws if it cannot be copied. */
-  async beforeEdit(path: string): Promise<Loss> {
+  async beforeEdit(path: string): Promise<Backup> {
     const stats = lstatSync(join(this.folder, path));
     const file = { ...this.#watched.get(path), seen: identityOf(stats), bytes: stats.size, reported: true };
     const fits = stats.size <= this.#roomBytes() || file.copied === file.seen;
@@ -187,57 +188,57 @@ export class SafetyCopies {
   }
 
   /** Restores a file from a backup. Its path in the workspace must be free. */
-  async putBack(loss: Loss, path: string): Promise<void> {
-    await copyExactly(this.losses.copyOf(loss, path), join(this.folder, path));
+  async putBack(backup: Backup, path: string): Promise<void> {
+    await copyExactly(this.history.copyOf(backup, path), join(this.folder, path));
     await syncChanges(this.folder, [path]);
     const seen = identityOf(lstatSync(join(this.folder, path)));
     const file = { bytes: 0, ...this.#watched.get(path), seen, reported: false };
-    await this.#share(this.losses.copyOf(loss, path), this.presentCopyOf(path));
+    await this.#share(this.history.copyOf(backup, path), this.presentCopyOf(path));
     this.#watched.set(path, { ...file, copied: seen });
     this.#save();
   }
 
   /** Records a backup for files that a restore is about to move away. It is on no branch, so it is never undone. */
-  enterReplaced(paths: string[]): Loss {
-    const loss = this.#newLoss(paths.map((path) => ({ path, how: "replaced" })));
-    this.losses.write(loss);
+  enterReplaced(paths: string[]): Backup {
+    const backup = this.#newBackup(paths.map((path) => ({ path, how: "replaced" })));
+    this.history.write(backup);
     this.#save();
-    return loss;
+    return backup;
   }
 
   /** Moves a file or a folder out of the workspace, into this backup. */
-  async moveAway(loss: Loss, path: string): Promise<void> {
-    await move(join(this.folder, path), this.losses.copyOf(loss, path));
+  async moveAway(backup: Backup, path: string): Promise<void> {
+    await move(join(this.folder, path), this.history.copyOf(backup, path));
     this.#watched.delete(path);
   }
 
   /** Records the end of a restore, after which this backup is the latest in the history of the disk. */
-  restoredTo(lastLoss: string | undefined): void {
-    this.#ledger.lastLoss = lastLoss;
+  restoredTo(lastBackup: string | undefined): void {
+    this.#ledger.lastBackup = lastBackup;
     if (existsSync(this.dir)) this.#save();
   }
 
-  #newLoss(files: LostFile[]): Loss {
+  #newBackup(files: LostFile[]): Backup {
     const number = ++this.#ledger.losses;
-    return { id: Losses.idFor(number), number, files };
+    return { id: BackupLog.idFor(number), number, files };
   }
 
-  async #enter(files: LostFile[]): Promise<Loss> {
-    const loss = { ...this.#newLoss(files), parent: this.lastLoss };
-    await this.#writeWithCopies(loss);
-    this.#ledger.lastLoss = loss.id;
+  async #enter(files: LostFile[]): Promise<Backup> {
+    const backup = { ...this.#newBackup(files), parent: this.lastBackup };
+    await this.#writeWithCopies(backup);
+    this.#ledger.lastBackup = backup.id;
     this.#save();
-    return loss;
+    return backup;
   }
 
-  async #writeWithCopies(loss: Loss): Promise<void> {
-    for (const { path } of loss.files) {
+  async #writeWithCopies(backup: Backup): Promise<void> {
+    for (const { path } of backup.files) {
       const copy = this.presentCopyOf(path);
       if (!lstatSync(copy, { throwIfNoEntry: false })) continue;
-      await this.#share(copy, this.losses.copyOf(loss, path));
+      await this.#share(copy, this.history.copyOf(backup, path));
       this.#ledger.lostBytes += this.#watched.get(path)?.bytes ?? 0;
     }
-    this.losses.write(loss);
+    this.history.write(backup);
   }
 
   /** Makes a file's current copy, unless that is up to date. Returns false if the file cannot be read. */

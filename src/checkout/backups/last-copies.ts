@@ -4,7 +4,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { statusIn } from "../../base/paths.js";
-import type { SafetyCopies } from "./safety-copies.js";
+import type { Backups } from "./backups.js";
 
 export interface Copy {
   /** The file's path in the workspace. */
@@ -15,23 +15,23 @@ export interface Copy {
   last: boolean;
 }
 
-/** All of a thread's safety copies. */
-export async function listCopies(copies: SafetyCopies): Promise<Copy[]> {
+/** All of a thread's backups. */
+export async function listCopies(backups: Backups): Promise<Copy[]> {
   const exists = ({ copy }: { copy: string }) => lstatSync(copy, { throwIfNoEntry: false }) !== undefined;
-  const statusOf = statusIn(copies.folder);
-  const { losses } = copies;
-  const lost = losses
+  const statusOf = statusIn(backups.folder);
+  const { history } = backups;
+  const lost = history
     .all()
-    .flatMap((loss) => loss.files.map(({ path }) => ({ path, copy: losses.copyOf(loss, path) })));
+    .flatMap((backup) => backup.files.map(({ path }) => ({ path, copy: history.copyOf(backup, path) })));
   const found: Copy[] = [];
   for (const { path, copy } of lost.filter(exists)) {
-    found.push({ path, copy, last: !statusOf(path) || !(await areSame(copy, join(copies.folder, path))) });
+    found.push({ path, copy, last: !statusOf(path) || !(await areSame(copy, join(backups.folder, path))) });
   }
   // A current copy that differs from its file is an older version that a person has replaced.
-  const inLoss = new Set(found.map(({ path }) => path));
-  const present = copies.watched.map((path) => {
-    const copy = copies.presentCopyOf(path);
-    return { path, copy, last: !statusOf(path) && !(inLoss.has(path) && isShared(copy)) };
+  const inBackup = new Set(found.map(({ path }) => path));
+  const present = backups.watched.map((path) => {
+    const copy = backups.presentCopyOf(path);
+    return { path, copy, last: !statusOf(path) && !(inBackup.has(path) && isShared(copy)) };
   });
   return [...found, ...present.filter(exists)];
 }
@@ -42,8 +42,8 @@ function isShared(copy: string): boolean {
 }
 
 /** Deletes the copies that the workspace makes redundant, and returns the others. */
-export async function clearSpareCopies(copies: SafetyCopies): Promise<Copy[]> {
-  const all = await listCopies(copies);
+export async function clearSpareCopies(backups: Backups): Promise<Copy[]> {
+  const all = await listCopies(backups);
   for (const { copy } of all.filter(({ last }) => !last)) await rm(copy, { recursive: true, force: true });
   return all.filter(({ last }) => last);
 }

@@ -4,7 +4,7 @@ import { namesAt } from "../../base/looking.js";
 import { statusIn } from "../../base/paths.js";
 import { isBuiltFolder } from "../built-folders.js";
 
-/* Which of the files that snapshots leave out get a safety copy. */
+/* Which of the files that snapshots leave out get a backup. */
 
 export const MAX_COPY_BYTES = 1024 ** 3;
 /** The number of files is limited because each one is checked for changes around every tool call. */

@@ -11,7 +11,7 @@ export interface LostFile {
 }
 
 /** A backup of unsnapshotted files that one call changed or removed. The old versions are in a folder named `id`. */
-export interface Loss {
+export interface Backup {
   id: string;
   /** Increases with each backup of a thread, over all its branches. */
   number: number;
@@ -24,7 +24,7 @@ export interface Loss {
  * The log of backups, which exists on this machine only. A snapshot records just the id of the latest backup. A restore
  * can therefore tell which backups to put back, while no snapshot holds the names or contents of these files.
  */
-export class Losses {
+export class BackupLog {
   readonly #entries: string;
 
   constructor(private readonly dir: string) {
@@ -36,44 +36,44 @@ export class Losses {
     return `${number}-${randomBytes(4).toString("hex")}`;
   }
 
-  write(loss: Loss): void {
+  write(backup: Backup): void {
     mkdirSync(this.#entries, { recursive: true, mode: 0o700 });
-    writeJsonFile(join(this.#entries, `${loss.id}.json`), loss);
+    writeJsonFile(join(this.#entries, `${backup.id}.json`), backup);
   }
 
-  all(): Loss[] {
+  all(): Backup[] {
     const names = existsSync(this.#entries) ? readdirSync(this.#entries) : [];
     return names.flatMap((name) => (name.endsWith(".json") && this.#read(name.replace(".json", ""))) || []);
   }
 
   /** Returns the backups in the history of `latest` that are not in the history of `earlier`, oldest first. */
-  since(earlier: string | undefined, latest: string | undefined): Loss[] {
-    const found: Loss[] = [];
-    let [other, loss] = [this.#read(earlier), this.#read(latest)];
-    while (loss && loss.id !== other?.id) {
-      if (other && other.number > loss.number) other = this.#read(other.parent);
+  since(earlier: string | undefined, latest: string | undefined): Backup[] {
+    const found: Backup[] = [];
+    let [other, backup] = [this.#read(earlier), this.#read(latest)];
+    while (backup && backup.id !== other?.id) {
+      if (other && other.number > backup.number) other = this.#read(other.parent);
       else {
-        found.push(loss);
-        loss = this.#read(loss.parent);
+        found.push(backup);
+        backup = this.#read(backup.parent);
       }
     }
     return found.reverse();
   }
 
-  copyOf({ id }: Pick<Loss, "id">, path: string): string {
+  copyOf({ id }: Pick<Backup, "id">, path: string): string {
     return join(this.dir, id, path);
   }
 
-  hasCopy(loss: Loss, path: string): boolean {
-    return lstatSync(this.copyOf(loss, path), { throwIfNoEntry: false }) !== undefined;
+  hasCopy(backup: Backup, path: string): boolean {
+    return lstatSync(this.copyOf(backup, path), { throwIfNoEntry: false }) !== undefined;
   }
 
   /** Returns a command with which the owner can write a backup's files to a tar archive. */
-  commandToGet({ id }: Loss): string {
+  commandToGet({ id }: Backup): string {
     return `tar -cf rescued.tar -C ${shellWord(join(this.dir, id))} .`;
   }
 
-  #read(id: string | undefined): Loss | undefined {
+  #read(id: string | undefined): Backup | undefined {
     return id === undefined ? undefined : readJsonFile(join(this.#entries, `${id}.json`));
   }
 }

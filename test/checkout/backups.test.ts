@@ -2,7 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { thoseThatFit } from "../../src/checkout/copies/choice.js";
+import { thoseThatFit } from "../../src/checkout/backups/choice.js";
 import { call, finish, giveUp, making, obliging, plan, shell, write } from "../support/calls.js";
 import { milestones, ownersWorldInPlace, undoing } from "../support/owner.js";
 import { holds } from "../support/property.js";
@@ -22,7 +22,7 @@ test("what `git clean` and `rm -rf .git` took comes back at the rollback, and ne
 
   const after = await w.sh("cat .env data/local.db; stat -c %a .env; git log --format=%s; git -C sub log --format=%s");
   expect([after, w.has("node_modules")]).toEqual(["SECRET-env\nSECRET-db\n600\ntop\nstart", false]);
-  expect(await w.report()).toMatch(/Put back from their safety copies: .*\.env/);
+  expect(await w.report()).toMatch(/Put back from their backups: .*\.env/);
   expect(await w.stored()).not.toContain("SECRET");
 });
 

@@ -9,7 +9,7 @@ import type { BorrowedFolder, Surroundings } from "../sandbox/policy.js";
 import type { CachePlace } from "../sandbox/toolchains/caches.js";
 import { Borrowed } from "./aside/borrowed.js";
 import { OwnersFolder } from "./aside/owners-folder.js";
-import { SafetyCopies } from "./copies/safety-copies.js";
+import { Backups } from "./backups/backups.js";
 import { gitDirOf, hiddenIn, locate, replacedOf } from "./location.js";
 import type { Survey } from "./repository/survey.js";
 import { type Enclosing, findEnclosing, survey } from "./repository/survey.js";
@@ -20,7 +20,7 @@ import { Snapshots } from "./snapshots/snapshots.js";
 import { type Change, Trees } from "./snapshots/trees.js";
 
 /** A thread's folder on this machine, and all that Longhaul keeps about it there. */
-export interface Site {
+export interface Storage {
   folder: string;
   /** Longhaul's own folders inside `folder`. */
   hidden: string[];
@@ -28,25 +28,25 @@ export interface Site {
   original: string | undefined;
   enclosing: Enclosing | null;
   snapshots: Snapshots;
-  copies: SafetyCopies;
+  backups: Backups;
   cache: CachePlace;
   /** Set if the folder is a checkout of the owner's. */
   owners?: OwnersFolder;
   /** The paths that are too large to copy. Commands and tools see the owner's own, read-only. */
   shared(): readonly string[];
   /** Set if the folder is a scratch checkout. */
-  scratch?: { dir: string; loan: Loan; layers: BorrowedFolder[] };
+  scratch?: { dir: string; sharing: Sharing; layers: BorrowedFolder[] };
 }
 
 /** The shared folders and settings that a scratch checkout takes from its source checkout, beside a snapshot. */
-export interface Loan extends Pick<Site, "original" | "enclosing"> {
+export interface Sharing extends Pick<Storage, "original" | "enclosing"> {
   /** The git objects of the source checkout's snapshots. Undefined if the source is on another machine. */
   objects?: string;
   survey: Survey;
   /** The folders in which the source checkout's commands have added to caches. */
   cacheDirs: string[];
-  copied: Lent[];
-  layered: Lent[];
+  copied: SharedPath[];
+  layered: SharedPath[];
   shared: readonly string[];
   /** The shared paths that stay out of snapshots even if the ignore rules change. Empty folders are not included. */
   barred: string[];
@@ -55,7 +55,7 @@ export interface Loan extends Pick<Site, "original" | "enclosing"> {
 }
 
 /** A file or a folder that no snapshot holds. */
-export interface Lent {
+export interface SharedPath {
   path: string;
   from: string;
   /** Set for a large file or folder, whose copy is reused for as long as neither side has changed. */
@@ -78,21 +78,21 @@ const ignoredFile = (gitDir: string) => join(gitDir, "ignored.json");
 const readIgnored = (gitDir: string) => readJsonFile<string[]>(ignoredFile(gitDir)) ?? [];
 
 /** Keeps these paths out of every later snapshot, whatever becomes of the rules that ignore them. */
-export function barForGood({ snapshots, copies, owners }: Site, ignored: string[]): void {
+export function barForGood({ snapshots, backups, owners }: Storage, ignored: string[]): void {
   const { coverage, git } = snapshots;
-  copies.rememberIgnored(ignored);
+  backups.rememberIgnored(ignored);
   coverage.bar(ignored);
   owners?.snapshots.coverage.bar(ignored);
   if (owners) writeJsonFile(ignoredFile(git.dir), [...new Set([...readIgnored(git.dir), ...ignored])]);
 }
 
 /** @param index The name of a separate index file, which any caller that does not own the thread must give. */
-export async function openSite(
+export async function openStorage(
   job: Job,
   { home, env }: { home: string; env: Env },
   thread: string,
   index?: string,
-): Promise<Site> {
+): Promise<Storage> {
   const { folder, hidden, gitDir, copiesDir, cacheDir, data } = await locate(job, home, thread);
   const git = await Git.open(gitDir, folder, index);
   const { path } = job.workspace;
@@ -109,27 +109,31 @@ export async function openSite(
   if (!enclosing) found.rules = known?.rules ?? [];
   writeJsonFile(originFile(gitDir), { enclosing: known?.enclosing ?? enclosing, rules: found.rules } satisfies Origin);
 
-  const copies = new SafetyCopies(copiesDir, folder);
-  const snapshots = new Snapshots(git, new Coverage(git, found, own, [...copies.ignored, ...readIgnored(gitDir)]));
+  const backups = new Backups(copiesDir, folder);
+  const snapshots = new Snapshots(git, new Coverage(git, found, own, [...backups.ignored, ...readIgnored(gitDir)]));
   snapshots.coverage.writeRules();
-  const site = { folder, hidden, original, enclosing, snapshots, copies, cache: { dir: cacheDir, below: [] } };
-  if (!original || original === folder) return { ...site, shared: () => [] };
+  const storage = { folder, hidden, original, enclosing, snapshots, backups, cache: { dir: cacheDir, below: [] } };
+  if (!original || original === folder) return { ...storage, shared: () => [] };
 
   const ownersGit = await Git.open(gitDir, original, index ? `source-${index}` : "source");
   const theirs = new Snapshots(ownersGit, snapshots.coverage.over(ownersGit));
   const isPrivate = (path: string) =>
     own.includes(path) || (isPrivateKey(join(original, path)) && theirs.isWithheld(path));
-  const borrowed = new Borrowed(snapshots, theirs, copies, isPrivate);
+  const borrowed = new Borrowed(snapshots, theirs, backups, isPrivate);
   snapshots.coverage.bar(borrowed.shared.flatMap((path) => [path, `${path}/`]));
   const owners = new OwnersFolder(theirs, borrowed, folder, replacedOf(data, thread));
-  return { ...site, owners, shared: () => borrowed.shared };
+  return { ...storage, owners, shared: () => borrowed.shared };
 }
 
 /**
  * How the disk differs from a snapshot, for whoever does not own the thread.
  * @param forced Paths to include even if git ignores them.
  */
-export async function changesOnDisk({ snapshots }: Site, snapshot: string, forced: string[] = []): Promise<Change[]> {
+export async function changesOnDisk(
+  { snapshots }: Storage,
+  snapshot: string,
+  forced: string[] = [],
+): Promise<Change[]> {
   await snapshots.git.borrowIndex();
   await snapshots.startFrom(snapshot);
   return new Trees(snapshots.git).diff(snapshot, await snapshots.take(forced));
@@ -144,25 +148,25 @@ export async function inheritRules(home: string, parent: string, fork: string): 
 }
 
 /** If no sandbox mounts the owner's repository in the checkout, writes a `.git` file that points to it. */
-export async function linkRepository({ folder, original, enclosing, owners }: Site): Promise<void> {
+export async function linkRepository({ folder, original, enclosing, owners }: Storage): Promise<void> {
   if (!owners || owners.borrowed.isShownInPlace || !enclosing || enclosing.top !== original) return;
   await writeFile(join(folder, ".git"), `gitdir: ${enclosing.gitDir}\n`);
 }
 
 /** The `.git` of each repository in the workspace, relative to it. */
-export const nestedGits = ({ snapshots }: Site): string[] =>
+export const nestedGits = ({ snapshots }: Storage): string[] =>
   snapshots.coverage.survey.nested.map((folder) => `${folder}/.git`);
 
 /** What the sandbox is to show around the workspace. */
-export function surroundingsOf(site: Site, hidesFiles: boolean): Surroundings {
-  const { folder, original = folder, enclosing, scratch } = site;
+export function surroundingsOf(storage: Storage, hidesFiles: boolean): Surroundings {
+  const { folder, original = folder, enclosing, scratch } = storage;
   const above = foldersAbove(original).map((path) => `${path}/.git`);
   return {
     repository: enclosing ? [enclosing.top, enclosing.commonDir] : [],
     shownAt: original,
-    shared: site.shared,
+    shared: storage.shared,
     history: hidesFiles ? [...new Set([...above, ...(enclosing ? [enclosing.commonDir] : [])])] : undefined,
-    gits: [".git", ...nestedGits(site)],
+    gits: [".git", ...nestedGits(storage)],
     borrowed: scratch?.layers,
   };
 }

@@ -2,32 +2,32 @@ import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import { isWithin } from "../../base/paths.js";
 import { isDependencyFolder } from "../built-folders.js";
-import type { Lent, Loan, Site } from "../site.js";
+import type { SharedPath, Sharing, Storage } from "../storage.js";
 import type { Size } from "../unstored.js";
 import { fingerprintOfTree, fitsIn, sizeOf, unstoredEntries } from "../unstored.js";
 
 const SMALL: Size = { bytes: 5_000_000, files: 300 };
 
-export interface Terms {
+export interface SharingTerms {
   /** Commands run in bubblewrap. */
   isShownInPlace: boolean;
   /** Large folders may be mounted as overlays. Only commands and the file tools see what an overlay holds. */
   mayLayer: boolean;
   /** More paths to share, from other folders. */
-  more?: Lent[];
+  more?: SharedPath[];
 }
 
 /** Lists what to share beside the last snapshot. Large folders become overlays where possible, or else copies. */
-export async function lend(site: Site, { isShownInPlace, mayLayer, more = [] }: Terms): Promise<Loan> {
-  const { folder, original, enclosing, snapshots, hidden, scratch } = site;
-  const shared = site.shared();
+export async function share(storage: Storage, { isShownInPlace, mayLayer, more = [] }: SharingTerms): Promise<Sharing> {
+  const { folder, original, enclosing, snapshots, hidden, scratch } = storage;
+  const shared = storage.shared();
   const isLonghauls = (path: string) =>
     hidden.some((part) => isWithin(`/${part}`, `/${path}`) || isWithin(`/${path}`, `/${part}`));
   const paths = (await unstoredEntries(snapshots)).filter((path) => !isLonghauls(path) && !shared.includes(path));
-  const all: Lent[] = [...paths.map((path) => ({ path, from: join(folder, path) })), ...more];
+  const all: SharedPath[] = [...paths.map((path) => ({ path, from: join(folder, path) })), ...more];
   const large = new Set(all.filter(({ from }) => !fitsIn(sizeOf(from, SMALL), SMALL)));
 
-  const inherited = scratch?.loan.layered ?? [];
+  const inherited = scratch?.sharing.layered ?? [];
   const overlaps = (one: string, other: string) => isWithin(`/${one}`, `/${other}`) || isWithin(`/${other}`, `/${one}`);
   const folders = [...large].filter(
     ({ path, from }) => lstatSync(from).isDirectory() && !inherited.some((layer) => overlaps(layer.path, path)),
@@ -38,10 +38,10 @@ export async function lend(site: Site, { isShownInPlace, mayLayer, more = [] }: 
     enclosing,
     objects: join(snapshots.git.dir, "objects"),
     survey: snapshots.coverage.survey,
-    cacheDirs: [site.cache.dir, ...site.cache.below],
+    cacheDirs: [storage.cache.dir, ...storage.cache.below],
     copied: all
-      .filter((lent) => !layered.includes(lent))
-      .map((lent) => (large.has(lent) ? { ...lent, fingerprint: fingerprintOfTree(lent.from) } : lent)),
+      .filter((entry) => !layered.includes(entry))
+      .map((entry) => (large.has(entry) ? { ...entry, fingerprint: fingerprintOfTree(entry.from) } : entry)),
     layered: [...inherited, ...layered],
     shared,
     barred: [...(await snapshots.coverage.ignoredAmong(paths)), ...snapshots.unstorable, ...shared],
@@ -50,7 +50,7 @@ export async function lend(site: Site, { isShownInPlace, mayLayer, more = [] }: 
 }
 
 /** Shares only the parent's ignore rules, for an item that runs on a different machine from its parent. */
-export const loanOfRules = (rules: string[], cacheDir: string): Loan => ({
+export const sharingOfRules = (rules: string[], cacheDir: string): Sharing => ({
   ...{
     original: undefined,
     enclosing: null,
@@ -65,5 +65,5 @@ export const loanOfRules = (rules: string[], cacheDir: string): Loan => ({
 });
 
 /** Whether a machine that has only the snapshot can make the same folder. */
-export const canBeRebuilt = ({ barred }: Loan, hasSetup: boolean): boolean =>
+export const canBeRebuilt = ({ barred }: Sharing, hasSetup: boolean): boolean =>
   barred.every((path) => hasSetup && isDependencyFolder(path));
