@@ -147,7 +147,7 @@ export class Run {
       settings.model(role, job, currentMilestone(plan)?.escalations, requested);
     this.#secrets ??= new FolderSecrets(job.workspace);
     const secrets = this.#secrets;
-    const redact = (text: string) => secrets.blank(redactor(job, services.env)(text));
+    const redact = (text: string) => secrets.redact(redactor(job, services.env)(text));
     const record = (event: Event) => transcript.record(asRecorded(event, currentMilestone(plan)?.id ?? "", redact));
     return {
       ...{ services, job, plan, lease, transcript, folder, secrets, redact },

@@ -54,5 +54,5 @@ export const nameOfAgent = ({ name, command = [] }: AgentConfig): string => name
 /** For the plan, the terminal and the report. Undefined unless an agent uses its own login. */
 export function weakerWithLogin(job: Job): string | undefined {
   if (!agentsOf(job).some(({ login }) => login)) return undefined;
-  return "The agent uses your own login, so some promises are weaker. Its cost and tokens are not counted, and only time and steps limit it. Longhaul cannot blank what it sends to its provider, so secret files are kept from it. Its commands can reach its provider, and can read and change its login and settings.";
+  return "The agent uses your own login, so some promises are weaker. Its cost and tokens are not counted, and only time and steps limit it. Longhaul cannot redact what it sends to its provider, so secret files are kept from it. Its commands can reach its provider, and can read and change its login and settings.";
 }

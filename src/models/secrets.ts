@@ -5,7 +5,7 @@ import type { Problem } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
 import { KEY_VARIABLES } from "./providers.js";
 
-/** Shorter values are placeholders such as "none" or "ollama", and blanking those would garble ordinary text. */
+/** Shorter values are placeholders such as "none" or "ollama", and redacting those would garble ordinary text. */
 export const MIN_SECRET_CHARS = 8;
 
 /** The variables that hold Longhaul's own credentials, whichever provider the job uses. */
@@ -23,7 +23,7 @@ export const notifyVariables = ({ notify }: Job): string[] => [
 export const FORGE_VARIABLES = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN"];
 
 /**
- * Blanks those credentials, and the MCP servers', out of text, as when the model reads a `.env` file or a provider
+ * Redacts those credentials, and the MCP servers', out of text, as when the model reads a `.env` file or a provider
  * echoes a key.
  */
 export function redactor(job: Job, env: Env): (text: string) => string {

@@ -53,7 +53,7 @@ export async function reporter(state: State, run: RunContext): Promise<Update> {
 /** A finished thread's work is in its snapshots, so its checkout would only take up room. One for a branch stays to be looked at. */
 async function clearCheckout({ job }: State, run: RunContext): Promise<void> {
   if (run.folder.isOpen) await run.checkout.shell.session.close();
-  // An agent's sessions hold what it has read, with nothing blanked.
+  // An agent's sessions hold what it has read, with nothing redacted.
   await removeTree(agentsFolder(copiesOf(run.services.home, run.thread.id)));
   // `verify` would need what `setup` has fetched, and cannot fetch it again.
   if (job.setup === undefined) await removeTree(cachesOf(run.services.home, run.thread.id));

@@ -76,7 +76,7 @@ export interface RunContext {
   readonly children: ChildRuns;
 
   readonly secrets: FolderSecrets;
-  /** Blanks Longhaul's own credentials and the secrets of the owner's folder. */
+  /** Redacts Longhaul's own credentials and the secrets of the owner's folder. */
   redact(text: string): string;
   /** Does the work only the first time that the run is asked for a task of that name. */
   once<T>(task: string, work: () => T): T | undefined;

@@ -164,4 +164,4 @@ export async function openUnfinished(reader: Reader, reference: string): Promise
 }
 
 const withoutSecrets = (text: string, { job }: State, { env }: Pick<Services, "env">): string =>
-  new FolderSecrets(job.workspace).blank(redactor(job, env)(text));
+  new FolderSecrets(job.workspace).redact(redactor(job, env)(text));

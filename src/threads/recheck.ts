@@ -76,7 +76,7 @@ export async function recheck(
     const more = await storage.owners?.missingPackages();
     const scratch = await checkout.scratch({ showsHidden: true, withoutLayers: cannotSeeLayers(deciding), more });
     for (const { check, pass, evidence } of (await evaluate(scratch, deciding, evaluator)).results.values()) {
-      const shown = clip(secrets.blank(redactor(job, env)(evidence)), 4000);
+      const shown = clip(secrets.redact(redactor(job, env)(evidence)), 4000);
       checks.push({ check: describeCheck(check), pass, evidence: shown });
     }
   } finally {

@@ -28,7 +28,7 @@ test.for([
   [`CI_BOT=${GITHUB_TOKEN}`, "CI_BOT=[secret CI_BOT]"],
   ["//registry.example/:_authToken=s3cr3t-value", "//registry.example/:_authToken=[secret _authToken]"],
 ])("the secret in %j is blanked", ([text, shown]) => {
-  expect(secretsOf({ ".env": text }).blank(text)).toBe(shown);
+  expect(secretsOf({ ".env": text }).redact(text)).toBe(shown);
 });
 
 test("settings, defaults and placeholders are not blanked", () => {
@@ -42,11 +42,11 @@ AUTHOR=Somebody-Else
 API_KEY=your-key-here
 POSTGRES_PASSWORD=postgres
 DATABASE_URL=postgres://postgres:postgres@localhost/app`;
-  expect(secretsOf({ ".env": text, ".env.example": "TOKEN=Somebody-Else" }).blank(text)).toBe(text);
+  expect(secretsOf({ ".env": text, ".env.example": "TOKEN=Somebody-Else" }).redact(text)).toBe(text);
 });
 
 test("a password that is a plain word is blanked only after its name", () => {
-  const blanked = secretsOf({ ".env": "DB_PASSWORD=bookshop" }).blank("The bookshop has DB_PASSWORD=bookshop");
+  const blanked = secretsOf({ ".env": "DB_PASSWORD=bookshop" }).redact("The bookshop has DB_PASSWORD=bookshop");
   expect(blanked).toBe("The bookshop has DB_PASSWORD=[secret DB_PASSWORD]");
 });
 
@@ -56,9 +56,9 @@ test("a value is blanked in a UTF-16 file, line by line, and where a long line i
     "a/.env.local": Buffer.from("\ufeffTOKEN=s3cr3t-value\r\n", "utf16le"),
     "b/prod.env": `SIGNING_KEY="${KEY}"\nLONG_TOKEN=${long}`,
   });
-  expect(secrets.blank("s3cr3t-value")).toBe("[secret TOKEN]");
-  expect(secrets.blank(`2:${KEY.split("\n")[1]}`)).toBe("2:[secret SIGNING_KEY]");
-  expect(secrets.blank(long.slice(0, 64))).toBe("[secret LONG_TOKEN][secret LONG_TOKEN]");
+  expect(secrets.redact("s3cr3t-value")).toBe("[secret TOKEN]");
+  expect(secrets.redact(`2:${KEY.split("\n")[1]}`)).toBe("2:[secret SIGNING_KEY]");
+  expect(secrets.redact(long.slice(0, 64))).toBe("[secret LONG_TOKEN][secret LONG_TOKEN]");
 });
 
 test("the remotes of a repository above the workspace, and of a linked worktree, are blanked", () => {
@@ -69,7 +69,7 @@ test("the remotes of a repository above the workspace, and of a linked worktree,
     "app/w/.git": "gitdir: ../../main.git/worktrees/w\n",
   });
   const secrets = new FolderSecrets({ path: join(root, "app") });
-  expect(secrets.blank(`${GITHUB_TOKEN} s3cr3t-value`)).toBe("[secret GIT_REMOTE] [secret GIT_REMOTE]");
+  expect(secrets.redact(`${GITHUB_TOKEN} s3cr3t-value`)).toBe("[secret GIT_REMOTE] [secret GIT_REMOTE]");
 });
 
 test("keys are told from certificates, public keys and code that quotes a key", () => {

@@ -1,9 +1,9 @@
 import { basename, dirname, join, resolve } from "node:path";
 import { Globs } from "../../base/globs.js";
 import { foldersAbove } from "../../base/paths.js";
-import { blanker, replacementsFor } from "./blanking.js";
 import { isEnvFile, readSmallText } from "./files.js";
 import { SecretFileFinder } from "./finder.js";
+import { redactorOf, replacementsFor } from "./redaction.js";
 import { privateKeysIn, type Secret, secretsInEnvFile, secretsInGitConfig } from "./values.js";
 
 /**
@@ -17,7 +17,7 @@ export class FolderSecrets {
   readonly #texts = new Map<string, string>();
   readonly #names = new Set<string>();
   readonly #replacements = new Map<string, string>();
-  #blank = blanker(this.#replacements);
+  #redact = redactorOf(this.#replacements);
   #isCurrent = false;
 
   constructor({ path, reveal = [] }: { path?: string; reveal?: string[] }) {
@@ -36,9 +36,9 @@ export class FolderSecrets {
     this.#isCurrent = false;
   }
 
-  blank(text: string): string {
+  redact(text: string): string {
     this.#update();
-    return this.#blank(text);
+    return this.#redact(text);
   }
 
   /** Whether the placeholder with this name stands for one of these secrets. */
@@ -50,7 +50,7 @@ export class FolderSecrets {
   /** The files that hold secrets, by their absolute paths, each with its text. */
   files(): Map<string, string> {
     this.#update();
-    return new Map([...this.#texts].filter(([, text]) => this.#blank(text) !== text));
+    return new Map([...this.#texts].filter(([, text]) => this.#redact(text) !== text));
   }
 
   #update(): void {
@@ -58,7 +58,7 @@ export class FolderSecrets {
     this.#isCurrent = true;
     const known = this.#replacements.size;
     for (const [folder, finder] of this.#finders) this.#readFolder(folder, finder);
-    if (this.#replacements.size > known) this.#blank = blanker(this.#replacements);
+    if (this.#replacements.size > known) this.#redact = redactorOf(this.#replacements);
   }
 
   #readFolder(folder: string, finder: SecretFileFinder): void {

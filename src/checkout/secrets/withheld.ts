@@ -24,7 +24,7 @@ export function withheldIn(folder: string, { owner, counted, untracked }: Survey
     // The model may have copied one of the owner's files.
     secrets.expire();
     const text = readSmallText(join(folder, path));
-    return secrets.blank(text) !== text;
+    return secrets.redact(text) !== text;
   };
 }
 

@@ -204,7 +204,7 @@ async function sleepOutLimit(run: RunContext, said: string): Promise<Stop> {
   );
 }
 
-/** An agent that has read a blanked secret may write its stand-in back in its place. */
+/** An agent that has read a redacted secret may write its placeholder back in its place. */
 async function standInWritten({ checkout, secrets, services }: RunContext, state: State): Promise<string | undefined> {
   const { verified, snapshot } = filesOf(state);
   const { folder, original = folder } = checkout.storage;

@@ -7,7 +7,7 @@ import type { Model } from "../../models/resolve.js";
 import { MIN_SECRET_CHARS } from "../../models/secrets.js";
 import type { RunContext } from "../../run/context.js";
 
-/** With its own login it sends what it reads unblanked, so it finds every secret file empty. With a key, only those that hold that key. */
+/** With its own login it sends what it reads unredacted, so it finds every secret file empty. With a key, only those that hold that key. */
 export function needsOfAgent({ checkout, secrets, services }: RunContext, agent: AgentConfig, { key }: Model) {
   const { original = checkout.folder } = checkout.storage;
   const login = agent.login ? presetOf(agent)?.login : undefined;

@@ -101,7 +101,7 @@ async function isOffLimits(
   });
 }
 
-/** A model that has read a blanked secret would write its stand-in back in its place, by a file tool or a command. */
+/** A model that has read a redacted secret would write its placeholder back in its place, by a file tool or a command. */
 function placeholderToWrite(
   { services, secrets }: Using<"secrets" | "services">,
   args: unknown,
@@ -109,7 +109,7 @@ function placeholderToWrite(
 ): string | undefined {
   const placeholders = placeholdersIn(JSON.stringify(args), (name) => Boolean(services.env[name]) || secrets.has(name));
   if (placeholders.length === 0) return undefined;
-  // A file may really hold such a text, as a page about blanking does.
+  // A file may really hold such a text, as a page about redaction does.
   const text = file && statSync(file, { throwIfNoEntry: false })?.isFile() ? readText(file) : "";
   return placeholders.find((placeholder) => !text.includes(placeholder));
 }

@@ -111,8 +111,8 @@ function withoutSecrets(json: string, redact: (text: string) => string): { body:
   collect(body);
   const all = strings.join("\n");
   if (redact(all) === all) return { body, json };
-  const blanked = JSON.stringify(body, (_key, value) => (typeof value === "string" ? redact(value) : value));
-  return { body: JSON.parse(blanked), json: blanked };
+  const redacted = JSON.stringify(body, (_key, value) => (typeof value === "string" ? redact(value) : value));
+  return { body: JSON.parse(redacted), json: redacted };
 }
 
 /** It follows no redirect, so that the key goes only to the configured address. */

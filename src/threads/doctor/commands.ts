@@ -48,7 +48,7 @@ export async function* tryCommands(job: Job, env: Env, onNotice: (text: string) 
 
   const [home, id] = [homeFolder(env), `doctor-${randomUUID()}`];
   const inFolder: Job = { ...job, workspace: { ...job.workspace, isolation: "none" } };
-  const blank = (text: string) => new FolderSecrets(job.workspace).blank(redactor(job, env)(text));
+  const redact = (text: string) => new FolderSecrets(job.workspace).redact(redactor(job, env)(text));
   try {
     if (!path) await mkdir(privateFolder(home, id), { recursive: true });
     const storage = await openStorage(inFolder, { home, env }, id);
@@ -69,9 +69,9 @@ export async function* tryCommands(job: Job, env: Env, onNotice: (text: string) 
       ...checks.map(({ run = "", timeout }) => ({ topic: "check", command: run, options: { timeout } })),
     ];
     for (const { topic, command, options } of commands) {
-      onNotice(`Running ${blank(command)}`);
+      onNotice(`Running ${redact(command)}`);
       const { level, text } = diagnose(topic, await shell.run(command, options));
-      yield { topic, level, text: blank(`${code(command)} ${text}`) };
+      yield { topic, level, text: redact(`${code(command)} ${text}`) };
     }
     for (const cache of shell.caches?.cold ?? [])
       yield { topic: "cache", level: "warning", text: wordEvent({ type: "cache_is_cold", path: cache }).text };

@@ -22,7 +22,7 @@ export interface ForgeSite {
   key: string;
   /** Tells whoever runs the command. */
   tell(text: string): void;
-  /** Blanks the token too, which may be in no variable. */
+  /** Redacts the token too, which may be in no variable. */
   redact(job: Job, text: string): string;
 }
 
@@ -45,7 +45,7 @@ export async function openForgeSite(
     key: `${access.api}/${access.repository}`.toLowerCase(),
     tell: onNotice,
     redact: (job, text) =>
-      new FolderSecrets(job.workspace).blank(redactor(job, env)(text)).replaceAll(access.token, "[secret GH_TOKEN]"),
+      new FolderSecrets(job.workspace).redact(redactor(job, env)(text)).replaceAll(access.token, "[secret GH_TOKEN]"),
   };
 }
 

@@ -24,7 +24,7 @@ export function replacementsFor({ name, value, lead }: Secret): [string, string]
 }
 
 /** Makes all the replacements in one pass, longest first, so that no placeholder is itself redacted. */
-export function blanker(replacements: ReadonlyMap<string, string>): (text: string) => string {
+export function redactorOf(replacements: ReadonlyMap<string, string>): (text: string) => string {
   if (replacements.size === 0) return (text) => text;
   const longestFirst = [...replacements.keys()].sort((a, b) => b.length - a.length);
   const pattern = new RegExp(longestFirst.map(escapeRegExp).join("|"), "g");
