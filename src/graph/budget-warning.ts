@@ -11,13 +11,13 @@ import type { Run } from "./run.js";
 export async function warnOfBudget(
   state: State,
   run: Run,
-  context: Using<"budget" | "changeSettings" | "record" | "settings">,
+  context: Using<"budget" | "saveFindings" | "record" | "settings">,
 ): Promise<void> {
   const { warned = [], shares } = context.settings;
   if (isOnlyAPart(shares)) return;
   const fresh = nearlySpent(context.budget, run.ledger.spent).filter((budget) => !warned.includes(budget));
   if (fresh.length === 0) return;
-  await context.changeSettings({ warned: [...warned, ...fresh] });
+  await context.saveFindings({ warned: [...warned, ...fresh] });
   const event = { type: "budget_nearly_spent" as const, budgets: fresh.join(", ") };
   await context.record(event);
   const reason = wordEvent(event).text;

@@ -159,7 +159,7 @@ export class Run {
       get settings() {
         return settings.current;
       },
-      changeSettings: (change) => settings.change(change),
+      saveFindings: (change) => settings.change(change),
       get budget() {
         return budgetOf(job, settings.current);
       },

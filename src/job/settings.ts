@@ -2,59 +2,25 @@ import { sameJson } from "../base/text.js";
 import type { Provider, Rates } from "./models.js";
 import type { Budget, Job } from "./schema.js";
 
-/** What is chosen or learned about a thread after its job was fixed. It is not rewound with the checkpoints. */
-export interface Settings {
-  /** New totals, from `resume --budget`. */
-  budget?: Partial<Budget>;
-  /** From `--model`. Replaces the default model. */
-  model?: string;
-  /** From `--price`, by model. */
-  prices?: Record<string, Rates>;
-  /** From `--yes`. Plans and milestones are approved without asking. */
-  yes?: boolean;
+/** What a thread's row holds beside its job. Unlike the state, it does not go back with a rewind. */
+export type Settings = Beginning & Choices & Findings;
+
+/** Fixed when the thread is created. */
+interface Beginning {
   /** From `--dry-run`. Outside actions are listed and not made. */
   dryRun?: boolean;
-  /** The budgets whose 80% mark has been announced. */
-  warned?: string[];
-  /** The model variables of the last run, for a resume from a shell that lacks them. `baseUrl` is OpenAI's. */
-  environment?: { model?: string; baseUrl?: string; addresses?: Partial<Record<Provider, string>> };
-  /**
-   * The machine of the last `run` or `resume` outside a worker. When it is set, workers use the model in `environment`.
-   */
-  host?: string;
   /** The project whose remembered facts a fork shares, as the fork no longer has its parent's folder. */
   project?: string;
   /** A prefix for business keys, so that each trial of an evaluation has its own. */
   keyScope?: string;
-  /** Context windows that providers turned out to have, by model. */
-  windows?: Record<string, number>;
-  /** By model: the output limit that its reasoning has needed, and the highest that its provider takes. */
-  outputLimits?: Record<string, { raisedTo?: number; cap?: number }>;
-  /** The models that have refused a picture. */
-  withoutVision?: string[];
-  /** Why commands first ran without a sandbox, if any have. No rewind takes that back. */
-  withoutSandbox?: string;
-  /** The last command that a stop cut off, by its place in the transcript, with the end of its output. */
-  cutOff?: { call: string; output: string };
-  /** The id of what was waiting when the job was last amended, if the amendment is the owner's reply to it. */
-  answeredByAmendment?: string;
   /** The thread that this one follows up, and the checkpoint at which it had ended. */
   follows?: { thread: string; checkpoint: string };
   /** What tells this thread's actions from the same ones of the thread that it follows. Its forks share it. */
   actionScope?: string;
-  /** The owner's folder, and the commit that was checked out there when the work began. */
-  origin?: {
-    folder: string;
-    commit: string | null;
-    /** The work may land while one of these is checked out. */
-    branches?: string[];
-  };
   /** The commit whose files the work begins from, in place of the folder's. */
   startAt?: string;
   /** The milestone's checks are run before any model is called, as they may pass already. */
   checksFirst?: boolean;
-  /** Set if the thread has one budget with others. Each run then works out `budget` anew. */
-  shares?: SharedBudget;
   forge?: ForgeLink;
   /** For a child: what its copy must be like. */
   copy?: {
@@ -67,14 +33,59 @@ export interface Settings {
   };
   /** For a child: it is one of several with the same work, and so may only read outside its checkout. */
   isRacer?: boolean;
-  /** What the owner has approved of the model's requests. It counts as part of the job. */
-  granted?: Grant[];
+}
+
+/** Set by the owner's commands, between two runs. */
+interface Choices {
+  /** New totals, from `resume --budget`. */
+  budget?: Partial<Budget>;
+  /** Set if the thread has one budget with others. Each run then works out `budget` anew. */
+  shares?: SharedBudget;
+  /** From `--model`. Replaces the default model. */
+  model?: string;
+  /** From `--price`, by model. */
+  prices?: Record<string, Rates>;
+  /** From `--yes`. Plans and milestones are approved without asking. */
+  yes?: boolean;
+  /** The model variables of the last run, for a resume from a shell that lacks them. `baseUrl` is OpenAI's. */
+  environment?: { model?: string; baseUrl?: string; addresses?: Partial<Record<Provider, string>> };
+  /**
+   * The machine of the last `run` or `resume` outside a worker. When it is set, workers use the model in `environment`.
+   */
+  host?: string;
+  /** The id of what was waiting when the job was last amended, if the amendment is the owner's reply to it. */
+  answeredByAmendment?: string;
+}
+
+/** What runs have found out, or have been allowed. A node may change only these. */
+export interface Findings {
+  /** Context windows that providers turned out to have, by model. */
+  windows?: Record<string, number>;
+  /** By model: the output limit that its reasoning has needed, and the highest that its provider takes. */
+  outputLimits?: Record<string, { raisedTo?: number; cap?: number }>;
+  /** The models that have refused a picture. */
+  withoutVision?: string[];
   /** The addresses that have answered this thread. A failure at any other is no outage. */
   answered?: string[];
-  /** How often in a row an agent's usage limit has been waited for. */
-  limitWaits?: number;
   /** Set while a provider's failures are being waited out. */
   outage?: Outage;
+  /** How often in a row an agent's usage limit has been waited for. */
+  limitWaits?: number;
+  /** The budgets whose 80% mark has been announced. */
+  warned?: string[];
+  /** Why commands first ran without a sandbox, if any have. No rewind takes that back. */
+  withoutSandbox?: string;
+  /** The last command that a stop cut off, by its place in the transcript, with the end of its output. */
+  cutOff?: { call: string; output: string };
+  /** The owner's folder, and the commit that was checked out there when the work began. */
+  origin?: {
+    folder: string;
+    commit: string | null;
+    /** The work may land while one of these is checked out. */
+    branches?: string[];
+  };
+  /** What the owner has approved of the model's requests. It counts as part of the job. */
+  granted?: Grant[];
 }
 
 export type Totals = Pick<Budget, "steps" | "tokens" | "cost" | "time">;
@@ -119,16 +130,22 @@ export const settingsOf = (row: { settings: string }): Settings => JSON.parse(ro
 /** The job's budget, with the totals that were raised since it started. */
 export const budgetOf = (job: Job, settings: Settings): Budget => ({ ...job.budget, ...settings.budget });
 
+/** For resolving a model whose price need not be known. */
+export const withoutCostBudget = (settings: Settings): Settings => ({
+  ...settings,
+  budget: { ...settings.budget, cost: undefined },
+});
+
 /** The thread's budget is not all that is left, so running out of it is no news for the owner. */
 export const isOnlyAPart = (shares: SharedBudget | undefined): boolean => (shares?.ways ?? 1) > 1;
 
-export const withNewGrants = ({ granted = [] }: Settings, more: Grant[]): Grant[] => [
+export const withNewGrants = ({ granted = [] }: Findings, more: Grant[]): Grant[] => [
   ...granted,
   ...more.filter((grant) => !granted.some((known) => sameJson(known, grant))),
 ];
 
 /** What a family has learned of its models, and been granted. A child takes it from its parent, and hands back what it adds. */
-export function withLearned(settings: Settings, other: Settings): Settings {
+export function withLearned<Own extends Findings>(settings: Own, other: Findings): Own {
   const union = (a: string[] | undefined, b: string[] | undefined) => (b ? [...new Set([...(a ?? []), ...b])] : a);
   return {
     ...settings,

@@ -19,7 +19,7 @@ export const isLarge = (prompt: Prompt): boolean => estimateTokens(prompt) > LAR
 
 /** The window shrinks with every overflow, so compacting and trying again cannot go on for ever. */
 export async function learnWindow(
-  run: Using<"changeSettings" | "model" | "record" | "settings">,
+  run: Using<"saveFindings" | "model" | "record" | "settings">,
   role: Role,
   prompt: Prompt,
   failure: CallFailure,
@@ -31,20 +31,20 @@ export async function learnWindow(
   if (window < Math.max(SMALLEST_WINDOW, byteSize([prompt.system, prompt.tools]) / 4)) {
     throw new Stop("failed", `The goal and the tools do not fit in the context window of ${name}. ${failure.message}`);
   }
-  await run.changeSettings({ windows: { ...run.settings.windows, [name]: window } });
+  await run.saveFindings({ windows: { ...run.settings.windows, [name]: window } });
   await run.record({ type: "window_learned", model: name, window });
   return { ...failure, kind: "overflow" as const };
 }
 
 /** Ollama's models have no catalogue, and their windows decide how long the first prompt may be. */
 export async function learnOllamaWindows(
-  run: Using<"changeSettings" | "job" | "services" | "settings" | "signal">,
+  run: Using<"saveFindings" | "job" | "services" | "settings" | "signal">,
 ): Promise<void> {
   for (const { role, model } of modelsOf(run.job, run.settings, run.services)) {
     if (role === "embeddings" || run.settings.windows?.[model.name]) continue;
     if (model.provider !== "ollama" || model.windowKnown) continue;
     const window = await (await import("../models/ollama-window.js")).askOllamaForWindow(model, run.signal);
-    if (window) await run.changeSettings({ windows: { ...run.settings.windows, [model.name]: window } });
+    if (window) await run.saveFindings({ windows: { ...run.settings.windows, [model.name]: window } });
   }
 }
 
@@ -53,7 +53,7 @@ export async function learnOllamaWindows(
  * if it was the budget that kept it low.
  */
 export async function raiseOutputLimit(
-  run: Using<"budget" | "changeSettings" | "model" | "record" | "settings">,
+  run: Using<"budget" | "saveFindings" | "model" | "record" | "settings">,
   role: Role,
   filled: OutputLimit,
 ): Promise<boolean> {
@@ -71,7 +71,7 @@ export async function raiseOutputLimit(
 
 /** Returns true if the provider refused only the output limit, which is now one that it takes. */
 export async function learnOutputCap(
-  run: Using<"changeSettings" | "model" | "settings">,
+  run: Using<"saveFindings" | "model" | "settings">,
   role: Role,
   { outputCap: cap }: CallFailure,
   refused: number,
@@ -82,12 +82,12 @@ export async function learnOutputCap(
 }
 
 function changeOutputLimit(
-  run: Using<"changeSettings" | "settings">,
+  run: Using<"saveFindings" | "settings">,
   model: string,
   change: { raisedTo?: number; cap?: number },
 ): Promise<void> {
   const { outputLimits = {} } = run.settings;
-  return run.changeSettings({ outputLimits: { ...outputLimits, [model]: { ...outputLimits[model], ...change } } });
+  return run.saveFindings({ outputLimits: { ...outputLimits, [model]: { ...outputLimits[model], ...change } } });
 }
 
 /**
@@ -101,11 +101,11 @@ export function mayBeAboutPictures(outcome: Answer | CallFailure, prompt: Prompt
 }
 
 export async function learnNoVision(
-  run: Using<"changeSettings" | "model" | "record" | "settings">,
+  run: Using<"saveFindings" | "model" | "record" | "settings">,
   role: Role,
   { message }: CallFailure,
 ): Promise<void> {
   const { name } = run.model(role);
-  await run.changeSettings({ withoutVision: [...(run.settings.withoutVision ?? []), name] });
+  await run.saveFindings({ withoutVision: [...(run.settings.withoutVision ?? []), name] });
   await run.record({ type: "pictures_refused", model: name, problem: message });
 }

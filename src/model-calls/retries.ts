@@ -61,7 +61,7 @@ export class Retries {
       throw new Stop("blocked", `${why} ${problem}`);
     }
     const outage = { since: new Date(since).toISOString(), next_try: new Date(now + waitMs).toISOString(), problem };
-    await run.changeSettings({ outage });
+    await run.saveFindings({ outage });
     if (run.thread.parent && BUSY_STATUSES.includes(failure.status ?? 0))
       await slowChildrenDown(run.query, run.thread.parent, waitMs);
     const wait = formatDuration(waitMs);
@@ -76,8 +76,8 @@ export class Retries {
   async end(answered: boolean): Promise<void> {
     const { outage, answered: known = [] } = this.run.settings;
     const { baseUrl } = this.model;
-    if (answered && !known.includes(baseUrl)) await this.run.changeSettings({ answered: [...known, baseUrl] });
-    if (outage) await this.run.changeSettings({ outage: undefined });
+    if (answered && !known.includes(baseUrl)) await this.run.saveFindings({ answered: [...known, baseUrl] });
+    if (outage) await this.run.saveFindings({ outage: undefined });
   }
 
   get #outage(): string | undefined {

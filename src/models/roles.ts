@@ -5,6 +5,7 @@ import { PROVIDER_NAMES } from "../job/models.js";
 import { JobError } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
+import { withoutCostBudget } from "../job/settings.js";
 import { presetOf } from "./agents.js";
 import { statedProvider } from "./endpoint.js";
 import { PROVIDERS, vendorOf } from "./providers.js";
@@ -56,44 +57,48 @@ export function modelsOf(job: Job, settings: Settings, providers: Providers): { 
  */
 function agentsModel(agent: AgentConfig, job: Job, settings: Settings, given: Env, requested?: string): Model {
   const env = withRemembered(given, settings);
-  const speaks = presetOf(agent)?.provider;
-  const config = { ...job.models.default, ...job.models.executor };
-  const named = (job.models.executor?.model ?? settings.model ?? config.model ?? env.LONGHAUL_MODEL)?.trim();
-  const unlimited = { ...settings, model: undefined, budget: { ...settings.budget, cost: undefined } };
-  const own = named ? resolveModel("executor", job, { ...unlimited, model: settings.model }, { env }) : undefined;
-  const stated = own?.provider ?? statedProvider(config);
-  const fits = !speaks || !stated || vendorOf(speaks) === vendorOf(stated === "ollama" ? "openai" : stated);
+  const named = namedExecutor(job, settings, env);
   if (agent.name === "opencode" && !named && !agent.login)
     throw new JobError([
       { path: ["agent"], message: "opencode has no model of its own. Set LONGHAUL_MODEL, or give --model" },
     ]);
-
-  const withKey = PROVIDER_NAMES.find((provider) => PROVIDERS[provider].keyVariables.some((name) => env[name]));
-  const provider = (fits ? stated : undefined) ?? speaks ?? withKey ?? "openai";
-  const model = (fits && own?.name) || nameOfAgent(agent);
-  const place = fits && own ? { base_url: own.baseUrl + own.query, api_key_env: own.keyVariable } : {};
-  const base = {
-    ...(fits && config),
-    ...place,
-    provider,
-    model,
-    ...(settings.prices?.[model] && { price: settings.prices[model] }),
+  const { config, usable } = configForAgent(agent, job, named, env);
+  const price = settings.prices?.[config.model];
+  const models = {
+    default: { ...config, ...(price && { price }) },
+    ...(requested !== undefined && { executor: { provider: config.provider, model: requested } }),
   };
-  const models = { default: base, ...(requested !== undefined && { executor: { provider, model: requested } }) };
-  const isPriced = requested !== undefined || (fits && own && !agent.login);
-  const resolved = resolveModel(
-    "executor",
-    { ...job, models },
-    isPriced ? { ...settings, model: undefined } : unlimited,
-    { env },
-  );
-  const needsKey = !agent.login && (fits && own ? own.needsKey : resolved.needsKey);
+  // A cost budget needs a price only once it is known which model the agent calls with a key.
+  const needsPrice = requested !== undefined || (usable && !agent.login);
+  const choices = { ...(needsPrice ? settings : withoutCostBudget(settings)), model: undefined };
+  const resolved = resolveModel("executor", { ...job, models }, choices, { env });
   return {
     ...resolved,
-    needsKey,
-    agent: { ...agent, choosesModel: !(fits && own) },
+    needsKey: !agent.login && (usable ?? resolved).needsKey,
+    agent: { ...agent, choosesModel: !usable },
     ...(agent.login && { price: undefined }),
   };
+}
+
+/** The executor's model, if the job, a flag or the environment names one. */
+function namedExecutor(job: Job, settings: Settings, env: Env): Model | undefined {
+  const name = job.models.executor?.model ?? settings.model ?? job.models.default?.model ?? env.LONGHAUL_MODEL;
+  return name?.trim() ? resolveModel("executor", job, withoutCostBudget(settings), { env }) : undefined;
+}
+
+/** Where the agent's requests go. `usable` is the named model, if the agent speaks its protocol. */
+function configForAgent(agent: AgentConfig, job: Job, named: Model | undefined, env: Env) {
+  const written = { ...job.models.default, ...job.models.executor };
+  const stated = named?.provider ?? statedProvider(written);
+  const speaks = presetOf(agent)?.provider;
+  if (speaks && stated && vendorOf(speaks) !== vendorOf(stated === "ollama" ? "openai" : stated))
+    return { config: { provider: speaks, model: nameOfAgent(agent) } };
+  if (named) {
+    const address = { base_url: named.baseUrl + named.query, api_key_env: named.keyVariable };
+    return { config: { ...written, ...address, provider: named.provider, model: named.name }, usable: named };
+  }
+  const withKey = PROVIDER_NAMES.find((provider) => PROVIDERS[provider].keyVariables.some((name) => env[name]));
+  return { config: { ...written, provider: stated ?? speaks ?? withKey ?? "openai", model: nameOfAgent(agent) } };
 }
 
 export function describeModel({ name, baseUrl, agent }: Model): string {

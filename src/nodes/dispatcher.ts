@@ -13,7 +13,7 @@ import { plural } from "../base/text.js";
 import { digestOfNotes, hasNewNote } from "../context/steering.js";
 import { readChildren } from "../db/children.js";
 import { readInbox, steerChild } from "../db/inbox.js";
-import type { Settings } from "../job/settings.js";
+import { settingsOf } from "../job/settings.js";
 import type { Child, ParallelGroup } from "../plan/children.js";
 import { hasItemsWithChildren, nameChild } from "../plan/children.js";
 import type { RunContext } from "../run/context.js";
@@ -148,8 +148,8 @@ async function stopAllForSafety(state: State, run: RunContext): Promise<Stop> {
 
 /** A child's outage is its parent's too. */
 async function showOutage(run: RunContext, seen: Seen[]): Promise<void> {
-  const [outage] = seen.flatMap(({ row }) => (row?.live && (JSON.parse(row.settings) as Settings).outage) || []);
-  if (outage?.next_try !== run.settings.outage?.next_try) await run.changeSettings({ outage });
+  const [outage] = seen.flatMap(({ row }) => (row?.live && settingsOf(row).outage) || []);
+  if (outage?.next_try !== run.settings.outage?.next_try) await run.saveFindings({ outage });
 }
 
 async function waitForChange(run: RunContext, seen: Seen[], started: number, noun: string): Promise<void> {

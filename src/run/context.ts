@@ -10,7 +10,7 @@ import type { ThreadRow } from "../db/threads.js";
 import type { Transcript } from "../db/transcript.js";
 import type { Event } from "../events/events.js";
 import type { Budget, Job } from "../job/schema.js";
-import type { Grant, Settings } from "../job/settings.js";
+import type { Findings, Grant, Settings } from "../job/settings.js";
 import type { Chat } from "../models/chat.js";
 import type { Model, Providers, Role } from "../models/resolve.js";
 import type { Sizes } from "../models/sizes.js";
@@ -57,7 +57,7 @@ export interface RunContext {
   readonly telemetry: Telemetry;
 
   readonly settings: Readonly<Settings>;
-  changeSettings(change: Settings): Promise<void>;
+  saveFindings(change: Findings): Promise<void>;
   /** The job's budget, with the totals that were raised since. */
   readonly budget: Budget;
   /** @param requested For an agent: the model that one of its requests names. */

@@ -10,7 +10,7 @@ import { parseInput } from "../graph/input.js";
 import { anyObject } from "../job/fields.js";
 import { parseJob } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
-import type { Settings } from "../job/settings.js";
+import { settingsOf } from "../job/settings.js";
 import { workerEnvironment } from "../models/remembered.js";
 import { redactor } from "../models/secrets.js";
 import type { State, Update } from "../state.js";
@@ -91,7 +91,7 @@ export function admit({ policy, env }: Backend, job: Job): Job {
 /** Refuses now what the worker would refuse later, when nobody is looking. */
 async function checkSettings(backend: Backend, thread: string, changes: SettingChanges): Promise<void> {
   const { row, state } = await openThread(backend, thread);
-  const settings: Settings = JSON.parse(row.settings);
+  const settings = settingsOf(row);
   const env = workerEnvironment(backend.env, settings);
   settingsFor(state.job, settings, { ...backend, env }, changes, await readSpent(backend.db.query, row.id));
 }

@@ -11,7 +11,7 @@ import { readDecisions } from "../db/inbox.js";
 import { readSpent, readSpentAndReserved } from "../db/spend.js";
 import { findThread, type ThreadRow } from "../db/threads.js";
 import { INITIAL } from "../initial-state.js";
-import type { Settings } from "../job/settings.js";
+import { settingsOf } from "../job/settings.js";
 import { describeOutage } from "../model-calls/outage.js";
 import type { Services } from "../run/context.js";
 import { answerable, stopIn, undecided } from "../run/waiting.js";
@@ -39,7 +39,7 @@ export async function loadThread({ db }: Pick<Reader, "db">, row: ThreadRow): Pr
   const job = JSON.parse(row.amendedJob ?? "null") ?? values.job ?? JSON.parse(row.job ?? "null");
   if (!job) return undefined;
   const state = stateFrom({ ...values, job });
-  const { granted }: Settings = JSON.parse(row.settings);
+  const { granted } = settingsOf(row);
   if (!granted) return { row, checkpoint, state };
   // Few threads have grants, and the glob libraries that apply them would slow every `status`.
   const { withGrants } = await import("../plan/grants.js");
@@ -102,7 +102,7 @@ export async function readStatus(services: Reader, thread: Thread): Promise<Thre
   const { row, state } = thread;
   const { query } = services.db;
   const { waiting, children } = await openNeeds(services, thread);
-  const settings: Settings = JSON.parse(row.settings);
+  const settings = settingsOf(row);
   const [spent, reserved] = row.live ? await readSpentAndReserved(query, row.id) : [await readSpent(query, row.id)];
   const described = {
     ...describeState(services.home, row, { ...state, waiting }, settings, spent, reserved),

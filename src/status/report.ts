@@ -14,7 +14,7 @@ import { inheritedSpend, spendByRole } from "../db/spend.js";
 import { findThread } from "../db/threads.js";
 import type { EventKind, WordedEvent } from "../events/events.js";
 import { weakerWithLogin } from "../job/executors.js";
-import type { Settings } from "../job/settings.js";
+import { settingsOf } from "../job/settings.js";
 import { formatDuration } from "../job/units.js";
 import { describeItems } from "../plan/items.js";
 import { describePatterns, finalChecks, inReadingOrder, isGroup, type Milestone } from "../plan/plan.js";
@@ -50,7 +50,7 @@ export async function readReport(reader: Reader, saved: State, current: ThreadSt
     eventSection(query, { title, branch, kind, word, limit });
   const files = await fileSections(reader, thread, state);
   const [failure] = status === "complete" ? [] : (await readSome(query, present, "check_failed", 1)).events;
-  const { withoutSandbox }: Settings = JSON.parse((await findThread(query, thread)).settings);
+  const { withoutSandbox } = settingsOf(await findThread(query, thread));
 
   const all: Part[] = [
     { text: reason },

@@ -13,6 +13,7 @@ import { JobError, type Problem, parseJob } from "../job/parse.js";
 import { type WrittenJob, writtenJob } from "../job/rewrite.js";
 import type { Job, JobInput } from "../job/schema.js";
 import type { Settings } from "../job/settings.js";
+import { settingsOf } from "../job/settings.js";
 import { asksForOtherWork } from "../plan/amend.js";
 import { compareJobs, describeJobChange, type JobChange } from "../plan/job-changes.js";
 import { patternsOf } from "../plan/plan.js";
@@ -108,7 +109,7 @@ async function prepare(services: Services, thread: Thread, amendment: Amendment)
   const { row, state } = thread;
   const printed = amendment.written?.printed?.thread === row.id ? amendment.written.printed : undefined;
   refuseIfStale(thread, [amendment.version, printed?.version]);
-  const before: Settings = JSON.parse(row.settings);
+  const before = settingsOf(row);
   const spent = await readSpent(services.db.query, row.id);
   const former = withChoices(state.job, before);
 
@@ -154,7 +155,7 @@ const whatWasKept = (written: Job, job: Job) =>
 
 /** The totals of resumes and the grants go into the job. So do `--model` and `--price`, once the job's models are changed. */
 function asStored(wanted: Job, former: Job, { row, state }: Thread): { job: Job; settings: Settings } {
-  const { budget: _totals, granted: _granted, shares: _shares, ...settings }: Settings = JSON.parse(row.settings);
+  const { budget: _totals, granted: _granted, shares: _shares, ...settings } = settingsOf(row);
   if (sameJson(wanted.models, former.models)) return { job: { ...wanted, models: state.job.models }, settings };
   const { model: _m, prices: _p, windows: _w, outputLimits: _o, withoutVision: _v, ...rest } = settings;
   return { job: wanted, settings: rest };

@@ -5,6 +5,7 @@ import { insertRun } from "../db/runs.js";
 import { readSpent } from "../db/spend.js";
 import { saveSettings } from "../db/threads.js";
 import type { DriveOptions } from "../graph/drive.js";
+import { settingsOf } from "../job/settings.js";
 import { suitsAnyWorker } from "../run/context.js";
 import type { Thread } from "../status/read.js";
 import type { ThreadServices } from "./services.js";
@@ -20,7 +21,7 @@ export async function detach(
   if (!suitsAnyWorker(services)) throw new UsageError("A worker would lack this program's tools, checks and models.");
   const settings = settingsFor(
     state.job,
-    JSON.parse(row.settings),
+    settingsOf(row),
     services,
     options,
     await readSpent(services.db.query, row.id),

@@ -3,7 +3,7 @@ import { canonicalJson } from "../base/text.js";
 import { parseJob } from "../job/parse.js";
 import { printJob } from "../job/print.js";
 import type { Job } from "../job/schema.js";
-import { budgetOf, type Settings } from "../job/settings.js";
+import { budgetOf, type Settings, settingsOf } from "../job/settings.js";
 import { modelsInForce } from "../models/chosen.js";
 import { decidingMilestone, doneWhen, patternsOf, trustedPatterns } from "../plan/plan.js";
 import type { State } from "../state.js";
@@ -39,7 +39,7 @@ export function withProposals(job: Job, { plan }: Pick<State, "plan">): Job {
 }
 
 export function jobInForce({ row, state }: Thread): JobInForce {
-  const settings: Settings = JSON.parse(row.settings);
+  const settings = settingsOf(row);
   const job = parseJob(withProposals(withChoices(state.job, settings), state));
   const version = createHash("sha256").update(canonicalJson(job)).digest("hex").slice(0, 12);
   const comments = [

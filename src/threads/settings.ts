@@ -6,7 +6,7 @@ import type { DriveOptions } from "../graph/drive.js";
 import { ratesSchema } from "../job/models.js";
 import { describeProblem, JobError, looseKey, parseJob, problemsOf } from "../job/parse.js";
 import type { Budget, Job, JobInput } from "../job/schema.js";
-import { budgetOf, type Settings } from "../job/settings.js";
+import { budgetOf, type Settings, withoutCostBudget } from "../job/settings.js";
 import { shellOf } from "../job/shell.js";
 import { problemsWithAgents } from "../models/agent-rules.js";
 import { rememberedFrom } from "../models/remembered.js";
@@ -58,7 +58,7 @@ function withPrice(job: Job, settings: Settings, services: Providers, price: Non
     const problems = problemsOf(parsed.error.issues, z.toJSONSchema(ratesSchema, { io: "input" })).map(describeProblem);
     throw new UsageError(`The price must look like input=3,output=15, per million tokens. ${problems.join(". ")}`);
   }
-  const unlimited = { ...settings, budget: { ...settings.budget, cost: undefined } };
+  const unlimited = withoutCostBudget(settings);
   const unpriced = modelsOf(job, unlimited, services).flatMap(({ model }) => (model.price ? [] : model));
   const priced = unpriced.length > 0 ? unpriced : [modelFor("executor", job, unlimited, services)];
   const names = priced.map(({ name }) => name);

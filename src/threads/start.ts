@@ -9,6 +9,7 @@ import { withIsolationChosen } from "../job/isolation.js";
 import { parseJob } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
 import type { ForgeLink, Settings } from "../job/settings.js";
+import { settingsOf } from "../job/settings.js";
 import type { Services } from "../run/context.js";
 import { amend } from "./amend.js";
 import { checkName } from "./names.js";
@@ -87,7 +88,7 @@ const beganInPlace = ({ writtenJob, amendedJob, job: first }: ThreadRow, job: Jo
   job.workspace.isolation === "merge" &&
   holds(amendedJob ?? first, { ...job, workspace: { ...job.workspace, isolation: "none" } });
 
-const isDryRun = (row: ThreadRow) => Boolean((JSON.parse(row.settings) as Settings).dryRun);
+const isDryRun = (row: ThreadRow) => Boolean(settingsOf(row).dryRun);
 
 export const hasEnded = ({ status }: ThreadRow) => status === "complete" || status === "cancelled";
 

@@ -4,6 +4,7 @@ import type { Spent } from "../db/spend.js";
 import { parseJob } from "../job/parse.js";
 import { rewriteJob, type WrittenJob } from "../job/rewrite.js";
 import type { Job } from "../job/schema.js";
+import { settingsOf } from "../job/settings.js";
 import type { Thread } from "../status/read.js";
 import { jobInForce, withChoices, withProposals } from "./job-in-force.js";
 
@@ -25,7 +26,7 @@ export function editOfPrinted(thread: Thread, written: WrittenJob): Job {
 
 export function editOfFile(thread: Thread, written: WrittenJob, spent: Spent): Job {
   const { row, state } = thread;
-  const inForce = withChoices(state.job, JSON.parse(row.settings));
+  const inForce = withChoices(state.job, settingsOf(row));
   // A list of the owner's would take the place of the planner's.
   if (written.job.workspace.protect) inForce.workspace.protect = withProposals(inForce, state).workspace.protect;
   // Where it is not known what was written, any protection may be a flag's.

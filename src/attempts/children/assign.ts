@@ -6,7 +6,7 @@ import { notes } from "../../context/prompts/notes.js";
 import { createChild, readyChild } from "../../db/children.js";
 import { findById } from "../../db/threads.js";
 import { nameOfExecutor } from "../../job/executors.js";
-import { type Settings, settingsForChild } from "../../job/settings.js";
+import { type Settings, settingsForChild, settingsOf } from "../../job/settings.js";
 import { type Child, isRaced, jobForChild, type ParallelGroup, racersFor } from "../../plan/children.js";
 import { milestoneForAll } from "../../plan/items.js";
 import type { Milestone } from "../../plan/plan.js";
@@ -68,7 +68,7 @@ export async function startChildren(
   const usedUp = new Set<Child>();
   for (const { child, row } of queued) {
     const job = JSON.stringify(jobForChild(state.job, state.plan, activeMilestone(state), child));
-    if (row) await readyChild(run.lease, child.thread, job, settingsWith(JSON.parse(row.settings)));
+    if (row) await readyChild(run.lease, child.thread, job, settingsWith(settingsOf(row)));
     else {
       const assignment = JSON.stringify(await startOf(child));
       await createChild(run.lease, child.thread, {

@@ -7,8 +7,7 @@ import { eventsOfChild } from "../../db/log.js";
 import type { EventKind } from "../../events/events.js";
 import type { ItemEffort } from "../../events/items.js";
 import { keepEditsSinceCall } from "../../executors/edits.js";
-import type { Settings } from "../../job/settings.js";
-import { withLearned, withNewGrants } from "../../job/settings.js";
+import { settingsOf, withLearned, withNewGrants } from "../../job/settings.js";
 import type { Child, ItemsAssignment, ParallelGroup } from "../../plan/children.js";
 import { itemsAssigned } from "../../plan/children.js";
 import { membersOf, milestoneForAll } from "../../plan/items.js";
@@ -45,7 +44,7 @@ export async function readEnded(
   const theirs = await readState(run.query, child.thread);
   if (!theirs?.assignment || !row) throw new Error(`Thread ${child.thread} has lost its assignment.`);
   // Its work may need what the owner has granted it, so the parent takes that over first.
-  const { granted = [] }: Settings = JSON.parse(row.settings);
+  const { granted = [] } = settingsOf(row);
   if (withNewGrants(run.settings, granted).length > (run.settings.granted?.length ?? 0))
     return grantAccess(run, granted).then(() => ({}));
   return takeIn({ child, row, theirs });
@@ -124,7 +123,7 @@ export async function letGo({ children }: State, run: RunContext, { thread, sett
     if (event.type !== "steered") await run.record(event);
   }
   const learned = withLearned(run.settings, JSON.parse(settings));
-  if (JSON.stringify(learned) !== JSON.stringify(run.settings)) await run.changeSettings(learned);
+  if (JSON.stringify(learned) !== JSON.stringify(run.settings)) await run.saveFindings(learned);
   const change = await numberForActions(run.query, thread);
   run.effects.markSeen(change ?? 0);
   const open = children.open.filter((child) => child.thread !== thread);

@@ -96,11 +96,11 @@ export async function reconcile(state: State, run: RunContext, keepEdits: boolea
 }
 
 /** Notes the commit that the work begins from, for `commit` to build on. */
-async function noteOrigin(run: Using<"changeSettings" | "services" | "settings" | "checkout">): Promise<void> {
+async function noteOrigin(run: Using<"saveFindings" | "services" | "settings" | "checkout">): Promise<void> {
   const { enclosing, original } = run.checkout.storage;
   if (!enclosing || !original) return;
   const { commit, branch } = await headOf(enclosing, run.services.env);
-  await run.changeSettings({
+  await run.saveFindings({
     origin: { folder: original, commit: run.settings.startAt ?? (commit || null), branches: [branch] },
   });
 }
@@ -109,7 +109,7 @@ async function noteOrigin(run: Using<"changeSettings" | "services" | "settings" 
 async function assertOnItsBranch(run: RunContext): Promise<void> {
   const [branch, { origin }] = [await otherBranch(run), run.settings];
   if (branch === undefined || !origin) return;
-  if (!run.checkout.record.inFlight) return run.changeSettings({ origin: { ...origin, branches: [branch] } });
+  if (!run.checkout.record.inFlight) return run.saveFindings({ origin: { ...origin, branches: [branch] } });
   const earlier = origin.branches?.[0] || "the commit that it was on";
   throw new Stop(
     "blocked",

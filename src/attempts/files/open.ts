@@ -43,11 +43,8 @@ export async function openFiles(state: State, run: RunContext, { keepEdits = tru
 }
 
 /** Adds to the job. The next node gets that job, and opens the checkout anew with a sandbox to match. */
-export async function grantAccess(
-  run: Using<"changeSettings" | "folder" | "settings">,
-  grants: Grant[],
-): Promise<void> {
-  await run.changeSettings({ granted: withNewGrants(run.settings, grants) });
+export async function grantAccess(run: Using<"saveFindings" | "folder" | "settings">, grants: Grant[]): Promise<void> {
+  await run.saveFindings({ granted: withNewGrants(run.settings, grants) });
   await run.folder.close();
 }
 
@@ -72,7 +69,7 @@ async function assertSandbox(run: RunContext): Promise<void> {
   if (protection.hidesAny)
     throw new Stop("failed", "The job hides files, which takes a sandbox, and it is turned off.");
   if (!run.settings.withoutSandbox)
-    await run.changeSettings({ withoutSandbox: shell.problem ?? "the job turned it off" });
+    await run.saveFindings({ withoutSandbox: shell.problem ?? "the job turned it off" });
   if (shell.problem) await run.record({ type: "no_sandbox", problem: shell.problem });
   if (hostsIn(shell.network).length > 0) await run.record({ type: "hosts_not_enforced" });
 }

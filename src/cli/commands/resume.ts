@@ -1,4 +1,4 @@
-import type { Settings } from "../../job/settings.js";
+import { settingsOf } from "../../job/settings.js";
 import { loadThread, readStatus } from "../../status/read.js";
 import { afterLettingGo } from "../../threads/letting-go.js";
 import { withDatabase } from "../connect.js";
@@ -12,7 +12,7 @@ export async function resume(reference: string, flags: DriveFlags): Promise<void
   const found = withDatabase(async (reader) => {
     const row = await afterLettingGo(reader, reference);
     const thread = await loadThread(reader, row);
-    const settings: Settings = JSON.parse(row.settings);
+    const settings = settingsOf(row);
     return { id: row.id, settings, status: thread && (await readStatus(reader, thread)) };
   });
   // A failure to find the thread is reported below, as any failure of a run is.

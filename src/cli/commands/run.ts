@@ -11,6 +11,7 @@ import { whyInPlace } from "../../job/isolation.js";
 import { parseJob } from "../../job/parse.js";
 import type { Job } from "../../job/schema.js";
 import type { Settings } from "../../job/settings.js";
+import { settingsOf } from "../../job/settings.js";
 import { shellOf } from "../../job/shell.js";
 import { describeModel, modelsOf } from "../../models/roles.js";
 import { whySandboxIsNeeded } from "../../sandbox/missing-sandbox.js";
@@ -86,7 +87,7 @@ export async function followUp(thread: string, goal: string, flags: RunFlags): P
     const { state } = await (await import("../../status/read.js")).openThread(services, thread);
     const shell = await tryShell(job(state.job), flags);
     const row = await createFollowUp(services, thread, { job, name, model, price, yes, dryRun });
-    const settings: Settings = JSON.parse(row.settings);
+    const settings = settingsOf(row);
     const stored: Job = JSON.parse(String(row.job));
     await sayWhatWillRun(stored, shell, {}, settings, folderOf(stored, services.home, row.id));
     return row;

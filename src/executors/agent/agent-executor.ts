@@ -175,7 +175,7 @@ async function endTurn(
   if (login && isUsageLimit(said)) return { ...ended, kind: "suspended", until: await sleepOutLimit(run, said) };
   if (ending.kind === "failed" && ending.needsLogin && login)
     return { ...ended, kind: "suspended", until: needsLogin(ending.problem) };
-  if (run.settings.limitWaits) await run.changeSettings({ limitWaits: undefined });
+  if (run.settings.limitWaits) await run.saveFindings({ limitWaits: undefined });
 
   const held = heldFor(run);
   held.retries ??= new Retries(run, run.model("executor"));
@@ -197,7 +197,7 @@ async function endTurn(
 
 async function sleepOutLimit(run: RunContext, said: string): Promise<Stop> {
   const { limitWaits = 0 } = run.settings;
-  await run.changeSettings({ limitWaits: limitWaits + 1 });
+  await run.saveFindings({ limitWaits: limitWaits + 1 });
   return sleepFor(
     msUntilLimitLifts(said, Date.now(), limitWaits),
     `The agent has reached its usage limit: ${oneLine(said, 300)}`,

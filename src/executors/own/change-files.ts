@@ -75,12 +75,12 @@ export async function runChange(run: RunContext, state: State, tool: Tool, args:
 
 /** For the owner now, and for the model when the thread goes on. */
 async function keepOutputSoFar(
-  run: Using<"changeSettings" | "record" | "redact" | "checkout">,
+  run: Using<"saveFindings" | "record" | "redact" | "checkout">,
   key: string,
   call: string,
 ) {
   const output = clip(run.redact(asOnScreen(run.checkout.shell.session.cutOffOutput)).trimEnd(), KEPT_OUTPUT_CHARS);
-  await run.changeSettings({ cutOff: { call: key, output } });
+  await run.saveFindings({ cutOff: { call: key, output } });
   await run.record({ type: "command_cut_off", call, output });
 }
 

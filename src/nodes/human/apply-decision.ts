@@ -162,7 +162,7 @@ async function updateFor(
     case "branch": {
       const { origin } = run.settings;
       if (origin)
-        await run.changeSettings({ origin: { ...origin, branches: [...(origin.branches ?? []), entry.branch] } });
+        await run.saveFindings({ origin: { ...origin, branches: [...(origin.branches ?? []), entry.branch] } });
       return {};
     }
     case "stuck":

@@ -16,6 +16,7 @@ import { mergeTrees } from "../../checkout/snapshots/merge.js";
 import { type Change, pathsOf, type Trees } from "../../checkout/snapshots/trees.js";
 import { findById } from "../../db/threads.js";
 import type { Settings } from "../../job/settings.js";
+import { settingsOf } from "../../job/settings.js";
 import { patternsOf } from "../../plan/plan.js";
 import type { Services } from "../../run/context.js";
 import { openTrees } from "../../status/files.js";
@@ -106,7 +107,7 @@ const nothingToCommit = () =>
 
 /** The thread and those that it follows, oldest first, each as it stood when it was followed up. */
 export async function withThoseBefore(services: Services, thread: Thread): Promise<Thread[]> {
-  const { follows }: Settings = JSON.parse(thread.row.settings);
+  const { follows } = settingsOf(thread.row);
   const row = follows && (await findById(services.db.query, follows.thread));
   const state = follows && row && (await readState(services.db.query, row.id, follows.checkpoint));
   if (!follows || !row || !state) return [thread];

@@ -12,6 +12,7 @@ import { type DriveResult, type Driver, drive, SHORT_SLEEP_MS } from "../../grap
 import type { Observer } from "../../graph/observer.js";
 import { Run } from "../../graph/run.js";
 import type { Job } from "../../job/schema.js";
+import { settingsOf } from "../../job/settings.js";
 import { workerEnvironment } from "../../models/remembered.js";
 import type { Using } from "../../run/context.js";
 import { announceStop, type LastKnown } from "../../status/notify.js";
@@ -58,7 +59,7 @@ export async function attempt(
   { thread, pending, openStream, handOff, onProgress, onIdle, onFailure }: RunAttempt,
 ) {
   const { row, state } = thread;
-  const services = { ...worker, env: workerEnvironment(worker.env, JSON.parse(row.settings)) };
+  const services = { ...worker, env: workerEnvironment(worker.env, settingsOf(row)) };
   let stream: RunStream | undefined;
   const onLog = (line: Logged) => {
     if (line.kind === "result") onProgress();

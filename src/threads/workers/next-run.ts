@@ -6,7 +6,7 @@ import { lastFolder } from "../../db/folders.js";
 import { insertRun, type QueuedRun, unfinishedRuns } from "../../db/runs.js";
 import { findById, lockThread } from "../../db/threads.js";
 import { msUntilWake } from "../../graph/drive.js";
-import { budgetOf, type Settings } from "../../job/settings.js";
+import { budgetOf, settingsOf } from "../../job/settings.js";
 import { stopIn } from "../../run/waiting.js";
 import { loadThread, standingDecisions, type Thread } from "../../status/read.js";
 import type { ThreadServices } from "../services.js";
@@ -31,10 +31,10 @@ export async function nextRun(
   if (waitMs > 0) return later(waitMs);
 
   const { job } = thread.state;
-  const host = (await lastFolder(db.query, id))?.host ?? (JSON.parse(row.settings) as Settings).host;
+  const host = (await lastFolder(db.query, id))?.host ?? settingsOf(row).host;
   const folder = homeOfWork(job);
   if (pinnedElsewhere(job, home, id, host) || (!host && folder && !existsSync(folder))) return later(ASK_OTHERS_MS);
-  const { copy } = JSON.parse(row.settings) as Settings;
+  const { copy } = settingsOf(row);
   if (row.parent && !copy?.anywhere && !readSharing(home, row.parent)) return later(ASK_OTHERS_MS);
   if (oldest) return { thread, run: oldest };
 
@@ -52,5 +52,5 @@ async function msUntilNeeded(services: ThreadServices, thread: Thread): Promise<
   if (!row.adoptable || row.hold === "pause") return undefined;
   if ((await standingDecisions(services, thread)).length > 0) return 0;
   const wakeAt = stopIn(state.waiting)?.wake_at;
-  return wakeAt ? msUntilWake(wakeAt, budgetOf(state.job, JSON.parse(row.settings))) : undefined;
+  return wakeAt ? msUntilWake(wakeAt, budgetOf(state.job, settingsOf(row))) : undefined;
 }
