@@ -12,10 +12,10 @@ import { statusText } from "./views/status.js";
 /** @param say Prints a line above the progress that is being shown. */
 type Start<Result = ThreadStatus> = (options: DriveOptions, say: (text: string) => void) => Promise<Result>;
 
-/** The closing of a terminal pauses only a run that is shown in it. */
+/** Closing a terminal (SIGHUP) pauses a run only if the run's output goes to that terminal. */
 const PAUSE_SIGNALS = ["SIGINT", "SIGTERM", ...(process.stdout.isTTY || process.stderr.isTTY ? ["SIGHUP"] : [])];
 
-/** Drives a thread in the foreground, asks in place on a terminal, prints the result and sets the exit code. */
+/** Drives a thread in the foreground, prompts for decisions on a terminal, prints the result and sets the exit code. */
 export async function driveInTerminal(
   longhaul: Longhaul,
   start: Start,
@@ -50,7 +50,7 @@ export async function driveInTerminal(
   process.exitCode = EXIT_CODES[status.status];
 }
 
-/** On a terminal, asks for what the thread waits for. Returns whether that has been decided. */
+/** On a terminal, prompts for the decision that the thread waits for. Returns whether a decision was made. */
 export async function decideInPlace(longhaul: Longhaul, status: ThreadStatus): Promise<boolean> {
   if (status.status !== "needs_human" || !status.waiting[0] || !process.stdin.isTTY || !process.stderr.isTTY)
     return false;
@@ -59,7 +59,7 @@ export async function decideInPlace(longhaul: Longhaul, status: ThreadStatus): P
   return Boolean(decision);
 }
 
-/** A plan that waits for approval is printed with the question. So the log shows a plan only when it goes ahead. */
+/** Holds a plan back from the log until it goes ahead, because the approval prompt already prints the plan. */
 function withPlanOnce(progress: Progress): (line: Logged) => void {
   let plan: Logged | undefined;
   return (line) => {

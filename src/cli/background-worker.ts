@@ -13,7 +13,7 @@ export async function anyWorkerAlive(longhaul: Longhaul, here: boolean): Promise
   return hasWorker(boss, here).finally(() => boss.stop());
 }
 
-/** Starts a worker in the background, unless one is alive that can take the thread. False if the thread needs none. */
+/** Starts a background worker, unless a live worker can take the thread. Returns false if the thread needs none. */
 export async function ensureWorker(longhaul: Longhaul, thread: string): Promise<boolean> {
   const context = servicesOf(longhaul);
   const { home, env } = context;

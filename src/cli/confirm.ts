@@ -1,7 +1,7 @@
 import { UsageError } from "../base/errors.js";
 import { say } from "./output.js";
 
-/** Says what a command is about to cost. At a terminal it then asks, and throws unless the answer is yes. */
+/** Warns of what a command will destroy. At a terminal it also asks, and throws unless the answer is yes. */
 export async function warnFirst(warning: string, beforeAnswering?: string): Promise<void> {
   say(warning);
   await confirmAtTerminal("Go on?", beforeAnswering);

@@ -18,7 +18,7 @@ export async function withLonghaul<T>(work: (longhaul: Longhaul) => Promise<T>):
   }
 }
 
-/** For the commands that need only the database. They start several times as fast. */
+/** Opens only the database. Commands that do not need the graph start several times as fast this way. */
 export async function withDatabase<T>(work: (services: Services) => Promise<T>): Promise<T> {
   const { env } = process;
   const db = (await import("../db/open.js")).openDatabase(env, say);
@@ -29,7 +29,7 @@ export async function withDatabase<T>(work: (services: Services) => Promise<T>):
   }
 }
 
-/** A command that only looks may leave out its thread, and then means this folder's latest. */
+/** Returns the given thread or else this folder's latest. Only read-only commands may omit the thread. */
 export async function threadOrLatest(services: Pick<Services, "db">, thread: string | undefined): Promise<string> {
   return thread ?? (await import("../threads/inspect.js")).latestThreadIn(services, process.cwd());
 }

@@ -9,7 +9,7 @@ import { shellOf, withSandbox } from "../job/shell.js";
 import { fillVars } from "../job/vars.js";
 import { distinct } from "../plan/plan.js";
 
-/** The flags by which `run`, `amend` and `continue` say what a job is. */
+/** The flags with which `run`, `amend` and `continue` define a job. */
 export interface JobFlags {
   goal?: string;
   goalFile?: string;
@@ -71,8 +71,8 @@ export function withVars(flags: JobFlags): JobFlags {
 }
 
 /**
- * A flag that takes a list adds to the job's. Any other replaces.
- * @param proposed The job with the planner's proposals. One that a flag adds to becomes the owner's.
+ * Applies flags to a job. A list flag adds to the job's list, and any other flag replaces the job's value.
+ * @param proposed The job with the planner's proposals. A proposed list that a flag extends becomes the owner's.
  */
 export function withFlags(job: Job, flags: JobFlags, proposed = job): Job {
   const { goal = job.goal, review = job.review, setup = job.setup, check = [] } = flags;
@@ -112,7 +112,7 @@ export function withFlags(job: Job, flags: JobFlags, proposed = job): Job {
   return { ...flagged, agent: { ...agent, login: true } };
 }
 
-/** A number to improve makes the goal one milestone. `--target` alone goes to the milestones that have a number. */
+/** A metric flag turns the goal into one milestone. `--target` alone applies to the milestones that have a metric. */
 function withMetric({ goal, milestones }: Job, { minimize, maximize, target }: JobFlags): JobInput["milestones"] {
   if (minimize !== undefined && maximize !== undefined)
     throw new UsageError("Give --minimize or --maximize, not both.");

@@ -6,7 +6,7 @@ import { BusyError, DatabaseError, ForgeError, messageOf, Stop, UsageError } fro
 import { packageFile } from "../base/package.js";
 import { BAD_USAGE, EXIT_CODES, say } from "./output.js";
 
-// Node 20 lacks this global. Without it, pg loads all of `fetch` to learn where it runs, which takes a sixth of `status`.
+// Node 20 lacks this global. Without it, pg detects its runtime by loading `fetch`, a sixth of the time of `status`.
 if (!("navigator" in globalThis)) Object.assign(globalThis, { navigator: { userAgent: "Node.js/20" } });
 
 /* Each command's code is loaded when it runs, so that help and usage errors answer at once. */
@@ -43,7 +43,7 @@ const upTo = (most: number) => (value: string) => {
   return Number(value);
 };
 
-/** Arguments that begin with a point have left out the thread. */
+/** If the first argument is a point, the thread was omitted, so the arguments are shifted. */
 const withThreadFirst = (given: (string | undefined)[]) =>
   /^(step|milestone):/i.test(given[0] ?? "") ? [undefined, ...given] : given;
 
@@ -91,7 +91,7 @@ command("init [file]", "write a commented job file (default: longhaul.yaml)")
   )
   .action(async (file, options) => (await import("./commands/init.js")).init(file, options));
 
-/** Adds the flags that say what a job is, apart from its goal. */
+/** Adds the flags that define a job, apart from its goal. */
 const describingJob = (base: Command) =>
   base
     .option("--check <command>", "must pass for the job to be complete (repeatable)", repeated)
@@ -334,8 +334,8 @@ function exitCodeFor(error: unknown): number {
 // A reader that has gone away, as in `longhaul run job.yaml 2>&1 | head`, is no reason to crash a job.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 
-// A command that writes to no terminal, as under `nohup`, outlives the one that it was started from. Node itself
-// undoes what `nohup` has arranged for that.
+// A command that writes to no terminal, as under `nohup`, must survive the closing of its terminal. Node resets the
+// ignored SIGHUP that `nohup` sets up, so the signal is ignored again here.
 if (!process.stdout.isTTY && !process.stderr.isTTY) process.on("SIGHUP", () => {});
 
 try {

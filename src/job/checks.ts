@@ -14,7 +14,7 @@ import {
 } from "./fields.js";
 import { LIMITS } from "./limits.js";
 
-/** One object for every kind, as a union would make for vaguer errors and a tool schema that fewer models accept. */
+/** One object covers every kind, as a union would give vaguer errors and a tool schema that fewer models accept. */
 const checkSchema = z
   .strictObject({
     run: command.optional().describe("A shell command that must exit 0."),

@@ -1,13 +1,13 @@
 import type { Job } from "./schema.js";
 
-/* `deliver: each` makes a job of each item, so no thread ever has such a job itself. */
+/* `deliver: each` turns each item into a job of its own, so no thread ever runs the original job. */
 
 export const IS_MANY_THREADS =
   "`each` makes a thread for each item, so it takes `longhaul run` or the library's `runEach`";
 
 export const eachOf = ({ milestones }: Job) => milestones?.find(({ deliver }) => deliver === "each");
 
-/** The job as one thread would do it, for what is checked before the items begin. */
+/** Returns the job as a single thread would run it, so that it can be validated before the items begin. */
 export function asOneThread(job: Job): Job {
   const each = eachOf(job);
   return each ? { ...onBranch(job), milestones: [{ ...each, deliver: undefined }] } : job;

@@ -6,7 +6,7 @@ import type { Job } from "./schema.js";
 
 /* The models that a job names, and the job as each racer or stronger model gets it. */
 
-/** The racers with a model of their own and the models to escalate to, each with its place in the job. */
+/** Lists the racers that have their own model and the models to escalate to, each with its path in the job. */
 export function otherExecutors({ models, race, milestones = [] }: Job): { path: Path; config: ExecutorConfig }[] {
   const listed = (path: Path, list: Job["race"]) =>
     Array.isArray(list) ? list.map((config, index) => ({ path: [...path, index], config })) : [];
@@ -17,28 +17,28 @@ export function otherExecutors({ models, race, milestones = [] }: Job): { path: 
   ];
 }
 
-/** All the settings of a model that the job holds. */
+/** Lists every model configuration in the job. */
 export function modelConfigsOf(job: Job): { path: Path; config: ModelConfig }[] {
   const { escalate: _listedBelow, ...roles } = job.models;
   const ofRoles = Object.entries(roles).flatMap(([role, config]) => (config ? { path: ["models", role], config } : []));
   return [...ofRoles, ...otherExecutors(job)];
 }
 
-/** A model alone keeps the job's agent, and an agent alone keeps the job's model. */
+/** Applies an executor's settings to the job. A model alone keeps the job's agent, and an agent alone its model. */
 export function withExecutor(job: Job, config: ExecutorConfig | undefined): Job {
   if (!config) return job;
   const { agent = agentOf(job), ...executor } = config;
   const models = Object.keys(executor).length > 0 ? { ...job.models, executor } : job.models;
-  // `--agent-login` holds for the agents that race, too.
+  // `--agent-login` also applies to the agents that race.
   return { ...job, models, agent: agent && { ...agent, login: agent.login ?? job.agent?.login } };
 }
 
-/** The agent that does the job's work, if one does. Where only agents race, the first of them goes on after the race. */
+/** The agent that does the job's work, if any. If all racers are agents, the first one continues after the race. */
 export function agentOf({ agent, race }: Job): AgentConfig | undefined {
   return agent ?? (Array.isArray(race) && race.every((racer) => racer.agent) ? race[0]?.agent : undefined);
 }
 
-/** The job as each of its executors gets it, the usual one first. */
+/** The job as each of its executors gets it, with the default executor first. */
 export const jobsOfExecutors = (job: Job): Job[] => [
   job,
   ...otherExecutors(job).map(({ config }) => withExecutor(job, config)),
@@ -51,7 +51,7 @@ export const nameOfExecutor = ({ agent, model }: ExecutorConfig = {}): string | 
 
 export const nameOfAgent = ({ name, command = [] }: AgentConfig): string => name ?? basename(command.at(0) ?? "");
 
-/** For the plan, the terminal and the report. Undefined unless an agent uses its own login. */
+/** The caveat that the plan, the terminal and the report show if an agent uses its own login. Otherwise undefined. */
 export function weakerWithLogin(job: Job): string | undefined {
   if (!agentsOf(job).some(({ login }) => login)) return undefined;
   return "The agent uses your own login, so some promises are weaker. Its cost and tokens are not counted, and only time and steps limit it. Longhaul cannot redact what it sends to its provider, so secret files are kept from it. Its commands can reach its provider, and can read and change its login and settings.";

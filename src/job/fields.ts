@@ -2,7 +2,7 @@ import { z } from "zod";
 import { messageOf } from "../base/errors.js";
 import { durationMs, formatDuration, readAmount, readSize, readSmallAmount } from "./units.js";
 
-/* The kinds of value in a job, each read as people write it. */
+/* Schemas for the kinds of value in a job. Each accepts the forms in which people write that value. */
 
 /** Turns a parser that throws into a Zod transform that reports an issue. */
 export function reading<In, Out>(read: (value: In) => Out) {
@@ -53,7 +53,7 @@ export const protectingPattern = text.transform((pattern, context) => {
   return not + parsed.data;
 });
 
-/** A limit that the word `none` takes away. */
+/** A limit that can be removed with the word `none`. */
 export const orNone = <T extends z.ZodType>(limit: T) =>
   z
     .preprocess((value: z.input<T>) => (/^\s*none\s*$/i.test(String(value)) ? undefined : value), limit.optional())

@@ -91,7 +91,7 @@ function inlineSchemas(value: unknown, folder: string, path: Path = []): unknown
   return Object.fromEntries(entries);
 }
 
-/** Where a key is written or, if it is missing, the nearest thing that should hold it. */
+/** Returns the offset at which a key is written or, if the key is missing, the offset of its nearest parent. */
 function offsetOf(document: Document, path: Path): number {
   let node: unknown = document.contents;
   let offset = 0;

@@ -11,7 +11,7 @@ export interface Target {
 export const SOCKET = "unix:";
 const ENTRY = /^(\*\.)?(\[[\da-f:.]+\]|[^\s:/@*?#,\\[\]]+)(?::(\d{1,5}))?$/i;
 
-/** The one spelling of a host. `EXAMPLE.com.` is `example.com`, and `0x7f.1` is `127.0.0.1`. */
+/** Normalizes a host's spelling. `EXAMPLE.com.` is `example.com`, and `0x7f.1` is `127.0.0.1`. */
 export const canonicalHost = (host: string): string => new URL(`http://${host}`).hostname.replace(/\.$/, "");
 
 export const withoutBrackets = (host: string): string => host.replace(/^\[(.*)\]$/, "$1");
@@ -37,7 +37,7 @@ export function readHostEntry(written: string): string {
   return `${wildcard ? "*." : ""}${canonicalHost(host)}${port === undefined ? "" : `:${port}`}`;
 }
 
-/** How a list allows a target, if it does. `*.example.com` covers the names under `example.com`, and not that itself. */
+/** Says how a list allows a target, if it does. `*.example.com` covers subdomains, but not `example.com` itself. */
 export function allowance(entries: string[], target: Target): "by_name" | "by_pattern" | undefined {
   const candidates = entries.map(partsOfEntry).filter(({ port }) => port === undefined || port === target.port);
   if (candidates.some(({ wildcard, host }) => !wildcard && host === target.host)) return "by_name";
@@ -45,7 +45,7 @@ export function allowance(entries: string[], target: Target): "by_name" | "by_pa
   return matches && !isAddress(target.host) ? "by_pattern" : undefined;
 }
 
-/** The entry that would allow a target. The web's own ports go without saying. */
+/** The entry that would allow a target. Ports 80 and 443 are left out. */
 export const entryFor = ({ host, port }: Target): string => (port === 80 || port === 443 ? host : `${host}:${port}`);
 
 export const hostsIn = (network: boolean | string[]): string[] =>

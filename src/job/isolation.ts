@@ -1,7 +1,7 @@
 import type { Job } from "./schema.js";
 import { shellOf } from "./shell.js";
 
-/** Why a job cannot work aside, if it cannot. Its checks or its tools would reach the folder itself. */
+/** Returns why a job cannot use a separate checkout, if its checks or tools would reach the owner's folder anyway. */
 export function whyInPlace(job: Job, tools: readonly { name: string; effect: string }[] = []): string | undefined {
   if (job.workspace.isolation !== "merge" || job.workspace.path === undefined) return undefined;
   if (shellOf(job).sandbox === "off") return "the sandbox is off";
@@ -11,7 +11,7 @@ export function whyInPlace(job: Job, tools: readonly { name: string; effect: str
   return tool && `the tool ${tool.name} changes its files`;
 }
 
-/** The job that a new thread gets. */
+/** Returns the job for a new thread, switched to working in place if it cannot use a separate checkout. */
 export function withIsolationChosen(job: Job, tools?: Parameters<typeof whyInPlace>[1]): Job {
   return whyInPlace(job, tools) ? { ...job, workspace: { ...job.workspace, isolation: "none" } } : job;
 }

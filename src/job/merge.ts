@@ -1,10 +1,10 @@
 import { isKeys } from "../base/types.js";
 import type { Job, JobInput } from "./schema.js";
 
-/** Some of a job's keys. A set of keys is merged into the one that it meets, any other value replaces, and null removes. */
+/** A partial job. An object is merged into the existing object, null removes a key, and any other value replaces. */
 export type JobPatch = { [Key in keyof JobInput]?: JobInput[Key] | null };
 
-/** The result is still to be parsed. */
+/** Merges a patch into a job. The caller must still parse the result. */
 export function mergeJob(job: Job, patch: JobPatch): JobInput {
   const merge = (base: unknown, change: unknown): unknown => {
     if (!isKeys(change)) return change === undefined ? base : change;

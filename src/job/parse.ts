@@ -39,7 +39,7 @@ export const jobJsonSchema: Shape = z.toJSONSchema(jobSchema, {
   },
 });
 
-/** @param base What relative folders start from. They are made absolute, as a resume may come from anywhere. */
+/** @param base The base of relative paths. Paths are made absolute, as a resume may start in any folder. */
 export function parseJob(input: unknown, base = "."): Job {
   const parsed = jobSchema.safeParse(tidy(input, jobJsonSchema), { reportInput: true });
   if (!parsed.success) throw new JobError(problemsOf(parsed.error.issues, jobJsonSchema));
@@ -72,7 +72,7 @@ function childShape(shape: Shape | undefined, key: PropertyKey): Shape | undefin
 const isBlank = (value: unknown) => value === null || (typeof value === "string" && value.trim() === "");
 const BLANK = "is blank. Give it a value, or take the key out";
 
-/** Respells keys and fixed words the schema's way, and drops what was left empty. Free-form values stay as they are. */
+/** Normalizes keys and enum values to the schema's spelling, and drops empty keys. Free-form values are unchanged. */
 export function tidy(value: unknown, shape: Shape | undefined, path: Path = []): unknown {
   if (path.length > LIMITS.depth) {
     throw new JobError([{ path: path.slice(0, 3), message: `is nested more than ${LIMITS.depth} deep` }]);
@@ -100,7 +100,7 @@ export function tidy(value: unknown, shape: Shape | undefined, path: Path = []):
   return Object.fromEntries(result);
 }
 
-/** The part of a job that has this key, for one that was written at the top as its flag is. */
+/** Finds the section that a key belongs in, for a key that was written at the top level like its flag. */
 function placeOf(key: string): string | undefined {
   const shapeOf = (path: Path) => objectShape(path.reduce<Shape | undefined>(childShape, jobJsonSchema));
   const places: Path[] = [["workspace"], ["models"], ["budget"], ["milestones", 0]];

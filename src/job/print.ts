@@ -4,7 +4,7 @@ import { isKeys } from "../base/types.js";
 import { parseJob } from "./parse.js";
 import type { Job } from "./schema.js";
 
-/** Which job of which thread a job file was printed from. Its first line says so, and an amendment is held to it. */
+/** The thread and job version that a job file was printed from. The first line names both, for `amend` to check. */
 export interface Printed {
   thread: string;
   version: string;

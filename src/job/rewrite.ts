@@ -6,8 +6,8 @@ import { shellOf, withSandbox } from "./shell.js";
 import { durationMs } from "./units.js";
 
 /*
- * Amending a thread with a whole job. The job in force also holds the flags of its runs, which a job file knows nothing
- * of. So the file counts for what its owner has changed in it, and it lifts no limit or protection by being silent.
+ * Amends a thread with a whole job. The job in force also holds the flags of its runs, which a job file lacks. So only
+ * what the owner has changed in the file applies, and an omitted key lifts no limit or protection.
  */
 
 /** A job as its owner wrote it, without any flags. */
@@ -68,14 +68,14 @@ const namedTotals = ({ budget }: WrittenJob["given"]) =>
 
 const missingFrom = <T>(list: T[], items: T[]): T[] => items.filter((item) => !list.some((has) => sameJson(has, item)));
 
-/** An entry goes only if the owner took it out of the list, or emptied the list. */
+/** An entry is removed only if the owner deleted it from the list, or emptied the list. */
 function editedList(inForce: string[] | undefined, earlier: string[] | undefined, written: string[] | undefined) {
   if (written === undefined) return inForce;
   if (written.length === 0 && earlier?.length !== 0) return written;
   return [...new Set([...written, ...missingFrom(earlier ?? [], inForce ?? [])])];
 }
 
-/** A file that turns the network off is obeyed, even if it always said so. */
+/** A file that explicitly turns the network off always wins, even if that line has not changed. */
 function editedNetwork(inForce: Job, earlier: Job, job: Job, given: WrittenJob["given"]) {
   const networkOf = (of: Job) => shellOf(of).network;
   const isTurnedOff = !networkOf(job) && Object(given.tools).shell?.network !== undefined;
@@ -95,7 +95,7 @@ function editedModels(inForce: Job["models"], earlier: Job["models"], written: J
   return Object.fromEntries(edited);
 }
 
-/** A total that the file has always had does not loosen a flag's. It does take back a raise that has not been used. */
+/** An unchanged total in the file never loosens a flag's limit, but it does revoke a raise that has not been used. */
 function editedBudget(
   inForce: Budget,
   earlier: Budget,

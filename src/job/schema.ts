@@ -87,7 +87,7 @@ export const milestoneSchema = plainMilestoneSchema.extend({
 
 const host = z.string().transform(reading(readHostEntry));
 
-/** A list of no hosts is no network. */
+/** An empty list of hosts means no network. */
 const networkSchema = z
   .union([z.boolean(), z.string(), z.array(z.string()).max(1000)], "expected true, false or a list of hosts")
   .transform((value) => (typeof value === "string" ? (readSwitch(value) ?? [value]) : value))
@@ -294,7 +294,7 @@ function fitTogether(milestones: z.output<typeof milestoneSchema>[], context: z.
   }
 }
 
-/** What keeps these milestones from standing in one plan. An item takes its milestone's id, a period and its number. */
+/** Finds the conflicts among a plan's milestones. An item's id is its milestone's id, a period and its number. */
 export function clashes(
   milestones: { id: string; for_each?: unknown; expand?: boolean; parallel?: number; batch?: number }[],
 ) {

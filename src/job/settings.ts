@@ -9,29 +9,29 @@ export type Settings = Beginning & Choices & Findings;
 interface Beginning {
   /** From `--dry-run`. Outside actions are listed and not made. */
   dryRun?: boolean;
-  /** The project whose remembered facts a fork shares, as the fork no longer has its parent's folder. */
+  /** The project whose remembered facts a fork shares. It is stored because a fork lacks its parent's folder. */
   project?: string;
   /** A prefix for business keys, so that each trial of an evaluation has its own. */
   keyScope?: string;
   /** The thread that this one follows up, and the checkpoint at which it had ended. */
   follows?: { thread: string; checkpoint: string };
-  /** What tells this thread's actions from the same ones of the thread that it follows. Its forks share it. */
+  /** Distinguishes this thread's actions from identical actions of its predecessor. Forks share the scope. */
   actionScope?: string;
   /** The commit whose files the work begins from, in place of the folder's. */
   startAt?: string;
   /** The milestone's checks are run before any model is called, as they may pass already. */
   checksFirst?: boolean;
   forge?: ForgeLink;
-  /** For a child: what its copy must be like. */
+  /** For a child: the requirements for its checkout. */
   copy?: {
     /** The parent's ignore rules from outside its folder. */
     rules: string[];
     /** The parent has a sandbox, and so the child must have one, wherever it runs. */
     sandboxed: boolean;
-    /** It can be made on any machine. */
+    /** Whether the checkout can be made on any machine. */
     anywhere: boolean;
   };
-  /** For a child: it is one of several with the same work, and so may only read outside its checkout. */
+  /** For a child: whether it races others on the same work, and so may only read outside its checkout. */
   isRacer?: boolean;
 }
 
@@ -39,7 +39,7 @@ interface Beginning {
 interface Choices {
   /** New totals, from `resume --budget`. */
   budget?: Partial<Budget>;
-  /** Set if the thread has one budget with others. Each run then works out `budget` anew. */
+  /** Set if the thread shares one budget with other threads. Each run then recomputes `budget`. */
   shares?: SharedBudget;
   /** From `--model`. Replaces the default model. */
   model?: string;
@@ -65,7 +65,7 @@ export interface Findings {
   outputLimits?: Record<string, { raisedTo?: number; cap?: number }>;
   /** The models that have refused a picture. */
   withoutVision?: string[];
-  /** The addresses that have answered this thread. A failure at any other is no outage. */
+  /** The addresses that have answered this thread. A failure at any other address does not count as an outage. */
   answered?: string[];
   /** Set while a provider's failures are being waited out. */
   outage?: Outage;
@@ -73,9 +73,9 @@ export interface Findings {
   limitWaits?: number;
   /** The budgets whose 80% mark has been announced. */
   warned?: string[];
-  /** Why commands first ran without a sandbox, if any have. No rewind takes that back. */
+  /** The reason why commands first ran without a sandbox, if any did. A rewind does not clear it. */
   withoutSandbox?: string;
-  /** The last command that a stop cut off, by its place in the transcript, with the end of its output. */
+  /** The last command that a stop cut off, by its position in the transcript, with the end of its output. */
   cutOff?: { call: string; output: string };
   /** The owner's folder, and the commit that was checked out there when the work began. */
   origin?: {
@@ -84,7 +84,7 @@ export interface Findings {
     /** The work may land while one of these is checked out. */
     branches?: string[];
   };
-  /** What the owner has approved of the model's requests. It counts as part of the job. */
+  /** The model's access requests that the owner has approved. They count as part of the job. */
   granted?: Grant[];
 }
 
@@ -92,19 +92,19 @@ export type Totals = Pick<Budget, "steps" | "tokens" | "cost" | "time">;
 
 export interface SharedBudget {
   total: Totals;
-  /** The names or ids of the threads that spend from it. The follow-ups of their pull requests do too. */
+  /** The names or ids of the threads that share the budget. The follow-ups of their pull requests share it too. */
   members: string[];
   /** One run may spend this fraction of what is left: 4 means a quarter. */
   ways: number;
 }
 
-/** What a thread has to do with an issue or a pull request. */
+/** A thread's link to an issue or a pull request. */
 export interface ForgeLink {
   /** As `owner/name`. */
   repository: string;
-  /** `lastComment` is the id of the last one that was there before the thread. */
+  /** `lastComment` is the id of the last comment that existed before the thread began. */
   issue?: { number: number; title: string; lastComment: number };
-  /** The branch that its pull request is to be merged into. Without one, none is opened unless the owner asks. */
+  /** The branch that the pull request targets. Without it, no pull request is opened unless the owner asks. */
   base?: string;
   /** For a follow-up: the thread that opened the pull request, and the reviews, runs or base that it answers. */
   followUp?: { of: string; branch: string; answers: string[]; parents: string[] };
@@ -120,9 +120,7 @@ export interface Outage {
   problem: string;
 }
 
-/**
- * `budget.outage` on the command line, the server and the workers, where no program is waiting for a call to return.
- */
+/** The default `budget.outage` for the CLI, the server and workers, where no program waits for a call to return. */
 export const DEFAULT_OUTAGE = "6h";
 
 export const settingsOf = (row: { settings: string }): Settings => JSON.parse(row.settings);
@@ -130,13 +128,13 @@ export const settingsOf = (row: { settings: string }): Settings => JSON.parse(ro
 /** The job's budget, with the totals that were raised since it started. */
 export const budgetOf = (job: Job, settings: Settings): Budget => ({ ...job.budget, ...settings.budget });
 
-/** For resolving a model whose price need not be known. */
+/** Drops the cost budget, so that a model can be resolved without a known price. */
 export const withoutCostBudget = (settings: Settings): Settings => ({
   ...settings,
   budget: { ...settings.budget, cost: undefined },
 });
 
-/** The thread's budget is not all that is left, so running out of it is no news for the owner. */
+/** Whether the thread has only a share of the remaining budget. If so, running out is not reported to the owner. */
 export const isOnlyAPart = (shares: SharedBudget | undefined): boolean => (shares?.ways ?? 1) > 1;
 
 export const withNewGrants = ({ granted = [] }: Findings, more: Grant[]): Grant[] => [
@@ -144,7 +142,7 @@ export const withNewGrants = ({ granted = [] }: Findings, more: Grant[]): Grant[
   ...more.filter((grant) => !granted.some((known) => sameJson(known, grant))),
 ];
 
-/** What a family has learned of its models, and been granted. A child takes it from its parent, and hands back what it adds. */
+/** Merges in another thread's model findings and grants. A child takes its parent's, and hands back what it adds. */
 export function withLearned<Own extends Findings>(settings: Own, other: Findings): Own {
   const union = (a: string[] | undefined, b: string[] | undefined) => (b ? [...new Set([...(a ?? []), ...b])] : a);
   return {
@@ -157,7 +155,7 @@ export function withLearned<Own extends Findings>(settings: Own, other: Findings
   };
 }
 
-/** A child's own settings, under all that its parent's owner has chosen. */
+/** Returns a child's own settings, overridden by everything that the owner has chosen for its parent. */
 export function settingsForChild(own: Settings, parent: Settings): Settings {
   const { budget, model, prices, yes, dryRun, environment, host, project, keyScope, actionScope } = parent;
   const chosen = { budget, model, prices, yes, dryRun, environment, host, project, keyScope, actionScope };

@@ -4,7 +4,7 @@ import { UsageError } from "../base/errors.js";
 import { oneLine, parseJson } from "../base/text.js";
 import { LIMITS } from "./limits.js";
 
-/* Reads YAML or JSON as people save and paste it. Each repair keeps the lines where they are, for the messages. */
+/* Reads YAML or JSON as people save and paste it. Repairs preserve line numbers, so that error messages are right. */
 
 export interface Source {
   document: Document;
@@ -50,14 +50,14 @@ function parse(text: string, file: string): Source {
   return { document, at: (offset) => `${file}:${lineCounter.linePos(offset).line}: ` };
 }
 
-/** In YAML the same marks are ordinary text, as in a URL or a glob. */
+/** Strips comments only from JSON, because in YAML the same characters are ordinary text, as in a URL or a glob. */
 function withoutJsonComments(text: string): string {
   if (!/^\s*[{/]/.test(text)) return text;
   const stripped = stripJsonComments(text, { trailingCommas: true });
   return parseJson(stripped) === undefined ? text : stripped;
 }
 
-/** A no-break space inside a value is the writer's own, and stays. */
+/** Whether no-break spaces have broken the syntax. A no-break space inside a value is deliberate, and stays. */
 function isBrokenBySpaces(document: Document): boolean {
   let broken = document.errors.length > 0 || !isMap(document.contents);
   visit(document, {
@@ -69,7 +69,7 @@ function isBrokenBySpaces(document: Document): boolean {
   return broken;
 }
 
-/** The parser's words seldom name what was pasted along with a job. */
+/** Explains errors from text that was pasted along with a job, which the parser's own message seldom names. */
 function causeIn(text: string): string | undefined {
   if (/^(```|~~~)/m.test(text)) return "it holds a code fence. Keep only what is between the two fence lines";
   if (/^\s*(\/\/|\/\*)/m.test(text))

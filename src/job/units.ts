@@ -1,7 +1,7 @@
 import parseDuration from "parse-duration";
 import prettyMs from "pretty-ms";
 
-/** Readers for amounts, durations and dates as people type them. Each throws a sentence rather than guess. */
+/** Readers for amounts, durations and dates as people type them. Each throws a clear error rather than guess. */
 
 const SCALES: Record<string, number> = { "": 1, k: 1e3, m: 1e6, b: 1e9 };
 
@@ -14,14 +14,14 @@ export function readAmount(value: string | number): number {
   return Number((Number(whole.replace(/\D/g, "") + fraction) * (SCALES[scale.toLowerCase()] ?? 1)).toPrecision(15));
 }
 
-/** An amount of something other than tokens. Nobody means millions of that, so `5m` is a slip for minutes. */
+/** Reads an amount that is not tokens. Millions are implausible here, so `5m` is refused as a slip for minutes. */
 export function readSmallAmount(value: string | number): number {
   if (/[mb]\s*$/i.test(String(value)))
     throw new Error(`"${value}" could be an amount or a time. Write the number in full`);
   return readAmount(value);
 }
 
-/** `512 MB`, `2G` and `1.5GiB`, in bytes. A bare number is bytes, and a small one must be a slip. */
+/** Reads `512 MB`, `2G` or `1.5GiB` as bytes. A bare number means bytes, and a size below 1 MB is refused as a slip. */
 export function readSize(value: string | number): number {
   const [, number, unit = ""] = /^(\d+(?:\.\d+)?)\s*([kmgt]?)(?:i?b)?$/i.exec(String(value).trim()) ?? [];
   const bytes = Math.round(Number(number) * 1024 ** ["", "k", "m", "g", "t"].indexOf(unit.toLowerCase()));
@@ -46,7 +46,7 @@ export function durationMs(value: string | number): number {
   return Math.round(ms);
 }
 
-/** The one spelling in which a duration is stored and shown. */
+/** Formats a duration in the canonical form in which it is stored and shown. */
 export function formatDuration(ms: number): string {
   return prettyMs(ms, { hideYear: true, separateMilliseconds: true });
 }
@@ -81,12 +81,12 @@ function withYearFirst(date: string, first: string, second: string, year: string
   return day > 12 || day === month ? `${year}-${month}-${day}` : date;
 }
 
-/** The instant at which the clocks of this zone show what those of UTC show at `clockMs`. */
+/** Converts a wall-clock time in this zone, given as if it were UTC, to the real instant. */
 function inZone(clockMs: number, timeZone: string): number {
   if (Number.isNaN(clockMs)) return clockMs;
   const offsetAt = (ms: number) => Date.parse(`${new Date(ms).toLocaleString("sv-SE", { timeZone })}Z`) - ms;
   return clockMs - offsetAt(clockMs - offsetAt(clockMs));
 }
 
-/** A timer that is set for longer fires at once. */
+/** The longest delay that a timer accepts. A timer with a longer delay fires at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;

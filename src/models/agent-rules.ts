@@ -9,7 +9,7 @@ import { whyAgentIsMissing } from "./agents.js";
 import type { Providers } from "./resolve.js";
 import { hasOwnModel } from "./roles.js";
 
-/** What keeps a job from being done by its agents. */
+/** Lists the problems that prevent a job's agents from running it. */
 export function problemsWithAgents(job: Job, settings: Settings, providers: Providers): Problem[] {
   const agents = agentsOf(job);
   const problems: Problem[] = [];

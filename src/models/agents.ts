@@ -7,9 +7,9 @@ import { foldersAbove } from "../base/paths.js";
 import type { AgentConfig, AgentName } from "../job/agent.js";
 import type { Provider } from "../job/models.js";
 import { PROVIDERS } from "./providers.js";
-/* The coding agents that Longhaul knows by name. Any other that speaks ACP is given only its provider's usual variables. */
+/* The coding agents that Longhaul knows by name. Any other ACP agent gets only its provider's usual variables. */
 
-/** What an agent is told in place of its provider's address and key. */
+/** The gateway's address and key, which an agent is given in place of its provider's. */
 export interface Access {
   url: string;
   key: string;
@@ -24,14 +24,14 @@ export interface Preset {
   command: string[];
   /** The npm package that has the command. */
   package: string;
-  /** The provider whose protocol it speaks. Without one, it speaks them all. */
+  /** The provider whose protocol the agent speaks. Undefined if the agent speaks all of them. */
   provider?: Provider;
   variables(access: Access): Record<string, string | undefined>;
-  /** The ACP method by which it is to sign in with the key, if it must be told. */
+  /** The ACP method by which the agent signs in with the key, if it must be told. */
   authenticate?: string;
-  /** The ACP mode that it is to work in. */
+  /** The ACP mode in which the agent works. */
   mode?: string;
-  /** With the user's own login: its files in the home folder, and the hosts that it needs. */
+  /** What the agent needs to use the user's own login: its files in the home folder, and its hosts. */
   login: { paths: string[]; hosts: string[]; variables?: Record<string, string> };
 }
 
@@ -59,11 +59,11 @@ export const PRESETS: Record<AgentName, Preset> = {
     variables: ({ model, home }) => ({
       ANTHROPIC_MODEL: model,
       CLAUDE_CONFIG_DIR: home,
-      // It would otherwise list the job's tools only when it searches for them.
+      // Claude would otherwise list the job's tools only when it searches for them.
       ENABLE_TOOL_SEARCH: "false",
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
     }),
-    // Its automatic mode pays a model to judge each command, which the sandbox makes needless.
+    // Claude's automatic mode pays a model to judge each command, which the sandbox makes unnecessary.
     mode: "default",
     login: { paths: [".claude", ".claude.json"], hosts: ANTHROPIC_HOSTS },
   },
@@ -139,7 +139,7 @@ export function findProgram(program: string, env: Env): string | undefined {
   return folders.map((folder) => join(folder, program)).find((path) => existsSync(path));
 }
 
-/** Why the agent cannot start on this machine, with the line that mends it. */
+/** Returns why the agent cannot start on this machine, if it cannot, with the command that fixes that. */
 export function whyAgentIsMissing(agent: AgentConfig, env: Env): string | undefined {
   const [program = ""] = commandOf(agent);
   const path = findProgram(program, env);

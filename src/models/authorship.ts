@@ -3,7 +3,7 @@ import { blocksOfType, type Message, type Prompt, type ReplyBlock, type UserBloc
 
 const PORTABLE_ID = /^[\w-]{1,40}$/;
 
-/** One provider refuses another's signatures, and some refuse its call ids, such as Kimi's `functions.read:0`. */
+/** Drops other models' signatures and renames call ids such as Kimi's `functions.read:0`, which providers refuse. */
 export function addressedTo(author: string, prompt: Prompt): Prompt {
   const newIds = new Map<string, string>();
   const renamed = <Block extends ReplyBlock | UserBlock>(block: Block): Block =>

@@ -14,7 +14,7 @@ const ADAPTERS: Record<Provider, () => Promise<{ adapter: Adapter }>> = {
   ollama: () => import("./adapters/ollama.js"),
 };
 
-/** What each endpoint's refusals have taught this process. A refusal is free, and asking first would cost a call. */
+/** The quirks that this process has learned from each endpoint's refusals. A refusal is free, but a probe is not. */
 const learned = new Map<string, Set<Quirk>>();
 
 export function chatWith(model: Model): Chat {
@@ -69,7 +69,7 @@ function unfinished(exchange: Exchange, { usage }: ParsedReply): CallFailure {
   return { ...failure, usage: usage ?? failure.usage };
 }
 
-/** Only a reply that the provider says is finished keeps its calls: half of one can look whole. */
+/** Tool calls are kept only if the provider says that the reply is finished, as a truncated call can look complete. */
 function conclude({ blocks, ending, reason = "", usage }: ParsedReply, author: string): Answer | CallFailure {
   if (ending === "filtered") return { kind: "filtered", message: reason, usage };
   if (ending === "failed") return { kind: "transient", message: `the reply ended in an error: ${reason}`, usage };

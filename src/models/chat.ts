@@ -19,14 +19,14 @@ export interface ResultBlock {
   id: string;
   name: string;
   text: string;
-  /** They become image blocks just before the prompt is sent. */
+  /** The pictures become image blocks just before the prompt is sent. */
   pictures?: Picture[];
 }
 
 export type UserBlock = TextBlock | ImageBlock | ResultBlock;
 export type ReplyBlock = TextBlock | CallBlock | OpaqueBlock;
 
-/** In a user message, results stand before the other blocks. */
+/** In a user message, results come before the other blocks. */
 export interface UserMessage {
   role: "user";
   blocks: UserBlock[];
@@ -52,7 +52,7 @@ export interface Prompt {
   /** The roles alternate, and the user's is first. */
   messages: Message[];
   tools: ToolSpec[];
-  /** Asks the provider to allow no reply but a call, where it can. */
+  /** Asks the provider to force a tool call, if it supports that. */
   insist?: boolean;
 }
 
@@ -94,13 +94,13 @@ export type FailureKind =
   | "transient"
   /** The prompt does not fit in the context window. */
   | "overflow"
-  /** HTTP 413 with no word of a context window, which a proxy can send for reasons of its own. */
+  /** HTTP 413 that does not mention a context window. A proxy can send this for reasons of its own. */
   | "too_large"
   /** The provider will not take something in the prompt. */
   | "rejected"
   /** The provider's filter stopped the reply, or the model declined to give one. */
   | "filtered"
-  /** The provider stopped the work for safety. The request must not be sent again, in any form, unless the owner says so. */
+  /** The provider stopped the work for safety. Only the owner may allow the request to be sent again, in any form. */
   | "safety_stop"
   /** Reasoning used up the output limit before the model had said anything. */
   | "exhausted"
@@ -130,7 +130,7 @@ export interface CallFailure {
 export interface CallOptions {
   maxOutputTokens: number;
   signal: AbortSignal;
-  /** Told how many bytes of the reply have arrived. */
+  /** Called with the number of bytes of the reply that have arrived. */
   onProgress?(bytes: number): void;
 }
 

@@ -15,7 +15,7 @@ export function modelsInForce({ escalate, ...roles }: Job["models"], settings: S
   return { ...withPrices(chosen, settings), ...(escalate && { escalate: escalate.map(priced) }) };
 }
 
-/** The default keeps those of its settings that suit the new model. A role with a model of its own stays where it is. */
+/** Replaces the default model, keeping the settings that still apply. A role with its own model keeps its endpoint. */
 function withDefault({ default: former = {}, ...roles }: Models, model: string, settings: Settings): Models {
   const env = withRemembered({}, settings);
   const where = (role: ModelConfig, defaults: ModelConfig) => {
@@ -40,7 +40,7 @@ function withoutWhatDescribesItsModel({ model: _m, price: _p, context_window: _w
   return rest;
 }
 
-/** A price is written beside the name of its model, so that it never passes to another. */
+/** Writes each price beside the name of its model, so that the price never applies to another model. */
 function withPrices(models: Models, { prices = {}, environment }: Settings): Models {
   const priced = Object.entries({ default: {}, ...models }).map(([role, config]: [string, ModelConfig]) => {
     const model = config.model ?? (role === "default" ? environment?.model : undefined);

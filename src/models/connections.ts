@@ -2,7 +2,9 @@ import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
 import type { Env } from "../base/environment.js";
 import { isThisMachine } from "./endpoint.js";
 
-/** `Exchange` keeps the time limits. Node's own `fetch` gives up after five minutes, and ignores proxies. */
+/**
+ * These pools replace Node's `fetch`, which ignores proxies and gives up after five minutes. `Exchange` sets timeouts.
+ */
 const OPTIONS = { headersTimeout: 0, bodyTimeout: 0, maxResponseSize: 64_000_000 };
 
 const direct = new Agent(OPTIONS);

@@ -8,7 +8,7 @@ import { Exchange } from "./exchange.js";
 import type { Model } from "./resolve.js";
 import { completionsUsage } from "./usage.js";
 
-/** Where providers with a protocol of their own serve OpenAI's embeddings. */
+/** The paths at which providers with their own protocol serve OpenAI-compatible embeddings. */
 const COMPATIBLE_PATHS: Partial<Record<Provider, string>> = { google: "/v1beta/openai", ollama: "/v1" };
 
 const replySchema = z.object({
@@ -16,7 +16,7 @@ const replySchema = z.object({
   usage: z.looseObject({}).optional().catch(undefined),
 });
 
-/** The reply is read from the exchange, as LangChain's has no usage and ignores each vector's index. */
+/** Embeds texts. The raw reply is read, because LangChain's result has no usage and ignores each vector's index. */
 export async function embed(
   model: Model,
   input: string[],

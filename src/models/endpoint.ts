@@ -12,13 +12,13 @@ import {
 } from "./providers.js";
 
 /*
- * Which protocol a model is spoken to in, where, and with which key. An address or a key that a job gives for one
- * provider is never used for another, so a key goes only to its own provider or where the job sends it.
+ * Chooses a model's protocol, address and key. An address or a key that a job gives for one provider is never used for
+ * another, so a key goes only to its own provider or where the job sends it.
  */
 
 export interface Endpoint {
   provider: Provider;
-  /** Without its provider's prefix. */
+  /** The model's name, without its provider's prefix. */
   name: string;
   address: string;
   /** Undefined where no key is sent. */
@@ -58,8 +58,8 @@ export function endpointFor(model: string, role: ModelConfig, defaults: ModelCon
 }
 
 /**
- * A role takes the default's provider, unless it has a model and an address of its own, or its model is plainly
- * another's.
+ * A role inherits the default's provider, unless it has its own model and address, or its model clearly belongs to
+ * another provider.
  */
 function inheritedProvider(name: string, role: ModelConfig, defaults: ModelConfig): Provider | undefined {
   const provider = statedProvider(defaults);
@@ -69,7 +69,7 @@ function inheritedProvider(name: string, role: ModelConfig, defaults: ModelConfi
   return (providerByName(name) ?? provider) === provider ? provider : undefined;
 }
 
-/** The provider that settings which name none were written for. Undefined if they would suit any. */
+/** Infers the provider of settings that name none. Undefined if the settings would suit any provider. */
 function impliedProvider({ model, base_url, api_key_env }: ModelConfig, env: Env): Provider | undefined {
   const address = base_url ?? (model && addressIn(env, "openai"));
   if (address) return providerByAddress(address) ?? "openai";
@@ -77,7 +77,7 @@ function impliedProvider({ model, base_url, api_key_env }: ModelConfig, env: Env
   return model === undefined ? undefined : (providerByName(model) ?? "openai");
 }
 
-/** A provider's address may be given as that of its OpenAI-compatible layer. */
+/** Strips the path of a provider's OpenAI-compatible API from its address, for use with its own protocol. */
 function withoutCompletionsPath(address: string, provider: Provider): string {
   if (vendorOf(provider) === "openai" || providerByAddress(address) !== provider) return address;
   return address.replace(/\/(v1|v1beta\/openai)\/*(?=\?|$)/, "");
@@ -99,7 +99,7 @@ export const isThisMachine = (hostname: string): boolean =>
 
 const PRIVATE_HOST = /^(10|192\.168|172\.(1[6-9]|2\d|3[01]))(\.\d+)+$|\.(local|internal)$|^[^.]+$/;
 
-/** Whether the model runs on the owner's own machines. A nearby address alone may be a gateway to a paid one. */
+/** Whether the model runs on the owner's machines. A private address alone could be a gateway to a paid model. */
 export function isLocal({ provider, name, address }: Pick<Endpoint, "provider" | "name" | "address">): boolean {
   const { hostname } = new URL(address);
   if (hostname === "ollama.com" || /[:-]cloud$/.test(name)) return false;

@@ -31,7 +31,7 @@ const TOO_LARGE: Meaning = { kind: "too_large", status: 413 };
 const BAD_PROMPT: Meaning = { kind: "rejected", status: 400 };
 const RATE_LIMIT: Meaning = { kind: "transient", status: 429 };
 const OVERLOAD: Meaning = { kind: "transient", status: 529 };
-/** The model garbled a call or ran on too long, which the next sample may well not do. */
+/** The model garbled a call or wrote too much. A new sample may well succeed. */
 const BAD_SAMPLE: Meaning = { kind: "transient", status: 400 };
 const SERVER_ERROR: Meaning = { kind: "transient", status: 500 };
 
@@ -40,9 +40,9 @@ const codes = (...all: (string | RegExp)[]): Sign[] => all.map((code) => ({ code
 const words = (...all: RegExp[]): Sign[] => all.map((pattern) => ({ words: pattern }));
 const statuses = (...all: Status[]): Sign[] => all.map((status) => ({ status }));
 
-/** What each error of a provider means. The first entry whose sign the error shows decides. */
+/** What each provider error means. The first entry whose sign matches the error decides. */
 export const ERROR_TABLE: Entry[] = [
-  // A code or a type that names one cause decides, whatever the status and the words are.
+  // A code or a type that names one cause decides, whatever the status and the message say.
   ...entries(SAFETY_STOP, codes("misalignment_policy_violation", "cyber_policy", "bio_policy")),
   ...entries(
     NO_CREDIT,
@@ -66,7 +66,7 @@ export const ERROR_TABLE: Entry[] = [
   // A gateway may keep the provider's code only in its own message.
   ...entries(SAFETY_STOP, words(/\b(misalignment_policy_violation|cyber_policy|bio_policy)\b/)),
 
-  // Some limits have the code and the status of a rate limit, although no wait lifts them. Only their words tell.
+  // Some permanent limits have the code and the status of a rate limit. Only their message tells them apart.
   ...entries(NO_CREDIT, words(/quota exceeded for metric: \S+ limit: 0\b/i, /\): Limit 0, Requested/)),
   ...entries(BAD_SETTING, words(/request too large for .{0,200} on output tokens per/i)),
   ...entries(OVERFLOW, words(/request too large for .{0,200} tokens per/i)),
@@ -107,17 +107,17 @@ export const ERROR_TABLE: Entry[] = [
       /exceeded model token limit/i,
     ),
   ),
-  // A limit on a picture is no context window. Nor is a number below 1,000, which counts tools or megabytes.
+  // A limit on a picture is not a context window. Nor is a number below 1,000, which counts tools or megabytes.
   ...entries(BAD_PROMPT, words(/\bimage\b.{0,80}exceeds the limit of/i)),
   ...entries(OVERFLOW, words(/exceeds the limit of \d[\d,]{2,}\d/i)),
   ...entries(TOO_LARGE, [...statuses(413), ...codes("request_too_large")]),
 
-  // An error inside a stream has no status. Its type says what the status would have been, or else it is the server's.
+  // An error inside a stream has no status, so its type stands in for one. Any other type means a server error.
   ...entries(BAD_KEY, [{ typeInStream: /authentication|permission/ }]),
   ...entries(BAD_PROMPT, [{ typeInStream: /invalid_request|policy/ }]),
   ...entries(SERVER_ERROR, statuses("none", "5xx", 408, 409, 425)),
 
-  // What is left is a fault of the request. These words are too common to be trusted any earlier.
+  // The remaining errors are the request's fault. These phrases are too common to be matched any earlier.
   ...entries(BAD_SAMPLE, words(/tool_use_failed|Token limit reached/)),
   ...entries(BAD_PROMPT, words(/content[_ ](filter|policy|management)|moderation|flagged/i)),
   ...entries(UNKNOWN_MODEL, [
@@ -135,5 +135,5 @@ export const ERROR_TABLE: Entry[] = [
   ...entries(BAD_PROMPT, statuses(400, 422)),
 ];
 
-/** What an error means that shows none of the signs. */
+/** The meaning of an error that matches no sign. */
 export const OTHER_ERROR = BAD_SETTING;

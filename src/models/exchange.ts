@@ -11,11 +11,11 @@ import type { Body } from "./wire.js";
 import { errorIn, eventsIn } from "./wire.js";
 
 /**
- * A model may think, or a laptop read a prompt, for this long before the first byte. Keep-alive pings do not extend the
- * limit.
+ * How long to wait for the first byte, as a model may think, or a laptop may read a prompt, for a long time. Keep-alive
+ * pings do not extend the limit.
  */
 export const DEFAULT_STALL_MS = 20 * 60_000;
-/** How long the rest of a stream is waited for after a safety stop. */
+/** How long to wait for the rest of a stream after a safety stop. */
 const EXPLANATION_WAIT_MS = 2000;
 const KEEP_ALIVE = /^(:.*|event: ?(ping|keepalive)|data: ?\{"type": ?"(ping|keepalive)".*)$/gm;
 export const NEVER_SENT = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT|CERT|SSL|TLS|PRX|UND_ERR_ABORTED/;
@@ -23,7 +23,7 @@ export const NEVER_SENT = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIME
 export interface Translation {
   /** Adds to a request what LangChain has no field for. */
   amend?(body: Body): Body;
-  /** The events in which a reply that came as plain JSON would have been streamed. */
+  /** Converts a reply that came as plain JSON into the events of a stream. */
   asEvents?(body: Body): Body[];
 }
 
@@ -154,7 +154,7 @@ export class Exchange {
         yield chunk;
       }
     } catch (error) {
-      // The stream just ends for the package, which then has no finish reason to give.
+      // The package sees only the end of the stream, and so reports no finish reason.
       this.#recordNetworkError(error);
     }
   }
@@ -175,14 +175,14 @@ export class Exchange {
   }
 }
 
-/** The same chunks, for a reader whose leaving early does not end them. */
+/** Wraps the chunks so that a reader that stops early does not close the stream. */
 const leftOpen = (chunks: AsyncIterator<Buffer>): AsyncIterable<Buffer> => ({
   [Symbol.asyncIterator]: () => ({ next: () => chunks.next() }),
 });
 
 const streamOf = (chunks: AsyncIterable<Buffer>) => ReadableStream.from(chunks) as globalThis.ReadableStream;
 
-/** Passes server-sent events on, and turns a plain JSON reply into them. Servers label either as the other. */
+/** Passes server-sent events on, and converts a plain JSON reply into events. Servers mislabel both content types. */
 async function* asEventStream(chunks: AsyncIterable<Buffer>, asEvents: (body: Body) => Body[]) {
   const held: Buffer[] = [];
   let isJson: boolean | undefined;

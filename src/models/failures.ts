@@ -12,7 +12,7 @@ const OUTPUT_CAP =
 const MESSAGE_CHARS = 500;
 const EXPLANATION_CHARS = 2000;
 
-/** A provider's error, as the signs of the table see it. */
+/** A provider's error, in the form that the signs of `ERROR_TABLE` are matched against. */
 export interface ProviderError {
   /** Undefined for an error inside a stream, unless the error names a status itself. */
   status: number | undefined;
@@ -37,7 +37,7 @@ export function classify(status: number | undefined, body: unknown, headers?: He
   if (kind === "overflow") return { ...failure, window: numberIn(error.text, WINDOW) };
   if (cause === "setting") return { ...failure, outputCap: numberIn(error.text, OUTPUT_CAP) };
   if (kind !== "safety_stop") return failure;
-  // A reply that was stopped on its way may have been billed.
+  // A reply that was stopped in mid-stream may have been billed.
   return { ...failure, usage: status === undefined ? undefined : NO_USAGE };
 }
 
@@ -59,7 +59,7 @@ export function readError(status: number | undefined, body: unknown, headers?: H
   const layers = layersOf(body);
   const named = Number(status_code ?? code);
   const said = oneLine(strings([message, metadata?.raw]).join(": ") || text, MESSAGE_CHARS);
-  // OpenAI explains a safety stop beside its message. The `steer` there is a prompt for going on, and is left out.
+  // OpenAI explains a safety stop beside its message. Its `steer` field is a prompt to continue, and is left out.
   const { error_type, detailed_explanation } = Object(layers.find((layer) => layer.misalignment)?.misalignment);
   const explanation = oneLine(strings([error_type, detailed_explanation]).join(": "), EXPLANATION_CHARS);
   return {

@@ -10,8 +10,8 @@ const shownSchema = z.object({
 });
 
 /**
- * The window to run a model with: the one that its Modelfile sets, or else the one that it was trained for, up to the
- * one that was assumed. Undefined if Ollama does not say.
+ * Returns the context window to run a model with. That is the window that its Modelfile sets, or else the assumed
+ * window, capped at the window that the model was trained for. Undefined if Ollama does not say.
  */
 export async function askOllamaForWindow(model: Model, signal: AbortSignal): Promise<number | undefined> {
   const exchange = new Exchange({ ...model, stallMs: ASKING_LIMIT_MS }, { signal });

@@ -14,13 +14,13 @@ export function statedPrice(rates: Rates): Price {
     ((input - cached - written) * rates.input + cached * readRate + written * writeRate + output * rates.output) / 1e6;
 }
 
-/** For a budget in US dollars, where a gateway's own figure is the bill. */
+/** Prefers the cost that a gateway reports, which is the real bill. This suits only a budget in US dollars. */
 export const preferringReported =
   (price: Price): Price =>
   (usage) =>
     usage.cost ?? price(usage);
 
-/** The dearest way in which a call of this size can be billed. Its input may or may not be written to the cache. */
+/** The most expensive usage that a call of this size can have, as its input may or may not be written to the cache. */
 export function dearestUsage(price: Price | undefined, input: number, output: number): Usage {
   const plain = { input, cached: 0, output };
   const written = { ...plain, written: input };

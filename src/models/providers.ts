@@ -45,7 +45,7 @@ export const PROVIDERS: Record<Provider, Facts> = {
     addressVariables: ["OLLAMA_HOST", "OLLAMA_BASE_URL"],
     keyVariables: ["OLLAMA_API_KEY"],
     outputTokens: 8192,
-    // Ollama holds a call back until all of it is written, which takes a laptop long.
+    // Ollama sends a tool call only once it is complete, which can take a long time on a laptop.
     silenceMs: 20 * MINUTE,
   },
 };

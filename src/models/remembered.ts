@@ -15,7 +15,7 @@ export function rememberedFrom(env: Env, settings: Settings): Remembered {
   return { model: full.LONGHAUL_MODEL, baseUrl: addressIn(full, "openai"), addresses };
 }
 
-/** The environment, with what the thread remembers in place of what it lacks. */
+/** Returns the environment, with its missing variables filled in from what the thread remembers. */
 export function withRemembered(env: Env, { environment = {} }: Settings): Env {
   const filled: Record<string, string | undefined> = {
     ...env,
@@ -28,7 +28,7 @@ export function withRemembered(env: Env, { environment = {} }: Settings): Env {
   return filled;
 }
 
-/** A thread that came from a person's shell keeps that shell's model. A worker's key goes to no other address. */
+/** A thread from a person's shell keeps that shell's model. The worker's keys go only to the worker's own addresses. */
 export function workerEnvironment(env: Env, { host, environment = {} }: Settings): Env {
   const addresses = addressesOf(environment);
   if (!host || !(environment.model || addresses.some(([, address]) => address))) return env;

@@ -21,11 +21,11 @@ export const rolesOf = ({ models }: Job): Role[] => [
   ...(["judge", "embeddings"] as const).filter((role) => models[role]),
 ];
 
-/** For a model that nobody has described. The provider's first overflow error corrects it. */
+/** The window assumed for an unknown model. The provider's first overflow error corrects it. */
 const ASSUMED_WINDOW = 128_000;
-/** Ollama sets memory aside for the whole window, so a model gets no more than this unless its owner says so. */
+/** Ollama reserves memory for the whole window, so a model gets no more than this unless its owner says so. */
 const OLLAMA_WINDOW = 32_768;
-/** Ollama's default. Over Chat Completions it cannot be changed, and past it old messages are dropped silently. */
+/** Ollama's default window. Chat Completions cannot change it, and Ollama silently drops the messages beyond it. */
 const OLLAMA_COMPLETIONS_WINDOW = 4096;
 const REASONING_OUTPUT_TOKENS = 32_000;
 const MOST_OUTPUT_TOKENS = 128_000;
@@ -57,7 +57,7 @@ export interface Model {
   /** How far `maxOutputTokens` may be raised for a model whose reasoning fills it. */
   mostOutputTokens: number;
   reasoning: string | undefined;
-  /** Whether it is sent pictures. If undefined it is, until it refuses one. */
+  /** Whether the model is sent pictures. If undefined, pictures are sent until the model refuses one. */
   vision: boolean | undefined;
   /** In the budget's currency. */
   price: Price | undefined;
@@ -72,7 +72,7 @@ export interface Model {
   agent?: AgentConfig & { choosesModel: boolean };
 }
 
-/** The model for a role: the role's own settings, over `--model`, over the job's default, over the environment. */
+/** Resolves a role's model from its own settings, then `--model`, then the job's default, then the environment. */
 export function resolveModel(role: Role, job: Job, settings: Settings, providers: Providers): Model {
   const { models } = providers;
   if (role === "delegate") return resolveModel("executor", job, settings, providers);
@@ -188,5 +188,5 @@ export function missingKey({ needsKey, key, keyVariable, name, baseUrl }: Model)
   return needsKey && !key ? `${keyVariable} is not set, and ${name} at ${baseUrl} needs it` : undefined;
 }
 
-/** An id for a provider account. It is the same for all who share a key at an endpoint, and is safe to store. */
+/** An id for a provider account. It is the same for every user of a key at an endpoint, and is safe to store. */
 export const accountOf = ({ baseUrl, key }: Model): string => digest([baseUrl, key]);

@@ -51,9 +51,9 @@ export function modelsOf(job: Job, settings: Settings, providers: Providers): { 
 }
 
 /**
- * The executor's model, if the agent speaks its protocol. Otherwise it is the agent's own provider at its usual address,
- * and has the agent's name until a request names a model.
- * @param requested The model that a request names. It is priced as the job's model is only if nothing better is known.
+ * Resolves the model that an agent calls. That is the executor's model, if the agent speaks its protocol. Otherwise it
+ * is the agent's own provider at its usual address, under the agent's name until a request names a model.
+ * @param requested The model that a request names. It gets the price of the job's model only if none other is known.
  */
 function agentsModel(agent: AgentConfig, job: Job, settings: Settings, given: Env, requested?: string): Model {
   const env = withRemembered(given, settings);

@@ -23,8 +23,8 @@ export const notifyVariables = ({ notify }: Job): string[] => [
 export const FORGE_VARIABLES = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN"];
 
 /**
- * Redacts those credentials, and the MCP servers', out of text, as when the model reads a `.env` file or a provider
- * echoes a key.
+ * Returns a function that redacts the credentials of Longhaul, MCP servers, hooks and the forge. They can appear in
+ * text when the model reads a `.env` file or a provider echoes a key.
  */
 export function redactor(job: Job, env: Env): (text: string) => string {
   const servers = Object.values(job.mcp).flatMap(({ env: named, api_key_env, headers = {} }) => [
@@ -43,7 +43,7 @@ export function redactor(job: Job, env: Env): (text: string) => string {
   return (text) => secrets.reduce((rest, { name, value }) => rest.replaceAll(value, `[secret ${name}]`), text);
 }
 
-/** The marks in a text that stand in for secrets of these names. */
+/** Finds the redaction placeholders in a text whose names `isSecret` accepts. */
 export function placeholdersIn(text: string, isSecret: (name: string) => boolean): string[] {
   return [...text.matchAll(/\[secret (\w+)\]/g)]
     .filter(([, name = ""]) => isSecret(name))

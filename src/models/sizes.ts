@@ -33,7 +33,7 @@ export function sizesFor(job: Job, model: Pick<Model, "window" | "maxOutputToken
   };
 }
 
-/** A page takes at most half of the room that is left, as a reply may ask for several, and all must be seen. */
+/** A page takes at most half of the remaining room, because a reply may ask for several pages and all must fit. */
 export function pageChars({ resultChars, documentChars, ceilingTokens }: Sizes, usedTokens: number): number {
   return Math.max(
     resultChars,

@@ -20,7 +20,7 @@ const billSchema = z.object({
 });
 
 /**
- * A provider's counts, whatever it has put in them. Undefined if it did not count the input.
+ * Normalizes a provider's token counts, which may be malformed. Undefined if the provider did not count the input.
  * @param bill The provider's own usage object, in which a gateway may say what it charged.
  */
 export function readUsage(counts: Partial<Record<keyof z.input<typeof countsSchema>, unknown>>, bill?: unknown) {
@@ -70,7 +70,7 @@ function reportedCost(bill: unknown): number | undefined {
   const { cost = 0, is_byok, cost_details } = billSchema.safeParse(bill).data ?? {};
   const upstream = cost_details?.upstream_inference_cost ?? 0;
   const billedApart = is_byok ?? upstream > cost;
-  // The fee alone would be far too little, so without the provider's part the catalogue's price stands.
+  // The fee alone would be far too low, so without the provider's part the catalogue's price is used.
   if (billedApart) return upstream > 0 ? cost + upstream : undefined;
   return cost || undefined;
 }

@@ -10,6 +10,6 @@ export function eventsIn(text: string): Body[] {
   return values.filter((value): value is Body => value instanceof Object);
 }
 
-/** Where each protocol puts an error that comes inside an HTTP 200. */
+/** Extracts an error that comes inside an HTTP 200, from wherever each protocol puts it. */
 export const errorIn = (event: Body): unknown =>
   event.error ?? event.response?.error ?? event.choices?.[0]?.error ?? (event.type === "error" ? event : undefined);

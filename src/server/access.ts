@@ -21,8 +21,9 @@ const matches = (given: string | undefined, token: string) =>
   given !== undefined && timingSafeEqual(Buffer.from(digest(given)), Buffer.from(digest(token)));
 
 /**
- * Whoever can start a run can run commands. With a token, that is who has it. Without one it is any program on this
- * machine, but no web page: a page cannot hide its Origin, and one that points its own name at 127.0.0.1 shows in Host.
+ * Guards the server, since whoever can start a run can run commands. With a token, only its holders are admitted.
+ * Without a token, any program on this machine is admitted, but no web page: a page cannot hide its Origin, and DNS
+ * rebinding to 127.0.0.1 shows in the Host header.
  */
 export function access(token: string | undefined, origins: string[], page: string): MiddlewareHandler[] {
   const admitted = [...STUDIOS, ...origins];
@@ -46,7 +47,7 @@ export function access(token: string | undefined, origins: string[], page: strin
     const bearer = /^bearer +(.*)$/i.exec(c.req.header("authorization") ?? "")?.[1];
     const known = !token || matches(c.req.header("x-api-key"), token) || matches(bearer, token);
     if (!known && c.req.path !== "/ok") c.header("www-authenticate", "Bearer");
-    // A browser cannot send the token for the page itself, which holds no data and begins by asking for it.
+    // A browser cannot send the token when it loads the page. The page holds no data, and asks for the token.
     if (c.req.path === "/" && c.req.method === "GET") return c.html(page, known ? 200 : 401, PAGE_HEADERS);
     if (known || c.req.path === "/ok") return next();
     refuse(401, "Send the server's LONGHAUL_API_TOKEN, as x-api-key or as a bearer token.");

@@ -22,7 +22,7 @@ export interface AccessRules {
   origins: string[];
 }
 
-/** LangGraph's routes over Longhaul's tables, with those that it lacks, behind one guard. */
+/** Serves LangGraph's routes over Longhaul's tables, plus the routes that LangGraph lacks, behind one access check. */
 export async function buildApp(backend: Backend, { token, origins }: AccessRules, say: (text: string) => void) {
   const assistants = assistantsOn(backend);
   const runs = runsOn(backend, assistants, () => getContext().req.raw.signal);

@@ -27,8 +27,8 @@ export function readAs<T>(schema: z.ZodType<T>, value: unknown): T {
 }
 
 /**
- * A request's JSON body. None at all counts as an empty object.
- * @param neverNull Fields in which null is a mistake, and does not mean that they are left out.
+ * Reads a request's JSON body. A missing body counts as an empty object.
+ * @param neverNull Fields in which null is an error, rather than a way to omit the field.
  */
 export async function bodyAs<T>(
   schema: z.ZodType<T>,

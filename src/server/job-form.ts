@@ -13,7 +13,7 @@ import type { Backend } from "./backend.js";
 import { problemsUnder } from "./policy.js";
 import { checkRequest } from "./requests.js";
 
-/* The page's form for a new job. What is wrong with it is said at its fields, and in its terms. */
+/* The page's form for a new job. Errors are reported on the form's fields, in the form's terms. */
 
 const FIELDS = [
   "goal",
@@ -46,8 +46,8 @@ export const setupOf = ({ policy, env }: Backend): ServerSetup => ({
 const at = (field: keyof Form, message: string) => new JobError([{ path: [field], message }]);
 
 /**
- * Returns the thread's id. That follows from the form and the `attempt` that the page drew for it, so pressing the button
- * again, after an answer was lost, starts no second thread.
+ * Starts a thread and returns its id. The id is derived from the form and the page's random `attempt` key, so pressing
+ * the button again after a lost response starts no second thread.
  */
 export async function startFromForm(backend: Backend, form: Form): Promise<string> {
   const { db } = backend;

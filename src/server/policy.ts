@@ -23,7 +23,7 @@ export interface Policy {
   unsandboxed: boolean;
 }
 
-/** Where a folder really is. One that does not exist is refused like any other, so that nobody can probe the disk. */
+/** Resolves a real path. A missing folder is refused like a forbidden one, so that clients cannot probe the disk. */
 function realOrNothing(path: string): string | undefined {
   try {
     return realpathSync(path);
@@ -32,21 +32,21 @@ function realOrNothing(path: string): string | undefined {
   }
 }
 
-/** The same endpoint, or a path under it. Compared after parsing, so that `..` and look-alike hosts gain nothing. */
+/** Whether an address is at or under an allowed URL. Both are parsed first, to defeat `..` and look-alike hosts. */
 function isUnder(allowed: string, address: string): boolean {
   if (!URL.canParse(allowed) || !URL.canParse(address)) return false;
   const [base, url] = [new URL(allowed), new URL(address)];
   return base.origin === url.origin && `${url.pathname}/`.startsWith(base.pathname.replace(/\/*$/, "/"));
 }
 
-/** Whether whoever submits a job may also approve this request of its model's. */
+/** Whether the policy lets a client approve this access request from a job's model. */
 export function mayGrant(policy: Pick<Policy, "network" | "workspaces">, grant: Grant): boolean {
   const path = "host" in grant ? socketsIn([grant.host])[0] : "path" in grant && grant.path;
   const isAllowed = (real: string | undefined) => policy.workspaces.some((root) => real && isWithin(root, real));
   return path ? isAllowed(realOrNothing(path)) : "file" in grant || policy.network;
 }
 
-/** All that the job asks for and may not have, each with the flag of `serve` that would allow it. */
+/** Lists what the job asks for and the policy forbids, each with the flag of `serve` that would allow it. */
 export const forbidden = (job: Job, policy: Policy, env: Env): string[] =>
   problemsUnder(policy, job, env).map(describeProblem);
 
@@ -68,8 +68,8 @@ export function problemsUnder(policy: Policy, job: Job, env: Env): Problem[] {
       path,
       "--allow-url",
     );
-  // MCP and `notify` commands run outside the sandbox. In another folder the same words could name a file that a model
-  // wrote.
+  // MCP and `notify` commands run outside the sandbox. In another folder the same command could name a file that a
+  // model wrote.
   const command = (path: Path, line: string | undefined, cwd: string | undefined) => {
     if (line === undefined) return;
     need(policy.commands.includes(line), path, `--allow-command ${shellWord(line)}`);
@@ -85,8 +85,8 @@ export function problemsUnder(policy: Policy, job: Job, env: Env): Problem[] {
     const operators = addressIn(env, vendor) ?? "";
     url([...path, "base_url"], own.base_url, operators);
 
-    // OpenAI's key may go to any allowed address. Another provider's goes only to its own, unless it is allowed by
-    // name.
+    // OpenAI's key may go to any allowed address. Another provider's key goes only to that provider, unless its
+    // variable is allowed by name.
     const { keyVariables } = PROVIDERS[vendor];
     const key = api_key_env ?? keyVariables.find((name) => env[name]);
     const staysHome = vendor === "openai" || base_url === undefined || isUnder(operators, base_url);

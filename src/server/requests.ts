@@ -37,8 +37,8 @@ export async function stateOf(backend: Backend, thread: string, checkpoint?: str
 }
 
 /**
- * Turns a client's request into a run's. Of its `config` only the checkpoint is kept: the rest could name a lease,
- * another thread or a tracing service, and LangGraph's routes copy request headers into it.
+ * Validates a client's request and turns it into a run's. Only the checkpoint is kept from its `config`, as the rest
+ * could name a lease, another thread or a tracing service, and LangGraph's routes copy request headers into it.
  */
 export async function checkRequest(
   backend: Backend,
@@ -88,7 +88,7 @@ export function admit({ policy, env }: Backend, job: Job): Job {
   return job;
 }
 
-/** Refuses now what the worker would refuse later, when nobody is looking. */
+/** Validates settings up front, so that the client sees an error that would otherwise occur later in a worker. */
 async function checkSettings(backend: Backend, thread: string, changes: SettingChanges): Promise<void> {
   const { row, state } = await openThread(backend, thread);
   const settings = settingsOf(row);

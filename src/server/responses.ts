@@ -50,7 +50,7 @@ function statusOf(error: Error): ContentfulStatusCode {
   return String(Object(error.cause).code).startsWith("22") ? 422 : 503;
 }
 
-/** Every error is `{ detail }`, which is where the SDKs look. That of a job also has its problems by key. */
+/** Sends every error as `{ detail }`, which the SDKs expect. A `JobError` also lists its problems by key. */
 export const errorResponse =
   (say: (text: string) => void): ErrorHandler =>
   (error, c) => {

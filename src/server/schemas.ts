@@ -26,7 +26,7 @@ const planSchema = z.looseObject({
   replans: count,
 });
 
-/** What an edit of state may hold. The channels that are left out here are Longhaul's own. */
+/** The fields that an edit of the state may hold. Only Longhaul may change the other channels. */
 export const editSchema = z
   .strictObject({
     status: z

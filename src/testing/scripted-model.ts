@@ -8,7 +8,7 @@ import { conversationFault, type RequestMessage, textOf } from "./strict.js";
 
 type Role = "planner" | "executor" | "summarizer" | "judge" | "delegate";
 
-/** A request's role shows in the tool that ends it. */
+/** A request's role is recognized by the tool with which that role finishes. */
 const ENDINGS = [
   ["submit_plan", "planner"],
   ["finish_milestone", "executor"],
@@ -19,7 +19,7 @@ export interface ScriptedRequest {
   role: Role;
   /** How many requests this role has made before. */
   index: number;
-  /** From an executor's prompt. */
+  /** The current milestone's id, read from an executor's prompt. */
   milestone: string | undefined;
   /** The text of all the messages. */
   text: string;
@@ -62,7 +62,7 @@ const tokensOf = (value: unknown) =>
   Math.ceil(JSON.stringify(value).replace(/data:image\/\w+;base64,[\w+/=]*/g, PICTURE).length / 4);
 const refusal = (message: string) => ({ status: 400, body: { error: { message } } });
 
-/** A stand-in for a model: an OpenAI-compatible server on loopback that follows a script, as strictly as a real one. */
+/** Starts a fake model: an OpenAI-compatible server on loopback that follows a script, as strictly as a real one. */
 export async function scriptedModel(script: Script): Promise<ScriptedModel> {
   const requests: ScriptedRequest[] = [];
   const asked: Record<Role, number> = { planner: 0, executor: 0, summarizer: 0, judge: 0, delegate: 0 };

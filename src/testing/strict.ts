@@ -8,7 +8,7 @@ export interface RequestMessage {
 export const textOf = ({ content }: RequestMessage): string =>
   Array.isArray(content) ? content.map(({ text }) => text).join("") : (content ?? "");
 
-/** The first thing about a conversation for which a real provider would answer 400. */
+/** Returns the first fault in a conversation for which a real provider would answer 400. */
 export function conversationFault(messages: RequestMessage[]): string | undefined {
   const used = new Set<string>();
   let open: string[] = [];

@@ -29,35 +29,35 @@ import { type SettingChanges, settingsFor } from "./settings.js";
 import { editOfFile, editOfPrinted } from "./whole-job.js";
 
 /*
- * An amendment is one transaction on the thread's row, and touches no checkpoint. The next run finds that state has an
- * older job, from whichever checkpoint it starts, and the planner then takes the difference in.
+ * An amendment is one transaction on the thread's row, and touches no checkpoint. The next run, from any checkpoint,
+ * finds an older job in the state, and the planner then adapts the plan to the difference.
  */
 
 export interface Amendment extends Omit<SettingChanges, "budget"> {
-  /** A whole job, in place of the one that was last written. */
+  /** A whole job, which replaces the job that was last written. */
   written?: WrittenJob;
-  /** Changes the job, after `written` has. `proposed` is the job with what the planner has proposed for it. */
+  /** Changes the job, after `written` has been applied. `proposed` is the job with the planner's proposals. */
   change?(job: Job, proposed: Job): JobInput;
   /** The version of the job that the amendment was made on. */
   version?: string;
-  /** Only says what would change. */
+  /** Reports what would change, and saves nothing. */
   dryRun?: boolean;
   /** Who is amending, for the record. */
   by?: string;
 }
 
 export interface Amended extends ThreadStatus {
-  /** Empty if the job was like that already. */
+  /** Empty if the amendment changes nothing. */
   changes: JobChange[];
-  /** What stays in force although the whole job that was given lacks it. */
+  /** The values that stay in force although the whole job that was given omits them. */
   kept: JobChange[];
-  /** Files that the model has changed, and that are now protected. They go back to the owner's when the thread goes on. */
+  /** Newly protected files that the model has changed. The owner's versions are restored when the thread resumes. */
   to_be_put_back: string[];
-  /** The version of the job in force, which after a dry run is still the former one. */
+  /** The version of the job in force. After a dry run, this is still the version before the amendment. */
   version: string;
 }
 
-/** @param replace `changes` is a whole job. */
+/** @param replace Whether `changes` is a whole job rather than a patch. */
 export const amendmentBy = (changes: JobPatch, replace: boolean | undefined): Amendment =>
   replace ? { written: writtenJob(changes) } : { change: (job) => mergeJob(job, changes) };
 
@@ -129,7 +129,7 @@ async function prepare(services: Services, thread: Thread, amendment: Amendment)
   const shown = (of: Job, { yes }: Settings) => ({ ...withProposals(of, state), "--yes": yes });
   const inForce = withChoices(job, settings);
   const changes = compareJobs(shown(former, before), shown(inForce, settings));
-  // The planner's proposal, given as the owner's, is in force as before, but is now theirs.
+  // If the owner adopts the planner's proposal, the job in force is the same, but the change of author is saved.
   if (changes.length === 0) changes.push(...compareJobs(former, inForce));
   const answeredByAmendment = answers(state, former, job) ? state.waiting[0]?.id : before.answeredByAmendment;
   return {
@@ -153,7 +153,7 @@ function refuseIfStale(thread: Thread, madeOn: (string | undefined)[]): void {
 const whatWasKept = (written: Job, job: Job) =>
   compareJobs(written, job).filter(({ key, change }) => change === "added" && key !== "workspace.path");
 
-/** The totals of resumes and the grants go into the job. So do `--model` and `--price`, once the job's models are changed. */
+/** Moves budget totals and grants from the settings into the job. If the models changed, model settings move too. */
 function asStored(wanted: Job, former: Job, { row, state }: Thread): { job: Job; settings: Settings } {
   const { budget: _totals, granted: _granted, shares: _shares, ...settings } = settingsOf(row);
   if (sameJson(wanted.models, former.models)) return { job: { ...wanted, models: state.job.models }, settings };
@@ -175,7 +175,7 @@ function refuseWhatIsFixed(former: Job, job: Job, hasBegun: boolean): void {
   if (problems.length > 0) throw new JobError(problems);
 }
 
-/** Whether a resume is to go on without a decision. Actions, doubts and approvals of work still need theirs. */
+/** Whether the amendment replaces the decision that the thread awaits. Actions and approvals of work still need one. */
 function answers({ waiting: [first] }: State, former: Job, job: Job): boolean {
   if (first?.kind === "plan") return asksForOtherWork(former, job);
   return first?.kind === "stuck" || first?.kind === "question" || (first?.kind === "stopped" && !first.wake_at);

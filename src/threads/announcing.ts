@@ -5,7 +5,7 @@ import { announceFailure } from "../status/notify.js";
 import { openThread, readStatus } from "../status/read.js";
 import type { ThreadServices } from "./services.js";
 
-/** Drives a thread in this process. If an error ends that, the owner's hook hears of it before the caller does. */
+/** Drives a thread in this process. On an error, it calls the owner's `notify` hook and then rethrows. */
 export async function announcingFailure(
   services: ThreadServices,
   id: string,
@@ -21,7 +21,7 @@ export async function announcingFailure(
     options.onStatus?.(latest);
   };
   return drive({ ...options, onStatus }).catch(async (error) => {
-    // A wrong request has started nothing, so nothing has stopped.
+    // A usage error means that nothing started, so there is no stop to announce.
     if (!(error instanceof UsageError)) await announceFailure(services, { job, status }, error);
     throw error;
   });

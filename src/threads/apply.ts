@@ -16,7 +16,7 @@ import type { State } from "../state.js";
 import { openThread, type Thread } from "../status/read.js";
 import type { ThreadServices } from "./services.js";
 
-/* Landing on request. State is left as it is: the next run finds the landing on record. */
+/* Landing on request. The state is not changed, because the next run finds the landing's record. */
 
 type Landing = Using<"lease" | "query" | "record" | "checkout">;
 
@@ -30,20 +30,20 @@ export async function apply(services: ThreadServices, { row, state }: Thread, un
     const isWhole = unverified || status === "complete" || files.snapshot === files.verified;
     const wanted = isWhole ? await withProtectedAsTheyWere(checkout, files) : files.verified;
     const changed = await landOnRequest(run, { ...files, snapshot: wanted }, isWhole);
-    // The checkout's ignored files are those of its latest state, so they go only with that.
+    // The checkout's ignored files belong to its latest state, so they land only when that state does.
     if (!isWhole || !checkout.record.ready) return changed;
     await checkout.take();
     return [...changed, ...(await landResults(run))];
   });
 }
 
-/** For a thread that is about to be ended or deleted, after which nothing else would finish it. */
+/** Finishes an interrupted landing before its thread is cancelled or deleted, as no later run would finish it. */
 export async function finishCutOffLanding(services: ThreadServices, row: ThreadRow): Promise<void> {
   const isCutOff = !row.live && (await readLandings(services.db.query, row.id)).some(({ done }) => !done);
   if (isCutOff) await withOwnersFolder(services, row.id, {}, finishedLandings);
 }
 
-/** Holds the thread and opens its snapshots. It needs neither a sandbox nor a filled checkout. */
+/** Runs `work` with the thread's lease and snapshots. This needs neither a sandbox nor a filled checkout. */
 async function withOwnersFolder<T>(
   services: ThreadServices,
   thread: string,
@@ -72,7 +72,7 @@ function whyNothingToApply(job: State["job"], thread: string): string {
     : "The thread has a folder of its own, and no other to land in.";
 }
 
-/** After a rewind: if work has landed since this point, the folder gets the point's work instead. The owner's edits stay. */
+/** After a rewind, replaces work that landed after the point with the point's work. The owner's edits are kept. */
 export async function takeBackLanded(run: Landing, atPoint: Files): Promise<void> {
   const last = (await finishedLandings(run)).at(-1);
   if (!last || last.number <= (atPoint.synced?.landings ?? 0)) return;

@@ -22,8 +22,8 @@ const stale = (ids: string[]) =>
   new UsageError(`Nothing was sent from here, as ${listSome(ids)} had been decided or changed elsewhere meanwhile.`);
 
 /**
- * Decides whole batches at once, in one decision each, so that what is sent is exactly what the owner saw and chose. If
- * any of it is no longer as it was shown, nothing is decided. A batch that they did not see is left waiting.
+ * Records one decision for each batch, so that exactly what the owner saw and chose is sent. If any action has changed
+ * since it was shown, nothing is decided. A batch that the owner did not see keeps waiting.
  */
 export async function decideActions(
   services: Services,
@@ -49,7 +49,7 @@ export async function decideActions(
     for (const [index, { thread: inbox, checkpoint, actions }] of batches.entries()) {
       const decision = decisions[index] as Decision;
       const json = JSON.stringify(decision);
-      // Whoever else decides this batch at the same moment names the same id, and only one of the two is filed.
+      // A concurrent decision on this batch has the same id, so only one of the two is filed.
       if ((await fileDecision(query, inbox, checkpoint, decision.id, json)) !== json)
         throw stale(actions.map(({ id }) => id));
     }

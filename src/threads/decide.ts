@@ -23,8 +23,8 @@ import { openNeeds, openThread, type Reader, readState, readStatus, statusOf, ty
 /* What the owner can tell a thread from any process: decisions, notes and pauses. Nothing here loads the graph. */
 
 /**
- * A list of ids decides exactly those actions, and none that has come since. Without an `id`, a decision covers all that
- * waits: one thing, or one batch of actions.
+ * A list of ids decides exactly those actions, and none that arrived later. Without an `id`, a decision covers
+ * everything that is waiting, which is either one request or one batch of actions.
  */
 export type DecisionInput = Omit<Decision, "id" | "at" | "each"> & { id?: string | string[] };
 
@@ -35,7 +35,7 @@ const keyOf = ({ decision, text, args, except = [], each }: Decision) =>
   canonicalJson({ decision, text, args, except, each });
 const agree = (a: Decision, b: Decision) => keyOf(a) === keyOf(b);
 
-/** Puts a decision in the inbox of the thread, or of its child. The same one twice is harmless, and a different one is refused. */
+/** Files a decision in the inbox of the thread or its child. A repeat is harmless, and a conflicting one is refused. */
 export async function decide(services: Services, reference: string, input: DecisionInput): Promise<ThreadStatus> {
   const thread = await openThread(services, reference);
   const { row, state } = thread;
@@ -60,13 +60,13 @@ export async function decide(services: Services, reference: string, input: Decis
   return statusOf(services, row.id);
 }
 
-/** The batch of a child's action is that child's alone. Its siblings may have asked since the owner looked. */
+/** Limits a batch decision to one child's actions, since its siblings may have added theirs after the owner looked. */
 function batchOfChild(open: Waiting[], { id, except, args }: DecisionInput): string[] | undefined {
   const child = open.find((entry) => entry.id === id)?.thread;
   return child && except && !args ? open.filter(({ thread }) => thread === child).map((entry) => entry.id) : undefined;
 }
 
-/** If one of the actions no longer waits, and has not had this very decision, none of them is decided. */
+/** Decides all the listed actions or none. Each must still be waiting, or must already have this same decision. */
 async function decideListed(services: Services, thread: Thread, open: Waiting[], ids: string[], decision: Decision) {
   const { row, checkpoint } = thread;
   const { except = [], ...given } = decision;
@@ -128,7 +128,7 @@ async function checkEdit(services: Services, state: State, entry: Waiting, edit:
   if (misfit) throw new UsageError(misfit);
 }
 
-/** Returns the decision that now stands for its id. Children get one for each entry, so none covers what comes later. */
+/** Returns the decision in force for the id. A child's entries are decided one by one, so later ones stay undecided. */
 async function file(query: Query, { row, checkpoint }: Thread, open: Waiting[], decision: Decision): Promise<string> {
   await requestWorker(query, row.parent ?? row.id, RESUME_GRACE_MS);
   if (!open[0]?.thread) return fileDecision(query, row.id, checkpoint, decision.id, JSON.stringify(decision));

@@ -11,7 +11,7 @@ import type { Thread } from "../status/read.js";
 import type { ThreadServices } from "./services.js";
 import { settingsFor } from "./settings.js";
 
-/** Leaves a thread to the workers, with the settings that a run from here would have had. */
+/** Queues a thread for the workers, with the settings that a run in this process would have had. */
 export async function detach(
   services: ThreadServices,
   { row, state }: Thread,

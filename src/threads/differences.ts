@@ -17,10 +17,10 @@ export interface Difference {
 }
 
 export interface FoundPoint {
-  /** The thread that saved the checkpoint. For a point from before a fork, that is not the fork. */
+  /** The thread that saved the checkpoint. For a point from before a fork, this is an ancestor of the fork. */
   thread: string;
   checkpoint: string;
-  /** The threads that the fork descends from, back to that one. Empty for a thread's own point. */
+  /** The fork's ancestors, back to `thread`. Empty for a thread's own point. */
   ancestors: string[];
 }
 
@@ -43,8 +43,8 @@ export function snapshotOf(state: State | undefined, point: string): string {
 }
 
 /**
- * The snapshots at two points, or at one and at the head. With no point, they stand around the whole job's work, and
- * what people changed meanwhile is in both.
+ * Returns the snapshots at two points, or at one point and the head. With no point, the two snapshots span the whole
+ * job's work, and both include what people changed meanwhile.
  */
 export async function snapshotsAround(reader: Reader, { row, state }: Thread, from?: string, to?: string) {
   async function filesAt(point: string) {

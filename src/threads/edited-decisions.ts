@@ -11,13 +11,13 @@ import { readArguments } from "../tools/tool.js";
 
 type Edit = Record<string, unknown>;
 
-/** Why the owner's edit of an action or a plan could not be put into effect as it is written, if it could not. */
+/** Returns the reason why the owner's edit of an action or a plan cannot be applied as written, if there is one. */
 export function problemWithEdit(services: Services, state: State, entry: Waiting, edit: Edit): string | undefined {
   if (entry.kind === "action") return problemWithArguments(services, state, entry.tool, edit);
   return entry.kind === "plan" ? problemWithPlan(state, entry, edit) : undefined;
 }
 
-/** Only the program that defines a tool has all its rules. Any other process goes by its JSON Schema. */
+/** Validates with the tool's own schema if this program defines the tool, and otherwise with its JSON Schema. */
 export function problemWithArguments({ tools = [] }: Services, { waiting }: State, name: string, args: Edit) {
   const own = tools.filter(isAction).find((tool) => tool.name === name);
   const parameters = ofKind(waiting, "action").find(({ tool, schema }) => tool === name && schema)?.schema ?? {};

@@ -25,17 +25,17 @@ import { checkJob } from "./preflight.js";
 import { type SettingChanges, settingsFor } from "./settings.js";
 
 export interface FollowUp extends SettingChanges {
-  /** Makes the new job from what it inherits, which has no milestones, final checks or deadline. */
+  /** Builds the new job from the inherited job, which has no milestones, final checks or deadline. */
   job(inherited: Job): JobInput;
   name?: string;
-  /** The same follow-up under the same key is made once, even after it has ended. */
+  /** An idempotency key. The same follow-up with the same key is created only once, even after it has ended. */
   key?: string;
   dryRun?: boolean;
 }
 
 /**
- * Makes the thread that follows up a finished one. If the same follow-up has been begun and has not ended, that is the
- * one. Its first node takes over what was learned: see nodes/shared/inheritance.ts.
+ * Creates the thread that follows up a finished thread, or returns an identical follow-up that is still unfinished. The
+ * new thread's first node inherits what was learned: see nodes/shared/inheritance.ts.
  */
 export async function createFollowUp(services: Services, reference: string, followUp: FollowUp): Promise<ThreadRow> {
   const earlier = await openThread(services, (await afterLettingGo(services, reference)).id);
@@ -80,7 +80,7 @@ function jobAfter({ row, state }: Thread, followUp: FollowUp): Job {
   return job;
 }
 
-/** What was chosen for the earlier thread or learned of its models, and nothing of where it stood. */
+/** A follow-up inherits the owner's choices and what was learned about the models, but none of the progress. */
 function inheritedSettings({ row, checkpoint }: Thread): Settings {
   const { model, prices, yes, environment, project, keyScope, windows, outputLimits, withoutVision } = settingsOf(row);
   return {

@@ -12,7 +12,7 @@ import type { Thread } from "../status/read.js";
 import type { ThreadServices } from "./services.js";
 import { settingsFor } from "./settings.js";
 
-/** A process that waits in place gets to wake its own thread. A worker steps in only if it does not. */
+/** A worker waits this long past the wake time, so that a process waiting in the foreground wakes its thread first. */
 const WAKE_GRACE_MS = 30_000;
 
 /** Drives a thread in this process until it ends or waits for something. */

@@ -18,7 +18,7 @@ export interface Checkpoint {
   summary: string;
 }
 
-/** Newest first, across all branches. It neither takes the lease nor loads the graph. */
+/** Lists checkpoints across all branches, newest first. It neither takes the lease nor loads the graph. */
 export async function listHistory(
   reader: Reader,
   thread: string,

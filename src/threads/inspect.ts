@@ -5,7 +5,7 @@ import type { ThreadStatus } from "../status/describe.js";
 import { asMarkdown } from "../status/markdown.js";
 import { loadThread, openThread, type Reader, readStatus } from "../status/read.js";
 
-/* Looking at threads as they stand. Nothing here takes the lease or loads the graph. */
+/* Reads the current status of threads. Nothing here takes the lease or loads the graph. */
 
 /** The newest threads first. */
 export async function listStatuses(reader: Reader, limit: number): Promise<ThreadStatus[]> {
@@ -21,7 +21,7 @@ export async function listStatuses(reader: Reader, limit: number): Promise<Threa
 export async function statusWithReport(reader: Reader, reference: string): Promise<ThreadStatus & { report: string }> {
   const thread = await openThread(reader, reference);
   const current = await readStatus(reader, thread);
-  // The report needs git, which `status` and `ls` are spared loading.
+  // The report needs the git code, which is imported here so that `status` and `ls` do not load it.
   const { readReport } = await import("../status/report.js");
   return { ...current, report: asMarkdown(await readReport(reader, thread.state, current)) };
 }

@@ -19,12 +19,12 @@ export interface JobInForce {
   text: string;
 }
 
-/** The owner's job with the flags of every run in it. */
+/** Returns the owner's job with the flags of every run applied. */
 export function withChoices(job: Job, settings: Settings): Job {
   return parseJob({ ...job, budget: budgetOf(job, settings), models: modelsInForce(job.models, settings) });
 }
 
-/** Adds the checks, protection and trust that the planner proposed where the owner was silent, once they are approved. */
+/** Adds the planner's approved checks, protection and trust, wherever the owner specified none. */
 export function withProposals(job: Job, { plan }: Pick<State, "plan">): Job {
   const last = decidingMilestone(plan);
   const decidedByMilestone = doneWhen(job, plan).length === 0 && last?.author === "planner" && !last.for_each;

@@ -14,12 +14,12 @@ import type { ThreadRow } from "../db/threads.js";
 import type { Services } from "../run/context.js";
 import type { Thread } from "../status/read.js";
 
-/* What `cancel` would undo and what `rm` would destroy, so that the owner can be told first. Nothing here changes it. */
+/* Lists what `cancel` would undo and `rm` would destroy, so that the owner can be warned. It changes no files. */
 
-/** Restores further back than this are not looked at. */
+/** Only this many of the latest restores are examined. */
 const MAX_RESTORES = 1000;
 
-/** The files that have changed since the call in flight began. Cutting the call off undoes them, whoever changed them. */
+/** Lists the files changed since the call in flight began. Cutting the call off undoes them, whoever changed them. */
 export async function changesInFlight(services: Services, { row, state }: Thread): Promise<string[]> {
   const folder = await lastFolder(services.db.query, row.id);
   const isHere = existsSync(gitDirOf(services.home, row.id));
@@ -27,7 +27,7 @@ export async function changesInFlight(services: Services, { row, state }: Thread
   return pathsOf(await changesOnDisk(await openStorage(state.job, services, row.id, "cancel"), folder.snapshot));
 }
 
-/** The files of which the thread holds a version that a call or a restore took out of the workspace. */
+/** Lists the files that a call or a restore took out of the workspace, and of which the thread holds a backup. */
 export async function lastCopies(services: Services, row: ThreadRow): Promise<string[]> {
   const byLandings = await new Globs(["**"]).list(replacedOf(services.home, row.id));
   return [...new Set([...byLandings, ...(await takenOutOfFolder(services, row))])];
@@ -41,7 +41,7 @@ async function takenOutOfFolder({ db, home }: Services, row: ThreadRow): Promise
 
   const dir = gitDirOf(home, row.id);
   const restores = (await readEvents(db.query, row.id, "restore", MAX_RESTORES)).flatMap(({ fields }) =>
-    // What checks leave behind is replaced all the time, and is nobody's work.
+    // Files that checks leave behind are replaced constantly, and are not worth a warning.
     fields?.type === "files_restored" && fields.cause !== "trial_of_checks" && fields.cause !== "checks" ? fields : [],
   );
   if (restores.length === 0 || !existsSync(dir)) return [...found];

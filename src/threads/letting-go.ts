@@ -8,7 +8,7 @@ const POLL_MS = 100;
 const isLettingGo = ({ live, hold, status }: ThreadRow) =>
   live && (hold === "pause" || status === "complete" || status === "cancelled");
 
-/** A run holds its thread and its folder for a moment after a pause or an end. A command that comes sooner waits for that. */
+/** Waits for the lease to be released, as a run holds its thread and folder briefly after it pauses or ends. */
 export async function afterLettingGo({ db }: Pick<Reader, "db">, reference: string): Promise<ThreadRow> {
   const giveUpAt = Date.now() + LIMIT_MS;
   let row = await findThread(db.query, reference);

@@ -54,14 +54,14 @@ export interface LonghaulOptions {
   checks?: CustomCheck[];
   /** LangChain chat models by role, in place of the job's endpoints. */
   models?: SuppliedModels;
-  /** Told of a wait that belongs to no thread, such as the creation of the embedded database. */
+  /** Receives notices of waits that belong to no thread, such as the creation of the embedded database. */
   onNotice?(text: string): void;
 }
 
 export interface RunOptions extends Omit<DriveOptions, "budget"> {
   /** Unique in the database. Running the same job under the same name continues its thread. */
   name?: string;
-  /** Lists outside actions instead of making them. It holds for the thread's whole life. */
+  /** Lists outside actions instead of performing them. This applies for the thread's whole life. */
   dryRun?: boolean;
   /** Starts a new thread although an unfinished one has this job and folder. */
   again?: boolean;
@@ -107,7 +107,7 @@ export class Longhaul {
     servicesByInstance.set(this, this.#services);
   }
 
-  /** The compiled graph, with its Postgres saver. Driving it directly keeps every promise. */
+  /** The compiled graph, with its Postgres saver. Longhaul's guarantees also hold when you drive it directly. */
   get graph(): LonghaulGraph {
     return this.#services.graph;
   }
@@ -126,7 +126,7 @@ export class Longhaul {
     return resume(this.#services, thread, options);
   }
 
-  /** Runs a job with `deliver: each`, as a thread and a branch for each item. Running it again goes on with those. */
+  /** Runs a job with `deliver: each`, with a thread and a branch for each item. A second call resumes those threads. */
   async runEach(input: JobInput, options: Omit<RunOptions, "detach"> = {}): Promise<Outcome[]> {
     return runTasks(this.#services, await tasksOfItems(this.#services, parseJob(input), options), options);
   }
@@ -176,12 +176,12 @@ export class Longhaul {
     return decide(this.#services, thread, decision);
   }
 
-  /** Adds a note that every later prompt repeats. A running thread takes it in before its next call. */
+  /** Adds a note that every later prompt repeats. A running thread reads the note before its next call. */
   steer(thread: string, text: string): Promise<ThreadStatus> {
     return steer(this.#services, thread, text);
   }
 
-  /** Stops a thread once its call in flight has finished. Only `resume` lifts this. */
+  /** Stops a thread once its call in flight has finished. Only `resume` lifts the pause. */
   pause(thread: string): Promise<ThreadStatus> {
     return pause(this.#services, thread);
   }
@@ -247,18 +247,18 @@ export class Longhaul {
     return momentAt(this.#services, await this.#id(thread), point);
   }
 
-  /** The steps, and whatever else, that changed a file on the present branch, newest first. */
+  /** Lists the steps and other events that changed a file on the present branch, newest first. */
   async fileHistory(thread: string, path: string, { limit = 50 } = {}): Promise<FileChange[]> {
     return historyOfFile(this.#services, await openThread(this.#services, thread), path, limit);
   }
 
-  /** How the files changed between two points, from one to the head or, with none, by the whole job's work. */
+  /** Compares the files at two points, or at one point and the head. With no point, it shows the whole job's work. */
   async diff(thread: string, from?: string, to?: string): Promise<Difference> {
     const opened = await openThread(this.#services, thread);
     return diffSnapshots(this.#services, opened.row.id, await snapshotsAround(this.#services, opened, from, to));
   }
 
-  /** Takes plan, conversation and files back to a point, undoes later reversible actions, and leaves it paused. */
+  /** Restores the plan, conversation and files of a point, undoes later reversible actions, and pauses the thread. */
   async rewind(thread: string, point: string, watching: Watching = {}): Promise<ThreadStatus> {
     await rewind(this.#services, await openThread(this.#services, thread), point, watching);
     return this.status(thread);
@@ -266,7 +266,7 @@ export class Longhaul {
 
   /**
    * Branches into a new, paused thread with a folder of its own. It undoes nothing.
-   * @param key The same fork under the same key, or the same name, is made once.
+   * @param key An idempotency key. The same fork with the same key, or the same name, is created only once.
    */
   async fork(
     thread: string,

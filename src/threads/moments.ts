@@ -13,7 +13,7 @@ import type { ThreadServices } from "./services.js";
 export interface Moment {
   checkpoint: string;
   state: State;
-  /** The last prompt that a planner or an executor was sent on the way here, in the form of Chat Completions. */
+  /** The last prompt that the planner or the executor was sent before this point, in the Chat Completions format. */
   prompt: { messages: PlainMessage[]; tools: ToolSpec[] } | null;
   /** The reply to that prompt, and what followed. */
   since: Logged<Entry>[];

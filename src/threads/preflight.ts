@@ -15,7 +15,7 @@ import { listSkills } from "../tools/guidance.js";
 import { toolNames } from "../tools/toolbox.js";
 import { type SettingChanges, settingsFor } from "./settings.js";
 
-/** A secret of this length is so long that finding it in a job is no accident. */
+/** A secret of at least this length cannot appear in a job by coincidence. */
 const CERTAIN_SECRET_CHARS = 16;
 
 type Supplied = Omit<Services, "db" | "home">;
@@ -29,7 +29,7 @@ export function preflight(job: Job, changes: SettingChanges, supplied: Supplied,
   settingsFor(job, {}, supplied, changes);
 }
 
-/** All of `preflight` but the models. */
+/** Makes all the checks of `preflight` except those of the models. */
 export function checkJob(job: Job, supplied: Supplied, now = Date.now()): void {
   const { env } = supplied;
   const problems: Problem[] = [];

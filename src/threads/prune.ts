@@ -25,9 +25,9 @@ export interface Pruned {
   thread: string;
   checkpoints: { removed: number; kept: number };
   stream_events: number;
-  /** False if the thread or one of its forks was running, or has items at work. Their next snapshots build on the stored ones. */
+  /** False if the thread or a fork was running or had open children, whose next snapshots build on the stored ones. */
   snapshots_thinned: boolean;
-  /** The backups that were kept, as the workspace no longer holds the same. `copy` is where each one is. */
+  /** The backups that were kept because the workspace's files differ from them. `copy` is the backup's path. */
   last_copies: { path: string; copy: string }[];
 }
 
@@ -74,7 +74,7 @@ async function thinSnapshots({ db, home }: ThreadServices, thread: string): Prom
     // A thread that was begun under a git whose default is SHA-256 has packs that cannot be unpacked again.
     if (trees.some((tree) => tree.length !== SHA1_DIGITS)) return false;
     await repack(own, await open(), trees);
-    // Whether the folder exists says whether a thread belongs to this machine, so that must not change.
+    // The folder's existence shows whether the thread belongs to this machine, so pruning must not change it.
     await rm(wasHere ? join(dir, "objects") : dir, { recursive: true, force: true });
     if (wasHere) await ensureTrees(own, await open(), trees);
     return true;
@@ -82,7 +82,7 @@ async function thinSnapshots({ db, home }: ThreadServices, thread: string): Prom
   return thinned ?? false;
 }
 
-/** The next run makes the copies that it needs again. One that finds a call cut off needs those that there are. */
+/** Deletes spare backups, which the next run makes again, unless they are needed to recover from a cut-off call. */
 async function clearCopies({ db, home }: ThreadServices, thread: string): Promise<Pruned["last_copies"]> {
   const dir = copiesOf(home, thread);
   if (!existsSync(dir)) return [];
@@ -93,7 +93,7 @@ async function clearCopies({ db, home }: ThreadServices, thread: string): Promis
   return (kept ?? []).map(({ path, copy }) => ({ path, copy }));
 }
 
-/** Does the work under the leases of these threads, given the first one's. Undefined if any of them is taken. */
+/** Runs `work` under these threads' leases, and passes it the first lease. Returns undefined if any lease is taken. */
 async function whileHolding<T>(
   db: Database,
   threads: { id: string; held: boolean }[],

@@ -27,14 +27,14 @@ export interface Verdict {
   checks: { check: string; pass: boolean; evidence: string }[];
 }
 
-/** Runs a thread's final checks on a copy of the files as they are now. It takes no lease, and changes no file or record. */
+/** Runs a thread's final checks on a copy of the current files. It takes no lease, and changes no file or record. */
 export async function recheck(
   { db, home, env, checks: custom, tools = [] }: Services,
   thread: string,
   state: State,
 ): Promise<Verdict> {
   const { plan, files } = state;
-  // What has landed is checked where it has landed.
+  // Work that has landed is checked in the owner's folder.
   const hasLanded = landsIn(state.job) && state.status === "complete";
   const job: Job = hasLanded ? { ...state.job, workspace: { ...state.job.workspace, isolation: "none" } } : state.job;
   if (finalChecks(job, plan).checks.length === 0) throw new UsageError("This thread has no checks yet.");

@@ -4,7 +4,7 @@ import { deleteThreadRows } from "../db/removal.js";
 import { Run } from "../graph/run.js";
 import type { ThreadServices } from "./services.js";
 
-/** Throws `BusyError` if the thread is running. Its children go with it. A folder that it worked in directly is never touched. */
+/** Deletes a thread and its children, but never a folder that it worked in directly. Throws `BusyError` if it runs. */
 export async function remove(services: ThreadServices, thread: string): Promise<void> {
   const run = await Run.open(services, thread);
   try {

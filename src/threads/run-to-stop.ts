@@ -9,7 +9,7 @@ import { runInForeground } from "./foreground.js";
 import { afterLettingGo } from "./letting-go.js";
 import type { ThreadServices } from "./services.js";
 
-/** For a command that may be a repeat, as from a crontab. It lifts neither a pause nor a safety stop. */
+/** Runs a thread without lifting a pause or a safety stop, as the command may be a repeat, such as from a crontab. */
 export function runUnlessPaused(
   services: ThreadServices,
   row: ThreadRow,
@@ -27,7 +27,7 @@ export async function resume(services: ThreadServices, thread: string, options: 
   });
 }
 
-/** A long sleep is waited out between two runs, holding neither the lease nor the folder. */
+/** Runs a thread until it stops. A long sleep passes between two runs, so it holds neither the lease nor the folder. */
 async function runToStop(
   services: ThreadServices,
   id: string,
@@ -38,7 +38,7 @@ async function runToStop(
     const thread = await openThread(services, id);
     const before = await readStatus(services, thread);
     if (before.status === "complete" || before.status === "cancelled") return before;
-    // The owner's resume is spent on the first run. A safety stop that is found after a sleep is news to them.
+    // The owner's resume covers only the first run, since they have not seen a safety stop that follows a sleep.
     await (options.detach ? detach : runInForeground)(services, thread, options, isOwnersResume && options === given);
     const after = await statusOf(services, id);
     if (!after.wake_at || options.wait === false || options.detach) return after;

@@ -17,8 +17,8 @@ import { shownSecret } from "../models/secrets.js";
 export type SettingChanges = Pick<DriveOptions, "model" | "yes" | "budget" | "price">;
 
 /**
- * The settings of a run, refused before they are saved if they leave the thread without a usable model.
- * @param spent A new total may not be below this.
+ * Computes the settings of a run. Throws if they would leave the thread without a usable model.
+ * @param spent What the thread has spent. A new budget total may not be lower.
  */
 export function settingsFor(
   job: Job,
@@ -51,7 +51,7 @@ export function settingsFor(
   return changed;
 }
 
-/** A price is kept by the name of the model that it was given for, so that it never passes to another. */
+/** A price is stored under the name of the model that it was given for, so that it never applies to another model. */
 function withPrice(job: Job, settings: Settings, services: Providers, price: NonNullable<SettingChanges["price"]>) {
   const parsed = ratesSchema.safeParse(price, { reportInput: true });
   if (!parsed.success) {

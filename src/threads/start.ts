@@ -16,7 +16,7 @@ import { checkName } from "./names.js";
 import { preflight } from "./preflight.js";
 import type { SettingChanges } from "./settings.js";
 
-/* The same command goes on with the same work. A second thread would repeat the first one's spend and its actions. */
+/* Repeating a command resumes its thread, because a second thread would repeat the first one's spend and actions. */
 
 export interface Start extends Pick<SettingChanges, "model" | "price"> {
   /** The job without its flags. */
@@ -26,13 +26,13 @@ export interface Start extends Pick<SettingChanges, "model" | "price"> {
   dryRun?: boolean;
   /** Starts a new thread although an unfinished one has this job and folder. */
   again?: boolean;
-  /** For a job that is to become a pull request. The same command finds its thread by `name`, also once that has ended. */
+  /** Set if the job is to become a pull request. A repeated command finds the thread by `name`, even after it ends. */
   pull?: { name: string; forge: ForgeLink };
   /** Who is starting it, for the record. */
   by?: string;
 }
 
-/** Finds the thread that has this name, or else an unfinished one with this job and folder. Failing that, makes one. */
+/** Finds the thread with this name, or an unfinished thread with this job and folder. Otherwise creates a thread. */
 export async function findOrStart(services: Services, start: Start): Promise<{ row: ThreadRow; isNew: boolean }> {
   const { written, addFlags = (job) => job, name, model, price, dryRun = false, by, pull } = start;
   checkName(name);
@@ -65,7 +65,7 @@ export async function findOrStart(services: Services, start: Start): Promise<{ r
   return { row, isNew };
 }
 
-/** A job without a folder gets a new one each time, so only a name leads back to its thread. */
+/** A job without a folder gets a new folder on each run, so its thread can be found again only by name. */
 async function findUnfinished(query: Query, job: Job, { written, again, dryRun = false }: Start) {
   const { path } = job.workspace;
   if (again || path === undefined) return undefined;
@@ -82,7 +82,7 @@ async function findUnfinished(query: Query, job: Job, { written, again, dryRun =
 /** The stored job is parsed again, so that a default added by a later release does not count as a change. */
 const holds = (stored: string | null, job: Job) => stored !== null && sameJson(parseJob(JSON.parse(stored)), job);
 
-/** Up to schema 9, a job that named no isolation worked in place. Its command still leads to it. */
+/** Up to schema 9, a job that named no isolation worked in place. The same command must still find such a thread. */
 const beganInPlace = ({ writtenJob, amendedJob, job: first }: ThreadRow, job: Job) =>
   writtenJob === null &&
   job.workspace.isolation === "merge" &&

@@ -29,8 +29,8 @@ import { idFor } from "./names.js";
 import type { ThreadServices } from "./services.js";
 
 /*
- * Rewind and fork first save a paused checkpoint, and then do at once what its first node would do on a resume.
- * So a crash in between loses nothing, and a replay through LangGraph's own API comes to the same place.
+ * Rewind and fork first save a paused checkpoint, and then do at once what the first node would do on a resume. A crash
+ * in between therefore loses nothing, and a replay through LangGraph's own API reaches the same state.
  */
 
 export async function rewind(
@@ -52,7 +52,7 @@ export async function rewind(
     await context.record({ type: "rewound", point });
     const pause = await pausedAt(state, context, `It was rewound to ${point}.`);
     await save(services, run, { ...change, ...pause }, isOwn ? found.checkpoint : undefined);
-    // The items that were at work at that point begin anew.
+    // Items that were in progress at that point start again.
     await dismissChildren(context, []);
 
     // Unlike a resume, a rewind does not keep a person's later edits in place. They can be recovered.
@@ -83,7 +83,7 @@ async function undoAbandoned(state: State, run: RunContext): Promise<Update> {
   return { ...update, effects: { ...(update.effects ?? state.effects), seen: run.effects.seen } };
 }
 
-/** Returns the new thread's id. A fork that was cut off before its first checkpoint is finished by the same request. */
+/** Returns the new thread's id. Repeating the request finishes a fork that was cut off before its first checkpoint. */
 export async function fork(
   services: ThreadServices,
   parent: Thread,
@@ -121,7 +121,7 @@ export async function fork(
   }
 }
 
-/** The state of a fork that goes on from an ancestor's checkpoint. It knows of the actions that its ancestors made since. */
+/** Builds a fork's state from an ancestor's checkpoint. The state includes the actions that ancestors made since. */
 async function inherit(
   { db }: ThreadServices,
   run: Run,
@@ -146,7 +146,7 @@ function inOwnFolder(job: Job): Job {
   return homeOfWork(job) ? { ...job, workspace } : job;
 }
 
-/** Whatever waited at that point waits again behind the pause, under a new id: the old decision must not settle it. */
+/** Pauses the state. Requests that waited at that point wait again under new ids, so old decisions do not apply. */
 async function pausedAt(state: State, run: Using<"lease">, reason: string): Promise<Update> {
   const again = state.waiting.filter(({ kind, thread }) => kind !== "stopped" && kind !== "branch" && !thread);
   return {

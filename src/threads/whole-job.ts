@@ -10,7 +10,7 @@ import { jobInForce, withChoices, withProposals } from "./job-in-force.js";
 
 /* A whole job amends a thread as an edit: either of what `longhaul job` printed, or of the owner's own file. */
 
-/** A proposal of the planner's that the owner has left as it was printed stays the planner's. */
+/** Applies an edit of the printed job. A planner's proposal that the owner left unchanged stays the planner's. */
 export function editOfPrinted(thread: Thread, written: WrittenJob): Job {
   const { job: shown } = jobInForce(thread);
   const edited = rewriteJob(shown, shown, written, []);
@@ -27,9 +27,9 @@ export function editOfPrinted(thread: Thread, written: WrittenJob): Job {
 export function editOfFile(thread: Thread, written: WrittenJob, spent: Spent): Job {
   const { row, state } = thread;
   const inForce = withChoices(state.job, settingsOf(row));
-  // A list of the owner's would take the place of the planner's.
+  // The owner's `protect` list would replace the planner's, so the planner's is counted as in force.
   if (written.job.workspace.protect) inForce.workspace.protect = withProposals(inForce, state).workspace.protect;
-  // Where it is not known what was written, any protection may be a flag's.
+  // If the job as written is unknown, any protected pattern may have come from a flag.
   const unknown = { ...state.job, workspace: { isolation: written.job.workspace.isolation } };
   const earlier = parseJob(row.writtenJob ? JSON.parse(row.writtenJob) : unknown);
   return rewriteJob(inForce, earlier, written, usedUp(written.job.budget, spent, Date.now()));

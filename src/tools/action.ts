@@ -6,13 +6,13 @@ import type { Signature, Tool, ToolContext } from "./tool.js";
 
 export type Args = Record<string, unknown>;
 
-/** What the target answered. `data` is the same as a value, for an undo to take ids from. */
+/** What the target answered. `data` is the answer as a structured value, from which an undo can take ids. */
 export interface ActionResult {
   /** False only if the target said that it did not act. */
   ok: boolean;
   text: string;
   data?: unknown;
-  /** They are shown once, and not kept with the receipt. */
+  /** Pictures are shown to the model once, and are not kept with the receipt. */
   pictures?: Buffer[];
 }
 
@@ -25,7 +25,7 @@ export interface Attempt {
 /** Thrown when the process that was running a call is certainly gone, so the call cannot still take effect. */
 export class ToolProcessDied extends Error {}
 
-/** Thrown when the target turned a call away unread, and will do so until the owner steps in, as by signing in. */
+/** Thrown when the target rejects a call unread, and will keep doing so until the owner acts, such as by signing in. */
 export class ToolBlocked extends Stop {
   constructor(reason: string) {
     super("blocked", reason);
@@ -39,20 +39,20 @@ export interface Action extends Signature<Args> {
   businessKey?(args: Args): string;
   /** The target ignores a second call with the same key. */
   idempotent: boolean;
-  /** If it throws anything but `ToolBlocked`, nobody knows whether the action happened. */
+  /** Performs the action. If this throws anything but `ToolBlocked`, the action is in doubt. */
   perform(args: Args, attempt: Attempt): Promise<ActionResult>;
-  /** What the target holds of this action, or undefined if it never happened. Throws if it cannot tell. */
+  /** Returns the target's record of this action, or undefined if it never happened. Throws if it cannot tell. */
   reconcile?(args: Args, attempt: Attempt): Promise<ActionResult | undefined>;
   undo?(args: Args, result: unknown, attempt: Attempt): Promise<void>;
 }
 
-/** From an MCP server or the host program. */
+/** A tool from an MCP server or from the host program. */
 export type OutsideTool = Tool<Args> | Action;
 
 export const isAction = (tool: { effect: string }): tool is Action =>
   tool.effect === "reversible" || tool.effect === "irreversible";
 
-/** Accepts what fits a JSON Schema, unchanged. If the schema itself is broken, the tool has to judge for itself. */
+/** Accepts, unchanged, what fits a JSON Schema. If the schema is broken, validation is left to the tool. */
 export function schemaFromJson(parameters: Record<string, unknown>): z.ZodType<Args> {
   try {
     const validate = compileSchema(parameters);

@@ -21,7 +21,7 @@ interface Effects<Input, Result> {
   key?(args: Input): string;
   /** Set it if `run` passes `context.key` to a target that ignores repeats. */
   idempotent?: boolean;
-  /** Asks the target whether the action happened. What else it returns stands in for the lost result. */
+  /** Asks the target whether the action happened. Any other fields that it returns replace the lost result. */
   reconcile?(args: Input, context: Attempt): Maybe<{ found: boolean; [field: string]: unknown }>;
   undo?(args: Input, result: Result, context: Attempt): Maybe<unknown>;
   /** Default: 1m. */

@@ -32,7 +32,7 @@ export const editFileTool = tool({
   },
 });
 
-/** A file this short is cheaper to show than to have read again. */
+/** After a failed edit, a file up to this size is shown whole, which is cheaper than another read. */
 const SHOWN_BYTES = 1000;
 const NEAR_MATCH_CHARS = 2000;
 
@@ -62,7 +62,7 @@ export function splice(file: Buffer, oldText: string, newText: string, all = fal
     if (start > copied && bytes[start] === "\n" && bytes[start - 1] === "\r") start--;
     if (bytes[end - 1] === "\r" && bytes[end] === "\n" && !newText.endsWith("\r")) end--;
     if (oldText.startsWith(BOM) && !newText.startsWith(BOM)) start += Buffer.byteLength(BOM);
-    // New lines end as the line does that they go into.
+    // New lines get the line ending of the line that they are inserted into.
     lineEnds.lastIndex = start;
     const lineEnd = newText.includes("\n") && start <= lastLineEnd ? lineEnds.exec(bytes)?.[0] : undefined;
     const unseen = spans === exact ? undefined : LINE_END_NOISE;
@@ -73,7 +73,7 @@ export function splice(file: Buffer, oldText: string, newText: string, all = fal
   return { edited: Buffer.from(edited + bytes.slice(copied), "latin1"), count: spans.length };
 }
 
-/** @param apart Leaves out an occurrence that overlaps the one before. */
+/** @param apart Leaves out an occurrence that overlaps the previous occurrence. */
 function findAll(text: string, wanted: string, apart: boolean): Span[] {
   const spans: Span[] = [];
   for (let at = text.indexOf(wanted); at !== -1; at = text.indexOf(wanted, at + (apart ? wanted.length : 1)))

@@ -7,7 +7,7 @@ import { inSkill } from "./guidance.js";
 import { handleNumber } from "./handles.js";
 import type { ToolContext } from "./tool.js";
 
-/** "The nearest is …", for a path that names nothing. A file of the same name in another folder is the likeliest. */
+/** Suggests the nearest path for one that does not exist. A file of the same name in another folder is preferred. */
 export async function nearestPath(workspace: HeldCheckout, path: string): Promise<string> {
   const files = await workspace.listFiles();
   const paths = [...files, ...new Set(files.flatMap(foldersAbove))];
@@ -15,14 +15,14 @@ export async function nearestPath(workspace: HeldCheckout, path: string): Promis
   return nearest(path, namesakes.length > 0 ? namesakes : paths);
 }
 
-/** Resolves a path in the workspace at which there must be something. */
+/** Resolves a path in the workspace, and throws with a suggestion if nothing exists there. */
 export async function findInWorkspace(workspace: HeldCheckout, path: string) {
   const found = await workspace.resolve(path);
   if (existsSync(found.absolute)) return found;
   throw new Error(`${path} does not exist.${await nearestPath(workspace, found.inside)}`);
 }
 
-/** What a path that is only to be read leads to: a stored result, a skill's file, an allowed path, or something in the workspace. */
+/** Resolves a path for reading: to a stored result, a skill's file, an allowed path or a path in the workspace. */
 export async function findToRead(
   path: string,
   { readOutput, skills, workspace }: ToolContext,

@@ -14,7 +14,7 @@ export interface Skill {
   name: string;
   description: string;
   folder: string;
-  /** What `read_file` takes for its SKILL.md. */
+  /** The path by which `read_file` reads the skill's SKILL.md. */
   path: string;
 }
 
@@ -51,7 +51,7 @@ export async function readGuidance(job: Job, workspace: HeldCheckout): Promise<G
   }
 }
 
-/** Each of the job's folders is a skill, or holds some. Throws if one of those folders has no skill that can be used. */
+/** Lists the job's skills. Each listed folder is a skill or holds skills. Throws if a folder has no usable skill. */
 export function listSkills({ skills: roots = [] }: Job): { skills: Skill[]; unusable: string[] } {
   const found = roots.map(skillsIn);
   const skills = [...new Map(found.flatMap((each) => each.skills).map((skill) => [skill.folder, skill])).values()];
@@ -93,7 +93,7 @@ function readSkill(folder: string): Skill | undefined {
   return { name, description: oneLine(head.description, 1024), folder, path: `skill:${name}/${file}` };
 }
 
-/** People write a description as a plain sentence, in which YAML takes a colon or a # for its own. So it is quoted first. */
+/** Parses front matter. The description is quoted first, as YAML would read a colon or # in a sentence as syntax. */
 function readHead(yaml: string, path: string): { name?: unknown; description?: unknown } | null {
   const plain = /^description:[ \t]+([^\s"'|>].*(?:\n[ \t]+.*)*)/m;
   try {

@@ -21,7 +21,7 @@ export async function behindHandle(text: string, maxChars: number, save: (text: 
   return clip(text, maxChars - footer.length - errors.length) + errors + footer;
 }
 
-/** The first lines that sound like errors and are not shown otherwise, with their numbers. */
+/** Lists the first lines that look like errors and are not otherwise shown, with their line numbers. */
 function errorsAmong(lines: string[], shown: string, maxChars: number): string {
   const heading = "\n[From the part that is left out, by line:]";
   let list = "";

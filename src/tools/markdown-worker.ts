@@ -3,7 +3,7 @@ import { parentPort, workerData } from "node:worker_threads";
 import { parseHTML } from "linkedom";
 import Turndown from "turndown";
 
-/* Converts one page for markdown.ts, and ends. */
+/* A worker thread that converts one page for markdown.ts, and then exits. */
 
 // The plugin has no types.
 const { gfm } = createRequire(import.meta.url)("@joplin/turndown-plugin-gfm") as { gfm: Turndown.Plugin };
@@ -11,7 +11,7 @@ const { gfm } = createRequire(import.meta.url)("@joplin/turndown-plugin-gfm") as
 const NOT_CONTENT = "script, style, noscript, template, svg, iframe, title, nav, [hidden]";
 
 const { html, url } = workerData as { html: string; url: string };
-// The parser adds no elements of its own, so a page that leaves out its outer ones needs them.
+// The parser adds no missing elements, so a page without a body element is wrapped in one.
 const { document } = parseHTML(/<body[\s>]/i.test(html) ? html : `<html><body>${html}</body></html>`);
 const title = document.querySelector("title")?.textContent?.trim();
 for (const element of document.querySelectorAll(NOT_CONTENT)) element.remove();

@@ -3,9 +3,9 @@ import { compileSchema } from "../base/json-schema.js";
 import { digest } from "../base/text.js";
 
 /*
- * A provider refuses a whole request for one schema that it does not take. Anthropic is the strictest: a schema must be
- * valid under JSON Schema 2020-12, and each property's name must match `PROPERTY_NAME`. So the model is shown a mended
- * form of an outside tool's schema. Its arguments are still checked against the tool's own schema.
+ * A provider refuses a whole request for one schema that it does not accept. Anthropic is the strictest: a schema must
+ * be valid under JSON Schema 2020-12, and each property's name must match `PROPERTY_NAME`. So the model is shown a
+ * repaired form of an outside tool's schema. Its arguments are still checked against the tool's own schema.
  */
 
 type Schema = Record<string, unknown>;
@@ -75,7 +75,7 @@ export function mapSchemas(root: Schema, change: (schema: Schema) => Schema): Sc
   return change(visited);
 }
 
-/** Rewrites a tuple of an older draft in the words of 2020-12. Every array gets a schema as `items`, as OpenAI demands. */
+/** Rewrites an older draft's tuple in 2020-12 syntax. Every array gets a schema as `items`, as OpenAI demands. */
 function withItems(schema: Schema): Schema {
   if (Array.isArray(schema.items)) {
     const { items, additionalItems, ...rest } = schema;
@@ -91,7 +91,7 @@ function withoutInvalidKeywords(given: Schema): Schema {
   fitsDraft2020 ??= compileSchema({ $ref: "https://json-schema.org/draft/2020-12/schema" });
   const fits = (schema: unknown) => Boolean(fitsDraft2020?.(schema));
   if (fits(given)) return given;
-  // One property that is no schema at all must not take the other properties with it.
+  // An invalid property is emptied first, so that it does not cause all of `properties` to be dropped.
   const properties =
     isObject(given.properties) && mapEntries(given.properties, (name, each) => [name, fits(each) ? each : {}]);
   const schema = { ...given, ...(properties && { properties }) };

@@ -4,13 +4,13 @@ import { asOnScreen } from "../sandbox/screen.js";
 import type { Session } from "../sandbox/session.js";
 import { tool } from "./tool.js";
 
-/** A look that finds nothing new waits this long for something, so that polling does not burn steps. */
+/** A read that finds no new output waits this long for some, so that polling does not waste steps. */
 const WAIT_MS = 3000;
 
 export const processTool = tool({
   name: "process",
   description: "Read a background process's output since your last look, and whether it still runs. Or stop it.",
-  // Its snapshot takes in what the processes have written.
+  // The effect is `workspace` so that a snapshot captures what the processes have written.
   effect: "workspace",
   schema: z.object({ id: z.coerce.number().int(), stop: z.boolean().optional() }),
   async run({ id, stop }, { shell: { session }, signal }) {

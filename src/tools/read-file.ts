@@ -31,7 +31,7 @@ export const readFileTool = tool({
     const first = Math.max(1, offset ?? 1);
     if (first > lines.length) throw new Error(`${path} has only ${plural(lines.length, unit.toLowerCase())}.`);
 
-    // One line always goes in. If it is too long for a page, it ends up behind a handle like any long result.
+    // The first line is always included. If it is too long for a page, it gets a handle like any long result.
     let page = lines[first - 1] ?? "";
     let last = first;
     for (const line of lines.slice(first, first - 1 + limit)) {

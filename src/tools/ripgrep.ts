@@ -26,7 +26,7 @@ async function* ripgrep(args: string[], options: { cwd: string; input?: string; 
   });
   try {
     yield* search;
-    // With --no-messages, only a pattern that it cannot read makes it say anything.
+    // With --no-messages, ripgrep writes to standard error only for a pattern that it cannot parse.
     const { stderr } = await search;
     if (stderr) throw new BadPattern(stderr);
   } finally {
@@ -34,7 +34,7 @@ async function* ripgrep(args: string[], options: { cwd: string; input?: string; 
   }
 }
 
-/** Every regular file under a folder, whatever git makes of it. Links are not followed. */
+/** Lists every regular file under a folder, whether or not git ignores it. Links are not followed. */
 export async function filesUnder(cwd: string, folder: string, signal: AbortSignal): Promise<string[]> {
   const files: string[] = [];
   const args = ["--files", "--no-ignore", "--hidden", "--glob=!.git", "--", folder];
@@ -43,7 +43,7 @@ export async function filesUnder(cwd: string, folder: string, signal: AbortSigna
 }
 
 /**
- * Searches exactly these files in their order, or a text. It ends early, without a word, when the signal fires.
+ * Searches exactly these files in their order, or a text. The search ends silently when the signal fires.
  * @param flags The pattern, and how to match it.
  */
 export async function* searchIn(

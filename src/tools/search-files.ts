@@ -11,7 +11,7 @@ import { done, type ToolContext, tool } from "./tool.js";
 
 const MAX_OUTPUT_CHARS = 1_000_000;
 const TIME_LIMIT_MS = 60_000;
-/** A longer line is shown as this much around its hit. */
+/** A longer line is cut to this many characters around its hit. */
 const SNIPPET_CHARS = 300;
 const NOTHING = "No lines match. This looks inside files, and not at their names.";
 
@@ -68,7 +68,7 @@ async function sourceAt(path: string, context: ToolContext): Promise<Source> {
   return { cwd, files: (await filesUnder(cwd, inside, signal)).filter(isVisible) };
 }
 
-/** In grep's form: `path:line:text` for a hit, and `path-line-text` around it. */
+/** Formats results as grep does: `path:line:text` for a hit, and `path-line-text` for its context. */
 async function show(lines: AsyncIterable<FoundLine>, { cwd, name, ...source }: Source, withContext: boolean) {
   let shown = "";
   let last: (FoundLine & { inBinary: boolean }) | undefined;

@@ -8,7 +8,7 @@ import { tool } from "./tool.js";
 
 export const SHELL = "shell";
 
-/** A command that pauses on purpose is waiting for something, so getting the same answer again is no loop. */
+/** A command that sleeps is waiting for something, so a repeated result does not count as a loop. */
 const SLEEPS = /(^|[\s;&|(])sleep\s+[\d.]*[1-9]/;
 
 const schema = z.object({

@@ -1,13 +1,13 @@
 import { diffArrays } from "diff";
 
 /*
- * Models write plain line ends and no BOM, whatever they read. These functions give their text the form of the file
- * that it goes into.
+ * Models write plain line ends and no BOM, whatever they read. These functions give a model's text the line ends and
+ * the BOM of the file that it goes into.
  */
 
 export const BOM = "\ufeff";
 
-/** Past this many changed lines the search for unchanged ones gets slow, and all lines count as new. */
+/** Beyond this many changed lines, the search for unchanged lines gets slow, so all lines count as new. */
 const MAX_CHANGED_LINES = 2000;
 
 const linesOf = (text: string) => text.split(/(?<=\n)/);
@@ -19,8 +19,8 @@ export function usualLineEnd(text: string): "\r\n" | "\n" {
 }
 
 /**
- * `written`, in which each line that `old` has too is as it is there, and each new line has this end.
- * @param unseen What a line may differ by and still be the same.
+ * Returns `written` with each unchanged line exactly as it is in `old`, and with `lineEnd` on each new line.
+ * @param unseen Matches the characters to ignore when lines are compared.
  */
 export function withLinesOf(old: string, written: string, lineEnd: string, unseen = /\r(?=\n)/): string {
   const [before, after] = [linesOf(old), linesOf(written)];
@@ -32,13 +32,13 @@ export function withLinesOf(old: string, written: string, lineEnd: string, unsee
   let result = "";
   for (const { count, added, removed } of parts) {
     const [former, latter] = [added ? [] : before.splice(0, count), removed ? [] : after.splice(0, count)];
-    // A carriage return that the model wrote is meant.
+    // A carriage return that the model wrote is deliberate, so it is kept.
     result += latter.map((line, index) => (line.endsWith("\r\n") ? line : (former[index] ?? asNew(line)))).join("");
   }
   return result;
 }
 
-/** The text that replaces all of `old`. */
+/** Gives `written`, which replaces all of `old`, the BOM and the line ends of `old`. */
 export function inFormOf(old: string, written: string): string {
   const bom = old.startsWith(BOM) || written.startsWith(BOM) ? BOM : "";
   const [before, after] = [old, written].map((text) => (text.startsWith(BOM) ? text.slice(1) : text)) as [

@@ -26,9 +26,9 @@ export interface ToolResult {
   text: string;
   /** Notices that go to the owner's log as well as the model. */
   notices?: string[];
-  /** Their files, in any format and of any size. */
+  /** The bytes of picture files, in any format and of any size. */
   pictures?: Buffer[];
-  /** It is a document that was asked for, and so may be longer than other results. */
+  /** Whether the result is a requested document, which may be longer than other results. */
   isPage?: boolean;
   /** The call waited for something, so the same result again is no sign of a loop. */
   waited?: boolean;
@@ -49,9 +49,7 @@ export interface Signature<Args = unknown> {
 
 /** A tool may throw: its error becomes a result for the model. */
 export interface Tool<Args = unknown> extends Signature<Args> {
-  /**
-   * `file` changes the one file in its `path`. `workspace` may change any, and so may `command`, which is a shell's.
-   */
+  /** `file` changes only the file in its `path`. `workspace` and `command` (a shell command) may change any file. */
   effect: "read" | "file" | "workspace" | "command";
   run(args: Args, context: ToolContext): Promise<ToolResult>;
 }
@@ -64,7 +62,7 @@ export const refusal = (text: string): CallOutcome => ({ ok: false, text });
 
 /** Bounds and patterns cost tokens in every prompt, and `readArguments` enforces them anyway. */
 const KEYWORDS_NOT_WORTH_TOKENS = ["$schema", "minLength", "maxLength", "maxItems", "minimum", "maximum", "pattern"];
-/** These describe keys beyond the listed ones, which a model has no need to write. */
+/** These keywords describe keys beyond the listed ones, which a model has no need to write. */
 const KEYWORDS_FOR_UNLISTED_KEYS = ["propertyNames", "additionalProperties"];
 /** Only the owner's checks should use these keys, and a small planner fills in whatever it is shown. */
 const CHECK_KEYS_HIDDEN_FROM_PLANNER = [
@@ -126,7 +124,7 @@ export function readArguments<Args>(
   return { error: `Wrong arguments for ${call.name}. Nothing was run.\n${problems.join("\n")}` };
 }
 
-/** Adds a line on the arguments that a built-in tool does not have. The call was made without them. */
+/** Appends a note if a built-in tool was given arguments that it does not have. The call ran without them. */
 export function withIgnoredArguments<Result extends ToolResult>(
   signature: Signature,
   call: Call,

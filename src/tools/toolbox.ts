@@ -17,7 +17,7 @@ import { writeFileTool } from "./write-file.js";
 
 const FILE_TOOLS: Tool[] = [readFileTool, listFilesTool, searchFilesTool, writeFileTool, editFileTool];
 
-/** A program's own tool of the same name takes the place of one of these. */
+/** Includes a built-in tool, unless the job turns it off or an outside tool of the same name replaces it. */
 const optional = <T extends Signature>(wanted: boolean | undefined, tool: T, outside: readonly OutsideTool[]): T[] =>
   wanted === false || outside.some(({ name }) => name === tool.name) ? [] : [tool];
 
@@ -65,7 +65,7 @@ export function toolNames(job: Job, outside: readonly OutsideTool[]): string[] {
 /** OpenAI, and those who imitate it, refuse a request with more tools. Anthropic states no limit. */
 const MOST_TOOLS: Partial<Record<Provider, number>> = { openai: 128, "openai-compatible": 128, google: 512 };
 
-/** The last of the outside tools, for which a provider has no room. */
+/** Returns the outside tools, from the end of the list, that exceed the provider's limit on tools. */
 export function tooManyFor(provider: Provider, tools: Signature[]): Signature[] {
   const surplus = tools.length - (MOST_TOOLS[provider] ?? Number.POSITIVE_INFINITY);
   return surplus > 0 ? tools.filter(({ parameters }) => parameters).slice(-surplus) : [];

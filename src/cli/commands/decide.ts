@@ -64,10 +64,10 @@ export async function pause(thread: string, flags: JsonOption): Promise<void> {
   print(flags, status, `${when}\n${nextText(status)}`);
 }
 
-/** Exits 0 once the cancellation is done or under way. An undo that needs a person exits as that stop does. */
+/** Exits with 0 once the cancellation is done or under way. If an undo needs a person, exits with that stop's code. */
 export async function cancel(thread: string, flags: JsonOption & { undo?: boolean }): Promise<void> {
   const { changesInFlight } = await import("../../threads/leftovers.js");
-  // A look at the files that fails must not keep a thread from being cancelled.
+  // A failure to list the changed files must not prevent the cancellation.
   const paths = await withDatabase(async (services) =>
     changesInFlight(services, await openThread(services, thread)).catch(() => []),
   );

@@ -18,7 +18,7 @@ import { withLonghaul } from "../connect.js";
 import { EXIT_CODES, type JsonOption, print, say } from "../output.js";
 import { short, table } from "../views/status.js";
 
-/** Exits 1 on a threshold that is not met, and as a run would if a budget or a provider ends it early. */
+/** Exits with 1 if a threshold is not met. If a budget or a provider ends the suite early, exits as a run would. */
 export async function evalCommand(file: string, flags: JsonOption & { against?: "loop" }): Promise<void> {
   const { suite, jobs } = await readSuite(file, process.env, flags.against && true);
   const trials: EvalTrial[] = [];

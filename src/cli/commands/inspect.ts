@@ -48,10 +48,10 @@ export function status(reference: string | undefined, flags: JsonOption & { watc
   });
 }
 
-/** A thread that is paused or asleep has not stopped for anything that its owner does not know of. */
+/** `logs --follow` continues through these statuses, because a pause or a sleep needs no attention from the owner. */
 const FOLLOWED: Status[] = ["running", "paused", "sleeping"];
 
-/** With `--json`, one object per line, whole. */
+/** With `--json`, prints each entry in full as one object per line. */
 export function logs(
   thread: string | undefined,
   flags: JsonOption & { follow?: boolean; grep?: string },

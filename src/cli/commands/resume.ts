@@ -6,7 +6,7 @@ import { type DriveFlags, launch } from "../launch.js";
 import { EXIT_CODES, print } from "../output.js";
 import { statusText } from "../views/status.js";
 
-/** A crontab may resume a thread long after it has ended. That is answered without loading the graph. */
+/** A crontab may resume a thread long after it has ended, so that case is answered without loading the graph. */
 export async function resume(reference: string, flags: DriveFlags): Promise<void> {
   const { model, price, yes, budget, wait } = flags;
   const found = withDatabase(async (reader) => {

@@ -13,7 +13,7 @@ import { threadOrLatest, withDatabase } from "../connect.js";
 import { type JsonOption, print, printText, say } from "../output.js";
 import { table } from "../views/status.js";
 
-/* The commands by which the owner looks at the work, and takes it. They need neither a key nor the graph. */
+/* The commands with which the owner reviews and commits the work. They need neither a key nor the graph. */
 
 export async function diff(
   [reference, from, to]: (string | undefined)[],
@@ -55,7 +55,7 @@ export function fileHistory(
   if (flags.before !== undefined) throw new UsageError("--before does not go with --file. Give a higher --limit.");
   return withDatabase(async (reader) => {
     const thread = await openThread(reader, await threadOrLatest(reader, reference));
-    // From within the workspace, a path means what it does to the shell, unless only the workspace has such a file.
+    // Inside the workspace, a path is relative to the current folder, unless it exists only relative to the root.
     const { path: folder } = thread.state.job.workspace;
     const fromHere =
       folder && isWithin(folder, process.cwd()) && (existsSync(path) || !existsSync(resolve(folder, path)));

@@ -95,7 +95,7 @@ export async function followUp(thread: string, goal: string, flags: RunFlags): P
   await launch((longhaul, options) => goOn(longhaul, created, { ...options, model, price, yes, wait }), flags);
 }
 
-/** With `--goal`, the goal and its checks are the written job. */
+/** Reads the job from a file or from flags. With `--goal`, the goal and its checks count as the written job. */
 async function jobFrom(file: string | undefined, flags: RunFlags) {
   const adding = (given: JobFlags) => (job: Job, proposed?: Job) => withFlags(job, given, proposed);
   if (file !== undefined) {

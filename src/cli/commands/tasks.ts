@@ -70,7 +70,7 @@ export async function runWithTasks(start: Start & { job: Job }, flags: Flags): P
   });
 }
 
-/** A thread with an issue or a pull request reads its comments before it goes on, and posts what comes of that. */
+/** Resumes a thread that has an issue or a pull request. Comments are read first, and the result is posted after. */
 export function resumeWithForge(thread: string, flags: Flags & Pick<DriveOptions, "budget">): Promise<void> {
   return attend(flags, { isResume: true, budget: flags.budget }, (services) => tasksOfThread(services, thread));
 }

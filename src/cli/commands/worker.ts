@@ -22,7 +22,7 @@ export function worker({ workers, untilIdle, check }: WorkerFlags): Promise<void
     }
     const { Worker } = await import("../../threads/workers/worker.js");
     const { openRunStream } = await import("../../server/upstream/run-stream.js");
-    // A worker knows no server's policy, so it takes the strictest.
+    // A standalone worker has no server policy, so it applies the strictest: only protected files can be granted.
     const context = { ...servicesOf(longhaul), mayGrant: (grant: Grant) => "file" in grant };
     const stopping = new AbortController();
     void untilSignalled().then(() => stopping.abort());

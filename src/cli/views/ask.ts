@@ -22,10 +22,10 @@ const CHOICES: Partial<Record<Waiting["kind"], { message: string; yes: string; n
 const DISPUTE = { message: "Accept this change to a check?", yes: "Accept it" };
 const UNDO = { yes: "It has been undone", no: "It has not, so try to undo it again" };
 
-/** Asks at the terminal for what a thread waits on. Undefined if the person leaves it for later. */
+/** Prompts at the terminal for the decision that a thread awaits. Returns undefined if the person defers it. */
 export async function askInPlace(status: ThreadStatus): Promise<DecisionInput | undefined> {
   const [{ id, kind, opinion, patch, undo }] = status.waiting as [WaitingStatus];
-  // Of a list from several items, only that is shown which the answer will cover.
+  // Several items may be waiting, so only the entries that the answer will cover are shown.
   const waiting = status.waiting.filter((entry) => (kind === "action" ? entry.kind === kind : entry.id === id));
   say(`\n${waitingText({ ...status, waiting })}\n`);
   const choices = CHOICES[kind] && { ...CHOICES[kind], ...(patch !== undefined && DISPUTE), ...(undo && UNDO) };

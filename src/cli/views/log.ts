@@ -8,7 +8,7 @@ const LINE_CHARS = 200;
 
 const indent = (text: string) => text.replace(/^(?=.)/gm, "    ");
 
-/** One entry of a thread's log for a person, or nothing where it would only be noise. `logs --json` has it all. */
+/** Formats a log entry for a person. Returns undefined for noise, which `logs --json` still shows. */
 export function formatLogLine(line: Logged): string | undefined {
   switch (line.kind) {
     case "reply":
@@ -39,7 +39,7 @@ export function formatLogLine(line: Logged): string | undefined {
   }
 }
 
-/** As `formatLogLine`, and with the end of what each command printed. */
+/** Like `formatLogLine`, but also shows the end of each command's output. */
 export function formatWithOutput(line: Logged): string | undefined {
   if (line.kind !== "result" || !["shell", "process"].includes(line.tool)) return formatLogLine(line);
   const lines = line.text.trimEnd().split("\n");
@@ -47,7 +47,7 @@ export function formatWithOutput(line: Logged): string | undefined {
   return `  ${line.tool}${line.ok ? "" : " failed"}:\n${indent(shown.map((each) => each.slice(0, LINE_CHARS)).join("\n"))}`;
 }
 
-/** What the line is, and those of its own lines that hold the text. */
+/** Formats a `--grep` hit: the source of the log entry, and its lines that contain the text. */
 export function formatMatch(line: Hit): string {
   const { step, lines = [], total = 0 } = line.found ?? {};
   const more = total > lines.length ? [`and ${total - lines.length} more`] : [];
@@ -70,7 +70,7 @@ function formatCall({ name, args }: Call): string {
   }
 }
 
-/** The cause, then the lines that look like failures or, without any, the last ones. */
+/** Shortens a check's evidence to its cause and the lines that look like failures, or else the last lines. */
 export function excerpt(evidence: string, most = 4): string {
   const [cause = "", ...rest] = evidence.split("\n").filter((line) => line.trim());
   const telling = rest.filter((line) => /\bnot ok\b|✖|\bFAIL|Error\b|error:/.test(line));

@@ -6,7 +6,7 @@ import { handleOf } from "../../status/next.js";
 import type { Outcome } from "../../threads/tasks/task.js";
 import { table } from "./status.js";
 
-/** The first of these that a task is in is the status of them all. */
+/** The overall status of a list of tasks is the first of these statuses that any task has. */
 const BY_URGENCY = ["blocked", "failed", "paused", "halted", "needs_human", "running", "sleeping"] as const;
 
 export function statusOfAll(outcomes: Outcome[]): Status {

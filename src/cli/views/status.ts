@@ -129,7 +129,7 @@ export function table(rows: string[][]): string {
   return rows.map((row) => line(row).trimEnd()).join("\n");
 }
 
-/** Of the items, while there are some at work, and otherwise of the milestones. */
+/** Shows progress in items while a milestone with items is active, and otherwise in milestones. */
 function progressOf(milestones: ThreadStatus["milestones"]): string {
   const { items } = milestones.find(({ items, status }) => items && status === "active") ?? {};
   if (items) return `${items.done}/${items.total} items`;

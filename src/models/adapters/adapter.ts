@@ -4,7 +4,7 @@ import type { Exchange } from "../exchange.js";
 import type { Model } from "../resolve.js";
 import type { Body } from "../wire.js";
 
-/** A way in which an endpoint departs from the usual request. */
+/** A way in which an endpoint needs the usual request to be changed. */
 export type Quirk =
   | "needs_responses"
   | "needs_max_completion_tokens"
@@ -51,10 +51,10 @@ export const quirksMatching = (message: string, signs: Partial<Record<Quirk, Reg
 export const REFUSES_TO_STREAM =
   /verified to stream|cannot use tools with stream|unsupported \w+: .stream.|stream(ing)?.? (is|does) not support/i;
 
-/** The graph's callbacks are left out: its `messages` stream is the conversation with the person. */
+/** Leaves out the graph's callbacks, because its `messages` stream is reserved for the conversation with the person. */
 export const WITHOUT_CALLBACKS = { callbacks: [], tags: ["nostream"] };
 
-/** The SDKs refuse to start without a key, and a local server takes any. */
+/** Falls back to a placeholder, because the SDKs refuse to start without a key and a local server accepts any. */
 export const keyOf = (model: Model): string => model.key ?? "none";
 
 /** Ends the part of a prompt that Anthropic's models cache, over its own protocol or through a gateway. */
@@ -69,7 +69,7 @@ export function pick(source: Body, fields: string[]): Opaque | undefined {
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
-/** Lays a job's `extra_body` over a request. An object, such as Ollama's `options`, adds to the one that is there. */
+/** Merges a job's `extra_body` into a request. Nested objects, such as Ollama's `options`, are merged too. */
 export function withExtras(body: Body, extras: Body): Body {
   const merged = Object.entries(extras).map(([key, value]) => {
     const bothObjects = value?.constructor === Object && body[key]?.constructor === Object;
@@ -78,7 +78,7 @@ export function withExtras(body: Body, extras: Body): Body {
   return { ...body, ...Object.fromEntries(merged) };
 }
 
-/** Anthropic and OpenAI refuse a union at the top of a schema. The tool checks its own arguments, so it is widened. */
+/** Flattens a top-level union, which Anthropic and OpenAI refuse. The tool still validates its own arguments. */
 export function asObjectSchema({ anyOf, oneOf, allOf, ...schema }: ToolSpec["parameters"]): ToolSpec["parameters"] {
   const branches = [anyOf, oneOf, allOf].flatMap((union) => (Array.isArray(union) ? union : []));
   if (branches.length === 0) return { ...schema, type: "object" };

@@ -22,7 +22,7 @@ const LEAST_THINKING_TOKENS = 1024;
 const THINKING_SHARES: Record<string, number> = { minimal: 0.05, low: 0.1, medium: 0.3 };
 const MOST_THINKING_SHARE = 0.6;
 
-/** These models refuse `disabled` as a way to turn thinking off. A newer model that does is learned from its refusal. */
+/** These models refuse `disabled` as a way to turn thinking off. Newer such models are detected by their refusal. */
 const ALWAYS_THINKS = /claude-(opus-5-5|fable|mythos)/;
 const THINKS_BETWEEN_TOOLS = /claude-sonnet-5-5/;
 
@@ -68,7 +68,7 @@ export const adapter: Adapter = {
 
 /**
  * A gateway that loses its upstream may begin another message in the same stream. The chunks of each message are kept
- * apart, so that no call of an abandoned one runs. If none was finished, this returns the last.
+ * apart, so that no call of an abandoned message runs. If no message was finished, this returns the last.
  */
 async function finishedMessage(chunks: AsyncIterable<AIMessageChunk>): Promise<AIMessageChunk | undefined> {
   const messages: AIMessageChunk[] = [];
@@ -106,8 +106,8 @@ function thinkingFor(request: ModelRequest): Body {
 }
 
 /**
- * Only what stands before a mark is cached. One mark ends the system prompt, which outlasts compactions, and one ends
- * this prompt. A third ends the previous prompt, as the provider looks back only 20 blocks for it.
+ * Anthropic caches only the text before a cache mark. One mark ends the system prompt, which outlasts compactions, and
+ * one ends this prompt. A third ends the previous prompt, as the provider looks back only 20 blocks for it.
  */
 function messagesOf({ system, messages, tools }: Prompt) {
   // A prompt with no tools gets one answer and is never sent again, so writing it to the cache would only cost more.
@@ -138,7 +138,7 @@ function read(reply: AIMessageChunk): ParsedReply {
   const blocks = content.flatMap((part): ReplyBlock[] => {
     if (part.type === "text") return [{ type: "text", text: part.text }];
     if (part.type === "tool_use") {
-      // The arguments as they were written. LangChain's parsed ones are mended if they are half there.
+      // The raw arguments are used, because LangChain's parser repairs truncated JSON.
       const args = reply.tool_call_chunks?.find(({ index }) => index === part.index)?.args || "{}";
       return [{ type: "call", id: part.id ?? "", name: part.name ?? "", args }];
     }

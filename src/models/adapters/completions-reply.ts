@@ -3,7 +3,7 @@ import { completionsUsage } from "../usage.js";
 import type { Body } from "../wire.js";
 import { type ParsedReply, pick } from "./adapter.js";
 
-/** Signed fields that a provider refuses the next turn without. */
+/** Signed fields that must be sent back, or the provider refuses the next turn. */
 const SIGNED = ["reasoning_details", "extra_content"];
 const ACCUMULATED = ["content", "refusal", "reasoning_content", ...SIGNED];
 
@@ -16,7 +16,7 @@ const ENDINGS: Record<string, ParsedReply["ending"]> = {
   insufficient_system_resource: "failed",
 };
 
-/** A whole completion as the one chunk of a stream. */
+/** Converts a whole completion into a stream of one chunk. */
 export function asChunks({ choices, usage }: Body): Body[] {
   const choice = choices?.[0];
   if (!choice?.message) return [{ choices: [], usage }];
@@ -51,7 +51,7 @@ function joined(before: unknown, part: unknown): unknown {
   return before;
 }
 
-/** OpenRouter streams one reasoning block as many, with its signature in the last. It must go back as one. */
+/** OpenRouter streams a reasoning block in pieces, with the signature last. The block must be sent back whole. */
 function addDetail(details: Body[], next: Body): void {
   const last = details.at(-1);
   const field = next.type === "reasoning.summary" ? "summary" : "text";
@@ -60,7 +60,7 @@ function addDetail(details: Body[], next: Body): void {
   else details.push(next);
 }
 
-/** Some servers number no call, and some give every call the same number. A new id with a name starts a new call. */
+/** Some servers give calls no index, and some give all the same index. So a new id with a name starts a new call. */
 function addCallPart(calls: (CallBlock & { index?: number })[], part: Body): void {
   const { name, arguments: args = "" } = part.function ?? {};
   const open = calls.findLast((call) => part.index === undefined || call.index === part.index);

@@ -53,7 +53,7 @@ export const adapter: Adapter = {
       no_stream_options: isBadRequest && /stream_options/,
       no_stream: REFUSES_TO_STREAM,
     });
-    // Servers refuse `tool_choice` in too many words to list.
+    // Servers word their refusals of `tool_choice` in too many ways to list, so any bad request is suspect.
     const mayBeTheChoice = kind !== "overflow" && (status === 400 || status === 422 || /tool_choice/.test(message));
     return prompt.insist && mayBeTheChoice ? [...quirks, "no_tool_choice"] : quirks;
   },

@@ -14,12 +14,10 @@ import {
 } from "./adapter.js";
 
 const FILTERED = /SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE/;
-/** Gemini has no level above `high`, and none that is off. */
+/** Maps the efforts that Gemini lacks. It has no level above `high`, and no level that turns thinking off. */
 const LEVELS: Record<string, string> = { none: "minimal", xhigh: "high", max: "high" };
 
-/**
- * Gemini's generateContent. The reply is read from its own chunks, as LangChain's leave out why a prompt was blocked.
- */
+/** Gemini's generateContent. The reply is read from the raw chunks, as LangChain's omit why a prompt was blocked. */
 export const adapter: Adapter = {
   async ask({ model, prompt, maxOutputTokens, exchange }) {
     const fetch = exchange.fetch({ amend: (body) => withExtras(body, model.extraBody), asEvents: (body) => [body] });

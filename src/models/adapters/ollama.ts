@@ -63,7 +63,7 @@ function restored(sent: Body[], { messages }: Prompt): Body[] {
   });
 }
 
-/** The chunks are not merged by LangChain, which gives every call the same index. */
+/** Reads the chunks one by one, because LangChain gives every call the same index and would merge them. */
 function read(chunks: AIMessageChunk[]): ParsedReply {
   const thinking = chunks.map((chunk) => chunk.additional_kwargs.reasoning_content ?? "").join("");
   const calls = chunks.flatMap((chunk) => chunk.tool_call_chunks ?? []);

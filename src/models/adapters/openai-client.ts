@@ -20,7 +20,7 @@ export function openAiFields(model: Model, fetch: typeof globalThis.fetch) {
       logLevel: "off",
       fetch,
     },
-    // The exchange keeps the time limits.
+    // `Exchange` enforces the time limits, so the SDK's own timeout is disabled.
     timeout: MAX_TIMER_MS,
   } satisfies ChatOpenAIFields;
 }

@@ -18,8 +18,8 @@ const LEAST_OUTPUT_TOKENS = 16;
 const LAST_EVENT = /^response\.(completed|incomplete|failed)$/;
 
 /**
- * OpenAI's Responses API. Nothing is stored there: reasoning comes encrypted, and goes back with the next request.
- * It goes through `completionWithRetry` and not `stream`, which keeps one reasoning item of several and no failure.
+ * OpenAI's Responses API. Nothing is stored there: reasoning comes encrypted, and goes back with the next request. The
+ * adapter uses `completionWithRetry`, because `stream` keeps only one reasoning item and drops failures.
  */
 export const adapter: Adapter = {
   async ask({ model, prompt, maxOutputTokens, quirks, exchange }) {
@@ -73,7 +73,7 @@ export const adapter: Adapter = {
     }),
 };
 
-/** A job's `extra_body` may have been written for Chat Completions, before its endpoint sent it here. */
+/** Translates an `extra_body` that was written for Chat Completions, as an endpoint may require Responses instead. */
 function inResponsesTerms({ reasoning_effort, max_completion_tokens, ...extras }: Body): Body {
   return {
     ...(reasoning_effort && { reasoning: { effort: reasoning_effort } }),
@@ -110,7 +110,7 @@ function replyItem(block: ReplyBlock): Body {
   return { ...block.extra, type: "message", role: "assistant", content };
 }
 
-/** Items lose their ids, which the API would look up among the stored ones. */
+/** Drops the item ids of calls and messages, because the API would look them up among its stored items. */
 function blocksOf(item: Body): ReplyBlock[] {
   if (item.type === "function_call") {
     return [{ type: "call", id: item.call_id ?? "", name: item.name ?? "", args: item.arguments ?? "" }];

@@ -9,9 +9,7 @@ import { readUsage } from "../usage.js";
 import { functionTools, type ParsedReply } from "./adapter.js";
 import { type Kept, langChainMessages } from "./langchain-messages.js";
 
-/**
- * A chat model that the host program supplies. LangChain has no common way to limit output, so its own limit applies.
- */
+/** Asks a chat model that the host program supplies. LangChain has no common output limit, so the model's applies. */
 export async function askSupplied(
   { instance }: Model,
   prompt: Prompt,

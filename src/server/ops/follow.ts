@@ -11,7 +11,7 @@ const POLL_MS = { first: 25, last: 500 };
 
 export const isOver = ({ status }: QueuedRun): boolean => status !== "pending" && status !== "running";
 
-/** @param after The last event that the client has. Undefined waits for the end, and gives no events. */
+/** @param after The last event that the client has. If undefined, this waits for the end and yields no events. */
 export async function* followRun(query: Query, id: string, after: number | undefined, signal: AbortSignal) {
   const run = await findRun(query, id);
   const ended = async () => {

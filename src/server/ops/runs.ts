@@ -50,7 +50,7 @@ export function runs(backend: Backend, assistants: AssistantsRepo, requestSignal
     await db.transaction((query) => interrupt(query, found));
   };
 
-  /** The state in which the run left its thread. It must not throw: the response has begun. */
+  /** Returns the state in which the run left its thread. This must not throw, as the response has already begun. */
   const wait = async (id: string) => {
     for await (const _ of followRun(db.query, id, undefined, requestSignal()));
     const run = await find(id);
@@ -66,7 +66,7 @@ export function runs(backend: Backend, assistants: AssistantsRepo, requestSignal
     cancel,
     wait,
 
-    /** A run without a thread gets one, and it is kept: the record of what was done and spent is in it. */
+    /** A run without a thread gets a new thread, which is kept because it records what was done and spent. */
     async put(id, assistantId, kwargs, options) {
       const { threadId, multitaskStrategy: strategy = "enqueue", afterSeconds = 0, metadata = {} } = options;
       if (strategy === "rollback") refuse(400, NO_ROLLBACK);
@@ -107,7 +107,7 @@ export function runs(backend: Backend, assistants: AssistantsRepo, requestSignal
       return (await listRuns(db.query, { thread, status: status ?? undefined, ...page })).map(described);
     },
 
-    /** The checkpoints that the run made stay. */
+    /** Deletes a run, but keeps the checkpoints that it made. */
     async delete(id, thread) {
       const run = await existing(id, thread);
       if (!isOver(run)) refuse(409, "The run has not ended. Cancel it first.");

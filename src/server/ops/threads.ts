@@ -14,7 +14,7 @@ import { DEFAULT_ASSISTANT, GRAPH_ID } from "../../db/runs.js";
 import { type Backend, refuse } from "../backend.js";
 import { threadState } from "./state.js";
 
-/** Clients look threads up by these two labels, which a thread from the CLI has never been given. */
+/** Default values for the two labels by which clients look threads up. A thread from the CLI has neither label. */
 const IMPLIED = { graph_id: GRAPH_ID, assistant_id: DEFAULT_ASSISTANT };
 
 type Filter = Parameters<ThreadsRepo["count"]>[0] & { ids?: string[] };

@@ -10,10 +10,10 @@ import manifest from "../../../node_modules/@langchain/langgraph-api/package.jso
 export { streamState } from "../../../node_modules/@langchain/langgraph-api/dist/stream.mjs";
 export { serialiseAsDict } from "../../../node_modules/@langchain/langgraph-api/dist/utils/serde.mjs";
 
-/** Studio decides by this what the server can do. */
+/** Studio uses this version to decide what the server can do. */
 export const API_VERSION: string = manifest.version;
 
-/** The modules that only a server needs. They all load the logger, so that is silenced first. */
+/** Loads the modules that only a server needs. They all load the logger, so the logger is silenced first. */
 export async function loadServerModules() {
   await silenceLogger();
   const [registry, middleware, protocolService, protocol, ...routers] = await Promise.all([

@@ -35,7 +35,7 @@ export async function langGraphApi(backend: Backend, ops: object) {
   return { middleware: [contextStorage(), ensureContentType()], routers: [...routers, protocolRouter(noSockets, ops)] };
 }
 
-/** The event protocol keeps a thread's assistant and all its events in memory: lost in a restart, and unbounded. */
+/** Patches the event protocol, which keeps a thread's assistant (lost on restart) and events (unbounded) in memory. */
 function patchEventProtocol(prototype: ProtocolService): void {
   const { handleCommand } = prototype;
   const services = new Set<ProtocolService>();

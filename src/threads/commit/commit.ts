@@ -24,8 +24,8 @@ import { openThread, readState, readStatus, type Thread } from "../../status/rea
 import { type Stage, stagesOf } from "./stages.js";
 
 /*
- * The commits are made from snapshots, and are dated by them. No branch moves until the last is made, and making them
- * again gives the same ones.
+ * Turns a thread's work into commits. The commits take their content and dates from snapshots, so a second run makes
+ * the same commits. No branch moves until the last commit is made.
  */
 
 export interface CommittedWork {
@@ -37,11 +37,11 @@ export interface CommittedWork {
   base: string | null;
   /** Oldest first. */
   commits: { commit: string; subject: string; by: "model" | "owner" }[];
-  /** The owner's untracked files, and files in a repository within theirs that is no submodule. */
+  /** The owner's untracked files, and files in a nested repository that is not a submodule. */
   left_out: string[];
 }
 
-/** One commit to be: the owner's changes or the model's. */
+/** A commit that is yet to be made. It holds either the owner's changes or the model's. */
 interface PlannedCommit extends Pick<Stage, "message" | "date"> {
   by: "model" | "owner";
   changes: Change[];
@@ -53,7 +53,7 @@ const MEANWHILE = `Changes that were made in the folder meanwhile\n\n${NOT_THE_M
 
 export function commit(services: Services, reference: string, wanted?: string): Promise<CommittedWork> {
   return commitWork(services, reference, wanted).catch((error) => {
-    // What git refuses in the owner's repository is theirs to mend, and is no failure of Longhaul's.
+    // A refusal by git in the owner's repository is for the owner to fix, so it is reported as a usage error.
     throw error instanceof GitRefused ? new UsageError(error.message, { cause: error }) : error;
   });
 }
@@ -65,7 +65,7 @@ async function commitWork(services: Services, reference: string, wanted?: string
   const stagesByThread: Stage[][] = [];
   for (const thread of threads) stagesByThread.push(await stagesOf(services, thread));
   const { repository, base } = await originOf(services, threads, stagesByThread[0]?.[0]?.date);
-  // A copy's own branch stays as it is, since the owner may have pushed it.
+  // A branch that the thread has delivered is left unchanged, since the owner may have pushed it.
   const name = wanted ?? branchName(last.row) + (delivered ? "-pr" : "");
   if ((await repository.git.ask(["check-ref-format", "--branch", name])) !== name)
     throw new UsageError(`"${name}" is not a name that git takes for a branch.`);
@@ -105,7 +105,7 @@ async function commitWork(services: Services, reference: string, wanted?: string
 const nothingToCommit = () =>
   new UsageError("The model has changed no file that git would commit, so no branch was made.");
 
-/** The thread and those that it follows, oldest first, each as it stood when it was followed up. */
+/** Returns the thread and its predecessors, oldest first. Each predecessor is as it was when it was followed up. */
 export async function withThoseBefore(services: Services, thread: Thread): Promise<Thread[]> {
   const { follows } = settingsOf(thread.row);
   const row = follows && (await findById(services.db.query, follows.thread));
@@ -127,13 +127,13 @@ export async function originOf({ env }: Services, [first]: Thread[], began = "no
   return { repository, base: then || (await commitAtHead(repository.git)) || null };
 }
 
-/** Splits the way from each stage to the next into what people changed and what the model did. */
+/** Splits the changes between consecutive stages into a commit of people's edits and a commit of the model's. */
 async function stepsThrough(trees: Trees, stagesByThread: Stage[][], before: Change[]): Promise<PlannedCommit[]> {
   const steps: PlannedCommit[] = [];
   let last: Stage["files"] | undefined;
   for (const stages of stagesByThread) {
     for (const [index, { files, message, date }] of stages.entries()) {
-      // A baseline takes in people's edits, and a follow-up's starts as the files that it found.
+      // A baseline absorbs people's edits. A follow-up's baseline starts as the files that the follow-up found.
       const base = index === 0 ? last?.snapshot : last?.baseline;
       const merged = last && base && (await mergeTrees(trees, { base, ours: last.snapshot, theirs: files.baseline }));
       const start = merged ? merged.tree : files.baseline;
@@ -146,7 +146,7 @@ async function stepsThrough(trees: Trees, stagesByThread: Stage[][], before: Cha
   return steps;
 }
 
-/** An untracked file of the owner's may be private. It is committed only if the model changed it, or it is protected. */
+/** The owner's untracked files may be private, so only those that are protected or that the model changed are kept. */
 function withoutUntracked(all: PlannedCommit[], threads: Thread[], isTracked: (path: string) => boolean) {
   const models = new Set(all.flatMap(({ by, changes }) => (by === "model" ? pathsOf(changes) : [])));
   const protections = threads.map(({ state }) => new Protection(patternsOf(state.job, state.plan)));
@@ -175,7 +175,7 @@ async function makeCommits(
   return { commits, leftOut };
 }
 
-/** A branch with the thread's own name may be made anew. Any other is only ever added to. */
+/** The branch with the thread's default name may be rewritten. Any other branch may only be fast-forwarded. */
 async function assertMayMove(
   { git }: Repository,
   branch: GitBranch,

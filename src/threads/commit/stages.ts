@@ -16,9 +16,9 @@ import type { State } from "../../state.js";
 import { passedTogether } from "../../status/items.js";
 import { type Reader, readState, type Thread } from "../../status/read.js";
 
-/** A place in a thread's work at which a commit can be made. */
+/** A point in a thread's work at which a commit can be made. */
 export interface Stage {
-  /** The files there, and the owner's own at that time. */
+  /** The thread's files at that point, and the owner's files at the same time. */
   files: Pick<Files, "snapshot" | "baseline">;
   message: string;
   date: string;
@@ -27,8 +27,8 @@ export interface Stage {
 const SUBJECT_CHARS = 72;
 
 /**
- * The thread's verified milestones on the branch that ends at its checkpoint, oldest first. Work since the last one is a
- * stage too, and its message says that it is unverified.
+ * Lists the thread's verified milestones on the branch that ends at its checkpoint, oldest first. Work since the last
+ * milestone is a stage too, and its message says that it is unverified.
  */
 export async function stagesOf({ db }: Reader, { row, state, checkpoint }: Thread): Promise<Stage[]> {
   const branch = await readBranch(db.query, row.id, checkpoint);
@@ -51,7 +51,7 @@ export async function stagesOf({ db }: Reader, { row, state, checkpoint }: Threa
 
   const { files, job, plan, status } = state;
   if (!files) return stages;
-  // What a complete job's final checks left behind is no part of its work.
+  // Files that a complete job's final checks left behind are not part of its work.
   const rest = status === "complete" ? { ...files, snapshot: files.verified } : files;
   const title = currentMilestone(plan)?.title ?? job.goal;
   const words =
@@ -65,7 +65,7 @@ export async function stagesOf({ db }: Reader, { row, state, checkpoint }: Threa
 const awaitsApproval = ({ waiting }: State, id: string) =>
   waiting.some((each) => "milestone" in each && each.unverified && each.milestone === id);
 
-/** A finished item has lost its checks, and one that a child did was never in the plan. Both are made again from their group. */
+/** Rebuilds an item from its group: a finished item has lost its checks, and a child's item was never in the plan. */
 function milestoneIn({ plan }: State, id: string, passed: Map<string, Item[]>): Milestone | undefined {
   const found = findMilestone(plan, id);
   const group = findMilestone(plan, id.slice(0, id.lastIndexOf(".")));

@@ -80,7 +80,7 @@ export async function* tryCommands(job: Job, env: Env, onNotice: (text: string) 
   }
 }
 
-/** A check is expected to fail before the work. What matters is whether it fails for a reason that the work cannot mend. */
+/** A check is expected to fail before the work, so a failure is a problem only if the work cannot fix its cause. */
 function diagnose(topic: string, { exitCode, timedOut, output, notices }: Finished): Omit<Diagnosis, "topic"> {
   if (exitCode === 0) return { level: "ok", text: "passes" };
   const lines = asOnScreen(output)

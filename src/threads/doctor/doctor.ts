@@ -30,7 +30,7 @@ const PROBE_LIMIT_MS = 120_000;
 const PROBE_OUTPUT_TOKENS = 4000;
 
 /**
- * Tries all that a job depends on. Roles that share a model and its settings share one very small request.
+ * Tests everything that a job depends on. Roles with the same model and settings share one very small request.
  * @param attended Whether the owner reads the notices as they come, and so can sign in to an MCP server.
  */
 export async function* diagnoseSetup(
@@ -128,7 +128,7 @@ async function servers(job: Job, env: Env): Promise<Diagnosis> {
   }
 }
 
-/** Tries the servers, and signs in to each one that has asked for that, now or during a run. */
+/** Tests the MCP servers, and signs in to each server that has asked for a sign-in, here or during a run. */
 async function* serversAfterSignIn(job: Job, env: Env, onNotice: (text: string) => void): AsyncGenerator<Diagnosis> {
   const { signIn } = await import("../../tools/mcp/oauth/sign-in.js");
   let finding = await servers(job, env);
@@ -188,7 +188,7 @@ async function probeEmbeddings(model: Model): Promise<Diagnosis> {
 }
 
 function* describe({ name, price, window, windowKnown }: Model, currency: string): Generator<Diagnosis> {
-  // A thousand tokens, as some prices rise for very long prompts.
+  // The price is scaled up from a thousand tokens, because some rates rise for very long prompts.
   const million = (input: number, output: number) =>
     formatCost((price?.({ input, cached: 0, output }) ?? 0) * 1000, currency);
   yield price

@@ -13,13 +13,13 @@ import { once, remembered } from "./once.js";
 import type { ForgeSite } from "./site.js";
 import { asShown, harmless, hasMark, MOST_CHARS, marked, quoted, verbatim } from "./text.js";
 
-/* Putting a thread's needs to the people on an issue or a pull request, and acting on their commands. */
+/* Posts what a thread waits for on an issue or a pull request, and acts on the commands in people's replies. */
 
-/** Where a thread is talked about. Longhaul writes in the last of these places, and reads them all. */
+/** The issue and pull request where a thread is discussed. Longhaul reads all `places`, and writes to the last. */
 export interface Talk {
   site: ForgeSite;
   places: number[];
-  /** The comments up to this one are older than the thread. */
+  /** Comments with an id up to this one are older than the thread. */
   after: number;
 }
 
@@ -41,11 +41,11 @@ export async function readComments({ site, places, after }: Talk): Promise<Comme
     .sort((a, b) => a.id - b.id);
 }
 
-/** What has been put to people: the comment, and the entries that a command after it settles. */
+/** A posted request for a decision: its comment, and the entries that a later command decides. */
 interface Posting {
   comment: number;
   entries: WaitingStatus[];
-  /** It was too long for a comment, so nobody can have seen there all that they would approve. */
+  /** Whether the text was too long for a comment, so that no reader has seen all that they would approve. */
   isCut: boolean;
 }
 
@@ -58,7 +58,7 @@ const REPLIES: Partial<Record<WaitingStatus["kind"], string>> = {
   in_doubt: "This is settled in a terminal, with `longhaul resolve`.",
 };
 
-/** Posts what the thread waits for, unless that has been done. */
+/** Posts what the thread waits for, unless it has been posted already. */
 export async function postNeeds(
   talk: Talk,
   { row, state }: Thread,
@@ -97,11 +97,11 @@ export async function postOutOfBudget(talk: Talk, { row, state }: Thread, status
 async function whatWasTried({ site }: Talk, thread: string): Promise<string> {
   const setbacks = await readEvents(site.services.db.query, thread, "setback", 10);
   const lines = [...new Set(setbacks.map(({ text }) => harmless(oneLine(text, 300))))];
-  // The last line ends the list, which would take a block after it for its own.
+  // The last line ends the list. Without it, Markdown would treat a following block as part of the list.
   return lines.length > 0 ? `What was tried:\n\n${bullets(lines)}\n\nNothing of it has been pushed.` : "";
 }
 
-/** A command opens its comment, so that one which is quoted or talked about is none. */
+/** A command must start its comment, so that a quoted or mentioned command is ignored. */
 export function readCommand(body: string): { verb: string; text: string } | undefined {
   const [, verb, text = ""] = /^\/longhaul(?:\s+|$)([a-z]*)[.!:,]?(.*)$/is.exec(asShown(body)) ?? [];
   // A reply by mail ends in a quotation of the comment that it answers.
@@ -160,7 +160,7 @@ async function carryOut(
     if (!posting) throw new UsageError("Nothing waits for a decision now.");
     if (posting.comment > comment.id) throw new UsageError("What waits has changed since you wrote it.");
     if (verb === "approve" && posting.isCut) throw new UsageError("What waits was not shown here in full.");
-    // Words after it may be a condition or an exception, which an approval would pass over.
+    // Text after `approve` may be a condition or an exception, which the approval would ignore.
     if (verb === "approve" && text)
       throw new UsageError(
         "`/longhaul approve` takes nothing after it, and approves all that was posted. To refuse a part, reject it and say why.",
@@ -176,6 +176,6 @@ async function carryOut(
       by: `${comment.author}, in a comment`,
     });
   } else throw new UsageError("The commands are approve, reject WHY, answer TEXT, steer TEXT and cancel.");
-  // The command has had its effect, whatever becomes of this.
+  // The command has already taken effect, so a failed acknowledgement is ignored.
   await forge.acknowledge(comment.id).catch(() => {});
 }

@@ -15,7 +15,7 @@ import { trustLines } from "../../status/trust.js";
 import { harmless, intoTemplate, quoted } from "./text.js";
 import type { Work } from "./work.js";
 
-/* A pull request's text, for a reviewer with two minutes. Only the quotation is the model's. */
+/* Writes a pull request's description, for a reviewer in a hurry. The model wrote only the quoted summary. */
 
 const TEMPLATE = /^(\.github\/|docs\/)?pull_request_template(\.md|\.txt)?$/i;
 const MOST_LINES = 30;
@@ -51,7 +51,7 @@ export async function describePull(reader: Reader, work: Work): Promise<string> 
   return intoTemplate(clip(await readTemplate(work), 15_000), parts);
 }
 
-/** For a commit that is added to a pull request later. */
+/** Describes a commit that is added to an existing pull request. */
 export async function describeUpdate(reader: Reader, work: Work): Promise<string> {
   return sections(describeChange(work), await describeChecks(reader, work), await describeCost(reader, work));
 }
@@ -107,7 +107,7 @@ const verdictOf = (passed: boolean) => (passed ? "passed" : "failed");
 
 function describeAudit({ last: { state }, status }: Work): string {
   const protectedFiles = describePatterns(state.job, state.plan, code).join(", ");
-  // The table says whose checks they are.
+  // The first line, which names the checks' author, is dropped because the table of checks shows that.
   const [, ...found] = trustLines({ ...state, status: status.status });
   return sections(
     protectedFiles &&
@@ -146,7 +146,7 @@ async function describeCost({ db }: Reader, { threads, status }: Work): Promise<
   return `${cost}, for ${plural(sum("tokens"), "token")} in ${plural(sum("steps"), "step")} and ${time}. Made by Longhaul with ${harmless(listSome([...models])) || "no model"}, in thread ${status.thread.slice(0, 8)}.`;
 }
 
-/** From the commit that the work began on, as the model may have changed the folder's. */
+/** Reads the template from the commit that the work began on, as the model may have changed the folder's copy. */
 async function readTemplate({ repository: { git }, start }: Work): Promise<string> {
   const paths = await git.records(["ls-tree", "-z", "--name-only", start, ".", ".github/", "docs/"]);
   const path = paths.find((each) => TEMPLATE.test(each));

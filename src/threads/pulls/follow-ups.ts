@@ -19,7 +19,7 @@ import { readCommand, readComments } from "./comments.js";
 import type { ForgeSite } from "./site.js";
 import { asMaterial, asShown, MATERIAL } from "./text.js";
 
-/* What happens to an open pull request becomes a thread of its own, which starts from the branch as it is then. */
+/* A review, a CI failure or a moved base of an open pull request gets a new thread, which starts from the branch. */
 
 const MOST_AT_ONCE = 20;
 const REVIEW_CHARS = 2000;
@@ -27,15 +27,15 @@ const LOG_CHARS = 8000;
 
 interface Occasion {
   title: string;
-  /** The keys of what it answers. */
+  /** The keys of the reviews, comments, CI runs or base commit that the follow-up answers. */
   answers: string[];
   material: string[];
-  /** The commits that its own will follow. With two, it is a merge. */
+  /** The parents of the follow-up's commit. Two parents make it a merge. */
   parents: string[];
   conflicts?: string[];
 }
 
-/** A thread, and then the follow-ups of its pull request. */
+/** Returns a thread, followed by the follow-ups of its pull request. */
 export async function withFollowUps(query: Query, first: ThreadRow): Promise<ThreadRow[]> {
   const rows = await listWithFollowUps(query, [first.name ?? first.id]);
   return [first, ...rows.filter((row) => settingsOf(row).forge?.followUp?.of === first.id)];
@@ -75,7 +75,7 @@ export async function beginFollowUp(talk: Talk, first: Thread, pull: Pull, branc
   return true;
 }
 
-/** The commit to work on. That of a merge is in no other clone, and may have conflict markers. It is never pushed. */
+/** Returns the commit to work on. For a merge, this is a local commit, never pushed, that may have conflict markers. */
 export async function startOf({ repository: { git } }: ForgeSite, parents: string[]): Promise<string> {
   const [tip = "", base] = parents;
   return base ? scratchCommit(git, (await mergeCommits(git, tip, base)).tree, parents) : tip;
@@ -103,7 +103,7 @@ async function fromReviews(talk: Talk, pull: Pull, reviews: PullReview[], answer
 async function fromCi({ forge }: ForgeSite, answered: Set<string>, tip: string) {
   const failed = (await forge.failedRuns(tip)).filter(({ key }) => !answered.has(key));
   if (failed.length === 0) return undefined;
-  // The runs of a matrix mostly fail alike.
+  // The runs of a CI matrix mostly fail in the same way, so three logs are enough.
   const material: string[] = [];
   for (const run of failed.slice(0, 3))
     material.push(asMaterial(`The run "${oneLine(run.name)}" failed:`, await run.readLog(), LOG_CHARS));
@@ -120,14 +120,14 @@ async function fromBase(
   const base = await origin.tipOf(pull.base);
   if (!base || answered.has(`base:${base}`) || (await isAncestor(git, base, tip))) return undefined;
   const { conflicts } = await mergeCommits(git, tip, base);
-  // A new commit could cost it its approval, and it can be merged as it is.
+  // An approved pull request without conflicts can be merged as it is, and a new commit could dismiss the approval.
   if (conflicts.length === 0 && reviews.some(({ approves }) => approves)) return undefined;
   const material =
     conflicts.length > 0 ? [`These files conflict. Keep what both sides meant:\n${bullets(conflicts)}`] : [];
   return { title: `Merge ${pull.base}`, answers: [`base:${base}`], material, parents: [tip, base], conflicts };
 }
 
-/** Nothing but the goal comes from the forge. The checks, the protection and all else are the first thread's. */
+/** Only the goal comes from the forge. The checks, the protection and everything else come from the first thread. */
 async function jobFor(
   { redact, repository, services }: ForgeSite,
   { row, state }: Thread,

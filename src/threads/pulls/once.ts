@@ -4,19 +4,19 @@ import { ForgeError } from "../../base/errors.js";
 import type { Query } from "../../db/database.js";
 import { claimForgeAction, findForgeAction, settleForgeAction, touchForgeAction } from "../../db/forge.js";
 
-/** GitHub ends a request after ten seconds. So one whose maker has been quiet for longer has had all its effect. */
+/** GitHub ends a request after ten seconds, so a request whose sender has been silent for longer cannot still act. */
 const QUIET_MS = 12_000;
 const BEAT_MS = 1000;
 const TRIES = 3;
 
 interface Action<Result> {
-  /** @param mark Nobody can guess it before it has been sent. */
+  /** @param mark Identifies the action. Nobody can guess the mark before it has been sent. */
   make(mark: string): Promise<Result>;
-  /** Asks the forge whether it has been made. */
+  /** Asks the forge whether the action has already happened. */
   find(mark: string): Promise<Result | undefined>;
 }
 
-/** Makes something on the forge once, across crashes, lost replies and other processes. */
+/** Performs an action on the forge exactly once, despite crashes, lost replies and other processes. */
 export async function once<Result>(query: Query, key: string, { make, find }: Action<Result>): Promise<Result> {
   for (let tries = 0; ; ) {
     const maker = randomUUID();
@@ -41,7 +41,7 @@ export async function once<Result>(query: Query, key: string, { make, find }: Ac
   }
 }
 
-/** For work that is safe to repeat after a crash, and is not to be repeated once it has ended. */
+/** Runs `work` unless its result is on record. The work must be safe to repeat after a crash. */
 export async function remembered<Result>(query: Query, key: string, work: () => Promise<Result>): Promise<Result> {
   const earlier = await findForgeAction(query, key);
   if (earlier?.result) return JSON.parse(earlier.result);

@@ -28,7 +28,7 @@ export interface PullRequest {
   pushed: boolean;
 }
 
-/** The branch on origin for a thread and its follow-ups. An issue's has a name that any machine can work out. */
+/** Names the branch on origin for a thread and its follow-ups. Any machine can derive the name for an issue. */
 export function branchOnOrigin(first: ThreadRow): string {
   const { issue, followUp } = settingsOf(first).forge ?? {};
   return followUp?.branch ?? (issue ? branchForIssue(issue.number) : branchName(first));
@@ -36,7 +36,7 @@ export function branchOnOrigin(first: ThreadRow): string {
 
 export const branchForIssue = (number: number): string => `longhaul/issue-${number}`;
 
-/** Pushes the work, and opens its pull request or brings that up to date. Asking again changes nothing. */
+/** Pushes the work, and opens or updates its pull request. A repeated call changes nothing. */
 export async function publishPull(
   site: ForgeSite,
   work: Work,
@@ -92,7 +92,7 @@ export async function publishPull(
   return result(pull, isNew);
 }
 
-/* The text begins with a digest of itself, so that one which a person has edited is not replaced. */
+/* A description begins with its own digest, so that Longhaul can detect a person's edit and leave it in place. */
 
 const digestOf = (text: string) => digest(text.replaceAll("\r\n", "\n").trim());
 const sealed = (text: string) => marked(digestOf(clip(text, MOST_CHARS)), text);

@@ -11,7 +11,9 @@ import { harmless, quoted } from "./text.js";
 import type { Work } from "./work.js";
 import { NotPushed } from "./work.js";
 
-/* Each commit names its first thread, its tree and its last thread. So the branch itself shows what has been pushed, wherever a crash came. */
+/*
+ * Each commit names its first thread, its tree and its last thread, so after a crash the branch shows what is pushed.
+ */
 
 const TRAILER = "Longhaul-Work";
 const TRIES = 3;
@@ -26,7 +28,7 @@ export async function pushWork(
   for (let tries = 1; ; tries++) {
     const { commit, tip } = await prepare(site, work, branch);
     if (!tip) return { commit, isNew: tries > 1 };
-    // A workflow is a check too, and a push would run it with the repository's secrets.
+    // A workflow counts as a check, and a push would run the changed workflow with the repository's secrets.
     const workflow = !byOwner && work.paths.find((path) => path.startsWith(".github/workflows/"));
     if (workflow)
       throw new NotPushed(
@@ -42,7 +44,7 @@ export async function pushWork(
   }
 }
 
-/** `tip` is what is to be pushed, if anything is. */
+/** Creates the commit for the work. `tip` is the commit to push, and is missing if origin has the work already. */
 async function prepare(
   { origin, repository }: ForgeSite,
   work: Work,

@@ -12,17 +12,17 @@ import type { Job } from "../../job/schema.js";
 import { redactor } from "../../models/secrets.js";
 import type { Services } from "../../run/context.js";
 
-/** The owner's repository, here and on its forge. */
+/** The owner's repository, both on this machine and on its forge. */
 export interface ForgeSite {
   services: Services;
   repository: Repository;
   origin: Origin;
   forge: Forge;
-  /** Tells one repository's actions from another's in the ledger. */
+  /** Distinguishes this repository's actions from those of other repositories in the ledger. */
   key: string;
-  /** Tells whoever runs the command. */
+  /** Shows a notice to the person who runs the command. */
   tell(text: string): void;
-  /** Redacts the token too, which may be in no variable. */
+  /** Redacts secrets, including the forge's token, which may not come from an environment variable. */
   redact(job: Job, text: string): string;
 }
 
@@ -50,9 +50,9 @@ export async function openForgeSite(
 }
 
 /**
- * The branch that work is to be merged into, with its commit on origin. That is the branch that the work began on or,
- * if origin lacks that, its default branch.
- * @param start The commit that the work began from. Origin must have it, or a push would publish the owner's own commits.
+ * Returns the branch that the work is to be merged into, with its commit on origin. That is the branch that the work
+ * began on or, if origin lacks that branch, the default branch.
+ * @param start The commit that the work began on. Origin must have it, or a push would publish the owner's commits.
  */
 export async function findBase({ forge, origin, repository }: ForgeSite, began: string | undefined, start?: string) {
   const { defaultBranch, mayPush } = await forge.about();

@@ -20,22 +20,22 @@ import type { ForgeSite } from "./site.js";
 import { harmless } from "./text.js";
 import { NotPushed, readWork } from "./work.js";
 
-/* One look at a thread that has an issue or a pull request: commands in, the thread run, and its result out. */
+/* One pass over a thread with an issue or a pull request: read the commands, run the thread, publish the result. */
 
 export interface Tending {
-  /** Follows up reviews, CI and the base. */
+  /** Whether to follow up reviews, CI failures and changes to the base branch. */
   watches: boolean;
   everyMs: number;
-  /** Runs a thread if it can get anywhere, and returns its status. */
+  /** Runs a thread if it can make progress, and returns its status. */
   run(row: ThreadRow): Promise<ThreadStatus>;
 }
 
 export interface Tended {
-  /** Of the first thread, or of its latest follow-up. */
+  /** The status of the first thread, or of its latest follow-up. */
   status: ThreadStatus;
   /** Why complete work was not pushed. */
   refused?: string;
-  /** Nothing more can come of it: its pull request is merged or closed, or there will be none. */
+  /** Whether nothing is left to do, because the pull request is merged or closed, or there will be none. */
   isOver: boolean;
 }
 
@@ -88,7 +88,7 @@ async function runAndListen(talk: Talk, row: ThreadRow, { run, everyMs }: Tendin
   }
   const ended = new AbortController();
   const listening = (async () => {
-    // A forge that fails is no reason to stop the work. The next look tells of it.
+    // A forge error must not stop the work. The next pass of `tend` reports it.
     while (await sleep(everyMs, true, { signal: ended.signal }).catch(() => false))
       await obey(talk, row.id).catch(() => {});
   })();
@@ -98,14 +98,14 @@ async function runAndListen(talk: Talk, row: ThreadRow, { run, everyMs }: Tendin
   });
 }
 
-/** Trouble with the machine or the provider is for the owner's terminal and hook, and is not posted. */
+/** Posts why the thread stopped. Machine and provider problems go only to the owner's terminal and hook. */
 async function postStop(talk: Talk, thread: Thread, status: ThreadStatus): Promise<void> {
   if (status.status === "halted" && status.spent.tokens > 0 && !isOnlyAPart(settingsOf(thread.row).shares))
     await postOutOfBudget(talk, thread, status);
   else await postNeeds(talk, thread, status);
 }
 
-/** Publishes complete work, and says what became of it where that is news. */
+/** Publishes complete work. A comment reports the result, unless a new pull request already shows it. */
 function handOver(talk: Talk, thread: Thread): Promise<{ refused?: string }> {
   const { site } = talk;
   const { row, state } = thread;

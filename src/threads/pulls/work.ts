@@ -28,18 +28,18 @@ import type { Verdict } from "../recheck.js";
 
 /** A thread's work as a pull request holds it: the model's changes to a commit, and none of the owner's. */
 export interface Work {
-  /** The thread and those that it follows, oldest first. */
+  /** The thread and its predecessors, oldest first. */
   threads: [Thread, ...Thread[]];
   last: Thread;
   status: ThreadStatus;
   repository: Repository;
-  /** The commit that it began from. */
+  /** The commit that the work began from. */
   start: string;
-  /** That commit's files with the model's changes. */
+  /** The tree of `start` with the model's changes applied. */
   tree: string;
   paths: string[];
   hadUncommitted: boolean;
-  /** How the final checks of the threads that it follows fare now. If one fails, the work counts as unfinished. */
+  /** The current results of the predecessors' final checks. If one fails, the work counts as unfinished. */
   earlierChecks: Verdict["checks"];
 }
 
@@ -57,7 +57,7 @@ export async function readWork(services: Services, last: Thread): Promise<Work> 
   if (!start || !(await hasCommit(repository.git, start)))
     throw new NotPushed(`${repository.git.folder} lacks the commit that the work began from.`);
   const spans = threads.flatMap(({ state: { files, status } }) =>
-    // What a complete job's final checks left behind is no part of its work.
+    // Files that a complete job's final checks left behind are not part of its work.
     files ? { from: files.baseline, to: status === "complete" ? files.verified : files.snapshot } : [],
   );
   const trees = await openTrees(
@@ -100,7 +100,7 @@ export async function readWork(services: Services, last: Thread): Promise<Work> 
   }
 }
 
-/** A thread from `continue` has final checks of its own, and its pull request must still pass those that it began with. */
+/** A thread from `continue` has its own final checks, but its pull request must also pass those of earlier threads. */
 async function recheckEarlier(services: Services, threads: Thread[]): Promise<Verdict["checks"]> {
   const { row, state } = threads.at(-1) as Thread;
   const checksOf = (thread: Thread) => decidingChecks(services.db.query, thread.row.id, thread.state);
@@ -112,7 +112,7 @@ async function recheckEarlier(services: Services, threads: Thread[]): Promise<Ve
   return (await recheck(services, row.id, { ...state, job: { ...state.job, done_when, invariants: [] } })).checks;
 }
 
-/** Makes the change between two snapshots to a commit. It is a merge, so the owner's edits in the same files stay out. */
+/** Applies the change between two snapshots to a commit. A merge keeps the owner's edits to the same files out. */
 async function replay(
   { repository, trees, scratch }: { repository: Repository; trees: Trees; scratch: string },
   onto: string,

@@ -30,7 +30,7 @@ export interface Wanted {
   dryRun?: boolean;
 }
 
-/** A task for each issue. Its thread is named after it, so a second run finds the first one's. */
+/** Returns a task for each issue. Threads are named after their issues, so a second run finds the same threads. */
 export async function tasksOfIssues(
   site: ForgeSite,
   given: Job,
@@ -49,7 +49,7 @@ export async function tasksOfIssues(
   const startAt = base?.tip ?? (isMany ? await headCommit(site.repository) : undefined);
   const job: Job = {
     ...(startAt ? onBranch(given) : withIsolationChosen(given, services.tools)),
-    // With the owner's checks to decide, a night's list does not wait for a word on each plan.
+    // When the owner's checks decide the job, a batch of issues runs without waiting for each plan's approval.
     approve: given.approve.filter((what) => what !== "plan" || !isMany || given.done_when.length === 0),
   };
   // A planner that has read the issue must not decide what the work may do to the checks.
@@ -98,7 +98,7 @@ export async function tasksOfIssues(
   return { tasks, total: totalsOf(job.budget), parallel: job.budget.parallel, site: dryRun ? undefined : site };
 }
 
-/** For a thread that was begun without `--pr`. */
+/** Records the base branch on a thread that was started without `--pr`. */
 async function withBase(query: Query, row: ThreadRow, base: string): Promise<ThreadRow> {
   const settings = settingsOf(row);
   if (!settings.forge || settings.forge.base || row.live) return row;
@@ -106,7 +106,7 @@ async function withBase(query: Query, row: ThreadRow, base: string): Promise<Thr
   return findThread(query, row.id);
 }
 
-/** Of a long discussion, the newest comments are kept. */
+/** Quotes an issue for the prompt. If the discussion is too long, the oldest comments are dropped. */
 function describeIssue({ number, title, body, author }: Issue, comments: Comment[]): string {
   const said = comments
     .filter((comment) => !hasMark(comment.body) && !readCommand(comment.body) && asShown(comment.body))

@@ -18,7 +18,7 @@ import type { ForgeSite } from "../pulls/site.js";
 import type { Task, Tasks } from "./task.js";
 import { headCommit, linkForPull, MOST_TASKS, totalsOf } from "./task.js";
 
-/** A task for each item of a job with `deliver: each`. All start from the commit that the first started from. */
+/** Returns a task for each item of a job with `deliver: each`. All items start from the same commit. */
 export async function tasksOfItems(
   services: Services,
   job: Job,

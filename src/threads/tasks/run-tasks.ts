@@ -19,30 +19,30 @@ import { hasEnded } from "../start.js";
 import type { Outcome, Task, Tasks } from "./task.js";
 
 /*
- * Runs threads in turns, under one budget. In the first turn each may spend only a part of what is left, so that one
- * which gets nowhere leaves enough for the others. Those that ran out of their part then get all that is left.
+ * Runs threads in turns, under one budget. In the first turn each thread may spend only a share of what is left, so
+ * that a stuck thread cannot starve the others. Threads that used up their share then get the rest.
  */
 
-/** The part is a quarter, unless fewer tasks are left, or more run at once. */
+/** A thread's share is a quarter of the remaining budget, unless fewer tasks are left or more run at once. */
 const WAYS = 4;
 
 export interface TaskOptions extends DriveOptions {
-  /** Goes on until each pull request is merged or closed. */
+  /** Keeps running until each pull request is merged or closed. */
   watch?: boolean;
-  /** The time between two looks at the forge. */
+  /** The interval at which the forge is polled. */
   everyMs?: number;
-  /** The owner has asked for this very thread, which lifts a pause and a safety stop. */
+  /** Whether the owner resumed this particular thread, which lifts a pause and a safety stop. */
   isResume?: boolean;
   onNotice?(text: string): void;
 }
 
 interface Progress extends Outcome {
   isOver?: boolean;
-  /** It has had a turn in this process. */
+  /** Whether the task has had a turn in this process. */
   hasRun?: boolean;
 }
 
-/** What has stopped this many threads, such as a wrong key, would stop the next one too. */
+/** A cause that has stopped this many threads, such as a wrong key, would stop the next thread too. */
 const MOST_BROKEN = 3;
 
 const isBroken = ({ thread }: Progress) => thread?.status === "blocked" || thread?.status === "failed";
@@ -59,7 +59,7 @@ export async function runTasks(services: ThreadServices, set: Tasks, options: Ta
   const turn = (task: Task, ways: number, runsAgain = false) =>
     takeTurn(services, set, { task, ways, runsAgain }, stateOf(task), options).catch((error) => {
       if (!(error instanceof ForgeError || error instanceof GitRefused)) throw error;
-      // A watch outlasts an outage, and not a refusal. No work is lost: the same command goes on from here.
+      // Watching survives an outage, but ends on a refusal. No work is lost, as the same command resumes it.
       const isOver = error instanceof ForgeError && !error.mayHaveHappened;
       Object.assign(stateOf(task), { status: "blocked", reason: error.message, isOver });
       if (watch) onNotice?.(error.message);

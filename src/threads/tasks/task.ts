@@ -17,13 +17,13 @@ export interface Task {
   label: string;
   /** The name or id of its thread. */
   member: string;
-  /** Finds its thread, or makes it. A text says why it needs none. */
+  /** Finds or creates the task's thread. A string result says why the task needs no thread. */
   open(): Promise<ThreadRow | string>;
 }
 
 export interface Tasks {
   tasks: Task[];
-  /** The one budget of them all. Without it, each thread keeps to what it has. */
+  /** The budget that all the tasks share. Without it, each thread keeps its own budget. */
   total?: Totals;
   parallel?: number;
   site?: ForgeSite;
@@ -32,11 +32,11 @@ export interface Tasks {
 /** What became of a task. */
 export interface Outcome {
   task: string;
-  /** Its thread's, unless it was skipped or there is a problem. */
+  /** The thread's status, unless the task was skipped or there is a problem. */
   status: Status | "skipped";
-  /** Missing if it was skipped, or not begun. */
+  /** Missing if the task was skipped or not begun. */
   thread?: ThreadStatus;
-  /** Why it was skipped, was not begun, or has no pull request although its thread is complete. */
+  /** Why the task was skipped, was not begun, or has no pull request although its thread is complete. */
   reason?: string;
 }
 
@@ -50,7 +50,7 @@ export const taskOfThread = (row: ThreadRow): Task => ({
 
 export const totalsOf = ({ steps, tokens, cost, time }: Totals): Totals => ({ steps, tokens, cost, time });
 
-/** A link for work that is to become a pull request. Throws before anything is spent if it could not. */
+/** Returns the forge link for a future pull request. Throws, before anything is spent, if none could be opened. */
 export async function linkForPull(site: ForgeSite, job: Job, start: string): Promise<ForgeLink> {
   assertTokenStaysOut(job);
   const { branch } = await findBase(site, await currentBranch(site), start);

@@ -13,7 +13,7 @@ import { findById } from "../../db/threads.js";
 import { openTrees } from "../../status/files.js";
 import { type Reader, readState } from "../../status/read.js";
 
-/* The files' changes as the page shows them. Each file is asked for by itself, so that a huge one hides no other. */
+/* File changes for the page. Each file's diff is fetched separately, so that a huge file cannot hide the others. */
 
 const MAX_SHOWN_BYTES = 2_000_000;
 const MAX_PATCH_LINES = 5000;
@@ -29,7 +29,7 @@ export interface SnapshotPair {
 }
 
 export interface ChangedFile extends ReviewedChange {
-  /** Left out for a file that is no text. */
+  /** Left out for a binary file. */
   lines?: { added: number; removed: number };
 }
 
@@ -40,7 +40,7 @@ export interface PageOfFiles {
 
 export type FileDiff =
   | { kind: "text"; patch: string }
-  /** Each as a `data:` address. */
+  /** Each picture is a `data:` URL. */
   | { kind: "picture"; before?: string; after?: string }
   | { kind: "large" };
 
@@ -48,7 +48,7 @@ export interface FileStep {
   at: string;
   /** Such as "step 12" or "a person". */
   by: string;
-  /** Where it can be looked at. */
+  /** The thread and point at which the page can show the change. */
   place?: { thread: string; point?: string };
   isPruned?: boolean;
   milestone?: string;

@@ -13,7 +13,7 @@ export interface Chart {
   limit: number;
 }
 
-/** @param recent Takes the latest steps, every one of them, and not a sample of all. */
+/** @param recent Returns each of the latest steps, instead of a sample of all steps. */
 export async function chartOf({ db }: Reader, { row, state }: Thread, recent = false): Promise<Chart> {
   const steps = await sampleSteps(db.query, row.id, MAX_POINTS, recent);
   const crashes = await readEvents(db.query, row.id, "crash", MAX_CRASHES);

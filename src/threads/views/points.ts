@@ -14,12 +14,12 @@ import { type Moment, momentAt } from "../moments.js";
 import type { ThreadServices } from "../services.js";
 import type { SnapshotPair } from "./changes.js";
 
-/* The past as the page shows it: only the checkpoints that have a name. */
+/* A thread's history for the page, which shows only the checkpoints that have a name. */
 
 const MAX_LISTED = 200;
 
 export interface Point {
-  /** For a point from before a fork, that is the parent. */
+  /** The thread that saved the checkpoint. For a point from before a fork, this is the parent. */
   thread: string;
   checkpoint: string;
   seq: number;
@@ -27,9 +27,9 @@ export interface Point {
   point: string;
   at: string;
   summary: string | undefined;
-  /** False if the thread has gone back to before it. */
+  /** False if the thread has been rewound to before this point. */
   isPresent: boolean;
-  /** The latest of the present branch. */
+  /** Whether this is the latest point of the present branch. */
   isHead: boolean;
 }
 
@@ -37,13 +37,13 @@ export interface PointView extends Omit<Moment, "state"> {
   /** The checkpoint's name, unless a newer checkpoint has taken it. */
   point: string | undefined;
   files: SnapshotPair | undefined;
-  /** The points just before it and just after it. One that was rewound has none after it. */
+  /** The previous point and the next. A point that a rewind abandoned has no next point. */
   around: Partial<Record<"earlier" | "later", { checkpoint: string; point: string }>>;
-  /** What `files` spans, as its heading. */
+  /** The heading that says which changes `files` covers. */
   spans: string;
   /** The actions made after the point: the first few, and how many there are. */
   later: Record<"irreversible" | "reversible", { count: number; some: string[] }>;
-  /** The owner's notes that came after it, and that the model loses in going back. */
+  /** The owner's notes from after the point, which the model would lose in a rewind. */
   laterNotes: string[];
 }
 
@@ -122,7 +122,7 @@ async function aroundPoint(query: Query, viewed: string, thread: string, checkpo
   };
 }
 
-/** Where a point's diff starts, and whose changes it holds. Those are the step's alone only if nothing came between. */
+/** Finds where a point's diff starts, and its heading. The diff is the step's own only if nothing else came between. */
 async function spanOf(
   services: ThreadServices,
   thread: string,

@@ -29,7 +29,7 @@ import type { ThreadStatus } from "../../status/describe.js";
 import { loadThread, type Reader, readStatus, type Thread } from "../../status/read.js";
 import type { SnapshotPair } from "./changes.js";
 
-/* What the page shows of threads. Nothing here grows with a thread's steps. */
+/* Threads as the page shows them. No view here grows with a thread's number of steps. */
 
 const MOST_TURNS = 20;
 
@@ -47,25 +47,25 @@ export interface Overview extends Summary {
   time_budget_ms: number;
   plan: PlanNode[];
   steering: string[];
-  /** What the owner has asked for, and no run has taken in yet. */
+  /** The owner's notes and hold that no run has picked up yet. */
   pending: { notes: string[]; hold: Hold | null };
   actions: UnsentAction[];
   /** The snapshots before and after the work so far. */
   work?: SnapshotPair;
   /** The latest point of the present branch, such as "step:12". */
   head?: string;
-  /** For a child: its items. */
+  /** The items that a child thread works on. */
   item?: string;
   followUps: string[];
-  /** How the latest races and turns of stronger models went, oldest first. */
+  /** The outcomes of the latest races and escalations to stronger models, oldest first. */
   turns: { id: number; text: string; thread?: string }[];
-  /** The checks pass with a change to them, which the owner has accepted. */
+  /** Whether the checks pass with a change to them that the owner has accepted. */
   hasChangedCheck: boolean;
   /** The owner's folder, if the job has one. */
   origin?: string;
-  /** For a fork: its parent, and the part of its spend that it took over from that. */
+  /** A fork's parent, and the part of the fork's spend that it inherited. */
   fork?: { parent: string; inherited: { steps: number; tokens: number; cost: number } | undefined };
-  /** The plan that waits for approval, against the last that was sent back, or else the one in force. */
+  /** The plan that awaits approval, compared with the last rejected plan or else with the plan in force. */
   proposal?: {
     milestones: MilestoneChange[];
     against: "nothing" | "sent back" | "in force";

@@ -24,7 +24,7 @@ const MAX_CRASHES = 3;
 /** How long a run is postponed when another thread has its folder. */
 const TRY_AGAIN_MS = 3000;
 
-/** Calls the graph for a queued run, and logs what its clients are to be streamed. */
+/** Calls the graph for a queued run, and logs the events to stream to the run's clients. */
 export interface RunStream {
   readonly log: EventLog;
   invoke: Driver["invoke"];
@@ -43,14 +43,14 @@ export interface RunAttempt {
   handOff: AbortSignal;
   onProgress(): void;
   onIdle: Observer["onIdle"];
-  /** An error has ended the attempt, and no checkpoint says so. The lease has been given up by now. */
+  /** Called when an error that no checkpoint records has ended the attempt. The lease is already released. */
   onFailure(known: LastKnown | undefined, error: unknown): Promise<void>;
 }
 
 /** What is to become of a queued run after an attempt. */
 type AttemptOutcome = { postponeMs: number } | { finished: true; stopped: boolean; failure?: Failure };
 
-/** `message` is free of secrets. */
+/** `message` is redacted. */
 type Failure = { error: unknown; message: string };
 
 /** Takes a queued run as far as this worker can: to its end, to a short sleep, or until a hand-off. */
@@ -81,7 +81,7 @@ export async function attempt(
     await opened.log.trim();
     outcome = next;
   };
-  // The run's row changes together with the release of the lease, so whoever sees it ended finds the thread free.
+  // The run's row is updated as the lease is released, so a client that sees the run end finds the thread free.
   const close = () =>
     run.close(async (query) => {
       if (queued && outcome)
@@ -108,7 +108,7 @@ function afterDrive({ handedOff, moved, sleepMs }: DriveResult): AttemptOutcome 
   return { finished: true, stopped: moved };
 }
 
-/** Without the lease or the database nothing can be recorded, so those errors are thrown on. */
+/** Records a run's error. Lease and database errors are rethrown, because nothing can be recorded without those. */
 async function afterError(
   error: unknown,
   run: Using<"record" | "redact" | "thread">,
@@ -127,7 +127,7 @@ async function driveQueued(services: ThreadServices, run: Run, job: Job, queued:
   if (queued.trace) run.telemetry.continueTrace(queued.trace);
   const { position } = run.telemetry;
   if (position && !queued.trace) await saveTrace(query, id, position);
-  // Only its parent starts a child.
+  // A child is started only by its parent, so workers must not adopt it.
   await setAdoptable(query, thread, !run.row.parent);
 
   if (crashes >= MAX_CRASHES) {

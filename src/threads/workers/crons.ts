@@ -26,7 +26,7 @@ export async function scheduleCron(db: Database, boss: PgBoss, cron: Cron): Prom
   await (enabled ? boss.schedule(CRONS, schedule, { cron: key }, { key, tz, precision }) : boss.unschedule(CRONS, key));
 }
 
-/** @param id The occurrence's job. The run, and a new thread, take it as their id, so a redelivery makes no second. */
+/** @param id The occurrence's job id. The run and any new thread reuse it, so a redelivery creates no duplicate. */
 export async function fireCron(db: Database, boss: PgBoss, key: string, id: string): Promise<void> {
   const [cron] = await findCrons(db.query, { cron_id: key });
   if (!cron?.enabled || (cron.end_time && cron.end_time < new Date())) return boss.unschedule(CRONS, key);
@@ -41,7 +41,7 @@ export async function fireCron(db: Database, boss: PgBoss, key: string, id: stri
       await submit(query, { id, thread: thread_id ?? id, assistant, strategy, request, metadata });
     })
     .catch((error) => {
-      // The last occurrence is still at work, so this one is skipped.
+      // The previous occurrence is still running, so this one is skipped.
       if (!(error instanceof BusyError)) throw error;
     });
 }

@@ -13,7 +13,7 @@ import type { ThreadServices } from "../services.js";
 
 const ASK_OTHERS_MS = 1000;
 
-/** The run that this worker should attempt now, if any. Whatever is for later or for others is put back. */
+/** Returns the run that this worker should attempt, if any. Work for later or for another worker is requeued. */
 export async function nextRun(
   services: ThreadServices,
   id: string,
@@ -46,7 +46,7 @@ export async function nextRun(
   return undefined;
 }
 
-/** A thread with no run needs one if a person has decided, and when its sleep is over. */
+/** A thread without a queued run needs a run as soon as a person has decided, or when its sleep is over. */
 async function msUntilNeeded(services: ThreadServices, thread: Thread): Promise<number | undefined> {
   const { row, state } = thread;
   if (!row.adoptable || row.hold === "pause") return undefined;

@@ -19,7 +19,7 @@ export const TAKEOVER = 1;
 const HEARTBEAT_SECONDS = 10;
 const WORKER = "longhaul worker";
 
-/** pg-boss reads the driver's own error codes. */
+/** Unwraps Longhaul's database errors, because pg-boss reads the driver's own error codes. */
 const adapted = (query: Query) => ({
   async executeSql(sql: string, values?: unknown[]) {
     const rows = await query(sql, values).catch((error) => {
@@ -29,7 +29,7 @@ const adapted = (query: Query) => ({
   },
 });
 
-/** pg-boss on Longhaul's own pool and in its schema. Only a worker's instance keeps time and watches heartbeats. */
+/** Starts pg-boss on Longhaul's pool and schema. Only a worker's instance runs schedules and watches heartbeats. */
 export async function openQueue(db: Database, role: "worker" | "client", onError: (text: string) => void) {
   // Connecting first lets Longhaul's migration make the schema, and gives clearer errors than pg-boss would.
   await db.check();
@@ -67,7 +67,7 @@ export async function openQueue(db: Database, role: "worker" | "client", onError
   return boss;
 }
 
-/** Moves every call for a worker into the queue, each with its delay. Work that was cut off goes first. */
+/** Moves every request for a worker into the queue, each with its delay. Interrupted work gets priority. */
 export function dispatch(db: Database, boss: PgBoss): Promise<void> {
   return db.transaction(async (query) => {
     for (const thread of await markOrphans(query)) await insertRun(query, { thread, request: { unasked: true } });

@@ -6,10 +6,10 @@ import { cancelRuns, insertRun, listRuns, type NewRun, type QueuedRun, unfinishe
 import { assertNoChild, findById, lockThread, offerJob } from "../../db/threads.js";
 import { parseInput } from "../../graph/input.js";
 
-/** More than this on one thread is a client in a loop, or a cron that comes faster than its runs end. */
+/** More waiting runs than this on one thread mean a client in a loop, or a cron that fires faster than its runs end. */
 const MAX_WAITING_RUNS = 100;
 
-/** Queues a run behind the thread's others, or instead of them, or not at all. It needs a transaction. */
+/** Queues a run. Its strategy decides whether it waits for other runs, replaces them or fails. Needs a transaction. */
 export async function submit(query: Query, run: NewRun): Promise<QueuedRun> {
   const { thread, strategy, request } = run;
   await lockThread(query, thread);
@@ -33,7 +33,7 @@ export async function submit(query: Query, run: NewRun): Promise<QueuedRun> {
   return insertRun(query, run);
 }
 
-/** Ends runs and leaves their threads paused. What they have done stays done. */
+/** Ends runs and leaves their threads paused. Their work so far is kept. */
 export async function interrupt(query: Query, runs: QueuedRun[]): Promise<void> {
   await cancelRuns(
     query,

@@ -15,10 +15,10 @@ import { nextRun } from "./next-run.js";
 import { CRONS, dispatch, openQueue, TAKEOVER, THREADS } from "./queue.js";
 
 const POLL_MS = 250;
-/** Starting a run costs far more than a step. Taking a few at a time also leaves some for the other workers. */
+/** A worker takes only a few runs at a time, as a start costs far more than a step and other workers need some too. */
 const AT_ONCE = 3;
 const TOUCH_MS = 3000;
-/** How often the copies of items are looked over, whose parents may be on other machines. */
+/** How often the checkouts of items are swept. Their parents may run on other machines. */
 const SWEEP_MS = 10_000;
 const UPKEEP_MS = 3_600_000;
 /** A run is handed back this often, so that its job never expires and waiting runs get a turn. */
@@ -31,14 +31,14 @@ type QueueJob = Job<{ thread: string }>;
 export class Worker {
   readonly #busy = new Map<QueueJob, Promise<void>>();
   readonly #assignments = new Set<AbortController>();
-  /** The threads here that only wait for their children elsewhere. They take no place. */
+  /** This worker's threads that only wait for children on other workers. They use no slot. */
   readonly #idle = new Set<string>();
-  /** The threads whose owner has heard of a failure. A retry that fails before it gets anywhere is not announced again. */
+  /** The threads whose failure has been announced. A retry that fails without progress is not announced again. */
   readonly #failing = new Set<string>();
   readonly #id = randomUUID();
   #announced = { room: -1, at: 0 };
   #stopping = false;
-  /** The one run here whose worker has died twice at the same step, until it gets past that step. */
+  /** The one thread here whose worker has died twice at the same step. It is cleared once it passes that step. */
   #suspect: string | undefined;
   #nudge = new AbortController();
   readonly #loop: Promise<void>;
@@ -77,7 +77,7 @@ export class Worker {
   /** Looks for work now, and not at the next poll. */
   readonly nudge = (): void => this.#nudge.abort();
 
-  /** Lets each run finish the call that it is in, and hands it on. */
+  /** Lets each run finish its current call, and then returns the run to the queue. */
   async stop(): Promise<void> {
     this.#stopping = true;
     for (const assignment of this.#assignments) assignment.abort();
@@ -112,14 +112,14 @@ export class Worker {
     await dispatch(this.services.db, this.boss);
     const take = async (room: number, minPriority?: number) =>
       room > 0 ? this.boss.fetch<QueueJob["data"]>(THREADS, { batchSize: Math.min(AT_ONCE, room), minPriority }) : [];
-    // Slots are kept free for a dead worker's threads. When none is free, takeovers may use as many slots again.
+    // Slots are reserved for a dead worker's threads. If none is free, takeovers may use up to twice the slots.
     const free = this.slots - this.#busy.size + this.#idle.size;
     await this.#announce(Math.max(0, free));
     const room = free > 0 ? free - (await countOverdue(this.services.db.query)) : 0;
     for (const job of await (room > 0 ? take(room) : take(free + this.slots, TAKEOVER))) {
       const working = this.#workOn(job.data.thread)
         .then(() => this.boss.complete(THREADS, job))
-        // A job that is no longer touched comes back by itself.
+        // pg-boss redelivers a job whose heartbeat has stopped, so an error is only logged.
         .then(() => {}, this.#logError)
         .finally(() => {
           this.#busy.delete(job);
@@ -133,8 +133,8 @@ export class Worker {
     const services = { ...this.services, worker: this.#id };
     const next = await nextRun(services, id);
     if (!next) return;
-    // Runs that crashed together are retried one at a time, so that only the one which kills its worker is stopped for
-    // it.
+    // Runs that crashed together are retried serially, so that only the run that kills its worker is stopped for the
+    // crashes.
     if (next.run.status === "running" && next.run.crashes > 0) {
       if (this.#suspect) return requestWorker(services.db.query, id, SUSPECT_WAIT_MS);
       this.#suspect = id;

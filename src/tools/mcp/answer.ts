@@ -2,7 +2,7 @@ import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client"
 import { canonicalJson, formatBytes, parseJson } from "../../base/text.js";
 import type { ActionResult } from "../action.js";
 
-/** All of a result that a model can take in: its text, its pictures, and its structured part if that adds anything. */
+/** Keeps what a model can use of a result: its text, its pictures, and its structured part if that adds anything. */
 export function answerOf({ content, structuredContent, isError }: CallToolResult): ActionResult {
   const said = content.flatMap((part) => textOf(part) ?? []);
   const files = content.flatMap((part) => fileIn(part) ?? []);
@@ -36,7 +36,7 @@ function fileIn(part: ContentBlock): { mime: string; base64: string } | undefine
   return { mime: part.resource.mimeType ?? "binary", base64: part.resource.blob };
 }
 
-/** The protocol asks a server to repeat the structured part as text. Many wrap their text in one field instead. */
+/** Whether the structured part repeats the text, as the protocol asks. Many servers wrap the text in one field. */
 function isRepeat(structured: unknown, content: ContentBlock[], said: string[]): boolean {
   const values = structured instanceof Object ? Object.values(structured) : [];
   const forms = [structured, ...(values.length === 1 ? values : [])].map((form) => canonicalJson(form));

@@ -7,8 +7,8 @@ const START_LIMIT_MS = 120_000;
 export const statusOf = (error: unknown): number => (error instanceof SdkHttpError ? error.status : 0);
 
 /**
- * Connects by the `initialize` handshake. If the server refuses that, it connects by the protocol of 2026-07-28, which has
- * none. The handshake comes first, because some older servers exit or fall silent on any other first request.
+ * Connects by the `initialize` handshake or, if the server refuses that, by the 2026-07-28 protocol, which has no
+ * handshake. The handshake is tried first, because some older servers exit or hang on any other first request.
  */
 export async function connectClient(newTransport: () => Transport, signal: AbortSignal | undefined): Promise<Client> {
   try {

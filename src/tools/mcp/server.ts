@@ -16,9 +16,9 @@ import { ProcessGroupStdio } from "./stdio.js";
 
 const MAX_TOOLS = 1000;
 const MAX_PAGES = 1000;
-/** However much progress a call reports. */
+/** The longest that a call may take, however much progress it reports. */
 const LONGEST_CALL_MS = 60 * 60_000;
-/** They may come from a gateway after the server has acted, so an action that gets one is in doubt. */
+/** A gateway may send these statuses after the server has acted, so an action that gets one is in doubt. */
 const GATEWAY_FAILURES = [502, 503, 504];
 const RETRY_WAITS_MS = [250, 1000, 2000, 4000, 8000, 15_000];
 
@@ -54,8 +54,8 @@ export class McpServer {
   ) {}
 
   /**
-   * Its tools as it lists them, and whether the list was read to its end. The SDK's `listTools` is not used, because one
-   * odd schema makes it refuse them all.
+   * Returns the server's tools as it lists them, and whether the whole list was read. The SDK's `listTools` is not
+   * used, because one malformed schema makes it reject every tool.
    */
   async list(signal?: AbortSignal): Promise<{ tools: unknown[]; whole: boolean }> {
     const tools = new Map<string, unknown>();
@@ -78,14 +78,14 @@ export class McpServer {
     }
   }
 
-  /** For a call that is safe to make twice. It is made again while the server says that it is busy. */
+  /** Makes a call that is safe to repeat, and retries it while the server says that it is busy. */
   read(tool: Listed, args: Args, signal: AbortSignal): Promise<ActionResult> {
     return this.#patiently(() => this.call(tool, args, signal), isBusy, signal);
   }
 
   /**
-   * Answers `ok: false` when the call certainly did not happen, and throws when that is unknown. It throws `ToolBlocked`
-   * when the server wants credentials that only the owner can give.
+   * Returns `ok: false` when the call certainly did not happen, and throws when that is unknown. It throws
+   * `ToolBlocked` when the server wants credentials that only the owner can give.
    */
   async call(tool: Listed, args: Args, signal: AbortSignal, reconnected = false): Promise<ActionResult> {
     let client: Client;
@@ -108,7 +108,7 @@ export class McpServer {
       const sessionHolds = status ? GATEWAY_FAILURES.includes(status) : error instanceof SdkError;
       if (sessionHolds || error instanceof ProtocolError) throw error;
       await this.close();
-      // A server that was restarted no longer knows the session, and turns the request away unread.
+      // A restarted server does not know the session, and rejects the request unread.
       if (![400, 403, 404, 429].includes(status)) throw error;
       return reconnected ? { ok: false, text: messageOf(error) } : this.call(tool, args, signal, true);
     }
@@ -151,7 +151,7 @@ export class McpServer {
     return attempt();
   }
 
-  /** Items that work at once share the connection, and must not each start the server. */
+  /** Connects only once at a time, because parallel items share the connection and must not each start the server. */
   async #connect(signal: AbortSignal | undefined): Promise<Client> {
     if (this.#client) return this.#client;
     this.#connecting ??= this.#start(signal).finally(() => {

@@ -7,8 +7,8 @@ const CLOSE_GRACE_MS = 500;
 
 /**
  * The SDK's framing over a process that ends with Longhaul. The SDK's own transport leaves the server in Longhaul's
- * process group, where Ctrl-C kills it in mid-call, and lets it outlive a `kill -9`, when it could still act after
- * being asked whether it had.
+ * process group, where Ctrl-C kills it in mid-call. It also lets the server outlive a `kill -9`, so the server could
+ * still perform an action after Longhaul had found that the action never happened.
  */
 export class ProcessGroupStdio implements Transport {
   onclose?: () => void;

@@ -1,8 +1,8 @@
 const PLACEHOLDER = /\{([\w.]+)\}/g;
 
 /**
- * Fills `{customer}` and `{result.id}` in a key or in another tool's arguments. A placeholder that stands alone
- * keeps its value's type. A missing value throws, as a key with a hole in it would join different actions.
+ * Fills `{customer}` and `{result.id}` in a key or in another tool's arguments. A placeholder that stands alone keeps
+ * its value's type. A missing value throws, as an incomplete key could be the same for different actions.
  */
 export function fillTemplate(template: unknown, values: Record<string, unknown>): unknown {
   const lookUp = (path: string) => {

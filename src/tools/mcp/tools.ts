@@ -85,7 +85,7 @@ function adapt(server: McpServer, listed: Listed, config: McpToolConfig, find: (
     name: modelName(`${server.name}__${listed.name}`),
     description: oneLine(listed.description, 1024),
     parameters,
-    // Whatever the model puts under the key's name is dropped before the call is compared with earlier ones.
+    // A value that the model gives for the key argument is dropped before the call is compared with earlier calls.
     schema: schemaFromJson(schema).transform(({ [keyArgument ?? ""]: _ignored, ...args }) => args),
   };
   const effect = effectOf(listed, config);
@@ -133,7 +133,7 @@ function withoutArgument(schema: Listed["inputSchema"], name: string | undefined
   return { ...schema, properties, required: schema.required?.filter((each) => each !== name) ?? [] };
 }
 
-/** Providers take 64 letters, digits, - and _. */
+/** Aliases a tool name that providers would refuse. They accept up to 64 letters, digits, - and _. */
 function modelName(name: string): string {
   return /^[\w-]{1,64}$/.test(name) ? name : aliasOf(name);
 }

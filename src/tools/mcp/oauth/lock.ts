@@ -5,7 +5,7 @@ import { codeOf } from "../../../base/errors.js";
 import { OAUTH_LIMIT_MS } from "../fetch.js";
 
 const POLL_MS = 50;
-/** A holder makes at most one request, so an older lock was left by a process that died. */
+/** A lock's holder makes at most one request, so a lock older than this was left by a process that died. */
 const STALE_MS = 2 * OAUTH_LIMIT_MS;
 
 /** Lets one caller at a time, in any process, change a sign-in's file. */

@@ -42,7 +42,7 @@ export async function signIn(serverUrl: string, env: Env, show: (address: string
   }
 }
 
-/** It starts empty, so Longhaul registers anew for each sign-in. An older registration would name another port. */
+/** The provider starts empty, so each sign-in registers anew. An older registration would name another port. */
 function providerInMemory(redirectUrl: string, state: string, show: (address: string) => void) {
   const grant: Partial<OAuthGrant> = {};
   let codeVerifier = "";
@@ -71,7 +71,7 @@ function providerInMemory(redirectUrl: string, state: string, show: (address: st
   return { provider, grant };
 }
 
-/** The query with which the browser comes back. A request without this sign-in's `state` is turned away. */
+/** Waits for the browser's redirect and returns its query. A request without this sign-in's `state` is rejected. */
 function browserReturns(listener: Server, state: string): Promise<URLSearchParams> {
   return new Promise((resolve, reject) => {
     const giveUp = () => reject(new Error(`nobody signed in within ${WAIT_MINUTES} minutes`));

@@ -4,7 +4,7 @@ import { type Challenge, readSignIn, writeSignIn } from "../../../base/sign-ins.
 import { oauthFetch } from "../fetch.js";
 import { withLock } from "./lock.js";
 
-/* What a run does with a sign-in while nobody is there. */
+/* Renews tokens and records sign-in challenges during a run, when nobody is there to sign in. */
 
 /** The authorization server is down or busy. The sign-in may still be good, and the MCP server has not acted. */
 export class RenewalFailed extends Error {}
@@ -16,8 +16,8 @@ const PASSING_FAILURES: string[] = [
 ];
 
 /**
- * Gives an access token in place of one that was refused, or undefined if the owner must sign in again. Renewals take
- * turns, because a server may revoke the whole sign-in when a refresh token is used twice.
+ * Returns an access token to replace a refused one, or undefined if the owner must sign in again. Renewals are
+ * serialized, because a server may revoke the whole sign-in when a refresh token is used twice.
  */
 export function renewTokens(file: string, refused: string, env: Env): Promise<string | undefined> {
   return withLock(file, async () => {
@@ -37,13 +37,13 @@ export function renewTokens(file: string, refused: string, env: Env): Promise<st
       return renewed.access_token;
     } catch (error) {
       if (error instanceof OAuthError && !PASSING_FAILURES.includes(error.code)) return undefined;
-      // The error's own words are left out, as they may quote a reply that holds new tokens.
+      // The error's message is left out, as it may quote a reply that holds new tokens.
       throw new RenewalFailed(`its sign-in could not be renewed at ${discovery.authorizationServerUrl}`);
     }
   });
 }
 
-/** Remembers what the server asked for. The next sign-in asks for that, and for all that was granted before. */
+/** Records the scope that the server asked for. The next sign-in requests it, along with all earlier scopes. */
 export function noteChallenge(file: string, { scope, resourceMetadataUrl }: Challenge): Promise<void> {
   return withLock(file, () => {
     const { grant, challenge } = readSignIn(file);
