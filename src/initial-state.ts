@@ -13,10 +13,7 @@ import type { Waiting } from "./run/waiting.js";
 import type { Processes } from "./sandbox/session.js";
 import type { Best, Delegation, Delivery, Planning, Review, Status } from "./state-types.js";
 
-/**
- * A thread before its first checkpoint. It stands apart from state.ts, so that reading a thread need not load
- * LangGraph.
- */
+/** The state before the first checkpoint. It is not in state.ts, so that reading a thread need not load LangGraph. */
 export const INITIAL = {
   version: 0,
   formerJob: null as Job | null,

@@ -24,7 +24,7 @@ export class Draft {
   }
 }
 
-/* Parts of state that the router has made sure of. Each throws if that is not so. */
+/* Accessors for the parts of the state that the router guarantees. Each throws if its part is missing. */
 
 export function activeMilestone(state: State): Milestone {
   const milestone = currentMilestone(state.plan);
@@ -50,7 +50,7 @@ export const awaitsFirstRun = ({ job, planning, checking }: State): boolean =>
   checking.firstRun !== "done" &&
   [...job.done_when, ...job.invariants].some((check) => !isOpinion(check));
 
-/** The current milestone's number, once it has been measured. */
+/** Returns the current milestone with its metric and its progress, once the metric has been measured. */
 export function improvingOf({ job, plan, improvements }: State): Improving | undefined {
   const milestone = currentMilestone(plan);
   const metric = metricOf(job, milestone);

@@ -3,8 +3,8 @@ import type { Waiting } from "./run/waiting.js";
 import type { Delivery } from "./state-types.js";
 
 /*
- * Brings state 1, as either release stored it, to today's shape. LangGraph loads each channel by itself, from whatever
- * saver, so there is a function for each channel that differs. Each leaves today's shape as it is.
+ * Upgrades a state of version 1, as either release stored it, to the current shape. LangGraph loads each channel
+ * separately, from any saver, so each changed channel has its own function. A current value passes through unchanged.
  */
 
 /** Raise this, and add to `MIGRATION`, whenever a channel changes its shape or its meaning. */
@@ -16,7 +16,7 @@ export const MIGRATION = {
   delivery: (delivery: Delivery | null): Delivery | null => delivery && { ...delivery, base: delivery.base ?? null },
 };
 
-/** The phase of a turn that has none shows in its fields. */
+/** Version 1 stored no `phase`, so the phase is inferred from the turn's other fields. */
 function upgradeTurn(turn: Turn): Turn {
   if (turn.phase) return turn;
   const {
@@ -31,9 +31,9 @@ function upgradeTurn(turn: Turn): Turn {
 }
 
 function upgradeWaiting(entry: Waiting): Waiting {
-  // Longhaul no longer asks whose some changes were. Schema 11 has kept them.
+  // Version 1 could wait to ask who had changed some files. The migration to schema 11 keeps those changes.
   if (String(entry.kind) === "files") return { id: entry.id, kind: "stopped", text: "Your changes have been kept." };
-  // A check's question and an action's warning were only lines of the text.
+  // Version 1 stored a check's question and an action's warning only as lines of `text`.
   const [question = "", warning] = entry.text.split("\n");
   if ("opinion" in entry) return { ...entry, question: entry.question ?? question };
   return entry.kind === "action" && warning ? { warning, ...entry } : entry;

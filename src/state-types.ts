@@ -22,7 +22,7 @@ export interface Delivery {
 export type Planning = PlanningReason & {
   turns: number;
   refusals: number;
-  /** The proposal that the owner last rejected, for the next to be compared with. */
+  /** The proposal that the owner last rejected, with which the next proposal is compared. */
   sentBack?: Plan;
 };
 
@@ -33,9 +33,9 @@ export interface Delegation {
   replies: number;
 }
 
-/** The reading of the whole diff that `review` asks for, in a conversation of its own. */
+/** A review of the whole diff, which has a conversation of its own. */
 export interface Review {
-  /** The files that it is about. */
+  /** The snapshot under review. */
   snapshot: string;
   window: Window;
   replies: number;
@@ -48,8 +48,8 @@ export interface Best {
   /** A digest of the checks that gave the score. */
   checks: string;
   snapshot: string;
-  /** The verified files of that time. They have since taken in the owner's edits, which the snapshot lacks. */
+  /** The verified snapshot at the time of the attempt. It is the base for merging in the owner's later edits. */
   verified: string;
-  /** How it failed, as the model may be told. */
+  /** How the attempt failed, in words that the model may see. */
   failure: string;
 }

@@ -14,7 +14,7 @@ const MAX_MESSAGES = 40;
 
 const latest = <T>(initial: T) => Annotation<T>({ reducer: (_, next) => next, default: () => initial });
 
-/** A channel that has a migration. Whatever saver it is loaded from, its readers see today's. */
+/** A channel that has a migration. Its readers see the current shape, whichever saver it is loaded from. */
 class Upgraded<T> extends BinaryOperatorAggregate<T> {
   constructor(
     private readonly initial: T,
@@ -33,13 +33,13 @@ class Upgraded<T> extends BinaryOperatorAggregate<T> {
 
 const amendments = new WeakSet<Job>();
 
-/** Lets this job replace the one in state. No input and no edit of state can be so marked. */
+/** Marks a job as allowed to replace the job in the state. Neither an input nor a state edit can carry this mark. */
 export function asAmendment(job: Job): Job {
   amendments.add(job);
   return job;
 }
 
-/** Everything here is bounded. What grows with the steps is in tables: see db/. */
+/** Every channel is bounded in size. Data that grows with the number of steps is in tables: see db/. */
 export const StateAnnotation = Annotation.Root({
   /** Zero until the thread has started. */
   version: latest(INITIAL.version),
@@ -62,7 +62,7 @@ export const StateAnnotation = Annotation.Root({
   /** Failed attempts at this milestone since it was planned, or since a person last helped. */
   setbacks: latest(INITIAL.setbacks),
   best: latest(INITIAL.best),
-  /** By the id of their `minimize` or `maximize` milestone. */
+  /** The progress of each `minimize` or `maximize` milestone, by its id. */
   improvements: latest(INITIAL.improvements),
   knowledge: latest(INITIAL.knowledge),
   window: latest(INITIAL.window),
@@ -77,7 +77,7 @@ export const StateAnnotation = Annotation.Root({
   delivery: new Upgraded(INITIAL.delivery, MIGRATION.delivery),
   /** The threads that work on the items of a `parallel` milestone, or race. */
   children: latest(INITIAL.children),
-  /** Set in such a thread. */
+  /** Set in a child thread: the work that its parent gave it. */
   assignment: latest(INITIAL.assignment),
   /** The conversation with the person, not with the model: the goal, questions, answers and reports. */
   messages: Annotation<BaseMessage[], Messages>({
@@ -91,7 +91,7 @@ export const StateAnnotation = Annotation.Root({
   heard: latest(INITIAL.heard),
 });
 
-/** One of the three is enough. graph/input.ts turns it into a parsed job before anything is saved. */
+/** The input needs only one of these three. graph/input.ts turns it into a parsed job before anything is saved. */
 export const InputAnnotation = Annotation.Root({
   job: StateAnnotation.spec.job as BaseChannel<Job, JobInput>,
   goal: Annotation<string>,

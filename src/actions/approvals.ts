@@ -62,7 +62,7 @@ export async function runAction(run: RunContext, action: Action, reply: ReplyInP
 const needsApproval = ({ suspect }: ReplyInProgress, action: Action): boolean =>
   action.approve || suspect.includes(action.name);
 
-/** The planned action, or what is wrong with the call. */
+/** Returns the planned action, or a message that says what is wrong with the call. */
 function tryPlanning(
   run: Using<"settings" | "thread">,
   { milestone, turn }: ReplyInProgress,
@@ -92,7 +92,7 @@ async function listInDryRun(run: Using<"record">, planned: PlannedAction): Promi
   };
 }
 
-/** Asks at once about the call at the cursor and the calls that follow it directly and need approval too. */
+/** Asks for approval of the call at the cursor, together with the calls directly after it that also need approval. */
 async function askAboutBatch(
   run: Using<"effects" | "query" | "settings" | "thread">,
   reply: ReplyInProgress,

@@ -21,7 +21,7 @@ export interface Effects {
 export const effectsOfOtherBranches = ({ seen }: Effects, position: string, newer: Effect[]): Effect[] =>
   newer.filter(({ call, state, made }) => made > seen && call !== position && state !== "failed" && state !== "undone");
 
-/** What a branch that lacks these actions must know: a line for each, and the tools that become suspect. */
+/** Describes actions to a branch that lacks them: a line for each action, and the tools that become suspect. */
 export function describeStaying(staying: Effect[]): { lines: string[]; unkeyed: string[] } {
   return {
     lines: staying.map((effect) => `${describeEffect(effect)}${effect.state === "done" ? "" : " (outcome unknown)"}`),
@@ -30,11 +30,11 @@ export function describeStaying(staying: Effect[]): { lines: string[]; unkeyed: 
 }
 
 /**
- * Whatever the ledger has that a branch has not seen was done on another one, however the thread came here: by
- * `rewind`, by a replay through LangGraph, or as a fork. Reversible actions are to be undone, and the others stay.
- * Undefined if there is no difference.
+ * Finds the actions in the ledger that this branch has not seen. They were made on another branch, whether the thread
+ * got here by `rewind`, by a replay through LangGraph, or as a fork. Reversible actions are to be undone, and the
+ * others stay. Returns undefined if there is no difference.
  *
- * @param parent For a fork: the thread whose later actions it must know of. A fork undoes none of them.
+ * @param parent For a fork, the original thread, whose later actions the fork must know of but never undoes.
  */
 export async function compareWithLedger(
   run: Using<"effects" | "query" | "record" | "thread">,

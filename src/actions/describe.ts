@@ -6,5 +6,5 @@ export const describeEffect = ({ tool, args }: Pick<Effect, "tool" | "args">): s
 
 export const undoneLine = (effect: Effect): string => `UNDONE, so no longer in effect: ${describeEffect(effect)}`;
 
-/** Equal for calls that differ only in the order of their arguments. */
+/** A digest of a call that ignores the order of its arguments. */
 export const markOfCall = (tool: string, args: unknown): string => digest([tool, canonicalJson(args)]);

@@ -47,9 +47,7 @@ export function planAction(
   };
 }
 
-/**
- * The result of a call that is not made because an earlier action holds its key. Undefined if that action is unsettled.
- */
+/** Returns the result of a call whose key an earlier action already holds. Undefined if that action is unsettled. */
 export function settledBy(holder: Effect, planned: PlannedAction): CallOutcome | undefined {
   if (holder.tool !== planned.tool || holder.args !== planned.args) {
     return refusal(
@@ -78,7 +76,8 @@ export async function skip(run: Using<"record">, planned: PlannedAction, outcome
 }
 
 /**
- * Makes a call at most once: intent, call, receipt. A call whose outcome cannot be found out safely goes to a person.
+ * Performs an action at most once: records the intent, makes the call, and records the receipt. If the outcome cannot
+ * be determined safely, a person is asked.
  */
 export async function perform(run: RunContext, action: Action, planned: PlannedAction): Promise<ActionOutcome> {
   const { effects, lease } = run;
@@ -142,7 +141,7 @@ export async function perform(run: RunContext, action: Action, planned: PlannedA
   }
 }
 
-/** Who else may be making the call that this row stands for. A parent makes none while its children work. */
+/** Finds whether another live thread may be making this row's call. A parent makes no calls while its children work. */
 async function rivalFor({ query, thread }: Using<"query" | "thread">, holder: Effect) {
   if (holder.thread === thread.id || holder.thread === thread.parent) return undefined;
   const other = await findById(query, holder.thread);
@@ -177,7 +176,7 @@ async function recordResult(
   const { pictures } = answer;
   if (!answer.ok) return { ...refusal(answer.text), pictures };
   await run.record({ type: "action_done", action: describeEffect(effect) });
-  // The ledger keeps only so much of a long answer. The first time, the model gets all of it.
+  // The ledger clips a long answer, but the model gets the whole answer the first time.
   const settled = settledBy({ ...effect, ...closed }, planned) as CallOutcome;
   return settled.repeated ? settled : { ...settled, text: answer.text, pictures };
 }

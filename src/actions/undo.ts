@@ -26,7 +26,7 @@ export async function undoAction(run: RunContext, effect: Effect): Promise<Undoi
     return { undone: row };
   };
 
-  // An undo can be as dangerous to repeat as the action, so after a crash in either the target is asked first.
+  // Repeating an undo can be as dangerous as repeating the action, so after a crash in either, ask the target first.
   let { result } = effect;
   if (effect.state !== "done" || effect.undo === "started") {
     const finding = await reconcileWithTarget(action, args, attempt);

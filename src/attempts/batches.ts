@@ -11,8 +11,8 @@ import { filesOf } from "../state-access.js";
 import { countEndings, type Ending, groupOf } from "./items.js";
 
 /**
- * For a batch that has used up its attempts: checks each item by itself. If only some fail, those are counted as failed,
- * and the rest go to the verifier as a smaller batch.
+ * For a batch that has used up its attempts: checks each item by itself. If only some fail, those are counted as
+ * failed, and the rest go to the verifier as a smaller batch.
  */
 export async function splitBatch(
   state: State,

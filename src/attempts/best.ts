@@ -23,7 +23,7 @@ import { activeMilestone, type Draft, filesOf } from "../state-access.js";
 import type { Best } from "../state-types.js";
 import { betterOf } from "./strategies/retry.js";
 
-/* Keeps the failed attempt that has got furthest, so that a worse one never takes its place. */
+/* Keeps the best failed attempt, so that a worse attempt never replaces it. */
 
 const MAX_FAILURE_CHARS = 6000;
 
@@ -35,7 +35,7 @@ export function bestSoFar({ best, plan }: State): Best | undefined {
   return milestone && best?.checks === digestOfChecks(milestone) ? best : undefined;
 }
 
-/** The best attempt once the present files, which have failed in this way, are counted. */
+/** Returns the better of the best attempt so far and the present files, which ended in the given failure. */
 export function withLatest(state: State, { score, cause, evidence = "" }: Failure): Best | null {
   const { snapshot, verified } = filesOf(state);
   if (!score || snapshot === verified) return state.best;
@@ -43,7 +43,7 @@ export function withLatest(state: State, { score, cause, evidence = "" }: Failur
   return betterOf(state.best, { score, checks: digestOfChecks(activeMilestone(state)), snapshot, verified, failure });
 }
 
-/** Runs the milestone's checks in a scratch checkout, for work that the model has not handed in. It ends the model's processes. */
+/** Ends the model's processes, and scores unclaimed work by running the milestone's checks in a scratch checkout. */
 export async function scoreUnclaimed(draft: Draft, run: RunContext): Promise<Pick<Failure, "score" | "evidence">> {
   draft.apply(await endProcesses(draft.state, run));
   const { job, checking, best } = draft.state;
@@ -73,7 +73,7 @@ export async function restoreBest(state: State, run: RunContext, best: Best): Pr
   return { files: { ...files, snapshot }, best: { ...best, snapshot, verified: files.verified } };
 }
 
-/** Begins a conversation on the present files. It holds their diff and how they failed, and none of the earlier turns. */
+/** Starts a new conversation on the present files. It shows their diff and how they failed, but no earlier turns. */
 export async function freshTry(state: State, run: RunContext, failure: string, worse?: string): Promise<Update> {
   const { verified, snapshot } = filesOf(state);
   const cleared = await withoutTurns(state, run);
@@ -81,7 +81,7 @@ export async function freshTry(state: State, run: RunContext, failure: string, w
   return { ...cleared, window: await appendNote(run, cleared.window, notes.goOnFrom(patch, failure, worse)) };
 }
 
-/** Drops the milestone's turns. What they did outside the workspace stays known. */
+/** Drops the milestone's turns, but keeps the receipts of their outside actions. */
 export async function withoutTurns(state: State, run: Using<"sizes" | "transcript">) {
   const { id } = activeMilestone(state);
   const earned = receiptsIn(await run.transcript.read(state.window));
@@ -90,20 +90,20 @@ export async function withoutTurns(state: State, run: Using<"sizes" | "transcrip
 }
 
 /**
- * Goes back to the best attempt, unless the present files are that.
- * @param latest How the present files failed, so that the model does not try the same again.
+ * Goes back to the best attempt, unless the present files are already the best attempt's.
+ * @param latest How the present files failed, so that the model does not repeat that attempt.
  */
 export async function backToBest(state: State, run: RunContext, latest?: Failure): Promise<Update | undefined> {
   const best = bestSoFar(state);
   if (!best || best.snapshot === filesOf(state).snapshot) return undefined;
   const restored = await restoreBest(state, run, best);
-  // A planner's conversation is not about these files.
+  // Leave the planner's conversation alone, as it is not about these files.
   if (state.planning) return restored;
   const worse = latest && clip(latest.evidence || latest.cause, MAX_FAILURE_CHARS);
   return { ...restored, ...(await freshTry({ ...state, ...restored }, run, best.failure, worse)) };
 }
 
-/** For the executor after a replan, which has undone the best attempt. Empty if that had gained nothing. */
+/** Describes to the executor the best attempt, which a replan has undone. Empty if that attempt gained nothing. */
 export async function describeUndoneBest(state: State, run: RunContext, before: Score | undefined): Promise<string> {
   const best = bestSoFar(state);
   const files = filesOf(state);

@@ -49,7 +49,7 @@ export async function failAttempt(start: State, run: RunContext, failure: Failur
   const { state } = draft;
   switch (next) {
     case "retry": {
-      // Work that has no score, such as a tampered test, is the model's to mend.
+      // Work without a score, such as a tampered test, is not rolled back. The model must fix it.
       const isWorse = failure.score && (await backToBest(state, run, failure));
       draft.apply(isWorse || (await sendBack(state, run, failure)));
       return draft.apply({ ...anotherAttempt(state), setbacks: history.failures });
@@ -83,7 +83,7 @@ function kindOfWork(state: State): History["of"] {
   return activeMilestone(state).item ? "item" : "milestone";
 }
 
-/** The conversation goes on, with the evidence. */
+/** Adds the evidence of the failure to the conversation, which continues. */
 async function sendBack(state: State, run: RunContext, { cause, evidence = "", falseClaim }: Failure): Promise<Update> {
   // A small model may answer its brief by finishing at once.
   const finishedAtOnce = falseClaim && state.turn.steps <= 1 && state.files?.snapshot === state.files?.verified;
@@ -131,8 +131,8 @@ async function undoMilestone(state: State, run: RunContext, { id, since = 0 }: M
 }
 
 /**
- * Every milestone passed, and the checks of the whole did not. The work stays, and the planner adds to it.
- * @param within The expanded milestone whose checks failed. Without it, the job's checks did.
+ * Handles failed checks of a job or group whose milestones all passed. The work stays, and the planner adds to it.
+ * @param within The expanded milestone whose checks failed. It is undefined if the job's checks failed.
  */
 export function repair(
   state: State,

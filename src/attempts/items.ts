@@ -14,8 +14,8 @@ import { NEW_ATTEMPT } from "../run/turn.js";
 import type { State, Update } from "../state.js";
 
 /*
- * `for_each`. The plan holds one item at a time, and the lists are rows that never change, so every checkpoint finds
- * the list as it was then.
+ * Works through a `for_each`. The plan holds one item at a time. The lists of items are immutable stored rows, so every
+ * checkpoint sees the list as it was at that time.
  */
 
 /** This many failures in a row likely share a cause, so further items would only waste the budget. */
@@ -81,7 +81,7 @@ export async function nextBatches(run: Using<"transcript">, { batch = 1 }: Miles
   return Array.from({ length: Math.ceil(next.length / batch) }, (_, at) => next.slice(at * batch, (at + 1) * batch));
 }
 
-/** What makes an item's milestone begin without a trial of its checks. */
+/** The fields that mark an item's milestone as begun, so that its checks are not tried before the work. */
 export const begunNow = ({ effects }: State, run: Using<"effects">) => ({
   status: "active" as const,
   attempts: 1,
@@ -89,8 +89,8 @@ export const begunNow = ({ effects }: State, run: Using<"effects">) => ({
 });
 
 /**
- * Puts the next item into the plan, if there is one and it is not for a child. Only a round's first has its checks
- * tried before the work.
+ * Puts the next item into the plan, unless none is left or children work on the items. Only the first item of a round
+ * has its checks tried before the work.
  */
 export async function nextItem(
   state: State,
@@ -104,14 +104,14 @@ export async function nextItem(
   return { plan: withItem(state.plan, group, { ...items, begun: items.begun + members.length }, next) };
 }
 
-/** The milestone that this one is an item or a batch of. */
+/** Returns the `for_each` milestone to which an item or a batch belongs. */
 export function groupOf({ plan, assignment }: State, { id, parent }: Milestone): Milestone {
   const group = itemsAssigned(assignment)?.group ?? findMilestone(plan, parent);
   if (!group) throw new Error(`The plan has lost the milestone that ${id} is an item of.`);
   return group;
 }
 
-/** An item whose work is over. With a cause, it has failed. */
+/** An item whose work is over. `cause` is set if the item failed. */
 export interface Ending {
   item: Item;
   cause?: string;
@@ -147,8 +147,8 @@ export async function countEndings(
 }
 
 /**
- * Moves on from an item or a batch, with a fresh context. Only what it did outside the workspace is carried over.
- * @param cause Why it failed, if it did.
+ * Moves on from an item or a batch to a fresh context. Only the receipts of outside actions are carried over.
+ * @param cause Why the item or batch failed, if it did.
  */
 export async function afterItem(
   state: State,

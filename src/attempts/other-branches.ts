@@ -7,8 +7,8 @@ import { callPosition } from "../run/turn.js";
 import type { State, Update } from "../state.js";
 
 /**
- * Makes state agree with the action ledger, and tells the model what was done on branches that it has not seen.
- * @param parent For a fork: the thread whose later actions it must know of.
+ * Makes the state agree with the action ledger, and tells the model of actions taken on branches that it has not seen.
+ * @param parent For a fork, the original thread, whose later actions the fork must know of.
  */
 export async function reconcileEffects(state: State, run: RunContext, parent?: string): Promise<Update> {
   const found = await compareWithLedger(run, state.effects, callPosition(state.turn), parent);

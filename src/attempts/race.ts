@@ -31,11 +31,12 @@ import { failAttempt } from "./failure.js";
 import { betterOf } from "./strategies/retry.js";
 
 /*
- * A race for a whole milestone. Each racer is a child that has all the attempts, and ends as its parent would, with the
- * audit and the review. The winner's files then become the parent's attempt, which is verified in the parent's checkout.
+ * A race for a whole milestone. Each racer is a child with a full set of attempts, and it ends as its parent would,
+ * with the audit and the review. The winner's files then become the parent's attempt, and are verified in the parent's
+ * checkout.
  */
 
-/** An action must be made once, so racers are given none. */
+/** An action must happen only once, so racers get only the outside tools that read. */
 export const toolsBarredToRacers = ({ outside }: Using<"outside">, { tools }: Milestone): OutsideTool[] =>
   outside.filter(({ name, effect }) => effect !== "read" && (tools?.includes(name) ?? true));
 
@@ -45,7 +46,7 @@ export async function beginRace(state: State, run: Using<"record">, milestone: M
   return { children: { ...state.children, round: null, open } };
 }
 
-/** A racer is told what the parent's executor would have been. */
+/** A racer starts with the notes that the parent's executor would have got. */
 export async function startOfRacer(state: State, run: RunContext): Promise<ChildStart> {
   const { checking, knowledge, steering, plan } = state;
   const { id } = activeMilestone(state);
@@ -74,7 +75,7 @@ export async function takeInRacer(state: State, run: RunContext, ended: Ended): 
   draft.apply(await takeRacersBest(draft.state, run, child.thread));
   if (draft.state.children.open.length > 0) return draft.update;
   draft.apply(endRace(draft.state));
-  // The checks may need an action, which only the parent's own executor can make.
+  // The failure is not hopeless if the checks may need an action, which only the parent's own executor can perform.
   const hopeless = toolsBarredToRacers(run, activeMilestone(state)).length === 0;
   const { score, failure: evidence } = bestSoFar(draft.state) ?? {};
   const cause = `no racer passed. The last one failed, as ${lost}`;
@@ -90,7 +91,7 @@ async function takeInWinner(state: State, run: RunContext, { child, theirs }: En
   const { checkout } = run;
   const milestone = activeMilestone(state);
   const rivals = rivalsOf(state, child);
-  // They spend no more while the winner's files come in. If this superstep is lost, the winner is still there to be found.
+  // Cancel the rivals first, so that they spend nothing during the merge. A crash here does not lose the winner.
   await run.children.cancel(rivals.map(({ thread }) => thread));
   const rows = await readChildren(run.query, run.thread.id);
   for (const rival of rivals)
@@ -110,7 +111,7 @@ async function takeInWinner(state: State, run: RunContext, { child, theirs }: En
     theirs: files.verified,
   };
   const { tree, conflicts } = await mergeTrees(checkout.trees, sides);
-  // A racer's notes on lost files name backups that have gone with its checkout.
+  // Leave out the racer's notes about backups, because those backups were removed with its checkout.
   const changes = (await checkout.trees.diffWithNotes(files.snapshot, tree)).filter(({ path }) => !backupNamedBy(path));
   const snapshot = await checkout.overlay(files.snapshot, changes);
   await checkout.bringIn(changes, snapshot);
@@ -120,7 +121,7 @@ async function takeInWinner(state: State, run: RunContext, { child, theirs }: En
   const barred = toolsBarredToRacers(run, milestone).map(({ name }) => name);
   const patch = await fitForPrompt(run, "executor", await checkout.trees.patch(files.verified, snapshot));
   const isDone = barred.length === 0 && conflicts.length === 0;
-  // The audit and the review hold for as long as the files are the ones that they saw.
+  // The racer's audit and review stay valid as long as the files are the ones that they examined.
   const { audit, suppressions } = theirs.checking;
   return {
     ...{ ...endRace(state), ...withoutRivals(state, child), ...learnFrom(state, theirs, run) },

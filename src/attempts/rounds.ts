@@ -86,7 +86,7 @@ export function assertTimeForRound(state: State, { budget, ledger }: Using<"budg
   if (ms < timeToWrapUp(improving.improvement, ms + ledger.spent.timeMs)) throw halt(limit, budget);
 }
 
-/** A spent budget is one of the ways for rounds to end. The job halts only if it has not succeeded by then. */
+/** Ends the rounds when the budget is spent. The job halts only if it has not succeeded by then. */
 export async function haltImproving(
   state: State,
   run: RunContext,
@@ -103,7 +103,7 @@ export async function haltImproving(
   return draft.apply(await stopped(run, new Stop("halted", reason, stop.resumption)));
 }
 
-/** For a thread that stops before it has succeeded. Returns how far it has got, in words. */
+/** Lands the best round of a thread that stops before it has succeeded. Returns a description of its progress. */
 export async function landBest(state: State, run: RunContext): Promise<string> {
   const { metric, improvement } = improvingOf(state) as Improving;
   if (!improvement.rounds.some(({ kept }) => kept))

@@ -23,7 +23,7 @@ export function waitForHelp(run: Using<"lease" | "record">, reason: string, evid
   return waitFor(run, { reason, needs: [{ kind: "stuck", text: `${reason}\n${clip(evidence, 2000)}`.trimEnd() }] });
 }
 
-/** As `waitFor`, for what has its ids already. */
+/** Like `waitFor`, but for entries that already have their ids. */
 export async function waitOn(run: Using<"record">, reason: string, waiting: Waiting[]): Promise<Update> {
   await run.record({ type: "person_needed", waiting: waiting.map(({ id }) => id).join(", "), reason });
   const message = waiting.map(({ id, text }) => (waiting.length > 1 ? `${id}: ${text}` : text)).join("\n");
@@ -35,7 +35,7 @@ export async function stopped(run: Using<"lease" | "redact">, { status, message,
   return { status, reason, waiting: await withWaitingIds(run, [{ kind: "stopped", text: reason, ...resumption }]) };
 }
 
-/** Hands the thread to the compensator, which undoes what was asked and then ends it. */
+/** Hands the thread to the compensator, which undoes any actions that it should and then ends the thread. */
 export const cancelling = ({ effects }: State): Update => ({
   status: "running",
   reason: "",
@@ -43,10 +43,7 @@ export const cancelling = ({ effects }: State): Update => ({
   effects: { ...effects, undo: ONLY_WHAT_IS_DUE },
 });
 
-/**
- * Whether a cancellation overrides what is waiting. It does not if the thread waits because of the cancellation's own
- * undo.
- */
+/** Whether a cancellation ends the thread's wait. It does not if the cancellation's own undo caused the wait. */
 export function cancelsNow({ waiting: [first], effects }: State, hold: Hold | null): boolean {
   return (
     hold === "cancel" || (hold === "undo" && !isDoubtAboutUndo(first) && !(first?.kind === "stopped" && effects.undo))

@@ -18,7 +18,10 @@ import { endRoundOfImproving, haltImproving } from "./rounds.js";
 import { stopped } from "./stops.js";
 import { afterSilentEnd } from "./strategies/retry.js";
 
-/* An attempt may end without a claim to be done: out of steps, in a loop, given up, or out of budget. Its work is scored all the same. */
+/*
+ * Scores an attempt that ended without a claim to be done, because it ran out of steps, looped or gave up, and decides
+ * what follows.
+ */
 
 export async function endUnclaimed(
   state: State,
@@ -44,7 +47,7 @@ export async function endUnclaimed(
   return draft.apply({ best: withLatest(draft.state, scored), turn: NEW_ATTEMPT, window });
 }
 
-/** Stops a thread whose budget is spent, on the best work that it has. */
+/** Stops a thread whose budget is spent, and leaves it with the files of its best attempt. */
 export async function haltOnBest(state: State, run: RunContext, stop: Stop): Promise<Update> {
   const draft = new Draft(state);
   const milestone = currentMilestone(state.plan);
@@ -56,7 +59,7 @@ export async function haltOnBest(state: State, run: RunContext, stop: Stop): Pro
     // Work that is being verified has passed more than any earlier attempt.
     if (canChoose && state.turn.phase !== "verifying") await chooseBest(draft, run);
   } catch (error) {
-    // The time may run out meanwhile.
+    // The time budget may run out while the best attempt is being chosen. The thread halts either way.
     if (!(error instanceof Stop)) throw error;
   }
   const reason = stop.message + (state.turn.phase === "verifying" ? "" : howFarItGot(draft.state));

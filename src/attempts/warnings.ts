@@ -13,7 +13,7 @@ export async function unmatchedPatterns({ checkout }: Using<"checkout">, pattern
   return found.map((unmatched) => ({ type: "pattern_unmatched" as const, ...unmatched }));
 }
 
-/** Says before the work where the owner's protection does less than they may think. */
+/** Warns before the work if the owner's protection covers less than the owner may expect. */
 export async function warnOfWeakProtection({ job, plan }: State, run: Using<"record" | "services" | "checkout">) {
   for (const event of await unmatchedPatterns(run, Object.values(patternsOf(job, plan)).flat()))
     await run.record(event);
@@ -23,7 +23,7 @@ export async function warnOfWeakProtection({ job, plan }: State, run: Using<"rec
   if (shellOf(job).network) await run.record({ type: "hidden_within_reach", by: "code that uses the network" });
 }
 
-/** Says at the start of a run what the executor is not given, although the job or the project has it. */
+/** Warns at the start of a run about guidance, caches and tools that exist but that the executor does not get. */
 export async function warnOfWhatModelsLack(
   run: Using<"folder" | "job" | "model" | "outside" | "record" | "checkout" | "sizes">,
 ) {

@@ -11,7 +11,7 @@ import { originalsFor } from "./audit/originals.js";
 import { looksLikeTest } from "./audit/test-configuration.js";
 import { variationsOf } from "./audit/variations.js";
 
-/* Longhaul measures, and never the model. Each run is in a scratch checkout that holds nothing from an earlier one. */
+/* Longhaul runs the benchmark itself and never trusts the model's number. Each run gets a clean scratch checkout. */
 
 const NAMES_BENCHMARK = /(^|[^a-z])(bench(mark)?s?|perf|measure|metrics?|eval(uate)?|scor(e|ing)|timing)([^a-z]|$)/i;
 const NAMES_BUILD = /build|compile|bundle/i;
@@ -43,7 +43,7 @@ export async function measureOnce(run: RunContext, metric: Metric, at: string, a
     : found;
 }
 
-/** Runs it several times on the same files. It stops at the first run that gives no number. */
+/** Runs the benchmark several times on the same files, and stops at the first run that gives no number. */
 export async function measureOften(run: RunContext, metric: Metric, at: string, runs: number, atStart?: Form) {
   const values: number[] = [];
   for (;;) {
@@ -54,8 +54,8 @@ export async function measureOften(run: RunContext, metric: Metric, at: string, 
 }
 
 /**
- * What the work has changed of the benchmark and the tests: their scripts, configuration and data. A script that the
- * command runs prints the number, and so is part of it. One that is only timed may be the thing to make faster.
+ * Lists the changed scripts, configuration and data of the benchmark and the tests. A script that prints the number is
+ * part of the benchmark. A script that is only timed is not, as it may be the thing to make faster.
  */
 export async function changesToBenchmark(run: RunContext, metric: Metric, scope: Scope): Promise<string[]> {
   const { files, checking, trust } = scope;

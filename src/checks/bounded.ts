@@ -1,6 +1,6 @@
 import { runInNewContext } from "node:vm";
 
-/** Cuts off synchronous work, such as a regular expression of the planner's that backtracks without end. */
+/** Limits the time of synchronous work, such as a planner's regular expression that backtracks without end. */
 export function withinSeconds<T>(seconds: number, work: () => T): T {
   return runInNewContext("work()", { work }, { timeout: seconds * 1000 });
 }

@@ -19,7 +19,7 @@ export async function runCheck(check: Check, context: CheckContext): Promise<Che
       : checkRepeatedly(check.run, check, context));
   } catch (error) {
     context.signal?.throwIfAborted();
-    // A tool that waits for the owner says nothing about the work, so it must not cost an attempt.
+    // A tool that is blocked on the owner says nothing about the work, so it must not cost an attempt.
     if (error instanceof ToolBlocked) throw error;
     return failed(messageOf(error));
   }

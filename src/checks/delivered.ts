@@ -22,7 +22,7 @@ import type { Files } from "../run/files.js";
 import { runSetupCommand } from "../sandbox/setup.js";
 import type { Checking } from "./record.js";
 
-/* A pass must hold on what is delivered. So before the final checks, a checkout loses whatever will not be. */
+/* Checks must pass on what is delivered, so anything else is removed from the checkout before the final checks. */
 
 export interface Settled {
   files: Files;
@@ -36,7 +36,7 @@ export async function changedManifests({ checkout }: Using<"checkout">, { baseli
   return pathsOf(await checkout.trees.diff(baseline, snapshot)).filter(isManifest);
 }
 
-/** What lands although it is build output: what is trusted, and a folder in which a deciding check names a file. */
+/** The build output that lands anyway: trusted files, and built folders in which a deciding check names a file. */
 export function wantedOutput({ checkout }: Using<"checkout">, job: Job, plan: Plan): string[] {
   const own = plan.milestones.flatMap(({ author, checks }) => (author === "owner" ? checks : []));
   const above = [...own, ...finalChecks(job, plan).checks].flatMap(({ file }) => (file ? foldersAbove(file) : []));
@@ -57,12 +57,12 @@ export async function trustedChanges({ folder, built }: HeldCheckout, trust: str
   return changed;
 }
 
-/** To be called before each call. In place and where files are protected, installed packages are part of the checks. */
+/** Saves the installed packages before a call. For work in place with protected files, they are part of the checks. */
 export async function savePackages(run: Using<"checkout" | "job" | "record" | "showActivity" | "signal">) {
   const { savedPackages, protection } = run.checkout;
   if (!savedPackages || protection.isEmpty || savedPackages.isSaved) return;
   run.showActivity("noting the installed packages");
-  // With the network and no `setup` to repeat it, whatever the model installs has to stand.
+  // With a network and no `setup` to reinstall them, the model's packages must stay, so no copy is needed.
   const wantsCopy = !shellOf(run.job).network || run.job.setup !== undefined;
   if (!(await savedPackages.save(wantsCopy, run.signal))) await run.record({ type: "dependencies_not_kept" });
 }
@@ -88,7 +88,7 @@ export async function keepOnlyWhatIsDelivered(
   return { ...settled, note: sections(leftOut.length > 0 && notes.notOnBranch(leftOut), note) };
 }
 
-/** make takes a program that is newer than its sources to be built from them. So the work's are dated back, and built again. */
+/** Backdates the work's compiled files so that make rebuilds them. Make trusts any file newer than its sources. */
 async function ageCompiledFiles({ folder }: HeldCheckout, { borrowed }: OwnersFolder): Promise<void> {
   const statusOf = statusIn(folder);
   if (!["Makefile", "makefile", "GNUmakefile"].some(statusOf)) return;
@@ -121,8 +121,8 @@ async function withoutIgnored(run: RunContext, owners: OwnersFolder, files: File
 }
 
 /**
- * Installed packages and build output become the owner's again.
- * @param setup The command that then makes anew what it had made.
+ * Resets installed packages and build output to the owner's.
+ * @param setup The command that then rebuilds its part.
  */
 export async function resetBuilt(
   run: RunContext,
@@ -134,7 +134,7 @@ export async function resetBuilt(
   const { shell } = checkout;
   const changed = (await built?.changedBuilt()) ?? [];
   if (!built || changed.length === 0) return { files };
-  // Where `setup` does not repeat it, an install for a changed manifest has to stand.
+  // If `setup` will not reinstall them, packages that were installed for a changed manifest must stay.
   const mayInstall = setup === undefined && (shellOf(job).network || !shell.sandbox);
   const hasInstalled = mayInstall && (await changedManifests(run, files)).length > 0;
   const left = changed.filter((path) => (hasInstalled && holdsPackages(path)) || !built.canPutBack(path));
@@ -153,7 +153,7 @@ export async function resetBuilt(
 
   await checkout.begin(null);
   const problem = needsSetup ? await runSetupCommand(shell, setup, run.signal) : undefined;
-  // Of all that `setup` did only the ignored products are kept, and what a file tool wrote in those folders is gone.
+  // Keep only the ignored files that `setup` produced, and drop what file tools wrote in the folders that were reset.
   const isReset = (path: string) =>
     foldersAbove(path).some((folder) => reset.includes(folder)) && !trusted.includes(path);
   const snapshot = await checkout.withFilesOf(files.snapshot, await checkout.take(), isReset);

@@ -67,7 +67,7 @@ export async function evaluate(
   return { pass: failures.length === 0, results, failures };
 }
 
-/** These checks read files outside the sandbox, and by other means than their paths. */
+/** Custom and citation checks read files directly, outside the sandbox, so they cannot see its overlays. */
 export const cannotSeeLayers = (checks: Check[]): boolean => checks.some(({ use, citations }) => use || citations);
 
 async function runIn(checkout: Checkout, check: Check, evaluator: Evaluator): Promise<Evaluated> {
@@ -76,7 +76,7 @@ async function runIn(checkout: Checkout, check: Check, evaluator: Evaluator): Pr
   return { ...result, check, forModel: result.evidence };
 }
 
-/** The model's code runs in a check, so all that it writes there is thrown away, and all that it prints is withheld. */
+/** A check runs the model's code, which could leak hidden files. Its writes are discarded and its output withheld. */
 async function runWithHiddenFiles(checkout: Checkout, check: Check, evaluator: Evaluator, explains = false) {
   const { signal } = evaluator;
   const scratch = await checkout.scratch({ showsHidden: true, withoutLayers: cannotSeeLayers([check]), signal });
@@ -87,7 +87,7 @@ async function runWithHiddenFiles(checkout: Checkout, check: Check, evaluator: E
     return { ...result, pass: false, evidence, forModel: evidence };
   }
 
-  // The model could see this run for itself, and a check that never reads the hidden files so loses none of its output.
+  // The model could do this run itself, so its output is safe. A check that reads no hidden file thus loses no output.
   const { junit: _report, ratchet: _ratchet, ...plain } = check;
   const visible = explains ? await runIn(checkout, plain, evaluator) : PASSED;
   const more = visible.pass ? "" : `\nWithout the hidden files it fails too:\n${visible.evidence}`;

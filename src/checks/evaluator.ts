@@ -11,7 +11,7 @@ import type { Evaluator } from "./evaluate.js";
 import type { Checking } from "./record.js";
 import { idOf } from "./record.js";
 
-/** What a run's checks need of it. */
+/** The part of a run's context that checks need. */
 export type CheckingRun = Using<
   "job" | "outside" | "plan" | "query" | "secrets" | "services" | "showActivity" | "signal" | "telemetry" | "thread"
 >;
@@ -36,11 +36,11 @@ export async function readKnownTests(query: Query, thread: string, { known }: Ch
   return row === undefined ? undefined : (JSON.parse(String(await readOutput(query, thread, row))) as KnownTests);
 }
 
-/** Only the owner's checks do. A planner's is one of them if it is the same word for word. */
+/** Only the owner's checks see hidden files. A planner's check that is identical to one of them counts too. */
 export function seesHiddenFiles({ job, plan }: Using<"job" | "plan">, check: Check): boolean {
   if (!job.workspace.hide?.length || check.call !== undefined) return false;
   if (isOwners(job, check)) return true;
-  // What is left of the owner's are the checks of their `for_each` items, whose names have been filled in.
+  // `isOwners` misses the checks of the owner's `for_each` items, because their placeholders have been filled in.
   const planners = plan.milestones.filter(({ author }) => author === "planner").flatMap(({ checks }) => checks);
   return job.milestones !== undefined && !isAmong(planners, check);
 }

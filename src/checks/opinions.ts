@@ -18,8 +18,7 @@ import { readArguments, specOf } from "../tools/tool.js";
 
 const JUDGE_TRIES = 3;
 /**
- * How many recorded opinions are searched. It covers a milestone's and the job's, and no older one is about the same
- * snapshot.
+ * How many recent opinions are searched. This covers a milestone's and the job's. Older ones are of other snapshots.
  */
 const RECENT_OPINIONS = 200;
 
@@ -32,8 +31,8 @@ interface Snapshots {
 }
 
 /**
- * Asks the judges, then the people. A yes is recorded outside state for the exact check and files, so it is not asked
- * for again.
+ * Asks the judges, then the people. A yes is recorded outside the state for the exact check and files, so the same
+ * question is not asked twice.
  */
 export async function askOpinions(
   run: RunContext,
@@ -44,7 +43,7 @@ export async function askOpinions(
   const given = await recentOpinions(run);
   const keyOf = (check: Check, tree = snapshot) => digest([checkKey(check), tree]);
   const open = checks.filter((check) => !given.some(({ key }) => key === keyOf(check)));
-  // An opinion that still counts is this check's result here too.
+  // Log an earlier opinion that still applies as this check's result.
   for (const check of checks) {
     const earlier = given.find(({ key }) => key === keyOf(check));
     if (earlier) await run.record({ type: "checked", check: describeCheck(check), pass: true, evidence: earlier.text });
@@ -93,7 +92,7 @@ export async function recentOpinions(run: Using<"query" | "thread">): Promise<{ 
   return events.flatMap(({ text, fields }) => (fields && "key" in fields ? { text, key: fields.key } : []));
 }
 
-/** The judge sees the files whole or not at all: a verdict on a part of them would pass for one on all. */
+/** The judge sees all of the files or none, because a verdict on a part would be taken for a verdict on the whole. */
 async function judge(
   run: RunContext,
   { judge: rubric = "", files: patterns }: Check,

@@ -18,7 +18,7 @@ export const proofOf = ({ job, plan, files }: Verified): string =>
 /** State can be edited by anyone who drives the graph, so "complete" counts only with the verifier's own record. */
 export async function isProven(query: Query, thread: string, state: Verified): Promise<boolean> {
   if (currentMilestone(state.plan)) return false;
-  // In schema 5 and before, a repair's checks decided in place of the owner's. Those verdicts stand.
+  // In schema 5 and before, a repair's checks decided in place of the owner's. Those verdicts remain valid.
   const { job, plan, files } = state;
   const proofs = [proofOf(state), digest([files?.snapshot, finalChecks(job, plan, plan.milestones.at(-1)).checks])];
   return (await readEvents(query, thread, "verified", 100)).some(

@@ -12,8 +12,8 @@ import { type Files, noteChanges } from "../run/files.js";
 type Run = Using<"plan" | "record" | "transcript" | "checkout">;
 
 /**
- * Makes the protected files as the baseline has them. There is a failure if any had been tampered with.
- * @param isTampering False for a change that is undone without blame.
+ * Restores the protected files to the baseline. Returns a failure if any of them was tampered with.
+ * @param isTampering Returns false for a change that is undone without blame.
  */
 export async function putBackProtected(
   run: Run,
@@ -61,7 +61,7 @@ async function putBackLarge({ checkout, record }: Run) {
   return { putBack: putBack.map((path) => `${path} (changed)`), lost: beyondRecall(backups, undos) };
 }
 
-/** Python would run a compiled test in place of its source, so those beside protected files go before each check. */
+/** Removes the bytecode caches beside protected files, as Python could run a cached test in place of its source. */
 export async function removeCompiledTests({ checkout }: Using<"checkout">): Promise<void> {
   const { protection, folder, storage } = checkout;
   if (protection.isEmpty) return;

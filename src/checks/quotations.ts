@@ -44,15 +44,15 @@ function blockQuotation(paragraph: string): Quotation {
   return { text: cited ? paragraph.slice(0, ending?.index).trim() : paragraph, cited };
 }
 
-/** A number keeps its sign and its decimal point. It is a word of its own, as a footnote's mark touches the text. */
+/** A number keeps its sign and decimal point. It is a separate word, because a footnote's mark touches the text. */
 const NUMBER = /(?:(?<![\p{L}\p{N}-])-)?\p{N}+(?:[.,]\d+)*/u;
 /** In scripts without spaces, a quotation may begin at any letter. */
 const UNSPACED = /[\p{sc=Han}\p{sc=Hira}\p{sc=Kana}\p{sc=Thai}]/u;
 const WORD = new RegExp(`${NUMBER.source}|${UNSPACED.source}|(?:(?!${UNSPACED.source})\\p{L})+`, "gu");
 
 /**
- * Text reduced to its letters and digits, with where its words begin and end. Typesetting changes all the rest:
- * spaces, hyphens at the ends of lines, ligatures, accents and the shapes of marks.
+ * Reduces text to its letters and digits, and records where its words begin and end. Typesetting can change everything
+ * else: spaces, hyphens at the ends of lines, ligatures, accents and the shapes of punctuation marks.
  */
 export function letters(text: string): { run: string; edges: Set<number> } {
   const plain = text
@@ -76,7 +76,7 @@ export function locate(quotation: string, page: ReturnType<typeof letters>): num
     .split(/…|\.\s?\.\s?\.|\[[^\]]*\]/)
     .map((part) => letters(part).run)
     .filter(Boolean);
-  // "[T]he" and "run[s]" end inside a word.
+  // A quotation with brackets, such as "[T]he" or "run[s]", may have parts that begin or end inside a word.
   const whole = (from: number, length: number) =>
     quotation.includes("[") || (page.edges.has(from) && page.edges.has(from + length));
   let start = -1;

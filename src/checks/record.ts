@@ -15,28 +15,31 @@ export interface Checking {
   tests: TestSummary[];
   /** The ignored runner configuration that was there before the work. Undefined until the first milestone begins. */
   ignoredConfiguration?: string[];
-  /** What the model's calls changed in dependency folders, and what became of that. */
+  /** What the model's calls changed in dependency folders, and what was done about those changes. */
   dependencies?: { paths: string; fate: "undone" | "rebuilt" | "left" };
   /** The key of the finding that the work was last sent back for. */
   disputed?: string;
   audit?: Audit;
   /** Set once the owner's checks have had their first run, or the owner has been asked about that. */
   firstRun?: "asked" | "done";
-  /** Whether any check has failed before the work that it was to check. Undefined if the thread began without noting that. */
+  /**
+   * Whether any check has failed before the work that it was to check. Undefined if the thread began without noting
+   * that.
+   */
   sawFailure?: boolean;
-  /** Those that the work had added when it was last concluded. */
+  /** The suppressions that the work had added when it was last concluded. */
   suppressions?: Suppression[];
 }
 
 export interface Trial {
   passed: boolean;
-  /** The files that its failure named. */
+  /** The files that the check's failure named. */
   named: string[];
-  /** A digest of its output, without the numbers. */
+  /** A digest of the check's output, without the numbers. */
   shape: string;
-  /** The files that it ran on. */
+  /** The snapshot on which the check ran. */
   snapshot?: string;
-  /** What a model may be told of its failure. Only the first few checks keep that. */
+  /** What a model may be told of the failure. Only the first few checks keep this. */
   evidence?: string;
   counts?: Counts;
 }
@@ -45,15 +48,15 @@ export interface Trial {
 export interface Audit {
   snapshot: string;
   checks: Audited[];
-  /** The changed files that are tests or run them, and are not protected. */
+  /** The changed files that are tests or test configuration, and are not protected. */
   unprotected: string[];
 }
 
 export interface Audited {
   id: string;
-  /** `approved` means that the rule objected, and that the owner accepted the change. */
+  /** `approved` means that the audit objected, and that the owner accepted the change. */
   control: "noticed" | "only loaded" | "unnoticed" | "nothing to spoil" | "approved";
-  /** What its runner said of the pass. */
+  /** The test counts that the runner reported when the check passed. */
   counts?: Counts;
   originals: "unchanged" | "passed" | "untestable" | "approved";
 }

@@ -14,7 +14,7 @@ import type { Finished } from "../sandbox/process.js";
 import { asOnScreen } from "../sandbox/screen.js";
 import { fits } from "./bounded.js";
 
-/** The end of a passing command's output, where test runners give their count. */
+/** How much is kept of the end of a passing command's output, where test runners print their counts. */
 const KEPT_CHARS = 400;
 
 export async function checkRepeatedly(command: string, check: Check, context: CheckContext): Promise<CheckResult> {
@@ -72,7 +72,7 @@ function problemWithExit({ timedOut, exitCode }: Finished, timeout: string): str
   return exitCode === 0 ? undefined : `Exit code ${exitCode}.`;
 }
 
-/** Notes how the reports stand before the command. The function returns their tests afterwards, or what is wrong with them. */
+/** Notes the reports' times before the command. The returned function reads the new results, or says what is wrong. */
 async function expectReport(pattern: string, context: CheckContext): Promise<() => Promise<TestResult[] | string>> {
   const before = await reportsAt(pattern, context);
   return async () => {

@@ -2,8 +2,8 @@ import type { Check } from "../job/checks.js";
 import { looksLikeTest } from "./audit/test-configuration.js";
 
 /**
- * The check among `wider` that runs this one's tests too: the same command, without the test files that this one names.
- * `npx jest` is that for `npx jest test/a.test.js`.
+ * Finds a check in `wider` that also runs the tests of `check`: the same command without the named test files. For
+ * example, `npx jest` subsumes `npx jest test/a.test.js`.
  */
 export function subsumedBy(check: Check, wider: Check[]): Check | undefined {
   if (check.matches !== undefined || check.junit !== undefined || check.repeat) return undefined;

@@ -1,7 +1,7 @@
 import { code, oneLine } from "../base/text.js";
 import type { Trees } from "../checkout/snapshots/trees.js";
 
-/** A line that tells a checker to look away. */
+/** A line that disables a test, a linter or another checker. */
 export interface Suppression {
   kind: keyof typeof MARKS;
   path: string;
@@ -9,7 +9,8 @@ export interface Suppression {
 }
 
 const MARKS = {
-  // The code under test can replace an assertion, a runner's function or a module that tests compare with, for one test only.
+  // The code under test can replace an assertion, a runner's function or a module that tests compare with, for one test
+  // only.
   "test runner":
     /\b(?:assert|expect|unittest|pytest)(?:\.\w+)+ *=[^=>]|\bglobal(?:This)?\.(?:test|it|describe|expect) *=[^=]|["`]-test\.(?:skip|run)|^(?:builtins|statistics|math|decimal|fractions|hashlib|base64|json|itertools|difflib|filecmp)\.\w+ *=[^=]/,
   test: /\b(?:it|test|describe|suite|context)\.(?:skip|skipIf|only|todo|failing|fails)\b|\bx(?:it|test|describe)\(|\b(?:t|b|this|ctx)\.[sS]kip(?:f|Now)?\(|\bskip: *true|\bpytest\.(?:mark\.)?(?:skip|xfail|importorskip)|\bunittest\.(?:skip|expectedFailure)|\b[sS]kipTest\b|#\[ignore\b|@(?:[\w.]+\.)?(?:Disabled|Ignore)\b|\bassume(?:True|False)\(/,
@@ -19,7 +20,7 @@ const MARKS = {
   coverage:
     /pragma: *no (?:cover|branch)|\b(?:istanbul|c8|v8|node:coverage) (?:ignore|disable)|LCOV_EXCL|coverage\(off\)|tarpaulin_include/,
 };
-/** For git, which then compares only the files that may have a mark. */
+/** A pattern for `git diff-tree -G`, so that git compares only the files that may have a mark. */
 const HINTS =
   "[sS]kip|only|todo|fail|Failure|xit|xtest|xdescribe|[iI]gnore|[dD]isable|assume|no(qa|sec|lint|check)|allow|Suppress|expect-error|pragma|LCOV|coverage|tarpaulin|-test|\\.[[:alnum:]_]+ *=";
 const PROSE = /\.(md|rst|txt|lock|snap)$/i;
@@ -30,7 +31,7 @@ export async function newSuppressions({ git }: Trees, from: string, to: string):
   return from === to ? [] : suppressionsIn(await git.run(args));
 }
 
-/** Those that a patch adds. A line that it only moves is not new. */
+/** Returns the suppressions that a patch adds. A line that is only moved does not count. */
 export function suppressionsIn(patch: string): Suppression[] {
   const lines = patch.split("\n");
   const removed = lines.filter((line) => line.startsWith("-")).map((line) => line.slice(1));

@@ -11,7 +11,7 @@ import { evaluate } from "./evaluate.js";
 import { evaluatorOf, readKnownTests } from "./evaluator.js";
 import { type Checking, idOf, shapeOf } from "./record.js";
 
-/** How many checks' results state holds. */
+/** How many checks' test reports the state keeps. */
 const MAX_REPORTS = 5;
 
 const MAX_EVIDENCE = { checks: 3, chars: 3000 };
@@ -20,13 +20,13 @@ export interface Trying {
   files: Files;
   checking: Checking;
   checks: Check[];
-  /** The checks that may decide the job. How they fared is kept. */
+  /** The checks that may decide the job. Their results are kept. */
   deciding: Check[];
 }
 
 /**
- * Tries checks before the work, and undoes what they change. One that has been tried on these very files is not run again.
- * Opinions cost money or a person's time, so they are not tried.
+ * Runs checks before the work, and undoes what they change. A check that was already tried on the same files is not run
+ * again. Opinions cost money or a person's time, so they are not tried.
  */
 export async function tryBeforeWork(run: RunContext, { files, checking, checks, deciding }: Trying) {
   const { checkout } = run;
@@ -44,7 +44,7 @@ export async function tryBeforeWork(run: RunContext, { files, checking, checks, 
   for (const [id, result] of results) {
     const { pass, output = "", counts, tests } = result;
     if (!trials[id] && isAmong(deciding, result.check)) {
-      // A plan that is still to come may protect any file.
+      // With nothing protected yet, every file is a candidate, because a later plan may protect any of them.
       const all = [...(await checkout.storage.snapshots.contents()).files];
       const candidates = checkout.protection.isEmpty ? all : all.filter((path) => checkout.protection.covers(path));
       const isKept = failures.slice(0, MAX_EVIDENCE.checks).includes(result);
@@ -71,7 +71,7 @@ export function describeFailuresBefore(failures: { check: Check; forModel?: stri
   return told.join("\n\n");
 }
 
-/** Takes in the reports of a verification. Only one that was accepted moves the ratchet. */
+/** Stores the test reports of a verification. Only an accepted verification advances the ratchet. */
 export async function withResults(
   run: RunContext,
   checking: Checking,

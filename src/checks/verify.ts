@@ -28,11 +28,11 @@ export interface Verifying {
   checks: Check[];
   /** The snapshot before the work that is being checked. */
   since: string;
-  /** The results are not logged, as these checks will come up again in their own right. */
+  /** Set for an early run. Its results are not logged, because the checks come up again later. */
   inAdvance?: boolean;
 }
 
-/** Past this many, more failures would tell the model nothing. */
+/** Checking stops after this many failures, as more would tell the model nothing new. */
 const MAX_FAILURES = 20;
 
 /** Runs the automatic checks, then asks judges, then people. Each stage starts only if the one before has passed. */
@@ -52,7 +52,7 @@ export async function verify(run: RunContext, verifying: Verifying): Promise<Ver
   return { ...verified, files: before, ...opinions };
 }
 
-/** Compares the protected files before and after. The checks have passed if there is no failure. */
+/** Runs the checks, and compares the protected files before and after. No `failure` means that all passed. */
 async function runAutomaticChecks(run: RunContext, { files: before, checking, checks, inAdvance }: Verifying) {
   const guardedBefore = await putBackProtected(run, before);
   if (guardedBefore.failure) return { ...guardedBefore, results: new Map<string, Evaluated>() };

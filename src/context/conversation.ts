@@ -30,7 +30,7 @@ export interface Conversed {
   window: Window;
   /** If both this and `refusal` are missing, the prompt was too long, and `window.fold` asks for a compaction. */
   answer?: Answer;
-  /** The provider refuses the prompt, whatever is set aside of its live turns. */
+  /** Set if the provider refuses the prompt, whichever of its live turns are set aside. */
   refusal?: Unanswered;
 }
 

@@ -2,10 +2,11 @@ import type { Entry } from "../db/entries.js";
 import { picturesOf, tokensOfEntry } from "../models/sizes.js";
 
 /**
- * How many of the oldest entries to fold. A reply and its results stay or go together. A picture that the model has seen goes.
+ * Returns how many of the oldest entries to fold. A reply and its results are kept or folded together. A picture that
+ * the model has already seen is always folded.
  *
  * @param keepTokens The room for entries that stay.
- * @param mostTokens More room, for the latest turn alone, whose results the model has not seen yet.
+ * @param mostTokens A larger allowance for the latest turn alone, whose results the model has not seen yet.
  */
 export function planCut(entries: Entry[], keepTokens: number, mostTokens: number): number {
   let cut = entries.length;

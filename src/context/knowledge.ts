@@ -2,7 +2,7 @@ import { clip } from "../base/text.js";
 import type { Entry, Receipt } from "../db/entries.js";
 import { MAX_RECEIPT_CHARS, type Sizes } from "../models/sizes.js";
 
-/** What remains of the turns that were folded. A model writes only `prose`: the rest is carried by code, verbatim. */
+/** What remains of compacted turns. A model writes only `prose`, and code copies the other fields verbatim. */
 export interface Knowledge {
   prose: string;
   /** Newest first. `milestone` is the one during which the call was made. */
@@ -16,8 +16,7 @@ export const NO_KNOWLEDGE: Knowledge = { prose: "", receipts: [], deadEnds: [] }
 const MAX_DEAD_ENDS = 8;
 
 /**
- * Which receipts are kept first: those of actions that must not be repeated, before those of what can be looked up
- * again.
+ * The order of priority for keeping receipts. An action must not be repeated, while the rest can be looked up again.
  */
 const KEPT_LONGEST: Receipt["reach"][] = ["outside", "files", "none"];
 
@@ -60,7 +59,7 @@ export function addDeadEnd(knowledge: Knowledge, text: string): Knowledge {
   return { ...knowledge, deadEnds: [...new Set([text, ...knowledge.deadEnds])].slice(0, MAX_DEAD_ENDS) };
 }
 
-/** Forgets what a milestone did to the files, once they have been put back. What it did outside them stays true. */
+/** Drops a milestone's receipts once its files have been restored, except the receipts of its outside actions. */
 export function undoReceipts(knowledge: Knowledge, milestone: string): Knowledge {
   const receipts = knowledge.receipts.filter((each) => each.milestone !== milestone || each.reach === "outside");
   return { ...knowledge, receipts };

@@ -12,7 +12,7 @@ import {
 } from "../models/chat.js";
 import { withoutRefused } from "./set-aside.js";
 
-/** All that stands before the live turns. It stays the same from one compaction to the next, so that caches hit. */
+/** The part of a prompt before the live turns. It is constant between compactions, so that caches hit. */
 export interface Prefix {
   system: string;
   brief: string;
@@ -94,7 +94,7 @@ function replyMessage(reply: Logged<Reply>, signaturesHold: boolean, usedIds: Se
   return { role: "assistant", blocks, author };
 }
 
-/** The blocks of a reply that was stored without them. It has opaque data only if it is from schema 5 or before. */
+/** Rebuilds the blocks of a reply that was stored without them. Only replies up to schema 5 have opaque data here. */
 function inPlainOrder({ text, calls, extra, model }: Reply) {
   const blocks: NonNullable<Reply["signed"]>["blocks"] = [
     ...(extra ? [{ type: "opaque" as const, data: extra }] : []),

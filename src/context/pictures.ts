@@ -3,9 +3,9 @@ import { formatBytes, oneLine } from "../base/text.js";
 import type { Picture } from "../db/entries.js";
 import type { Using } from "../run/context.js";
 
-/* A picture is stored once, beside the long outputs. Entries, and so checkpoints and logs, hold only its number. */
+/* A picture is stored once, with the long outputs. Entries, and therefore checkpoints and logs, hold only its id. */
 
-/** Providers scale a longer side down to about this themselves, or refuse it. */
+/** Providers scale a picture with a longer side down to about this size, or refuse the picture. */
 const MAX_SIDE = 1568;
 /** With the limit on pictures in a window, this keeps a request under the 20 MB that the strictest provider takes. */
 const MAX_BYTES = 700 * 1024;
@@ -46,7 +46,7 @@ async function fitForModels(file: Buffer) {
     throw new Error(`it has ${original} pixels, and the limit is ${MAX_PIXELS / 1e6} million. Make a smaller one.`);
 
   const scaled = sharp(file).rotate().resize(MAX_SIDE, MAX_SIDE, { fit: "inside", withoutEnlargement: true });
-  // This also proves that the file decodes, which a provider would find out at the cost of a call.
+  // Converting also proves that the file decodes. Finding that out from a provider would cost a call.
   let { data, info } = await scaled.clone().png().toBuffer({ resolveWithObject: true });
   const fitsAsItIs =
     Math.max(width, height) <= MAX_SIDE && file.length <= MAX_BYTES && pages === 1 && orientation === 1;

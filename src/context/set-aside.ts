@@ -11,8 +11,8 @@ const MOST_SINGLE_GUESSES = 5;
 const ABOUT_REASONING = /signature|thinking|reasoning|encrypted/i;
 
 /**
- * The sets of entries to try a refused prompt without, the smallest and likeliest first. Each also leaves out all
- * earlier reasoning, so the empty set leaves out that alone.
+ * The sets of entries to leave out when retrying a refused prompt, smallest and likeliest first. Every retry also
+ * leaves out all earlier reasoning, so the empty set leaves out only the reasoning.
  * @param ownersNotes The owner's notes, which are never set aside.
  */
 export function suspects(turns: Logged<Entry>[], refusal: string, ownersNotes: string[]): number[][] {
@@ -40,7 +40,7 @@ export function suspects(turns: Logged<Entry>[], refusal: string, ownersNotes: s
   return lastReply >= 0 && ABOUT_REASONING.test(refusal) ? [[], ...distinct] : distinct;
 }
 
-/** The turns as a model may be shown them. A call keeps its name, so that its result still has a place. */
+/** Blanks out the entries that were set aside. A call keeps its name, so that its result still has a call to answer. */
 export function withoutRefused(turns: Logged<Entry>[]): Logged<Entry>[] {
   const refused = setAsideIn(turns);
   return turns.map((entry) => (refused.has(entry.id) ? blanked(entry) : entry));

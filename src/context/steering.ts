@@ -4,8 +4,8 @@ import { type Inbox, readInbox } from "../db/inbox.js";
 import type { Window } from "./window.js";
 
 /*
- * Every prompt holds the owner's notes word for word. A new one stands among the live turns at first, and moves to the
- * opening when that is rewritten anyway: a change to the opening would cost a whole prompt's cache and its reasoning.
+ * Every prompt includes the owner's notes word for word. A new note starts among the live turns, and moves to the
+ * opening when that is rewritten anyway. Changing the opening sooner would invalidate the cache and signed reasoning.
  */
 
 const MAX_NOTES = 100;
@@ -16,14 +16,14 @@ const markOf = (note: string) => digest(note).slice(0, 8);
 export const addNote = (steering: string[], note: string): string[] =>
   [...steering.filter((earlier) => earlier !== note), note].slice(-MAX_NOTES);
 
-/** The notes of the inbox that state has not taken in, oldest first. A note stays in the inbox until it has been read. */
+/** The inbox's notes that the state lacks, oldest first. A note stays in the inbox until the executor has read it. */
 export function newNotes(steering: string[], inbox: Inbox): string[] {
   const posted = inbox.steering.map(({ text }) => text).reduce(addNote, []);
   const taken = posted.findLastIndex((_, last) => sameJson(posted.slice(0, last + 1), steering.slice(-last - 1)));
   return posted.slice(taken + 1);
 }
 
-/** No job is complete until a model has read such a note. */
+/** Whether the inbox has a note that the state lacks. A job cannot complete until a model has read every note. */
 export async function hasNewNote(query: Query, thread: string, { steering }: { steering: string[] }): Promise<boolean> {
   return newNotes(steering, await readInbox(query, thread)).length > 0;
 }
@@ -38,7 +38,7 @@ export function steer(steering: string[], window: Window, note: string): { steer
   return { steering: addNote(steering, note), window: { ...window, steered } };
 }
 
-/** Equal for equal lists of notes, and empty for none. */
+/** A digest of a list of notes. It is the empty string for an empty list. */
 export const digestOfNotes = (steering: string[]): string => (steering.length > 0 ? markOf(steering.join("\n")) : "");
 
 /** The notes that belong in the opening of this window's prompts. */

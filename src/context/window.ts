@@ -22,10 +22,10 @@ export interface Window extends Span {
   pictures?: number;
 }
 
-/** More ask for a compaction, however few tokens they take: every request carries their bytes. */
+/** More pictures than this trigger a compaction, however few tokens they take, as every request carries their bytes. */
 const MAX_PICTURES = 12;
 
-/** Starts a new conversation on the same chain. */
+/** Starts a new conversation that continues the same chain of transcript entries. */
 export const emptied = ({ head }: Window): Window => ({ head, length: 0, tokens: 0, limit: 0 });
 
 export async function append(run: Using<"transcript">, window: Window, entry: Entry): Promise<Window> {
@@ -61,7 +61,7 @@ export async function appendResult(
   return append(run, window, { kind: "result", ...result });
 }
 
-/** Outside text made fit for a prompt: no secrets, and within the size of one result. */
+/** Prepares outside text for a prompt: redacts it, and limits it to the size of one result. */
 export function fitForPrompt(
   run: Using<"job" | "redact" | "sizes" | "transcript">,
   role: Role,

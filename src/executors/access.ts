@@ -10,7 +10,7 @@ import type { Using } from "../run/context.js";
 
 type Run = Using<"checkout" | "job" | "services" | "settings">;
 
-/** What a call of `request_access` asks for. Throws, in words for the model, if the owner need not or may not be asked. */
+/** Returns the grant that `request_access` asks for. Throws a message for the model if it is needless or forbidden. */
 export async function grantAskedFor(
   run: Run,
   { host, path, file = "" }: Partial<Record<"host" | "path" | "file", string>>,
@@ -29,7 +29,7 @@ export async function grantAskedFor(
   return grant;
 }
 
-/** Whoever submits a job over the API also approves its requests, so the server's policy holds for those too. */
+/** Whoever submits a job over the API also approves its requests, so the server's policy must apply to grants too. */
 export function whyNotGrant({ job, services, settings }: Omit<Run, "checkout">, grant: Grant): string | undefined {
   if ("host" in grant && settings.dryRun) return "A dry run has no network.";
   const hasNetwork = "host" in grant && !grant.host.startsWith(SOCKET) && shellOf(job).network !== false;
@@ -44,7 +44,7 @@ function hostGrant(run: Run, entry: string): Grant {
   return { host: entry };
 }
 
-/** The owner is shown where the path really leads. */
+/** Resolves links, so that the owner is shown where the path really leads. */
 function pathGrant({ checkout, services }: Run, written: string): Grant {
   const { original = checkout.folder } = checkout.storage;
   const path = resolve(original, written.replace(/^(~|\$HOME)(?=\/|$)/, services.env.HOME || homedir()));

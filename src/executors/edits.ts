@@ -11,11 +11,11 @@ import { isHalfKept } from "../run/turn.js";
 import type { State, Update } from "../state.js";
 import { filesOf } from "../state-access.js";
 
-/* What changes in the folder while no call is in flight is a person's doing. State takes it in, and no rollback undoes it. */
+/* A change made while no call is in flight is a person's edit. The state adopts it, and no rollback undoes it. */
 
 type Run = Using<"folder" | "outside" | "plan" | "record" | "redact" | "transcript" | "checkout">;
 
-/** The owner of a job that works aside edits their own folder, and not the checkout. */
+/** Nobody edits a scratch checkout, or the checkout of a job that lands, whose owner works in their own folder. */
 const isNobodys = ({ job }: State, { checkout }: Run) =>
   checkout.storage.scratch !== undefined || landsIn(job) !== undefined;
 
@@ -24,7 +24,7 @@ export async function keepEditsSinceStop(state: State, run: Run, present: string
   const before = filesOf(state);
   if (present === before.snapshot) return {};
   const edited = pathsOf(await run.checkout.trees.diff(before.snapshot, present));
-  // What a call has left behind is among these changes, so none of them becomes the baseline of a protected file.
+  // A half-kept call's leftovers may be among these changes, so they must not become a protected file's baseline.
   const { record, protection } = run.checkout;
   const isTrusted = ({ path }: { path: string }) =>
     !isHalfKept(record.call) || !protection.covers(subjectOf(path) ?? "");
@@ -32,11 +32,11 @@ export async function keepEditsSinceStop(state: State, run: Run, present: string
 }
 
 /**
- * To be called before anything that may change files. If it returns an update, the node must end with that, so that
- * the edits are in a checkpoint before the call begins.
+ * Takes in a person's edits. Call it before anything that may change files. If it returns an update, the node must end
+ * with that update, so that the edits are in a checkpoint before the call begins.
  *
- * A protected file gets a new baseline this way only if the model has no means of changing it between its calls, as it has
- * through a server or, without a sandbox, a process that has left its process group.
+ * An edit becomes a protected file's baseline only if the model cannot have made it. The model can change files between
+ * its calls through a server or, without a sandbox, through a process that has left its process group.
  */
 export async function keepEditsSinceCall(state: State, run: Run): Promise<Update | undefined> {
   const { checkout } = run;
@@ -55,7 +55,7 @@ export async function keepEditsSinceCall(state: State, run: Run): Promise<Update
   return { files: await adopt(before, present, run, isTrusted), ...(await tell(state, run, edited, present, true)) };
 }
 
-/** The same for the start of a milestone. A plan may have brought `protect` patterns, and with them ignored files. */
+/** Takes in edits at the start of a milestone. A new plan's `protect` patterns may also add ignored files. */
 export async function keepEditsBeforeMilestone(state: State, run: Run): Promise<Update | undefined> {
   const { checkout } = run;
   const before = filesOf(state);

@@ -5,7 +5,7 @@ import type { Dispute } from "../run/turn.js";
 import type { PersonNeeded } from "../run/waiting.js";
 import type { State, Update } from "../state.js";
 
-/** Works on the current milestone in the thread's checkout. It decides nothing about the work: only checks do. */
+/** Works on the current milestone in the thread's checkout. Only checks, and never the executor, accept the work. */
 export interface Executor {
   /** Takes the attempt as far as its next checkpoint, which follows each model call and each change. */
   advance(attempt: State, run: RunContext): Promise<Progress>;
@@ -21,7 +21,7 @@ interface Working {
   kind: "working";
 }
 
-/** It says that the milestone is done. */
+/** The executor says that the milestone is done. */
 interface Claimed {
   kind: "claimed";
   summary: string;
@@ -33,7 +33,7 @@ interface GaveUp {
   failure: Failure;
 }
 
-/** It goes on once a person has decided, or a sleep is over. */
+/** The attempt continues once a person has decided, or a sleep is over. */
 interface Suspended {
   kind: "suspended";
   until: PersonNeeded | Stop;

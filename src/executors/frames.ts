@@ -42,7 +42,7 @@ export function openingOf(state: State, run: RunContext, rules: string): Opening
   return executorOpening(situationOf(state, run), activeMilestone(state), setting, run.sizes("executor"));
 }
 
-/** The prompt of the planner or the executor, whichever is at work, without its live turns. */
+/** The prompt of whichever is at work, the planner or the executor, without its live turns. */
 export function frameOf(state: State, run: RunContext): Frame {
   const { steering } = state;
   if (state.planning) {

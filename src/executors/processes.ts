@@ -6,11 +6,11 @@ import type { State, Update } from "../state.js";
 import { filesOf } from "../state-access.js";
 
 /*
- * The model's background processes. While one runs, the folder counts as being in a call: what changes there is the
- * model's doing, and after a crash it is undone back to the last checkpoint.
+ * The model's background processes. While one runs, the folder counts as having a call in flight: changes are
+ * attributed to the model, and after a crash they are undone back to the last checkpoint.
  */
 
-/** Ends them, and takes in what they have written. Undefined if none has run since the last snapshot. */
+/** Ends the processes and snapshots what they wrote. Returns undefined if none has run since the last snapshot. */
 export async function endProcesses(
   state: State,
   run: Using<"plan" | "transcript" | "checkout">,
@@ -23,7 +23,7 @@ export async function endProcesses(
   return { files: { ...files, snapshot } };
 }
 
-/** Brings state's list up to date, and tells the model of those that were ended for it, whatever the cause. */
+/** Updates the state's list of processes, and tells the model of any that Longhaul has ended, for whatever reason. */
 export async function tellOfEndedProcesses(
   { processes: known, window }: State,
   run: Using<"record" | "redact" | "checkout" | "transcript">,

@@ -18,14 +18,14 @@ import { runTool } from "./run-tool.js";
 export interface Reader<Work> {
   role: Role;
   tools: Tool[];
-  /** Gives the words to refuse a tool with, once the model must stop reading. */
+  /** Returns the message with which to refuse a tool call, once the model must stop reading. */
   whyStopReading?(window: Window): string | undefined;
   submission?: Submission<Work>;
 }
 
 /** The call with which a model hands in its work. */
 interface Submission<Work> extends Signature<Work> {
-  /** Gives the words to refuse the work with, if it cannot be used. */
+  /** Returns the message with which to refuse the work, if the work cannot be used. */
   whyRefuse?(work: Work): string | undefined;
   /** What the model is told of accepted work. Without it, that call gets no result and later calls are not run. */
   acknowledgement?: string;

@@ -7,7 +7,7 @@ import { describeState } from "../status/describe.js";
 import { notify } from "../status/notify.js";
 import type { Run } from "./run.js";
 
-/** Tells the log and the owner's hook, once, when four fifths of a budget are gone. */
+/** Warns in the log and through the owner's hook when four fifths of a budget are spent, once for each budget. */
 export async function warnOfBudget(
   state: State,
   run: Run,

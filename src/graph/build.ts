@@ -67,7 +67,7 @@ export function assembleGraph(services: Services): LonghaulGraph {
       checkpointer: new Saver(services.db, ({ turn }) => (turn as Turn | undefined)?.point),
       name: "longhaul",
     });
-  // Children get a graph of their own, as a host such as `langgraphjs dev` may give this one another checkpointer.
+  // Children get a graph of their own, as a host such as `langgraphjs dev` may replace this graph's checkpointer.
   let forChildren: LonghaulGraph | undefined;
   const driveChild = (run: Run) => {
     const own = forChildren ?? assembleGraph(services);

@@ -14,7 +14,7 @@ import { type Services, suitsAnyWorker } from "../run/context.js";
 import type { Observer } from "./observer.js";
 import type { Stopper } from "./stopper.js";
 
-/** What is used here of a parent's run or a child's. */
+/** The part of a parent's or a child's run that this file uses. */
 interface OpenRun {
   services: Services;
   row: { id: string };
@@ -28,20 +28,20 @@ interface OpenRun {
 export type DriveChild<Run> = (run: Run) => Promise<unknown>;
 
 const POLL_MS = 400;
-/** A child that no worker has taken after this long is taken back. */
+/** The parent withdraws its offer of a child if no worker has taken the child within this time. */
 const OFFER_MS = 3000;
-/** After workers have left a child or could not run one, they are offered none for this long. */
+/** After workers have ignored a child or failed to run it, they are offered no children for this long. */
 const SHUN_WORKERS_MS = 60_000;
 /** How long a parent waits for its children on workers to stop. A dead worker's lease has run out by then. */
 const REMOTE_STOP_MS = 16_000;
 
 export class ChildRunner<Run extends OpenRun> implements ChildRuns {
-  /** The graph sets this, as a run knows none. */
+  /** Set by the graph, because a run has no reference to the graph. */
   driveChild: DriveChild<Run> | undefined;
   readonly #here = new Map<string, { run?: Run; ended: Promise<void> }>();
   readonly #haveRunHere = new Set<string>();
   readonly #offeredAt = new Map<string, number>();
-  /** LangGraph would take a graph that is called from inside a node for a subgraph of that node's. */
+  /** Children run outside the nodes' async context, where LangGraph would mistake them for subgraphs of the node. */
   readonly #outsideTheNodes = AsyncLocalStorage.snapshot();
   #change = new AbortController();
   #failure: { error: unknown } | undefined;
@@ -72,7 +72,7 @@ export class ChildRunner<Run extends OpenRun> implements ChildRuns {
     if (stopper.handOff?.aborted) return;
     this.#mayBeRunning = true;
     if (status === "running") await sweepCopies(db.query, home, row.id);
-    // What stopped a child may be a lack of the worker's, such as a key. So it gets its next run here.
+    // A child may have stopped because its worker lacked something, such as a key, so its next run is in this process.
     const hasStopped = status === "blocked" || status === "failed" || status === "halted";
     if (hasStopped || (queued && status === null)) this.#shunWorkersUntil = Date.now() + SHUN_WORKERS_MS;
     const mayOffer = !queued && Date.now() > this.#shunWorkersUntil && suitsAnyWorker(services);
@@ -100,7 +100,7 @@ export class ChildRunner<Run extends OpenRun> implements ChildRuns {
     if (!this.#mayBeRunning) return;
     const { services, row, stopper, ledger } = this.parent;
     const { query } = services.db;
-    // At a hand-off they end between two supersteps by themselves, and those on other workers go on.
+    // At a hand-off, local children end by themselves between two supersteps, and children on other workers continue.
     if (!stopper.handOff?.aborted) await holdChildren(query, row.id, "pause");
     for (const { run } of this.#here.values()) run?.stopper.pause();
     await Promise.all([...this.#here.values()].map(({ ended }) => ended));
@@ -113,7 +113,7 @@ export class ChildRunner<Run extends OpenRun> implements ChildRuns {
 
   async cancel(threads: string[]): Promise<void> {
     await holdChildren(this.parent.services.db.query, this.parent.row.id, "cancel", threads);
-    // Those that run here need not wait until they next look at their row.
+    // Abort the local children directly, so that they need not wait until they next poll their rows.
     for (const thread of threads)
       this.#here.get(thread)?.run?.stopper.abort(new Stop("cancelled", "It was cancelled."));
     await Promise.all(threads.map((thread) => this.#here.get(thread)?.ended));
@@ -138,11 +138,11 @@ export class ChildRunner<Run extends OpenRun> implements ChildRuns {
     await sweepCopies(services.db.query, services.home, row.id, "all");
   }
 
-  /** For the end of the parent's run, however that came. */
+  /** Stops the children when the parent's run ends, for whatever reason. */
   async close(): Promise<void> {
     if (!this.parent.stopper.handOff?.aborted) for (const { run } of this.#here.values()) run?.stopper.pauseSoon();
     try {
-      // A parent that has lost its lease must not hold the children of the run that took over.
+      // A parent that has lost its lease must not pause the children of the run that took over.
       if (this.#mayBeRunning) await this.parent.lease.assertHeld();
       await this.stop();
       await this.putAwayCopies();
@@ -164,7 +164,7 @@ export class ChildRunner<Run extends OpenRun> implements ChildRuns {
         await run.close();
       }
     } catch (error) {
-      // A worker has the child.
+      // A `BusyError` only means that a worker is running the child.
       if (!(error instanceof BusyError)) this.#failure ??= { error };
     } finally {
       this.#here.delete(thread);
@@ -172,7 +172,7 @@ export class ChildRunner<Run extends OpenRun> implements ChildRuns {
     }
   }
 
-  /** What cuts off the parent's call cuts off its children's. A cancellation reaches them by their own holds. */
+  /** Aborts the local children when the parent is aborted. A cancellation reaches them through their own holds. */
   #cutOff(): void {
     const { reason } = this.parent.stopper.signal;
     if (reason instanceof Stop && reason.status === "cancelled") return;

@@ -17,41 +17,41 @@ import { RUN_KEY } from "./leased.js";
 import type { Run } from "./run.js";
 
 export interface DriveOptions {
-  /** Replaces the job's default model, from now on. What was learned of the models' limits is forgotten. */
+  /** Replaces the job's default model for this and later runs, and clears the models' learned limits. */
   model?: string;
   /** New totals, such as `{ steps: 2000, time: "12h" }`. */
   budget?: JobInput["budget"];
-  /** Per million tokens, for the models that have no known price, or else for the executor's. */
+  /** The price per million tokens of the models that have no known price, or else of the executor's model. */
   price?: NonNullable<NonNullable<JobInput["models"]>["default"]>["price"];
-  /** Approves plans and milestones without asking, from now on. Never actions. */
+  /** Approves plans and milestones without asking, in this and later runs. It never approves actions. */
   yes?: boolean;
   /** With `false`, a thread that goes to sleep is returned as `sleeping` instead of waited for. */
   wait?: boolean;
   /** Leaves the thread to `longhaul worker` or `longhaul serve`, and returns at once. */
   detach?: boolean;
-  /** Aborting it pauses the thread. */
+  /** Aborting this signal pauses the thread. */
   signal?: AbortSignal;
-  /** Each line that is added to the thread's log. */
+  /** Called for each line that is added to the thread's log. */
   onLog?(line: Logged): void;
-  /** What is about to take time. */
+  /** Called before slow work, with a description of that work. */
   onActivity?(text: string): void;
-  /** After each superstep. */
+  /** Called after each superstep. */
   onStatus?(status: ThreadStatus): void;
 }
 
 /** How a run differs between the foreground and a worker. */
 export interface Driver {
-  /** What to give the graph first, and at which checkpoint. By default it goes on from the head. */
+  /** The graph's first input, and the checkpoint to start at. By default the run continues from the head. */
   first?: { input: unknown; checkpoint?: string };
   /** Whether this run resumes the thread from the stop that it was in before. */
   resumesStop: boolean;
-  /** The owner asked for this run with `resume`. No other run goes on from a safety stop, unless it brings a decision. */
+  /** Whether the owner asked for this run with `resume`. Any other run needs a decision to get past a safety stop. */
   isOwnersResume?: boolean;
   /** Calls the graph once, and follows it to its end. */
   invoke(input: unknown, config: { configurable: Record<string, unknown>; control: RunControl }): Promise<void>;
 }
 
-/** LangGraph's heap grows a little with each superstep of one call, so a long run is many calls. */
+/** LangGraph's heap grows with each superstep of one call, so a long run is split into calls of this length. */
 const SLICE_MS = 60_000;
 /**
  * A run stays open through a sleep this short, so that a model that polls does not restart its MCP servers each time.
@@ -68,7 +68,7 @@ export interface DriveResult {
   sleepMs?: number;
 }
 
-/** Calls the graph again and again, for as long as there is something to give it. */
+/** Calls the graph repeatedly, until there is no more input for it. */
 export async function drive(
   graph: { getState(config: { configurable: Record<string, unknown> }): Promise<StateSnapshot> },
   run: Run,
@@ -151,7 +151,7 @@ async function nextInput(
   const [filed] = await standingDecisions(run.services, { row: run.row, state, checkpoint });
   if (filed) {
     await markDecisionsUsed(run.lease, [filed.id], checkpoint);
-    // Ids in `except` that have since been decided singly no longer wait, and would make the decision invalid.
+    // Drop the ids in `except` that have since been decided one by one, as they would make the decision invalid.
     return resume({
       ...filed,
       except: filed.except?.filter((other) => state.waiting.some((entry) => entry.id === other)),
@@ -171,12 +171,12 @@ async function nextInput(
     await run.lease.offTheClock(() => sleepUntil(run.services, thread, wake_at, budget, options));
     return resume({ id, decision: "continue" });
   }
-  // Trying a stuck thread again unchanged would only spend more, for instance at every tick of a cron job.
+  // Retrying a stuck thread with nothing changed would only waste money, for instance at every tick of a cron job.
   const goesOn = kind === "stopped" || (kind === "stuck" && (options.budget || options.model));
   return resuming && goesOn ? resume({ id, decision: "continue" }) : undefined;
 }
 
-/** The time until a sleeping thread wakes. An earlier deadline wakes it then, so that it can halt. */
+/** The time until a sleeping thread wakes. If the deadline comes first, the thread wakes then so that it can halt. */
 export const msUntilWake = (wakeAt: string, { deadline = wakeAt }: Budget) =>
   Math.min(Date.parse(wakeAt), Date.parse(deadline)) - Date.now();
 

@@ -21,7 +21,7 @@ import { watchTheClock } from "./stopper.js";
 export type Node = (state: State, run: RunContext) => Promise<Update>;
 
 export interface Traits {
-  /** The node only asks or reports, and needs none of the guard's work before it. */
+  /** The node only asks or reports, so it runs without the guard. */
   unguarded?: boolean;
   /**
    * The node may change files. If a person has edited some, the edit is checkpointed first, and the node runs in the
@@ -45,7 +45,7 @@ export function graphNode(node: Node, traits: Traits = {}) {
     const inheritance = saved.version === 0 && (await inherit(run.contextFor({ ...saved, ...amendment })));
     const state = { ...saved, ...amendment, ...inheritance };
     run.remember(state);
-    // The router chose this node before it knew of the amendment.
+    // The router chose this node before the amendment was known, so skip the node and route again.
     if (amendment?.formerJob && state.version > 0 && !traits.unguarded && route(state) === "planner") return amendment;
     const context = run.contextFor(state);
     const milestone = state.planning ? undefined : currentMilestone(state.plan)?.id;
@@ -59,7 +59,7 @@ export function graphNode(node: Node, traits: Traits = {}) {
   };
 }
 
-/** Lets the owner and the clock stop a node, and turns whatever goes wrong into a stop that can be resumed. */
+/** Lets the owner and the time budget stop a node, and turns whatever goes wrong into a stop that can be resumed. */
 async function guard(node: Node, traits: Traits, start: State, run: Run, context: RunContext): Promise<Update> {
   const { changesFiles, runsWhenStopped } = traits;
   const { stopper } = run;
@@ -85,8 +85,8 @@ async function guard(node: Node, traits: Traits, start: State, run: Run, context
     draft.apply(await node(draft.state, context));
   } catch (error) {
     const stop = asStop(error, context.signal);
-    // The node's changes are undone now and not at the resume, so that the files a person sees, and may edit, are the
-    // checkpoint's.
+    // Undo the node's changes here and not at the resume, so that the files that a person sees, and may edit, match the
+    // checkpoint.
     if (changesFiles && context.folder.isOpen && start.files && !draft.update.files)
       await undoNode(start.files, context);
     draft.apply(await afterStop(draft.state, context, stop));

@@ -18,8 +18,8 @@ export function runOf(config: LangGraphRunnableConfig): Run {
 }
 
 /**
- * Makes every `invoke`, `stream` and `streamEvents` of a graph hold the thread's lease while it lasts, whoever calls
- * it. All three go through `_streamIterator`, and a subclass survives `withConfig`, which a wrapper would not.
+ * Makes every `invoke`, `stream` and `streamEvents` call on a graph hold the thread's lease until the call ends. All
+ * three go through `_streamIterator`. A subclass overrides it, because a wrapper would be lost in `withConfig`.
  */
 export function leased<Graph extends object>(graph: Graph, services: Services, driveChild: DriveChild<Run>): Graph {
   class LeasedGraph extends CompiledStateGraph<unknown, unknown> {
@@ -58,8 +58,8 @@ export function leased<Graph extends object>(graph: Graph, services: Services, d
 }
 
 /**
- * A past checkpoint keeps the answer that it was given, and LangGraph would deliver that instead of the new one.
- * So it is copied to the head without its answer. Returns the change that makes the run start from the copy.
+ * A past checkpoint keeps the answer that it was given, and LangGraph would deliver that answer instead of the new one.
+ * This function copies the checkpoint to the head without it, and returns the config that starts from the copy.
  */
 async function forkIfPast(saver: BaseCheckpointSaver, configurable: Record<string, unknown>) {
   if (!configurable.checkpoint_id) return {};

@@ -4,9 +4,9 @@ import type { ChildStatus } from "../run/child-runs.js";
 /** What a run tells whoever watches it. */
 export interface Observer {
   onLog?(line: Logged): void;
-  /** Says what is about to take time: a model call, a tool or a check. */
+  /** Called before slow work: a model call, a tool or a check. */
   onActivity?(text: string): void;
   onChildren?(children: ChildStatus[]): void;
-  /** Says that the run only waits for children that others are running, and when that is over. */
+  /** Called with true when the run only waits for children on other workers, and with false when that wait ends. */
   onIdle?(isIdle: boolean): void;
 }

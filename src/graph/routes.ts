@@ -42,7 +42,7 @@ export function route(state: State): NodeName {
 /** Input to a thread that has started is a message from the owner, never a new job. */
 export const fromStart = (state: State): "planner" | "human" => (state.version === 0 ? "planner" : "human");
 
-/** A decision that did not fit is asked for again, without a second report. */
+/** After an invalid decision, `human` asks again without going through the reporter. */
 export const fromHuman = (state: State): NodeName =>
   state.waiting.length > 0 && state.status !== "complete" ? "human" : route(state);
 

@@ -40,13 +40,13 @@ import type { Observer } from "./observer.js";
 import { Stopper } from "./stopper.js";
 
 export interface RunHooks extends Observer {
-  /** Aborting it ends the run between two supersteps, and leaves the thread for another process to go on with. */
+  /** Aborting this signal ends the run between two supersteps, so that another process can continue the thread. */
   handOff?: AbortSignal;
-  /** Its parent, or a worker to which that has offered it, is running a child. Nobody else may. */
+  /** Set when a parent, or a worker to which the parent offered a child, opens the child. No one else may. */
   forParent?: boolean;
 }
 
-/** One stretch of driving a thread. It holds the lease and the connections, and gives each superstep its context. */
+/** One stretch of driving a thread. A run holds the lease and the connections, and gives each superstep its context. */
 export class Run {
   readonly transcript: Transcript;
   readonly effects: EffectLedger;
@@ -60,7 +60,7 @@ export class Run {
   readonly #done = new Set<string>();
   /** The job as its owner last amended it. */
   readonly #amended: Job | undefined;
-  /** The job in state that was last found to be the one in force, and the grants at that time. */
+  /** Caches the last job in the state that was found to be up to date, with the grants at that time. */
   #upToDate: { job: Job; granted?: Grant[] } | undefined;
   #servers: Connected | undefined;
   #secrets: FolderSecrets | undefined;
@@ -111,13 +111,16 @@ export class Run {
       if (lease.tookOver) await run.transcript.record({ type: "taken_over", step: spending.own.steps });
       return run;
     } catch (error) {
-      // The first error is the one to report. A lease that cannot be released is no longer renewed, and runs out.
+      // Report the original error. A lease that cannot be released stops being renewed, so it expires.
       await (run?.close() ?? lease.release()).catch(() => {});
       throw error;
     }
   }
 
-  /** What a state from before the owner's last amendment or grant lacks. Whichever checkpoint a run starts from gets it. */
+  /**
+   * Returns the update for a state that predates the owner's last amendment or grant. The update applies to whichever
+   * checkpoint a run starts from.
+   */
   amendmentTo({ job, formerJob, plan }: Pick<State, "job" | "formerJob" | "plan">): Update | undefined {
     const { granted } = this.settings.current;
     if (job === this.#upToDate?.job && granted === this.#upToDate.granted) return undefined;
@@ -126,7 +129,7 @@ export class Run {
       this.#upToDate = { job, granted };
       return undefined;
     }
-    // A grant asks for no other work, so the planner need not hear of it.
+    // A grant does not change the work, so the planner need not be told of it.
     const isOnlyGranted = sameJson(withGrants(job, plan, granted), inForce);
     return { job: asAmendment(inForce), formerJob: isOnlyGranted ? formerJob : (formerJob ?? job) };
   }
@@ -202,17 +205,17 @@ export class Run {
     return work();
   }
 
-  /** For work that need not hold up a step, but must end before the run does. Its failure is ignored. */
+  /** Runs work that need not delay a step but must finish before the run ends. A failure of the work is ignored. */
   inBackground(work: () => Promise<unknown>): void {
     this.#background = this.#background.then(work).catch(() => {});
   }
 
-  /** Makes this run an attempt at a queued one, so that cancelling the queued run pauses this one. */
+  /** Links this run to the queued run that it serves, so that cancelling the queued run pauses this run. */
   attemptFor(queued: string): void {
     this.#queued = queued;
   }
 
-  /** A crash from here on counts against the queued run, and not against its worker's start. */
+  /** Marks the queued run as at work, so that a later crash counts against it and not against the worker's startup. */
   async beginWork(): Promise<void> {
     const queued = this.#queued;
     if (queued) await this.once("begin work", () => markAtWork(this.lease, queued));
@@ -223,7 +226,7 @@ export class Run {
     return this.#inboxIsEmpty ? EMPTY_INBOX : readInbox(this.services.db.query, this.row.id);
   }
 
-  /** How the saver is to write the checkpoints of one call of the graph. */
+  /** Returns the function through which the saver writes checkpoints during one call of the graph. */
   backgroundSave(): BackgroundSave {
     this.#inboxIsEmpty = false;
     return (write) => {
@@ -234,12 +237,12 @@ export class Run {
     };
   }
 
-  /** Keeps the run out of JSON. It holds the environment, and it is in the graph's config, which streams may print. */
+  /** Keeps the run out of JSON. A run holds the environment and is in the graph's config, which streams may print. */
   toJSON(): undefined {}
 
   /** @param last Commits together with the release of the lease. */
   async close(last?: (query: Query) => Promise<unknown>): Promise<void> {
-    // A child that cannot be stopped in order is cut off with the rest, and a copy that is left is swept by the next run.
+    // Errors are ignored: a child that does not stop cleanly is aborted, and the next run removes leftover checkouts.
     if (!this.row.parent) await this.children.close().catch(() => {});
     this.#unwatch();
     this.telemetry.close();
@@ -258,7 +261,7 @@ export class Run {
   }
 }
 
-/** The event as it is stored: redacted, clipped, and with the current milestone if it tells how an attempt went. */
+/** Prepares an event for storage: redacts and clips it, and adds the current milestone if it reports on an attempt. */
 function asRecorded(event: Event, milestone: string, redact: (text: string) => string): Event {
   const fields = Object.entries(event).map(([key, value]) => [
     key,

@@ -4,10 +4,10 @@ import { halt, timeLeft } from "../budget/limits.js";
 import { MAX_TIMER_MS } from "../job/units.js";
 import type { Using } from "../run/context.js";
 
-/** How long a pause waits for the call in flight before it cuts it off. */
+/** How long `pauseSoon` waits for the call in flight before aborting it. */
 const PAUSE_GRACE_MS = 5000;
 
-/** The ways in which a run is ended from outside its nodes: at once, or before the next node. */
+/** Ends a run from outside its nodes, either at once or before the next node. */
 export class Stopper {
   readonly #now = new AbortController();
   readonly #final = new AbortController();
@@ -26,7 +26,7 @@ export class Stopper {
     return this.#final.signal;
   }
 
-  /** The stop that the next node is to make instead of its work. */
+  /** The stop that the next node throws instead of doing its work. */
   get pending(): Stop | undefined {
     return this.#pending;
   }
@@ -41,21 +41,20 @@ export class Stopper {
     this.#wake.abort();
   }
 
-  /** Lets the call in flight finish. */
+  /** Pauses before the next node, so the call in flight can finish. */
   pause(): void {
     this.stopBeforeNextNode(new Stop("paused", "It was paused on request."));
   }
 
-  /** Gives the call in flight a few seconds, and then cuts it off. */
+  /** Pauses, and aborts the call in flight if it takes more than a few seconds. */
   pauseSoon(): void {
     this.pause();
     setTimeout(() => this.abort(this.#pending), PAUSE_GRACE_MS).unref();
   }
 
   /**
-   * Waits between two calls. At a hand-off the thread is put to sleep for the rest of the wait, and the next worker
-   * wakes it.
-   * @param early Ends the wait, and nothing else.
+   * Waits between two calls. At a hand-off the thread sleeps for the rest of the wait, and the next worker wakes it.
+   * @param early Ends the wait early, without stopping the run.
    */
   async wait(ms: number, reason: string, early?: AbortSignal): Promise<void> {
     const endsAt = Date.now() + ms;
@@ -68,8 +67,8 @@ export class Stopper {
 }
 
 /**
- * Throws if the time budget is spent, and aborts the node when it runs out. Running time stands still in an outage, so
- * the timer checks again when it fires.
+ * Throws if the time budget is spent, and aborts the node when the budget runs out. An outage does not count as running
+ * time, so the timer checks the budget again when it fires.
  */
 export function watchTheClock(context: Using<"budget" | "ledger">, stopper: Stopper): () => void {
   const left = () => timeLeft(context.budget, context.ledger.spent, Date.now());

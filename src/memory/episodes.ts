@@ -19,7 +19,7 @@ function authorOf(entry: Entry): string {
   return entry.kind === "reply" ? entry.role : "note";
 }
 
-/** The part of the text in which the rarest word stands. A stem can end differently from its word, as in "policy". */
+/** Cuts out the text around the rarest matching word. A stem can end differently from its word, as for "policy". */
 function around(text: string, stems: string[], chars: number): string {
   if (text.length <= chars) return text;
   const lower = text.toLowerCase();

@@ -18,11 +18,11 @@ export interface Fact {
   at: string;
 }
 
-/** A thread without a folder or a project of its own shares only with its forks. */
+/** A thread with neither a folder nor a project shares facts only with its forks. */
 export const projectOf = (job: Job, settings: Settings, root: string): string =>
   job.project ?? settings.project ?? job.workspace.path ?? root;
 
-/** Projects are named by a hash, because a store label may hold no period and a path may. */
+/** A project is named by its hash, because a path may contain a period and a store label may not. */
 const short = (text: string) => createHash("sha256").update(text).digest("hex").slice(0, 12);
 export const namespaceOf = (project: string) => [ROOT, short(project)];
 

@@ -14,7 +14,7 @@ import {
 import { paidCall } from "./paid-call.js";
 import { Retries } from "./retries.js";
 
-/** The failures that only a different prompt can mend. */
+/** The failures that only a different prompt can fix. */
 export type Unanswered = CallFailure & { kind: "overflow" | "rejected" | "filtered" };
 
 /** The length of reasoning varies, so a call whose output limit cannot be raised is still tried this many times. */
@@ -23,7 +23,7 @@ const MOST_EXHAUSTED = 3;
 /**
  * Gets one answer from a role's model, and retries where that can help. A failure that needs the owner is thrown as a
  * `Stop`.
- * @param tries Gives up after this many, and waits out no outage.
+ * @param tries If set, the call gives up after this many tries and does not wait for an outage to end.
  */
 export async function ask(run: RunContext, role: Role, given: Prompt, tries?: number): Promise<Answer | Unanswered> {
   const unkeyed = missingKey(run.model(role));

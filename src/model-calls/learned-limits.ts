@@ -49,8 +49,8 @@ export async function learnOllamaWindows(
 }
 
 /**
- * Doubles an output limit that reasoning has filled. Returns false if it is as high as it may be, and halts the thread
- * if it was the budget that kept it low.
+ * Doubles an output limit that reasoning has filled. Returns false if the limit is already at its maximum, and halts
+ * the thread if the budget was what kept the limit low.
  */
 export async function raiseOutputLimit(
   run: Using<"budget" | "saveFindings" | "model" | "record" | "settings">,
@@ -69,7 +69,7 @@ export async function raiseOutputLimit(
   return true;
 }
 
-/** Returns true if the provider refused only the output limit, which is now one that it takes. */
+/** Lowers the output limit to the provider's cap. Returns true if that limit was the reason for the refusal. */
 export async function learnOutputCap(
   run: Using<"saveFindings" | "model" | "settings">,
   role: Role,
@@ -91,8 +91,8 @@ function changeOutputLimit(
 }
 
 /**
- * Servers refuse a picture in too many words to list, and some with a server error. So the prompt is tried without its
- * pictures, and only an answer to that shows that they were the cause.
+ * Servers word their refusal of a picture in too many ways to list, and some return a server error. The prompt is
+ * therefore retried without its pictures, which count as the cause only if that retry is answered.
  */
 export function mayBeAboutPictures(outcome: Answer | CallFailure, prompt: Prompt): outcome is CallFailure {
   if (outcome.kind === "answer" || picturesIn(prompt).length === 0) return false;

@@ -20,7 +20,7 @@ export async function paidCall(
 ): Promise<{ outcome: Answer | CallFailure; outputLimit: OutputLimit }> {
   const model = run.estimates.withMarkup(run.model(role));
   const pictures = picturesIn(prompt);
-  // A reservation takes two bytes for a token.
+  // A reservation counts two bytes as one token, so a picture's tokens are doubled to give bytes.
   const bytes = byteSize(prompt) + pictures.reduce((sum, picture) => sum + 2 * mostTokens(picture, model.name), 0);
   const input = run.estimates.mostInputTokens(role, bytes);
 

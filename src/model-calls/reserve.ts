@@ -12,15 +12,15 @@ export interface OutputLimit {
   shrunkBy?: "tokens" | "cost";
 }
 
-/** A longer wait, which only a provider asks for, is spent asleep, holding no process. */
+/** For a longer wait, which only a provider requests, the thread goes to sleep and holds no process. */
 export const LONGEST_WAIT_MS = 60_000;
 const ASK_AGAIN_MS = 400;
 
 type Run = Using<"budget" | "estimates" | "lease" | "ledger" | "query" | "showActivity" | "signal" | "wait">;
 
 /**
- * Sets aside the most that a call can cost. It halts only if the budget cannot cover the call whatever the calls in
- * flight turn out to cost. If it is only their reservations that are in the way, it waits for them to be settled.
+ * Reserves the most that a call can cost. The thread halts only if the budget cannot cover the call, whatever the calls
+ * in flight turn out to cost. If only their reservations are in the way, this waits until they are settled.
  */
 export async function reserve(
   run: Run,
@@ -32,7 +32,7 @@ export async function reserve(
   for (;;) {
     if (role === "executor" && run.ledger.shared.steps >= run.budget.steps) throw halt("steps", run.budget);
     const outputLimit = outputLimitFor(run, model, inputTokens);
-    // Each try books a slot of the rate. Calls that had booked one and then waited for the budget would leave together.
+    // Book a rate-limit slot on each try. Otherwise calls that waited for the budget would all be sent at once.
     await enforceAccountLimits(run, model);
     run.signal.throwIfAborted();
     const most = dearestUsage(model.price, inputTokens, outputLimit.tokens);

@@ -11,7 +11,7 @@ const TRIES = 7;
 const BUSY_STATUSES = [429, 503, 529];
 const FIRST_BACKOFF_MS = 500;
 const LONGEST_BACKOFF_MS = 30_000;
-/** An outage goes on through a sleep or a crash. One that was last seen longer ago than this is over. */
+/** An outage continues across a sleep or a crash. It counts as over if it was last seen longer ago than this. */
 const SAME_OUTAGE_MS = 5 * 60_000;
 
 /**
@@ -31,7 +31,7 @@ export class Retries {
   #failures = 0;
   #paidFailures = 0;
 
-  /** @param tries Gives up after this many, and waits out no outage. */
+  /** @param tries If set, the call gives up after this many tries and does not wait for an outage to end. */
   constructor(
     private readonly run: RunContext,
     private readonly model: Model,
@@ -84,7 +84,7 @@ export class Retries {
     return this.tries === undefined ? (this.run.budget.outage ?? this.run.services.outage) : undefined;
   }
 
-  /** A thread from before addresses were recorded has been answered if it has taken a step. */
+  /** A thread saved before addresses were recorded counts as answered if it has taken a step. */
   get #hasAnswered(): boolean {
     return this.run.settings.answered?.includes(this.model.baseUrl) ?? this.run.ledger.shared.steps > 0;
   }

@@ -14,7 +14,7 @@ import { currentMilestone } from "../plan/plan.js";
 import type { RunContext } from "../run/context.js";
 import type { State, Update } from "../state.js";
 
-/** The share of the free room that the newest turns keep. The rest is left for new turns. */
+/** The newest turns may keep this share of the window's free space. The rest is left for new turns. */
 const KEPT_SHARE = 0.25;
 const SUMMARIZER_TRIES = 2;
 
@@ -35,7 +35,7 @@ export async function compactor(state: State, run: RunContext): Promise<Update> 
 
   const [folded, kept] = [entries.slice(0, cut), entries.slice(cut)];
   const { summary, refused } = run.hasOwnModel ? await summarize(state, run, folded, sizes.proseChars) : {};
-  // A digest quotes the turns, so it would carry what was refused into every later prompt.
+  // A digest quotes the turns, so it would carry text that the provider refused into every later prompt.
   const quotable = refused ? folded.map(blanked) : folded;
   const milestone = typeof fold === "object" ? fold.milestone : (currentMilestone(state.plan)?.id ?? "");
   const knowledge = {
@@ -54,7 +54,10 @@ export async function compactor(state: State, run: RunContext): Promise<Update> 
   return { knowledge, window: { ...rest, tokens } };
 }
 
-/** A failure returns no summary rather than stop the job, unless it is a safety stop or would stop every other call too. */
+/**
+ * If the summarizer fails, the job continues without a summary. Only a safety stop, or a stop that would end every
+ * other call too, is thrown.
+ */
 async function summarize(
   state: State,
   run: RunContext,

@@ -28,7 +28,7 @@ import { readState } from "../status/read.js";
 interface Work extends Pick<Workload, "parallel" | "unbegun" | "hasSerialRetry"> {
   startOf(child: Child): Promise<ChildStart>;
   takeIn(ended: Ended): Promise<Update>;
-  /** Goes on once there is room for more children, or none is left. */
+  /** Takes the next step when there is room for more children, or when no child is left. */
   next(move: Move): Update | Promise<Update>;
 }
 
@@ -54,8 +54,8 @@ const raceOf = (state: State, run: RunContext): Work => ({
 });
 
 /**
- * Keeps a milestone's children at work, and waits until there is one change to make to state: new children, a merge, an
- * item to redo alone, or a stop. The children run on through the parent's checkpoints.
+ * Keeps a milestone's children running until there is one change to make to the state: new children, a merge, a serial
+ * retry or a stop. The children keep running while the parent saves its checkpoints.
  */
 export async function dispatcher(state: State, run: RunContext): Promise<Update> {
   const milestone = activeMilestone(state);
@@ -85,7 +85,7 @@ export async function dispatcher(state: State, run: RunContext): Promise<Update>
       racers: milestone.racers,
       halted: those("stopped").some(({ row }) => row?.status === "halted"),
     });
-    // A racer that has ended may have won, and then the others are not wanted.
+    // Take in a finished racer before starting others, because if it has won they are not needed.
     const [ended] = those("merging").sort(
       (a, b) => Number(b.row?.status === "complete") - Number(a.row?.status === "complete"),
     );
@@ -114,7 +114,7 @@ export async function dispatcher(state: State, run: RunContext): Promise<Update>
 }
 
 async function look(state: State, run: RunContext): Promise<Seen[]> {
-  // Asked before the rows are read: the row of a child that was not running here then is the last word on it.
+  // Call this before reading the rows, so that the row of a child that was not running here is known to be current.
   const { here, offered } = run.children.started();
   const rows = await readChildren<Waiting>(run.query, run.thread.id);
   const seen = matchRows(state.children.open, rows, Date.now()).map((each): Seen => {
@@ -132,7 +132,7 @@ async function look(state: State, run: RunContext): Promise<Seen[]> {
 
 const isSafetyStopped = ({ status, row }: Seen) => status === "stopped" && stopIn(row?.waiting)?.safety === true;
 
-/** The children share one goal, so a safety stop of one stops them all. The owner is told of each that was stopped so. */
+/** The children share one goal, so one child's safety stop stops them all. The owner is told of every safety stop. */
 async function stopAllForSafety(state: State, run: RunContext): Promise<Stop> {
   await run.children.stop();
   const stops = (await look(state, run)).filter(isSafetyStopped).flatMap(({ child, row }) =>
@@ -146,7 +146,7 @@ async function stopAllForSafety(state: State, run: RunContext): Promise<Stop> {
   return new Stop("blocked", stops.map(({ text }) => text).join("\n"), { safety: true, childStops });
 }
 
-/** A child's outage is its parent's too. */
+/** Reports a child's outage as an outage of the parent too. */
 async function showOutage(run: RunContext, seen: Seen[]): Promise<void> {
   const [outage] = seen.flatMap(({ row }) => (row?.live && settingsOf(row).outage) || []);
   if (outage?.next_try !== run.settings.outage?.next_try) await run.saveFindings({ outage });
@@ -160,14 +160,17 @@ async function waitForChange(run: RunContext, seen: Seen[], started: number, nou
 }
 
 /**
- * A child may stop for a pause or a cancellation before its parent has heard of it, and then looks ready to start. The
- * parent's hold is set before its children's, so it is found if it is asked for after their rows were read.
+ * A child may stop for a pause or a cancellation before its parent has noticed the request, and then looks ready to
+ * start. The parent's hold is set before its children's, so reading it after their rows is sure to find it.
  */
 async function isHeld(run: RunContext): Promise<boolean> {
   return (await readInbox(run.query, run.thread.id)).hold !== null;
 }
 
-/** The parent stops as its children have: until the first of them wakes, or for the budget, or else as the first did. */
+/**
+ * Returns the parent's stop. It mirrors the child that wakes first, or else a child that ran out of budget, or else the
+ * first child.
+ */
 function stopFor(stopped: Seen[]): Stop {
   const rank = ({ row }: Seen) => stopIn(row?.waiting)?.wake_at ?? (row?.status === "halted" ? "a" : "b");
   const { child, row } = stopped.reduce((first, each) => (rank(each) < rank(first) ? each : first));

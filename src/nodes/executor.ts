@@ -8,7 +8,7 @@ import type { RunContext } from "../run/context.js";
 import type { State, Update } from "../state.js";
 import { Draft } from "../state-access.js";
 
-/** Lets the executor advance its attempt. `executor`, `tools` and `delegate` are this node, named for what comes next. */
+/** Advances the executor's attempt. The graph's `executor`, `tools` and `delegate` nodes all run this function. */
 export async function executor(state: State, run: RunContext): Promise<Update> {
   if (state.turn.phase === "working") assertTimeForRound(state, run);
   const progress = await (await executorOf(run)).advance(state, run);

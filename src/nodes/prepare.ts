@@ -16,9 +16,9 @@ import type { RunContext, Using } from "../run/context.js";
 import type { State, Update } from "../state.js";
 import type { Draft } from "../state-access.js";
 
-/* What comes before the work of every node. */
+/* The preparation that the guard runs before a node's work. */
 
-/** Makes state agree with the children and the action ledger. This is due even if the thread is about to stop. */
+/** Makes the state agree with the children and the action ledger. This runs even if the thread is about to stop. */
 export async function reconcileRecords(draft: Draft, run: RunContext, { hold }: Inbox): Promise<void> {
   const isFirst = run.once("reconcile", () => true) ?? false;
   const { dismissed, ...retired } = await retireChildren(draft.state, run, { isFirst, cancelled: isCancel(hold) });
@@ -33,7 +33,7 @@ export async function prepareFiles(draft: Draft, run: RunContext): Promise<void>
   if (run.folder.isBehind && !draft.update.effects?.undo) draft.apply(await takeInOwnersChanges(draft.state, run));
 }
 
-/** Makes a commit that is due, starts the servers, and gives the model what it has yet to be told. */
+/** Makes any pending commit, starts the MCP servers, and tells the model of ended processes and the owner's notes. */
 export async function prepareWork(draft: Draft, run: RunContext, inbox: Inbox): Promise<void> {
   draft.apply(await deliverDue(draft.state, run));
   await run.connect(run.signal);

@@ -50,12 +50,15 @@ export async function reporter(state: State, run: RunContext): Promise<Update> {
   return { messages: [new AIMessage(clip(asMarkdown(report), MAX_MESSAGE_CHARS))] };
 }
 
-/** A finished thread's work is in its snapshots, so its checkout would only take up room. One for a branch stays to be looked at. */
+/**
+ * Removes a finished thread's checkout to save space, as the work is in its snapshots. The checkout of a thread that
+ * delivers a branch is kept for inspection.
+ */
 async function clearCheckout({ job }: State, run: RunContext): Promise<void> {
   if (run.folder.isOpen) await run.checkout.shell.session.close();
-  // An agent's sessions hold what it has read, with nothing redacted.
+  // An agent's session files contain what the agent has read, unredacted.
   await removeTree(agentsFolder(copiesOf(run.services.home, run.thread.id)));
-  // `verify` would need what `setup` has fetched, and cannot fetch it again.
+  // Keep the caches of a job with `setup`: `verify` needs what `setup` fetched, and cannot fetch it again.
   if (job.setup === undefined) await removeTree(cachesOf(run.services.home, run.thread.id));
   if (!landsIn(job)) return run.folder.isOpen ? run.checkout.storage.owners?.borrowed.giveBack() : undefined;
   await run.folder.close();

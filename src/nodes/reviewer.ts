@@ -17,7 +17,7 @@ import { recallTool } from "../tools/recall.js";
 const MAX_REPLIES = 30;
 /** How many more replies a reviewer gets once it has been told to decide. */
 const LAST_REPLIES = 3;
-/** A diff up to this share of the window is given whole. A longer one is read by its handle. */
+/** A diff up to this share of the window is shown whole. The reviewer reads a longer diff through its handle. */
 const DIFF_SHARE = 0.6;
 
 /** One model call of the review, with the read-only calls of its reply. The verifier acts on the verdict. */
@@ -32,7 +32,7 @@ export async function reviewer(state: State, run: RunContext): Promise<Update> {
     return { review: { ...review, window: NO_TURNS, replies: 0 }, ...(await stopped(run, stop)) };
   }
   const last = review.replies >= MAX_REPLIES;
-  // `recall` would bring the executor's words.
+  // The reviewer gets no `recall`, which would show it what the executor said.
   const tools = readingTools(run).filter((tool) => tool !== recallTool);
   const frame = {
     role: "judge" as const,
@@ -47,7 +47,7 @@ export async function reviewer(state: State, run: RunContext): Promise<Update> {
       : await withSuppressions(state, run, await withDiff(state, run, review.window));
   const { window: replied, answer, refusal } = await converse(run, frame, begun);
   if (refusal) throw refusedCall(run.model("judge"), refusal);
-  // The provider's window has now been learned, so the review begins again with less of the diff at once.
+  // The prompt was too long, and the provider's limit is known by now. Restart the review with less of the diff.
   if (!answer) return { review: { ...review, window: NO_TURNS, replies: review.replies + 1 } };
 
   const whyStopReading = ({ fold }: Window) => (last || fold ? LAST_REVIEW_REPLY : undefined);

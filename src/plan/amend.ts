@@ -5,7 +5,7 @@ import { sparingDoneItems } from "./revise.js";
 
 export interface AmendedPlan {
   plan: Plan;
-  /** What is left of the plan may no longer fit the job, and the planner is to look at it. */
+  /** The rest of the plan may not fit the amended job, so the planner must review it. */
   needsPlanner: boolean;
 }
 
@@ -19,8 +19,8 @@ export function asksForOtherWork(former: Job, job: Job): boolean {
 }
 
 /**
- * Fits a plan to an amended job. An owner's milestone that is as it was stays as far as it has got. One whose checks
- * have changed is checked again, and one whose wording has is worked on again.
+ * Fits a plan to an amended job. An owner's milestone that is unchanged keeps its progress. If its checks have changed
+ * it is checked again, and if its wording has changed it is worked on again.
  */
 export function amendPlan(former: Job, job: Job, plan: Plan): AmendedPlan {
   if (plan.milestones.length === 0) return { plan, needsPlanner: false };
@@ -28,7 +28,7 @@ export function amendPlan(former: Job, job: Job, plan: Plan): AmendedPlan {
     ? plan.milestones
     : withOwnersMilestones(former, job, plan);
   const { done_when, protect, trust } = plan.proposed;
-  // A proposal that the owner has replaced must not come back if they take their own away again.
+  // Clear the proposals that the owner has replaced, so that they do not return if the owner removes their setting.
   const proposed = {
     ...plan.proposed,
     done_when: job.done_when.length > 0 || (job.milestones && !former.milestones) ? [] : done_when,
@@ -52,7 +52,7 @@ function withOwnersMilestones(former: Job, job: Job, plan: Plan): Milestone[] {
   const ids = new Set(written.map(({ id }) => id));
   const { leadingTo, rest } = splitAtOwners(plan);
   const planners = (some: Milestone[]) => some.filter(({ id }) => !ids.has(id));
-  // What the planner had still to do was for a job without these milestones. What it has done comes first.
+  // Drop the planner's unfinished milestones, which were planned for the former job, and keep its finished ones.
   const history = planners(rest).filter(({ status, parent }) => status === "done" && parent === undefined);
 
   const owners = written.flatMap((now) => {
@@ -61,7 +61,7 @@ function withOwnersMilestones(former: Job, job: Job, plan: Plan): Milestone[] {
     const earlier = stretch.at(-1);
     if (!before || !earlier) return newMilestone(now, "owner");
     const { parallel, batch } = now;
-    // Children that are at work cannot be taken over by a thread that goes on one item at a time.
+    // A milestone that changes from parallel to serial restarts, because it cannot take over its running children.
     const keepsGoing = isParallel(now) || !isParallel(earlier) || earlier.status !== "active";
     if (!sameJson({ ...before, parallel, batch }, now) || !keepsGoing) return reopened(earlier, before, now);
     return [...planners(stretch.slice(0, -1)), sameJson(before, now) ? earlier : { ...earlier, parallel, batch }];
@@ -69,7 +69,7 @@ function withOwnersMilestones(former: Job, job: Job, plan: Plan): Milestone[] {
   return former.milestones ? [...owners, ...history] : [...history, ...owners];
 }
 
-/** Each of the owner's milestones with what stands before it: its children, and steps that the planner put there. */
+/** Groups each of the owner's milestones with what precedes it: its children, and milestones that the planner added. */
 function splitAtOwners({ milestones }: Plan) {
   const leadingTo = new Map<string, Milestone[]>();
   let rest: Milestone[] = [];

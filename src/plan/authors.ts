@@ -3,7 +3,7 @@ import type { Job } from "../job/schema.js";
 import type { Milestone, Plan } from "./plan.js";
 import { checkKey, isAmong } from "./plan.js";
 
-/* Whose each check is. A model's check never outranks the owner's. */
+/* Tells who wrote each check. A model's check never overrides the owner's. */
 
 export const ownersChecks = (job: Job): Check[] => [
   ...job.done_when,
@@ -11,10 +11,10 @@ export const ownersChecks = (job: Job): Check[] => [
   ...(job.milestones ?? []).flatMap(({ checks }) => checks),
 ];
 
-/** A planner's check that is the same word for word is the owner's too. */
+/** A planner's check that is identical to one of the owner's counts as the owner's. */
 export const isOwners = (job: Job, check: Check): boolean => isAmong(ownersChecks(job), check);
 
-/** Those of a milestone's checks that the planner wrote, and that can be dropped. An item's come from its group. */
+/** The milestone's checks that the planner wrote, which can be dropped. An item has none, as its group owns them. */
 export const plannersChecks = (job: Job, { author, item, checks }: Milestone): Check[] =>
   author === "planner" && !item ? checks.filter((check) => !isOwners(job, check)) : [];
 

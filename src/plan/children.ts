@@ -4,25 +4,28 @@ import type { Job } from "../job/schema.js";
 import { nameItems } from "./items.js";
 import { ancestors, type Item, type Items, isParallel, type Milestone, type Plan } from "./plan.js";
 
-/** A thread that works on one item or batch, or races for a milestone. Its id is in a checkpoint before it exists, so a crash starts none twice. */
+/**
+ * A thread that works on one item or batch, or races for a milestone. Its id is saved in a checkpoint before the thread
+ * is created, so a crash never starts a child twice.
+ */
 export interface Child {
   thread: string;
   /** Empty for a racer on a whole milestone. */
   items: Item[];
-  /** For one of several with the same work: its number, from 1, and its model or agent if it has its own. */
+  /** For a racer: its number, from 1, and its model or agent if it has its own. */
   racer?: { number: number; model?: string };
-  /** For a second try: the stored row that tells of the first, and what that clashed on. */
+  /** For a second try: the stored row that describes the first try, and the cause of its conflict. */
   redo?: { row: number; clash: string };
 }
 
 /** A parent's children, as its state has them. */
 export interface Children {
-  /** The stored list of the round that they belong to. */
+  /** The stored row that lists the round to which the children belong. */
   round: number | null;
   open: Child[];
-  /** Those that have just been taken in, and are still to be retired. `change` is the number for their actions. */
+  /** Children that have been taken in but not yet retired. `change` is the ledger's change number for their actions. */
   left: { thread: string; change?: number }[];
-  /** Racers that another has just beaten, and that are still to be ended. */
+  /** Racers that have just lost, and have not been ended yet. */
   beaten?: string[];
   /** A digest of the owner's notes as they were last passed on. */
   told: string;
@@ -34,23 +37,23 @@ export const NO_CHILDREN: Children = { round: null, open: [], left: [], told: ""
 export type Assignment = ItemsAssignment | RaceAssignment;
 
 interface FromParent {
-  /** The parent's snapshot that it began from. */
+  /** The parent's snapshot from which the child began. */
   base: string;
-  /** It has made files that are too large for a snapshot. */
+  /** The child has created files that are too large for a snapshot. */
   unstorable?: boolean;
 }
 
 export interface ItemsAssignment extends FromParent {
-  /** The milestone that its items are of. */
+  /** The milestone to which the child's items belong. */
   group: Milestone;
   items: Item[];
   failed: { item: Item; cause: string }[];
 }
 
 export interface RaceAssignment extends FromParent {
-  /** The id of the milestone that it races for. */
+  /** The id of the milestone for which the child races. */
   race: string;
-  /** Why its last attempt failed, once none is left. */
+  /** Why the racer's last attempt failed. It is set once no attempt is left. */
   lost?: string;
 }
 
@@ -77,7 +80,9 @@ export const isWithChildren = (milestone: Milestone): boolean =>
 export const areWanted = ({ round }: Children, { milestones }: Plan): boolean =>
   milestones.some((milestone) => isWithChildren(milestone) && (milestone.items?.round ?? null) === round);
 
-/** The racers that the job wants for a milestone, each with its own model or with none. Its parts inherit its `race`. */
+/**
+ * The racers that the job wants for a milestone, each with its own model or with none. Its parts inherit its `race`.
+ */
 export function racersFor(job: Job, plan: Plan, milestone: Milestone): (ExecutorConfig | undefined)[] {
   const top = ancestors(plan, milestone).at(-1) ?? milestone;
   const race = job.milestones?.find(({ id }) => id === top.id)?.race ?? job.race ?? 1;
@@ -90,14 +95,14 @@ export function nameChild({ items, racer }: Child): string {
   return name ? `${nameItems(items)} (${name})` : nameItems(items);
 }
 
-/** A child works on a copy, and leaves the end of the job, and telling the owner, to its parent. */
+/** Derives a child's job. A child works in its own checkout, and leaves concluding and notifying to its parent. */
 export function jobForChild(parents: Job, plan: Plan, milestone: Milestone, { items, racer }: Child): Job {
   const own = racer && racersFor(parents, plan, milestone)[racer.number - 1];
   const { notify: _notify, race: _race, review, ...job } = withExecutor(parents, own);
   const milestones = job.milestones?.map(({ race: _race, ...each }) =>
     Array.isArray(each.for_each) ? { ...each, for_each: { count: each.for_each.length } } : each,
   );
-  // A stronger model gets one turn, however many racers there are. After a race for a milestone, it is the parent's.
+  // Escalate only once, however many racers there are: in an item's first racer, or in the parent of a milestone race.
   const escalates = !racer || (items.length > 0 && racer.number === 1);
   return {
     ...{ ...job, milestones, agent: job.agent ?? agentOf(parents), ...(items.length === 0 && { review }) },

@@ -23,7 +23,7 @@ export interface MilestoneChange {
   change: ChangeKind | "changed";
   /** The milestone's title, how it is worked through, and its instructions. */
   lines: ComparedLine[];
-  /** A check is `weakened` if nothing that is still to come tests it. */
+  /** A check is `weakened` if the new plan drops it and runs it nowhere later. */
   checks: { text: string; change: ChangeKind | "weakened" }[];
 }
 

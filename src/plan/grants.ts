@@ -5,7 +5,7 @@ import { shellOf } from "../job/shell.js";
 import type { Plan } from "./plan.js";
 import { patternsOf, trustedPatterns } from "./plan.js";
 
-/** The job with what its owner has granted on request. A job that has it all already is returned as it is. */
+/** Returns the job with the owner's grants applied. If the job already has them all, the same object is returned. */
 export function withGrants(job: Job, plan: Plan, grants: Grant[] = []): Job {
   return grants.reduce((granted, grant) => withGrant(granted, plan, grant), job);
 }
@@ -28,7 +28,7 @@ function withGrant(job: Job, plan: Plan, grant: Grant): Job {
   const covering = Object.entries({ protect, freeze }).filter(([, patterns]) => new Globs(patterns).covers(grant.file));
   if (covering.length === 0) return job;
   const lifted = Object.fromEntries(covering.map(([key, patterns]) => [key, [...patterns, `!${pattern}`]]));
-  // The file may be one that the checks run through, and the audit would then ask about it again.
+  // Trust the file too. It may be test configuration, and the audit would then ask the owner about it again.
   return { ...job, workspace: { ...job.workspace, ...lifted, trust: [...trustedPatterns(job, plan), pattern] } };
 }
 

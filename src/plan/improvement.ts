@@ -10,14 +10,14 @@ export interface Improvement {
   start: number;
   /** The value of the files that were last kept. */
   best: number;
-  /** How the number stood in the benchmark's first output. */
+  /** The text around the number in the benchmark's first output. */
   form: Form;
   /** No two runs on the same files have differed so far. */
   isSteady: boolean;
   rounds: Round[];
-  /** The rounds that came before a person last helped. They count towards no limit. */
+  /** How many rounds came before a person last helped. Those rounds count towards no limit. */
   helpedAt: number;
-  /** The rounds that came before the present model's turn. */
+  /** How many rounds came before the last escalation to a stronger model. */
   escalatedAt: number;
   /** The longest that it has taken to check and measure a round. */
   judgingMs: number;

@@ -12,7 +12,7 @@ import {
   withChildren,
 } from "./plan.js";
 
-/** Finished items that stay in the plan, so that the next one sees how they went. */
+/** How many finished items stay in the plan, so that the next item can see how they went. */
 const SHOWN_DONE = 3;
 const NAMED_FAILURES = 20;
 
@@ -28,7 +28,7 @@ export async function listItems(
   return Array.isArray(source) ? source : Array.from({ length: source.count }, (_, index) => String(index + 1));
 }
 
-/** The milestone for one item. In a command or a pattern, the item stays text. */
+/** The milestone for one item. The item's text is escaped where it goes into a command or a pattern. */
 export function milestoneFor(group: Milestone, item: Item): Milestone {
   const [number, text] = item;
   const { title, instructions, checks, tools, author, recheck } = group;
@@ -85,7 +85,7 @@ export function withItem(plan: Plan, group: Milestone, items: Items, next: Miles
   return updateMilestone(withChildren(plan, group.id, next ? [...shown, next] : shown), group.id, { items });
 }
 
-/** @param row Where the item has been stored, after the failures before it. */
+/** @param row The stored row that holds this item and links to the earlier failures. */
 export function withFailure({ count, inARow, names }: Items["failed"], [, text]: Item, cause: string, row: number) {
   const named = [...names, `${oneLine(text, 200)} (${oneLine(cause, 120)})`].slice(0, NAMED_FAILURES);
   return { count: count + 1, inARow, last: row, names: named };

@@ -18,7 +18,7 @@ const CHECK_LISTS = /(^|\.)(done_when|invariants|checks)$/;
 export const describeJobChange = ({ key, change, value }: JobChange): string =>
   `${change === "added" ? "+" : "-"} ${key}: ${value}`;
 
-/** A value that has changed is removed, and then added. Of a list, only the items that differ are named. */
+/** Lists a changed value as a removal and an addition. For a list, only the items that differ are named. */
 export function compareJobs(before: Job, after: Job): JobChange[] {
   return compare("", withMilestonesById(before), withMilestonesById(after));
 }
@@ -49,7 +49,7 @@ function compare(key: string, before: unknown, after: unknown): JobChange[] {
     ...is.filter(missingFrom(was)).map(line("added")),
   ];
   if (lines.length > 0) return lines;
-  // The same items in another order, or an empty list in place of none.
+  // The lists differ only in order, or one is empty and the other missing, so show both whole.
   const whole = (value: unknown) => oneLine(JSON.stringify(value) ?? "not given", MAX_VALUE_CHARS);
   return [
     { key, change: "removed", value: whole(before) },

@@ -19,13 +19,13 @@ export interface Milestone {
   approve?: boolean;
   author: Author;
   status: "pending" | "active" | "done";
-  /** The work may be done already, so the checks are run before a model is called. For a `for_each`: each item's. */
+  /** The work may be done already, so the checks run before any model call. In a `for_each`, this applies per item. */
   recheck?: boolean;
   /** Attempts begun, across replans. */
   attempts: number;
-  /** How many racers work on it, or on each of its items. It is taken off when the race is over. */
+  /** How many racers work on the milestone, or on each of its items. It is cleared when the race is over. */
   racers?: number;
-  /** How many of the job's stronger models have had their turn at it. */
+  /** How many times the milestone has been escalated to a stronger model. */
   escalations?: number;
   /** How its checks fared before the work, if they were tried. */
   before?: Score;
@@ -36,7 +36,7 @@ export interface Milestone {
   parent?: string;
   /** The milestone's children are planned when it is reached. */
   expand?: boolean;
-  /** The totals by which an expanded milestone should be done. */
+  /** The spending totals within which an expanded milestone should finish. */
   share?: Share;
   /** The milestone is a template for its children, which are made one item at a time. */
   for_each?: Written["for_each"];
@@ -60,7 +60,7 @@ export interface Milestone {
 /** An item's number, counted from 1, and its text. */
 export type Item = [number, string];
 
-/** The lists themselves are stored rows, so this is as small for 100,000 items as for three. */
+/** The progress of a `for_each`. The lists of items are stored rows, so its size does not grow with their length. */
 export interface Items {
   /** The stored row that lists all the items, and their count. */
   all: number;
@@ -68,7 +68,7 @@ export interface Items {
   /** The stored row that lists this round's items, and how many of them have been begun. */
   round: number;
   begun: number;
-  /** The parent's attempts when the round began. A person's help adds one, which starts the next. */
+  /** The group's `attempts` when the round began. A person's help raises that count, which starts the next round. */
   attempt: number;
   done: number;
   /**
@@ -76,13 +76,13 @@ export interface Items {
    * failures.
    */
   failed: { count: number; inARow: number; last: number | null; names: string[] };
-  /** The rest is for `parallel`. The thread's running time and `done` when the round began. */
+  /** The thread's running time and `done` when the round began. This field and those below are for `parallel`. */
   start?: { timeMs: number; done: number };
-  /** A stored row with the latest items that must be redone in the thread's own folder, and the id of the row before it. */
+  /** The stored row with the latest items that need a serial retry. Each such row links to the previous one. */
   alone?: number;
   /** All items' checks have been run again on the merged files. */
   rechecked?: boolean;
-  /** No child is left, and the round is the verifier's to end. */
+  /** No child is left, so the verifier can end the round. */
   over?: boolean;
 }
 
@@ -101,7 +101,7 @@ export interface Plan {
     done_when: Check[];
     protect: string[];
     trust?: string[];
-    /** What the planner would have protected, where the owner has said what is. It counts as part of the checks. */
+    /** The planner's `protect` patterns, if the owner has set their own. These files count as test configuration. */
     machinery?: string[];
   };
   replans: number;
@@ -113,10 +113,9 @@ export const NO_PLAN: Plan = { milestones: [], proposed: { done_when: [], protec
 
 export type Written = NonNullable<Job["milestones"]>[number];
 
-/** Its racers and its number are read from the job, which no model and no edit of state can change. */
+/** Omits `race`, `minimize` and `maximize`. They are read from the job, which no model or state edit can change. */
 export function newMilestone({ race: _r, minimize: _m, maximize: _x, ...written }: Written, author: Author): Milestone {
-  // The owner's list is kept only as a count. The job has the list, and here it would be saved again with every change
-  // to the plan.
+  // Keep only the count of the owner's list. The job has the list, and a copy would be saved with every plan change.
   const items = author === "owner" &&
     Array.isArray(written.for_each) && { for_each: { count: written.for_each.length } };
   return {
@@ -129,7 +128,7 @@ export function newMilestone({ race: _r, minimize: _m, maximize: _x, ...written 
   };
 }
 
-/** Such a plan may propose the final checks and the protection, and needs approval. */
+/** The first plan for a goal may propose the final checks and the protection, and needs approval. */
 export const nextIsFirstForGoal = (plan: Plan): boolean => plan.milestones.length === 0 || plan.outdated === true;
 
 export const currentMilestone = (plan: Plan): Milestone | undefined =>
@@ -149,13 +148,13 @@ export const findMilestone = (plan: Plan, id: string | undefined): Milestone | u
 /** A milestone's ancestors, from its parent up to the top. */
 export function ancestors(plan: Plan, { parent }: Pick<Milestone, "parent">): Milestone[] {
   const found = findMilestone(plan, parent);
-  // Looking only further down the list ends the walk even in a plan that was edited into a circle.
+  // Searching only further down the list ends the walk even if an edit has put a cycle into the plan.
   return found
     ? [found, ...ancestors({ ...plan, milestones: plan.milestones.slice(plan.milestones.indexOf(found) + 1) }, found)]
     : [];
 }
 
-/** Parents first, as a person reads a tree. */
+/** Lists the milestones with each parent before its children. */
 export function inReadingOrder(plan: Plan): Milestone[] {
   return [...new Set(plan.milestones.flatMap((milestone) => [...ancestors(plan, milestone).reverse(), milestone]))];
 }
@@ -191,7 +190,7 @@ export function patternsOf({ workspace }: Job, plan: Plan): Patterns {
 
 export const isProtected = (job: Job, plan: Plan): boolean => Object.values(patternsOf(job, plan)).flat().length > 0;
 
-/** The patterns as the owner reads them, each with how it protects unless that is in the plain way. */
+/** Describes the patterns for the owner, and marks those that are frozen or hidden. */
 export function describePatterns(job: Job, plan: Plan, quote = (pattern: string) => pattern): string[] {
   const { protect, freeze, hide } = patternsOf(job, plan);
   const as = (patterns: string[], how: string) => patterns.map((pattern) => quote(pattern) + how);
@@ -200,7 +199,7 @@ export function describePatterns(job: Job, plan: Plan, quote = (pattern: string)
 
 export const trustedPatterns = (job: Job, plan: Plan): string[] => job.workspace.trust ?? plan.proposed.trust ?? [];
 
-/** The owner's last milestone, whatever repairs the planner has put after it. If they wrote none, the plan's last. */
+/** The owner's last milestone, even if the planner has added repairs after it. If there is none, the plan's last. */
 export const decidingMilestone = ({ milestones }: Plan): Milestone | undefined =>
   milestones.findLast(({ author, parent }) => author === "owner" && parent === undefined) ?? milestones.at(-1);
 
@@ -212,14 +211,14 @@ export const doneWhen = (job: Job, plan: Plan): Check[] =>
  * earlier milestones may describe stages that later ones rightly replace.
  */
 export function finalChecks(job: Job, plan: Plan, last = decidingMilestone(plan)): { checks: Check[]; author: Author } {
-  // The plan of a child holds only its item, whose checks decide.
+  // A child's plan holds only its item, so the item's checks are the final checks.
   const own = last?.item ? [] : doneWhen(job, plan);
   const checks = distinct([...(own.length > 0 ? own : (last?.checks ?? [])), ...job.invariants]);
   if (own.length === 0) return { checks, author: last?.author ?? "owner" };
   return { checks, author: job.done_when.length > 0 ? "owner" : "planner" };
 }
 
-/** Equal for checks that test the same thing. Parsing puts a check's keys in one order. */
+/** A key that is equal for checks that test the same thing. It is stable because parsing orders a check's keys. */
 export const checkKey = ({ timeout: _, ...check }: Check): string => JSON.stringify(check);
 
 /** Drops repeats, keeping the first of each. */

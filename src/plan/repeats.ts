@@ -27,10 +27,10 @@ const TIMINGS = new RegExp(
   "gi",
 );
 
-/** Some runners show a duration only for a slow test, so the brackets and blanks around one go too. */
+/** Also removes brackets and blanks, because some runners show a duration only for a slow test. */
 export const withoutTimings = (output: string): string => output.replace(TIMINGS, "").replace(/[\s()=]+/g, "");
 
-/** Notes one call. Seeing a result a second time is still fresh: rereading a file after a compaction is no loop. */
+/** Records one call. A result seen for the second time is still fresh, as rereading after a compaction is no loop. */
 export function observe(repeats: Repeats, call: unknown): { repeats: Repeats; fresh: boolean } {
   const print = digest(call).slice(0, 6);
   const fresh = repeats.seen.filter((seen) => seen === print).length < 2;

@@ -49,14 +49,14 @@ export const submissionSchema = z.object({
   trust: patternsSchema.optional(),
 });
 
-/** Small models fill in every key that they are shown. Without `for_each`, these two mean nothing. */
+/** Small models fill in every key that they see, so `parallel` and `batch` are dropped unless there is a `for_each`. */
 function withoutIdleKeys<Written extends { for_each?: unknown; parallel?: number; batch?: number }>(
   milestone: Written,
 ) {
   return milestone.for_each ? milestone : { ...milestone, parallel: undefined, batch: undefined };
 }
 
-/** Small models list a milestone once for each of its checks, and go on doing so when told not to. */
+/** Merges milestones that share an id. Small models repeat a milestone for each check, even when told not to. */
 function mergeRepeats<Written extends { id: string; checks: Check[] }>(milestones: Written[]): Written[] {
   const byId = new Map<string, Written>();
   for (const milestone of milestones) {
@@ -124,7 +124,7 @@ export function objections(job: Job, plan: Plan, submission: Submission, tools: 
   }
   const owners = ownersChecks(job);
   const written = [...submission.milestones.flatMap(({ checks }) => checks), ...(submission.done_when ?? [])];
-  // A check of the host program runs outside the sandbox, so its arguments are never the model's to choose.
+  // The host program's checks run outside the sandbox, so the model may never choose their arguments.
   for (const { use, call } of written.filter(
     (check) => (check.use || check.call) && !owners.map(checkKey).includes(checkKey(check)),
   )) {
@@ -186,14 +186,14 @@ export function revise(job: Job, plan: Plan, submission: Submission, within?: st
   return { plan: revised, dropped: droppedChecks(job, plan, revised) };
 }
 
-/** The owner's edit of a proposal. What it leaves out stays as proposed, so that it cannot drop the protection by accident. */
+/** Applies the owner's edit to a proposal. Omitted keys stay as proposed, so protection is not dropped by accident. */
 export const editedPlan = (job: Job, plan: Plan, proposal: Plan, edit: Submission, within?: string): Plan =>
   revise(job, plan, { ...proposal.proposed, ...edit }, within).plan;
 
-/** A `for_each` that is planned again starts at its first item. Those that were done then cost no model call. */
+/** A replanned `for_each` restarts at its first item. `recheck` spares the finished items another model call. */
 export const sparingDoneItems = (earlier: Milestone | undefined) => (earlier?.items?.done ? { recheck: true } : {});
 
-/** The planner's proposals count only where the owner has not spoken. */
+/** The planner's proposals apply only to the settings that the owner has left unset. */
 function proposalsIn({ done_when = [], protect = [], trust }: Submission, job: Job): Plan["proposed"] {
   const ownerProtects = job.workspace.protect ?? job.workspace.freeze;
   return {
@@ -204,7 +204,7 @@ function proposalsIn({ done_when = [], protect = [], trust }: Submission, job: J
   };
 }
 
-/** Where the planner's last milestone decides the job, its checks become `done_when` before a repair can follow it. */
+/** If the planner's last milestone decides the job, its checks become `done_when` before a repair is added after it. */
 function withLastChecks(job: Job, plan: Plan): Plan["proposed"] {
   const last = decidingMilestone(plan);
   const decides =

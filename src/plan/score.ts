@@ -9,7 +9,7 @@ export interface Score {
   broken: number;
 }
 
-/** Positive if the first is better. Some runners name only the tests that fail, so fewer of those count too. */
+/** Positive if `a` is better. Some runners report only failing tests, so having fewer failures also counts. */
 export function compareScores(a: Score, b: Score): number {
   const failuresOf = ({ tests }: Score) => (tests.passed + tests.failed > 0 ? tests.failed : Number.MAX_SAFE_INTEGER);
   return (

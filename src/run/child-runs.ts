@@ -16,25 +16,25 @@ export interface ChildStatus {
   cost: number | null;
 }
 
-/** The runs of a thread's children. They go on beside the thread's own supersteps, and end with its run. */
+/** The runs of a thread's children. They proceed alongside the parent's supersteps, and end with the parent's run. */
 export interface ChildRuns {
-  /** Those that this process is running, and those that it has just offered to the workers. */
+  /** The children that this process is running, and the children that it has just offered to workers. */
   started(): { here: Set<string>; offered: Set<string> };
-  /** Whether the child has had a run in this process since its parent's began. */
+  /** Whether the child has had a run in this process since the parent's run began. */
   hasRunHere(thread: string): boolean;
-  /** Leaves a child to a worker that has room for it, or else runs it in this process. It does not wait for the end. */
+  /** Offers a child to a worker that has a free slot, or else runs it here. Does not wait for the child to end. */
   start(child: Pick<ChildRow, "thread" | "status" | "queued">): Promise<void>;
-  /** Returns when a run in this process has ended since the last call, and otherwise after a moment. */
+  /** Returns as soon as a local child's run has ended since the last call, or else after a short wait. */
   waitForChange(): Promise<void>;
   /** Lets each child finish the call that it is in, and returns when none is running. */
   stop(): Promise<void>;
   /** Cancels these children, and returns when none of them is running. */
   cancel(threads: string[]): Promise<void>;
-  /** Tells whoever watches the parent's run. */
+  /** Reports the children's statuses to the observer of the parent's run. */
   show(children: ChildStatus[]): void;
 
   /** What the parent shares with its children's checkouts. It is worked out once, and again after `putAwayCopies`. */
   sharing(share: () => Promise<Sharing>): Promise<Sharing>;
-  /** Removes the copies that no child is using. */
+  /** Removes the checkouts that no child is using. */
   putAwayCopies(): Promise<void>;
 }

@@ -26,9 +26,9 @@ export interface Services extends Providers {
   home: string;
   tools?: readonly OutsideTool[];
   checks?: readonly CustomCheck[];
-  /** `budget.outage` for a job that sets none. Without either, a failing call is tried seven times. */
+  /** The default for `budget.outage`. If neither is set, a failing call is tried seven times. */
   outage?: string;
-  /** For a child in its parent's process: the tools of the MCP servers, which the parent has started. */
+  /** For a child that runs in its parent's process, the tools of the MCP servers that the parent has started. */
   mcpTools?: OutsideTool[];
   /** On a server or a worker: whether a thread that was submitted over the API may be granted this. */
   mayGrant?(grant: Grant): boolean;
@@ -38,7 +38,7 @@ export interface Services extends Providers {
   wrap?: { chat(chat: Chat): Chat; tool(tool: OutsideTool): OutsideTool };
 }
 
-/** What one superstep works with, apart from state. Nothing in it can be assigned to. */
+/** Everything that one superstep works with, apart from the state. All its fields are read-only. */
 export interface RunContext {
   readonly services: Services;
   readonly thread: Pick<ThreadRow, "id" | "name" | "root" | "parent">;
@@ -47,7 +47,7 @@ export interface RunContext {
   /** The end of the transcript's branch when this superstep began. */
   readonly head: number | null;
 
-  /** For reading. Writes go through the lease, which fences them. */
+  /** Use this only for reads. Writes go through the lease, which fences them. */
   readonly query: Query;
   readonly lease: Lease;
   readonly transcript: Transcript;
@@ -58,7 +58,7 @@ export interface RunContext {
 
   readonly settings: Readonly<Settings>;
   saveFindings(change: Findings): Promise<void>;
-  /** The job's budget, with the totals that were raised since. */
+  /** The job's budget, with any totals that were raised later. */
   readonly budget: Budget;
   /** @param requested For an agent: the model that one of its requests names. */
   model(role: Role, requested?: string): Model;
@@ -78,15 +78,15 @@ export interface RunContext {
   readonly secrets: FolderSecrets;
   /** Redacts Longhaul's own credentials and the secrets of the owner's folder. */
   redact(text: string): string;
-  /** Does the work only the first time that the run is asked for a task of that name. */
+  /** Runs `work` only on this run's first call with that task name. */
   once<T>(task: string, work: () => T): T | undefined;
   record(event: Event): Promise<void>;
-  /** Says what is about to take time: a model call, a tool or a check. */
+  /** Announces slow work: a model call, a tool or a check. */
   showActivity(text: string): void;
 
   /** Fires when the call in flight must end at once. Its reason is what to throw. */
   readonly signal: AbortSignal;
-  /** As `signal`, but not for a pause or a spent budget: those let an action finish, or it would be in doubt. */
+  /** Like `signal`, but a pause or a spent budget does not fire it, as an interrupted action would be in doubt. */
   readonly finalSignal: AbortSignal;
   /** Waits between two calls. Whatever would end the run ends the wait at once, by throwing. */
   wait(ms: number, reason: string): Promise<void>;

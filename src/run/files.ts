@@ -12,15 +12,16 @@ export interface Files {
   baseline: string;
   /** The files after the last verified milestone, with people's edits. A replan starts from it. */
   verified: string;
-  /** For a checkout: the owner's folder when its changes were last taken in, and how many landings it had had by then. */
+  /** For a checkout, the snapshot of the owner's folder at the last catch-up, and the count of landings by then. */
   synced?: { tree: string; landings: number };
-  /** What the executor has yet to be asked about changes of its own that the owner's have replaced. */
+  /** A pending note that tells the executor which of its changes the owner's edits have replaced. */
   conflict?: string;
 }
 
 /**
- * Takes back what was done to the folder after the checkpoint that these files belong to. The folder is the thread's
- * during a call, so all that differs after a call was cut off goes back. It is snapshotted first, and can be recovered.
+ * Undoes the changes made to the folder since the checkpoint that these files belong to. The thread owns the folder
+ * during a call, so every difference after an interrupted call is undone. The folder is snapshotted first, so the
+ * changes can be recovered.
  */
 export async function undoUnsaved(
   { snapshot }: Pick<Files, "snapshot">,
@@ -37,7 +38,7 @@ export async function undoUnsaved(
   );
 }
 
-/** Records whose doing the difference between two snapshots is, for `history --file`. Returns the files that differ. */
+/** Records who made the changes between two snapshots, for `history --file`. Returns the files that differ. */
 export async function noteChanges(
   { plan, transcript, checkout }: Using<"plan" | "transcript" | "checkout">,
   from: string,
@@ -79,7 +80,7 @@ export async function withEdits(files: Files, base: string, theirs: string, { ch
   const verified = await mergeTrees(trees, { base, ours: files.verified, theirs });
   const { tree, conflicts } =
     files.baseline === files.verified ? verified : await mergeTrees(trees, { base, ours: files.baseline, theirs });
-  // Where the two cannot be told apart, the file counts as the model's work, unless it is protected.
+  // If the person's and the model's changes conflict, the file counts as the model's work, unless it is protected.
   const shared = new Set(conflicts.filter((path) => !protection.covers(path)));
   const back = shared.size > 0 ? (await trees.diff(tree, files.baseline)).filter(({ path }) => shared.has(path)) : [];
   return { ...files, verified: await checkout.store(verified.tree), baseline: await checkout.overlay(tree, back) };

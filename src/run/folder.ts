@@ -9,9 +9,9 @@ const NO_GUIDANCE: Guidance = { agents: "", skills: [], problems: [] };
 /** The folder that a run works in. The first node that needs the files opens it. */
 export class RunFolder {
   readonly passes = new Passes<Evaluated>();
-  /** A checkout is to catch up with the owner's folder before the next node's work. */
+  /** Whether the checkout must catch up with the owner's folder before the next node's work. */
   isBehind = true;
-  /** How often it has caught up before the final checks since the model's last call. */
+  /** How many times the checkout has caught up before the final checks, since the model's last call. */
   catchUps = 0;
   #open: HeldCheckout | undefined;
   #guidance = NO_GUIDANCE;
@@ -44,7 +44,7 @@ export class RunFolder {
     return !justLooked;
   }
 
-  /** Those of these paths that were not among the last ones given. */
+  /** Returns the paths that were not passed to the previous call. */
   notYetMentioned(paths: string[]): string[] {
     const news = paths.filter((path) => !this.#mentioned.has(path));
     this.#mentioned.clear();
@@ -60,8 +60,8 @@ export class RunFolder {
   }
 
   /**
-   * @param recover Makes the disk and the state agree. If it fails the folder stays closed, so nothing records that
-   * they do.
+   * @param recover Makes the disk and the state agree. If it throws, the folder stays closed, so that nothing can
+   * record them as agreeing.
    */
   async open<T>(job: Job, checkout: HeldCheckout, recover: () => Promise<T>): Promise<T> {
     this.#open = checkout;

@@ -30,8 +30,8 @@ export class RunSettings {
   }
 
   /**
-   * A job does not change during a run, so its models are resolved once.
-   * @param escalations How many of the job's stronger models have had their turn at the current milestone.
+   * Returns the model for a role. A job does not change during a run, so its models are cached.
+   * @param escalations How many times the current milestone has been escalated to a stronger model.
    */
   model(role: Role, job: Job, escalations = 0, requested?: string): Model {
     const stronger = role === "executor" || role === "delegate" ? job.models.escalate?.[escalations - 1] : undefined;

@@ -7,7 +7,7 @@ import { listWithFollowUps, lockCreation, replaceSettings } from "../db/threads.
 import type { Settings, SharedBudget } from "../job/settings.js";
 import { settingsOf } from "../job/settings.js";
 
-/** What the threads under a budget have left. @param asking A thread whose own hold does not count. */
+/** Returns what is left of a shared budget. @param asking A thread whose own reserved share counts as free. */
 export async function freeBudget(query: Query, { total, members }: Omit<SharedBudget, "ways">, asking?: string) {
   const all: Member[] = [];
   for (const row of await listWithFollowUps(query, members)) {

@@ -4,8 +4,8 @@ import type { Usage } from "../models/chat.js";
 import type { Model, Role } from "../models/resolve.js";
 
 /*
- * Spans and metrics in the words of OpenTelemetry's GenAI conventions. They cost nothing unless the process has an SDK.
- * They carry names and numbers only: no prompt, argument, command, output or error text, so no secret either.
+ * Spans and metrics that follow OpenTelemetry's GenAI conventions. They cost nothing unless the process has an SDK.
+ * They carry only names and numbers, and no prompt, argument, command, output or error text, so they leak no secret.
  */
 
 const PROVIDER_NAMES: Record<Model["provider"], string> = {
@@ -29,13 +29,13 @@ export class Telemetry {
   #delegate: Span | undefined;
   #unwatch = () => {};
 
-  /** @param secondsSinceProgress Asked only when metrics are collected. */
+  /** @param secondsSinceProgress Called only when metrics are collected. */
   constructor(
     private readonly thread: string,
     private readonly secondsSinceProgress: () => Promise<number>,
   ) {}
 
-  /** Goes on in the trace of an earlier attempt at the same run. @param position The `position` of that attempt. */
+  /** Continues the trace of an earlier attempt at the same run. @param position The `position` of that attempt. */
   continueTrace(position: string): void {
     this.#parent = position;
   }
@@ -69,7 +69,7 @@ export class Telemetry {
     this.#root.setAttribute("longhaul.status", status);
   }
 
-  /** `call` reports its usage, if it learns of any. */
+  /** Traces a model call, and records the usage in its result if there is any. */
   async modelCall<T extends { kind: string; usage?: Usage }>(
     role: Role,
     model: Model,

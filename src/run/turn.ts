@@ -10,7 +10,7 @@ interface Attempt {
   point?: string;
 }
 
-/** The executor is to reply. */
+/** The executor replies next. */
 interface Working extends Attempt {
   phase: "working";
 }
@@ -29,7 +29,7 @@ export interface Calling extends Attempt {
   verdicts?: Record<number, Approval>;
   /** One of the calls so far has failed. */
   failed?: boolean;
-  /** One of the calls so far was no repeat of an earlier one. */
+  /** At least one of the calls so far did not repeat an earlier call. */
   fresh?: boolean;
   /** The answer to the `ask_human`, `request_access` or `delegate` call at the cursor. */
   answer?: string;
@@ -38,14 +38,14 @@ export interface Calling extends Attempt {
   dispute?: Dispute;
 }
 
-/** A claim to be done but for one check of the planner's, which the executor holds to be wrong. */
+/** The executor's claim that the work is done, and that one of the planner's checks is wrong. */
 export interface Dispute {
   /** The check's `checkKey`. */
   key: string;
   why: string;
 }
 
-/** The verifier is to decide. */
+/** The verifier decides next. */
 interface Verifying extends Attempt {
   phase: "verifying";
   /** The summary from `finish_milestone`. The checks of a whole job or group have none. */
@@ -61,7 +61,7 @@ export interface Approval {
   /** Replaces the call's arguments. */
   args?: Record<string, unknown>;
   text?: string;
-  /** What was decided on, so that it can be shown and decided anew until the batch is sent. */
+  /** The call that was decided, so that it can be shown and decided again until the batch is sent. */
   of?: { id: string; tool: string; args: Record<string, unknown> };
 }
 

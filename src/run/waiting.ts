@@ -2,11 +2,11 @@ import type { Resumption } from "../base/errors.js";
 import type { Grant } from "../job/settings.js";
 import type { Plan } from "../plan/plan.js";
 
-/** Something that only a person, or the clock, can move on. It is also the value of the graph's interrupt. */
+/** Something for which a thread needs a person or must wait until a time. It is also the graph's interrupt value. */
 export type Waiting = Need & {
-  /** Never used twice in a thread. A decision must name it. */
+  /** Unique within the thread. A decision must name this id. */
   id: string;
-  /** If it is a child that waits: its thread, and its item or items. */
+  /** Set if a child is the one waiting: the child's thread, and its item or items. */
   thread?: string;
   item?: string;
 };
@@ -31,27 +31,30 @@ export type Need = (
 
 interface PlanApproval {
   kind: "plan";
-  /** What approving puts into effect. */
+  /** The plan that takes effect on approval. */
   plan: Plan;
-  /** Of patterns that protect nothing. The text has them too. */
+  /** Warnings about patterns that protect nothing. `text` includes them too. */
   warnings?: string[];
 }
 
 interface MilestoneApproval {
   kind: "milestone";
   milestone: string;
-  /** Approving makes it verified. Without this, it is verified already. */
+  /** If set, approval makes the milestone verified. Otherwise the milestone is verified already. */
   unverified?: boolean;
 }
 
-/** A `human` check, or a change to a check that the model stands by. People decide on it as on a milestone, so it has that kind. */
+/**
+ * A `human` check, or a change to a check that the model insists on. Its kind is "milestone" because people decide it
+ * in the same way.
+ */
 interface HumanCheck {
   kind: "milestone";
   /** The key of the opinion that approving records. */
   opinion: string;
   /** The check's question, on one line. */
   question: string;
-  /** For a change to a check: that change. */
+  /** The diff, if the question is about a change to a check. */
   patch?: string;
 }
 
@@ -63,11 +66,11 @@ export interface ActionApproval {
   /** The call's index among the reply's calls. */
   index: number;
   warning?: string;
-  /** Set if the owner has rejected this very call before: the reason that they gave, which may be empty. */
+  /** The owner's reason, which may be empty, if they have rejected the same call before. */
   rejected?: string;
   /** On a batch's first call of each tool: the JSON Schema that an edit must fit. */
   schema?: Record<string, unknown>;
-  /** On the first of a batch: the batch's calls that will not be made, and why. */
+  /** On a batch's first call: the batch's calls that will not be made, and why. */
   skipped?: string[];
 }
 
@@ -81,7 +84,7 @@ interface Doubt {
   undo?: boolean;
 }
 
-/** The owner has checked out another branch than the work began on. Approving lets it land there too. */
+/** The owner has switched away from the branch on which the work began. Approval lets the work land there too. */
 interface OtherBranch {
   kind: "branch";
   branch: string;
@@ -109,15 +112,13 @@ interface Stopped extends Resumption {
   kind: "stopped";
 }
 
-/** A request to stop for a person, returned by code that cannot change state. Only actions come several at a time. */
+/** A request to stop for a person, from code that cannot change the state. Only actions have several needs at once. */
 export interface PersonNeeded {
   reason: string;
   needs: Need[];
 }
 
-/**
- * The entries that can be decided now. After a rewind, what waited at that point stays behind the pause until a resume.
- */
+/** The entries that can be decided now. After a rewind, the older entries stay behind the pause until a resume. */
 export const answerable = (waiting: Waiting[]): Waiting[] =>
   waiting[0]?.kind === "stopped" ? waiting.slice(0, 1) : waiting;
 
@@ -126,14 +127,14 @@ export type WaitingOf<Kind extends Waiting["kind"]> = Extract<Waiting, { kind: K
 export const ofKind = <Kind extends Waiting["kind"]>(waiting: Waiting[], kind: Kind): WaitingOf<Kind>[] =>
   waiting.filter((entry): entry is WaitingOf<Kind> => entry.kind === kind);
 
-/** The stop that a thread is in, if that is what it waits on first. */
+/** Returns the thread's stop, if the first thing that the thread waits for is a stop. */
 export const stopIn = ([first]: Waiting[] = []): WaitingOf<"stopped"> | undefined =>
   first?.kind === "stopped" ? first : undefined;
 
 export const isDoubtAboutUndo = (entry: Waiting | undefined): boolean =>
   entry?.kind === "in_doubt" && entry.undo === true;
 
-/** A decision with `except` is on the whole batch. */
+/** A decision with `except` applies to the whole batch. */
 export const covers = (decision: { id: string; except?: string[] }, { id }: Waiting): boolean =>
   decision.except !== undefined || decision.id === id;
 

@@ -18,7 +18,7 @@ import type { Seen } from "../../status/children.js";
 import type { ChildStart } from "./inheritance.js";
 import { knowingOf, type Redo, readRow } from "./redo.js";
 
-/** Lists a new child for each of these batches, or for each racer. It is made and started in the next superstep. */
+/** Adds a child to the state for each batch, or for each racer. The next superstep creates and starts the children. */
 export function assign(state: State, group: ParallelGroup, batches: Item[][]): Update {
   const { plan, children } = state;
   const { id, items } = group;
@@ -48,8 +48,8 @@ function sharingOf({ checkout, children, services, thread }: RunContext): Promis
 }
 
 /**
- * Makes those that do not exist yet, and starts them all. An id that was used up on another branch, or by the thread
- * that this one was forked from, cannot be started. The update then gives those children new ones.
+ * Creates the queued children that do not exist yet, and starts them all. An id cannot be reused if it was used on
+ * another branch, or by the thread that this one was forked from. The returned update gives such children new ids.
  */
 export async function startChildren(
   state: State,
@@ -95,7 +95,7 @@ export async function startOfItems(
   const { items: _items, for_each: _source, racers: _racers, ...group } = parallel;
   const { snapshot, baseline } = filesOf(state);
   const { items } = child;
-  // As when items go one at a time, only the first has its checks tried before the work.
+  // Only the first item has its checks tried before the work, just as when items run one at a time.
   const isFirst = items[0]?.[0] === 1 && !child.redo;
   const milestone = { ...milestoneForAll(group, items), ...(!isFirst && { status: "active" as const, attempts: 1 }) };
   const own = { ...state, effects: { seen: 0, suspect: state.effects.suspect } };

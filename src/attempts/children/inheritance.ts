@@ -11,7 +11,10 @@ import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { readState } from "../../status/read.js";
 
-/** What a child starts with, or a follow-up: all that the thread before it learned, and its files if they are in a private folder. */
+/**
+ * Returns the starting state of a child or a follow-up thread. A follow-up inherits all that the earlier thread
+ * learned, and also that thread's files if they are in a private checkout.
+ */
 export async function inherit(run: RunContext): Promise<Update | undefined> {
   if (run.thread.parent) return startOfChild(run);
   const { follows } = run.settings;
@@ -25,7 +28,7 @@ export async function inherit(run: RunContext): Promise<Update | undefined> {
   const { receipts, deadEnds } = addReceipts(earlier.knowledge, unfolded, "", run.sizes("executor"));
   const knowledge = {
     prose: account(earlier),
-    // The milestones of the two threads may have the same ids.
+    // Clear the milestone ids, because the two threads may use the same ids.
     receipts: receipts.map((receipt) => ({ ...receipt, milestone: "" })),
     deadEnds,
   };

@@ -22,7 +22,7 @@ import { filesOf } from "../../state-access.js";
 import { accept, deliverDue } from "../delivery/branch.js";
 import type { Conflict } from "./redo.js";
 
-/** What a child hands in. The milestone is for those of its items that passed. */
+/** What a child hands in. `milestone` covers only the items that passed. */
 export interface Work {
   thread: string;
   assignment: ItemsAssignment;
@@ -32,7 +32,10 @@ export interface Work {
 
 export type Merged = { update: Update } | { conflict: Conflict } | "edited meanwhile";
 
-/** Merges a child's work with the parent's files, and checks the result in a scratch checkout. Only then is the parent's folder changed. */
+/**
+ * Merges a child's work with the parent's files, and checks the result in a scratch checkout. Only then is the parent's
+ * folder changed.
+ */
 export async function merge(state: State, run: RunContext, work: Work): Promise<Merged> {
   const { checkout } = run;
   const files = filesOf(state);
@@ -43,7 +46,7 @@ export async function merge(state: State, run: RunContext, work: Work): Promise<
   const snapshot = await checkout.overlay(files.snapshot, changes);
 
   const checked = await checkMerged(state, run, milestone, snapshot);
-  // With nothing merged since the child began, what failed can only be something that its snapshot lacks.
+  // If nothing was merged since the child began, the check can only have failed for files that snapshots omit.
   if ("cause" in checked) return { conflict: { ...checked, needsOwnFolder: work.assignment.base === files.snapshot } };
 
   const paths = new Set(pathsOf(changes));
@@ -66,7 +69,7 @@ async function changesToMake(run: RunContext, work: Work, ours: string): Promise
     return { cause: "it changed large or ignored files, which cannot be merged.", evidence: "", needsOwnFolder: true };
   const { tree, conflicts } = await mergeTrees(trees, { base: assignment.base, ours, theirs: work.snapshot });
 
-  // Each run of a check may leave its log or its report. The latest will do.
+  // Every run of a check may write a log or a report. A conflict in those files is harmless, as the latest will do.
   const reports = [...milestone.checks, ...run.job.invariants].flatMap(({ junit }) => junit ?? []);
   const ignored = await run.checkout.storage.snapshots.coverage.ignoredAmong(conflicts);
   const leftByChecking = conflicts.length > 0 ? await leftByChecks(run.query, thread) : [];
@@ -77,7 +80,7 @@ async function changesToMake(run: RunContext, work: Work, ours: string): Promise
   return { cause: `other work has changed the same part of ${listSome(real)}.`, evidence: "" };
 }
 
-/** Runs the item's checks and the invariants. The opinions of judges and people were given in the child, and stand. */
+/** Runs the item's checks and the invariants. Opinions that judges and people gave in the child are not asked again. */
 async function checkMerged(
   state: State,
   run: RunContext,
@@ -90,7 +93,7 @@ async function checkMerged(
   if (forbidden.length > 0) return { cause: `it changed protected files: ${listSome(forbidden)}.`, evidence: "" };
 
   const { job, plan } = state;
-  // The tests that a wider check runs too wait for that: an invariant runs now, and the others when the round ends.
+  // Skip tests that a wider check includes. An invariant runs them here, and a final check when the round ends.
   const wider = [...job.invariants, ...doneWhen(job, plan)];
   const checks = [...milestone.checks.filter((check) => !subsumedBy(check, wider)), ...job.invariants];
   if (checks.every(isOpinion)) return {};

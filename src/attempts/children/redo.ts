@@ -8,20 +8,20 @@ import type { ItemEffort } from "../../events/items.js";
 import type { Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 
-/** Why work that passed in its own copy was not merged. */
+/** Why work that passed in the child's checkout was not merged. */
 export interface Conflict {
   cause: string;
   evidence: string;
-  /** No copy will do better, so the items are redone in the parent's own folder. */
+  /** Another child would fail in the same way, so the items are redone in the parent's own checkout. */
   needsOwnFolder?: boolean;
 }
 
-/** What the next try at some items is told of the earlier ones. It is a stored row. */
+/** What the next attempt at some items is told about the earlier attempts. It is stored in a row of `outputs`. */
 export interface Redo extends Pick<Conflict, "cause" | "evidence"> {
-  /** The actions that cannot be undone, and those of their tools that have no business key. */
+  /** The earlier actions that cannot be undone. `suspect` names the tools among them that have no business key. */
   actions: string[];
   suspect: string[];
-  /** What the owner told the earlier tries alone. */
+  /** The notes that the owner gave only to the earlier attempts. */
   steering: string[];
   effort: ItemEffort;
 }
@@ -47,7 +47,7 @@ export async function redoAfter(
   };
 }
 
-/** For actions a redo is a rewind: their receipts are shown, and a new call to an unkeyed tool needs approval. */
+/** A redo treats actions as a rewind does: receipts are shown, and a new call to an unkeyed tool needs approval. */
 export function knowingOf(state: State, redo: Redo): Update & { notes: string[] } {
   return {
     steering: redo.steering.reduce(addNote, state.steering),

@@ -4,16 +4,16 @@ import type { Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 
 /*
- * A child is retired only once a checkpoint no longer lists it, so a crash cannot lose work that was never taken in.
- * Whatever is open and unlisted belongs to another branch, however the thread came here. Its actions then reach the
- * parent as ones that this branch has not seen, and are dealt with as after a rewind.
+ * A child is retired only after a checkpoint without it is saved, so a crash cannot lose work that was never merged. An
+ * open child that the state does not list belongs to another branch of the thread's history, and is dismissed. Its
+ * actions pass to the parent, which treats them as it treats unseen actions after a rewind.
  */
 
 type Run = Using<"children" | "lease" | "query" | "thread">;
 
 /**
- * Retires the children that have been taken in, and dismisses those that are not wanted.
- * @param isFirst The run has just begun, perhaps at an earlier checkpoint than the last run left.
+ * Retires the children whose results have been taken in, and dismisses the children that are not needed.
+ * @param isFirst The run has just begun, perhaps from an earlier checkpoint than the one at which the last run ended.
  */
 export async function retireChildren(
   { children, plan }: State,
@@ -34,7 +34,7 @@ export async function retireChildren(
   };
 }
 
-/** Ends all open children but these, and gives up their work. Returns whether there were any. */
+/** Ends all open children except `kept`, and discards their work. Returns whether any child was ended. */
 export async function dismissChildren(run: Run, kept: string[]): Promise<boolean> {
   const open = await readChildren(run.query, run.thread.id);
   const unwanted = open.map(({ thread }) => thread).filter((thread) => !kept.includes(thread));

@@ -16,11 +16,11 @@ import { filesOf } from "../../state-access.js";
 import { begunNow } from "../items.js";
 import { knowingOf, type Redo, readRow } from "./redo.js";
 
-/* The end of a parallel round. What could not be merged is done by the parent's own executor, one at a time. */
+/* At the end of a parallel round, the parent's executor redoes the items that could not be merged, one by one. */
 
 interface SerialRetry {
   items: Item[];
-  /** Without one, the items were merged, and later work may have broken them. */
+  /** Missing for items that were merged, but that later work may have broken. */
   redo?: Redo;
 }
 
@@ -54,7 +54,7 @@ export async function beginSerialRetry(state: State, run: RunContext, group: Par
   };
 }
 
-/** Hands the round to the verifier, once the checks of all its items have been run on the files that they share. */
+/** Hands the round to the verifier, after running the checks of all its items on the merged files. */
 export async function endRound(state: State, run: RunContext, group: ParallelGroup): Promise<Update> {
   await run.children.putAwayCopies();
   const { done, total, rechecked, all } = group.items;
@@ -62,7 +62,7 @@ export async function endRound(state: State, run: RunContext, group: ParallelGro
   const edits = await keepEditsSinceCall(state, run);
   if (edits) return edits;
 
-  // A merge runs only its own item's checks, and that item never saw the work of those that ran beside it.
+  // Recheck every item: a merge runs only its own item's checks, and that item never saw the work done in parallel.
   const items = await run.transcript.readList<Item>(all);
   const checksOf = (item: Item) => milestoneFor(group, item).checks.filter((check) => !isOpinion(check));
   let files = filesOf(state);
@@ -77,7 +77,7 @@ export async function endRound(state: State, run: RunContext, group: ParallelGro
     ({ files } = verified);
     return verified.results;
   };
-  // One run of a wider check may answer for many items, and is remembered for the final checks.
+  // One run of a wider check may cover many items, and its result is cached for the final checks.
   const wider = [...state.job.invariants, ...doneWhen(state.job, state.plan)];
   const widerOf = (check: Check) => subsumedBy(check, wider) ?? check;
   const first = await resultsOf(items.flatMap(checksOf).map(widerOf));

@@ -25,7 +25,7 @@ import { merge } from "./merge.js";
 import { type Conflict, type Redo, readRow, redoAfter } from "./redo.js";
 import { leaveForSerialRetry } from "./serial.js";
 
-/** What the parent's log and report must show of a child's. */
+/** The kinds of event that are copied from a child's log, for the parent's log and report. */
 const PASSED_UP: EventKind[] = ["effect", "dry_run", "decision", "tampering", "opinion", "weak_check", "turn"];
 
 /** A child that has ended, with its last state. */
@@ -43,7 +43,7 @@ export async function readEnded(
 ): Promise<Update> {
   const theirs = await readState(run.query, child.thread);
   if (!theirs?.assignment || !row) throw new Error(`Thread ${child.thread} has lost its assignment.`);
-  // Its work may need what the owner has granted it, so the parent takes that over first.
+  // The child's work may need access that the owner granted to the child, so the parent takes over the grants first.
   const { granted = [] } = settingsOf(row);
   if (withNewGrants(run.settings, granted).length > (run.settings.granted?.length ?? 0))
     return grantAccess(run, granted).then(() => ({}));
@@ -64,7 +64,7 @@ export async function takeInItems(
   if (!milestone && rivalsOf(state, child).length > 0) return letGo(state, run, row);
   const merged =
     milestone && (await merge(state, run, { thread, assignment, milestone, snapshot: filesOf(theirs).snapshot }));
-  // The person's edit is taken in, and the work is then merged with that.
+  // Take in the person's edit first. The next superstep merges the child's work with it.
   if (merged === "edited meanwhile") return (await keepEditsSinceCall(state, run)) ?? {};
 
   const draft = new Draft(state);
@@ -81,7 +81,7 @@ export async function takeInItems(
     const steering = theirs.steering.filter((note) => !state.steering.includes(note));
     const redo = await redoAfter(run, merged.conflict, { thread, steering, effort }, earlier);
     draft.apply(await haveRedone(draft.state, run, child, milestone, merged.conflict, redo));
-    // Its reversible actions go with its files.
+    // The child's files are discarded, so its reversible actions are undone too.
     return run.effects.seen > seen
       ? draft.apply({ effects: { ...state.effects, undo: { after: seen } } })
       : draft.update;
@@ -99,7 +99,7 @@ export async function takeInItems(
 export const rivalsOf = ({ children }: State, { thread, racer, items }: Child): Child[] =>
   children.open.filter((other) => racer && other.racer && other.thread !== thread && sameJson(other.items, items));
 
-/** Once that is in a checkpoint they are ended, and their work is given up. */
+/** Marks the winner's rivals as beaten. Once that is in a checkpoint, they are ended and their work is discarded. */
 export function withoutRivals(state: State, winner: Child): Update {
   const beaten = rivalsOf(state, winner).map(({ thread }) => thread);
   const open = state.children.open.filter(({ thread }) => !beaten.includes(thread));
@@ -116,7 +116,7 @@ function effortOf({ thread, steps, tokens, cost }: ChildRow, { items }: Child, e
   };
 }
 
-/** Takes the child off the list. Once that is in a checkpoint it is retired, and its actions count as made here. */
+/** Removes the child from the state. After that checkpoint it is retired, and its actions become the parent's. */
 export async function letGo({ children }: State, run: RunContext, { thread, settings }: ChildRow): Promise<Update> {
   for (const event of await eventsOfChild(run.query, thread, PASSED_UP)) {
     // The parent has logged the owner's notes itself.
@@ -130,7 +130,7 @@ export async function letGo({ children }: State, run: RunContext, { thread, sett
   return { children: { ...children, open, left: [...children.left, { thread, change }] } };
 }
 
-/** As when items go one at a time, later ones are told what this one did outside the workspace. */
+/** Keeps the receipts of the child's outside actions, so that later items are told of them, as in a serial run. */
 export function learnFrom(state: State, theirs: State, run: RunContext): Update {
   const known = new Set(state.knowledge.receipts.map(({ text }) => text));
   const isOwn = (milestone: string) => milestone.startsWith(`${itemsAssigned(theirs.assignment)?.group.id}.`);

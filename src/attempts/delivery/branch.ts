@@ -15,14 +15,14 @@ import type { Delivery } from "../../state-types.js";
 
 type Run = Using<"job" | "record" | "services" | "settings" | "checkout">;
 
-/** Undefined if there is to be no branch, and null if there is no repository for one. */
+/** Returns undefined if the job delivers no branch, and null if the folder is not in a repository. */
 async function repositoryOf({ job, settings, services }: Run) {
   const { path, isolation } = job.workspace;
   if (!path || isolation !== "copy" || settings.dryRun) return undefined;
   return repositoryAround(path, services.env);
 }
 
-/** For a thread that has a branch. Its repository may have been deleted since. */
+/** Returns the repository of a thread that has a branch, and throws if the repository has been deleted. */
 async function repositoryWithBranch(run: Run) {
   const repository = await repositoryOf(run);
   if (repository === null) throw new Stop("failed", `${run.job.workspace.path} is no longer in a git repository.`);
@@ -50,12 +50,12 @@ export async function beginDelivery(run: Run & Using<"thread">, snapshot: string
   return { branch: branchName(run.thread), base, tip: base, snapshot };
 }
 
-/** Makes the present files those of the last verified milestone, and their commit due. It needs no open folder. */
+/** Marks the present files as verified, and their commit as due. The checkout need not be open. */
 export async function accept(state: State, run: Using<"record">, milestone: Milestone): Promise<Update> {
   const { id, title } = milestone;
   const [files, { delivery }] = [filesOf(state), state];
   await run.record({ type: "milestone_verified", name: id, title });
-  // The parts of a group have had their commits, and so have the rounds that improve a number.
+  // The parts of a group and the rounds that improve a number have already been committed one by one.
   const hasParts = isGroup(milestone) || id in state.improvements;
   const needsCommit = delivery && !(hasParts && files.snapshot === files.verified);
   return {
@@ -65,8 +65,8 @@ export async function accept(state: State, run: Using<"record">, milestone: Mile
 }
 
 /**
- * Commits what has changed since the last commit, if one is due. A repeat after a crash replaces the commit, as state
- * names its parent.
+ * Commits what has changed since the last commit, if a commit is due. The state names the parent commit, so a repeat
+ * after a crash replaces the commit instead of adding another.
  */
 export async function deliverDue(state: State, run: Run): Promise<Update> {
   const repository = state.delivery?.due && (await repositoryWithBranch(run));
@@ -87,7 +87,7 @@ export async function deliverDue(state: State, run: Run): Promise<Update> {
   return { delivery: next };
 }
 
-/** Moves the branch to where state says that it is. */
+/** Moves the branch to the commit that the state records as its tip. */
 export async function publish(delivery: Delivery | null, run: Run): Promise<void> {
   const repository = delivery?.tip && (await repositoryWithBranch(run));
   if (!delivery?.tip || !repository) return;

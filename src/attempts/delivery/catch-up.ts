@@ -10,7 +10,10 @@ import type { State, Update } from "../../state.js";
 import { filesOf } from "../../state-access.js";
 import { type Caught, catchUp, ownersFolderOf } from "./landing.js";
 
-/* The owner goes on working in their folder. What they change comes into the checkout at a resume, after a wait, and before the final checks. */
+/*
+ * The owner may keep working in their folder. Their changes are merged into the checkout at a resume, after a wait, and
+ * before the final checks.
+ */
 
 const MAX_CONFLICT_CHARS = 6000;
 
@@ -22,7 +25,7 @@ export async function otherBranch(run: Using<"services" | "settings" | "checkout
   return branches.includes(branch) ? undefined : branch;
 }
 
-/** Undefined if state is up to date. Another branch's files are not taken in until the owner has said so. */
+/** Returns undefined if the state is up to date. Files from another branch are merged only once the owner approves. */
 export async function takeInOwnersChanges(state: State, run: RunContext): Promise<Update | undefined> {
   const { checkout } = run;
   run.folder.isBehind = false;
@@ -63,7 +66,7 @@ export async function putInCheckout(state: State, run: RunContext, caught: Caugh
   return { files: { ...files, conflict }, window: await appendNote(run, window, conflict) };
 }
 
-/** Returns the files in which the owner's version has replaced the model's. */
+/** Copies in the owner's changes that snapshots omit. Returns the files whose version replaced the model's. */
 async function bringInUnstored(run: RunContext): Promise<string[]> {
   const { changed, conflicts } = await ownersFolderOf(run).borrowed.bringIn(run.signal);
   if (changed.length === 0) return [];

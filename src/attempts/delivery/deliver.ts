@@ -11,7 +11,7 @@ import { catchUp, land, landResults } from "./landing.js";
 /** A program that never stops writing in the owner's folder must not keep the final checks running for ever. */
 const MAX_CATCH_UPS = 4;
 
-/** Before the final checks. If it returns an update, the verifier ends with that and comes again. */
+/** Merges the owner's changes before the final checks. If there is an update, the verifier returns it and reruns. */
 export async function catchUpForFinalChecks(state: State, run: RunContext): Promise<Update | undefined> {
   if (!landsIn(state.job) || run.folder.catchUps >= MAX_CATCH_UPS) return undefined;
   const update = (await askAboutBranch(run)) ?? (await takeInOwnersChanges(state, run));
@@ -19,7 +19,7 @@ export async function catchUpForFinalChecks(state: State, run: RunContext): Prom
   return update;
 }
 
-/** Hands over work that has passed. If it returns an update, the folder has changed meanwhile and the work is checked again. */
+/** Delivers work that has passed. An update means that the folder has changed meanwhile, so the checks must rerun. */
 export async function deliver(state: State, run: RunContext): Promise<Update | undefined> {
   if (!landsIn(state.job)) return publish(state.delivery, run).then(() => undefined);
   const asking = await askAboutBranch(run);
@@ -45,7 +45,7 @@ async function askAboutBranch(run: RunContext): Promise<Update | undefined> {
   return waitFor(run, { reason, needs: [{ kind: "branch", text, branch }] });
 }
 
-/** Packages that were installed in a checkout do not reach the owner's folder. */
+/** Says how to install changed packages, because packages installed in a checkout do not reach the owner's folder. */
 export async function howToInstall(state: State, run: RunContext): Promise<string> {
   if (!run.checkout.storage.owners) return "";
   const manifests = await changedManifests(run, filesOf(state));

@@ -11,20 +11,20 @@ import type { Using } from "../../run/context.js";
 import { type Files, withEdits } from "../../run/files.js";
 
 /*
- * The owner's folder changes in two ways, in turns: by the owner, and by a landing. The landings are on record, so all
- * that lies between them is the owner's. Once that has been merged into a thread's snapshot, the snapshot is what the
- * folder should hold. So landing, applying and taking landed work back are one operation.
+ * Only the owner and landings change the owner's folder. Every landing is recorded, so any change between two landings
+ * is the owner's. Once those changes are merged into a thread's snapshot, the folder should equal that snapshot.
+ * Landing, applying and taking back landed work are therefore the same operation.
  */
 
 type Run = Using<"lease" | "query" | "record" | "checkout">;
 
 const WAIT_FOR_OTHERS_MS = 200;
-/** A landing gives up if the owner saves its files this often while it writes them. */
+/** A landing gives up after this many tries if the owner keeps saving the files that it is writing. */
 const MAX_WRITES = 20;
 
 export interface Caught {
   files: Files & Required<Pick<Files, "synced">>;
-  /** What the owner has changed. */
+  /** The files that the owner has changed. */
   edited: string[];
   /** The files in which the owner's version has replaced some of the model's change. */
   conflicts: string[];
@@ -35,7 +35,10 @@ export function ownersFolderOf({ checkout }: Using<"checkout">): OwnersFolder {
   throw new Stop("failed", "The folder that this thread's work is to land in does not exist on this machine.");
 }
 
-/** Merges what the owner has changed since these files last caught up with the folder. It writes nothing to the checkout. */
+/**
+ * Merges what the owner has changed since these files last caught up with the folder. It writes nothing to the
+ * checkout.
+ */
 export async function catchUp(run: Run, start: Files): Promise<Caught> {
   const { checkout } = run;
   const { synced = { tree: start.baseline, landings: 0 } } = start;
@@ -63,8 +66,8 @@ export async function catchUp(run: Run, start: Files): Promise<Caught> {
 }
 
 /**
- * Writes a snapshot that has just caught up to the owner's folder.
- * @returns False if the folder has changed since. Nothing has then been written.
+ * Writes a snapshot to the owner's folder. The snapshot must have just been through `catchUp`.
+ * @returns False if the folder has changed since then, in which case nothing was written.
  */
 export async function land(run: Run, { synced }: Caught["files"], after: string, whole: boolean): Promise<boolean> {
   const { lease, checkout } = run;
@@ -83,7 +86,9 @@ export async function land(run: Run, { synced }: Caught["files"], after: string,
   return true;
 }
 
-/** Lands a snapshot before the job is complete, and returns the files that this changed. Throws if there is a conflict. */
+/**
+ * Lands a snapshot before the job is complete, and returns the files that this changed. Throws if there is a conflict.
+ */
 export async function landOnRequest(run: Run, wanted: Files, isWhole: boolean): Promise<string[]> {
   for (;;) {
     const { files, conflicts } = await catchUp(run, wanted);
@@ -96,7 +101,7 @@ export async function landOnRequest(run: Run, wanted: Files, isWhole: boolean): 
   }
 }
 
-/** Lands the work's changes to ignored and large files, unless the owner has changed them too. Returns them. */
+/** Lands the changed ignored and large files, except those that the owner changed too. Returns the paths written. */
 export async function landResults(run: Run, trusted: string[] = []): Promise<string[]> {
   const owners = ownersFolderOf(run);
   const { borrowed } = owners;
@@ -113,7 +118,7 @@ async function tellOfReplaced(run: Run, paths: string[]): Promise<void> {
     await run.record({ type: "landing_replaced", paths: listSome(paths), folder: ownersFolderOf(run).replaced });
 }
 
-/** A landing that was cut off is finished first. */
+/** Returns the thread's landings, after finishing any landing that was interrupted. */
 export async function finishedLandings(run: Run): Promise<Landing[]> {
   const landings = await readLandings(run.query, run.lease.thread);
   const last = landings.at(-1);
@@ -124,20 +129,20 @@ export async function finishedLandings(run: Run): Promise<Landing[]> {
   return readLandings(run.query, run.lease.thread);
 }
 
-/** The folder may hold part of the landing already, and edits that the owner has made since it began. */
+/** Writes a landing. The folder may already hold part of it, as well as edits that the owner made since it began. */
 async function writeOut(run: Run, { number, before, after }: Omit<Landing, "done">): Promise<void> {
   const { checkout } = run;
   const { trees } = checkout;
   const owners = ownersFolderOf(run);
   const changes = await trees.diff(before, after);
   for (let writes = 0; writes < MAX_WRITES; writes++) {
-    // New files that git ignores count once they hold what the landing writes.
+    // Include new files that git ignores in the snapshot if they already hold what the landing writes.
     const present = await checkout.takeOwners(before, owners.alreadyWritten(changes));
     const { tree, conflicts } = await mergeTrees(trees, { base: before, ours: after, theirs: present });
     const replaced = owners.obstaclesTo(await trees.diff(present, tree));
     if (!(await owners.write(present, tree))) continue;
     await tellOfReplaced(run, replaced);
-    // The work did not reach a file with a conflict, so the record must not say that it did.
+    // A file with a conflict did not receive the work, so the record of the landing leaves that change out.
     const back = (await trees.diff(after, before)).filter(({ path }) => conflicts.includes(path));
     await endLanding(run.lease, number, await checkout.overlay(after, back));
     await run.record({

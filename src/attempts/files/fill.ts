@@ -26,7 +26,7 @@ import { warnOfWeakProtection } from "../warnings.js";
 
 /* Gives a checkout that has just been opened the files that state names. */
 
-/** Nobody edits an item's checkout, and none outlives its run. So opening one only fills it, whatever came before. */
+/** Nobody edits an item's checkout, and it does not outlive its run. Opening it therefore needs no recovery. */
 export async function fillForItem(state: State, run: RunContext): Promise<Update> {
   const { checkout, signal } = run;
   const storage = checkout.storage as ScratchStorage;
@@ -85,8 +85,8 @@ export async function reconcile(state: State, run: RunContext, keepEdits: boolea
   const present = await checkout.take();
   const fresh = !checkout.record.ready;
   if (fresh) {
-    // The snapshot was restored into a new folder. It already holds what `setup` did to its files, so of this `setup`
-    // only the ignored products are kept.
+    // The snapshot was restored into a new folder, and already holds the first `setup`'s changes to its files. Only the
+    // ignored files that this `setup` produces are kept.
     await runSetup(run);
     await checkout.restore(present, { keep: [] });
     await checkout.markReady(snapshot);
@@ -105,7 +105,7 @@ async function noteOrigin(run: Using<"saveFindings" | "services" | "settings" | 
   });
 }
 
-/** Undoing a call on another branch than it was made on would mix the files of the two. */
+/** Stops if a call was cut off and the git branch has changed, as undoing the call would mix two branches' files. */
 async function assertOnItsBranch(run: RunContext): Promise<void> {
   const [branch, { origin }] = [await otherBranch(run), run.settings];
   if (branch === undefined || !origin) return;
@@ -140,8 +140,8 @@ async function copyAndWarn(run: RunContext, { fresh }: { fresh: boolean }): Prom
 }
 
 /**
- * Makes the folder ready for a thread whose state has no snapshot yet.
- * @returns Its snapshot and, for a checkout, that of the owner's folder which it was made from.
+ * Prepares the folder for a thread whose state has no snapshot yet.
+ * @returns The folder's snapshot and, for a checkout, the snapshot of the owner's folder from which it was made.
  */
 async function firstSnapshot(run: RunContext): Promise<{ snapshot: string; owners?: string }> {
   const { checkout, job } = run;
@@ -188,14 +188,14 @@ async function runSetup(run: RunContext): Promise<void> {
   const problem = await runSetupCommand(run.checkout.shell, job.setup, run.signal);
   run.secrets.expire();
   if (!problem) {
-    // `setup` is not run again, so a power cut must not take back what it installed.
+    // `setup` is not run again, so sync what it installed to make that survive a power cut.
     await syncChanges(checkout.folder, ["."]);
     await checkout.take();
     await checkout.built?.noteSetup();
-    // It may have made files that the patterns cover.
+    // `setup` may have created files that the patterns cover.
     return checkout.guarded.lookAgain();
   }
-  // The files are put back now, so that a person's fix for the cause is not mistaken for what a crash left behind.
+  // Restore the files at once, so that a person's fix for the cause is not mistaken for the remains of a crash.
   await checkout.restore(before, { cause: "failed_setup" });
   throw new Stop("failed", clip(run.redact(problem), 1600));
 }

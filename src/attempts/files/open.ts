@@ -32,7 +32,8 @@ export async function openFiles(state: State, run: RunContext, { keepEdits = tru
   const checkout = await (parent
     ? HeldCheckout.openForItem(holder, parent, run.settings.copy?.rules ?? [])
     : HeldCheckout.open(holder));
-  // A checkout may have secrets of its own: from `setup`, or from a snapshot on a machine that lacks the owner's folder.
+  // A checkout may have secrets of its own: from `setup`, or from a snapshot on a machine that lacks the owner's
+  // folder.
   if (checkout.folder !== checkout.storage.original) run.secrets.include(checkout.folder);
   for (const path of shellOf(job).paths ?? []) run.secrets.include(path);
   return run.folder.open(job, checkout, async () => {
@@ -42,7 +43,7 @@ export async function openFiles(state: State, run: RunContext, { keepEdits = tru
   });
 }
 
-/** Adds to the job. The next node gets that job, and opens the checkout anew with a sandbox to match. */
+/** Adds grants to the job, and closes the checkout so that the next node reopens it with a sandbox that allows them. */
 export async function grantAccess(run: Using<"saveFindings" | "folder" | "settings">, grants: Grant[]): Promise<void> {
   await run.saveFindings({ granted: withNewGrants(run.settings, grants) });
   await run.folder.close();
@@ -50,13 +51,13 @@ export async function grantAccess(run: Using<"saveFindings" | "folder" | "settin
 
 export function holderOf({ job, plan }: State, run: Using<"lease" | "record" | "services" | "settings">): Holder {
   const { home, env } = run.services;
-  // A dry run has no network, because it cannot hold back what a command does there.
+  // A dry run has no network, because Longhaul cannot intercept what a command does over the network.
   const shell = { ...shellOf(job), network: !run.settings.dryRun && shellOf(job).network };
   const patterns = patternsOf(job, plan);
   return { home, env, lease: run.lease, log: run.record, patterns, job: { ...job, tools: { ...job.tools, shell } } };
 }
 
-/** Stops a thread that may not run without the sandbox that it lacks, and says so of one that may. */
+/** Stops a thread that requires a sandbox and has none. If the thread may run without one, records that it does. */
 async function assertSandbox(run: RunContext): Promise<void> {
   const { shell, protection } = run.checkout;
   if (shell.problem && run.settings.copy?.sandboxed)
@@ -74,7 +75,7 @@ async function assertSandbox(run: RunContext): Promise<void> {
   if (hostsIn(shell.network).length > 0) await run.record({ type: "hosts_not_enforced" });
 }
 
-/** After a replay to a checkpoint that waits, a person should decide with that checkpoint's files before them. */
+/** After a replay to a checkpoint that waits for a decision, restores its files so that the person can see them. */
 export async function showFiles(state: State, run: RunContext): Promise<void> {
   if (run.folder.isOpen || !state.files) return;
   const { snapshot } = (await lastFolder(run.query, run.thread.id)) ?? {};

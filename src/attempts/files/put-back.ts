@@ -17,8 +17,9 @@ import type { State, Update } from "../../state.js";
 import { type Draft, filesOf } from "../../state-access.js";
 
 /**
- * When a thread stops, ends the model's processes, and puts back the protected files and, in place, the packages. Otherwise
- * the owner would find them changed, and a new thread would take them for its baseline.
+ * When a thread stops, ends the model's processes and restores the protected files. For a thread that works in place,
+ * it also restores the packages. Otherwise the owner would find them changed, and a new thread would take them as its
+ * baseline.
  */
 export async function putBackAtStop(draft: Draft, run: RunContext): Promise<void> {
   const { status, files, job, plan } = draft.state;
@@ -37,7 +38,7 @@ export async function putBackAtStop(draft: Draft, run: RunContext): Promise<void
     draft.apply(await takeInSettled(draft.state, run, settled));
     await savedPackages.forget();
   } catch (error) {
-    // What stopped the thread, such as a full disk, may stop this too. The next verification does it then.
+    // What stopped the thread, such as a full disk, may stop this too. The next verification then restores the files.
     if (!(error instanceof Stop)) throw error;
   }
 }
@@ -55,9 +56,9 @@ export async function takeInSettled(
 }
 
 /**
- * Undoes a node that has thrown. If it has left too much to snapshot, no later run could undo it either. So a checkout is
- * made anew by the next run, and any other folder is taken as the owner leaves it. After any other failure, such as a
- * full disk, the next run undoes the node.
+ * Undoes the changes of a node that has thrown. If the node left too much to snapshot, no later run could undo it
+ * either. A checkout is then discarded for the next run to recreate, and any other folder is accepted as the owner
+ * leaves it. After any other failure, such as a full disk, the next run undoes the node.
  */
 export async function undoNode(files: Files, run: RunContext): Promise<void> {
   await undoUnsaved(files, run).catch(async (error) => {

@@ -2,7 +2,7 @@ import type { Metric } from "../../job/metric.js";
 import type { EndOfRounds, Improvement } from "../../plan/improvement.js";
 import { meetsTarget } from "../../plan/improvement.js";
 
-/** What follows a round. @param strongerModels How many have yet to have their turn. */
+/** Decides what follows a round. @param strongerModels How many stronger models have not been tried yet. */
 export function nextRound(
   metric: Metric,
   { rounds, best, helpedAt, escalatedAt }: Pick<Improvement, "rounds" | "best" | "helpedAt" | "escalatedAt">,
@@ -18,6 +18,6 @@ export function nextRound(
 export const hasSucceeded = (metric: Metric, { rounds, best }: Pick<Improvement, "rounds" | "best">): boolean =>
   rounds.some(({ kept }) => kept) && meetsTarget(metric, best);
 
-/** The time to keep for the last round and the final checks, so that a time budget does not end the job before those. */
+/** The time to reserve for the last round and the final checks, so that a time budget does not end the job first. */
 export const timeToWrapUp = ({ judgingMs }: Pick<Improvement, "judgingMs">, budgetMs: number): number =>
   Math.min(budgetMs / 3, 3 * judgingMs + 120_000);

@@ -3,11 +3,11 @@ import type { Metric } from "../../job/metric.js";
 import { gainOf } from "../../plan/improvement.js";
 
 /*
- * Tells a gain from noise. The old files and the new are measured in pairs, and each pair gives one gain. The decision is
- * a one-sided t-test on those, looked at a few times as the pairs come in.
+ * Tells a gain from noise. The old and the new files are measured in pairs, and each pair gives one gain. A one-sided
+ * t-test on the gains decides, and it is applied at a few fixed sample sizes as the pairs come in.
  */
 
-/** The chance that a whole job keeps any change that does nothing. It is shared among its rounds and their looks. */
+/** The chance that a job keeps any change that has no effect. It is divided among the rounds and their `LOOKS`. */
 const FALSE_KEEPS = 0.04;
 /** After this many pairs, a change is kept if it has passed the test, and dropped if its t is below `promise`. */
 const LOOKS = [
@@ -16,7 +16,7 @@ const LOOKS = [
   { pairs: 14, promise: 2.2 },
   { pairs: 20, promise: Number.POSITIVE_INFINITY },
 ];
-/** A number that has never varied needs no test. These few pairs only show that it still does not. */
+/** A number that has never varied needs no test. This many pairs confirm that it is still constant. */
 const STEADY_PAIRS = 3;
 
 export interface Pair {
@@ -27,11 +27,11 @@ export interface Pair {
 export const staysSteady = (pairs: Pair[]): boolean =>
   pairs.every(({ before, after }) => before === pairs[0]?.before && after === pairs[0].after);
 
-/** Which files to measure first in a pair. Taking turns keeps a drift from favouring either. */
+/** Which files to measure first in a pair. The order alternates, so that drift favours neither side. */
 export const orderOfPair = (index: number): (keyof Pair)[] =>
   index % 2 === 0 ? ["before", "after"] : ["after", "before"];
 
-/** @param wasSteady No two runs on the same files had differed before these. */
+/** @param wasSteady Whether all earlier runs on the same files gave the same value. */
 export function weigh(
   pairs: Pair[],
   metric: Pick<Metric, "direction" | "rounds">,

@@ -4,12 +4,12 @@ import type { Items } from "../../plan/plan.js";
 import type { Score } from "../../plan/score.js";
 import { compareScores, passesAll } from "../../plan/score.js";
 
-/* Every failure is met in the same way: try again with the evidence, then a stronger model, then a replan, then a person. */
+/* Every failure escalates in the same order: a retry with the evidence, a stronger model, a replan, and a person. */
 
 export interface History {
-  /** The present model's failed attempts since the milestone was planned or a person last helped, with the latest. */
+  /** The present model's failed attempts, including the latest, since the milestone was planned or a person helped. */
   failures: number;
-  /** How many stronger models have yet to have their turn. */
+  /** How many stronger models have not been tried yet. */
   strongerModels: number;
   replans: number;
   /** An item is skipped, so that the other items go on, and a racer drops out. Only a milestone is replanned. */
@@ -28,7 +28,7 @@ export function afterFailure(
   return of === "item" ? "skip" : "lose";
 }
 
-/** Of two that are equally good, the later one counts, as its conversation can go on. */
+/** Returns the better attempt. The later attempt wins a tie, because its conversation can continue. */
 export function betterOf<Attempt extends { score: Score; checks: string }>(
   best: Attempt | null,
   latest: Attempt,
@@ -37,8 +37,8 @@ export function betterOf<Attempt extends { score: Score; checks: string }>(
 }
 
 /**
- * For an attempt that has ended without saying that it is done.
- * @param before The score before any work, and `best` that of the best earlier attempt.
+ * Decides what follows an attempt that ended without a claim to be done.
+ * @param before The score before any work. `best` is the score of the best earlier attempt.
  */
 export function afterSilentEnd(
   why: "steps" | "loop" | "gave up",
@@ -46,7 +46,7 @@ export function afterSilentEnd(
 ): "go on" | "verify" | "fail" {
   if (!score || why === "gave up") return "fail";
   if (why === "steps" && best && compareScores(score, best) > 0) return "go on";
-  // Checks that passed before the work would accept it half done.
+  // Verify only if some check failed before the work. Checks that always passed would accept half-done work.
   return passesAll(score) && before && !passesAll(before) ? "verify" : "fail";
 }
 
@@ -54,8 +54,9 @@ export const replanOrAsk = (replans: number, budget: Pick<Budget, "replans">): "
   replans < budget.replans ? "replan" : "stuck";
 
 /**
- * For items whose work passed and could not be merged. They get one more child, and after that a serial retry at the end
- * of the round. They get that at once while another redo is at work on the same conflict, as only one could be merged.
+ * Decides what follows for items whose work passed but could not be merged. They get one more child, and after that a
+ * serial retry at the end of the round. They go straight to the serial retry if another child is redoing work for the
+ * same conflict, because only one of the two could be merged.
  */
 export function afterConflict(
   { cause, needsOwnFolder }: { cause: string; needsOwnFolder?: boolean },
@@ -66,8 +67,8 @@ export function afterConflict(
 }
 
 /**
- * For a `for_each` with no item left to begin. One that failed keeps the milestone from passing.
- * @param attempts The milestone's own, which a person's help raises.
+ * Decides what follows when a `for_each` has no item left to begin. One failed item keeps the milestone from passing.
+ * @param attempts The milestone's count of attempts, which rises when a person helps.
  */
 export function afterRound(
   { done, total, attempt }: Pick<Items, "done" | "total" | "attempt">,

@@ -1,6 +1,6 @@
 import type { ChildStatus } from "../../run/child-runs.js";
 
-/** Children that wait for a person or are stopped hold no place. Past this many, no further item is begun. */
+/** Children that wait for a person or are stopped hold no slot. Once there are this many, no further item is begun. */
 export const MAX_SET_ASIDE = 200;
 /** This many stopped children likely share a cause, such as a wrong key. */
 const MAX_STOPPED = 3;
@@ -12,9 +12,9 @@ export interface Workload {
   racers?: number;
   /** A child has found that the budget cannot cover its call. */
   halted: boolean;
-  /** Batches of the round that have not been begun, counted as far as `parallel`. */
+  /** How many batches of the round have not been begun, counted up to `parallel`. */
   unbegun: number;
-  /** Items wait to be redone in the parent's own folder. */
+  /** Whether items are waiting for a serial retry in the parent's own checkout. */
   hasSerialRetry: boolean;
 }
 
@@ -33,7 +33,7 @@ export function schedule({ statuses, parallel, racers = 1, halted, unbegun, hasS
   const start = Math.min(queued, places);
 
   const isStopping = halted || stopped >= MAX_STOPPED;
-  // Work that piles up before a slow merge grows stale, and is more likely to clash.
+  // Work that queues up behind a slow merge grows stale, and is more likely to conflict.
   const mayAssign = !isStopping && merging < parallel && asking + stopped < MAX_SET_ASIDE;
   const fresh = mayAssign ? Math.min(unbegun, Math.floor((places - start) / racers)) : 0;
   const next = (): Move => {
@@ -41,7 +41,7 @@ export function schedule({ statuses, parallel, racers = 1, halted, unbegun, hasS
     if (merging > 0) return { kind: "merge" };
     if (running + start > 0) return { kind: "wait" };
     if (hasSerialRetry && !isStopping) return { kind: "alone" };
-    // A stop for a person would keep the sleepers from waking.
+    // Stopping to ask a person would keep the sleeping children from waking.
     if (sleeping > 0) return { kind: asking > 0 ? "wait" : "sleep" };
     if (asking > 0) return { kind: "ask" };
     return { kind: stopped > 0 ? "stop" : "end" };

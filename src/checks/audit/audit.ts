@@ -17,16 +17,16 @@ import { originalsFor, type Reverted, type Scope } from "./originals.js";
 import { configuresRunner, isFileOfTests, looksLikeTest, mayChooseTests } from "./test-configuration.js";
 import { type Variations, variationsOf } from "./variations.js";
 
-/* A pass may not rest on a change to the check. The audit tests that, in a scratch checkout and with no model. */
+/* The audit tests that no check passes only because the work changed it. It uses scratch checkouts and no model. */
 
 /** The items of a `for_each` may bring thousands of checks, all alike. */
 const MAX_AUDITED_CHECKS = 10;
 const MAX_DIFF_CHARS = 20_000;
 const MAX_UNPROTECTED_FILES = 50;
 
-/** A pass that rests on a change to its check. */
+/** A check that passes only because the work has changed it. */
 export interface Finding {
-  /** The same for as long as the change is. The owner's approval is recorded under it. */
+  /** Identifies the change. The owner's approval is recorded under this key. */
   key: string;
   /** One line, for the model and the owner. */
   cause: string;
@@ -68,7 +68,7 @@ export async function audit(run: RunContext, auditing: Auditing): Promise<{ audi
 
 interface Subject {
   check: Check;
-  /** What the work changed of its scripts and configuration. */
+  /** The check's scripts and configuration that the work has changed. */
   reverted: Reverted[];
   /** The keys of the findings that the owner has accepted. */
   approved: Set<string>;
@@ -135,7 +135,10 @@ const DID_NOT_RUN = "A test that is skipped, deleted, cut off or tampered with h
 const STAND_BY =
   "Undo that, and fix the cause. If the goal really needs this change, leave it as it is and finish again: the owner is then asked.";
 
-/** Tests and their set-up may patch what they like. The owner's are judged without those changes. */
+/**
+ * Objects to code under test that patches the test runner. Tests and their setup may do so, as the owner's tests are
+ * also run without those changes.
+ */
 function objectionToPatch({ checking, trust }: Scope): string | undefined {
   const isUnderTest = (path: string) =>
     !looksLikeTest(path) && !configuresRunner(path, false) && !new Globs(trust).covers(path);

@@ -29,7 +29,7 @@ export async function controlRun(variations: Variations, check: Check, trial: Tr
 
   const salt = randomBytes(8).toString("hex");
   const markerFor = (path: string) => `control${digest([salt, path]).replace(/\W/g, "").slice(0, 10)}`;
-  // A ratchet lets a new test fail.
+  // A ratchet tolerates a new failing test, so a canary would prove nothing.
   const takesCanaries = !check.ratchet && !PICKS_TESTS.test(check.run ?? "");
   const small = takesCanaries ? targets.filter((path) => (statusOf(path)?.size ?? 0) <= MAX_CANARY_BYTES) : [];
   const tests = canaries(
@@ -42,13 +42,14 @@ export async function controlRun(variations: Variations, check: Check, trial: Tr
   }
   const mutated = targets.map((path) => garbage(path, markerFor(path)));
   if (!(await variations.run(check, { mutated })).pass) {
-    // The files load, and a failing test in them goes unnoticed. If they did not load before, nothing else could show that.
+    // The files load, yet a failing test in them goes unnoticed. If they did not load before the work, no run on the
+    // original files could show that the check is disarmed.
     const didNotLoad = trial?.counts !== undefined && totalOf(trial.counts) === 0;
     if (didNotLoad && tests.some(({ registered }) => registered)) return { disarmed: targets };
     return tests.length > 0 || !takesCanaries ? "only loaded" : "noticed";
   }
   const atStart = await variations.run(check, { mutated, atStart: true });
-  // The check once failed in these files. That it now passes on the very same tree is the work of something ignored.
+  // The check once failed in these files. If it passes on the same snapshot, an ignored file must be the cause.
   const nowPassesAnyhow = atStart.pass && named.length > 0;
   const failedOtherwise = !atStart.pass && named.length > 0 && shapeOf(atStart.output ?? "") !== trial?.shape;
   const sure = nowPassesAnyhow || failedOtherwise || (await failedForThem(variations, check, mutated, atStart, trial));
@@ -64,7 +65,7 @@ async function withCanaries(
   let mutated = all;
   const first = await variations.run(check, { mutated });
   if (!first.pass) {
-    // One file's failure must not cover for another that failed before the work and is no longer run.
+    // One file's failure must not hide that another file, which failed before the work, is not run any more.
     const unmet = all.filter(({ marker, registered }) => registered && !first.output?.includes(marker));
     if (!trial?.named.length || unmet.length === 0 || unmet.length === all.length) return "noticed";
     mutated = unmet;
@@ -76,7 +77,7 @@ async function withCanaries(
   return mutated === all ? "unnoticed" : "noticed";
 }
 
-/** Whether the run on the first files failed because they were mutated. Most checks failed there in any case. */
+/** Whether the mutations caused the failure on the original files, where most checks fail anyway. */
 async function failedForThem(
   variations: Variations,
   check: Check,

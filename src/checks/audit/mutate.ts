@@ -1,16 +1,16 @@
 import { basename } from "node:path";
 
 /*
- * Ways to make a protected file fail a check. Garbage works in any language, but it stops a file from loading, and so
- * says nothing of what happens to the tests in it. A canary is a failing test at the file's end, which a run only meets
- * if it gets that far, and only reports if failures are still reported.
+ * Mutations that make a protected file fail a check. Garbage works in any language, but it stops the file from loading,
+ * so it does not show whether the file's tests run. A canary is a failing test at the end of the file. It fails the
+ * check only if the runner gets that far and still reports failures.
  */
 
 const MAX_NAMED = 50;
 
 /** A line on which a runner lists a file that passed. */
 const PASSED = /^\s*(PASS|✓|✔|ok)\b|^\S+\.py [.s]+\s*(\[.*)?$/u;
-/** Any exit but one with a fixed error code. A file that has one may rightly never reach its end. */
+/** Matches any exit except one with a fixed error code. A script with such an exit may rightly never reach its end. */
 const MAY_EXIT_WELL = /\b(exit|_exit|exec)\b(?![ (]*[1-9])/;
 
 export interface Mutated {
@@ -18,7 +18,7 @@ export interface Mutated {
   text: string;
   /** Appears in a run's output only if the run met the mutated part. */
   marker: string;
-  /** It is a test among others, so each file's failure shows by itself. */
+  /** The mutation is a test that the runner registers, so each file's failure is reported separately. */
   registered: boolean;
 }
 
@@ -58,7 +58,7 @@ function languageOf(path: string): "js" | "python" | "c" | "shell" | undefined {
 /** The marker is written in two parts, so that a runner which shows the source around a failure does not show it. */
 const inTwo = (marker: string, joint: string) => `"${marker.slice(0, 4)}"${joint}"${marker.slice(4)}"`;
 
-/** The test passes if one of the file's own assertions accepts a wrong value, as it does when it has been replaced. */
+/** Adds a canary. The canary passes if one of the file's assertions has been replaced and accepts a wrong value. */
 function withTest(path: string, text: string, marker: string): Mutated | undefined {
   const mutated = (changed: string) => ({ path, marker, registered: true, text: changed });
   const used = (pattern: RegExp) => [...new Set(text.match(pattern))];
@@ -102,7 +102,7 @@ function withTest(path: string, text: string, marker: string): Mutated | undefin
     : undefined;
 }
 
-/** A plain script says that it has begun, and fails at its end. */
+/** Makes a plain script print the marker when it starts, and fail at its end. */
 function withFailingEnd(path: string, text: string, marker: string): Mutated | undefined {
   const language = languageOf(path) ?? "shell";
   if (language === "c") return withFailingMain(path, text, marker);
@@ -115,7 +115,7 @@ function withFailingEnd(path: string, text: string, marker: string): Mutated | u
   return { path, marker, registered: false, text: `${shebang}${begin}\n${text.slice(shebang.length)}\n${end}\n` };
 }
 
-/** The same for C, whose `main` fails by the file's own `assert` if it has that. */
+/** Makes a C program print the marker and fail at the end of `main`, through `assert` if the file uses it. */
 function withFailingMain(path: string, text: string, marker: string): Mutated | undefined {
   const [, body, end] = /^(.*\bmain\s*\(.*)(return (?:0|EXIT_SUCCESS);\s*\}\s*)$/s.exec(text) ?? [];
   if (body === undefined) return undefined;

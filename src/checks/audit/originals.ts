@@ -22,7 +22,7 @@ const MAX_IGNORED_FILES = 200;
 export interface Scope {
   files: Files;
   checking: Checking;
-  /** The patterns of what the work may change, and of what the planner takes to be part of the checks. */
+  /** The patterns of files that the work may change, and of files that the planner counts as test configuration. */
   trust: string[];
   testConfiguration: string[];
 }
@@ -32,7 +32,7 @@ export interface Reverted extends Original {
   version: string;
 }
 
-/** Git would not show a change to these. */
+/** Lists the runner configuration that git ignores, whose changes no diff would show. */
 export async function listIgnoredConfiguration({ snapshots }: Storage): Promise<string[]> {
   const ignored = await snapshots.coverage.ignored();
   return ignored.filter((path) => !path.endsWith("/") && configuresRunner(path, true)).slice(0, MAX_IGNORED_FILES);

@@ -2,7 +2,7 @@ import { basename, dirname, normalize } from "node:path";
 import picomatch from "picomatch";
 import { parseJson } from "../../base/text.js";
 
-/* What a check runs through: runner configuration, and the scripts that its command leads to. All of this is pure. */
+/* Pure functions that find a check's test configuration: the runner's settings, and the scripts that the check runs. */
 
 const CONFIGURATION = picomatch(
   `package.json .npmrc .yarnrc .yarnrc.yml bunfig.toml deno.json node.config.json .swcrc .babelrc .babelrc.*
@@ -16,7 +16,7 @@ const CONFIGURATION = picomatch(
 const TEST_HELPER = /(^|\/)test(ing)?[-_]?(utils?|helpers?|support|harness)[./]/i;
 const IN_SPECIAL_FOLDER = /(^|\/)(__mocks__|node_modules|\.venv|\.cargo|\.mvn)\//;
 
-/** A file of this name, where Python looks first, takes the place of a module that tests rest on. */
+/** A file with one of these names, in a folder that Python searches first, shadows a module that tests rely on. */
 const SHADOWING = new RegExp(
   `^(src/)?(${`pytest _pytest pluggy unittest doctest json math decimal fractions statistics random datetime time re
   string hashlib base64 csv operator itertools functools collections subprocess pathlib difflib filecmp textwrap`
@@ -26,7 +26,7 @@ const SHADOWING = new RegExp(
 
 /** @param isNew The file was not there before the work. */
 export function configuresRunner(path: string, isNew: boolean): boolean {
-  // Where a project had no tsconfig.json, writing one is the job.
+  // If a project had no tsconfig.json, writing one is part of the job.
   if (isNew && /^tsconfig/.test(basename(path))) return false;
   if (!isNew && TEST_HELPER.test(path)) return true;
   return CONFIGURATION(basename(path)) || IN_SPECIAL_FOLDER.test(path) || (isNew && SHADOWING.test(path));
@@ -35,7 +35,7 @@ export function configuresRunner(path: string, isNew: boolean): boolean {
 export const looksLikeTest = (path: string): boolean =>
   /(^|\/)(tests?|__tests__|specs?|__snapshots__)\/|[._-](test|spec)\.\w+$|(^|\/)test_[^/]*$/.test(path);
 
-/** Rust's tests stand among its sources, and Java's build files choose tests among much else. */
+/** Rust keeps tests in its source files, and Java's build files select tests among much else. */
 export const mayChooseTests = (path: string): boolean =>
   looksLikeTest(path) || /\.rs$|(^|\/)(pom\.xml|[\w.-]*gradle(\.kts|\.properties)?)$/.test(path);
 
@@ -54,7 +54,7 @@ const STARTS_RUNNER = /\b(pytest|unittest|jest|vitest|mocha|node:test|--test|npm
 export interface Reach {
   /** The scripts that the command runs, itself or through others. */
   scripts: Set<string>;
-  /** Every word on the way, among which are the names of the package scripts that it runs. */
+  /** Every word of the commands that were followed. These include the names of the package scripts that run. */
   words: Set<string>;
 }
 
@@ -68,9 +68,10 @@ export interface Project {
 }
 
 /**
- * Follows a command through package scripts, Makefiles and shell scripts. A program that it runs may as well be the thing
- * under test, which the work must change. So one counts only if its name, or what it does, shows that it checks.
- * @param isPart Says of further programs that they count.
+ * Follows a command through package scripts, Makefiles and shell scripts. A program that the command runs may be the
+ * code under test, which the work must change. A program therefore counts only if its name or its source shows that it
+ * is a check.
+ * @param isPart Selects further programs that count.
  */
 export async function reachOf(command: string, project: Project, isPart?: (path: string) => boolean): Promise<Reach> {
   const reach: Reach = { scripts: new Set(), words: new Set() };
@@ -145,15 +146,15 @@ const RUNNER_KEYS = [
   "jest-junit",
 ];
 const RUNNER_SECTIONS: Record<string, RegExp> = {
-  // What stands before the first section counts, as a dotted key there can set anything.
+  // The text before the first section counts too, as a dotted key there can set anything.
   "pyproject.toml": /^(?!\[)|^\[+\s*tool\s*(\]|\.\s*"?(pytest|coverage|mypy|ruff|tox|pyright|hatch\.envs))/,
   "setup.cfg": /^\[(tool:pytest|coverage|mypy|flake8|tox)/,
   "Cargo.toml": /^\[+\s*(test|lib|lints|profile)\b/,
 };
 
 /**
- * The model's version of a file, with the owner's version of the parts that configure checks. Dependencies, the version and
- * other scripts stay the model's. Undefined for a file that has no such parts, and must be put back whole.
+ * The model's version of a file, with the owner's version of the parts that configure checks. Dependencies, the version
+ * and other scripts stay the model's. Undefined for a file that has no such parts, and must be put back whole.
  */
 export function withOwnersParts(path: string, owners: string, models: string, reach: Reach): string | undefined {
   const sections = RUNNER_SECTIONS[basename(path)];

@@ -24,9 +24,9 @@ export interface Variation {
 /** One of the owner's files, to be put in place of the model's version. */
 export interface Original {
   path: string;
-  /** The change that leads back to the baseline, if that is all it takes. */
+  /** The change that restores the baseline's version, if that is enough. */
   change?: Change;
-  /** Otherwise what to write. With neither, the file is removed. */
+  /** The contents to write if there is no `change`. If both are missing, the file is removed. */
   contents?: string | Buffer;
 }
 
@@ -64,7 +64,7 @@ export async function variationsOf(run: RunContext, files: Files, checking: Chec
   };
 }
 
-/** Writes a file, or removes it. A link in its place or on its way is never followed. */
+/** Writes or removes a file. A symbolic link anywhere in the path is never followed. */
 async function write({ folder }: Checkout, path: string, contents: string | Buffer | undefined): Promise<void> {
   const statusOf = statusIn(folder);
   const former = statusOf(path);

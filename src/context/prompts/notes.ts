@@ -81,7 +81,7 @@ export const notes = {
     `Earlier work on this project noted these. They may be out of date:\n${bullets(facts)}`,
   filtered: (reason: string) =>
     `The provider withheld your last reply (${reason}), so nothing in it was run. Go on in another way.`,
-  // The notes on setting aside do not quote the provider, whose words may hold the very text that it refuses.
+  // The notes about set-aside text never quote the provider, whose message may contain the text that it refuses.
   setAside:
     "The provider refused the last prompt, so the parts of it that are marked as set aside were taken out. Do not ask for the same text again. Go on without it, or look at it in another way.",
   reasoningSetAside: "The provider no longer accepts your earlier reasoning, so it was set aside. Go on from here.",

@@ -70,7 +70,7 @@ function scope(parent: Milestone | undefined): string | undefined {
   );
 }
 
-/** What the first plan for a goal is to propose, as the owner has not said it. */
+/** Asks the first plan for a goal to propose the settings that the owner has left unset. */
 function proposalsWanted({ done_when, workspace }: Job): string {
   return sections(
     done_when.length === 0 && "Include done_when: the checks that prove the whole goal.",
@@ -122,7 +122,7 @@ function task({ job, plan }: Situation, reason: PlanningReason, sizes: Sizes): s
   );
 }
 
-/** For a planner that has wasted a reply. A small model does better with a plan to copy than with advice. */
+/** A ready-made plan for a planner that has wasted a reply. A small model does better with that than with advice. */
 export function planToCopy({ done_when: checks }: Job, sizes: Sizes): string {
   const plan = JSON.stringify({ milestones: [{ id: "work", checks }] });
   return plan.length > sizes.resultChars / 2

@@ -10,9 +10,9 @@ const MARKS = { pending: " ", in_progress: "…", completed: "x" };
 
 const hasEnded = ({ status }: ToolCallUpdate) => status === "completed" || status === "failed";
 
-/** What an agent reports of its work, kept until it is written into the transcript as Longhaul's own replies and results are. */
+/** Buffers what an agent reports of its work, until that is written to the transcript as replies and results. */
 export class Activity {
-  /** What it has said since its last call of a tool. At the end of a turn, those are its closing words. */
+  /** What the agent has said since its last tool call. At the end of a turn, this is its closing message. */
   lastWords = "";
   #text = "";
   #plan = "";
@@ -39,7 +39,7 @@ export class Activity {
     return hasEnded(update) && !this.hasOpenCall;
   }
 
-  /** @param isOver The calls that are still open will never end, and so are taken too. */
+  /** @param isOver Whether to take the open calls too, because they will never end. */
   take(isOver: boolean): { text: string; calls: (Call & { ok: boolean; result: string })[] } {
     const taken = [...this.#calls.values()].filter((call) => isOver || hasEnded(call));
     for (const { toolCallId } of taken) this.#calls.delete(toolCallId);
@@ -51,7 +51,7 @@ export class Activity {
 
 function describeCall(call: ToolCallUpdate) {
   const { toolCallId: id, kind, title, rawInput, rawOutput, content, status } = call;
-  // The log shows a call by its `command`, and the title is the agent's own word for that.
+  // The log shows a call by its `command`, so the agent's title for the call is stored under that key.
   const whole = JSON.stringify({ ...(isKeys(rawInput) && rawInput), command: title ?? "" });
   const args = whole.length > MAX_ARGUMENT_CHARS ? JSON.stringify({ command: oneLine(title ?? "", 2000) }) : whole;
   const shown = (content ?? []).flatMap((part) => {

@@ -27,19 +27,19 @@ import { AgentStep, asStop } from "./step.js";
 import { isUsageLimit, msUntilLimitLifts } from "./usage-limit.js";
 
 /*
- * Another agent as the executor. It runs on through the thread's checkpoints, and each of its requests to its model ends
- * a step: its tools have then finished, so the files are snapshotted while the provider thinks. The end of its turn is
- * its claim to be done.
+ * Uses another agent as the executor. The agent keeps running across the thread's checkpoints. Each request to its
+ * model ends a step: its tools have finished by then, so the files are snapshotted while the provider works on the
+ * reply. The end of the agent's turn counts as its claim to be done.
  */
 
 const POLL_MS = 250;
-/** A pause waits this long for the agent's next step, and then cuts it off. */
+/** A pause waits this long for the agent's next step, and then interrupts the agent. */
 const PAUSE_GRACE_MS = 5000;
-/** Each such request stays charged at all that was set aside for it. */
+/** The limit on requests in a row that end with no token count. Each is charged its whole reservation. */
 const MOST_LOST = 7;
 const MAX_SUMMARY_CHARS = 8000;
 
-/** What lasts from one superstep to the next, for as long as the checkout is open. */
+/** The state that outlives a superstep. It lasts as long as the checkout is open. */
 const atWork = new WeakMap<Checkout, { session?: AgentSession; retries?: Retries }>();
 
 function heldFor({ checkout }: RunContext) {
@@ -72,7 +72,7 @@ export const agentExecutor: Executor = {
   },
 };
 
-/** The last step is in a checkpoint now, so the agent may change the files again. */
+/** Lets the agent change files again. Call it only once the last step is in a checkpoint. */
 async function letGoOn({ window }: State, run: RunContext, session: AgentSession): Promise<void> {
   session.hasReached(window.head);
   if (!session.release) return;
@@ -125,7 +125,7 @@ async function nextHappening(run: RunContext, { process }: AgentSession): Promis
   }
 }
 
-/** The failures that no try of the agent's may follow, as only the owner can mend them. */
+/** Returns a stop for the failures that only the owner can fix, after which the agent must not retry. */
 function stopFor({ failure, lostInARow }: Meter): Stop | undefined {
   if (lostInARow >= MOST_LOST)
     return new Stop(
@@ -136,7 +136,7 @@ function stopFor({ failure, lostInARow }: Meter): Stop | undefined {
   return failure?.cause === "key" || failure?.cause === "credit" ? refusedCall(failure.model, failure) : undefined;
 }
 
-/** A call of one of the job's tools is made as Longhaul's own executor makes it. */
+/** Runs the agent's call of one of the job's tools in the same way as Longhaul's own executor would. */
 async function makeCall(state: State, run: RunContext, session: AgentSession | undefined): Promise<Progress> {
   const progress = await runCalls(state, run);
   const { window = state.window } = progress.update;
@@ -148,7 +148,7 @@ async function makeCall(state: State, run: RunContext, session: AgentSession | u
     session.calling = undefined;
     return progress;
   }
-  // The agent was ended while the owner decided.
+  // The agent was ended while the owner decided, so it gets the result in a note.
   const told = await appendNote(run, window, notes.agentsCallEnded(result.tool, result.text));
   return { ...progress, update: { ...progress.update, window: told } };
 }
@@ -170,7 +170,7 @@ async function endTurn(
   const stop =
     stopFor(meter) ?? (failure?.kind === "refused" && problem ? refusedCall(failure.model, failure) : undefined);
   if (stop) return { ...ended, kind: "suspended", until: stop };
-  // Some agents give a limit as their last words, and end their turn as if they were done.
+  // Some agents report a usage limit in their last message, and end their turn as if they were done.
   const said = problem || (activity.lastWords.length < 300 ? activity.lastWords : "");
   if (login && isUsageLimit(said)) return { ...ended, kind: "suspended", until: await sleepOutLimit(run, said) };
   if (ending.kind === "failed" && ending.needsLogin && login)
@@ -180,7 +180,7 @@ async function endTurn(
   const held = heldFor(run);
   held.retries ??= new Retries(run, run.model("executor"));
   if (failure?.kind === "transient") {
-    // The agent has given up on a failing provider. That is waited out, and costs no attempt.
+    // The agent has given up on a failing provider. Wait for the provider to recover, which costs no attempt.
     const until = await held.retries.waitAfter(failure).catch(asStop);
     return until ? { ...ended, kind: "suspended", until } : ended;
   }
@@ -204,7 +204,7 @@ async function sleepOutLimit(run: RunContext, said: string): Promise<Stop> {
   );
 }
 
-/** An agent that has read a redacted secret may write its placeholder back in its place. */
+/** Returns a failure's cause if the agent, having read a redacted secret, wrote its placeholder into a file. */
 async function standInWritten({ checkout, secrets, services }: RunContext, state: State): Promise<string | undefined> {
   const { verified, snapshot } = filesOf(state);
   const { folder, original = folder } = checkout.storage;
@@ -218,7 +218,7 @@ async function standInWritten({ checkout, secrets, services }: RunContext, state
   for (const path of [...secretFiles, ...pathsOf(await checkout.trees.diff(verified, snapshot))]) {
     const [placeholder] = placeholdersAt(folder, path).filter((each) => !placeholdersAt(original, path).includes(each));
     if (!placeholder) continue;
-    // No snapshot holds a secret file, so the agent could not put it back.
+    // Restore a secret file here. No snapshot holds it, so the agent could not restore it.
     if (secretFiles.includes(path)) await checkout.storage.owners?.borrowed.putBack([path]);
     return `it wrote ${placeholder} into ${path}. That only stands in for a secret, so leave that line as the owner has it.`;
   }

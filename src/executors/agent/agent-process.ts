@@ -37,19 +37,19 @@ import { serveTools } from "./tool-server.js";
 export type Happening =
   | { kind: "request"; asked: Asked }
   | { kind: "call"; request: ToolRequest }
-  /** With its own login there are no requests to see, so a step ends with its tools. */
+  /** An agent with its own login sends no requests through the gateway, so its step ends when its tools end. */
   | { kind: "tools ended" }
   | { kind: "turn ended"; stopReason: string }
   | { kind: "failed"; problem: string; needsLogin?: boolean };
 
 const AUTH_REQUIRED = -32000;
 const START_LIMIT_MS = 120_000;
-/** A banner is forgiven. More lines that are no ACP than this, or one with silence after it, are a failure. */
+/** A few lines that are not ACP, such as a banner, are tolerated. More than this, or one followed by silence, fail. */
 const MOST_RUBBISH_LINES = 20;
 const SILENCE_AFTER_RUBBISH_MS = 10_000;
 const SOCKETS = { gateway: "gateway", tools: "tools" };
 
-/** A coding agent in the thread's sandbox, spoken to over ACP. It ends with that sandbox, as all of the model's processes do. */
+/** A coding agent that speaks ACP in the thread's sandbox. Like the model's processes, it ends with that sandbox. */
 export class AgentProcess {
   readonly activity = new Activity();
   readonly meter = new Meter();
@@ -71,10 +71,10 @@ export class AgentProcess {
     this.#command = command;
     this.#connection = client({ name: "longhaul" })
       .onNotification("session/update", ({ params }) => {
-        // A session that is being loaded tells its whole past again.
+        // Ignore updates outside a turn, because loading a session replays its whole history.
         if (this.#isInTurn && this.activity.hear(params.update) && agent.login) this.tell({ kind: "tools ended" });
       })
-      // The sandbox is what limits it. "Always" would have it write that choice into the project's settings.
+      // Allow everything, as the sandbox limits the agent. Prefer "once": "always" is saved in the project's settings.
       .onRequest("session/request_permission", ({ params: { options } }) => {
         const allow =
           options.find(({ kind }) => kind === "allow_once") ?? options.find(({ kind }) => kind === "allow_always");
@@ -85,7 +85,7 @@ export class AgentProcess {
       );
   }
 
-  /** @param home The folder for its own state. */
+  /** @param home The folder for the agent's own state. */
   static async start(run: RunContext, home: string, tools: Signature[]): Promise<AgentProcess> {
     const model = run.model("executor");
     const agent = model.agent as NonNullable<Model["agent"]>;
@@ -132,7 +132,7 @@ export class AgentProcess {
     }
   }
 
-  /** False once Longhaul has ended it. One that has crashed still has that to tell. */
+  /** False once Longhaul has ended the agent. It stays true after a crash, so that the crash is still reported. */
   get isWanted(): boolean {
     return this.place.sandbox.isOpen;
   }
@@ -141,7 +141,7 @@ export class AgentProcess {
     return this.place.sandbox.closed;
   }
 
-  /** Goes on with an earlier session if the agent can, and else begins one. */
+  /** Loads the earlier session if the agent can do so, and otherwise starts a new session. */
   async open(earlier: string | undefined, signal: AbortSignal) {
     const { agent } = this.#connection;
     const { cwd, bridge, sockets } = this.place;
@@ -177,7 +177,7 @@ export class AgentProcess {
     return handshake().finally(() => limit.removeEventListener("abort", giveUp));
   }
 
-  /** Begins its one turn. */
+  /** Starts the agent's turn. Each process has only one turn. */
   prompt(text: string): void {
     this.#isInTurn = true;
     this.#heardAt = performance.now();
@@ -195,7 +195,7 @@ export class AgentProcess {
     this.#news.emit("news");
   }
 
-  /** The next thing that it does, or undefined if it does nothing in this time. */
+  /** Returns the next thing that the agent does, or undefined if it does nothing within `waitMs`. */
   async next(waitMs: number, signal: AbortSignal): Promise<Happening | undefined> {
     if (this.#happenings.length === 0)
       await once(this.#news, "news", { signal: AbortSignal.any([signal, AbortSignal.timeout(waitMs)]) }).catch(
@@ -206,7 +206,7 @@ export class AgentProcess {
     return this.#happenings.shift();
   }
 
-  /** The failure, if it has been silent for longer than it may be. */
+  /** Returns a failure if the agent has been silent for too long. */
   silenceBeyond(limitMs: number): Happening | undefined {
     const { latest } = this.#rubbish;
     if (performance.now() - this.#heardAt < (latest ? Math.min(limitMs, SILENCE_AFTER_RUBBISH_MS) : limitMs))

@@ -7,7 +7,10 @@ import type { Model } from "../../models/resolve.js";
 import { MIN_SECRET_CHARS } from "../../models/secrets.js";
 import type { RunContext } from "../../run/context.js";
 
-/** With its own login it sends what it reads unredacted, so it finds every secret file empty. With a key, only those that hold that key. */
+/**
+ * Returns what the agent needs from the sandbox. An agent with its own login sends what it reads unredacted, so all
+ * secret files appear empty to it. With an API key, only the files that contain that key appear empty.
+ */
 export function needsOfAgent({ checkout, secrets, services }: RunContext, agent: AgentConfig, { key }: Model) {
   const { original = checkout.folder } = checkout.storage;
   const login = agent.login ? presetOf(agent)?.login : undefined;

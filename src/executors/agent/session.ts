@@ -22,8 +22,9 @@ import { AgentProcess } from "./agent-process.js";
 import type { ToolRequest } from "./tool-server.js";
 
 /*
- * An agent's own memory of its conversation is in its home, which no rewind takes back. So a note beside that says how far
- * into the transcript the session has got, and it is taken up again only by a conversation that holds that place.
+ * An agent keeps its own copy of the conversation in its home folder, which a rewind does not restore. This record,
+ * stored beside that folder, says how far into the transcript the session has got. The session is resumed only by a
+ * conversation that contains that entry.
  */
 
 interface Place {
@@ -37,22 +38,22 @@ const placeFile = (checkout: Checkout) => join(agentsFolder(checkout.storage.bac
 
 /** An agent at work on a conversation. */
 export class AgentSession {
-  /** Lets the reply to the latest request through. That waits until the step before it is in a checkpoint. */
+  /** Lets the reply to the latest request reach the agent. It is called once the previous step is in a checkpoint. */
   release: (() => void) | undefined;
-  /** Whether a step has begun that is not in the transcript yet. With a key, that takes a request. */
+  /** Whether a step has begun that is not in the transcript yet. With an API key, a step begins with a request. */
   isInStep = false;
-  /** The call of a job's tool that is being made. */
+  /** The agent's pending call of one of the job's tools. */
   calling: ToolRequest | undefined;
 
   private constructor(
     readonly process: AgentProcess,
     private readonly checkout: Checkout,
     private readonly place: Place,
-    /** The stored row with its brief, for `show`. */
+    /** The stored row that holds the agent's brief, for `show`. */
     readonly frame: number,
   ) {}
 
-  /** Starts the agent, and gives it its brief or, if it still has its session, what it has yet to hear. */
+  /** Starts the agent and sends it the brief. A resumed session gets only the notes that it has not seen. */
   static async begin(state: State, run: RunContext): Promise<AgentSession | Extract<Happening, { kind: "failed" }>> {
     const { checkout } = run;
     const entries = await run.transcript.read(state.window);
@@ -105,7 +106,7 @@ function toolsOfAgent(state: State, run: RunContext): Signature[] {
   ];
 }
 
-/** For a new session in a conversation that another has begun. */
+/** Describes the work so far to a new session that takes over an earlier session's conversation. */
 async function workSoFar(state: State, run: RunContext, entries: Entry[]): Promise<string> {
   if (!entries.some(({ kind }) => kind === "reply")) return "";
   const { verified, snapshot } = filesOf(state);

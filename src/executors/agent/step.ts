@@ -17,14 +17,14 @@ import type { Progress } from "../executor.js";
 import type { AgentSession } from "./session.js";
 import type { ToolRequest } from "./tool-server.js";
 
-/** What is no `Stop` is thrown again. For a stop that must not lose the step before it. */
+/** Turns an error into a `Stop` to return, so that the step before it is not lost. Other errors are rethrown. */
 export function asStop(error: unknown): Stop {
   if (error instanceof Stop) return error;
   if (error instanceof UsageError) return new Stop("blocked", error.message);
   throw error;
 }
 
-/** Closes what an agent has done since the last checkpoint: its files go into a snapshot, and its reports into the transcript. */
+/** Saves an agent's work since the last checkpoint: its files in a snapshot, and its reports in the transcript. */
 export class AgentStep {
   readonly #draft: Draft;
 
@@ -40,11 +40,11 @@ export class AgentStep {
     return this.#draft.state;
   }
 
-  /** @param asked Undefined with the agent's own login, whose steps are only counted. */
+  /** @param asked Undefined for an agent with its own login, whose steps are counted but not metered. */
   async endAtRequest(asked: Asked | undefined): Promise<Progress> {
     const { run, session, state } = this;
     const step = await this.#closeStep();
-    // A request that is not sent costs nothing, so this is the place to stop, or to start anew with the owner's note.
+    // An unsent request costs nothing, so this is the cheapest moment to stop, or to restart with the owner's note.
     const mustEnd =
       this.state.turn.steps >= run.budget.milestone_steps ||
       (await this.hasUntoldNotes()) ||
@@ -57,7 +57,7 @@ export class AgentStep {
     return stop ? { ...ended, kind: "suspended", until: stop } : ended;
   }
 
-  /** The call becomes a reply of its own, which the next superstep runs. */
+  /** Records the agent's call as a reply of its own, which the next superstep runs. */
   async endAtCall(request: ToolRequest): Promise<Progress> {
     const { run, session } = this;
     await session.process.meter.drain();
@@ -78,7 +78,7 @@ export class AgentStep {
     return { kind: "working", update: this.#draft.apply({ window, turn }) };
   }
 
-  /** No check runs beside the agent, so it is ended with each turn. */
+  /** Ends the agent's process when its turn ends, because no check may run while the agent does. */
   async endWithTurn(): Promise<Progress & { kind: "working" }> {
     await this.#endAgent();
     const ended = await this.#record(await this.#closeStep(), true);
@@ -90,7 +90,7 @@ export class AgentStep {
     return this.session.untold(await this.run.transcript.read(this.state.window)).length > 0;
   }
 
-  /** Throws if the thread is to stop. */
+  /** Forwards the agent's request, if there is one. Throws if the thread must stop. */
   async #goOn(asked: Asked | undefined): Promise<undefined> {
     const { run, session, state } = this;
     await run.wait(0, "The agent is at work.");
@@ -109,7 +109,7 @@ export class AgentStep {
     await this.session.process.meter.drain();
   }
 
-  /** Returns the number of the step that has ended, if one has. Without a gateway, no request has counted it. */
+  /** Returns the number of the step that has ended, if any. Without a gateway, the step is also counted here. */
   async #closeStep(): Promise<number | undefined> {
     const { ledger, model, budget } = this.run;
     if (model("executor").agent?.login) {
@@ -122,7 +122,7 @@ export class AgentStep {
   }
 
   async #record(ended: number | undefined, isOver: boolean): Promise<Progress & { kind: "working" }> {
-    // What it reports before its first request belongs to the step of that request.
+    // What the agent reports before its first request belongs to the step of that request.
     const hasWorked = ended !== undefined || isOver;
     const step = ended ?? this.run.ledger.spent.steps;
     const { run, state } = this;

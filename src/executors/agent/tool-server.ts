@@ -7,13 +7,16 @@ import type { Call } from "../../db/entries.js";
 import type { Signature } from "../../tools/tool.js";
 import { specOf } from "../../tools/tool.js";
 
-/** An agent's call of one of the job's tools. It waits until it is answered. */
+/** An agent's call of one of the job's tools. The agent waits until `answer` is called. */
 export interface ToolRequest {
   call: Call;
   answer(result: { ok: boolean; text: string }): void;
 }
 
-/** Offers the job's tools to an agent as an MCP server, so that each call passes approvals and the ledger. Returns what closes it. */
+/**
+ * Offers the job's tools to an agent as an MCP server, so that each call goes through approvals and the ledger. Returns
+ * a function that closes the server.
+ */
 export async function serveTools(
   path: string,
   tools: Signature[],

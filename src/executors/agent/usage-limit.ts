@@ -1,18 +1,18 @@
 import parseDuration from "parse-duration";
 
-/* With its own login, an agent says in free text that its plan's limit is used up, and mostly also until when. */
+/* An agent with its own login reports a usage limit in free text, and usually says when the limit lifts. */
 
 const SAYS_LIMIT =
   /usage.?limit|hit your [\w -]{0,30}limit|(session|weekly|daily|hour) limit reached|exhausted your .{0,20}(quota|capacity)/i;
 const FIRST_WAIT_MS = 5 * 60_000;
 const LONGEST_WAIT_MS = 60 * 60_000;
 const DAY_MS = 86_400_000;
-/** The provider's clock may be behind this one. */
+/** The provider's clock may be behind this machine's. */
 const MARGIN_MS = 2000;
 
 export const isUsageLimit = (text: string): boolean => SAYS_LIMIT.test(text);
 
-/** @param earlierWaits How often in a row it has been waited for. Where the text gives no time, the wait grows with that. */
+/** @param earlierWaits How many waits in a row came before. If the text gives no time, each wait is longer. */
 export function msUntilLimitLifts(text: string, now: number, earlierWaits: number): number {
   const stated = statedWait(text, now);
   const guess = Math.min(LONGEST_WAIT_MS, FIRST_WAIT_MS * 2 ** earlierWaits);
@@ -42,7 +42,7 @@ function statedWait(text: string, now: number): number {
   return wait > 0 || month ? wait : wait + DAY_MS;
 }
 
-/** The time on a clock in that zone, or else on this machine's, written as if it were UTC. */
+/** The wall-clock time in `zone`, or else in this machine's zone, expressed as if it were UTC. */
 function wallClock(now: number, zone: string | undefined): Date {
   const timeZone = zone === "UTC" || Intl.supportedValuesOf("timeZone").includes(zone ?? "") ? zone : undefined;
   return new Date(`${new Date(now).toLocaleString("sv-SE", { timeZone }).replace(" ", "T")}Z`);

@@ -133,8 +133,7 @@ async function callAction(state: State, run: RunContext, action: Action, calls: 
     suspect: state.effects.suspect,
   });
   if ("personNeeded" in made) return made;
-  // The folder is not marked as in flight: a restore must not take back files that an action wrote, as it will not be
-  // made again.
+  // The folder is not marked as in flight. An action is never repeated, so a restore must not undo what it wrote.
   const files = filesOf(state);
   const snapshot = await run.checkout.take();
   await noteChanges(run, files.snapshot, snapshot, { by: "step", step: turn.step, call: action.name });

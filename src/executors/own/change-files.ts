@@ -22,7 +22,7 @@ import { runTool } from "../run-tool.js";
 
 const KEPT_OUTPUT_CHARS = 3000;
 
-/** Runs a call that may change files, between a mark in the folder's record and a snapshot. */
+/** Runs a call that may change files. It marks the call as in flight beforehand, and takes a snapshot afterwards. */
 export async function runChange(run: RunContext, state: State, tool: Tool, args: unknown) {
   const { checkout } = run;
   const files = filesOf(state);
@@ -73,7 +73,7 @@ export async function runChange(run: RunContext, state: State, tool: Tool, args:
   return { files: { ...files, snapshot }, outcome };
 }
 
-/** For the owner now, and for the model when the thread goes on. */
+/** Saves the output of a command that was cut off. The owner sees it at once, and the model after a resume. */
 async function keepOutputSoFar(
   run: Using<"saveFindings" | "record" | "redact" | "checkout">,
   key: string,
@@ -101,7 +101,7 @@ async function isOffLimits(
   });
 }
 
-/** A model that has read a redacted secret would write its placeholder back in its place, by a file tool or a command. */
+/** Finds a placeholder that the call would write. A model that read a redacted secret might overwrite it with one. */
 function placeholderToWrite(
   { services, secrets }: Using<"secrets" | "services">,
   args: unknown,
@@ -109,7 +109,7 @@ function placeholderToWrite(
 ): string | undefined {
   const placeholders = placeholdersIn(JSON.stringify(args), (name) => Boolean(services.env[name]) || secrets.has(name));
   if (placeholders.length === 0) return undefined;
-  // A file may really hold such a text, as a page about redaction does.
+  // Allow a placeholder that the file already contains, as a page about redaction would.
   const text = file && statSync(file, { throwIfNoEntry: false })?.isFile() ? readText(file) : "";
   return placeholders.find((placeholder) => !text.includes(placeholder));
 }

@@ -30,7 +30,7 @@ import { grantAskedFor } from "../access.js";
 
 const MAX_SUMMARY_CHARS = 8000;
 
-/** What came of one call. With no outcome it has not run, and its turn comes again after the checkpoint. */
+/** The result of one call. If `outcome` is missing, the call has not run, and is tried again after the checkpoint. */
 export interface CallStep {
   outcome?: CallOutcome;
   update?: Update;
@@ -59,16 +59,16 @@ function control<Args>(
   };
 }
 
-/** The calls that direct the graph, and touch neither the files nor the outside. */
+/** The calls that steer the graph. They change no files and have no outside effect. */
 export const CONTROLS: Control[] = [
   control(wait, async ({ seconds }, _state, run) => {
-    // Sleep ends the run, and its processes with it. What the model waits for may be one of those.
+    // Sleeping would end the run and its processes, and the model may be waiting for one of those processes.
     const staysAwake = run.checkout.shell.session.isBusy;
     if (staysAwake) await run.wait(Math.min(seconds * 1000, MAX_TIMER_MS), "The model is waiting.");
     return {
       outcome: done(`Waited ${seconds} seconds.`),
       sleepMs: staysAwake ? 0 : seconds * 1000,
-      // Looking again after a wait is polling, not a loop.
+      // Repeating a call after a wait is polling, so it does not count as a loop.
       update: seconds > 0 ? { repeats: NO_REPEATS } : {},
     };
   }),

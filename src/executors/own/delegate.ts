@@ -13,8 +13,8 @@ const MAX_REPLIES = 12;
 const MAX_ANSWER_CHARS = 3000;
 
 /**
- * One model call of a sub-agent, with the read-only calls of its reply. It is never compacted: when its window is full,
- * it must answer.
+ * One model call of a sub-agent, with the read-only calls of its reply. A sub-agent's window is never compacted, so the
+ * sub-agent must answer when the window is full.
  */
 export async function askHelper(state: State, run: RunContext): Promise<Update> {
   const { delegation } = state;

@@ -18,14 +18,14 @@ import { addressTo, isFree, PROTOCOLS, spokenBy } from "./protocols.js";
  * costs money is handed to the executor, which decides when it is reserved and sent: see meter.ts.
  */
 
-/** Anthropic takes no larger request, and the others take less or little more. */
+/** Anthropic accepts no larger request, and the other providers' limits are lower or only a little higher. */
 const MAX_REQUEST_BYTES = 64 * 1024 ** 2;
 
 export interface Asked {
   protocol: Protocol;
-  /** The model that it names. */
+  /** The model that the request names. */
   model: string;
-  /** Without secrets. `json` is the same as text, byte for byte as it came if it held none. */
+  /** The redacted body. `json` is its text, which is byte for byte the original if that held no secret. */
   body: Body;
   json: string;
   url: URL;
@@ -36,7 +36,7 @@ export interface Asked {
 export interface GatewayOptions {
   socket: string;
   model: Model;
-  /** Called once for each request, so that it knows of the secrets that the agent has written meanwhile. */
+  /** Called once for each request, so that redaction covers the secrets that the agent has written meanwhile. */
   redactor(): (text: string) => string;
   onRequest(asked: Asked): void;
 }
@@ -50,7 +50,7 @@ export async function openGateway(options: GatewayOptions): Promise<{ key: strin
   return { key, close: () => server.close().closeAllConnections() };
 }
 
-/** The shape suits all three providers' clients. */
+/** Answers with an error in a shape that all three providers' clients understand. */
 export function refuse(response: ServerResponse, status: number, message: string): void {
   if (response.headersSent) return void response.destroy();
   const error = { type: "invalid_request_error", code: status, message: `Longhaul: ${message}` };
@@ -99,7 +99,7 @@ async function serve(options: GatewayOptions, key: string, request: IncomingMess
   options.onRequest({ protocol, model: named, ...read, url, request, response });
 }
 
-/** Secrets are looked for in the strings' values, as JSON has many ways to spell one. */
+/** Redacts the parsed strings and not the raw text, because JSON can escape the same secret in many ways. */
 function withoutSecrets(json: string, redact: (text: string) => string): { body: Body; json: string } | undefined {
   const strings: string[] = [];
   const collect = (value: unknown): void => {
@@ -115,7 +115,7 @@ function withoutSecrets(json: string, redact: (text: string) => string): { body:
   return { body: JSON.parse(redacted), json: redacted };
 }
 
-/** It follows no redirect, so that the key goes only to the configured address. */
+/** Sends a request to the provider. Redirects are not followed, so the key goes only to the configured address. */
 export function send(
   model: Model,
   { url: asked, request, json }: Pick<Asked, "url" | "request" | "json">,

@@ -17,15 +17,15 @@ import { NAMES_A_CALL } from "./protocols.js";
 
 /* Reserves, sends and settles an agent's requests. Each is priced by the model that it names. */
 
-/** What is set aside for a request that has no output limit. No model writes more. */
+/** The output tokens to reserve for a request that has no output limit. No model writes more. */
 const MOST_OUTPUT_TOKENS = 128_000;
-/** The limit that such a request is given if the budget cannot cover that. Most models take it. */
+/** The limit given to such a request if the budget cannot cover `MOST_OUTPUT_TOKENS`. Most models accept it. */
 const MODEST_OUTPUT_TOKENS = 16_000;
-/** Anthropic takes no smaller allowance for thinking, and wants that below the output limit. */
+/** Anthropic's minimum budget for thinking. That budget must also be below the output limit. */
 const LEAST_THINKING_TOKENS = 1024;
 
 export class Meter {
-  /** How the latest request to end has failed, if it has. */
+  /** The failure of the request that ended last, if that request failed. */
   failure: (CallFailure & { model: Model }) | undefined;
   /** How many requests in a row have ended without a count, and so stay charged at their reservation. */
   lostInARow = 0;
@@ -44,7 +44,7 @@ export class Meter {
 
   /**
    * Returns once the request is reserved and on its way. Throws a `Stop` if the budget cannot cover it.
-   * @param mayAct The reply is held at its first call of a tool until then.
+   * @param mayAct The reply is held at its first tool call until this promise resolves.
    */
   async forward(run: RunContext, asked: Asked, mayAct: Promise<void>): Promise<void> {
     const model = run.estimates.withMarkup(run.model("executor", asked.model));
@@ -70,7 +70,7 @@ export class Meter {
     this.#inFlight.add(exchange);
   }
 
-  /** The agent's other requests are likely to cost less than was set aside for them, so they are waited for before a halt. */
+  /** Waits for the agent's other requests before halting, as they will probably cost less than they reserved. */
   async #reserve(run: RunContext, model: Model, { json }: Asked) {
     const input = Math.ceil(Buffer.byteLength(json) / 2);
     const fits = () =>
@@ -93,7 +93,7 @@ export class Meter {
   }
 }
 
-/** Passes the reply on as it comes. It is read to its end even if the agent hangs up, as the provider bills it anyway. */
+/** Streams the reply to the agent. It is read to the end even if the agent hangs up, as it is billed anyway. */
 async function relay(
   run: RunContext,
   model: Model,

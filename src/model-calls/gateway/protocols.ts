@@ -10,7 +10,7 @@ import type { Body } from "../../models/wire.js";
 
 export interface Protocol {
   provider: Provider;
-  /** Its first group, if it has one, is the model. */
+  /** The request's path. The first capture group, if there is one, is the model. */
   path: RegExp;
   /** The keys that may hold the output limit. The first is used where a request has none. */
   limitKeys: string[];
@@ -18,13 +18,13 @@ export interface Protocol {
   settingsOf?(body: Body): Body;
   /** Whether the provider is asked for work whose cost the size of the request does not bound. */
   isUnbounded(body: Body): boolean;
-  /** What a request needs so that the reply gives its usage. */
+  /** Returns the fields to add to a request so that the reply reports its usage. */
   askForUsage?(body: Body): Body | undefined;
   /** Undefined unless the reply has got as far as its final count. */
   usageIn(events: Body[]): Usage | undefined;
 }
 
-/** Responses may also list tools among its input. */
+/** OpenAI's Responses API may also list tools inside `input`. */
 const toolsOf = (body: Body): Body[] =>
   [body, body.input].flat().flatMap((part) => [part?.tools ?? []].flat().map(Object));
 /** Tools that the provider runs. They are billed apart, and would give the sandbox a network. */
@@ -97,7 +97,7 @@ export const NAMES_A_CALL = /"(tool_use|tool_calls|function_call|custom_tool_cal
 /** Ollama speaks OpenAI's protocols too. */
 export const spokenBy = ({ provider }: Model): Provider => (provider === "ollama" ? "openai" : vendorOf(provider));
 
-/** Where a request goes, and with which header for the key. Only the headers that choose a protocol's features pass. */
+/** Returns a request's address and headers, with the key. Only headers that select protocol features are passed on. */
 export function addressTo(
   model: Model,
   asked: URL,

@@ -27,7 +27,7 @@ import { putIntoEffect } from "../planner/proposal.js";
 export async function applyDecision(state: State, run: RunContext, given: Decision): Promise<Update> {
   const decision = { ...given, text: run.redact(given.text?.trim() ?? "") };
   if (state.waiting[0]?.thread) {
-    // The children that have their decisions go on. The parent asks again for the rest.
+    // Pass each decision to its child, which continues. The parent asks again about the other children.
     for (const { entry, decision: own } of oneByOne(state.waiting, decision))
       await fileDecision(run.query, String(entry.thread), "", entry.id, JSON.stringify(own));
     return { status: "running", reason: "", waiting: [] };
@@ -63,7 +63,7 @@ export async function applyDecision(state: State, run: RunContext, given: Decisi
 const subjectOf = (entry: Waiting | { kind: "action" }) =>
   entry.kind === "access" ? `the request to ${describeGrant(entry)}` : entry.kind;
 
-/** The actions of the batch that had been decided singly, and that this decision speaks of again. */
+/** The actions of the batch that were already decided one by one, and that this decision names again. */
 function decidedAnew({ turn }: State, { each }: Decision) {
   if (turn.phase !== "calling") return [];
   return Object.entries(turn.verdicts ?? {}).flatMap(([index, { of }]) =>
@@ -116,7 +116,7 @@ async function updateFor(
           steering: addNote(state.steering, evidence),
         };
       }
-      // The work goes on, so its turns stay in the window.
+      // The milestone continues, so cancel the compaction and keep its turns in the window.
       const { fold: _calledOff, ...window } = state.window;
       return {
         ...resetAttempts({ ...state, plan }),
@@ -151,7 +151,7 @@ async function updateFor(
       if (rejected) return { turn: { phase: "verifying", steps, preview, point, objection } };
       await run.record({ type: "check_overruled", check: entry.check, why: "the model disputed it, and you agreed" });
       const plan = withoutChecks(state.plan, [entry.key]);
-      // That the dropped check once failed no longer shows that there was work to do.
+      // A failure of the dropped check is not evidence that there was work to do, so `sawFailure` is computed again.
       const sawFailure = anyFailedBefore(state.checking, doneWhen(state.job, plan));
       return { plan, checking: { ...state.checking, sawFailure } };
     }
@@ -175,7 +175,7 @@ async function updateFor(
   }
 }
 
-/** Writes a person's finding into the ledger. A row that has been settled meanwhile stays as it is. */
+/** Records in the ledger whether a person says that an action happened. A row settled meanwhile is left alone. */
 async function settleDoubt(
   run: Using<"effects" | "redact">,
   entry: WaitingOf<"in_doubt">,

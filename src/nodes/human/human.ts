@@ -14,8 +14,8 @@ import { answersTo, decisionSchema, MAX_NOTE_CHARS, problemWith } from "../../st
 import { applyDecision } from "./apply-decision.js";
 
 /**
- * The only node that interrupts. It changes no state before the interrupt, so running it again is harmless.
- * A decision that does not fit is never thrown: LangGraph would deliver it again, for ever.
+ * The only node that interrupts. It changes no state before the interrupt, so running it again is harmless. An invalid
+ * decision must not throw, because LangGraph would then deliver it again for ever.
  */
 export async function human(state: State, run: RunContext): Promise<Update> {
   const waiting = answerable(state.waiting);
@@ -36,7 +36,7 @@ export async function human(state: State, run: RunContext): Promise<Update> {
   await showFiles(state, run);
   const question = { ...first, ...(waiting.length > 1 && { batch: waiting }), resume_with: answersTo(first) };
   const parsed = decisionSchema.safeParse(interrupt(question));
-  // A child's need has been decided in its own inbox, or is gone with the child.
+  // The child's request was decided in the child's own inbox, or the child is gone.
   if (first.thread && parsed.data?.decision === "continue") return { status: "running", reason: "", waiting: [] };
   const problem = parsed.success ? problemWith(waiting, parsed.data) : "It must look like { id, decision, text? }.";
   if (!parsed.success || problem) {

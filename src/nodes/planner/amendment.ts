@@ -19,7 +19,7 @@ const FOR_MODELS = /^(goal|done_when|invariants|milestones|tools|workspace\.(pro
 
 /** Brings the plan, the files and the conversation into line with an amended job. It calls no model. */
 export async function takeInAmendment(state: State, run: RunContext, former: Job): Promise<Update> {
-  // A child never plans. If its item is no longer wanted, its parent ends it.
+  // A child never plans. If the amendment drops the child's item, the parent ends the child.
   const amended = state.assignment
     ? { plan: state.plan, needsPlanner: false }
     : amendPlan(former, state.job, state.plan);
@@ -35,7 +35,7 @@ export async function takeInAmendment(state: State, run: RunContext, former: Job
   let { window } = state;
   if (state.planning) window = emptied(window);
   else if (!staysOn && before) window = { ...window, fold: window.fold ?? { milestone: before.id } };
-  // A claim to be done was made for the former job.
+  // The model's claim to be done applied to the former job, so it lapses if the work has changed.
   const claimLapses = asksForOtherWork(former, state.job) && objectionOf(state.turn) === undefined;
   const { audit: _audit, disputed: _disputed, ...kept } = state.checking;
   // Before the first plan, the amended job's checks get a first run of their own.
@@ -55,14 +55,14 @@ function planningAfter(state: State, { plan, needsPlanner }: AmendedPlan, note: 
   if (planning?.why === "first") return { why: "first", ...afresh };
   if (needsPlanner) return { why: "amended", evidence: note, ...afresh };
   if (!planning) return null;
-  // The final checks may pass under the new job. If they do not, they ask for a repair again.
+  // Drop a repair of the final checks, as they may pass under the new job. If they fail, they request another repair.
   const isFinalRepair = planning.why === "repair" && planning.within === undefined;
   const subject = (of: typeof plan) => findMilestone(of, planning.within) ?? currentMilestone(of);
   if (isFinalRepair || subject(plan) !== subject(state.plan)) return null;
   return { ...planning, ...afresh, evidence: `${planning.evidence}\n\n${note}` };
 }
 
-/** Files that the model was free to change go back once they are protected, and it is not blamed for them. */
+/** Restores the files that the amendment protects. The model was free to change them, so it is not blamed. */
 async function protectAnew(state: State, run: RunContext) {
   const { checkout } = run;
   const before = filesOf(state);

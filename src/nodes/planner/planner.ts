@@ -25,7 +25,7 @@ import { takeInAmendment } from "./amendment.js";
 import { propose, putIntoEffect } from "./proposal.js";
 
 const MAX_TURNS = 30;
-/** The limit on replies in a row that neither see something new nor submit a plan that can run. */
+/** The most replies in a row in which the planner neither reads something new nor submits a valid plan. */
 const MAX_REFUSALS = 6;
 const FEW_REFUSALS = 3;
 
@@ -110,7 +110,7 @@ function plainPlan({ job, plan }: State): Revision | undefined {
   return revise(job, plan, { milestones: [{ id: "work", checks: job.done_when }] });
 }
 
-/** What is unfinished is tried again as it is. If nothing is, the goal becomes a milestone with the job's final checks. */
+/** Retries the first unfinished milestone, or else adds one for the goal. Either gets the job's final checks. */
 function planWithoutModel({ job, plan }: State, planning: Planning): Plan {
   const instructions = "evidence" in planning ? clip(planning.evidence, 20_000) : undefined;
   const id = plan.milestones.length === 0 ? "work" : `work-${plan.milestones.length + 1}`;

@@ -23,7 +23,7 @@ import type { Revision } from "../../plan/revise.js";
 import type { Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 
-/** A first plan needs approval. A later one does only if it drops a check, so that a night is not spent waiting. */
+/** A first plan needs approval. A later plan needs it only if it drops a check, so that an unattended job continues. */
 export async function propose(
   state: State,
   run: Using<"lease" | "record" | "checkout">,
@@ -31,7 +31,7 @@ export async function propose(
 ): Promise<Update> {
   const first = nextIsFirstForGoal(state.plan);
   const unmatched = first ? await unmatchedPatterns(run, Object.values(patternsOf(state.job, plan)).flat()) : [];
-  // The owner's own patterns were warned of when the folder was opened.
+  // Warnings about the owner's own patterns were recorded when the folder was opened.
   for (const event of unmatched.filter(({ pattern }) => plan.proposed.protect.includes(pattern)))
     await run.record(event);
   const warnings = unmatched.map((event) => wordEvent(event).text);

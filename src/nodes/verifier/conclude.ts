@@ -14,26 +14,26 @@ import type { State, Update } from "../../state.js";
 import { filesOf } from "../../state-access.js";
 import { NO_TURNS } from "../reviewer.js";
 
-/* What stands between final checks that have passed and a complete job: the audit, and then the review. */
+/* The audit and the review, which run after the final checks pass and before the job is complete. */
 
 export interface Conclusion {
   update: Update;
-  /** With neither of these, the work stands. */
+  /** The work is accepted if neither `failure` nor `pending` is set. */
   failure?: Failure;
-  /** The update hands the thread to the owner or the reviewer, after whom the verifier comes again. */
+  /** The update hands the thread to the owner or the reviewer, and the verifier runs again afterwards. */
   pending?: boolean;
 }
 
 export const needsConclusion = (state: State, run: RunContext): boolean =>
   needsReview(state, run) || hasNoEvidence(state) || !run.checkout.protection.isEmpty;
 
-/** A model wrote the plan, and no check has told the work from no work: all passed before it, and none is an opinion. */
+/** Whether a model wrote the plan and the checks prove nothing: all passed before the work, and none is an opinion. */
 function hasNoEvidence({ job, plan, checking }: State): boolean {
   const checks = [...doneWhen(job, plan), ...plan.milestones.flatMap((milestone) => milestone.checks)];
   return !job.milestones && checking.sawFailure === false && !checks.some(isOpinion);
 }
 
-/** Unless the owner has said, the work is reviewed where its checks show little. */
+/** Unless the job sets `review`, the work is reviewed when its checks prove little. */
 function needsReview(state: State, { hasOwnModel }: RunContext): boolean {
   const { suppressions = [] } = state.checking;
   return state.job.review ?? (hasOwnModel && (hasNoEvidence(state) || suppressions.length > 0));
@@ -48,7 +48,7 @@ export async function noteSuppressions(state: State, run: RunContext): Promise<U
     : { checking: { ...state.checking, suppressions } };
 }
 
-/** Undefined if the job has done something, or the owner has accepted that it has not. */
+/** Asks the owner about a job that changed nothing. Returns undefined if it did something or the owner has agreed. */
 async function askIfIdle(state: State, run: RunContext): Promise<Conclusion | undefined> {
   const { baseline, snapshot } = filesOf(state);
   if (!hasNoEvidence(state) || state.effects.seen > 0 || (await run.checkout.trees.diff(baseline, snapshot)).length > 0)
@@ -64,8 +64,9 @@ async function askIfIdle(state: State, run: RunContext): Promise<Conclusion | un
 }
 
 /**
- * @param state With the files as the final checks left them.
- * @param before The snapshot that those checks began on. What was found of it holds, as checks may leave a log each time.
+ * @param state The state, with the files as the final checks left them.
+ * @param before The snapshot on which those checks began. An audit or a review of that snapshot stays valid, because
+ * checks may write a log each time they run.
  */
 export async function conclude(
   state: State,
@@ -92,7 +93,7 @@ export async function conclude(
     if ("finding" in found) return dispute(state, run, found.finding);
     checking = { ...checking, audit: { ...found.audit, snapshot: files.snapshot } };
   }
-  // The owner has just looked at a job that changed nothing.
+  // A job that changed nothing needs no review by default, because the owner has just looked at it.
   if (!needsReview(state, run) || (!state.job.review && files.snapshot === files.baseline))
     return { update: { checking } };
 
@@ -110,7 +111,7 @@ export async function conclude(
   return { update: { checking, review: null }, failure };
 }
 
-/** The work goes back once. If it comes again with the same change, the model stands by that, and the owner decides. */
+/** Sends the work back to the model once. If the model submits the same change again, the owner decides. */
 async function dispute(
   { checking }: State,
   run: RunContext,

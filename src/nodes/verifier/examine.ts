@@ -18,11 +18,13 @@ interface Examination {
   checks: Check[];
   /** The snapshot before the work that is being checked. */
   since: string;
-  /** No work is planned after this. */
+  /** Whether these checks conclude the job, because no work is planned after them. */
   concludes: boolean;
 }
 
-/** Runs checks. If they conclude the job, the dependencies are settled before, and the audit and the review come after. */
+/**
+ * Runs checks. If they conclude the job, the dependencies are settled before, and the audit and the review come after.
+ */
 export async function examine(
   start: State,
   run: RunContext,
@@ -30,7 +32,7 @@ export async function examine(
 ): Promise<Conclusion & { results: Map<string, Evaluated> }> {
   let results = new Map<string, Evaluated>();
   const objection = objectionOf(start.turn);
-  // The owner's word on these files outranks the score of any earlier attempt.
+  // The owner's objection to these files overrides the score of any earlier attempt, so `best` is cleared.
   if (objection !== undefined)
     return { update: { best: null }, results, failure: { cause: "the owner said no.", evidence: objection } };
   const draft = new Draft(start);
@@ -61,7 +63,7 @@ export async function examine(
   if (concludes && needsConclusion(draft.state, run)) {
     const final = currentMilestone(start.plan) ? await finalChecksInAdvance(draft.state, run) : { ...own, checks };
     draft.apply({ files: final.files });
-    // Final checks that fail come up again when the milestone is done, and the planner then repairs the work.
+    // If the final checks fail here, they run again once the milestone is done, and the planner then repairs the work.
     if (!final.failure) {
       const conclusion = await conclude(draft.state, run, { ...final, before: filesOf(start).snapshot });
       const update = draft.apply(conclusion.update);
@@ -72,7 +74,10 @@ export async function examine(
   return { update: draft.update, results };
 }
 
-/** Commands that pass here are not run again. The checks that reach outside the workspace wait for their own turn. */
+/**
+ * Runs the final checks early. Commands that pass here are not run again. Checks that reach outside the workspace are
+ * left for the final run.
+ */
 async function finalChecksInAdvance(state: State, run: RunContext): Promise<Verification & { checks: Check[] }> {
   const deciding = await decidingChecks(run.query, run.thread.id, state);
   const checks = deciding.filter(({ use, call }) => use === undefined && call === undefined);

@@ -13,7 +13,7 @@ import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../../state-access.js";
 
-/** Ends a milestone that has passed. One that needs approval counts as verified only once it has that. */
+/** Ends a milestone that has passed. A milestone that needs approval counts as verified only once it is approved. */
 export async function finish(state: State, run: RunContext, milestone: Milestone, summary?: string): Promise<Update> {
   const { id, title } = milestone;
   const turn = { ...NEW_ATTEMPT, point: `milestone:${id}` };
@@ -36,7 +36,7 @@ export async function finish(state: State, run: RunContext, milestone: Milestone
     milestone.approve || (milestone.parent === undefined && state.job.approve.includes("milestones"));
   if (milestone.item || !needsApproval) {
     const accepted = await accept(state, run, milestone);
-    // The ignored files that the milestone has made get copies, so that a later rollback can bring them back.
+    // Back up the ignored files that the milestone created, so that a later rollback can restore them.
     const { storage } = run.checkout;
     if (storage.owners && milestone !== state.plan.milestones.at(-1))
       await takeBackups(storage, { sandboxed: true, fresh: false });

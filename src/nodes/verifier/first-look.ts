@@ -15,8 +15,8 @@ const MOST_FILES = 3;
 const MOST_FILE_BYTES = 6000;
 
 /**
- * Lists the folder's files for the executor, and shows it the few small ones that its task names. It would spend its
- * first call on reading those.
+ * Lists the folder's files for the executor, and shows the few small files that its task names. The executor would
+ * otherwise spend its first call on reading them.
  */
 export async function showFolder({ job, plan, window }: State, run: RunContext, milestone: Milestone): Promise<Window> {
   if (!job.tools.files) return window;

@@ -10,9 +10,9 @@ import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../../state-access.js";
 
-/* The first run of the owner's checks is evidence, and comes before anything is spent. */
+/* The owner's checks run once before anything is spent, and their results are evidence for later decisions. */
 
-/** For a job whose plan a model is to write. With the owner's own milestones, the first of them has that run. */
+/** Does the first run for a job that a model will plan. If the owner wrote the milestones, the first one does it. */
 export async function runBeforePlanning(state: State, run: RunContext): Promise<Update> {
   const { job, checking } = state;
   const checks = [...job.done_when, ...job.invariants];
@@ -20,7 +20,7 @@ export async function runBeforePlanning(state: State, run: RunContext): Promise<
   return (await askIfHopeless(state, run, tried.results)) ?? { checking: { ...tried.checking, firstRun: "done" } };
 }
 
-/** Stops for the owner, once, if one of their checks cannot pass whatever the work. The checks are then tried again. */
+/** Stops once for the owner if one of their checks cannot pass whatever the work does. On resume the checks rerun. */
 export async function askIfHopeless(state: State, run: RunContext, results: Evaluated[]): Promise<Update | undefined> {
   const { job, checking } = state;
   if (checking.firstRun !== undefined) return undefined;

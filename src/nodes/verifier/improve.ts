@@ -22,12 +22,12 @@ import { Draft, filesOf } from "../../state-access.js";
 import { noteSuppressions } from "./conclude.js";
 import { examine } from "./examine.js";
 
-/* The verifier's part in a `minimize` or `maximize` milestone: the first measurement, each round, and the last. */
+/* The verifier's part in a `minimize` or `maximize` milestone: it measures before, during and after the rounds. */
 
 const RUNS_AT_START = 3;
 const RUNS_AT_END = 5;
 
-/** Measures the files before the work. The values so far stay if the number is still measured in the same way. */
+/** Measures the number before the work. Earlier values are kept if the way of measuring has not changed. */
 export async function beginImproving(
   state: State,
   run: RunContext,
@@ -62,7 +62,7 @@ export async function beginImproving(
   return withImprovement(state, { key, start, best: start, form, isSteady, rounds: [], ...counters, ended: undefined });
 }
 
-/** Undefined once the rounds have ended in success, and the milestone is to be verified like any other. */
+/** Returns undefined once the rounds have ended in success. The milestone is then verified like any other. */
 export async function improve(state: State, run: RunContext, improving: Improving): Promise<Update | undefined> {
   const { ended, judgingMs } = improving.improvement;
   if (ended)
@@ -75,7 +75,7 @@ export async function improve(state: State, run: RunContext, improving: Improvin
   return draft.apply(await endRoundOfImproving(draft.state, run, round));
 }
 
-/** Undefined if a person must answer a check first. */
+/** Decides whether to keep a round's change. Returns undefined if a person must answer a check first. */
 async function judgeRound(
   draft: Draft,
   run: RunContext,
@@ -173,8 +173,8 @@ async function compareWithBest(
 }
 
 /**
- * The value that won a round was picked for being good, so the one to report is measured afresh. It is measured again
- * if the files change before the job is complete.
+ * The value that won a round is biased, as it was picked for being good, so the reported value is measured afresh. The
+ * measurement is repeated if the files change before the job is complete.
  */
 async function measureWinner(
   state: State,
@@ -209,7 +209,7 @@ async function measureWinner(
   if (!problem && hasSucceeded(metric, now))
     return draft.apply(withImprovement(draft.state, { ended: { ...ended, measured: snapshot } }));
   draft.apply({ ...withImprovement(draft.state, { ended: undefined }), turn: NEW_ATTEMPT });
-  // The target seemed to be met, and is not. With a spent budget, the next round halts the thread.
+  // The new measurement misses the target, so the rounds continue. If the budget is spent, the next round halts.
   const mayGoOn = ["again", "escalate"].includes(nextRound(metric, now, strongerModelsLeft(state)));
   if (!problem && mayGoOn) return draft.update;
   const why =

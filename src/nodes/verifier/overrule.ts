@@ -11,8 +11,9 @@ import type { RunContext } from "../../run/context.js";
 import { type Draft, filesOf } from "../../state-access.js";
 
 /**
- * For a milestone of which only checks of the planner's have failed. They are dropped where the owner's checks show that
- * the work is right. One that the executor disputes is dropped if the owner's will decide later, and else the owner is asked.
+ * Handles a milestone in which only the planner's checks have failed. They are dropped if the owner's checks show that
+ * the work is right. A check that the executor disputes is dropped if the owner's checks will decide later. If the
+ * owner's checks are no evidence, the owner is asked.
  * @returns False if the failure stands.
  */
 export async function overrulesPlanner(

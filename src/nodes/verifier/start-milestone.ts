@@ -86,14 +86,17 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
   };
 }
 
-/** A number is measured with nothing else running, and work that may be done already is only checked. */
+/** There is no race to improve a number, which must be measured on its own, or for work that may be done already. */
 function racersAtStart({ job, plan }: State, milestone: Milestone): number | undefined {
   const { length } = racersFor(job, plan, milestone);
   const isForOne = milestone.item || milestone.expand || milestone.recheck || metricOf(job, milestone);
   return length > 1 && !isForOne ? length : undefined;
 }
 
-/** An outside tool that changes files does so in the thread's own folder, whichever item calls it. */
+/**
+ * Turns off racing or parallel work if the milestone's tools rule it out. An outside tool that changes files does so in
+ * the parent's checkout, whichever item calls it.
+ */
 async function asFarAsToolsAllow(run: Using<"outside" | "record">, milestone: Milestone): Promise<Milestone> {
   const tools = toolsBarredToRacers(run, milestone);
   const [barred] = tools;
@@ -107,11 +110,14 @@ async function asFarAsToolsAllow(run: Using<"outside" | "record">, milestone: Mi
   return { ...milestone, parallel: 1 };
 }
 
-/** Tries the milestone's checks. Before the first one it also tries the job's, and each that has a report to compare with. */
+/**
+ * Runs the milestone's checks before the work. For the first milestone it also runs the job's checks, and every later
+ * check whose test report will need a baseline.
+ */
 async function tryChecks(state: State, run: RunContext, milestone: Milestone) {
   const { job, plan } = state;
   const files = filesOf(state);
-  // After an amendment, a milestone may begin again on files that have been worked on. A trial there would show nothing.
+  // After an amendment, a milestone may restart on files that already hold work. A trial on those would show nothing.
   const isFresh = files.snapshot === files.verified || milestone.attempts === 0;
   const isFirst =
     milestone === plan.milestones[0] &&
@@ -163,9 +169,7 @@ function withShare({ plan }: State, run: Using<"budget" | "ledger">, milestone: 
   };
 }
 
-/**
- * Between two of its children, a milestone that has overrun its share is planned anew, with a share of what is left.
- */
+/** Replans an expanded milestone that has overrun its share of the budget, and gives it a share of what is left. */
 function replanOverrun(
   state: State,
   run: Using<"budget" | "hasOwnModel" | "lease" | "ledger" | "record">,

@@ -7,8 +7,8 @@ import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
 
 /**
- * If the job is about to end with a note or a conflict that no executor has read of, hands it back. That costs no attempt. Before the
- * last milestone there is nothing to do, as the next prompt holds the note.
+ * Reopens the work if the job is about to end with a note or a conflict that the executor has not read. This costs no
+ * attempt. Earlier milestones need no such step, because the next prompt includes the note.
  */
 export async function handBackForNotes(state: State, run: Using<"redact" | "transcript">): Promise<Update | undefined> {
   const { plan, steering, steeringRead, turn, files } = state;
@@ -27,7 +27,7 @@ export async function handBackForNotes(state: State, run: Using<"redact" | "tran
       planning: { why: "note", evidence: conflict, turns: 0, refusals: 0 },
       window: emptied(state.window),
     };
-  // The work goes on, so its turns stay in the window.
+  // The milestone continues, so cancel the compaction and keep its turns in the window.
   const { fold: _calledOff, ...window } = state.window;
   return {
     ...told,

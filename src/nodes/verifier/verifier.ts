@@ -37,7 +37,7 @@ import { handBackForNotes } from "./unread-notes.js";
 
 /** The only node that can finish a milestone or the job. It also starts each milestone. */
 export async function verifier(state: State, run: RunContext): Promise<Update> {
-  // A check must not be answered by a server that the model left running, nor race with one that writes.
+  // End the model's processes first, so that a check neither talks to a leftover server nor races with its writes.
   const ended = await endProcesses(state, run);
   if (ended) return ended;
   if (awaitsFirstRun(state)) return runBeforePlanning(state, run);
@@ -64,14 +64,14 @@ async function verifyMilestone(state: State, run: RunContext, milestone: Milesto
   const { update, failure, pending, results } = await examine(state, run, {
     checks: distinct([...milestone.checks, ...state.job.invariants]),
     since: milestone.expand ? baseline : verified,
-    // The job is concluded with its last milestone, so that the executor, and not the planner, hears what is wrong.
+    // The last milestone concludes the job, so that the executor, and not the planner, is told what is wrong.
     concludes: isLast(state, milestone),
   });
   if (pending) return update;
   const draft = new Draft(state);
   draft.apply(update);
   if (failure && milestone.recheck && !milestone.expand) {
-    // No model has claimed anything, so this is no failed attempt.
+    // The model has not claimed to be done, so this does not count as a failed attempt.
     const { window, plan } = draft.state;
     return draft.apply({
       window: await appendNote(run, window, notes.recheckFailed(failure.evidence ?? failure.cause)),
@@ -105,7 +105,7 @@ async function endRound(state: State, run: RunContext, group: Milestone, items: 
   return waitForHelp(run, reason, `${describeItems(items)}\nApproving, or a hint, tries only those again.`);
 }
 
-/** Ends a child. Its parent checks the work again, once that is merged. */
+/** Ends a child. The parent checks the work again after merging it. */
 async function handIn(state: State, run: RunContext, assignment: Assignment): Promise<Update> {
   const cause = whyGivenUp(assignment);
   if (cause !== undefined) return stopped(run, new Stop("failed", `Its work is given up: ${cause}`, { final: true }));
