@@ -41,7 +41,7 @@ export interface Signature<Args = unknown> {
   name: string;
   description: string;
   schema: z.ZodType<Args>;
-  /** An outside tool's own JSON Schema. Its arguments are passed exactly as the model wrote them. */
+  /** An outside tool's own JSON Schema. Longhaul adds no defaults to the model's arguments, and converts none. */
   parameters?: Record<string, unknown>;
   /** Arguments that the model is not shown, as they could have no effect. */
   unshown?: string[];

@@ -6,7 +6,7 @@ import { parseJson } from "../../base/text.js";
 
 const CONFIGURATION = picomatch(
   `package.json .npmrc .yarnrc .yarnrc.yml bunfig.toml deno.json node.config.json .swcrc .babelrc .babelrc.*
-  {jest,vitest,vite,babel,ava,playwright,cypress,eslint}.config.* vitest.{checkout,projects}.* karma.conf.* .mocharc* .taprc
+  {jest,vitest,vite,babel,ava,playwright,cypress,eslint}.config.* vitest.{workspace,projects}.* karma.conf.* .mocharc* .taprc
   .nycrc* .c8rc* .eslintrc* .eslintignore biome.json biome.jsonc {jest,vitest,test}[.-]setup.* setupTests.* tsconfig*.json
   conftest.py pytest.ini .pytest.ini pytest.toml tox.ini setup.cfg pyproject.toml noxfile.py {site,user}customize.py *.pth
   .coveragerc mypy.ini ruff.toml .ruff.toml .flake8 Makefile makefile GNUmakefile *.mk justfile Justfile Taskfile.y*ml
