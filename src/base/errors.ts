@@ -1,6 +1,13 @@
 /** The request or the job file is wrong. Nothing was spent. */
 export class UsageError extends Error {
   override readonly name = "UsageError";
+  /** The command or flag that takes the next step. The message leaves it out, as the page shows messages too. */
+  readonly onCommandLine?: string;
+
+  constructor(message: string, options?: ErrorOptions & { onCommandLine?: string }) {
+    super(message, options);
+    this.onCommandLine = options?.onCommandLine;
+  }
 }
 
 /** Another live process owns the thread, or the folder it works in. */
@@ -38,6 +45,8 @@ export type StopStatus = "halted" | "blocked" | "failed" | "paused" | "sleeping"
 export interface Resumption {
   /** For a halted thread: a `--budget` value that would let it go on. */
   raise?: string;
+  /** The part of the job that its owner may have to change first. */
+  change?: "model" | "sandbox";
   /** For a sleeping thread: when it wakes. */
   wake_at?: string;
   /** For a child: none of its items could be done, and it will not try again. */

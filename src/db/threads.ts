@@ -94,7 +94,7 @@ export async function findThread(query: Query, reference: string): Promise<Threa
   const [exact] = await select(query, named, [text, tidyName(text)]);
   if (exact) return exact;
   const [only, other] = text ? await select(query, "where starts_with(id, lower($1)) limit 2", [text]) : [];
-  if (!only) throw new UsageError(`There is no thread "${text}". See: longhaul ls`);
+  if (!only) throw new UsageError(`There is no thread "${text}".`, { onCommandLine: "longhaul ls" });
   if (other) throw new UsageError(`"${text}" starts more than one thread's id. Give more of it.`);
   return only;
 }

@@ -170,7 +170,7 @@ const FILES = {
     notice(`Left as you have them, as you have changed the same or neighbouring lines: ${event.paths}`),
   built_reset: (event: { paths: string; folder?: string }) =>
     notice(
-      `Changes to these do not count, and were undone before the final checks: ${event.paths}. Files in the workspace that are the result can be named with --trust.${event.folder ? ` The changed versions are in ${event.folder}` : ""}`,
+      `Changes to these do not count, and were undone before the final checks: ${event.paths}. Files in the workspace that are the result can be named in \`workspace.trust\`.${event.folder ? ` The changed versions are in ${event.folder}` : ""}`,
     ),
   ignored_not_on_branch: (event: { paths: string; folder: string }) =>
     worded(
@@ -227,12 +227,12 @@ const MODELS = {
     notice(`The provider refused the ${event.role}'s turn: ${event.problem}`),
   window_learned: (event: { model: string; window: number }) =>
     notice(
-      `${event.model} refused a prompt as too long. Its window now counts as ${event.window}, until a resume with --model.`,
+      `${event.model} refused a prompt as too long. Its window now counts as ${event.window}, until the thread's model is changed.`,
     ),
   output_limit_raised: (event: { model: string; limit: number }) =>
     notice(`The reasoning of ${event.model} filled its output limit, which is now ${event.limit}.`),
   pictures_refused: (event: { model: string; problem: string }) =>
-    notice(`${event.model} refused a picture, and gets no more until a resume with --model. ${event.problem}`),
+    notice(`${event.model} refused a picture, and gets no more until the thread's model is changed. ${event.problem}`),
   too_many_tools: (event: { model: string; count: number; tools: string }) =>
     notice(
       `The job has ${event.count} tools, more than the provider of ${event.model} takes, so it is not offered these: ${event.tools}. Choose the ones it needs with mcp.NAME.tools.`,

@@ -12,6 +12,8 @@ export type Path = readonly PropertyKey[];
 export interface Problem {
   path: Path;
   message: string;
+  /** The flag that mends it. */
+  flag?: string;
 }
 
 /** What is wrong with a job, by key. The file reader adds line numbers. */
@@ -21,7 +23,7 @@ export class JobError extends UsageError {
     locationOf: (path: Path) => string = () => "",
   ) {
     const lines = problems.slice(0, 10).map((problem) => locationOf(problem.path) + describeProblem(problem));
-    super(lines.join("\n"));
+    super(lines.join("\n"), { onCommandLine: problems.flatMap(({ flag }) => flag ?? []).join(" ") });
   }
 }
 

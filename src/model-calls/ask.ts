@@ -79,7 +79,8 @@ export async function ask(run: RunContext, role: Role, given: Prompt, tries?: nu
 function outOfOutput(run: Using<"model">, role: Role, limit: number): Stop {
   return new Stop(
     "blocked",
-    `The reasoning of ${run.model(role).name} filled its output limit of ${limit} tokens ${MOST_EXHAUSTED} times, and the limit cannot grow. Raise max_output_tokens or lower reasoning in the job, or resume with another --model.`,
+    `The reasoning of ${run.model(role).name} filled its output limit of ${limit} tokens ${MOST_EXHAUSTED} times, and the limit cannot grow. Raise max_output_tokens or lower reasoning in the job, or change the job's model.`,
+    { change: "model" },
   );
 }
 
@@ -88,6 +89,7 @@ export function refusedCall(model: Model, failure: CallFailure): Stop {
   return new Stop(
     "blocked",
     `The provider refused the call to ${model.name} at ${model.baseUrl}: ${said} ${nextStep(model, failure)}`,
+    { change: "model" },
   );
 }
 
@@ -103,10 +105,10 @@ export function safetyStop(model: Model, failure: CallFailure): Stop {
 export function nextStep({ keyVariable, provider, name }: Model, { kind, cause, network }: CallFailure): string {
   if (network) return "Check the address, and that its server is running.";
   if (kind === "rejected" || kind === "filtered")
-    return "Try the model with `longhaul doctor`, resume with another --model, or rewind.";
+    return "Check the model's settings, change the job's model, or rewind.";
   if (cause === "key") return `Check ${keyVariable ?? "api_key_env"}.`;
-  if (cause === "credit") return "Add credit or raise the account's limit, or give another --model.";
+  if (cause === "credit") return "Add credit or raise the account's limit, or change the job's model.";
   if (cause === "model")
-    return `${provider === "ollama" ? `Run \`ollama pull ${name}\`` : "Check its name and address"}, or give another --model.`;
-  return kind === "refused" ? "Check the model's settings with `longhaul doctor`." : "";
+    return `${provider === "ollama" ? `Run \`ollama pull ${name}\`` : "Check its name and address"}, or change the job's model.`;
+  return kind === "refused" ? "Check the model's settings." : "";
 }

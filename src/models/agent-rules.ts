@@ -13,7 +13,7 @@ import { hasOwnModel } from "./roles.js";
 export function problemsWithAgents(job: Job, settings: Settings, providers: Providers): Problem[] {
   const agents = agentsOf(job);
   const problems: Problem[] = [];
-  const refuse = (path: Path, message: string) => problems.push({ path, message });
+  const refuse = (path: Path, message: string, flag?: string) => problems.push({ path, message, flag });
   for (const missing of new Set(agents.flatMap((agent) => whyAgentIsMissing(agent, providers.env) ?? [])))
     refuse(["agent"], missing);
   if (agents.length > 0 && (!modelsShell(job) || !job.tools.files))
@@ -27,9 +27,9 @@ export function problemsWithAgents(job: Job, settings: Settings, providers: Prov
     refuse(["agent", "login"], "a dry run has no network, and a login needs one");
   if (hasOwnModel(job, settings, providers)) return problems;
 
-  const needsModel = "needs a model of Longhaul's own. Set LONGHAUL_MODEL, or give --model";
+  const needsModel = "needs a model of Longhaul's own. Set LONGHAUL_MODEL or `models.default.model`";
   if (!job.milestones && job.done_when.length === 0)
-    refuse([], `The job has no check. Give one with --check. Planning one ${needsModel}`);
+    refuse([], `The job has no check. Give one in \`done_when\`. Planning one ${needsModel}`, "--check COMMAND");
   if (job.review) refuse(["review"], needsModel);
   if (job.milestones?.some(({ expand }) => expand)) refuse(["milestones"], `\`expand\` ${needsModel}`);
   if (ownersChecks(job).some(({ judge }) => judge)) refuse([], `A \`judge\` ${needsModel}`);

@@ -104,8 +104,8 @@ export function resolveModel(role: Role, job: Job, settings: Settings, providers
   const known = (local ? FREE : undefined) ?? (inDollars ? listed?.price : undefined);
   const price = (rates && statedPrice(rates)) ?? known ?? (base.price && statedPrice(base.price));
   if (budget.cost !== undefined && !price) {
-    const message = `the price of "${name}" in ${budget.currency} is not known, so a cost budget cannot be kept. Give it per million tokens, as in --price input=3,output=15, or in ${keyPath.join(".")}.price`;
-    throw new JobError([{ path: ["budget", "cost"], message }]);
+    const message = `the price of "${name}" in ${budget.currency} is not known, so a cost budget cannot be kept. Give it per million tokens, in ${keyPath.join(".")}.price`;
+    throw new JobError([{ path: ["budget", "cost"], message, flag: "--price input=3,output=15" }]);
   }
 
   const stated = described.context_window ?? listed?.window ?? base.context_window;
@@ -151,8 +151,8 @@ function locate(
   const named = own.model ?? settings.model ?? base.model ?? env.LONGHAUL_MODEL ?? "";
   const endpoint = endpointFor(named.trim(), own, base, env);
   if (!endpoint.name) {
-    const message = "no model is named. Set LONGHAUL_MODEL, give --model, or name one here";
-    throw new JobError([{ path: [...keyPath, "model"], message }]);
+    const message = "no model is named. Set LONGHAUL_MODEL, or name one here";
+    throw new JobError([{ path: [...keyPath, "model"], message, flag: "--model NAME" }]);
   }
   if (!/^https?:\/\/[^/@?]+([/?]|$)/i.test(endpoint.address) || !URL.canParse(endpoint.address)) {
     const inJob = endpoint.own.base_url ?? endpoint.base.base_url;

@@ -66,7 +66,11 @@ function agentsModel(agent: AgentConfig, job: Job, settings: Settings, given: En
   const fits = !speaks || !stated || vendorOf(speaks) === vendorOf(stated === "ollama" ? "openai" : stated);
   if (agent.name === "opencode" && !named && !agent.login)
     throw new JobError([
-      { path: ["agent"], message: "opencode has no model of its own. Set LONGHAUL_MODEL, or give --model" },
+      {
+        path: ["agent"],
+        message: "opencode has no model of its own. Set LONGHAUL_MODEL or `models.default.model`",
+        flag: "--model NAME",
+      },
     ]);
 
   const withKey = PROVIDER_NAMES.find((provider) => PROVIDERS[provider].keyVariables.some((name) => env[name]));

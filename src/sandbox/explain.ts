@@ -1,7 +1,7 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { shellWord } from "../base/text.js";
 import { allowance, hostsIn } from "../job/hosts.js";
+import { howToAllow } from "./how-to-allow.js";
 import type { Launch } from "./launcher.js";
 import type { Finished } from "./process.js";
 
@@ -36,10 +36,8 @@ export function explain(command: string, { exitCode, output }: Finished, launch:
 }
 
 function aboutPath(path: string): string {
-  const flag = statSync(path).isSocket()
-    ? `--allow-host ${shellWord(`unix:${path}`)}`
-    : `--allow-path ${shellWord(path)}`;
-  return `The sandbox hides ${path}. Ask for it with request_access, or the owner can give ${flag}`;
+  const allow = statSync(path).isSocket() ? howToAllow(`unix:${path}`, "network") : howToAllow(path, "paths");
+  return `The sandbox hides ${path}. ${allow}.`;
 }
 
 function aboutNetwork(said: string, network: boolean | string[]): string | undefined {
@@ -47,16 +45,14 @@ function aboutNetwork(said: string, network: boolean | string[]): string | undef
     return PORT_IS_TAKEN.test(said)
       ? "With the network on, ports are shared with other programs. Use another one."
       : undefined;
-  const allow = (host: string) => `Ask for ${host} with request_access, or the owner can give --allow-host ${host}`;
   const port = REFUSED_PORT.exec(said)?.[1];
   if (port && !allowance(hostsIn(network), { host: "localhost", port: Number(port) }))
-    return `The sandbox has a localhost of its own. ${allow(`localhost:${port}`)}, if a service outside it is meant.`;
+    return `The sandbox has a localhost of its own. ${howToAllow(`localhost:${port}`, "network")}, if a service outside it is meant.`;
   if (!NO_NETWORK.test(said)) return undefined;
   if (hostsIn(network).length > 0)
-    return "The sandbox's only way out is the proxy in HTTPS_PROXY, which this program does not seem to use. The owner can open the whole network with --network.";
-  const host = UNFOUND_HOST.exec(said)?.[1];
-  const narrow = host ? allow(host) : "Ask for a host with request_access, or the owner can give --allow-host";
-  return `The sandbox has no network. ${narrow}. For all hosts, that is --network.`;
+    return "The sandbox's only way out is the proxy in HTTPS_PROXY, which this program does not seem to use. The owner can open the whole network with `tools.shell.network: true`.";
+  const host = UNFOUND_HOST.exec(said)?.[1] ?? "a host";
+  return `The sandbox has no network. ${howToAllow(host, "network")}. For all hosts, set that to true.`;
 }
 
 function hiddenPathsIn(text: string, { policy: { shownAt, view }, caches }: Launch): string[] {

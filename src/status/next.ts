@@ -19,7 +19,10 @@ function nextCommands(status: ThreadStatus): string[] {
   if (status.status === "complete" || status.status === "cancelled")
     return [`longhaul report ${thread}`, `longhaul diff ${thread}`];
   if (status.status === "running" && !waiting) return [`longhaul status ${thread} --watch`];
-  if (!waiting || waiting.kind === "stopped") return [waiting?.raise ? `${resume} --budget ${waiting.raise}` : resume];
+  if (waiting?.raise) return [`${resume} --budget ${waiting.raise}`];
+  if (waiting?.change === "sandbox") return [resume, `longhaul amend ${thread} --no-sandbox && ${resume}`];
+  if (waiting?.change === "model") return [resume, `${resume} --model NAME`, "longhaul doctor"];
+  if (!waiting || waiting.kind === "stopped") return [resume];
 
   const then = status.status === "running" ? "" : ` && ${resume}`;
   const decide = (verb: string, rest: string) => `longhaul ${verb} ${thread} ${rest}${then}`;

@@ -97,9 +97,9 @@ async function openStopped(services: Services, reference: string): Promise<Threa
   const thread = await openThread(services, (await afterLettingGo(services, reference)).id);
   const { status, thread: id } = await readStatus(services, thread);
   if (status === "complete" || status === "cancelled")
-    throw new UsageError(
-      `The thread is ${status}, and stays so. To follow it up: longhaul continue ${id} "a new goal"`,
-    );
+    throw new UsageError(`The thread is ${status}, and stays so. Follow it up with a new goal instead.`, {
+      onCommandLine: `longhaul continue ${id} "a new goal"`,
+    });
   if (status === "running") throw new BusyError("The thread is running. Pause it, and then amend it.", id);
   return thread;
 }

@@ -21,7 +21,7 @@ type Landing = Using<"lease" | "query" | "record" | "checkout">;
 
 /** Lands a stopped thread's verified work, or all of it. Returns the files that this changed in the owner's folder. */
 export async function apply(services: ThreadServices, { row, state }: Thread, unverified: boolean, observer: Observer) {
-  if (!landsIn(state.job)) throw new UsageError(whyNothingToApply(state.job, row.id));
+  if (!landsIn(state.job)) throw nothingToApply(state.job, row.id);
   return withOwnersFolder(services, row.id, observer, async (run, { files, status }) => {
     if (!files) return [];
     const { checkout } = run;
@@ -64,11 +64,13 @@ async function withOwnersFolder<T>(
   }
 }
 
-function whyNothingToApply(job: State["job"], thread: string): string {
-  if (inPlace(job)) return "The thread works in place, so its work is in the folder already.";
+function nothingToApply(job: State["job"], thread: string): UsageError {
+  if (inPlace(job)) return new UsageError("The thread works in place, so its work is in the folder already.");
   return job.workspace.path
-    ? `The thread delivers a branch. For its latest work: longhaul commit ${thread}`
-    : "The thread has a folder of its own, and no other to land in.";
+    ? new UsageError("The thread delivers a branch. Take a branch to get its latest work.", {
+        onCommandLine: `longhaul commit ${thread}`,
+      })
+    : new UsageError("The thread has a folder of its own, and no other to land in.");
 }
 
 /** After a rewind: if work has landed since this point, the folder gets the point's work instead. The owner's edits stay. */

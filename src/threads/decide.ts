@@ -98,7 +98,7 @@ function readDecision(
 ): Decision {
   const fitting = open[0]?.thread ? takingDecision(open, input.decision) : open;
   const id = input.id ?? (fitting[0] ?? open[0] ?? answerable(state.waiting)[0])?.id;
-  if (id === undefined) throw new UsageError(`Nothing is waiting. See: longhaul status ${row.id}`);
+  if (id === undefined) throw new UsageError("Nothing is waiting.", { onCommandLine: `longhaul status ${row.id}` });
   if (input.id === undefined && fitting.length > 1 && fitting.some(({ kind }) => kind !== "action"))
     throw new UsageError(
       `Several items are waiting. Name one of ${listSome(

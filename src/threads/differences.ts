@@ -32,9 +32,9 @@ export async function findPoint({ db }: Pick<Reader, "db">, thread: string, poin
   const found = await findCheckpointIn(db.query, inherited, name);
   const ancestors = [...new Set(inherited.map((stretch) => stretch.thread))];
   if (found) return { ...found, ancestors: ancestors.slice(0, ancestors.indexOf(found.thread) + 1) };
-  throw new UsageError(
-    `There is no point "${point}". Give step:N, milestone:ID or a checkpoint id. See: longhaul history ${thread}`,
-  );
+  throw new UsageError(`There is no point "${point}". Give step:N, milestone:ID or a checkpoint id.`, {
+    onCommandLine: `longhaul history ${thread}`,
+  });
 }
 
 export function snapshotOf(state: State | undefined, point: string): string {

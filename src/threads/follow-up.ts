@@ -41,7 +41,9 @@ export async function createFollowUp(services: Services, reference: string, foll
   const earlier = await openThread(services, (await afterLettingGo(services, reference)).id);
   const { status, thread: id } = await readStatus(services, earlier);
   if (status !== "complete" && status !== "cancelled")
-    throw new UsageError(`The thread is ${status}, and only a finished one is followed up. See: longhaul amend --help`);
+    throw new UsageError(`The thread is ${status}, and only a finished one is followed up. Amend its job instead.`, {
+      onCommandLine: "longhaul amend --help",
+    });
   const job = jobAfter(earlier, followUp);
   const json = JSON.stringify(job);
   const dryRun = Boolean(followUp.dryRun || settingsOf(earlier.row).dryRun);

@@ -43,8 +43,8 @@ export function jobInForce({ row, state }: Thread): JobInForce {
   const job = parseJob(withProposals(withChoices(state.job, settings), state));
   const version = createHash("sha256").update(canonicalJson(job)).digest("hex").slice(0, 12);
   const comments = [
-    ...(settings.yes ? ["With --yes: plans and milestones are approved without asking."] : []),
-    ...(settings.dryRun ? ["With --dry-run: actions are listed and not made."] : []),
+    ...(settings.yes ? ["Plans and milestones are approved without asking."] : []),
+    ...(settings.dryRun ? ["This is a dry run: actions are listed and not made."] : []),
   ];
   return { thread: row.id, version, job, text: printJob(job, { thread: row.id, version }, comments) };
 }

@@ -69,7 +69,9 @@ function raised(job: Job, earlier: Partial<Budget> | undefined, totals: NonNulla
   if (budget.currency !== job.budget.currency) throw new UsageError("A thread's currency cannot be changed.");
   const removed = (["cost", "deadline"] as const).find((key) => totals[key] !== undefined && budget[key] === undefined);
   if (removed)
-    throw new UsageError(`Only an amendment takes a limit away, as in: longhaul amend THREAD --budget ${removed}=none`);
+    throw new UsageError(`Only an amendment takes a limit away. Amend the job, and set budget.${removed} to none.`, {
+      onCommandLine: `longhaul amend THREAD --budget ${removed}=none`,
+    });
   if (totals.deadline && Date.parse(budget.deadline ?? "") <= Date.now()) {
     throw new UsageError(`The deadline ${budget.deadline} is in the past.`);
   }

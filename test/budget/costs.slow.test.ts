@@ -17,7 +17,7 @@ test("a model that the catalogue lacks names --price, and the price given stays 
 
   const { stdout } = await w.cli([...args, "--price", "input=3, cached=0.3,output=15"]);
   expect(JSON.parse(stdout).spent.cost).toBeCloseTo(w.server.bill.cost, 8);
-  await expect(w.resume({ model: "anthropic:claude-later" })).rejects.toThrow("--price");
+  await expect(w.resume({ model: "anthropic:claude-later" })).rejects.toThrow("models.default.price");
 });
 
 test.for([

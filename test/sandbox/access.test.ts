@@ -152,9 +152,9 @@ test("doctor runs setup and the checks without touching the folder, and names th
     [
       ["ok", "passes"],
       ["ok", "exits with 1"],
-      ["failed", `--allow-path ${data}/rows`],
-      ["failed", `--allow-host unix:${db.path}`],
-      ["failed", "--allow-host a.invalid"],
+      ["failed", `add ${data}/rows to \`tools.shell.paths\``],
+      ["failed", `add unix:${db.path} to \`tools.shell.network\``],
+      ["failed", "add a.invalid to `tools.shell.network`"],
       ["failed", "--setup"],
     ].map(([level, text]) => ({ level, text: expect.stringContaining(text) })),
   );

@@ -45,10 +45,10 @@ test("this machine's and link-local addresses count as nearby, however they are 
   expect(["203.0.113.7", "2001:db8::1"].filter(isNearby)).toEqual([]);
 });
 
-test("with no network, the host that a program could not find is named with its flag", () => {
+test("with no network, the host that a program could not find is named with the key that allows it", () => {
   const launch = { config: { network: false }, policy: { shownAt: "/w", view: new View("/h", [], ["/w"]) } };
   for (const output of ["curl: (6) Could not resolve host: a.example", "reason: getaddrinfo EAI_AGAIN a.example"])
-    expect(explain("get", { exitCode: 1, output }, launch).join()).toContain("--allow-host a.example.");
+    expect(explain("get", { exitCode: 1, output }, launch).join()).toContain("add a.example to `tools.shell.network`");
 });
 
 test("commands and checks reach the allowed hosts and no others, and each refusal names its flag", async (context) => {
@@ -73,11 +73,11 @@ test("commands and checks reach the allowed hosts and no others, and each refusa
     "complete",
   );
 
-  const flags = [other.host, far.host, `rebound.localhost:${other.port}`].map((host) => `--allow-host ${host}`);
+  const hints = [other.host, far.host, `rebound.localhost:${other.port}`].map((host) => `add ${host} to`);
   expect((await w.results()).slice(0, commands.length)).toEqual([
     ...Array(3).fill("Exit code 0\nhello"),
-    expect.stringMatching(`^Exit code 5\\d[^]*${flags[0]}`),
-    expect.stringMatching(`^Exit code 22[^]*${flags[1]}`),
+    expect.stringMatching(`^Exit code 5\\d[^]*${hints[0]}`),
+    expect.stringMatching(`^Exit code 22[^]*${hints[1]}`),
     expect.stringMatching(/^Exit code 7/),
     expect.stringContaining("which is this machine or link-local"),
   ]);

@@ -35,8 +35,9 @@ test("a thread that ran without a sandbox stops at its resume, and goes on after
   const stopped = await w.resume({ budget: { steps: 9 } });
   expect(stopped).toMatchObject({
     status: "failed",
-    reason: expect.stringContaining(`longhaul amend ${w.name} --no-sandbox`),
+    reason: expect.stringContaining("`tools.shell.sandbox: off`"),
   });
+  expect((await w.cli(["status", w.name])).stdout).toContain(`longhaul amend ${w.name} --no-sandbox`);
   expect(w.model.requests).toHaveLength(1);
 
   await w.cli(["amend", w.name, "--no-sandbox"]);

@@ -43,7 +43,7 @@ test("a job installs a package, is refused a host, looks at its dev server, is k
   expect([installed, refused, other.asked]).toEqual([
     expect.stringContaining("added 1 package"),
     // npm would try again for over a minute after any status but a refusal.
-    expect.stringMatching(`E403[^]*--allow-host ${other.host}`),
+    expect.stringMatching(`E403[^]*add ${other.host} to`),
     [],
   ]);
   const [picture] = picturesSent(w.asked("executor")[5]);

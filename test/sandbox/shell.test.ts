@@ -41,7 +41,7 @@ test("the sandbox contains a careless command", async (context) => {
 
   const [outside, key, git, data, pong] = await results(w);
   for (const text of [outside, git]) expect(text).toContain("tools.shell.sandbox: off");
-  expect(key).toContain(`--allow-path ${home}/.ssh/id_test`);
+  expect(key).toContain(`add ${home}/.ssh/id_test to`);
   expect([w.has("../beside"), existsSync(join(home, "planted")), w.has(".git/planted")]).toEqual([false, false, false]);
   expect(key).not.toContain("private key");
   expect(git).toMatch(/^Exit code 1/);

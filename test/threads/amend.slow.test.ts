@@ -150,7 +150,7 @@ test("what cannot change, a bad job and a running or finished thread are refused
   await expect(w.longhaul.amend(w.name, { goal: "No." })).rejects.toThrow("Pause it, and then amend it");
   held.open();
   await running;
-  await expect(w.longhaul.amend(w.name, { goal: "No." })).rejects.toThrow("longhaul continue");
+  await expect(w.longhaul.amend(w.name, { goal: "No." })).rejects.toThrow("Follow it up");
 });
 
 test("a total that a resume raised stays, unless the amendment names it", async () => {

@@ -73,7 +73,7 @@ test("`job` prints the flags of every run and the planner's approved checks, and
     done_when: [{ run: "test -f m" }],
     budget: { steps: 7 },
   });
-  expect(stdout).toContain("# With --yes");
+  expect(stdout).toContain("# Plans and milestones are approved without asking");
   expect((await amendWith(w, stdout)).stdout).toMatch(/^The job is like that already.\n\n\S+ needs_human/);
 
   const cheaper = await amendWith(w, stdout.replace("steps: 7", "steps: 6"), "--json");

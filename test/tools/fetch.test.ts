@@ -46,14 +46,14 @@ test("fetch gives each kind of content in its own form, as material, and keeps t
   expect(picturesSent(w.asked("executor")[1])).toEqual([picture]);
   expect([long, away, local, circle, bomb, gone]).toEqual([
     expect.stringContaining('read_file with path "result:'),
-    expect.stringContaining(`--allow-host ${forbidden.host}`),
+    expect.stringContaining(`add ${forbidden.host} to`),
     expect.stringContaining("is not a web address"),
     expect.stringContaining("redirects more than 10 times"),
     expect.stringContaining("larger than 20 MB"),
     expect.stringMatching(/^HTTP 404/),
   ]);
   expect(forbidden.asked).toEqual([]);
-  expect((await w.logs("notice"))[0].text).toContain(`--allow-host ${forbidden.host}`);
+  expect((await w.logs("notice"))[0].text).toContain(`add ${forbidden.host} to`);
   expect(toolNames(w.asked("planner")[0]).filter((name) => /fetch|process|shell/.test(name))).toEqual(["fetch"]);
 });
 

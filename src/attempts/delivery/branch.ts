@@ -94,7 +94,7 @@ export async function publish(delivery: Delivery | null, run: Run): Promise<void
   if (!(await hasCommit(repository.git, delivery.tip)))
     return run.record({
       type: "branch_not_moved",
-      problem: "Its commits are in another clone. `longhaul commit` makes them again.",
+      problem: "Its commits are in another clone. Taking the work as a branch makes them again.",
     });
   const problem = await new GitBranch(repository.git, delivery.branch, scratchOf(run)).publish(delivery.tip);
   if (problem) await run.record({ type: "branch_not_moved", problem });

@@ -1,5 +1,4 @@
 import { Stop } from "../../base/errors.js";
-import { shellWord } from "../../base/text.js";
 import type { Holder } from "../../checkout/held-checkout.js";
 import { HeldCheckout } from "../../checkout/held-checkout.js";
 import { breakLinksToStores } from "../../checkout/saved-packages.js";
@@ -64,10 +63,9 @@ async function assertSandbox(run: RunContext): Promise<void> {
   const { shell, protection } = run.checkout;
   if (shell.problem && run.settings.copy?.sandboxed)
     throw new Stop("failed", `The job requires a sandbox, and ${shell.problem}.`);
-  const handle = shellWord(run.thread.parent ?? run.thread.name ?? run.thread.id);
-  const doWithout = `run this and then resume: longhaul amend ${handle} --no-sandbox`;
+  const doWithout = "amend the job with `tools.shell.sandbox: off`, and then resume.";
   const refusal = whySandboxIsNeeded(run.job, shell, run.services.env, doWithout);
-  if (refusal) throw new Stop("failed", refusal);
+  if (refusal) throw new Stop("failed", refusal, { change: "sandbox" });
   if (shell.sandbox) return;
   if (protection.hidesAny)
     throw new Stop("failed", "The job hides files, which takes a sandbox, and it is turned off.");

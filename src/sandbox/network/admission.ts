@@ -3,15 +3,15 @@ import { lookup } from "node:dns/promises";
 import { BlockList, isIP, isIPv6, type LookupFunction } from "node:net";
 import { networkInterfaces } from "node:os";
 import type { Env } from "../../base/environment.js";
-import { shellWord } from "../../base/text.js";
 import { allowance, entryFor, hostsIn, type Target, withoutBrackets } from "../../job/hosts.js";
+import { howToAllow } from "../how-to-allow.js";
 
 /* Decides whether a connection may be made, and how. The sandbox's proxy and `fetch` both ask here. */
 
 export class RefusedHost extends Error {
   constructor(target: Target, why = "is not among the allowed hosts") {
     const entry = entryFor(target);
-    super(`${entry} ${why}. Ask for it with request_access, or the owner can give --allow-host ${shellWord(entry)}`);
+    super(`${entry} ${why}. ${howToAllow(entry, "network")}.`);
   }
 }
 

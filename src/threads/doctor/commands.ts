@@ -83,7 +83,10 @@ function diagnose(topic: string, { exitCode, timedOut, output, notices }: Finish
     .filter((line) => !notices.includes(line.slice(1, -1)));
   const said = oneLine(lines.findLast((line) => SOUNDS_BAD.test(line)) ?? lines.findLast(Boolean) ?? "", 300);
   const remedies = [
-    ...notices.map((notice) => notice.replace(/Ask for .*? with request_access, or the owner can give/, "Give")),
+    ...notices,
+    ...(notices.length > 0
+      ? ["On the command line, --allow-host adds a host or a socket, and --allow-path a path."]
+      : []),
     ...(timedOut ? ["Raise the check's `timeout` or `tools.shell.timeout`, or make the command end by itself."] : []),
     ...(exitCode === 127 && notices.length === 0 ? ["Put the program on PATH, or install it with --setup."] : []),
     ...(UNSET_VARIABLE.test(output) ? ["If it needs a variable of yours, name that in `tools.shell.env`."] : []),
