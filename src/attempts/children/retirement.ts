@@ -1,7 +1,8 @@
 import { readChildren, retireChild } from "../../db/children.js";
-import { areWanted, NO_CHILDREN } from "../../plan/children.js";
+import { areWanted, hasItemsWithChildren, NO_CHILDREN } from "../../plan/children.js";
 import type { Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
+import { effortOf } from "./take-in.js";
 
 /*
  * A child is retired only once a checkpoint no longer lists it, so a crash cannot lose work that was never taken in.
@@ -9,7 +10,7 @@ import type { State, Update } from "../../state.js";
  * parent as ones that this branch has not seen, and are dealt with as after a rewind.
  */
 
-type Run = Using<"children" | "lease" | "query" | "thread">;
+type Run = Using<"children" | "lease" | "query" | "record" | "thread">;
 
 /**
  * Retires the children that have been taken in, and dismisses those that are not wanted.
@@ -25,6 +26,7 @@ export async function retireChildren(
   const { beaten = [], ...rest } = children;
   if (beaten.length > 0) await run.children.cancel(beaten);
   for (const thread of beaten) await retireChild(run.lease, thread);
+  if (cancelled) await recordUnfinishedItems({ children, plan }, run);
   if (children.open.length > 0 && (cancelled || !areWanted(children, plan)))
     return { children: NO_CHILDREN, dismissed: await dismissChildren(run, []) };
   const kept = children.open.map(({ thread }) => thread);
@@ -32,6 +34,20 @@ export async function retireChildren(
     ...(children.left.length + beaten.length > 0 && { children: { ...rest, left: [] } }),
     dismissed: isFirst && (await dismissChildren(run, kept)),
   };
+}
+
+/** A cancel ends the items that children still have. Without a record, the board and the report would lose them. */
+async function recordUnfinishedItems({ children, plan }: Pick<State, "children" | "plan">, run: Run): Promise<void> {
+  const group = plan.milestones.find((milestone) => milestone.status === "active" && hasItemsWithChildren(milestone));
+  if (!group) return;
+  const rows = await readChildren(run.query, run.thread.id);
+  const cause = "The thread was cancelled before this item was done.";
+  for (const child of children.open) {
+    const row = rows.find(({ thread }) => thread === child.thread);
+    const effort = row && effortOf(row, child);
+    for (const [number, item] of child.items)
+      await run.record({ type: "item_ended", group: group.id, number, item, cause, ...effort });
+  }
 }
 
 /** Ends all open children but these, and gives up their work. Returns whether there were any. */

@@ -107,7 +107,11 @@ export function withoutRivals(state: State, winner: Child): Update {
   return beaten.length > 0 ? { children: { ...state.children, open, beaten } } : {};
 }
 
-function effortOf({ thread, steps, tokens, cost }: ChildRow, { items }: Child, earlier: ItemEffort = {}): ItemEffort {
+export function effortOf(
+  { thread, steps, tokens, cost }: ChildRow,
+  { items }: Child,
+  earlier: ItemEffort = {},
+): ItemEffort {
   return {
     thread,
     steps: steps + (earlier.steps ?? 0),
