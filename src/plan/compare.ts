@@ -41,6 +41,14 @@ export const compareLines = (before: string[], after: string[]): ComparedLine[] 
 const linesOf = (milestone: Milestone | undefined): string[] =>
   milestone ? [milestone.title + describeExpansion(milestone), milestone.instructions ?? []].flat() : [];
 
+/** The unfinished milestones that both plans have, in their former order. Empty if the new plan keeps that order. */
+export function formerOrder(before: Plan, after: Plan): string[] {
+  const openIn = (plan: Plan) => inReadingOrder(plan).flatMap(({ id, status }) => (status === "done" ? [] : id));
+  const [was, is] = [openIn(before), openIn(after)];
+  const former = was.filter((id) => is.includes(id));
+  return is.filter((id) => was.includes(id)).some((id, index) => id !== former[index]) ? former : [];
+}
+
 /** What a new plan does to each unfinished milestone. Those that it removes come last. */
 export function comparePlans(job: Job, before: Plan, after: Plan): MilestoneChange[] {
   const dropped = new Set(droppedChecks(job, before, after).map(checkKey));

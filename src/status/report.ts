@@ -26,6 +26,7 @@ import { improvementSection } from "./improvements.js";
 import { itemSection } from "./items.js";
 import type { Report, Section } from "./markdown.js";
 import type { Reader } from "./read.js";
+import { withoutPlaceholders } from "./titles.js";
 import { trustLines } from "./trust.js";
 
 const MAX_EVENTS = 50;
@@ -72,7 +73,7 @@ export async function readReport(reader: Reader, saved: State, current: ThreadSt
       state.files?.snapshot !== state.files?.baseline &&
       !current.improvements &&
       landsIn(state.job) && {
-        text: `The work has not landed in your folder. It is in ${code(current.checkout)}, and ${code("longhaul apply")} lands it now.`,
+        text: `The work has not landed in your folder. It is in ${code(current.checkout)}, and you can apply it to your folder now.`,
       },
     { title: "Spend", items: await spendLines(query, current) },
     { title: "Milestones", checklist: inReadingOrder(plan).map((milestone) => milestoneItem(milestone, summary)) },
@@ -152,8 +153,7 @@ async function fileSections(
     const trees = await openTrees(reader, thread, [files.baseline, files.snapshot]);
     const changes = await trees.review(files.baseline, files.snapshot);
     const lines = changes.slice(0, MAX_FILES).map(describeChange);
-    if (changes.length > MAX_FILES)
-      lines.push(`and ${changes.length - MAX_FILES} more, which longhaul diff --stat lists`);
+    if (changes.length > MAX_FILES) lines.push(`and ${changes.length - MAX_FILES} more, which the thread's diff lists`);
     const first = changes.length > 0 && (await lastFolder(reader.db.query, thread))?.first;
     return {
       changed: { title, verbatim: lines.join("\n") || "none" },
@@ -175,7 +175,7 @@ function milestoneItem(milestone: Milestone, closingWords = "") {
   const more = items ? `. ${describeItems(items)}` : "";
   return {
     done: status === "done",
-    text: `${id}: ${title}${tries}${more}${quoted ? `\nThe model said: ${code(summary)}` : ""}`,
+    text: `${id}: ${withoutPlaceholders(title)}${tries}${more}${quoted ? `\nThe model said: ${code(summary)}` : ""}`,
   };
 }
 

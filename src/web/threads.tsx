@@ -2,7 +2,7 @@ import type { Summary } from "../threads/views/thread.js";
 import { count, nameOf, plural, spending } from "./format.js";
 import { Condition, conditionOf, isOver, needsPerson, progressOf, reasonOf } from "./parts/condition.js";
 import { Pages, Search, useOffset } from "./parts/navigation.js";
-import { Pending, Title } from "./parts/text.js";
+import { Pending, Prose, Title } from "./parts/text.js";
 import { withQuery } from "./state/client.js";
 import { linkTo, usePlace, useReturnFocus } from "./state/place.js";
 import { useView } from "./state/queries.js";
@@ -28,8 +28,7 @@ export function Threads() {
       {!threads && <Pending {...loaded} />}
       {threads?.length === 0 && (
         <p class="card">
-          {search ? "No thread matches." : "No threads here."} <a href={linkTo("new")}>Start a job</a>, or run one with{" "}
-          <code>longhaul run</code>.
+          {search ? "No thread matches." : "No threads here."} <a href={linkTo("new")}>Start a job</a>.
         </p>
       )}
       <ul class="threads">
@@ -59,7 +58,11 @@ function Row({ thread }: { thread: Summary }) {
       <div>
         <a href={linkTo("threads", thread.thread)}>{nameOf(thread)}</a>
         <p class="clipped">{goal}</p>
-        {!isOver(thread) && thread.reason && <p class="clipped reason">{reasonOf(thread)}</p>}
+        {!isOver(thread) && thread.reason && (
+          <p class="clipped reason">
+            <Prose text={reasonOf(thread)} />
+          </p>
+        )}
         <p class="quiet">{facts.filter(Boolean).join(" · ")}</p>
       </div>
     </li>

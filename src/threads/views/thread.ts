@@ -6,9 +6,17 @@ import { readSome } from "../../db/log.js";
 import { inheritedSpend } from "../../db/spend.js";
 import { listByNeed, listFollowUps } from "../../db/threads.js";
 import { secondsSinceProgress } from "../../db/transcript.js";
+import { nameOfAgent } from "../../job/agent.js";
+import { agentOf, withExecutor } from "../../job/executors.js";
 import { durationMs } from "../../job/units.js";
 import { itemsAssigned } from "../../plan/children.js";
-import { type ComparedLine, compareLines, comparePlans, type MilestoneChange } from "../../plan/compare.js";
+import {
+  type ComparedLine,
+  compareLines,
+  comparePlans,
+  formerOrder,
+  type MilestoneChange,
+} from "../../plan/compare.js";
 import { describeItems, nameItems } from "../../plan/items.js";
 import {
   ancestors,
@@ -56,6 +64,8 @@ export interface Overview extends Summary {
   head?: string;
   /** For a child: its items. */
   item?: string;
+  /** The agent that does the work, such as "claude". Without one, Longhaul calls the model itself. */
+  agent?: string;
   followUps: string[];
   /** How the latest races and turns of stronger models went, oldest first. */
   turns: { id: number; text: string; thread?: string }[];
@@ -68,6 +78,8 @@ export interface Overview extends Summary {
   /** The plan that waits for approval, against the last that was sent back, or else the one in force. */
   proposal?: {
     milestones: MilestoneChange[];
+    /** Empty unless the milestones have a new order. */
+    formerOrder: string[];
     against: "nothing" | "sent back" | "in force";
     done_when: ComparedLine[];
     protect: ComparedLine[];
@@ -139,6 +151,7 @@ export async function overviewOf(services: Reader, thread: Thread): Promise<Over
       thread: fields?.type === "racer_ended" ? fields.thread : undefined,
     })),
     item: assigned && nameItems(assigned.items),
+    agent: agentAtWork(state),
     followUps: await listFollowUps(query, row),
     hasChangedCheck: (state.checking.audit?.checks ?? []).some(
       ({ control, originals }) => control === "approved" || originals === "approved",
@@ -147,6 +160,14 @@ export async function overviewOf(services: Reader, thread: Thread): Promise<Over
     fork: parent === undefined ? undefined : { parent, inherited: await inheritedSpend(query, row.id) },
     proposal: proposalIn(state),
   };
+}
+
+/** While a race is on, each racer has its own. */
+function agentAtWork({ job, plan, children }: State): string | undefined {
+  if (children.open.some(({ racer }) => racer?.model)) return undefined;
+  const { escalations = 0 } = inReadingOrder(plan).findLast(({ status }) => status !== "pending") ?? {};
+  const agent = agentOf(withExecutor(job, job.models.escalate?.[escalations - 1]));
+  return agent && nameOfAgent(agent);
 }
 
 function proposalIn({ job, plan, planning, waiting: [first] }: State): Overview["proposal"] {
@@ -158,6 +179,7 @@ function proposalIn({ job, plan, planning, waiting: [first] }: State): Overview[
   return {
     against: planning?.sentBack ? "sent back" : inForce,
     milestones: comparePlans(job, before, proposed),
+    formerOrder: formerOrder(before, proposed),
     done_when: compared((of) => doneWhen(job, of).map(describeCheck)),
     protect: compared((of) => describePatterns(job, of)),
     trust: compared((of) => trustedPatterns(job, of)),

@@ -54,14 +54,17 @@ export function Form({ send, children, done, draft, keepsDraft, fleeting, about 
       sending.doneAt = Date.now();
       if (draft && !keepsDraft) dropDrafts(`${draft} `);
       if (done) notify({ text: done, refused: false });
+      const caughtUp = queries.invalidateQueries();
+      // Until the page has caught up, a second press would send what has just been settled, and be refused.
+      if (fleeting) await caughtUp;
       show({ isPending: false });
     } catch (refusal) {
       if (fleeting && !hasFields(refusal, form)) notify({ text: (refusal as Error).message, refused: true });
       show({ isPending: false, error: refusal as Error });
+      // A refusal often means that what is on the screen is out of date.
+      void queries.invalidateQueries();
     }
     sending.isPending = false;
-    // Whatever came of it, what is on the screen may now be out of date.
-    void queries.invalidateQueries();
   }
   useEffect(() => {
     if (error) element.current?.querySelector<HTMLElement>("[aria-invalid=true], .error")?.focus();

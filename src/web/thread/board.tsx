@@ -62,7 +62,11 @@ export function Board({ thread }: { thread: Overview }) {
                       <small>
                         {plural(child.steps, "step")} · {spending(child, spent.currency)}
                       </small>
-                      {child.reason && <small class="clipped">{child.reason}</small>}
+                      {child.reason && (
+                        <small class="clipped">
+                          <Prose text={child.reason} />
+                        </small>
+                      )}
                     </li>
                   ))}
                 </ul>
@@ -96,7 +100,11 @@ export function Racers({ thread }: { thread: Overview }) {
             <small>
               {plural(racer.steps, "step")} · {spending(racer, thread.spent.currency)}
             </small>
-            {racer.reason && <small class="clipped">{racer.reason}</small>}
+            {racer.reason && (
+              <small class="clipped">
+                <Prose text={racer.reason} />
+              </small>
+            )}
           </li>
         ))}
       </ul>

@@ -52,7 +52,8 @@ function titleOf({ kind, undo, patch, opinion }: Entry): string {
 
 function Subject({ entry: { kind, text, tool, patch }, thread }: { entry: Entry; thread: Overview }) {
   if (kind === "plan" && thread.proposal) return <Proposal {...thread.proposal} />;
-  if (!patch) return <p class="lines">{tool ? exact(text) : text}</p>;
+  // What is to be allowed, or may have been done, is shown character for character.
+  if (!patch) return <p class="lines">{tool || kind === "access" ? exact(text) : <Prose text={text} />}</p>;
   return (
     <>
       <p class="lines">
@@ -82,6 +83,23 @@ function Choices({ entry: { id, kind, undo, patch }, thread }: { entry: Entry; t
   }
   if (kind === "branch")
     return <Settled on={id}>{button("approve", "Land it on what is checked out", "primary")}</Settled>;
+  if (kind === "access") {
+    return (
+      <Settled on={id}>
+        {button("approve", "Allow it", undefined, "You allowed it, for the rest of this thread.")}
+        <Ask
+          label="Refuse…"
+          title="Refuse this request"
+          confirm="Refuse it"
+          send={({ text }) => decide("reject", text)}
+          done="You refused it."
+          fleeting
+        >
+          <Field name="text" label="Why? The model is told." rows={2} most={MAX_NOTE} />
+        </Ask>
+      </Settled>
+    );
+  }
   if (kind === "question" || kind === "stuck") {
     const isStuck = kind === "stuck";
     return (

@@ -81,9 +81,7 @@ function Difference({ thread, span, path }: { thread: string; span: SnapshotPair
   if (diff.kind === "text") return <Patch patch={diff.patch} />;
   if (diff.kind === "large")
     return (
-      <p class="quiet inset">
-        This is too large to show. It is in the download, and in <code>longhaul diff</code>.
-      </p>
+      <p class="quiet inset">This is too large to show. "Download the files", under Changes, has its latest version.</p>
     );
   return (
     <div class="row inset pictures">

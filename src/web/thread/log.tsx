@@ -5,7 +5,7 @@ import type { Hit } from "../../db/log-search.js";
 import type { Overview } from "../../threads/views/thread.js";
 import { clock, count, exact, moment, plural } from "../format.js";
 import { Search, useOlderPages } from "../parts/navigation.js";
-import { Block, Fold, Pending } from "../parts/text.js";
+import { Block, Fold, Pending, Prose } from "../parts/text.js";
 import { apiOf, viewOf } from "../state/client.js";
 import { goWith, linkTo, usePlace } from "../state/place.js";
 import { useView } from "../state/queries.js";
@@ -131,13 +131,16 @@ function Line({ thread, line, onToggle }: { thread: string; line: Logged; onTogg
   const failed =
     line.kind === "result" ? !line.ok : ["check_failed", "crash", "tampering", "setback"].includes(line.kind);
   const [footer = "", output] = SHORTENED.exec(text) ?? [];
+  const start = exact(text.slice(0, 300));
+  // Only in Longhaul's own words do backticks mark code.
+  const isVerbatim = line.kind === "reply" || line.kind === "result";
   const summary = (
     <>
       <time dateTime={line.at} title={moment(line.at)}>
         {clock(line.at)}
       </time>
       <b class={failed ? "bad" : undefined}>{label}</b>
-      <span>{exact(text.slice(0, 300))}</span>
+      <span>{isVerbatim ? start : <Prose text={start} />}</span>
     </>
   );
   return (

@@ -1,4 +1,5 @@
 import type { Attempts } from "../../status/checks.js";
+import { withoutPlaceholders } from "../../status/titles.js";
 import type { Overview, PlanNode } from "../../threads/views/thread.js";
 import { moment, plural } from "../format.js";
 import { Pager } from "../parts/navigation.js";
@@ -53,7 +54,7 @@ function Heading({ node }: { node: PlanNode }) {
         {shape}
       </span>
       <span>
-        <Prose text={node.title.replace(/\{(item|stem)\}/g, "each item").replaceAll("{index}", "N")} />{" "}
+        <Prose text={withoutPlaceholders(node.title)} />{" "}
         <span class="quiet">
           {[node.id, node.attempts > 1 && plural(node.attempts, "attempt"), node.items].map(
             (part) => part && ` · ${part}`,

@@ -1,12 +1,15 @@
 import type { ComparedLine, MilestoneChange } from "../../plan/compare.js";
+import { withoutPlaceholders } from "../../status/titles.js";
 import type { Overview } from "../../threads/views/thread.js";
 import { exact, plural } from "../format.js";
+import { Prose } from "../parts/text.js";
 
 const SIGNS = { added: "+", removed: "−", weakened: "−", same: " " };
 
 /** Checks are commands that will be run, so they are shown character for character. */
 export function Proposal({
   milestones,
+  formerOrder,
   done_when,
   protect,
   trust,
@@ -28,17 +31,22 @@ export function Proposal({
       change === "weakened" ? text : [],
     ),
   );
+  const newOrder = milestones.map(({ id }) => id).filter((id) => formerOrder.includes(id));
   const asCode = (lines: Line[], label = "") =>
     lines.map(({ text, change }) => <Row key={text} text={label + exact(text)} change={change} marked={marked} code />);
   return (
     <>
       {against === "sent back" && <p class="quiet">It is compared with the plan that you sent back.</p>}
       {dropped.size > 0 && <p class="error">This plan drops {plural(dropped.size, "check")} that the last one had.</p>}
+      {formerOrder.length > 0 && (
+        <p class="warning">The milestones have a new order. It was: {formerOrder.join(", ")}.</p>
+      )}
       <ul class="proposal">
         {milestones.map(({ id, change, lines, checks }) => (
           <li key={id}>
             <h3>
-              {id} {marked && change !== "same" && <span class="badge">{change}</span>}
+              {id} {marked && change !== "same" && <span class="badge">{change}</span>}{" "}
+              {newOrder.indexOf(id) !== formerOrder.indexOf(id) && <span class="badge">moved</span>}
             </h3>
             {lines.map((line) => (
               <Row key={line.text} {...line} marked={marked} />
@@ -79,7 +87,7 @@ function Row({ text, change, marked, code }: Line & { marked: boolean; code?: bo
     <p class={`change ${marked ? change : ""} ${code ? "code" : ""}`}>
       {marked && <span class="sign">{SIGNS[change]}</span>}
       <span>
-        {text} {change === "weakened" && <b>no longer checked</b>}
+        {code ? text : <Prose text={withoutPlaceholders(text)} />} {change === "weakened" && <b>no longer checked</b>}
       </span>
     </p>
   );

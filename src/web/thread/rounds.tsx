@@ -16,26 +16,37 @@ export function Rounds({ thread: { improvements = [] } }: { thread: Overview }) 
             {improvement.direction === "minimize" ? "Smaller" : "Larger"} is better: <code>{improvement.command}</code>
           </h2>
           <RoundsPlot improvement={improvement} />
-          <Fold startsOpen summary={`${plural(improvement.rounds.length, "round")}, newest first`}>
-            <ul class="ended">
-              {improvement.rounds
-                .map(({ kept, value, why, change }, index) => (
-                  <li key={index}>
-                    <span class={kept ? "mark done" : "mark"} role="img" aria-label={kept ? "Kept" : "Dropped"}>
-                      {kept ? "✓" : "✕"}
-                    </span>
-                    <span>
-                      <b>Round {index + 1}</b> was {kept ? "kept" : "dropped"}
-                      {value !== undefined && ` at ${figure(value)}`}, as <Prose text={why} />
-                      {change && <p class="quiet">The model said: {change}</p>}
-                    </span>
-                  </li>
-                ))
-                .reverse()}
-            </ul>
-          </Fold>
+          <RoundList rounds={improvement.rounds} />
         </section>
       ))}
+    </>
+  );
+}
+
+/** The latest round is always in view. There can be hundreds before it. */
+function RoundList({ rounds }: Pick<ImprovementStatus, "rounds">) {
+  const [latest, ...earlier] = rounds
+    .map(({ kept, value, why, change }, index) => (
+      <li key={index}>
+        <span class={kept ? "mark done" : "mark"} role="img" aria-label={kept ? "Kept" : "Dropped"}>
+          {kept ? "✓" : "✕"}
+        </span>
+        <span>
+          <b>Round {index + 1}</b> was {kept ? "kept" : "dropped"}
+          {value !== undefined && ` at ${figure(value)}`}, as <Prose text={why} />
+          {change && <p class="quiet">The model said: {change}</p>}
+        </span>
+      </li>
+    ))
+    .reverse();
+  return (
+    <>
+      <ul class="ended">{latest}</ul>
+      {earlier.length > 0 && (
+        <Fold summary={plural(earlier.length, "earlier round")}>
+          <ul class="ended">{earlier}</ul>
+        </Fold>
+      )}
     </>
   );
 }

@@ -1,7 +1,8 @@
+import { withoutPlaceholders } from "../../status/titles.js";
 import type { Overview } from "../../threads/views/thread.js";
 import { moment, nameOf } from "../format.js";
 import { Condition, isOver, needsPerson, progressOf, reasonOf } from "../parts/condition.js";
-import { Pending, Prose, Title } from "../parts/text.js";
+import { Fold, Pending, Prose, Title } from "../parts/text.js";
 import { Refusal, viewOf } from "../state/client.js";
 import { linkTo } from "../state/place.js";
 import { useView } from "../state/queries.js";
@@ -68,7 +69,11 @@ const asSentence = (text: string) => (/[.?!]$/.test(text) ? text : `${text}.`);
 function Heading({ thread }: { thread: Overview }) {
   const { outage, parent, follows, fork, workspace, branch } = thread;
   const relatives = [
-    ...Object.entries({ "An item of": parent, Follows: follows, "Forked from": fork?.parent }),
+    ...Object.entries({
+      [thread.item ? "An item of" : "A racer of"]: parent,
+      Follows: follows,
+      "Forked from": fork?.parent,
+    }),
     ...thread.followUps.map((other) => ["Followed up by", other]),
   ];
   return (
@@ -85,14 +90,19 @@ function Heading({ thread }: { thread: Overview }) {
       <p class="goal" tabIndex={thread.goal.length > 200 || thread.goal.includes("\n") ? 0 : undefined}>
         {thread.goal}
       </p>
-      {parent && <p class="goal">{thread.plan.map(({ title }) => title).join(", ")}</p>}
+      {parent && (
+        <p class="goal">
+          <Prose text={withoutPlaceholders(thread.plan.map(({ title }) => title).join(", "))} />
+        </p>
+      )}
       <p class="quiet">
         <Prose
           text={[reasonOf(thread), isOver(thread) ? "" : capitalized(progressOf(thread))]
             .filter(Boolean)
             .map(asSentence)
             .join(" ")}
-        />
+        />{" "}
+        {thread.waiting[0]?.change && !parent && <a href={linkTo("threads", thread.thread, "job")}>Change the job</a>}
       </p>
       {thread.hasChangedCheck && (
         <p class="warning">
@@ -101,14 +111,14 @@ function Heading({ thread }: { thread: Overview }) {
         </p>
       )}
       <p class="quiet facts">
+        {thread.agent && (
+          <span>
+            Agent: <b>{thread.agent}</b>
+          </span>
+        )}
         <span>
           Folder: <code>{workspace}</code>
         </span>
-        {thread.checkout && thread.checkout !== workspace && (
-          <span>
-            Until it lands, the work is in <code>{thread.checkout}</code>
-          </span>
-        )}
         {branch && (
           <span>
             Branch: <code>{branch}</code>
@@ -123,6 +133,14 @@ function Heading({ thread }: { thread: Overview }) {
             ),
         )}
       </p>
+      {thread.checkout && thread.checkout !== workspace && (
+        <div class="quiet facts">
+          <Fold summary="The latest work has not landed there">
+            Until it lands, the work is in <code>{thread.checkout}</code>. To land it sooner, press Apply while the
+            thread is stopped.
+          </Fold>
+        </div>
+      )}
       {outage && (
         <p class="warning">
           <b>The provider has been failing since {moment(outage.since)}.</b> The next try is at{" "}
