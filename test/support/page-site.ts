@@ -8,11 +8,28 @@ import { scratch, suite } from "./world.js";
 
 export const models = { default: { price: { input: 3, output: 15 } } };
 
-/** A site for the tests of one file. It is there once they begin, and each one's processes end with it. */
+/**
+ * A site for the tests of one file. It is there once they begin. Its tests share one server, which allows the suite's
+ * folders. A test that calls `serve` has a server of its own instead, and that test's processes end with it.
+ */
 export function siteForFile() {
   const site = {};
-  beforeAll(async () => void Object.assign(site, await openSite()));
-  afterEach(() => site.stopAll());
+  let shared: Promise<unknown> | undefined;
+  async function stopAll() {
+    shared = undefined;
+    await site.stopAll();
+  }
+  beforeAll(async () => {
+    const opened = await openSite();
+    Object.assign(site, opened, {
+      sharedServer: () => (shared ??= opened.serve(["--allow-workspace", suite.root])),
+      // The shared server's workers would take this one's threads.
+      serve: (...args) => (shared ? stopAll().then(() => opened.serve(...args)) : opened.serve(...args)),
+    });
+  });
+  afterEach(async ({ task }) => {
+    if (!shared || task.result?.state === "fail") await stopAll();
+  });
   afterAll(() => site.close());
   return site;
 }
@@ -31,7 +48,16 @@ export function servedBilling() {
 /** Gives a function that runs a job until it stops, and has its thread on the screen. */
 export const showingOn =
   (site) =>
-  async (context, job, rest = "", flags = []) => {
-    const [status, { url }] = await Promise.all([site.longhaul.run(job), site.serve(flags)]);
+  async (context, job, rest = "") => {
+    const [status, { url }] = await Promise.all([site.longhaul.run(job), site.sharedServer()]);
     return { ...status, url, ...(await openTab(context, url, `threads/${status.thread}/${rest}`)) };
+  };
+
+/** Gives a function that has a server start a job, and has its thread on the screen while it works. */
+export const watchingOn =
+  (site) =>
+  async (context, job, rest = "", server = site.sharedServer()) => {
+    const { url, http } = await server;
+    const { thread } = (await http("POST", "/page/threads", { text: JSON.stringify(job) })).body;
+    return { thread, url, ...(await openTab(context, url, `threads/${thread}/${rest}`)) };
   };

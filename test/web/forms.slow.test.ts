@@ -1,30 +1,40 @@
 import { expect, test } from "vitest";
 import { openTab } from "../support/browser.js";
 import { call, making, obliging, plan, read } from "../support/calls.js";
-import { siteForFile } from "../support/page-site.js";
+import { showingOn, siteForFile, watchingOn } from "../support/page-site.js";
 import { gate, scratch, until } from "../support/world.js";
 
 const site = siteForFile();
+const showing = showingOn(site);
+const watching = watchingOn(site);
 const threadsWith = async (goal) => (await site.longhaul.list()).filter((thread) => thread.goal === goal);
 
-test("a plan that follows one that was sent back is compared with it, and its dropped checks are marked", async (context) => {
+test("a plan that follows one that was sent back is compared with it, and its dropped checks and new order are marked", async (context) => {
   const strict = making("m", { checks: [{ file: "m" }, { run: "npm test" }] });
-  const job = site.job([], { milestones: undefined }, [plan([strict]), plan([making("m")])]);
-  const [{ thread }, { url }] = await Promise.all([site.longhaul.run(job), site.serve()]);
-  const { page, press, fill, sees } = await openTab(context, url, `threads/${thread}`);
+  const each = making("each", { title: "Make `{item}`", for_each: ["a"], checks: [{ file: "{item}" }] });
+  const job = site.job([], { milestones: undefined }, [
+    plan([strict, each, making("last")]),
+    plan([each, making("m"), making("last")]),
+  ]);
+  const { page, press, fill, sees, fits } = await showing(context, job);
   await press("Send it back…");
   await fill("What should be different?", "Make it shorter.");
   await press("Send it back");
   await sees("It is compared with the plan that you sent back.");
   expect(await page.locator(".weakened").allTextContents()).toEqual(["−check: run `npm test` no longer checked"]);
+  await sees("The milestones have a new order. It was: m, each, last.");
+  expect(await page.locator(".proposal h3", { hasText: "moved" }).allTextContents()).toEqual([
+    expect.stringMatching(/^each /),
+    expect.stringMatching(/^m /),
+  ]);
+  await page.locator(".proposal code", { hasText: "each item" }).waitFor();
+  await fits("new-order");
 });
 
 test("a note and a pause that wait for the call in flight show as pending, after a reload too", async (context) => {
   const held = gate();
   const job = site.job([() => held.opened.then(() => read("nothing"))]);
-  const { url, http } = await site.serve();
-  const { thread } = (await http("POST", "/page/threads", { text: JSON.stringify(job) })).body;
-  const { page, press, fill, sees, is, saysAt, fits } = await openTab(context, url, `threads/${thread}`);
+  const { page, press, fill, sees, is, saysAt, fits } = await watching(context, job);
   await until(() => site.asked(job.goal).length === 1);
 
   await fill("Steer it", "  ");
@@ -86,7 +96,7 @@ test("typed text outlasts a change of tab, a reload and signing in, and a dialog
 
 test("a start whose answer was lost, and is pressed again, makes one thread, and the same job typed anew makes another", async (context) => {
   const { goal } = site.job();
-  const { url } = await site.serve();
+  const { url } = await site.sharedServer();
   const { page, press, follow, fill, sees } = await openTab(context, url, "new");
   await page.route("**/page/threads", (route) => route.fetch().then(() => route.abort()), { times: 1 });
   await fill("Goal", goal);

@@ -3,34 +3,39 @@ import { execa } from "execa";
 import { expect, test } from "vitest";
 import { openTab } from "../support/browser.js";
 import { call, finish, making, obliging, rawCall, rawReply, read, shell, write } from "../support/calls.js";
-import { models, showingOn, siteForFile } from "../support/page-site.js";
+import { models, showingOn, siteForFile, watchingOn } from "../support/page-site.js";
 import { png } from "../support/web.js";
 import { gate, scratch, until, writeFiles } from "../support/world.js";
 
 const site = siteForFile();
+const watching = watchingOn(site);
 const showing = showingOn(site);
 
 test("an open line of a live log stays, a long result opens whole, and the log can be searched", async (context) => {
   const held = gate();
-  const later = Array.from({ length: 60 }, (_, index) => read(`missing-${index}`));
+  const later = Array.from({ length: 45 }, (_, index) => read(`missing-${index}`));
   const job = site.job(
     [shell("seq -f 'row %g of the ledger' 9000"), () => held.opened.then(() => later[0]), ...later.slice(1)],
     {
       budget: { milestone_steps: 100 },
     },
   );
-  const { url, http } = await site.serve();
-  const { thread } = (await http("POST", "/page/threads", { text: JSON.stringify(job) })).body;
-  const { page, sees, is, fits } = await openTab(context, url, `threads/${thread}/log`);
+  const { page, sees, is, fits } = await watching(context, job, "log");
+  await page.setViewportSize({ width: 1200, height: 400 });
   await page.locator("summary", { hasText: "row 1 of" }).click();
   const whole = page.locator("details[open] pre");
   await sees("row 4500 of the ledger");
   expect(await whole.textContent()).not.toContain("read_file");
   const before = await whole.boundingBox();
+  const newer = page.getByText("There are newer lines.");
+  // A new answer that holds the same lines is no news.
+  for (const _ of [1, 2]) await page.waitForResponse(/\/logs\?/);
+  expect(await newer.count()).toBe(0);
 
   held.open();
   await is("Complete");
-  await sees("There are newer lines.");
+  const { y, height } = await newer.boundingBox();
+  expect(y + height).toBeLessThanOrEqual(400);
   // The heading may have lost a line, but the list has gained none.
   expect(Math.abs((await whole.boundingBox()).y - before.y)).toBeLessThan(60);
 
@@ -67,10 +72,7 @@ test("the whole job is reviewed by file, a file leads to its steps, and the work
     tool_calls: [rawCall("c1", "shell", `{"command": "sed -i 's/ - / + /' sum.js"}`)],
   });
   const job = site.job([drawing, mending, obliging], { models, workspace: { path: folder } });
-  const { page, press, follow, fill, sees, fits } = await showing(context, job, "changes", [
-    "--allow-workspace",
-    folder,
-  ]);
+  const { page, press, follow, fill, sees, fits } = await showing(context, job, "changes");
 
   await page.locator(".diff-code-insert", { hasText: "a + b" }).waitFor();
   expect(await page.locator(".files summary b").allTextContents()).toEqual(["logo.png", "m", "old.txt", "sum.js"]);
@@ -139,7 +141,7 @@ test("a rewind warns of later notes and takes a new one, and the history then ma
 
 test("a fork shows its past, leads to its parent, and says how much of its spend is the parent's", async (context) => {
   const job = site.job([write("one"), write("two"), obliging], { models });
-  const { page, thread, press, follow, sees, is, fits } = await showing(context, job, "past/step:2");
+  const { page, thread, press, follow, fill, sees, is, fits } = await showing(context, job, "past/step:2");
   await press("Fork…");
   await press("Fork");
   await is("Paused");
@@ -147,6 +149,10 @@ test("a fork shows its past, leads to its parent, and says how much of its spend
   await fits("forked");
   await follow("Time travel");
   await page.locator(".points li", { hasText: /step 1.*before the fork/ }).waitFor();
+  await fill("Go to a step", "step 1");
+  await press("Go");
+  await sees("After step 1");
+  await page.locator(".files summary b", { hasText: "one" }).waitFor();
   await follow(`thread ${thread.slice(0, 8)}`);
   await is("Complete");
 });
