@@ -76,7 +76,7 @@ export function NewJob({ setup }: { setup: ServerSetup | undefined }) {
 function GoalFields({ setup }: { setup: ServerSetup | undefined }) {
   const folders = setup?.workspaces.length
     ? `A whole path on the server, in ${setup.workspaces.join(" or ")}.`
-    : "This server was started without --allow-workspace.";
+    : "This server allows no folder.";
   return (
     <>
       <Field name="goal" label="Goal" rows={3} required most={100_000} />

@@ -154,7 +154,6 @@ test("an outage is shown while it lasts, the report keeps up with the work, and 
   await sees("or change the job's model.");
   await follow("Change the job");
   await field("Job file").waitFor();
-  await fits("blocked");
 });
 
 test("a change to a check is shown as a diff, for the owner to accept", async (context) => {

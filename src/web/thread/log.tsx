@@ -175,7 +175,7 @@ function Shown({ thread, picture: { id, mime, width, height } }: { thread: strin
 }
 
 function partsOf(line: Logged): [label: string, text: string] {
-  if (line.kind === "result") return [line.ok ? "result" : "error", line.text];
+  if (line.kind === "result") return [line.ok ? "result" : "error", line.text || "(no output)"];
   if (line.kind === "note") return ["told", line.text];
   if (line.kind === "reply") {
     const calls = line.calls.map(({ name, args }) => `${name} ${args}`);
