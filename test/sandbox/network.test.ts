@@ -51,7 +51,7 @@ test("with no network, the host that a program could not find is named with the 
     expect(explain("get", { exitCode: 1, output }, launch).join()).toContain("add a.example to `tools.shell.network`");
 });
 
-test("commands and checks reach the allowed hosts and no others, and each refusal names its flag", async (context) => {
+test("commands and checks reach the allowed hosts and no others, and each refusal says how to allow it", async (context) => {
   needs(context, hasSandbox && hasCurl, "a sandbox or curl");
   const hello = { "*": ["text/plain", "hello"] };
   const [allowed, byName, other, far] = await Promise.all(
@@ -82,7 +82,7 @@ test("commands and checks reach the allowed hosts and no others, and each refusa
     expect.stringContaining("which is this machine or link-local"),
   ]);
   expect([other.asked, far.asked]).toEqual([[], []]);
-  expect((await w.logs("notice")).map(({ text }) => text)).toEqual(flags.map((flag) => expect.stringContaining(flag)));
+  expect((await w.logs("notice")).map(({ text }) => text)).toEqual(hints.map((flag) => expect.stringContaining(flag)));
 });
 
 test("the owner's own proxy is used, and without a sandbox the owner is told that the list does not bind", async (context) => {

@@ -10,7 +10,7 @@ import { effortOf } from "./take-in.js";
  * parent as ones that this branch has not seen, and are dealt with as after a rewind.
  */
 
-type Run = Using<"children" | "lease" | "query" | "record" | "thread">;
+type Run = Using<"children" | "lease" | "query" | "thread">;
 
 /**
  * Retires the children that have been taken in, and dismisses those that are not wanted.
@@ -18,7 +18,7 @@ type Run = Using<"children" | "lease" | "query" | "record" | "thread">;
  */
 export async function retireChildren(
   { children, plan }: State,
-  run: Run,
+  run: Run & Using<"record">,
   { isFirst, cancelled }: { isFirst: boolean; cancelled: boolean },
 ): Promise<Update & { dismissed?: boolean }> {
   if (run.thread.parent) return {};
@@ -37,7 +37,10 @@ export async function retireChildren(
 }
 
 /** A cancel ends the items that children still have. Without a record, the board and the report would lose them. */
-async function recordUnfinishedItems({ children, plan }: Pick<State, "children" | "plan">, run: Run): Promise<void> {
+async function recordUnfinishedItems(
+  { children, plan }: Pick<State, "children" | "plan">,
+  run: Using<"query" | "record" | "thread">,
+): Promise<void> {
   const group = plan.milestones.find((milestone) => milestone.status === "active" && hasItemsWithChildren(milestone));
   if (!group) return;
   const rows = await readChildren(run.query, run.thread.id);
