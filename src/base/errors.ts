@@ -4,7 +4,7 @@ export class UsageError extends Error {
   /** The command or flag that takes the next step. The message leaves it out, as the page shows messages too. */
   readonly onCommandLine?: string;
 
-  constructor(message: string, options?: ErrorOptions & { onCommandLine?: string }) {
+  constructor(message?: string, options?: ErrorOptions & { onCommandLine?: string }) {
     super(message, options);
     this.onCommandLine = options?.onCommandLine;
   }
