@@ -60,7 +60,11 @@ function agentsModel(agent: AgentConfig, job: Job, settings: Settings, given: En
   const named = namedExecutor(job, settings, env);
   if (agent.name === "opencode" && !named && !agent.login)
     throw new JobError([
-      { path: ["agent"], message: "opencode has no model of its own. Set LONGHAUL_MODEL, or give --model" },
+      {
+        path: ["agent"],
+        message: "opencode has no model of its own. Set LONGHAUL_MODEL or `models.default.model`",
+        flag: "--model NAME",
+      },
     ]);
   const { config, usable } = configForAgent(agent, job, named, env);
   const price = settings.prices?.[config.model];
