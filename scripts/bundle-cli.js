@@ -10,8 +10,8 @@ export const bundleCli = () =>
       entryPoints: ["src/cli/main.ts"],
       outdir: "dist/cli",
       chunkNames: "bundle-[name]-[hash]",
-      // These load files of their own by path, or are large and seldom used.
-      external: ["pg-native", "pg-boss", "unpdf", "sharp", "@vscode/ripgrep", "@electric-sql/*"],
+      // These load files of their own by path, or are large and seldom used. The crash tests wrap `pg`.
+      external: ["pg", "pg-boss", "unpdf", "sharp", "@vscode/ripgrep", "@electric-sql/*"],
     },
     "dist/cli/LICENCES.txt",
   );

@@ -120,6 +120,7 @@ async function askAboutBatch(
     const earlier = verdicts.get(markOfCall(tool, JSON.parse(args)));
     const rejected = earlier?.decision === "reject" ? earlier.note : undefined;
     const warning = [
+      problem,
       rejected !== undefined && `You rejected ${describeEffect(planned)} before. ${rejected}`.trim(),
       suspect.includes(action.name) && (await warningAbout(run, planned)),
     ]

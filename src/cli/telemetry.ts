@@ -12,7 +12,9 @@ export async function startTelemetry(): Promise<() => Promise<void>> {
   env.OTEL_SERVICE_NAME ??= "longhaul";
   // The `process` detector is left out, because it reports the command line.
   env.OTEL_NODE_RESOURCE_DETECTORS ??= "env,host,serviceinstance";
-  const sdk = new (await import("@opentelemetry/sdk-node")).NodeSDK();
+  // The SDK is a CommonJS package, so once it is bundled it has only a default export.
+  const { default: otel } = await import("@opentelemetry/sdk-node");
+  const sdk = new otel.NodeSDK();
   sdk.start();
   // A collector that is down must not change a job's exit code.
   return () => sdk.shutdown().catch(() => {});

@@ -103,14 +103,14 @@ function jobFromFields(backend: Backend, form: Form): Job {
   }
 }
 
-function inFormsTerms(backend: Backend, form: Form, { path, message }: Problem): Problem {
+function inFormsTerms(backend: Backend, form: Form, { path, message, flag }: Problem): Problem {
   const keys = path.map(String);
   const field = (name: keyof Form, words = message) => ({ path: [name], message: words });
   if (keys.includes("path")) return field("path", aboutFolders(backend));
   if (keys.includes("protect"))
     return field("protect", "Each line must be a path or a glob inside the folder, such as test/**.");
   if (keys[0] === "done_when") return field("check");
-  if (keys.includes("cost") && /price/.test(message))
+  if (keys.includes("cost") && flag?.startsWith("--price"))
     return field(
       "input",
       "This model's price is not known, so the cost cannot be limited. Give its price here, or leave the limit empty.",

@@ -41,7 +41,7 @@ test("an amount edited from 100 to 10 makes one call, with 10, and an edit that 
   await w.longhaul.graph.invoke(new Command({ resume }), { configurable: { thread_id: thread } });
   expect(await w.resume()).toMatchObject({
     reason: expect.stringContaining("Your edit does not fit"),
-    waiting: [{ id: "a2" }],
+    waiting: [{ id: "a2", warning: expect.stringContaining("Your edit does not fit") }],
   });
 
   writeFiles(w.root, { "edit.yaml": "\ufeffto: ann\r\namount: 10\r\n" });

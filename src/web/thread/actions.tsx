@@ -53,7 +53,6 @@ export function Actions({ thread }: { thread: Overview }) {
   return (
     <section class="card decision" aria-label="Actions">
       <h2>Approve before it acts</h2>
-      {thread.status === "needs_human" && /does not fit/.test(thread.reason) && <p class="error">{thread.reason}</p>}
       <ul class="actions">
         {rows.map(({ action, wish }) => (
           <Action
