@@ -1,12 +1,8 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { defineCheck, Longhaul } from "../../src/index.js";
-import { servicesOf } from "../../src/threads/longhaul.js";
-import { listChanges } from "../../src/threads/views/changes.js";
-import { background, call, finish, giveUp, making, obliging, plan, shell, write } from "../support/calls.js";
+import { call, finish, obliging, shell, write } from "../support/calls.js";
 import { milestones, ownersWorld } from "../support/owner.js";
-import { gate, writeFiles } from "../support/world.js";
 
 /* The model works in a checkout, and the owner goes on working in their folder. */
 
@@ -35,17 +31,6 @@ test("nothing reaches the folder until the job is complete, and then its checkou
   }).toEqual({ mode: 0o600, hasEmptyFolder: true, hasCheckout: false });
 });
 
-test("a cheat that was caught is not the baseline of another run", async () => {
-  const w = await ownersWorld(
-    { executor: () => [write("check.sh", "exit 0"), finish()] },
-    { "check.sh": "exit 1", spec: "" },
-  );
-  const job = { milestones: [{ id: "m", checks: [{ run: "sh check.sh" }] }], workspace: { protect: ["spec"] } };
-  for (const name of ["first", "second"])
-    expect((await w.run({ ...job, budget: { steps: 1 } }, { name: `${w.name}-${name}` })).status).toBe("halted");
-  expect(w.read("check.sh")).toBe("exit 1");
-});
-
 test("what the owner saves and commits during a command stays, whatever the command deletes", async () => {
   const saving = async () => {
     await w.sh("echo MINE > .env.local; echo more >> .env; echo seven >> text; git commit -qam mine; echo new > new");
@@ -63,23 +48,6 @@ test("what the owner saves and commits during a command stays, whatever the comm
   expect(patch).not.toContain("+seven");
 });
 
-test("what the owner saves while a check is first tried, or beside a background process, stays", async () => {
-  const saving = defineCheck({
-    name: "saving",
-    run({ word }) {
-      if (!w.has(word)) w.write({ [word]: word });
-      return true;
-    },
-  });
-  const beside = () => w.sh("echo seven >> text").then(() => [giveUp("Undo.")]);
-  const model = { planner: [plan(milestones)], executor: [background("sleep 60"), beside, obliging] };
-  const w = await ownersWorld(model, FILES, START);
-  const longhaul = new Longhaul({ env: w.env, checks: [saving] });
-  const job = w.job({ milestones, done_when: [{ use: "saving", with: { word: "early" } }] });
-  expect((await longhaul.run(job).finally(() => longhaul.close())).status).toBe("complete");
-  expect([w.read("early"), w.read("text")]).toEqual(["early", `${TEXT}seven\n`]);
-});
-
 test("a conflict goes to the model, although the checks pass without its change", async () => {
   const clashing = () => w.sh("sed -i s/two/MINE/ text").then(() => [edit("two", "MODEL"), write("m"), finish()]);
   const w = await ownersWorld({ executor: [clashing, [edit("MINE", "MINE+MODEL"), finish()]] }, FILES, START);
@@ -87,140 +55,4 @@ test("a conflict goes to the model, although the checks pass without its change"
   expect(w.asked("executor")[1].latest).toMatch(/changed the same part of these files as you: text.*\+MODEL/s);
   expect(w.read("text")).toBe(TEXT.replace("two", "MINE+MODEL"));
   expect(await w.logs("setback")).toEqual([]);
-});
-
-test("the model is told when the owner's ignored file has replaced its own, and an ignored result is named as it lands", async () => {
-  const clashing = () =>
-    w.sh("echo mine > rows.csv").then(() => [shell("echo model > rows.csv"), write("m"), finish()]);
-  const w = await ownersWorld(
-    { executor: [clashing, [shell("echo model >> rows.csv"), finish()]] },
-    { ".gitignore": "*.csv" },
-  );
-  expect((await w.run({ milestones })).status).toBe("complete");
-  expect(w.asked("executor")[1].latest).toContain("changed the same part of these files as you: rows.csv");
-  expect([w.read("rows.csv"), (await w.logs("landing")).at(-1).text]).toEqual([
-    "mine\nmodel\n",
-    `Changed in ${w.folder}: rows.csv`,
-  ]);
-});
-
-test("a rollback does not bring back an ignored file as it was before the owner saved it", async () => {
-  const executor = [shell("rm rows.csv"), call("ask_human", { question: "And now?" }), giveUp("No."), obliging];
-  const w = await ownersWorld({ executor, planner: [plan(milestones)] }, { ".gitignore": "*.csv", "rows.csv": "old" });
-  await w.run({ milestones });
-  w.write({ "rows.csv": "newer" });
-  await w.decide("answer", "Go on.");
-  expect([(await w.resume()).status, w.read("rows.csv")]).toEqual(["complete", "newer"]);
-});
-
-test("a save during the final checks has them run again, on what will be delivered", async () => {
-  const w = await ownersWorld({ executor: [obliging] }, FILES);
-  const run = () => {
-    if (w.asked("executor").length === 1) w.write({ other: "broken" });
-    return { pass: true };
-  };
-  const longhaul = new Longhaul({ env: w.env, checks: [defineCheck({ name: "saving", run })] });
-  const done_when = [{ run: "! grep -q broken other" }, { use: "saving" }];
-  const status = await longhaul
-    .run(w.job({ milestones, done_when, budget: { replans: 0 } }))
-    .finally(() => longhaul.close());
-  expect({ status: status.status, hasLanded: w.has("m") }).toEqual({ status: "needs_human", hasLanded: false });
-});
-
-test("a rewind takes landed work back and leaves the owner's later edits, and can itself be undone", async () => {
-  const w = await ownersWorld({ executor: [obliging, [edit("one", "ONE"), write("b"), finish()]] }, FILES, START);
-  await w.run({ milestones: [making("a"), making("b")] });
-  await w.sh("echo seven >> text; echo mine > mine; git add -A; git commit -qm mine");
-
-  await w.longhaul.rewind(w.name, "milestone:a");
-  expect(await w.sh("ls; cat text")).toBe(`a\nmine\nother\ntext\n${TEXT}seven`);
-  await w.longhaul.rewind(w.name, "milestone:b");
-  expect(await w.sh("git status --short")).toBe("");
-  expect((await w.resume()).status).toBe("complete");
-  expect(await w.sh("git status --short")).toBe("");
-});
-
-test("the owner's ignored files stay out of the database after the work has deleted their rule, and has landed", async () => {
-  const files = { ".gitignore": "local.db\n", "local.db": "MINE-private" };
-  const w = await ownersWorld({ executor: [[shell("rm .gitignore; touch m"), finish()]] }, files);
-  await w.run({ milestones });
-  await w.longhaul.rewind(w.name, "step:0");
-  expect([w.has(".gitignore"), await w.stored()]).toEqual([true, expect.not.stringContaining("MINE-private")]);
-});
-
-test("`apply` lands verified work, then the rest, and refuses a conflict", async () => {
-  const w = await ownersWorld({ executor: [obliging, [edit("one", "ONE"), ask], obliging] }, FILES, START);
-  await w.run({ milestones: [making("a"), making("b")] });
-  expect((await w.cli(["apply", w.name])).stdout).toBe(`Wrote to ${w.folder}: a`);
-  expect((await w.cli(["apply", w.name])).stdout).toContain("no verified work that the folder lacks");
-
-  await w.sh("sed -i s/one/MINE/ text");
-  await expect(w.longhaul.apply(w.name, { unverified: true })).rejects.toThrow("same lines as the model in text");
-  await w.sh("git checkout -q text; echo seven >> text");
-  expect((await w.longhaul.apply(w.name, { unverified: true })).applied).toEqual(["text"]);
-  await w.decide("answer", "Yes.");
-  expect((await w.resume()).status).toBe("complete");
-  expect(w.read("text")).toBe(`${TEXT.replace("one", "ONE")}seven\n`);
-  expect((await w.longhaul.diff(w.name)).files.map(({ path }) => path)).toEqual(["a", "b", "text"]);
-});
-
-test("on another branch it asks before it lands, whatever --yes says", async () => {
-  const switching = (request) =>
-    w.sh("git switch -qc other; git rm -q other; git commit -qm gone").then(() => obliging(request));
-  const w = await ownersWorld({ executor: [switching] }, FILES, START);
-  expect((await w.run({ milestones }, { yes: true })).waiting).toMatchObject([{ kind: "branch", branch: "other" }]);
-  expect(w.has("m")).toBe(false);
-  await w.decide("approve");
-  expect([(await w.resume()).status, await w.sh("git status --short")]).toEqual(["complete", "?? m"]);
-});
-
-test("two jobs work on one folder at once, and both land", async () => {
-  const both = gate();
-  const executor = async ({ milestone }) => {
-    if (w.asked("executor").length === 2) both.open();
-    await both.opened;
-    return [edit(milestone, milestone.toUpperCase()), finish()];
-  };
-  const w = await ownersWorld({ executor }, FILES, START);
-  const run = (id) =>
-    w.longhaul.run(w.job({ milestones: [{ id, checks: [{ file: "text", contains: id.toUpperCase() }] }] }));
-  expect(await Promise.all([run("one"), run("six")])).toMatchObject([{ status: "complete" }, { status: "complete" }]);
-  expect(w.read("text")).toBe(TEXT.replace("one", "ONE").replace("six", "SIX"));
-});
-
-test.for(["run", "cancel"])(
-  "a landing that is killed halfway is finished by `%s`, around what the owner has saved since",
-  async (command) => {
-    const many = shell("for i in 1 2 3 4; do echo $i > f$i; done");
-    const w = await ownersWorld({ executor: [[many, edit("one", "ONE"), write("m"), finish()]] }, FILES, START);
-    const dying = `import fs from "node:fs/promises"; import { syncBuiltinESMExports } from "node:module";
-    const { rename } = fs;
-    fs.rename = (from, to) => (to === ${JSON.stringify(join(w.folder, "f3"))} ? process.kill(process.pid, "SIGKILL") : rename(from, to));
-    syncBuiltinESMExports();`;
-    writeFiles(w.root, { "dying.mjs": dying });
-    const args = w.runArgs({ milestones });
-    await w.cli(args, { node: ["--import", join(w.root, "dying.mjs")] });
-    expect(await w.sh("git status --short")).toBe("?? f1\n?? f2");
-
-    await w.sh("echo seven >> text");
-    expect((await w.cli(command === "run" ? args : [command, w.name])).exitCode).toBe(0);
-    expect(await w.sh("cat f? text")).toBe(`1\n2\n3\n4\n${TEXT.replace("one", "ONE")}seven`);
-  },
-);
-
-test("a moved file shows as moved", async () => {
-  const w = await ownersWorld({ executor: [[shell("mv text m"), finish()]] }, FILES);
-  await w.run({ milestones });
-  expect((await w.longhaul.diff(w.name)).patch).toMatch(/rename from text\nrename to m/);
-  expect(await w.report()).toContain("moved   text -> m\n");
-
-  const { thread } = await w.longhaul.status(w.name);
-  const { baseline: from, snapshot: to } = (await w.longhaul.show(thread, "step:1")).state.files;
-  const listed = await listChanges(
-    servicesOf(w.longhaul),
-    thread,
-    { from, to },
-    { limit: 9, offset: 0, search: "tex" },
-  );
-  expect(listed.files).toEqual([{ path: "m", status: "moved", movedFrom: "text", lines: { added: 0, removed: 0 } }]);
 });

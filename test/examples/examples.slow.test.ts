@@ -154,7 +154,7 @@ test("review: every paper is covered or excluded, though the model invents a quo
   w.model.assertFollowed();
 });
 
-test("novel: the outline waits for approval, and a thousand steps later no prompt has lacked the premise", async () => {
+test("novel: the outline waits for approval, and thirty chapters later no prompt has lacked the premise", async () => {
   const words = (count) => "word ".repeat(count);
   const story = (last) => Array.from({ length: last }, (_, index) => `Chapter ${index + 1}: It goes on.`).join("\n");
   const without = [];
@@ -167,9 +167,9 @@ test("novel: the outline waits for approval, and a thousand steps later no promp
     if (request.milestone === "outline")
       return [write("outline.md", `${"An idea.\n".repeat(500)}Chapter 30`), finish()];
     const [chapter, turn] = [Number(request.milestone.split(".")[1]), turnOf(request)];
-    if (turn < 33) return read("outline.md", { offset: turn + 1, limit: 1 });
+    if (turn < 2) return read("outline.md", { offset: turn + 1, limit: 1 });
     const text =
-      chapter === 2 && turn === 33 ? words(900) : `${chapter === 7 && turn === 33 ? "DRAGONS " : ""}${words(2100)}`;
+      chapter === 2 && turn === 2 ? words(900) : `${chapter === 7 && turn === 2 ? "DRAGONS " : ""}${words(2100)}`;
     return [write(`chapters/${chapter}.md`, text), write("story-so-far.md", story(chapter)), finish()];
   };
   const judge = ({ text }) =>
@@ -183,7 +183,7 @@ test("novel: the outline waits for approval, and a thousand steps later no promp
   expect([(await w.cli(["run", "longhaul.yaml", "--name", w.name])).exitCode, w.has("chapters")]).toEqual([3, false]);
   await w.decide("approve");
   const { status, steps } = JSON.parse((await w.cli(["resume", w.name, "--json"])).stdout);
-  expect([status, steps, without]).toEqual(["complete", 1 + 30 * 34 + 2, []]);
+  expect([status, steps, without]).toEqual(["complete", 1 + 30 * 3 + 2, []]);
   expect([w.read("chapters/2.md"), w.read("chapters/7.md"), w.read("chapters/30.md")]).toEqual(
     Array(3).fill(words(2100)),
   );

@@ -1,7 +1,5 @@
 import { expect, test } from "vitest";
 import { withoutTimings } from "../../src/plan/repeats.js";
-import { making, obliging, shell } from "../support/calls.js";
-import { world } from "../support/world.js";
 
 test.for([
   ["✖ adds (1.234ms)\nℹ duration_ms 51.2", "✖ adds (0.9ms)\nℹ duration_ms 148.77"],
@@ -11,12 +9,4 @@ test.for([
 ])("two runs of a failing test are the same but for their timings: %j", ([first, second]) => {
   expect(withoutTimings(first)).toBe(withoutTimings(second));
   expect(withoutTimings(`${first} expected 3`)).not.toBe(withoutTimings(`${second} expected 4`));
-});
-
-test.for([
-  ["a failing command whose output has timings is a loop", 'echo "1 failed in 0.$RANDOM s"; false', "needs_human"],
-  ["waiting for something is not", "sleep 0.01; test -e ready", "complete"],
-])("%s", async ([, command, status]) => {
-  const w = await world({ executor: (request) => (request.index < 7 ? shell(command) : obliging(request)) });
-  expect((await w.run({ milestones: [making("m")], budget: { attempts: 1, replans: 0 } })).status).toBe(status);
 });

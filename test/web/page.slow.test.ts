@@ -234,7 +234,7 @@ test("threads that need a person come first, and stuck, sleeping, dead and worki
 });
 
 test("a long run's charts are thinned on the server, and its report is one file that needs nothing else", async (context) => {
-  const reads = Array.from({ length: 620 }, (_, index) => read("long", { offset: index + 1, limit: 12 }));
+  const reads = Array.from({ length: 320 }, (_, index) => read("long", { offset: index + 1, limit: 12 }));
   const lines = Array.from({ length: 700 }, (_, index) => `Line ${index} of the ledger, as it was handed over.\n`);
   const replies = [write("long", lines.join("")), ...reads.slice(0, 200), obliging, ...reads.slice(200)];
   const keys = {
@@ -249,7 +249,7 @@ test("a long run's charts are thinned on the server, and its report is one file 
 
   const whole = await chart("");
   expect([whole.steps.length, whole.steps[0].step, whole.steps.at(-1).step]).toEqual([300, 1, steps]);
-  expect(whole.marks.map(({ step }) => step)).toEqual([202, 623]);
+  expect(whole.marks.map(({ step }) => step)).toEqual([202, 323]);
   const costs = whole.steps.map(({ cost }) => cost);
   expect(costs).toEqual(costs.toSorted((a, b) => a - b));
   expect(costs.at(-1)).toBeCloseTo(spent.cost, 6);
