@@ -74,3 +74,9 @@ test("only src/server/upstream loads langgraph-api's private modules", () => {
     outside: [],
   });
 });
+
+test("no file that combines signals uses Node's own timeout signal, which a garbage collection would cancel", () => {
+  const combining = FILES.filter((path) => textOf(path).includes("AbortSignal.any("));
+  expect(combining).toContain("tools/search-files.ts");
+  expect(combining.filter((path) => textOf(path).includes("AbortSignal.timeout("))).toEqual([]);
+});

@@ -2,6 +2,7 @@ import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { z } from "zod";
 import { isWithin, statusIn } from "../base/paths.js";
+import { timeLimit } from "../base/signals.js";
 import { listSome, oneLine } from "../base/text.js";
 import type { HeldCheckout } from "../checkout/held-checkout.js";
 import { isBinary, isUtf16 } from "./file-kind.js";
@@ -34,7 +35,7 @@ export const searchFilesTool = tool({
     case_sensitive: z.boolean().optional(),
   }),
   async run({ query, path = ".", context: around = 0, case_sensitive }, context) {
-    const signal = AbortSignal.any([context.signal, AbortSignal.timeout(TIME_LIMIT_MS)]);
+    const signal = AbortSignal.any([context.signal, timeLimit(TIME_LIMIT_MS)]);
     const source = await sourceAt(path, context);
     const flags = [`--context=${around}`, case_sensitive ? "--case-sensitive" : "--ignore-case", `--regexp=${query}`];
     if (query.includes("\n")) flags.push("--multiline");

@@ -14,6 +14,7 @@ import {
   RequestError,
 } from "@agentclientprotocol/sdk";
 import { messageOf } from "../../base/errors.js";
+import { timeLimit } from "../../base/signals.js";
 import { oneLine, parseJson } from "../../base/text.js";
 import type { AgentConfig } from "../../job/agent.js";
 import { formatDuration } from "../../job/units.js";
@@ -171,7 +172,7 @@ export class AgentProcess {
       this.#sessionId = sessionId;
       return { sessionId, isLoaded: Boolean(loaded) };
     };
-    const limit = AbortSignal.any([signal, AbortSignal.timeout(START_LIMIT_MS)]);
+    const limit = AbortSignal.any([signal, timeLimit(START_LIMIT_MS)]);
     const giveUp = () => this.#connection.close(new Error("it did not answer within two minutes"));
     limit.addEventListener("abort", giveUp);
     return handshake().finally(() => limit.removeEventListener("abort", giveUp));
@@ -198,9 +199,7 @@ export class AgentProcess {
   /** Returns the next thing that the agent does, or undefined if it does nothing within `waitMs`. */
   async next(waitMs: number, signal: AbortSignal): Promise<Happening | undefined> {
     if (this.#happenings.length === 0)
-      await once(this.#news, "news", { signal: AbortSignal.any([signal, AbortSignal.timeout(waitMs)]) }).catch(
-        () => {},
-      );
+      await once(this.#news, "news", { signal: AbortSignal.any([signal, timeLimit(waitMs)]) }).catch(() => {});
     signal.throwIfAborted();
     if (this.#happenings.length > 0 || this.meter.isBusy) this.#heardAt = performance.now();
     return this.#happenings.shift();
@@ -227,7 +226,7 @@ export class AgentProcess {
       };
     }
     const command = this.#command;
-    await command.until(() => command.exitCode !== undefined, AbortSignal.timeout(200));
+    await command.until(() => command.exitCode !== undefined, timeLimit(200));
     const how = command.exitCode === undefined ? messageOf(error) : `it exited with code ${command.exitCode}`;
     const said = [...this.place.sandbox.takeNotices(), asOnScreen(command.takeOutput(0)).trim().slice(-600)];
     return { kind: "failed", problem: [how, ...said].filter(Boolean).join(". ") };

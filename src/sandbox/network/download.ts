@@ -2,6 +2,7 @@ import { MIMEType } from "node:util";
 import { Agent, type Dispatcher, fetch, ProxyAgent, type Response } from "undici";
 import type { Env } from "../../base/environment.js";
 import { messageOf } from "../../base/errors.js";
+import { timeLimit } from "../../base/signals.js";
 import { formatBytes } from "../../base/text.js";
 import { canonicalHost } from "../../job/hosts.js";
 import { admit, RefusedHost } from "./admission.js";
@@ -25,7 +26,7 @@ export interface Download {
 
 /** GETs an address. Each redirect must be allowed in its own right, or `RefusedHost` is thrown. */
 export async function download(address: string, network: boolean | string[], env: Env, stop: AbortSignal) {
-  const timeout = AbortSignal.timeout(TIME_LIMIT_MS);
+  const timeout = timeLimit(TIME_LIMIT_MS);
   const signal = AbortSignal.any([stop, timeout]);
   let url = webAddress(address);
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
