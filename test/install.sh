@@ -17,6 +17,8 @@ esac
 mkdir "$work/user" && cd "$work/user"
 echo '{ "private": true, "type": "module" }' > package.json
 npm install --silent --prefer-offline "$source"
+megabytes=$(du -sm node_modules | cut -f1)
+[ "$megabytes" -le 250 ] || { echo "The install takes $megabytes MB, and may take 250." >&2; exit 1; }
 TMPDIR=$PWD node_modules/.bin/longhaul demo > report.md 2> demo.log || { cat demo.log; exit 1; }
 grep -q '^# complete' report.md
 grep -q 'kill -9' demo.log
@@ -34,4 +36,4 @@ kill "$server" && wait "$server"
 [ "$count" = 2 ]
 
 node "$repository/test/install-protocols.js" "$PWD/node_modules/.bin/longhaul"
-echo "Node $(node --version), from a $1: the demo, the library, the server and the five protocols pass"
+echo "Node $(node --version), from a $1, in $megabytes MB: the demo, the library, the server and the five protocols pass"
