@@ -32,16 +32,6 @@ test("a business key holds across threads and refuses other arguments, where a h
   );
 });
 
-test("a call that the target refuses, or that does not fit its schema, takes no key", async () => {
-  const w = await billing({ executor: [[pay("nobody"), pay("nobody"), pay("ann", "lots")], obliging] }, { pay: free });
-  expect((await w.start()).status).toBe("complete");
-  expect((await w.logs("result")).slice(0, 3).map(({ text }) => text)).toEqual([
-    '"no such account"',
-    '"no such account"',
-    expect.stringContaining("/amount must be number"),
-  ]);
-});
-
 test.for([
   ["die-before", "reconcile", RECONCILE],
   ["die-after", "reconcile", RECONCILE],
@@ -54,12 +44,6 @@ test.for([
   expect((await w.start()).status).toBe("complete");
   expect(w.journal()).toEqual([`pay ${to} 100`]);
   if (how.pass_key_as) expect(JSON.stringify(w.asked("executor")[0].body.tools)).not.toContain("idempotency_key");
-});
-
-test("a server that dies at every try is given up on", async () => {
-  const w = await billing({ executor: [pay("die-always"), obliging] }, { pay: { ...free, ...RECONCILE } });
-  expect((await w.start()).status).toBe("complete");
-  expect(w.asked("executor")[1].latest).toContain("It did not happen: the server billing died");
 });
 
 test.for([

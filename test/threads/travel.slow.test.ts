@@ -1,8 +1,80 @@
+import { readdirSync } from "node:fs";
+import { Command } from "@langchain/langgraph";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
 import { Longhaul } from "../../src/index.js";
-import { finish, making, obliging, read, shell, write } from "../support/calls.js";
-import { world, writeFiles } from "../support/world.js";
+import { billing, draft, pay } from "../support/billing.js";
+import { call, finish, making, obliging, read, shell, write } from "../support/calls.js";
+import { gate, until, world, writeFiles } from "../support/world.js";
+
+const checkpointOf = async (w, point) => ({
+  configurable: {
+    thread_id: (await w.longhaul.status(w.name)).thread,
+    checkpoint_id: (await w.longhaul.show(w.name, point)).checkpoint,
+  },
+});
+
+/** Three ways of going back to a point and on from there. */
+const WAYS = {
+  rewind: (w, point) => w.longhaul.rewind(w.name, point).then(() => w.resume()),
+  invoke: async (w, point) => w.longhaul.graph.invoke(null, await checkpointOf(w, point)),
+  async updateState(w, point) {
+    const { graph } = w.longhaul;
+    return graph.invoke(null, await graph.updateState(await checkpointOf(w, point), { steering: ["Edited."] }));
+  },
+};
+
+test("a fork is rewound to a step from before it: its own draft is undone, and its parent's payment stays", async () => {
+  const ask = call("ask_human", { question: "Go on?" });
+  const w = await billing(
+    { executor: [write("one"), [write("two"), pay("ann")], obliging, [draft("x"), write("three")], ask, obliging] },
+    { pay: { approve: false } },
+  );
+  await w.start();
+  const { thread, workspace } = await w.longhaul.fork(w.name, "step:2");
+  await w.longhaul.resume(thread);
+  await w.longhaul.rewind(thread, "step:1");
+  expect({ fork: readdirSync(workspace), parent: readdirSync(w.folder), journal: w.journal() }).toEqual({
+    fork: ["one"],
+    parent: ["m", "one", "two"],
+    journal: ["pay ann 100", "draft x", "delete x"],
+  });
+
+  expect((await w.longhaul.resume(thread)).status).toBe("complete");
+  expect(w.asked("executor")[5].text).toMatch(/already happened.*billing__pay/s);
+  expect((await w.longhaul.diff(thread)).files.map(({ path }) => path)).toEqual(["m", "one"]);
+  expect(await w.longhaul.fileHistory(thread, "three")).toEqual([]);
+});
+
+test("going back to a question that was answered asks it again", async () => {
+  const w = await world({ executor: obliging });
+  const { thread } = await w.run({ milestones, approve: ["milestones"] });
+  await w.decide("approve");
+  await w.resume();
+
+  await w.longhaul.rewind(w.name, "milestone:m");
+  const [again] = (await w.resume()).waiting;
+  expect([again.kind, again.id === "m1"]).toEqual(["milestone", false]);
+
+  await WAYS.invoke(w, "milestone:m");
+  expect(await w.resume()).toMatchObject({ status: "needs_human", waiting: [{ id: "m1" }] });
+  const resume = { id: "m1", decision: "reject", text: "A different answer." };
+  const replayed = await w.longhaul.graph.invoke(new Command({ resume }), await checkpointOf(w, "milestone:m"));
+  expect(replayed.steering).toEqual([expect.stringContaining("A different answer.")]);
+  expect((await w.longhaul.status(thread)).status).toBe("needs_human");
+});
+
+test("rewinding a live thread exits 7, and forking it works", async () => {
+  const held = gate();
+  const w = await world({ executor: [write("one"), (request) => held.opened.then(() => obliging(request))] });
+  const running = w.run({ milestones });
+  await until(() => w.model.requests.length === 2);
+
+  expect((await w.cli(["rewind", w.name, "step:0"])).exitCode).toBe(7);
+  expect((await w.longhaul.fork(w.name, "step:1")).status).toBe("paused");
+  held.open();
+  expect((await running).status).toBe("complete");
+});
 
 const milestones = [making("m")];
 const sh = async (cwd, script) => (await execa("sh", ["-c", script], { cwd })).stdout;
