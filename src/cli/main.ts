@@ -326,7 +326,7 @@ function exitCodeFor(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_USAGE;
   const expected = [UsageError, BusyError, DatabaseError, ForgeError, Stop].some((kind) => error instanceof kind);
   say(!expected && error instanceof Error ? String(error.stack) : messageOf(error));
-  if (error instanceof UsageError && error.onCommandLine) say(`On the command line: ${error.onCommandLine}`);
+  if (error instanceof UsageError && error.onCommandLine) say(`Try: ${error.onCommandLine}`);
   if (error instanceof UsageError) return BAD_USAGE;
   if (error instanceof BusyError) return EXIT_CODES.running;
   return error instanceof DatabaseError || error instanceof ForgeError ? EXIT_CODES.blocked : EXIT_CODES.failed;

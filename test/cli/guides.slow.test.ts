@@ -76,7 +76,10 @@ test("the tutorial leads to a branch with both jobs' work, and leaves the checko
           ],
   });
   expect(unusual, all).toEqual([]);
-  for (const promised of ["How far to trust this", "+module.exports = (title)"]) expect(all).toContain(promised);
+  for (const promised of ["How far to trust this", "+module.exports = (title)", "git switch add-slug"])
+    expect(all).toContain(promised);
+  // The folder does not hold the work, so moving HEAD alone would show all of it as deleted.
+  expect(all).not.toContain("git symbolic-ref");
   expect(await sh("git log --format=%s HEAD..add-slug; git status --porcelain")).toBe(
     "Describe it\nAdd the slug function",
   );

@@ -44,7 +44,7 @@ export async function history(
     summary,
   ]);
   const more = page.length === flags.limit ? `\nOlder: add --before ${page.at(-1)?.checkpoint}` : "";
-  print(flags, page, table([["CHECKPOINT", "AT", "POINT", "NEXT", ""], ...rows]) + more);
+  print(flags, page, table([["CHECKPOINT", "AT", "POINT", "NEXT NODE", "SUMMARY"], ...rows]) + more);
 }
 
 export function fileHistory(
@@ -82,14 +82,19 @@ export function fileHistory(
 export async function commit(thread: string, flags: JsonOption & { branch?: string }): Promise<void> {
   const threads = await import("../../threads/commit/commit.js");
   const made = await withDatabase((services) => threads.commit(services, thread, flags.branch));
-  const { branch, repository, base, commits, left_out } = made;
+  const { branch, repository, base, commits, left_out, in_folder } = made;
   const blocks = [
     `The branch ${branch} in ${repository} has ${plural(commits.length, "commit")}:`,
     table(commits.map(({ commit, subject }) => [commit.slice(0, 8), subject])),
     left_out.length > 0 && `Left out, as git does not track them: ${listSome(left_out, 30)}`,
     `Next: git log --patch ${base ? `${base.slice(0, 12)}..` : ""}${shellWord(branch)}`,
-    // `git switch` refuses while the folder holds the same changes uncommitted.
-    `If the work is in your folder and you have not committed since, this switches to the branch and changes no file:\n  git merge-base --is-ancestor HEAD ${shellWord(branch)} && git symbolic-ref HEAD ${shellWord(`refs/heads/${branch}`)} && git reset --quiet`,
+    in_folder
+      ? howToSwitchInPlace(shellWord(branch), shellWord(`refs/heads/${branch}`))
+      : `To switch to it: git switch ${shellWord(branch)}`,
   ];
   print(flags, made, blocks.filter(Boolean).join("\n\n"));
 }
+
+/** `git switch` refuses while the folder holds the same changes uncommitted. */
+const howToSwitchInPlace = (branch: string, ref: string) =>
+  `If the work is still uncommitted in your folder, this switches to the branch and changes no file:\n  git merge-base --is-ancestor HEAD ${branch} && git symbolic-ref HEAD ${ref} && git reset --quiet`;

@@ -9,6 +9,7 @@ import {
   ignoredAmong,
   nestedAround,
 } from "../../checkout/branches/owners-changes.js";
+import { homeOfWork, inPlace } from "../../checkout/location.js";
 import { Protection } from "../../checkout/protection.js";
 import { commitAtHead, isAncestor } from "../../checkout/repository/commits.js";
 import { GitRefused, type Repository, repositoryAround } from "../../checkout/repository/owners-git.js";
@@ -39,6 +40,8 @@ export interface CommittedWork {
   commits: { commit: string; subject: string; by: "model" | "owner" }[];
   /** The owner's untracked files, and files in a nested repository that is not a submodule. */
   left_out: string[];
+  /** Whether the owner's folder has been given this work too. */
+  in_folder: boolean;
 }
 
 /** A commit that is yet to be made. It holds either the owner's changes or the model's. */
@@ -95,6 +98,7 @@ async function commitWork(services: Services, reference: string, wanted?: string
       base,
       commits: made.commits,
       left_out,
+      in_folder: Boolean(status === "complete" ? homeOfWork(last.state.job) : inPlace(last.state.job)),
     };
   } finally {
     await rm(scratch, { recursive: true, force: true });
