@@ -11,12 +11,26 @@ import { BRANCHES } from "./schema/8-branches.js";
 import { CHILDREN } from "./schema/9-children.js";
 import { WRITTEN_JOB } from "./schema/10-written-job.js";
 import { LANDINGS } from "./schema/11-landings.js";
+import { FREE_SPACE } from "./schema/12-free-space.js";
 
 /**
  * The schema's version is the length of this list. Append to it; never edit a released entry.
  * Free text is kept as JSON in `text` columns, because `jsonb` and bare `text` refuse NUL and lone surrogates.
  */
-const MIGRATIONS = [THREADS, SERVER, MEMORY, STEP, PAGE, MODELS, PACKS, BRANCHES, CHILDREN, WRITTEN_JOB, LANDINGS];
+const MIGRATIONS = [
+  THREADS,
+  SERVER,
+  MEMORY,
+  STEP,
+  PAGE,
+  MODELS,
+  PACKS,
+  BRANCHES,
+  CHILDREN,
+  WRITTEN_JOB,
+  LANDINGS,
+  FREE_SPACE,
+];
 
 /** Brings the schema up to date. Runs inside a transaction, whose lock makes a second process wait for the first. */
 export async function migrate(query: Query): Promise<void> {
