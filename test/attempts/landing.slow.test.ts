@@ -4,16 +4,11 @@ import { defineCheck, Longhaul } from "../../src/index.js";
 import { servicesOf } from "../../src/threads/longhaul.js";
 import { listChanges } from "../../src/threads/views/changes.js";
 import { background, call, finish, giveUp, making, obliging, plan, shell, write } from "../support/calls.js";
+import { ask, edit, FILES, START, TEXT } from "../support/landing.js";
 import { milestones, ownersWorld } from "../support/owner.js";
 import { gate, writeFiles } from "../support/world.js";
 
 /* The model works in a checkout, and the owner goes on working in their folder. */
-
-const START = "git init -q && git add -A && git commit -qm start";
-const TEXT = "one\ntwo\nthree\nfour\nfive\nsix\n";
-const FILES = { ".gitignore": ".env*\nbuild\n", text: TEXT, other: "other\n" };
-const ask = call("ask_human", { question: "Go on?" });
-const edit = (from, to) => shell(`sed -i.bak s/${from}/${to}/ text && rm text.bak`);
 
 test("a cheat that was caught is not the baseline of another run", async () => {
   const w = await ownersWorld(

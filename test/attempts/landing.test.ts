@@ -1,16 +1,11 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { call, finish, obliging, shell, write } from "../support/calls.js";
+import { finish, obliging, shell, write } from "../support/calls.js";
+import { ask, edit, FILES, START, TEXT } from "../support/landing.js";
 import { milestones, ownersWorld } from "../support/owner.js";
 
 /* The model works in a checkout, and the owner goes on working in their folder. */
-
-const START = "git init -q && git add -A && git commit -qm start";
-const TEXT = "one\ntwo\nthree\nfour\nfive\nsix\n";
-const FILES = { ".gitignore": ".env*\nbuild\n", text: TEXT, other: "other\n" };
-const ask = call("ask_human", { question: "Go on?" });
-const edit = (from, to) => shell(`sed -i.bak s/${from}/${to}/ text && rm text.bak`);
 
 test("nothing reaches the folder until the job is complete, and then its checkout is deleted", async () => {
   const work = shell("pwd > where; rm other; mkdir empty; echo key > key; chmod 600 key");

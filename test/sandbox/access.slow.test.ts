@@ -3,21 +3,16 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { call, making, obliging, read, shell, write } from "../support/calls.js";
+import { outside } from "../support/folders.js";
 import { doing, each, itemOf } from "../support/items.js";
 import { isFirstCall } from "../support/parallel.js";
 import { serving } from "../support/web.js";
-import { hasSandbox, needs, scratch, suite, world, writeFiles } from "../support/world.js";
+import { hasSandbox, needs, scratch, suite, world } from "../support/world.js";
 
 beforeEach((context) => needs(context, hasSandbox, "a sandbox"));
 
 const milestones = [making("m")];
 const asking = (wanted) => call("request_access", { ...wanted, why: "The build needs it." });
-
-function outside(files) {
-  const folder = scratch();
-  writeFiles(folder, files);
-  return folder;
-}
 
 async function socket() {
   const path = join(scratch(), "db.sock");

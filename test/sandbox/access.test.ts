@@ -1,15 +1,10 @@
 import { beforeEach, expect, test } from "vitest";
 import { parseJob } from "../../src/job/parse.js";
 import { mayGrant } from "../../src/server/policy.js";
-import { hasSandbox, needs, scratch, writeFiles } from "../support/world.js";
+import { outside } from "../support/folders.js";
+import { hasSandbox, needs } from "../support/world.js";
 
 beforeEach((context) => needs(context, hasSandbox, "a sandbox"));
-
-function outside(files) {
-  const folder = scratch();
-  writeFiles(folder, files);
-  return folder;
-}
 
 test("a server grants no more than its policy allows a job to ask for", () => {
   const [allowed, other] = [outside({ a: "" }), outside({ a: "" })];

@@ -1,32 +1,22 @@
-import { chmodSync, linkSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { linkSync, mkdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { Longhaul } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing/index.js";
 import { finish, making, obliging, shell } from "../support/calls.js";
+import { homeWith } from "../support/folders.js";
 import { CREDENTIALS, contentsOf } from "../support/home.js";
 import { doing, each, itemOf } from "../support/items.js";
 import { missingFor, TOOLCHAINS, tryToolchain } from "../support/toolchains.js";
 import { serving } from "../support/web.js";
-import { hasSandbox, inPlace, needs, scratch, suite, world, writeFiles } from "../support/world.js";
+import { hasSandbox, inPlace, needs, scratch, suite, world } from "../support/world.js";
 
-/* The shapes in which tools lie in a home folder, with shell scripts for the tools. toolchains.slow.test.ts has real ones. */
+/* The shapes in which tools lie in a home folder, with shell scripts for the tools. The last tests use real ones. */
 
 beforeEach((context) => needs(context, hasSandbox, "a sandbox"));
 
 const milestones = [making("m")];
 const script = (text) => `#!/bin/sh\n${text}\n`;
-
-function homeWith(files, links = {}) {
-  const home = scratch();
-  writeFiles(home, files);
-  for (const [path, text] of Object.entries(files)) if (text.startsWith("#!")) chmodSync(join(home, path), 0o755);
-  for (const [path, target] of Object.entries(links)) {
-    mkdirSync(dirname(join(home, path)), { recursive: true });
-    symlinkSync(target, join(home, path));
-  }
-  return home;
-}
 
 const envOf = (home, ...folders) => ({
   HOME: home,

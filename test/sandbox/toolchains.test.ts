@@ -1,28 +1,16 @@
-import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
-import { dirname, join } from "node:path";
 import fc from "fast-check";
 import { beforeEach, expect, test } from "vitest";
 import { parseJob } from "../../src/job/parse.js";
 import { policyFor } from "../../src/sandbox/policy.js";
 import { seatbelt } from "../../src/sandbox/seatbelt.js";
 import { withoutCredentials } from "../../src/sandbox/toolchains/settings.js";
+import { homeWith } from "../support/folders.js";
 import { holds } from "../support/property.js";
-import { hasSandbox, needs, scratch, writeFiles } from "../support/world.js";
+import { hasSandbox, needs, scratch } from "../support/world.js";
 
-/* The shapes in which tools lie in a home folder, with shell scripts for the tools. toolchains.slow.test.ts has real ones. */
+/* The shapes in which tools lie in a home folder, with shell scripts for the tools. */
 
 beforeEach((context) => needs(context, hasSandbox, "a sandbox"));
-
-function homeWith(files, links = {}) {
-  const home = scratch();
-  writeFiles(home, files);
-  for (const [path, text] of Object.entries(files)) if (text.startsWith("#!")) chmodSync(join(home, path), 0o755);
-  for (const [path, target] of Object.entries(links)) {
-    mkdirSync(dirname(join(home, path)), { recursive: true });
-    symlinkSync(target, join(home, path));
-  }
-  return home;
-}
 
 test("no value that stands under a credential's name or in a URL's login is left in settings", () => {
   const forms = [

@@ -5,24 +5,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { Longhaul } from "../../src/index.js";
 import { billing, draft, pay } from "../support/billing.js";
 import { call, finish, making, obliging, read, shell, write } from "../support/calls.js";
+import { checkpointOf, WAYS } from "../support/travel.js";
 import { gate, until, world, writeFiles } from "../support/world.js";
-
-const checkpointOf = async (w, point) => ({
-  configurable: {
-    thread_id: (await w.longhaul.status(w.name)).thread,
-    checkpoint_id: (await w.longhaul.show(w.name, point)).checkpoint,
-  },
-});
-
-/** Three ways of going back to a point and on from there. */
-const WAYS = {
-  rewind: (w, point) => w.longhaul.rewind(w.name, point).then(() => w.resume()),
-  invoke: async (w, point) => w.longhaul.graph.invoke(null, await checkpointOf(w, point)),
-  async updateState(w, point) {
-    const { graph } = w.longhaul;
-    return graph.invoke(null, await graph.updateState(await checkpointOf(w, point), { steering: ["Edited."] }));
-  },
-};
 
 test("a fork is rewound to a step from before it: its own draft is undone, and its parent's payment stays", async () => {
   const ask = call("ask_human", { question: "Go on?" });

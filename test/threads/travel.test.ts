@@ -2,28 +2,13 @@ import { execa } from "execa";
 import { expect, test } from "vitest";
 import { billing, draft, pay } from "../support/billing.js";
 import { finish, making, obliging, shell, write } from "../support/calls.js";
+import { WAYS } from "../support/travel.js";
 import { world } from "../support/world.js";
 
 const milestones = [making("m")];
 const sh = async (cwd, script) => (await execa("sh", ["-c", script], { cwd })).stdout;
 const tree = (folder) =>
   sh(folder, "find . -type f -exec cksum {} + | sort; find . -type f -perm -u+x; find . ! -type f | sort");
-const checkpointOf = async (w, point) => ({
-  configurable: {
-    thread_id: (await w.longhaul.status(w.name)).thread,
-    checkpoint_id: (await w.longhaul.show(w.name, point)).checkpoint,
-  },
-});
-
-/** Three ways of going back to a point and on from there. */
-const WAYS = {
-  rewind: (w, point) => w.longhaul.rewind(w.name, point).then(() => w.resume()),
-  invoke: async (w, point) => w.longhaul.graph.invoke(null, await checkpointOf(w, point)),
-  async updateState(w, point) {
-    const { graph } = w.longhaul;
-    return graph.invoke(null, await graph.updateState(await checkpointOf(w, point), { steering: ["Edited."] }));
-  },
-};
 
 test.for(Object.keys(WAYS))("going back by %s takes files and conversation along, and refunds nothing", async (way) => {
   const seen = [];
