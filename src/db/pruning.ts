@@ -22,14 +22,14 @@ export function planPruning(
   for (const { parent } of links) children.set(parent, (children.get(parent) ?? 0) + 1);
   const doomed: string[] = [];
   const parents = new Map<string, string | null>();
-  const placeholders = new Map<string | null, string | null>();
+  const keptAncestors = new Map<string | null, string | null>();
   for (const [index, { id, parent, needed }] of links.entries()) {
-    const above = placeholders.has(parent) ? (placeholders.get(parent) ?? null) : parent;
+    const above = keptAncestors.has(parent) ? (keptAncestors.get(parent) ?? null) : parent;
     if (needed || parent === null || children.get(id) !== 1 || index >= links.length - newest) {
       if (above !== parent) parents.set(id, above);
     } else {
       doomed.push(id);
-      placeholders.set(id, above);
+      keptAncestors.set(id, above);
     }
   }
   return { doomed, parents };
