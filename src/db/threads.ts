@@ -206,3 +206,5 @@ export async function forkThread(query: Query, parent: string, id: string, name:
   );
   return findById(query, id);
 }
+
+export const hasEnded = ({ status }: ThreadRow) => status === "complete" || status === "cancelled";

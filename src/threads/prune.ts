@@ -15,9 +15,8 @@ import { lastFolder } from "../db/folders.js";
 import { Lease } from "../db/lease.js";
 import { deletePacksOfRetired, listFamily, listPacks } from "../db/packs.js";
 import { pruneCheckpoints, pruneEvents, reclaim, snapshotsInUse } from "../db/pruning.js";
-import { findThread } from "../db/threads.js";
+import { findThread, hasEnded } from "../db/threads.js";
 import type { ThreadServices } from "./services.js";
-import { hasEnded } from "./start.js";
 
 const SHA1_DIGITS = 40;
 

@@ -4,7 +4,7 @@ import { sameJson, shellWord } from "../base/text.js";
 import { inPlace } from "../checkout/location.js";
 import type { Query } from "../db/database.js";
 import { assertFolderFree } from "../db/folders.js";
-import { createThread, findByName, listUnfinishedIn, lockCreation, type ThreadRow } from "../db/threads.js";
+import { createThread, findByName, hasEnded, listUnfinishedIn, lockCreation, type ThreadRow } from "../db/threads.js";
 import { withIsolationChosen } from "../job/isolation.js";
 import { parseJob } from "../job/parse.js";
 import type { Job } from "../job/schema.js";
@@ -89,8 +89,6 @@ const beganInPlace = ({ writtenJob, amendedJob, job: first }: ThreadRow, job: Jo
   holds(amendedJob ?? first, { ...job, workspace: { ...job.workspace, isolation: "none" } });
 
 const isDryRun = (row: ThreadRow) => Boolean(settingsOf(row).dryRun);
-
-export const hasEnded = ({ status }: ThreadRow) => status === "complete" || status === "cancelled";
 
 function jobHasChanged(row: ThreadRow): string {
   const handle = shellWord(row.name ?? row.id);

@@ -1,6 +1,6 @@
+import { findThread, hasEnded } from "../../db/threads.js";
 import { settingsOf } from "../../job/settings.js";
 import { loadThread, readStatus } from "../../status/read.js";
-import { afterLettingGo } from "../../threads/letting-go.js";
 import { withDatabase } from "../connect.js";
 import { type DriveFlags, launch } from "../launch.js";
 import { EXIT_CODES, print } from "../output.js";
@@ -10,8 +10,9 @@ import { statusText } from "../views/status.js";
 export async function resume(reference: string, flags: DriveFlags): Promise<void> {
   const { model, price, yes, budget, wait } = flags;
   const found = withDatabase(async (reader) => {
-    const row = await afterLettingGo(reader, reference);
-    const thread = await loadThread(reader, row);
+    const row = await findThread(reader.db.query, reference);
+    const isOver = hasEnded(row) && !row.live && !row.parent;
+    const thread = isOver ? await loadThread(reader, row) : undefined;
     const settings = settingsOf(row);
     return { id: row.id, settings, status: thread && (await readStatus(reader, thread)) };
   });

@@ -3,6 +3,7 @@ import { homeFolder } from "../../base/environment.js";
 import { UsageError } from "../../base/errors.js";
 import { folderOf, inPlace, landsIn, realFolder } from "../../checkout/location.js";
 import type { ThreadRow } from "../../db/threads.js";
+import { hasEnded } from "../../db/threads.js";
 import type { DriveOptions } from "../../graph/drive.js";
 import { asOneThread, eachOf, onBranch } from "../../job/each.js";
 import { weakerWithLogin } from "../../job/executors.js";
@@ -55,7 +56,7 @@ export async function run(file: string | undefined, flags: RunFlags & ForgeFlags
     if (hasIssues || flags.pr || flags.watch || eachOf(job))
       return await (await import("./tasks.js")).runWithTasks({ ...start, job }, flags);
     await launch(async (longhaul, options, tell) => {
-      const { findOrStart, hasEnded } = await import("../../threads/start.js");
+      const { findOrStart } = await import("../../threads/start.js");
       const { row, isNew } = await findOrStart(await servicesOf(longhaul), start);
       if (!isNew && !hasEnded(row) && row.hold !== "pause")
         tell(goingOn(await longhaul.status(row.id), name === undefined));

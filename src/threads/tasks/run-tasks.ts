@@ -4,7 +4,7 @@ import { isUsedUp } from "../../budget/shares.js";
 import { GitRefused } from "../../checkout/repository/owners-git.js";
 import { isCancel } from "../../db/inbox.js";
 import type { ThreadRow } from "../../db/threads.js";
-import { replaceSettings } from "../../db/threads.js";
+import { hasEnded, replaceSettings } from "../../db/threads.js";
 import type { DriveOptions } from "../../graph/drive.js";
 import { settingsOf } from "../../job/settings.js";
 import { freeBudget } from "../../run/shared-budget.js";
@@ -15,7 +15,6 @@ import type { Tended } from "../pulls/tend.js";
 import { tend } from "../pulls/tend.js";
 import { resume, runUnlessPaused } from "../run-to-stop.js";
 import type { ThreadServices } from "../services.js";
-import { hasEnded } from "../start.js";
 import type { Outcome, Task, Tasks } from "./task.js";
 
 /*
