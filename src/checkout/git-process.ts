@@ -1,13 +1,17 @@
 import { spawn } from "node:child_process";
+import { constants } from "node:os";
 import type { Readable } from "node:stream";
 import type { Env } from "../base/environment.js";
 
 export interface GitExit {
-  /** Null if git was killed, or could not be started. */
+  /** Null if git could not be started. A signal counts as in a shell: 128 plus its number. */
   exitCode: number | null;
-  signal: string | null;
   /** What git wrote to standard error, or else how it ended. */
   problem: string;
+}
+
+export interface FinishedGit extends GitExit {
+  output: Buffer;
 }
 
 export interface GitProcess {
@@ -27,16 +31,17 @@ export function startGit(args: string[], cwd: string, env: Env, input: string | 
   const said: Buffer[] = [];
   child.stderr.on("data", (chunk) => said.push(chunk));
   const exit = new Promise<GitExit>((resolve) => {
-    child.on("error", ({ message }) => resolve({ exitCode: null, signal: null, problem: `${message}, in ${cwd}` }));
-    child.on("close", (exitCode, signal) => {
-      resolve({ exitCode, signal, problem: Buffer.concat(said).toString() || `it ended with ${signal ?? exitCode}` });
+    child.on("error", ({ message }) => resolve({ exitCode: null, problem: `${message}, in ${cwd}` }));
+    child.on("close", (code, signal) => {
+      const exitCode = signal ? 128 + constants.signals[signal] : code;
+      resolve({ exitCode, problem: Buffer.concat(said).toString() || `it ended with ${signal ?? exitCode}` });
     });
   });
   return { stdout: child.stdout, exit };
 }
 
 /** Waits for git's end, with all that it has printed. */
-export async function finishGit({ stdout, exit }: GitProcess): Promise<GitExit & { output: Buffer }> {
+export async function finishGit({ stdout, exit }: GitProcess): Promise<FinishedGit> {
   const chunks: Buffer[] = [];
   stdout.on("data", (chunk) => chunks.push(chunk));
   return { ...(await exit), output: Buffer.concat(chunks) };

@@ -1,12 +1,15 @@
 import { constants, existsSync, statSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
+import { constants as system } from "node:os";
 import { join } from "node:path";
+import type { Env } from "../../base/environment.js";
 import { Stop } from "../../base/errors.js";
 import { copyExactly } from "../../base/files.js";
 import { oneLine, shellWord } from "../../base/text.js";
-import type { GitExit, GitProcess } from "../git-process.js";
-import { finishGit, startGit } from "../git-process.js";
+import type { FinishedGit, GitExit, GitProcess } from "../git-process.js";
+import { startGit } from "../git-process.js";
 import { NOTES } from "./notes.js";
+import { runGit } from "./starter.js";
 
 /** Overrides the project's `.gitattributes`, so that files are stored and restored byte for byte. */
 const ATTRIBUTES = `* -text -filter -ident -working-tree-encoding -export-ignore -export-subst !diff !delta
@@ -73,9 +76,8 @@ export class Git {
     return join(this.dir, scratch ? `${this.index}-scratch` : this.index);
   }
 
-  /** Starts a command whose output is read as a stream. */
-  start(args: string[], { input, scratch }: GitOptions = {}): GitProcess {
-    const env = {
+  #env({ scratch }: GitOptions): Env {
+    return {
       PATH: process.env.PATH,
       GIT_DIR: this.dir,
       GIT_WORK_TREE: this.folder,
@@ -85,12 +87,16 @@ export class Git {
       // Packs and notes are made for SHA-1, and every machine must name a tree alike. Git 3 defaults to SHA-256.
       GIT_DEFAULT_HASH: "sha1",
     };
-    return startGit([...SYNCING, ...args], this.folder, env, input);
+  }
+
+  /** Starts a command whose output is read as a stream. */
+  start(args: string[], options: GitOptions = {}): GitProcess {
+    return startGit([...SYNCING, ...args], this.folder, this.#env(options), options.input);
   }
 
   /** Runs a command whose failure the caller deals with. */
-  attempt(args: string[], options?: GitOptions) {
-    return finishGit(this.start(args, options));
+  attempt(args: string[], options: GitOptions = {}): Promise<FinishedGit> {
+    return runGit([...SYNCING, ...args], this.folder, this.#env(options), options.input);
   }
 
   async run(args: string[], options: GitOptions = {}): Promise<string> {
@@ -110,9 +116,9 @@ export class Git {
 }
 
 /** Git crashes or gives up if a running program changes a file at the moment when it reads or replaces it. */
-function metChangingFile({ exitCode, signal, problem }: GitExit): boolean {
+function metChangingFile({ exitCode, problem }: GitExit): boolean {
   const signs = /short read|unstable object source|open\(.*\): No such file|create file .*: File exists/;
-  return signal === "SIGBUS" || (exitCode !== 0 && signs.test(problem));
+  return exitCode === 128 + system.signals.SIGBUS || (exitCode !== 0 && signs.test(problem));
 }
 
 export const nulTerminated = (records: string[]): string => records.map((record) => `${record}\0`).join("");
