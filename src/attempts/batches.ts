@@ -2,7 +2,8 @@ import { putBackProtected } from "../checks/protected.js";
 import { verify } from "../checks/verify.js";
 import { endProcesses } from "../executors/processes.js";
 import { membersOf, milestoneFor, milestoneForAll, namesFile } from "../plan/items.js";
-import { type Item, type Milestone, updateMilestone } from "../plan/plan.js";
+import type { Item, ItemMilestone, Milestone } from "../plan/milestone.js";
+import { updateMilestone } from "../plan/plan.js";
 import type { RunContext } from "../run/context.js";
 import { type Files, noteChanges } from "../run/files.js";
 import { claimOf } from "../run/turn.js";
@@ -17,7 +18,7 @@ import { countEndings, type Ending, groupOf } from "./items.js";
 export async function splitBatch(
   state: State,
   run: RunContext,
-  batch: Milestone,
+  batch: ItemMilestone,
 ): Promise<{ update: Update; isSplit: boolean }> {
   const group = groupOf(state, batch);
   let { files } = await putBackProtected(run, filesOf({ ...state, ...(await endProcesses(state, run)) }));

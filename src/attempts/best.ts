@@ -10,7 +10,7 @@ import { addReceipts, receiptsIn, undoReceipts } from "../context/knowledge.js";
 import { notes } from "../context/prompts/notes.js";
 import { appendNote, emptied, fitForPrompt } from "../context/window.js";
 import { endProcesses } from "../executors/processes.js";
-import type { Milestone } from "../plan/plan.js";
+import type { Milestone } from "../plan/milestone.js";
 import { checkKey, currentMilestone } from "../plan/plan.js";
 import { NO_REPEATS } from "../plan/repeats.js";
 import type { Score } from "../plan/score.js";

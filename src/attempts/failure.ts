@@ -7,7 +7,9 @@ import type { PlanningReason } from "../context/prompts/planner.js";
 import { sections } from "../context/prompts/shared.js";
 import { appendNote } from "../context/window.js";
 import { raceAssigned } from "../plan/children.js";
-import { currentMilestone, type Milestone, updateMilestone } from "../plan/plan.js";
+import type { ItemMilestone, Milestone } from "../plan/milestone.js";
+import { isBatch, isItem } from "../plan/milestone.js";
+import { currentMilestone, updateMilestone } from "../plan/plan.js";
 import { NO_REPEATS } from "../plan/repeats.js";
 import type { RunContext, Using } from "../run/context.js";
 import { noteChanges } from "../run/files.js";
@@ -61,7 +63,7 @@ export async function failAttempt(start: State, run: RunContext, failure: Failur
       );
       return draft.apply({ ...anotherAttempt(draft.state), setbacks: 0 });
     case "skip":
-      return draft.apply(await skipItem(state, run, milestone, cause));
+      return draft.apply(await skipItem(state, run, activeItem(state), cause));
     case "lose":
       return draft.apply(leaveRace(state, cause));
     case "stuck":
@@ -80,7 +82,7 @@ const budgetForRetries = ({ budget, hasOwnModel }: Using<"budget" | "hasOwnModel
 
 function kindOfWork(state: State): History["of"] {
   if (raceAssigned(state.assignment)) return "racer";
-  return activeMilestone(state).item ? "item" : "milestone";
+  return isItem(activeMilestone(state)) ? "item" : "milestone";
 }
 
 /** Adds the evidence of the failure to the conversation, which continues. */
@@ -89,11 +91,17 @@ async function sendBack(state: State, run: RunContext, { cause, evidence = "", f
   const finishedAtOnce = falseClaim && state.turn.steps <= 1 && state.files?.snapshot === state.files?.verified;
   const advice = finishedAtOnce
     ? notes.nothingChanged
-    : falseClaim && activeMilestone(state).members && notes.onlyFailedItems;
+    : falseClaim && isBatch(activeMilestone(state)) && notes.onlyFailedItems;
   return { window: await appendNote(run, state.window, sections(notes.attemptFailed(cause, evidence), advice)) };
 }
 
-async function skipItem(state: State, run: RunContext, milestone: Milestone, cause: string): Promise<Update> {
+function activeItem(state: State): ItemMilestone {
+  const milestone = activeMilestone(state);
+  if (!isItem(milestone)) throw new Error(`${milestone.id} cannot be skipped, as it is not an item.`);
+  return milestone;
+}
+
+async function skipItem(state: State, run: RunContext, milestone: ItemMilestone, cause: string): Promise<Update> {
   const split = milestone.members && (await splitBatch(state, run, milestone));
   if (split?.isSplit) return { ...split.update, best: null };
   const undone = await undoMilestone({ ...state, ...split?.update }, run, milestone);

@@ -7,7 +7,9 @@ import type { ItemEffort } from "../events/items.js";
 import { LIMITS } from "../job/limits.js";
 import { givesItemsToChildren, itemsAssigned } from "../plan/children.js";
 import { listItems, membersOf, milestoneForAll, NO_FAILURES, withFailure, withItem } from "../plan/items.js";
-import { findMilestone, type Item, type Items, type Milestone, updateMilestone } from "../plan/plan.js";
+import type { ForEachMilestone, Item, ItemMilestone, Items, ListedMilestone, Milestone } from "../plan/milestone.js";
+import { isListed } from "../plan/milestone.js";
+import { findMilestone, updateMilestone } from "../plan/plan.js";
 import { NO_REPEATS } from "../plan/repeats.js";
 import type { Using } from "../run/context.js";
 import { NEW_ATTEMPT } from "../run/turn.js";
@@ -27,10 +29,10 @@ const save = (run: Using<"transcript">, value: unknown) => run.transcript.saveOu
 export async function beginItems(
   { job }: State,
   run: Using<"ledger" | "transcript" | "checkout">,
-  group: Milestone,
+  group: ForEachMilestone,
 ): Promise<Items | undefined> {
   const own = group.author === "owner" ? job.milestones?.find(({ id }) => id === group.id)?.for_each : undefined;
-  const source = own ?? group.for_each ?? [];
+  const source = own ?? group.for_each;
   const { checkout } = run;
   const texts = await listItems(source, (glob) =>
     filesMatching(checkout.folder, [glob], (path) => checkout.resolve(path)),
@@ -47,7 +49,7 @@ export async function beginItems(
 
 function newRound(
   run: Using<"ledger">,
-  group: Milestone,
+  group: ForEachMilestone,
   { all, total, done }: Pick<Items, "all" | "total" | "done">,
   round: number,
 ): Items {
@@ -58,9 +60,9 @@ function newRound(
 /** Starts a new round after a person's help, with the items that failed, and then those that were not reached. */
 export async function anotherRound(
   run: Using<"ledger" | "query" | "thread" | "transcript">,
-  group: Milestone,
-  items: Items,
+  group: ListedMilestone,
 ): Promise<Items> {
+  const { items } = group;
   const failed: Item[] = [];
   for (let row = items.failed.last; row !== null; ) {
     const [item, before] = JSON.parse(String(await readOutput(run.query, run.thread.id, row)));
@@ -75,7 +77,12 @@ export async function anotherRound(
 }
 
 /** The items that are next in the round, in batches. There are none once too many have failed in a row. */
-export async function nextBatches(run: Using<"transcript">, { batch = 1 }: Milestone, items: Items, most: number) {
+export async function nextBatches(
+  run: Using<"transcript">,
+  { batch = 1 }: ForEachMilestone,
+  items: Items,
+  most: number,
+) {
   if (items.failed.inARow >= MAX_IN_A_ROW) return [];
   const next = (await run.transcript.readList<Item>(items.round)).slice(items.begun, items.begun + most * batch);
   return Array.from({ length: Math.ceil(next.length / batch) }, (_, at) => next.slice(at * batch, (at + 1) * batch));
@@ -95,7 +102,7 @@ export const begunNow = ({ effects }: State, run: Using<"effects">) => ({
 export async function nextItem(
   state: State,
   run: Using<"effects" | "transcript">,
-  group: Milestone,
+  group: ForEachMilestone,
   items: Items,
 ): Promise<Update> {
   const [members] = givesItemsToChildren(group) ? [] : await nextBatches(run, group, items, 1);
@@ -105,7 +112,7 @@ export async function nextItem(
 }
 
 /** Returns the `for_each` milestone to which an item or a batch belongs. */
-export function groupOf({ plan, assignment }: State, { id, parent }: Milestone): Milestone {
+export function groupOf({ plan, assignment }: State, { id, parent }: ItemMilestone): Milestone {
   const group = itemsAssigned(assignment)?.group ?? findMilestone(plan, parent);
   if (!group) throw new Error(`The plan has lost the milestone that ${id} is an item of.`);
   return group;
@@ -131,7 +138,7 @@ export async function countEndings(
   const failures = endings.flatMap(({ item, cause }) => (cause === undefined ? [] : { item, cause }));
   const assigned = itemsAssigned(assignment);
   if (assigned) return { assignment: { ...assigned, failed: [...assigned.failed, ...failures] } };
-  if (!group.items || endings.length === 0) return {};
+  if (!isListed(group) || endings.length === 0) return {};
   for (const { item, cause } of endings)
     await run.record({ type: "item_ended", group: group.id, number: item[0], item: item[1], cause, ...effort });
   let { failed } = group.items;
@@ -153,7 +160,7 @@ export async function countEndings(
 export async function afterItem(
   state: State,
   run: Using<"effects" | "record" | "sizes" | "transcript">,
-  child: Milestone,
+  child: ItemMilestone,
   cause?: string,
 ): Promise<Update> {
   const endings = membersOf(child).map((item) => ({ item, cause }));
@@ -163,7 +170,7 @@ export async function afterItem(
   const outside = receiptsIn(await run.transcript.read(state.window)).filter(({ reach }) => reach === "outside");
   return {
     ...counted,
-    ...(group.items ? await nextItem(state, run, group, group.items) : { plan: onlyWhatIsDone }),
+    ...(isListed(group) ? await nextItem(state, run, group, group.items) : { plan: onlyWhatIsDone }),
     ...(outside.length > 0 && { knowledge: addReceipts(state.knowledge, outside, child.id, run.sizes("executor")) }),
     ...(state.setbacks > 0 && { setbacks: 0 }),
     window: emptied(state.window),

@@ -11,7 +11,7 @@ import { listPacks } from "../db/packs.js";
 import { keepEditsSinceCall } from "../executors/edits.js";
 import type { Child, RaceAssignment } from "../plan/children.js";
 import { nameChild } from "../plan/children.js";
-import type { Milestone } from "../plan/plan.js";
+import type { Milestone } from "../plan/milestone.js";
 import { updateMilestone } from "../plan/plan.js";
 import type { RunContext, Using } from "../run/context.js";
 import { noteChanges } from "../run/files.js";

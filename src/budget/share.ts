@@ -2,7 +2,8 @@ import { plural } from "../base/text.js";
 import type { Spent } from "../db/spend.js";
 import type { Budget } from "../job/schema.js";
 import { durationMs, formatDuration } from "../job/units.js";
-import { ancestors, childrenOf, isGroup, type Milestone, type Plan, type Share } from "../plan/plan.js";
+import { isGroup, type Milestone, type Share } from "../plan/milestone.js";
+import { ancestors, childrenOf, type Plan } from "../plan/plan.js";
 import { formatCost } from "./limits.js";
 
 /* A share keeps one branch of the plan from spending what the others need. Only the job's budget is hard. */

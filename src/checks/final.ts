@@ -5,7 +5,9 @@ import { isOpinion } from "../job/check-kinds.js";
 import type { Check } from "../job/checks.js";
 import type { Job } from "../job/schema.js";
 import { milestoneFor } from "../plan/items.js";
-import { decidingMilestone, doneWhen, finalChecks, type Item, type Plan } from "../plan/plan.js";
+import type { Item } from "../plan/milestone.js";
+import { isForEach } from "../plan/milestone.js";
+import { decidingMilestone, doneWhen, finalChecks, type Plan } from "../plan/plan.js";
 
 /**
  * The job's final checks. If they are those of a `for_each`, every item's checks run again, except judges and people,
@@ -17,7 +19,7 @@ export async function decidingChecks(
   { job, plan }: { job: Job; plan: Plan },
 ): Promise<Check[]> {
   const last = decidingMilestone(plan);
-  if (!last?.for_each || doneWhen(job, plan).length > 0) return finalChecks(job, plan).checks;
+  if (!isForEach(last) || doneWhen(job, plan).length > 0) return finalChecks(job, plan).checks;
   if (!last.items) throw new Stop("failed", `The items of ${last.id} have not been listed yet.`);
   const all: Item[] = JSON.parse(String(await readOutput(query, thread, last.items.all)));
   return [

@@ -1,6 +1,7 @@
 import { END } from "@langchain/langgraph";
 import { isWithChildren } from "../plan/children.js";
-import { currentMilestone, isGroup } from "../plan/plan.js";
+import { isGroup } from "../plan/milestone.js";
+import { currentMilestone } from "../plan/plan.js";
 import type { State } from "../state.js";
 import { awaitsFirstRun } from "../state-access.js";
 

@@ -14,8 +14,10 @@ import { digestOfNotes, hasNewNote } from "../context/steering.js";
 import { readChildren } from "../db/children.js";
 import { readInbox, steerChild } from "../db/inbox.js";
 import { settingsOf } from "../job/settings.js";
-import type { Child, ParallelGroup } from "../plan/children.js";
+import type { Child } from "../plan/children.js";
 import { hasItemsWithChildren, nameChild } from "../plan/children.js";
+import type { ListedMilestone } from "../plan/milestone.js";
+import { isForEach } from "../plan/milestone.js";
 import type { RunContext } from "../run/context.js";
 import type { Waiting } from "../run/waiting.js";
 import { stopIn } from "../run/waiting.js";
@@ -32,7 +34,7 @@ interface Work extends Pick<Workload, "parallel" | "unbegun" | "hasSerialRetry">
   next(move: Move): Update | Promise<Update>;
 }
 
-async function itemsOf(state: State, run: RunContext, group: ParallelGroup): Promise<Work> {
+async function workOnItems(state: State, run: RunContext, group: ListedMilestone): Promise<Work> {
   const { parallel = 1, items } = group;
   const batches = await nextBatches(run, group, items, parallel);
   return {
@@ -46,7 +48,7 @@ async function itemsOf(state: State, run: RunContext, group: ParallelGroup): Pro
   };
 }
 
-const raceOf = (state: State, run: RunContext): Work => ({
+const workOnRace = (state: State, run: RunContext): Work => ({
   ...{ parallel: 1, unbegun: 0, hasSerialRetry: false },
   startOf: () => startOfRacer(state, run),
   takeIn: (ended) => takeInRacer(state, run, ended),
@@ -72,8 +74,8 @@ export async function dispatcher(state: State, run: RunContext): Promise<Update>
     }
     return { children: { ...state.children, told } };
   }
-  const work = hasItemsWithChildren(milestone) ? await itemsOf(state, run, milestone) : raceOf(state, run);
-  const noun = milestone.for_each ? "item" : "racer";
+  const work = hasItemsWithChildren(milestone) ? await workOnItems(state, run, milestone) : workOnRace(state, run);
+  const noun = isForEach(milestone) ? "item" : "racer";
 
   for (;;) {
     const seen = await look(state, run);

@@ -1,6 +1,7 @@
 import { sameJson } from "../base/text.js";
 import type { Job } from "../job/schema.js";
-import { isGroup, isParallel, type Milestone, newMilestone, type Plan, type Written } from "./plan.js";
+import { isForEach, isGroup, isParallel, type Milestone, newMilestone, type Written } from "./milestone.js";
+import type { Plan } from "./plan.js";
 import { sparingDoneItems } from "./revise.js";
 
 export interface AmendedPlan {
@@ -62,7 +63,7 @@ function withOwnersMilestones(former: Job, job: Job, plan: Plan): Milestone[] {
     if (!before || !earlier) return newMilestone(now, "owner");
     const { parallel, batch } = now;
     // A milestone that changes from parallel to serial restarts, because it cannot take over its running children.
-    const keepsGoing = isParallel(now) || !isParallel(earlier) || earlier.status !== "active";
+    const keepsGoing = isParallel(now) || !(isForEach(earlier) && isParallel(earlier)) || earlier.status !== "active";
     if (!sameJson({ ...before, parallel, batch }, now) || !keepsGoing) return reopened(earlier, before, now);
     return [...planners(stretch.slice(0, -1)), sameJson(before, now) ? earlier : { ...earlier, parallel, batch }];
   });
@@ -86,7 +87,7 @@ function reopened(earlier: Milestone, before: Written, now: Written): Milestone 
   const { status, attempts, summary, since } = earlier;
   const fresh = { ...newMilestone(now, "owner"), attempts, since };
   const reworded = !sameJson([before.title, before.instructions], [now.title, now.instructions]);
-  if (fresh.for_each) return { ...fresh, ...(!reworded && sparingDoneItems(earlier)) };
+  if (isForEach(fresh)) return { ...fresh, ...(!reworded && sparingDoneItems(earlier)) };
   if (status === "done" && !reworded && sameJson([before.minimize, before.maximize], [now.minimize, now.maximize]))
     return { ...fresh, status: "active", summary, recheck: true };
   return status === "active" && !isGroup(fresh) && !now.minimize && !now.maximize ? { ...fresh, status } : fresh;

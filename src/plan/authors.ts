@@ -1,6 +1,8 @@
 import type { Check } from "../job/checks.js";
 import type { Job } from "../job/schema.js";
-import type { Milestone, Plan } from "./plan.js";
+import type { Milestone } from "./milestone.js";
+import { isItem } from "./milestone.js";
+import type { Plan } from "./plan.js";
 import { checkKey, isAmong } from "./plan.js";
 
 /* Tells who wrote each check. A model's check never overrides the owner's. */
@@ -15,8 +17,8 @@ export const ownersChecks = (job: Job): Check[] => [
 export const isOwners = (job: Job, check: Check): boolean => isAmong(ownersChecks(job), check);
 
 /** The milestone's checks that the planner wrote, which can be dropped. An item has none, as its group owns them. */
-export const plannersChecks = (job: Job, { author, item, checks }: Milestone): Check[] =>
-  author === "planner" && !item ? checks.filter((check) => !isOwners(job, check)) : [];
+export const plannersChecks = (job: Job, milestone: Milestone): Check[] =>
+  milestone.author === "planner" && !isItem(milestone) ? milestone.checks.filter((check) => !isOwners(job, check)) : [];
 
 /** The plan without these checks of the planner's, wherever they are still to pass. */
 export function withoutChecks(plan: Plan, keys: string[]): Plan {

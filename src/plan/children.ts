@@ -2,7 +2,9 @@ import { agentOf, withExecutor } from "../job/executors.js";
 import type { ExecutorConfig } from "../job/models.js";
 import type { Job } from "../job/schema.js";
 import { nameItems } from "./items.js";
-import { ancestors, type Item, type Items, isParallel, type Milestone, type Plan } from "./plan.js";
+import type { ForEachMilestone, ListedMilestone } from "./milestone.js";
+import { type Item, isForEach, isListed, isParallel, itemsOf, type Milestone } from "./milestone.js";
+import { ancestors, type Plan } from "./plan.js";
 
 /**
  * A thread that works on one item or batch, or races for a milestone. Its id is saved in a checkpoint before the thread
@@ -63,22 +65,19 @@ export const itemsAssigned = (assignment: Assignment | null | undefined): ItemsA
 export const raceAssigned = (assignment: Assignment | null | undefined): RaceAssignment | undefined =>
   assignment && "race" in assignment ? assignment : undefined;
 
-/** A `parallel` milestone whose items have been listed. */
-export type ParallelGroup = Milestone & { items: Items };
-
 export const isRaced = ({ racers = 1 }: Milestone): boolean => racers > 1;
 
-export const givesItemsToChildren = (group: Milestone): boolean => isParallel(group) || isRaced(group);
+export const givesItemsToChildren = (group: ForEachMilestone): boolean => isParallel(group) || isRaced(group);
 
-export const hasItemsWithChildren = (milestone: Milestone): milestone is ParallelGroup =>
-  givesItemsToChildren(milestone) && milestone.items !== undefined && !milestone.items.over;
+export const hasItemsWithChildren = (milestone: Milestone): milestone is ListedMilestone =>
+  isListed(milestone) && givesItemsToChildren(milestone) && !milestone.items.over;
 
 export const isWithChildren = (milestone: Milestone): boolean =>
-  milestone.status === "active" && (milestone.for_each ? hasItemsWithChildren(milestone) : isRaced(milestone));
+  milestone.status === "active" && (isForEach(milestone) ? hasItemsWithChildren(milestone) : isRaced(milestone));
 
 /** False once a race is won, or a replan or an amendment has replaced the round that the children work on. */
 export const areWanted = ({ round }: Children, { milestones }: Plan): boolean =>
-  milestones.some((milestone) => isWithChildren(milestone) && (milestone.items?.round ?? null) === round);
+  milestones.some((milestone) => isWithChildren(milestone) && (itemsOf(milestone)?.round ?? null) === round);
 
 /**
  * The racers that the job wants for a milestone, each with its own model or with none. Its parts inherit its `race`.

@@ -1,14 +1,6 @@
 import type { Job } from "../job/schema.js";
-import {
-  checkKey,
-  describeCheck,
-  describeExpansion,
-  distinct,
-  findMilestone,
-  inReadingOrder,
-  type Milestone,
-  type Plan,
-} from "./plan.js";
+import { describeExpansion, type Milestone } from "./milestone.js";
+import { checkKey, describeCheck, distinct, findMilestone, inReadingOrder, type Plan } from "./plan.js";
 import { droppedChecks } from "./revise.js";
 
 export type ChangeKind = "added" | "removed" | "same";

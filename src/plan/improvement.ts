@@ -1,7 +1,7 @@
 import { code, digest } from "../base/text.js";
 import type { Metric } from "../job/metric.js";
 import type { Job } from "../job/schema.js";
-import type { Milestone } from "./plan.js";
+import type { Milestone } from "./milestone.js";
 
 /** How far the work on a `minimize` or `maximize` milestone has got. */
 export interface Improvement {

@@ -1,16 +1,9 @@
 import { parse } from "node:path";
 import { listSome, oneLine, plural } from "../base/text.js";
 import { fill } from "../job/vars.js";
-import {
-  childrenOf,
-  distinct,
-  type Item,
-  type Items,
-  type Milestone,
-  type Plan,
-  updateMilestone,
-  withChildren,
-} from "./plan.js";
+import type { ForEachMilestone, Item, ItemMilestone, Items, Milestone } from "./milestone.js";
+import { isItem } from "./milestone.js";
+import { childrenOf, distinct, type Plan, updateMilestone, withChildren } from "./plan.js";
 
 /** How many finished items stay in the plan, so that the next item can see how they went. */
 const SHOWN_DONE = 3;
@@ -21,7 +14,7 @@ export const NO_FAILURES: Items["failed"] = { count: 0, inARow: 0, last: null, n
 const asLiteral = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 export async function listItems(
-  source: NonNullable<Milestone["for_each"]>,
+  source: ForEachMilestone["for_each"],
   filesOf: (glob: string) => Promise<string[]>,
 ): Promise<string[]> {
   if (typeof source === "string") return filesOf(source);
@@ -29,7 +22,7 @@ export async function listItems(
 }
 
 /** The milestone for one item. The item's text is escaped where it goes into a command or a pattern. */
-export function milestoneFor(group: Milestone, item: Item): Milestone {
+export function milestoneFor(group: Milestone, item: Item): ItemMilestone {
   const [number, text] = item;
   const { title, instructions, checks, tools, author, recheck } = group;
   const vars = { item: text, stem: parse(text).name, index: String(number) };
@@ -44,9 +37,9 @@ export function milestoneFor(group: Milestone, item: Item): Milestone {
 }
 
 /** The milestone for the items of one conversation. */
-export function milestoneForAll(group: Milestone, members: Item[]): Milestone {
+export function milestoneForAll(group: Milestone, members: Item[]): ItemMilestone {
   const parts = members.map((item) => milestoneFor(group, item));
-  const [first] = parts as [Milestone];
+  const [first] = parts as [ItemMilestone];
   if (parts.length === 1) return first;
   const common = parts.every(({ instructions }) => instructions === first.instructions);
   const lines = parts.map(
@@ -63,7 +56,7 @@ export function milestoneForAll(group: Milestone, members: Item[]): Milestone {
   };
 }
 
-export const membersOf = ({ item, members }: Milestone): Item[] => members ?? (item ? [item] : []);
+export const membersOf = ({ item, members }: ItemMilestone): Item[] => members ?? [item];
 
 export const nameItems = (members: Item[]): string => listSome(members.map(([, text]) => oneLine(text, 200)));
 
@@ -76,8 +69,10 @@ export function namesFile(group: Milestone, item: Item, path: string): boolean {
 }
 
 /** Records the group's progress, and puts the next item after the last few that are done. */
-export function withItem(plan: Plan, group: Milestone, items: Items, next: Milestone | undefined): Plan {
-  const done = childrenOf(plan, group.id).filter(({ status }) => status === "done");
+export function withItem(plan: Plan, group: Milestone, items: Items, next: ItemMilestone | undefined): Plan {
+  const done = childrenOf(plan, group.id)
+    .filter(isItem)
+    .filter(({ status }) => status === "done");
   // Finished items lose their checks and instructions, which would be saved again with every item.
   const shown = done
     .slice(-SHOWN_DONE)

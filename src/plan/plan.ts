@@ -1,99 +1,12 @@
-import { code, listSome, oneLine } from "../base/text.js";
+import { code, oneLine } from "../base/text.js";
 import type { Check } from "../job/checks.js";
 import type { Job } from "../job/schema.js";
-import type { Score } from "./score.js";
-
-export type Author = "owner" | "planner";
+import { type Author, isItem, type Milestone } from "./milestone.js";
 
 /**
  * The plan is a tree kept as a flat list, in which children stand just before their parent. So the first milestone
  * that is not done is always the one to work on, and a parent comes up again once its children are done.
  */
-export interface Milestone {
-  id: string;
-  title: string;
-  instructions?: string;
-  checks: Check[];
-  tools?: string[];
-  /** Wait for a person once the checks have passed. */
-  approve?: boolean;
-  author: Author;
-  status: "pending" | "active" | "done";
-  /** The work may be done already, so the checks run before any model call. In a `for_each`, this applies per item. */
-  recheck?: boolean;
-  /** Attempts begun, across replans. */
-  attempts: number;
-  /** How many racers work on the milestone, or on each of its items. It is cleared when the race is over. */
-  racers?: number;
-  /** How many times the milestone has been escalated to a stronger model. */
-  escalations?: number;
-  /** How its checks fared before the work, if they were tried. */
-  before?: Score;
-  /** The executor's own words on finishing. */
-  summary?: string;
-  /** The thread's step count when it was verified. */
-  step?: number;
-  parent?: string;
-  /** The milestone's children are planned when it is reached. */
-  expand?: boolean;
-  /** The spending totals within which an expanded milestone should finish. */
-  share?: Share;
-  /** The milestone is a template for its children, which are made one item at a time. */
-  for_each?: Written["for_each"];
-  /** How many of its items, or batches, are worked on at once. Above one, each is a child thread. */
-  parallel?: number;
-  /** How many of its items share a conversation. */
-  batch?: number;
-  /** How far `for_each` has got. */
-  items?: Items;
-  /** For a child of a `for_each`: its item. */
-  item?: Item;
-  /** For a batch: all its items, of which `item` is the first. */
-  members?: Item[];
-  /**
-   * The newest change to the effect ledger when the milestone began. An undo needs it, because ids can repeat elsewhere
-   * in the plan.
-   */
-  since?: number;
-}
-
-/** An item's number, counted from 1, and its text. */
-export type Item = [number, string];
-
-/** The progress of a `for_each`. The lists of items are stored rows, so its size does not grow with their length. */
-export interface Items {
-  /** The stored row that lists all the items, and their count. */
-  all: number;
-  total: number;
-  /** The stored row that lists this round's items, and how many of them have been begun. */
-  round: number;
-  begun: number;
-  /** The group's `attempts` when the round began. A person's help raises that count, which starts the next round. */
-  attempt: number;
-  done: number;
-  /**
-   * `last` is a stored row with the latest failed item and the id of the row before it. `names` are the first few
-   * failures.
-   */
-  failed: { count: number; inARow: number; last: number | null; names: string[] };
-  /** The thread's running time and `done` when the round began. This field and those below are for `parallel`. */
-  start?: { timeMs: number; done: number };
-  /** The stored row with the latest items that need a serial retry. Each such row links to the previous one. */
-  alone?: number;
-  /** All items' checks have been run again on the merged files. */
-  rechecked?: boolean;
-  /** No child is left, so the verifier can end the round. */
-  over?: boolean;
-}
-
-export interface Share {
-  steps: number;
-  tokens: number;
-  cost?: number;
-  timeMs: number;
-  deadline?: string;
-}
-
 export interface Plan {
   milestones: Milestone[];
   /** The planner's proposals, where the owner gave none. Set by the first plan for a goal, and never changed. */
@@ -111,23 +24,6 @@ export interface Plan {
 
 export const NO_PLAN: Plan = { milestones: [], proposed: { done_when: [], protect: [] }, replans: 0 };
 
-export type Written = NonNullable<Job["milestones"]>[number];
-
-/** Omits `race`, `minimize` and `maximize`. They are read from the job, which no model or state edit can change. */
-export function newMilestone({ race: _r, minimize: _m, maximize: _x, ...written }: Written, author: Author): Milestone {
-  // Keep only the count of the owner's list. The job has the list, and a copy would be saved with every plan change.
-  const items = author === "owner" &&
-    Array.isArray(written.for_each) && { for_each: { count: written.for_each.length } };
-  return {
-    ...written,
-    ...items,
-    title: oneLine(written.title ?? written.id, 500),
-    author,
-    status: "pending",
-    attempts: 0,
-  };
-}
-
 /** The first plan for a goal may propose the final checks and the protection, and needs approval. */
 export const nextIsFirstForGoal = (plan: Plan): boolean => plan.milestones.length === 0 || plan.outdated === true;
 
@@ -137,10 +33,6 @@ export const currentMilestone = (plan: Plan): Milestone | undefined =>
 export function updateMilestone(plan: Plan, id: string, change: Partial<Milestone>): Plan {
   return { ...plan, milestones: plan.milestones.map((each) => (each.id === id ? { ...each, ...change } : each)) };
 }
-
-export const isGroup = ({ expand, for_each }: Milestone): boolean => Boolean(expand || for_each);
-
-export const isParallel = ({ parallel = 1 }: Pick<Milestone, "parallel">): boolean => parallel > 1;
 
 export const findMilestone = (plan: Plan, id: string | undefined): Milestone | undefined =>
   id === undefined ? undefined : plan.milestones.find((milestone) => milestone.id === id);
@@ -212,7 +104,7 @@ export const doneWhen = (job: Job, plan: Plan): Check[] =>
  */
 export function finalChecks(job: Job, plan: Plan, last = decidingMilestone(plan)): { checks: Check[]; author: Author } {
   // A child's plan holds only its item, so the item's checks are the final checks.
-  const own = last?.item ? [] : doneWhen(job, plan);
+  const own = isItem(last) ? [] : doneWhen(job, plan);
   const checks = distinct([...(own.length > 0 ? own : (last?.checks ?? [])), ...job.invariants]);
   if (own.length === 0) return { checks, author: last?.author ?? "owner" };
   return { checks, author: job.done_when.length > 0 ? "owner" : "planner" };
@@ -225,16 +117,6 @@ export const checkKey = ({ timeout: _, ...check }: Check): string => JSON.string
 export function distinct(checks: Check[]): Check[] {
   const seen = new Set<string>();
   return checks.filter((check) => !seen.has(checkKey(check)) && seen.add(checkKey(check)));
-}
-
-/** Describes a milestone's `expand` or `for_each`, as text to follow its title. */
-export function describeExpansion({ expand, for_each: source, parallel = 1, batch = 1 }: Milestone): string {
-  if (!source) return expand ? " (planned when it is reached)" : "";
-  const how = [batch > 1 && `, in batches of ${batch}`, parallel > 1 && `, ${parallel} at once`]
-    .filter(Boolean)
-    .join("");
-  if (typeof source === "string") return ` (for each of ${source}${how})`;
-  return ` (for each of ${Array.isArray(source) ? listSome(source) : source.count}${how})`;
 }
 
 export function describeCheck(check: Check): string {

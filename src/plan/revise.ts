@@ -4,6 +4,7 @@ import { type Check, checksSchema } from "../job/checks.js";
 import { clashes, type Job, patternsSchema, plainMilestoneSchema } from "../job/schema.js";
 import { modelsShell } from "../job/shell.js";
 import { ownersChecks } from "./authors.js";
+import { isForEach, itemsOf, type Milestone, newMilestone } from "./milestone.js";
 import {
   ancestors,
   checkKey,
@@ -11,8 +12,6 @@ import {
   decidingMilestone,
   distinct,
   doneWhen,
-  type Milestone,
-  newMilestone,
   nextIsFirstForGoal,
   type Plan,
   withChildren,
@@ -191,7 +190,7 @@ export const editedPlan = (job: Job, plan: Plan, proposal: Plan, edit: Submissio
   revise(job, plan, { ...proposal.proposed, ...edit }, within).plan;
 
 /** A replanned `for_each` restarts at its first item. `recheck` spares the finished items another model call. */
-export const sparingDoneItems = (earlier: Milestone | undefined) => (earlier?.items?.done ? { recheck: true } : {});
+export const sparingDoneItems = (earlier: Milestone | undefined) => (itemsOf(earlier)?.done ? { recheck: true } : {});
 
 /** The planner's proposals apply only to the settings that the owner has left unset. */
 function proposalsIn({ done_when = [], protect = [], trust }: Submission, job: Job): Plan["proposed"] {
@@ -208,7 +207,7 @@ function proposalsIn({ done_when = [], protect = [], trust }: Submission, job: J
 function withLastChecks(job: Job, plan: Plan): Plan["proposed"] {
   const last = decidingMilestone(plan);
   const decides =
-    doneWhen(job, plan).length === 0 && last?.author === "planner" && last.status === "done" && !last.for_each;
+    doneWhen(job, plan).length === 0 && last?.author === "planner" && last.status === "done" && !isForEach(last);
   return decides ? { ...plan.proposed, done_when: last.checks } : plan.proposed;
 }
 

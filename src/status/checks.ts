@@ -8,7 +8,9 @@ import { isOpinion } from "../job/check-kinds.js";
 import type { Check } from "../job/checks.js";
 import { LIMITS } from "../job/limits.js";
 import { describeItems } from "../plan/items.js";
-import { decidingMilestone, describeCheck, distinct, doneWhen, finalChecks, type Milestone } from "../plan/plan.js";
+import type { ListedMilestone, Milestone } from "../plan/milestone.js";
+import { isListed } from "../plan/milestone.js";
+import { decidingMilestone, describeCheck, distinct, doneWhen, finalChecks } from "../plan/plan.js";
 import type { State } from "../state.js";
 
 /* How each check last fared on the present branch. The report and the page both show this. */
@@ -39,13 +41,13 @@ export async function readStanding(
   const isVerified = milestone ? milestone.status === "done" : state.status === "complete";
   const source = milestone ?? (doneWhen(job, plan).length === 0 ? decidingMilestone(plan) : undefined);
   // An item's checks are logged under the item, with its name filled in.
-  const logged = milestone?.items ? plan.milestones.findLast(({ parent }) => parent === milestone.id) : milestone;
+  const logged = isListed(milestone) ? plan.milestones.findLast(({ parent }) => parent === milestone.id) : milestone;
   const events = await readAttempts(query, branch, logged?.id ?? "", 2 * LIMITS.checks + MAX_EARLIER);
   const results = events.filter(({ kind }) => kind === "check_passed" || kind === "check_failed");
   const latest = (check: Check) => results.find(({ text }) => text === clip(describeCheck(check), MAX_FIELD_CHARS));
 
   const standingOf = (check: Check): Omit<CheckStanding, "check"> => {
-    if (source?.items && (milestone || source.checks.includes(check)))
+    if (isListed(source) && (milestone || source.checks.includes(check)))
       return { result: resultOfItems(source, isVerified), evidence: describeItems(source.items) };
     const event = latest(check);
     if (event?.kind === "check_passed") return { result: "passed", evidence: event.detail ?? "" };
@@ -60,7 +62,7 @@ export async function readStanding(
   };
 }
 
-function resultOfItems({ items }: Milestone, isVerified: boolean): CheckStanding["result"] {
+function resultOfItems({ items }: ListedMilestone, isVerified: boolean): CheckStanding["result"] {
   if (isVerified) return "passed";
-  return items?.failed.count ? "failed" : "not run";
+  return items.failed.count ? "failed" : "not run";
 }

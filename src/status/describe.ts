@@ -6,7 +6,8 @@ import type { ThreadRow } from "../db/threads.js";
 import type { Budget } from "../job/schema.js";
 import { budgetOf, type Outage, type Settings } from "../job/settings.js";
 import { timeLeftMs } from "../plan/items.js";
-import { type Items, inReadingOrder, isGroup, type Milestone } from "../plan/plan.js";
+import { type Items, isGroup, isListed, type Milestone } from "../plan/milestone.js";
+import { inReadingOrder } from "../plan/plan.js";
 import type { Score } from "../plan/score.js";
 import type { ChildStatus } from "../run/child-runs.js";
 import type { ActionApproval } from "../run/waiting.js";
@@ -126,14 +127,14 @@ export function describeState(
     ...(settings.forge?.issue && { issue: settings.forge.issue.number }),
     ...(wake_at && { wake_at }),
     ...(settings.dryRun && { dry_run: true }),
-    milestones: inReadingOrder(state.plan).map(({ id, title, status, attempts, parent, items }) => ({
-      id,
-      title,
-      status,
-      attempts,
-      ...(parent !== undefined && { parent }),
-      ...(items && { items: describeProgress(items, spent) }),
-    })),
+    milestones: inReadingOrder(state.plan).map((milestone) => {
+      const { id, title, status, attempts, parent } = milestone;
+      return {
+        ...{ id, title, status, attempts },
+        ...(parent !== undefined && { parent }),
+        ...(isListed(milestone) && { items: describeProgress(milestone.items, spent) }),
+      };
+    }),
     spent: {
       tokens: spent.tokens,
       input_tokens: spent.inputTokens,

@@ -4,7 +4,7 @@ import type { Branch } from "../db/branches.js";
 import type { Query } from "../db/database.js";
 import { readSome } from "../db/log.js";
 import type { Event } from "../events/events.js";
-import type { Item } from "../plan/plan.js";
+import type { Item } from "../plan/milestone.js";
 import type { ChildStatus } from "../run/child-runs.js";
 import type { ThreadStatus } from "./describe.js";
 import type { Section } from "./markdown.js";

@@ -17,7 +17,8 @@ import { weakerWithLogin } from "../job/executors.js";
 import { settingsOf } from "../job/settings.js";
 import { formatDuration } from "../job/units.js";
 import { describeItems } from "../plan/items.js";
-import { describePatterns, finalChecks, inReadingOrder, isGroup, type Milestone } from "../plan/plan.js";
+import { isGroup, itemsOf, type Milestone } from "../plan/milestone.js";
+import { describePatterns, finalChecks, inReadingOrder } from "../plan/plan.js";
 import type { State } from "../state.js";
 import { readStanding } from "./checks.js";
 import type { ThreadStatus } from "./describe.js";
@@ -169,7 +170,8 @@ async function fileSections(
 
 /** @param closingWords They have a section of their own. */
 function milestoneItem(milestone: Milestone, closingWords = "") {
-  const { id, title, status, attempts, items, summary } = milestone;
+  const { id, title, status, attempts, summary } = milestone;
+  const items = itemsOf(milestone);
   const tries = attempts > 0 ? ` (${plural(attempts, "attempt")})` : "";
   const quoted = status === "done" && summary && !isGroup(milestone) && summary !== oneLine(closingWords, 500);
   const more = items ? `. ${describeItems(items)}` : "";

@@ -5,6 +5,7 @@ import { printJob } from "../job/print.js";
 import type { Job } from "../job/schema.js";
 import { budgetOf, type Settings, settingsOf } from "../job/settings.js";
 import { modelsInForce } from "../models/chosen.js";
+import { isForEach } from "../plan/milestone.js";
 import { decidingMilestone, doneWhen, patternsOf, trustedPatterns } from "../plan/plan.js";
 import type { State } from "../state.js";
 import type { Thread } from "../status/read.js";
@@ -27,7 +28,7 @@ export function withChoices(job: Job, settings: Settings): Job {
 /** Adds the planner's approved checks, protection and trust, wherever the owner specified none. */
 export function withProposals(job: Job, { plan }: Pick<State, "plan">): Job {
   const last = decidingMilestone(plan);
-  const decidedByMilestone = doneWhen(job, plan).length === 0 && last?.author === "planner" && !last.for_each;
+  const decidedByMilestone = doneWhen(job, plan).length === 0 && last?.author === "planner" && !isForEach(last);
   const unlessEmpty = (patterns: string[]) => (patterns.length > 0 ? patterns : undefined);
   const { protect = unlessEmpty(patternsOf(job, plan).protect), trust = unlessEmpty(trustedPatterns(job, plan)) } =
     job.workspace;

@@ -3,7 +3,8 @@ import { expect, test } from "vitest";
 import { parseJob } from "../../src/job/parse.js";
 import { amendPlan } from "../../src/plan/amend.js";
 import { compareJobs, describeJobChange } from "../../src/plan/job-changes.js";
-import { NO_PLAN, newMilestone } from "../../src/plan/plan.js";
+import { newMilestone } from "../../src/plan/milestone.js";
+import { NO_PLAN } from "../../src/plan/plan.js";
 import { holds } from "../support/property.js";
 
 const written = fc.record({

@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseJob } from "../../src/job/parse.js";
 import { comparePlans } from "../../src/plan/compare.js";
-import { NO_PLAN, newMilestone } from "../../src/plan/plan.js";
+import { newMilestone } from "../../src/plan/milestone.js";
+import { NO_PLAN } from "../../src/plan/plan.js";
 import { objections, revise } from "../../src/plan/revise.js";
 import { holds } from "../support/property.js";
 

@@ -7,10 +7,10 @@ import { createChild, readyChild } from "../../db/children.js";
 import { findById } from "../../db/threads.js";
 import { nameOfExecutor } from "../../job/executors.js";
 import { type Settings, settingsForChild, settingsOf } from "../../job/settings.js";
-import { type Child, isRaced, jobForChild, type ParallelGroup, racersFor } from "../../plan/children.js";
+import { type Child, isRaced, jobForChild, racersFor } from "../../plan/children.js";
 import { milestoneForAll } from "../../plan/items.js";
-import type { Milestone } from "../../plan/plan.js";
-import { type Item, updateMilestone } from "../../plan/plan.js";
+import type { Item, ListedMilestone, Milestone } from "../../plan/milestone.js";
+import { updateMilestone } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { activeMilestone, filesOf } from "../../state-access.js";
@@ -19,7 +19,7 @@ import type { ChildStart } from "./inheritance.js";
 import { knowingOf, type Redo, readRow } from "./redo.js";
 
 /** Adds a child to the state for each batch, or for each racer. The next superstep creates and starts the children. */
-export function assign(state: State, group: ParallelGroup, batches: Item[][]): Update {
+export function assign(state: State, group: ListedMilestone, batches: Item[][]): Update {
   const { plan, children } = state;
   const { id, items } = group;
   const open = [...children.open, ...batches.flatMap((members) => childrenFor(state, group, members))];
@@ -89,7 +89,7 @@ export async function startChildren(
 export async function startOfItems(
   state: State,
   run: RunContext,
-  parallel: ParallelGroup,
+  parallel: ListedMilestone,
   child: Child,
 ): Promise<ChildStart> {
   const { items: _items, for_each: _source, racers: _racers, ...group } = parallel;

@@ -6,9 +6,10 @@ import { appendNote, emptied } from "../../context/window.js";
 import { keepEditsSinceCall } from "../../executors/edits.js";
 import { isOpinion } from "../../job/check-kinds.js";
 import type { Check } from "../../job/checks.js";
-import { NO_CHILDREN, type ParallelGroup } from "../../plan/children.js";
+import { NO_CHILDREN } from "../../plan/children.js";
 import { milestoneFor, milestoneForAll, withItem } from "../../plan/items.js";
-import { doneWhen, type Item, type Items, updateMilestone } from "../../plan/plan.js";
+import type { Item, Items, ListedMilestone } from "../../plan/milestone.js";
+import { doneWhen, updateMilestone } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
@@ -24,14 +25,14 @@ interface SerialRetry {
   redo?: Redo;
 }
 
-const withItems = ({ plan }: State, group: ParallelGroup, change: Partial<Items>): Update => ({
+const withItems = ({ plan }: State, group: ListedMilestone, change: Partial<Items>): Update => ({
   plan: updateMilestone(plan, group.id, { items: { ...group.items, ...change } }),
 });
 
 export async function leaveForSerialRetry(
   state: State,
   run: RunContext,
-  group: ParallelGroup,
+  group: ListedMilestone,
   entries: SerialRetry[],
 ): Promise<Update> {
   let { alone } = group.items;
@@ -39,7 +40,7 @@ export async function leaveForSerialRetry(
   return withItems(state, group, { alone });
 }
 
-export async function beginSerialRetry(state: State, run: RunContext, group: ParallelGroup): Promise<Update> {
+export async function beginSerialRetry(state: State, run: RunContext, group: ListedMilestone): Promise<Update> {
   // The work may install packages, or change other things that the items' checkouts share.
   await run.children.putAwayCopies();
   const { items, redo, before } = await readRow<SerialRetry & { before?: number }>(run, Number(group.items.alone));
@@ -55,7 +56,7 @@ export async function beginSerialRetry(state: State, run: RunContext, group: Par
 }
 
 /** Hands the round to the verifier, after running the checks of all its items on the merged files. */
-export async function endRound(state: State, run: RunContext, group: ParallelGroup): Promise<Update> {
+export async function endRound(state: State, run: RunContext, group: ListedMilestone): Promise<Update> {
   await run.children.putAwayCopies();
   const { done, total, rechecked, all } = group.items;
   if (done < total || rechecked) return { ...withItems(state, group, { over: true }), children: NO_CHILDREN };

@@ -8,10 +8,11 @@ import type { EventKind } from "../../events/events.js";
 import type { ItemEffort } from "../../events/items.js";
 import { keepEditsSinceCall } from "../../executors/edits.js";
 import { settingsOf, withLearned, withNewGrants } from "../../job/settings.js";
-import type { Child, ItemsAssignment, ParallelGroup } from "../../plan/children.js";
+import type { Child, ItemsAssignment } from "../../plan/children.js";
 import { itemsAssigned } from "../../plan/children.js";
 import { membersOf, milestoneForAll } from "../../plan/items.js";
-import { findMilestone, type Milestone } from "../../plan/plan.js";
+import type { ItemMilestone, ListedMilestone } from "../../plan/milestone.js";
+import { findMilestone } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
@@ -54,7 +55,7 @@ export async function readEnded(
 export async function takeInItems(
   state: State,
   run: RunContext,
-  group: ParallelGroup,
+  group: ListedMilestone,
   { child, row, theirs }: Ended,
 ): Promise<Update> {
   const { thread } = child;
@@ -155,7 +156,7 @@ async function haveRedone(
   state: State,
   run: RunContext,
   child: Child,
-  milestone: Milestone,
+  milestone: ItemMilestone,
   conflict: Conflict,
   redo: Redo,
 ) {
@@ -165,7 +166,7 @@ async function haveRedone(
   await run.record({ type: "item_clashed", subject: milestone.id, cause, evidence, next });
   const items = membersOf(milestone);
   if (next === "alone")
-    return leaveForSerialRetry(state, run, findMilestone(state.plan, milestone.parent) as ParallelGroup, [
+    return leaveForSerialRetry(state, run, findMilestone(state.plan, milestone.parent) as ListedMilestone, [
       { items, redo },
     ]);
   const row = await run.transcript.saveOutput(JSON.stringify(redo));

@@ -5,7 +5,7 @@ import { branchName, GitBranch } from "../../checkout/branches/branch.js";
 import { commitOnBranch, workIn } from "../../checkout/branches/commit.js";
 import { commitAtHead, hasCommit } from "../../checkout/repository/commits.js";
 import { repositoryAround } from "../../checkout/repository/owners-git.js";
-import { isGroup, type Milestone } from "../../plan/plan.js";
+import { isGroup, type Milestone } from "../../plan/milestone.js";
 import type { Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../../state-access.js";

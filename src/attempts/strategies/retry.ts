@@ -1,6 +1,6 @@
 import type { Budget } from "../../job/schema.js";
 import type { Child } from "../../plan/children.js";
-import type { Items } from "../../plan/plan.js";
+import type { Items } from "../../plan/milestone.js";
 import type { Score } from "../../plan/score.js";
 import { compareScores, passesAll } from "../../plan/score.js";
 

@@ -4,7 +4,9 @@ import type { Sizes } from "../../models/sizes.js";
 import { plannersChecks } from "../../plan/authors.js";
 import type { Improvement } from "../../plan/improvement.js";
 import { describeRound, describeValue, metricOf } from "../../plan/improvement.js";
-import { ancestors, checkKey, doneWhen, type Milestone, patternsOf } from "../../plan/plan.js";
+import type { Milestone } from "../../plan/milestone.js";
+import { isExpanding } from "../../plan/milestone.js";
+import { ancestors, checkKey, doneWhen, patternsOf } from "../../plan/plan.js";
 import { renderKnowledge } from "../knowledge.js";
 import { bullets, checkList, type Opening, outline, type Situation, sections, systemText } from "./shared.js";
 
@@ -57,7 +59,7 @@ export function executorOpening(
     milestone.instructions,
     describeRounds(metricOf(job, milestone), situation.improvements[milestone.id], sizes),
     ...ancestors(plan, milestone)
-      .filter(({ expand }) => expand)
+      .filter(isExpanding)
       .map(
         ({ id, title, instructions }) =>
           `It is part of ${id}: ${title}${instructions ? `\n${clip(instructions, sizes.deadEndChars)}` : ""}`,

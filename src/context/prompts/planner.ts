@@ -2,7 +2,8 @@ import { clip, listSome } from "../../base/text.js";
 import type { Job } from "../../job/schema.js";
 import { shellOf } from "../../job/shell.js";
 import type { Sizes } from "../../models/sizes.js";
-import { childrenOf, describeCheck, doneWhen, findMilestone, type Milestone, patternsOf } from "../../plan/plan.js";
+import type { Milestone } from "../../plan/milestone.js";
+import { childrenOf, describeCheck, doneWhen, findMilestone, patternsOf } from "../../plan/plan.js";
 import { renderKnowledge } from "../knowledge.js";
 import { bullets, checkList, type Opening, outline, type Situation, sections, systemText } from "./shared.js";
 

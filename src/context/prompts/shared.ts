@@ -2,14 +2,8 @@ import { oneLine } from "../../base/text.js";
 import type { Check } from "../../job/checks.js";
 import type { Job } from "../../job/schema.js";
 import type { Improvement } from "../../plan/improvement.js";
-import {
-  ancestors,
-  currentMilestone,
-  describeCheck,
-  inReadingOrder,
-  type Milestone,
-  type Plan,
-} from "../../plan/plan.js";
+import type { Milestone } from "../../plan/milestone.js";
+import { ancestors, currentMilestone, describeCheck, inReadingOrder, type Plan } from "../../plan/plan.js";
 import type { Knowledge } from "../knowledge.js";
 
 /** The part of a thread's state that prompts are made from. */

@@ -7,10 +7,10 @@ import { wordEvent } from "../../events/events.js";
 import type { Check } from "../../job/checks.js";
 import { weakerWithLogin } from "../../job/executors.js";
 import type { Job } from "../../job/schema.js";
+import { describeExpansion } from "../../plan/milestone.js";
 import {
   childrenOf,
   describeCheck,
-  describeExpansion,
   describePatterns,
   doneWhen,
   inReadingOrder,

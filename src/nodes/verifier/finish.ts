@@ -7,7 +7,8 @@ import { pathsOf } from "../../checkout/snapshots/trees.js";
 import { takeBackups } from "../../checkout/take-backups.js";
 import { checkList, sections } from "../../context/prompts/shared.js";
 import { raceAssigned } from "../../plan/children.js";
-import { distinct, isGroup, type Milestone, updateMilestone, withChildren } from "../../plan/plan.js";
+import { isGroup, isItem, type Milestone } from "../../plan/milestone.js";
+import { distinct, updateMilestone, withChildren } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
@@ -34,14 +35,14 @@ export async function finish(state: State, run: RunContext, milestone: Milestone
   // The parts of an expanded milestone are approved with it.
   const needsApproval =
     milestone.approve || (milestone.parent === undefined && state.job.approve.includes("milestones"));
-  if (milestone.item || !needsApproval) {
+  if (isItem(milestone) || !needsApproval) {
     const accepted = await accept(state, run, milestone);
     // Back up the ignored files that the milestone created, so that a later rollback can restore them.
     const { storage } = run.checkout;
     if (storage.owners && milestone !== state.plan.milestones.at(-1))
       await takeBackups(storage, { sandboxed: true, fresh: false });
     const delivered = { ...passed, ...accepted, ...(await deliverDue({ ...state, ...accepted }, run)) };
-    if (!milestone.item) return delivered;
+    if (!isItem(milestone)) return delivered;
     return {
       ...delivered,
       ...(await afterItem({ ...state, ...delivered, window: state.window }, run, milestone)),

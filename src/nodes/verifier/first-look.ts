@@ -6,7 +6,7 @@ import { fileListing } from "../../context/prompts/planner.js";
 import { sections } from "../../context/prompts/shared.js";
 import type { Window } from "../../context/window.js";
 import { appendNote } from "../../context/window.js";
-import type { Milestone } from "../../plan/plan.js";
+import type { Milestone } from "../../plan/milestone.js";
 import type { RunContext, Using } from "../../run/context.js";
 import type { State } from "../../state.js";
 

@@ -12,7 +12,7 @@ import { keepOnlyWhatIsDelivered } from "../../checks/delivered.js";
 import type { Metric } from "../../job/metric.js";
 import type { Improvement, Round } from "../../plan/improvement.js";
 import { describeValue, gainOf, keyOfMetric, meetsTarget } from "../../plan/improvement.js";
-import type { Milestone } from "../../plan/plan.js";
+import type { Milestone } from "../../plan/milestone.js";
 import { distinct, trustedPatterns } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";

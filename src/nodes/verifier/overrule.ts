@@ -5,7 +5,7 @@ import { anyFailedBefore } from "../../checks/record.js";
 import { verify } from "../../checks/verify.js";
 import type { Check } from "../../job/checks.js";
 import { plannersChecks, withoutChecks } from "../../plan/authors.js";
-import type { Milestone } from "../../plan/plan.js";
+import type { Milestone } from "../../plan/milestone.js";
 import { checkKey, describeCheck } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import { type Draft, filesOf } from "../../state-access.js";

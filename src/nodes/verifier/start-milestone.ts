@@ -14,14 +14,14 @@ import type { Check } from "../../job/checks.js";
 import { appendRelevantFacts } from "../../memory/recall.js";
 import { isRaced, racersFor } from "../../plan/children.js";
 import { metricOf } from "../../plan/improvement.js";
+import type { ExpandingMilestone, ForEachMilestone } from "../../plan/milestone.js";
+import { isExpanding, isForEach, isItem, isParallel, type Milestone } from "../../plan/milestone.js";
 import {
   decidingMilestone,
   describeCheck,
   doneWhen,
   findMilestone,
   isAmong,
-  isParallel,
-  type Milestone,
   updateMilestone,
 } from "../../plan/plan.js";
 import { NO_REPEATS } from "../../plan/repeats.js";
@@ -38,19 +38,20 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
   const edits = await keepEditsBeforeMilestone(state, run);
   if (edits) return edits;
   const parent = findMilestone(state.plan, pending.parent);
-  const spentPart = parent?.share && overrun(parent.share, run.ledger.spent, Date.now());
+  const spentPart = isExpanding(parent) && parent.share && overrun(parent.share, run.ledger.spent, Date.now());
   if (parent && spentPart) return replanOverrun(state, run, parent, spentPart);
 
+  const raced = { ...pending, racers: racersAtStart(state, pending) };
   const milestone: Milestone = {
-    ...(await asFarAsToolsAllow(run, { ...pending, racers: racersAtStart(state, pending) })),
+    ...(isForEach(raced) ? await asFarAsToolsAllow(run, raced) : raced),
     status: "active",
     escalations: undefined,
     attempts: pending.attempts + 1,
     since: pending.since ?? state.effects.seen,
   };
   const { id, title } = milestone;
-  const items = milestone.for_each && (await beginItems(state, run, milestone));
-  if (milestone.for_each && !items) return noItems(state, run, milestone);
+  const items = isForEach(milestone) && (await beginItems(state, run, milestone));
+  if (isForEach(milestone) && !items) return noItems(state, run, milestone);
   const tried = await tryChecks(state, run, pending);
   if (tried.asking) return tried.asking;
   const { checking, before } = tried;
@@ -69,8 +70,8 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
   };
 
   if (items) return { ...begun, ...(await nextItem({ ...state, plan }, run, milestone, items)) };
-  if (milestone.item) return begun;
-  if (!milestone.expand) {
+  if (isItem(milestone)) return begun;
+  if (!isExpanding(milestone)) {
     let window = await appendRelevantFacts(run, await showFolder(state, run, milestone), title);
     const failures = clip(tried.failures, run.sizes("executor").resultChars);
     const told = sections(failures, await describeUndoneBest(state, run, before));
@@ -89,7 +90,7 @@ export async function startMilestone(state: State, run: RunContext, pending: Mil
 /** There is no race to improve a number, which must be measured on its own, or for work that may be done already. */
 function racersAtStart({ job, plan }: State, milestone: Milestone): number | undefined {
   const { length } = racersFor(job, plan, milestone);
-  const isForOne = milestone.item || milestone.expand || milestone.recheck || metricOf(job, milestone);
+  const isForOne = isItem(milestone) || isExpanding(milestone) || milestone.recheck || metricOf(job, milestone);
   return length > 1 && !isForOne ? length : undefined;
 }
 
@@ -97,10 +98,10 @@ function racersAtStart({ job, plan }: State, milestone: Milestone): number | und
  * Turns off racing or parallel work if the milestone's tools rule it out. An outside tool that changes files does so in
  * the parent's checkout, whichever item calls it.
  */
-async function asFarAsToolsAllow(run: Using<"outside" | "record">, milestone: Milestone): Promise<Milestone> {
+async function asFarAsToolsAllow(run: Using<"outside" | "record">, milestone: ForEachMilestone): Promise<Milestone> {
   const tools = toolsBarredToRacers(run, milestone);
   const [barred] = tools;
-  if (barred && milestone.for_each && isRaced(milestone)) {
+  if (barred && isRaced(milestone)) {
     await run.record({ type: "items_not_raced", group: milestone.id, tool: barred.name });
     return asFarAsToolsAllow(run, { ...milestone, racers: undefined });
   }
@@ -124,10 +125,8 @@ async function tryChecks(state: State, run: RunContext, milestone: Milestone) {
     milestone.parent === undefined &&
     plan.replans === 0 &&
     files.snapshot === files.baseline;
-  const own = milestone.for_each || !isFresh ? [] : milestone.checks;
-  const later = plan.milestones.flatMap(({ checks, for_each }) =>
-    for_each ? [] : checks.filter(({ junit }) => junit),
-  );
+  const own = isForEach(milestone) || !isFresh ? [] : milestone.checks;
+  const later = plan.milestones.flatMap((each) => (isForEach(each) ? [] : each.checks.filter(({ junit }) => junit)));
   const final = doneWhen(job, plan);
   const { checking, results } = await tryBeforeWork(run, {
     files,
@@ -153,14 +152,14 @@ async function tryChecks(state: State, run: RunContext, milestone: Milestone) {
 }
 
 /** A glob that matches no file is a mistake, and does not make its milestone done. */
-function noItems(state: State, run: RunContext, { id, for_each, author }: Milestone): Promise<Update> {
+function noItems(state: State, run: RunContext, { id, for_each, author }: ForEachMilestone): Promise<Update> {
   const cause = `no file matches ${for_each}.`;
   return author === "owner"
     ? waitForHelp(run, `Stuck on milestone ${id}: ${cause}`, "")
     : failAttempt(state, run, { cause, hopeless: true });
 }
 
-function withShare({ plan }: State, run: Using<"budget" | "ledger">, milestone: Milestone) {
+function withShare({ plan }: State, run: Using<"budget" | "ledger">, milestone: ExpandingMilestone) {
   const { spent } = run.ledger;
   const part = shareFor(plan, milestone, run.budget, spent, Date.now());
   return {
@@ -173,7 +172,7 @@ function withShare({ plan }: State, run: Using<"budget" | "ledger">, milestone: 
 function replanOverrun(
   state: State,
   run: Using<"budget" | "hasOwnModel" | "lease" | "ledger" | "record">,
-  parent: Milestone,
+  parent: ExpandingMilestone,
   part: string,
 ): Promise<Update> {
   const cause = `it has used up its share of the ${part}.`;

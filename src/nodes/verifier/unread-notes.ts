@@ -1,7 +1,8 @@
 import { notes } from "../../context/prompts/notes.js";
 import { digestOfNotes } from "../../context/steering.js";
 import { appendNote, emptied } from "../../context/window.js";
-import { currentMilestone, isGroup, updateMilestone } from "../../plan/plan.js";
+import { isGroup } from "../../plan/milestone.js";
+import { currentMilestone, updateMilestone } from "../../plan/plan.js";
 import type { Using } from "../../run/context.js";
 import { NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";

@@ -14,15 +14,9 @@ import { endProcesses } from "../../executors/processes.js";
 import type { Assignment } from "../../plan/children.js";
 import { describeGain } from "../../plan/improvement.js";
 import { describeItems } from "../../plan/items.js";
-import {
-  childrenOf,
-  currentMilestone,
-  distinct,
-  finalChecks,
-  type Items,
-  type Milestone,
-  updateMilestone,
-} from "../../plan/plan.js";
+import type { ListedMilestone, Milestone } from "../../plan/milestone.js";
+import { isExpanding, isForEach, isItem, isListed } from "../../plan/milestone.js";
+import { childrenOf, currentMilestone, distinct, finalChecks, updateMilestone } from "../../plan/plan.js";
 import type { RunContext } from "../../run/context.js";
 import { claimOf, NEW_ATTEMPT } from "../../run/turn.js";
 import type { State, Update } from "../../state.js";
@@ -42,7 +36,7 @@ export async function verifier(state: State, run: RunContext): Promise<Update> {
   if (ended) return ended;
   if (awaitsFirstRun(state)) return runBeforePlanning(state, run);
   const milestone = currentMilestone(state.plan);
-  if (milestone && (milestone.status === "pending" || (milestone.for_each && !milestone.items)))
+  if (milestone && (milestone.status === "pending" || (isForEach(milestone) && !milestone.items)))
     return startMilestone(state, run, milestone);
   if (!milestone && state.assignment) return handIn(state, run, state.assignment);
   const edits = await keepEditsSinceCall(state, run);
@@ -52,25 +46,25 @@ export async function verifier(state: State, run: RunContext): Promise<Update> {
   const caughtUp = (!milestone || isLast(state, milestone)) && (await catchUpForFinalChecks(state, run));
   if (caughtUp) return caughtUp;
   if (!milestone) return verifyJob(state, run);
-  if (milestone.items) return endRound(state, run, milestone, milestone.items);
+  if (isListed(milestone)) return endRound(state, run, milestone);
   const improving = improvingOf(state);
   return (improving && (await improve(state, run, improving))) ?? verifyMilestone(state, run, milestone);
 }
 
-const isLast = ({ plan }: State, milestone: Milestone) => milestone === plan.milestones.at(-1) && !milestone.item;
+const isLast = ({ plan }: State, milestone: Milestone) => milestone === plan.milestones.at(-1) && !isItem(milestone);
 
 async function verifyMilestone(state: State, run: RunContext, milestone: Milestone): Promise<Update> {
   const { baseline, verified } = filesOf(state);
   const { update, failure, pending, results } = await examine(state, run, {
     checks: distinct([...milestone.checks, ...state.job.invariants]),
-    since: milestone.expand ? baseline : verified,
+    since: isExpanding(milestone) ? baseline : verified,
     // The last milestone concludes the job, so that the executor, and not the planner, is told what is wrong.
     concludes: isLast(state, milestone),
   });
   if (pending) return update;
   const draft = new Draft(state);
   draft.apply(update);
-  if (failure && milestone.recheck && !milestone.expand) {
+  if (failure && milestone.recheck && !isExpanding(milestone)) {
     // The model has not claimed to be done, so this does not count as a failed attempt.
     const { window, plan } = draft.state;
     return draft.apply({
@@ -82,14 +76,14 @@ async function verifyMilestone(state: State, run: RunContext, milestone: Milesto
   if (failure) {
     if (await overrulesPlanner(draft, run, milestone, failure)) return draft.update;
     const score = failure.checks && scoreOf([...results.values()], milestone.checks, state.job.invariants);
-    const next = milestone.expand
+    const next = isExpanding(milestone)
       ? repair(draft.state, run, failure, milestone.id)
       : failAttempt(draft.state, run, { ...failure, score });
     return draft.apply(await next);
   }
   const parts = childrenOf(state.plan, milestone.id).map(({ title }) => title);
   const claim = claimOf(state.turn);
-  const summary = milestone.expand && parts.length > 0 ? parts.join("; ") : (claim ?? milestone.summary);
+  const summary = isExpanding(milestone) && parts.length > 0 ? parts.join("; ") : (claim ?? milestone.summary);
   return {
     ...draft.update,
     ...(await finish(draft.state, run, milestone, summary)),
@@ -97,10 +91,11 @@ async function verifyMilestone(state: State, run: RunContext, milestone: Milesto
   };
 }
 
-async function endRound(state: State, run: RunContext, group: Milestone, items: Items): Promise<Update> {
+async function endRound(state: State, run: RunContext, group: ListedMilestone): Promise<Update> {
+  const { items } = group;
   const next = afterRound(items, group.attempts);
   if (next === "finish") return finish(state, run, group, describeItems(items));
-  if (next === "again") return nextItem(state, run, group, await anotherRound(run, group, items));
+  if (next === "again") return nextItem(state, run, group, await anotherRound(run, group));
   const reason = `Stuck on milestone ${group.id}: ${items.total - items.done} of its ${items.total} items are not done.`;
   return waitForHelp(run, reason, `${describeItems(items)}\nApproving, or a hint, tries only those again.`);
 }

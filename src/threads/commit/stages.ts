@@ -2,15 +2,8 @@ import { oneLine } from "../../base/text.js";
 import { bullets, sections } from "../../context/prompts/shared.js";
 import { listBoundaries, readBranch } from "../../db/branches.js";
 import { milestoneForAll } from "../../plan/items.js";
-import {
-  currentMilestone,
-  describeCheck,
-  distinct,
-  findMilestone,
-  type Item,
-  isGroup,
-  type Milestone,
-} from "../../plan/plan.js";
+import { type Item, isGroup, isItem, type Milestone } from "../../plan/milestone.js";
+import { currentMilestone, describeCheck, distinct, findMilestone } from "../../plan/plan.js";
 import type { Files } from "../../run/files.js";
 import type { State } from "../../state.js";
 import { passedTogether } from "../../status/items.js";
@@ -69,7 +62,7 @@ const awaitsApproval = ({ waiting }: State, id: string) =>
 function milestoneIn({ plan }: State, id: string, passed: Map<string, Item[]>): Milestone | undefined {
   const found = findMilestone(plan, id);
   const group = findMilestone(plan, id.slice(0, id.lastIndexOf(".")));
-  const items = passed.get(id.replace(/-\d+$/, "")) ?? (found?.item && [found.item]);
+  const items = passed.get(id.replace(/-\d+$/, "")) ?? (isItem(found) && [found.item]);
   if (!group || !items) return found;
   return { ...milestoneForAll(group, items), ...(found && { title: found.title, summary: found.summary }) };
 }

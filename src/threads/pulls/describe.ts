@@ -7,7 +7,8 @@ import { readSpent, spendByRole } from "../../db/spend.js";
 import type { Check } from "../../job/checks.js";
 import { settingsOf } from "../../job/settings.js";
 import { formatDuration } from "../../job/units.js";
-import type { Author } from "../../plan/plan.js";
+import type { Author } from "../../plan/milestone.js";
+import { isForEach } from "../../plan/milestone.js";
 import { describeCheck, describePatterns, finalChecks, isAmong, isProtected } from "../../plan/plan.js";
 import { readStanding } from "../../status/checks.js";
 import type { Reader, Thread } from "../../status/read.js";
@@ -78,7 +79,7 @@ async function describeChecks({ db }: Reader, { threads, last: { row, state }, e
     const trial = checking.trials[idOf(check)];
     return trial ? verdictOf(trial.passed) : "not run";
   };
-  const ofMilestones = plan.milestones.filter(({ status, for_each }) => status === "done" && !for_each);
+  const ofMilestones = plan.milestones.filter((each) => each.status === "done" && !isForEach(each));
   const rows = [
     ...checks.map((check, index) => [
       describeCheck(check),

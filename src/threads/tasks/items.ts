@@ -10,7 +10,7 @@ import type { Job } from "../../job/schema.js";
 import type { Settings } from "../../job/settings.js";
 import { settingsOf } from "../../job/settings.js";
 import { listItems, milestoneFor } from "../../plan/items.js";
-import { newMilestone } from "../../plan/plan.js";
+import { newMilestone } from "../../plan/milestone.js";
 import type { Services } from "../../run/context.js";
 import { checkName, idFor } from "../names.js";
 import { checkJob } from "../preflight.js";

@@ -17,15 +17,14 @@ import {
   type MilestoneChange,
 } from "../../plan/compare.js";
 import { describeItems, nameItems } from "../../plan/items.js";
+import { describeExpansion, isListed, type Milestone } from "../../plan/milestone.js";
 import {
   ancestors,
   describeCheck,
-  describeExpansion,
   describePatterns,
   doneWhen,
   findMilestone,
   inReadingOrder,
-  type Milestone,
   type Plan,
   trustedPatterns,
 } from "../../plan/plan.js";
@@ -135,7 +134,7 @@ export async function overviewOf(services: Reader, thread: Thread): Promise<Over
       attempts: milestone.attempts,
       summary: milestone.summary,
       depth: ancestors(plan, milestone).length,
-      items: milestone.items && describeItems(milestone.items),
+      items: isListed(milestone) ? describeItems(milestone.items) : undefined,
     })),
     steering,
     pending: {
