@@ -11,6 +11,7 @@ import { shellOf } from "../job/shell.js";
 import { KEY_VARIABLES } from "../models/providers.js";
 import { notifyVariables, secretVariables, shownSecret } from "../models/secrets.js";
 import type { Services } from "../run/context.js";
+import { formatOf } from "../status/message.js";
 import { listSkills } from "../tools/guidance.js";
 import { toolNames } from "../tools/toolbox.js";
 import { type SettingChanges, settingsFor } from "./settings.js";
@@ -87,6 +88,9 @@ export function checkJob(job: Job, supplied: Supplied, now = Date.now()): void {
     }
   }
 
+  const hook = job.notify?.url ?? "";
+  if (URL.canParse(hook) && ["slack", "discord"].includes(formatOf(hook)))
+    refuse(["notify", "url"], "this address is a secret, and jobs are stored. Put it in a variable, and write '$NAME'");
   for (const name of notifyVariables(job).filter((each) => !env[each])) refuse(["notify"], `${name} is not set`);
   for (const name of secretVariables(job)) {
     const value = env[name] ?? "";

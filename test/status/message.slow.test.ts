@@ -2,6 +2,8 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
+import { parseJob } from "../../src/job/parse.js";
+import { checkJob } from "../../src/threads/preflight.js";
 import { call, finish, write } from "../support/calls.js";
 import { world } from "../support/world.js";
 
@@ -42,6 +44,8 @@ test("the address and the headers come from variables and are not stored, and `o
     notify: { run: "true", headers: { Authorization: "LOGIN" }, on: "complete" },
   });
   expect((await w.cli([...args, "--notify", "$UNSET"])).stderr).toContain("UNSET is not set");
+  const notify = { url: "https://hooks.slack.com/services/T0/B0/made-up" };
+  expect(() => checkJob(parseJob(w.job({ notify })), { env: {} })).toThrow("this address is a secret");
   expect((await w.cli([...args, "--notify", "$HOOK"])).exitCode).toBe(3);
   await w.decide("answer", "That.");
   await w.resume();
