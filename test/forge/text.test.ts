@@ -4,7 +4,7 @@ import { freeOf, totalsForRun } from "../../src/budget/shares.js";
 import { findAccess, readRemoteUrl } from "../../src/forge/access.js";
 import { linesBeforeError } from "../../src/forge/ci-log.js";
 import { readCommand } from "../../src/threads/pulls/comments.js";
-import { asMaterial, harmless, intoTemplate } from "../../src/threads/pulls/text.js";
+import { asksNothing, asMaterial, harmless, intoTemplate } from "../../src/threads/pulls/text.js";
 import { holds } from "../support/property.js";
 
 const LIVE = [
@@ -99,4 +99,9 @@ test("threads that each spend all that they are given never pass the total toget
       expect(members.reduce((sum, { spent, holds }) => sum + (holds ?? spent).cost, 0)).toBeLessThanOrEqual(20 + 1e-9);
     }
   });
+});
+
+test("praise alone asks for no follow-up, and praise with a wish does", () => {
+  const comments = ["LGTM", "Looks good to me, thanks! 👍", "<!-- hidden -->", "LGTM, but rename it", "Thanks?", "👎"];
+  expect(comments.filter(asksNothing)).toEqual(comments.slice(0, 3));
 });

@@ -17,7 +17,7 @@ import { withProposals } from "../job-in-force.js";
 import type { Talk } from "./comments.js";
 import { readCommand, readComments } from "./comments.js";
 import type { ForgeSite } from "./site.js";
-import { asMaterial, asShown, MATERIAL } from "./text.js";
+import { asksNothing, asMaterial, MATERIAL } from "./text.js";
 
 /* A review, a CI failure or a moved base of an open pull request gets a new thread, which starts from the branch. */
 
@@ -86,7 +86,7 @@ async function fromReviews(talk: Talk, pull: Pull, reviews: PullReview[], answer
   const said = [
     ...reviews.filter(({ approves }) => !approves),
     ...comments.map(({ id, author, body }) => ({ key: `comment:${id}`, author, text: body })),
-  ].filter(({ key, text }) => !answered.has(key) && asShown(text) && !readCommand(text));
+  ].filter(({ key, text }) => !answered.has(key) && !asksNothing(text) && !readCommand(text));
   const writers = new Set<string>();
   for (const author of new Set(said.map((each) => each.author)))
     if (await talk.site.forge.canWrite(author)) writers.add(author);

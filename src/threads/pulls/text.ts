@@ -35,6 +35,11 @@ export const asShown = (text: string): string =>
     .replace(/[\u{e0000}-\u{e007f}]/gu, "")
     .trim();
 
+const PRAISE = /lgtm|looks good( to me)?|ship it|thanks|thank you|nice( work)?|[+]1|👍|🎉|🚀/giu;
+
+/** Whether a comment has nothing in it to work on, such as "LGTM, thanks!". */
+export const asksNothing = (text: string): boolean => /^[\s.,!]*$/.test(asShown(text).replace(PRAISE, ""));
+
 const MARK = "<!-- longhaul ";
 
 export const marked = (mark: string, text: string): string => `${MARK}${mark} -->\n${clip(text, MOST_CHARS)}`;
