@@ -8,7 +8,12 @@ const endless = ({ index }) => write(`f${index}`, randomBytes(2000).toString("he
 test.for([
   ["cache writes at Anthropic", "anthropic", {}],
   ["cache writes at OpenAI", "openai", { price: { input: 2, cached: 0.2, cache_write: 2.5, output: 12 } }],
-  ["Gemini's reasoning", "google", { price: { input: 0.75, cached: 0.075, cache_write: 0, output: 3.75 } }],
+  // The catalogue changes some prices on set dates. This model has only one.
+  [
+    "Gemini's reasoning",
+    "google",
+    { model: "gemini-3.5-flash", price: { input: 1.5, cached: 0.15, cache_write: 0, output: 9 } },
+  ],
   [
     "a gateway's fee and its upstream cost",
     "openai-compatible",
@@ -16,7 +21,7 @@ test.for([
   ],
 ])("with %s, the count equals the bill and stays within the budget", async ([, protocol, options]) => {
   const w = await hosted(protocol, { executor: endless }, options);
-  const cost = protocol === "google" ? 0.06 : 0.15;
+  const cost = 0.15;
   const { status, spent } = await w.run({ milestones, budget: { cost } });
 
   expect([status, spent.cost]).toEqual(["halted", expect.closeTo(w.server.bill.cost, 8)]);
