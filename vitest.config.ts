@@ -2,7 +2,13 @@ import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
 
 // The time limits only catch a hang. No test asserts on speed.
-const shared = { testTimeout: 180_000, hookTimeout: 180_000, maxWorkers: 3, isolate: false };
+const shared = {
+  testTimeout: 180_000,
+  hookTimeout: 180_000,
+  maxWorkers: 3,
+  isolate: false,
+  experimental: { fsModuleCache: true },
+};
 
 const SLOW = "test/**/*.slow.test.ts";
 /** These tests kill or restart the database that the others share, so they run last and by themselves. */

@@ -113,7 +113,7 @@ test("a snapshot is taken again if git is cut off as it reads a file", async () 
   const w = await ownersWorldInPlace({ executor: [[write("m"), finish()]] }, FILES);
   const git = await w.sh("command -v git");
   // What git does when a file that it has mapped is cut short.
-  const crash = `if [ -e m ] && mkdir ${w.root}/once 2> /dev/null; then touch "$GIT_INDEX_FILE.lock"; kill -BUS $$; fi`;
+  const crash = `if [ -e "$GIT_WORK_TREE/m" ] && mkdir ${w.root}/once 2> /dev/null; then touch "$GIT_INDEX_FILE.lock"; kill -BUS $$; fi`;
   writeFiles(w.root, { "bin/git": `#!/bin/sh\ncase "$*" in *update-index*--add*) ${crash};; esac\nexec ${git} "$@"` });
   await w.sh("chmod +x ../bin/git");
   const { exitCode } = await w.cli(w.runArgs({ milestones }), { env: { PATH: `${w.root}/bin:${w.env.PATH}` } });

@@ -5,7 +5,7 @@ import { call, finish, plan, shell, write } from "../support/calls.js";
 import { draft, OWED, send } from "../support/examples.js";
 import { blocks } from "../support/manual.js";
 import { ownersHome, shellOf } from "../support/repositories.js";
-import { CLI, ownDatabase, scratch, world, writeFiles } from "../support/world.js";
+import { ownDatabase, RUN_CLI, scratch, world, writeFiles } from "../support/world.js";
 
 const PROJECT = {
   "package.json": JSON.stringify({ scripts: { test: "node --test" } }),
@@ -44,7 +44,7 @@ async function follow(page, script, files) {
   // The function stands in for the installed command, and for the person who approves a plan on the terminal.
   const longhaul = `longhaul() {
     case $1 in run) set -- "$@" --yes;; esac
-    node ${CLI} "$@" && echo "exit of $1: 0" || echo "exit of $1: $?"
+    node ${RUN_CLI.join(" ")} "$@" && echo "exit of $1: 0" || echo "exit of $1: $?"
   }`;
   const commands = blocks(page, "sh").filter((block) => !block.includes("npm install --global"));
   const { all } = await execa("sh", ["-ec", [longhaul, ...commands].join("\n").replace("sk-…", "sk-scripted")], {

@@ -69,8 +69,7 @@ test("killed at each write, amend, continue and commit happen once or not at all
   const w = await ownersWorld({ executor, planner: () => plan([making("n")]) }, { kept: "" }, START);
   const { thread } = await w.run({ milestones: [making("m")] });
   const node = ["--import", join(REPOSITORY, "test/support/kill-at-write.js")];
-  const killedAt = async (write, args, more) =>
-    (await w.cli(args, { node, env: { KILL_AT_WRITE: String(write), ...more } })).signal;
+  const killedAt = async (write, args) => (await w.cli(args, { node, env: { KILL_AT_WRITE: String(write) } })).signal;
 
   const amendments = async () => (await w.logs("decision")).filter(({ text }) => text.includes("amended")).length;
   let write = 1;
@@ -90,18 +89,20 @@ test("killed at each write, amend, continue and commit happen once or not at all
   expect([followUp.status, await followUps()]).toEqual(["complete", [{ id: followUp.thread }]]);
   expect(w.asked("executor").at(-1).text).toContain("Its goal was: Amended.");
 
-  // `commit` writes only to git, so a git that kills its caller stands in.
+  // `commit` writes only to git, so a git that kills the command stands in.
   const git = await w.sh("command -v git");
   for (const [after, commits] of [
     ["update-index", "none"],
     ["commit-tree", "none"],
     ["update-ref", "2"],
   ]) {
-    writeFiles(w.root, { "bin/git": `#!/bin/sh\n${git} "$@" || exit\ncase "$*" in *${after}*) kill -9 $PPID;; esac` });
+    const killing = `case "$*" in *${after}*) kill -9 $(cat ${w.root}/pid);; esac`;
+    writeFiles(w.root, { "bin/git": `#!/bin/sh\n${git} "$@" || exit\n${killing}` });
     chmodSync(join(w.root, "bin/git"), 0o755);
-    const signal = await killedAt(0, ["commit", followUp.thread, "--branch", "work"], {
-      PATH: `${w.root}/bin:${w.env.PATH}`,
-    });
+    const env = { PATH: `${w.root}/bin:${w.env.PATH}` };
+    const committing = w.cli(["commit", followUp.thread, "--branch", "work"], { env });
+    writeFiles(w.root, { pid: String(committing.pid) });
+    const { signal } = await committing;
     expect([signal, await w.sh("git rev-list --count main..work 2> /dev/null || echo none")]).toEqual([
       "SIGKILL",
       commits,

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { call, finish, making, plan, write } from "../support/calls.js";
 import { blocks, pages, read } from "../support/manual.js";
-import { CLI, scratch, world, writeFiles } from "../support/world.js";
+import { RUN_CLI, scratch, world, writeFiles } from "../support/world.js";
 
 test("the README's commands are npm's scripts, or fix a project's tests as it says", async () => {
   const lines = blocks("README.md", "sh").join("").split("\n");
@@ -35,7 +35,7 @@ test("the README's commands are npm's scripts, or fix a project's tests as it sa
     .replace("sk-…", "sk-scripted");
   const env = { ...w.env, HOME: home };
   // The function stands in for `npm install --global`, and for the person who approves the plan.
-  const { stdout } = await execa("sh", ["-ec", `longhaul() { node ${CLI} "$@" --yes; }\n${script}`], {
+  const { stdout } = await execa("sh", ["-ec", `longhaul() { node ${RUN_CLI.join(" ")} "$@" --yes; }\n${script}`], {
     env,
     extendEnv: false,
   });

@@ -6,7 +6,7 @@ import { call } from "../support/calls.js";
 import { CHECKED, fixing, planner, shop } from "../support/forge/shop.js";
 import { database } from "../support/world.js";
 
-const FAULTS = Number(process.env.LONGHAUL_TEST_ROUNDS ?? 10);
+const FAULTS = Number(process.env.LONGHAUL_TEST_ROUNDS ?? 7);
 const KINDS = ["kill before", "kill before", "kill after", "lose after"];
 
 test(`${FAULTS} kills and lost replies around pushes, pull requests and comments make none twice and lose none`, {

@@ -317,7 +317,7 @@ test("the event protocol starts a run at one server and answers its interrupt at
 });
 
 test("Python's SDK does the basic flow", async (context) => {
-  const python = process.env.LONGHAUL_TEST_PYTHON ?? "python3";
+  const python = process.env.LONGHAUL_TEST_SDK_PYTHON ?? "python3";
   needs(context, await succeeds(python, "-c", "import langgraph_sdk"), "Python's langgraph-sdk");
   const seen = JSON.parse((await execa(python, [join(REPOSITORY, "test/support/basic_flow.py"), first.url])).stdout);
   expect(seen).toMatchObject({

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import axe from "axe-core";
 import { execa } from "execa";
-import { chromium } from "playwright-core";
+import { type Browser, chromium } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
 import { needs } from "./world.js";
 
@@ -9,21 +9,35 @@ const found = await execa("sh", ["-c", "command -v chromium chromium-browser goo
 export const [executablePath] = found.stdout.split("\n");
 const SHOTS = process.env.LONGHAUL_TEST_SCREENSHOTS;
 
-/** A tab in real Chromium. The test fails if the page throws, breaks its own policy or calls another address. */
+let launched: Promise<Browser> | undefined;
+
+/** The tests of a file share one browser, and this ends it. */
+export async function closeBrowser() {
+  await (await launched)?.close();
+  launched = undefined;
+}
+
+/**
+ * A tab in real Chromium, in a profile of its own. The test fails if the page throws, breaks its own policy or calls
+ * another address.
+ */
 export async function openTab(context, url, hash = "", settings = {}) {
   needs(context, executablePath, "Chromium");
-  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
+  launched ??= chromium.launch({ executablePath, args: ["--disable-gpu"] });
+  const browser = await launched;
+  const profiles = [];
   const faults = [];
   onTestFinished(async ({ task }) => {
     if (task.result.state === "fail")
-      for (const page of browser.contexts().flatMap((profile) => profile.pages()))
+      for (const page of profiles.flatMap((profile) => profile.pages()))
         console.log(`${page.url()} showed:\n${await page.locator("body").ariaSnapshot()}`);
-    await browser.close();
+    await Promise.all(profiles.map((profile) => profile.close()));
     expect(faults).toEqual([]);
   });
 
   async function newProfile() {
     const profile = await browser.newContext({ viewport: { width: 1200, height: 800 }, locale: "en-GB", ...settings });
+    profiles.push(profile);
     profile.setDefaultTimeout(90_000);
     profile.on("weberror", (error) => faults.push(error.error().message));
     profile.on("console", (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()));

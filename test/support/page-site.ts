@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { afterAll, afterEach, beforeAll } from "vitest";
 import { UNDO } from "./billing.js";
 import { readJournal } from "./billing-server.js";
-import { openTab } from "./browser.js";
+import { closeBrowser, openTab } from "./browser.js";
 import { openSite } from "./site.js";
 import { scratch, suite } from "./world.js";
 
@@ -30,7 +30,7 @@ export function siteForFile() {
   afterEach(async ({ task }) => {
     if (!shared || task.result?.state === "fail") await stopAll();
   });
-  afterAll(() => site.close());
+  afterAll(() => Promise.all([site.close(), closeBrowser()]));
   return site;
 }
 

@@ -7,7 +7,7 @@ import { openDatabase } from "../../src/db/open.js";
 import { Longhaul } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing/index.js";
 import { making, obliging, plan } from "./calls.js";
-import { CLI, ownDatabase, scratch, until } from "./world.js";
+import { ownDatabase, RUN_CLI, scratch, until } from "./world.js";
 
 /** A database, one scripted model that tells jobs apart by their goals, and the processes that a test file starts. */
 export async function openSite() {
@@ -33,7 +33,7 @@ export async function openSite() {
 
   function cli(args, more = {}) {
     const options = { cwd: scratch(), env: { ...env, ...more }, extendEnv: false, reject: false, stdin: "ignore" };
-    const child = execa(process.execPath, [CLI, ...args], options);
+    const child = execa(process.execPath, [...RUN_CLI, ...args], options);
     children.push(child);
     return child;
   }

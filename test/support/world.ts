@@ -13,6 +13,8 @@ import { emptyDatabase } from "./empty-database.js";
 export const suite = JSON.parse(process.env.LONGHAUL_TEST);
 export const REPOSITORY = resolve(import.meta.dirname, "../..");
 export const CLI = join(REPOSITORY, "dist/cli/main.js");
+/** Node's arguments for the CLI. In so short a process, the optimizing compiler costs more time than it saves. */
+export const RUN_CLI = ["--no-opt", CLI];
 export const onServer = "LONGHAUL_DATABASE_URL" in suite.env;
 
 export const scratch = () => mkdtempSync(join(suite.root, "t-"));
@@ -54,7 +56,7 @@ export async function world(script = {}, files = {}, extraEnv = {}, supplied = {
     workspace: { ...workspace, ...keys.workspace },
   });
   const cli = (args, options = {}) => {
-    const child = execa(process.execPath, [...(options.node ?? []), CLI, ...args], {
+    const child = execa(process.execPath, [...(options.node ?? []), ...RUN_CLI, ...args], {
       cwd: folder,
       env: { ...env, ...options.env },
       extendEnv: false,

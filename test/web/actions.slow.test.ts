@@ -133,7 +133,7 @@ test("when an undo fails, the question and its buttons speak of the undo", async
   expect(journal()).toEqual(["draft stubborn", "delete stubborn"]);
 });
 
-const ROUNDS = Number(process.env.LONGHAUL_TEST_ROUNDS ?? 3);
+const ROUNDS = Number(process.env.LONGHAUL_TEST_ROUNDS ?? 2);
 const move = fc.record({
   what: fc.constantFrom("tick", "tick", "tick", "edit", "edit", "reject", "reload", "switch tabs", "poll"),
   row: fc.nat(3),

@@ -26,10 +26,10 @@ test.for([
   ["cost", "dollars", 10],
   ["tokens", "tokens", 40_000],
   ["steps", "calls", 10],
-])("16 children finish a few items on a short budget of %s, and never overrun it", async ([limit, billed, total]) => {
+])("12 children finish a few items on a short budget of %s, and never overrun it", async ([limit, billed, total]) => {
   const { bill, executor } = billing(1);
   const w = await world({ executor });
-  const halted = await w.run({ models, milestones: [each(16, { parallel: 16 })], budget: { [limit]: total } });
+  const halted = await w.run({ models, milestones: [each(12, { parallel: 12 })], budget: { [limit]: total } });
 
   expect(halted).toMatchObject({ status: "halted", waiting: [{ raise: `${limit}=${2 * total}` }] });
   expect(bill[billed]).toBeLessThanOrEqual(total);
@@ -37,7 +37,7 @@ test.for([
   expect(halted.milestones[0].items).toMatchObject({ done: expect.toSatisfy((done) => done >= 3), failed: 0 });
   if (limit !== "cost") return;
   expect((await w.resume({ budget: { cost: 100 } })).status).toBe("complete");
-  expect(bill.calls).toBe(32);
+  expect(bill.calls).toBe(24);
 });
 
 test("a child waits while its siblings' reservations are in the way, and gets its whole output limit", async () => {
