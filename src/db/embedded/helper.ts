@@ -3,6 +3,7 @@ import { existsSync, rmSync } from "node:fs";
 import { mkdtemp, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
 import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { messageOf } from "../../base/errors.js";
 import { embeddedPaths } from "./launch.js";
 import { SOCKET_NAME, takeLock } from "./lock.js";
@@ -18,6 +19,9 @@ const IDLE_EXIT_MS = 5 * 60_000;
 const UPKEEP_EVERY_MS = 60_000;
 /** Socket paths end at about 100 bytes, of which the folder and socket names take 25. */
 const MAX_ROOT_BYTES = 72;
+
+// By default V8 soon compiles much of Postgres a second time, which doubles the cost of the first thousand statements.
+setFlagsFromString("--wasm-tiering-budget=1000000000");
 
 const [home = "", idleArgument] = process.argv.slice(2);
 const idleExitMs = Number(idleArgument ?? IDLE_EXIT_MS);
