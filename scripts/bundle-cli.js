@@ -7,7 +7,8 @@ import { bundleForNode } from "./bundle-for-node.js";
 export const bundleCli = () =>
   bundleForNode(
     {
-      entryPoints: ["src/cli/main.ts"],
+      // Each trial of an evaluation is a process of its own, and should start as quickly.
+      entryPoints: { main: "src/cli/main.ts", trial: "src/eval/trial.ts" },
       outdir: "dist/cli",
       chunkNames: "bundle-[name]-[hash]",
       // These load files of their own by path, or are large and seldom used. The crash tests wrap `pg`.

@@ -171,7 +171,7 @@ async function tryLonghaul(
       faultLog,
       approveActions: suite.test_doubles,
     };
-    const ended = await execaNode(packageFile("dist/eval/trial.js"), [JSON.stringify(settings)], {
+    const ended = await execaNode(packageFile("dist/cli/trial.js"), [JSON.stringify(settings)], {
       env: context.env,
       reject: false,
     });
