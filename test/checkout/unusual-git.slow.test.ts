@@ -50,19 +50,23 @@ test("prune leaves alone the snapshots that were stored with SHA-256", async () 
   expect(w.read("a")).toBe("one\n");
 });
 
-test("a repository of another user is named as the cause, with the command that mends it", async () => {
+test("in a repository of another user, a job for a branch stops before it spends, with the command that mends it", async () => {
   // With this variable git takes every repository for another user's, which spares the test being root.
   const w = await ownersWorld({ executor: obliging }, { old: "" }, START, { GIT_TEST_ASSUME_DIFFERENT_OWNER: "1" });
   const mend = `git config --global --add safe.directory ${w.folder}`;
-  expect(await w.run(IN_A_COPY)).toMatchObject({ status: "complete" });
+  const planned = { ...IN_A_COPY, milestones: undefined };
+  expect(await w.longhaul.run(w.job(planned))).toMatchObject({ status: "blocked", spent: { tokens: 0 } });
+  expect(await w.run(IN_A_COPY)).toMatchObject({ status: "blocked", reason: expect.stringContaining(mend) });
+  expect(w.model.requests).toEqual([]);
 
-  expect(await w.logs("notice")).toContainEqual(expect.objectContaining({ text: expect.stringContaining(mend) }));
-  await expect(w.longhaul.commit(w.name)).rejects.toMatchObject({
+  const { thread } = await w.longhaul.run(w.job({ milestones }));
+  await expect(w.longhaul.commit(thread)).rejects.toMatchObject({
     name: "UsageError",
     message: expect.stringContaining(mend),
   });
   await w.sh(mend);
-  expect(await w.longhaul.commit(w.name)).toMatchObject({ commits: [{ by: "model" }] });
+  expect(await w.longhaul.commit(thread)).toMatchObject({ commits: [{ by: "model" }] });
+  expect(await w.resume()).toMatchObject({ status: "complete", branch: expect.stringContaining("longhaul/") });
 });
 
 test("commit names the branch that is in the way of a name, and whatever else git refuses", async () => {

@@ -1,10 +1,10 @@
 import { join } from "node:path";
-import { messageOf, Stop } from "../../base/errors.js";
+import { Stop } from "../../base/errors.js";
 import { listSome } from "../../base/text.js";
 import { branchName, GitBranch } from "../../checkout/branches/branch.js";
 import { commitOnBranch, workIn } from "../../checkout/branches/commit.js";
 import { commitAtHead, hasCommit } from "../../checkout/repository/commits.js";
-import { repositoryAround } from "../../checkout/repository/owners-git.js";
+import { GitRefused, repositoryAround } from "../../checkout/repository/owners-git.js";
 import { isGroup, type Milestone } from "../../plan/milestone.js";
 import type { Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
@@ -32,11 +32,9 @@ async function repositoryWithBranch(run: Run) {
 const scratchOf = ({ checkout }: Run) => join(checkout.trees.git.dir, "staging");
 
 export async function beginDelivery(run: Run & Using<"thread">, snapshot: string): Promise<Delivery | null> {
-  const repository = await repositoryOf(run).catch((error) =>
-    run
-      .record({ type: "branch_not_moved", problem: `There will be no branch. ${messageOf(error)}` })
-      .then(() => undefined),
-  );
+  const repository = await repositoryOf(run).catch((error) => {
+    throw error instanceof GitRefused ? new Stop("blocked", `The job cannot make its branch. ${error.message}`) : error;
+  });
   if (repository === undefined) return null;
   if (repository === null) {
     await run.record({ type: "no_repository", folder: run.checkout.folder });
