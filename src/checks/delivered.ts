@@ -108,7 +108,11 @@ async function withoutIgnored(run: RunContext, owners: OwnersFolder, files: File
   const results = (await owners.borrowed.results()).filter((path) => !statusOf(path)?.isDirectory());
   const leftOut = await coverage.ignoredAmong([...pathsOf(added), ...results]);
   if (leftOut.length === 0) return { files, leftOut };
-  await run.record({ type: "ignored_not_on_branch", paths: listSome(leftOut, 20), folder: owners.replaced });
+  // A test report is the checks' own output, and nobody's work.
+  const reports = new Globs(reportPatterns(run.job, run.plan));
+  const work = leftOut.filter((path) => !reports.covers(path));
+  if (work.length > 0)
+    await run.record({ type: "ignored_not_on_branch", paths: listSome(work, 20), folder: owners.replaced });
   for (const path of leftOut) await copyExactly(join(checkout.folder, path), join(owners.replaced, path));
   const snapshot = await checkout.overlay(
     files.snapshot,
@@ -117,8 +121,13 @@ async function withoutIgnored(run: RunContext, owners: OwnersFolder, files: File
   await checkout.restore(snapshot);
   run.folder.passes.clear();
   await owners.borrowed.putBack(leftOut);
-  return { files: { ...files, snapshot }, leftOut };
+  return { files: { ...files, snapshot }, leftOut: work };
 }
+
+const reportPatterns = (job: Job, plan: Plan): string[] =>
+  [...plan.milestones.flatMap(({ checks }) => checks), ...finalChecks(job, plan).checks].flatMap(
+    ({ junit }) => junit ?? [],
+  );
 
 /**
  * Resets installed packages and build output to the owner's.

@@ -132,6 +132,15 @@ test("a branch is no pass while it needs a file that git ignores, and that file 
   expect([status, await w.sh(`git diff --name-only HEAD ${branch}`)]).toEqual(["complete", "large\nsource"]);
 });
 
+test("a test report that git ignores is not named as work that the branch lacks", async () => {
+  const run = `echo '<testsuite><testcase name="t"/></testsuite>' > lib/junit.xml; grep -q fixed source`;
+  const executor = [[shell(run), write("source", "fixed"), write("lib/ops", "fixed"), finish()]];
+  const w = await ownersWorld({ executor }, FILES, START);
+  const milestones = [{ id: "m", checks: [{ run, junit: "lib/junit.xml" }] }];
+  expect(await w.run({ milestones, workspace: { isolation: "copy" } })).toMatchObject({ status: "complete" });
+  expect(await w.report()).toMatch(/without the changes to these: lib\/ops$/m);
+});
+
 test.for(["auto", "off"])(
   "a branch is checked with the owner's .venv, on its own sources, with the sandbox %s",
   async (sandbox) => {
