@@ -54,7 +54,7 @@ export const cacheShare = (cached: number, input: number): string =>
 /** @param detail What the budget could not cover, if that is more than another call. */
 export function halt(limit: Limit, budget: Budget, detail = ""): Stop {
   const reasons: Record<Limit, string> = {
-    steps: `The budget of ${budget.steps} steps is spent.`,
+    steps: `The budget of ${plural(budget.steps, "step")} is spent.`,
     tokens: `The budget of ${budget.tokens.toLocaleString("en-US")} tokens cannot cover another call.`,
     cost: `The cost budget of ${formatCost(budget.cost ?? 0, budget.currency)} cannot cover another call.`,
     time: `The time budget of ${budget.time} is spent.`,

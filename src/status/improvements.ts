@@ -56,7 +56,7 @@ export function plotRounds({ start, rounds }: ImprovementStatus, most: number): 
 }
 
 export const improvementSection = (status: ImprovementStatus): Section => ({
-  title: `The number of ${status.milestone}`,
+  title: `The number, in the milestone ${status.milestone}`,
   text: summarizeImprovement(status),
   checklist: status.rounds.map((round, index) => ({ done: round.kept, text: describeRound(round, index + 1) })),
   verbatim: plotRounds(status, status.rounds.length).join("\n"),

@@ -21,7 +21,7 @@ export function spendLine({ steps, spent, reserved, budget }: ThreadStatus): str
   return [
     `${steps}/${budget.steps} steps`,
     `${short(spent.tokens)}/${short(budget.tokens)} tokens`,
-    budget.cost === undefined ? cost : `${cost} of ${budget.cost}`,
+    budget.cost === undefined ? cost : `${cost}${spent.cost === null ? ", with a limit" : ""} of ${budget.cost}`,
     `${formatDuration(Math.ceil(spent.time_ms / 1000) * 1000)} of ${budget.time}`,
     ...(spent.input_tokens > 0 ? [cacheShare(spent.cached_tokens, spent.input_tokens)] : []),
     ...(reserved ? [describeReserved(reserved, spent.currency)] : []),

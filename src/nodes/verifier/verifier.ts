@@ -96,7 +96,9 @@ async function endRound(state: State, run: RunContext, group: ListedMilestone): 
   const next = afterRound(items, group.attempts);
   if (next === "finish") return finish(state, run, group, describeItems(items));
   if (next === "again") return nextItem(state, run, group, await anotherRound(run, group));
-  const reason = `Stuck on milestone ${group.id}: ${items.total - items.done} of its ${items.total} items are not done.`;
+  const left = items.total - items.done;
+  const notDone = left === 1 ? "1 item is" : `${left} items are`;
+  const reason = `Stuck on milestone ${group.id}: ${notDone} not done, out of ${items.total}.`;
   return waitForHelp(run, reason, `${describeItems(items)}\nApproving, or a hint, tries only those again.`);
 }
 
