@@ -133,8 +133,8 @@ test("a branch is no pass while it needs a file that git ignores, and that file 
 });
 
 test("a test report that git ignores is not named as work that the branch lacks", async () => {
-  const run = `echo '<testsuite><testcase name="t"/></testsuite>' > lib/junit.xml; grep -q fixed source`;
-  const executor = [[shell(run), write("source", "fixed"), write("lib/ops", "fixed"), finish()]];
+  const run = `mkdir -p lib; echo '<testsuite><testcase name="t"/></testsuite>' > lib/junit.xml; grep -q fixed source`;
+  const executor = [[write("source", "fixed"), shell(run), write("lib/ops", "fixed"), finish()]];
   const w = await ownersWorld({ executor }, FILES, START);
   const milestones = [{ id: "m", checks: [{ run, junit: "lib/junit.xml" }] }];
   expect(await w.run({ milestones, workspace: { isolation: "copy" } })).toMatchObject({ status: "complete" });
