@@ -51,7 +51,8 @@ class Starter {
   async run(command: string, input: Buffer): Promise<FinishedGit> {
     const [script, stdout, stderr, inputs] = this.#streams;
     const fed = input.length > 0 ? `head -c ${input.length} <&3 | ${command}` : `${command} </dev/null`;
-    script.write(`${fed}; printf %0${STATUS_DIGITS}d${END} $?; printf ${END} >&2\n`);
+    // If this process dies while it writes the line, the braces keep the shell from running a part of it.
+    script.write(`{ ${fed}; printf %0${STATUS_DIGITS}d${END} $?; printf ${END} >&2; }\n`);
     inputs.write(input);
     const [printed, said] = await Promise.all([readToEnd(stdout), readToEnd(stderr)]);
     if (!printed || !said) return { exitCode: null, problem: "its shell was killed", output: Buffer.alloc(0) };
