@@ -1,10 +1,9 @@
 import { spawn } from "node:child_process";
-import { constants } from "node:os";
 import type { Readable } from "node:stream";
 import type { Env } from "../base/environment.js";
 
 export interface GitExit {
-  /** Null if git could not be started. A signal counts as in a shell: 128 plus its number. */
+  /** Null if the process was killed, or could not be started. `runGit` gives a killed git 128 plus the signal. */
   exitCode: number | null;
   /** What git wrote to standard error, or else how it ended. */
   problem: string;
@@ -21,8 +20,8 @@ export interface GitProcess {
 }
 
 /**
- * Starts git in a process group of its own, so that Ctrl-C at the terminal does not kill it halfway. A job starts git
- * hundreds of times, and execa would double what each start costs.
+ * Starts git in a process group of its own, so that Ctrl-C at the terminal does not kill it halfway. A job for a branch
+ * does this many times, and execa would double what each start costs.
  */
 export function startGit(args: string[], cwd: string, env: Env, input: string | Buffer = ""): GitProcess {
   const child = spawn("git", args, { cwd, env, detached: true });
@@ -32,8 +31,7 @@ export function startGit(args: string[], cwd: string, env: Env, input: string | 
   child.stderr.on("data", (chunk) => said.push(chunk));
   const exit = new Promise<GitExit>((resolve) => {
     child.on("error", ({ message }) => resolve({ exitCode: null, problem: `${message}, in ${cwd}` }));
-    child.on("close", (code, signal) => {
-      const exitCode = signal ? 128 + constants.signals[signal] : code;
+    child.on("close", (exitCode, signal) => {
       resolve({ exitCode, problem: Buffer.concat(said).toString() || `it ended with ${signal ?? exitCode}` });
     });
   });
