@@ -11,7 +11,7 @@ import { join } from "node:path";
 import { stringify } from "yaml";
 
 const SEED = "26";
-const TOKENS = 16_000;
+const TOKENS = 32_000;
 /** For every column. `tool_choice` makes llama-server hold the model to the grammar of a call. */
 const MODEL = {
   context_window: 8192,
@@ -19,6 +19,8 @@ const MODEL = {
   stall_timeout: "30m",
   extra_body: { tool_choice: "required" },
 };
+/** Some of the bugs are endless loops. Without CI, pytest gives each failure one line. */
+const PYTEST = "env -u CI COLUMNS=150 timeout 4 python -B -m pytest -q --tb=no -p no:cacheprovider";
 
 const [clone, out, first, count] = process.argv.slice(2);
 const rank = (name) => createHash("sha256").update(`${SEED} ${name}`).digest("hex");
@@ -42,8 +44,7 @@ for (const name of names) {
     },
     models: { default: MODEL },
     tools: { shell: { timeout: "20s" } },
-    // Some of the bugs are endless loops.
-    done_when: [{ run: `timeout 4 python -B -m pytest -q --tb=line -rf -p no:cacheprovider ${tests}` }],
+    done_when: [{ run: `${PYTEST} ${tests}` }],
     budget: { tokens: TOKENS },
   };
   writeFileSync(join(out, name, "longhaul.yaml"), stringify(job));

@@ -5,12 +5,17 @@ import { SEARCHED } from "./schema/3-memory.js";
 const MAX_WORDS = 16;
 const FOUND = 5;
 
+export interface Past {
+  head: number;
+  before: number;
+}
+
 /**
- * Searches the branch that ends at `head`. An entry scores for each word that it holds, and the more the rarer the
- * word.
+ * Searches the branch that ends at `head`, among its entries that are older than `before`. An entry scores for each
+ * word that it holds, and the more the rarer the word.
  * The branch is walked by its jumps and the words are read from the index, so no entry is parsed again.
  */
-export function searchEntries(query: Query, head: number, text: string) {
+export function searchEntries(query: Query, { head, before }: Past, text: string) {
   return query<{ at: Date; body: string; words: string[] }>(
     `with recursive branch as (
        select null::text as thread_id, null::bigint as first, null::bigint as last, $1::bigint as before
@@ -26,11 +31,11 @@ export function searchEntries(query: Query, head: number, text: string) {
        from (select unnest(tsvector_to_array(longhaul.words($2))) as word limit ${MAX_WORDS}) words,
          lateral (select id, thread_id from longhaul.transcript
                   where longhaul.words(body) @@ quote_literal(word)::tsquery and ${SEARCHED} offset 0) t
-         join ranges using (thread_id) where ids @> t.id),
+         join ranges using (thread_id) where ids @> t.id and t.id < $3),
      best as (
        select id, array_agg(word order by commonness) as words, sum(1 / ln(1 + commonness)) as score
        from hits group by id order by score desc, id desc limit ${FOUND})
      select at, body, words from best join longhaul.transcript using (id) order by score desc, id desc`,
-    [head, JSON.stringify(storable(text))],
+    [head, JSON.stringify(storable(text)), before],
   );
 }

@@ -1,3 +1,4 @@
+import { inPlace } from "../checkout/location.js";
 import { notes } from "../context/prompts/notes.js";
 import { appendNote } from "../context/window.js";
 import type { Using } from "../run/context.js";
@@ -25,14 +26,14 @@ export async function endProcesses(
 
 /** Updates the state's list of processes, and tells the model of any that Longhaul has ended, for whatever reason. */
 export async function tellOfEndedProcesses(
-  { processes: known, window }: State,
+  { job, processes: known, window }: State,
   run: Using<"record" | "redact" | "checkout" | "transcript">,
 ): Promise<Update> {
   const ended = run.checkout.shell.session.resumeFrom(known);
   const { started, running } = run.checkout.shell.session.processes;
   const processes = { started, running: running.map(({ id, command }) => ({ id, command: run.redact(command) })) };
   if (JSON.stringify(processes) === JSON.stringify(known)) return {};
-  if (known.started === 0) await run.record({ type: "first_process" });
+  if (known.started === 0 && inPlace(job)) await run.record({ type: "first_process" });
   if (ended.length === 0) return { processes };
   const list = ended.map(({ id, command }) => `${id} (${command})`).join(", ");
   return { processes, window: await appendNote(run, window, notes.processesEnded(list)) };

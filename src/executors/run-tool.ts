@@ -25,7 +25,7 @@ export async function runTool(run: RunContext, caller: Caller, tool: Tool, args:
       shell: checkout.shell,
       signal,
       readOutput: (id) => readOutput(run.query, run.thread.id, id),
-      recall: (query) => recall(run, query, sizes.resultChars),
+      recall: (query) => recall(run, caller.window, query, sizes.resultChars),
       skills: run.folder.guidance.skills,
       pageChars: pageChars(sizes, caller.window.tokens),
       env: run.services.env,

@@ -1,10 +1,10 @@
 import type { Query } from "../db/database.js";
 import type { Entry } from "../db/entries.js";
-import { searchEntries } from "../db/search.js";
+import { type Past, searchEntries } from "../db/search.js";
 
 /** The entries of a branch that best match the text, each cut to the part that does. */
-export async function searchBranch(query: Query, head: number, text: string, charsEach: number): Promise<string[]> {
-  return (await searchEntries(query, head, text)).map(({ at, body, words }) => {
+export async function searchBranch(query: Query, past: Past, text: string, charsEach: number): Promise<string[]> {
+  return (await searchEntries(query, past, text)).map(({ at, body, words }) => {
     const entry: Entry = JSON.parse(body);
     const said =
       entry.kind === "reply"

@@ -18,13 +18,15 @@ const projectFor = (run: Using<"job" | "settings" | "thread">) => projectOf(run.
 
 const factsOf = (run: Using<"job" | "settings" | "thread">) => namespaceOf(projectFor(run));
 
-export async function recall(run: RunContext, text: string, maxChars: number): Promise<string> {
+/** Leaves out the live turns. The model sees those, and finding its own last search would hide that it is in a loop. */
+export async function recall(run: RunContext, live: Window, text: string, maxChars: number): Promise<string> {
   const facts = await findFacts(run, text);
-  const turns =
-    run.head === null ? [] : await searchBranch(run.query, run.head, text, Math.min(1200, Math.floor(maxChars / 8)));
+  const [oldest] = await run.transcript.read(live);
+  const past = run.head !== null && oldest && { head: run.head, before: oldest.id };
+  const turns = past ? await searchBranch(run.query, past, text, Math.min(1200, Math.floor(maxChars / 8))) : [];
   const remembered =
     facts.length > 0 && `Remembered in this project:\n${clip(bullets(facts), Math.floor(maxChars / 4))}`;
-  return sections(remembered, ...turns) || "Nothing was found. Try other words.";
+  return sections(remembered, ...turns) || "Nothing was found beyond what you can see.";
 }
 
 export async function keepFact(

@@ -8,15 +8,23 @@ import { database, onServer, scratch, world, writeFiles } from "../support/world
 const remember = (fact) => call("remember", { fact });
 
 test("recall sees its own branch: not what a rewind abandoned, and in a fork the parent's past but not its future", async () => {
-  const asking = [recall("zebra yak"), obliging];
-  const w = await world({ executor: [write("a", "zebra"), write("b", "yak"), obliging, ...asking, ...asking] });
-  await w.run({ milestones });
+  const asking = [obliging, recall("zebra yak"), obliging];
+  const first = [write("a", "zebra"), write("b", "yak"), obliging, obliging];
+  const w = await world({ executor: [...first, ...asking, ...asking] });
+  await w.run({ milestones: [...milestones, making("n")] });
   const fork = await w.longhaul.fork(w.name, "step:1");
   await w.longhaul.rewind(w.name, "step:1");
   for (const thread of [fork.thread, w.name]) {
     await w.longhaul.resume(thread);
     expect([/zebra/.test(lastResult(w)), /yak/.test(lastResult(w))]).toEqual([true, false]);
   }
+});
+
+test("recall does not repeat what the model can see, so asking again and again is a loop", async () => {
+  const w = await world({ executor: [write("a", "zebra"), ...Array(3).fill(recall("zebra")), obliging] });
+  await w.run({ milestones });
+  expect((await w.results()).slice(1, 4)).toEqual(Array(3).fill("Nothing was found beyond what you can see."));
+  expect(w.asked("executor").at(-1).latest).toContain("repeating yourself");
 });
 
 test("a remembered fact reaches the project's other threads and no others, until a person deletes it", async () => {

@@ -22,14 +22,14 @@ test("a reply that rambled to the output limit is logged, and not shown to the m
   expect((await w.logs("reply"))[0].text).toBe("Here is the revised plan");
 });
 
-test("a planner that has wasted a reply is given a small plan to copy, and an executor that finishes at once is told to work", async () => {
+test("the planner is offered a plan for a small goal, and an executor that finishes at once is told to work", async () => {
   const copying = ({ text }) => {
-    const [offered] = /^\{"milestones".*/m.exec(text) ?? [];
-    return offered ? plan(JSON.parse(offered).milestones) : "Let me think.";
+    const [offered] = /^\[\{"id".*/m.exec(text) ?? [];
+    return offered ? plan(JSON.parse(offered)) : "Let me think.";
   };
   const w = await world({ planner: copying, executor: [finish(), writing] }, { "settings.ini": "" });
   expect((await w.run(owned)).status).toBe("complete");
-  expect(w.asked("planner")).toHaveLength(2);
+  expect(w.asked("planner")).toHaveLength(1);
   expect(w.asked("executor")[0].latest).toMatch(/Current milestone: work: Make the file m\..*holds:\nsettings.ini/s);
   expect(w.asked("executor").map(({ text }) => text.includes("Now do the work"))).toEqual([false, true]);
 });

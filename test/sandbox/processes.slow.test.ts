@@ -48,6 +48,8 @@ test.for(["auto", "off"])(
       expect.stringContaining(`There is no process 9. These are running: 2 (${left}`),
     ]);
     expect(await processesWith(left)).toEqual([]);
+    // The work is aside, so the owner may edit whenever they like.
+    expect((await w.logs("notice")).map(({ text }) => text).join()).not.toContain("pause before you edit");
   },
 );
 

@@ -83,14 +83,7 @@ function proposalsWanted({ done_when, workspace }: Job): string {
 }
 
 function task({ job, plan }: Situation, reason: PlanningReason, sizes: Sizes): string {
-  if (reason.why === "first") {
-    return sections(
-      "Write the plan.",
-      job.done_when.length > 0 &&
-        "If the goal is small and they fail now, read nothing, and submit one milestone whose checks are those above.",
-      proposalsWanted(job),
-    );
-  }
+  if (reason.why === "first") return sections("Write the plan.", proposalsWanted(job));
   if (reason.why === "note")
     return `Every milestone passed, and then the owner's latest note or change came. Submit only new milestones, with new ids, that do what it asks.\n\n${reason.evidence}`.trim();
   const evidence = clip(reason.evidence, sizes.resultChars);
@@ -123,12 +116,12 @@ function task({ job, plan }: Situation, reason: PlanningReason, sizes: Sizes): s
   );
 }
 
-/** A ready-made plan for a planner that has wasted a reply. A small model does better with that than with advice. */
-export function planToCopy({ done_when: checks }: Job, sizes: Sizes): string {
-  const plan = JSON.stringify({ milestones: [{ id: "work", checks }] });
-  return plan.length > sizes.resultChars / 2
-    ? "Unless the goal needs several stages, submit one milestone whose checks are the job's own."
-    : `Unless the goal needs several stages, call submit_plan with just this:\n${plan}`;
+/** The plan for a small goal whose checks fail. It is spelled out, so that the planner need not read or compose. */
+export function planForSmallGoal({ done_when: checks }: Job, sizes: Sizes): string {
+  const milestones = JSON.stringify([{ id: "work", checks }]);
+  return milestones.length > sizes.resultChars / 2
+    ? "If the goal is small, read nothing, and submit one milestone whose checks are the job's own."
+    : `If the goal is small, read nothing, and submit just these milestones:\n${milestones}`;
 }
 
 /** Shallow paths first, as they say most about a project. */

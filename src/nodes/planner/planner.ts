@@ -4,7 +4,8 @@ import { clip, oneLine } from "../../base/text.js";
 import { idOf } from "../../checks/record.js";
 import { describeFailuresBefore } from "../../checks/trial.js";
 import { notes } from "../../context/prompts/notes.js";
-import { fileListing, planToCopy } from "../../context/prompts/planner.js";
+import { fileListing, planForSmallGoal } from "../../context/prompts/planner.js";
+import { sections } from "../../context/prompts/shared.js";
 import type { Window } from "../../context/window.js";
 import { appendNote } from "../../context/window.js";
 import { takeTurn } from "../../executors/frames.js";
@@ -73,9 +74,6 @@ export async function planner(state: State, run: RunContext): Promise<Update> {
   }
   if (answer.calls.length === 0 || (repeated && !progressed)) window = await appendNote(run, window, problem);
 
-  if (!progressed && !revision && planning.why === "first" && planning.refusals === 0 && job.done_when.length > 0)
-    window = await appendNote(run, window, planToCopy(job, run.sizes("planner")));
-
   const next = { ...occasion, refusals: progressed ? 0 : planning.refusals + 1 };
   const update = { ...taken, window, repeats, planning: next };
   const fallback = next.refusals >= FEW_REFUSALS || next.turns >= MAX_TURNS;
@@ -95,11 +93,9 @@ async function showFirstRun({ job, checking, window }: State, run: RunContext): 
     return trial ? { check, passed: trial.passed, forModel: trial.evidence } : [];
   });
   if (tried.length === 0) return window;
-  const failures = clip(
-    describeFailuresBefore(tried.filter(({ passed }) => !passed)),
-    run.sizes("planner").resultChars,
-  );
-  return appendNote(run, window, failures || notes.allPassAlready);
+  const sizes = run.sizes("planner");
+  const failures = clip(describeFailuresBefore(tried.filter(({ passed }) => !passed)), sizes.resultChars);
+  return appendNote(run, window, failures ? sections(failures, planForSmallGoal(job, sizes)) : notes.allPassAlready);
 }
 
 /**
