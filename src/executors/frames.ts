@@ -18,6 +18,7 @@ import type { State, Update } from "../state.js";
 import { activeMilestone } from "../state-access.js";
 import type { Action } from "../tools/action.js";
 import { disputeCheck, submitPlan } from "../tools/control.js";
+import { recallTool } from "../tools/recall.js";
 import type { Signature, Tool } from "../tools/tool.js";
 import { controlsFor, toolNames, toolsFor } from "../tools/toolbox.js";
 import { readingTools } from "./reading.js";
@@ -42,6 +43,13 @@ export function openingOf(state: State, run: RunContext, rules: string): Opening
   return executorOpening(situationOf(state, run), activeMilestone(state), setting, run.sizes("executor"));
 }
 
+/** Leaves out `recall` while it could find nothing: no turns have been folded away, and no facts are remembered. */
+function worthOffering(tools: Signature[], { knowledge }: State, run: Using<"folder">): Signature[] {
+  const { prose, receipts, deadEnds } = knowledge;
+  const hasPast = prose !== "" || receipts.length > 0 || deadEnds.length > 0 || run.folder.hasFacts;
+  return tools.filter((tool) => hasPast || tool !== recallTool);
+}
+
 /** The prompt of whichever is at work, the planner or the executor, without its live turns. */
 export function frameOf(state: State, run: RunContext): Frame {
   const { steering } = state;
@@ -58,7 +66,7 @@ export function frameOf(state: State, run: RunContext): Frame {
       opening,
       steering,
       tools: [
-        ...readingTools(run),
+        ...worthOffering(readingTools(run), state, run),
         { ...submitPlan, unshown: settledKeys({ ...state.job, budget: run.budget }, state.plan) },
       ],
     };
@@ -68,7 +76,7 @@ export function frameOf(state: State, run: RunContext): Frame {
     opening: openingOf(state, run, OWN_RULES),
     steering,
     reminder: stepsWarning(stepsLeft(run.budget, run.ledger.shared, state.turn.steps)),
-    tools: [...executorTools(state, run), ...executorControls(state, run)],
+    tools: [...worthOffering(executorTools(state, run), state, run), ...executorControls(state, run)],
   };
 }
 

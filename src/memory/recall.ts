@@ -9,7 +9,7 @@ import { byteSize } from "../models/sizes.js";
 import type { RunContext, Using } from "../run/context.js";
 import { done, type ToolResult } from "../tools/tool.js";
 import { searchBranch } from "./episodes.js";
-import { namespaceOf, projectOf, saveFact } from "./facts.js";
+import { listFacts, namespaceOf, projectOf, saveFact } from "./facts.js";
 
 const FACTS_SHOWN = 5;
 const EMBEDDED_AT_ONCE = 100;
@@ -17,6 +17,9 @@ const EMBEDDED_AT_ONCE = 100;
 const projectFor = (run: Using<"job" | "settings" | "thread">) => projectOf(run.job, run.settings, run.thread.root);
 
 const factsOf = (run: Using<"job" | "settings" | "thread">) => namespaceOf(projectFor(run));
+
+export const hasFacts = async (run: Using<"job" | "query" | "settings" | "thread">): Promise<boolean> =>
+  (await listFacts(run.query, projectFor(run), 1)).length > 0;
 
 /** Leaves out the live turns. The model sees those, and finding its own last search would hide that it is in a loop. */
 export async function recall(run: RunContext, live: Window, text: string, maxChars: number): Promise<string> {

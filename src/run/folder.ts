@@ -13,6 +13,8 @@ export class RunFolder {
   isBehind = true;
   /** How many times the checkout has caught up before the final checks, since the model's last call. */
   catchUps = 0;
+  /** Whether any facts had been remembered in this project when the folder was opened. */
+  hasFacts = false;
   #open: HeldCheckout | undefined;
   #guidance = NO_GUIDANCE;
   #withEdits: string | undefined;

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
-import { call, making, obliging, read, write } from "../support/calls.js";
+import { call, finish, making, obliging, read, write } from "../support/calls.js";
 import { database, onServer, scratch, world, writeFiles } from "../support/world.js";
 
 const remember = (fact) => call("remember", { fact });
@@ -25,6 +25,14 @@ test("recall does not repeat what the model can see, so asking again and again i
   await w.run({ milestones });
   expect((await w.results()).slice(1, 4)).toEqual(Array(3).fill("Nothing was found beyond what you can see."));
   expect(w.asked("executor").at(-1).latest).toContain("repeating yourself");
+});
+
+test("recall is offered once turns have been folded away, or the project has facts", async () => {
+  const w = await world({ executor: [[remember("Deploys need the VPN."), write("m"), finish()], obliging, obliging] });
+  await w.run({ milestones: [...milestones, making("n")] });
+  await w.longhaul.run(w.job({ milestones: [making("o")] }));
+  const offered = w.asked("executor").map(({ body }) => body.tools.some((tool) => tool.function.name === "recall"));
+  expect(offered).toEqual([false, true, true]);
 });
 
 test("a remembered fact reaches the project's other threads and no others, until a person deletes it", async () => {

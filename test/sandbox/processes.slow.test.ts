@@ -48,8 +48,9 @@ test.for(["auto", "off"])(
       expect.stringContaining(`There is no process 9. These are running: 2 (${left}`),
     ]);
     expect(await processesWith(left)).toEqual([]);
-    // The work is aside, so the owner may edit whenever they like.
-    expect((await w.logs("notice")).map(({ text }) => text).join()).not.toContain("pause before you edit");
+    // Only without a sandbox is the work in the owner's folder.
+    const warnings = (await w.logs("notice")).filter(({ text }) => text.includes("pause before you edit"));
+    expect(warnings).toHaveLength(sandbox === "off" ? 1 : 0);
   },
 );
 

@@ -8,6 +8,7 @@ import { hostsIn } from "../../job/hosts.js";
 import type { Grant } from "../../job/settings.js";
 import { withNewGrants } from "../../job/settings.js";
 import { shellOf } from "../../job/shell.js";
+import { hasFacts } from "../../memory/recall.js";
 import { patternsOf } from "../../plan/plan.js";
 import type { RunContext, Using } from "../../run/context.js";
 import { whySandboxIsNeeded } from "../../sandbox/missing-sandbox.js";
@@ -35,6 +36,7 @@ export async function openFiles(state: State, run: RunContext, { keepEdits = tru
   // folder.
   if (checkout.folder !== checkout.storage.original) run.secrets.include(checkout.folder);
   for (const path of shellOf(job).paths ?? []) run.secrets.include(path);
+  run.folder.hasFacts = await hasFacts(run);
   return run.folder.open(job, checkout, async () => {
     await assertSandbox(run);
     await breakLinksToStores(checkout);
