@@ -64,6 +64,8 @@ export interface Failure {
   score?: Score;
   /** The model has given up, so trying again is pointless. */
   hopeless?: boolean;
+  /** The model kept repeating itself. */
+  looped?: boolean;
   /** The work was said to be done, and a check showed that it was not. */
   falseClaim?: boolean;
 }

@@ -63,6 +63,8 @@ test.for([
 
   expect(status).toMatchObject({ status: "needs_human", steps: 9, reason: expect.stringContaining("loop") });
   expect(w.asked("executor")[3].latest).toContain("repeating yourself");
+  // The second attempt is told of the loop, and does not see its turns.
+  expect(w.asked("executor")[5].body.messages).toMatchObject([{}, { content: expect.stringContaining("in a loop") }]);
   expect((await w.resume()).steps).toBe(9);
   await w.decide("answer", "try writing m");
   expect((await w.resume()).status).toBe("complete");

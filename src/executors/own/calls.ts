@@ -83,7 +83,7 @@ async function endOfStep(draft: Draft, run: RunContext, failure: Failure | undef
   if (verdict === "fail")
     return {
       kind: "gave up",
-      failure: { cause: `the model is in a loop, repeating ${preview || "an empty reply"}.` },
+      failure: { cause: `the model is in a loop, repeating ${preview || "an empty reply"}.`, looped: true },
       update,
     };
   const { id, title } = activeMilestone(state);
