@@ -88,8 +88,7 @@ function kindOfWork(state: State): History["of"] {
 /** Adds the evidence of the failure to the conversation. After a loop it starts a new one, as a model copies its turns. */
 async function sendBack(state: State, run: RunContext, failure: Failure): Promise<Update> {
   const { cause, evidence = "", falseClaim, looped } = failure;
-  // The repeats still count, so that the same loop does not get as many steps again.
-  if (looped) return { ...(await freshTry(state, run, sections(cause, evidence))), repeats: state.repeats };
+  if (looped) return freshTry(state, run, sections(cause, evidence));
   // A small model may answer its brief by finishing at once.
   const finishedAtOnce = falseClaim && state.turn.steps <= 1 && state.files?.snapshot === state.files?.verified;
   const advice = finishedAtOnce

@@ -37,10 +37,9 @@ export function observe(repeats: Repeats, call: unknown): { repeats: Repeats; fr
   return { repeats: { ...repeats, seen: [...repeats.seen, print].slice(-REMEMBERED) }, fresh };
 }
 
-/** Closes a step. Two warnings precede the first failed attempt, and one precedes each further one. */
+/** Closes a step. Two warnings precede a failed attempt. */
 export function endStep(repeats: Repeats, fresh: boolean): { repeats: Repeats; verdict: "fine" | "warn" | "fail" } {
   if (fresh) return { repeats: { ...repeats, stale: 0 }, verdict: "fine" };
   const stale = repeats.stale + 1;
-  const failsAttempt = stale >= 3 && stale % 2 === 1;
-  return { repeats: { ...repeats, stale }, verdict: failsAttempt ? "fail" : "warn" };
+  return { repeats: { ...repeats, stale }, verdict: stale >= 3 ? "fail" : "warn" };
 }

@@ -21,10 +21,10 @@ export function asMarkdown(report: Report): string {
   const parts = report.sections.flatMap(({ title, text, items, checklist, verbatim }) => [
     title && `## ${title}`,
     text,
+    // The block is indented and not fenced, so that no text in it can close it. After a list it would join that.
+    verbatim?.replace(/^/gm, "    "),
     items && list(items),
     checklist && list(checklist.map((item) => `[${item.done ? "x" : " "}] ${item.text}`)),
-    // The block is indented and not fenced, so that no text in it can close it.
-    verbatim?.replace(/^/gm, "    "),
   ]);
   return sections(`# ${report.title}`, ...parts);
 }

@@ -5,6 +5,7 @@ import { cacheShare, describeReserved, formatCost } from "../budget/limits.js";
 import { describeTests } from "../check-results/test-results.js";
 import { landsIn } from "../checkout/location.js";
 import { describeChange } from "../checkout/snapshots/trees.js";
+import { sections } from "../context/prompts/shared.js";
 import { type Branch, forkedFrom, readBranch } from "../db/branches.js";
 import type { Query } from "../db/database.js";
 import { type Effect, effectsInDoubt, recentEffects } from "../db/effects.js";
@@ -51,7 +52,6 @@ export async function readReport(reader: Reader, saved: State, current: ThreadSt
   const listed = (title: string, branch: Branch, kind: EventKind, word = plainly, limit = MAX_EVENTS) =>
     eventSection(query, { title, branch, kind, word, limit });
   const files = await fileSections(reader, thread, state);
-  const [failure] = status === "complete" ? [] : (await readSome(query, present, "check_failed", 1)).events;
   const { withoutSandbox } = settingsOf(await findThread(query, thread));
 
   const all: Part[] = [
@@ -79,7 +79,7 @@ export async function readReport(reader: Reader, saved: State, current: ThreadSt
     { title: "Spend", items: await spendLines(query, current) },
     { title: "Milestones", checklist: inReadingOrder(plan).map((milestone) => milestoneItem(milestone, summary)) },
     ...(await checkSections(query, present, state)),
-    failure && { title: "Last failing check", text: failure.text, verbatim: failure.detail },
+    status !== "complete" && (await lastFailure(query, present)),
     { title: "Actions outside the workspace", items: await actionLines(query, thread) },
     await listed("Opinions, which are not proof", present, "opinion"),
     await listed("Decisions", whole, "decision", withDetail),
@@ -247,4 +247,15 @@ async function actionLines(query: Query, thread: string): Promise<string[]> {
     ...listed.map(({ text }) => text),
   ];
   return lines.length < MAX_ACTIONS ? lines : [`These are the newest ${MAX_ACTIONS}. The log has them all.`, ...lines];
+}
+
+async function lastFailure(query: Query, present: Branch): Promise<Part> {
+  const [failure] = (await readSome(query, present, "check_failed", 1)).events;
+  if (!failure) return undefined;
+  const restores = (await readSome(query, present, "restore", MAX_RESTORES)).events;
+  const isUndone = restores.some(
+    ({ id, fields }) => id > failure.id && fields?.type === "files_restored" && fields.cause === "worse_attempt",
+  );
+  const caveat = isUndone && "That was not the best attempt, and its files have been undone.";
+  return { title: "Last failing check", text: sections(failure.text, caveat), verbatim: failure.detail };
 }

@@ -41,7 +41,8 @@ test("only a gain that keeps the invariants and leaves the benchmark alone is ke
   expect(w.asked("executor")[2].text).toContain(
     "Round 2 was dropped at 90, as it does not beat 80 (measured in 2 runs). The model said: `Made it 90.`",
   );
-  expect(await w.report()).toContain("- [x] Round 7 was kept at 40");
+  // The plot is a block of its own, which it would not be after the list.
+  expect(await w.report()).toMatch(/\n {4}[^\n]*\n\n- \[.\] Round 1 .*- \[x\] Round 7 was kept at 40/s);
 });
 
 test("a missed target asks the owner with the best landed, and their help gives further rounds", async () => {

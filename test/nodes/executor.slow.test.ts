@@ -54,18 +54,19 @@ test("a repeated command that changes the files each time is no loop, and ends a
 test.for([
   ["one call with one result", read("a")],
   ["a reply with no call", "All done!"],
-])("%s, for ever, is warned and stopped within ten repeats, and a hint gets it going", async ([, reply]) => {
+])("%s, for ever, fails each attempt after two warnings, and a hint gets it going", async ([, reply]) => {
   const w = await world(
     { executor: (request) => (request.text.includes("try writing m") ? obliging(request) : reply) },
     { a: "same" },
   );
   const status = await w.run({ milestones: [making("m")], budget: { replans: 0 } });
 
-  expect(status).toMatchObject({ status: "needs_human", steps: 9, reason: expect.stringContaining("loop") });
+  expect(status).toMatchObject({ status: "needs_human", steps: 15, reason: expect.stringContaining("loop") });
   expect(w.asked("executor")[3].latest).toContain("repeating yourself");
   // The second attempt is told of the loop, and does not see its turns.
   expect(w.asked("executor")[5].body.messages).toMatchObject([{}, { content: expect.stringContaining("in a loop") }]);
-  expect((await w.resume()).steps).toBe(9);
+  expect(w.asked("executor")[6].latest).not.toContain("repeating yourself");
+  expect((await w.resume()).steps).toBe(15);
   await w.decide("answer", "try writing m");
   expect((await w.resume()).status).toBe("complete");
 });

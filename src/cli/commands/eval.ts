@@ -90,8 +90,8 @@ function comparison(measured: (readonly [string, Measures])[], currency: string,
     Recovery: ({ recovery }) => share(recovery),
     "Duplicate actions": ({ duplicates }) => share(duplicates),
     "Tokens, p50 / p95 / max": ({ tokens }) => three(tokens, short),
-    "Cost, the same": ({ cost }) => three(cost, (value) => formatCost(value, currency)),
-    "Time, the same": ({ time_ms }) => three(time_ms, (ms) => `${(ms / 1000).toFixed(1)}s`),
+    "Cost, p50 / p95 / max": ({ cost }) => three(cost, (value) => formatCost(value, currency)),
+    "Time, p50 / p95 / max": ({ time_ms }) => three(time_ms, (ms) => `${(ms / 1000).toFixed(1)}s`),
   };
   const cells = Object.entries(rows).map(([name, cell]) => [name, ...measured.map(([, measures]) => cell(measures))]);
   return table([["", ...measured.map(([name]) => name)], ...cells]);

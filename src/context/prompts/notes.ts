@@ -19,8 +19,8 @@ export const notes = {
       patch
         ? `The files hold the best attempt so far, which made this change:\n${patch}`
         : "An earlier attempt changed no file.",
-      `It is not done:\n${failure}`,
-      "Go on from there, or take another approach. Then call finish_milestone.",
+      `It failed like this:\n${failure}`,
+      `${patch ? "Go on from there, or take" : "Take"} another approach. Then call finish_milestone.`,
     ),
   undoneBest: (score: string, patch: string, failure: string) =>
     `The best attempt so far passed ${score}, and has been undone. Use what is good in its change:\n${patch}\n\nIt failed like this:\n${failure}`,
