@@ -5,7 +5,6 @@ import { BaseSequencer } from "vitest/node";
 const shared = {
   testTimeout: 180_000,
   hookTimeout: 180_000,
-  maxWorkers: 3,
   isolate: false,
   experimental: { fsModuleCache: true },
 };
@@ -26,6 +25,7 @@ class LongestFirst extends BaseSequencer {
 
 export default defineConfig({
   test: {
+    maxWorkers: 3,
     globalSetup: "test/support/global-setup.ts",
     sequence: { sequencer: LongestFirst },
     projects: [

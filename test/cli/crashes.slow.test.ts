@@ -18,8 +18,8 @@ test("kill -9 after a database write costs at most one model call, and each line
   const node = ["--import", join(REPOSITORY, "test/support/kill-at-write.js")];
 
   let write = onServer ? 3 : 1;
-  // Each kill costs a start-up, so this takes every seventh. graph/sweep.slow.test.ts cuts at every write.
-  for (; ; write += 7) {
+  // Each kill costs a start-up, so this takes every thirteenth. graph/sweep.slow.test.ts cuts at every write.
+  for (; ; write += 13) {
     const w = await world({ executor });
     const killed = await w.cli(w.runArgs(job), { node, env: { KILL_AT_WRITE: String(write) } });
     const { status } = await w.run(job);

@@ -44,7 +44,10 @@ test("the README's commands are npm's scripts, or fix a project's tests as it sa
   expect(readFileSync(join(home, "your-project/test/sum.js"), "utf8")).toContain("assert");
 });
 
-const jobs = pages.flatMap((page) => blocks(page, "yaml").map((text) => [page, parse(text).goal, text]));
+/** guides.slow.test.ts runs the guides' jobs to their ends. */
+const jobs = pages
+  .filter((page) => !page.startsWith("docs/guides/"))
+  .flatMap((page) => blocks(page, "yaml").map((text) => [page, parse(text).goal, text]));
 
 test.for(jobs)("the job file in %s runs: %s", async ([, goal, text]) => {
   const w = await world(

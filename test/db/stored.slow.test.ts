@@ -10,7 +10,7 @@ import { embeddedAddress } from "../../src/db/embedded/launch.js";
 import { sampleSteps } from "../../src/db/spend.js";
 import { defineTool } from "../../src/index.js";
 import { finish, shell, write } from "../support/calls.js";
-import { database, hasSandbox, ownDatabase, REPOSITORY, scratch, world } from "../support/world.js";
+import { database, hasSandbox, onServer, ownDatabase, REPOSITORY, scratch, world } from "../support/world.js";
 
 const folder = join(REPOSITORY, "test/stored");
 const fixtures = readdirSync(folder).filter((name) => name.endsWith(".sql.gz"));
@@ -35,7 +35,10 @@ async function restored(name, moreSql = "") {
   return env;
 }
 
-test.for(fixtures)("what %s stored opens whole, and resumes", async (name) => {
+/** Those of the releases are opened on both kinds of database, and the rest on the embedded one. */
+const RELEASED = ["5.sql.gz", "9-e93f880.sql.gz"];
+
+test.for(onServer ? RELEASED : fixtures)("what %s stored opens whole, and resumes", async (name) => {
   const env = await restored(name);
 
   const { paid, tools } = paying();

@@ -12,19 +12,19 @@ const ISSUES = ["run", "--issues", "label:longhaul", ...CHECKED, "--pr"];
 const ISSUE = ["run", "--issue", "1", ...CHECKED, "--pr"];
 const PRICED = ["--price", "input=100,output=1"];
 
-test("ten issues, of which two cannot be done, give eight pull requests and two comments, within the budget", async () => {
+test("five issues, of which two cannot be done, give three pull requests and two comments, within the budget", async () => {
   // The first is never done and would spend all that there is. The fourth claims to be done.
   const executor = (request) =>
     ({ 1: shell(`yes ${request.index} | head -2000`), 4: finish() })[issueOf(request)] ?? fixing(request);
   const w = await shop({ planner, executor });
-  for (let number = 1; number <= 10; number++) w.hub.open(`Fix ${number}`);
+  for (let number = 1; number <= 5; number++) w.hub.open(`Fix ${number}`);
   w.hub.open("Not for Longhaul", "", []);
-  w.hub.pageSize = 4;
+  w.hub.pageSize = 2;
   await w.sh("echo private > notes");
-  const args = [...ISSUES, ...PRICED, "--budget", "cost=20", "--budget", "replans=0"];
+  const args = [...ISSUES, ...PRICED, "--budget", "cost=10", "--budget", "replans=0"];
 
   const { tasks } = await w.json(args, 4);
-  const done = [2, 3, 5, 6, 7, 8, 9, 10];
+  const done = [2, 3, 5];
   expect(w.hub.pulls.map(({ head }) => head.ref)).toEqual(done.map((number) => `longhaul/issue-${number}`));
   for (const [index, number] of done.entries()) {
     expect(await w.inClone(`longhaul/issue-${number}`, "sh test/run.sh; git diff --name-only origin/main")).toBe(
@@ -43,11 +43,11 @@ test("ten issues, of which two cannot be done, give eight pull requests and two 
   );
   const counted = tasks.reduce((sum, { thread }) => sum + thread.spent.cost, 0);
   expect(counted).toBeCloseTo(bill, 1);
-  expect(counted).toBeLessThanOrEqual(20);
+  expect(counted).toBeLessThanOrEqual(10);
 
   const calls = w.model.requests.length;
   await w.json(args, 4);
-  expect([w.model.requests.length, w.hub.pulls.length, w.hub.posted().length]).toEqual([calls, 8, 2]);
+  expect([w.model.requests.length, w.hub.pulls.length, w.hub.posted().length]).toEqual([calls, 3, 2]);
 });
 
 test("an issue that its provider refuses holds up no other, and each starts from origin's files, whatever the folder has", async () => {

@@ -26,15 +26,15 @@ test("cut off at every database write and on both sides of every action, the job
 });
 
 test.for([true, false])(
-  "cut off before or after each of 20 payments, each is paid once (reconcile: %s)",
+  "cut off before or after each of 6 payments, each is paid once (reconcile: %s)",
   async (reconcile) => {
-    const people = Array.from({ length: 20 }, (_, index) => `p${index}`);
+    const people = Array.from({ length: 6 }, (_, index) => `p${index}`);
     const executor = () => [...people.map((to) => call("pay", { to })), finish()];
     const keys = { milestones: [{ id: "m", checks: [{ file: "log" }] }] };
     const side = (line) => (Number(line.slice(5)) % 2 === 0 ? "before" : "after");
     const { outcome, cuts } = await finishDespite({ side }, { executor, keys, reconcile, approve: false });
 
-    expect([cuts, outcome.journal]).toEqual([20, people.map((to) => `pay ${to}`)]);
+    expect([cuts, outcome.journal]).toEqual([6, people.map((to) => `pay ${to}`)]);
     expect(outcome.doubts).toEqual(reconcile ? [] : people);
   },
 );

@@ -7,6 +7,7 @@ import { createServer as createTlsServer } from "node:tls";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
+import { Longhaul } from "../../src/index.js";
 import { parseJob } from "../../src/job/parse.js";
 import { chatWith } from "../../src/models/call.js";
 import { resolveModel } from "../../src/models/resolve.js";
@@ -136,13 +137,18 @@ test("resume --model goes through every provider in mid-milestone, and each gets
   const w = await world();
   await w.run({ milestones, budget: { tokens: 1 } });
   const everyKey = Object.assign({}, ...servers.map(({ env }) => env));
-  const codes = [];
-  for (const { env } of servers) {
-    const args = ["resume", w.name, "--model", env.LONGHAUL_MODEL, "--budget", "tokens=1M"];
-    codes.push((await w.cli(args, { env: { ...everyKey, ...env } })).exitCode);
+  const statuses = [];
+  for (const { env } of servers.slice(0, -1)) {
+    const longhaul = new Longhaul({ env: { ...w.env, ...everyKey, ...env } });
+    onTestFinished(() => longhaul.close());
+    statuses.push((await longhaul.resume(w.name, { model: env.LONGHAUL_MODEL, budget: { tokens: 1e6 } })).status);
   }
+  const last = servers.at(-1).env;
+  const { exitCode } = await w.cli(["resume", w.name, "--model", last.LONGHAUL_MODEL], {
+    env: { ...everyKey, ...last },
+  });
 
-  expect(codes).toEqual([5, 5, 5, 5, 5, 0]);
+  expect([statuses, exitCode]).toEqual([Array(5).fill("blocked"), 0]);
   expect(servers.map(({ requests }) => requests[0].opaque)).toEqual([0, 0, 0, 0, 0, 0]);
   const keysSentTo = ({ requests }) =>
     new Set(JSON.stringify(requests.map(({ headers }) => headers)).match(/key-\w{32}/g));

@@ -113,12 +113,13 @@ export const TOOLCHAINS = {
     files: {
       "go.mod": "module app\n\ngo 1.21\n",
       "word.go": 'package app\n\nimport "example.com/old"\n\nconst Word = old.Word\n',
-      "word_test.go":
-        'package app\n\nimport "testing"\n\nfunc TestWord(t *testing.T) {\n\tif Word != "fresh" {\n\t\tt.Fail()\n\t}\n}\n',
+      // It imports nothing of the standard library, which takes half a minute to compile in a new home.
+      "test/main.go":
+        'package main\n\nimport "app"\n\nfunc main() {\n\tif app.Word != "fresh" {\n\t\tpanic(app.Word)\n\t}\n}\n',
     },
     use: "go mod tidy",
     work: "sed -i s/old/fresh/g word.go && go mod tidy",
-    check: "go test -count=1 ./...",
+    check: "go run ./test",
   },
   Cargo: {
     needs: ["rustup", "cc"],

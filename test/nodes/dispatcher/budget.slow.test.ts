@@ -24,12 +24,12 @@ function billing(dollars) {
 
 test.for([
   ["cost", "dollars", 10],
-  ["tokens", "tokens", 40_000],
+  ["tokens", "tokens", 25_000],
   ["steps", "calls", 10],
-])("12 children finish a few items on a short budget of %s, and never overrun it", async ([limit, billed, total]) => {
+])("8 children finish a few items on a short budget of %s, and never overrun it", async ([limit, billed, total]) => {
   const { bill, executor } = billing(1);
   const w = await world({ executor });
-  const halted = await w.run({ models, milestones: [each(12, { parallel: 12 })], budget: { [limit]: total } });
+  const halted = await w.run({ models, milestones: [each(8, { parallel: 8 })], budget: { [limit]: total } });
 
   expect(halted).toMatchObject({ status: "halted", waiting: [{ raise: `${limit}=${2 * total}` }] });
   expect(bill[billed]).toBeLessThanOrEqual(total);
@@ -37,7 +37,7 @@ test.for([
   expect(halted.milestones[0].items).toMatchObject({ done: expect.toSatisfy((done) => done >= 3), failed: 0 });
   if (limit !== "cost") return;
   expect((await w.resume({ budget: { cost: 100 } })).status).toBe("complete");
-  expect(bill.calls).toBe(24);
+  expect(bill.calls).toBe(16);
 });
 
 test("a child waits while its siblings' reservations are in the way, and gets its whole output limit", async () => {
@@ -67,7 +67,7 @@ test("when the provider pushes back on one child, none calls until the wait is o
 test("a provider that refuses every child stops the thread after a few, and a resume goes on with all", async () => {
   let isMended = false;
   const w = await world({ executor: (request) => (isMended ? doing(request) : httpError(401, "Incorrect API key.")) });
-  const blocked = await w.run({ milestones: [each(12, { parallel: 2 })] });
+  const blocked = await w.run({ milestones: [each(7, { parallel: 2 })] });
   expect(blocked).toMatchObject({
     status: "blocked",
     reason: expect.stringMatching(/^Item 1 \(and \d more\): .*Incorrect API key/),

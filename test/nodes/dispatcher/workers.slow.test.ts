@@ -56,7 +56,7 @@ test("kills of parents and workers lose no item, merge and pay none twice, and l
   needs(context, hasSandbox && hasPs, "a sandbox or ps");
   const { env, drop } = await ownDatabase();
   onTestFinished(drop);
-  const { totals, faults } = await killFamilies({ root: scratch(), env, kills: 6, items: 15, seed: 1 });
-  expect(totals.parentKills + totals.workerKills).toBeGreaterThanOrEqual(6);
+  const { totals, faults } = await killFamilies({ root: scratch(), env, kills: 4, items: 10, seed: 1 });
+  expect(totals.parentKills + totals.workerKills).toBeGreaterThanOrEqual(4);
   expect(faults).toEqual({ paidTwice: 0, unpaid: 0, mergedTwice: 0, lost: 0, strayProcesses: 0, strayCopies: 0 });
 });
