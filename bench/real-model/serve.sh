@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Serves SmolLM3-3B as "smollm3" at http://127.0.0.1:${PORT:-8089}/v1. Arguments are passed on to llama-server.
 # SLOTS is how many requests it serves at once.
-# It needs llama.cpp on PATH. The first run fills $MODEL_DIR, for which it needs python3 and 15 GB of disk.
+# It needs llama.cpp on PATH, best compiled for this processor. The first run fills $MODEL_DIR, for which it needs
+# python3 and 15 GB of disk.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
