@@ -85,7 +85,7 @@ function kindOfWork(state: State): History["of"] {
   return isItem(activeMilestone(state)) ? "item" : "milestone";
 }
 
-/** Adds the evidence of the failure to the conversation. After a loop it starts a new one, as a model copies its turns. */
+/** Adds the failure's evidence to the conversation. After a loop it starts a new one, as models copy earlier turns. */
 async function sendBack(state: State, run: RunContext, failure: Failure): Promise<Update> {
   const { cause, evidence = "", falseClaim, looped } = failure;
   if (looped) return freshTry(state, run, sections(cause, evidence));

@@ -5,14 +5,14 @@ import { SEARCHED } from "./schema/3-memory.js";
 const MAX_WORDS = 16;
 const FOUND = 5;
 
+/** The entries of the branch that ends at `head` whose ids are below `before`. */
 export interface Past {
   head: number;
   before: number;
 }
 
 /**
- * Searches the branch that ends at `head`, among its entries that are older than `before`. An entry scores for each
- * word that it holds, and the more the rarer the word.
+ * An entry scores for each word of the text that it holds, and the more the rarer the word.
  * The branch is walked by its jumps and the words are read from the index, so no entry is parsed again.
  */
 export function searchEntries(query: Query, { head, before }: Past, text: string) {

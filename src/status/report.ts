@@ -256,6 +256,6 @@ async function lastFailure(query: Query, present: Branch): Promise<Part> {
   const isUndone = restores.some(
     ({ id, fields }) => id > failure.id && fields?.type === "files_restored" && fields.cause === "worse_attempt",
   );
-  const caveat = isUndone && "That was not the best attempt, and its files have been undone.";
+  const caveat = isUndone && "Since then, the files have gone back to the best attempt.";
   return { title: "Last failing check", text: sections(failure.text, caveat), verbatim: failure.detail };
 }

@@ -20,7 +20,7 @@ test("a worse attempt is undone, the next is told the best one's diff and failur
   expect(third).toMatch(/has been undone[^+]*got 5/);
   expect(third).not.toContain("junk");
   expect(w.read("level")).toBe("3\n");
-  expect(await w.report()).toMatch(/Last failing check.*not the best attempt.*got 7/s);
+  expect(await w.report()).toMatch(/Last failing check.*gone back to the best attempt.*got 7/s);
 });
 
 test("a job that runs out of budget ends on its best attempt, which keeps the edits that the owner makes next", async () => {
