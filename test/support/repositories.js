@@ -8,7 +8,8 @@ export function ownersHome(root) {
   const home = join(root, "owner");
   mkdirSync(join(home, ".config/git"), { recursive: true });
   const config =
-    '[user]\nname = Owner\nemail = owner@localhost\n[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always\n';
+    '[user]\nname = Owner\nemail = owner@localhost\n[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always\n' +
+    "[maintenance]\nauto = false\n";
   writeFileSync(join(home, ".gitconfig"), config);
   return home;
 }
@@ -64,18 +65,17 @@ export const STANDING = `git --no-optional-locks status --porcelain=v2 --branch 
 /** The contents of every object that Postgres holds for a thread, and its transcript, in one text. */
 export async function storedFor(query, thread, root) {
   const dir = mkdtempSync(join(root, "stored-"));
-  const git = (args, input) => execa("git", ["--git-dir", dir, ...args], { input, encoding: "latin1" });
-  await git(["init", "-q", "--bare"]);
   const packs = await query(
     `select string_agg(bytes, '' order by part) as bytes from longhaul.packs where thread_id = $1
      group by pack having bool_or(last) order by max(position) nulls first`,
     [thread],
   );
-  for (const { bytes } of packs) await git(["unpack-objects", "-q"], bytes);
+  for (const [index, { bytes }] of packs.entries()) writeFileSync(join(dir, `${index}.pack`), bytes);
+  const unpack = packs.map((_, index) => `git unpack-objects -q < ${index}.pack`);
+  const script = ["git init -q --bare --template=", ...unpack, "git cat-file --batch-all-objects --batch"].join("\n");
+  const { stdout } = await execa("sh", ["-ec", script], { cwd: dir, env: { GIT_DIR: dir }, encoding: "latin1" });
   const rows = await query("select body from longhaul.transcript where thread_id = $1", [thread]);
-  return [(await git(["cat-file", "--batch-all-objects", "--batch"])).stdout, ...rows.map(({ body }) => body)].join(
-    "\n",
-  );
+  return [stdout, ...rows.map(({ body }) => body)].join("\n");
 }
 
 /** The commands in a text that write `rescued.tar`. */
@@ -84,11 +84,9 @@ export const rescueCommandsIn = (text) => [...new Set(text.match(/(git --git-dir
 /** Runs each of these commands, and returns the folder in which all that they gave is unpacked. */
 export async function rescue(commands, root) {
   const folder = mkdtempSync(join(root, "rescued-"));
-  for (const [index, command] of commands.entries()) {
-    await execa("sh", ["-c", `mkdir ${index} && ${command} && tar -xf rescued.tar -C ${index} && rm rescued.tar`], {
-      cwd: folder,
-    });
-  }
+  const lines = commands.flatMap((command, index) => [command, `tar -xf rescued.tar -C ${index}`]);
+  for (const index of commands.keys()) mkdirSync(join(folder, String(index)));
+  if (lines.length > 0) await execa("sh", ["-ec", [...lines, "rm rescued.tar"].join("\n")], { cwd: folder });
   return folder;
 }
 

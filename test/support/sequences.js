@@ -19,6 +19,8 @@ import {
 const TRACKED = ["src/a", "src/b", "notes", "kept.gen"];
 const IGNORED = [".env", "data/local.db", "excluded", "a.global", "nested/key"];
 const PATHS = [...TRACKED, ...IGNORED, "untracked", "sub/file", "nested/file", "large"];
+const OUTER_RULES =
+  'echo "*.global" > ~/.config/git/ignore; echo excluded >> "$(git rev-parse --git-common-dir)/info/exclude"';
 
 const path = fc.constantFrom(...PATHS);
 const folder = fc.constantFrom("src", "data", "sub", "nested");
@@ -107,15 +109,13 @@ async function makeOwner({ kind, hasLargeFile }, root) {
   // The rules come after the first commit, which so holds a file that they match.
   writeFileSync(join(kind === "monorepo" ? join(root, "work") : folder, ".gitignore"), ".env\n*.gen\n");
   appendFileSync(join(folder, ".gitignore"), `*.db\n${inRepository ? "" : "excluded\n*.global\n"}`);
-  if (inRepository) {
-    await sh(
-      folder,
-      'echo "*.global" > ~/.config/git/ignore; echo excluded >> "$(git rev-parse --git-common-dir)/info/exclude"',
-    );
-  }
   const takesSubmodule = inRepository && !["rebase under way", "sparse"].includes(kind);
-  await sh(folder, takesSubmodule ? addSubmodule(root, "sub", { file: "upstream" }) : "git init -q sub");
-  await sh(folder, "git init -q nested; echo key > nested/.git/info/exclude");
+  await sh(
+    folder,
+    `${inRepository ? OUTER_RULES : ""}
+     ${takesSubmodule ? addSubmodule(root, "sub", { file: "upstream" }) : "git init -q sub"} || exit
+     git init -q nested; echo key > nested/.git/info/exclude`,
+  );
   for (const at of PATHS.filter((each) => each === "notes" || !TRACKED.includes(each))) write(at);
   if (hasLargeFile) await sh(folder, "truncate -s 33M large");
   // Only the ignored files that were there before the work are known to be the owner's.
@@ -197,7 +197,7 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
       edits: [],
     };
     for (const each of [...steps.stretches, last]) {
-      const [before, written] = [await owner.contents(), owner.words.length];
+      const [before, written] = [isAside && (await owner.contents()), owner.words.length];
       let status = await drive(each);
       while (status.status === "needs_human") {
         await longhaul.decide(name, { decision: "approve" });
@@ -227,9 +227,10 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
     }
 
     const { thread, branch } = await longhaul.status(name);
-    const log = (await longhaul.logs(name, { limit: 1e5 })).map(({ detail }) => detail ?? "");
-    const rescued = await rescue(rescueCommandsIn([...log, (await longhaul.report(name)).report].join("\n")), root);
-    counts.landings = (await longhaul.logs(name, { limit: 1e5 })).filter(({ kind }) => kind === "landing").length;
+    const log = await longhaul.logs(name, { limit: 1e5 });
+    const told = [...log.map(({ detail }) => detail ?? ""), (await longhaul.report(name)).report];
+    const rescued = await rescue(rescueCommandsIn(told.join("\n")), root);
+    counts.landings = log.filter(({ kind }) => kind === "landing").length;
     // Work that was rolled back never reaches the folder, so all that the owner wrote must then still be there.
     const places = isAside && !hasLandedCarelessWork ? [owner.folder] : [owner.folder, rescued];
     const found = await linesWith("OWNER", ...places);

@@ -1,9 +1,10 @@
+import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Env } from "../../base/environment.js";
 import { foldersAbove } from "../../base/paths.js";
 import { oneLine, shellWord } from "../../base/text.js";
-import { finishGit, startGit } from "../git-process.js";
+import { type FinishedGit, type GitCommand, runGit } from "../git-starter.js";
 
 /**
  * Settings that outrank the owner's. Without them, git may start a program that the configuration names, and that
@@ -23,7 +24,8 @@ const SYNCING = { "core.fsync": "loose-object,reference" };
 const LOCATING = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE|\w+_PATHSPECS)$/;
 
 interface Options {
-  input?: string;
+  /** Set if no command will start a program of the owner's, such as a filter or ssh. It may then share a shell. */
+  onlyReads?: boolean;
   config?: Record<string, string>;
   env?: Env;
 }
@@ -36,16 +38,17 @@ export class OwnersGit {
   constructor(
     readonly folder: string,
     private readonly env: Env,
-    private readonly fixed: Omit<Options, "input"> = {},
+    private readonly fixed: Options = {},
   ) {}
 
   in(folder: string): OwnersGit {
-    return new OwnersGit(folder, this.env, { config: this.fixed.config });
+    return new OwnersGit(folder, this.env, { ...this.fixed, env: undefined });
   }
 
   /** Returns a copy that adds these settings and variables to every command. */
-  with({ config, env }: Omit<Options, "input">): OwnersGit {
+  with({ config, env }: Options): OwnersGit {
     return new OwnersGit(this.folder, this.env, {
+      ...this.fixed,
       config: { ...this.fixed.config, ...config },
       env: { ...this.fixed.env, ...env },
     });
@@ -65,7 +68,8 @@ export class OwnersGit {
       GIT_OPTIONAL_LOCKS: "0",
     };
     const options = settings.flatMap(([key, value]) => ["-c", `${key}=${value}`]);
-    const { exitCode, problem, output } = await finishGit(startGit([...options, ...args], this.folder, env, input));
+    const command = { args: [...options, ...args], folder: this.folder, env, input };
+    const { exitCode, problem, output } = await (this.fixed.onlyReads ? runGit : runAlone)(command);
     if (exitCode !== 0 && !alsoFine.includes(exitCode ?? -1))
       throw new GitRefused(`git ${args[0]} failed in ${this.folder}: ${oneLine(problem, 400)}`);
     return output.toString().replace(/\n$/, "");
@@ -80,6 +84,23 @@ export class OwnersGit {
   async records(args: string[], input?: string, alsoFine?: number[]): Promise<string[]> {
     return (await this.run(args, input, alsoFine)).split("\0").slice(0, -1);
   }
+}
+
+/** Runs git with streams and a process group of its own. execa would double what each start costs. */
+function runAlone({ args, folder, env, input }: GitCommand): Promise<FinishedGit> {
+  const child = spawn("git", args, { cwd: folder, env, detached: true });
+  // Git may exit without reading its input.
+  child.stdin.on("error", () => {}).end(input);
+  const [printed, said]: [Buffer[], Buffer[]] = [[], []];
+  child.stdout.on("data", (chunk) => printed.push(chunk));
+  child.stderr.on("data", (chunk) => said.push(chunk));
+  return new Promise((resolve) => {
+    child.on("error", ({ message }) => resolve({ exitCode: null, problem: message, output: Buffer.alloc(0) }));
+    child.on("close", (exitCode, signal) => {
+      const problem = Buffer.concat(said).toString() || `it ended with ${signal ?? exitCode}`;
+      resolve({ exitCode, problem, output: Buffer.concat(printed) });
+    });
+  });
 }
 
 export interface Repository {

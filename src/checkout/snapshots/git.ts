@@ -2,14 +2,11 @@ import { constants, existsSync, statSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { constants as system } from "node:os";
 import { join } from "node:path";
-import type { Env } from "../../base/environment.js";
 import { Stop } from "../../base/errors.js";
 import { copyExactly } from "../../base/files.js";
 import { oneLine, shellWord } from "../../base/text.js";
-import type { FinishedGit, GitExit, GitProcess } from "../git-process.js";
-import { startGit } from "../git-process.js";
+import { type Consumer, type FinishedGit, type GitCommand, type GitExit, runGit, streamGit } from "../git-starter.js";
 import { NOTES } from "./notes.js";
-import { runGit } from "./starter.js";
 
 /** Overrides the project's `.gitattributes`, so that files are stored and restored byte for byte. */
 const ATTRIBUTES = `* -text -filter -ident -working-tree-encoding -export-ignore -export-subst !diff !delta
@@ -76,8 +73,8 @@ export class Git {
     return join(this.dir, scratch ? `${this.index}-scratch` : this.index);
   }
 
-  #env({ scratch }: GitOptions): Env {
-    return {
+  #command(args: string[], { scratch, input }: GitOptions): GitCommand {
+    const env = {
       PATH: process.env.PATH,
       GIT_DIR: this.dir,
       GIT_WORK_TREE: this.folder,
@@ -87,16 +84,17 @@ export class Git {
       // Packs and notes are made for SHA-1, and every machine must name a tree alike. Git 3 defaults to SHA-256.
       GIT_DEFAULT_HASH: "sha1",
     };
+    return { args: [...SYNCING, ...args], folder: this.folder, env, input };
   }
 
-  /** Starts a command whose output is read as a stream. */
-  start(args: string[], options: GitOptions = {}): GitProcess {
-    return startGit([...SYNCING, ...args], this.folder, this.#env(options), options.input);
+  /** Runs a command whose output may be too large to hold. */
+  async stream(args: string[], consume: Consumer, options: GitOptions = {}): Promise<void> {
+    assertSucceeded(await streamGit(this.#command(args, options), consume));
   }
 
   /** Runs a command whose failure the caller deals with. */
   attempt(args: string[], options: GitOptions = {}): Promise<FinishedGit> {
-    return runGit([...SYNCING, ...args], this.folder, this.#env(options), options.input);
+    return runGit(this.#command(args, options));
   }
 
   async run(args: string[], options: GitOptions = {}): Promise<string> {
@@ -123,7 +121,7 @@ function metChangingFile({ exitCode, problem }: GitExit): boolean {
 
 export const nulTerminated = (records: string[]): string => records.map((record) => `${record}\0`).join("");
 
-export function assertSucceeded({ exitCode, problem }: GitExit): void {
+function assertSucceeded({ exitCode, problem }: GitExit): void {
   if (exitCode !== 0)
     throw new Stop("failed", `git could not snapshot or restore the workspace: ${oneLine(problem, 300)}`);
 }

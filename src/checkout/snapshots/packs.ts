@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { Query } from "../../db/database.js";
 import type { Lease } from "../../db/lease.js";
 import { deletePacks, listPacks, readPackParts, type StoredPack, savePackPart } from "../../db/packs.js";
-import { assertSucceeded, type Git } from "./git.js";
+import type { Git } from "./git.js";
 import { largeLooseBytes, listLargeLoose, packLarge } from "./large-blobs.js";
 import type { Trees } from "./trees.js";
 
@@ -53,7 +53,6 @@ async function writePack(
   traits = { thin: false, expandsBy: 0 },
 ): Promise<void> {
   const pack = randomUUID();
-  const packing = git.start(["pack-objects", "--stdout", "--quiet", ...flags], { input: `${lines.join("\n")}\n` });
   let part = 0;
   let chunks: Uint8Array[] = [];
   let bytes = 0;
@@ -62,12 +61,12 @@ async function writePack(
     chunks = [];
     bytes = 0;
   };
-  for await (const chunk of packing.stdout) {
+  const consume = async (chunk: Buffer) => {
     chunks.push(chunk);
     bytes += chunk.length;
     if (bytes >= PART_BYTES) await flush(false);
-  }
-  assertSucceeded(await packing.exit);
+  };
+  await git.stream(["pack-objects", "--stdout", "--quiet", ...flags], consume, { input: `${lines.join("\n")}\n` });
   await flush(true);
 }
 

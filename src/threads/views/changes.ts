@@ -1,8 +1,6 @@
 import { extname } from "node:path";
-import { Readable } from "node:stream";
 import { UsageError } from "../../base/errors.js";
 import { clip } from "../../base/text.js";
-import { assertSucceeded } from "../../checkout/snapshots/git.js";
 import type { ReviewedChange, Trees } from "../../checkout/snapshots/trees.js";
 import { bothPathsOf } from "../../checkout/snapshots/trees.js";
 import { predatesChangeRecords, readBranch } from "../../db/branches.js";
@@ -136,10 +134,11 @@ export async function stepsOfFile({ db }: Reader, id: string, path: string) {
 /** A snapshot's files as a gzipped tar archive. */
 export async function archiveOf(reader: Reader, thread: string, snapshot: string): Promise<ReadableStream> {
   const { git } = await openTrees(reader, thread, [snapshot]);
-  const { stdout, exit } = git.start(["archive", "--format=tar.gz", snapshot]);
-  async function* archive() {
-    yield* stdout;
-    assertSucceeded(await exit);
-  }
-  return Readable.toWeb(Readable.from(archive())) as ReadableStream;
+  const { readable, writable } = new TransformStream();
+  const writer = writable.getWriter();
+  git
+    .stream(["archive", "--format=tar.gz", snapshot], (chunk) => writer.write(chunk))
+    .then(() => writer.close())
+    .catch((error) => writer.abort(error));
+  return readable;
 }
