@@ -1,6 +1,6 @@
 // What working aside costs, beside another build such as a release that worked in place. The model is scripted.
 //
-//   node bench/aside.js [the dist/cli/main.js of another build]
+//   node bench/aside.js [the dist/cli/main.js of another build] [a word of the cases to run]
 //
 // It needs `npm ci --prefix bench/runners`, `fallocate` and 21 GB of disk.
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -78,7 +78,7 @@ async function run(build, cli, folder, { job, reply, measure }) {
 for (const [build, cli] of builds) await execaNode(cli, ["ls"], { env: { LONGHAUL_HOME: join(root, build) } });
 
 const rows = {};
-for (const [name, each] of Object.entries(CASES)) {
+for (const [name, each] of Object.entries(CASES).filter(([title]) => title.includes(process.argv[3] ?? ""))) {
   const folder = await makeProject(each);
   const times = { this: [], other: [] };
   for (let turn = 0; turn < ROUNDS; turn++) {

@@ -16,7 +16,7 @@ const db = openDatabase(env);
 const product = {
   Longhaul,
   scriptedModel,
-  cli: join(import.meta.dirname, "../dist/cli/main.js"),
+  cli: [...process.execArgv, join(import.meta.dirname, "../dist/cli/main.js")],
   env,
   query: db.query,
 };

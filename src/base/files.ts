@@ -58,5 +58,14 @@ export async function removeTree(path: string): Promise<void> {
   await remove().catch(() => execa("chmod", ["-R", "u+rwX", path], { reject: false }).then(remove));
 }
 
+/**
+ * Like `removeTree`, but uses `rm`, which is several times as fast on a large tree. `rm` goes on if this process is
+ * killed, so the path must be one that nothing will use again.
+ */
+export async function removeFast(path: string): Promise<void> {
+  await execa("rm", ["-rf", path], { reject: false });
+  await removeTree(path);
+}
+
 /** The clock that sets file timestamps may lag this far behind `Date.now()`. */
 export const CLOCK_LAG_MS = 20;

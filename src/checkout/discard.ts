@@ -1,13 +1,15 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { move, removeTree } from "../base/files.js";
+import { move, removeFast, removeTree } from "../base/files.js";
 import { cachesOf, copiesOf, gitDirOf, itemCopiesOf, privateFolder, replacedOf, viewDirOf } from "./location.js";
 
 /** Deletes a checkout, which a later run can rebuild. It is renamed first, so that no run finds half of it. */
 export async function discardCheckout(home: string, thread: string): Promise<void> {
   const doomed = join(copiesOf(home, thread), "discarded");
   await removeTree(copiesOf(home, thread));
-  if (existsSync(privateFolder(home, thread))) await move(privateFolder(home, thread), doomed);
+  if (!existsSync(privateFolder(home, thread))) return;
+  await move(privateFolder(home, thread), doomed);
+  await removeFast(doomed);
   await removeTree(copiesOf(home, thread));
 }
 

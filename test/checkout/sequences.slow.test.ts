@@ -2,14 +2,14 @@ import { expect, test } from "vitest";
 import { Longhaul } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing/index.js";
 import { play, sequenceFor } from "../support/sequences.js";
-import { CLI, database, scratch, suite } from "../support/world.js";
+import { database, RUN_CLI, scratch, suite } from "../support/world.js";
 
 /* `node bench/files.js` plays a thousand of these. */
 
 test.for([1, 2, 3, 4])(
   "sequence %i loses nothing that the owner wrote, and leaks nothing that git ignores",
   async (seed) => {
-    const product = { Longhaul, scriptedModel, cli: CLI, env: suite.env, query: database().query };
+    const product = { Longhaul, scriptedModel, cli: RUN_CLI, env: suite.env, query: database().query };
     const { failures, calls } = await play(sequenceFor(seed), scratch(), product);
     expect([failures, calls > 0]).toEqual([[], true]);
   },

@@ -126,7 +126,7 @@ async function makeOwner({ kind, hasLargeFile }, root) {
 
 /**
  * Plays one sequence, and says what went wrong in it.
- * @param product `Longhaul`, `scriptedModel`, the path of the `cli`, its `env`, and a `query` on its database.
+ * @param product `Longhaul`, `scriptedModel`, the arguments of Node that start the `cli`, its `env`, and a `query` on its database.
  */
 export async function play(steps, root, { Longhaul, scriptedModel, cli, env: given, query }) {
   const owner = await makeOwner(steps, root);
@@ -182,7 +182,7 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
     };
     if (end === "kill") {
       const args = started ? ["resume", name] : ["run", join(root, "job.json"), "--name", name];
-      child = execa(process.execPath, [cli, ...args], { env, extendEnv: false, reject: false, stdin: "ignore" });
+      child = execa(process.execPath, [...cli, ...args], { env, extendEnv: false, reject: false, stdin: "ignore" });
     }
     await (child ?? (started ? longhaul.resume(name) : longhaul.run(job, { name })));
     await ending;

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, realpath, rename, rmdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { readJsonFile, removeTree, writeJsonFile } from "../../base/files.js";
+import { readJsonFile, removeFast, removeTree, writeJsonFile } from "../../base/files.js";
 import { liveLeases } from "../../db/children.js";
 import type { Query } from "../../db/database.js";
 import type { Lease } from "../../db/lease.js";
@@ -71,14 +71,15 @@ export async function sweepCopies(query: Query, home: string, parent: string, sp
     ...names.flatMap((name) => userOf(name) ?? []).map(decodeURIComponent),
   ]);
   const used = new Set([...live].map(([thread, lease]) => nameFor(thread, lease)));
-  for (const name of names) {
-    if (userOf(name) ? used.has(name) : live.has(parent) && spares !== "all") continue;
+  const isNeeded = (name: string) => (userOf(name) ? used.has(name) : live.has(parent) && spares !== "all");
+  const remove = async (name: string) => {
     if (userOf(name)) await endCommandsIn(join(dir, name, "files"));
     // The folder is renamed first, so that no run takes a half-deleted spare.
     const doomed = join(dir, `doomed-${randomUUID()}`);
     await rename(join(dir, name), doomed).catch(() => {});
-    await removeTree(doomed);
-  }
+    await removeFast(doomed);
+  };
+  await Promise.all(names.filter((name) => !isNeeded(name)).map(remove));
   if (!live.has(parent) || spares === "all") await rmdir(dir).catch(() => {});
 }
 

@@ -47,7 +47,8 @@ export class View {
     const ahead = path.split("/");
     for (let links = 0; ahead.length > 0 && links < MAX_LINKS; ) {
       const next = join(reached, String(ahead.shift()));
-      if (this.workspace.some((folder) => isWithin(folder, next))) return undefined;
+      // The path is walked a name at a time, so it reaches a folder before anything inside it.
+      if (this.workspace.includes(next)) return undefined;
       const target = statusAt(next)?.isSymbolicLink() ? readlinkSync(next) : undefined;
       if (target === undefined) reached = next;
       else {
