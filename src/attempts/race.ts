@@ -13,6 +13,7 @@ import type { Child, RaceAssignment } from "../plan/children.js";
 import { nameChild } from "../plan/children.js";
 import type { Milestone } from "../plan/milestone.js";
 import { updateMilestone } from "../plan/plan.js";
+import { describeScore } from "../plan/score.js";
 import type { RunContext, Using } from "../run/context.js";
 import { noteChanges } from "../run/files.js";
 import { NEW_ATTEMPT } from "../run/turn.js";
@@ -72,7 +73,7 @@ export async function takeInRacer(state: State, run: RunContext, ended: Ended): 
   draft.apply(await letGo(state, run, row));
   if (lost === undefined) return draft.apply(await takeInWinner(draft.state, run, ended));
 
-  draft.apply(await takeRacersBest(draft.state, run, child.thread));
+  draft.apply(await takeRacersBest(draft.state, run, child));
   if (draft.state.children.open.length > 0) return draft.update;
   draft.apply(endRace(draft.state));
   // The failure is not hopeless if the checks may need an action, which only the parent's own executor can perform.
@@ -137,11 +138,13 @@ async function takeInWinner(state: State, run: RunContext, { child, theirs }: En
 }
 
 /** Makes a racer's best attempt the parent's, if it is better. */
-export async function takeRacersBest(state: State, run: RunContext, racer: string): Promise<Update> {
-  const { best } = (await readState(run.query, racer)) ?? {};
+export async function takeRacersBest(state: State, run: RunContext, racer: Child): Promise<Update> {
+  const { best } = (await readState(run.query, racer.thread)) ?? {};
   if (!best || betterOf(state.best, best) !== best) return {};
-  await fetchPacks(run.query, run.checkout.trees.git, await listPacks(run.query, racer, "own"));
+  await fetchPacks(run.query, run.checkout.trees.git, await listPacks(run.query, racer.thread, "own"));
   await run.checkout.store(best.snapshot);
+  const subject = activeMilestone(state).id;
+  await run.record({ type: "racer_leads", subject, racer: nameChild(racer), score: describeScore(best.score) });
   return { best };
 }
 

@@ -71,7 +71,7 @@ async function chooseBest(draft: Draft, run: RunContext): Promise<void> {
   const milestone = activeMilestone(draft.state);
   if (isWithChildren(milestone)) {
     await run.children.stop();
-    for (const { thread } of draft.state.children.open) draft.apply(await takeRacersBest(draft.state, run, thread));
+    for (const racer of draft.state.children.open) draft.apply(await takeRacersBest(draft.state, run, racer));
   } else if (milestone.status === "active" && hasTimeLeft(run)) {
     const scored = await scoreUnclaimed(draft, run);
     draft.apply({ best: withLatest(draft.state, { cause: "", ...scored }) });

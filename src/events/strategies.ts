@@ -13,10 +13,12 @@ export const STRATEGIES = {
     won?: boolean;
     cause?: string;
   }) => {
-    const backup = event.cause ? `lost: ${event.cause}` : "was ended, as another had won.";
+    const ending = event.cause ? `lost: ${event.cause}` : "was ended, as another had won.";
     const effort = `${event.spent}, thread ${event.thread.slice(0, 8)}`;
-    return worded("turn", `${event.subject}: ${event.racer} (${effort}) ${event.won ? "won." : backup}`);
+    return worded("turn", `${event.subject}: ${event.racer} (${effort}) ${event.won ? "won." : ending}`);
   },
+  racer_leads: (event: { subject: string; racer: string; score: string }) =>
+    worded("turn", `${event.subject}: ${event.racer} has the best attempt so far, which passes ${event.score}.`),
   items_not_raced: (event: { group: string; tool: string }) =>
     worded("notice", `The items of ${event.group} are not raced, as racers could not use ${event.tool}.`),
   escalated: (event: { subject: string; from: string; to: string }) =>

@@ -10,7 +10,7 @@ import { LIMITS } from "../job/limits.js";
 import { describeItems } from "../plan/items.js";
 import type { ListedMilestone, Milestone } from "../plan/milestone.js";
 import { isListed } from "../plan/milestone.js";
-import { decidingMilestone, describeCheck, distinct, doneWhen, finalChecks } from "../plan/plan.js";
+import { currentMilestone, decidingMilestone, describeCheck, distinct, doneWhen, finalChecks } from "../plan/plan.js";
 import type { State } from "../state.js";
 
 /* How each check last fared on the present branch. The report and the page both show this. */
@@ -43,13 +43,16 @@ export async function readStanding(
   // An item's checks are logged under the item, with its name filled in.
   const logged = isListed(milestone) ? plan.milestones.findLast(({ parent }) => parent === milestone.id) : milestone;
   const events = await readAttempts(query, branch, logged?.id ?? "", 2 * LIMITS.checks + MAX_EARLIER);
-  const results = events.filter(({ kind }) => kind === "check_passed" || kind === "check_failed");
-  const latest = (check: Check) => results.find(({ text }) => text === clip(describeCheck(check), MAX_FIELD_CHARS));
+  const latest = (check: Check) => latestOf(check, events);
+  // A final check may also be a check of the open milestone, and have failed there.
+  const open = milestone ? undefined : currentMilestone(plan);
+  const ofOpen = open ? await readAttempts(query, branch, open.id, 2 * LIMITS.checks) : [];
 
   const standingOf = (check: Check): Omit<CheckStanding, "check"> => {
     if (isListed(source) && (milestone || source.checks.includes(check)))
       return { result: resultOfItems(source, isVerified), evidence: describeItems(source.items) };
-    const event = latest(check);
+    const inOpen = latestOf(check, ofOpen);
+    const event = latest(check) ?? (inOpen?.kind === "check_failed" ? inOpen : undefined);
     if (event?.kind === "check_passed") return { result: "passed", evidence: event.detail ?? "" };
     // Before schema 8, a person's yes, and an opinion that was carried over, left no result.
     if (isVerified && isOpinion(check)) return { result: "passed", evidence: "" };
@@ -60,6 +63,11 @@ export async function readStanding(
     checks: checks.map((check) => ({ check: describeCheck(check), ...standingOf(check) })),
     earlier: events.filter((event) => !shown.has(event) && event.kind !== "check_passed").slice(0, MAX_EARLIER),
   };
+}
+
+function latestOf(check: Check, events: Logged<WordedEvent>[]): Logged<WordedEvent> | undefined {
+  const described = clip(describeCheck(check), MAX_FIELD_CHARS);
+  return events.find(({ kind, text }) => (kind === "check_passed" || kind === "check_failed") && text === described);
 }
 
 function resultOfItems({ items }: ListedMilestone, isVerified: boolean): CheckStanding["result"] {

@@ -131,7 +131,7 @@ async function prepare(services: Services, thread: Thread, amendment: Amendment)
   const changes = compareJobs(shown(former, before), shown(inForce, settings));
   // If the owner adopts the planner's proposal, the job in force is the same, but the change of author is saved.
   if (changes.length === 0) changes.push(...compareJobs(former, inForce));
-  const answeredByAmendment = answers(state, former, job) ? state.waiting[0]?.id : before.answeredByAmendment;
+  const answeredByAmendment = answers(state, former, inForce) ? state.waiting[0]?.id : before.answeredByAmendment;
   return {
     job,
     settings: { ...settings, answeredByAmendment },
@@ -178,7 +178,9 @@ function refuseWhatIsFixed(former: Job, job: Job, hasBegun: boolean): void {
 /** Whether the amendment replaces the decision that the thread awaits. Actions and approvals of work still need one. */
 function answers({ waiting: [first] }: State, former: Job, job: Job): boolean {
   if (first?.kind === "plan") return asksForOtherWork(former, job);
-  return first?.kind === "stuck" || first?.kind === "question" || (first?.kind === "stopped" && !first.wake_at);
+  if (first?.kind !== "stopped") return first?.kind === "stuck" || first?.kind === "question";
+  // A spent budget stays spent, unless it is raised or a cheaper model is chosen.
+  return first.raise ? !sameJson([former.budget, former.models], [job.budget, job.models]) : !first.wake_at;
 }
 
 async function newlyProtected(services: Services, { row, state }: Thread, job: Job): Promise<string[]> {

@@ -39,6 +39,7 @@ test("when no racer passes, the stronger model goes on from the best of them", a
       .sort(),
   ).toEqual(["a", "b", "strong"]);
   expect(w.asked("executor").at(-1).text).toContain("-3\n+10");
+  expect((await w.report()).match(/.*best attempt so far.*/g).at(-1)).toMatch(/racer 1.* passes 10 of 12 tests/);
 });
 
 test("racers share one budget, a halted race ends on its best attempt, and a resume goes on with it", async () => {

@@ -62,6 +62,17 @@ test("a stuck thread's report has its files, what needs the owner, and all its s
   expect(report.match(/^- m: the check/gm)).toHaveLength(50);
 });
 
+test("a final check that has just failed as the milestone's is reported as failed, and a later one as not run", async () => {
+  const w = await world({ executor: () => finish() });
+  const done_when = [{ run: "test -e m" }, { run: "test -e n" }];
+  const milestones = [
+    { id: "m", checks: [done_when[0]] },
+    { id: "n", checks: [done_when[1]] },
+  ];
+  await w.run({ milestones, done_when, budget: { attempts: 1, replans: 0 } });
+  expect(await w.report()).toMatch(/- failed: run `test -e m`.*- not run: run `test -e n`/s);
+});
+
 test("a call in flight is shown as reserved, and neither as spent nor as lost", async () => {
   const held = gate();
   const w = await world({ executor: [write("half"), () => held.opened.then(() => ask)] });

@@ -166,6 +166,8 @@ test("a total that a resume raised stays, unless the amendment names it", async 
   ]);
   expect(await w.resume()).toMatchObject({ status: "halted", steps: 3 });
   expect(w.asked("executor")[2].body.model).toBe("other");
+  const stillSpent = await w.longhaul.amend(w.name, { goal: "Do it well." });
+  expect(stillSpent).toMatchObject({ status: "halted", waiting: [{ raise: "steps=6" }] });
 });
 
 test("an amendment approves no action, and one that was made is not made again", async () => {
