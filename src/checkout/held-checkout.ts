@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
-import { mkdir, readdir } from "node:fs/promises";
+import { mkdir, readdir, writeFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { Stop } from "../base/errors.js";
 import { CLOCK_LAG_MS, removeTree } from "../base/files.js";
+import { statusAt } from "../base/looking.js";
 import { syncChanges } from "../base/sync.js";
 import { claimCopy, claimFolder, type FolderRecord, lastFolder, saveFolder } from "../db/folders.js";
 import type { Lease } from "../db/lease.js";
@@ -28,6 +29,7 @@ import { ensureTrees, storePack } from "./snapshots/packs.js";
 import { type Change, pathsOf, withoutNotes } from "./snapshots/trees.js";
 import { checkOut } from "./snapshots/write-out.js";
 import { openStorage, type Storage } from "./storage.js";
+import { isLog } from "./unstored.js";
 
 /** What a run must supply to open a checkout. */
 export interface Holder extends Host {
@@ -153,8 +155,22 @@ export class HeldCheckout extends Checkout {
    * @param call Names the work in the record.
    */
   async change<T>(work: () => Promise<T>, call: string | null = null): Promise<{ result: T; snapshot: string }> {
+    if (call) await writeFile(this.#callMark, "");
     await this.begin(call);
     return { result: await work(), snapshot: await this.commit() };
+  }
+
+  /** The ignored files that were written since the last call began, and that no restore has put back. Logs do not count. */
+  async leftByLastCall(): Promise<string[]> {
+    // An item's checkout is filled anew for each run.
+    const began = this.storage.scratch ? undefined : statusAt(this.#callMark)?.mtimeMs;
+    const written = began === undefined ? [] : await writtenSince(this.storage, began);
+    return written.filter((path) => !isLog(path) && !this.protection.hides(path));
+  }
+
+  /** This file's time is when the last call began, by the clock that dates what the call writes. */
+  get #callMark(): string {
+    return join(this.trees.git.dir, "call-began");
   }
 
   /** Tells the next run to keep the folder as it is, after an irreversible call. `call` is the call's new name. */

@@ -12,6 +12,9 @@ export const FOLDER = "folder";
 /** Tools recreate these files themselves, so they are neither copied nor delivered. */
 const DISPOSABLE = /^(\.git|__pycache__|\.(pytest|mypy|ruff)_cache|\.DS_Store)$/;
 
+/** Every test run and server writes logs, and those are nobody's work. */
+export const isLog = (path: string): boolean => /\.log$|(^|\/)logs?\//.test(path);
+
 export interface Unstored {
   /** The fingerprint of each file and folder that is not inside a built folder. */
   files: Map<string, string>;

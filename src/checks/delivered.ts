@@ -6,7 +6,7 @@ import { foldersAbove, statusIn } from "../base/paths.js";
 import { clip, listSome } from "../base/text.js";
 import type { Failure } from "../check-results/outcome.js";
 import type { OwnersFolder } from "../checkout/aside/owners-folder.js";
-import { areSame } from "../checkout/backups/last-copies.js";
+import { areIdentical } from "../checkout/backups/last-copies.js";
 import type { BuiltFolders } from "../checkout/built-folders.js";
 import { isDependencyFolder, isManifest } from "../checkout/built-folders.js";
 import type { HeldCheckout } from "../checkout/held-checkout.js";
@@ -51,7 +51,7 @@ export async function trustedChanges({ folder, built }: HeldCheckout, trust: str
   const changed: string[] = [];
   for (const path of await new Globs(trust).list(folder)) {
     if (!foldersAbove(path).some((above) => changedFolders.has(above)) || !statusIn(folder)(path)) continue;
-    const isSame = statusIn(built.source)(path) && (await areSame(join(built.source, path), join(folder, path)));
+    const isSame = statusIn(built.source)(path) && (await areIdentical(join(built.source, path), join(folder, path)));
     if (!isSame) changed.push(path);
   }
   return changed;
@@ -67,6 +67,16 @@ export async function savePackages(run: Using<"checkout" | "job" | "record" | "s
   if (!(await savedPackages.save(wantsCopy, run.signal))) await run.record({ type: "dependencies_not_kept" });
 }
 
+/** Deleting an ignored file or installed packages is not delivered, so no check may rest on it. */
+export async function bringBackDeleted(run: RunContext, files: Files): Promise<Settled> {
+  const { isTouched, storage } = run.checkout;
+  const missing = (isTouched && (await storage.owners?.borrowed.bringBackMissing(run.signal))) || [];
+  if (missing.length === 0) return { files };
+  await run.record({ type: "deleted_put_back", paths: listSome(missing) });
+  const visible = missing.filter((path) => !run.checkout.protection.hides(path));
+  return { files, note: visible.length > 0 ? notes.deletedPutBack(visible) : undefined };
+}
+
 /** @param trust The patterns of built files that count, and are delivered. */
 export async function keepOnlyWhatIsDelivered(
   run: RunContext,
@@ -76,8 +86,7 @@ export async function keepOnlyWhatIsDelivered(
   const { checkout } = run;
   const { owners } = checkout.storage;
   if (!checkout.isTouched) return { files: start };
-  // A repository that the model has made could run its code in the owner's next git command, so it never lands.
-  if (owners && statusIn(checkout.folder)(".git/HEAD")) await removeTree(join(checkout.folder, ".git"));
+  const repositories = owners ? await removeRepositories(run, owners) : [];
   const { files, leftOut } =
     owners && asBranch ? await withoutIgnored(run, owners, start) : { files: start, leftOut: [] };
   if (owners) await ageCompiledFiles(checkout, owners);
@@ -85,7 +94,21 @@ export async function keepOnlyWhatIsDelivered(
   await checkout.shell.caches?.dropUnpacked();
   const { note, ...settled } = await resetBuilt(run, checkout.built, files, { trust, setup: run.job.setup });
   if (!settled.failure) checkout.isTouched = false;
-  return { ...settled, note: sections(leftOut.length > 0 && notes.notOnBranch(leftOut), note) };
+  const told = [
+    repositories.length > 0 && notes.repositoriesRemoved(repositories),
+    leftOut.length > 0 && notes.notOnBranch(leftOut),
+  ];
+  return { ...settled, note: sections(...told, note) };
+}
+
+/** A repository that the model has made could run its code in the owner's next git command, so it never lands. */
+async function removeRepositories(run: RunContext, { borrowed }: OwnersFolder): Promise<string[]> {
+  const paths = (await borrowed.repositories()).filter((path) => !borrowed.isBySetup(path));
+  if (paths.length === 0) return [];
+  await run.record({ type: "repositories_removed", paths: listSome(paths) });
+  for (const path of paths) await removeTree(join(run.checkout.folder, path));
+  run.folder.passes.clear();
+  return paths;
 }
 
 /** Backdates the work's compiled files so that make rebuilds them. Make trusts any file newer than its sources. */

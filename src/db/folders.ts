@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { BusyError } from "../base/errors.js";
+import { isWithin } from "../base/paths.js";
 import type { Query } from "./database.js";
 import { type FolderIdentity, identityOf, isSharedFolder } from "./folder-identity.js";
 import { isLive, type Lease, OWNERSHIP, type Ownership } from "./lease.js";
@@ -40,13 +41,18 @@ async function claimsOn(query: Query, thread: string, path: string): Promise<Cla
   return claims.filter((claim) => claim.host === hostname() || isSharedFolder(claim.path, claim.identity));
 }
 
-/** The other thread that is at work in this folder, if there is one. */
-export async function folderHolder(query: Query, thread: string, path: string) {
-  return (await claimsOn(query, thread, path)).find(isLive);
+/**
+ * The other thread that is at work in this folder, if there is one.
+ * @param apart A folder inside this one whose threads do not count.
+ */
+export async function folderHolder(query: Query, thread: string, path: string, apart?: string) {
+  return (await claimsOn(query, thread, path)).find(
+    (claim) => isLive(claim) && !(apart && isWithin(apart, claim.path)),
+  );
 }
 
-export async function assertFolderFree(query: Query, thread: string, path: string): Promise<void> {
-  const other = await folderHolder(query, thread, path);
+export async function assertFolderFree(query: Query, thread: string, path: string, apart?: string): Promise<void> {
+  const other = await folderHolder(query, thread, path, apart);
   if (other) throw new BusyError(`Thread ${other.id} is working in ${other.path}.`, other.id);
 }
 

@@ -173,6 +173,14 @@ const FILES = {
     ),
   landing_kept: (event: { paths: string }) =>
     notice(`Left as you have them, as you have changed the same or neighbouring lines: ${event.paths}`),
+  waiting_for_folder: (event: { thread: string }) =>
+    notice(`Waiting for thread ${event.thread}, which works in place in your folder. The work lands once it stops.`),
+  results_not_applied: (event: { paths: string }) =>
+    notice(`Ignored files may hold unverified work, so only --unverified applies these: ${event.paths}`),
+  repositories_removed: (event: { paths: string }) =>
+    notice(`A repository that the model makes is not delivered, so the final checks ran without: ${event.paths}`),
+  deleted_put_back: (event: { paths: string }) =>
+    notice(`Deleting ignored files is not delivered, so these were put back before the checks: ${event.paths}`),
   built_reset: (event: { paths: string; folder?: string }) =>
     notice(
       `Changes to these do not count, and were undone before the final checks: ${event.paths}. Files in the workspace that are the result can be named in \`workspace.trust\`.${event.folder ? ` The changed versions are in ${event.folder}` : ""}`,
@@ -211,7 +219,9 @@ const FILES = {
   no_repository: (event: { folder: string }) =>
     notice(`The workspace is no git repository, so there will be no branch. The work stays in ${event.folder}`),
   uncommitted_changes: () =>
-    notice("Your uncommitted changes are in the copy. They reach the branch only in files that the model changes."),
+    notice(
+      "Your uncommitted changes are in the copy. Unless you agree, they reach the branch only in files that the model changes.",
+    ),
   branch_not_moved: (event: { problem: string }) => notice(event.problem),
   tool_notice: (event: { notice: string }) => notice(event.notice),
 };

@@ -74,7 +74,7 @@ export async function readReport(reader: Reader, saved: State, current: ThreadSt
       state.files?.snapshot !== state.files?.baseline &&
       !current.improvements &&
       landsIn(state.job) && {
-        text: `The work has not landed in your folder. It is in ${code(current.checkout)}, and you can apply it to your folder now.`,
+        text: `The work has not landed in your folder. It is in ${code(current.checkout)}, and you can apply it to your folder while the thread is stopped.`,
       },
     { title: "Spend", items: await spendLines(query, current) },
     { title: "Milestones", checklist: inReadingOrder(plan).map((milestone) => milestoneItem(milestone, summary)) },

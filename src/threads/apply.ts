@@ -1,10 +1,18 @@
-import { catchUp, finishedLandings, land, landOnRequest, landResults } from "../attempts/delivery/landing.js";
+import {
+  catchUp,
+  finishedLandings,
+  land,
+  landOnRequest,
+  landResults,
+  ownersFolderOf,
+} from "../attempts/delivery/landing.js";
 import { holderOf } from "../attempts/files/open.js";
 import { UsageError } from "../base/errors.js";
 import { listSome } from "../base/text.js";
 import { discardCheckout } from "../checkout/discard.js";
 import { HeldCheckout } from "../checkout/held-checkout.js";
 import { inPlace, landsIn } from "../checkout/location.js";
+import { isLog } from "../checkout/unstored.js";
 import { withProtectedAsTheyWere } from "../checks/protected.js";
 import { readLandings } from "../db/landings.js";
 import type { ThreadRow } from "../db/threads.js";
@@ -28,13 +36,23 @@ export async function apply(services: ThreadServices, { row, state }: Thread, un
     const { checkout } = run;
     await checkout.fetch([files.baseline, files.verified, files.snapshot]);
     const isWhole = unverified || status === "complete" || files.snapshot === files.verified;
+    // Landing only the verified part would take the rest out of the folder again.
+    if (!isWhole && (await hasAllLanded(run, files))) return [];
     const wanted = isWhole ? await withProtectedAsTheyWere(checkout, files) : files.verified;
     const changed = await landOnRequest(run, { ...files, snapshot: wanted }, isWhole);
-    // The checkout's ignored files belong to its latest state, so they land only when that state does.
-    if (!isWhole || !checkout.record.ready) return changed;
+    if (!checkout.record.ready) return changed;
     await checkout.take();
-    return [...changed, ...(await landResults(run))];
+    if (isWhole) return [...changed, ...(await landResults(run))];
+    // The checkout's ignored files belong to its latest state, so they land only when that state does.
+    const left = (await ownersFolderOf(run).borrowed.results()).filter((path) => !isLog(path));
+    if (left.length > 0) await run.record({ type: "results_not_applied", paths: listSome(left) });
+    return changed;
   });
+}
+
+async function hasAllLanded(run: Landing, work: Files): Promise<boolean> {
+  const { files } = await catchUp(run, work);
+  return files.synced.landings > 0 && files.snapshot === files.synced.tree;
 }
 
 /** Finishes an interrupted landing before its thread is cancelled or deleted, as no later run would finish it. */

@@ -73,7 +73,7 @@ export async function recheck(
     watch: (_check, work) => work().finally(() => secrets.expire()),
   };
   try {
-    const more = await storage.owners?.missingPackages();
+    const more = await storage.owners?.missingIgnored();
     const scratch = await checkout.scratch({ showsHidden: true, withoutLayers: cannotSeeLayers(deciding), more });
     for (const { check, pass, evidence } of (await evaluate(scratch, deciding, evaluator)).results.values()) {
       const shown = clip(secrets.redact(redactor(job, env)(evidence)), 4000);

@@ -1,10 +1,12 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { copiesOf } from "../../src/checkout/location.js";
 import { call, finish, giveUp, making, obliging, plan, read, shell, write } from "../support/calls.js";
 import { each, itemOf } from "../support/items.js";
 import { milestones, ownersWorld, undoing } from "../support/owner.js";
-import { hasSandbox, needs } from "../support/world.js";
+import { linesWith } from "../support/repositories.js";
+import { hasSandbox, needs, until } from "../support/world.js";
 
 /* A pass holds on what is delivered, with the files that git ignores and those that are too large for a snapshot. */
 
@@ -46,6 +48,51 @@ test("what a failed attempt wrote in an ignored file does not land", async () =>
   const w = await ownersWorld(undoing(shell("echo junk > data/rows; git init -q")), { ...FILES, "data/rows": "MINE" });
   expect((await w.run({ milestones, done_when: [{ run: "! test -e .git/HEAD" }] })).status).toBe("complete");
   expect([w.read("data/rows"), await w.report()]).toEqual(["MINE", expect.not.stringContaining("The work replaced")]);
+});
+
+test("a change to only the mode of an ignored or a trusted file lands", async () => {
+  const files = { ...FILES, "data/run": "", "dist/run": "" };
+  const w = await ownersWorld({ executor: [[shell("chmod +x data/run dist/run"), finish()]] }, files, START);
+  await w.run({ milestones: checking("test -x data/run -a -x dist/run"), workspace: { trust: ["dist/**"] } });
+  expect(await w.sh("find data dist -type f -perm -u+x")).toBe("data/run\ndist/run");
+});
+
+test.for([".", "vendor", "data/clone"])("a repository that the model makes in %s is no pass", async (folder) => {
+  const making = shell(`mkdir -p ${folder}; git init -q ${folder}; touch ${folder}/file`);
+  const w = await ownersWorld({ executor: [[making, finish()], giveUp("No.")] }, FILES);
+  const job = { milestones: checking(`test -f ${folder}/.git/HEAD`), budget: { replans: 0 } };
+  expect((await w.run(job)).status).toBe("needs_human");
+  expect(w.asked("executor")[1].latest).toContain(`were removed before the checks ran: ${join(folder, ".git")}`);
+});
+
+test("a repository that `setup` makes stays for the final checks", async () => {
+  const w = await ownersWorld({ executor: [obliging] }, FILES);
+  const job = { milestones, setup: "git init -q data/clone", done_when: [{ run: "test -f data/clone/.git/HEAD" }] };
+  expect((await w.run(job)).status).toBe("complete");
+});
+
+test("the model is told that an ignored file which it deleted has come back", async () => {
+  const w = await ownersWorld(
+    { executor: [[shell("rm data/old"), finish()], giveUp("No.")] },
+    { ...FILES, "data/old": "" },
+  );
+  await w.run({ milestones: checking("test ! -e data/old"), budget: { replans: 0 } });
+  expect(w.asked("executor")[1].latest).toContain("were put back before the checks ran: data/old");
+  expect((await w.logs("notice")).at(-1).text).toContain("data/old");
+});
+
+test("a command that was cut off after it wrote to an ignored file is not simply run again", async () => {
+  const slow = shell("echo 2 >> results/rows; sleep 30");
+  const executor = [shell("mkdir results; echo 1 > results/rows"), slow, obliging];
+  const w = await ownersWorld({ executor }, FILES, START);
+  const running = w.cli(w.runArgs({ milestones }));
+  await until(() => w.asked("executor").length === 2);
+  const rows = join((await w.longhaul.status(w.name)).checkout, "results/rows");
+  await until(() => readFileSync(rows, "utf8") === "1\n2\n");
+  running.kill("SIGKILL");
+  await running;
+  expect([(await w.resume()).status, w.read("results/rows")]).toEqual(["complete", "1\n2\n"]);
+  expect(w.asked("executor")[2].latest).toMatch(/was interrupted.*results\/rows/s);
 });
 
 test("the ignored results of parallel items land", async () => {
@@ -130,6 +177,28 @@ test("a branch is no pass while it needs a file that git ignores, and that file 
   });
   expect(w.asked("executor")[1].latest).toMatch(/cannot carry files that git ignores.*lib\/ops, lib\/more/);
   expect([status, await w.sh(`git diff --name-only HEAD ${branch}`)]).toEqual(["complete", "large\nsource"]);
+});
+
+test("a branch that needs the owner's uncommitted file gets it only if they agree", async () => {
+  const w = await ownersWorld({ executor: [obliging] }, FILES, `${START}; echo mine > helper; echo MINE > exam`);
+  const job = { milestones: checking("test -f m -a -f helper"), workspace: { isolation: "copy", hide: ["exam"] } };
+  const { status, waiting, branch } = await w.run(job, { yes: true });
+  expect([status, waiting[0].text]).toEqual(["needs_human", expect.stringMatching(/changes to helper\b(?!.*exam)/s)]);
+  const log = () => w.sh(`git log --format=%s --name-only HEAD..${branch}`);
+  expect(await log()).not.toContain("helper");
+  await w.decide("approve");
+  expect((await w.resume()).status).toBe("complete");
+  expect(await log()).toBe("Changes that were in the folder before the job\n\nhelper\nm: m\n\nm");
+});
+
+test("a finished branch's checkout keeps no copy of ignored files, and can still be verified and resumed", async () => {
+  const w = await ownersWorld({ executor: [obliging, obliging] }, { ...FILES, "data/rows": "MINE-rows" }, START);
+  const job = { milestones, done_when: [{ run: "grep -q MINE data/rows" }], workspace: { isolation: "copy" } };
+  const { thread, workspace } = await w.run(job);
+  expect(await linesWith("MINE", workspace, copiesOf(w.env.LONGHAUL_HOME, thread))).toEqual([]);
+  expect((await w.longhaul.verify(w.name)).pass).toBe(true);
+  await w.longhaul.rewind(w.name, "step:0");
+  expect((await w.resume()).status).toBe("complete");
 });
 
 test("a test report that git ignores is not named as work that the branch lacks", async () => {

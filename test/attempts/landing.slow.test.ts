@@ -1,12 +1,12 @@
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { defineCheck, Longhaul } from "../../src/index.js";
 import { servicesOf } from "../../src/threads/longhaul.js";
 import { listChanges } from "../../src/threads/views/changes.js";
 import { background, call, finish, giveUp, making, obliging, plan, shell, write } from "../support/calls.js";
 import { ask, edit, FILES, START, TEXT } from "../support/landing.js";
 import { milestones, ownersWorld } from "../support/owner.js";
-import { gate, writeFiles } from "../support/world.js";
+import { gate, until, writeFiles } from "../support/world.js";
 
 /* The model works in a checkout, and the owner goes on working in their folder. */
 
@@ -62,18 +62,46 @@ test("a rollback does not bring back an ignored file as it was before the owner 
   expect([(await w.resume()).status, w.read("rows.csv")]).toEqual(["complete", "newer"]);
 });
 
-test("a save during the final checks has them run again, on what will be delivered", async () => {
-  const w = await ownersWorld({ executor: [obliging] }, FILES);
+/** Runs a job during whose final checks the owner calls `save`. */
+async function whileSaving(w, save, check) {
   const run = () => {
-    if (w.asked("executor").length === 1) w.write({ other: "broken" });
+    if (w.asked("executor").length === 1) save();
     return { pass: true };
   };
   const longhaul = new Longhaul({ env: w.env, checks: [defineCheck({ name: "saving", run })] });
-  const done_when = [{ run: "! grep -q broken other" }, { use: "saving" }];
-  const status = await longhaul
-    .run(w.job({ milestones, done_when, budget: { replans: 0 } }))
-    .finally(() => longhaul.close());
-  expect({ status: status.status, hasLanded: w.has("m") }).toEqual({ status: "needs_human", hasLanded: false });
+  const job = w.job({ milestones, done_when: [{ run: check }, { use: "saving" }], budget: { replans: 0 } });
+  return longhaul.run(job).finally(() => longhaul.close());
+}
+
+test.for(["other", "rows.csv"])("saving %s during the final checks has them run again", async (file) => {
+  const w = await ownersWorld({ executor: [obliging] }, { ".gitignore": "*.csv", [file]: "" });
+  const { status } = await whileSaving(w, () => w.write({ [file]: "broken" }), `! grep -q broken ${file}`);
+  expect({ status, hasLanded: w.has("m") }).toEqual({ status: "needs_human", hasLanded: false });
+});
+
+test("work that lands in a folder which keeps changing names what was not checked, but for logs", async () => {
+  const w = await ownersWorld({ executor: [obliging] }, { ".gitignore": "*.csv\n*.log" });
+  let saves = 0;
+  const save = () => w.write({ other: `${++saves}`, "rows.csv": `${saves}`, "server.log": `${saves}` });
+  const { status, reason } = await whileSaving(w, save, "true");
+  expect([status, reason]).toEqual([
+    "complete",
+    expect.stringContaining("changes to other, rows.csv were not checked"),
+  ]);
+});
+
+test("a job waits to land until a thread that works in place has stopped", async () => {
+  const held = gate();
+  const executor = async (request) => {
+    if (request.milestone === "a") await held.opened;
+    return obliging(request);
+  };
+  const w = await ownersWorld({ executor }, FILES, START);
+  const inPlace = w.longhaul.run(w.job({ milestones: [making("a")], workspace: { isolation: "none" } }));
+  await until(() => w.asked("executor").length === 1);
+  const onLog = ({ text }) => text.startsWith("Waiting for thread") && held.open();
+  const aside = await w.longhaul.run(w.job({ milestones, done_when: [{ file: "a" }] }), { onLog });
+  expect([aside.status, (await inPlace).status, w.has("m")]).toEqual(["complete", "complete", true]);
 });
 
 test("a rewind takes landed work back and leaves the owner's later edits, and can itself be undone", async () => {
@@ -100,17 +128,29 @@ test("the owner's ignored files stay out of the database after the work has dele
 test("`apply` lands verified work, then the rest, and refuses a conflict", async () => {
   const w = await ownersWorld({ executor: [obliging, [edit("one", "ONE"), ask], obliging] }, FILES, START);
   await w.run({ milestones: [making("a"), making("b")] });
-  expect((await w.cli(["apply", w.name])).stdout).toBe(`Wrote to ${w.folder}: a`);
+  expect((await w.cli(["apply", w.name])).stdout).toBe(`Changed in ${w.folder}: a`);
   expect((await w.cli(["apply", w.name])).stdout).toContain("no verified work that the folder lacks");
 
   await w.sh("sed -i s/one/MINE/ text");
   await expect(w.longhaul.apply(w.name, { unverified: true })).rejects.toThrow("same lines as the model in text");
   await w.sh("git checkout -q text; echo seven >> text");
   expect((await w.longhaul.apply(w.name, { unverified: true })).applied).toEqual(["text"]);
+  expect((await w.longhaul.apply(w.name)).applied).toEqual([]);
   await w.decide("answer", "Yes.");
   expect((await w.resume()).status).toBe("complete");
   expect(w.read("text")).toBe(`${TEXT.replace("one", "ONE")}seven\n`);
   expect((await w.longhaul.diff(w.name)).files.map(({ path }) => path)).toEqual(["a", "b", "text"]);
+});
+
+test("`apply` names the ignored files that it leaves out with unverified work", async () => {
+  const executor = [
+    [shell("echo a > rows.csv; touch a"), finish()],
+    [write("half"), ask],
+  ];
+  const w = await ownersWorld({ executor }, { ".gitignore": "*.csv" });
+  await w.run({ milestones: [making("a"), making("b")] });
+  expect((await w.cli(["apply", w.name])).stderr).toMatch(/--unverified.*rows\.csv/);
+  expect([w.has("a"), w.has("rows.csv")]).toEqual([true, false]);
 });
 
 test("on another branch it asks before it lands, whatever --yes says", async () => {
@@ -123,7 +163,7 @@ test("on another branch it asks before it lands, whatever --yes says", async () 
   expect([(await w.resume()).status, await w.sh("git status --short")]).toEqual(["complete", "?? m"]);
 });
 
-test("two jobs work on one folder at once, and both land", async () => {
+test.for([false, true])("two jobs on one folder both land (with Longhaul's home inside it: %s)", async (isInside) => {
   const both = gate();
   const executor = async ({ milestone }) => {
     if (w.asked("executor").length === 2) both.open();
@@ -131,8 +171,10 @@ test("two jobs work on one folder at once, and both land", async () => {
     return [edit(milestone, milestone.toUpperCase()), finish()];
   };
   const w = await ownersWorld({ executor }, FILES, START);
+  const longhaul = new Longhaul({ env: { ...w.env, ...(isInside && { LONGHAUL_HOME: join(w.folder, "home") }) } });
+  onTestFinished(() => longhaul.close());
   const run = (id) =>
-    w.longhaul.run(w.job({ milestones: [{ id, checks: [{ file: "text", contains: id.toUpperCase() }] }] }));
+    longhaul.run(w.job({ milestones: [{ id, checks: [{ file: "text", contains: id.toUpperCase() }] }] }));
   expect(await Promise.all([run("one"), run("six")])).toMatchObject([{ status: "complete" }, { status: "complete" }]);
   expect(w.read("text")).toBe(TEXT.replace("one", "ONE").replace("six", "SIX"));
 });

@@ -21,6 +21,8 @@ const IGNORED = [".env", "data/local.db", "excluded", "a.global", "nested/key"];
 const PATHS = [...TRACKED, ...IGNORED, "untracked", "sub/file", "nested/file", "large"];
 const OUTER_RULES =
   'echo "*.global" > ~/.config/git/ignore; echo excluded >> "$(git rev-parse --git-common-dir)/info/exclude"';
+/** Lists each file's contents and permissions. As the final check, it shows which files have passed. */
+const LISTING = "find . -name .git -prune -o -type f -printf '%m %p\\n' -exec cksum {} + | LC_ALL=C sort";
 
 const path = fc.constantFrom(...PATHS);
 const folder = fc.constantFrom("src", "data", "sub", "nested");
@@ -141,10 +143,12 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
   });
   const env = { PATH: process.env.PATH, ...given, ...model.env, HOME: owner.home };
   const longhaul = new Longhaul({ env });
+  const isAside = steps.isolation === "merge" && steps.sandbox === "auto";
   const job = {
     goal: "Do the job.",
     approve: [],
     milestones,
+    ...(isAside && { done_when: [{ run: LISTING }] }),
     workspace: {
       path: owner.folder,
       isolation: steps.kind === "no repository" && steps.isolation === "copy" ? "none" : steps.isolation,
@@ -155,7 +159,6 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
   writeFileSync(join(root, "job.json"), JSON.stringify(job));
   const finishing = [{ name: "write_file", args: { path: "done", content: "" } }, { name: "finish_milestone" }];
   const failures = [];
-  const isAside = steps.isolation === "merge" && steps.sandbox === "auto";
   let started = false;
   let hasLandedCarelessWork = false;
 
@@ -190,6 +193,14 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
     return longhaul.status(name);
   }
 
+  /** How the folder differs from the files that the final check saw. */
+  async function unchecked() {
+    const { detail } = (await longhaul.logs(name, { limit: 1e5 })).findLast(({ kind }) => kind === "check_passed");
+    const [checked, landed] = [detail, await owner.sh(owner.folder, LISTING)].map((text) => text.match(/^\d+ .*/gm));
+    const only = (lines, others, words) => lines.filter((line) => !others.includes(line)).map((line) => words + line);
+    return [...only(checked, landed, "checked, and not landed: "), ...only(landed, checked, "landed unchecked: ")];
+  }
+
   try {
     const last = {
       calls: [{ name: "give_up", args: { reason: "Undo." } }],
@@ -206,6 +217,7 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
       const mayChange = !isAside || status.status === "complete" || owner.words.length > written;
       if (!mayChange && (await owner.contents()) !== before)
         failures.push("the folder was changed before the work had passed");
+      if (isAside && status.status === "complete") failures.push(...(await unchecked()));
       hasLandedCarelessWork ||= each !== last && status.status === "complete";
       if (status.status === "failed" || status.status === "blocked")
         failures.push(`${status.status}: ${status.reason}`);

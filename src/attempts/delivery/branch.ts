@@ -23,13 +23,13 @@ async function repositoryOf({ job, settings, services }: Run) {
 }
 
 /** Returns the repository of a thread that has a branch, and throws if the repository has been deleted. */
-async function repositoryWithBranch(run: Run) {
+export async function repositoryWithBranch(run: Run) {
   const repository = await repositoryOf(run);
   if (repository === null) throw new Stop("failed", `${run.job.workspace.path} is no longer in a git repository.`);
   return repository;
 }
 
-const scratchOf = ({ checkout }: Run) => join(checkout.trees.git.dir, "staging");
+export const scratchOf = ({ checkout }: Run) => join(checkout.trees.git.dir, "staging");
 
 export async function beginDelivery(run: Run & Using<"thread">, snapshot: string): Promise<Delivery | null> {
   const repository = await repositoryOf(run).catch((error) => {
@@ -42,10 +42,11 @@ export async function beginDelivery(run: Run & Using<"thread">, snapshot: string
   }
   const { git, prefix } = repository;
   const { startAt } = run.settings;
-  if (!startAt && (await git.ask(["--literal-pathspecs", "status", "--porcelain", "--", prefix || "."])))
-    await run.record({ type: "uncommitted_changes" });
+  const status = ["--literal-pathspecs", "status", "--porcelain", "--untracked-files=normal", "--", prefix || "."];
+  const hasUncommitted = !startAt && (await git.ask(status)) !== "";
+  if (hasUncommitted) await run.record({ type: "uncommitted_changes" });
   const base = startAt ?? ((await commitAtHead(git)) || null);
-  return { branch: branchName(run.thread), base, tip: base, snapshot };
+  return { branch: branchName(run.thread), base, tip: base, snapshot, ...(hasUncommitted && { hasUncommitted }) };
 }
 
 /** Marks the present files as verified, and their commit as due. The checkout need not be open. */

@@ -2,6 +2,7 @@ import { clip, listSome, sameJson } from "../../base/text.js";
 import { landsIn } from "../../checkout/location.js";
 import { headOf } from "../../checkout/repository/survey.js";
 import { takeBackups } from "../../checkout/take-backups.js";
+import { isLog } from "../../checkout/unstored.js";
 import { notes } from "../../context/prompts/notes.js";
 import { appendNote } from "../../context/window.js";
 import type { RunContext, Using } from "../../run/context.js";
@@ -52,8 +53,6 @@ export async function putInCheckout(state: State, run: RunContext, caught: Caugh
   const isVisible = (path: string) => !checkout.protection.hides(path);
   const edited = [...caught.edited, ...replaced].filter(isVisible);
   if (edited.length === 0) return { files };
-  // Both sides' test runs write the same logs, and those are nobody's work.
-  const isLog = (path: string) => /\.log$|(^|\/)logs?\//.test(path);
   const conflicts = [
     ...caught.conflicts,
     ...run.folder.notYetMentioned(replaced).filter((path) => !isLog(path)),

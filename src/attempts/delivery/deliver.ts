@@ -1,39 +1,69 @@
 import { landsIn } from "../../checkout/location.js";
+import { isLog } from "../../checkout/unstored.js";
 import { changedManifests, trustedChanges, wantedOutput } from "../../checks/delivered.js";
+import { folderHolder } from "../../db/folders.js";
 import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../../state-access.js";
 import { waitFor } from "../stops.js";
 import { publish } from "./branch.js";
 import { otherBranch, putInCheckout, takeInOwnersChanges } from "./catch-up.js";
-import { catchUp, land, landResults } from "./landing.js";
+import { catchUp, land, landResults, ownersFolderOf } from "./landing.js";
+import { checkWithoutUncommitted } from "./uncommitted.js";
 
 /** A program that never stops writing in the owner's folder must not keep the final checks running for ever. */
 const MAX_CATCH_UPS = 4;
+const WAIT_FOR_FOLDER_MS = 1000;
 
 /** Merges the owner's changes before the final checks. If there is an update, the verifier returns it and reruns. */
 export async function catchUpForFinalChecks(state: State, run: RunContext): Promise<Update | undefined> {
   if (!landsIn(state.job) || run.folder.catchUps >= MAX_CATCH_UPS) return undefined;
+  await waitForFolder(run);
   const update = (await askAboutBranch(run)) ?? (await takeInOwnersChanges(state, run));
   if (update) run.folder.catchUps++;
   return update;
 }
 
-/** Delivers work that has passed. An update means that the folder has changed meanwhile, so the checks must rerun. */
-export async function deliver(state: State, run: RunContext): Promise<Update | undefined> {
-  if (!landsIn(state.job)) return publish(state.delivery, run).then(() => undefined);
+/** Either the verifier must return `again` and rerun, or the work was delivered beside these changes of the owner's. */
+type Delivered = { again: Update } | { unchecked: string[] };
+
+/** Delivers work that has passed. */
+export async function deliver(state: State, run: RunContext): Promise<Delivered> {
+  if (landsIn(state.job)) return deliverToFolder(state, run);
+  const again = await checkWithoutUncommitted(state, run);
+  if (again) return { again };
+  await publish(state.delivery, run);
+  return { unchecked: [] };
+}
+
+async function deliverToFolder(state: State, run: RunContext): Promise<Delivered> {
+  await waitForFolder(run);
   const asking = await askAboutBranch(run);
-  if (asking) return asking;
+  if (asking) return { again: asking };
   const caught = await catchUp(run, filesOf(state));
-  const isChecked =
-    caught.edited.length === 0 || (run.folder.catchUps >= MAX_CATCH_UPS && caught.conflicts.length === 0);
-  if (!isChecked) {
+  const ignored = await ownersFolderOf(run).borrowed.ownersChanges();
+  const unchecked = [...caught.edited, ...ignored.filter((path) => !isLog(path))];
+  const landsAnyway = run.folder.catchUps >= MAX_CATCH_UPS && caught.conflicts.length === 0;
+  if (unchecked.length > 0 && !landsAnyway) {
     run.folder.catchUps++;
-    return (await putInCheckout(state, run, caught)) ?? {};
+    return { again: (await putInCheckout(state, run, caught)) ?? {} };
   }
-  if (!(await land(run, caught.files, caught.files.snapshot, true))) return {};
+  if (!(await land(run, caught.files, caught.files.snapshot, true))) return { again: {} };
   await landResults(run, await trustedChanges(run.checkout, wantedOutput(run, state.job, state.plan)));
-  return undefined;
+  return { unchecked };
+}
+
+/** While a thread works in place in the owner's folder, its unfinished work is not merged, and nothing lands there. */
+async function waitForFolder(run: RunContext): Promise<void> {
+  const { owners } = run.checkout.storage;
+  const holder = () => owners && folderHolder(run.query, run.thread.id, owners.path, owners.checkouts);
+  const other = await holder();
+  if (!other) return;
+  await run.record({ type: "waiting_for_folder", thread: other.id });
+  await run.transcript.flush();
+  await run.lease.offTheClock(async () => {
+    while (await holder()) await run.wait(WAIT_FOR_FOLDER_MS, "It is waiting for your folder.");
+  });
 }
 
 async function askAboutBranch(run: RunContext): Promise<Update | undefined> {

@@ -74,7 +74,7 @@ export async function land(run: Run, { synced }: Caught["files"], after: string,
   const owners = ownersFolderOf(run);
   const changes = await checkout.trees.diffWithNotes(synced.tree, after);
   if (subjectsOf(changes).length === 0) return true;
-  await assertFolderFree(run.query, lease.thread, owners.path);
+  await assertFolderFree(run.query, lease.thread, owners.path, owners.checkouts);
   const landing = { number: synced.landings + 1, before: synced.tree, after, whole };
   owners.assertWayIsClear(withoutNotes(changes));
   while (!(await beginLanding(lease, owners.path, landing))) await sleep(WAIT_FOR_OTHERS_MS);

@@ -1,10 +1,10 @@
-import { mkdir, rm, symlink } from "node:fs/promises";
+import { mkdir, rm, rmdir, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { copyExactly, copyFast, readJsonFile, removeTree, writeJsonFile } from "../../base/files.js";
 import { foldersAbove, statusIn } from "../../base/paths.js";
 import { syncChanges } from "../../base/sync.js";
 import type { Backups } from "../backups/backups.js";
-import { areSame } from "../backups/last-copies.js";
+import { areSame, clearSpareCopies } from "../backups/last-copies.js";
 import type { BuiltFolders } from "../built-folders.js";
 import { isDependencyFolder } from "../built-folders.js";
 import { assertRoom } from "../location.js";
@@ -42,7 +42,7 @@ interface Pair {
 interface Ledger {
   files: [string, Pair][];
   built: [string, Pair][];
-  /** The built folders that `setup` made or changed. */
+  /** The built folders and repositories that `setup` made or changed. */
   bySetup: string[];
   /** Paths that are too large to copy, and are shown read-only instead. */
   shared: string[];
@@ -81,6 +81,11 @@ export class Borrowed implements BuiltFolders {
     return this.#shared.slice(MAX_SHOWN);
   }
 
+  /** Whether one of the owner's paths is never copied, as it is private or too large. */
+  isNeverCopied(path: string): boolean {
+    return this.#shared.includes(path) || this.isPrivate(path);
+  }
+
   /** Clears the records, for a checkout that is being created again. */
   forget(): void {
     this.#files.clear();
@@ -94,11 +99,7 @@ export class Borrowed implements BuiltFolders {
    * @returns The paths that changed in the checkout, and those among them that the model had changed.
    */
   async bringIn(signal?: AbortSignal): Promise<{ changed: string[]; conflicts: string[] }> {
-    const found = await this.#listOwners();
-    const { files: stored } = await this.ours.contents();
-    const changed = [...found.files].filter(
-      ([path, now]) => now !== this.#files.get(path)?.owners && !stored.has(path),
-    );
+    const { changed, gone, removed, rebuilt } = await this.#compareOwners();
     const inCheckout = statusIn(this.#checkout);
     const isModels = (path: string) =>
       inCheckout(path)?.isFile() && fingerprintOf(inCheckout(path)) !== this.#files.get(path)?.ours;
@@ -110,19 +111,28 @@ export class Borrowed implements BuiltFolders {
     }
     for (const [path] of changed) await this.#copyFile(path);
 
-    const gone = [...this.#files.keys()].filter((path) => !found.files.has(path));
-    const removed = gone.filter((path) => !stored.has(path) && this.#files.get(path)?.ours !== FOLDER);
     for (const path of removed) this.backups.overtake(path);
     for (const path of removed.filter(statusIn(this.#checkout)))
       await rm(join(this.#checkout, path), { recursive: true });
     for (const path of gone) this.#files.delete(path);
 
-    const rebuilt = [...new Set([...found.built, ...this.#built.keys()])].filter(
-      (path) =>
-        !this.#bySetup.includes(path) && fingerprintOfTree(join(this.source, path)) !== this.#built.get(path)?.owners,
-    );
     for (const path of rebuilt) await this.copyBuilt(path, signal);
     return { changed: await this.#saved([...changed.map(([path]) => path), ...removed, ...rebuilt]), conflicts };
+  }
+
+  /** The paths that `bringIn` would change. */
+  async ownersChanges(): Promise<string[]> {
+    const { changed, removed, rebuilt } = await this.#compareOwners();
+    return [...changed.flatMap(([path, now]) => (now === FOLDER ? [] : path)), ...removed, ...rebuilt];
+  }
+
+  /** The `.git` folders in the checkout, outside its built folders. The owner's own are never copied there. */
+  async repositories(): Promise<string[]> {
+    const [{ files: stored }, { files: unstored }] = await Promise.all([this.ours.contents(), this.#listOurs()]);
+    const folders = new Set([".", ...[...stored].flatMap(foldersAbove)]);
+    for (const [path, fingerprint] of unstored) if (fingerprint === FOLDER) folders.add(path);
+    const statusOf = statusIn(this.#checkout);
+    return [...folders].map((folder) => join(folder, ".git")).filter((path) => statusOf(`${path}/HEAD`));
   }
 
   /** Copies again the ignored files and packages that a command has deleted, as `git clean` would. */
@@ -156,7 +166,7 @@ export class Borrowed implements BuiltFolders {
     const made = await this.changedBuilt();
     for (const path of made)
       this.#built.set(path, { ...this.#built.get(path), ours: fingerprintOfTree(join(this.#checkout, path)) });
-    this.#bySetup = [...new Set([...this.#bySetup, ...made])];
+    this.#bySetup = [...new Set([...this.#bySetup, ...made, ...(await this.repositories())])];
     this.#save();
   }
 
@@ -203,8 +213,24 @@ export class Borrowed implements BuiltFolders {
     this.#save();
   }
 
-  /** Deletes the built folders that can be copied again. */
+  /** Deletes the ignored files and built folders that can be copied again, and their backups. */
   async giveBack(): Promise<void> {
+    await clearSpareCopies(this.backups);
+    this.backups.forgetWatched();
+    const inCheckout = statusIn(this.#checkout);
+    const unchanged = [...this.#files].flatMap(([path, { ours }]) =>
+      ours === fingerprintOf(inCheckout(path)) ? path : [],
+    );
+    const { files: stored } = await this.ours.contents();
+    const ignored = await this.owners.coverage.ignoredAmong(unchanged.filter((path) => !stored.has(path)));
+    // The record goes first, so that a crash does not leave files that seem to have been deleted by the work.
+    for (const path of ignored) this.#files.delete(path);
+    this.#save();
+    for (const path of ignored.sort().reverse()) {
+      const place = join(this.#checkout, path);
+      // A folder stays if the work has put a file in it.
+      await (inCheckout(path)?.isDirectory() ? rmdir(place).catch(() => {}) : rm(place, { force: true }));
+    }
     for (const path of this.#built.keys()) {
       if (this.#bySetup.includes(path)) continue;
       await this.#clearedPlace(path);
@@ -235,6 +261,22 @@ export class Borrowed implements BuiltFolders {
       await unstoredEntries(this.ours),
       (path) => shared.has(path) || this.isPrivate(path),
     );
+  }
+
+  /** Finds what the owner has changed since it was copied. `removed` is the part of `gone` that the checkout must lose. */
+  async #compareOwners() {
+    const found = await this.#listOwners();
+    const { files: stored } = await this.ours.contents();
+    const gone = [...this.#files.keys()].filter((path) => !found.files.has(path));
+    return {
+      changed: [...found.files].filter(([path, now]) => now !== this.#files.get(path)?.owners && !stored.has(path)),
+      gone,
+      removed: gone.filter((path) => !stored.has(path) && this.#files.get(path)?.ours !== FOLDER),
+      rebuilt: [...new Set([...found.built, ...this.#built.keys()])].filter(
+        (path) =>
+          !this.#bySetup.includes(path) && fingerprintOfTree(join(this.source, path)) !== this.#built.get(path)?.owners,
+      ),
+    };
   }
 
   /** Lists the owner's unstored files. New entries that exceed the size limits become read-only, not copied. */

@@ -5,8 +5,7 @@ import { copyExactly, move, removeTree } from "../../base/files.js";
 import { foldersAbove, nearestStatus, statusIn } from "../../base/paths.js";
 import { syncChanges } from "../../base/sync.js";
 import { listSome } from "../../base/text.js";
-import { areSame } from "../backups/last-copies.js";
-import { isDependencyFolder } from "../built-folders.js";
+import { areIdentical } from "../backups/last-copies.js";
 import { exportFiles } from "../snapshots/export.js";
 import { blobOnDisk, fileModeNote, folderModeNote, modeIn, subjectOf, usualMode } from "../snapshots/notes.js";
 import type { Snapshots } from "../snapshots/snapshots.js";
@@ -17,6 +16,8 @@ import type { Borrowed } from "./borrowed.js";
 /** The owner's folder, for a thread that works in a separate checkout. Only a landing writes to the folder. */
 export class OwnersFolder {
   readonly path: string;
+  /** The folder that holds all threads' checkouts. It may lie inside the owner's. */
+  readonly checkouts: string;
   readonly #staging: string;
 
   /** @param replaced The folder that keeps backups of the files that a landing replaces and no snapshot holds. */
@@ -27,6 +28,7 @@ export class OwnersFolder {
     readonly replaced: string,
   ) {
     this.path = snapshots.git.folder;
+    this.checkouts = dirname(checkout);
     this.#staging = join(snapshots.git.dir, "landing");
   }
 
@@ -109,7 +111,7 @@ export class OwnersFolder {
       const [ours, theirs] = [statusIn(this.checkout)(path), statusIn(this.path)(path)];
       const isBlocked = foldersAbove(path).some((above) => statusIn(this.path)(above)?.isDirectory() === false);
       if (isBlocked || theirs?.isDirectory() || (theirs && ours?.isDirectory())) continue;
-      if (theirs && ours && (await areSame(join(this.checkout, path), join(this.path, path)))) continue;
+      if (theirs && ours && (await areIdentical(join(this.checkout, path), join(this.path, path)))) continue;
       if (ours?.isDirectory()) {
         await mkdir(join(this.path, path), { recursive: true });
         continue;
@@ -130,12 +132,15 @@ export class OwnersFolder {
     return { written, replaced };
   }
 
-  /** The owner's installed packages that the checkout lacks, as it does once its thread has ended. */
-  async missingPackages(): Promise<{ path: string; from: string }[]> {
+  /** The owner's ignored files and packages that the checkout lacks, as it does once its thread has ended. */
+  async missingIgnored(): Promise<{ path: string; from: string }[]> {
     const inCheckout = statusIn(this.checkout);
-    return (await unstoredEntries(this.snapshots))
-      .filter((path) => isDependencyFolder(path) && !inCheckout(path) && inCheckout(dirname(path))?.isDirectory())
-      .map((path) => ({ path, from: join(this.path, path) }));
+    const isMissing = (path: string) =>
+      !inCheckout(path) && inCheckout(dirname(path))?.isDirectory() && !this.borrowed.isNeverCopied(path);
+    const missing = await this.snapshots.coverage.ignoredAmong(
+      (await unstoredEntries(this.snapshots)).filter(isMissing),
+    );
+    return missing.map((path) => ({ path, from: join(this.path, path) }));
   }
 
   /** Returns the paths that block a new file or its parent folders, and that these changes do not delete or empty. */

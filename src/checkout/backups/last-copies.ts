@@ -56,6 +56,12 @@ export async function areSame(one: string, other: string): Promise<boolean> {
   return a.isFile() && b.isFile() && a.size === b.size && (await digestOf(one)) === (await digestOf(other));
 }
 
+/** Like `areSame`, but two files must also have the same permissions. */
+export async function areIdentical(one: string, other: string): Promise<boolean> {
+  const [a, b] = [lstatSync(one), lstatSync(other)];
+  return (!a.isFile() || a.mode === b.mode) && areSame(one, other);
+}
+
 async function digestOf(path: string): Promise<string> {
   const hash = createHash("sha256");
   await pipeline(createReadStream(path), hash);

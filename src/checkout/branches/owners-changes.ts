@@ -7,6 +7,14 @@ import type { Change, Trees } from "../snapshots/trees.js";
 
 const GITLINK = "160000";
 
+const NOT_THE_MODELS = "They are not the model's work, but its checks ran with them.\n";
+
+/** The messages of commits that hold the owner's changes. */
+export const OWNERS_MESSAGES = {
+  before: `Changes that were in the folder before the job\n\n${NOT_THE_MODELS}`,
+  meanwhile: `Changes that were made in the folder meanwhile\n\n${NOT_THE_MODELS}`,
+};
+
 /** A tree's files by path, from the records of `ls-tree`. */
 function filesIn(records: string[]): Map<string, { mode: string; blob: string }> {
   const parsed = records.map((record) => /^(\d+) \w+ (\w+)\t(.*)$/s.exec(record) ?? []);

@@ -12,16 +12,20 @@ import { changesBeforeWork, committedFiles, nestedAround } from "./owners-change
  * Checks out a commit into a copy of the owner's folder, as the owner's git would. Ignored files and nested
  * repositories are left as they are.
  * @param snapshot A snapshot of the copy's current files.
+ * @param isLeft Picks more files to leave as they are.
  */
 export async function checkOutCommit(
   repository: Repository,
   commit: string,
   { folder, trees, snapshot }: { folder: string; trees: Trees; snapshot: string },
+  isLeft = (_path: string) => false,
 ): Promise<void> {
   const committed = await committedFiles(repository, commit);
   const all = await changesBeforeWork(repository, committed, trees, snapshot, folder);
   const nested = nestedAround(repository, pathsOf(all));
-  const changes = all.filter(({ path }) => !foldersAbove(path).some((above) => nested.includes(above)));
+  const changes = all.filter(
+    ({ path }) => !isLeft(path) && !foldersAbove(path).some((above) => nested.includes(above)),
+  );
   for (const { path } of changes.filter(({ status }) => status === "added"))
     await rm(join(folder, path), { force: true });
 

@@ -1,11 +1,12 @@
 import { listSome, wellFormedJson } from "../../base/text.js";
 import { toMessages } from "../../context/messages.js";
+import type { Logged } from "../../db/entries.js";
 import { type PlainMessage, plainTurns } from "../../models/plain-messages.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import { handleOf } from "../../status/next.js";
 import { type Longhaul, servicesOf } from "../../threads/longhaul.js";
 import { threadOrLatest, withLonghaul } from "../connect.js";
-import { EXIT_CODES, type JsonOption, print } from "../output.js";
+import { EXIT_CODES, type JsonOption, print, say } from "../output.js";
 import { plainLines } from "../views/progress.js";
 import { statusText } from "../views/status.js";
 
@@ -50,12 +51,15 @@ export async function fork(thread: string, point: string, flags: JsonOption & { 
 }
 
 export async function apply(thread: string, flags: JsonOption & { unverified?: boolean }): Promise<void> {
-  const status = await withLonghaul((longhaul) => longhaul.apply(thread, { unverified: flags.unverified }));
+  const onLog = (line: Logged) => {
+    if (line.kind === "notice") say(line.text);
+  };
+  const status = await withLonghaul((longhaul) => longhaul.apply(thread, { unverified: flags.unverified, onLog }));
   const { applied, workspace } = status;
   const nothing = flags.unverified
     ? "The folder has all of the thread's work already."
     : `There is no verified work that the folder lacks. If the thread has other work: longhaul apply ${handleOf(status)} --unverified`;
-  print(flags, status, applied.length > 0 ? `Wrote to ${workspace}: ${listSome(applied, 50)}` : nothing);
+  print(flags, status, applied.length > 0 ? `Changed in ${workspace}: ${listSome(applied, 50)}` : nothing);
 }
 
 export async function verify(thread: string | undefined, flags: JsonOption & { sandbox?: boolean }): Promise<void> {

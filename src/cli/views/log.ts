@@ -30,7 +30,7 @@ export function formatLogLine(line: Logged): string | undefined {
       return `${line.text}\n${indent(`To recover what this replaced: ${line.detail}`)}`;
     case "safety_copy":
     case "notice":
-      return line.detail ? `${line.text}\n${indent(`To get your version: ${line.detail}`)}` : line.text;
+      return line.detail ? `${line.text}\n${indent(`To get the saved files: ${line.detail}`)}` : line.text;
     case "plan":
     case "decision":
       return line.detail ? `${line.text}\n${indent(line.detail)}` : line.text;

@@ -70,6 +70,10 @@ export const notes = {
     ),
   builtReset: (paths: string[]) =>
     `The checks may not rest on changes to installed packages or build output, so these were made anew before the checks ran: ${listSome(paths)}. Make the change in the project's own files.`,
+  repositoriesRemoved: (paths: string[]) =>
+    `A git repository that you make is not delivered, so these were removed before the checks ran: ${listSome(paths)}. The files beside them stay.`,
+  deletedPutBack: (paths: string[]) =>
+    `Deleting files that git ignores is not delivered, so these were put back before the checks ran: ${listSome(paths)}. If the goal needs them gone, ask the owner.`,
   notOnBranch: (paths: string[]) =>
     `The work is delivered as a branch, which cannot carry files that git ignores. So your changes to these were taken out before the checks ran: ${listSome(paths, 20)}. If the work needs them, put them where git does not ignore them.`,
   suppressions: (lines: string[]) =>
@@ -106,8 +110,14 @@ export const notes = {
     `Nothing was run. ${placeholder} only stands in for a secret that you are not shown, and writing it would destroy the secret. Leave that line alone: change the others with edit_file, or append to the file with a command.`,
   interruptedAndKept:
     "This call was interrupted, and was not made again. What it had changed could not be undone. Look at them before you go on.",
-  /** @param output Undefined after a crash. */
-  interrupted: (output: string | undefined) =>
-    "This command was interrupted. Its changes to the project's files were undone, but what it wrote to files that git ignores may still be there, and its effects outside them are unknown. Check before you run it again.\n" +
-    (output === undefined ? "[Its output was lost.]" : `Its output so far:\n${output || "[None.]"}`),
+  /**
+   * @param output Undefined after a crash.
+   * @param written The ignored files that still hold what the command wrote.
+   */
+  interrupted: (output: string | undefined, written: string[]) =>
+    sections(
+      "This command was interrupted. Its changes to the project's files were undone, but what it wrote to files that git ignores may still be there, and its effects outside them are unknown. Check before you run it again.",
+      written.length > 0 && `It had written to: ${listSome(written, 20)}`,
+      output === undefined ? "[Its output was lost.]" : `Its output so far:\n${output || "[None.]"}`,
+    ),
 };

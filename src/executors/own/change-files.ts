@@ -34,10 +34,14 @@ export async function runChange(run: RunContext, state: State, tool: Tool, args:
   const unchanged = (outcome: CallOutcome) => ({ files, outcome });
 
   if (checkout.record.call === halfKept(key)) return unchanged(refusal(notes.interruptedAndKept));
-  if (unconfined && checkout.record.call === key) {
-    const receipt: Receipt = { text: `${call}: interrupted, outcome unknown`, reach: "outside" };
+  const wasBegun = tool.effect === "command" && checkout.record.call === key;
+  const written = wasBegun ? await checkout.leftByLastCall() : [];
+  // A command is run again only if all that it did has been undone.
+  if (wasBegun && (unconfined || written.length > 0)) {
+    const receipt: Receipt = { text: `${call}: interrupted, outcome unknown`, reach: unconfined ? "outside" : "files" };
     const { cutOff } = run.settings;
-    return unchanged({ ...refusal(notes.interrupted(cutOff?.call === key ? cutOff.output : undefined)), receipt });
+    const note = notes.interrupted(cutOff?.call === key ? cutOff.output : undefined, written);
+    return unchanged({ ...refusal(note), receipt });
   }
   const target = tool.effect === "file" ? await checkout.resolve(subject).catch(() => undefined) : undefined;
   if (target && (await isOffLimits(run, files, target))) {

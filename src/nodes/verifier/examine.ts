@@ -2,7 +2,7 @@ import { takeInSettled } from "../../attempts/files/put-back.js";
 import { waitFor } from "../../attempts/stops.js";
 import type { Evaluated, Failure } from "../../check-results/outcome.js";
 import { landsIn } from "../../checkout/location.js";
-import { keepOnlyWhatIsDelivered, wantedOutput } from "../../checks/delivered.js";
+import { bringBackDeleted, keepOnlyWhatIsDelivered, wantedOutput } from "../../checks/delivered.js";
 import { decidingChecks } from "../../checks/final.js";
 import { withResults } from "../../checks/trial.js";
 import { type Verification, verify } from "../../checks/verify.js";
@@ -38,13 +38,12 @@ export async function examine(
   const draft = new Draft(start);
   const failed = (failure: Failure) => ({ update: draft.update, results, failure: { ...failure, falseClaim: true } });
 
-  const { checkout } = run;
-  if (checkout.isTouched) await checkout.storage.owners?.borrowed.bringBackMissing(run.signal);
+  draft.apply(await takeInSettled(start, run, await bringBackDeleted(run, filesOf(start))));
   if (concludes) {
     const { job, plan, delivery } = start;
     const trust = landsIn(job) ? wantedOutput(run, job, plan) : trustedPatterns(job, plan);
     const settled = await keepOnlyWhatIsDelivered(run, filesOf(start), { trust, asBranch: delivery !== null });
-    draft.apply(await takeInSettled(start, run, settled));
+    draft.apply(await takeInSettled(draft.state, run, settled));
     if (settled.failure) return failed(settled.failure);
   }
 

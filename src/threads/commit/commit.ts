@@ -8,6 +8,7 @@ import {
   committedFiles,
   ignoredAmong,
   nestedAround,
+  OWNERS_MESSAGES,
 } from "../../checkout/branches/owners-changes.js";
 import { homeOfWork, inPlace } from "../../checkout/location.js";
 import { Protection } from "../../checkout/protection.js";
@@ -49,10 +50,6 @@ interface PlannedCommit extends Pick<Stage, "message" | "date"> {
   by: "model" | "owner";
   changes: Change[];
 }
-
-const NOT_THE_MODELS = "They are not the model's work, but its checks ran with them.\n";
-const BEFORE = `Changes that were in the folder before the job\n\n${NOT_THE_MODELS}`;
-const MEANWHILE = `Changes that were made in the folder meanwhile\n\n${NOT_THE_MODELS}`;
 
 export function commit(services: Services, reference: string, wanted?: string): Promise<CommittedWork> {
   return commitWork(services, reference, wanted).catch((error) => {
@@ -142,7 +139,12 @@ async function stepsThrough(trees: Trees, stagesByThread: Stage[][], before: Cha
       const merged = last && base && (await mergeTrees(trees, { base, ours: last.snapshot, theirs: files.baseline }));
       const start = merged ? merged.tree : files.baseline;
       const edits = last && (await trees.diff(last.snapshot, start));
-      steps.push({ by: "owner", changes: edits ?? before, message: edits ? MEANWHILE : BEFORE, date });
+      steps.push({
+        by: "owner",
+        changes: edits ?? before,
+        message: edits ? OWNERS_MESSAGES.meanwhile : OWNERS_MESSAGES.before,
+        date,
+      });
       steps.push({ by: "model", changes: await trees.diff(start, files.snapshot), message, date });
       last = files;
     }
