@@ -21,8 +21,8 @@ const IGNORED = [".env", "data/local.db", "excluded", "a.global", "nested/key"];
 const PATHS = [...TRACKED, ...IGNORED, "untracked", "sub/file", "nested/file", "large"];
 const OUTER_RULES =
   'echo "*.global" > ~/.config/git/ignore; echo excluded >> "$(git rev-parse --git-common-dir)/info/exclude"';
-/** Lists each file's contents and permissions. As the final check, it shows which files have passed. */
-const LISTING = "find . -name .git -prune -o -type f -printf '%m %p\\n' -exec cksum {} + | LC_ALL=C sort";
+/** Prints one checksum of all files' contents and permissions. As the final check, it shows which files have passed. */
+const CHECKSUM = "find . -name .git -prune -o -type f -printf '%m %p\\n' -exec cksum {} + | LC_ALL=C sort | cksum";
 
 const path = fc.constantFrom(...PATHS);
 const folder = fc.constantFrom("src", "data", "sub", "nested");
@@ -148,7 +148,7 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
     goal: "Do the job.",
     approve: [],
     milestones,
-    ...(isAside && { done_when: [{ run: LISTING }] }),
+    ...(isAside && { done_when: [{ run: CHECKSUM }] }),
     workspace: {
       path: owner.folder,
       isolation: steps.kind === "no repository" && steps.isolation === "copy" ? "none" : steps.isolation,
@@ -193,12 +193,9 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
     return longhaul.status(name);
   }
 
-  /** How the folder differs from the files that the final check saw. */
-  async function unchecked() {
+  async function isFolderAsChecked() {
     const { detail } = (await longhaul.logs(name, { limit: 1e5 })).findLast(({ kind }) => kind === "check_passed");
-    const [checked, landed] = [detail, await owner.sh(owner.folder, LISTING)].map((text) => text.match(/^\d+ .*/gm));
-    const only = (lines, others, words) => lines.filter((line) => !others.includes(line)).map((line) => words + line);
-    return [...only(checked, landed, "checked, and not landed: "), ...only(landed, checked, "landed unchecked: ")];
+    return detail.includes(await owner.sh(owner.folder, CHECKSUM));
   }
 
   try {
@@ -217,7 +214,8 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
       const mayChange = !isAside || status.status === "complete" || owner.words.length > written;
       if (!mayChange && (await owner.contents()) !== before)
         failures.push("the folder was changed before the work had passed");
-      if (isAside && status.status === "complete") failures.push(...(await unchecked()));
+      if (isAside && status.status === "complete" && !(await isFolderAsChecked()))
+        failures.push("what has landed is not what the final check saw");
       hasLandedCarelessWork ||= each !== last && status.status === "complete";
       if (status.status === "failed" || status.status === "blocked")
         failures.push(`${status.status}: ${status.reason}`);
