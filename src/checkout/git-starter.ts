@@ -34,8 +34,9 @@ export type Consumer = (chunk: Buffer) => unknown;
 
 const MAX_IDLE = 8;
 const STATUS_DIGITS = 3;
-/** A shell cannot set a variable with any other name. */
 const VARIABLE_NAME = /^[a-z_]\w*$/i;
+/** A shell keeps these variables for itself, and may exit if one is set. */
+const SHELLS_OWN = /^(BASH.*|SHELLOPTS|FUNCNAME|GROUPS|OPTIND|PPID|E?UID)$/;
 
 /** Follows a command's output on both streams. No file can contain it, as it is new in each process. */
 const END = Buffer.from(randomUUID());
@@ -54,7 +55,7 @@ export async function streamGit({ args, folder, env, input = "" }: GitCommand, c
   const [starter = new Starter()] = idle;
   idle.delete(starter);
   const variables = Object.entries(env).flatMap(([name, value]) =>
-    value !== undefined && VARIABLE_NAME.test(name) ? `${name}=${shellWord(value)}` : [],
+    value !== undefined && VARIABLE_NAME.test(name) && !SHELLS_OWN.test(name) ? `${name}=${shellWord(value)}` : [],
   );
   const words = [...variables, "git", ...["-C", folder, ...args].map(shellWord)];
   let isReusable = false;

@@ -48,10 +48,14 @@ test("output that its reader gave up on does not reach a later command", async (
   for (let command = 0; command < 10; command++) expect(await git.run(["cat-file", "-t", blob])).toBe("blob\n");
 });
 
-test("an empty variable reaches git, and one that no shell can name is not run", async () => {
+test("an empty variable reaches git, and those that a shell cannot set are left out", async () => {
   const folder = scratch();
   const args = ["-c", "alias.tell=!printenv EMPTY", "tell"];
-  const shown = await runGit({ args, folder, env: { ...env, EMPTY: "", [`touch ${folder}/made; a-b`]: "1" } });
+  const shown = await runGit({
+    args,
+    folder,
+    env: { ...env, EMPTY: "", OPTIND: "a", UID: "1", [`touch ${folder}/made; a-b`]: "1" },
+  });
   expect(shown).toMatchObject({ exitCode: 0, output: Buffer.from("\n") });
   expect(readdirSync(folder)).toEqual([]);
 });

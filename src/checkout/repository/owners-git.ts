@@ -23,9 +23,13 @@ const SYNCING = { "core.fsync": "loose-object,reference" };
 /** Variables that point git at a repository. They are set when Longhaul is started from a hook or an alias. */
 const LOCATING = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE|\w+_PATHSPECS)$/;
 
+/** Offline, these commands start no program of the owner's, such as a filter or ssh, and so may share a shell. */
+const SELF_CONTAINED = new Set(
+  `cat-file check-ignore check-ref-format commit-tree config diff-tree for-each-ref ls-files ls-tree merge-base read-tree
+  rev-list rev-parse symbolic-ref update-ref var worktree write-tree`.split(/\s+/),
+);
+
 interface Options {
-  /** Set if no command will start a program of the owner's, such as a filter or ssh. It may then share a shell. */
-  onlyReads?: boolean;
   config?: Record<string, string>;
   env?: Env;
 }
@@ -42,13 +46,12 @@ export class OwnersGit {
   ) {}
 
   in(folder: string): OwnersGit {
-    return new OwnersGit(folder, this.env, { ...this.fixed, env: undefined });
+    return new OwnersGit(folder, this.env, { config: this.fixed.config });
   }
 
   /** Returns a copy that adds these settings and variables to every command. */
   with({ config, env }: Options): OwnersGit {
     return new OwnersGit(this.folder, this.env, {
-      ...this.fixed,
       config: { ...this.fixed.config, ...config },
       env: { ...this.fixed.env, ...env },
     });
@@ -69,7 +72,8 @@ export class OwnersGit {
     };
     const options = settings.flatMap(([key, value]) => ["-c", `${key}=${value}`]);
     const command = { args: [...options, ...args], folder: this.folder, env, input };
-    const { exitCode, problem, output } = await (this.fixed.onlyReads ? runGit : runAlone)(command);
+    const mayShare = SELF_CONTAINED.has(String(args[0])) && env.GIT_ALLOW_PROTOCOL === "none";
+    const { exitCode, problem, output } = await (mayShare ? runGit : runAlone)(command);
     if (exitCode !== 0 && !alsoFine.includes(exitCode ?? -1))
       throw new GitRefused(`git ${args[0]} failed in ${this.folder}: ${oneLine(problem, 400)}`);
     return output.toString().replace(/\n$/, "");

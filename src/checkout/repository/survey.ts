@@ -37,8 +37,7 @@ export interface Survey {
 const GITLINK = "160000";
 
 /** Reading is safe in another user's repository, and its ignore rules must hold there too. */
-const reader = (folder: string, env: Env) =>
-  new OwnersGit(folder, env, { onlyReads: true, config: { "safe.directory": "*" } });
+const reader = (folder: string, env: Env) => new OwnersGit(folder, env, { config: { "safe.directory": "*" } });
 
 const readerOf = ({ top, gitDir }: Pick<Enclosing, "top" | "gitDir">, folder: string, env: Env) =>
   reader(folder, env).with({ env: { GIT_DIR: gitDir, GIT_WORK_TREE: top } });
