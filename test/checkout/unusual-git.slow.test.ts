@@ -66,6 +66,7 @@ test("in a repository of another user, a job for a branch stops before it spends
   });
   await w.sh(mend);
   expect(await w.longhaul.commit(thread)).toMatchObject({ commits: [{ by: "model" }] });
+  await w.sh("rm m");
   expect(await w.resume()).toMatchObject({ status: "complete", branch: expect.stringContaining("longhaul/") });
 });
 
