@@ -13,8 +13,8 @@ test.for(["auto", "off"])(
     needs(context, hasSandbox || sandbox === "off", "a sandbox");
     const marker = `sleep 7${process.pid}`;
     const w = await world(
-      { executor: [shell(`echo line >> log; test -e ignored || ${marker}`), obliging] },
-      { ".gitignore": "ignored", log: "" },
+      { executor: [shell(`echo line >> log; test -e go.log || ${marker}`), obliging] },
+      { ".gitignore": "go.log", log: "" },
     ).then(inPlace);
     const first = w.cli(w.runArgs({ milestones, tools: { shell: { sandbox } } }));
     await until(() => w.read("log") === "line\n");
@@ -23,7 +23,7 @@ test.for(["auto", "off"])(
     await until(async () => (await processesWith(marker)).length === 0);
     expect(await w.longhaul.status(w.name)).toMatchObject({ status: "paused" });
 
-    w.write({ ignored: "" });
+    w.write({ "go.log": "" });
     expect((await w.resume()).status).toBe("complete");
     // Outside a sandbox a command may have done anything, so the model decides whether to run it again.
     expect(w.read("log")).toBe(sandbox === "auto" ? "line\n" : "");

@@ -112,12 +112,12 @@ export const notes = {
     "This call was interrupted, and was not made again. What it had changed could not be undone. Look at them before you go on.",
   /**
    * @param output Undefined after a crash.
-   * @param written The ignored files that still hold what the command wrote.
+   * @param written The ignored files that have changed since the command began.
    */
   interrupted: (output: string | undefined, written: string[]) =>
     sections(
       "This command was interrupted. Its changes to the project's files were undone, but what it wrote to files that git ignores may still be there, and its effects outside them are unknown. Check before you run it again.",
-      written.length > 0 && `It had written to: ${listSome(written, 20)}`,
+      written.length > 0 && `These have changed since it began: ${listSome(written, 20)}`,
       output === undefined ? "[Its output was lost.]" : `Its output so far:\n${output || "[None.]"}`,
     ),
 };
