@@ -22,7 +22,7 @@ test("a new machine gets the snapshots of many steps with as many queries and gi
   const costOfFetching = async () => {
     let cost = 0;
     const git = await Git.open(scratch(), folder);
-    const spawning = vi.spyOn(git, "start");
+    const spawning = vi.spyOn(git, "attempt");
     const counting = wrapped(db, (_, send) => ++cost && send());
     await ensureTrees({ db: counting, thread: lease.thread }, git, [trees.at(-1)]);
     cost += spawning.mock.calls.length;

@@ -150,8 +150,8 @@ test("a frozen worker's command is ended at the takeover, and the worker wakes t
   needs(context, hasSandbox, "a sandbox");
   const marker = `sleep 8${process.pid}`;
   const folder = scratch();
-  writeFileSync(join(folder, ".gitignore"), "ignored");
-  const job = site.job([shell(`echo one >> log; test -e ignored || { touch ignored; ${marker}; }`)], {
+  writeFileSync(join(folder, ".gitignore"), "ran.log");
+  const job = site.job([shell(`echo one >> log; test -e ran.log || { touch ran.log; ${marker}; }`)], {
     workspace: { path: folder },
   });
   const { child: frozen } = await site.worker();
