@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { execa, execaNode } from "execa";
 import { scriptedModel } from "../dist/testing/index.js";
-import { round } from "./harness.js";
+import { median, round } from "./harness.js";
 
 const BUILDS = { this: join(import.meta.dirname, "../dist/cli/main.js"), other: process.argv[2] };
 const CASES = {
@@ -14,6 +14,7 @@ const CASES = {
   hide: { workspace: { hide: ["test/**"] } },
   "protect, parallel: 4": { workspace: { protect: ["test/**"] }, parallel: 4 },
 };
+const ROUNDS = 3;
 const ITEMS = ["1", "2", "3", "4", "5", "6", "7", "8"];
 const JEST = "node_modules/.bin/jest";
 const root = mkdtempSync(join(tmpdir(), "longhaul-jest-"));
@@ -60,16 +61,24 @@ async function measure(cli, LONGHAUL_HOME, { workspace, parallel }) {
   const { durationMs } = await execaNode(cli, ["run", `${folder}.json`], { env: { ...model.env, LONGHAUL_HOME } });
   await model.close();
   rmSync(folder, { recursive: true });
-  return { "s to the first call": round((firstCall - began) / 1000), "s in all": round(durationMs / 1000) };
+  return { toFirstCall: firstCall - began, inAll: durationMs };
 }
 
-const rows = [];
-for (const [name, each] of Object.entries(CASES)) {
-  for (const [build, cli] of Object.entries(BUILDS).filter(([, path]) => path)) {
-    const home = join(root, build);
-    // The embedded database is made first, as that happens once for a user.
-    await execaNode(cli, ["ls"], { env: { LONGHAUL_HOME: home } });
-    rows.push({ case: name, build, ...(await measure(cli, home, each)) });
-  }
+const builds = Object.entries(BUILDS).filter(([, cli]) => cli);
+// The embedded database is made first, as that happens once for a user.
+for (const [build, cli] of builds) await execaNode(cli, ["ls"], { env: { LONGHAUL_HOME: join(root, build) } });
+
+// The cases take turns, so that a change in the machine's speed falls on them all.
+const rows = Object.keys(CASES).flatMap((name) => builds.map(([build, cli]) => ({ name, build, cli, runs: [] })));
+for (let turn = 0; turn < ROUNDS; turn++) {
+  for (const { name, build, cli, runs } of rows) runs.push(await measure(cli, join(root, build), CASES[name]));
 }
-console.table(rows);
+const seconds = (runs, key) => round(median(runs.map((run) => run[key])) / 1000);
+console.table(
+  rows.map(({ name, build, runs }) => ({
+    case: name,
+    build,
+    "s to the first call": seconds(runs, "toFirstCall"),
+    "s in all": seconds(runs, "inAll"),
+  })),
+);
