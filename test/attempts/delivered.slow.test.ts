@@ -45,9 +45,14 @@ test("a verified result outlasts the rollback of a later milestone that deleted 
 });
 
 test("what a failed attempt wrote in an ignored file does not land", async () => {
-  const w = await ownersWorld(undoing(shell("echo junk > data/rows; git init -q")), { ...FILES, "data/rows": "MINE" });
+  const w = await ownersWorld(undoing(shell("echo junk > data/rows; chmod 777 data/key; git init -q")), {
+    ...FILES,
+    "data/rows": "MINE",
+    "data/key": "",
+  });
   expect((await w.run({ milestones, done_when: [{ run: "! test -e .git/HEAD" }] })).status).toBe("complete");
   expect([w.read("data/rows"), await w.report()]).toEqual(["MINE", expect.not.stringContaining("The work replaced")]);
+  expect(await w.sh("find data -type f -perm -u+x")).toBe("");
 });
 
 test("a change to only the mode of an ignored or a trusted file lands", async () => {

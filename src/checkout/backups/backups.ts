@@ -39,9 +39,9 @@ interface Ledger {
 
 const EMPTY_LEDGER: Ledger = { losses: 0, lostBytes: 0, ignored: [], watched: [] };
 
-/** Returns a file's fingerprint. It leaves out ctime, which a `chmod` or a new hard link also changes. */
+/** Returns a file's fingerprint. It leaves out ctime, which a new hard link also changes. */
 function identityOf(stats: Stats | undefined): string | undefined {
-  return stats && (stats.isDirectory() ? "folder" : `${stats.size} ${stats.mtimeMs} ${stats.ino}`);
+  return stats && (stats.isDirectory() ? "folder" : `${stats.size} ${stats.mtimeMs} ${stats.ino} ${stats.mode}`);
 }
 
 /**
@@ -202,6 +202,8 @@ export class Backups {
   enterReplaced(paths: string[]): Backup {
     const backup = this.#newBackup(paths.map((path) => ({ path, how: "replaced" })));
     this.history.write(backup);
+    // Its recovery command is logged before the move, and must work even if a crash comes in between.
+    mkdirSync(this.history.copyOf(backup, ""), { recursive: true });
     this.#save();
     return backup;
   }

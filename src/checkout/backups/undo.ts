@@ -6,7 +6,7 @@ import type { Event } from "../../events/events.js";
 import type { Backup, LostFile } from "./backup-log.js";
 import type { Backups } from "./backups.js";
 import { candidatesAmong, MAX_COPY_BYTES } from "./choice.js";
-import { areSame } from "./last-copies.js";
+import { areIdentical } from "./last-copies.js";
 
 /* A restore's work on the files that no snapshot holds. */
 
@@ -65,7 +65,8 @@ export async function putBackLost(backups: Backups, undos: Undo[], log: Log): Pr
   for (const undo of earliest.values()) {
     const { backup, path } = undo;
     const isStaleJournal = JOURNAL.test(path) && !earliest.has(path.replace(JOURNAL, ""));
-    const isBack = statusOf(path) && (await areSame(backups.history.copyOf(backup, path), join(backups.folder, path)));
+    const isBack =
+      statusOf(path) && (await areIdentical(backups.history.copyOf(backup, path), join(backups.folder, path)));
     if (!isStaleJournal && !isBack) due.push(undo);
   }
 

@@ -64,7 +64,7 @@ export class Snapshots {
       "--",
       notes.NOTES,
     ]);
-    this.#recent = [...this.#recent, ...notesThatDiffer.flatMap((path) => notes.subjectOf(path) ?? [])];
+    this.recheckModes(notesThatDiffer.flatMap((path) => notes.subjectOf(path) ?? []));
     await this.git.run(["read-tree", "--reset", tree]);
     this.#indexed = tree;
   }
@@ -84,6 +84,11 @@ export class Snapshots {
       const [path, mode] = [notes.subjectOf(note), notes.modeIn(blob)];
       if (path !== undefined && mode !== undefined) await chmod(join(git.folder, path), mode);
     }
+  }
+
+  /** Has the next snapshot read these files' modes, even if git reports no change. */
+  recheckModes(paths: string[]): void {
+    this.#recent = [...this.#recent, ...paths];
   }
 
   /** To be called before anything else changes the index. */

@@ -34,6 +34,8 @@ export async function checkOut(snapshots: Snapshots, target: string, changes: Ch
   );
   await snapshots.startFrom(target);
   await setModes(snapshots, changes, [...madeFirst, ...madeNext]);
+  // Git misses a `chmod` that comes within a second of this write.
+  snapshots.recheckModes(pathsOf(files));
   await syncChanges(snapshots.git.folder, pathsOf(files));
 }
 
