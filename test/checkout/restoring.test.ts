@@ -15,14 +15,16 @@ async function snapshotsOver(dir, files, index) {
   return new Snapshots(git, new Coverage(git, { rules: [], counted: [], ignored: [], nested: [] }, [], []));
 }
 
-test("a snapshot sees a chmod of a file that was restored within the same second", async () => {
+test.for(["this", "the next"])("%s run sees a chmod within a second of a restore", async (run) => {
   const dir = scratch();
   const target = await (await snapshotsOver(dir, { file: "text" }, "other")).take();
   const snapshots = await snapshotsOver(dir, {});
   const changes = await new Trees(snapshots.git).diffWithNotes(await snapshots.take(), target);
   await checkOut(snapshots, target, changes, { removable: () => true, clearWay: async () => [] });
+  const looking = run === "this" ? snapshots : new Snapshots(snapshots.git, snapshots.coverage);
+  expect(await looking.take()).toBe(target);
   chmodSync(join(snapshots.git.folder, "file"), 0o400);
-  expect(await snapshots.take()).not.toBe(target);
+  expect(await looking.take()).not.toBe(target);
 });
 
 test("a backup's folder exists before anything is moved there, so its recovery command works after a crash", () => {

@@ -33,6 +33,8 @@ export class Snapshots {
   #contents: Contents | undefined;
   /** Files whose mode is checked again even if git reports no change. */
   #recent: string[] = [];
+  /** An earlier run has only just written the index, so any file may be recent. */
+  #mayAllBeRecent: boolean;
   #unstorable: string[] = [];
   readonly #blobs = new Map<string, string>();
   /** Whether a file is left out because it holds secrets. */
@@ -43,6 +45,7 @@ export class Snapshots {
     readonly coverage: Coverage,
   ) {
     this.isWithheld = withheldIn(git.folder, coverage.survey);
+    this.#mayAllBeRecent = Date.now() - git.indexTime() < RECENT_MS;
   }
 
   /** The files that the last snapshot should have held, but that are too large, unreadable or secret. */
@@ -143,6 +146,8 @@ export class Snapshots {
    */
   async take(forced: string[] = [], lastBackup?: string): Promise<string> {
     const contents = await this.contents();
+    if (this.#mayAllBeRecent) this.recheckModes([...contents.files]);
+    this.#mayAllBeRecent = false;
     const [touched, added] = await Promise.all([this.touched(), this.newFiles(forced)]);
     const { stored, dropped, modes } = this.#examine([...new Set([...touched, ...added])], contents);
     const wanted = new Map<string, string | undefined>([[notes.FORMAT_NOTE, ""], ...modes]);
