@@ -27,11 +27,19 @@ export interface Verdict {
   checks: { check: string; pass: boolean; evidence: string }[];
 }
 
+/** Files to check in place of the current ones. */
+export interface OtherFiles {
+  snapshot: string;
+  /** Changes the copy before the checks run. */
+  prepare?(copy: Checkout): Promise<void>;
+}
+
 /** Runs a thread's final checks on a copy of the current files. It takes no lease, and changes no file or record. */
 export async function recheck(
   { db, home, env, checks: custom, tools = [] }: Services,
   thread: string,
   state: State,
+  other?: OtherFiles,
 ): Promise<Verdict> {
   const { plan, files } = state;
   // Work that has landed is checked in the owner's folder.
@@ -51,9 +59,9 @@ export async function recheck(
 
   const checks: Verdict["checks"] = [];
   const { protection } = guarded;
-  if (files) await ensureTrees({ db, thread }, storage.snapshots.git, [files.baseline]);
+  if (files) await ensureTrees({ db, thread }, storage.snapshots.git, [files.baseline, other?.snapshot ?? []].flat());
   const changes = files ? await changesOnDisk(storage, files.baseline, await protection.list(folder)) : [];
-  if (files && !protection.isEmpty) {
+  if (files && !other && !protection.isEmpty) {
     const changed = changes.filter((change) => protection.forbids(change));
     const evidence = changed.map(({ path, status }) => `${path} (${status})`).join("\n");
     checks.push({ check: "protected files are unchanged", pass: changed.length === 0, evidence });
@@ -74,7 +82,9 @@ export async function recheck(
   };
   try {
     const more = await storage.owners?.missingIgnored();
-    const scratch = await checkout.scratch({ showsHidden: true, withoutLayers: cannotSeeLayers(deciding), more });
+    const withoutLayers = cannotSeeLayers(deciding);
+    const scratch = await checkout.scratch({ at: other?.snapshot, showsHidden: true, withoutLayers, more });
+    await other?.prepare?.(scratch);
     for (const { check, pass, evidence } of (await evaluate(scratch, deciding, evaluator)).results.values()) {
       const shown = clip(secrets.redact(redactor(job, env)(evidence)), 4000);
       checks.push({ check: describeCheck(check), pass, evidence: shown });

@@ -5,8 +5,8 @@ import { copiesOf } from "../../src/checkout/location.js";
 import { call, finish, giveUp, making, obliging, plan, read, shell, write } from "../support/calls.js";
 import { each, itemOf } from "../support/items.js";
 import { milestones, ownersWorld, undoing } from "../support/owner.js";
-import { linesWith } from "../support/repositories.js";
-import { hasSandbox, needs, until } from "../support/world.js";
+import { addSubmodule, linesWith } from "../support/repositories.js";
+import { hasSandbox, needs, scratch, until } from "../support/world.js";
 
 /* A pass holds on what is delivered, with the files that git ignores and those that are too large for a snapshot. */
 
@@ -194,6 +194,18 @@ test("a branch that needs the owner's uncommitted file gets it only if they agre
   await w.decide("approve");
   expect((await w.resume()).status).toBe("complete");
   expect(await log()).toBe("Changes that were in the folder before the job\n\nhelper\nm: m\n\nm");
+});
+
+test("so does a branch that needs their uncommitted change in a submodule, and a nested repository stays as it is", async () => {
+  const start = `${START}; ${addSubmodule(scratch(), "sub", { file: "old" })}
+    echo mine > sub/file; git init -q nested; echo mine > nested/file`;
+  const w = await ownersWorld({ executor: [obliging] }, FILES, start);
+  const milestones = checking("test -f m && grep -q mine nested/file && grep -q mine sub/file");
+  const { status, waiting, branch } = await w.run({ milestones, workspace: { isolation: "copy" } });
+  expect([status, waiting[0].text]).toEqual(["needs_human", expect.stringContaining("changes to sub/file to the")]);
+  await w.decide("approve");
+  expect((await w.resume()).status).toBe("complete");
+  expect(await w.sh(`git -C sub show $(git rev-parse ${branch}:sub):file`)).toBe("mine");
 });
 
 test("a finished branch's checkout keeps no copy of ignored files, and can still be verified and resumed", async () => {

@@ -25,8 +25,9 @@ test("a pull request holds the model's change and none of the owner's, follows t
   expect(w.hub.git("reflog", head.ref).split("\n")).toHaveLength(1);
   expect(w.hub.git("diff", "--unified=0", "main", head.ref).match(/^[+-]\w.*/gm)).toEqual(["-one", "+ONE"]);
   expect(body).toMatch(
-    /## Summary.*own words.*tested\?\s+\| Check.*\| the model \| failed \| passed.*- \[ \] Docs.*audit found.*uncommitted.*## Cost/s,
+    /## Summary.*own words.*tested\?\s+\| Check.*\| the model \| failed \| passed.*- \[ \] Docs.*audit found.*## Cost/s,
   );
+  expect(body).not.toContain("uncommitted");
   expect(body + w.hub.git("log", head.ref, "--format=%B")).not.toMatch(/@owner|#9|\]\(http|\[skip ci/);
   expect(body).toContain((await w.json(["report", thread, "--pr"])).report);
   expect(w.asked("executor")).toHaveLength(1);
@@ -80,6 +81,39 @@ test("nothing of the owner's that origin lacks is published", async () => {
   await w.sh("git reset -q HEAD~ && sed -i s/one/mine/ src/price");
   expect((await w.json([...RUN, "--pr"], 3)).reason).toContain("your uncommitted changes to src/price");
   expect(w.hub.git("branch")).toBe("* main");
+});
+
+test("work that passes only with the owner's uncommitted file is a draft, and the command says why", async () => {
+  const w = await shop({ planner, executor: () => [shout, finish()] }, { "test/run.sh": "test -f src/helper\n" });
+  await w.sh("echo mine > src/helper");
+  const why = /passes only with files that are not pushed: src\/helper.*sh test\/run.sh/;
+  expect((await w.json([...RUN, "--pr"], 3)).reason).toMatch(why);
+  expect(w.hub.pulls).toMatchObject([{ draft: true, body: expect.stringMatching(why) }]);
+  expect(w.hub.pulls[0].body).not.toContain("The final checks pass");
+});
+
+test.for([
+  ["a protected test that is not committed", "echo true > test/new.sh", "sh test/new.sh", []],
+  [
+    "packages that only `setup` installs",
+    "echo mine > notes",
+    "test -d node_modules",
+    ["--setup", "mkdir node_modules"],
+  ],
+])("%s makes no draft, and the description says what was not shown", async ([, change, check, flags]) => {
+  const w = await shop({ planner, executor: () => [shout, finish()] }, { ".gitignore": "node_modules\n" });
+  await w.sh(change);
+  await w.json([...RUN, "--check", check, ...flags, "--pr"]);
+  expect(w.hub.pulls).toMatchObject([{ draft: false, body: expect.stringContaining("That it passes by itself") }]);
+});
+
+test("work that rests on a file that git ignores goes back to the model before it is pushed", async () => {
+  const executor = [shell("echo ONE > ignored"), shout].map((step) => [step, finish()]);
+  const planner = () => plan([{ id: "fix", checks: [{ run: "grep -qs ONE ignored src/price" }] }]);
+  const w = await shop({ planner, executor });
+  await w.json([...RUN, "--check", "grep -qs ONE ignored src/price", "--pr"]);
+  expect(w.asked("executor")[1].latest).toContain("cannot carry files that git ignores");
+  expect(await w.inClone(w.hub.pulls[0].head.ref, "head -1 src/price")).toBe("ONE");
 });
 
 test("a change to a workflow is pushed only by the owner's own command", async () => {

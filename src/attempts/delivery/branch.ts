@@ -29,6 +29,10 @@ export async function repositoryWithBranch(run: Run) {
   return repository;
 }
 
+/** Whether the work is to go on a branch, here or on origin. A branch cannot hold the files that git ignores. */
+export const goesOnBranch = ({ delivery }: State, { settings }: Using<"settings">): boolean =>
+  delivery !== null || settings.forge?.base !== undefined;
+
 export const scratchOf = ({ checkout }: Run) => join(checkout.trees.git.dir, "staging");
 
 export async function beginDelivery(run: Run & Using<"thread">, snapshot: string): Promise<Delivery | null> {
@@ -42,7 +46,8 @@ export async function beginDelivery(run: Run & Using<"thread">, snapshot: string
   }
   const { git, prefix } = repository;
   const { startAt } = run.settings;
-  const status = ["--literal-pathspecs", "status", "--porcelain", "--untracked-files=normal", "--", prefix || "."];
+  const everything = ["--untracked-files=normal", "--ignore-submodules=none"];
+  const status = ["--literal-pathspecs", "status", "--porcelain", ...everything, "--", prefix || "."];
   const hasUncommitted = !startAt && (await git.ask(status)) !== "";
   if (hasUncommitted) await run.record({ type: "uncommitted_changes" });
   const base = startAt ?? ((await commitAtHead(git)) || null);

@@ -21,19 +21,37 @@ function filesIn(records: string[]): Map<string, { mode: string; blob: string }>
   return new Map(parsed.map(([, mode = "", blob = "", path = ""]) => [path, { mode, blob }]));
 }
 
-/** The workspace's files in a commit, with those of the submodules that are checked out. */
-export async function committedFiles({ git, prefix }: Repository, commit: string | null) {
-  const files = filesIn(
-    commit ? await git.records(["ls-tree", "-r", "-z", `${commit}:${prefix}`]).catch(() => []) : [],
-  );
+/** The part of a commit that one repository holds: the workspace's own files, or those of a submodule in it. */
+export interface CommittedPart {
+  repository: Repository;
+  commit: string;
+  /** Where the files are in the workspace. It is empty, or ends with a slash. */
+  place: string;
+  /** By their paths below `place`. */
+  files: ReturnType<typeof filesIn>;
+}
+
+/** Splits the workspace's files in a commit by repository. Only submodules that are checked out have a part. */
+export async function committedParts(repository: Repository, commit: string, place = ""): Promise<CommittedPart[]> {
+  const { git, prefix } = repository;
+  const files = filesIn(await git.records(["ls-tree", "-r", "-z", `${commit}:${prefix}`]).catch(() => []));
+  const parts = [{ repository, commit, place, files }];
   for (const [folder, { mode, blob }] of [...files]) {
     if (mode !== GITLINK) continue;
     files.delete(folder);
     const top = join(git.folder, prefix, folder);
-    const inside = existsSync(join(top, ".git")) ? await committedFiles({ git: git.in(top), prefix: "" }, blob) : [];
-    for (const [path, file] of inside) files.set(`${folder}/${path}`, file);
+    if (existsSync(join(top, ".git")))
+      parts.push(...(await committedParts({ git: git.in(top), prefix: "" }, blob, `${place}${folder}/`)));
   }
-  return files;
+  return parts;
+}
+
+export const filesOfParts = (parts: CommittedPart[]) =>
+  new Map(parts.flatMap(({ place, files }) => [...files].map(([path, file]) => [place + path, file] as const)));
+
+/** The workspace's files in a commit, with those of the submodules that are checked out. */
+export async function committedFiles(repository: Repository, commit: string | null) {
+  return filesOfParts(commit ? await committedParts(repository, commit) : []);
 }
 
 /**

@@ -6,11 +6,11 @@ import { foldersAbove } from "../../base/paths.js";
 import type { Repository } from "../repository/owners-git.js";
 import type { Trees } from "../snapshots/trees.js";
 import { pathsOf } from "../snapshots/trees.js";
-import { changesBeforeWork, committedFiles, nestedAround } from "./owners-changes.js";
+import { type CommittedPart, changesBeforeWork, committedParts, filesOfParts, nestedAround } from "./owners-changes.js";
 
 /**
- * Checks out a commit into a copy of the owner's folder, as the owner's git would. Ignored files and nested
- * repositories are left as they are.
+ * Checks out a commit into a copy of the owner's folder, as the owner's git would. Ignored files are left as they are,
+ * and so are nested repositories, unless the commit has their files through a submodule.
  * @param snapshot A snapshot of the copy's current files.
  * @param isLeft Picks more files to leave as they are.
  */
@@ -20,30 +20,43 @@ export async function checkOutCommit(
   { folder, trees, snapshot }: { folder: string; trees: Trees; snapshot: string },
   isLeft = (_path: string) => false,
 ): Promise<void> {
-  const committed = await committedFiles(repository, commit);
-  const all = await changesBeforeWork(repository, committed, trees, snapshot, folder);
-  const nested = nestedAround(repository, pathsOf(all));
-  const changes = all.filter(
-    ({ path }) => !isLeft(path) && !foldersAbove(path).some((above) => nested.includes(above)),
-  );
+  const parts = await committedParts(repository, commit);
+  const all = await changesBeforeWork(repository, filesOfParts(parts), trees, snapshot, folder);
+  const isCommitted = (nested: string) => parts.some(({ place, files }) => place === `${nested}/` && files.size > 0);
+  const apart = nestedAround(repository, pathsOf(all)).filter((nested) => !isCommitted(nested));
+  const changes = all.filter(({ path }) => !isLeft(path) && !foldersAbove(path).some((above) => apart.includes(above)));
   for (const { path } of changes.filter(({ status }) => status === "added"))
     await rm(join(folder, path), { force: true });
 
+  const wanted = new Set(pathsOf(changes.filter(({ status }) => status !== "added")));
   const index = join(trees.git.dir, `start.index-${process.pid}`);
+  for (const part of parts) {
+    const paths = [...part.files.keys()].filter((path) => wanted.has(part.place + path));
+    if (paths.length > 0) await writeFiles(part, paths, folder, index);
+  }
+}
+
+/** @param index A path of Longhaul's own, used for a temporary index and as the prefix of other temporary files. */
+async function writeFiles(
+  { repository, commit, place }: CommittedPart,
+  paths: string[],
+  folder: string,
+  index: string,
+) {
   const git = repository.git.with({ env: { GIT_INDEX_FILE: index }, config: { "core.sparseCheckout": "false" } });
-  const wanted = pathsOf(changes.filter(({ status }) => status !== "added"));
-  const paths = wanted.map((path) => `${repository.prefix}${path}\0`);
   await git.run(["read-tree", commit]);
   // Git puts the prefix before paths from the repository's top, so it cannot export straight into the copy.
   const exported = `${index}.files`;
-  await git.run(["checkout-index", "--force", `--prefix=${exported}/`, "-z", "--stdin"], paths.join(""));
-  for (const path of wanted) {
+  const input = paths.map((path) => `${repository.prefix}${path}\0`).join("");
+  await git.run(["checkout-index", "--force", `--prefix=${exported}/`, "-z", "--stdin"], input);
+  for (const path of paths) {
+    const target = place + path;
     // An ignored link may stand where the commit has a folder, and may lead out of the copy.
-    const link = foldersAbove(path).find((above) =>
+    const link = foldersAbove(target).find((above) =>
       lstatSync(join(folder, above), { throwIfNoEntry: false })?.isSymbolicLink(),
     );
-    await removeTree(join(folder, link ?? path));
-    await move(join(exported, repository.prefix, path), join(folder, path));
+    await removeTree(join(folder, link ?? target));
+    await move(join(exported, repository.prefix, path), join(folder, target));
   }
   await removeTree(exported);
   await rm(index);

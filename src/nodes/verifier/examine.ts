@@ -1,3 +1,4 @@
+import { goesOnBranch } from "../../attempts/delivery/branch.js";
 import { takeInSettled } from "../../attempts/files/put-back.js";
 import { waitFor } from "../../attempts/stops.js";
 import type { Evaluated, Failure } from "../../check-results/outcome.js";
@@ -40,9 +41,9 @@ export async function examine(
 
   draft.apply(await takeInSettled(start, run, await bringBackDeleted(run, filesOf(start))));
   if (concludes) {
-    const { job, plan, delivery } = start;
+    const { job, plan } = start;
     const trust = landsIn(job) ? wantedOutput(run, job, plan) : trustedPatterns(job, plan);
-    const settled = await keepOnlyWhatIsDelivered(run, filesOf(start), { trust, asBranch: delivery !== null });
+    const settled = await keepOnlyWhatIsDelivered(run, filesOf(start), { trust, asBranch: goesOnBranch(start, run) });
     draft.apply(await takeInSettled(draft.state, run, settled));
     if (settled.failure) return failed(settled.failure);
   }

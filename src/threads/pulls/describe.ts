@@ -119,13 +119,13 @@ function describeAudit({ last: { state }, status }: Work): string {
   );
 }
 
-function notShown({ last: { row, state }, status, hadUncommitted }: Work): string[] {
+function notShown({ last: { row, state }, status, isUnproven }: Work): string[] {
   const { job, plan, checking, review } = state;
   const caveats = [
     status.status !== "complete" && "That the final checks pass.",
     !checking.sawFailure && "That the goal is met: no check failed before the work.",
     !isProtected(job, plan) && "That the tests are untouched: no file was protected.",
-    hadUncommitted &&
+    isUnproven &&
       "That it passes by itself: the checks ran in a folder with uncommitted changes, which are not pushed.",
     settingsOf(row).withoutSandbox && "What the model's commands did outside the folder: they ran without a sandbox.",
     !job.workspace.hide?.length &&

@@ -32,7 +32,7 @@ export interface Tending {
 export interface Tended {
   /** The status of the first thread, or of its latest follow-up. */
   status: ThreadStatus;
-  /** Why complete work was not pushed. */
+  /** Why complete work was not pushed, or only as a draft. */
   refused?: string;
   /** Whether nothing is left to do, because the pull request is merged or closed, or there will be none. */
   isOver: boolean;
@@ -69,10 +69,11 @@ export async function tend(site: ForgeSite, id: string, tending: Tending): Promi
       return { status: withPull(status), isOver: false };
     }
     const wantsPull = status.status === "complete" && (pull !== undefined || link?.base !== undefined);
-    const { refused } = wantsPull ? await handOver(talk(), thread) : {};
+    const { refused, whyDraft }: HandedOver = wantsPull ? await handOver(talk(), thread) : {};
     if (wantsPull && !pull) pull = await forge.pullFrom(branch);
-    if (!pull || !tending.watches || !(await beginFollowUp(talk(), first, pull, branch)))
-      return { status: withPull(status), refused: pull ? undefined : refused, isOver: !pull };
+    if (!pull) return { status, refused, isOver: true };
+    if (!tending.watches || !(await beginFollowUp(talk(), first, pull, branch)))
+      return { status: withPull(status), refused: pull.isDraft ? whyDraft : undefined, isOver: false };
   }
 }
 
@@ -104,8 +105,13 @@ async function postStop(talk: Talk, thread: Thread, status: ThreadStatus): Promi
   else await postNeeds(talk, thread, status);
 }
 
+interface HandedOver {
+  refused?: string;
+  whyDraft?: string;
+}
+
 /** Publishes complete work. A comment reports the result, unless a new pull request already shows it. */
-function handOver(talk: Talk, thread: Thread): Promise<{ refused?: string }> {
+function handOver(talk: Talk, thread: Thread): Promise<HandedOver> {
   const { site } = talk;
   const { row, state } = thread;
   const key = `${row.id}:${state.files?.verified}`;
@@ -124,7 +130,9 @@ function handOver(talk: Talk, thread: Thread): Promise<{ refused?: string }> {
         await tell(
           sections(`**Longhaul pushed a commit:** ${titleOf(thread)}`, await describeUpdate(site.services, work)),
         );
-      return {};
+      return work.status.status === "complete"
+        ? {}
+        : { whyDraft: `The pull request is a draft. ${work.status.reason}` };
     } catch (error) {
       if (!(error instanceof NotPushed)) throw error;
       await tell(`**Longhaul's work passed its checks, and was not pushed.** ${harmless(error.message)}`);

@@ -3,34 +3,26 @@ import { join } from "node:path";
 import { UsageError } from "../../base/errors.js";
 import { listSome } from "../../base/text.js";
 import { commitOnBranch } from "../../checkout/branches/commit.js";
-import {
-  changesBeforeWork,
-  committedFiles,
-  ignoredAmong,
-  nestedAround,
-} from "../../checkout/branches/owners-changes.js";
+import { ignoredAmong, nestedAround } from "../../checkout/branches/owners-changes.js";
 import { hasCommit, mergeCommits, scratchCommit, treeOf } from "../../checkout/repository/commits.js";
 import type { Repository } from "../../checkout/repository/owners-git.js";
 import type { Change } from "../../checkout/snapshots/trees.js";
 import { pathsOf, type Trees } from "../../checkout/snapshots/trees.js";
-import { decidingChecks } from "../../checks/final.js";
 import { assertNoChild } from "../../db/threads.js";
-import { isOpinion } from "../../job/check-kinds.js";
-import { settingsOf } from "../../job/settings.js";
-import { distinct, isAmong } from "../../plan/plan.js";
 import type { Services } from "../../run/context.js";
 import type { ThreadStatus } from "../../status/describe.js";
 import { openTrees } from "../../status/files.js";
 import type { Thread } from "../../status/read.js";
 import { readStatus } from "../../status/read.js";
 import { originOf, withThoseBefore } from "../commit/commit.js";
-import type { Verdict } from "../recheck.js";
+import { type CommitVerdict, checkCommit } from "./check-commit.js";
 
 /** A thread's work as a pull request holds it: the model's changes to a commit, and none of the owner's. */
-export interface Work {
+export interface Work extends Omit<CommitVerdict, "problem"> {
   /** The thread and its predecessors, oldest first. */
   threads: [Thread, ...Thread[]];
   last: Thread;
+  /** If a check fails on `tree`, the work counts as unfinished. */
   status: ThreadStatus;
   repository: Repository;
   /** The commit that the work began from. */
@@ -38,9 +30,6 @@ export interface Work {
   /** The tree of `start` with the model's changes applied. */
   tree: string;
   paths: string[];
-  hadUncommitted: boolean;
-  /** The current results of the predecessors' final checks. If one fails, the work counts as unfinished. */
-  earlierChecks: Verdict["checks"];
 }
 
 /** The work cannot be pushed as it is. */
@@ -71,45 +60,17 @@ export async function readWork(services: Services, last: Thread): Promise<Work> 
     let tip = start;
     for (const span of spans) tip = await replay({ repository, trees, scratch: join(scratch, "staging") }, tip, span);
     const paths = await repository.git.records(["diff-tree", "-r", "--name-only", "-z", start, tip]);
-    const [first] = spans;
-    const hadUncommitted =
-      !settingsOf(threads[0].row).startAt &&
-      first !== undefined &&
-      (await changesBeforeWork(repository, await committedFiles(repository, start), trees, first.from)).length > 0;
-    const earlierChecks = status.status === "complete" ? await recheckEarlier(services, threads) : [];
-    const broken = earlierChecks.find(({ pass }) => !pass);
-    const standing = broken && {
-      status: "needs_human" as const,
-      reason: `A check of the earlier work fails: ${broken.check}`,
-    };
+    const { problem, ...verdict }: CommitVerdict =
+      status.status === "complete" && last.state.files
+        ? await checkCommit(services, threads, { repository, trees, commit: tip })
+        : { earlierChecks: [], isUnproven: false };
+    const standing = problem ? { ...status, status: "needs_human" as const, reason: problem } : status;
     const tree = await treeOf(repository.git, tip);
-    return {
-      threads,
-      last,
-      status: { ...status, ...standing },
-      repository,
-      start,
-      tree,
-      paths,
-      hadUncommitted,
-      earlierChecks,
-    };
+    return { threads, last, status: standing, repository, start, tree, paths, ...verdict };
   } finally {
     await rm(scratch, { recursive: true, force: true });
     await trees.git.emptyScratch();
   }
-}
-
-/** A thread from `continue` has its own final checks, but its pull request must also pass those of earlier threads. */
-async function recheckEarlier(services: Services, threads: Thread[]): Promise<Verdict["checks"]> {
-  const { row, state } = threads.at(-1) as Thread;
-  const checksOf = (thread: Thread) => decidingChecks(services.db.query, thread.row.id, thread.state);
-  const all = await Promise.all(threads.filter((thread) => thread.state.status === "complete").map(checksOf));
-  const own = all.pop() ?? [];
-  const done_when = distinct(all.flat()).filter((check) => !isOpinion(check) && !isAmong(own, check));
-  if (done_when.length === 0) return [];
-  const { recheck } = await import("../recheck.js");
-  return (await recheck(services, row.id, { ...state, job: { ...state.job, done_when, invariants: [] } })).checks;
 }
 
 /** Applies the change between two snapshots to a commit. A merge keeps the owner's edits to the same files out. */
