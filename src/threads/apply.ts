@@ -7,7 +7,7 @@ import {
   ownersFolderOf,
 } from "../attempts/delivery/landing.js";
 import { holderOf } from "../attempts/files/open.js";
-import { UsageError } from "../base/errors.js";
+import { BusyError, UsageError } from "../base/errors.js";
 import { listSome } from "../base/text.js";
 import { discardCheckout } from "../checkout/discard.js";
 import { HeldCheckout } from "../checkout/held-checkout.js";
@@ -31,6 +31,7 @@ type Landing = Using<"lease" | "query" | "record" | "checkout">;
 /** Lands a stopped thread's verified work, or all of it. Returns the files that this changed in the owner's folder. */
 export async function apply(services: ThreadServices, { row, state }: Thread, unverified: boolean, observer: Observer) {
   if (!landsIn(state.job)) throw nothingToApply(state.job, row.id);
+  if (row.live) throw new BusyError("The thread is running. Pause it, and then apply its work.", row.id);
   return withOwnersFolder(services, row.id, observer, async (run, { files, status }) => {
     if (!files) return [];
     const { checkout } = run;

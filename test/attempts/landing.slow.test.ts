@@ -142,6 +142,17 @@ test("`apply` lands verified work, then the rest, and refuses a conflict", async
   expect((await w.longhaul.diff(w.name)).files.map(({ path }) => path)).toEqual(["a", "b", "text"]);
 });
 
+test("`apply` on a running thread says to pause it", async () => {
+  let refusal;
+  const applying = async (request) => {
+    refusal = await w.cli(["apply", w.name]);
+    return obliging(request);
+  };
+  const w = await ownersWorld({ executor: [applying] }, FILES, START);
+  await w.run({ milestones });
+  expect(refusal.stderr).toContain("Pause it, and then apply");
+});
+
 test("`apply` names the ignored files that it leaves out with unverified work", async () => {
   const executor = [
     [shell("echo a > rows.csv; touch a"), finish()],
