@@ -1,6 +1,6 @@
 import { utimes } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
-import { copyExactly, move, removeTree } from "../base/files.js";
+import { move, removeTree } from "../base/files.js";
 import { Globs } from "../base/globs.js";
 import { foldersAbove, statusIn } from "../base/paths.js";
 import { clip, listSome } from "../base/text.js";
@@ -20,6 +20,7 @@ import { finalChecks, type Plan, trustedPatterns } from "../plan/plan.js";
 import type { RunContext, Using } from "../run/context.js";
 import type { Files } from "../run/files.js";
 import { runSetupCommand } from "../sandbox/setup.js";
+import { type BranchLimits, fitToBranch } from "./branch-limits.js";
 import type { Checking } from "./record.js";
 
 /* Checks must pass on what is delivered, so anything else is removed from the checkout before the final checks. */
@@ -81,14 +82,14 @@ export async function bringBackDeleted(run: RunContext, files: Files): Promise<S
 export async function keepOnlyWhatIsDelivered(
   run: RunContext,
   start: Files,
-  { trust, asBranch }: { trust: string[]; asBranch: boolean },
+  { trust, branch }: { trust: string[]; branch?: BranchLimits },
 ): Promise<Settled> {
   const { checkout } = run;
   const { owners } = checkout.storage;
   if (!checkout.isTouched) return { files: start };
   const repositories = owners ? await removeRepositories(run, owners) : [];
   const { files, leftOut } =
-    owners && asBranch ? await withoutIgnored(run, owners, start) : { files: start, leftOut: [] };
+    owners && branch ? await fitToBranch(run, owners, start, branch) : { files: start, leftOut: [] };
   if (owners) await ageCompiledFiles(checkout, owners);
   await checkout.shell.session.close();
   await checkout.shell.caches?.dropUnpacked();
@@ -119,38 +120,6 @@ async function ageCompiledFiles({ folder }: HeldCheckout, { borrowed }: OwnersFo
   for (const path of (await borrowed.results()).filter((each) => statusOf(each)?.isFile() && isCompiled(each)))
     await utimes(join(folder, path), 1, 1);
 }
-
-/** Takes the work's changes to ignored files out of the checkout, and keeps them for the owner. */
-async function withoutIgnored(run: RunContext, owners: OwnersFolder, files: Files) {
-  const { checkout } = run;
-  const { coverage } = checkout.storage.snapshots;
-  const statusOf = statusIn(checkout.folder);
-  const added = (await checkout.trees.diff(files.snapshot, files.baseline)).filter(
-    ({ status }) => status === "deleted",
-  );
-  const results = (await owners.borrowed.results()).filter((path) => !statusOf(path)?.isDirectory());
-  const leftOut = await coverage.ignoredAmong([...pathsOf(added), ...results]);
-  if (leftOut.length === 0) return { files, leftOut };
-  // A test report is the checks' own output, and nobody's work.
-  const reports = new Globs(reportPatterns(run.job, run.plan));
-  const work = leftOut.filter((path) => !reports.covers(path));
-  if (work.length > 0)
-    await run.record({ type: "ignored_not_on_branch", paths: listSome(work, 20), folder: owners.replaced });
-  for (const path of leftOut) await copyExactly(join(checkout.folder, path), join(owners.replaced, path));
-  const snapshot = await checkout.overlay(
-    files.snapshot,
-    added.filter(({ path }) => leftOut.includes(path)),
-  );
-  await checkout.restore(snapshot);
-  run.folder.passes.clear();
-  await owners.borrowed.putBack(leftOut);
-  return { files: { ...files, snapshot }, leftOut: work };
-}
-
-const reportPatterns = (job: Job, plan: Plan): string[] =>
-  [...plan.milestones.flatMap(({ checks }) => checks), ...finalChecks(job, plan).checks].flatMap(
-    ({ junit }) => junit ?? [],
-  );
 
 /**
  * Resets installed packages and build output to the owner's.

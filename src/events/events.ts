@@ -188,7 +188,7 @@ const FILES = {
   ignored_not_on_branch: (event: { paths: string; folder: string }) =>
     worded(
       "safety_copy",
-      `A branch cannot carry files that git ignores, so the final checks ran without the changes to these: ${event.paths}`,
+      `A branch cannot carry ignored files or other repositories, so the final checks ran without the changes to these: ${event.paths}`,
       commandToPack(event.folder),
     ),
   not_in_copy: (event: { paths: string }) => notice(`Too large or unreadable, and so not in the copy: ${event.paths}`),

@@ -208,6 +208,18 @@ test("so does a branch that needs their uncommitted change in a submodule, and a
   expect(await w.sh(`git -C sub show $(git rev-parse ${branch}:sub):file`)).toBe("mine");
 });
 
+test("a branch never passes on a change in a nested repository, which it cannot carry", async () => {
+  const inNested = shell("echo fixed > nested/file; echo fixed > nested/new; rm nested/gone");
+  const executor = [inNested, write("source", "fixed")].map((step) => [step, finish()]);
+  const start = `${START}; git init -q nested; echo old > nested/file; touch nested/gone`;
+  const w = await ownersWorld({ executor }, FILES, start);
+  const milestones = checking("grep -rq fixed nested source");
+  const { status, branch, workspace } = await w.run({ milestones, workspace: { isolation: "copy" } });
+  expect([status, await w.sh(`git diff --name-only HEAD ${branch}`)]).toEqual(["complete", "source"]);
+  expect(w.asked("executor")[1].latest).toMatch(/nested repository.*nested\/file, nested\/gone, nested\/new/);
+  expect(await w.sh(`cd ${workspace}/nested; ls; cat file`)).toBe("file\ngone\nold");
+});
+
 test("a finished branch's checkout keeps no copy of ignored files, and can still be verified and resumed", async () => {
   const w = await ownersWorld({ executor: [obliging, obliging] }, { ...FILES, "data/rows": "MINE-rows" }, START);
   const job = { milestones, done_when: [{ run: "grep -q MINE data/rows" }], workspace: { isolation: "copy" } };

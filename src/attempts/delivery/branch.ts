@@ -3,8 +3,10 @@ import { Stop } from "../../base/errors.js";
 import { listSome } from "../../base/text.js";
 import { branchName, GitBranch } from "../../checkout/branches/branch.js";
 import { commitOnBranch, workIn } from "../../checkout/branches/commit.js";
+import { committedFiles } from "../../checkout/branches/owners-changes.js";
 import { commitAtHead, hasCommit } from "../../checkout/repository/commits.js";
 import { GitRefused, repositoryAround } from "../../checkout/repository/owners-git.js";
+import type { BranchLimits } from "../../checks/branch-limits.js";
 import { isGroup, type Milestone } from "../../plan/milestone.js";
 import type { Using } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
@@ -29,9 +31,18 @@ export async function repositoryWithBranch(run: Run) {
   return repository;
 }
 
-/** Whether the work is to go on a branch, here or on origin. A branch cannot hold the files that git ignores. */
-export const goesOnBranch = ({ delivery }: State, { settings }: Using<"settings">): boolean =>
-  delivery !== null || settings.forge?.base !== undefined;
+/** Describes the branch that the work is to go on, here or on origin. Returns undefined if there is none. */
+export async function branchLimits({ delivery }: State, run: Run): Promise<BranchLimits | undefined> {
+  const { settings, job, services, checkout } = run;
+  if (!delivery && settings.forge?.base === undefined) return undefined;
+  const { nested } = checkout.storage.snapshots.coverage.survey;
+  const { path } = job.workspace;
+  const repository = nested.length > 0 && path && (await repositoryAround(path, services.env));
+  if (!repository) return { otherRepositories: [] };
+  const base = delivery ? delivery.base : (settings.origin?.commit ?? null);
+  const committed = [...(await committedFiles(repository, base)).keys()];
+  return { otherRepositories: nested.filter((folder) => !committed.some((file) => file.startsWith(`${folder}/`))) };
+}
 
 export const scratchOf = ({ checkout }: Run) => join(checkout.trees.git.dir, "staging");
 

@@ -1,4 +1,4 @@
-import { goesOnBranch } from "../../attempts/delivery/branch.js";
+import { branchLimits } from "../../attempts/delivery/branch.js";
 import { takeInSettled } from "../../attempts/files/put-back.js";
 import { waitFor } from "../../attempts/stops.js";
 import type { Evaluated, Failure } from "../../check-results/outcome.js";
@@ -43,7 +43,10 @@ export async function examine(
   if (concludes) {
     const { job, plan } = start;
     const trust = landsIn(job) ? wantedOutput(run, job, plan) : trustedPatterns(job, plan);
-    const settled = await keepOnlyWhatIsDelivered(run, filesOf(start), { trust, asBranch: goesOnBranch(start, run) });
+    const settled = await keepOnlyWhatIsDelivered(run, filesOf(start), {
+      trust,
+      branch: await branchLimits(start, run),
+    });
     draft.apply(await takeInSettled(draft.state, run, settled));
     if (settled.failure) return failed(settled.failure);
   }

@@ -1,4 +1,4 @@
-import { goesOnBranch } from "../../attempts/delivery/branch.js";
+import { branchLimits } from "../../attempts/delivery/branch.js";
 import { strongerModelsLeft } from "../../attempts/escalate.js";
 import { takeInSettled } from "../../attempts/files/put-back.js";
 import { endRoundOfImproving, landBest, withImprovement } from "../../attempts/rounds.js";
@@ -85,8 +85,8 @@ async function judgeRound(
   const dropped = (why: string) => ({ kept: false, runs: 0, why });
   const { job, plan } = draft.state;
   const trust = trustedPatterns(job, plan);
-  const asBranch = goesOnBranch(draft.state, run);
-  const settled = await keepOnlyWhatIsDelivered(run, filesOf(draft.state), { trust, asBranch });
+  const branch = await branchLimits(draft.state, run);
+  const settled = await keepOnlyWhatIsDelivered(run, filesOf(draft.state), { trust, branch });
   draft.apply(await takeInSettled(draft.state, run, settled));
   if (settled.failure) return dropped(settled.failure.cause);
   const { files } = settled;
