@@ -1,3 +1,4 @@
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { copyExactly } from "../base/files.js";
 import { Globs } from "../base/globs.js";
@@ -36,10 +37,12 @@ export async function fitToBranch(
   // A test report is the checks' own output, and nobody's work.
   const reports = new Globs(reportPatterns(run.job, run.plan));
   const work = [...leftOut].filter((path) => !reports.covers(path));
-  if (work.length > 0)
-    await run.record({ type: "ignored_not_on_branch", paths: listSome(work, 20), folder: owners.replaced });
+  // The recovery command needs this folder, even if the work has only deleted files.
+  await mkdir(owners.replaced, { recursive: true, mode: 0o700 });
   for (const path of [...leftOut].filter((each) => statusOf(each)?.isDirectory() === false))
     await copyExactly(join(checkout.folder, path), join(owners.replaced, path));
+  if (work.length > 0)
+    await run.record({ type: "ignored_not_on_branch", paths: listSome(work, 20), folder: owners.replaced });
   const snapshot = await checkout.withFilesOf(files.snapshot, files.baseline, (path) => leftOut.has(path));
   await checkout.restore(snapshot);
   run.folder.passes.clear();

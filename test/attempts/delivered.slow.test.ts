@@ -5,7 +5,7 @@ import { copiesOf } from "../../src/checkout/location.js";
 import { call, finish, giveUp, making, obliging, plan, read, shell, write } from "../support/calls.js";
 import { each, itemOf } from "../support/items.js";
 import { milestones, ownersWorld, undoing } from "../support/owner.js";
-import { addSubmodule, linesWith } from "../support/repositories.js";
+import { addSubmodule, linesWith, rescue, rescueCommandsIn } from "../support/repositories.js";
 import { hasSandbox, needs, scratch, until } from "../support/world.js";
 
 /* A pass holds on what is delivered, with the files that git ignores and those that are too large for a snapshot. */
@@ -218,6 +218,14 @@ test("a branch never passes on a change in a nested repository, which it cannot 
   expect([status, await w.sh(`git diff --name-only HEAD ${branch}`)]).toEqual(["complete", "source"]);
   expect(w.asked("executor")[1].latest).toMatch(/nested repository.*nested\/file, nested\/gone, nested\/new/);
   expect(await w.sh(`cd ${workspace}/nested; ls; cat file`)).toBe("file\ngone\nold");
+});
+
+test("the recovery command works when all that a branch cannot carry is a deletion", async () => {
+  const start = `${START}; git init -q nested; touch nested/gone`;
+  const w = await ownersWorld({ executor: [[shell("rm nested/gone; touch m"), finish()]] }, FILES, start);
+  await w.run({ milestones, workspace: { isolation: "copy" } });
+  const commands = rescueCommandsIn(await w.report()).filter((command) => command.startsWith("tar"));
+  expect([commands.length, existsSync(await rescue(commands, scratch()))]).toEqual([1, true]);
 });
 
 test("a finished branch's checkout keeps no copy of ignored files, and can still be verified and resumed", async () => {
