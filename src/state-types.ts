@@ -17,8 +17,6 @@ export interface Delivery {
   snapshot: string;
   /** The subject of a commit of the verified files that is still to be made. */
   due?: string;
-  /** The checkout has uncommitted changes of the owner's, which the branch may lack. */
-  hasUncommitted?: boolean;
 }
 
 export type Planning = PlanningReason & {

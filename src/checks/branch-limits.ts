@@ -1,4 +1,4 @@
-import { mkdir } from "node:fs/promises";
+import { mkdir, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import { copyExactly } from "../base/files.js";
 import { Globs } from "../base/globs.js";
@@ -54,3 +54,20 @@ const reportPatterns = (job: Job, plan: Plan): string[] =>
   [...plan.milestones.flatMap(({ checks }) => checks), ...finalChecks(job, plan).checks].flatMap(
     ({ junit }) => junit ?? [],
   );
+
+/** Git has no empty folders. Removes those that the work has made, and returns the ones that git does not ignore. */
+export async function removeEmptyFolders(
+  { checkout, folder }: RunContext,
+  { borrowed }: OwnersFolder,
+): Promise<string[]> {
+  const statusOf = statusIn(checkout.folder);
+  const made = (await borrowed.results()).filter((path) => statusOf(path)?.isDirectory());
+  const removed: string[] = [];
+  for (const path of made.sort().reverse()) {
+    const isKept = await rmdir(join(checkout.folder, path)).catch(() => "not empty");
+    if (!isKept) removed.push(`${path}/`);
+  }
+  if (removed.length > 0) folder.passes.clear();
+  const ignored = new Set(await checkout.storage.snapshots.coverage.ignoredAmong(removed));
+  return removed.filter((path) => !ignored.has(path));
+}

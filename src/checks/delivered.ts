@@ -20,7 +20,7 @@ import { finalChecks, type Plan, trustedPatterns } from "../plan/plan.js";
 import type { RunContext, Using } from "../run/context.js";
 import type { Files } from "../run/files.js";
 import { runSetupCommand } from "../sandbox/setup.js";
-import { type BranchLimits, fitToBranch } from "./branch-limits.js";
+import { type BranchLimits, fitToBranch, removeEmptyFolders } from "./branch-limits.js";
 import type { Checking } from "./record.js";
 
 /* Checks must pass on what is delivered, so anything else is removed from the checkout before the final checks. */
@@ -90,6 +90,7 @@ export async function keepOnlyWhatIsDelivered(
   const repositories = owners ? await removeRepositories(run, owners) : [];
   const { files, leftOut } =
     owners && branch ? await fitToBranch(run, owners, start, branch) : { files: start, leftOut: [] };
+  const emptyFolders = owners && branch ? await removeEmptyFolders(run, owners) : [];
   if (owners) await ageCompiledFiles(checkout, owners);
   await checkout.shell.session.close();
   await checkout.shell.caches?.dropUnpacked();
@@ -98,6 +99,7 @@ export async function keepOnlyWhatIsDelivered(
   const told = [
     repositories.length > 0 && notes.repositoriesRemoved(repositories),
     leftOut.length > 0 && notes.notOnBranch(leftOut),
+    emptyFolders.length > 0 && notes.emptyFoldersRemoved(emptyFolders),
   ];
   return { ...settled, note: sections(...told, note) };
 }

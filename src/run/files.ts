@@ -1,6 +1,6 @@
 import { inPlace } from "../checkout/location.js";
 import { mergeTrees } from "../checkout/snapshots/merge.js";
-import { type Change, pathsOf } from "../checkout/snapshots/trees.js";
+import { type Change, pathsOf, type Trees } from "../checkout/snapshots/trees.js";
 import type { Changer } from "../db/changes.js";
 import { currentMilestone } from "../plan/plan.js";
 import type { Using } from "./context.js";
@@ -16,6 +16,11 @@ export interface Files {
   synced?: { tree: string; landings: number };
   /** A pending note that tells the executor which of its changes the owner's edits have replaced. */
   conflict?: string;
+}
+
+/** The stored files that `setup` made or changed in a checkout. Whoever takes a branch runs `setup` too. */
+export async function madeBySetup(trees: Trees, { synced, baseline }: Pick<Files, "synced" | "baseline">) {
+  return new Set(synced ? pathsOf(await trees.diff(synced.tree, baseline)) : []);
 }
 
 /**

@@ -196,16 +196,78 @@ test("a branch that needs the owner's uncommitted file gets it only if they agre
   expect(await log()).toBe("Changes that were in the folder before the job\n\nhelper\nm: m\n\nm");
 });
 
-test("so does a branch that needs their uncommitted change in a submodule, and a nested repository stays as it is", async () => {
-  const start = `${START}; ${addSubmodule(scratch(), "sub", { file: "old" })}
-    echo mine > sub/file; git init -q nested; echo mine > nested/file`;
+test("so does a branch that needs their uncommitted change in a submodule", async () => {
+  const start = `${START}; ${addSubmodule(scratch(), "sub", { file: "old" })}; echo mine > sub/file`;
   const w = await ownersWorld({ executor: [obliging] }, FILES, start);
-  const milestones = checking("test -f m && grep -q mine nested/file && grep -q mine sub/file");
+  const milestones = checking("test -f m && grep -q mine sub/file");
   const { status, waiting, branch } = await w.run({ milestones, workspace: { isolation: "copy" } });
   expect([status, waiting[0].text]).toEqual(["needs_human", expect.stringContaining("changes to sub/file to the")]);
   await w.decide("approve");
-  expect((await w.resume()).status).toBe("complete");
+  expect(await w.resume()).toMatchObject({ status: "complete", reason: expect.stringMatching(/Push.*submodule.*sub/) });
   expect(await w.sh(`git -C sub show $(git rev-parse ${branch}:sub):file`)).toBe("mine");
+});
+
+test("so does a branch that needs a change which `git status` does not show", async () => {
+  const start = `${START}; git update-index --skip-worktree source; echo mine > source`;
+  const w = await ownersWorld({ executor: [obliging] }, FILES, start);
+  const job = { milestones: checking("test -f m && grep -q mine source"), workspace: { isolation: "copy" } };
+  expect((await w.run(job)).waiting).toMatchObject([{ text: expect.stringContaining("changes to source") }]);
+});
+
+test("a branch that needs a repository which it cannot hold is delivered only if the owner agrees", async () => {
+  const w = await ownersWorld({ executor: [obliging] }, FILES, `${START}; git init -q nested; touch nested/file`);
+  const { waiting } = await w.run({
+    milestones: checking("test -f m -a -f nested/file"),
+    workspace: { isolation: "copy" },
+  });
+  expect(waiting).toMatchObject([{ text: expect.stringMatching(/^Deliver the branch without nested\?/) }]);
+  await w.decide("approve");
+  expect(await w.resume()).toMatchObject({ status: "complete", reason: expect.stringContaining("lacks nested") });
+});
+
+test("what `setup` makes is not taken for an uncommitted change", async () => {
+  const w = await ownersWorld({ executor: [obliging] }, FILES, `${START}; touch notes`);
+  const job = { setup: "touch made", milestones: checking("test -f m -a -f made"), workspace: { isolation: "copy" } };
+  expect((await w.run(job)).status).toBe("complete");
+});
+
+test("a branch of a sub-folder names the owner's changes beside that folder", async () => {
+  const w = await ownersWorld({ executor: [obliging] }, { "app/a": "", "shared/b": "" }, `${START}; echo 1 > shared/b`);
+  const { reason } = await w.run({ milestones, workspace: { path: join(w.folder, "app"), isolation: "copy" } });
+  expect(reason).toMatch(/beside your changes outside.*shared\/b/);
+});
+
+test("a branch has the work's `chmod +x` even if the repository ignores modes", async () => {
+  const executor = [[shell("touch new; chmod +x new source"), finish()]];
+  const w = await ownersWorld({ executor }, FILES, `${START}; git config core.fileMode false`);
+  const { branch } = await w.run({
+    milestones: checking("test -x new -a -x source"),
+    workspace: { isolation: "copy" },
+  });
+  expect(await w.sh(`git ls-tree --format='%(objectmode)' ${branch} new source`)).toBe("100755\n100755");
+});
+
+test("a branch never passes on an empty folder", async () => {
+  const executor = [shell("mkdir -p uploads/new"), shell("mkdir -p uploads/new; touch uploads/new/.keep")];
+  const w = await ownersWorld({ executor: executor.map((step) => [step, finish()]) }, FILES, START);
+  const { branch } = await w.run({ milestones: checking("test -d uploads/new"), workspace: { isolation: "copy" } });
+  expect(w.asked("executor")[1].latest).toMatch(/empty folders.*uploads/);
+  expect(await w.sh(`git diff --name-only HEAD ${branch}`)).toBe("uploads/new/.keep");
+});
+
+test("a folder stops being build output once the work narrows the rule that ignored it", async () => {
+  const making = "mkdir -p src/dist; touch src/dist/index.js";
+  const executor = [making, `sed -i s,^dist,/dist, .gitignore; ${making}`].map((line) => [shell(line), finish()]);
+  const w = await ownersWorld({ executor }, FILES, START);
+  expect((await w.run({ milestones: checking("test -f src/dist/index.js") })).status).toBe("complete");
+  expect(w.has("src/dist/index.js")).toBe(true);
+});
+
+test("the log names an ignored file that the owner saves during the work", async () => {
+  const saving = (request) => w.sh("echo new > data/rows").then(() => obliging(request));
+  const w = await ownersWorld({ executor: [saving] }, { ...FILES, "data/rows": "old" }, START);
+  await w.run({ milestones });
+  expect(JSON.stringify(await w.longhaul.logs(w.name))).toContain("Took in your changes: data/rows");
 });
 
 test("a branch never passes on a change in a nested repository, which it cannot carry", async () => {

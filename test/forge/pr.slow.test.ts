@@ -107,6 +107,12 @@ test.for([
   expect(w.hub.pulls).toMatchObject([{ draft: false, body: expect.stringContaining("That it passes by itself") }]);
 });
 
+test("a file that `setup` makes is not taken for one of the owner's", async () => {
+  const w = await shop({ planner, executor: () => [shout, finish()] });
+  await w.json([...RUN, "--setup", "touch made", "--check", "test -f made", "--pr"]);
+  expect(w.hub.pulls).toMatchObject([{ draft: false }]);
+});
+
 test("work that rests on a file that git ignores goes back to the model before it is pushed", async () => {
   const executor = [shell("echo ONE > ignored"), shout].map((step) => [step, finish()]);
   const planner = () => plan([{ id: "fix", checks: [{ run: "grep -qs ONE ignored src/price" }] }]);

@@ -57,12 +57,10 @@ export async function beginDelivery(run: Run & Using<"thread">, snapshot: string
   }
   const { git, prefix } = repository;
   const { startAt } = run.settings;
-  const everything = ["--untracked-files=normal", "--ignore-submodules=none"];
-  const status = ["--literal-pathspecs", "status", "--porcelain", ...everything, "--", prefix || "."];
-  const hasUncommitted = !startAt && (await git.ask(status)) !== "";
-  if (hasUncommitted) await run.record({ type: "uncommitted_changes" });
+  const status = ["--literal-pathspecs", "status", "--porcelain", "--untracked-files=normal", "--", prefix || "."];
+  if (!startAt && (await git.ask(status)) !== "") await run.record({ type: "uncommitted_changes" });
   const base = startAt ?? ((await commitAtHead(git)) || null);
-  return { branch: branchName(run.thread), base, tip: base, snapshot, ...(hasUncommitted && { hasUncommitted }) };
+  return { branch: branchName(run.thread), base, tip: base, snapshot };
 }
 
 /** Marks the present files as verified, and their commit as due. The checkout need not be open. */

@@ -69,6 +69,9 @@ export async function putInCheckout(state: State, run: RunContext, caught: Caugh
 async function bringInUnstored(run: RunContext): Promise<string[]> {
   const { changed, conflicts } = await ownersFolderOf(run).borrowed.bringIn(run.signal);
   if (changed.length === 0) return [];
+  const isNews = (path: string) => !conflicts.includes(path) && !isLog(path) && !run.checkout.protection.hides(path);
+  const news = changed.filter(isNews);
+  if (news.length > 0) await run.record({ type: "caught_up", paths: listSome(news), conflicts: "" });
   await takeBackups(run.checkout.storage, { sandboxed: true, fresh: false });
   run.folder.passes.clear();
   run.checkout.guarded.lookAgain();

@@ -1,4 +1,7 @@
+import { listSome } from "../../base/text.js";
+import { changesOutsideWorkspace } from "../../checkout/branches/owners-changes.js";
 import { landsIn } from "../../checkout/location.js";
+import { hasCommit, movedSubmodules } from "../../checkout/repository/commits.js";
 import { isLog } from "../../checkout/unstored.js";
 import { changedManifests, trustedChanges, wantedOutput } from "../../checks/delivered.js";
 import { folderHolder } from "../../db/folders.js";
@@ -6,7 +9,7 @@ import type { RunContext } from "../../run/context.js";
 import type { State, Update } from "../../state.js";
 import { filesOf } from "../../state-access.js";
 import { waitFor } from "../stops.js";
-import { publish } from "./branch.js";
+import { publish, repositoryWithBranch } from "./branch.js";
 import { otherBranch, putInCheckout, takeInOwnersChanges } from "./catch-up.js";
 import { catchUp, land, landResults, ownersFolderOf } from "./landing.js";
 import { checkWithoutUncommitted } from "./uncommitted.js";
@@ -24,16 +27,33 @@ export async function catchUpForFinalChecks(state: State, run: RunContext): Prom
   return update;
 }
 
-/** Either the verifier must return `again` and rerun, or the work was delivered beside these changes of the owner's. */
-type Delivered = { again: Update } | { unchecked: string[] };
+/** Either the verifier must return `again` and rerun, or the work was delivered, with these sentences for the owner. */
+type Delivered = { again: Update } | { caveats: string[] };
 
 /** Delivers work that has passed. */
-export async function deliver(state: State, run: RunContext): Promise<Delivered> {
-  if (landsIn(state.job)) return deliverToFolder(state, run);
-  const again = await checkWithoutUncommitted(state, run);
-  if (again) return { again };
-  await publish(state.delivery, run);
-  return { unchecked: [] };
+export function deliver(state: State, run: RunContext): Promise<Delivered> {
+  return landsIn(state.job) ? deliverToFolder(state, run) : deliverBranch(state, run);
+}
+
+async function deliverBranch(state: State, run: RunContext): Promise<Delivered> {
+  const { delivery } = state;
+  const repository = delivery?.tip && (await repositoryWithBranch(run));
+  if (!delivery?.tip || !repository || !(await hasCommit(repository.git, delivery.tip))) {
+    await publish(delivery, run);
+    return { caveats: [] };
+  }
+  const checked = await checkWithoutUncommitted(state, run, repository);
+  if ("again" in checked) return checked;
+  await publish(delivery, run);
+  const outside = await changesOutsideWorkspace(repository, delivery.tip);
+  const submodules = await movedSubmodules(repository.git, delivery.base, delivery.tip);
+  const caveats = [
+    checked.needs.length > 0 && `The branch lacks ${listSome(checked.needs)}, and its checks fail without that.`,
+    outside.length > 0 &&
+      `The checks ran beside your changes outside the job's folder, which the branch lacks: ${listSome(outside)}.`,
+    submodules.length > 0 && `Push the branch of the same name in each changed submodule too: ${listSome(submodules)}.`,
+  ];
+  return { caveats: caveats.filter((caveat) => typeof caveat === "string") };
 }
 
 async function deliverToFolder(state: State, run: RunContext): Promise<Delivered> {
@@ -50,7 +70,9 @@ async function deliverToFolder(state: State, run: RunContext): Promise<Delivered
   }
   if (!(await land(run, caught.files, caught.files.snapshot, true))) return { again: {} };
   await landResults(run, await trustedChanges(run.checkout, wantedOutput(run, state.job, state.plan)));
-  return { unchecked };
+  if (unchecked.length === 0) return { caveats: [] };
+  const problem = `Your folder kept changing, so your latest changes to ${listSome(unchecked)} were not checked.`;
+  return { caveats: [`${problem} \`longhaul verify\` checks them.`] };
 }
 
 /** While a thread works in place in the owner's folder, its unfinished work is not merged, and nothing lands there. */

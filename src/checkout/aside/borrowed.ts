@@ -179,7 +179,9 @@ export class Borrowed implements BuiltFolders {
       if (!(await copyFast([from], to, signal))) await assertRoom(this.#checkout);
       if (!this.isShownInPlace) await relocate(to, this.source, this.#checkout);
     } else if (owners) await mkdir(to);
-    this.#built.set(path, { owners, ours: fingerprintOfTree(to) });
+    // If the owner has no such folder, the work may yet make one that git does not ignore.
+    if (owners) this.#built.set(path, { owners, ours: fingerprintOfTree(to) });
+    else this.#built.delete(path);
     this.#save();
   }
 

@@ -35,8 +35,10 @@ export async function commitOnBranch(
 ): Promise<Committed> {
   const exported = `${scratch}.export`;
   await exportFiles(snapshots, changes, exported);
-  const stored = changes.map(({ path, status }) =>
-    status === "deleted" ? { path } : { path, source: join(exported, path), ignored: ignored.has(path) },
+  const stored = changes.map(({ path, status, mode, formerMode = mode }) =>
+    status === "deleted"
+      ? { path }
+      : { path, source: join(exported, path), ignored: ignored.has(path), setsMode: mode !== formerMode },
   );
   const edits = new Map([...stored, ...large].map((edit) => [edit.path, { ...edit, path: prefix + edit.path }]));
   const { commit, leftOut } = await new GitBranch(git, branch, scratch).commit({

@@ -16,6 +16,8 @@ export interface Edit {
   source?: string;
   /** The ignore rules cover the file, so it is committed only if it is tracked already. */
   ignored?: boolean;
+  /** The work has chosen the file's mode, so the mode counts even if `core.fileMode` is false. */
+  setsMode?: boolean;
 }
 
 /**
@@ -34,9 +36,9 @@ export async function stage(git: OwnersGit, edits: Edit[], base: string | null, 
     env: { GIT_DIR: gitDir, GIT_WORK_TREE: scratch },
     config: { ...(await filtersOf(git)), "core.safecrlf": "false" },
   });
-  const update = async (flags: string[], some: Edit[]) => {
+  const update = async (flags: string[], some: Edit[], using = inScratch) => {
     if (some.length > 0)
-      await inScratch.run(["update-index", "-z", ...flags, "--stdin"], nulTerminated(some.map(({ path }) => path)));
+      await using.run(["update-index", "-z", ...flags, "--stdin"], nulTerminated(some.map(({ path }) => path)));
   };
 
   await update(
@@ -44,14 +46,24 @@ export async function stage(git: OwnersGit, edits: Edit[], base: string | null, 
     edits.filter(({ source }) => !source),
   );
   const tracked = new Set(edits.some(({ ignored }) => ignored) ? await git.records(["ls-files", "-z"]) : []);
-  const written = edits.flatMap(({ path, source, ignored }) =>
-    source && (!ignored || tracked.has(path)) ? { path, source } : [],
+  const written = edits.flatMap(({ path, source, ignored, setsMode }) =>
+    source && (!ignored || tracked.has(path)) ? { path, source, setsMode } : [],
   );
   const setsAttributes = ({ path }: Edit) => basename(path) === ATTRIBUTES;
   const ordinary = written.filter((edit) => !setsAttributes(edit));
   await layOutAttributes(git, ordinary, base, scratch);
   for (const { path, source } of ordinary) await copyExactly(source, join(scratch, path));
-  await update(["--add", "--replace"], ordinary);
+  const withModes = inScratch.with({ config: { "core.fileMode": "true" } });
+  const add = ["--add", "--replace"];
+  await update(
+    add,
+    ordinary.filter(({ setsMode }) => !setsMode),
+  );
+  await update(
+    add,
+    ordinary.filter(({ setsMode }) => setsMode),
+    withModes,
+  );
 
   // A `.gitattributes` would apply to itself if it were laid out, so it is staged directly from its contents.
   for (const { path, source } of written.filter(setsAttributes)) {

@@ -6,11 +6,11 @@ import { foldersAbove } from "../../base/paths.js";
 import type { Repository } from "../repository/owners-git.js";
 import type { Trees } from "../snapshots/trees.js";
 import { pathsOf } from "../snapshots/trees.js";
-import { type CommittedPart, changesBeforeWork, committedParts, filesOfParts, nestedAround } from "./owners-changes.js";
+import { type CommittedPart, changesBeforeWork, committedParts, filesOfParts } from "./owners-changes.js";
 
 /**
  * Checks out a commit into a copy of the owner's folder, as the owner's git would. Ignored files are left as they are,
- * and so are nested repositories, unless the commit has their files through a submodule.
+ * and so is a submodule whose repository lacks the commit that it should be at.
  * @param snapshot A snapshot of the copy's current files.
  * @param isLeft Picks more files to leave as they are.
  */
@@ -22,9 +22,8 @@ export async function checkOutCommit(
 ): Promise<void> {
   const parts = await committedParts(repository, commit);
   const all = await changesBeforeWork(repository, filesOfParts(parts), trees, snapshot, folder);
-  const isCommitted = (nested: string) => parts.some(({ place, files }) => place === `${nested}/` && files.size > 0);
-  const apart = nestedAround(repository, pathsOf(all)).filter((nested) => !isCommitted(nested));
-  const changes = all.filter(({ path }) => !isLeft(path) && !foldersAbove(path).some((above) => apart.includes(above)));
+  const unreadable = parts.filter(({ place, files }) => place !== "" && files.size === 0);
+  const changes = all.filter(({ path }) => !isLeft(path) && !unreadable.some(({ place }) => path.startsWith(place)));
   for (const { path } of changes.filter(({ status }) => status === "added"))
     await rm(join(folder, path), { force: true });
 

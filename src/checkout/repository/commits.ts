@@ -35,3 +35,10 @@ export async function mergeCommits(git: OwnersGit, ours: string, theirs: string)
   const [tree = "", ...conflicts] = await plain.records(args, "", [1]);
   return { tree, conflicts: [...new Set(conflicts)] };
 }
+
+/** The folders of the submodules that `tip` has at another commit than `base`. */
+export async function movedSubmodules(git: OwnersGit, base: string | null, tip: string): Promise<string[]> {
+  const records = base ? await git.records(["diff-tree", "-r", "-z", "--ignore-submodules=none", base, tip]) : [];
+  // Each change has two records: its modes and objects, and then its path.
+  return records.filter((_, index) => index % 2 === 1 && records[index - 1]?.startsWith(":160000 160000"));
+}

@@ -11,6 +11,7 @@ export interface Change {
   blob: string;
   /** The blob in the first tree. */
   former?: string;
+  formerMode?: string;
 }
 
 export interface ReviewedChange {
@@ -129,6 +130,7 @@ export class Trees {
         mode,
         blob,
         former,
+        formerMode,
       };
       objects.push(change);
       if (mode !== TREE && formerMode !== TREE) changes.push(change);

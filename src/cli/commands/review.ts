@@ -82,11 +82,13 @@ export function fileHistory(
 export async function commit(thread: string, flags: JsonOption & { branch?: string }): Promise<void> {
   const threads = await import("../../threads/commit/commit.js");
   const made = await withDatabase((services) => threads.commit(services, thread, flags.branch));
-  const { branch, repository, base, commits, left_out, in_folder } = made;
+  const { branch, repository, base, commits, left_out, submodules, in_folder } = made;
   const blocks = [
     `The branch ${branch} in ${repository} has ${plural(commits.length, "commit")}:`,
     table(commits.map(({ commit, subject }) => [commit.slice(0, 8), subject])),
-    left_out.length > 0 && `Left out, as git does not track them: ${listSome(left_out, 30)}`,
+    left_out.length > 0 &&
+      `Left out, as git does not track them: ${listSome(left_out, 30)}\nThe checks ran with these files, and may need them.`,
+    submodules.length > 0 && `Push the branch of the same name in each changed submodule too: ${listSome(submodules)}`,
     `Next: git log --patch ${base ? `${base.slice(0, 12)}..` : ""}${shellWord(branch)}`,
     in_folder
       ? howToSwitchInPlace(shellWord(branch), shellWord(`refs/heads/${branch}`))
@@ -97,4 +99,4 @@ export async function commit(thread: string, flags: JsonOption & { branch?: stri
 
 /** `git switch` refuses while the folder holds the same changes uncommitted. */
 const howToSwitchInPlace = (branch: string, ref: string) =>
-  `If the work is still uncommitted in your folder, this switches to the branch and changes no file:\n  git merge-base --is-ancestor HEAD ${branch} && git symbolic-ref HEAD ${ref} && git reset --quiet`;
+  `If the work is still uncommitted in your folder, this switches to the branch and changes no file. It unstages whatever you have staged:\n  git merge-base --is-ancestor HEAD ${branch} && git symbolic-ref HEAD ${ref} && git reset --quiet`;

@@ -76,6 +76,8 @@ export const notes = {
     `Deleting files that git ignores is not delivered, so these were put back before the checks ran: ${listSome(paths)}. If the goal needs them gone, ask the owner.`,
   notOnBranch: (paths: string[]) =>
     `The work is delivered as a branch, which cannot carry files that git ignores, or files in a nested repository that is not a submodule. So your changes to these were taken out before the checks ran: ${listSome(paths, 20)}. If the work needs them, put them where the repository's own commits can hold them.`,
+  emptyFoldersRemoved: (paths: string[]) =>
+    `A branch cannot carry empty folders, so these were removed before the checks ran: ${listSome(paths, 20)}. If the work needs one, put a file in it.`,
   suppressions: (lines: string[]) =>
     `The work adds these lines, which tell a checker to look away. Send it back if one hides what the goal asks to be mended:\n${bullets(lines)}`,
   rejected: (what: string, why: string) => `The owner rejected ${what}: ${why}`,

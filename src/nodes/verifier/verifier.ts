@@ -4,7 +4,6 @@ import { anotherRound, nextItem } from "../../attempts/items.js";
 import { stopped, waitForHelp } from "../../attempts/stops.js";
 import { afterRound } from "../../attempts/strategies/retry.js";
 import { Stop } from "../../base/errors.js";
-import { listSome } from "../../base/text.js";
 import { scoreOf } from "../../check-results/score.js";
 import { decidingChecks } from "../../checks/final.js";
 import { proofOf } from "../../checks/proof.js";
@@ -134,13 +133,9 @@ async function verifyJob(state: State, run: RunContext): Promise<Update> {
   if (failure) return { ...update, ...(await repair(checked, run, failure)) };
   const delivered = await deliver(checked, run);
   if ("again" in delivered) return { ...update, ...delivered.again };
-  const caveat =
-    delivered.unchecked.length > 0
-      ? `Your folder kept changing, so your latest changes to ${listSome(delivered.unchecked)} were not checked. \`longhaul verify\` checks them.`
-      : [];
   const passed =
     checks.length > 0 ? `The ${author}'s checks passed${run.settings.dryRun ? ", in a dry run" : ""}.` : [];
-  const reason = gains.concat(passed, caveat).join(" ") + (await howToInstall(checked, run));
+  const reason = gains.concat(passed, delivered.caveats).join(" ") + (await howToInstall(checked, run));
   await run.record({ type: "job_verified", reason, proof: proofOf(checked) });
   return { ...update, status: "complete", reason };
 }

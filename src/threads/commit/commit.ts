@@ -12,7 +12,7 @@ import {
 } from "../../checkout/branches/owners-changes.js";
 import { homeOfWork, inPlace } from "../../checkout/location.js";
 import { Protection } from "../../checkout/protection.js";
-import { commitAtHead, isAncestor } from "../../checkout/repository/commits.js";
+import { commitAtHead, isAncestor, movedSubmodules } from "../../checkout/repository/commits.js";
 import { GitRefused, type Repository, repositoryAround } from "../../checkout/repository/owners-git.js";
 import { mergeTrees } from "../../checkout/snapshots/merge.js";
 import { type Change, pathsOf, type Trees } from "../../checkout/snapshots/trees.js";
@@ -41,6 +41,8 @@ export interface CommittedWork {
   commits: { commit: string; subject: string; by: "model" | "owner" }[];
   /** The owner's untracked files, and files in a nested repository that is not a submodule. */
   left_out: string[];
+  /** The submodules that have a branch of the same name, which must be pushed too. */
+  submodules: string[];
   /** Whether the owner's folder has been given this work too. */
   in_folder: boolean;
 }
@@ -95,6 +97,7 @@ async function commitWork(services: Services, reference: string, wanted?: string
       base,
       commits: made.commits,
       left_out,
+      submodules: await movedSubmodules(repository.git, base, tip),
       in_folder: Boolean(status === "complete" ? homeOfWork(last.state.job) : inPlace(last.state.job)),
     };
   } finally {

@@ -11,6 +11,7 @@ import type { Check } from "../../job/checks.js";
 import { settingsOf } from "../../job/settings.js";
 import { distinct, isAmong, patternsOf } from "../../plan/plan.js";
 import type { Services } from "../../run/context.js";
+import { madeBySetup } from "../../run/files.js";
 import { filesOf } from "../../state-access.js";
 import type { Thread } from "../../status/read.js";
 import type { Verdict } from "../recheck.js";
@@ -45,10 +46,13 @@ export async function checkCommit(
   const snapshot = filesOf(state).verified;
   const protection = new Protection(patternsOf(state.job, state.plan));
   const isProtected = (path: string) => protection.covers(path);
-  const differing = settingsOf(threads[0].row).startAt
+  const [first] = threads;
+  const bySetup = await madeBySetup(trees, filesOf(first.state));
+  const differing = settingsOf(first.row).startAt
     ? []
     : pathsOf(await changesBeforeWork(repository, await committedFiles(repository, commit), trees, snapshot));
-  const lacking = differing.filter((path) => !isProtected(path));
+  const isLeft = (path: string) => isProtected(path) || bySetup.has(path);
+  const lacking = differing.filter((path) => !isLeft(path));
 
   async function run(done_when: Check[], on: "commit" | "checkout"): Promise<Verdict["checks"]> {
     if (done_when.length === 0) return [];
@@ -62,7 +66,7 @@ export async function checkCommit(
         snapshot,
         async prepare({ folder, trees }) {
           if (on === "commit" && lacking.length > 0)
-            await checkOutCommit(repository, commit, { folder, trees, snapshot }, isProtected);
+            await checkOutCommit(repository, commit, { folder, trees, snapshot }, isLeft);
         },
       },
     );

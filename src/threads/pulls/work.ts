@@ -52,7 +52,7 @@ export async function readWork(services: Services, last: Thread): Promise<Work> 
   const trees = await openTrees(
     services,
     last.row.id,
-    spans.flatMap(({ from, to }) => [from, to]),
+    [...spans.flatMap(({ from, to }) => [from, to]), threads[0].state.files?.synced?.tree ?? []].flat(),
     `pull-${process.pid}`,
   );
   const scratch = await mkdtemp(join(trees.git.dir, "pull-"));
