@@ -10,7 +10,10 @@ import type { Snapshots } from "./snapshots/snapshots.js";
 export const FOLDER = "folder";
 
 /** Tools recreate these files themselves, so they are neither copied nor delivered. */
-const DISPOSABLE = /^(\.git|__pycache__|\.(pytest|mypy|ruff)_cache|\.DS_Store)$/;
+export const isDisposable = (path: string): boolean =>
+  /^(__pycache__|\.(pytest|mypy|ruff)_cache|\.DS_Store)$/.test(basename(path));
+
+const isNeverCopied = (path: string) => isDisposable(path) || basename(path) === ".git";
 
 /** Every test run and server writes logs, and those are nobody's work. */
 export const isLog = (path: string): boolean => /\.log$|(^|\/)logs?\//.test(path);
@@ -42,7 +45,7 @@ export function fingerprintOfTree(top: string): string | undefined {
 /** The outermost paths that the last snapshot does not hold. */
 export async function unstoredEntries({ git }: Snapshots): Promise<string[]> {
   const listed = await git.records(["ls-files", "-z", "--others", "--directory"]);
-  return listed.map((path) => path.replace(/\/$/, "")).filter((path) => !DISPOSABLE.test(basename(path)));
+  return listed.map((path) => path.replace(/\/$/, "")).filter((path) => !isNeverCopied(path));
 }
 
 /** @param isLeftOut A folder that is left out is not entered. */
@@ -50,7 +53,7 @@ export function listUnstored(folder: string, entries: string[], isLeftOut: (path
   const found: Unstored = { files: new Map(), built: [] };
   const visit = (path: string) => {
     const stats = statusAt(join(folder, path));
-    if (!stats || DISPOSABLE.test(basename(path)) || isLeftOut(path)) return;
+    if (!stats || isNeverCopied(path) || isLeftOut(path)) return;
     const names = stats.isDirectory() ? namesAt(join(folder, path)) : [];
     if (isBuiltFolder(path, stats, names)) return void found.built.push(path);
     if (stats.isFile() || stats.isSymbolicLink() || stats.isDirectory())

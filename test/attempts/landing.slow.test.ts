@@ -142,6 +142,23 @@ test("`apply` lands verified work, then the rest, and refuses a conflict", async
   expect((await w.longhaul.diff(w.name)).files.map(({ path }) => path)).toEqual(["a", "b", "text"]);
 });
 
+const FOLDER_TO_FILE = [shell("mv lib moved; echo model > lib; echo model > text; touch m"), finish()];
+
+test("a file lands in place of a folder that also holds a cache", async () => {
+  const files = { ...FILES, ".gitignore": "__pycache__\n", "lib/a.py": "", "lib/deep/b.py": "" };
+  const start = `${START}; mkdir lib/deep/__pycache__; touch lib/deep/__pycache__/b.pyc`;
+  const w = await ownersWorld({ executor: [FOLDER_TO_FILE] }, files, start);
+  expect([(await w.run({ milestones })).status, w.read("lib")]).toEqual(["complete", "model\n"]);
+});
+
+test("nothing lands if a file would replace a folder that holds a repository, until the owner moves it", async () => {
+  const w = await ownersWorld({ executor: [FOLDER_TO_FILE] }, FILES, `${START}; git init -q lib; echo mine > lib/a`);
+  expect(await w.run({ milestones })).toMatchObject({ status: "blocked", reason: expect.stringContaining("lib/.git") });
+  expect([w.read("lib/a"), w.read("text")]).toEqual(["mine\n", TEXT]);
+  await w.sh("rm -rf lib/.git");
+  expect([(await w.resume()).status, w.read("lib")]).toEqual(["complete", "model\n"]);
+});
+
 test("`apply` on a running thread says to pause it", async () => {
   let refusal;
   const applying = async (request) => {

@@ -217,7 +217,9 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
       if (isAside && status.status === "complete" && !(await isFolderAsChecked()))
         failures.push("what has landed is not what the final check saw");
       hasLandedCarelessWork ||= each !== last && status.status === "complete";
-      if (status.status === "failed" || status.status === "blocked")
+      // Work that puts a file in place of a nested repository must wait for the owner to move that.
+      const isRepositoryInTheWay = /cannot land.*\/\.git\b/.test(status.reason);
+      if (status.status === "failed" || (status.status === "blocked" && !isRepositoryInTheWay))
         failures.push(`${status.status}: ${status.reason}`);
       each.edits.forEach(owner.write);
       if (each.commits) await owner.sh(owner.folder, "git commit -qam mine || true");

@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import { chmod, lchown, mkdir, rm, rmdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Stop } from "../../base/errors.js";
@@ -10,7 +11,7 @@ import { exportFiles } from "../snapshots/export.js";
 import { blobOnDisk, fileModeNote, folderModeNote, modeIn, subjectOf, usualMode } from "../snapshots/notes.js";
 import type { Snapshots } from "../snapshots/snapshots.js";
 import { type Change, pathsOf, Trees, withoutNotes } from "../snapshots/trees.js";
-import { unstoredEntries } from "../unstored.js";
+import { isDisposable, unstoredEntries } from "../unstored.js";
 import type { Borrowed } from "./borrowed.js";
 
 /** The owner's folder, for a thread that works in a separate checkout. Only a landing writes to the folder. */
@@ -44,10 +45,10 @@ export class OwnersFolder {
   /** Throws if these changes would overwrite a file that no snapshot holds and that the owner has changed. */
   assertWayIsClear(changes: Change[]): void {
     const touched = this.obstaclesTo(changes).filter(
-      (path) => !this.borrowed.isAsBorrowed(path) || statusIn(this.path)(path)?.isDirectory(),
+      (path) => !isDisposable(path) && (!this.borrowed.isAsBorrowed(path) || statusIn(this.path)(path)?.isDirectory()),
     );
     if (touched.length > 0) {
-      const problem = `The work cannot land, as it would replace files of yours that git ignores: ${listSome(touched)}.`;
+      const problem = `The work cannot land, as it would replace files of yours that git does not track: ${listSome(touched)}.`;
       throw new Stop("blocked", `${problem} Move them out of ${this.path}, and resume.`);
     }
   }
@@ -143,15 +144,19 @@ export class OwnersFolder {
     return missing.map((path) => ({ path, from: join(this.path, path) }));
   }
 
-  /** Returns the paths that block a new file or its parent folders, and that these changes do not delete or empty. */
+  /** Returns the paths that block a new file or its parent folders, and that these changes do not delete. */
   obstaclesTo(changes: Change[]): string[] {
     const statusOf = statusIn(this.path);
     const deleted = new Set(pathsOf(changes.filter(({ status }) => status === "deleted")));
     const emptied = new Set([...deleted].flatMap(foldersAbove));
+    const leftAt = (path: string): string[] =>
+      emptied.has(path) && statusOf(path)?.isDirectory()
+        ? readdirSync(join(this.path, path)).flatMap((name) => leftAt(`${path}/${name}`))
+        : [path];
     const found = changes.flatMap(({ path, status }) => {
       if (status !== "added") return [];
       const above = foldersAbove(path).find((folder) => statusOf(folder)?.isDirectory() === false);
-      return above ?? (statusOf(path) && !emptied.has(path) ? path : []);
+      return above ?? (statusOf(path) ? leftAt(path) : []);
     });
     return [...new Set(found)].filter((path) => !deleted.has(path));
   }
