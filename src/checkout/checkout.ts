@@ -8,6 +8,7 @@ import { shellOf } from "../job/shell.js";
 import { ownersChecks } from "../plan/authors.js";
 import type { Shell } from "../sandbox/shell.js";
 import { openShell } from "../sandbox/shell.js";
+import { type Neighbours, standInsFor } from "./branches/neighbours.js";
 import type { Guarded } from "./guarded.js";
 import { ownersPrograms, type Protection } from "./protection.js";
 import { returnToPool } from "./scratch/pool.js";
@@ -33,6 +34,8 @@ export interface ScratchRequest extends ShareOptions {
   at?: string;
   /** Commands see the hidden files. The checkout is then isolated, so nothing that they leave there leaks out. */
   showsHidden?: boolean;
+  /** Commands see a commit's versions of these files outside the workspace. */
+  neighbours?: Neighbours;
   signal?: AbortSignal;
 }
 
@@ -100,7 +103,7 @@ export class Checkout {
   }
 
   /** Makes a checkout for commands whose effects must not last. The next request of the same kind reuses it. */
-  async scratch({ at, showsHidden = false, signal, ...terms }: ScratchRequest): Promise<Checkout> {
+  async scratch({ at, showsHidden = false, neighbours, signal, ...terms }: ScratchRequest): Promise<Checkout> {
     const { storage, shell } = this;
     const isApart = showsHidden && this.protection.hidesAny;
     const dir = join(this.scratchDir, isApart ? "hidden" : "plain");
@@ -112,8 +115,9 @@ export class Checkout {
 
     // What a check leaves in a cache, such as a compiled hidden test, must not reach the model's commands.
     const caches = isApart ? await shell.caches?.apart(scratch.cache.dir, signal) : shell.caches;
+    const standIns = neighbours && (await standInsFor(neighbours, join(dir, "neighbours")));
     const inScratch = shell.inScratch(
-      { folder: scratch.folder, borrowed: scratch.scratch.layers },
+      { folder: scratch.folder, borrowed: scratch.scratch.layers, ...(standIns && { standIns }) },
       { showsHidden, caches },
     );
     return new Checkout(scratch, inScratch, this.guarded, join(dir, "scratch"), showsHidden);

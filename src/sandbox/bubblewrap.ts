@@ -11,6 +11,7 @@ import type { Masks } from "./masks.js";
 import { blankingMounts, maskingMounts } from "./masks.js";
 import type { Mounts, SandboxPolicy } from "./policy.js";
 import { sharedPaths } from "./policy.js";
+import { standInMounts } from "./stand-ins.js";
 
 /** Where the supervisor's code and proxy socket are mounted. Only /dev is new and writable in every sandbox. */
 export const MOUNTED = { code: "/dev/longhaul/code", socket: "/dev/longhaul/proxy" };
@@ -80,19 +81,25 @@ interface Mount {
 
 /** Returns the mount arguments for paths outside the workspace. Outer paths come first, so inner ones override. */
 function outsideTheWorkspace(
-  { view, data }: SandboxPolicy,
+  { view, data, standIns }: SandboxPolicy,
   mounts: Mounts,
   bind: (layer: Layer) => string[],
 ): string[] {
   const isAllowed = (path: string) => path !== data && view.shown.has(path);
   const cached = new Set(mounts.caches.filter(({ path, lowers }) => lowers.includes(path)).map(({ path }) => path));
+  const isShown = (path: string) =>
+    view.isVisible(path) && ![data, ...view.blanked].some((folder) => isWithin(folder, path));
+  const { emptied = [], entries = [] } = standIns ? standInMounts(standIns, isShown) : {};
+  // Of two mounts at one path, the later one counts.
   const all: Mount[] = [
+    ...entries.map((entry) => ({ ...entry, showsOwners: true })),
     ...[...view.hidden, ...view.blanked]
       .filter((path) => !isAllowed(path))
       .map((path) => ({ path, args: ["--tmpfs", path] })),
     ...[...view.shown]
       .filter((path) => !cached.has(path))
       .map((path) => ({ path, showsOwners: true, isPlain: true, args: readOnly(path) })),
+    ...emptied,
     ...[...view.links].map(([path, target]) => ({ path, isPlain: true, args: ["--symlink", target, path] })),
     ...mounts.caches.map((layer) => ({ ...layer, showsOwners: cached.has(layer.path), args: bind(layer) })),
     ...[...mounts.replacements].map(([path, file]) => ({ path, args: ["--ro-bind", file, path] })),

@@ -6,7 +6,7 @@ import { foldersAbove, statusIn } from "../base/paths.js";
 /* These mounts hide files from a command. The files stay where they are on the disk. */
 
 /** Rebuilding a folder takes one mount for each entry, so larger folders are not rebuilt. */
-const MAX_REBUILT_ENTRIES = 300;
+export const MAX_REBUILT_ENTRIES = 300;
 
 export interface Masks {
   /** The hidden files, and the outermost folders that are hidden whole. */

@@ -8,6 +8,7 @@ import type { ShellConfig } from "../job/schema.js";
 import type { Guest } from "./guest.js";
 import type { Layer } from "./layers.js";
 import type { Masks } from "./masks.js";
+import type { StandIns } from "./stand-ins.js";
 import { View } from "./toolchains/view.js";
 
 /** The owner's repository around a workspace. */
@@ -45,6 +46,8 @@ export interface SandboxPolicy extends Omit<Surroundings, "repository"> {
   readOnly: string[];
   /** The sockets that the job allows. */
   sockets: string[];
+  /** Other versions of files around the workspace. Only bubblewrap can show them. */
+  standIns?: StandIns;
 }
 
 /** The mounts that are decided each time a sandbox starts. */

@@ -53,7 +53,10 @@ export interface Shell {
   /** Where a path really leads, if that is under one of the job's `paths` and outside the workspace. */
   allowed(path: string): string | undefined;
   /** Returns the same shell for a scratch checkout, which commands see at this checkout's path. */
-  inScratch(scratch: Pick<SandboxPolicy, "folder" | "borrowed">, how: { showsHidden: boolean; caches?: Caches }): Shell;
+  inScratch(
+    scratch: Pick<SandboxPolicy, "folder" | "borrowed" | "standIns">,
+    how: { showsHidden: boolean; caches?: Caches },
+  ): Shell;
 }
 
 interface ShellOptions {

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { UsageError } from "../base/errors.js";
 import { clip } from "../base/text.js";
+import type { Neighbours } from "../checkout/branches/neighbours.js";
 import { Checkout, openShellIn } from "../checkout/checkout.js";
 import { Guarded } from "../checkout/guarded.js";
 import { landsIn, locate } from "../checkout/location.js";
@@ -30,6 +31,7 @@ export interface Verdict {
 /** Files to check in place of the current ones. */
 export interface OtherFiles {
   snapshot: string;
+  neighbours?: Neighbours;
   /** Changes the copy before the checks run. */
   prepare?(copy: Checkout): Promise<void>;
 }
@@ -83,7 +85,8 @@ export async function recheck(
   try {
     const more = await storage.owners?.missingIgnored();
     const withoutLayers = cannotSeeLayers(deciding);
-    const scratch = await checkout.scratch({ at: other?.snapshot, showsHidden: true, withoutLayers, more });
+    const { snapshot: at, neighbours } = other ?? {};
+    const scratch = await checkout.scratch({ at, neighbours, showsHidden: true, withoutLayers, more });
     await other?.prepare?.(scratch);
     for (const { check, pass, evidence } of (await evaluate(scratch, deciding, evaluator)).results.values()) {
       const shown = clip(secrets.redact(redactor(job, env)(evidence)), 4000);

@@ -231,10 +231,58 @@ test("what `setup` makes is not taken for an uncommitted change", async () => {
   expect((await w.run(job)).status).toBe("complete");
 });
 
-test("a branch of a sub-folder names the owner's changes beside that folder", async () => {
-  const w = await ownersWorld({ executor: [obliging] }, { "app/a": "", "shared/b": "" }, `${START}; echo 1 > shared/b`);
-  const { reason } = await w.run({ milestones, workspace: { path: join(w.folder, "app"), isolation: "copy" } });
-  expect(reason).toMatch(/beside your changes outside.*shared\/b/);
+/** A job in `app`, beside the owner's other packages. */
+async function inSubFolder(change, check, workspace = {}) {
+  const files = {
+    "app/a": "",
+    "app/exam": "",
+    "shared/b": "old",
+    "shared/c": "",
+    "old/deep/d": "",
+    ".gitignore": "*.gen",
+  };
+  const w = await ownersWorld({ executor: [obliging] }, files, `${START}; ${change}`);
+  const job = {
+    milestones: checking(`test -f m && (cd .. && ${check})`),
+    workspace: { path: join(w.folder, "app"), isolation: "copy", ...workspace },
+  };
+  return { w, result: await w.run(job) };
+}
+
+test.for([
+  ["an edit", () => "echo mine > shared/b", "grep mine shared/b", "shared/b", { hide: ["exam"] }],
+  ["a new file", () => "touch new", "test -e new", "new"],
+  ["a deleted folder", () => "rm -r old", "! test -e old/deep/d", "old/deep/d"],
+  [
+    "a submodule",
+    () => `${addSubmodule(scratch(), "sub", { file: "old" })}; echo mine > sub/file`,
+    "grep mine sub/file",
+    "sub/file",
+  ],
+  [
+    "a crowded folder",
+    () => "seq -f shared/%g.gen 400 | xargs touch; echo mine > shared/b",
+    "grep mine shared/b",
+    "shared/b",
+  ],
+])(
+  "a branch of a sub-folder does not pass on the owner's change beside it: %s",
+  async ([, change, check, path, workspace]) => {
+    const { w, result } = await inSubFolder(change(), check, workspace);
+    expect(result.waiting).toMatchObject([{ text: expect.stringContaining(`without your changes to ${path}?`) }]);
+    await w.decide("approve");
+    expect(await w.resume()).toMatchObject({ status: "complete", reason: expect.stringContaining(`lacks ${path}`) });
+  },
+);
+
+test("changes beside a sub-folder that its branch does not need ask nothing, and hide nothing else", async () => {
+  const change = `ln -s b shared/link; git add .; git commit -qm link; echo mine >> shared/b; rm -r old; touch new shared/x.gen
+    mkdir -p node_modules/p`;
+  const check = "grep old shared/link && ls shared/c shared/x.gen node_modules/p && git log -1";
+  const { w, result } = await inSubFolder(`${change}; touch node_modules/p/index.js`, check);
+  expect(result.status).toBe("complete");
+  expect(result.reason).not.toContain("lacks");
+  expect(await w.sh("git status --porcelain")).toBe(" D old/deep/d\n M shared/b\n?? new\n?? node_modules/");
 });
 
 test("a branch has the work's `chmod +x` even if the repository ignores modes", async () => {

@@ -92,6 +92,17 @@ test("work that passes only with the owner's uncommitted file is a draft, and th
   expect(w.hub.pulls[0].body).not.toContain("The final checks pass");
 });
 
+test("so is work in a sub-folder that passes only with their change beside it", async () => {
+  const planner = () => plan([{ id: "fix", checks: [{ run: "grep -q ONE price" }] }]);
+  const w = await shop({ planner, executor: () => [shell("sed -i s/one/ONE/ price"), finish()] });
+  await w.sh("echo mine > helper");
+  const flags = ["--check", "test -f ../helper", "--yes", "--pr"];
+  const { reason } = await w.json(["run", "--goal", "Shout the first price", ...flags], 3, {
+    cwd: join(w.folder, "src"),
+  });
+  expect([reason, w.hub.pulls[0].draft]).toEqual([expect.stringContaining("not pushed: helper."), true]);
+});
+
 test.for([
   ["a protected test that is not committed", "echo true > test/new.sh", "sh test/new.sh", []],
   [

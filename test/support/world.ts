@@ -57,7 +57,7 @@ export async function world(script = {}, files = {}, extraEnv = {}, supplied = {
   });
   const cli = (args, options = {}) => {
     const child = execa(process.execPath, [...(options.node ?? []), ...RUN_CLI, ...args], {
-      cwd: folder,
+      cwd: options.cwd ?? folder,
       env: { ...env, ...options.env },
       extendEnv: false,
       reject: false,

@@ -1,5 +1,4 @@
 import { listSome } from "../../base/text.js";
-import { changesOutsideWorkspace } from "../../checkout/branches/owners-changes.js";
 import { landsIn } from "../../checkout/location.js";
 import { hasCommit, movedSubmodules } from "../../checkout/repository/commits.js";
 import { isLog } from "../../checkout/unstored.js";
@@ -45,12 +44,9 @@ async function deliverBranch(state: State, run: RunContext): Promise<Delivered> 
   const checked = await checkWithoutUncommitted(state, run, repository);
   if ("again" in checked) return checked;
   await publish(delivery, run);
-  const outside = await changesOutsideWorkspace(repository, delivery.tip);
   const submodules = await movedSubmodules(repository.git, delivery.base, delivery.tip);
   const caveats = [
     checked.needs.length > 0 && `The branch lacks ${listSome(checked.needs)}, and its checks fail without that.`,
-    outside.length > 0 &&
-      `The checks ran beside your changes outside the job's folder, which the branch lacks: ${listSome(outside)}.`,
     submodules.length > 0 && `Push the branch of the same name in each changed submodule too: ${listSome(submodules)}.`,
   ];
   return { caveats: caveats.filter((caveat) => typeof caveat === "string") };

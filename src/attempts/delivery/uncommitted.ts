@@ -1,5 +1,6 @@
 import { clip, digest, listSome, oneLine } from "../../base/text.js";
 import { commitOnBranch, workIn } from "../../checkout/branches/commit.js";
+import { changedNeighbours } from "../../checkout/branches/neighbours.js";
 import { changesBeforeWork, committedFiles, OWNERS_MESSAGES } from "../../checkout/branches/owners-changes.js";
 import { checkOutCommit } from "../../checkout/branches/start-at.js";
 import type { Checkout } from "../../checkout/checkout.js";
@@ -35,7 +36,7 @@ export async function checkWithoutUncommitted(state: State, run: RunContext, rep
   const branch = await checkOutBranch(state, run, repository, checks);
   if (!delivery || !branch) return { needs: [] };
 
-  const { scratch, lacking } = branch;
+  const { scratch, lacking, outside } = branch;
   const { otherRepositories = [] } = (await branchLimits(state, run)) ?? {};
   const isIn = (folder: string, { path }: Change) => path.startsWith(`${folder}/`);
   const others = otherRepositories.filter((folder) => lacking.some((change) => isIn(folder, change)));
@@ -48,8 +49,8 @@ export async function checkWithoutUncommitted(state: State, run: RunContext, rep
   const evaluator = evaluatorOf(run, state.checking);
   const [failed] = (await evaluate(scratch, checks, evaluator, { mostFailures: 1, triesTwice: true })).failures;
   if (!failed) return { needs: [] };
-  if (isAgreed) return { needs: [...others, ...pathsOf(addable)] };
-  const question = questionAbout(addable, others);
+  if (isAgreed) return { needs: [...others, ...outside, ...pathsOf(addable)] };
+  const question = questionAbout(addable, others, outside);
   const text = sections(
     question,
     `Without them, the check ${oneLine(describeCheck(failed.check), 200)} fails:`,
@@ -59,36 +60,57 @@ export async function checkWithoutUncommitted(state: State, run: RunContext, rep
   return { again: await waitFor(run, { reason, needs: [{ kind: "milestone", text, question, opinion }] }) };
 }
 
-/** Returns a scratch checkout of the branch and the changes that it lacks, or undefined if it lacks none. */
+interface CheckedOut {
+  scratch: Checkout;
+  /** The changes in the workspace that the branch lacks. */
+  lacking: Change[];
+  /** The paths outside the workspace that differ on the branch. */
+  outside: string[];
+}
+
+/** Returns a scratch checkout of the branch, or undefined if the checks would see nothing different there. */
 async function checkOutBranch(
   state: State,
   { checkout, settings, signal }: RunContext,
   repository: Repository,
   checks: Check[],
-): Promise<{ scratch: Checkout; lacking: Change[] } | undefined> {
+): Promise<CheckedOut | undefined> {
   const { synced, baseline } = filesOf(state);
-  if (!state.delivery?.tip || !synced || settings.startAt) return undefined;
+  if (!state.delivery?.tip || !synced) return undefined;
   const { snapshot, tip } = state.delivery;
   await checkout.fetch([synced.tree, baseline, snapshot]);
   const bySetup = await madeBySetup(checkout.trees, { synced, baseline });
   const committed = await committedFiles(repository, tip);
-  const differing = pathsOf(await changesBeforeWork(repository, committed, checkout.trees, snapshot, checkout.folder));
+  const differing = settings.startAt
+    ? []
+    : pathsOf(await changesBeforeWork(repository, committed, checkout.trees, snapshot, checkout.folder));
   const untracked = differing.filter((path) => !committed.has(path));
   const ignored = new Set(await checkout.storage.snapshots.coverage.ignoredAmong(untracked));
   const isLeft = (path: string) => bySetup.has(path) || ignored.has(path) || checkout.protection.hides(path);
-  if (differing.every(isLeft)) return undefined;
+  const isSameInside = differing.every(isLeft);
+  // Only with bubblewrap does the checkout lie among the rest of the repository.
+  const neighbours = checkout.shell.sandbox === "bubblewrap" ? await changedNeighbours(repository, tip) : undefined;
+  if (isSameInside && !neighbours) return undefined;
 
-  const scratch = await checkout.scratch({ at: snapshot, withoutLayers: cannotSeeLayers(checks), signal });
-  await checkOutCommit(repository, tip, { folder: scratch.folder, trees: scratch.trees, snapshot }, isLeft);
+  const scratch = await checkout.scratch({ at: snapshot, withoutLayers: cannotSeeLayers(checks), neighbours, signal });
+  if (!isSameInside)
+    await checkOutCommit(repository, tip, { folder: scratch.folder, trees: scratch.trees, snapshot }, isLeft);
   // A file that git filters always seems to differ, until it has been checked out.
   const lacking = await scratch.trees.diff(await scratch.storage.snapshots.take(), snapshot);
-  return lacking.length > 0 ? { scratch, lacking } : undefined;
+  return lacking.length > 0 || neighbours ? { scratch, lacking, outside: neighbours?.changed ?? [] } : undefined;
 }
 
-function questionAbout(addable: Change[], others: string[]): string {
-  const add = `Add your uncommitted changes to ${listSome(pathsOf(addable), 50)} to the branch, in a commit of their own?`;
-  const without = `Deliver the branch without ${listSome(others)}? It can hold another repository only as a submodule that was committed before the job.`;
-  return [addable.length > 0 && add, others.length > 0 && without].filter(Boolean).join(" ");
+function questionAbout(addable: Change[], others: string[], outside: string[]): string {
+  return [
+    addable.length > 0 &&
+      `Add your uncommitted changes to ${listSome(pathsOf(addable), 50)} to the branch, in a commit of their own?`,
+    others.length > 0 &&
+      `Deliver the branch without ${listSome(others)}? It can hold another repository only as a submodule that was committed before the job.`,
+    outside.length > 0 &&
+      `Deliver the branch without your changes to ${listSome(outside)}? They are outside the job's folder, so Longhaul cannot add them.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /** Returns undefined if no commit can add anything. */

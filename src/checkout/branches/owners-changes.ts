@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { foldersAbove, statusIn } from "../../base/paths.js";
-import { commitAtHead } from "../repository/commits.js";
 import type { Repository } from "../repository/owners-git.js";
 import { isNote } from "../snapshots/notes.js";
 import type { Change, Trees } from "../snapshots/trees.js";
@@ -82,17 +81,6 @@ export async function changesBeforeWork(
       changes.push({ path, status: "deleted", ...file });
   }
   return changes;
-}
-
-/** For a workspace in a sub-folder: the files beside it that differ from this commit, which commands can read too. */
-export async function changesOutsideWorkspace({ git, prefix }: Repository, commit: string): Promise<string[]> {
-  if (!prefix) return [];
-  const outside = ["--no-renames", "-z", "--", `:(exclude,literal)${prefix}`];
-  // `git diff` would write to the owner's index.
-  const uncommitted = await git.records(["status", "--porcelain", "--untracked-files=normal", ...outside]);
-  const head = (await commitAtHead(git)) || commit;
-  const committed = await git.records(["diff-tree", "-r", "--name-only", commit, head, ...outside]);
-  return [...new Set([...uncommitted.map((record) => record.slice("XY ".length)), ...committed])];
 }
 
 /** Returns the workspace paths, among these, that the owner's rules ignore. */

@@ -29,13 +29,25 @@ export async function checkOutCommit(
 
   const wanted = new Set(pathsOf(changes.filter(({ status }) => status !== "added")));
   const index = join(trees.git.dir, `start.index-${process.pid}`);
+  await writeParts(parts, (path) => wanted.has(path), folder, index);
+}
+
+/**
+ * Writes some of a commit's files into a folder.
+ * @param index A path of Longhaul's own, used for a temporary index and as the prefix of other temporary files.
+ */
+export async function writeParts(
+  parts: CommittedPart[],
+  isWanted: (path: string) => boolean,
+  folder: string,
+  index: string,
+): Promise<void> {
   for (const part of parts) {
-    const paths = [...part.files.keys()].filter((path) => wanted.has(part.place + path));
+    const paths = [...part.files.keys()].filter((path) => isWanted(part.place + path));
     if (paths.length > 0) await writeFiles(part, paths, folder, index);
   }
 }
 
-/** @param index A path of Longhaul's own, used for a temporary index and as the prefix of other temporary files. */
 async function writeFiles(
   { repository, commit, place }: CommittedPart,
   paths: string[],

@@ -1,5 +1,6 @@
 import { UsageError } from "../../base/errors.js";
 import { listSome } from "../../base/text.js";
+import { changedNeighbours } from "../../checkout/branches/neighbours.js";
 import { changesBeforeWork, committedFiles } from "../../checkout/branches/owners-changes.js";
 import { checkOutCommit } from "../../checkout/branches/start-at.js";
 import { Protection } from "../../checkout/protection.js";
@@ -53,6 +54,8 @@ export async function checkCommit(
     : pathsOf(await changesBeforeWork(repository, await committedFiles(repository, commit), trees, snapshot));
   const isLeft = (path: string) => isProtected(path) || bySetup.has(path);
   const lacking = differing.filter((path) => !isLeft(path));
+  const neighbours = await changedNeighbours(repository, commit);
+  const unpushed = [...lacking, ...(neighbours?.changed ?? [])];
 
   async function run(done_when: Check[], on: "commit" | "checkout"): Promise<Verdict["checks"]> {
     if (done_when.length === 0) return [];
@@ -64,6 +67,7 @@ export async function checkCommit(
       { ...state, job },
       {
         snapshot,
+        neighbours: on === "commit" ? neighbours : undefined,
         async prepare({ folder, trees }) {
           if (on === "commit" && lacking.length > 0)
             await checkOutCommit(repository, commit, { folder, trees, snapshot }, isLeft);
@@ -76,16 +80,17 @@ export async function checkCommit(
   const { own, earlier } = await checksOf(services, threads);
   const earlierChecks = await run(earlier, "commit");
   const broken = earlierChecks.find(({ pass }) => !pass);
-  const verdict = { earlierChecks, isUnproven: differing.length > 0 };
+  const verdict = { earlierChecks, isUnproven: differing.length > 0 || unpushed.length > 0 };
   if (broken) return { ...verdict, problem: `A check of the earlier work fails: ${broken.check}` };
-  if (lacking.length === 0) return verdict;
+  if (unpushed.length === 0) return verdict;
 
   try {
     const failed = (await run(own, "commit")).find(({ pass }) => !pass);
-    if (!failed) return { ...verdict, isUnproven: differing.some(isProtected) };
+    // Without bubblewrap, the checks have seen the owner's versions of the files outside the workspace.
+    if (!failed) return { ...verdict, isUnproven: differing.some(isProtected) || neighbours !== undefined };
     // The folder may lack what the checkout had, such as the packages of `setup`. A failure then proves nothing.
     if ((await run(own, "checkout")).some(({ check, pass }) => check === failed.check && !pass)) return verdict;
-    const problem = `The work passes only with files that are not pushed: ${listSome(lacking)}. Without them, this check fails: ${failed.check}`;
+    const problem = `The work passes only with files that are not pushed: ${listSome(unpushed)}. Without them, this check fails: ${failed.check}`;
     return { ...verdict, problem };
   } catch (error) {
     // The checks cannot run here, for example because the thread's checkout has been pruned.
