@@ -1,7 +1,8 @@
 import { constants, existsSync, readFileSync, renameSync, type WriteFileOptions, writeFileSync } from "node:fs";
 import { cp, mkdir, rename, rm } from "node:fs/promises";
-import { basename, dirname } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { execa } from "execa";
+import { fileAbove, statusIn } from "./paths.js";
 import { syncChanges, syncPath } from "./sync.js";
 
 /** Replaces a file atomically. A reader finds the old text or the new, even after a crash or a power cut. */
@@ -56,6 +57,13 @@ export async function copyFast(from: string[], to: string, signal?: AbortSignal)
 export async function removeTree(path: string): Promise<void> {
   const remove = () => rm(path, { recursive: true, force: true });
   await remove().catch(() => execa("chmod", ["-R", "u+rwX", path], { reject: false }).then(remove));
+}
+
+/** Removes what is at this path of a folder, or the file or link that stands in the way. No link is followed. */
+export async function clearPlace(folder: string, path: string): Promise<void> {
+  const statusOf = statusIn(folder);
+  const obstacle = fileAbove(statusOf, path) ?? path;
+  if (statusOf(obstacle)) await removeTree(join(folder, obstacle));
 }
 
 /**

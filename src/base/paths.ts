@@ -35,6 +35,10 @@ export function statusIn(folder: string): (path: string) => Stats | undefined {
   return statusOf;
 }
 
+/** Returns the file or link that stands where this path needs a folder. */
+export const fileAbove = (statusOf: ReturnType<typeof statusIn>, path: string): string | undefined =>
+  foldersAbove(path).find((above) => statusOf(above)?.isDirectory() === false);
+
 /** Returns a file's status. For a deleted file, uses the nearest remaining folder, which the deletion changed. */
 export const nearestStatus = (statusOf: ReturnType<typeof statusIn>, path: string): Stats | undefined =>
   [".", ...foldersAbove(path), path].map(statusOf).findLast(Boolean);

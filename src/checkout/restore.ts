@@ -63,12 +63,7 @@ export async function restore(restoring: Restoring, present: string, wanted: str
   await checkOut(snapshots, target, changes, { removable: isModels, clearWay: (some) => clearWay(backups, some, log) });
 
   const { files } = await snapshots.contents();
-  await undoFromBackups(
-    backups,
-    undos.filter(({ path }) => !files.has(path)),
-    !storage.owners,
-    log,
-  );
+  await undoFromBackups(backups, undos, { files, mayBeInUse: !storage.owners }, log);
   backups.restoredTo(targetBackup);
 }
 

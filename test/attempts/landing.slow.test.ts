@@ -38,6 +38,19 @@ test("what the owner saves while a check is first tried, or beside a background 
   expect([w.read("early"), w.read("text")]).toEqual(["early", `${TEXT}seven\n`]);
 });
 
+test("a landing keeps the ignored file that it replaces, also where an earlier one kept a file of its folder's name", async () => {
+  const executor = [shell("echo model > cache"), shell("echo model > cache/a")];
+  const w = await ownersWorld({ executor }, { ".gitignore": "cache", cache: "OWNER-first" }, START);
+  await w.run({ milestones, budget: { steps: 1 } });
+  await w.longhaul.apply(w.name, { unverified: true });
+  await w.sh("rm cache; mkdir cache; echo OWNER-second > cache/a");
+  await w.resume({ budget: { steps: 2 } });
+  await w.longhaul.apply(w.name, { unverified: true });
+
+  const kept = await w.recoverable("OWNER", await w.report());
+  expect([w.read("cache/a"), kept]).toEqual(["model\n", ["OWNER-first", "OWNER-second"]]);
+});
+
 test("the model is told when the owner's ignored file has replaced its own, and an ignored result is named as it lands", async () => {
   const clashing = () =>
     w.sh("echo mine > rows.csv").then(() => [shell("echo model > rows.csv"), write("m"), finish()]);

@@ -65,6 +65,24 @@ test("a rewind takes back a file tool's edit of an ignored file, as far as its p
   expect(await w.stored()).not.toContain("SECRET");
 });
 
+test.for([
+  ["an ignored folder", "data/local.db", "rm -r data; echo model > data", "data"],
+  ["a tracked folder", "src/a", "rm -r src; echo model > src", "src"],
+  ["an ignored file", ".env", "rm .env; mkdir .env; echo model > .env/a", ".env/a"],
+  ["a tracked file", "src/a", "rm src/a; mkdir src/a; echo model > src/a/b", "src/a/b"],
+])("a rewind brings back %s whose place was taken, and what took it", async ([, owners, replace, models]) => {
+  const ignoring = `${replace}; echo ${models} >> .gitignore`;
+  const executor = [shell(ignoring), shell("true"), shell(`rm ${models}`), obliging];
+  const w = await ownersWorldInPlace({ executor }, { ...FILES, "src/a": "SECRET-a\n" }, START);
+  // Ignored files are copied when a run starts.
+  await w.run({ milestones, budget: { steps: 1 } });
+  await w.resume({ budget: { steps: 9 } });
+  expect(await w.recoverable("model", await w.report())).toEqual(["model"]);
+
+  await w.longhaul.rewind(w.name, "step:0");
+  expect(w.read(owners)).toMatch(/^SECRET/);
+});
+
 test("a database that a command changed is reported and left, and a journal that it removed stays away", async () => {
   const w = await ownersWorldInPlace(undoing(shell("echo newer > data/local.db; rm data/local.db-wal")), {
     ...FILES,

@@ -4,7 +4,7 @@ import { scriptedModel } from "../../src/testing/index.js";
 import { play, sequenceFor } from "../support/sequences.js";
 import { database, RUN_CLI, scratch, suite } from "../support/world.js";
 
-/* `node bench/files.js` plays a thousand of these. */
+/* `node bench/files.js` plays more of these. */
 
 test.for([1, 2, 3, 4])(
   "sequence %i loses nothing that the owner wrote, and leaks nothing that git ignores",

@@ -35,6 +35,7 @@ const careless = fc.oneof(
   path.map((at) => shell(`sed -i 1s/OWNER/model/ ${at}`, at)),
   path.map((at) => shell(`mv ${at} ${at}.bak`, at)),
   path.map((at) => shell(`gzip -f ${at}`, at)),
+  path.map((at) => shell(`rm -f ${at}; mkdir -p ${at}; echo model > ${at}/inner`)),
   folder.map((at) => shell(`rm -rf ${at}`)),
   folder.map((at) => shell(`mv ${at} moved-${at}`, at)),
   folder.map((at) => shell(`rm -rf ${at}; echo model > ${at}`)),
@@ -97,6 +98,7 @@ async function makeOwner({ kind, hasLargeFile }, root) {
     const file = join(folder, at);
     // What the owner overwrites or cannot write is no longer Longhaul's to answer for.
     if (lstatSync(dirname(file), { throwIfNoEntry: false })?.isFile()) return false;
+    if (lstatSync(file, { throwIfNoEntry: false })?.isDirectory()) return false;
     const replaced = existsSync(file) ? readFileSync(file, "latin1").slice(0, 100) : "";
     for (const each of words.filter(({ word }) => replaced.includes(word))) each.replaced = true;
     const word = `OWNER-${words.length}-x`;
@@ -123,7 +125,15 @@ async function makeOwner({ kind, hasLargeFile }, root) {
   // Only the ignored files that were there before the work are known to be the owner's.
   const secrets = words.filter((each) => IGNORED.includes(each.path));
   const contents = () => sh(folder, "find . -name .git -prune -o -type f -exec cksum {} + -o -print | sort");
-  return { home, sh, folder, write, words, secrets, contents };
+  /** The tracked files that the owner wrote only at the start, and that are now missing or changed. */
+  async function notAsAtStart() {
+    const once = words.filter(
+      ({ path: at }) => at.startsWith("src/") && words.filter((each) => each.path === at).length === 1,
+    );
+    const found = await sh(folder, "grep -s OWNER src/a src/b || true");
+    return once.filter(({ word, path: at }) => !found.includes(`${at}:${word}`)).map(({ path: at }) => at);
+  }
+  return { home, sh, folder, write, words, secrets, contents, notAsAtStart };
 }
 
 /**
@@ -235,6 +245,7 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
       if (each.rewinds) {
         await longhaul.rewind(name, "step:0");
         counts.rewinds++;
+        for (const at of await owner.notAsAtStart()) failures.push(`the rewind did not bring back ${at}`);
       } else if (status.status !== "paused") break;
     }
 

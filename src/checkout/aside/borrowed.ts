@@ -1,6 +1,6 @@
 import { mkdir, rm, rmdir, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { copyExactly, copyFast, readJsonFile, removeTree, writeJsonFile } from "../../base/files.js";
+import { clearPlace, copyExactly, copyFast, readJsonFile, writeJsonFile } from "../../base/files.js";
 import { foldersAbove, statusIn } from "../../base/paths.js";
 import { syncChanges } from "../../base/sync.js";
 import type { Backups } from "../backups/backups.js";
@@ -324,11 +324,8 @@ export class Borrowed implements BuiltFolders {
     else this.#files.delete(path);
   }
 
-  /** Removes what is at this path of the checkout. A link that the model has put on the way to it is never followed. */
   async #clearedPlace(path: string): Promise<string> {
-    const statusOf = statusIn(this.#checkout);
-    const obstacle = foldersAbove(path).find((above) => statusOf(above)?.isDirectory() === false) ?? path;
-    if (statusOf(obstacle)) await removeTree(join(this.#checkout, obstacle));
+    await clearPlace(this.#checkout, path);
     await mkdir(dirname(join(this.#checkout, path)), { recursive: true });
     return join(this.#checkout, path);
   }

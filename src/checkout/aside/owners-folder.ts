@@ -3,7 +3,7 @@ import { chmod, lchown, mkdir, rm, rmdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Stop } from "../../base/errors.js";
 import { copyExactly, move, removeTree } from "../../base/files.js";
-import { foldersAbove, nearestStatus, statusIn } from "../../base/paths.js";
+import { fileAbove, foldersAbove, nearestStatus, statusIn } from "../../base/paths.js";
 import { syncChanges } from "../../base/sync.js";
 import { listSome } from "../../base/text.js";
 import { areIdentical } from "../backups/last-copies.js";
@@ -110,8 +110,7 @@ export class OwnersFolder {
     const replaced: string[] = [];
     for (const path of paths) {
       const [ours, theirs] = [statusIn(this.checkout)(path), statusIn(this.path)(path)];
-      const isBlocked = foldersAbove(path).some((above) => statusIn(this.path)(above)?.isDirectory() === false);
-      if (isBlocked || theirs?.isDirectory() || (theirs && ours?.isDirectory())) continue;
+      if (fileAbove(statusIn(this.path), path) || theirs?.isDirectory() || (theirs && ours?.isDirectory())) continue;
       if (theirs && ours && (await areIdentical(join(this.checkout, path), join(this.path, path)))) continue;
       if (ours?.isDirectory()) {
         await mkdir(join(this.path, path), { recursive: true });
@@ -155,15 +154,16 @@ export class OwnersFolder {
         : [path];
     const found = changes.flatMap(({ path, status }) => {
       if (status !== "added") return [];
-      const above = foldersAbove(path).find((folder) => statusOf(folder)?.isDirectory() === false);
-      return above ?? (statusOf(path) ? leftAt(path) : []);
+      return fileAbove(statusOf, path) ?? (statusOf(path) ? leftAt(path) : []);
     });
     return [...new Set(found)].filter((path) => !deleted.has(path));
   }
 
   /** Moves one of the owner's files to `replaced`, without overwriting an earlier backup of it. */
   async #setAside(path: string): Promise<void> {
-    const name = statusIn(this.replaced)(path) ? `${path}.${Date.now()}` : path;
+    const statusOf = statusIn(this.replaced);
+    const taken = statusOf(path) ? path : fileAbove(statusOf, path);
+    const name = taken ? `${taken}.${Date.now()}${path.slice(taken.length)}` : path;
     await mkdir(this.replaced, { recursive: true, mode: 0o700 });
     await move(join(this.path, path), join(this.replaced, name));
   }

@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, lstatSync, mkdirSync, readdirSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { readJsonFile, writeJsonFile } from "../../base/files.js";
+import { statusAt } from "../../base/looking.js";
 import { shellWord } from "../../base/text.js";
 
 export interface LostFile {
@@ -65,7 +66,7 @@ export class BackupLog {
   }
 
   hasCopy(backup: Backup, path: string): boolean {
-    return lstatSync(this.copyOf(backup, path), { throwIfNoEntry: false }) !== undefined;
+    return statusAt(this.copyOf(backup, path)) !== undefined;
   }
 
   /** Returns a command with which the owner can write a backup's files to a tar archive. */

@@ -1,7 +1,8 @@
 import { existsSync, lstatSync, mkdirSync, type Stats } from "node:fs";
 import { link, mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { copyExactly, move, readJsonFile, writeJsonFile } from "../../base/files.js";
+import { clearPlace, copyExactly, move, readJsonFile, writeJsonFile } from "../../base/files.js";
+import { statusAt } from "../../base/looking.js";
 import { statusIn } from "../../base/paths.js";
 import { syncChanges } from "../../base/sync.js";
 import { type Backup, BackupLog, type LostFile } from "./backup-log.js";
@@ -13,6 +14,8 @@ const RESERVED_BYTES = 64 * 1024 ** 2;
 const QUICK_COPY_BYTES = 8 * 1024 ** 2;
 /** A file that calls and a person take turns to change more often than this in a run counts as a live database. */
 const MAX_TURNS = 5;
+/** The folder of the current copies. */
+const PRESENT = "present";
 
 interface Watched {
   /** The file's fingerprint when it was last checked. Undefined once the file is gone. */
@@ -84,7 +87,7 @@ export class Backups {
   }
 
   presentCopyOf(path: string): string {
-    return join(this.dir, "present", path);
+    return join(this.dir, PRESENT, path);
   }
 
   /** Whether a person has changed the file since this backup. */
@@ -193,7 +196,7 @@ export class Backups {
     await syncChanges(this.folder, [path]);
     const seen = identityOf(lstatSync(join(this.folder, path)));
     const file = { bytes: 0, ...this.#watched.get(path), seen, reported: false };
-    await this.#share(this.history.copyOf(backup, path), this.presentCopyOf(path));
+    await this.#share(backup.id, PRESENT, path);
     this.#watched.set(path, { ...file, copied: seen });
     this.#save();
   }
@@ -235,9 +238,8 @@ export class Backups {
 
   async #writeWithCopies(backup: Backup): Promise<void> {
     for (const { path } of backup.files) {
-      const copy = this.presentCopyOf(path);
-      if (!lstatSync(copy, { throwIfNoEntry: false })) continue;
-      await this.#share(copy, this.history.copyOf(backup, path));
+      if (!statusAt(this.presentCopyOf(path))) continue;
+      await this.#share(PRESENT, backup.id, path);
       this.#ledger.lostBytes += this.#watched.get(path)?.bytes ?? 0;
     }
     this.history.write(backup);
@@ -247,20 +249,20 @@ export class Backups {
   async #copy(path: string, file: Watched): Promise<boolean> {
     const copy = this.presentCopyOf(path);
     // A repository's fingerprint does not show a new commit.
-    if (file.copied === file.seen && !isRepository(path) && lstatSync(copy, { throwIfNoEntry: false })) return true;
+    if (file.copied === file.seen && !isRepository(path) && statusAt(copy)) return true;
     const unfinished = join(this.dir, "unfinished");
     mkdirSync(this.dir, { recursive: true, mode: 0o700 });
     try {
       await rm(unfinished, { recursive: true, force: true });
       await copyExactly(join(this.folder, path), unfinished, isRepository(path) ? linkingObjects : undefined);
-      await rm(copy, { recursive: true, force: true });
+      await clearPlace(this.dir, join(PRESENT, path));
       await mkdir(dirname(copy), { recursive: true });
       await rename(unfinished, copy);
     } catch {
       return false;
     }
     file.copied = file.seen;
-    this.#unsynced.push(join("present", path));
+    this.#unsynced.push(join(PRESENT, path));
     return true;
   }
 
@@ -270,8 +272,9 @@ export class Backups {
   }
 
   /** Duplicates a copy with hard links, which is safe because no copy is ever changed in place. */
-  async #share(from: string, to: string): Promise<void> {
-    await rm(to, { recursive: true, force: true });
+  async #share(fromFolder: string, toFolder: string, path: string): Promise<void> {
+    const [from, to] = [join(this.dir, fromFolder, path), join(this.dir, toFolder, path)];
+    await clearPlace(this.dir, join(toFolder, path));
     await mkdir(dirname(to), { recursive: true });
     await copyExactly(from, to, copyUnlessLinked);
   }

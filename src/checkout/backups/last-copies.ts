@@ -3,6 +3,7 @@ import { createReadStream, lstatSync, readlinkSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { statusAt } from "../../base/looking.js";
 import { statusIn } from "../../base/paths.js";
 import type { Backups } from "./backups.js";
 
@@ -17,7 +18,7 @@ export interface Copy {
 
 /** All of a thread's backups. */
 export async function listCopies(backups: Backups): Promise<Copy[]> {
-  const exists = ({ copy }: { copy: string }) => lstatSync(copy, { throwIfNoEntry: false }) !== undefined;
+  const exists = ({ copy }: { copy: string }) => statusAt(copy) !== undefined;
   const statusOf = statusIn(backups.folder);
   const { history } = backups;
   const lost = history
@@ -38,7 +39,7 @@ export async function listCopies(backups: Backups): Promise<Copy[]> {
 
 /** Whether a backup is hard-linked to this current copy. A folder is never a hard link, but its files are. */
 function isShared(copy: string): boolean {
-  return (lstatSync(copy, { throwIfNoEntry: false })?.nlink ?? 0) > 1;
+  return (statusAt(copy)?.nlink ?? 0) > 1;
 }
 
 /** Deletes the copies that the workspace makes redundant, and returns the others. */

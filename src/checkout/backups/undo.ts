@@ -1,6 +1,6 @@
 import { rmdir } from "node:fs/promises";
 import { join } from "node:path";
-import { foldersAbove, statusIn } from "../../base/paths.js";
+import { fileAbove, foldersAbove, statusIn } from "../../base/paths.js";
 import { listSome } from "../../base/text.js";
 import type { Event } from "../../events/events.js";
 import type { Backup, LostFile } from "./backup-log.js";
@@ -36,29 +36,35 @@ export function beyondRecall(backups: Backups, undos: Undo[]): string[] {
 }
 
 /**
- * Puts back what calls removed or changed.
+ * Puts back what calls removed or changed, beside the `files` that a snapshot has restored.
  * @param mayBeInUse A file that a command changed may be a live database. If it still exists, it is only reported.
  */
-export async function undoFromBackups(backups: Backups, undos: Undo[], mayBeInUse: boolean, log: Log): Promise<void> {
+export async function undoFromBackups(
+  backups: Backups,
+  undos: Undo[],
+  { files, mayBeInUse }: { files: ReadonlySet<string>; mayBeInUse: boolean },
+  log: Log,
+): Promise<void> {
+  const copied = undos.filter(({ backup, path }) => !files.has(path) && backups.history.hasCopy(backup, path));
+  if (copied.length === 0) return;
   const statusOf = statusIn(backups.folder);
-  const copied = undos.filter(({ backup, path }) => backups.history.hasCopy(backup, path));
-  const stays = ({ path, how }: Undo) => mayBeInUse && how === "changed" && statusOf(path) !== undefined;
-  const left = copied.filter(stays);
-  await putBackLost(
-    backups,
-    copied.filter((undo) => !stays(undo)),
-    log,
-  );
+  const stays = ({ path, how }: Undo) => mayBeInUse && how === "changed" && statusOf(path)?.isFile();
+  const [left, due] = [copied.filter(stays), copied.filter((undo) => !stays(undo))];
+  await putBackLost(backups, due, log, [...files].filter(statusOf));
   for (const backup of new Set(left.map((undo) => undo.backup))) {
     const paths = listSome(pathsIn(left.filter((undo) => undo.backup === backup)));
     await log({ type: "change_not_undone", paths, command: backups.history.commandToGet(backup) });
   }
 }
 
-/** Restores each file to its earliest version among these backups. Returns the paths that it changed. */
-export async function putBackLost(backups: Backups, undos: Undo[], log: Log): Promise<string[]> {
+/**
+ * Restores each file to its earliest version among these backups. Returns the paths that it changed.
+ * @param files Files that a snapshot has restored, which must stay.
+ */
+export async function putBackLost(backups: Backups, undos: Undo[], log: Log, files: string[] = []): Promise<string[]> {
   const statusOf = statusIn(backups.folder);
-  const copied = undos.filter(({ backup, path }) => backups.history.hasCopy(backup, path));
+  const hasCopy = ({ backup, path }: Undo) => backups.history.hasCopy(backup, path);
+  const copied = withoutSuccessors(undos.filter(hasCopy), files);
   // A map keeps the last entry for a key, which after the reversal is the earliest version.
   const earliest = new Map(copied.reverse().map((undo) => [undo.path, undo]));
   const due: Undo[] = [];
@@ -78,6 +84,20 @@ export async function putBackLost(backups: Backups, undos: Undo[], log: Log): Pr
 }
 
 /**
+ * A path cannot be both a file and a folder. This leaves out each file that was made in the place of a folder of these
+ * files or of an earlier undo, and the reverse.
+ */
+function withoutSuccessors(undos: Undo[], files: string[]): Undo[] {
+  const [taken, folders] = [new Set(files), new Set(files.flatMap(foldersAbove))];
+  return undos.filter(({ path }) => {
+    if (folders.has(path) || foldersAbove(path).some((above) => taken.has(above))) return false;
+    taken.add(path);
+    for (const above of foldersAbove(path)) folders.add(above);
+    return true;
+  });
+}
+
+/**
  * Moves to the backups whatever stands where these files are to be written.
  * @returns The paths that stay blocked, by something too large to move.
  */
@@ -85,7 +105,7 @@ export async function clearWay(backups: Backups, paths: string[], log: Log): Pro
   const statusOf = statusIn(backups.folder);
   const obstacles = new Map<string, string>();
   for (const path of paths) {
-    const notFolder = foldersAbove(path).find((folder) => statusOf(folder)?.isDirectory() === false);
+    const notFolder = fileAbove(statusOf, path);
     const isOccupied = statusOf(path) && (await rmdir(join(backups.folder, path)).catch(() => "occupied"));
     if (notFolder || isOccupied) obstacles.set(path, notFolder ?? path);
   }

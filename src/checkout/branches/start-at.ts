@@ -1,8 +1,6 @@
-import { lstatSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { move, removeTree } from "../../base/files.js";
-import { foldersAbove } from "../../base/paths.js";
+import { clearPlace, move, removeTree } from "../../base/files.js";
 import type { Repository } from "../repository/owners-git.js";
 import type { Trees } from "../snapshots/trees.js";
 import { pathsOf } from "../snapshots/trees.js";
@@ -63,10 +61,7 @@ async function writeFiles(
   for (const path of paths) {
     const target = place + path;
     // An ignored link may stand where the commit has a folder, and may lead out of the copy.
-    const link = foldersAbove(target).find((above) =>
-      lstatSync(join(folder, above), { throwIfNoEntry: false })?.isSymbolicLink(),
-    );
-    await removeTree(join(folder, link ?? target));
+    await clearPlace(folder, target);
     await move(join(exported, repository.prefix, path), join(folder, target));
   }
   await removeTree(exported);

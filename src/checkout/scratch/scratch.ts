@@ -1,7 +1,8 @@
-import { existsSync, lstatSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { mkdir, readdir, rm, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import { copyExactly, copyFast, readJsonFile, removeTree, writeJsonFile } from "../../base/files.js";
+import { statusAt } from "../../base/looking.js";
 import { confine, foldersAbove, isWithin, statusIn } from "../../base/paths.js";
 import type { BorrowedFolder } from "../../sandbox/policy.js";
 import { Backups } from "../backups/backups.js";
@@ -83,7 +84,7 @@ function marksOf({ folder, scratch }: ScratchStorage, path: string): string {
 async function copyIn({ folder, scratch }: ScratchStorage, due: SharedPath[], signal?: AbortSignal): Promise<void> {
   const statusOf = statusIn(folder);
   const missing = ({ path, from }: SharedPath): SharedPath[] => {
-    const [shared, own] = [lstatSync(from, { throwIfNoEntry: false }), statusOf(path)];
+    const [shared, own] = [statusAt(from), statusOf(path)];
     if (!own) return shared ? [{ path, from }] : [];
     const names = shared?.isDirectory() && own.isDirectory() ? readdirSync(from) : [];
     return names.flatMap((name) => missing({ path: join(path, name), from: join(from, name) }));

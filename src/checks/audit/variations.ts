@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { removeTree } from "../../base/files.js";
-import { foldersAbove, statusIn } from "../../base/paths.js";
+import { clearPlace } from "../../base/files.js";
+import { statusIn } from "../../base/paths.js";
 import type { CheckResult } from "../../check-results/outcome.js";
 import { PASSED } from "../../check-results/outcome.js";
 import type { Checkout } from "../../checkout/checkout.js";
@@ -66,10 +66,8 @@ export async function variationsOf(run: RunContext, files: Files, checking: Chec
 
 /** Writes or removes a file. A symbolic link anywhere in the path is never followed. */
 async function write({ folder }: Checkout, path: string, contents: string | Buffer | undefined): Promise<void> {
-  const statusOf = statusIn(folder);
-  const former = statusOf(path);
-  const obstacle = foldersAbove(path).find((above) => statusOf(above)?.isDirectory() === false) ?? path;
-  if (statusOf(obstacle)) await removeTree(join(folder, obstacle));
+  const former = statusIn(folder)(path);
+  await clearPlace(folder, path);
   if (contents === undefined) return;
   await mkdir(dirname(join(folder, path)), { recursive: true });
   await writeFile(join(folder, path), contents, { mode: former?.isFile() ? former.mode : undefined });
