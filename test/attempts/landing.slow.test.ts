@@ -51,6 +51,38 @@ test("a landing keeps the ignored file that it replaces, also where an earlier o
   expect([w.read("cache/a"), kept]).toEqual(["model\n", ["OWNER-first", "OWNER-second"]]);
 });
 
+test("an ignored folder lands in the place of an ignored file, which is kept", async () => {
+  const executor = [[shell("rm cache; mkdir cache; echo model > cache/a"), write("m"), finish()]];
+  const w = await ownersWorld({ executor }, { ".gitignore": "cache", cache: "OWNER-first" }, START);
+  const { status } = await w.run({ milestones: [{ id: "m", checks: [{ file: "cache/a" }] }] });
+
+  const kept = await w.recoverable("OWNER", await w.report());
+  expect([status, w.read("cache/a"), kept]).toEqual(["complete", "model\n", ["OWNER-first"]]);
+});
+
+test.each(["ignored", "tracked"])(
+  "a file that is %s lands in the place of a folder that holds no file",
+  async (name) => {
+    const executor = [[shell(`rm -r ${name}; echo model > ${name}`), finish()]];
+    const w = await ownersWorld({ executor }, { ".gitignore": "ignored" }, `${START}; mkdir -p ${name}/empty`);
+    const { status } = await w.run({ milestones: [{ id: "m", checks: [{ run: `grep model ${name}` }] }] });
+    expect([status, w.read(name)]).toEqual(["complete", "model\n"]);
+  },
+);
+
+test("a landing that would replace a folder of ignored files is refused, and works once that is moved", async () => {
+  const files = { ".gitignore": "*.db", "data/local.db": "mine" };
+  const w = await ownersWorld({ executor: [shell("rm -r data; echo model > data")] }, files, START);
+  await w.run({ milestones, budget: { steps: 1 } });
+  const apply = () => w.longhaul.apply(w.name, { unverified: true });
+
+  await expect(apply()).rejects.toThrow(/git does not track: data\. Move them out of .*, and try again/);
+  expect(w.read("data/local.db")).toBe("mine");
+  await w.sh("mv data moved");
+  await apply();
+  expect(w.read("data")).toBe("model\n");
+});
+
 test("the model is told when the owner's ignored file has replaced its own, and an ignored result is named as it lands", async () => {
   const clashing = () =>
     w.sh("echo mine > rows.csv").then(() => [shell("echo model > rows.csv"), write("m"), finish()]);

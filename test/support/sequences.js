@@ -243,9 +243,14 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
           .catch((error) => /same lines|cannot land/.test(error.message) || Promise.reject(error));
       }
       if (each.rewinds) {
-        await longhaul.rewind(name, "step:0");
+        // It is refused if a tracked file cannot come back, as ignored files have landed in a folder of its name.
+        const isRefused = await longhaul.rewind(name, "step:0").then(
+          () => false,
+          (error) => /cannot land.*: kept\.gen\./.test(error.message) || Promise.reject(error),
+        );
         counts.rewinds++;
-        for (const at of await owner.notAsAtStart()) failures.push(`the rewind did not bring back ${at}`);
+        if (!isRefused)
+          for (const at of await owner.notAsAtStart()) failures.push(`the rewind did not bring back ${at}`);
       } else if (status.status !== "paused") break;
     }
 

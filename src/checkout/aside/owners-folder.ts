@@ -3,6 +3,7 @@ import { chmod, lchown, mkdir, rm, rmdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Stop } from "../../base/errors.js";
 import { copyExactly, move, removeTree } from "../../base/files.js";
+import { entriesIn } from "../../base/looking.js";
 import { fileAbove, foldersAbove, nearestStatus, statusIn } from "../../base/paths.js";
 import { syncChanges } from "../../base/sync.js";
 import { listSome } from "../../base/text.js";
@@ -44,13 +45,7 @@ export class OwnersFolder {
 
   /** Throws if these changes would overwrite a file that no snapshot holds and that the owner has changed. */
   assertWayIsClear(changes: Change[]): void {
-    const touched = this.obstaclesTo(changes).filter(
-      (path) => !isDisposable(path) && (!this.borrowed.isAsBorrowed(path) || statusIn(this.path)(path)?.isDirectory()),
-    );
-    if (touched.length > 0) {
-      const problem = `The work cannot land, as it would replace files of yours that git does not track: ${listSome(touched)}.`;
-      throw new Stop("blocked", `${problem} Move them out of ${this.path}, and resume.`);
-    }
+    this.#assertReplaceable(this.obstaclesTo(changes));
   }
 
   /**
@@ -110,22 +105,24 @@ export class OwnersFolder {
     const replaced: string[] = [];
     for (const path of paths) {
       const [ours, theirs] = [statusIn(this.checkout)(path), statusIn(this.path)(path)];
-      if (fileAbove(statusIn(this.path), path) || theirs?.isDirectory() || (theirs && ours?.isDirectory())) continue;
-      if (theirs && ours && (await areIdentical(join(this.checkout, path), join(this.path, path)))) continue;
-      if (ours?.isDirectory()) {
-        await mkdir(join(this.path, path), { recursive: true });
-        continue;
+      if (fileAbove(statusIn(this.path), path)) continue;
+      if (theirs?.isDirectory()) {
+        if (!ours || ours.isDirectory()) continue;
+        this.#assertReplaceable([path]);
       }
+      if (theirs && ours && (await areIdentical(join(this.checkout, path), join(this.path, path)))) continue;
       const staged = join(this.#staging, "file");
-      if (ours) {
+      const isFolder = ours?.isDirectory();
+      if (ours && !isFolder) {
         await removeTree(this.#staging);
         await copyExactly(join(this.checkout, path), staged);
         await syncChanges(this.#staging, ["file"]);
       }
       if (theirs) await this.#setAside(path);
       if (theirs) replaced.push(path);
-      if (ours) await move(staged, join(this.path, path));
-      written.push(path);
+      if (isFolder) await mkdir(join(this.path, path), { recursive: true });
+      else if (ours) await move(staged, join(this.path, path));
+      if (!isFolder) written.push(path);
     }
     await syncChanges(this.path, paths);
     this.borrowed.noteLanded(paths);
@@ -159,6 +156,16 @@ export class OwnersFolder {
     return [...new Set(found)].filter((path) => !deleted.has(path));
   }
 
+  /** A landing may replace a file that is as it was copied to the checkout, and a folder that holds no file. */
+  #assertReplaceable(paths: string[]): void {
+    const isReplaceable = (path: string) =>
+      statusIn(this.path)(path)?.isDirectory() ? holdsNoFile(join(this.path, path)) : this.borrowed.isAsBorrowed(path);
+    const inTheWay = paths.filter((path) => !isDisposable(path) && !isReplaceable(path));
+    if (inTheWay.length === 0) return;
+    const problem = `The work cannot land, as it would replace files of yours that git does not track: ${listSome(inTheWay)}.`;
+    throw new Stop("blocked", `${problem} Move them out of ${this.path}, and try again.`);
+  }
+
   /** Moves one of the owner's files to `replaced`, without overwriting an earlier backup of it. */
   async #setAside(path: string): Promise<void> {
     const statusOf = statusIn(this.replaced);
@@ -187,6 +194,12 @@ export class OwnersFolder {
     }
     await handOver(join(this.#staging, path));
   }
+}
+
+function holdsNoFile(folder: string): boolean {
+  return entriesIn(folder).every(
+    (entry) => isDisposable(entry.name) || (entry.isDirectory() && holdsNoFile(join(folder, entry.name))),
+  );
 }
 
 async function setMode(folder: string, path: string, note: string | undefined): Promise<void> {
