@@ -45,7 +45,7 @@ export async function restore(restoring: Restoring, present: string, wanted: str
   const backupNotes = changes.filter(({ path }) => backupNamedBy(path));
   const targetBackup = backupNotes.length === 0 ? backups.lastBackup : backupOfTarget(backupNotes);
   const undos = changesToUndo(backups, targetBackup);
-  const lost = beyondRecall(backups, undos);
+  const lost = beyondRecall(backups, undos).filter((path) => !storage.owners?.borrowed.isDue(path));
   // A new file may be a lost one under another name, or packed, and so its only copy.
   const isSpared = ({ path, status }: Change) =>
     lost.length > 0 && status === "deleted" && !isNote(path) && !isModels(path);

@@ -39,8 +39,8 @@ export async function fitToBranch(
   const work = [...leftOut].filter((path) => !reports.covers(path));
   // The recovery command needs this folder, even if the work has only deleted files.
   await mkdir(owners.replaced, { recursive: true, mode: 0o700 });
-  for (const path of [...leftOut].filter((each) => statusOf(each)?.isDirectory() === false))
-    await copyExactly(join(checkout.folder, path), join(owners.replaced, path));
+  for (const path of work.filter((each) => statusOf(each)?.isDirectory() === false))
+    await copyExactly(join(checkout.folder, path), await owners.placeToKeep(path));
   if (work.length > 0)
     await run.record({ type: "ignored_not_on_branch", paths: listSome(work, 20), folder: owners.replaced });
   const snapshot = await checkout.withFilesOf(files.snapshot, files.baseline, (path) => leftOut.has(path));

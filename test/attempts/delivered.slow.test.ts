@@ -338,6 +338,22 @@ test("the recovery command works when all that a branch cannot carry is a deleti
   expect([commands.length, existsSync(await rescue(commands, scratch()))]).toEqual([1, true]);
 });
 
+test("each change that a branch cannot carry is kept, and overwrites no earlier one", async () => {
+  const made = ["mkdir lib; echo WORK-1 > lib/a", "rm -rf lib; echo WORK-2 > lib", "echo WORK-3 > lib", "touch m"];
+  const w = await ownersWorld({ executor: made.map((command) => [shell(command), finish()]) }, FILES, START);
+  const { status } = await w.run({ milestones, workspace: { isolation: "copy" }, budget: { attempts: 4 } });
+  expect([status, await w.recoverable("WORK", await w.report())]).toEqual(["complete", ["WORK-1", "WORK-2", "WORK-3"]]);
+});
+
+test("a finished branch rewinds wholly after the work deleted an ignored file, which the owner still has", async () => {
+  const executor = [[shell("rm data/rows; touch m"), finish()]];
+  const w = await ownersWorld({ executor }, { ...FILES, "data/rows": "mine" }, START);
+  const { workspace } = await w.run({ milestones, workspace: { isolation: "copy" } });
+  await w.longhaul.rewind(w.name, "step:0");
+  expect(existsSync(join(workspace, "m"))).toBe(false);
+  expect(JSON.stringify(await w.longhaul.logs(w.name))).not.toMatch(/no copy/i);
+});
+
 test("a finished branch's checkout keeps no copy of ignored files, and can still be verified and resumed", async () => {
   const w = await ownersWorld({ executor: [obliging, obliging] }, { ...FILES, "data/rows": "MINE-rows" }, START);
   const job = { milestones, done_when: [{ run: "grep -q MINE data/rows" }], workspace: { isolation: "copy" } };

@@ -198,6 +198,11 @@ export class Borrowed implements BuiltFolders {
     return missing.filter((path) => !ignored.has(path) && !this.owners.isWithheld(path));
   }
 
+  /** Whether the owner has this file and the next `bringIn` will copy it anew, as it does after `giveBack`. */
+  isDue(path: string): boolean {
+    return !this.#files.has(path) && statusIn(this.source)(path) !== undefined;
+  }
+
   /** Whether the owner's file is unchanged since it was copied, or is still absent. */
   isAsBorrowed(path: string): boolean {
     return fingerprintOf(statusIn(this.source)(path)) === this.#files.get(path)?.owners;

@@ -156,6 +156,14 @@ export class OwnersFolder {
     return [...new Set(found)].filter((path) => !deleted.has(path));
   }
 
+  /** Returns where in `replaced` a file can be kept without overwriting an earlier one. */
+  async placeToKeep(path: string): Promise<string> {
+    const statusOf = statusIn(this.replaced);
+    const taken = statusOf(path) ? path : fileAbove(statusOf, path);
+    await mkdir(this.replaced, { recursive: true, mode: 0o700 });
+    return join(this.replaced, taken ? `${taken}.${Date.now()}${path.slice(taken.length)}` : path);
+  }
+
   /** A landing may replace a file that is as it was copied to the checkout, and a folder that holds no file. */
   #assertReplaceable(paths: string[]): void {
     const isReplaceable = (path: string) =>
@@ -166,13 +174,8 @@ export class OwnersFolder {
     throw new Stop("blocked", `${problem} Move them out of ${this.path}, and try again.`);
   }
 
-  /** Moves one of the owner's files to `replaced`, without overwriting an earlier backup of it. */
   async #setAside(path: string): Promise<void> {
-    const statusOf = statusIn(this.replaced);
-    const taken = statusOf(path) ? path : fileAbove(statusOf, path);
-    const name = taken ? `${taken}.${Date.now()}${path.slice(taken.length)}` : path;
-    await mkdir(this.replaced, { recursive: true, mode: 0o700 });
-    await move(join(this.path, path), join(this.replaced, name));
+    await move(join(this.path, path), await this.placeToKeep(path));
   }
 
   async #remove(path: string): Promise<void> {
