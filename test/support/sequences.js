@@ -203,6 +203,12 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
     return longhaul.status(name);
   }
 
+  /** A rewind cannot bring a file back once ignored files have landed in a folder of its name. */
+  function isStoppedByLandedFolder({ message }) {
+    const inTheWay = /cannot land.*: (.*)\. Move/.exec(message)?.[1].split(", ");
+    return inTheWay?.every((at) => existsSync(join(owner.folder, at, "inner")));
+  }
+
   async function isFolderAsChecked() {
     const { detail } = (await longhaul.logs(name, { limit: 1e5 })).findLast(({ kind }) => kind === "check_passed");
     return detail.includes(await owner.sh(owner.folder, CHECKSUM));
@@ -243,10 +249,9 @@ export async function play(steps, root, { Longhaul, scriptedModel, cli, env: giv
           .catch((error) => /same lines|cannot land/.test(error.message) || Promise.reject(error));
       }
       if (each.rewinds) {
-        // It is refused if a tracked file cannot come back, as ignored files have landed in a folder of its name.
         const isRefused = await longhaul.rewind(name, "step:0").then(
           () => false,
-          (error) => /cannot land.*: kept\.gen\./.test(error.message) || Promise.reject(error),
+          (error) => isStoppedByLandedFolder(error) || Promise.reject(error),
         );
         counts.rewinds++;
         if (!isRefused)
