@@ -60,11 +60,6 @@ export class Git {
     return `git --git-dir ${shellWord(this.dir)} archive -o rescued.tar ${snapshot}`;
   }
 
-  /** When the index was last written, or 0 if there is none. */
-  indexTime(): number {
-    return statSync(this.#indexFile(), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  }
-
   emptyScratch(): Promise<void> {
     return rm(this.#indexFile(true), { force: true });
   }

@@ -33,8 +33,8 @@ export class Snapshots {
   #contents: Contents | undefined;
   /** Files whose mode is checked again even if git reports no change. */
   #recent: string[] = [];
-  /** An earlier run has only just written the index, so any file may be recent. */
-  #mayAllBeRecent: boolean;
+  /** Which files an earlier run had as recent is not known, so the first snapshot reads every mode. */
+  #isFirst = true;
   #unstorable: string[] = [];
   readonly #blobs = new Map<string, string>();
   /** Whether a file is left out because it holds secrets. */
@@ -45,7 +45,6 @@ export class Snapshots {
     readonly coverage: Coverage,
   ) {
     this.isWithheld = withheldIn(git.folder, coverage.survey);
-    this.#mayAllBeRecent = Date.now() - git.indexTime() < RECENT_MS;
   }
 
   /** The files that the last snapshot should have held, but that are too large, unreadable or secret. */
@@ -83,9 +82,11 @@ export class Snapshots {
     await git.run(["clean", "-ffdxq", ...spared.flatMap((path) => ["-e", ruleForPath(path)])]);
     await removeTree(join(git.folder, notes.NOTES));
     this.#indexed = tree;
+    const statusOf = statusIn(git.folder);
     for (const [note, blob] of (await this.contents()).notes) {
       const [path, mode] = [notes.subjectOf(note), notes.modeIn(blob)];
-      if (path !== undefined && mode !== undefined) await chmod(join(git.folder, path), mode);
+      // A merge can leave a note whose file is gone.
+      if (path && mode !== undefined && statusOf(path)?.isFile()) await chmod(join(git.folder, path), mode);
     }
   }
 
@@ -146,8 +147,8 @@ export class Snapshots {
    */
   async take(forced: string[] = [], lastBackup?: string): Promise<string> {
     const contents = await this.contents();
-    if (this.#mayAllBeRecent) this.recheckModes([...contents.files]);
-    this.#mayAllBeRecent = false;
+    if (this.#isFirst) this.recheckModes([...contents.files]);
+    this.#isFirst = false;
     const [touched, added] = await Promise.all([this.touched(), this.newFiles(forced)]);
     const { stored, dropped, modes } = this.#examine([...new Set([...touched, ...added])], contents);
     const wanted = new Map<string, string | undefined>([[notes.FORMAT_NOTE, ""], ...modes]);
